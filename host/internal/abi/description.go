@@ -1,0 +1,48 @@
+package abi
+
+import "encoding/json"
+
+// A Description is what an actor says about itself, given its params.
+type Description struct {
+	Name    string `json:"name"`
+	Summary string `json:"summary"`
+
+	// Fields are extracted for it. Payload and Metadata ask for those to cross too.
+	Fields   []string `json:"fields"`
+	Payload  bool     `json:"payload"`
+	Metadata bool     `json:"metadata"`
+
+	Values      []string `json:"values"`
+	Collections []string `json:"collections"`
+	Ports       []string `json:"ports"`
+	Counters    []string `json:"counters"`
+	// EventTimers says that it sets event-time timers, and so waits for watermarks.
+	EventTimers bool `json:"event_timers"`
+
+	StateVersion uint32   `json:"state_version"`
+	UpgradesFrom []uint32 `json:"upgrades_from"`
+
+	Params []Param `json:"params"`
+	// Problems are its objections to the params. An actor with any is not run.
+	Problems []Problem `json:"problems"`
+}
+
+// A Param is one param that an actor takes.
+type Param struct {
+	Name string `json:"name"`
+	// Type is text, int, float, bool, duration, list or table.
+	Type     string `json:"type"`
+	Help     string `json:"help"`
+	Required bool   `json:"required"`
+	// Default is JSON, or empty if there is none.
+	Default json.RawMessage `json:"default,omitempty"`
+	// ShapesState says that state written under one value is wrong under another.
+	ShapesState bool `json:"shapes_state"`
+}
+
+// A Problem is something wrong with an actor's params.
+type Problem struct {
+	// Param is a dotted path below params, such as "pairs.0.x", or empty.
+	Param   string `json:"param"`
+	Message string `json:"message"`
+}

@@ -1,0 +1,78 @@
+// Package stream is the contract between a running pipeline and its inputs and outputs.
+package stream
+
+import (
+	"context"
+
+	"github.com/brume-edge/brume/host/internal/record"
+)
+
+// An Input reads messages. One goroutine calls Start, then Read until it is
+// done; Close comes after the last Ack. Status may be called at any time.
+type Input interface {
+	Traits() Traits
+	// Start says where to go on from. It uses no network, and its error stops the pipeline.
+	Start(Resume) error
+	// Read connects if need be, waits for a message, and returns it with all the
+	// others that are ready now, up to about MaxMessages or MaxBytes. It returns
+	// io.EOF at the end of a finite input. A Fatal error stops the pipeline; any
+	// other is logged, and Read is called again after a pause.
+	Read(context.Context) (Delivery, error)
+	Status() Status
+	// Close sends the acknowledgements that are still due and disconnects.
+	Close(context.Context) error
+}
+
+// The size at which an input stops adding to a Delivery.
+const (
+	MaxMessages = 2048
+	MaxBytes    = 1 << 20
+)
+
+// Traits are the facts about an input that are known before it starts.
+type Traits struct {
+	// Finite inputs end by themselves.
+	Finite bool
+	// Replayable inputs read again from a stored position, so no sender waits for their commits.
+	Replayable bool
+}
+
+// A Delivery is what one Read returns. It may hold no messages.
+type Delivery struct {
+	Messages []record.Message
+	// Position, if not nil, is stored in the commit that covers these messages
+	// and comes back in Resume. Its first byte is its version. An input that is
+	// not Replayable sets it only when it changes, since it then forces a write.
+	Position []byte
+	// Partitions, if not nil, lists every record.Source.Partition of the input from now on.
+	Partitions []string
+	// Ack, if not nil, is called once the messages are safe, in the order of the
+	// deliveries, from one goroutine. It must not block for long.
+	Ack func()
+	// Release, if not nil, is called when Messages and their payloads are no
+	// longer in use, which may be before Ack.
+	Release func()
+}
+
+// Resume is what an input or output is told of earlier runs.
+type Resume struct {
+	// StoreID identifies the pipeline's stored state: 16 hexadecimal digits,
+	// chosen at random when the store is made.
+	StoreID string
+	// Durable is false when state is in memory, so that no later run will resume this one.
+	Durable bool
+	// CacheDir is a folder for data that can be fetched again. Empty if not Durable.
+	CacheDir string
+	// Position is the last Delivery.Position or Progress.Position stored, or nil.
+	Position []byte
+}
+
+// Status is a snapshot of an input.
+type Status struct {
+	Connected bool
+	// Behind lists the partitions that are known to hold unread messages. An input
+	// without partitions lists "" while it does.
+	Behind []string
+	// Done and Total measure a finite input's progress, in any unit. Total is 0 if unknown.
+	Done, Total int64
+}

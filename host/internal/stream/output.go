@@ -1,0 +1,51 @@
+package stream
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/brume-edge/brume/host/internal/record"
+)
+
+// An Output delivers records from the outbox, in order. One goroutine uses it.
+type Output interface {
+	// Open connects and finds out how far an earlier run got. It is called before
+	// the first Write, and again, after a pause, when it or a Write has failed.
+	// The first Position that it returns is stored before anything is written.
+	Open(context.Context, Resume) (Progress, error)
+	// Write returns once the records are safe with the receiver, and keeps no
+	// reference to them. With an error, Progress says how many are. A Refusal sets
+	// one record aside and needs no new Open; a Fatal error stops the pipeline.
+	Write(context.Context, []Outgoing) (Progress, error)
+	Close(context.Context) error
+}
+
+// Outgoing is a record in the outbox.
+type Outgoing struct {
+	// Seq rises with each record of one output and is never 0. It may skip numbers.
+	Seq uint64
+	// Payload is JSON or raw bytes; nil is a tombstone.
+	Payload []byte
+	Key     []byte
+	Meta    record.Meta
+	Time    int64
+}
+
+// Progress says what an output has delivered.
+type Progress struct {
+	// Through is the Seq up to which every record is delivered, or 0 if there is no news.
+	Through uint64
+	// Position, if not nil, is stored when those records leave the outbox, and
+	// comes back in Resume. Its first byte is its version.
+	Position []byte
+}
+
+// IDName is the header, user property or metadata that carries a record's ID.
+const IDName = "brume_id"
+
+// AppendID appends the ID of an output's record, which stays the same when it is sent again.
+func AppendID(dst []byte, storeID, output string, seq uint64) []byte {
+	dst = append(append(dst, storeID...), '-')
+	dst = append(append(dst, output...), '-')
+	return strconv.AppendUint(dst, seq, 10)
+}

@@ -1,0 +1,27 @@
+// Package rig starts the real parts that tests and benchmarks run against, on loopback only.
+package rig
+
+import (
+	"os"
+	"os/exec"
+	"testing"
+)
+
+// Need returns the path of an outside program. Without it the test is skipped, or fails if CI=true.
+func Need(t testing.TB, program string) string {
+	t.Helper()
+	path, err := exec.LookPath(program)
+	if err != nil {
+		Missing(t, program+" is not installed")
+	}
+	return path
+}
+
+// Missing skips a test that lacks something, or fails it if CI=true.
+func Missing(t testing.TB, reason string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatal(reason)
+	}
+	t.Skip(reason)
+}
