@@ -61,6 +61,8 @@ type Batch struct {
 	Width  int
 	// Rejects are the messages that could not be decoded, in order.
 	Rejects []Reject
+	// Arena holds the keys and payloads that decoding made.
+	Arena Arena
 }
 
 // Row returns the extracted fields of record i.
@@ -69,6 +71,7 @@ func (b *Batch) Row(i int) []Value { return b.Values[i*b.Width : (i+1)*b.Width] 
 // Reset empties the batch and keeps its memory.
 func (b *Batch) Reset() {
 	b.Records, b.Values, b.Rejects = b.Records[:0], b.Values[:0], b.Rejects[:0]
+	b.Arena.Reset()
 }
 
 // A Reject is a message that could not be decoded.
@@ -93,7 +96,8 @@ type Layout interface {
 
 // An Extractor reads chosen fields in one validating pass. It serves one goroutine.
 type Extractor interface {
-	// Extract sets every element of row, one for each field. The values may point into payload.
+	// Extract sets every element of row, one for each field. The values may point into payload,
+	// and stay valid as long as it does: a later call does not overwrite them.
 	Extract(payload []byte, row []Value) error
 }
 

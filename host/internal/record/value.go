@@ -22,7 +22,9 @@ type Value struct {
 	Kind Kind
 	// Bits holds a Bool, an Int or a Float.
 	Bits uint64
-	// Bytes holds Text, unescaped, or JSON.
+	// Bytes holds Text, unescaped, or JSON. An Extractor that reads a Float from
+	// decimal text keeps that text here, since an event time such as
+	// 1461148512.123456789 has more digits than a float64. It is otherwise nil.
 	Bytes []byte
 }
 
