@@ -19,6 +19,10 @@ type Pipeline struct {
 	Inputs  []*Input
 	Actors  []*Actor
 	Outputs []*Output
+
+	places  places
+	unset   [][]string // the paths of the values that hold an unset variable
+	secrets []string
 }
 
 // State is the [state] table.
@@ -42,6 +46,8 @@ type Table map[string]any
 type Component struct {
 	Name    string
 	Options Table
+	// Value stands in place of Options for the few components that take a list or text, such as fallback.
+	Value any
 }
 
 // The ports that the host knows by name.

@@ -1,0 +1,101 @@
+package pipeline
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A Problem is one thing that is wrong with a pipeline file.
+type Problem struct {
+	File string
+	// Line is 0 if the problem has no place in the file.
+	Line int
+	// Path is the dotted key that is to blame, such as "actor.delays.timeout", or empty.
+	Path    string
+	Message string
+	// Unset marks a variable that is not set, which matters only to a command that runs the pipeline.
+	Unset bool
+}
+
+func (p Problem) Error() string {
+	text := p.File
+	if p.Line > 0 {
+		text += ":" + strconv.Itoa(p.Line)
+	}
+	if p.Path != "" {
+		text += ": " + p.Path
+	}
+	return text + ": " + p.Message
+}
+
+// Problems are reported together. Test their length, or use Err: an empty list in an error is not nil.
+type Problems []Problem
+
+// Sorted returns the problems by file and line, without repeats.
+func (ps Problems) Sorted() Problems {
+	sorted := slices.Clone(ps)
+	slices.SortFunc(sorted, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line),
+			cmp.Compare(a.Path, b.Path), cmp.Compare(a.Message, b.Message))
+	})
+	return slices.Compact(sorted)
+}
+
+// Error lists the problems in order, one a line.
+func (ps Problems) Error() string {
+	var lines []string
+	for _, p := range ps.Sorted() {
+		lines = append(lines, p.Error())
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Err returns the problems as an error, or nil if there are none.
+func (ps Problems) Err() error {
+	if len(ps) == 0 {
+		return nil
+	}
+	return ps
+}
+
+// Problem blames the key at path, in which a list's element is named by its
+// index. It has the line of the deepest part of the path that is in the file.
+func (p *Pipeline) Problem(path []string, format string, args ...any) Problem {
+	message := p.Redact(fmt.Sprintf(format, args...))
+	message = strings.Join(strings.FieldsFunc(message, func(r rune) bool { return r == '\n' || r == '\r' }), " ")
+	return Problem{File: p.File, Line: p.places.find(path).line, Path: dotted(path), Message: message}
+}
+
+// TextLine returns the line of the file that holds line n, counted from 1, of the string at path.
+func (p *Pipeline) TextLine(path []string, n int) int {
+	at := p.places.find(path)
+	if at.firstText == 0 {
+		return at.line
+	}
+	return min(at.firstText+max(n, 1)-1, at.lastText)
+}
+
+// Unset reports whether a value at or below path holds a variable that is not
+// set. Such a value keeps its ${NAME}, and complaining about it again is noise.
+func (p *Pipeline) Unset(path []string) bool {
+	return slices.ContainsFunc(p.unset, func(at []string) bool {
+		return len(at) >= len(path) && slices.Equal(at[:len(path)], path)
+	})
+}
+
+// dotted writes a path as a TOML key.
+func dotted(path []string) string {
+	parts := slices.Clone(path)
+	for i, part := range parts {
+		if part == "" || strings.ContainsFunc(part, func(r rune) bool { return !isBare(r) }) {
+			parts[i] = strconv.Quote(part)
+		}
+	}
+	return strings.Join(parts, ".")
+}
+
+// Below returns a new path that goes on from path.
+func Below(path []string, keys ...string) []string { return slices.Concat(path, keys) }

@@ -1,0 +1,105 @@
+package pipeline
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+	"golang.org/x/text/encoding/unicode"
+)
+
+// MaxFileSize bounds the bytes of a pipeline file.
+const MaxFileSize = 1 << 20
+
+// Load reads a pipeline file, with variables from the environment. See Parse.
+func Load(file string) (*Pipeline, Problems) {
+	text, err := readBounded(file)
+	if err != nil {
+		if onPath, ok := errors.AsType[*fs.PathError](err); ok {
+			err = onPath.Err
+		}
+		return nil, Problems{{File: file, Message: "cannot read the pipeline file: " + err.Error()}}
+	}
+	return Parse(file, text, os.LookupEnv)
+}
+
+func readBounded(file string) ([]byte, error) {
+	f, err := os.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, MaxFileSize+1))
+}
+
+// decode parses a file's bytes as TOML.
+func decode(file string, raw []byte) (map[string]any, places, Problems) {
+	fail := func(line int, format string, args ...any) (map[string]any, places, Problems) {
+		return nil, nil, Problems{{File: file, Line: line, Message: fmt.Sprintf(format, args...)}}
+	}
+	if len(raw) > MaxFileSize {
+		return fail(0, "the file is larger than %s; is it a pipeline file?", FormatSize(MaxFileSize))
+	}
+	text := plainText(raw)
+	found, tooDeep := locate(text)
+	if tooDeep > 0 {
+		return fail(tooDeep, "tables and lists are nested more than %d deep", maxNesting)
+	}
+	root := map[string]any{}
+	_, err := toml.Decode(text, &root)
+	if err == nil {
+		return root, found, nil
+	}
+	syntax, ok := errors.AsType[toml.ParseError](err)
+	if !ok {
+		return fail(0, "not valid TOML: %v", err)
+	}
+	line := syntax.Position.Line
+	if isSecretKey(strings.Split(syntax.LastKey, ".")) {
+		// The parser's message may quote the value.
+		return fail(line, "not valid TOML at or after %q; put its value in single quotes", syntax.LastKey)
+	}
+	return fail(line, "not valid TOML: %s%s", redactURLs(syntax.Message), syntaxHint(text, line))
+}
+
+// syntaxHint recognises the commonest slips on a line that is not TOML.
+func syntaxHint(text string, line int) string {
+	lines := strings.Split(text, "\n")
+	if line < 1 || line > len(lines) {
+		return ""
+	}
+	key, value, assigns := strings.Cut(lines[line-1], "=")
+	switch {
+	case strings.ContainsAny(value, "“”‘’"):
+		return `; use straight quotes (")`
+	case strings.HasPrefix(strings.TrimSpace(value), "${"):
+		return `; a variable goes inside quotes, as "${NAME}"`
+	case strings.Contains(value, `\`):
+		return "; text with a backslash goes in single quotes"
+	case !assigns && strings.Contains(key, ":"):
+		return "; a pipeline file is TOML (key = value), not YAML or JSON"
+	}
+	return ""
+}
+
+// plainText undoes what editors do to a file: UTF-16, a byte order mark and CRLF.
+func plainText(raw []byte) string {
+	order, wide := unicode.LittleEndian, false
+	switch {
+	case bytes.HasPrefix(raw, []byte("\xff\xfe")), len(raw) > 1 && raw[0] != 0 && raw[1] == 0:
+		wide = true
+	case bytes.HasPrefix(raw, []byte("\xfe\xff")), len(raw) > 1 && raw[0] == 0 && raw[1] != 0:
+		order, wide = unicode.BigEndian, true
+	}
+	if wide {
+		if narrow, err := unicode.UTF16(order, unicode.IgnoreBOM).NewDecoder().Bytes(raw); err == nil {
+			raw = narrow
+		}
+	}
+	return strings.ReplaceAll(strings.TrimLeft(string(raw), "\ufeff"), "\r\n", "\n")
+}
