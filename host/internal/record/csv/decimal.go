@@ -1,0 +1,145 @@
+package csv
+
+import "bytes"
+
+// decimal is what is known of the decimal mark. The user's word settles what
+// 1,234 means; the mark seen in other cells settles less.
+type decimal string
+
+const (
+	unknownMark decimal = "unknown"
+	seenPoint   decimal = "point"
+	seenComma   decimal = "comma"
+	setPoint    decimal = "."
+	setComma    decimal = ","
+)
+
+func (d decimal) comma() bool { return d == seenComma || d == setComma }
+
+// A marked number has points or commas among its digits.
+type marked struct {
+	text []byte
+	// mark is the last point or comma.
+	mark byte
+	// These say whether it can be the decimal mark, and whether it can separate thousands.
+	fraction, thousands bool
+}
+
+// parseMarked reads numbers such as 23,5 and 1.234,5 and 1,234,567.
+func parseMarked(text []byte) (n marked, ok bool) {
+	body := bytes.TrimPrefix(text, []byte("-"))
+	if len(body) == 0 || !isDigit(body[0]) {
+		return n, false
+	}
+	last := -1
+	for i, c := range body {
+		if c == '.' || c == ',' {
+			last = i
+		} else if !isDigit(c) && (last < 0 || c|0x20 != 'e' && c != '-' && c != '+') {
+			return n, false
+		}
+	}
+	if last < 0 {
+		return n, false
+	}
+	n = marked{text: text, mark: body[last]}
+	whole := body[:last]
+	plain := allDigits(whole) && (whole[0] != '0' || len(whole) == 1)
+	n.fraction = isFraction(body[last+1:]) && (plain || isGrouped(whole, '.'+','-n.mark))
+	isAddress := bytes.Count(body, []byte(".")) == 3
+	n.thousands = isGrouped(body, n.mark) && !isAddress
+	return n, n.fraction || n.thousands
+}
+
+// appendPlain appends the number as JSON, with the given decimal mark, if any.
+func (n marked) appendPlain(dst []byte, mark byte) []byte {
+	for _, c := range n.text {
+		if c == mark {
+			dst = append(dst, '.')
+		} else if c != '.' && c != ',' {
+			dst = append(dst, c)
+		}
+	}
+	return dst
+}
+
+type reading int
+
+const (
+	asWritten reading = iota
+	asFraction
+	asThousands
+	asAmbiguous
+)
+
+func (d decimal) judge(n marked) reading {
+	ours := d.comma() == (n.mark == ',')
+	switch {
+	case ours && n.fraction, d == unknownMark && !n.thousands:
+		return asFraction
+	case ours || !n.thousands:
+		return asWritten
+	case d == setPoint || d == setComma:
+		return asThousands
+	case n.fraction:
+		return asAmbiguous
+	}
+	return asWritten
+}
+
+// seenMark returns the decimal mark that the unambiguous numbers in rows have.
+func seenMark(rows []sampleRow) decimal {
+	var points, commas int
+	for _, row := range rows {
+		for _, c := range row.cells {
+			if n, ok := parseMarked(c.text); ok && !n.thousands && n.mark == ',' {
+				commas++
+			} else if ok && !n.thousands {
+				points++
+			}
+		}
+	}
+	// A file with both, such as times with points beside readings with commas, is read cell by cell.
+	switch {
+	case commas > 0 && points == 0:
+		return seenComma
+	case points > 0 && commas == 0:
+		return seenPoint
+	}
+	return unknownMark
+}
+
+// isGrouped reports whether text is digits in groups of three, such as 12,345.
+func isGrouped(text []byte, separator byte) bool {
+	if len(text) < 5 || len(text)%4 == 0 || text[0] == '0' {
+		return false
+	}
+	for i, c := range text {
+		if gap := (len(text)-i)%4 == 0; gap && c != separator || !gap && !isDigit(c) {
+			return false
+		}
+	}
+	return true
+}
+
+// isFraction reports whether text is digits, with or without an exponent.
+func isFraction(text []byte) bool {
+	e := bytes.IndexAny(text, "eE")
+	if e < 0 {
+		return allDigits(text)
+	}
+	exponent := text[e+1:]
+	if len(exponent) > 0 && (exponent[0] == '-' || exponent[0] == '+') {
+		exponent = exponent[1:]
+	}
+	return allDigits(text[:e]) && allDigits(exponent)
+}
+
+func allDigits(text []byte) bool {
+	for _, c := range text {
+		if !isDigit(c) {
+			return false
+		}
+	}
+	return len(text) > 0
+}
