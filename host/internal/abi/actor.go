@@ -26,6 +26,8 @@ const (
 type Actor interface {
 	Description() *Description
 	NewInstance() (Instance, error)
+	// Close releases what the actor holds apart from the instances that it has handed out.
+	Close()
 }
 
 // An Instance runs an actor's calls, one at a time. It holds nothing that must outlive a call.
