@@ -1,0 +1,19 @@
+// Package plugins lists the standard actors. Each is written against the Go
+// SDK like any other, so it can be linked into the host or built as a module.
+package plugins
+
+import (
+	"github.com/brume-edge/brume/plugins/correlate"
+	"github.com/brume-edge/brume/plugins/detect"
+	"github.com/brume-edge/brume/plugins/xy"
+	"github.com/brume-edge/brume/sdk/go/actor"
+)
+
+// Standard returns the standard actors by the names that a pipeline's use option takes.
+func Standard() map[string]func() actor.Actor {
+	return map[string]func() actor.Actor{
+		"correlate": correlate.New,
+		"detect":    detect.New,
+		"xy":        xy.New,
+	}
+}

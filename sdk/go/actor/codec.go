@@ -1,0 +1,220 @@
+package actor
+
+import (
+	"math"
+	"reflect"
+	"strconv"
+	"unsafe"
+)
+
+// A Codec is a type that stores itself as a flat list of values, which is
+// smaller and faster than a struct's named fields. Implement it on the pointer.
+type Codec interface {
+	// EncodeState writes the parts in a fixed order. Add new ones at the end.
+	EncodeState(e *Encoder)
+	// DecodeState reads them in that order. The receiver may still hold another
+	// key's value, so that its slices can be used again: overwrite all of it.
+	DecodeState(d *Decoder)
+}
+
+// An Encoder writes the parts of a [Codec].
+type Encoder struct{ buf []byte }
+
+// Value writes a value of any type.
+func (e *Encoder) Value(v Value) { e.buf = appendValue(e.buf, v) }
+
+// Bool writes true or false.
+func (e *Encoder) Bool(b bool) { e.Value(BoolValue(b)) }
+
+// Int writes a whole number.
+func (e *Encoder) Int(n int64) { e.word(KindInt, uint64(n)) }
+
+// Float writes a number.
+func (e *Encoder) Float(f float64) { e.word(KindFloat, math.Float64bits(f)) }
+
+// Time writes a time.
+func (e *Encoder) Time(t Time) { e.word(KindTime, uint64(t)) }
+
+// String writes text.
+func (e *Encoder) String(s string) { e.Value(StringValue(s)) }
+
+// Bytes writes bytes. Nil stays nil, and empty stays empty.
+func (e *Encoder) Bytes(b []byte) { e.Value(borrow(KindBytes, b)) }
+
+func (e *Encoder) word(kind Kind, bits uint64) {
+	e.buf = le.AppendUint64(append(e.buf, byte(kind)), bits)
+}
+
+func (e *Encoder) mark(kind Kind) { e.buf = append(e.buf, byte(kind)) }
+
+// A Decoder reads the parts of a [Codec]. Past the last it gives zero values,
+// so a part that was added later needs no upgrade. It panics at a part of another type.
+type Decoder struct {
+	buf   []byte
+	at    int
+	arena *arena
+	state string
+}
+
+// More reports whether any parts are left.
+func (d *Decoder) More() bool { return Kind(d.buf[d.at]) != kindEnd }
+
+// Value reads a value of any type.
+func (d *Decoder) Value() Value {
+	switch kind := Kind(d.buf[d.at]); kind {
+	case KindInt, KindFloat:
+		return Value{kind: kind, bits: d.word()}
+	case KindBool:
+		d.at += 2
+		return Value{kind: kind, bits: uint64(d.buf[d.at-1])}
+	}
+	return d.next().keep(d.arena)
+}
+
+// Bool reads true or false.
+func (d *Decoder) Bool() bool { return d.expect(KindBool, "a bool").bits != 0 }
+
+// Int reads a whole number.
+func (d *Decoder) Int() int64 {
+	if Kind(d.buf[d.at]) == KindInt {
+		return int64(d.word())
+	}
+	v := d.next()
+	n, ok := v.Int()
+	d.check(v, ok, "a whole number")
+	return n
+}
+
+// Float reads a number.
+func (d *Decoder) Float() float64 {
+	if Kind(d.buf[d.at]) == KindFloat {
+		return math.Float64frombits(d.word())
+	}
+	v := d.next()
+	f, ok := v.Float()
+	d.check(v, ok, "a number")
+	return f
+}
+
+// Time reads a time.
+func (d *Decoder) Time() Time {
+	if Kind(d.buf[d.at]) == KindTime {
+		return Time(d.word())
+	}
+	return Time(d.expect(KindTime, "a time").bits)
+}
+
+// String reads text.
+func (d *Decoder) String() string { return d.expect(KindString, "text").keep(d.arena).text }
+
+// Bytes reads bytes, which are the caller's to keep.
+func (d *Decoder) Bytes() []byte {
+	if v := d.expect(KindBytes, "bytes"); v.Present() {
+		return d.arena.bytes(bytesOf(v.text))
+	}
+	return nil
+}
+
+func (d *Decoder) word() uint64 {
+	d.at += 9
+	return le.Uint64(d.buf[d.at-8:])
+}
+
+// next reads a value whose text still points into the buffer.
+func (d *Decoder) next() Value {
+	if !d.More() {
+		return Value{}
+	}
+	v, rest := cutValue(d.buf[d.at:])
+	d.at = len(d.buf) - len(rest)
+	return v
+}
+
+func (d *Decoder) expect(kind Kind, want string) Value {
+	v := d.next()
+	d.check(v, v.kind == kind, want)
+	return v
+}
+
+func (d *Decoder) check(v Value, ok bool, want string) {
+	if !ok && v.Present() {
+		d.mismatch(v, want)
+	}
+}
+
+func (d *Decoder) mismatch(v Value, want string) {
+	panic("state " + strconv.Quote(d.state) + " holds " + v.describe() + " where the actor wants " + want +
+		"; store the new type under a new name, and convert the old one in Upgrade")
+}
+
+// enter steps into a list or table, or over a null.
+func (d *Decoder) enter(kind Kind, want string) bool {
+	if Kind(d.buf[d.at]) == kind {
+		d.at++
+		return true
+	}
+	d.expect(kind, want)
+	return false
+}
+
+// leave steps out of a list or table, over whatever is left of it.
+func (d *Decoder) leave() {
+	for d.More() {
+		d.next()
+	}
+	d.at++
+}
+
+func encodeSelf(e *Encoder, c Codec) {
+	e.mark(KindList)
+	c.EncodeState(e)
+	e.mark(kindEnd)
+}
+
+func decodeSelf(d *Decoder, c Codec) {
+	if Kind(d.buf[d.at]) != KindList {
+		d.mismatch(d.next(), "the list that a Codec writes")
+	}
+	d.at++
+	c.DecodeState(d)
+	d.leave()
+}
+
+// A coder encodes and decodes one type. Values pass through its scratch, so that they stay off the heap.
+type coder[T any] struct {
+	state   string
+	scratch T
+	self    Codec // the scratch, if T is a Codec
+	plan    *plan // otherwise
+}
+
+func (c *coder[T]) init(state string) {
+	c.state = state
+	if c.self, _ = any(&c.scratch).(Codec); c.self == nil {
+		c.plan = planner{state, map[reflect.Type]*plan{}}.plan(reflect.TypeFor[T]())
+	}
+}
+
+// encode returns bytes that are valid until the next use of any coder.
+func (c *coder[T]) encode(ctx *Context, value T) []byte {
+	e := &ctx.encoder
+	e.buf, c.scratch = e.buf[:0], value
+	if c.self != nil {
+		encodeSelf(e, c.self)
+	} else {
+		c.plan.encode(e, unsafe.Pointer(&c.scratch))
+	}
+	return e.buf
+}
+
+// decode reads into spare, which is the zero value unless T is a Codec.
+func (c *coder[T]) decode(ctx *Context, encoded []byte, spare T) T {
+	d := &ctx.decoder
+	d.buf, d.at, d.state, c.scratch = encoded, 0, c.state, spare
+	if c.self != nil {
+		decodeSelf(d, c.self)
+	} else {
+		c.plan.decode(d, unsafe.Pointer(&c.scratch))
+	}
+	return c.scratch
+}

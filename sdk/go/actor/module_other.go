@@ -1,0 +1,5 @@
+//go:build !wasip1
+
+package actor
+
+func register(func() Actor) {}
