@@ -1,0 +1,98 @@
+// Package sandbox runs untrusted WebAssembly modules as abi.Guests, within limits
+// on memory, stack and time. docs/sandbox.md gives the model and its reasons.
+package sandbox
+
+import (
+	"crypto/sha256"
+	"errors"
+	"log/slog"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"weak"
+)
+
+// Options configures a Sandbox.
+type Options struct {
+	// CacheDir keeps compiled code between runs. With "", nothing is kept.
+	CacheDir string
+	// Log gets warnings. With nil, they are dropped.
+	Log *slog.Logger
+}
+
+// A Sandbox compiles modules. It is safe for concurrent use.
+type Sandbox struct {
+	log   *slog.Logger
+	cache cache
+
+	// mu is held while compiling, which takes too much memory to do twice at once on a small box.
+	mu sync.Mutex
+	// modules is weak, so that a module that was swapped out goes once its last user has. It is nil after Close.
+	modules map[digest]weak.Pointer[Module]
+}
+
+type digest = [sha256.Size]byte
+
+// largeModule is the size from which compiling leaves megabytes of garbage.
+const largeModule = 256 << 10
+
+// New returns a Sandbox. It starts no goroutine and touches no file until it compiles.
+func New(options Options) *Sandbox {
+	log := options.Log
+	if log == nil {
+		log = slog.New(slog.DiscardHandler)
+	}
+	return &Sandbox{
+		log:     log,
+		cache:   cache{dir: options.CacheDir, limit: maxCacheBytes, log: log},
+		modules: map[digest]weak.Pointer[Module]{},
+	}
+}
+
+// Compile checks, meters and compiles a module. Equal bytes give the same Module
+// for as long as it is in use. It keeps no reference to wasm.
+func (s *Sandbox) Compile(wasm []byte) (*Module, error) {
+	id, large := sha256.Sum256(wasm), len(wasm) >= largeModule
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.modules == nil {
+		return nil, errors.New("the sandbox is closed")
+	}
+	if m := s.modules[id].Value(); m != nil {
+		return m, nil
+	}
+	m, err := s.compile(id, wasm)
+	if large {
+		debug.FreeOSMemory() // an idle process would hold the garbage for minutes
+	}
+	if err != nil {
+		return nil, err
+	}
+	for old, pointer := range s.modules {
+		if pointer.Value() == nil {
+			delete(s.modules, old)
+		}
+	}
+	s.modules[id] = weak.Make(m)
+	return m, nil
+}
+
+// Close ends compiling. Guests work until they are closed themselves, and a
+// module's code is freed when nothing refers to it.
+func (s *Sandbox) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.modules = nil
+}
+
+// Interpreted reports whether wazero has no compiler for this platform, so that
+// modules run many times slower.
+func Interpreted() bool {
+	switch runtime.GOOS {
+	case "linux", "darwin", "freebsd", "netbsd", "windows":
+		return runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64"
+	case "dragonfly", "solaris", "illumos":
+		return runtime.GOARCH != "amd64"
+	}
+	return true
+}
