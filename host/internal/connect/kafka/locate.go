@@ -1,0 +1,200 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/brume-edge/brume/host/internal/stream"
+)
+
+// A span is what a partition holds: offsets from start to end, of which those before stable are settled.
+type span struct{ start, stable, end int64 }
+
+// locate decides where each partition is read from, and checks that nothing before that was
+// missed. It changes the input's position only if it succeeds.
+func (in *input) locate(ctx context.Context, topics []topic) ([]*partition, error) {
+	admin := kadm.NewClient(in.kafka)
+	// Topics that are no longer read keep their place, in case they come back.
+	located := slices.Clone(in.position)
+	spans := map[string][]span{}
+	var gaps []string
+	for _, t := range topics {
+		var err error
+		if spans[t.name], err = listSpans(ctx, admin, t); err != nil {
+			return nil, err
+		}
+		stored := located.find(t.name)
+		if stored == nil {
+			cursors, err := in.firstCursors(ctx, admin, t, spans[t.name])
+			if err != nil {
+				return nil, err
+			}
+			located = append(located, topicPosition{t.name, t.id, cursors})
+			stored = &located[len(located)-1]
+		}
+		next, found, err := reconcile(ctx, admin, *stored, t, spans[t.name])
+		if err != nil {
+			return nil, err
+		}
+		*stored, gaps = next, append(gaps, found...)
+	}
+	if len(gaps) > 0 && !in.acceptGaps {
+		const shown = 5
+		if len(gaps) > shown {
+			gaps = append(gaps[:shown], fmt.Sprintf("and so in %d more partitions", len(gaps)-shown))
+		}
+		return nil, stream.Fatal(fmt.Errorf("%s; to go on from what is left, set accept_gaps = true on this input", strings.Join(gaps, "; ")))
+	}
+	for _, gap := range gaps {
+		in.log.Warn("going on past a gap, as accept_gaps allows", "gap", gap)
+	}
+	in.position = located
+	var partitions []*partition
+	for _, t := range topics {
+		for i := range t.leaders {
+			partitions = append(partitions, newPartition(t, i, &located.find(t.name).cursors[i], spans[t.name][i].stable))
+		}
+	}
+	return partitions, nil
+}
+
+func listSpans(ctx context.Context, admin *kadm.Client, t topic) ([]span, error) {
+	var lists [3][]int64
+	for i, list := range []func(context.Context, ...string) (kadm.ListedOffsets, error){
+		admin.ListStartOffsets, admin.ListCommittedOffsets, admin.ListEndOffsets,
+	} {
+		listed, err := list(ctx, t.name)
+		if lists[i], err = offsetsOf(t, listed, err); err != nil {
+			return nil, err
+		}
+	}
+	spans := make([]span, len(t.leaders))
+	for i := range spans {
+		spans[i] = span{lists[0][i], lists[1][i], lists[2][i]}
+	}
+	return spans, nil
+}
+
+func offsetsOf(t topic, listed kadm.ListedOffsets, err error) ([]int64, error) {
+	if err = cmp.Or(err, listed.Error()); err != nil {
+		return nil, fmt.Errorf("listing the offsets of %s: %w", t.name, err)
+	}
+	offsets := make([]int64, len(t.leaders))
+	for i := range offsets {
+		found, ok := listed.Lookup(t.name, int32(i))
+		if !ok {
+			return nil, fmt.Errorf("listing the offsets of %s partition %d: %w", t.name, i, kerr.LeaderNotAvailable)
+		}
+		offsets[i] = found.Offset
+	}
+	return offsets, nil
+}
+
+// firstCursors says where to start in a topic that this store has never read.
+func (in *input) firstCursors(ctx context.Context, admin *kadm.Client, t topic, spans []span) (_ []cursor, err error) {
+	var committed map[int32]int64
+	if in.group != nil {
+		if committed, err = in.group.committed(ctx, admin, t.name); err != nil {
+			return nil, err
+		}
+	}
+	var atTime []int64
+	if !in.startTime.IsZero() {
+		listed, err := admin.ListOffsetsAfterMilli(ctx, in.startTime.UnixMilli(), t.name)
+		if atTime, err = offsetsOf(t, listed, err); err != nil {
+			return nil, err
+		}
+	}
+	cursors := make([]cursor, len(spans))
+	for i, s := range spans {
+		offset, ok := committed[int32(i)]
+		switch {
+		case ok:
+		case in.start == startEarliest:
+			offset = s.start
+		case in.start == startLatest:
+			offset = s.stable
+		case in.start == startCommitted:
+			return nil, stream.Fatal(fmt.Errorf("group %s has no offset for %s partition %d; commit one, or change start_offset", in.groupName, t.name, i))
+		default:
+			offset = min(atTime[i], s.end)
+		}
+		cursors[i] = cursor{offset, noEpoch}
+	}
+	return cursors, nil
+}
+
+// reconcile fits a stored position to the topic as it is now, and describes the gaps that doing so passes.
+func reconcile(ctx context.Context, admin *kadm.Client, stored topicPosition, t topic, spans []span) (next topicPosition, gaps []string, err error) {
+	var unknown [16]byte
+	cursors := slices.Clone(stored.cursors)
+	if stored.id != unknown && t.id != unknown && stored.id != t.id {
+		var read int64
+		for _, c := range cursors {
+			read += c.offset
+		}
+		gaps = append(gaps, fmt.Sprintf("topic %s was deleted and made anew, or this is another cluster: whatever the old topic held after the %d offsets that were read is gone", t.name, read))
+		cursors = nil
+	} else if len(cursors) > len(spans) {
+		// A topic never loses partitions, so this broker has not yet heard of the new ones.
+		if t.id != unknown {
+			return next, nil, fmt.Errorf("topic %s has %d partitions and had %d: %w", t.name, len(spans), len(cursors), kerr.LeaderNotAvailable)
+		}
+		gaps = append(gaps, fmt.Sprintf("topic %s was made anew: it has %d partitions and had %d", t.name, len(spans), len(cursors)))
+		cursors = nil
+	}
+	for len(cursors) < len(spans) {
+		cursors = append(cursors, cursor{0, noEpoch}) // all of a new partition is unread
+	}
+	ends, err := epochEnds(ctx, admin, t.name, cursors)
+	if err != nil {
+		return next, nil, err
+	}
+	for i, s := range spans {
+		c := &cursors[i]
+		end := s.end
+		if epochEnd, ok := ends[int32(i)]; ok {
+			end = min(end, epochEnd)
+		}
+		switch {
+		case c.offset < s.start:
+			gaps = append(gaps, fmt.Sprintf("%s partition %d: %d offsets (%d to %d) were removed before they were read", t.name, i, s.start-c.offset, c.offset, s.start-1))
+			*c = cursor{s.start, noEpoch}
+		case c.offset > end:
+			gaps = append(gaps, fmt.Sprintf("%s partition %d: the brokers no longer have %d offsets (%d to %d) that were read, and other records may take their place", t.name, i, c.offset-end, end, c.offset-1))
+			*c = cursor{max(end, s.start), noEpoch}
+		}
+	}
+	return topicPosition{t.name, cmp.Or(t.id, stored.id), cursors}, gaps, nil
+}
+
+// epochEnds asks where the leader epoch of each cursor ended. A cursor past that has read
+// records which an unclean election has since replaced.
+func epochEnds(ctx context.Context, admin *kadm.Client, topic string, cursors []cursor) (map[int32]int64, error) {
+	var req kadm.OffsetForLeaderEpochRequest
+	for i, c := range cursors {
+		if c.epoch != noEpoch {
+			req.Add(topic, int32(i), c.epoch)
+		}
+	}
+	if len(req) == 0 {
+		return nil, nil
+	}
+	resp, err := admin.OffsetForLeaderEpoch(ctx, req)
+	ends := map[int32]int64{}
+	for i, answer := range resp[topic] {
+		if err = cmp.Or(err, answer.Err); answer.EndOffset >= 0 {
+			ends[i] = answer.EndOffset
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("checking the offsets of %s: %w", topic, err)
+	}
+	return ends, nil
+}

@@ -1,0 +1,89 @@
+package kafka
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/brume-edge/brume/host/internal/connect/plugin"
+	"github.com/brume-edge/brume/host/internal/pipeline"
+)
+
+// options reads a component's options and keeps the first error.
+type options struct {
+	conf *service.ParsedConfig
+	err  error
+}
+
+func (o *options) fail(name string, err error) {
+	if o.err != nil || err == nil {
+		return
+	}
+	if o.err = err; !errors.As(err, new(*plugin.OptionError)) {
+		o.err = &plugin.OptionError{Option: name, Err: err}
+	}
+}
+
+func (o *options) failf(name, format string, args ...any) { o.fail(name, fmt.Errorf(format, args...)) }
+
+// text returns "" for an optional option that is not set.
+func (o *options) text(name string) string {
+	if !o.conf.Contains(name) {
+		return ""
+	}
+	text, err := o.conf.FieldString(name)
+	o.fail(name, err)
+	return text
+}
+
+func (o *options) flag(name string) bool {
+	flag, err := o.conf.FieldBool(name)
+	o.fail(name, err)
+	return flag
+}
+
+func (o *options) duration(name string, least, most time.Duration) time.Duration {
+	d, err := o.conf.FieldDuration(name)
+	if o.fail(name, err); d < least || d > most {
+		o.failf(name, "%v is not between %v and %v", d, least, most)
+	}
+	return d
+}
+
+func (o *options) size(name string, least, most int64) int {
+	size, err := pipeline.ParseSize(o.text(name))
+	if o.fail(name, err); size < least || size > most {
+		o.failf(name, "is not between %s and %s", pipeline.FormatSize(least), pipeline.FormatSize(most))
+	}
+	return int(size)
+}
+
+// list splits each item at commas, so that one variable can hold them all.
+func (o *options) list(name string) (list []string) {
+	items, err := o.conf.FieldStringList(name)
+	o.fail(name, err)
+	for item := range strings.SplitSeq(strings.Join(items, ","), ",") {
+		if item = strings.TrimSpace(item); item != "" && !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	if len(list) == 0 {
+		o.failf(name, "is empty; name at least one")
+	}
+	return list
+}
+
+// template returns nil for an option that is not set.
+func (o *options) template(name string) *plugin.Template {
+	text := o.text(name)
+	if text == "" {
+		return nil
+	}
+	template, err := plugin.NewTemplate(text, nil)
+	o.fail(name, err)
+	return template
+}

@@ -1,0 +1,90 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// A producer is one connection of an output. After any error but a refusal it is replaced.
+type producer struct {
+	*kgo.Client
+	// owner names the transactional ID, and the group that holds the mark.
+	owner string
+
+	// unanswered counts the records that the client still holds.
+	unanswered sync.WaitGroup
+	// The client's one goroutine for answers sets these.
+	failed map[*kgo.Record]bool
+	err    error
+}
+
+func newProducer(out *output, owner string) (*producer, error) {
+	opts := []kgo.Opt{
+		kgo.RecordPartitioner(out.partitioner()),
+		kgo.ProducerBatchCompression(out.codec),
+		kgo.ProducerBatchMaxBytes(int32(out.builder.maxSize)),
+		kgo.BrokerMaxWriteBytes(int32(max(2*out.builder.maxSize, 100<<20))),
+		// Nothing waits for more records, and the first does not leave in a batch of its own.
+		kgo.ProducerLinger(0),
+		kgo.ManualFlushing(),
+		kgo.MaxBufferedRecords(2 * maxSendRecords),
+		kgo.ProduceRequestTimeout(out.timeout),
+		kgo.RecordRetries(5),
+		kgo.UnknownTopicRetries(3),
+	}
+	if out.ledger != nil {
+		opts = append(opts, kgo.TransactionalID(owner), kgo.TransactionTimeout(2*out.timeout),
+			kgo.ConcurrentTransactionsBackoff(2*time.Millisecond))
+	}
+	client, err := out.client(opts...)
+	if err != nil {
+		return nil, err
+	}
+	return &producer{Client: client, owner: owner}, nil
+}
+
+// send writes the records whose Seq is not in skip, and waits for the brokers' answers.
+func (p *producer) send(ctx context.Context, records []pending, skip map[uint64]bool) (failed map[*kgo.Record]bool, err error) {
+	p.failed, p.err = nil, nil
+	answered := p.answered
+	for i := range records {
+		if r := &records[i]; !skip[r.seq] {
+			r.Context = nil // that of an earlier try has ended
+			p.unanswered.Add(1)
+			p.Produce(context.Background(), &r.Record, answered)
+		}
+	}
+	if err := p.Flush(ctx); err != nil {
+		p.close()
+		return nil, err
+	}
+	p.unanswered.Wait()
+	return p.failed, p.err
+}
+
+func (p *producer) answered(r *kgo.Record, err error) {
+	defer p.unanswered.Done()
+	if err == nil {
+		return
+	}
+	if p.failed == nil {
+		p.failed = map[*kgo.Record]bool{}
+	}
+	p.failed[r] = true
+	// A refusal explains the errors of the batches that followed it.
+	if p.err == nil || refusable(err) && !refusable(p.err) {
+		p.err = fmt.Errorf("writing to %s: %w", r.Topic, err)
+	}
+}
+
+// close returns once the client has let go of every record. It may be called again.
+func (p *producer) close() {
+	if p.Context().Err() == nil {
+		p.Close()
+	}
+	p.unanswered.Wait()
+}
