@@ -1,0 +1,154 @@
+package actortest
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/brume-edge/brume/sdk/go/actor"
+)
+
+// call runs one batch: the keys of the records, and any other whose timers are due.
+func (h *Harness) call(records []Record, ending bool) error {
+	b := batch{Harness: h, records: records, places: map[string]int{}}
+	for _, r := range records {
+		if r.Source != "" && !slices.Contains(h.sources, r.Source) {
+			return fmt.Errorf("a record comes from %q, but the sources are %q", r.Source, h.sources)
+		}
+		h.watermark = max(h.watermark, r.Time.Add(-h.MaxDelay))
+		b.watermarks = append(b.watermarks, h.watermark)
+		b.include(r.Key)
+	}
+	due := func(t actor.Timer) bool {
+		return ending || t.Clock == actor.EventClock && t.Time <= h.watermark || t.Clock == actor.WallClock && t.Time <= h.now
+	}
+	var woken []string
+	for key, k := range h.keys {
+		if slices.ContainsFunc(k.timers, due) {
+			woken = append(woken, key)
+		}
+	}
+	slices.Sort(woken)
+	for _, key := range woken {
+		b.include(key)
+	}
+
+	h.host.keys, h.host.collections = b.states, h.description.Collections
+	message := b.encode(ending)
+	reply, err := h.runner.Process(message)
+	if err != nil {
+		return err
+	}
+	// A host reuses the message, so anything that still points into it must show.
+	clear(message)
+	if err := b.apply(reply); err != nil {
+		return err
+	}
+	for _, k := range b.states {
+		if k.version = h.description.StateVersion; ending {
+			k.timers = nil
+		}
+		if h.keys[k.key] = k; k.empty() {
+			delete(h.keys, k.key)
+		}
+	}
+	return nil
+}
+
+// A batch is one call, laid out as in sdk/abi.md.
+type batch struct {
+	*Harness
+	records    []Record
+	watermarks []actor.Time
+	states     []*keyState
+	places     map[string]int
+
+	// head holds the header, keys and records, and tail, which starts at tailStart, what they point to.
+	head, tail []byte
+	tailStart  int
+}
+
+func (b *batch) include(key string) {
+	if _, ok := b.places[key]; ok {
+		return
+	}
+	b.places[key] = len(b.states)
+	b.states = append(b.states, cmp.Or(b.keys[key], &keyState{
+		key: key, version: b.description.StateVersion, values: map[string][]byte{}, collections: map[string][]entry{},
+	}))
+}
+
+func (b *batch) pair(x, y int) {
+	b.head = le.AppendUint32(le.AppendUint32(b.head, uint32(x)), uint32(y))
+}
+func (b *batch) time(t actor.Time) { b.head = le.AppendUint64(b.head, uint64(t)) }
+func (b *batch) span(data []byte)  { b.pair(b.place(data), len(data)) }
+
+// place adds data to the tail, at a multiple of 8, and returns its offset.
+func (b *batch) place(data []byte) int {
+	offset := b.tailStart + len(b.tail)
+	b.tail = append(append(b.tail, data...), make([]byte, -len(data)&7)...)
+	return offset
+}
+
+func (b *batch) encode(ending bool) []byte {
+	const headerSize, keySize, recordSize = 32, 32, 48
+	d := &b.description
+	recordsStart := headerSize + len(b.states)*(keySize+8*len(d.Values))
+	b.tailStart = recordsStart + len(b.records)*(recordSize+16*len(d.Fields))
+
+	b.pair(headerSize, len(b.states))
+	b.pair(recordsStart, len(b.records))
+	b.time(b.now)
+	b.pair(0, int(boolScalar(ending).bits))
+	for _, k := range b.states {
+		b.encodeKey(k)
+	}
+	for i, r := range b.records {
+		b.encodeRecord(r, b.watermarks[i])
+	}
+	return append(b.head, b.tail...)
+}
+
+func (b *batch) encodeKey(k *keyState) {
+	var timers []byte
+	for _, t := range k.timers {
+		timers = le.AppendUint32(le.AppendUint32(le.AppendUint64(timers, uint64(t.Time)), t.ID), uint32(t.Clock))
+	}
+	b.span([]byte(k.key))
+	b.pair(b.place(timers), len(k.timers))
+	b.time(b.watermark)
+	b.pair(int(k.version), 0)
+	for _, name := range b.description.Values {
+		b.span(k.values[name])
+	}
+}
+
+func (b *batch) encodeRecord(r Record, watermark actor.Time) {
+	b.pair(b.places[r.Key], max(0, slices.Index(b.sources, r.Source)))
+	b.time(r.Time)
+	b.time(watermark)
+	b.time(b.now)
+	if b.description.Payload && !r.Tombstone {
+		b.span([]byte(r.Payload))
+	} else {
+		b.pair(0, 0)
+	}
+	var meta []byte
+	if b.description.Metadata && len(r.Meta) > 0 {
+		meta = le.AppendUint32(meta, uint32(len(r.Meta)))
+		for _, name := range slices.Sorted(maps.Keys(r.Meta)) {
+			meta = appendStr(appendStr(append(meta, 0), name), r.Meta[name])
+		}
+	}
+	b.span(meta)
+	for _, name := range b.description.Fields {
+		field := extract(r, name)
+		if field.kind >= actor.KindString {
+			field.bits = uint64(b.place([]byte(field.text)))
+		}
+		b.pair(int(field.kind), len(field.text))
+		b.head = le.AppendUint64(b.head, field.bits)
+	}
+}
