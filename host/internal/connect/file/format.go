@@ -1,0 +1,46 @@
+// Package file holds the components that read and write files, standard input
+// and standard output.
+package file
+
+import (
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/brume-edge/brume/host/internal/record"
+)
+
+// rotated matches what log rotation adds to a name, as in press.csv.1 or press.csv-20240131.
+var rotated = regexp.MustCompile(`[.-][0-9-]+$`)
+
+// formatOf fills in what the user left open and a path's extension tells.
+func formatOf(path string, format record.Format) record.Format {
+	name := strings.TrimSuffix(strings.ToLower(filepath.Base(path)), ".gz")
+	extension := filepath.Ext(rotated.ReplaceAllString(name, ""))
+	if format.Name == "" {
+		switch extension {
+		case ".csv", ".tsv":
+			format.Name = record.FormatCSV
+		case ".json", ".jsonl", ".ndjson":
+			format.Name = record.FormatJSON
+		case ".avro":
+			format.Name = record.FormatAvro
+		default:
+			format = impliedFormat(format)
+		}
+	}
+	if extension == ".tsv" && format.Delimiter == 0 {
+		format.Delimiter = '\t'
+	}
+	return format
+}
+
+// impliedFormat takes options that only CSV has to mean CSV.
+func impliedFormat(format record.Format) record.Format {
+	if format.Name == "" && (len(format.Columns) > 0 || format.Delimiter != 0 || format.Decimal != 0) {
+		format.Name = record.FormatCSV
+	}
+	return format
+}
+
+func isGzip(path string) bool { return strings.EqualFold(filepath.Ext(path), ".gz") }

@@ -1,0 +1,74 @@
+package file
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/brume-edge/brume/host/internal/connect/plugin"
+	"github.com/brume-edge/brume/host/internal/stream"
+)
+
+// Stdout returns the stdout output.
+func Stdout() plugin.Output {
+	return plugin.Output{
+		Name: "stdout",
+		Spec: service.NewConfigSpec().
+			Summary("Writes records to standard output, a line each. After a crash, the last ones may be written again.").
+			Field(service.NewObjectField("").Default(map[string]any{})),
+		New: func(_ *service.ParsedConfig, env plugin.Env) (stream.Output, error) { return newStdout(env) },
+	}
+}
+
+// stdoutTurn keeps the batches of outputs that share standard output apart.
+var stdoutTurn sync.Mutex
+
+type stdout struct{ batcher }
+
+func newStdout(env plugin.Env) (stream.Output, error) {
+	env.Format = impliedFormat(env.Format)
+	if _, err := newEncoder(env, ""); err != nil {
+		return nil, err
+	}
+	return &stdout{batcher{env: env}}, nil
+}
+
+func (o *stdout) Open(_ context.Context, resume stream.Resume) (stream.Progress, error) {
+	if o.file != nil {
+		return stream.Progress{}, nil // a header is written only once
+	}
+	encoder, err := newEncoder(o.env, resume.CacheDir)
+	if err == nil {
+		err = o.begin(encoder, resume, nil)
+	}
+	return stream.Progress{}, err
+}
+
+func (o *stdout) Write(ctx context.Context, records []stream.Outgoing) (stream.Progress, error) {
+	stopped := o.encode(ctx, records)
+	if len(o.ends) == 0 {
+		return stream.Progress{}, stopped
+	}
+	// A reader that has stalled must not keep the process from ending.
+	written, batch := make(chan error, 1), o.bytes
+	go func() {
+		stdoutTurn.Lock()
+		defer stdoutTurn.Unlock()
+		_, err := o.env.Stdout.Write(batch)
+		written <- err
+	}()
+	select {
+	case <-ctx.Done():
+		o.bytes = nil
+		return stream.Progress{}, ctx.Err()
+	case err := <-written:
+		if err != nil {
+			return stream.Progress{}, stream.Fatal(fmt.Errorf("standard output: %w", err))
+		}
+	}
+	return stream.Progress{Through: records[len(o.ends)-1].Seq}, stopped
+}
+
+func (*stdout) Close(context.Context) error { return nil }
