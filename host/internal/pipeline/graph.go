@@ -25,7 +25,7 @@ func (r *reader) link(nodesLost bool) {
 			read[name] = true
 			switch {
 			case source == nil:
-				if !nodesLost && r.byName[written] == nil && !r.Unset(n.path("from")) {
+				if !nodesLost && r.byName[written] == nil && r.Unresolved(n.path("from")) == nil {
 					r.failEdge(n, i, "names no node"+suggest.Hint(name, slices.DeleteFunc(slices.Clone(sources), func(s string) bool { return s == n.name })))
 				}
 			case source.kind == outputKind:

@@ -119,7 +119,7 @@ func (r *reader) set(path []string, o Option, value any) {
 		value = filepath.Join(r.Dir, text)
 	}
 	err := o.set(value)
-	if err == nil || r.Unset(path) {
+	if err == nil || r.Unresolved(path) != nil {
 		return
 	}
 	problem := r.Problem(path, "%v", err)

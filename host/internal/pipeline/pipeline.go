@@ -20,9 +20,9 @@ type Pipeline struct {
 	Actors  []*Actor
 	Outputs []*Output
 
-	places  places
-	unset   [][]string // the paths of the values that hold an unset variable
-	secrets []string
+	places     places
+	unresolved []unresolved
+	secrets    []string
 }
 
 // State is the [state] table.

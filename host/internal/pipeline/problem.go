@@ -78,12 +78,22 @@ func (p *Pipeline) TextLine(path []string, n int) int {
 	return min(at.firstText+max(n, 1)-1, at.lastText)
 }
 
-// Unset reports whether a value at or below path holds a variable that is not
-// set. Such a value keeps its ${NAME}, and complaining about it again is noise.
-func (p *Pipeline) Unset(path []string) bool {
-	return slices.ContainsFunc(p.unset, func(at []string) bool {
-		return len(at) >= len(path) && slices.Equal(at[:len(path)], path)
-	})
+// An unresolved value holds a variable that could not be replaced.
+type unresolved struct {
+	path    []string
+	problem Problem
+}
+
+// Unresolved repeats the problems with variables at or below path. Such a value
+// keeps its ${NAME}, and any other complaint about it would be noise.
+func (p *Pipeline) Unresolved(path []string) Problems {
+	var problems Problems
+	for _, u := range p.unresolved {
+		if len(u.path) >= len(path) && slices.Equal(u.path[:len(path)], path) {
+			problems = append(problems, u.problem)
+		}
+	}
+	return problems
 }
 
 // dotted writes a path as a TOML key.

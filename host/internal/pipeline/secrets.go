@@ -38,11 +38,11 @@ func isSecretKey(path []string) bool {
 }
 
 func (r *reader) noteSecrets(path []string, text string) {
-	if isSecretKey(path) && !r.Unset(path) {
+	if isSecretKey(path) && r.Unresolved(path) == nil {
 		r.addSecret(text)
 	}
 	// A password with a slash or a space in it breaks its URL, which the error then quotes.
-	if match := urlPassword.FindStringSubmatch(text); match != nil && !r.Unset(path) {
+	if match := urlPassword.FindStringSubmatch(text); match != nil && r.Unresolved(path) == nil {
 		r.addSecret(match[1])
 	}
 }

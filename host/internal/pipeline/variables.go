@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -60,8 +59,7 @@ func (r *reader) expandText(path []string, text string, depth int) string {
 			body, rest, closed := cutAtClosingBrace(after)
 			name, fallback, hasFallback := strings.Cut(body, ":-")
 			if !closed || !variableName.MatchString(name) || depth > maxVariableNesting {
-				r.fail(path, "a variable is written ${NAME} or ${NAME:-default}; for a literal ${ write $${")
-				r.unset = append(r.unset, slices.Clone(path))
+				r.leave(path, r.Problem(path, "a variable is written ${NAME} or ${NAME:-default}; for a literal ${ write $${"))
 				return out.String() + "${" + after
 			}
 			out.WriteString(r.variable(path, name, fallback, hasFallback, depth))
@@ -78,12 +76,18 @@ func (r *reader) variable(path []string, name, fallback string, hasFallback bool
 	case !set:
 		problem := r.Problem(path, "the variable %s is not set; set it, or give it a default as in ${%[1]s:-default}", name)
 		problem.Unset = true
-		r.problems, r.unset = append(r.problems, problem), append(r.unset, slices.Clone(path))
+		r.leave(path, problem)
 		return "${" + name + "}"
 	case isSecretName(name) || isSecretKey(path):
 		r.addSecret(value)
 	}
 	return value
+}
+
+// leave notes that the value at path stays as it was written.
+func (r *reader) leave(path []string, problem Problem) {
+	r.problems = append(r.problems, problem)
+	r.unresolved = append(r.unresolved, unresolved{path, problem})
 }
 
 // cutAtClosingBrace skips balanced braces, since a default may be a topic such as plant/{machine}.

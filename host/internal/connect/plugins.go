@@ -1,0 +1,36 @@
+package connect
+
+import (
+	"sync"
+
+	// The stock components. They register themselves in Benthos's global environment.
+	_ "github.com/redpanda-data/benthos/v4/public/components/io"
+	_ "github.com/redpanda-data/benthos/v4/public/components/pure"
+
+	"github.com/brume-edge/brume/host/internal/connect/kafka"
+	"github.com/brume-edge/brume/host/internal/connect/plugin"
+)
+
+// plugins are Brume's own components, by name. They take the place of stock ones with the same name.
+type plugins struct {
+	inputs  map[string]plugin.Input
+	outputs map[string]plugin.Output
+}
+
+var ownPlugins = sync.OnceValue(func() plugins {
+	return newPlugins(
+		[]plugin.Input{kafka.Input()},
+		[]plugin.Output{kafka.Output()},
+	)
+})
+
+func newPlugins(inputs []plugin.Input, outputs []plugin.Output) plugins {
+	p := plugins{inputs: map[string]plugin.Input{}, outputs: map[string]plugin.Output{}}
+	for _, in := range inputs {
+		p.inputs[in.Name] = in
+	}
+	for _, out := range outputs {
+		p.outputs[out.Name] = out
+	}
+	return p
+}

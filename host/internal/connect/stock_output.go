@@ -1,0 +1,105 @@
+package connect
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/brume-edge/brume/host/internal/record/encode"
+	"github.com/brume-edge/brume/host/internal/stream"
+)
+
+// A stockOutput is a Benthos output as a stream. Benthos goes on with a batch after
+// one of its messages has failed, so to keep their order it gets one at a time.
+type stockOutput struct {
+	*node
+	config map[string]any
+
+	encoder *encode.Encoder
+	output  *service.OwnedOutput
+	// broken is cancelled by an error that stops the pipeline.
+	broken context.Context
+}
+
+// Open only starts the component, which connects and reconnects by itself.
+func (out *stockOutput) Open(_ context.Context, resume stream.Resume) (stream.Progress, error) {
+	if out.output != nil {
+		return stream.Progress{}, nil
+	}
+	out.resume = resume
+	out.broken, out.fail = context.WithCancelCause(context.Background())
+	var err error
+	if out.encoder, err = encode.New(out.encoding(resume.CacheDir)); err != nil {
+		return stream.Progress{}, stream.Fatal(err)
+	}
+	parsed, err := out.parseField(service.NewOutputField(holder), out.config)
+	if err == nil {
+		out.output, err = parsed.FieldOutput(holder)
+	}
+	if err == nil {
+		err = out.output.Prime()
+	}
+	if err != nil {
+		return stream.Progress{}, stream.Fatal(out.redact(cause(err)))
+	}
+	return stream.Progress{}, nil
+}
+
+func (out *stockOutput) Write(ctx context.Context, records []stream.Outgoing) (progress stream.Progress, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(out.broken, cancel)()
+	for _, rec := range records {
+		if err := out.write(ctx, rec); err != nil {
+			return progress, cmp.Or(context.Cause(out.broken), err)
+		}
+		progress.Through = rec.Seq
+	}
+	return progress, nil
+}
+
+func (out *stockOutput) write(ctx context.Context, rec stream.Outgoing) error {
+	id := stream.AppendID(nil, out.resume.StoreID, out.env.Node, rec.Seq)
+	payload, err := out.encoder.Message(ctx, nil, rec.Payload, id)
+	if encode.IsUnfit(err) {
+		return &stream.Refusal{Seq: rec.Seq, Cause: err}
+	} else if err != nil {
+		return err
+	}
+	// Benthos may hold on to a message after its write is cancelled.
+	rec.Payload, rec.Key, rec.Meta = bytes.Clone(payload), bytes.Clone(rec.Key), cloneMeta(rec.Meta)
+	msg := newMessage(rec.Payload, rec.Meta)
+	showKeyAndTime(msg, rec.Key, rec.Time)
+	msg.MetaSetMut(stream.IDName, string(id))
+
+	err = out.output.Write(ctx, withOutgoing(msg, &rec))
+	switch refusal, refused := errors.AsType[*stream.Refusal](err); {
+	case err == nil:
+		return nil
+	case refused:
+		return &stream.Refusal{Seq: rec.Seq, Cause: refusal.Cause}
+	case ctx.Err() != nil:
+		// The record is still on its way. It must not arrive after later ones.
+		controlsOf(out.output).closeNow()
+		_ = out.Close(ctx)
+	}
+	return out.redact(err)
+}
+
+// Close need not wait for anything to be sent, since Write has.
+func (out *stockOutput) Close(ctx context.Context) error {
+	output := out.output
+	if output == nil {
+		return nil
+	}
+	out.output = nil
+	c := controlsOf(output)
+	defer c.closeNow()
+	if !c.connected() {
+		c.closeNow()
+	}
+	return output.Close(ctx)
+}
