@@ -7,8 +7,10 @@ import (
 	_ "github.com/redpanda-data/benthos/v4/public/components/io"
 	_ "github.com/redpanda-data/benthos/v4/public/components/pure"
 
+	"github.com/brume-edge/brume/host/internal/connect/file"
 	"github.com/brume-edge/brume/host/internal/connect/kafka"
 	"github.com/brume-edge/brume/host/internal/connect/plugin"
+	"github.com/brume-edge/brume/host/internal/connect/simulator"
 )
 
 // plugins are Brume's own components, by name. They take the place of stock ones with the same name.
@@ -19,8 +21,8 @@ type plugins struct {
 
 var ownPlugins = sync.OnceValue(func() plugins {
 	return newPlugins(
-		[]plugin.Input{kafka.Input()},
-		[]plugin.Output{kafka.Output()},
+		[]plugin.Input{file.Input(), file.Stdin(), kafka.Input(), simulator.Input()},
+		[]plugin.Output{file.Output(), file.Stdout(), kafka.Output()},
 	)
 })
 
