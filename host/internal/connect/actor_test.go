@@ -118,7 +118,7 @@ func TestMetadata(t *testing.T) {
 
 func TestMappingImportsFromThePipelinesFolder(t *testing.T) {
 	f := withMapping(t, `from "m.blobl"`)
-	f.must(os.WriteFile(filepath.Join(f.dir, "m.blobl"), []byte(`root = this.hidden + file_rel("n.txt").number()`), 0o600))
+	f.must(os.WriteFile(filepath.Join(f.dir, "m.blobl"), []byte(`root = this.hidden + file("n.txt").number()`), 0o600))
 	f.must(os.WriteFile(filepath.Join(f.dir, "n.txt"), []byte(`2`), 0o600))
 	equal(t, f.transcript(f.instance(), callOf(`{"hidden":1}`)), `0 3`)
 }

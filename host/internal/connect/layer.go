@@ -9,6 +9,9 @@ import (
 	"log/slog"
 	"os"
 	"strings"
+	"sync"
+
+	"github.com/redpanda-data/benthos/v4/public/bloblang"
 
 	"github.com/brume-edge/brume/host/internal/abi"
 	"github.com/brume-edge/brume/host/internal/connect/plugin"
@@ -32,6 +35,7 @@ type Layer struct {
 	pipeline *pipeline.Pipeline
 	options  Options
 	catalog  *catalog
+	bloblang func() *bloblang.Environment
 }
 
 // New returns the Layer for a pipeline.
@@ -43,7 +47,10 @@ func New(p *pipeline.Pipeline, o Options) *Layer {
 	if o.Stdout == nil {
 		o.Stdout = os.Stdout
 	}
-	return &Layer{pipeline: p, options: o, catalog: newCatalog(ownPlugins())}
+	return &Layer{
+		pipeline: p, options: o, catalog: newCatalog(ownPlugins()),
+		bloblang: sync.OnceValue(folder(p.Dir).bloblang),
+	}
 }
 
 func (l *Layer) newNode(name string) *node {

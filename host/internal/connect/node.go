@@ -3,11 +3,8 @@ package connect
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"log/slog"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
@@ -43,8 +40,9 @@ func (n *node) noteError(message string) {
 // node's logger and finds its files from the pipeline's folder. Benthos hands such
 // a ParsedConfig only to a component that it is building, so one is made to be given it.
 func (n *node) parse(spec *service.ConfigSpec, config any) (*service.ParsedConfig, error) {
-	const name = "brume_config"
+	const name, label = "brume_config", "brume"
 	env := service.NewEnvironment()
+	env.UseBloblangEnvironment(n.bloblang())
 	env.UseFS(service.NewFS(folder(n.env.Dir)))
 	n.catalog.own.register(env, n)
 
@@ -60,12 +58,16 @@ func (n *node) parse(spec *service.ConfigSpec, config any) (*service.ParsedConfi
 	builder.DisableLinting()
 	builder.SetHTTPMux(noServer{})
 	builder.SetLogger(slog.New(newLogBridge(n.env.Log, n.pipeline.Redact, n.noteError)))
-	resources := map[string]any{"processor_resources": []any{map[string]any{"label": "brume", name: config}}}
+	resources := map[string]any{"processor_resources": []any{map[string]any{"label": label, name: config}}}
 	if err := builder.AddResourcesYAML(newDocument(nil, resources).String()); err != nil {
 		return nil, err
 	}
 	// The stream is never run, and its resources hold only the idle processor, so there is nothing to stop.
-	if _, err := builder.Build(); err != nil {
+	built, err := builder.Build()
+	if err == nil { // A resource is made when it is first used.
+		err = built.Resources().AccessProcessor(context.Background(), label, func(*service.ResourceProcessor) {})
+	}
+	if err != nil {
 		return nil, cause(err)
 	}
 	return parsed, nil
@@ -102,27 +104,3 @@ func (e *redactedError) Error() string { return e.text }
 func (e *redactedError) Unwrap() error { return e.cause }
 
 func (n *node) redact(err error) error { return &redactedError{n.pipeline.Redact(err.Error()), err} }
-
-// A folder is the whole file system, with relative paths starting at the folder.
-type folder string
-
-func (f folder) path(name string) string {
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(string(f), name)
-}
-
-func (f folder) Open(name string) (fs.File, error)     { return f.OpenFile(name, os.O_RDONLY, 0) }
-func (f folder) Stat(name string) (fs.FileInfo, error) { return os.Stat(f.path(name)) }
-func (f folder) Remove(name string) error              { return os.Remove(f.path(name)) }
-
-func (f folder) MkdirAll(name string, perm fs.FileMode) error { return os.MkdirAll(f.path(name), perm) }
-
-func (f folder) OpenFile(name string, flag int, perm fs.FileMode) (fs.File, error) {
-	file, err := os.OpenFile(f.path(name), flag, perm)
-	if err != nil {
-		return nil, err
-	}
-	return file, nil
-}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -175,12 +174,6 @@ func (c *checker) mapping(path []string, text string) *bloblang.Executor {
 	}
 	c.report(path, problem)
 	return nil
-}
-
-func (n *node) bloblang() *bloblang.Environment {
-	return bloblang.GlobalEnvironment().WithCustomImporter(func(name string) ([]byte, error) {
-		return os.ReadFile(n.env.Path(name))
-	})
 }
 
 // plain converts a value whose type the component leaves open.
