@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/record"
+	"github.com/brume-edge/brume/host/internal/record/avro"
 	"github.com/brume-edge/brume/host/internal/record/csv"
 	"github.com/brume-edge/brume/host/internal/record/json"
 )
@@ -82,6 +83,12 @@ func New(opts Options) (*Decoder, error) {
 		d.table.cut = func(_ context.Context, payload []byte, row func([]byte, record.Layout)) error {
 			return messages.Rows(payload, row)
 		}
+	case record.FormatAvro:
+		messages, err := avro.NewReader(opts.Format, opts.CacheDir, opts.Log)
+		if err != nil {
+			return nil, err
+		}
+		d.table.cut = messages.Rows
 	default:
 		return nil, fmt.Errorf("format %q is not json, csv, avro or raw", opts.Format.Name)
 	}

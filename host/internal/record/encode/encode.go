@@ -41,6 +41,7 @@ var formats = map[string]struct {
 	record.FormatJSON: {newCodec: newJSON, verbatim: true},
 	record.FormatRaw:  {newCodec: newRaw, verbatim: true},
 	record.FormatCSV:  {newCodec: newCSV},
+	record.FormatAvro: {newCodec: newAvro, binary: true},
 }
 
 // An Encoder encodes the records of one output. It serves one goroutine.
