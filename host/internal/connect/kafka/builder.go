@@ -222,7 +222,7 @@ func (b *builder) address(p *pending, rec *stream.Outgoing) (to *destination, er
 	}
 	if b.eventTime && rec.Time != record.NoTime && rec.Time != record.EndOfTime {
 		if p.Timestamp = time.Unix(0, rec.Time); rec.Time < 0 {
-			return nil, fmt.Errorf("Kafka has no timestamp for %s, which is before 1970; correct the time, or set event_timestamps = false", p.Timestamp.UTC().Format(time.RFC3339)) //nolint:staticcheck // a proper noun
+			return nil, fmt.Errorf("the time %s is before 1970, so Kafka has no timestamp for it; correct the time, or set event_timestamps = false", p.Timestamp.UTC().Format(time.RFC3339))
 		}
 	}
 	return to, nil

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -62,12 +63,8 @@ func parseCluster(o *options, env plugin.Env) cluster {
 		}
 	}
 	c.tls = parseTLS(o, env)
-	logins, err := o.conf.FieldObjectList("sasl")
-	o.fail("sasl", err)
-	for _, conf := range logins {
-		login := options{conf: conf}
+	for _, login := range o.objects("sasl") {
 		mechanism, user, password := login.text("mechanism"), login.text("username"), login.text("password")
-		o.fail("sasl", login.err)
 		switch mechanism {
 		case "none":
 			continue
@@ -152,7 +149,7 @@ func (c *cluster) advice(err error) string {
 			return "; the broker hung up: if it keeps doing so, check the username and password under sasl, and tls"
 		}
 		return "; the broker hung up: if it keeps doing so, check whether it needs tls or sasl"
-	case is(context.DeadlineExceeded):
+	case is(context.DeadlineExceeded, os.ErrDeadlineExceeded):
 		return fmt.Sprintf("; no answer within timeout = %q", c.timeout)
 	}
 	return ""

@@ -167,7 +167,7 @@ func (in *input) connect(ctx context.Context) (names []string, err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 3*in.timeout+joinTimeout)
 	defer cancel()
-	topics, err := describe(ctx, in.kafka, in.topics)
+	topics, err := describe(ctx, in.kafka, in.topics, false)
 	if err != nil {
 		return nil, err
 	}

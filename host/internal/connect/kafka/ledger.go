@@ -153,9 +153,17 @@ func (l *ledger) transact(ctx context.Context, p *producer, records []pending) e
 	last := &records[len(records)-1]
 	topic, m := last.Topic, mark{last.seq, l.run}
 	marked := make(chan error, 1)
-	go func() { marked <- l.write(ctx, p, id, epoch, topic, m) }()
-	_, err = p.send(ctx, records, nil)
-	if markErr := <-marked; err == nil && markErr != nil {
+	sending, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	go func() {
+		err := l.write(ctx, p, id, epoch, topic, m)
+		if err != nil && !errors.As(err, new(*kerr.Error)) {
+			giveUp() // the link is down, and the client would keep trying in silence
+		}
+		marked <- err
+	}()
+	_, err = p.send(sending, records, nil)
+	if markErr := <-marked; markErr != nil && (err == nil || errors.Is(err, context.Canceled)) {
 		err = fmt.Errorf("marking progress in group %s: %w", p.owner, markErr)
 	}
 	if err != nil {

@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,15 +16,30 @@ import (
 type options struct {
 	conf *service.ParsedConfig
 	err  error
+	// A table of options passes its errors to the parent that holds it under name.
+	parent *options
+	name   string
 }
 
 func (o *options) fail(name string, err error) {
-	if o.err != nil || err == nil {
-		return
-	}
-	if o.err = err; !errors.As(err, new(*plugin.OptionError)) {
+	if o.parent != nil {
+		o.parent.fail(o.name+"."+name, err)
+	} else if o.err == nil && err != nil {
 		o.err = &plugin.OptionError{Option: name, Err: err}
 	}
+}
+
+func (o *options) below(name string, conf *service.ParsedConfig) *options {
+	return &options{conf: conf, parent: o, name: name}
+}
+
+func (o *options) objects(name string) (list []*options) {
+	confs, err := o.conf.FieldObjectList(name)
+	o.fail(name, err)
+	for _, conf := range confs {
+		list = append(list, o.below(name, conf))
+	}
+	return list
 }
 
 func (o *options) failf(name, format string, args ...any) { o.fail(name, fmt.Errorf(format, args...)) }

@@ -3,7 +3,10 @@ package kafka
 import (
 	"context"
 	"errors"
+	"log/slog"
+	"os"
 	"slices"
+	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -74,6 +77,7 @@ type output struct {
 	codec        kgo.CompressionCodec
 	createTopics bool
 	builder      *builder
+	log          *slog.Logger
 	// ledger is nil without transactions.
 	ledger *ledger
 
@@ -83,15 +87,16 @@ type output struct {
 	through uint64
 	// ahead holds the Seqs past that which other partitions took while one failed, outside a transaction.
 	ahead map[uint64]bool
-	// budget is the bytes to send at once. It shrinks to what the link and the topic can take.
-	budget int
+	// The bytes to send at once shrink to what the link carries in time, and to what the topic takes.
+	linkBudget, topicBudget int
+	warned                  bool
 }
 
 func newOutput(conf *service.ParsedConfig, env plugin.Env) (stream.Output, error) {
 	o := &options{conf: conf}
 	out := &output{
 		cluster: parseCluster(o, env), builder: newBuilder(o, env), createTopics: o.flag("allow_auto_topic_creation"),
-		budget: maxSendBytes, ahead: map[uint64]bool{},
+		log: env.Log, linkBudget: maxSendBytes, topicBudget: maxSendBytes, ahead: map[uint64]bool{},
 	}
 	if o.flag("transactions") {
 		out.ledger = newLedger(env.Log)
@@ -153,7 +158,7 @@ func (out *output) learn(ctx context.Context, to *destination) error {
 	defer cancel()
 	tries := 0
 	return persist(ctx, func() error {
-		topics, err := requestTopics(ctx, out.producer.Client, []string{to.name}, out.createTopics)
+		topics, err := describe(ctx, out.producer.Client, []string{to.name}, out.createTopics)
 		if err == nil {
 			to.partitions = len(topics[0].leaders)
 		} else if tries++; out.createTopics && tries < 10 && errors.Is(err, kerr.UnknownTopicOrPartition) {
@@ -185,6 +190,11 @@ func (out *output) write(ctx context.Context, records []stream.Outgoing) error {
 		return errors.New("not connected")
 	}
 	defer out.builder.forget()
+	if len(records) > 0 && records[0].Seq <= out.through && !out.warned {
+		out.warned = true
+		out.log.Warn("leaving out records that Kafka already has from this store, as happens when its state is put back to an earlier copy",
+			"from", records[0].Seq, "through", out.through)
+	}
 	for {
 		for len(records) > 0 && records[0].Seq <= out.through {
 			records = records[1:]
@@ -196,14 +206,18 @@ func (out *output) write(ctx context.Context, records []stream.Outgoing) error {
 			out.producer.PurgeTopicsFromProducing(dropped...)
 		}
 		// What precedes a record that cannot be built is still delivered.
-		built, stop := out.builder.build(ctx, records, out.budget, out.learn)
+		built, stop := out.builder.build(ctx, records, min(out.linkBudget, out.topicBudget), out.learn)
+		started := time.Now()
 		if err := out.deliver(ctx, built); err != nil {
 			return err
 		}
 		if stop != nil {
 			return stop
 		}
-		out.budget = min(out.budget+out.budget/64, maxSendBytes)
+		if time.Since(started) < out.timeout/4 {
+			out.linkBudget = min(max(out.linkBudget, 2*sizeOf(built)), maxSendBytes)
+		}
+		out.topicBudget = min(out.topicBudget+out.topicBudget/128, maxSendBytes)
 	}
 }
 
@@ -224,8 +238,8 @@ func (out *output) deliver(ctx context.Context, records []pending) error {
 			}
 		}
 		return nil
-	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
-		out.shrink(records, 4)
+	case isAny(err, context.DeadlineExceeded, os.ErrDeadlineExceeded) && ctx.Err() == nil:
+		out.linkBudget = max(sizeOf(records)/4, minSendBytes)
 		return err
 	case !refusable(err):
 		return err
@@ -237,16 +251,16 @@ func (out *output) deliver(ctx context.Context, records []pending) error {
 			return err
 		}
 	}
-	out.shrink(records, 2) // no record was at fault, so the topic takes only smaller batches
+	// No record was at fault, so the topic takes only smaller batches.
+	out.topicBudget = max(min(out.topicBudget, sizeOf(records)/2), minSendBytes)
 	return nil
 }
 
-func (out *output) shrink(tooMuch []pending, by int) {
-	size := 0
-	for i := range tooMuch {
-		size += tooMuch[i].size
+func sizeOf(records []pending) (size int) {
+	for i := range records {
+		size += records[i].size
 	}
-	out.budget = max(min(out.budget, size/by), minSendBytes)
+	return size
 }
 
 // refusable reports whether a broker blames the records themselves.

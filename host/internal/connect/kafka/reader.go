@@ -167,7 +167,7 @@ func (r *reader) fill(out *parcel) (pause time.Duration, err error) {
 // how long one is worth waiting for.
 func (r *reader) advance(p *partition) (wait time.Duration, err error) {
 	for err == nil {
-		if p.ready || p.batch.header.Length > 0 {
+		if p.batch.header.Length > 0 { // there is a batch
 			before := p.cursor.offset
 			if err = p.step(); err != nil {
 				break

@@ -24,12 +24,8 @@ type leader struct{ broker, epoch int32 }
 
 func moved(cause error) error { return fmt.Errorf("%w: %w", errMoved, cause) }
 
-func describe(ctx context.Context, client *kgo.Client, names []string) ([]topic, error) {
-	return requestTopics(ctx, client, names, false)
-}
-
-// requestTopics asks a broker, never the client's cache. The topics come back in the order of names.
-func requestTopics(ctx context.Context, client *kgo.Client, names []string, create bool) ([]topic, error) {
+// describe asks a broker, never the client's cache. The topics come back in the order of names.
+func describe(ctx context.Context, client *kgo.Client, names []string, create bool) ([]topic, error) {
 	req := kmsg.NewPtrMetadataRequest()
 	req.AllowAutoTopicCreation = create
 	for _, name := range names {
@@ -70,7 +66,7 @@ func watch(ctx context.Context, client *kgo.Client, topics []topic, every time.D
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		now, err := describe(ctx, client, names)
+		now, err := describe(ctx, client, names, false)
 		if err != nil {
 			return err
 		}

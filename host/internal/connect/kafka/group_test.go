@@ -1,0 +1,106 @@
+package kafka
+
+import (
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/brume-edge/brume/internal/rig"
+)
+
+func TestOnlyAcknowledgedOffsetsReachTheGroup(t *testing.T) {
+	t.Parallel()
+	k := rig.StartKafka(t, rig.KafkaOptions{})
+	topic, group := k.Topic(t, 1), rig.UniqueName("group")
+	admin := kadm.NewClient(client(t, k))
+	mirrored := func() int64 {
+		offsets, err := admin.FetchOffsets(patient(t), group)
+		check(t, err)
+		return offsets[topic][0].At
+	}
+	produce(t, k, topic, 0, "a", "b")
+	in := startInput(t, k, newStore(), topic, "consumer_group: "+group)
+	in.take(2)
+	eventually(t, "the group has offset 2", func() bool { return mirrored() == 2 })
+
+	produce(t, k, topic, 0, "c")
+	in.take(1)
+	produce(t, k, topic, 0, "never acknowledged")
+	_, err := in.Read(patient(t))
+	check(t, err)
+	in.stop()
+	if got := mirrored(); got != 3 {
+		t.Fatalf("after Close the group has offset %d, want 3", got)
+	}
+}
+
+func TestTheStoreWinsOverTheGroupAndTheGroupOverStartOffset(t *testing.T) {
+	t.Parallel()
+	k := rig.StartKafka(t, rig.KafkaOptions{})
+	topic, group := k.Topic(t, 1), "consumer_group: "+rig.UniqueName("group")
+	strict := startInput(t, k, newStore(), topic, group, "start_offset: committed")
+	mentions(t, strict.fatal(), "has no offset")
+	strict.stop()
+
+	produce(t, k, topic, 0, "1")
+	first := startInput(t, k, newStore(), topic, group)
+	first.take(1)
+	first.stop()
+	produce(t, k, topic, 0, "2")
+	second := startInput(t, k, newStore(), topic, group, "start_offset: latest")
+	equal(t, payloads(second.take(1)), []string{"2"})
+	second.stop()
+	equal(t, payloads(startInput(t, k, first.store, topic, group).take(1)), []string{"2"})
+}
+
+func TestASecondHostIsRefused(t *testing.T) {
+	t.Parallel()
+	k := rig.StartKafka(t, rig.KafkaOptions{})
+	topic, group := k.Topic(t, 2), "consumer_group: "+rig.UniqueName("group")
+	first := startInput(t, k, newStore(), topic, group, "client_id: press-1")
+	first.connect()
+	second := startInput(t, k, newStore(), topic, group)
+	mentions(t, second.fatal(), "in use", "press-1", "consumer_group of its own")
+	second.stop()
+
+	produce(t, k, topic, 0, "a")
+	produce(t, k, topic, 1, "b")
+	first.take(2)
+	first.stop()
+	startInput(t, k, second.store, topic, group).connect()
+}
+
+func TestARestartTakesOverAtOnce(t *testing.T) {
+	t.Parallel()
+	k := rig.StartKafka(t, rig.KafkaOptions{})
+	topic, group := k.Topic(t, 1), "consumer_group: "+rig.UniqueName("group")
+	in := startInput(t, k, newStore(), topic, group)
+	in.connect()
+	in.kill()
+	killed := time.Now()
+	// Each of these would have to outwait the dead member.
+	for range 3 {
+		in = startInput(t, k, in.store, topic, group)
+		in.connect()
+		in.kill()
+	}
+	if waited := time.Since(killed); waited >= groupTimeout {
+		t.Fatalf("waited %v", waited)
+	}
+	mentions(t, startInput(t, k, newStore(), topic, group).fatal(), "in use")
+}
+
+func TestACopyOfTheStoreStopsTheOriginal(t *testing.T) {
+	t.Parallel()
+	k := rig.StartKafka(t, rig.KafkaOptions{})
+	topic, group := k.Topic(t, 1), "consumer_group: "+rig.UniqueName("group")
+	original := startInput(t, k, newStore(), topic, group)
+	original.connect()
+	copied := startInput(t, k, original.store, topic, group)
+	copied.connect()
+	mentions(t, original.failure(), "a copy of this state")
+	original.stop()
+	produce(t, k, topic, 0, "a")
+	equal(t, payloads(copied.take(1)), []string{"a"})
+}
