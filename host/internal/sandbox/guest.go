@@ -64,9 +64,8 @@ func (m *Module) NewGuest(limits Limits, imports abi.Imports) (abi.Guest, error)
 
 func (g *guest) start() error {
 	g.begin()
-	ctx, cancel := g.callContext()
-	defer cancel()
-	instance, err := g.module.runtime.InstantiateModule(experimental.WithMemoryAllocator(ctx, &g.memory), g.module.compiled, g.wasiConfig())
+	ctx := experimental.WithMemoryAllocator(g.ctx, &g.memory)
+	instance, err := g.module.runtime.InstantiateModule(ctx, g.module.compiled, g.wasiConfig())
 	if err != nil {
 		return g.explain(err)
 	}
@@ -165,21 +164,17 @@ func (g *guest) receive(f *export, sent int) ([]byte, error) {
 }
 
 func (g *guest) call(f *export, argument uint32) (uint32, error) {
-	ctx, cancel := g.callContext()
-	defer cancel()
+	ctx := g.ctx
+	if !g.module.metered { // wazero must enforce the deadline
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, g.timeLeft())
+		defer cancel()
+	}
 	g.running, g.slot[0] = f, uint64(argument)
 	if err := f.CallWithStack(ctx, g.slot[:]); err != nil {
 		return 0, g.die(g.explain(err))
 	}
 	return uint32(g.slot[0]), nil
-}
-
-// callContext has a deadline only where wazero must enforce it: the meter needs no timer.
-func (g *guest) callContext() (context.Context, context.CancelFunc) {
-	if g.module.metered {
-		return g.ctx, func() {}
-	}
-	return context.WithTimeout(g.ctx, g.timeLeft())
 }
 
 // abort ends the call from within an import. wazero recovers the panic.

@@ -56,18 +56,14 @@ func start(t testing.TB, m *Module, limits Limits) (abi.Guest, *host) {
 	return g, h
 }
 
-var builtGo struct {
-	wasm   []byte
-	module *Module
-}
+var compiledGo *Module
 
 // goGuest builds and compiles testdata/guest once.
 func goGuest(t testing.TB) *Module {
-	if builtGo.module == nil {
-		builtGo.wasm = w.Go(t, "./testdata/guest", "-buildmode=c-shared")
-		builtGo.module = compile(t, builtGo.wasm)
+	if compiledGo == nil {
+		compiledGo = compile(t, w.Go(t, "./testdata/guest", "-buildmode=c-shared"))
 	}
-	return builtGo.module
+	return compiledGo
 }
 
 // say returns a message for the guests in testdata.

@@ -59,7 +59,7 @@ func (g *guest) timeout() error {
 var errStackOverflow = fmt.Errorf("stack overflow (limit %s); look for endless recursion", formatSize(maxStack))
 
 func (g *guest) checkStack() {
-	if g.running != nil && g.running.stackSize() > maxStack {
+	if g.running.stackSize() > maxStack {
 		g.abort(errStackOverflow)
 	}
 }

@@ -28,9 +28,7 @@ func (s *Sandbox) compile(id digest, wasm []byte) (*Module, error) {
 		return nil, err
 	}
 	code, unmetered := meter.Rewrite(wasm)
-	if errors.Is(unmetered, meter.ErrUnknown) {
-		code = wasm
-	} else if unmetered != nil {
+	if unmetered != nil && !errors.Is(unmetered, meter.ErrUnknown) {
 		return nil, invalid(unmetered)
 	}
 	m := &Module{metered: unmetered == nil}

@@ -1,70 +1,123 @@
 package meter
 
-// A dispatch is a loop that begins by branching on a local. Go's compiler puts
-// one around each function, and makes every jump in it a turn of that loop:
+import "slices"
+
+// A dispatch is the loop with which Go's compiler stands in for goto. It holds
+// all of a function, cut into segments, and every jump is a turn of it:
 //
 //	loop
 //	  block block block
-//	    local.get $next  br_table 0 1 2
-//	  end
-//	    i32.const 2  local.set $next  br 2   ;; goto 2
-//	  end
-//	    ...
-//	  end                                    ;; 2
+//	    local.get $pc  br_table 0 1 2
+//	  end  ...  i32.const 2  local.set $pc  br 2   ;; segment 0, with a jump to 2
+//	  end  ...                                     ;; segment 1
+//	  end  ...                                     ;; segment 2
 //	end
 //
-// A jump forwards can leave for its block directly. That skips the countdown,
-// which only a jump backwards needs, and the indirect branch as well.
+// Metered as it stands, each jump would pay for a countdown. See untangle.
 type dispatch struct {
-	local uint32
-	// blocks is the number of them between the loop and the br_table.
-	blocks int
-	// labels is the br_table's, with the default last.
-	labels []uint32
+	pc uint32 // the local
+	// table has the segment for each value of pc, in ascending order. The last is for all greater values too.
+	table    []uint32
+	segments [][]instruction
+	// loopEnd has, for each segment, the last one of the loop that it begins, or -1.
+	loopEnd []int
+	// length is the number of instructions in the whole.
+	length int
 }
 
-// findDispatch returns the dispatch at the loop that is instruction i, or nil.
-func (f *function) findDispatch(i int) *dispatch {
-	if !f.code[i].isPlain(opLoop) {
+// maxNesting bounds the loops within loops that a dispatch may become, since each repeats a part of its table.
+const maxNesting = 16
+
+// readDispatch returns the dispatch that code begins with, or nil if it has any other shape.
+func readDispatch(code []instruction) *dispatch {
+	if !code[0].isPlain(opLoop) {
 		return nil
 	}
 	// A body ends with opEnd, which stops each of these steps.
-	next := i + 1
-	for f.code[next].isPlain(opBlock) {
-		next++
+	blocks := 0
+	for code[1+blocks].isPlain(opBlock) {
+		blocks++
 	}
-	if f.code[next].op != opLocalGet || f.code[next+1].op != opBrTable {
+	head := code[1+blocks:]
+	if head[0].op != opLocalGet || head[1].op != opBrTable || head[2].op != opEnd {
 		return nil
 	}
-	d := &dispatch{local: f.code[next].arg, blocks: next - i - 1}
-	r := &reader{rest: f.code[next+1].raw[1:]}
-	for range r.count() + 1 {
-		d.labels = append(d.labels, r.u32())
+	d := &dispatch{pc: head[0].arg, table: head[1].labels(), loopEnd: slices.Repeat([]int{-1}, blocks), length: blocks + 4}
+	if !slices.IsSorted(d.table) || d.table[0] != 0 || d.table[len(d.table)-1] >= uint32(blocks) {
+		return nil
+	}
+	for range blocks {
+		if !d.readSegment(code[d.length:]) {
+			return nil
+		}
+	}
+	if !d.nestLoops() {
+		return nil
 	}
 	return d
 }
 
-// shortcut returns the br that is instruction i, aimed past a dispatch if it can be.
-func (f *function) shortcut(i int) instruction {
-	br := f.code[i]
-	if i < 2 || br.arg >= uint32(len(f.blocks)) {
-		return br
+// readSegment reads up to the next end of one of the dispatch's blocks. It
+// reports false if the segment reaches into the dispatch other than by a jump.
+func (d *dispatch) readSegment(code []instruction) bool {
+	segment, depth := len(d.segments), uint32(0)
+	for i, in := range code {
+		loop := d.loopLabel(segment, depth)
+		switch in.op {
+		case opBlock, opLoop, opIf:
+			depth++
+		case opEnd:
+			if depth == 0 {
+				d.segments = append(d.segments, code[:i])
+				d.length += i + 1
+				return true
+			}
+			depth--
+		case opBrTable:
+			if slices.Max(in.labels()) >= depth {
+				return false
+			}
+		case opBr, opBrIf:
+			if in.arg < depth || in.arg > loop {
+				continue
+			}
+			if in.op != opBr || in.arg != loop || i < 2 || code[i-2].op != opI32Const || code[i-1].op != opLocalSet || code[i-1].arg != d.pc {
+				return false
+			}
+			if target := d.target(code[i-2].arg); target <= segment {
+				d.loopEnd[target] = segment
+			}
+		}
 	}
-	depth := len(f.blocks) - 1 - int(br.arg)
-	loop, constant, set := f.blocks[depth], f.code[i-2], f.code[i-1]
-	d := loop.dispatch
-	if d == nil || constant.op != opI32Const || set.op != opLocalSet || set.arg != d.local {
-		return br
+	return false
+}
+
+// loopLabel returns the label of the dispatch's loop, from depth blocks within a segment.
+func (d *dispatch) loopLabel(segment int, depth uint32) uint32 {
+	return depth + uint32(len(d.loopEnd)-1-segment)
+}
+
+func (d *dispatch) target(pc uint32) int { return int(d.table[min(pc, uint32(len(d.table)-1))]) }
+
+// nestLoops lengthens each loop to hold those that begin within it, and reports whether they are shallow enough.
+func (d *dispatch) nestLoops() bool {
+	type loop struct{ first, height int }
+	var later []loop // the outermost loops so far, nearest last
+	for first := len(d.loopEnd) - 1; first >= 0; first-- {
+		if d.loopEnd[first] < 0 {
+			continue
+		}
+		height := 1
+		for len(later) > 0 && later[len(later)-1].first <= d.loopEnd[first] {
+			inner := later[len(later)-1]
+			later = later[:len(later)-1]
+			d.loopEnd[first] = max(d.loopEnd[first], d.loopEnd[inner.first])
+			height = max(height, inner.height+1)
+		}
+		if height > maxNesting {
+			return false
+		}
+		later = append(later, loop{first, height})
 	}
-	label := d.labels[min(constant.arg, uint32(len(d.labels)-1))]
-	if label >= uint32(d.blocks) {
-		return br
-	}
-	inward := d.blocks - int(label)
-	if depth+inward >= len(f.blocks) || f.blocks[depth+inward].start != loop.start+inward {
-		return br // that block has ended: the jump goes backwards
-	}
-	br.arg -= uint32(inward)
-	br.raw = appendU32([]byte{opBr}, br.arg)
-	return br
+	return true
 }

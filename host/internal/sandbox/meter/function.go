@@ -25,7 +25,7 @@ type function struct {
 	code   []instruction
 	out    []byte
 	blocks []block
-	// locals counts the guest's, and so is the index of the meter's, which holds a bulk length.
+	// locals counts the guest's, and so is the index of the meter's, which never holds a value for long.
 	locals uint32
 	// work, sets and slots count the fuel for the code so far, its writes to
 	// locals, and the values that it may keep on the native stack.
@@ -35,10 +35,8 @@ type function struct {
 
 // A block is a block, loop or if that is still open.
 type block struct {
-	start      int    // its place in function.code
 	work, sets uint64 // the function's counts at its start
 	costAt     int    // for a loop, where in function.out its cost goes
-	dispatch   *dispatch
 }
 
 func (m *module) codeSection(r *reader) []byte {
@@ -102,37 +100,35 @@ func (f *function) readCode(r *reader) {
 }
 
 func (f *function) rewrite() {
-	entry := block{}
+	f.code = untangle(f.code, f.locals)
+	entryCostAt := 0
 	if f.calls || len(f.code)+int(f.locals) > smallLeaf {
-		entry.costAt = f.countdown()
+		entryCostAt = f.countdown()
 	}
 	f.blocks = append(f.blocks, block{})
 	for i, in := range f.code {
 		f.work++
-		switch {
-		case in.bulk:
+		if in.bulk {
 			f.chargeBulk(i)
-		case in.op == opBr:
-			in = f.shortcut(i)
 		}
 		f.out = f.emit(f.out, in)
-		f.account(i)
+		f.account(in)
 	}
-	if entry.costAt != 0 {
+	if entryCostAt != 0 {
 		if f.calls { // only then can its frame be one of many
 			f.work += slotCost * (f.slots + uint64(f.locals))
 		}
-		f.setCost(entry.costAt, f.work+uint64(f.locals))
+		f.setCost(entryCostAt, f.work+uint64(f.locals))
 	}
 }
 
-// account follows the blocks and counts after instruction i has been copied.
-func (f *function) account(i int) {
-	switch f.code[i].op {
+// account follows the blocks and counts after an instruction has been copied.
+func (f *function) account(in instruction) {
+	switch in.op {
 	case opBlock, opIf:
-		f.blocks = append(f.blocks, block{start: i, sets: f.sets})
+		f.blocks = append(f.blocks, block{sets: f.sets})
 	case opLoop:
-		f.blocks = append(f.blocks, block{start: i, work: f.work, sets: f.sets, costAt: f.countdown(), dispatch: f.findDispatch(i)})
+		f.blocks = append(f.blocks, block{work: f.work, sets: f.sets, costAt: f.countdown()})
 	case opEnd:
 		b := f.blocks[len(f.blocks)-1]
 		f.blocks = f.blocks[:len(f.blocks)-1]

@@ -42,6 +42,7 @@ const (
 	opF32Const     = 0x43
 	opF64Const     = 0x44
 	opFirstNumeric = 0x45
+	opI32Eqz       = 0x45
 	opI32LtS       = 0x48
 	opI32Sub       = 0x6b
 	opI32ShrU      = 0x76
@@ -63,6 +64,31 @@ type instruction struct {
 	bulk bool
 }
 
+// indexed returns an instruction that takes a label or a local.
+func indexed(op byte, index uint32) instruction {
+	return instruction{op: op, arg: index, raw: appendU32([]byte{op}, index)}
+}
+
+// constant returns an i32.const.
+func constant(value uint32) instruction {
+	raw := []byte{opI32Const}
+	n := int32(value)
+	for ; n < -64 || n >= 64; n >>= 7 {
+		raw = append(raw, byte(n)|0x80)
+	}
+	return instruction{op: opI32Const, arg: value, raw: append(raw, byte(n)&0x7f)}
+}
+
+// labels returns those of a br_table, with the default last.
+func (in instruction) labels() []uint32 {
+	r := &reader{rest: in.raw[1:]}
+	labels := make([]uint32, r.count()+1)
+	for i := range labels {
+		labels[i] = r.u32()
+	}
+	return labels
+}
+
 // isPlain reports whether in is a block or loop with no parameters or results.
 func (in instruction) isPlain(op byte) bool {
 	return in.op == op && len(in.raw) == 2 && in.raw[1] == typeEmpty
@@ -77,8 +103,10 @@ func (m *module) instruction(r *reader, locals uint32) instruction {
 	case opUnreachable, opNop, opElse, opEnd, opReturn, opDrop, opSelect, opRefIsNull:
 	case opBlock, opLoop, opIf:
 		m.blockType(r)
-	case opBr, opBrIf, opTableGet, opTableSet:
-		in.arg = r.u32()
+	case opBr, opBrIf:
+		in.arg = r.index("label", 1<<31) // room for untangle to add to it
+	case opTableGet, opTableSet:
+		r.u32()
 	case opBrTable:
 		for range r.count() + 1 {
 			r.u32()

@@ -12,6 +12,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 )
 
 // What a rewritten module adds to its imports and exports.
@@ -53,6 +54,8 @@ func (e *ImportError) Error() string {
 // what it adds. Types are left to the runtime: the rewriting changes none, so one
 // validation of the result serves for both. Of the custom sections, only the
 // names of functions are kept.
+//
+// With ErrUnknown it returns a module as well, which lacks only the metering.
 func Rewrite(wasm []byte) ([]byte, error) {
 	sections, names, err := split(wasm)
 	if err != nil {
@@ -81,10 +84,31 @@ func Rewrite(wasm []byte) ([]byte, error) {
 		}
 	}
 	if m.unknown != nil {
-		return nil, m.unknown
+		if out, err = m.unmetered(sections); err != nil {
+			return nil, err
+		}
 	}
 	if names != nil {
 		out = appendSized(append(out, sectionCustom), m.nameSection(names))
+	}
+	return out, m.unknown
+}
+
+// unmetered returns the module with its tables bounded, its start function exported, and no other change.
+func (m *module) unmetered(sections [sectionTag + 1][]byte) ([]byte, error) {
+	m.imports = math.MaxUint32 // no function moves
+	out := []byte(Header)
+	for _, kind := range sectionKinds {
+		content := sections[kind.id]
+		if content != nil && (kind.id == sectionTable || kind.id == sectionExport || kind.id == sectionStart) {
+			r := &reader{rest: content}
+			if content = kind.rewrite(m, r); r.err != nil {
+				return nil, fmt.Errorf("%s section: it has a form that can't be bounded", kind.name)
+			}
+		}
+		if content != nil {
+			out = appendSized(append(out, kind.id), content)
+		}
 	}
 	return out, nil
 }

@@ -47,7 +47,7 @@ var sectionKinds = [...]struct {
 	{sectionExport, "export", (*module).exportSection, true},
 	{sectionStart, "start", (*module).droppedSection, false},
 	{sectionElement, "element", (*module).elementSection, false},
-	{sectionDataCount, "data count", (*module).keptSection, false},
+	{sectionDataCount, "data count", (*module).dataCountSection, false},
 	{sectionCode, "code", (*module).codeSection, false},
 	{sectionData, "data", (*module).dataSection, false},
 }
@@ -62,6 +62,7 @@ type module struct {
 	maxResults uint32 // of any type
 	locals     uint32 // in all functions
 	start      []byte // the start section
+	dataNamed  bool   // instructions may name data segments
 	unknown    error
 }
 
@@ -259,24 +260,6 @@ func (m *module) elementSection(r *reader) []byte {
 		}
 	}
 	return out
-}
-
-// dataSection changes nothing. It checks the lengths, which wazero would allocate on trust.
-func (m *module) dataSection(r *reader) []byte {
-	const passive, explicit = 1, 2
-	start := r.rest
-	var offset []byte
-	for range r.count() {
-		flags := r.index("kind of data segment", 3)
-		if flags == explicit {
-			r.u32()
-		}
-		if flags != passive {
-			offset = m.constant(offset[:0], r)
-		}
-		r.sized()
-	}
-	return start
 }
 
 // nameSection keeps the names of functions, as far as they can be read.
