@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -148,7 +149,7 @@ func (c *client) connectTo(ctx context.Context, e endpoint, maxPayload int) (con
 	switch {
 	case err == nil:
 		return conn, nil
-	case ctx.Err() != nil:
+	case ctx.Err() != nil, os.IsTimeout(err):
 		return nil, fmt.Errorf("no answer within the connect_timeout of %v", c.timeout)
 	case errors.Is(err, wire.BadPassword), errors.Is(err, wire.NotAuthorized):
 		return nil, fmt.Errorf("the broker refused user %q: %w; check user and password", hello.User, err)

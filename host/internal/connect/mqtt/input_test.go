@@ -98,6 +98,16 @@ func TestM5BacklogWhileDown(t *testing.T) {
 	}
 }
 
+func TestM5BacklogOutlivesABrokerRestart(t *testing.T) {
+	eachVersion(t, rig.MosquittoOptions{Persistent: true}, func(s *site) {
+		store, options := s.store(), "topics: [t, '+']"
+		s.run(store, options).stop()
+		s.flood("t", 1, numbers(100))
+		s.must(s.broker.Restart())
+		s.run(store, options).expect("t", numbers(100)...)
+	})
+}
+
 func TestSessionIsCleanWithoutDurableState(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
 		store := s.store()
