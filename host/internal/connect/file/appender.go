@@ -111,7 +111,12 @@ func (a *appender) append(data []byte, ends []int) error {
 			return err
 		}
 		if last[0] != '\n' {
-			data = append([]byte{'\n'}, data...)
+			// Someone else's unfinished line is ended as the records are.
+			eol := []byte("\n")
+			if bytes.HasSuffix(data, []byte("\r\n")) {
+				eol = []byte("\r\n")
+			}
+			data = append(eol, data...)
 		}
 	}
 	n, err := a.file.Write(data)

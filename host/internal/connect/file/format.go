@@ -25,20 +25,10 @@ func formatOf(path string, format record.Format) record.Format {
 			format.Name = record.FormatJSON
 		case ".avro":
 			format.Name = record.FormatAvro
-		default:
-			format = impliedFormat(format)
 		}
 	}
 	if extension == ".tsv" && format.Delimiter == 0 {
 		format.Delimiter = '\t'
-	}
-	return format
-}
-
-// impliedFormat takes options that only CSV has to mean CSV.
-func impliedFormat(format record.Format) record.Format {
-	if format.Name == "" && (len(format.Columns) > 0 || format.Delimiter != 0 || format.Decimal != 0) {
-		format.Name = record.FormatCSV
 	}
 	return format
 }

@@ -40,7 +40,7 @@ type result struct {
 }
 
 func newStdin(_ *service.ParsedConfig, env plugin.Env) (stream.Input, error) {
-	frames, err := frame.NewReader(env.Stdin, frame.Options{Format: impliedFormat(env.Format), Name: "standard input", Pipe: true})
+	frames, err := frame.NewReader(env.Stdin, frame.Options{Format: env.Format, Name: "standard input", Pipe: true})
 	if err != nil {
 		return nil, err
 	}

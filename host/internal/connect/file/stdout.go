@@ -28,7 +28,6 @@ var stdoutTurn sync.Mutex
 type stdout struct{ batcher }
 
 func newStdout(env plugin.Env) (stream.Output, error) {
-	env.Format = impliedFormat(env.Format)
 	if _, err := newEncoder(env, ""); err != nil {
 		return nil, err
 	}

@@ -88,7 +88,7 @@ func (d decimal) judge(n marked) reading {
 }
 
 // seenMark returns the decimal mark that the unambiguous numbers in rows have.
-func seenMark(rows []sampleRow) decimal {
+func seenMark(rows []sampleRow, delimiter byte) decimal {
 	var points, commas int
 	for _, row := range rows {
 		for _, c := range row.cells {
@@ -103,7 +103,7 @@ func seenMark(rows []sampleRow) decimal {
 	switch {
 	case commas > 0 && points == 0:
 		return seenComma
-	case points > 0 && commas == 0:
+	case points > 0 && (commas == 0 || delimiter == ','):
 		return seenPoint
 	}
 	return unknownMark

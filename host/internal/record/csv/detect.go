@@ -40,7 +40,7 @@ func Detect(data []byte, format record.Format, more bool) (Head, error) {
 }
 
 func detect(data []byte, format record.Format, more bool) (Head, shape, error) {
-	if s, size, ok := readStatement(data, format); ok {
+	if s, size, ok := readStatement(data, format, more); ok {
 		return Head{Size: size}, s, nil
 	}
 	delimiter, start := readSepLine(data)
@@ -71,7 +71,7 @@ func detect(data []byte, format record.Format, more bool) (Head, shape, error) {
 	}
 	s.trailing = t.width == len(s.names)+1 && allEndBlank(body, t.width)
 	if s.decimal = decimal(rune(format.Decimal)); format.Decimal == 0 {
-		s.decimal = seenMark(body)
+		s.decimal = seenMark(body, t.delimiter)
 	}
 	return head, s, nil
 }

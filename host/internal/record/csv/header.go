@@ -1,6 +1,7 @@
 package csv
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/brume-edge/brume/host/internal/record"
@@ -10,10 +11,14 @@ import (
 const rowNumbers = "row"
 
 // findHeader returns the index of the header, or -1. It is the first row unless
-// a later one has a better claim. No row that starts with data is passed over.
+// a later one has a better claim. A row that starts with data ends the search,
+// unless it is a lone cell among titles, such as a date.
 func (t table) findHeader() int {
 	header := 0
-	for i := 1; i < min(len(t.rows)-1, maxTitleRows+1) && !t.rows[i-1].cells[0].isData(); i++ {
+	for i := 1; i < min(len(t.rows)-1, maxTitleRows+1); i++ {
+		if above := t.rows[i-1]; above.cells[0].isData() && (above.filled > 1 || t.width == 1 || t.rows[0].filled > 1) {
+			break
+		}
 		if t.rows[i].data == 0 && t.canHead(i) && t.isTitle(header, i) {
 			header = i
 		}
@@ -49,7 +54,8 @@ func (t table) isTitle(i, h int) bool {
 // data, and the last row is wider than the first.
 func (t table) mayBeTitles() bool {
 	last := t.rows[len(t.rows)-1]
-	return t.header == 0 && len(t.rows) <= maxTitleRows && last.data == 0 && last.filled > t.rows[0].filled &&
+	wider := last.filled > t.rows[0].filled || t.rank == oneColumn && bytes.ContainsAny(last.text, delimiters)
+	return t.header == 0 && len(t.rows) <= maxTitleRows && last.data == 0 && wider &&
 		!slices.ContainsFunc(t.rows, func(r sampleRow) bool { return r.cells[0].isData() })
 }
 
@@ -95,5 +101,5 @@ func (t table) numbered(h int) bool {
 		return true
 	}
 	counted := numbers[0] <= 1 && numbers[len(numbers)-1]-numbers[0] == int64(len(numbers)-1)
-	return counted && (t.delimiter != ',' || !mayBeDecimals || seenMark(body) == seenPoint)
+	return counted && (t.delimiter != ',' || !mayBeDecimals || seenMark(body, t.delimiter) == seenPoint)
 }

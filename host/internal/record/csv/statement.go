@@ -28,7 +28,7 @@ func (s *shape) appendStatement(dst []byte) []byte {
 
 // readStatement reads what appendStatement wrote. The user's options overrule
 // it, so that a dead letter can be replayed after they have been put right.
-func readStatement(data []byte, format record.Format) (s shape, size int, ok bool) {
+func readStatement(data []byte, format record.Format, more bool) (s shape, size int, ok bool) {
 	if !bytes.HasPrefix(data, []byte{statementVersion}) {
 		return s, 0, false
 	}
@@ -37,7 +37,10 @@ func readStatement(data []byte, format record.Format) (s shape, size int, ok boo
 		return s, 0, false
 	}
 	s = shape{delimiter: m[1][0], decimal: decimal(m[2]), trailing: string(m[3]) == "true"}
-	header, _, _ := cutRow(data[len(m[0]):], s.delimiter, false)
+	header, _, ok := cutRow(data[len(m[0]):], s.delimiter, more)
+	if !ok {
+		return s, 0, false
+	}
 	for _, c := range split(header, s.delimiter) {
 		s.names = append(s.names, string(c.unescape(nil)))
 	}

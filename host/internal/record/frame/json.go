@@ -68,7 +68,7 @@ func (c *jsonCutter) cut(r *Reader) error {
 			if !ok {
 				return nil
 			}
-			if r.data[e.size-1] == '}' || e.size > r.maxSize {
+			if r.data[e.size-1] == '}' && !e.open || e.size > r.maxSize {
 				r.emit(e)
 				c.indent = 0
 				continue

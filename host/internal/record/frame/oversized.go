@@ -39,7 +39,7 @@ func (r *Reader) refuse(m *record.Message, n int) (offset, size int64) {
 	r.skipped = nil
 	size = r.offset + int64(n) - s.offset
 	m.Payload, m.Origin.At = s.prefix, s.line+1
-	m.Err = fmt.Errorf("the record has %d bytes, and the limit is %d; raise max_record_size if that is right", size, r.maxSize)
+	m.Err = fmt.Errorf("the record has %d bytes, and the limit is %d; raise max_size if that is right", size, r.maxSize)
 	return s.offset, size
 }
 
