@@ -151,3 +151,20 @@ func TestCacheDropsWhatWasUsedLongestAgo(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkCompileGo(b *testing.B) {
+	wasm, dir := w.Go(b, "./testdata/guest", "-buildmode=c-shared"), b.TempDir()
+	load := func(b *testing.B, dir string) {
+		if _, err := New(Options{CacheDir: dir}).Compile(wasm); err != nil {
+			b.Fatal(err)
+		}
+	}
+	load(b, dir)
+	for name, dir := range map[string]string{"cold": "", "warm": dir} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				load(b, dir)
+			}
+		})
+	}
+}

@@ -108,7 +108,7 @@ func TestS1EndlessRecursion(t *testing.T) {
 	})
 }
 
-// The guest logs once and then spins for a minute, which would stall a collection that it blocked.
+// The guest spins until five collections have ended.
 func TestS1CollectorRunsBesideASpinningGuest(t *testing.T) {
 	const stop = 512
 	module := actor(w.Consts(1, 0, 0)+w.Call(0)+w.Loop(w.Const(stop)+w.Load+w.Eqz+w.BrIf(0))+done, importOf(importBrume, "log"))

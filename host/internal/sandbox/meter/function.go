@@ -22,9 +22,10 @@ const (
 // A function is one body being rewritten.
 type function struct {
 	*module
-	code   []instruction
-	out    []byte
-	blocks []block
+	code     []instruction
+	previous []instruction // only its memory is wanted, by untangle
+	out      []byte
+	blocks   []block
 	// locals counts the guest's, and so is the index of the meter's, which never holds a value for long.
 	locals uint32
 	// work, sets and slots count the fuel for the code so far, its writes to
@@ -50,7 +51,7 @@ func (m *module) codeSection(r *reader) []byte {
 	out := appendU32(make([]byte, 0, len(r.rest)+len(r.rest)/8), n)
 	var f function
 	for i := m.imports; i < m.imports+n && r.err == nil; i++ {
-		f = function{module: m, code: f.code[:0], out: f.out[:0], blocks: f.blocks[:0]}
+		f = function{module: m, code: f.code[:0], previous: f.previous, out: f.out[:0], blocks: f.blocks[:0]}
 		body := &reader{rest: r.sized()}
 		f.readLocals(body, m.types[m.functions[i]].params)
 		f.readCode(body)
@@ -100,7 +101,7 @@ func (f *function) readCode(r *reader) {
 }
 
 func (f *function) rewrite() {
-	f.code = untangle(f.code, f.locals)
+	f.untangle()
 	entryCostAt := 0
 	if f.calls || len(f.code)+int(f.locals) > smallLeaf {
 		entryCostAt = f.countdown()

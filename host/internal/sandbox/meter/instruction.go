@@ -56,10 +56,10 @@ const (
 
 // An instruction is one of WebAssembly 2.0, decoded as far as the meter needs.
 type instruction struct {
-	op  byte
 	raw []byte
 	// arg is its label, local, function or i32 constant.
 	arg uint32
+	op  byte
 	// bulk marks one whose work grows with a length on top of the stack.
 	bulk bool
 }

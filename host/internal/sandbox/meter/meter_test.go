@@ -138,9 +138,10 @@ func TestDataStaysWhereItWas(t *testing.T) {
 	memory, apart := w.Section(5, "\x01\x00\x01"), segment(3, "ab")+segment(9, "cd")+segment(5000, "ef")
 	r := newRig(t, wazero.NewRuntimeConfig(), 0)
 	for name, wasm := range map[string][]byte{
-		"in order":    sections(memory, w.Section(11, "\x03"+apart)),
-		"overlapping": sections(memory, w.Section(11, "\x04"+apart+segment(4, "XYZ"))),
-		"counted":     sections(memory, w.Section(12, "\x04"), w.Section(11, "\x04"+apart+"\x01\x02gh")),
+		"in order":     sections(memory, w.Section(11, "\x03"+apart)),
+		"out of order": sections(memory, w.Section(11, "\x04"+apart+segment(6, "XYZ"))),
+		"overlapping":  sections(memory, w.Section(11, "\x04"+apart+segment(2, "XYZ"))),
+		"counted":      sections(memory, w.Section(12, "\x04"), w.Section(11, "\x04"+apart+"\x01\x02gh")),
 	} {
 		if !bytes.Equal(memoryOf(r.start(t, wasm)), memoryOf(r.start(t, rewrite(t, wasm)))) {
 			t.Errorf("%s: the memories differ", name)
@@ -185,4 +186,24 @@ func withoutCustomSections(wasm []byte) []byte {
 		rest = rest[end:]
 	}
 	return out
+}
+
+func TestDeeplyNestedJumpsAreStillMetered(t *testing.T) {
+	// Each of the later segments may jump back to its mirror image, so the loops nest 20 deep.
+	const segments = 40
+	table := make([]int, segments)
+	for s := range table {
+		table[s] = s
+	}
+	code := w.Get(1) + w.BrTable(table...)
+	for s := range segments {
+		code = w.Block(code)
+		if s >= segments/2 {
+			code += w.Get(0) + w.If(w.Get(0)+w.Const(1)+w.Sub+w.Set(0)+w.Const(int32(segments-1-s))+w.Set(1)+w.Br(segments-s))
+		}
+	}
+	r := newRig(t, wazero.NewRuntimeConfig(), 0)
+	if got := call(t, r.start(t, rewrite(t, running(w.Loop(code)+w.Get(1)))).ExportedFunction("run"), 100); got != segments/2-1 || r.refuels < 100 {
+		t.Errorf("the last of 100 jumps was to %d, with %d countdowns", got, r.refuels)
+	}
 }

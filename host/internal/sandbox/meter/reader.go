@@ -43,10 +43,13 @@ func (r *reader) take(n uint32) []byte {
 }
 
 func (r *reader) byte() byte {
-	if b := r.take(1); b != nil {
-		return b[0]
+	if len(r.rest) == 0 {
+		r.fail(errCutShort)
+		return 0
 	}
-	return 0
+	b := r.rest[0]
+	r.rest = r.rest[1:]
+	return b
 }
 
 // leb reads the bits of a LEB128 number of at most size bytes, and says how many there were.

@@ -69,3 +69,12 @@ func measure(b *testing.B, wasm []byte, work []string) {
 		})
 	}
 }
+
+func BenchmarkRewrite(b *testing.B) {
+	wasm := buildGo(b)
+	b.SetBytes(int64(len(wasm)))
+	b.ReportAllocs()
+	for b.Loop() {
+		rewrite(b, wasm)
+	}
+}

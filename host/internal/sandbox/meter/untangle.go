@@ -9,22 +9,23 @@ import "slices"
 //
 // Go also enters loops in the middle, so each keeps a small table at its head.
 // The spare local says where to go: it holds a value of pc, or 0 for the first segment.
-func untangle(code []instruction, spare uint32) []instruction {
+func (f *function) untangle() {
+	code, spare := f.code, f.locals
 	at := slices.IndexFunc(code, func(in instruction) bool { return in.op == opLoop })
 	if at < 0 {
-		return code
+		return
 	}
 	d := readDispatch(code[at:])
 	if d == nil {
-		return code
+		return
 	}
 	u := untangler{dispatch: d, spare: spare, blockOf: make([]int, len(d.segments)), loopOf: make([]int, len(d.segments))}
-	u.out = append(make([]instruction, 0, len(code)+len(code)/4), code[:at]...)
-	u.open(opBlock)
+	u.out = append(f.previous[:0], code[:at]...)
+	u.open(blockStart)
 	u.add(indexed(opLocalGet, d.pc), indexed(opLocalSet, spare))
 	u.region(0, len(d.segments)-1, false)
 	u.close()
-	return append(u.out, code[at+d.length:]...)
+	f.code, f.previous = append(u.out, code[at+d.length:]...), code
 }
 
 type untangler struct {
@@ -48,12 +49,8 @@ var (
 
 func (u *untangler) add(code ...instruction) { u.out = append(u.out, code...) }
 
-func (u *untangler) open(op byte) {
-	if op == opLoop {
-		u.add(loopStart)
-	} else {
-		u.add(blockStart)
-	}
+func (u *untangler) open(start instruction) {
+	u.add(start)
 	u.depth++
 }
 
@@ -78,7 +75,7 @@ func (u *untangler) region(first, last int, inLoop bool) {
 		}
 	}
 	for _, p := range slices.Backward(parts) {
-		u.open(opBlock)
+		u.open(blockStart)
 		for s := p.first; s <= p.last; s++ {
 			u.blockOf[s] = u.depth
 		}
@@ -93,7 +90,7 @@ func (u *untangler) region(first, last int, inLoop bool) {
 			u.segment(p.first)
 			continue
 		}
-		u.open(opLoop)
+		u.open(loopStart)
 		u.loopOf[p.first] = u.depth
 		u.region(p.first, p.last, true)
 		u.close()
@@ -133,7 +130,7 @@ func (u *untangler) segment(s int) {
 		case (in.op == opBr || in.op == opBrIf) && in.arg > loop:
 			in = indexed(in.op, in.arg-loop+uint32(u.depth-1))
 		}
-		u.add(in)
+		u.out = append(u.out, in)
 	}
 }
 
