@@ -83,7 +83,7 @@ type Block struct {
 }
 
 // Block reads the block at the start of data, into which the result may point.
-// With ErrShort, Size is the block's length if that is known yet, and otherwise 0.
+// After an error other than ErrShort, a Size above 0 still leads to the next block.
 func (h *Header) Block(data []byte) (Block, error) { return h.block(data, MaxBlockSize) }
 
 func (h *Header) block(data []byte, limit int) (Block, error) {

@@ -77,6 +77,10 @@ func (c *cursor) enter(n *node) bool {
 func (c *cursor) leave() { c.depth++ }
 
 func (c *cursor) long() int64 {
+	if at := c.at; uint(at) < uint(len(c.data)) && c.data[at] < 0x80 {
+		c.at++
+		return int64(c.data[at]>>1) ^ -int64(c.data[at]&1)
+	}
 	n, size := binary.Varint(c.data[c.at:])
 	switch {
 	case size == 0:
@@ -148,6 +152,10 @@ func (c *cursor) resolve(n *node) *node {
 	if n.kind != kindUnion {
 		return n
 	}
+	return c.branch(n)
+}
+
+func (c *cursor) branch(n *node) *node {
 	i := c.long()
 	if i < 0 || i >= int64(len(n.branches)) {
 		c.fail("a union has no such branch")
@@ -219,10 +227,14 @@ func (c *cursor) skipFields(fields []field) {
 // skipIntegers is the hot loop. It passes fields for as long as they are short
 // integers or null, and returns how many it passed and where they end.
 func skipIntegers(fields []field, data []byte, at int) (done, end int) {
-	for i := range fields {
+	for i := 0; i < len(fields); i++ {
 		f, next := &fields[i], at
 		if !f.integer || uint(next) >= uint(len(data)) {
 			return i, at
+		}
+		if s := &f.stride; at+8 <= len(data) && binary.LittleEndian.Uint64(data[at:at+8])&s.mask == s.want && i+int(s.fields) <= len(fields) {
+			i, at = i+int(s.fields)-1, at+int(s.size)
+			continue
 		}
 		if f.tag != noTag {
 			if data[next] == f.tag^2 {

@@ -135,7 +135,9 @@ func (x *extractor) follow(p *plan, c *cursor, row []record.Value) {
 	}
 	for i := range p.steps {
 		s := &p.steps[i]
-		c.skipFields(s.skip)
+		if len(s.skip) > 0 {
+			c.skipFields(s.skip)
+		}
 		switch {
 		case s.inner != nil:
 			if c.resolve(s.field.node) == s.inner.node {
@@ -146,7 +148,12 @@ func (x *extractor) follow(p *plan, c *cursor, row []record.Value) {
 			x.buf = append(c.appendJSON(x.buf, s.field.node), '}')
 			x.take(s.detour, c, row)
 		default:
-			row[s.place] = x.value(c, c.resolve(s.field.node))
+			n := c.resolve(s.field.node)
+			if v := &row[s.place]; n.logical.kind == plain && (n.kind == kindInt || n.kind == kindLong) {
+				v.Kind, v.Bits = record.Int, uint64(c.long())
+			} else {
+				*v = x.value(c, n)
+			}
 		}
 	}
 	c.skipFields(p.rest)
@@ -169,6 +176,7 @@ func (x *extractor) take(d *detour, c *cursor, row []record.Value) {
 	}
 }
 
+// value reads anything but a plain integer.
 func (x *extractor) value(c *cursor, n *node) record.Value {
 	switch n.kind {
 	case kindNull:
@@ -176,12 +184,10 @@ func (x *extractor) value(c *cursor, n *node) record.Value {
 	case kindBoolean:
 		return record.BoolValue(c.boolean())
 	case kindInt, kindLong:
-		number, isTime := c.long(), false
-		if n.logical.kind != plain {
-			x.buf, isTime = n.logical.appendTime(x.buf[:0], number)
-		}
-		if isTime {
-			return record.TextValue(x.kept.Copy(x.buf))
+		number := c.long()
+		if text, ok := n.logical.appendTime(x.buf[:0], number); ok {
+			x.buf = text
+			return record.TextValue(x.kept.Copy(text))
 		}
 		return record.IntValue(number)
 	case kindFloat, kindDouble:

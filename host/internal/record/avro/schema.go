@@ -125,11 +125,30 @@ type field struct {
 	// If so, tag is the byte that selects the number, and otherwise noTag.
 	integer bool
 	tag     byte
+	// stride covers this field and the next few.
+	stride stride
 	// fallback encodes the default. It is nil if there is none.
 	fallback func() ([]byte, error)
 }
 
 const noTag = 0xff
+
+// A stride is the look of some consecutive fields when each is an integer of one
+// byte, as most signals are. One masked word then checks them all.
+type stride struct {
+	mask, want   uint64
+	fields, size uint8
+}
+
+func strideOf(fields []field) (s stride) {
+	for i := 0; i < len(fields) && fields[i].integer && s.size < 7; i++ {
+		if tag := fields[i].tag; tag != noTag {
+			s.mask, s.want, s.size = s.mask|0xff<<(8*s.size), s.want|uint64(tag)<<(8*s.size), s.size+1
+		}
+		s.mask, s.size, s.fields = s.mask|0x80<<(8*s.size), s.size+1, s.fields+1
+	}
+	return s
+}
 
 // optional returns the other branch of a union of one type with null, and its index.
 // For any other node it returns the node itself and -1.
@@ -178,6 +197,9 @@ func (c *compiler) compile(from *avro.SchemaNode, namespace, lifted string) *nod
 		for i := range from.Fields {
 			f := c.field(&from.Fields[i], namespace)
 			n.fields, n.index[f.name], n.cost = append(n.fields, f), i, n.cost+len(f.lead)
+		}
+		for i := range n.fields {
+			n.fields[i].stride = strideOf(n.fields[i:])
 		}
 	case kindEnum:
 		for i, symbol := range n.symbols {

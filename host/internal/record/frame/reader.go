@@ -54,6 +54,7 @@ var formats = map[string]struct {
 	record.FormatJSON: {newJSONCutter, true},
 	record.FormatCSV:  {newCSVCutter, true},
 	record.FormatRaw:  {newRawCutter, false},
+	record.FormatAvro: {newAvroCutter, false},
 }
 
 // A Reader reads one stream. It serves one goroutine.

@@ -53,80 +53,25 @@ func (x *extractor) Extract(doc []byte, row []record.Value) error {
 
 // members reads the object at i into row.
 func (x *extractor) members(l *level, doc []byte, i, depth int, row []record.Value) int {
+	l.tick()
 	for n := 0; ; n++ {
-		if n < len(l.layout) {
-			var done int
-			done, i = follow(l.layout[n:], doc, i, row)
-			n += done
-		}
+		n, i = l.follow(n, doc, i, row)
 		var wanted *slot
-		if n < len(l.layout) && bytes.HasPrefix(doc[i:], l.layout[n].lead) {
-			wanted, i = l.layout[n].slot, skipSpace(doc, i+len(l.layout[n].lead))
+		if n < len(l.members) && bytes.HasPrefix(doc[i:], l.members[n].lead) {
+			wanted, i = l.members[n].slot, skipSpace(doc, i+len(l.members[n].lead))
 		} else {
 			name, next := x.nextMember(doc, i, n == 0)
 			if name == nil {
 				return next
 			}
 			wanted = l.slots[string(unquote(&x.buf, name))]
-			l.learn(n, doc[i:next], wanted)
+			l.learn(n, doc[i:next], doc[next:], wanted)
 			i = next
 		}
 		if i = x.member(wanted, doc, i, depth, row); i == failed {
 			return failed
 		}
 	}
-}
-
-// follow is the hot loop. It reads members for as long as they come as predicted
-// and hold short unsigned numbers, and returns how many it read and where they
-// end. It calls nothing, so that its variables stay in registers.
-func follow(layout []prediction, doc []byte, i int, row []record.Value) (n, end int) {
-	// A lead of 16 bytes, and a number of up to 15 with the byte after it.
-	const window = 32
-	for n := range layout {
-		p := &layout[n]
-		size := uint(len(p.lead))
-		if len(doc)-i < window || size > 16 {
-			return n, i
-		}
-		w := (*[window]byte)(doc[i : i+window])
-		if (load(w[:], 0)^p.words[0])&p.masks[0]|(load(w[:], 8)^p.words[1])&p.masks[1] != 0 {
-			return n, i
-		}
-		number := uint64(w[size] - '0')
-		if number > 9 {
-			return n, i
-		}
-		size++
-		if w[size] != ',' {
-			if number == 0 && w[size] != '.' {
-				return n, i
-			}
-			for ; size < window-1 && isDigit(w[size]) && size-uint(len(p.lead)) < 18; size++ {
-				number = number*10 + uint64(w[size]-'0')
-			}
-			if size < window-2 && w[size] == '.' && p.slot == nil && isDigit(w[size+1]) {
-				for size += 2; size < window-1 && isDigit(w[size]); {
-					size++
-				}
-			}
-			if w[size%window] != ',' {
-				return n, i
-			}
-		}
-		if s := p.slot; s != nil {
-			if s.paths != nil {
-				return n, i
-			}
-			v := &row[s.field]
-			if v.Kind != record.Missing {
-				return n, i
-			}
-			v.Kind, v.Bits = record.Int, number
-		}
-		i += int(size)
-	}
-	return len(layout), i
 }
 
 // elements reads the array at i into row.
@@ -160,7 +105,7 @@ func (x *extractor) member(s *slot, doc []byte, i, depth int, row []record.Value
 		end = x.value(doc, i, depth)
 	}
 	if end != failed && s.field >= 0 {
-		row[s.field] = literal(doc[i:end:end])
+		setLiteral(&row[s.field], doc[i:end:end])
 	}
 	return end
 }
@@ -174,7 +119,7 @@ func (x *extractor) textMember(doc []byte, i int, v *record.Value) int {
 	if !plain && !isVerbatim(text) {
 		text = x.kept.Copy(unquote(&x.buf, doc[i:end]))
 	}
-	*v = record.TextValue(text)
+	set(v, record.Text, 0, text)
 	return end
 }
 

@@ -147,7 +147,7 @@ func syntheticReadings() (docs [][]byte) {
 }
 
 func TestExtractDoesNotAllocate(t *testing.T) {
-	docs := append(syntheticReadings()[:8], []byte(`{"bm05":1.5e3,"ts":"é","n":{"x":[1,2]}}`))
+	docs := append(syntheticReadings()[:4*settleAfter], []byte(`{"bm05":1.5e3,"ts":"é","n":{"x":[1,2]}}`))
 	x, row := NewExtractor(append([]string{"n.x.1"}, benchFields...), 0), make([]record.Value, len(benchFields)+1)
 	if n := testing.AllocsPerRun(10, func() {
 		for _, doc := range docs {

@@ -74,6 +74,10 @@ func same(t reference, got record.Value, want any) bool {
 func checkAgainstStandard(t reference, fields []string, docs [][]byte) {
 	x := NewExtractor(fields, depthLimit)
 	rows := make([][]record.Value, len(docs))
+	for range settleAfter + 1 {
+		// This lets runs form. Any error comes again below.
+		_ = x.Extract(docs[0], make([]record.Value, len(fields)))
+	}
 	for i, doc := range docs {
 		rows[i] = make([]record.Value, len(fields))
 		err := x.Extract(doc, rows[i])
@@ -121,6 +125,7 @@ func FuzzExtract(f *testing.F) {
 		`{"a":1,"b":20,"c":0.5,"d":0` + tail,
 		`{"a":{"b":[1,{"c":2}]},"a.b":-1e3, "b" : "\ud83d\ude00\ud83d\n"` + tail,
 		`{"\u0061":9223372036854775808,"a":123456789012345678,"a long name of a member":true` + tail,
+		`{"x":1,"a":2,"y":3,"b":4,"a":5,"z":{"p":0,"q":0,"r":0}}`,
 		`[null,false,"é"]`, `1e999`,
 	} {
 		f.Add("a,b,a.b,a.b.1.c,value,value.2,a", []byte(doc), []byte(doc), []byte(doc))
@@ -141,8 +146,12 @@ func TestExtractAgreesWithStandard(t *testing.T) {
 	var object func(t *rapid.T, depth int) string
 	object = func(t *rapid.T, depth int) string {
 		var members []string
+		digits := rapid.Bool().Draw(t, "digits")
 		for range rapid.IntRange(0, 10>>depth).Draw(t, "members") {
 			value := scalars.Draw(t, "value")
+			if digits {
+				value = strconv.Itoa(rapid.IntRange(0, 9).Draw(t, "digit"))
+			}
 			switch rapid.IntRange(0, 7).Draw(t, "shape") {
 			case 6:
 				value = object(t, depth+1)
@@ -159,7 +168,7 @@ func TestExtractAgreesWithStandard(t *testing.T) {
 		docs := [][]byte{doc, doc, []byte(object(t, 0))}
 		for range 30 {
 			at := rapid.IntRange(0, len(doc)-1).Draw(t, "at")
-			insert := rapid.SampledFrom([]string{"", "0", "7", ".", "e", "-", ",", " ", `"`, `\`, "}", "\x1f", "\xff"}).Draw(t, "insert")
+			insert := rapid.SampledFrom([]string{"", "0", "7", ":", "/", ".", "e", "-", ",", " ", `"`, `\`, "}", "\x1f", "\xff"}).Draw(t, "insert")
 			cut := rapid.IntRange(0, 1).Draw(t, "cut")
 			docs = append(docs, doc, []byte(string(doc[:at])+insert+string(doc[at+cut:])))
 		}

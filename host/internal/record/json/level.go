@@ -16,8 +16,7 @@ type level struct {
 	parents []*slot
 	// repeats pairs each field that is asked for again with its first place in the row.
 	repeats [][2]int
-	// layout predicts the members in order.
-	layout []prediction
+	layout
 }
 
 // A slot is a member of interest.
@@ -90,36 +89,4 @@ func (l *level) end(row []record.Value) {
 	for _, repeat := range l.repeats {
 		row[repeat[0]] = row[repeat[1]]
 	}
-}
-
-// Bounds on a layout. Members beyond them are read without a prediction.
-const (
-	maxPredictions = 1024
-	maxLead        = 128
-)
-
-// A prediction holds the bytes that led from one value to the next, such as `,"name":`.
-// They were valid then, so where they recur they need no scanning.
-type prediction struct {
-	// words holds the first 16 bytes of lead, and masks the bits of those that exist.
-	words, masks [2]uint64
-	lead         []byte
-	// slot is nil if the member is not wanted.
-	slot *slot
-}
-
-// learn predicts that member n will have this lead again.
-func (l *level) learn(n int, lead []byte, slot *slot) {
-	if n > len(l.layout) || n == maxPredictions || len(lead) > maxLead {
-		return
-	}
-	if n == len(l.layout) {
-		l.layout = append(l.layout, prediction{})
-	}
-	p := &l.layout[n]
-	var head [16]byte
-	size := uint(copy(head[:], lead))
-	p.words = [2]uint64{load(head[:], 0), load(head[:], 8)}
-	p.masks = [2]uint64{1<<(8*size) - 1, 1<<(8*(max(size, 8)-8)) - 1}
-	p.lead, p.slot = append(p.lead[:0], lead...), slot
 }

@@ -22,27 +22,42 @@ func ParseValue(raw []byte) (record.Value, error) {
 		var buf []byte
 		return record.TextValue(unquote(&buf, raw[start:end])), nil
 	}
-	return literal(raw[start:end:end]), nil
+	var v record.Value
+	setLiteral(&v, raw[start:end:end])
+	return v, nil
 }
 
-// literal converts any valid value but a string.
-func literal(raw []byte) record.Value {
+// set fills a Value in place. Copying a new one there stalls the processor, which
+// cannot forward the narrow store of Kind to a wide load.
+func set(v *record.Value, kind record.Kind, bits uint64, bytes []byte) {
+	v.Kind, v.Bits, v.Bytes = kind, bits, bytes
+}
+
+// setLiteral converts any valid value but a string.
+func setLiteral(v *record.Value, raw []byte) {
 	switch raw[0] {
 	case '{', '[':
-		return record.Value{Kind: record.JSON, Bytes: raw}
+		set(v, record.JSON, 0, raw)
 	case 'n':
-		return record.Value{Kind: record.Null}
-	case 't', 'f':
-		return record.BoolValue(raw[0] == 't')
+		set(v, record.Null, 0, nil)
+	case 't':
+		set(v, record.Bool, 1, nil)
+	case 'f':
+		set(v, record.Bool, 0, nil)
+	default:
+		kind, bits := number(raw)
+		if kind == record.Int {
+			raw = nil
+		}
+		set(v, kind, bits, raw)
 	}
-	return number(raw)
 }
 
 // powers holds the powers of ten that a number of 19 digits can need. All are exact.
 var powers = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18}
 
 // number converts a valid number.
-func number(raw []byte) record.Value {
+func number(raw []byte) (record.Kind, uint64) {
 	digits, negative := raw, raw[0] == '-'
 	if negative {
 		digits = raw[1:]
@@ -63,11 +78,11 @@ func number(raw []byte) record.Value {
 	short := len(digits) <= 19
 	switch {
 	case point == 0 && short && negative && n <= 1<<63:
-		return record.IntValue(-int64(n))
+		return record.Int, -n
 	case point == 0 && short && n <= math.MaxInt64:
-		return record.IntValue(int64(n))
+		return record.Int, n
 	case point == 0:
-		return record.Value{Kind: record.JSON, Bytes: raw}
+		return record.JSON, 0
 	case !short || n > 1<<53:
 		return float(raw)
 	}
@@ -76,15 +91,15 @@ func number(raw []byte) record.Value {
 	if negative {
 		f = -f
 	}
-	return record.Value{Kind: record.Float, Bits: math.Float64bits(f), Bytes: raw}
+	return record.Float, math.Float64bits(f)
 }
 
-func float(raw []byte) record.Value {
+func float(raw []byte) (record.Kind, uint64) {
 	f, err := strconv.ParseFloat(string(raw), 64)
 	if err != nil {
-		return record.Value{Kind: record.JSON, Bytes: raw}
+		return record.JSON, 0
 	}
-	return record.Value{Kind: record.Float, Bits: math.Float64bits(f), Bytes: raw}
+	return record.Float, math.Float64bits(f)
 }
 
 // unescaped maps the letter after a backslash to what it stands for.
