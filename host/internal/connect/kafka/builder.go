@@ -174,9 +174,10 @@ func (b *builder) convert(ctx context.Context, p *pending, rec *stream.Outgoing,
 		b.bytes = stream.AppendID(b.bytes, b.storeID, b.node, rec.Seq)
 		id = b.bytes[start:]
 	}
-	if p.Value, err = to.encoder.Message(ctx, b.bytes[len(b.bytes):], rec.Payload, id); encode.IsUnfit(err) {
-		return &stream.Refusal{Seq: rec.Seq, Cause: err}
-	} else if err != nil {
+	if p.Value, err = to.encoder.Message(ctx, b.bytes[len(b.bytes):], rec.Payload, id); err != nil {
+		if encode.IsUnfit(err) {
+			return &stream.Refusal{Seq: rec.Seq, Cause: err}
+		}
 		return err
 	}
 	if len(p.Value) > 0 && &p.Value[0] != &rec.Payload[0] {

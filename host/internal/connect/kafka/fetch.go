@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// fetchBytes bounds one answer, except that a broker always sends a whole batch.
-	fetchBytes = 4 << 20
+	// An answer is held to between these sizes, except that a broker always sends a whole batch.
+	minFetchBytes, maxFetchBytes = 32 << 10, 4 << 20
 	// No fetch starts while the chunks in memory take maxFetched bytes.
 	maxFetched = 12 << 20
 	// longPoll is how long a broker may hold a fetch for want of records.
@@ -31,6 +31,8 @@ type fetcher struct {
 	own    []*partition
 	// room is signalled when a chunk has been taken or freed.
 	room signal
+	// size is the bytes to ask for. It starts small, so that a slow link answers before the timeout.
+	size int
 }
 
 func (f *fetcher) loop(ctx context.Context) error {
@@ -49,9 +51,12 @@ func (f *fetcher) loop(ctx context.Context) error {
 			}
 			continue
 		}
+		asked := time.Now()
 		resp, err := req.RequestWith(ctx, f.broker)
 		if err == nil {
-			err = f.accept(resp)
+			total := answerSize(resp)
+			f.resize(total, time.Since(asked))
+			err = f.accept(resp, total)
 		}
 		if kerr.IsRetriable(err) || errors.Is(err, kerr.OffsetOutOfRange) {
 			return moved(err) // the next reader finds the new leader, or measures the gap
@@ -87,7 +92,7 @@ func (f *fetcher) request(glance bool) *kmsg.FetchRequest {
 	slices.SortStableFunc(hungry, func(a, b *partition) int { return a.fetchedAt.Compare(b.fetchedAt) })
 
 	req := kmsg.NewPtrFetchRequest()
-	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = int32(wait.Milliseconds()), 1, fetchBytes
+	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = int32(wait.Milliseconds()), 1, int32(f.size)
 	req.IsolationLevel = 1 // read_committed
 	for _, p := range hungry {
 		at := slices.IndexFunc(req.Topics, func(t kmsg.FetchRequestTopic) bool { return t.Topic == p.topic })
@@ -103,15 +108,29 @@ func (f *fetcher) request(glance bool) *kmsg.FetchRequest {
 	return req
 }
 
-func (f *fetcher) accept(resp *kmsg.FetchResponse) error {
-	if err := kerr.ErrorForCode(resp.ErrorCode); err != nil {
-		return err
+// resize learns from an answer that was large enough to say something about the link.
+func (f *fetcher) resize(total int, took time.Duration) {
+	switch {
+	case total < f.size/2:
+	case took < f.timeout/8:
+		f.size = min(2*f.size, maxFetchBytes)
+	case took > f.timeout/2:
+		f.size = max(f.size/2, minFetchBytes)
 	}
-	total := 0
+}
+
+func answerSize(resp *kmsg.FetchResponse) (total int) {
 	for _, t := range resp.Topics {
 		for i := range t.Partitions {
 			total += len(t.Partitions[i].RecordBatches)
 		}
+	}
+	return total
+}
+
+func (f *fetcher) accept(resp *kmsg.FetchResponse, total int) error {
+	if err := kerr.ErrorForCode(resp.ErrorCode); err != nil {
+		return err
 	}
 	defer f.news.send()
 	for _, t := range resp.Topics {
@@ -148,7 +167,7 @@ func (f *fetcher) hold(p *partition, fetched *kmsg.FetchResponseTopicPartition, 
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	p.stable = fetched.LastStableOffset
+	p.stable, p.heardAt = fetched.LastStableOffset, time.Now()
 	if next > p.fetchFrom && p.waiting.size == 0 {
 		p.waiting, p.fetchFrom, p.fetchedAt = c, next, time.Now()
 		f.fetched += c.size

@@ -160,7 +160,7 @@ func (in *input) read(ctx context.Context) (delivery stream.Delivery, err error)
 // connect starts a reader and returns the names of its partitions.
 func (in *input) connect(ctx context.Context) (names []string, err error) {
 	if in.kafka == nil {
-		in.kafka, err = in.client(kgo.MaxDecompressBatchBytes(in.maxBatch), kgo.BrokerMaxReadBytes(int32(max(in.maxBatch+2*fetchBytes, 100<<20))))
+		in.kafka, err = in.client(kgo.MaxDecompressBatchBytes(in.maxBatch), kgo.BrokerMaxReadBytes(int32(max(in.maxBatch+2*maxFetchBytes, 100<<20))))
 		if err != nil {
 			return nil, stream.Fatal(err)
 		}
@@ -185,7 +185,7 @@ func (in *input) connect(ctx context.Context) (names []string, err error) {
 	for _, p := range partitions {
 		names = append(names, p.source.Partition)
 	}
-	r := startReader(in.kafka, partitions)
+	r := startReader(in.kafka, partitions, in.timeout)
 	r.run(func(ctx context.Context) error { return watch(ctx, in.kafka, topics, in.metadataAge) })
 	if in.group != nil {
 		r.run(func(ctx context.Context) error { return in.group.keep(ctx, in.kafka, topics) })

@@ -186,7 +186,7 @@ func TestABacklogIsReadInBoundedMemory(t *testing.T) {
 			r.mu.Lock()
 			fetched := r.fetched
 			r.mu.Unlock()
-			if fetched > maxFetched+len(r.fetchers)*fetchBytes || r.unpacked > maxUnpacked+2<<20 {
+			if fetched > maxFetched+len(r.fetchers)*maxFetchBytes || r.unpacked > maxUnpacked+2<<20 {
 				t.Fatalf("%s: holds %d bytes fetched and %d unpacked", codec, fetched, r.unpacked)
 			}
 		}
@@ -282,6 +282,24 @@ func TestK7TheBrokersLostRecordsThatWereRead(t *testing.T) {
 
 	mentions(t, startInput(t, k, in.store, topic).fatal(), "no longer have 2 offsets (3 to 4)")
 	equal(t, payloads(startInput(t, k, in.store, topic, "accept_gaps: true").take(7)), numbers(3, 9))
+}
+
+func TestFetchesFitTheLink(t *testing.T) {
+	const bytesPerSecond, timeout = 32 << 10, 10 * time.Second
+	f := fetcher{reader: &reader{timeout: timeout}, size: minFetchBytes}
+	for range 20 {
+		took := time.Duration(f.size) * time.Second / bytesPerSecond
+		if took >= timeout {
+			t.Fatalf("a fetch of %d bytes would time out", f.size)
+		}
+		f.resize(f.size, took)
+	}
+	for range 20 {
+		f.resize(f.size, time.Millisecond)
+	}
+	if f.size != maxFetchBytes {
+		t.Fatalf("on a fast link the size is %d", f.size)
+	}
 }
 
 func TestACancelledReadLosesNothing(t *testing.T) {

@@ -19,11 +19,12 @@ type partition struct {
 
 	// The reader's lock guards these.
 	fetchFrom int64
-	// stable is where the settled records ended when the broker last said.
-	stable int64
+	// stable is where the settled records ended when the broker last said, at heardAt.
+	stable  int64
+	heardAt time.Time
 	// waiting has been fetched, and is read after current.
 	waiting chunk
-	// fetchedAt is when waiting was last filled, or the reader started.
+	// fetchedAt is when waiting was last filled.
 	fetchedAt time.Time
 	// delivered is cursor.offset as of the last delivery.
 	delivered int64
@@ -45,7 +46,7 @@ func newPartition(t topic, number int, at *cursor, stable int64) *partition {
 		topic: t.name, topicID: t.id, number: int32(number), leader: t.leaders[number],
 		source:    &record.Source{Name: t.name + " partition " + text, Unit: "offset", Partition: t.name + "/" + text},
 		topicText: []byte(t.name), numberText: []byte(text),
-		fetchFrom: at.offset, stable: stable, delivered: at.offset, cursor: at, dryAt: time.Now(),
+		fetchFrom: at.offset, stable: stable, delivered: at.offset, cursor: at, heardAt: time.Now(), dryAt: time.Now(),
 	}
 }
 

@@ -35,6 +35,7 @@ type reader struct {
 	partitions   []*partition
 	fetchers     []*fetcher
 	decompressor kgo.Decompressor
+	timeout      time.Duration
 	// news is signalled when a fetch has been answered.
 	news signal
 
@@ -54,9 +55,9 @@ type reader struct {
 	progressed bool
 }
 
-func startReader(client *kgo.Client, partitions []*partition) *reader {
+func startReader(client *kgo.Client, partitions []*partition, timeout time.Duration) *reader {
 	r := &reader{
-		partitions: partitions, news: make(signal, 1), names: headerNames{},
+		partitions: partitions, timeout: timeout, news: make(signal, 1), names: headerNames{},
 		decompressor: client.OptValue(kgo.WithDecompressor).(kgo.Decompressor),
 	}
 	r.ctx, r.fail = context.WithCancelCause(context.Background())
@@ -64,7 +65,7 @@ func startReader(client *kgo.Client, partitions []*partition) *reader {
 	for _, p := range partitions {
 		f := byBroker[p.leader.broker]
 		if f == nil {
-			f = &fetcher{reader: r, broker: client.Broker(int(p.leader.broker)), room: make(signal, 1)}
+			f = &fetcher{reader: r, broker: client.Broker(int(p.leader.broker)), room: make(signal, 1), size: minFetchBytes}
 			byBroker[p.leader.broker], r.fetchers = f, append(r.fetchers, f)
 		}
 		f.own = append(f.own, p)
@@ -90,7 +91,8 @@ func (r *reader) status() stream.Status {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, p := range r.partitions {
-		if p.delivered < p.stable {
+		// With memory full or the link silent, a partition cannot be vouched for.
+		if p.delivered < p.stable || time.Since(p.heardAt) > 2*longPoll {
 			status.Behind = append(status.Behind, p.source.Partition)
 		}
 	}
