@@ -14,7 +14,7 @@ import (
 
 const (
 	// An answer is held to between these sizes, except that a broker always sends a whole batch.
-	minFetchBytes, maxFetchBytes = 32 << 10, 4 << 20
+	minFetchBytes, maxFetchBytes = 32 << 10, 2 << 20
 	// No fetch starts while the chunks in memory take maxFetched bytes.
 	maxFetched = 12 << 20
 	// longPoll is how long a broker may hold a fetch for want of records.
@@ -101,8 +101,8 @@ func (f *fetcher) request(glance bool) *kmsg.FetchRequest {
 		}
 		asked := kmsg.NewFetchRequestTopicPartition()
 		asked.Partition, asked.FetchOffset, asked.CurrentLeaderEpoch = p.number, p.fetchFrom, p.leader.epoch
-		// Each partition has a chunk being read and one waiting.
-		asked.PartitionMaxBytes = int32(min(max(maxFetched/(2*len(f.partitions)), 16<<10), 1<<20))
+		// Each partition has a chunk being read and one waiting. The rest of the bound is for batches larger than this.
+		asked.PartitionMaxBytes = int32(min(max(maxFetched/(6*len(f.partitions)), 16<<10), 1<<20))
 		req.Topics[at].Partitions = append(req.Topics[at].Partitions, asked)
 	}
 	return req
