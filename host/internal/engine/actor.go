@@ -1,0 +1,207 @@
+package engine
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/brume-edge/brume/host/internal/abi"
+	"github.com/brume-edge/brume/host/internal/pipeline"
+	"github.com/brume-edge/brume/host/internal/record"
+	"github.com/brume-edge/brume/host/internal/record/decode"
+	"github.com/brume-edge/brume/host/internal/store"
+)
+
+// An actor is a node that splits records by key among instances, and merges what they emit.
+type actor struct {
+	node
+	spec *pipeline.Actor
+	impl abi.Actor
+	desc *abi.Description
+	from merge
+
+	// fields are the actor's own, then those of its key.
+	fields []string
+	reader *decode.Reader
+	unseen unseen
+
+	table   *table
+	timers  timerIndex
+	hold    *hold // for order = "time"
+	workers []*worker
+	traps   trapCount
+	// watermark is where the last step left it; NoTime if each key has its own.
+	watermark int64
+	perKey    bool
+
+	// The rest is for the current step.
+	step   *step
+	replay *store.DeadLetter
+	// taken is stats.In at its start.
+	taken   int64
+	items   []item
+	values  []record.Value
+	rekeyed []record.Record
+	keys    []byte
+	results []result
+	order   []int32
+}
+
+// An item is a record that is ready for a call.
+type item struct {
+	abi.Record
+	entry *entry
+	// index is its place among the step's records at this actor.
+	index int32
+}
+
+func (e *Engine) newActor(spec *pipeline.Actor, impl abi.Actor, from merge) *actor {
+	a := &actor{node: node{engine: e, name: spec.Name}, spec: spec, impl: impl, desc: impl.Description(), from: from}
+	a.fields = slices.Concat(a.desc.Fields, spec.Key)
+	a.reader = decode.NewReader(a.fields, record.DefaultMaxDepth)
+	a.unseen = newUnseen(a.desc.Fields)
+	a.stats.Counters = make([]int64, len(a.desc.Counters))
+	for _, name := range a.desc.Ports {
+		a.named = append(a.named, port{name: name})
+	}
+	for i := range from.edges {
+		edge := &from.edges[i]
+		for _, in := range edge.node.upstream {
+			if !slices.Contains(a.upstream, in) {
+				a.upstream = append(a.upstream, in)
+			}
+			if a.perKey = a.perKey || in.spec.PerKey; edge.port == &in.main {
+				edge.columns, edge.adjacent = in.extract(a.fields)
+			}
+		}
+	}
+	if a.desc.EventTimers || spec.OrderByTime {
+		for _, in := range a.upstream {
+			in.pace.with(in, a.upstream)
+		}
+	}
+	return a
+}
+
+func (a *actor) start() (err error) {
+	e := a.engine
+	if a.table, err = e.cache.newTable(a.name, a.desc.Values, a.desc.StateVersion); err != nil {
+		return err
+	}
+	if a.timers, err = newTimerIndex(e.draft, a.name); err != nil {
+		return err
+	}
+	if a.spec.OrderByTime {
+		if a.hold, err = newHold(e.draft, e.cache.store, a.name); err != nil {
+			return err
+		}
+	}
+	a.watermark = a.reach(nil)
+	for range a.spec.Parallelism {
+		w := newWorker(a)
+		if w.instance, err = a.impl.NewInstance(); err != nil {
+			return err
+		}
+		a.workers = append(a.workers, w)
+	}
+	return nil
+}
+
+// run handles the actor's part of a step, and leaves the results in its ports.
+func (a *actor) run(s *step) error {
+	a.step, a.taken = s, a.stats.In
+	if err := a.fireWallTimers(); err != nil {
+		return err
+	}
+	if err := a.gather(); err != nil {
+		return err
+	}
+	if err := a.deliver(); err != nil {
+		return err
+	}
+	if err := a.fireEventTimers(); err != nil {
+		return err
+	}
+	a.publish()
+	a.unseen.report(a, s)
+	return a.traps.atEnd(a)
+}
+
+// deliver passes the step's records to the actor. Where a key has outlived
+// state_ttl, it stops to clear that key first.
+func (a *actor) deliver() error {
+	items := a.items
+	if a.spec.StateTTL > 0 {
+		from := 0
+		for i := range items {
+			if it := &items[i]; it.entry.Expires != 0 && it.entry.Expires <= it.Watermark {
+				if err := a.dispatch(job{items: items[from:i]}); err != nil {
+					return err
+				}
+				if err := a.expireAt(it.entry, it.Watermark); err != nil {
+					return err
+				}
+				from = i
+			}
+			a.prolong(items[i].entry, max(items[i].Time, items[i].Watermark))
+		}
+		items = items[from:]
+	}
+	return a.dispatch(job{items: items})
+}
+
+// dispatch splits a job by key group, runs the parts side by side, and applies their effects.
+func (a *actor) dispatch(j job) error {
+	if j.size() == 0 {
+		return nil
+	}
+	if len(a.workers) == 1 {
+		w := a.workers[0]
+		return w.settle(j, w.call(j))
+	}
+	for _, w := range a.workers {
+		w.part = job{items: emptied(w.part.items), wakes: emptied(w.part.wakes), ending: j.ending}
+	}
+	for _, it := range j.items {
+		part := &a.owner(it.entry).part
+		part.items = append(part.items, it)
+	}
+	for _, wake := range j.wakes {
+		part := &a.owner(wake.entry).part
+		part.wakes = append(part.wakes, wake)
+	}
+	var running sync.WaitGroup
+	var last *worker // runs on this goroutine
+	for _, w := range a.workers {
+		if w.part.size() == 0 {
+			continue
+		}
+		if other := last; other != nil {
+			running.Go(func() { other.outcome = other.call(other.part) })
+		}
+		last = w
+	}
+	last.outcome = last.call(last.part)
+	running.Wait()
+	for _, w := range a.workers {
+		if w.part.size() > 0 {
+			if err := w.settle(w.part, w.outcome); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (a *actor) owner(e *entry) *worker {
+	return a.workers[int(e.group)*len(a.workers)/store.KeyGroups]
+}
+
+func (a *actor) reset() {
+	a.main.records, a.errors.records = emptied(a.main.records), emptied(a.errors.records)
+	for i := range a.named {
+		a.named[i].records = emptied(a.named[i].records)
+	}
+	a.items, a.rekeyed, a.results = emptied(a.items), emptied(a.rekeyed), emptied(a.results)
+	a.values, a.keys, a.order = a.values[:0], a.keys[:0], emptied(a.order)
+	a.step, a.replay = nil, nil
+}

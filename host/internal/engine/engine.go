@@ -1,0 +1,133 @@
+// Package engine runs batches through a pipeline's graph. It has no clock and
+// writes nothing: the caller says what time it is, and commits what Cut returns.
+//
+// For one order of input records, the results depend on neither parallelism nor
+// batch size. Every record has a place (Seq, Watermark) in its step, and every
+// port is kept in that order.
+package engine
+
+import (
+	"fmt"
+	"log/slog"
+
+	"github.com/brume-edge/brume/host/internal/abi"
+	"github.com/brume-edge/brume/host/internal/pipeline"
+	"github.com/brume-edge/brume/host/internal/record"
+	"github.com/brume-edge/brume/host/internal/store"
+)
+
+// Config is what an Engine is made from.
+type Config struct {
+	Pipeline *pipeline.Pipeline
+	// Actors has one element for each of Pipeline.Actors.
+	Actors []abi.Actor
+	Store  store.Reader
+	Sink   Sink
+	Log    *slog.Logger
+}
+
+// A Sink takes what leaves the graph, and copies what it keeps.
+type Sink interface {
+	// Send passes a record to the output with that place in Pipeline.Outputs.
+	Send(output int, rec *record.Record)
+	// SetAside passes a failure that no node reads.
+	SetAside(*store.DeadLetter)
+}
+
+// An Engine serves one goroutine. After an error it is fit only to be closed, and
+// nothing since the last Cut may be committed.
+type Engine struct {
+	inputs  []*input
+	actors  []*actor
+	outputs []merge
+
+	sink  Sink
+	log   *slog.Logger
+	cache *cache
+	// draft holds the uncommitted changes to collections and indexes.
+	draft *store.Draft
+}
+
+// New builds the graph and starts the actors' instances. The pipeline has passed Check.
+func New(cfg Config) (*Engine, error) {
+	e := &Engine{sink: cfg.Sink, log: cfg.Log, draft: store.NewDraft(cfg.Store)}
+	e.cache = &cache{store: cfg.Store, draft: e.draft, budget: cfg.Pipeline.State.Cache}
+	if err := e.build(cfg); err != nil {
+		e.Close()
+		return nil, err
+	}
+	return e, nil
+}
+
+// Close stops the actors' instances.
+func (e *Engine) Close() {
+	for _, a := range e.actors {
+		for _, w := range a.workers {
+			w.close()
+		}
+	}
+}
+
+// Step runs a batch through the graph, and may change the batch. It came from the
+// input with that place in Pipeline.Inputs, with the values of Fields.
+func (e *Engine) Step(input int, batch *record.Batch, now int64) error {
+	in := e.inputs[input]
+	if err := in.admit(batch, now); err != nil {
+		return err
+	}
+	return e.run(&step{input: in, timeline: in.main.records, now: now})
+}
+
+// End says that an input will deliver no more. If that is final, time ends there
+// too, which closes what was waiting for it; otherwise that stays open for the next run.
+func (e *Engine) End(input int, final bool, now int64) error {
+	in := e.inputs[input]
+	in.finished, in.ended = true, final
+	return e.run(&step{input: in, now: now})
+}
+
+// Replay gives an actor a dead letter of its own again.
+func (e *Engine) Replay(actor int, letter *store.DeadLetter, now int64) error {
+	e.actors[actor].replay = letter
+	return e.run(&step{now: now})
+}
+
+// run visits the actors in topological order, then the outputs.
+func (e *Engine) run(s *step) error {
+	for _, a := range e.actors {
+		if err := a.run(s); err != nil {
+			return fmt.Errorf("actor.%s: %w", a.name, err)
+		}
+	}
+	for i := range e.outputs {
+		for rec := range e.outputs[i].all {
+			e.sink.Send(i, rec.Record)
+		}
+	}
+	for _, in := range e.inputs {
+		in.reset()
+	}
+	for _, a := range e.actors {
+		a.reset()
+	}
+	e.cache.trim()
+	return nil
+}
+
+// Uncommitted is about how many bytes of state have changed since the last Cut.
+// Watermarks don't count: they may wait for a commit that is needed anyway.
+func (e *Engine) Uncommitted() int64 { return e.cache.dirty + e.draft.Size() }
+
+// Cut appends the changes since the last Cut. Committed must come before the next.
+func (e *Engine) Cut(changes []store.Change) []store.Change {
+	for _, in := range e.inputs {
+		changes = in.cut(changes)
+	}
+	return e.draft.Cut(e.cache.cut(changes))
+}
+
+// Committed says that the store holds what Cut returned.
+func (e *Engine) Committed() {
+	e.draft.Committed()
+	e.cache.committed()
+}

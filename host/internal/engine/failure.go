@@ -1,0 +1,27 @@
+package engine
+
+import (
+	"github.com/brume-edge/brume/host/internal/record"
+	"github.com/brume-edge/brume/host/internal/store"
+)
+
+func (n *node) letter(rec *record.Record, cause string, now int64) *store.DeadLetter {
+	return &store.DeadLetter{
+		Node: n.name, Cause: cause, Origin: rec.Origin.String(), At: now,
+		Key: rec.Key, Time: rec.Time, Meta: rec.Meta, Payload: rec.Payload,
+	}
+}
+
+// fail sends a failure to the errors port at the place of rec, or sets it aside if nothing reads that.
+func (n *node) fail(rec record.Record, letter *store.DeadLetter) {
+	n.stats.Errors++
+	if !n.errors.read {
+		n.engine.sink.SetAside(letter)
+		return
+	}
+	rec.Payload, rec.Layout = letter.AppendJSON(nil), nil
+	if rec.Time == record.NoTime {
+		rec.Time = letter.At
+	}
+	n.errors.records = append(n.errors.records, rec)
+}

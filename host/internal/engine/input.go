@@ -1,0 +1,154 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/pipeline"
+	"github.com/brume-edge/brume/host/internal/record"
+	"github.com/brume-edge/brume/host/internal/store"
+)
+
+// A clock that reads earlier than this was never set, and can't judge a record's time.
+var clockIsSet = time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC).UnixNano()
+
+// An input is the node where records enter: it drops repeats and stamps watermarks.
+type input struct {
+	node
+	spec   *pipeline.Input
+	fields []string
+
+	clock  inputClock
+	keys   *table // the watermarks, if each key has its own
+	dedupe *dedupe
+	pace   pace
+	// caughtUp is the wall clock since which it has been connected, with nothing to read.
+	caughtUp int64
+
+	// finished says that it will deliver no more in this run, and ended that it never will.
+	finished, ended bool
+}
+
+func (e *Engine) newInput(spec *pipeline.Input) (in *input, err error) {
+	in = &input{node: node{engine: e, name: spec.Name}, spec: spec}
+	in.upstream = []*input{in}
+	if err := in.clock.load(e.cache.store, spec); err != nil {
+		return nil, err
+	}
+	if spec.PerKey {
+		if in.keys, err = e.cache.newTable(spec.Name, []string{"watermark"}, 0); err != nil {
+			return nil, err
+		}
+	}
+	if spec.Dedupe != "" {
+		columns, _ := in.extract([]string{spec.Dedupe})
+		in.dedupe, err = newDedupe(in, columns[0])
+	}
+	return in, err
+}
+
+// extract asks for fields, and returns their places in the input's rows.
+func (in *input) extract(fields []string) (columns []int, adjacent bool) {
+	adjacent = true
+	for i, field := range fields {
+		column := slices.Index(in.fields, field)
+		if column < 0 {
+			column, in.fields = len(in.fields), append(in.fields, field)
+		}
+		columns = append(columns, column)
+		adjacent = adjacent && column == columns[0]+i
+	}
+	return columns, adjacent
+}
+
+// admit moves the batch's records to the input's ports.
+func (in *input) admit(batch *record.Batch, now int64) error {
+	in.stats.In += int64(len(batch.Records) + len(batch.Rejects))
+	horizon := record.EndOfTime
+	if in.spec.MaxAhead > 0 && now >= clockIsSet {
+		horizon = add(now, int64(in.spec.MaxAhead))
+	}
+	rejects, kept := batch.Rejects, 0
+	for i := range batch.Records {
+		for ; len(rejects) > 0 && rejects[0].Before <= i; rejects = rejects[1:] {
+			in.refuse(rejects[0].Message, rejects[0].Cause, 2*i, now)
+		}
+		rec := &batch.Records[i]
+		repeated, problem, err := in.screen(rec, batch.Row(i), horizon)
+		switch {
+		case err != nil:
+			return err
+		case problem != nil:
+			in.refuse(record.Message{Payload: rec.Payload, Layout: rec.Layout, Meta: rec.Meta, Origin: rec.Origin}, problem, 2*i, now)
+			continue
+		case repeated:
+			in.stats.Repeats++
+			continue
+		}
+		rec.Seq, rec.Watermark = int32(2*i+1), in.clock.observe(rec, now)
+		if in.keys != nil {
+			if rec.Watermark, err = in.observeKey(rec, now); err != nil {
+				return err
+			}
+		}
+		if kept < i {
+			batch.Records[kept] = *rec
+			copy(batch.Row(kept), batch.Row(i))
+		}
+		kept++
+	}
+	for _, reject := range rejects {
+		in.refuse(reject.Message, reject.Cause, 2*len(batch.Records), now)
+	}
+	in.main.records, in.main.batch = batch.Records[:kept], batch
+	in.stats.Out += int64(kept)
+	in.pace.note(in.watermark(), kept)
+	if in.dedupe != nil {
+		return in.dedupe.forget(2 * len(batch.Records))
+	}
+	return nil
+}
+
+// screen says whether a record has come before, or what is wrong with it.
+func (in *input) screen(rec *record.Record, row []record.Value, horizon int64) (repeated bool, problem, err error) {
+	if rec.Time > horizon {
+		return false, fmt.Errorf("its time, %s, is more than max_ahead = %q past this host's clock; set the sender's clock, or raise max_ahead",
+			record.AppendTime(nil, rec.Time), in.spec.MaxAhead.String()), nil
+	}
+	if in.dedupe == nil {
+		return false, nil, nil
+	}
+	repeated, err = in.dedupe.seen(rec, row)
+	if errors.As(err, new(idError)) {
+		return false, err, nil
+	}
+	return repeated, nil, err
+}
+
+func (in *input) refuse(msg record.Message, cause error, seq int, now int64) {
+	rec := record.Record{
+		Payload: msg.Payload, Meta: msg.Meta, Origin: msg.Origin,
+		Time: record.NoTime, Arrival: now, Seq: int32(seq), Watermark: in.watermark(),
+	}
+	letter := in.letter(&rec, cause.Error(), now)
+	if letter.Partial = msg.Err != nil; msg.Time != 0 {
+		letter.Time = msg.Time
+	}
+	if msg.Layout != nil {
+		letter.Replay = msg.Layout.Message(msg.Payload)
+	}
+	in.fail(rec, letter)
+}
+
+func (in *input) cut(changes []store.Change) []store.Change {
+	if in.dedupe != nil {
+		changes = in.dedupe.cut(changes)
+	}
+	return in.clock.cut(changes)
+}
+
+func (in *input) reset() {
+	in.main.records, in.main.batch, in.errors.records = nil, nil, emptied(in.errors.records)
+}

@@ -1,0 +1,51 @@
+package engine
+
+import "slices"
+
+// pace keeps an input from running far ahead of the inputs that it merges with,
+// since all that it reads meanwhile piles up in the state of the actor that waits.
+type pace struct {
+	peers []*input
+	// ahead lists the batches whose watermarks some peer has yet to reach, and lead is their size.
+	ahead []stride
+	lead  int
+}
+
+type stride struct {
+	watermark int64
+	records   int
+}
+
+func (p *pace) with(self *input, inputs []*input) {
+	for _, in := range inputs {
+		if in != self && !slices.Contains(p.peers, in) {
+			p.peers = append(p.peers, in)
+		}
+	}
+}
+
+func (p *pace) note(watermark int64, records int) {
+	if len(p.peers) > 0 && records > 0 {
+		p.ahead, p.lead = append(p.ahead, stride{watermark, records}), p.lead+records
+	}
+}
+
+// WaitsFor returns the place of an input that this one is max_lead records ahead of, or -1.
+// The slowest input never waits.
+func (e *Engine) WaitsFor(index int) int {
+	in := e.inputs[index]
+	p := &in.pace
+	var slowest *input
+	for _, peer := range p.peers {
+		if !peer.finished && (slowest == nil || peer.watermark() < slowest.watermark()) {
+			slowest = peer
+		}
+	}
+	for len(p.ahead) > 0 && (slowest == nil || p.ahead[0].watermark <= slowest.watermark()) {
+		p.ahead, p.lead = p.ahead[1:], p.lead-p.ahead[0].records
+	}
+	if len(p.ahead) == 0 || p.lead < in.spec.MaxLead {
+		return -1
+	}
+	return slices.Index(e.inputs, slowest)
+}

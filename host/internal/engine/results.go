@@ -1,0 +1,133 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/brume-edge/brume/host/internal/abi"
+	"github.com/brume-edge/brume/host/internal/pipeline"
+	"github.com/brume-edge/brume/host/internal/record"
+	"github.com/brume-edge/brume/host/internal/store"
+)
+
+// A result is something that an actor emitted or failed at, waiting to be put in order.
+type result struct {
+	record.Record
+	port *port
+	// letter is set for a failure.
+	letter *store.DeadLetter
+	// index is that of the item that caused it, or byTimer; timer is then the timer's key.
+	index int32
+	timer *entry
+}
+
+// byTimer sorts a timer after the records at its place, for which it was not yet due.
+const byTimer = lastSeq
+
+func (it *item) result() result {
+	r := result{Record: *it.Record.Record, index: it.index}
+	r.Watermark = it.Watermark
+	return r
+}
+
+// timerResult places a timer's result just ahead of the watermark that made it due.
+func (a *actor) timerResult(e *entry, clock abi.Clock, t int64) result {
+	r := result{index: byTimer, timer: e, Record: record.Record{
+		Key: e.key, Time: t, Arrival: a.step.now, Seq: firstSeq, Watermark: a.watermark,
+	}}
+	if clock == abi.EventClock {
+		r.Seq, r.Watermark = a.step.reached(e.key, t), max(add(t, -1), a.watermark)
+	}
+	return r
+}
+
+func (a *actor) emit(emit *abi.Emit, j job, entries []*entry) {
+	cause := emit.Cause
+	if emit.Rejection != "" {
+		if cause.Record >= 0 {
+			a.reject(&j.items[cause.Record], emit.Rejection)
+		} else {
+			a.rejectTimer(entries[cause.Key], cause.Clock, cause.Time, emit.Rejection)
+		}
+		return
+	}
+	port := &a.main
+	if emit.Port > 0 {
+		port = &a.named[emit.Port-1]
+	}
+	if port.name == pipeline.LatePort {
+		a.stats.Late++
+	} else {
+		a.stats.Out++
+	}
+	if !port.read {
+		return
+	}
+	if cause.Record >= 0 {
+		a.results = append(a.results, j.items[cause.Record].result())
+	} else {
+		a.results = append(a.results, a.timerResult(entries[cause.Key], cause.Clock, cause.Time))
+	}
+	r := &a.results[len(a.results)-1]
+	if r.port = port; !emit.Forward {
+		r.Payload, r.Layout = emit.Payload, nil
+	}
+	if emit.Key != nil {
+		r.Key = emit.Key
+	}
+	if emit.Time != record.NoTime {
+		r.Time = emit.Time
+	}
+	switch {
+	case emit.ReplaceMeta || len(r.Meta) == 0:
+		r.Meta = emit.Meta
+	case len(emit.Meta) > 0:
+		r.Meta = append(slices.DeleteFunc(slices.Clone(r.Meta), func(h record.Header) bool {
+			_, replaced := emit.Meta.Get(h.Name)
+			return replaced
+		}), emit.Meta...)
+	}
+}
+
+func (a *actor) reject(it *item, cause string) {
+	r := it.result()
+	r.letter = a.letter(&r.Record, cause, a.step.now)
+	r.letter.From = a.from.edges[it.Source].name.String()
+	if r.Layout != nil {
+		r.letter.Replay, _ = r.Bytes() // It was decoded once already; at worst the row itself is replayed.
+	}
+	a.results = append(a.results, r)
+}
+
+func (a *actor) rejectTimer(e *entry, clock abi.Clock, t int64, cause string) {
+	r := a.timerResult(e, clock, t)
+	r.letter = a.letter(&r.Record, cause, a.step.now)
+	r.letter.Partial, r.letter.Origin = true, "a timer"
+	a.results = append(a.results, r)
+}
+
+// publish sorts the results into the ports.
+func (a *actor) publish() {
+	compare := func(i, j int32) int {
+		x, y := &a.results[i], &a.results[j]
+		if c := cmp.Or(comparePlaces(&x.Record, &y.Record), cmp.Compare(x.index, y.index)); c != 0 {
+			return c
+		}
+		if x.timer != y.timer {
+			return bytes.Compare(x.timer.key, y.timer.key)
+		}
+		return cmp.Compare(i, j)
+	}
+	for i := range a.results {
+		a.order = append(a.order, int32(i))
+	}
+	slices.SortFunc(a.order, compare)
+	for _, i := range a.order {
+		if r := &a.results[i]; r.letter != nil {
+			a.fail(r.Record, r.letter)
+		} else {
+			r.port.records = append(r.port.records, r.Record)
+		}
+	}
+}

@@ -1,0 +1,46 @@
+package engine
+
+import (
+	"slices"
+)
+
+// NodeStats counts what an input or actor has done in this run.
+type NodeStats struct {
+	Name string
+	// In and Out count records; Errors those for the errors port, and Late those for the port of that name.
+	In, Out, Errors, Late int64
+	// Repeats counts what dedupe dropped, Traps an actor's crashes, and Expired the keys that state_ttl cleared.
+	Repeats, Traps, Expired int64
+	// Counters has the actor's own counts, named by CounterNames.
+	Counters     []int64
+	CounterNames []string
+	// Waiting says that the actor has timers or held records that a later watermark would release.
+	Waiting bool
+}
+
+// Stats returns the counts of the inputs and of the actors, in the pipeline's order.
+func (e *Engine) Stats() (inputs, actors []NodeStats) {
+	for _, in := range e.inputs {
+		stats := in.stats
+		stats.Name = in.name
+		inputs = append(inputs, stats)
+	}
+	for _, a := range e.actors {
+		stats := a.stats
+		stats.Name, stats.Counters, stats.CounterNames = a.name, slices.Clone(stats.Counters), a.desc.Counters
+		stats.Waiting = a.waiting()
+		actors = append(actors, stats)
+	}
+	return inputs, actors
+}
+
+func (a *actor) waiting() bool {
+	prefixes := [][]byte{a.timers.prefixes[0], a.timers.prefixes[1]}
+	if a.hold != nil {
+		prefixes = append(prefixes, a.hold.prefix)
+	}
+	return slices.ContainsFunc(prefixes, func(prefix []byte) bool {
+		first, _ := a.engine.draft.First(prefix, nil) // A failing store is reported by the next step.
+		return first.Key != nil
+	})
+}

@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"math"
+	"sort"
+
+	"github.com/brume-edge/brume/host/internal/record"
+)
+
+// A step is one visit to the whole graph: for a batch, a tick of the clock, or an input's end.
+type step struct {
+	// input is the one whose records or watermark move, if any.
+	input *input
+	// timeline says how its watermark rose, also for records that an actor never gets.
+	timeline []record.Record
+	now      int64
+
+	byKey map[string][]*record.Record
+}
+
+// The record at index i of a batch has Seq 2i+1, which leaves room for the rejects between records.
+const (
+	firstSeq = 0
+	lastSeq  = math.MaxInt32
+)
+
+// reached returns the Seq at which the watermark of key reached t.
+func (s *step) reached(key []byte, t int64) int32 {
+	if s.input != nil && s.input.spec.PerKey {
+		line := s.keys()[string(key)]
+		if i := sort.Search(len(line), func(i int) bool { return line[i].Watermark >= t }); i < len(line) {
+			return line[i].Seq
+		}
+	} else if i := sort.Search(len(s.timeline), func(i int) bool { return s.timeline[i].Watermark >= t }); i < len(s.timeline) {
+		return s.timeline[i].Seq
+	}
+	return lastSeq
+}
+
+// keys returns the timeline of each key.
+func (s *step) keys() map[string][]*record.Record {
+	if s.byKey == nil {
+		s.byKey = map[string][]*record.Record{}
+		for i := range s.timeline {
+			rec := &s.timeline[i]
+			s.byKey[string(rec.Key)] = append(s.byKey[string(rec.Key)], rec)
+		}
+	}
+	return s.byKey
+}
+
+// add returns t + d, held between the earliest and the latest real time. NoTime stays.
+func add(t, d int64) int64 {
+	switch sum := t + d; {
+	case t == record.NoTime:
+		return t
+	case d > 0 && (sum < t || sum == record.EndOfTime):
+		return record.EndOfTime - 1
+	case d < 0 && sum > t:
+		return record.NoTime
+	default:
+		return sum
+	}
+}

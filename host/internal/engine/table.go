@@ -1,0 +1,168 @@
+package engine
+
+import (
+	"bytes"
+
+	"github.com/brume-edge/brume/host/internal/store"
+)
+
+// A table is the keyed state of one node.
+type table struct {
+	cache   *cache
+	prefix  []byte
+	names   []string
+	version uint32
+
+	entries map[string]*entry
+	changed []*entry
+	// whole says that the store has no key that entries lacks, so a new key costs no read.
+	whole bool
+}
+
+// An entry is one key's state.
+type entry struct {
+	store.KeyState
+	key   []byte
+	size  int64
+	group uint8
+
+	// dirty says that it changed after the last cut, and cut which cut took its last change.
+	dirty bool
+	cut   uint32
+	// stored says that the store has it, or will once that cut is committed.
+	stored bool
+	used   bool
+
+	// slot is its place among the keys of the call that it is in.
+	slot uint32
+}
+
+func (e *entry) unsettled(c *cache) bool { return e.cut == c.cuts && c.stored != c.cuts }
+
+// About what an entry takes in memory besides its bytes.
+const (
+	entryOverhead = 208
+	valueOverhead = 24
+	timerSize     = 16
+)
+
+func (c *cache) newTable(node string, names []string, version uint32) (*table, error) {
+	t := &table{cache: c, prefix: store.Keyed.Of(node), names: names, version: version, entries: map[string]*entry{}}
+	c.tables = append(c.tables, t)
+	first, _, err := store.First(c.store, store.Prefix(t.prefix))
+	t.whole = first == nil
+	return t, err
+}
+
+// get returns the key's entry, which stays in the cache for the rest of the step.
+func (t *table) get(key []byte) (*entry, error) {
+	e := t.entries[string(key)]
+	if e == nil {
+		return t.load(key)
+	}
+	e.used = true
+	return e, nil
+}
+
+func (t *table) load(key []byte) (*entry, error) {
+	e := &entry{key: append([]byte{}, key...), group: store.Group(key)}
+	if !t.whole {
+		stored, err := t.cache.store.Get(store.AppendKeyedKey(t.prefix, key))
+		if e.stored = stored != nil; e.stored {
+			e.KeyState, err = store.ParseKeyState(stored, t.names)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if !e.stored {
+		e.KeyState = t.blank()
+	}
+	t.entries[string(key)] = e
+	t.resize(e)
+	return e, nil
+}
+
+func (t *table) blank() store.KeyState {
+	return store.KeyState{Version: t.version, Names: t.names, Values: make([][]byte, len(t.names))}
+}
+
+func (t *table) resize(e *entry) {
+	size := int64(entryOverhead + 2*len(e.key) + timerSize*cap(e.Timers))
+	for _, value := range e.Values {
+		size += int64(valueOverhead + cap(value))
+	}
+	t.cache.size += size - e.size
+	if e.dirty {
+		t.cache.dirty += size - e.size
+	}
+	e.size = size
+}
+
+// touch notes that the entry has changed.
+func (t *table) touch(e *entry) {
+	if !e.dirty {
+		e.dirty = true
+		t.changed = append(t.changed, e)
+		t.cache.dirty += e.size
+	}
+}
+
+func (t *table) setValue(e *entry, index uint32, value []byte) {
+	old := e.Values[index]
+	if bytes.Equal(old, value) {
+		return
+	}
+	t.touch(e)
+	if len(value) <= cap(old) && len(value) >= cap(old)/4 {
+		e.Values[index] = append(old[:0], value...)
+		return
+	}
+	e.Values[index] = bytes.Clone(value)
+	t.resize(e)
+}
+
+// bare reports whether the entry has neither values nor timers.
+func (e *entry) bare() bool {
+	for _, value := range e.Values {
+		if len(value) > 0 {
+			return false
+		}
+	}
+	return len(e.Timers) == 0
+}
+
+func (t *table) cut(changes []store.Change) []store.Change {
+	const slabSize = 64 << 10
+	var slab []byte
+	for _, e := range t.changed {
+		e.dirty, e.cut = false, t.cache.cuts
+		empty := e.bare() && !e.Collections && e.Expires == 0
+		if empty && !e.stored {
+			continue
+		}
+		if e.stored = !empty; len(slab) >= slabSize {
+			slab = make([]byte, 0, slabSize+slabSize/8)
+		}
+		start := len(slab)
+		slab = append(append(append(slab, t.prefix...), e.group), e.key...)
+		change := store.Change{Key: slab[start:len(slab):len(slab)]}
+		if start = len(slab); !empty {
+			slab = e.Append(slab)
+			change.Value = slab[start:len(slab):len(slab)]
+		}
+		changes = append(changes, change)
+	}
+	t.changed = emptied(t.changed)
+	return changes
+}
+
+func (t *table) getAll(keys [][]byte) (entries []*entry, err error) {
+	entries = make([]*entry, len(keys))
+	for i, key := range keys {
+		if entries[i], err = t.get(key); err != nil {
+			return nil, err
+		}
+	}
+	return entries, nil
+}

@@ -1,0 +1,191 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/outbox"
+	"github.com/brume-edge/brume/host/internal/pipeline"
+	"github.com/brume-edge/brume/host/internal/record"
+	"github.com/brume-edge/brume/host/internal/store"
+	"github.com/brume-edge/brume/host/internal/stream"
+)
+
+// A drain delivers one output's queue, in order and at its own pace.
+type drain struct {
+	runner  *Runner
+	output  stream.Output
+	queue   *outbox.Queue
+	trouble trouble
+	buffer  outbox.Buffer
+	// last is closed when nothing more will be added, and hurry when a failure is no longer worth a retry.
+	last, hurry chan struct{}
+
+	sent      atomic.Int64
+	connected atomic.Bool
+
+	// scratch and gauge are the loop's, and warnedDrop the committer's.
+	scratch    []byte
+	gauge      gauge
+	warnedDrop time.Time
+}
+
+func newDrain(r *Runner, spec *pipeline.Output, output stream.Output) (*drain, error) {
+	queue, err := outbox.Open(r.cfg.Store, outbox.Options{
+		Output: spec.Name, Limit: cmp.Or(spec.MaxBacklog, r.cfg.MaxBacklog), DropOldest: spec.DropOldest, Eager: spec.Eager,
+	})
+	return &drain{
+		runner: r, output: output, queue: queue, last: make(chan struct{}), hurry: make(chan struct{}),
+		trouble: trouble{log: r.cfg.Log.With("node", spec.Name), what: "cannot deliver, so records are held"},
+	}, err
+}
+
+func (d *drain) run(ctx context.Context) {
+	defer d.close()
+	// An output that has nothing to send need not finish connecting.
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	go func() {
+		select {
+		case <-d.last:
+			if !d.connected.Load() && d.trouble.String() != "" && d.queue.Backlog().Records == 0 {
+				giveUp()
+			}
+		case <-ctx.Done():
+		}
+	}()
+	for {
+		err := d.open(ctx)
+		if err == nil {
+			d.connected.Store(true)
+			err = d.send(ctx)
+			d.connected.Store(false)
+		}
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		if stream.IsFatal(err) {
+			d.runner.fail(fmt.Errorf("output.%s: %w", d.queue.Output, err))
+			return
+		}
+		retry := d.trouble.note(err)
+		if isClosed(d.last) && d.queue.Backlog().Records == 0 {
+			return
+		}
+		select {
+		case <-retry:
+		case <-d.hurry:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func isClosed(c chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+func (d *drain) open(ctx context.Context) error {
+	resume := d.runner.cfg.Resume
+	resume.Position = d.queue.Position()
+	progress, err := d.output.Open(ctx, resume)
+	if err != nil {
+		return err
+	}
+	if d.queue.Ahead(progress.Through) {
+		d.trouble.log.Warn("the receiver has records that this store has not made yet, as after restoring an older copy; they will be repeated")
+		progress.Through = 0
+	}
+	if d.queue.Delivered(progress, nil); d.queue.Untrimmed() {
+		return d.runner.committer.flush(ctx)
+	}
+	return nil
+}
+
+// send returns nil when the last record is delivered.
+func (d *drain) send(ctx context.Context) error {
+	for {
+		last := isClosed(d.last)
+		if err := d.queue.Read(&d.buffer); err != nil {
+			return stream.Fatal(err)
+		}
+		if len(d.buffer.Records) > 0 {
+			if err := d.write(ctx, d.buffer.Records); err != nil {
+				return err
+			}
+			d.trouble.clear()
+			continue
+		}
+		if d.trouble.clear(); last {
+			return nil
+		}
+		select {
+		case <-d.queue.Readable():
+		case <-d.last:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (d *drain) write(ctx context.Context, records []stream.Outgoing) error {
+	// upTo counts the records through a Seq.
+	upTo := func(seq uint64) int {
+		n, _ := slices.BinarySearchFunc(records, seq+1, func(out stream.Outgoing, seq uint64) int { return cmp.Compare(out.Seq, seq) })
+		return n
+	}
+	for len(records) > 0 {
+		progress, err := d.output.Write(ctx, records)
+		var letter []byte
+		var refusal *stream.Refusal
+		switch {
+		case err == nil:
+			progress.Through = records[len(records)-1].Seq
+		case errors.As(err, &refusal) && upTo(refusal.Seq) > 0:
+			out := records[upTo(refusal.Seq)-1]
+			letter = d.runner.aside.note(d.letter(out.Key, out.Time, out.Meta, out.Payload, refusal))
+			progress.Through, err = out.Seq, nil
+			d.sent.Add(-1)
+		}
+		n := upTo(progress.Through)
+		d.sent.Add(int64(n))
+		d.queue.Delivered(progress, letter)
+		if nudge(d.runner.committer.delivered); err != nil {
+			return err
+		}
+		// The dead letter is stored before any later record goes out: a receiver that reports
+		// how far it got would otherwise carry a restart past the refused record.
+		if records = records[n:]; refusal != nil {
+			if err := d.runner.committer.flush(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (d *drain) letter(key []byte, at int64, meta record.Meta, payload []byte, cause error) *store.DeadLetter {
+	return &store.DeadLetter{
+		Node: d.queue.Output, Cause: cause.Error(), At: d.runner.clock.now(),
+		Key: key, Time: at, Meta: meta, Payload: payload,
+	}
+}
+
+func (d *drain) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), stopGrace/2)
+	defer cancel()
+	if err := d.output.Close(ctx); err != nil {
+		d.trouble.log.Warn("did not close cleanly", "error", err)
+	}
+}

@@ -1,0 +1,232 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/record/decode"
+)
+
+const (
+	// periodic is how often positions, watermarks and state are written while nothing waits for them.
+	periodic = 5 * time.Second
+	// Reading pauses when this much waits for a commit. State has the cache's budget.
+	maxPendingBytes = 8 << 20
+	maxPendingAcks  = 1 << 16
+)
+
+// A loop is the engine's goroutine. The gap between two of its turns is a consistent cut.
+type loop struct {
+	*Runner
+	batches chan *batch
+	// reading counts the readers that have not stopped.
+	reading  int
+	stopping bool
+	replay   *replay
+
+	// flying is the commit that is being written, if any.
+	flying     *commit
+	staleSince time.Time
+	nextIdle   time.Time
+	idleTick   time.Duration
+	warnedPace time.Time
+}
+
+func newLoop(r *Runner) *loop {
+	l := &loop{Runner: r, batches: make(chan *batch, readAhead*len(r.cfg.Inputs))}
+	if r.cfg.Replay != nil {
+		l.replay = &replay{until: r.committer.letters.Last, decoders: map[decoderKey]*decode.Decoder{}}
+		return l
+	}
+	for _, in := range r.cfg.Pipeline.Inputs {
+		if tick := min(max(in.IdleAfter/4, minIdleTick), maxIdleTick); in.IdleAfter > 0 && (l.idleTick == 0 || tick < l.idleTick) {
+			l.idleTick = tick
+		}
+	}
+	return l
+}
+
+// run returns once all that was read is committed and acknowledged.
+func (l *loop) run(life context.Context, stop <-chan struct{}) error {
+	l.reading = len(l.readers)
+	alarm := time.NewTimer(0)
+	defer alarm.Stop()
+	var armed time.Time
+	for {
+		open := l.hasRoom()
+		if open && l.replay != nil {
+			if err := l.replayMore(life); err != nil {
+				return err
+			}
+		}
+		done := l.reading == 0 && l.replay == nil
+		wake := l.settle(done)
+		if done && l.flying == nil {
+			return nil
+		}
+		batches := l.batches
+		switch {
+		case !open:
+			batches = nil
+		case l.replay != nil:
+			wake = time.Now()
+		case !done:
+			wake = earlier(wake, l.nextTick())
+		}
+		// Under load the alarm is nearly always set early enough already.
+		if !wake.IsZero() && (armed.IsZero() || wake.Before(armed.Add(-time.Millisecond))) {
+			alarm.Reset(time.Until(wake))
+			armed = wake
+		}
+
+		var err error
+		select {
+		case b := <-batches:
+			err = l.step(b)
+		case <-l.committer.done:
+			l.committed()
+		case <-l.committer.room:
+		case <-alarm.C:
+			if armed = (time.Time{}); open && !done {
+				err = l.tick()
+			}
+		case call := <-l.calls:
+			call()
+		case <-stop:
+			l.stopping, l.replay, stop = true, nil, nil
+		case <-life.Done():
+			return context.Cause(life)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// earlier returns the earlier of two times, where zero is never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// load says how full the next commit is: 1 is as much as may wait.
+func (l *loop) load() float64 {
+	p := &l.pending
+	return max(float64(p.bytes)/maxPendingBytes, float64(len(p.acks)+len(p.laterAcks))/maxPendingAcks,
+		float64(l.engine.Uncommitted())/float64(l.cfg.Pipeline.State.Cache))
+}
+
+// hasRoom reports whether the engine may take more. When stopping it takes the few batches that are left.
+func (l *loop) hasRoom() bool {
+	room := l.load() < 1
+	for _, d := range l.drains {
+		room = !d.checkBacklog() && room
+	}
+	return room || l.stopping
+}
+
+func (l *loop) step(b *batch) error {
+	in := b.reader
+	if b.last {
+		if l.reading--; !b.ended {
+			return nil
+		}
+		return l.stepped(l.engine.End(in.index, l.cfg.Final, l.clock.now()))
+	}
+	d, p := b.delivery, &l.pending
+	if d.Partitions != nil {
+		l.engine.SetPartitions(in.index, d.Partitions)
+	}
+	if err := l.engine.Step(in.index, &b.records, l.clock.now()); err != nil {
+		return err
+	}
+	if p.stale = p.stale || len(d.Messages) > 0 || d.Ack != nil; d.Position != nil {
+		p.positions[in.index], p.stale = bytes.Clone(d.Position), true
+		p.mustWrite = p.mustWrite || !in.traits.Replayable
+	}
+	switch {
+	case d.Ack == nil:
+	case in.traits.Replayable:
+		p.laterAcks = append(p.laterAcks, d.Ack)
+	default:
+		p.acks = append(p.acks, d.Ack)
+	}
+	if d.Release != nil {
+		d.Release()
+	}
+	in.withheld = append(in.withheld, b)
+	return l.stepped(nil)
+}
+
+// stepped passes on what a step has let go: eager records, and batches for the inputs that may read on.
+func (l *loop) stepped(err error) error {
+	if err != nil {
+		return err
+	}
+	for _, d := range l.drains {
+		if d.queue.Eager {
+			d.queue.Seal()
+		}
+	}
+	for _, in := range l.readers {
+		if slower := l.engine.WaitsFor(in.index); slower < 0 {
+			for _, b := range in.withheld {
+				in.free <- b
+			}
+			in.withheld = in.withheld[:0]
+		} else if !l.readers[slower].traits.Finite && time.Since(l.warnedPace) >= remindEvery {
+			l.warnedPace = time.Now()
+			in.trouble.log.Warn("paused at max_lead until input " + l.readers[slower].spec.Name + " catches up; if that one can fall silent, give it idle_after")
+		}
+	}
+	return nil
+}
+
+// settle acknowledges what needs no write, and starts a commit if something waits for
+// one. Otherwise it returns when one is due, or zero.
+func (l *loop) settle(last bool) (due time.Time) {
+	p := &l.pending
+	if l.flying != nil {
+		return time.Time{}
+	}
+	changed := l.engine.Uncommitted() > 0
+	if !p.mustWrite && !changed {
+		for _, ack := range p.acks {
+			ack()
+		}
+		clear(p.acks)
+		p.acks = p.acks[:0]
+	}
+	now := time.Now()
+	if p.stale = p.stale || changed; p.stale && l.staleSince.IsZero() {
+		l.staleSince = now
+	}
+	switch {
+	case p.mustWrite || len(p.acks) > 0 || l.load() >= 0.5:
+		due = now
+	case p.stale:
+		due = l.staleSince.Add(periodic)
+	default:
+		return time.Time{}
+	}
+	if rested := l.committer.rested(); rested.After(due) {
+		due = rested
+	}
+	if due.After(now) && !last && !l.stopping {
+		return due
+	}
+	l.flying, l.staleSince = p.cut(), time.Time{}
+	l.committer.commits <- l.flying
+	return time.Time{}
+}
+
+func (l *loop) committed() {
+	l.engine.Committed()
+	for _, ack := range l.flying.acks {
+		ack()
+	}
+	l.flying = nil
+}

@@ -1,0 +1,143 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/brume-edge/brume/host/internal/pipeline"
+	"github.com/brume-edge/brume/host/internal/record"
+	"github.com/brume-edge/brume/host/internal/record/decode"
+	"github.com/brume-edge/brume/host/internal/store"
+	"github.com/brume-edge/brume/host/internal/stream"
+)
+
+// readAhead is how many batches each input has: one to decode into, one in the engine, one waiting.
+const readAhead = 3
+
+// A reader reads and decodes one input on a goroutine of its own.
+type reader struct {
+	runner  *Runner
+	index   int
+	spec    *pipeline.Input
+	input   stream.Input
+	traits  stream.Traits
+	decoder *decode.Decoder
+	trouble trouble
+
+	// free holds the batches that it may fill. The loop pauses it by keeping them in withheld.
+	free     chan *batch
+	withheld []*batch
+}
+
+// A batch is a delivery on its way to the engine, or a reader's last word.
+type batch struct {
+	reader   *reader
+	delivery stream.Delivery
+	records  record.Batch
+	// last says that the reader has stopped, and ended that its input has.
+	last, ended bool
+}
+
+func (r *Runner) newDecoder(index int, format record.Format) (*decode.Decoder, error) {
+	spec := r.cfg.Pipeline.Inputs[index]
+	return decode.New(decode.Options{
+		Format: format, Each: spec.Each, Key: spec.Key, Time: spec.Time, TimeFormat: spec.TimeFormat, TimeZone: spec.TimeZone,
+		Fields: r.engine.Fields(index), CacheDir: r.cfg.Resume.CacheDir, Log: r.cfg.Log.With("node", spec.Name),
+	})
+}
+
+func (r *Runner) startInputs(reading, life context.Context, batches chan<- *batch, running *sync.WaitGroup) error {
+	if r.cfg.Replay != nil {
+		return nil
+	}
+	for i, spec := range r.cfg.Pipeline.Inputs {
+		if err := r.startInput(i, spec); err != nil {
+			return fmt.Errorf("input.%s: %w", spec.Name, err)
+		}
+	}
+	for _, in := range r.readers {
+		running.Go(func() { in.run(reading, life, batches) })
+	}
+	return nil
+}
+
+func (r *Runner) startInput(index int, spec *pipeline.Input) (err error) {
+	in := &reader{
+		runner: r, index: index, spec: spec, input: r.cfg.Inputs[index], traits: r.cfg.Inputs[index].Traits(),
+		trouble: trouble{log: r.cfg.Log.With("node", spec.Name), what: "cannot read"}, free: make(chan *batch, readAhead),
+	}
+	for range readAhead {
+		in.free <- &batch{reader: in}
+	}
+	if in.decoder, err = r.newDecoder(index, spec.Format); err != nil {
+		return err
+	}
+	resume := r.cfg.Resume
+	if resume.Position, err = r.cfg.Store.Get(store.Positions.Of(spec.Name)); err != nil {
+		return err
+	}
+	if err := in.input.Start(resume); err != nil {
+		return err
+	}
+	r.readers = append(r.readers, in)
+	return nil
+}
+
+func (r *Runner) closeInputs() {
+	ctx, cancel := context.WithTimeout(context.Background(), stopGrace)
+	defer cancel()
+	var closing sync.WaitGroup
+	for _, in := range r.readers {
+		closing.Go(func() {
+			if err := in.input.Close(ctx); err != nil {
+				in.trouble.log.Warn("did not close cleanly", "error", err)
+			}
+		})
+	}
+	closing.Wait()
+}
+
+// run reads until ctx ends. What it has read by then still goes to the engine, while life lasts.
+func (in *reader) run(ctx, life context.Context, batches chan<- *batch) {
+	for last := false; !last; {
+		var b *batch
+		select {
+		case b = <-in.free:
+		case <-ctx.Done():
+			b = &batch{reader: in}
+		}
+		err := in.fill(ctx, b)
+		if b.last, b.ended = err != nil, errors.Is(err, io.EOF); stream.IsFatal(err) {
+			in.runner.fail(fmt.Errorf("input.%s: %w", in.spec.Name, err))
+			return
+		}
+		last = b.last
+		select {
+		case batches <- b:
+		case <-life.Done():
+			return
+		}
+	}
+}
+
+func (in *reader) fill(ctx context.Context, b *batch) (err error) {
+	for ctx.Err() == nil {
+		b.delivery, err = in.input.Read(ctx)
+		switch {
+		case err == nil:
+			in.trouble.clear()
+			return in.decoder.Decode(ctx, b.delivery.Messages, in.runner.clock.now(), &b.records)
+		case err == io.EOF || stream.IsFatal(err): //nolint:errorlint // A wrapped EOF is a lost connection.
+			return err
+		case ctx.Err() == nil:
+			select {
+			case <-in.trouble.note(err):
+			case <-ctx.Done():
+			}
+		}
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,173 @@
+// Package runner drives one pipeline: it reads the inputs ahead of the engine,
+// commits behind it, and only then acknowledges inputs and releases outputs.
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/abi"
+	"github.com/brume-edge/brume/host/internal/engine"
+	"github.com/brume-edge/brume/host/internal/pipeline"
+	"github.com/brume-edge/brume/host/internal/store"
+	"github.com/brume-edge/brume/host/internal/stream"
+)
+
+// stopGrace is how long a stopping pipeline waits for a commit, its outputs, or its inputs to close.
+const stopGrace = 5 * time.Second
+
+// Config is what a Runner is made from. Its lists follow those of the Pipeline.
+type Config struct {
+	Pipeline *pipeline.Pipeline
+	Inputs   []stream.Input
+	Actors   []abi.Actor
+	Outputs  []stream.Output
+
+	Store store.Store
+	// Resume is passed to each input and output, with its own position.
+	Resume stream.Resume
+	// MaxBacklog is for the outputs that set none.
+	MaxBacklog int64
+	// Final says that time ends with the inputs.
+	Final bool
+	// Replay, if set, leaves the inputs alone and runs the dead letters that it picks instead.
+	Replay func(number uint64, letter *store.DeadLetter) bool
+
+	// Now reads the wall clock. It defaults to the system's.
+	Now func() time.Time
+	Log *slog.Logger
+	// Stderr gets the dead letters when the store is not durable.
+	Stderr io.Writer
+}
+
+// A Runner runs a pipeline once.
+type Runner struct {
+	cfg       Config
+	clock     *steadyClock
+	engine    *engine.Engine
+	readers   []*reader
+	drains    []*drain
+	committer *committer
+	pending   pending
+	aside     aside
+	replayed  int64
+
+	// calls run on the engine's goroutine, between two batches, until done is closed.
+	calls chan func()
+	done  chan struct{}
+	// final is the Status once done is closed.
+	final Status
+
+	started time.Time
+	// fail stops the pipeline with an error.
+	fail context.CancelCauseFunc
+}
+
+// New restores a pipeline from its store and starts its actors. Run must follow.
+func New(cfg Config) (*Runner, error) {
+	r := &Runner{cfg: cfg, clock: newSteadyClock(cfg.Now), calls: make(chan func()), done: make(chan struct{})}
+	r.aside.cfg = &r.cfg
+	var err error
+	if r.committer, err = newCommitter(r); err != nil {
+		return nil, err
+	}
+	for i, spec := range cfg.Pipeline.Outputs {
+		d, err := newDrain(r, spec, cfg.Outputs[i])
+		if err != nil {
+			return nil, fmt.Errorf("output.%s: %w", spec.Name, err)
+		}
+		r.drains = append(r.drains, d)
+	}
+	r.pending = pending{runner: r, positions: make([][]byte, len(cfg.Inputs))}
+	r.engine, err = engine.New(engine.Config{Pipeline: cfg.Pipeline, Actors: cfg.Actors, Store: cfg.Store, Sink: &r.pending, Log: cfg.Log})
+	return r, err
+}
+
+// Run runs until the inputs have ended and the outputs have everything, or until ctx
+// ends; it then commits what it has read. Neither is an error.
+func (r *Runner) Run(ctx context.Context) error {
+	defer r.engine.Close()
+	r.started = time.Now()
+	// life outlasts ctx, so that stopping can finish its work, and ends with the first failure.
+	life, fail := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer fail(nil)
+	r.fail = fail
+	defer context.AfterFunc(ctx, func() {
+		grace := time.AfterFunc(2*stopGrace, func() { fail(errStopTimeout) })
+		context.AfterFunc(life, func() { grace.Stop() })
+	})()
+
+	reading, stopReading := context.WithCancel(ctx)
+	defer stopReading()
+	defer context.AfterFunc(life, stopReading)()
+	sending, stopSending := context.WithCancel(life)
+	defer stopSending()
+
+	var readers, drains, committer sync.WaitGroup
+	l := newLoop(r)
+	err := r.startInputs(reading, life, l.batches, &readers)
+	if err == nil {
+		err = r.committer.flushNow()
+	}
+	if err == nil {
+		committer.Go(func() { r.committer.run(life) })
+		for _, d := range r.drains {
+			drains.Go(func() { d.run(sending) })
+		}
+		err = l.run(life, ctx.Done())
+	}
+	if err != nil {
+		fail(err)
+	}
+	stopReading()
+	readers.Wait()
+	r.closeInputs()
+
+	r.finishOutputs(ctx, &drains, stopSending)
+	err = context.Cause(life)
+	fail(nil)
+	committer.Wait()
+	// What was delivered is noted even after a failure, so that it is not sent again.
+	if trimErr := r.committer.flushNow(); err == nil {
+		err = trimErr
+	}
+	r.final = r.status()
+	close(r.done)
+	return err
+}
+
+var errStopTimeout = errors.New("could not commit before stopping; what was not acknowledged will be read again")
+
+// finishOutputs waits until the outputs have everything, or for a moment if the pipeline was told to stop.
+func (r *Runner) finishOutputs(ctx context.Context, drains *sync.WaitGroup, abandon func()) {
+	for _, d := range r.drains {
+		close(d.last)
+	}
+	finished := make(chan struct{})
+	go func() {
+		drains.Wait()
+		close(finished)
+	}()
+	stop := ctx.Done()
+	var grace <-chan time.Time
+	for {
+		select {
+		case <-finished:
+			return
+		case call := <-r.calls:
+			call()
+		case <-stop:
+			for _, d := range r.drains {
+				close(d.hurry)
+			}
+			stop, grace = nil, time.After(stopGrace/2)
+		case <-grace:
+			abandon()
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package runner
+
+import (
+	"slices"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/engine"
+	"github.com/brume-edge/brume/host/internal/outbox"
+	"github.com/brume-edge/brume/host/internal/stream"
+)
+
+// Status says what a pipeline has done in this run.
+type Status struct {
+	Elapsed time.Duration
+	Inputs  []InputStatus
+	Actors  []engine.NodeStats
+	Outputs []OutputStatus
+	// SetAside counts the failed records that no node read, and DroppedLetters the dead letters that had to go.
+	SetAside, DroppedLetters int64
+	Commits, Replayed        int64
+}
+
+// InputStatus describes an input.
+type InputStatus struct {
+	engine.NodeStats
+	stream.Status
+}
+
+// OutputStatus describes an output.
+type OutputStatus struct {
+	Name      string
+	Sent      int64
+	Connected bool
+	outbox.Backlog
+}
+
+// Status may be called from any goroutine. It waits for the batch that is running.
+func (r *Runner) Status() Status {
+	answer := make(chan Status, 1)
+	select {
+	case r.calls <- func() { answer <- r.status() }:
+		return <-answer
+	case <-r.done:
+		return r.final
+	}
+}
+
+func (r *Runner) status() Status {
+	c := r.committer
+	s := Status{Elapsed: time.Since(r.started), SetAside: r.aside.total(), DroppedLetters: c.droppedLetters.Load(), Commits: c.writes.Load(), Replayed: r.replayed}
+	inputs, actors := r.engine.Stats()
+	for i, stats := range inputs {
+		in := InputStatus{NodeStats: stats}
+		if i < len(r.readers) {
+			in.Status = r.readers[i].input.Status()
+		}
+		s.Inputs = append(s.Inputs, in)
+	}
+	s.Actors = actors
+	for _, d := range r.drains {
+		s.Outputs = append(s.Outputs, OutputStatus{d.queue.Output, d.sent.Load(), d.connected.Load(), d.queue.Backlog()})
+	}
+	return s
+}
+
+func (r *Runner) finite() bool {
+	return !slices.ContainsFunc(r.readers, func(in *reader) bool { return !in.traits.Finite })
+}

@@ -1,0 +1,71 @@
+package store
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+)
+
+// A Space is the first byte of a key. In the spaces that belong to a node, its
+// name and a zero byte follow.
+type Space byte
+
+// The spaces, with the rest of their keys. Numbers are big-endian, so that they sort.
+const (
+	Manifests   Space = 'm' // nothing: what the pipeline looked like
+	DeadLetters Space = 'x' // number
+
+	Positions  Space = 'p' // input
+	Watermarks Space = 'w' // input
+	SeenIDs    Space = 'd' // input, then scoped key, id; alone, the clock that ids age by
+	SeenOrder  Space = 'e' // input, time, scoped key, id
+
+	Keyed       Space = 's' // actor or input, key group, key
+	Collections Space = 'c' // actor, scoped key, name with its length, entry
+	Timers      Space = 't' // actor, clock, time, key
+	Held        Space = 'h' // actor, time, edge, number
+
+	Outbox  Space = 'o' // output, last Seq in the chunk
+	Cursors Space = 'r' // output
+)
+
+// The spaces that hold each kind of node's data.
+var (
+	InputSpaces  = []Space{Positions, Watermarks, SeenIDs, SeenOrder, Keyed}
+	ActorSpaces  = []Space{Keyed, Collections, Timers, Held}
+	OutputSpaces = []Space{Outbox, Cursors}
+)
+
+// Key returns the start of every key in a space that belongs to no node.
+func (s Space) Key() []byte { return []byte{byte(s)} }
+
+// Of returns the start of a node's keys in the space. Appending to it makes a copy.
+func (s Space) Of(node string) []byte {
+	key := make([]byte, len(node)+2)
+	key[0] = byte(s)
+	copy(key[1:], node)
+	return key
+}
+
+// KeyGroups is the number of groups that keys hash into.
+const KeyGroups = 128
+
+// Group returns a key's group. The hash is part of the stored format.
+func Group(key []byte) uint8 { return uint8(crc32.ChecksumIEEE(key) % KeyGroups) }
+
+// AppendScoped appends a record's key so that more can follow it.
+func AppendScoped(dst, key []byte) []byte {
+	return append(binary.BigEndian.AppendUint16(append(dst, Group(key)), uint16(len(key))), key...)
+}
+
+// AppendTime appends a time so that earlier ones sort first.
+func AppendTime(dst []byte, t int64) []byte {
+	return binary.BigEndian.AppendUint64(dst, uint64(t)^(1<<63))
+}
+
+// CutTime splits what AppendTime appended from what follows. It is false if b is too short.
+func CutTime(b []byte) (t int64, rest []byte, ok bool) {
+	if len(b) < 8 {
+		return 0, nil, false
+	}
+	return int64(binary.BigEndian.Uint64(b) ^ (1 << 63)), b[8:], true
+}

@@ -1,0 +1,96 @@
+// Package store keeps all that a pipeline must remember in one ordered map,
+// which changes only by atomic commits. keys.go says what is where.
+package store
+
+import (
+	"bytes"
+	"slices"
+)
+
+// A Reader reads committed entries. It is safe for concurrent use, also during a commit.
+type Reader interface {
+	// Get returns a copy of the key's value, or nil if it has none.
+	Get(key []byte) ([]byte, error)
+	// Scan visits the entries in r in order until visit returns false. The slices
+	// are valid only during the visit, which must not use the store.
+	Scan(r Range, visit func(key, value []byte) bool) error
+}
+
+// A Store is a Reader that takes commits, one at a time.
+type Store interface {
+	Reader
+	// Commit applies all of the changes or none. It may reorder and keep them;
+	// of two changes to one key the later wins.
+	Commit([]Change) error
+	Close() error
+}
+
+// A Change sets a key's value, which is never empty, or with a nil Value removes the key.
+type Change struct{ Key, Value []byte }
+
+// A Range is the keys with From <= key < To. A nil To has no end.
+type Range struct {
+	From, To []byte
+	Reverse  bool
+}
+
+// Prefix returns the range of the keys that start with prefix.
+func Prefix(prefix []byte) Range {
+	for i := len(prefix) - 1; i >= 0; i-- {
+		if prefix[i] != 0xff {
+			return Range{From: prefix, To: append(prefix[:i:i], prefix[i]+1)}
+		}
+	}
+	return Range{From: prefix}
+}
+
+// Holds reports whether key is in the range.
+func (r Range) Holds(key []byte) bool {
+	return bytes.Compare(key, r.From) >= 0 && (r.To == nil || bytes.Compare(key, r.To) < 0)
+}
+
+// First returns a copy of the first entry in r. The key is nil if there is none.
+func First(s Reader, r Range) (key, value []byte, err error) {
+	err = s.Scan(r, func(k, v []byte) bool {
+		key, value = bytes.Clone(k), bytes.Clone(v)
+		return false
+	})
+	return key, value, err
+}
+
+// Each visits the entries in r until visit fails.
+func Each(s Reader, r Range, visit func(key, value []byte) error) error {
+	var failure error
+	err := s.Scan(r, func(key, value []byte) bool {
+		failure = visit(key, value)
+		return failure == nil
+	})
+	if err != nil {
+		return err
+	}
+	return failure
+}
+
+// Removal returns the changes that remove every key in r.
+func Removal(s Reader, r Range) (changes []Change, err error) {
+	err = s.Scan(r, func(key, _ []byte) bool {
+		changes = append(changes, Change{Key: bytes.Clone(key)})
+		return true
+	})
+	return changes, err
+}
+
+// sorted returns the changes' places in key order: a B+tree takes them many times faster so.
+func sorted(changes []Change) []int32 {
+	order := make([]int32, len(changes))
+	for i := range order {
+		order[i] = int32(i)
+	}
+	slices.SortFunc(order, func(a, b int32) int {
+		if c := bytes.Compare(changes[a].Key, changes[b].Key); c != 0 {
+			return c
+		}
+		return int(a - b)
+	})
+	return order
+}
