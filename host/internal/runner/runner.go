@@ -68,9 +68,9 @@ type Runner struct {
 	fail context.CancelCauseFunc
 }
 
-// New restores a pipeline from its store and starts its actors. Run must follow.
+// New restores a pipeline from its store and starts its actors. Close must follow.
 func New(cfg Config) (*Runner, error) {
-	r := &Runner{cfg: cfg, clock: newSteadyClock(cfg.Now), calls: make(chan func()), done: make(chan struct{})}
+	r := &Runner{cfg: cfg, started: time.Now(), clock: newSteadyClock(cfg.Now), calls: make(chan func()), done: make(chan struct{})}
 	r.aside.cfg = &r.cfg
 	var err error
 	if r.committer, err = newCommitter(r); err != nil {
@@ -91,8 +91,6 @@ func New(cfg Config) (*Runner, error) {
 // Run runs until the inputs have ended and the outputs have everything, or until ctx
 // ends; it then commits what it has read. Neither is an error.
 func (r *Runner) Run(ctx context.Context) error {
-	defer r.engine.Close()
-	r.started = time.Now()
 	// life outlasts ctx, so that stopping can finish its work, and ends with the first failure.
 	life, fail := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer fail(nil)
@@ -136,9 +134,17 @@ func (r *Runner) Run(ctx context.Context) error {
 	if trimErr := r.committer.flushNow(); err == nil {
 		err = trimErr
 	}
-	r.final = r.status()
-	close(r.done)
+	r.Close()
 	return err
+}
+
+// Close stops the actors. Run does so itself.
+func (r *Runner) Close() {
+	if !isClosed(r.done) {
+		r.final = r.status()
+		close(r.done)
+		r.engine.Close()
+	}
 }
 
 var errStopTimeout = errors.New("could not commit before stopping; what was not acknowledged will be read again")

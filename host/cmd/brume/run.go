@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/oklog/run"
+	"github.com/spf13/cobra"
+
+	"github.com/brume-edge/brume/host"
+	"github.com/brume-edge/brume/host/internal/console"
+)
+
+const progressEvery = 200 * time.Millisecond
+
+func (c *cli) runCommand() *cobra.Command {
+	var opts host.Options
+	cmd := &cobra.Command{
+		Use:   "run PIPELINE...",
+		Short: "Run pipelines until their inputs end, or until a signal",
+		Args:  arguments,
+		RunE:  func(cmd *cobra.Command, files []string) error { return c.run(cmd.Context(), opts, files) },
+	}
+	loadFlags(cmd, &opts)
+	cmd.Flags().StringVar(&opts.StateDir, "state", "", "keep state in this `folder`")
+	cmd.Flags().BoolVar(&opts.Final, "final", false, "close every window when the inputs end, though state is on disk")
+	return cmd
+}
+
+func (c *cli) run(ctx context.Context, opts host.Options, files []string) error {
+	started := false
+	opts.Ready = func() { started = true }
+	h := c.newHost(opts)
+	defer h.Close()
+	pipelines, err := loadAll(ctx, h, files)
+	if err != nil {
+		return err
+	}
+
+	var group run.Group
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	group.Add(func() error { return h.Run(running, pipelines...) }, func(error) { stop() })
+	if c.console.IsTerminal() {
+		done := make(chan struct{})
+		group.Add(func() error { c.showProgress(pipelines, done); return nil }, func(error) { close(done) })
+	}
+	if err = group.Run(); !started {
+		return err
+	}
+
+	for _, p := range pipelines {
+		c.summarize(p.Name(), p.Stats())
+	}
+	if err == nil && ctx.Err() == nil && slices.ContainsFunc(pipelines, func(p *host.Pipeline) bool { return p.Stats().SetAside > 0 }) {
+		return &exitError{status: exitSetAside}
+	}
+	return err
+}
+
+// showProgress keeps a line on the terminal for the pipelines whose inputs have a known size.
+func (c *cli) showProgress(pipelines []*host.Pipeline, done <-chan struct{}) {
+	defer c.console.SetStatus("")
+	tick := time.NewTicker(progressEvery)
+	defer tick.Stop()
+	for {
+		select {
+		case <-done:
+			return
+		case <-tick.C:
+		}
+		var parts []string
+		for _, p := range pipelines {
+			if s := p.Stats(); s.Elapsed > 0 && s.Progress >= 0 {
+				parts = append(parts, fmt.Sprintf("%s %s  %s in, %s out, %s/s", p.Name(), console.Bar(s.Progress), console.Count(s.In), console.Count(s.Out), rate(s)))
+			}
+		}
+		c.console.SetStatus(strings.Join(parts, " | "))
+	}
+}
+
+func rate(s host.Stats) string { return console.Count(int64(float64(s.In) / max(s.Elapsed.Seconds(), 1e-6))) }
+
+func (c *cli) summarize(name string, s host.Stats) {
+	log := c.log.With("pipeline", name)
+	for _, note := range s.Notes {
+		log.Info(console.Count(note.Count)+" "+note.Name, "node", note.Node)
+	}
+	if len(s.Waiting) > 0 {
+		log.Info("windows and timers stay open for the next run in " + strings.Join(s.Waiting, ", ") + "; --final closes them when the inputs end")
+	}
+	if s.Backlog > 0 {
+		log.Warn(console.Count(s.Backlog) + " records are not delivered yet; the next run sends them if state is on disk")
+	}
+	log.Info(fmt.Sprintf("%s records in, %s out, %s set aside, in %s (%s a second)",
+		console.Count(s.In), console.Count(s.Out), console.Count(s.SetAside), s.Elapsed.Round(time.Millisecond), rate(s)))
+}

@@ -1,0 +1,94 @@
+// Package host embeds Brume in a Go program.
+//
+// The program can link in its own actors, through Options.Actors, and its own
+// Benthos components, by registering them with Benthos's package service before Load.
+package host
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+
+	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/pipeline"
+	"github.com/brume-edge/brume/sdk/go/actor"
+)
+
+// Options configure a Host. The zero value behaves as `brume run` does with no flags.
+type Options struct {
+	// StateDir holds each pipeline's store, in a folder with the pipeline's name.
+	// It wins over the pipeline's own dir.
+	StateDir string
+	// CacheDir keeps compiled modules. It defaults to $BRUME_CACHE, $CACHE_DIRECTORY or the user's cache folder.
+	CacheDir string
+	// PluginDirs are searched for NAME.wasm when an actor has use = "NAME", before those in $BRUME_PLUGINS.
+	PluginDirs []string
+	// Actors are linked in beside the standard ones. They run outside the sandbox, with no limits.
+	Actors map[string]func() actor.Actor
+	// Build compiles each actor's source when its pipeline is loaded.
+	Build bool
+	// Final says that time ends with the inputs, which closes every window even though state is on disk.
+	Final bool
+
+	// LookupEnv finds the variables in pipeline files. It defaults to os.LookupEnv.
+	LookupEnv func(name string) (string, bool)
+	// Log defaults to slog.Default.
+	Log *slog.Logger
+	// The streams default to the process's. Stderr gets compilers' messages, and failed records when state is in memory.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+
+	// Ready, if not nil, is called by Run once every pipeline has started.
+	Ready func()
+}
+
+// A Host loads and runs pipelines, which share its compiled modules.
+type Host struct {
+	app   *app.App
+	ready func()
+}
+
+// New returns a Host, which must be closed.
+func New(o Options) *Host {
+	return &Host{ready: o.Ready, app: app.New(app.Options{
+		StateDir: o.StateDir, CacheDir: o.CacheDir, PluginDirs: o.PluginDirs, Actors: o.Actors, Build: o.Build, Final: o.Final,
+		LookupEnv: o.LookupEnv, Log: o.Log, Stdin: o.Stdin, Stdout: o.Stdout, Stderr: o.Stderr,
+	})}
+}
+
+// Close frees the compiled modules, once no pipeline is running.
+func (h *Host) Close() { h.app.Close() }
+
+// Load reads a pipeline file and checks everything short of connecting. Its error
+// lists all of the problems, one a line.
+func (h *Host) Load(ctx context.Context, file string) (*Pipeline, error) {
+	p, err := h.app.Load(ctx, file)
+	if err != nil {
+		return nil, err
+	}
+	return &Pipeline{p}, nil
+}
+
+// Run runs pipelines until their inputs have ended and their outputs have everything,
+// or until ctx ends, when it commits what they have read and returns nil. If one can't
+// start, none does; after that, one that fails leaves the others running.
+func (h *Host) Run(ctx context.Context, pipelines ...*Pipeline) error {
+	loaded := make([]*app.Pipeline, len(pipelines))
+	for i, p := range pipelines {
+		loaded[i] = p.loaded
+	}
+	return app.Run(ctx, loaded, h.ready)
+}
+
+// IsInvalid reports whether an error of Load or Run blames the pipeline file, so that trying again is of no use.
+func IsInvalid(err error) bool { return errors.As(err, new(pipeline.Problems)) }
+
+// A Pipeline is loaded and checked, and can be run once.
+type Pipeline struct{ loaded *app.Pipeline }
+
+// Name returns the pipeline's name.
+func (p *Pipeline) Name() string { return p.loaded.Spec.Name }
+
+// Close frees a pipeline that will not be run. Run does so itself.
+func (p *Pipeline) Close() { p.loaded.Close() }

@@ -1,0 +1,76 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/brume-edge/brume/host/internal/abi"
+	"github.com/brume-edge/brume/host/internal/connect"
+	"github.com/brume-edge/brume/host/internal/linked"
+	"github.com/brume-edge/brume/host/internal/pipeline"
+	"github.com/brume-edge/brume/host/internal/suggest"
+)
+
+// loadActor returns nil if there is nothing that could describe itself.
+func (p *Pipeline) loadActor(ctx context.Context, layer *connect.Layer, node *pipeline.Actor) (abi.Actor, pipeline.Problems) {
+	if node.Wasm == "" && node.Use == "" {
+		return layer.Actor(node)
+	}
+	problem := func(message string, option ...string) pipeline.Problem {
+		return p.Spec.Problem(append([]string{"actor", node.Name}, option...), "%s", message)
+	}
+	newGuest, option, err := p.app.guest(ctx, node)
+	if err != nil {
+		return nil, pipeline.Problems{problem(err.Error(), option)}
+	}
+	cfg := abi.Config{Params: node.Params, Log: p.log.With("node", node.Name)}
+	for _, port := range node.From {
+		cfg.Sources = append(cfg.Sources, port.String())
+	}
+	actor, err := abi.Load(newGuest, cfg)
+	if err != nil {
+		return nil, pipeline.Problems{problem("the actor failed to start: "+err.Error(), option)}
+	}
+	var problems pipeline.Problems
+	for _, objection := range actor.Description().Problems {
+		path := []string{"params"}
+		if objection.Param != "" {
+			path = append(path, strings.Split(objection.Param, ".")...)
+		}
+		problems = append(problems, problem(objection.Message, path...))
+	}
+	return actor, problems
+}
+
+// guest finds a node's code, and names the option that chose it or is at fault.
+func (a *App) guest(ctx context.Context, node *pipeline.Actor) (newGuest abi.NewGuest, option string, err error) {
+	path, option := node.Wasm, "wasm"
+	if node.Use != "" {
+		// A plugin comes first, so that a new standard actor never takes over its name.
+		path, option = a.Plugins()[node.Use], "use"
+	}
+	switch newActor := a.Actors[node.Use]; {
+	case path != "":
+	case newActor == nil:
+		return nil, option, fmt.Errorf("%q is no standard actor and is in no plugins folder%s", node.Use, suggest.Hint(node.Use, a.ActorNames()))
+	case node.SHA256 != "":
+		return nil, "sha256", fmt.Errorf("%s is linked into Brume, so it has no module to check; remove sha256", node.Use)
+	default:
+		return linked.Guest(newActor), option, nil
+	}
+	if a.Build && node.Source != "" {
+		if err := a.build(ctx, node.Source, path); err != nil {
+			return nil, "source", err
+		}
+	}
+	wasm, err := readModule(path, node.Source != "")
+	if err != nil {
+		return nil, option, err
+	}
+	if err := checkDigest(path, wasm, node.SHA256); err != nil {
+		return nil, "sha256", err
+	}
+	newGuest, err = a.Compile(path, wasm, node.Memory, node.Timeout)
+	return newGuest, option, err
+}

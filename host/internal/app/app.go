@@ -1,0 +1,80 @@
+// Package app puts the parts together: it loads pipelines, finds their stores and runs them.
+package app
+
+import (
+	"cmp"
+	"io"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/brume-edge/brume/host/internal/sandbox"
+	"github.com/brume-edge/brume/plugins"
+	"github.com/brume-edge/brume/sdk/go/actor"
+)
+
+// Options configure an App. The zero value works. Package host documents the fields.
+type Options struct {
+	StateDir   string
+	CacheDir   string
+	PluginDirs []string
+	Actors     map[string]func() actor.Actor
+	Build      bool
+	Final      bool
+
+	LookupEnv      func(string) (string, bool)
+	Log            *slog.Logger
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// An App holds what its pipelines share.
+type App struct {
+	Options
+	Sandbox *sandbox.Sandbox
+
+	mu    sync.Mutex
+	built map[string]error // by module path
+}
+
+// New fills in the defaults.
+func New(opts Options) *App {
+	linked := plugins.Standard()
+	maps.Copy(linked, opts.Actors)
+	opts.Actors = linked
+	opts.Log = cmp.Or(opts.Log, slog.Default())
+	opts.Stdin = cmp.Or[io.Reader](opts.Stdin, os.Stdin)
+	opts.Stdout = cmp.Or[io.Writer](opts.Stdout, os.Stdout)
+	opts.Stderr = cmp.Or[io.Writer](opts.Stderr, os.Stderr)
+	if opts.LookupEnv == nil {
+		opts.LookupEnv = os.LookupEnv
+	}
+	a := &App{Options: opts, built: map[string]error{}}
+	a.CacheDir = cmp.Or(a.CacheDir, a.env("BRUME_CACHE"), a.firstDir("CACHE_DIRECTORY"), userCache())
+	a.PluginDirs = append(a.PluginDirs[:len(a.PluginDirs):len(a.PluginDirs)], filepath.SplitList(a.env("BRUME_PLUGINS"))...)
+	a.Sandbox = sandbox.New(sandbox.Options{CacheDir: a.CacheDir, Log: a.Log})
+	return a
+}
+
+// Close frees the compiled modules. No pipeline may be running.
+func (a *App) Close() { a.Sandbox.Close() }
+
+func (a *App) env(name string) string {
+	value, _ := a.LookupEnv(name)
+	return value
+}
+
+// firstDir reads a variable of systemd's, which may list several folders.
+func (a *App) firstDir(name string) string {
+	return append(filepath.SplitList(a.env(name)), "")[0]
+}
+
+func userCache() string {
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(dir, "brume")
+}

@@ -1,0 +1,115 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/oklog/run"
+
+	"github.com/brume-edge/brume/host/internal/pipeline"
+	"github.com/brume-edge/brume/host/internal/runner"
+	"github.com/brume-edge/brume/host/internal/sandbox"
+	"github.com/brume-edge/brume/host/internal/store"
+)
+
+// Run runs pipelines side by side until they have all ended, or ctx has. If one can't
+// start, none does; after that, one that fails leaves the others running. It calls
+// ready, if that is not nil, once all have started.
+func Run(ctx context.Context, pipelines []*Pipeline, ready func()) error {
+	for i, p := range pipelines {
+		defer p.Close()
+		if j := slices.IndexFunc(pipelines[:i], func(q *Pipeline) bool { return q.Spec.Name == p.Spec.Name }); j >= 0 {
+			return pipeline.Problems{p.Spec.Problem([]string{"name"}, "%s is also named %q; give each its own name", pipelines[j].Spec.File, p.Spec.Name)}
+		}
+	}
+	for _, p := range pipelines {
+		release, err := p.start(nil)
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
+	if ready != nil {
+		ready()
+	}
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var group run.Group
+	var running sync.WaitGroup
+	running.Add(len(pipelines))
+	failures := make([]error, len(pipelines))
+	for i, p := range pipelines {
+		group.Add(func() error {
+			if err := p.runner.Load().Run(ctx); err != nil {
+				if failures[i] = p.blame(err); len(pipelines) > 1 {
+					p.log.Error("stopped", "error", err)
+				}
+			}
+			// The first member to return stops the group, so each waits for the rest.
+			running.Done()
+			running.Wait()
+			return nil
+		}, func(error) { stop() })
+	}
+	return errors.Join(append(failures, group.Run())...)
+}
+
+// Replay runs the dead letters that pick chooses through the pipeline, and leaves its inputs alone.
+func (p *Pipeline) Replay(ctx context.Context, pick func(number uint64, letter *store.DeadLetter) bool) error {
+	defer p.Close()
+	release, err := p.start(pick)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return p.blame(p.runner.Load().Run(ctx))
+}
+
+// start opens the store and restores the pipeline from it.
+func (p *Pipeline) start(replay func(uint64, *store.DeadLetter) bool) (release func(), err error) {
+	if p.runner.Load() != nil {
+		return nil, p.blame(errors.New("it has been run already; load it again"))
+	}
+	cfg := runner.Config{
+		Pipeline: p.Spec, Inputs: p.Inputs, Actors: p.Actors, Outputs: p.Outputs,
+		Final: p.app.Final, Replay: replay, Log: p.log, Stderr: p.app.Stderr,
+	}
+	var r *runner.Runner
+	if err = p.openStore(&cfg); err == nil {
+		r, err = runner.New(cfg)
+	}
+	if err != nil {
+		if cfg.Store != nil {
+			cfg.Store.Close()
+		}
+		return nil, p.blame(err)
+	}
+	if sandbox.Interpreted() && slices.ContainsFunc(p.Spec.Actors, func(a *pipeline.Actor) bool { return a.Wasm != "" || p.app.Plugins()[a.Use] != "" }) {
+		p.log.Warn("modules are interpreted on this processor, which is many times slower; standard actors run at full speed with `use`")
+	}
+	p.runner.Store(r)
+	return func() {
+		r.Close()
+		cfg.Store.Close()
+	}, nil
+}
+
+// blame names the pipeline in an error that doesn't yet.
+func (p *Pipeline) blame(err error) error {
+	if err == nil || errors.As(err, new(pipeline.Problems)) {
+		return err
+	}
+	return fmt.Errorf("%s: %w", p.Spec.File, err)
+}
+
+// Status is false until the pipeline has started.
+func (p *Pipeline) Status() (runner.Status, bool) {
+	if r := p.runner.Load(); r != nil {
+		return r.Status(), true
+	}
+	return runner.Status{}, false
+}

@@ -1,0 +1,111 @@
+package app
+
+import (
+	"cmp"
+	"errors"
+	"math/bits"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/brume-edge/brume/host/internal/manifest"
+	"github.com/brume-edge/brume/host/internal/pipeline"
+	"github.com/brume-edge/brume/host/internal/runner"
+	"github.com/brume-edge/brume/host/internal/store"
+	"github.com/brume-edge/brume/host/internal/stream"
+)
+
+const (
+	// memoryBacklog is each output's max_backlog when state is in memory.
+	memoryBacklog = 32 << 20
+	// diskShare is the part of the disk that the outputs share: one in this many bytes.
+	diskShare = 4
+	// backlog32 bounds that share on 32-bit machines, where the whole store must fit the address space.
+	backlog32 = 512 << 20
+)
+
+// StoreDir returns the folder in which a pipeline keeps its store, if it keeps one on disk.
+func (a *App) StoreDir(spec *pipeline.Pipeline) (string, error) {
+	dir := cmp.Or(a.StateDir, spec.State.Dir, a.firstDir("STATE_DIRECTORY"))
+	if xdg := a.env("XDG_STATE_HOME"); dir == "" && filepath.IsAbs(xdg) {
+		dir = filepath.Join(xdg, "brume")
+	}
+	if dir == "" {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", errors.New("there is no folder to keep state in, as $HOME is not set; give one with --state")
+		}
+		dir = filepath.Join(home, ".local", "state", "brume")
+	}
+	return filepath.Join(dir, spec.Name), nil
+}
+
+// StateCommand returns the `brume state` command line for a pipeline's store, up to its further arguments.
+func (a *App) StateCommand(verb string, spec *pipeline.Pipeline) string {
+	words := []string{"brume state", verb}
+	if a.StateDir != "" {
+		words = append(words, "--state", shellWord(a.StateDir))
+	}
+	return strings.Join(append(words, shellWord(spec.File)), " ")
+}
+
+func shellWord(word string) string {
+	if strconv.Quote(word) == `"`+word+`"` && !strings.ContainsAny(word, " '$`!*?&;|<>()[]{}#~") {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+func (p *Pipeline) inMemory() bool {
+	state := p.Spec.State
+	if state.Store != "" || state.Dir != "" || p.app.StateDir != "" {
+		return state.Store == "memory"
+	}
+	return !slices.ContainsFunc(p.Inputs, func(in stream.Input) bool { return !in.Traits().Finite })
+}
+
+// openStore fills in the parts of cfg that depend on where state is kept. The caller closes cfg.Store, if set.
+func (p *Pipeline) openStore(cfg *runner.Config) error {
+	if p.inMemory() {
+		p.log.Info("state is in memory, and ends with this run")
+		cfg.Store, cfg.MaxBacklog, cfg.Final = store.NewMemory(), memoryBacklog, true
+	} else if err := p.openLocal(cfg); err != nil {
+		return err
+	}
+	m, err := manifest.Load(cfg.Store)
+	if err != nil {
+		return err
+	}
+	problems, err := m.Update(cfg.Store, p.Spec, p.Actors, func(verb string) string { return p.app.StateCommand(verb, p.Spec) })
+	if err = cmp.Or(err, problems.Err()); err != nil {
+		return err
+	}
+	cfg.Resume.StoreID = m.ID
+	return m.Save(cfg.Store)
+}
+
+func (p *Pipeline) openLocal(cfg *runner.Config) error {
+	dir, err := p.app.StoreDir(p.Spec)
+	if err != nil {
+		return err
+	}
+	message := "state is in " + dir
+	if !store.Exists(dir) {
+		message += ", which is new"
+	}
+	local, err := store.Open(dir)
+	if err != nil {
+		return err
+	}
+	p.log.Info(message)
+	cfg.Store, cfg.Resume.Durable, cfg.Resume.CacheDir = local, true, filepath.Join(dir, "cache")
+	disk, err := store.DiskSize(dir)
+	share := disk / diskShare
+	if bits.UintSize == 32 || share == 0 {
+		share = min(cmp.Or(share, backlog32), backlog32)
+	}
+	cfg.MaxBacklog = share / int64(max(len(p.Outputs), 1))
+	return err
+}
