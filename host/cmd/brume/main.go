@@ -99,7 +99,7 @@ Records go to standard output, and logs to standard error. The exit status is
 0 when done, 1 after a failure while running, 2 for wrong usage or a wrong
 pipeline, and 3 when the inputs have ended but some records were set aside.`,
 		SilenceErrors: true,
-		SilenceUsage: true,
+		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			if err := c.level.UnmarshalText([]byte(level)); err != nil {
 				return fmt.Errorf("--log-level is %q; choose from debug, info, warn, error", level)

@@ -82,7 +82,9 @@ func (c *cli) showProgress(pipelines []*host.Pipeline, done <-chan struct{}) {
 	}
 }
 
-func rate(s host.Stats) string { return console.Count(int64(float64(s.In) / max(s.Elapsed.Seconds(), 1e-6))) }
+func rate(s host.Stats) string {
+	return console.Count(int64(float64(s.In) / max(s.Elapsed.Seconds(), 1e-6)))
+}
 
 func (c *cli) summarize(name string, s host.Stats) {
 	log := c.log.With("pipeline", name)

@@ -28,11 +28,7 @@ type Pipeline struct {
 
 // Load reads a pipeline file and checks everything short of connecting. Its error is pipeline.Problems.
 func (a *App) Load(ctx context.Context, file string) (*Pipeline, error) {
-	text, problems := pipeline.Read(file)
-	if len(problems) > 0 {
-		return nil, problems
-	}
-	spec, problems := pipeline.Parse(file, text, a.LookupEnv)
+	spec, problems := pipeline.LoadWith(file, a.LookupEnv)
 	return a.Assemble(ctx, spec, problems)
 }
 
@@ -42,7 +38,7 @@ func (a *App) Assemble(ctx context.Context, spec *pipeline.Pipeline, problems pi
 		return nil, problems
 	}
 	p := &Pipeline{Spec: spec, app: a, log: a.Log.With("pipeline", spec.Name)}
-	layer := connect.New(spec, connect.Options{Log: a.Log, Stdin: a.Stdin, Stdout: a.Stdout})
+	layer := connect.New(spec, connect.Options{Log: p.log, Stdin: a.Stdin, Stdout: a.Stdout})
 	for _, in := range spec.Inputs {
 		input, more := layer.Input(in)
 		p.Inputs, problems = append(p.Inputs, input), append(problems, more...)

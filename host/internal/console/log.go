@@ -13,7 +13,9 @@ import (
 // NewHandler returns a log handler that writes lines such as
 //
 //	14:05:09 WARN press-line/cloud: cannot deliver; trying again: connection refused (records=12)
-func NewHandler(out io.Writer, level slog.Leveler) slog.Handler { return &handler{out: out, level: level} }
+func NewHandler(out io.Writer, level slog.Leveler) slog.Handler {
+	return &handler{out: out, level: level}
+}
 
 type handler struct {
 	out   io.Writer

@@ -17,7 +17,10 @@ import (
 const MaxFileSize = 1 << 20
 
 // Load reads a pipeline file, with variables from the environment. See Parse.
-func Load(file string) (*Pipeline, Problems) {
+func Load(file string) (*Pipeline, Problems) { return LoadWith(file, os.LookupEnv) }
+
+// LoadWith is Load with the variables that lookupEnv finds.
+func LoadWith(file string, lookupEnv func(string) (string, bool)) (*Pipeline, Problems) {
 	text, err := readBounded(file)
 	if err != nil {
 		if onPath, ok := errors.AsType[*fs.PathError](err); ok {
@@ -25,7 +28,7 @@ func Load(file string) (*Pipeline, Problems) {
 		}
 		return nil, Problems{{File: file, Message: "cannot read the pipeline file: " + err.Error()}}
 	}
-	return Parse(file, text, os.LookupEnv)
+	return Parse(file, text, lookupEnv)
 }
 
 func readBounded(file string) ([]byte, error) {
