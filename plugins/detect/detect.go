@@ -12,24 +12,24 @@ import (
 func New() actor.Actor { return &detect{} }
 
 type detect struct {
-	watched, kept []field
+	watched, kept fields
 	deadband      float64
 	last          actor.State[values]
 }
 
-type field struct {
-	actor.Field
-	name string
+type fields struct {
+	names  []string
+	fields []actor.Field
 }
 
 func (d *detect) Setup(s *actor.Setup) error {
 	s.Describe("detect", "Emits a record when watched fields change.")
 
 	watched := s.Param("fields", "The fields to watch.").Required().ShapesState()
-	if d.watched = fields(watched); len(d.watched) == 0 {
+	if d.watched = declare(watched); len(d.watched.names) == 0 {
 		watched.Refuse("must name at least one field")
 	}
-	d.kept = fields(s.Param("keep", "Fields to copy into each emitted record."), "key", "time", "changes")
+	d.kept = declare(s.Param("keep", "Fields to copy into each emitted record."), "key", "time", "changes")
 
 	deadband := s.Param("deadband", "The least change from the last reported number that counts.").Default(0)
 	if d.deadband = deadband.Float(); d.deadband < 0 || math.IsNaN(d.deadband) {
@@ -39,57 +39,58 @@ func (d *detect) Setup(s *actor.Setup) error {
 	return nil
 }
 
-// fields reads a list of names, which become members of an object and so must differ.
-func fields(list *actor.Param, reserved ...string) []field {
-	var all []field
+// declare reads a list of names, which become members of an object and so must differ.
+func declare(list *actor.Param, reserved ...string) (all fields) {
 	for _, item := range list.List() {
-		f := field{item.Field(), item.String()}
-		if slices.Contains(reserved, f.name) {
-			item.Refuse("cannot be " + f.name + ", which every emitted record already has")
-		} else if slices.Contains(all, f) {
-			item.Refuse("repeats " + f.name)
+		field, name := item.Field(), item.String()
+		if slices.Contains(reserved, name) {
+			item.Refuse("cannot be " + name + ", which every emitted record already has")
+		} else if slices.Contains(all.names, name) {
+			item.Refuse("repeats " + name)
 		}
-		all = append(all, f)
+		all.names, all.fields = append(all.names, name), append(all.fields, field)
 	}
 	return all
 }
 
 func (d *detect) Receive(ctx *actor.Context, rec actor.Record) error {
-	last := d.last.Get(ctx)
-	if len(last) != len(d.watched) {
-		last = make(values, len(d.watched))
-	}
-	var out *actor.Emitter
-	for i := range d.watched {
-		f := &d.watched[i]
-		if rec.Equal(f.Field, last[i]) || !rec.Has(f.Field) {
-			continue
-		}
-		now := rec.Value(f.Field)
-		if last[i].Present() {
-			if d.withinDeadband(last[i], now) {
-				continue
-			}
-			if out == nil {
-				out = ctx.Emit().String("key", rec.Key()).Time("time", rec.Time()).Table("changes")
-			}
-			out.Value(f.name, now)
-		}
-		last[i] = now
-		*d.last.Edit(ctx) = last
-	}
-	if out != nil {
-		out.End()
-		for _, f := range d.kept {
-			out.Value(f.name, rec.Value(f.Field))
-		}
-		out.Send()
+	if rec.Changed(d.watched.fields, d.last.Get(ctx)) {
+		d.report(ctx, rec)
 	}
 	return nil
 }
 
+func (d *detect) report(ctx *actor.Context, rec actor.Record) {
+	last := d.last.Edit(ctx)
+	if missing := len(d.watched.fields) - len(*last); missing > 0 {
+		*last = append(*last, make(values, missing)...)
+	}
+	var out *actor.Emitter
+	for i, field := range d.watched.fields {
+		was, now := (*last)[i], rec.Value(field)
+		if !now.Present() || now == was || now.Equal(was) || d.deadband > 0 && d.withinDeadband(was, now) {
+			continue
+		}
+		if (*last)[i] = now; !was.Present() {
+			continue // the first value is only a baseline
+		}
+		if out == nil {
+			out = ctx.Emit().String("key", rec.Key()).Time("time", rec.Time()).Table("changes")
+		}
+		out.Value(d.watched.names[i], now)
+	}
+	if out == nil {
+		return
+	}
+	out.End()
+	for i, field := range d.kept.fields {
+		out.Value(d.kept.names[i], rec.Value(field))
+	}
+	out.Send()
+}
+
 func (d *detect) withinDeadband(a, b actor.Value) bool {
-	if d.deadband == 0 || !a.IsNumber() || !b.IsNumber() {
+	if !a.IsNumber() || !b.IsNumber() {
 		return false
 	}
 	if m, ok := a.Int(); ok {
@@ -113,10 +114,4 @@ func (vs *values) EncodeState(e *actor.Encoder) {
 	}
 }
 
-func (vs *values) DecodeState(d *actor.Decoder) {
-	list := (*vs)[:0]
-	for d.More() {
-		list = append(list, d.Value())
-	}
-	*vs = list
-}
+func (vs *values) DecodeState(d *actor.Decoder) { *vs = d.Values((*vs)[:0]) }

@@ -53,7 +53,7 @@ type Decoder struct {
 	buf   []byte
 	at    int
 	arena *arena
-	state string
+	state *string // its name, for messages
 }
 
 // More reports whether any parts are left.
@@ -69,6 +69,39 @@ func (d *Decoder) Value() Value {
 		return Value{kind: kind, bits: uint64(d.buf[d.at-1])}
 	}
 	return d.next().keep(d.arena)
+}
+
+// Values reads all the parts that are left and appends them to dst, faster than Value would.
+func (d *Decoder) Values(dst []Value) []Value {
+	for {
+		dst = dst[:len(dst)+d.scalars(dst[len(dst):cap(dst)])]
+		if !d.More() {
+			return dst
+		}
+		dst = append(dst, d.Value())
+	}
+}
+
+// scalars reads bools and numbers over values that hold no text, and returns
+// how many. Like identical, it is shaped to have no call in its loop.
+func (d *Decoder) scalars(dst []Value) (n int) {
+	buf, at, size := unsafe.Pointer(unsafe.SliceData(d.buf)), d.at, len(d.buf)
+	for ; n < len(dst) && at+2 < size; n++ {
+		v := (*Value)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(dst)), uintptr(n)*unsafe.Sizeof(Value{})))
+		kind := *(*Kind)(unsafe.Add(buf, at))
+		if len(v.text) > 0 || kind-KindBool > KindFloat-KindBool {
+			break
+		}
+		if v.kind = kind; kind == KindBool {
+			v.bits, at = uint64(*(*byte)(unsafe.Add(buf, at+1))), at+2
+		} else if at+9 < size {
+			v.bits, at = le.Uint64((*[8]byte)(unsafe.Add(buf, at+1))[:]), at+9
+		} else {
+			break
+		}
+	}
+	d.at = at
+	return n
 }
 
 // Bool reads true or false.
@@ -143,7 +176,7 @@ func (d *Decoder) check(v Value, ok bool, want string) {
 }
 
 func (d *Decoder) mismatch(v Value, want string) {
-	panic("state " + strconv.Quote(d.state) + " holds " + v.describe() + " where the actor wants " + want +
+	panic("state " + strconv.Quote(*d.state) + " holds " + v.describe() + " where the actor wants " + want +
 		"; store the new type under a new name, and convert the old one in Upgrade")
 }
 
@@ -172,12 +205,20 @@ func encodeSelf(e *Encoder, c Codec) {
 }
 
 func decodeSelf(d *Decoder, c Codec) {
-	if Kind(d.buf[d.at]) != KindList {
-		d.mismatch(d.next(), "the list that a Codec writes")
-	}
-	d.at++
+	d.openSelf()
 	c.DecodeState(d)
 	d.leave()
+}
+
+func (d *Decoder) openSelf() {
+	if d.at++; Kind(d.buf[d.at-1]) != KindList {
+		d.notSelf()
+	}
+}
+
+func (d *Decoder) notSelf() {
+	d.at--
+	d.mismatch(d.next(), "the list that a Codec writes")
 }
 
 // A coder encodes and decodes one type. Values pass through its scratch, so that they stay off the heap.
@@ -207,10 +248,10 @@ func (c *coder[T]) encode(ctx *Context, value T) []byte {
 	return e.buf
 }
 
-// decode reads into spare, which is the zero value unless T is a Codec.
-func (c *coder[T]) decode(ctx *Context, encoded []byte, spare T) T {
+func (c *coder[T]) decode(ctx *Context, encoded []byte) T {
+	var zero T
 	d := &ctx.decoder
-	d.buf, d.at, d.state, c.scratch = encoded, 0, c.state, spare
+	d.buf, d.at, d.state, c.scratch = encoded, 0, &c.state, zero
 	if c.self != nil {
 		decodeSelf(d, c.self)
 	} else {

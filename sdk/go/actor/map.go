@@ -38,7 +38,7 @@ func (m Map[K, V]) Get(ctx *Context, key K) (value V, ok bool) {
 	c := m.declared()
 	encoded, ok := ctx.imports.Get(ctx.key, c.index, c.keys.encode(ctx, key))
 	if ok {
-		value = c.values.decode(ctx, encoded, value)
+		value = c.values.decode(ctx, encoded)
 	}
 	return value, ok
 }
@@ -127,7 +127,7 @@ func (m Map[K, V]) scan(ctx *Context, from []byte, reverse bool) (key K, value V
 	c := m.declared()
 	entry, encoded, ok := ctx.imports.Scan(ctx.key, c.index, from, reverse)
 	if ok {
-		key, value = c.keys.decode(ctx, entry), c.values.decode(ctx, encoded, value)
+		key, value = c.keys.decode(ctx, entry), c.values.decode(ctx, encoded)
 	}
 	return key, value, ok
 }

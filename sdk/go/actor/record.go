@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math"
 	"strconv"
-	"unsafe"
 )
 
 // A Field is a field that the host extracts from each record. The zero Field is always missing.
@@ -60,11 +59,10 @@ func (r Record) Meta() Metadata {
 var missingField wireField
 
 func (r Record) field(f Field) *wireField {
-	if int(f.place-1) >= len(r.ctx.setup.fields) || f.place == 0 {
+	if f.place-1 >= uint32(len(r.ctx.setup.fields)) {
 		return &missingField
 	}
-	const before = unsafe.Sizeof(wireRecord{}) - unsafe.Sizeof(wireField{})
-	return (*wireField)(unsafe.Add(unsafe.Pointer(r.wire), before+uintptr(f.place)*unsafe.Sizeof(wireField{})))
+	return r.wire.field(f.place)
 }
 
 // view returns a field whose text still points into the message.
@@ -89,15 +87,6 @@ func (r Record) Value(f Field) Value {
 		return Value{kind: kind, bits: w.bits}
 	}
 	return r.view(w).keep(&r.ctx.arena)
-}
-
-// Equal reports whether a field equals v. It is r.Value(f).Equal(v), only faster.
-func (r Record) Equal(f Field, v Value) bool {
-	w := r.field(f)
-	if Kind(w.kind) == v.kind && w.bits == v.bits && v.kind < KindString {
-		return true
-	}
-	return r.view(w).Equal(v)
 }
 
 // Number returns a field as an int or a float, whichever holds it exactly.

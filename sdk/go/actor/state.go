@@ -1,5 +1,7 @@
 package actor
 
+import "unsafe"
+
 // A State is one value for each key, which Brume stores. It crosses the sandbox
 // with every batch that has its key, so keep it small and put the rest in a [Map] or [List].
 //
@@ -43,7 +45,8 @@ func (s State[T]) Set(ctx *Context, value T) {
 	s.column.touch(ctx, c)
 }
 
-// Edit returns the current key's value for changing in place, until the handler returns.
+// Edit returns the current key's value for changing in place, until the handler
+// returns. As with Set, the state takes over any memory that is put in it.
 func (s State[T]) Edit(ctx *Context) *T {
 	c := s.column.cell(ctx)
 	if c.call != ctx.call {
@@ -83,6 +86,7 @@ type cell[T any] struct {
 	// foreign marks a value from Set, whose memory must not be decoded into.
 	foreign bool
 	value   T
+	self    Codec // the value, if T is a Codec
 }
 
 func (col *column[T]) cell(ctx *Context) *cell[T] {
@@ -100,22 +104,33 @@ func (col *column[T]) touch(ctx *Context, c *cell[T]) {
 }
 
 func (col *column[T]) begin(keys int) {
-	// Let go of what a much larger batch left behind.
-	if keys < len(col.cells)/16 && len(col.cells) > 4096 {
-		col.cells = nil
+	// Starting afresh also lets go of what a much larger batch left behind.
+	if keys > len(col.cells) || keys < len(col.cells)/16 && len(col.cells) > 4096 {
+		col.cells = make([]cell[T], keys+keys/4)
+		for i := range col.cells {
+			if col.coder.self != nil {
+				col.cells[i].self = any(&col.cells[i].value).(Codec)
+			}
+		}
 	}
-	col.cells = resize(col.cells, max(keys, len(col.cells)))
 }
 
 func (col *column[T]) load(ctx *Context, c *cell[T]) {
 	stored := ctx.stored(ctx.key, col.index)
-	if len(stored) == 0 || c.foreign || col.coder.self == nil {
+	if c.self == nil || c.foreign || len(stored) == 0 {
 		var zero T
 		c.value, c.foreign = zero, false
 	}
-	c.call, c.present = ctx.call, len(stored) > 0
-	if c.present {
-		c.value = col.coder.decode(ctx, stored, c.value)
+	if c.call, c.present = ctx.call, len(stored) > 0; !c.present {
+		return
+	}
+	d := &ctx.decoder
+	d.buf, d.at, d.state = stored, 0, &col.coder.state
+	if c.self != nil {
+		d.openSelf()
+		c.self.DecodeState(d)
+	} else {
+		col.coder.plan.decode(d, unsafe.Pointer(&c.value))
 	}
 }
 
