@@ -136,7 +136,7 @@ func TestSkippingMembersChangesNothing(t *testing.T) {
 		`root = this`: false, `root = this.keys()`: false, `root = this.get("un" + "seen")`: false, `root = this."unseen"`: false,
 		`root = this.(a | b)`: false, `root = json()`: false, `root = json("un" + "seen")`: false, `root = x -> x`: false,
 		`root = content().length()`: false, `root = match { {} => "empty", _ => "full" }`: false,
-		`root = {}.bloblang("root = js" + "on()")`: false, "map m { root = this }\nroot = this.apply(\"m\")": false,
+		`root = {"a": 1}.bloblang("root = a")`: false, "map m { root = this }\nroot = this.apply(\"m\")": false,
 	} {
 		fast := withMapping(t, text)
 		whole := setUp(t, "[actor.a]\ntimeout = '1m'\nprocessors = [{ mapping = '''\n"+text+"''' }]")

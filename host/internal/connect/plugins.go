@@ -9,6 +9,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/connect/file"
 	"github.com/brume-edge/brume/host/internal/connect/kafka"
+	"github.com/brume-edge/brume/host/internal/connect/mqtt"
 	"github.com/brume-edge/brume/host/internal/connect/plugin"
 	"github.com/brume-edge/brume/host/internal/connect/simulator"
 )
@@ -21,8 +22,8 @@ type plugins struct {
 
 var ownPlugins = sync.OnceValue(func() plugins {
 	return newPlugins(
-		[]plugin.Input{file.Input(), file.Stdin(), kafka.Input(), simulator.Input()},
-		[]plugin.Output{file.Output(), file.Stdout(), kafka.Output()},
+		[]plugin.Input{file.Input(), file.Stdin(), kafka.Input(), mqtt.Input(), simulator.Input()},
+		[]plugin.Output{file.Output(), file.Stdout(), kafka.Output(), mqtt.Output()},
 	)
 })
 

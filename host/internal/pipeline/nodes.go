@@ -20,8 +20,8 @@ type node struct {
 
 func (n *node) path(keys ...string) []string { return Below([]string{n.kind, n.name}, keys...) }
 
-// The options of which an actor has exactly one.
-var actorBodies = []string{"wasm", "use", "mapping", "processors"}
+// ActorBodies lists the options of which an actor has exactly one.
+func ActorBodies() []string { return []string{"wasm", "use", "mapping", "processors"} }
 
 // The stock components that take a list or text in place of a table.
 var bareComponents = []string{"fallback", "inproc", "reject"}
@@ -86,8 +86,8 @@ func (r *reader) readActor(n *node, table Table) {
 	rest := r.read(n.path(), table, options)
 	r.unknown(n.path(), rest, options)
 
-	bodies := slices.DeleteFunc(r.keys(n.path(), table), func(key string) bool { return !slices.Contains(actorBodies, key) })
-	slipped := slices.ContainsFunc(actorBodies, func(body string) bool { return misspelt(body, rest, names(options)) })
+	bodies := slices.DeleteFunc(r.keys(n.path(), table), func(key string) bool { return !slices.Contains(ActorBodies(), key) })
+	slipped := slices.ContainsFunc(ActorBodies(), func(body string) bool { return misspelt(body, rest, names(options)) })
 	switch {
 	case len(bodies) > 1:
 		r.fail(n.path(bodies[1]), "an actor runs one thing, but this has %s; make an actor of each", strings.Join(bodies, " and "))
@@ -98,7 +98,7 @@ func (r *reader) readActor(n *node, table Table) {
 	case table["source"] != nil && !slipped:
 		r.needs(n, table, "source", "wasm")
 	case !slipped:
-		r.fail(n.path(), "the actor has nothing to run; give it one of %s", suggest.List(actorBodies))
+		r.fail(n.path(), "the actor has nothing to run; give it one of %s", suggest.List(ActorBodies()))
 	}
 	if len(bodies) != 1 || a.Wasm+a.Use+a.Mapping == "" && a.Processors == nil {
 		n.usable = false
