@@ -62,7 +62,6 @@ func setUp(t testing.TB, text string, variables ...string) *fixture {
 	if p == nil || len(p.Inputs)+len(p.Actors)+len(p.Outputs) != 1 {
 		t.Fatalf("expected one usable node:\n%v", problems)
 	}
-	p.File = "p.toml"
 	f.Layer = New(p, Options{Log: slog.New(slog.NewTextHandler(&f.log, nil)), Stdin: strings.NewReader(""), Stdout: &f.stdout})
 	return f
 }

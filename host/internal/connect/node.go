@@ -30,9 +30,11 @@ func (n *node) encoding(cacheDir string) encode.Options {
 
 // noteError sees each error that a stock component logs.
 func (n *node) noteError(message string) {
-	// http_server logs this once if it cannot listen, and then waits for ever.
-	if why, ok := strings.CutPrefix(message, "Server error: "); ok {
-		n.fail(stream.Fatal(errors.New(why)))
+	// After these, an http_server that cannot listen and a csv that cannot open its file would wait for ever.
+	for _, prefix := range []string{"Server error: ", "Failed to connect to csv: "} {
+		if why, ok := strings.CutPrefix(message, prefix); ok {
+			n.fail(stream.Fatal(errors.New(why)))
+		}
 	}
 }
 

@@ -88,6 +88,13 @@ func TestRelativePathsStartAtThePipeline(t *testing.T) {
 	equal(t, strings.Join(f.drain(f.start()), " "), `{"a":"1","b":"2"}`)
 }
 
+func TestMissingStockFileIsFatal(t *testing.T) {
+	f := setUp(t, "[input.a]\ncsv.paths = 'absent.csv'")
+	if _, err := f.start().Read(f.ctx); !stream.IsFatal(err) || !strings.Contains(err.Error(), "absent.csv") {
+		t.Errorf("got %v", err)
+	}
+}
+
 // post sends a request once the server listens, and gives its status.
 func post(ctx context.Context, url, body string) <-chan int {
 	status := make(chan int, 1)
@@ -234,14 +241,13 @@ http_client = { url = "${URL}/${! @brume_key }?token=${T}", retries = 0 }`, "URL
 
 func TestTLSFilesAreFoundFromThePipeline(t *testing.T) {
 	addr := freeAddr(t)
-	var certs rig.Certs
+	certs := rig.TempCerts(t)
 	withCerts := func(f *fixture) *fixture {
 		for name, from := range map[string]string{"ca.pem": certs.CAFile, "cert.pem": certs.ServerCertFile, "key.pem": certs.ServerKeyFile} {
 			f.must(os.Link(from, filepath.Join(f.dir, name)))
 		}
 		return f
 	}
-	certs = rig.TempCerts(t)
 	server := withCerts(setUp(t, "[input.a]\n"+`http_server = { address = "${A}", cert_file = "cert.pem", key_file = "key.pem" }`, "A="+addr))
 	client := withCerts(setUp(t, `[output.a]
 http_client = { url = "https://${A}/post", retries = 100, retry_period = "50ms", tls = { enabled = true, root_cas_file = "ca.pem" } }`, "A="+addr))

@@ -9,6 +9,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/record/json"
 )
 
+const maxGuessedMembers = 128
+
 // decodeJSON returns valid JSON as the values that Benthos would decode it to. Numbers keep their digits.
 func decodeJSON(raw []byte) (any, error) {
 	switch raw[0] {
@@ -36,7 +38,11 @@ func decodeJSON(raw []byte) (any, error) {
 // decodeObject validates an object and decodes the members in only, or all of them
 // if that is nil. only maps a name to itself, which spares a copy for each record.
 func decodeObject(raw []byte, only map[string]string) (map[string]any, error) {
-	object := map[string]any{}
+	room := 0
+	if only == nil { // A guess, but growing a map costs more than counting.
+		room = min(bytes.Count(raw, []byte(`":`)), maxGuessedMembers)
+	}
+	object := make(map[string]any, room)
 	err := json.Members(raw, func(written, raw []byte) (err error) {
 		if name, wanted := only[string(written)]; wanted {
 			object[name], err = decodeJSON(raw)
@@ -87,7 +93,7 @@ func appendJSON(dst []byte, value any) (_ []byte, err error) {
 }
 
 func appendObject(dst []byte, object map[string]any) (_ []byte, err error) {
-	names := make([]string, 0, 16)
+	names := make([]string, 0, len(object))
 	for name := range object {
 		names = append(names, name)
 	}

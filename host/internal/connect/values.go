@@ -6,7 +6,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -129,8 +128,8 @@ func (c *checker) scalar(f Field, path []string, value any) (any, bool) {
 
 func (c *checker) text(f Field, path []string, value any) (string, error) {
 	switch value.(type) {
-	case int64, float64, bool:
-		value = fmt.Sprint(value) // as Benthos does
+	case int64, bool: // not a float, whose digits may not survive
+		value = fmt.Sprint(value)
 	}
 	text, err := pipeline.AsText(value)
 	switch {
@@ -167,10 +166,10 @@ func (c *checker) mapping(path []string, text string) *bloblang.Executor {
 	if err == nil {
 		return executor
 	}
-	problem := c.pipeline.Problem(path, "%v", err)
+	problem := c.pipeline.Problem(path, "%s", strings.TrimRight(err.Error(), ": \n"))
 	if syntax, ok := errors.AsType[*bloblang.ParseError](err); ok {
 		problem.Line = c.pipeline.TextLine(path, syntax.Line)
-		problem.Message = "column " + strconv.Itoa(syntax.Column) + " of the mapping's line " + strconv.Itoa(syntax.Line) + ": " + problem.Message
+		problem.Message = fmt.Sprintf("%s (at %d:%d in the mapping)", problem.Message, syntax.Line, syntax.Column)
 	}
 	c.report(path, problem)
 	return nil

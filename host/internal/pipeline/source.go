@@ -90,7 +90,7 @@ func syntaxHint(text string, line int) string {
 	return ""
 }
 
-// plainText undoes what editors do to a file: UTF-16, a byte order mark and CRLF.
+// plainText undoes what editors do to a file: UTF-16, a byte order mark and other line endings.
 func plainText(raw []byte) string {
 	order, wide := unicode.LittleEndian, false
 	switch {
@@ -104,5 +104,5 @@ func plainText(raw []byte) string {
 			raw = narrow
 		}
 	}
-	return strings.ReplaceAll(strings.TrimLeft(string(raw), "\ufeff"), "\r\n", "\n")
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimLeft(string(raw), "\ufeff"))
 }

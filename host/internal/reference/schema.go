@@ -57,7 +57,7 @@ func Schema() []byte {
 	root.Required = []string{"input", "output"}
 	root.Definitions = map[string]*schema{
 		"variable": {Type: types{"string"}, Pattern: variable},
-		"text":     {Type: types{"string", "number", "boolean"}},
+		"text":     {Type: types{"string", "integer", "boolean"}},
 		"integer":  {Type: types{"integer", "string"}, Pattern: `^\s*[-+]?[0-9]+\s*$|` + variable},
 		"number":   {Type: types{"number", "string"}, Pattern: `^\s*[-+]?[0-9.]+([eE][-+]?[0-9]+)?\s*$|` + variable},
 		"boolean":  {Type: types{"boolean", "string"}, Pattern: `^\s*([01tTfF]|[tT]rue|TRUE|[fF]alse|FALSE)\s*$|` + variable},
