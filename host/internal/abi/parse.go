@@ -31,7 +31,7 @@ func (m *imports) Parse(as uint32, text []byte) (value []byte, ok bool) {
 	case len(text) > maxScalarText:
 	case as == asNumber:
 		number, isNumber := record.ParseNumber(text)
-		out, ok = appendScalar(out, number), isNumber && number.Kind != record.JSON
+		out, ok = appendScalar(out, number), isNumber
 	case as == asDuration:
 		duration, err := record.ParseDuration(string(text))
 		out, ok = appendWord(out, kindInt, uint64(duration)), err == nil
