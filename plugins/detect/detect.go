@@ -54,30 +54,33 @@ func declare(list *actor.Param, reserved ...string) (all fields) {
 }
 
 func (d *detect) Receive(ctx *actor.Context, rec actor.Record) error {
-	if rec.Changed(d.watched.fields, d.last.Get(ctx)) {
-		d.report(ctx, rec)
+	if i := rec.FirstChange(d.watched.fields, d.last.Get(ctx)); i >= 0 {
+		d.report(ctx, rec, i)
 	}
 	return nil
 }
 
-func (d *detect) report(ctx *actor.Context, rec actor.Record) {
-	last := d.last.Edit(ctx)
-	if missing := len(d.watched.fields) - len(*last); missing > 0 {
+// report handles a record whose first change is in field i.
+func (d *detect) report(ctx *actor.Context, rec actor.Record, i int) {
+	fields, last := d.watched.fields, d.last.Edit(ctx)
+	if missing := len(fields) - len(*last); missing > 0 {
 		*last = append(*last, make(values, missing)...)
 	}
 	var out *actor.Emitter
-	for i, field := range d.watched.fields {
-		was, now := (*last)[i], rec.Value(field)
-		if !now.Present() || now == was || now.Equal(was) || d.deadband > 0 && d.withinDeadband(was, now) {
+	for skip := 0; skip >= 0; skip = rec.FirstChange(fields[i:], (*last)[i:]) {
+		changed := i + skip
+		i = changed + 1
+		was, now := (*last)[changed], rec.Value(fields[changed])
+		if d.deadband > 0 && d.withinDeadband(was, now) {
 			continue
 		}
-		if (*last)[i] = now; !was.Present() {
+		if (*last)[changed] = now; !was.Present() {
 			continue // the first value is only a baseline
 		}
 		if out == nil {
 			out = ctx.Emit().String("key", rec.Key()).Time("time", rec.Time()).Table("changes")
 		}
-		out.Value(d.watched.names[i], now)
+		out.Value(d.watched.names[changed], now)
 	}
 	if out == nil {
 		return

@@ -2,42 +2,46 @@ package actor
 
 import "unsafe"
 
-// Changed reports whether any of the fields is present and not equal to the
-// value at its place in last, or has no such place. It is many times faster
-// than comparing them one by one.
-func (r Record) Changed(fields []Field, last []Value) bool {
-	if len(fields) <= len(last) && len(fields) > 0 &&
-		identical(r.wire, uint32(len(r.ctx.setup.fields)), &fields[0], &last[0], len(fields)) {
-		return false
+// FirstChange returns the place of the first field that is present and not
+// equal to the value at its place in last, or has none there. It returns -1 if
+// nothing has changed. It is several times faster than comparing field by field.
+func (r Record) FirstChange(fields []Field, last []Value) int {
+	i := r.identical(fields, last)
+	if i == len(fields) {
+		return -1
 	}
-	return r.changed(fields, last)
+	return r.firstChange(fields, last, i)
 }
 
-func (r Record) changed(fields []Field, last []Value) bool {
-	for i, f := range fields {
-		w := r.field(f)
-		if Kind(w.kind) > KindNull && (i >= len(last) || !r.view(w).Equal(last[i])) {
-			return true
+func (r Record) firstChange(fields []Field, last []Value, i int) int {
+	for ; i < len(fields); i++ {
+		if w := r.field(fields[i]); Kind(w.kind) > KindNull && (i >= len(last) || !r.view(w).Equal(last[i])) {
+			return i
+		}
+		if i < len(last) {
+			i += r.identical(fields[i+1:], last[i+1:])
 		}
 	}
-	return false
+	return -1
 }
 
-// identical reports whether n fields are absent, or bools and numbers with the
+// identical counts the leading fields that are absent, or bools and numbers with the
 // bits of their values. It is shaped for WebAssembly, where any call in a loop,
 // even a bounds check's, moves the loop's variables from registers to memory.
 //
 //go:noinline
-func identical(r *wireRecord, width uint32, fields *Field, values *Value, n int) bool {
-	for i := range uintptr(n) {
-		place := (*Field)(unsafe.Add(unsafe.Pointer(fields), i*unsafe.Sizeof(Field{}))).place
+func (r Record) identical(fields []Field, last []Value) int {
+	wire, width, n := r.wire, uint32(len(r.ctx.setup.fields)), min(len(fields), len(last))
+	for i := range n {
+		place := (*Field)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(fields)), uintptr(i)*unsafe.Sizeof(Field{}))).place
 		if place-1 >= width {
-			return false
+			return i
 		}
-		w, v := r.field(place), (*Value)(unsafe.Add(unsafe.Pointer(values), i*unsafe.Sizeof(Value{})))
+		w := wire.field(place)
+		v := (*Value)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(last)), uintptr(i)*unsafe.Sizeof(Value{})))
 		if kind := Kind(w.kind); kind > KindNull && (kind >= KindString || kind != v.kind || w.bits != v.bits) {
-			return false
+			return i
 		}
 	}
-	return true
+	return n
 }

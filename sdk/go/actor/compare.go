@@ -8,7 +8,7 @@ import (
 // Equal reports whether v and w are the same by [Value.Compare].
 func (v Value) Equal(w Value) bool {
 	if v.kind == w.kind && v.kind != KindFloat {
-		return v.bits == w.bits && v.text == w.text
+		return v.bits == w.bits && (v.kind < KindString || v.text == w.text)
 	}
 	return v.Compare(w) == 0
 }
