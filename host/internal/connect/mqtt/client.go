@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -75,18 +74,15 @@ func newClient(o options, env plugin.Env) client {
 	default:
 		o.fail("protocol_version", `is %q; use "5" or "3.1.1"`, version)
 	}
+	var forceTLS bool
+	c.tls, forceTLS = readTLS(o.below("tls"), env)
 	// Commas let one environment variable hold several.
 	for i, text := range strings.Split(strings.Join(o.list("urls"), ","), ",") {
-		e, err := parseEndpoint(text, o.below("tls").flag("enabled"))
+		e, err := parseEndpoint(text, forceTLS)
 		if err != nil {
 			o.fail("urls", "entry %d %w", i+1, err)
 		}
 		c.endpoints = append(c.endpoints, e)
-	}
-	var custom bool
-	c.tls, custom = readTLS(o.below("tls"), env)
-	if custom && !slices.ContainsFunc(c.endpoints, func(e endpoint) bool { return e.secure }) {
-		o.fail("tls", "has settings, but no URL uses TLS; write ssl:// or set tls.enabled = true")
 	}
 	return c
 }

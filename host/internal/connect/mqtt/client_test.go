@@ -104,10 +104,10 @@ func freeAddr(t *testing.T) (addr, listener string) {
 	return addr, "listener " + port + " 127.0.0.1"
 }
 
-// roundTrip sends records, one of them longer than any buffer, out and in again.
-func (s *site) roundTrip(options string) {
+// roundTrip sends records, the last of the given size, out and in again.
+func (s *site) roundTrip(size int, options string) {
 	s.Helper()
-	want := append(numbers(50), strings.Repeat("x", 200_000))
+	want := append(numbers(50), strings.Repeat("x", size))
 	h, out := s.run(s.store(), "topics: [t], "+options), s.output("topic: t, "+options)
 	s.equal(s.drain(out, outgoing(want...)))
 	s.equal(payloads(h.take(len(want))), want...)
@@ -121,8 +121,9 @@ func TestTLSWithClientCertificates(t *testing.T) {
 	eachVersion(t, options, func(s *site) {
 		s.env.Dir = filepath.Dir(certs.CAFile)
 		const trust, identity = "root_cas_file: ca.pem", "client_certs: [{cert_file: client.pem, key_file: client.key}]"
-		s.roundTrip(fmt.Sprintf("urls: ['ssl://%s'], tls: {%s, %s}", addr, trust, identity))
-		s.roundTrip(fmt.Sprintf("urls: ['tcp://%s'], tls: {enabled: true, %s, %s}", addr, trust, identity))
+		s.roundTrip(200_000, fmt.Sprintf("urls: ['ssl://%s'], tls: {%s, %s}", addr, trust, identity))
+		s.roundTrip(200_000, fmt.Sprintf("urls: ['tcp://%s'], tls: {%s, %s}", addr, trust, identity))
+		s.mentions(s.start(s.store(), "topics: [t], urls: ['tcp://"+addr+"'], tls: {enabled: true}").failure(), "certificate")
 		for _, settings := range []string{trust, identity, trust + ", " + identity + ", server_name: other"} {
 			s.mentions(s.start(s.store(), fmt.Sprintf("topics: [t], urls: ['ssl://%s'], tls: {%s}", addr, settings)).failure(), "certificate")
 		}
@@ -136,15 +137,16 @@ func TestWebSocket(t *testing.T) {
 	const websockets = "protocol websockets\nsocket_domain ipv4"
 	options := config(plainListener, websockets, secureListener, websockets, "certfile "+certs.ServerCertFile, "keyfile "+certs.ServerKeyFile)
 	eachVersion(t, options, func(s *site) {
-		s.roundTrip("urls: ['ws://" + plain + "/mqtt']")
-		s.roundTrip("urls: ['wss://" + secure + "/mqtt'], tls: {root_cas_file: '" + certs.CAFile + "'}")
+		// Several frames, but few: Mosquitto 2.0 sends a long message slowly here.
+		s.roundTrip(10_000, "urls: ['ws://"+plain+"/mqtt']")
+		s.roundTrip(10_000, "urls: ['wss://"+secure+"/mqtt'], tls: {root_cas_file: '"+certs.CAFile+"'}")
 	})
 }
 
 func TestSeveralURLs(t *testing.T) {
 	s := newSite(t, "5", config())
 	s.link.Refuse()
-	s.roundTrip(fmt.Sprintf("urls: ['tcp://%s, %s']", s.link.Addr, s.broker.URL()))
+	s.roundTrip(200_000, fmt.Sprintf("urls: ['tcp://%s, %s']", s.link.Addr, s.broker.URL()))
 
 	web := httptest.NewServer(http.NotFoundHandler())
 	defer web.Close()

@@ -56,9 +56,10 @@ func (c *composer) compose(ctx context.Context, rec *stream.Outgoing) (m wire.Me
 	}
 	c.id = stream.AppendID(c.id[:0], c.storeID, c.env.Node, rec.Seq)
 	payload, err := c.encoder.Message(ctx, c.payload, rec.Payload, c.id)
-	if encode.IsUnfit(err) {
-		return m, refuse(rec, "%w", err)
-	} else if err != nil {
+	if err != nil {
+		if encode.IsUnfit(err) {
+			err = refuse(rec, "%w", err)
+		}
 		return m, err
 	}
 	if c.version == wire.V5 {

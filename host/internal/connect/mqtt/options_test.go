@@ -26,7 +26,6 @@ func TestBadOptionsAreBlamed(t *testing.T) {
 		in + "protocol_version: 3.1.1, session_expiry: 1h":      "session_expiry: needs MQTT 5",
 		in + "protocol_version: 3.1.1, password: secret":        "password: needs a user",
 		in + "will: {payload: gone}":                            "will.topic: is empty",
-		in + "tls: {skip_cert_verify: true}":                    "tls: has settings, but no URL uses TLS",
 		in + "tls: {enabled: true, root_cas: secret}":           "tls.root_cas: holds no PEM certificate",
 		in + "tls: {enabled: true, root_cas_file: absent}":      "tls.root_cas_file: open",
 		in + "tls: {enabled: true, client_certs: [{key: bad}]}": "tls.client_certs: ",

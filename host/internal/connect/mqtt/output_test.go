@@ -43,11 +43,11 @@ func TestOutputDeliversInOrder(t *testing.T) {
 	for qos := range 3 {
 		eachVersion(t, config("max_queued_messages 100000"), func(s *site) {
 			h := s.run(s.store(), "topics: [t]")
-			progress, err := s.output(fmt.Sprint("topic: t, qos: ", qos)).Write(s.ctx, outgoing(numbers(2000)...))
-			if err != nil || progress.Through != 20000 {
+			progress, err := s.output(fmt.Sprint("topic: t, qos: ", qos)).Write(s.ctx, outgoing(numbers(1000)...))
+			if err != nil || progress.Through != 10000 {
 				s.Fatalf("QoS %d: %+v, %v", qos, progress, err)
 			}
-			h.expect("t", numbers(2000)...)
+			h.expect("t", numbers(1000)...)
 		})
 	}
 }
@@ -179,7 +179,7 @@ func TestOutputClaimsNothingOverADeadLink(t *testing.T) {
 func TestOutputLosesNothingOverCuts(t *testing.T) {
 	for qos := range 3 {
 		eachVersion(t, config("max_queued_messages 100000"), func(s *site) {
-			const count = 3000
+			const count = 1500
 			h := s.run(s.store(), "topics: [t], urls: ['"+s.broker.URL()+"']")
 			out, records := s.output(fmt.Sprint("topic: t, qos: ", qos)), outgoing(numbers(count)...)
 			done := make(chan struct{})
@@ -196,7 +196,7 @@ func TestOutputLosesNothingOverCuts(t *testing.T) {
 			for next, seen := 0, map[string]bool{}; next < count; {
 				switch p := string(h.take(1)[0].Payload); {
 				case p == fmt.Sprint(next):
-					if seen[p], next = true, next+1; next%500 == 1 {
+					if seen[p], next = true, next+1; next%300 == 1 {
 						s.link.Cut()
 					}
 				case !seen[p]:

@@ -14,7 +14,7 @@ import (
 func tlsField() *service.ConfigField {
 	return service.NewObjectField("tls",
 		service.NewBoolField("enabled").Default(false).
-			Description("Use TLS for every URL. `ssl://` and `wss://` use it anyway."),
+			Description("Use TLS for every URL, not only for `ssl://` and `wss://`. Setting any other option here also turns it on."),
 		service.NewStringField("root_cas_file").Default("").
 			Description("A PEM file of the authorities to trust in place of the system's."),
 		service.NewStringField("root_cas").Default("").
@@ -32,8 +32,8 @@ func tlsField() *service.ConfigField {
 	).Description("Encryption and certificates.")
 }
 
-// readTLS also reports whether any option departs from the defaults.
-func readTLS(o options, env plugin.Env) (config *tls.Config, custom bool) {
+// readTLS also reports whether any option asks for TLS.
+func readTLS(o options, env plugin.Env) (config *tls.Config, enabled bool) {
 	config = &tls.Config{ServerName: o.text("server_name"), InsecureSkipVerify: o.flag("skip_cert_verify")}
 	if pem, name := readPEM(o, env, "root_cas"); pem != nil {
 		config.RootCAs = x509.NewCertPool()
@@ -49,7 +49,7 @@ func readTLS(o options, env plugin.Env) (config *tls.Config, custom bool) {
 		o.check("client_certs", err)
 		config.Certificates = append(config.Certificates, cert)
 	}
-	return config, config.RootCAs != nil || config.Certificates != nil || config.ServerName != "" || config.InsecureSkipVerify
+	return config, o.flag("enabled") || config.RootCAs != nil || config.Certificates != nil || config.ServerName != "" || config.InsecureSkipVerify
 }
 
 // readPEM returns the option name or the content of name_file, and which of them it was.
