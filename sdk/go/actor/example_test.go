@@ -106,8 +106,8 @@ func (p *perMinute) OnTimer(ctx *actor.Context, timer actor.Timer) error {
 func ExampleMap() {
 	h := actortest.New(nil, func() actor.Actor { return &perMinute{} }, nil)
 	h.MaxDelay = 30 * time.Second
-	for _, seconds := range []time.Duration{10, 70, 50, 100} {
-		h.Send(actortest.Record{Time: actor.Time(seconds * time.Second)})
+	for _, seconds := range []actor.Time{10, 70, 50, 100} {
+		h.Send(actortest.Record{Time: seconds * actor.Time(time.Second)})
 	}
 	h.End()
 	printAll(h)

@@ -90,7 +90,7 @@ func TestStateSurvivesChangedFields(t *testing.T) {
 		a     float64
 	}
 	got, _ := convert[after](t, before{7, []tree{{}}, "x"})
-	equal(t, got, after{b: "x", a: 7})
+	equal(t, got, after{b: "x", added: false, a: 7})
 	p, _ := convert[point](t, []int{})
 	equal(t, p, point{})
 }
