@@ -93,7 +93,7 @@ func (l *Layer) Output(out *pipeline.Output) (stream.Output, pipeline.Problems) 
 	case c.output != nil:
 		return c.output, nil
 	}
-	return &stockOutput{node: n, config: config}, nil
+	return n.newStockOutput(config), nil
 }
 
 // Actor returns an actor that has a mapping or processors.

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -161,8 +160,11 @@ func BenchmarkOwnInput(b *testing.B) {
 				for d, err := in.Read(f.ctx); !errors.Is(err, io.EOF); d, err = in.Read(f.ctx) {
 					f.must(err)
 					read += len(d.Messages)
-					for _, done := range slices.DeleteFunc([]func(){d.Release, d.Ack}, func(fn func()) bool { return fn == nil }) {
-						done()
+					if d.Release != nil {
+						d.Release()
+					}
+					if d.Ack != nil {
+						d.Ack()
 					}
 				}
 				equal(b, read, lines)

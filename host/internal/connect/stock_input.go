@@ -207,7 +207,7 @@ func (in *stockInput) Close(ctx context.Context) error {
 	c.stopConsuming()
 	in.stop()
 	in.gathered.Wait()
-	in.take()
+	_, _ = in.take() // What was never read joins the unanswered.
 	in.mu.Lock()
 	unanswered := slices.Collect(maps.Keys(in.unanswered))
 	in.mu.Unlock()

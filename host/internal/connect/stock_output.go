@@ -24,13 +24,18 @@ type stockOutput struct {
 	broken context.Context
 }
 
+func (n *node) newStockOutput(config map[string]any) *stockOutput {
+	out := &stockOutput{node: n, config: config}
+	out.broken, out.fail = context.WithCancelCause(context.Background())
+	return out
+}
+
 // Open only starts the component, which connects and reconnects by itself.
 func (out *stockOutput) Open(_ context.Context, resume stream.Resume) (stream.Progress, error) {
 	if out.output != nil {
 		return stream.Progress{}, nil
 	}
 	out.resume = resume
-	out.broken, out.fail = context.WithCancelCause(context.Background())
 	var err error
 	if out.encoder, err = encode.New(out.encoding(resume.CacheDir)); err != nil {
 		return stream.Progress{}, stream.Fatal(err)

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
@@ -105,6 +106,7 @@ func post(ctx context.Context, url, body string) <-chan int {
 				status <- response.StatusCode
 				return
 			}
+			time.Sleep(time.Millisecond)
 		}
 		close(status)
 	}()

@@ -24,7 +24,7 @@ use = "x"
 parallelism = 200
 timeout = 5
 memory = "lots"
-order = "tiem"
+order = "timed"
 key = [
   "a",
   "a",
@@ -34,7 +34,7 @@ p.toml:7: actor.a.form: unknown key; did you mean "from"?
 p.toml:9: actor.a.parallelism: 200 is out of range; choose from 1 to 128
 p.toml:10: actor.a.timeout: expected a duration with its unit, such as "5s", not 5
 p.toml:11: actor.a.memory: "lots" is not a size; write it as "64MiB", "1GB" or a number of bytes
-p.toml:12: actor.a.order: unknown value "tiem"; did you mean "time"?
+p.toml:12: actor.a.order: unknown value "timed"; did you mean "time"?
 p.toml:15: actor.a.key: "a" is listed twice
 p.toml:17: actor.a.source: works only with wasm; add that, or remove source`},
 		{"edges", ends + `[actor.edges]
@@ -84,6 +84,7 @@ p.toml:1: tables and lists are nested more than 64 deep`},
 func TestSyntaxHints(t *testing.T) {
 	for line, hint := range map[string]string{
 		`dir = "C:\Users\me"`: "single quotes", `dir = “x”`: "straight quotes", `dir = ${D}`: "inside quotes", `input:`: "not YAML",
+		"```toml": "remove the ```", "dir =\u00a0'x'": "special space", "dir = 'gr\xf6\xdfe'": "UTF-8",
 	} {
 		p, problems := parse("\n" + line)
 		if p != nil || problems[0].Line != 2 || !strings.Contains(problems[0].Message, hint) {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/BurntSushi/toml"
 	"golang.org/x/text/encoding/unicode"
@@ -78,6 +79,12 @@ func syntaxHint(text string, line int) string {
 	}
 	key, value, assigns := strings.Cut(lines[line-1], "=")
 	switch {
+	case !utf8.ValidString(text):
+		return "; save the file as UTF-8"
+	case strings.HasPrefix(key, "```"):
+		return "; remove the ``` lines around the pipeline"
+	case strings.ContainsAny(key+value, "\u00a0\u202f\u200b\u3000"):
+		return "; the line has a special space, as pasted from a web page, so type it again"
 	case strings.ContainsAny(value, "“”‘’"):
 		return `; use straight quotes (")`
 	case strings.HasPrefix(strings.TrimSpace(value), "${"):

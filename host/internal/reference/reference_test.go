@@ -80,7 +80,7 @@ func TestSchemaAgreesWithTheChecks(t *testing.T) {
 	}
 	judge("sample", sample, true)
 	for _, edit := range [][2]string{
-		{`name =`, `nmae =`}, {`"1.5 GB"`, `"lots"`}, {`"1d12h"`, `"5"`}, {`"1d12h"`, `5`}, {`"${LEAD:-5}"`, `"five"`},
+		{`name =`, `names =`}, {`"1.5 GB"`, `"lots"`}, {`"1d12h"`, `"5"`}, {`"1d12h"`, `5`}, {`"${LEAD:-5}"`, `"five"`},
 		{`key = "machine"`, `key = 1`}, {`kafka =`, `kafak =`}, {`, topics = ["a"]`, ``}, {`topics =`, `topix =`},
 		{`key = "machine"`, `stdin = {}`}, {`"3"`, `"3.5"`}, {`noop`, `nope`}, {`noop = {}`, `cached = {}`},
 		{`generate = { mapping = "root = 1", count = "3" }`, `file.paths = "x"`},

@@ -60,7 +60,7 @@ func Schema() []byte {
 		"text":     {Type: types{"string", "integer", "boolean"}},
 		"integer":  {Type: types{"integer", "string"}, Pattern: `^\s*[-+]?[0-9]+\s*$|` + variable},
 		"number":   {Type: types{"number", "string"}, Pattern: `^\s*[-+]?[0-9.]+([eE][-+]?[0-9]+)?\s*$|` + variable},
-		"boolean":  {Type: types{"boolean", "string"}, Pattern: `^\s*([01tTfF]|[tT]rue|TRUE|[fF]alse|FALSE)\s*$|` + variable},
+		"boolean":  {Type: types{"boolean", "string"}, Pattern: `^\s*([01tTfF]|true|True|TRUE|false|False|FALSE)\s*$|` + variable},
 		"size":     {Type: types{"integer", "string"}, Pattern: `^\s*[0-9]+(\.[0-9]+)? *(([kKmMgGtT][iI]?)?[bB])?\s*$|` + variable},
 		"duration": {
 			Type: types{"string", "integer"}, Minimum: new(int64), Maximum: new(int64),
