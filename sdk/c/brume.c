@@ -177,7 +177,7 @@ static brume_str take_str(const char **at) {
 }
 
 NOINLINE static brume_value take_value(const char **at) {
-  brume_value v = {.kind = (brume_kind) * (*at)++};
+  brume_value v = {.kind = (brume_kind)*(*at)++};
   switch (v.kind) {
   case BRUME_MISSING:
   case BRUME_NULL:
@@ -240,12 +240,9 @@ static brume_value exact(brume_value v) {
   return whole ? brume_int((int64_t)v.real) : v;
 }
 
-bool brume_equal(brume_value a, brume_value b) {
-  if (a.kind != b.kind) {
-    a = exact(a);
-    b = exact(b);
-    if (a.kind != b.kind) return false;
-  }
+bool brume_equal_slow(const brume_value *x, const brume_value *y) {
+  brume_value a = exact(*x), b = exact(*y);
+  if (a.kind != b.kind) return false;
   if (a.kind == BRUME_BOOL || a.kind == BRUME_INT || a.kind == BRUME_TIME) return a.integer == b.integer;
   if (a.kind == BRUME_FLOAT) return a.real == b.real;
   return !brume_present(a) || same(a.text, b.text);
@@ -423,19 +420,14 @@ typedef struct {
 } wire_key;
 
 typedef struct {
-  uint32_t kind, len;
-  int64_t bits;
-} wire_field;
-
-typedef struct {
   uint32_t key, source;
   brume_instant time, watermark, arrival;
   span payload, metadata;
-  wire_field fields[];
+  brume_wire_field fields[];
 } wire_record;
 
 _Static_assert(sizeof(wire_header) == 32 && sizeof(wire_key) == 32 && sizeof(wire_record) == 48 &&
-                   sizeof(wire_field) == 16 && sizeof(brume_timer) == 16,
+                   sizeof(brume_wire_field) == 16 && sizeof(brume_timer) == 16,
                "the structs must match the ABI");
 
 // The call in progress
@@ -483,12 +475,7 @@ bool brume_ending(void) { return call.key && message->flags & 1; }
 
 // Records
 
-brume_value brume_value_of(const brume_record *rec, brume_field field) {
-  const wire_field *wire = &((const wire_record *)rec->row)->fields[field.index];
-  brume_value v = {wire->kind, .integer = wire->bits};
-  if (wire->kind >= BRUME_TEXT) v.text = follow((span){(uint32_t)wire->bits, wire->len});
-  return v;
-}
+static const wire_record *wire_of(const brume_record *rec) { return (const wire_record *)rec->fields - 1; }
 
 NOINLINE static void reject_field(brume_field field, brume_kind found, brume_type wanted) {
   static const char *const nouns[] = {"missing", "null", "true or false", "a whole number", "a number", "text", "JSON"};
@@ -500,20 +487,20 @@ NOINLINE static void reject_field(brume_field field, brume_kind found, brume_typ
 
 bool brume_read(const brume_record *rec, brume_field field, brume_type type, brume_value *out) {
   brume_value given = brume_value_of(rec, field);
-  *out = brume_as(given, type);
+  *out = given.kind == types[type].kind && type != BRUME_AS_DURATION ? given : brume_as(given, type);
   if (!brume_present(*out)) reject_field(field, given.kind, type);
   return brume_present(*out);
 }
 
 brume_str brume_payload(const brume_record *rec) {
   require(setup.payload, "call brume_need_payload to read payloads");
-  span payload = ((const wire_record *)rec->row)->payload;
+  span payload = wire_of(rec)->payload;
   return payload.offset ? follow(payload) : (brume_str){NULL, 0};
 }
 
 brume_headers brume_metadata(const brume_record *rec) {
   require(setup.metadata, "call brume_need_metadata to read metadata");
-  brume_str wire = follow(((const wire_record *)rec->row)->metadata);
+  brume_str wire = follow(wire_of(rec)->metadata);
   uint32_t count = 0;
   if (wire.len) copy(&count, wire.ptr, 4);
   brume_header *items = scratch_alloc((uint64_t)count * sizeof *items);
@@ -539,9 +526,14 @@ static brume_str stored(const key_state *key, uint32_t index) {
 brume_value brume_get(brume_state state) {
   brume_str encoded = stored(current(), state.index);
   if (encoded.len == 0) return brume_missing();
+  if (*encoded.ptr == BRUME_BOOL) return brume_bool(encoded.ptr[1]);
+  if (*encoded.ptr == BRUME_INT || *encoded.ptr == BRUME_FLOAT) {
+    brume_value number = {.kind = (brume_kind)*encoded.ptr};
+    copy(&number.integer, encoded.ptr + 1, 8);
+    return number;
+  }
   // A later brume_set may overwrite a change, so a value that points into one gets a copy.
-  if (*encoded.ptr >= BRUME_TEXT && is_changed(call.key, state.index))
-    return decode(copy(scratch_alloc(encoded.len), encoded.ptr, encoded.len));
+  if (is_changed(call.key, state.index)) encoded.ptr = copy(scratch_alloc(encoded.len), encoded.ptr, encoded.len);
   return decode(encoded.ptr);
 }
 
@@ -710,13 +702,14 @@ void brume_send(brume_output out) {
   state_cause();
   put_u8(&reply, EFFECT_EMIT);
   put_u32(&reply, out.port.index);
-  put_u8(&reply, key * EMIT_KEY | time * EMIT_TIME | (out.metadata.count > 0) * EMIT_METADATA | out.tombstone * EMIT_TOMBSTONE);
+  put_u8(&reply, (key ? EMIT_KEY : 0) | (time ? EMIT_TIME : 0) | (out.metadata.count ? EMIT_METADATA : 0) |
+                     (out.tombstone ? EMIT_TOMBSTONE : 0));
   if (key) put_str(&reply, out.key.text);
   if (time) put_i64(&reply, out.time.time);
   if (out.metadata.count) put_u32(&reply, out.metadata.count);
   for (uint32_t i = 0; i < out.metadata.count; i++) {
     const brume_header *item = &out.metadata.items[i];
-    put_u8(&reply, item->local * META_LOCAL | !item->value.ptr * META_NULL);
+    put_u8(&reply, (item->local ? META_LOCAL : 0) | (item->value.ptr ? 0 : META_NULL));
     put_str(&reply, item->name);
     put_str(&reply, item->value);
   }
@@ -788,7 +781,8 @@ static void load_key(uint32_t index) {
   const wire_key *wire = (const wire_key *)at_offset(message->keys.offset + index * size);
   uint32_t count = wire->timers.len;
   call.key = &call.keys[index];
-  *call.key = (key_state){.wire = wire, .timers = heap_alloc(count * sizeof(pending)), .timer_count = count, .timer_cap = count};
+  *call.key = (key_state){.wire = wire, .timer_count = count, .timer_cap = count};
+  if (count) call.key->timers = heap_alloc(count * sizeof(pending));
   const brume_timer *timers = (const brume_timer *)at_offset(wire->timers.offset);
   for (uint32_t i = 0; i < count; i++) call.key->timers[i] = (pending){timers[i], true};
   if (wire->version != setup.state_version && brume_upgrade) {
@@ -798,9 +792,8 @@ static void load_key(uint32_t index) {
 }
 
 static void receive(uint32_t index) {
-  size_t size = sizeof(wire_record) + setup.fields.count * sizeof(wire_field);
-  const char *row = at_offset(message->records.offset + index * size);
-  const wire_record *wire = (const wire_record *)row;
+  size_t size = sizeof(wire_record) + setup.fields.count * sizeof(brume_wire_field);
+  const wire_record *wire = (const wire_record *)at_offset(message->records.offset + index * size);
   call.key = &call.keys[wire->key];
   advance(wire->watermark);
 
@@ -809,7 +802,8 @@ static void receive(uint32_t index) {
   call.record = index;
   call.watermark = wire->watermark;
   begin_handler();
-  brume_receive(&(brume_record){follow(call.key->wire->key), wire->time, wire->arrival, wire->source, row});
+  brume_receive(&(brume_record){follow(call.key->wire->key), wire->time, wire->arrival, wire->source,
+                                at_offset(0), wire->fields});
   catch_up();
   message->cursor = 0;
 }
@@ -826,7 +820,8 @@ static void report_key(const key_state *key, uint32_t index) {
   put_u8(&reply, EFFECT_TIMERS);
   put_u32(&reply, index);
   put_u32(&reply, key->timer_count);
-  for (uint32_t i = 0; i < key->timer_count; i++) copy(extend(&reply, sizeof(brume_timer)), &key->timers[i].timer, sizeof(brume_timer));
+  for (uint32_t i = 0; i < key->timer_count; i++)
+    put(&reply, (brume_str){(const char *)&key->timers[i].timer, sizeof(brume_timer)});
 }
 
 // Fills in the length that a reply starts with.

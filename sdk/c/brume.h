@@ -73,7 +73,12 @@ static inline brume_value brume_bytes(brume_str s) { return (brume_value){BRUME_
 static inline bool brume_present(brume_value v) { return v.kind > BRUME_NULL; }
 
 // Numbers compare by value, so 1 equals 1.0. The rest compare by kind and bytes.
-bool brume_equal(brume_value a, brume_value b);
+bool brume_equal_slow(const brume_value *a, const brume_value *b);
+static inline bool brume_equal(brume_value a, brume_value b) {
+  if (a.kind == b.kind && (a.kind == BRUME_BOOL || a.kind == BRUME_INT)) return a.integer == b.integer;
+  if (a.kind == b.kind && a.kind == BRUME_FLOAT) return a.real == b.real;
+  return brume_equal_slow(&a, &b);
+}
 
 typedef enum {
   BRUME_AS_TEXT,
@@ -169,16 +174,29 @@ void brume_upgrades_from(uint32_t version);
 
 // Records
 
+// A field as it lies in the batch. It is here only so that reading one takes no call.
+typedef struct {
+  uint32_t kind, len;
+  int64_t bits;
+} brume_wire_field;
+
 typedef struct {
   brume_str key;
   brume_instant time;
   brume_instant arrival; // the wall clock when the input read it
   uint32_t source;       // a place in brume_sources()
-  const char *row;       // private
+  // The rest is private.
+  const char *batch;
+  const brume_wire_field *fields;
 } brume_record;
 
 // A field as it is.
-brume_value brume_value_of(const brume_record *rec, brume_field field);
+static inline brume_value brume_value_of(const brume_record *rec, brume_field field) {
+  brume_wire_field wire = rec->fields[field.index];
+  if (wire.kind < BRUME_TEXT) return (brume_value){(brume_kind)wire.kind, .integer = wire.bits};
+  return (brume_value){(brume_kind)wire.kind, .text = {rec->batch + wire.bits, wire.len}};
+}
+
 // Reads a field as a type. If it isn't one, this rejects the record with the reason and returns false.
 BRUME_CHECKED bool brume_read(const brume_record *rec, brume_field field, brume_type type, brume_value *out);
 

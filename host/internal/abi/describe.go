@@ -35,9 +35,14 @@ func decodeDescription(reply []byte, params map[string]any) (*Description, error
 		return nil, err
 	}
 
+	// This text ends up on terminals.
+	d.Name, d.Summary = oneLine([]byte(d.Name)), oneLine([]byte(d.Summary))
+	for i, p := range d.Problems {
+		d.Problems[i] = Problem{Param: oneLine([]byte(p.Param)), Message: oneLine([]byte(p.Message))}
+	}
 	known := make([]string, len(d.Params))
 	for i, p := range d.Params {
-		known[i] = p.Name
+		known[i], d.Params[i].Help = p.Name, oneLine([]byte(p.Help))
 	}
 	if err := checkNames("param", known); err != nil {
 		return nil, err

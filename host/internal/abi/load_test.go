@@ -26,7 +26,7 @@ func TestSetup(t *testing.T) {
 func TestUnknownParamsAreProblems(t *testing.T) {
 	guest := &fakeGuest{description: encode(t, table{
 		"params":   []table{{"name": "limit", "default": 80.5}},
-		"problems": []table{{"param": "limit", "message": "too low"}},
+		"problems": []table{{"param": "limit", "message": "too\nlow"}},
 		"fields":   []string{""},
 		"future":   true,
 	})}

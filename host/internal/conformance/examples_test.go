@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"testing"
 
@@ -105,5 +106,15 @@ func BenchmarkChanges(b *testing.B) {
 	b.Run("go", func(b *testing.B) { run(b, moduleOf(b, "../plugins/detect").guest(0)) })
 	for _, language := range languages {
 		b.Run(language, func(b *testing.B) { run(b, moduleOf(b, language+"/examples/changes").guest(0)) })
+	}
+}
+
+func TestDocsShowTheExamples(t *testing.T) {
+	for page, example := range map[string]string{"sdk-rust.md": "rust/examples/overheat/src/lib.rs", "sdk-c.md": "c/examples/overheat/overheat.c"} {
+		doc, docErr := os.ReadFile(sdk + "../docs/" + page)
+		source, err := os.ReadFile(sdk + example)
+		if docErr != nil || err != nil || !bytes.Contains(doc, source) {
+			t.Errorf("%s does not show %s (%v, %v)", page, example, docErr, err)
+		}
 	}
 }

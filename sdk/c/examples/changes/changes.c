@@ -33,6 +33,7 @@ void brume_receive(const brume_record *rec) {
     brume_set(w->last, value);
   }
   if (changes.len) {
-    brume_emit(BRUME_OBJECT({"key", brume_text(rec->key)}, {"time", brume_time(rec->time)}, {"changes", brume_table(changes)}));
+    brume_emit(BRUME_OBJECT({"key", brume_text(rec->key)}, {"time", brume_time(rec->time)},
+                            {"changes", brume_table(changes)}));
   }
 }
