@@ -62,7 +62,8 @@ func (w *Writer) resolve(ctx context.Context) (err error) {
 	if w.registry == nil || w.prefix != nil {
 		return nil
 	}
-	s, id, name := w.schema, uint32(0), "latest-"+digest(w.subject)
+	var id uint32
+	s, name := w.schema, "latest-"+digest(w.subject)
 	if s != nil {
 		name = "registered-" + digest(w.subject+"\x00"+s.text)
 		id, err = w.registry.register(ctx, w.subject, s)
