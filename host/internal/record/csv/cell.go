@@ -37,8 +37,8 @@ func nextCell(row []byte, at int, delimiter byte) (c cell, end int, err error) {
 		}
 		return cell{row[at+1 : quote], true}, end, nil
 	}
-	for end = at; end < len(row) && row[end] != delimiter; {
-		end++
+	if end = at + bytes.IndexByte(row[at:], delimiter); end < at {
+		end = len(row)
 	}
 	last := end
 	for last > at && isPadding(row[last-1], delimiter) {

@@ -2,6 +2,8 @@ package csv
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 	"slices"
 
 	"github.com/brume-edge/brume/host/internal/record"
@@ -43,7 +45,14 @@ func (e *extractor) Extract(payload []byte, row []record.Value) error {
 	}
 	at, column := 0, 0
 	for _, w := range e.wanted {
-		at, column = skipCells(payload, at, w.column-column, delimiter), w.column
+		if w.column > column {
+			at = skipCells(payload, at, w.column-column, delimiter)
+		}
+		column = w.column
+		if n, ok := wholeCell(payload[at:], delimiter); ok {
+			row[w.field] = record.IntValue(n)
+			continue
+		}
 		c, _, _ := nextCell(payload, at, delimiter)
 		var err error
 		if row[w.field], err = c.value(e.decimal, &e.spare); err != nil {
@@ -65,10 +74,37 @@ func (e *extractor) extractAny(payload []byte, row []record.Value) error {
 
 // skipCells returns the index after the nth delimiter from at, which must exist.
 func skipCells(row []byte, at, n int, delimiter byte) int {
+	// found has the top bit of each of eight bytes that is a delimiter.
+	const ones, lows = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	for n > 0 && at+8 <= len(row) {
+		w := binary.LittleEndian.Uint64(row[at:]) ^ ones*uint64(delimiter)
+		found := ^(w&lows + lows | w | lows)
+		count := bits.OnesCount64(found)
+		if count >= n {
+			for range n - 1 {
+				found &= found - 1
+			}
+			return at + bits.TrailingZeros64(found)/8 + 1
+		}
+		at, n = at+8, n-count
+	}
 	for ; n > 0; at++ {
 		if row[at] == delimiter {
 			n--
 		}
 	}
 	return at
+}
+
+// wholeCell reads the cell that starts rest if it is a plain whole number, as most are.
+func wholeCell(rest []byte, delimiter byte) (n int64, ok bool) {
+	const maxDigits = 18
+	i := 0
+	for ; i < len(rest) && rest[i] != delimiter; i++ {
+		if !isDigit(rest[i]) || i == maxDigits {
+			return 0, false
+		}
+		n = n*10 + int64(rest[i]-'0')
+	}
+	return n, i == 1 || i > 1 && rest[0] != '0'
 }
