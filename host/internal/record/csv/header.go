@@ -42,7 +42,7 @@ func (t table) isTitle(i, h int) bool {
 	switch {
 	case header.filled == 1 && row.filled == 1:
 		return header.afterGap && first.data > 0
-	case row.filled == 1 && !(t.canHead(i) && len(row.cells[0].text) == 0):
+	case row.filled == 1 && (len(row.cells[0].text) > 0 || !t.canHead(i)):
 		return true
 	case sparse && len(row.cells[0].text) > 0, !t.canHead(i):
 		return header.afterGap || first.data > 0
