@@ -1,0 +1,88 @@
+package kafka
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/brume-edge/brume/internal/rig"
+)
+
+func TestK7RetentionRemovedTheOffset(t *testing.T) {
+	t.Parallel()
+	k := rig.StartKafka(t, rig.KafkaOptions{})
+	topic := k.Topic(t, 1)
+	produce(t, k, topic, 0, numbers(0, 2)...)
+	in := startInput(t, k, newStore(), topic)
+	in.take(3)
+	in.kill()
+	produce(t, k, topic, 0, numbers(3, 11)...)
+	var before kadm.Offsets
+	before.AddOffset(topic, 0, 10, -1)
+	deleted, err := kadm.NewClient(client(t, k)).DeleteRecords(patient(t), before)
+	check(t, errors.Join(err, deleted.Error()))
+
+	mentions(t, startInput(t, k, in.store, topic).fatal(), topic+" partition 0", "7 offsets (3 to 9)", "accept_gaps")
+	in = startInput(t, k, in.store, topic, "accept_gaps: true")
+	equal(t, payloads(in.take(2)), numbers(10, 11))
+	if !in.log.has("7 offsets (3 to 9)") {
+		t.Error("the gap was not logged")
+	}
+}
+
+func TestK7RetentionOvertakesARunningInput(t *testing.T) {
+	t.Parallel()
+	k := rig.StartKafka(t, rig.KafkaOptions{Own: true})
+	topic := k.Topic(t, 1)
+	produce(t, k, topic, 0, numbers(0, 4)...)
+	k.Fake.ControlKey(kmsg.Fetch.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		k.Fake.DropControl()
+		k.Fake.SleepControl(func() {
+			if err := k.Fake.DeleteRecords(topic, 0, 5); err != nil {
+				t.Error(err)
+			}
+		})
+		return nil, nil, false
+	})
+	in := startInput(t, k, newStore(), topic)
+	in.connect()
+	mentions(t, in.fatal(), "5 offsets (0 to 4)")
+}
+
+func TestK7TheTopicWasRecreated(t *testing.T) {
+	t.Parallel()
+	k := rig.StartKafka(t, rig.KafkaOptions{Own: true})
+	topic := k.Topic(t, 1)
+	produce(t, k, topic, 0, "old", "old")
+	in := startInput(t, k, newStore(), topic)
+	in.take(2)
+	check(t, k.Fake.DeleteTopic(topic))
+	check(t, k.CreateTopic(topic, 1))
+	produce(t, k, topic, 0, numbers(1, 5)...) // so the stored offset is in range again
+
+	mentions(t, in.fatal(), "made anew", "2 offsets", "accept_gaps")
+	mentions(t, startInput(t, k, in.store, topic).fatal(), "made anew")
+	equal(t, payloads(startInput(t, k, in.store, topic, "accept_gaps: true").take(5)), numbers(1, 5))
+}
+
+func TestK7TheBrokersLostRecordsThatWereRead(t *testing.T) {
+	t.Parallel()
+	k := rig.StartKafka(t, rig.KafkaOptions{Own: true, Brokers: 2})
+	topic := k.Topic(t, 1)
+	produce(t, k, topic, 0, numbers(0, 2)...)
+	in := startInput(t, k, newStore(), topic)
+	in.take(3)
+	in.kill()
+	// As if the old leader had served two more records, which the new one never got.
+	at, err := decodePosition(in.store.Position)
+	check(t, err)
+	at[0].cursors[0].offset += 2
+	in.store.Position = at.encode()
+	check(t, k.Fake.MoveTopicPartition(topic, 0, 1-k.Fake.LeaderFor(topic, 0)))
+	produce(t, k, topic, 0, numbers(3, 9)...)
+
+	mentions(t, startInput(t, k, in.store, topic).fatal(), "no longer have 2 offsets (3 to 4)")
+	equal(t, payloads(startInput(t, k, in.store, topic, "accept_gaps: true").take(7)), numbers(3, 9))
+}
