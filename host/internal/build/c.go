@@ -38,7 +38,11 @@ func compileC(ctx context.Context, j *job) (string, error) {
 		args = append(args, filepath.Join(sdk, "brume.c"))
 	}
 
-	_, err := j.run(ctx, nil, "clang", args...)
+	// Inlining the SDK makes actors faster, but needs a linker as new as the compiler.
+	_, err := j.run(ctx, nil, "clang", append([]string{"-flto"}, args...)...)
+	if err != nil {
+		_, err = j.run(ctx, nil, "clang", args...)
+	}
 	switch {
 	case err == nil:
 		return module, nil
