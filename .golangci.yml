@@ -14,6 +14,10 @@ linters:
     - unconvert
     - usestdlibvars
     - wastedassign
+  settings:
+    misspell:
+      ignore-rules:
+        - mosquitto
   exclusions:
     presets:
       - std-error-handling

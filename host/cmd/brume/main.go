@@ -59,6 +59,8 @@ func execute(args []string) int {
 	}
 	c.log = slog.New(console.NewHandler(c.console, &c.level))
 
+	// A closed pipe must fail the write, so that the pipeline can stop in order.
+	signal.Ignore(syscall.SIGPIPE)
 	// A second signal ends the process at once, which loses nothing that was acknowledged.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
