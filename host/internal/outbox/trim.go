@@ -86,26 +86,34 @@ func (q *Queue) Trim() (Trim, error) {
 	q.mu.Unlock()
 
 	over := func() bool { return q.DropOldest && tail.bytes-t.head.bytes > q.Limit }
+	// pass moves the head to a mark, and drops what is undelivered before it.
+	pass := func(m mark) {
+		if m.seq > t.cursor.through {
+			t.Dropped += int64(min(m.seq-t.cursor.through, uint64(m.records-t.head.records)))
+			t.cursor.through = m.seq
+		}
+		t.head = m
+	}
 	var err error
 	if t.head.records < committed.records && (t.head.seq < t.cursor.through || over()) {
+		// Chunks can be gone already, if a commit that reported a failure was stored all the same.
+		rest := committed
 		r := store.Range{From: chunkKey(q.prefix, t.head.seq+1), To: chunkKey(q.prefix, committed.seq+1)}
 		if failure := q.store.Scan(r, func(key, value []byte) bool {
 			start, end, reader := openChunk(value)
-			if err = reader.Err(); err != nil {
+			t.More = len(t.Changes) == maxTrim
+			if err = reader.Err(); err != nil || t.More || end.seq > t.cursor.through && !over() {
+				rest = start
 				return false
 			}
-			if end.seq > t.cursor.through {
-				if !over() {
-					return false
-				}
-				t.Dropped += int64(end.seq - max(start.seq, t.cursor.through))
-				t.cursor.through = end.seq
-			}
-			t.head, t.Changes = end, append(t.Changes, store.Change{Key: bytes.Clone(key)})
-			t.More = len(t.Changes) == maxTrim
-			return !t.More
+			pass(end)
+			t.Changes = append(t.Changes, store.Change{Key: bytes.Clone(key)})
+			return true
 		}); failure != nil {
 			return t, failure
+		}
+		if rest.records > t.head.records {
+			pass(rest)
 		}
 	}
 	if changed || len(t.Changes) > 0 {

@@ -50,7 +50,7 @@ func (d *drain) wantsRoom() bool {
 
 func (d *drain) trimmed(t outbox.Trim) {
 	c := d.runner.committer
-	if d.queue.Trimmed(t); len(t.Changes) > 1 {
+	if d.queue.Trimmed(t); len(t.Changes) > 0 {
 		nudge(c.room)
 	}
 	if t.More || d.queue.Overdue() {

@@ -93,7 +93,9 @@ func (c *committer) run(ctx context.Context) {
 				trim.Reset(time.Until(due))
 			}
 		case <-trim.C:
-			if wait := time.Until(c.rested()); wait > 0 {
+			// A commit that is waiting out commit_interval goes first, and trims as well.
+			yield := min(c.runner.cfg.Pipeline.State.CommitInterval, trimAfter)
+			if wait := time.Until(c.rested().Add(yield)); wait > 0 {
 				trim.Reset(wait)
 			} else {
 				due = time.Time{}

@@ -144,8 +144,9 @@ func (l *loop) step(b *batch) error {
 		return err
 	}
 	if p.stale = p.stale || len(d.Messages) > 0 || d.Ack != nil; d.Position != nil {
+		// A position with no messages pins where the input starts, which a crash must not move.
 		p.positions[in.index], p.stale = bytes.Clone(d.Position), true
-		p.mustWrite = p.mustWrite || !in.traits.Replayable
+		p.mustWrite = p.mustWrite || !in.traits.Replayable || d.Partitions != nil && len(d.Messages) == 0
 	}
 	switch {
 	case d.Ack == nil:
