@@ -44,6 +44,10 @@ func (w *lastWords) hear(line []byte) {
 func (g *guest) explain(err error) error {
 	g.flushOutput()
 	message, trace, _ := strings.Cut(err.Error(), "\nwasm stack trace:\n")
+	if _, exited := errors.AsType[exitError](g.aborted); exited && g.last.reason != "" {
+		// It has caught the fault and told of it, as the Go SDK does. The stack shows only its way out.
+		trace = ""
+	}
 	// Go unwinds the Wasm stack whenever it grows its own, so its report is the fuller one.
 	frames := goFrames(g.last.crash)
 	if len(frames) == 0 {

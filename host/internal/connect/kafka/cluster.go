@@ -44,7 +44,7 @@ func connectionFields() []*service.ConfigField {
 			Description("The name that brokers use for this client in their logs and quotas."),
 		service.NewDurationField("timeout").Default("10s").
 			Description("How long to wait for a connection or an answer before reporting an error and trying again, from 1s to 5m. Raise it on a very slow link."),
-		tlsField(),
+		plugin.TLSField(),
 		service.NewObjectListField("sasl",
 			service.NewStringEnumField("mechanism", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "none").
 				Description("`PLAIN` sends the password itself, so use it with `tls`. `none` skips this item."),
@@ -62,7 +62,10 @@ func parseCluster(o *options, env plugin.Env) cluster {
 			o.failf("seed_brokers", "address %d is not host:port, such as \"localhost:9092\"; leave out any scheme, and put a login under sasl", i+1)
 		}
 	}
-	c.tls = parseTLS(o, env)
+	var wrong *plugin.OptionError
+	if c.tls, wrong = env.TLS(o.conf); wrong != nil {
+		o.fail(wrong.Option, wrong.Err)
+	}
 	for _, login := range o.objects("sasl") {
 		mechanism, user, password := login.text("mechanism"), login.text("username"), login.text("password")
 		switch mechanism {

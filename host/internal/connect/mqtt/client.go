@@ -44,7 +44,7 @@ func clientFields() []*service.ConfigField {
 			service.NewIntField("qos").Default(0).Description("Its QoS: 0, 1 or 2."),
 			service.NewBoolField("retained").Default(false).Description("Whether the broker keeps it for later subscribers."),
 		).Description("A last will: the message that the broker publishes when this client vanishes without disconnecting."),
-		tlsField(),
+		plugin.TLSField(),
 	}
 }
 
@@ -74,11 +74,13 @@ func newClient(o options, env plugin.Env) client {
 	default:
 		o.fail("protocol_version", `is %q; use "5" or "3.1.1"`, version)
 	}
-	var forceTLS bool
-	c.tls, forceTLS = readTLS(o.below("tls"), env)
+	var wrong *plugin.OptionError
+	if c.tls, wrong = env.TLS(o.conf); wrong != nil {
+		o.check(wrong.Option, wrong.Err)
+	}
 	// Commas let one environment variable hold several.
 	for i, text := range strings.Split(strings.Join(o.list("urls"), ","), ",") {
-		e, err := parseEndpoint(text, forceTLS)
+		e, err := parseEndpoint(text, c.tls != nil)
 		if err != nil {
 			o.fail("urls", "entry %d %w", i+1, err)
 		}
