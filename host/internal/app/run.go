@@ -76,7 +76,7 @@ func (p *Pipeline) start(replay func(uint64, *store.DeadLetter) bool) (release f
 	}
 	cfg := runner.Config{
 		Pipeline: p.Spec, Inputs: p.Inputs, Actors: p.Actors, Outputs: p.Outputs,
-		Final: p.app.Final, Replay: replay, Log: p.log, Stderr: p.app.Stderr,
+		Final: p.app.Final || p.Spec.State.Final, Replay: replay, Log: p.log, Stderr: p.app.Stderr,
 	}
 	var r *runner.Runner
 	if err = p.openStore(&cfg); err == nil {

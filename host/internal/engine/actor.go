@@ -17,7 +17,7 @@ type actor struct {
 	spec *pipeline.Actor
 	impl abi.Actor
 	desc *abi.Description
-	from merge
+	from *merge
 
 	// fields are the actor's own, then those of its key.
 	fields []string
@@ -29,9 +29,13 @@ type actor struct {
 	hold    *hold // for order = "time"
 	workers []*worker
 	traps   trapCount
+	timing  timing
+	// counters has the place in stats of each of the actor's counters.
+	counters []int
+	// candidate is the code that takes over with the next records, if any.
+	candidate *Replacement
 	// watermark is where the last step left it; NoTime if each key has its own.
 	watermark int64
-	perKey    bool
 
 	// The rest is for the current step.
 	step   *step
@@ -54,39 +58,24 @@ type item struct {
 	index int32
 }
 
-func (e *Engine) newActor(spec *pipeline.Actor, impl abi.Actor, from merge) *actor {
-	a := &actor{node: node{engine: e, name: spec.Name}, spec: spec, impl: impl, desc: impl.Description(), from: from}
-	a.fields = slices.Concat(a.desc.Fields, spec.Key)
-	a.reader = decode.NewReader(a.fields, record.DefaultMaxDepth)
-	a.unseen = newUnseen(a.desc.Fields)
-	a.stats.Counters = make([]int64, len(a.desc.Counters))
-	for _, name := range a.desc.Ports {
-		a.named = append(a.named, port{name: name})
-	}
-	for i := range from.edges {
-		edge := &from.edges[i]
+func (e *Engine) newActor(spec *pipeline.Actor, from *merge) *actor {
+	a := &actor{node: e.newNode(spec.Name), spec: spec, from: from}
+	for _, edge := range from.edges {
 		for _, in := range edge.node.upstream {
-			if !slices.Contains(a.upstream, in) {
+			if a.perKey = a.perKey || in.perKey; !slices.Contains(a.upstream, in) {
 				a.upstream = append(a.upstream, in)
 			}
-			if a.perKey = a.perKey || in.spec.PerKey; edge.port == &in.main {
-				edge.columns, edge.adjacent = in.extract(a.fields)
-			}
-		}
-	}
-	if a.desc.EventTimers || spec.OrderByTime {
-		for _, in := range a.upstream {
-			in.pace.with(in, a.upstream)
 		}
 	}
 	return a
 }
 
-func (a *actor) start() (err error) {
+func (a *actor) start(impl abi.Actor) (err error) {
 	e := a.engine
-	if a.table, err = e.cache.newTable(a.name, a.desc.Values, a.desc.StateVersion); err != nil {
+	if a.table, err = e.cache.newTable(a.name); err != nil {
 		return err
 	}
+	a.become(impl)
 	if a.timers, err = newTimerIndex(e.draft, a.name); err != nil {
 		return err
 	}
@@ -109,6 +98,11 @@ func (a *actor) start() (err error) {
 // run handles the actor's part of a step, and leaves the results in its ports.
 func (a *actor) run(s *step) error {
 	a.step, a.taken = s, a.stats.In
+	if a.candidate != nil && a.from.len() > 0 {
+		if err := a.audition(); err != nil {
+			return err
+		}
+	}
 	if err := a.fireWallTimers(); err != nil {
 		return err
 	}
@@ -122,6 +116,7 @@ func (a *actor) run(s *step) error {
 		return err
 	}
 	a.publish()
+	a.measure()
 	a.unseen.report(a, s)
 	return a.traps.atEnd(a)
 }
@@ -197,10 +192,7 @@ func (a *actor) owner(e *entry) *worker {
 }
 
 func (a *actor) reset() {
-	a.main.records, a.errors.records = emptied(a.main.records), emptied(a.errors.records)
-	for i := range a.named {
-		a.named[i].records = emptied(a.named[i].records)
-	}
+	a.emptyPorts()
 	a.items, a.rekeyed, a.results = emptied(a.items), emptied(a.rekeyed), emptied(a.results)
 	a.values, a.keys, a.order = a.values[:0], a.keys[:0], emptied(a.order)
 	a.step, a.replay = nil, nil

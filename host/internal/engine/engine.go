@@ -9,6 +9,7 @@ package engine
 import (
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/brume-edge/brume/host/internal/abi"
 	"github.com/brume-edge/brume/host/internal/pipeline"
@@ -24,6 +25,13 @@ type Config struct {
 	Store  store.Reader
 	Sink   Sink
 	Log    *slog.Logger
+
+	// Carry, if set, takes the place of Sink.Send for the outputs that are channels.
+	Carry func(output int, c *record.Carried)
+	// Failed, if set, sees every failure, whether or not a node reads it.
+	Failed func(*store.DeadLetter)
+	// Stopwatch, if set, turns measuring on. Any goroutine may read it.
+	Stopwatch func() time.Duration
 }
 
 // A Sink takes what leaves the graph, and copies what it keeps.
@@ -39,18 +47,28 @@ type Sink interface {
 type Engine struct {
 	inputs  []*input
 	actors  []*actor
-	outputs []merge
+	outputs []*merge
+	// outlets has one for each output that is a channel, and nil for the rest.
+	outlets []*outlet
 
-	sink  Sink
-	log   *slog.Logger
-	cache *cache
+	// nodes has the inputs and actors by name.
+	nodes       map[string]*node
+	outputNames []string
+	taps        []*Tap
+
+	sink      Sink
+	carry     func(int, *record.Carried)
+	failed    func(*store.DeadLetter)
+	stopwatch func() time.Duration
+	log       *slog.Logger
+	cache     *cache
 	// draft holds the uncommitted changes to collections and indexes.
 	draft *store.Draft
 }
 
 // New builds the graph and starts the actors' instances. The pipeline has passed Check.
 func New(cfg Config) (*Engine, error) {
-	e := &Engine{sink: cfg.Sink, log: cfg.Log, draft: store.NewDraft(cfg.Store)}
+	e := &Engine{sink: cfg.Sink, carry: cfg.Carry, failed: cfg.Failed, stopwatch: cfg.Stopwatch, log: cfg.Log, draft: store.NewDraft(cfg.Store)}
 	e.cache = &cache{store: cfg.Store, draft: e.draft, budget: cfg.Pipeline.State.Cache}
 	if err := e.build(cfg); err != nil {
 		e.Close()
@@ -62,6 +80,7 @@ func New(cfg Config) (*Engine, error) {
 // Close stops the actors' instances.
 func (e *Engine) Close() {
 	for _, a := range e.actors {
+		a.withdraw()
 		for _, w := range a.workers {
 			w.close()
 		}
@@ -75,7 +94,7 @@ func (e *Engine) Step(input int, batch *record.Batch, now int64) error {
 	if err := in.admit(batch, now); err != nil {
 		return err
 	}
-	return e.run(&step{input: in, timeline: in.main.records, now: now})
+	return e.run(&step{input: in, timeline: in.main.records, now: now, ready: batch.Ready})
 }
 
 // End says that an input will deliver no more. If that is final, time ends there
@@ -94,16 +113,26 @@ func (e *Engine) Replay(actor int, letter *store.DeadLetter, now int64) error {
 
 // run visits the actors in topological order, then the outputs.
 func (e *Engine) run(s *step) error {
+	if s.ready == 0 {
+		s.ready = e.elapsed()
+	}
 	for _, a := range e.actors {
 		if err := a.run(s); err != nil {
 			return fmt.Errorf("actor.%s: %w", a.name, err)
 		}
 	}
-	for i := range e.outputs {
-		for rec := range e.outputs[i].all {
+	for i, from := range e.outputs {
+		if outlet := e.outlets[i]; outlet != nil {
+			if err := outlet.run(s); err != nil {
+				return err
+			}
+			continue
+		}
+		for rec := range from.all {
 			e.sink.Send(i, rec.Record)
 		}
 	}
+	e.serveTaps()
 	for _, in := range e.inputs {
 		in.reset()
 	}
@@ -122,6 +151,11 @@ func (e *Engine) Uncommitted() int64 { return e.cache.dirty + e.draft.Size() }
 func (e *Engine) Cut(changes []store.Change) []store.Change {
 	for _, in := range e.inputs {
 		changes = in.cut(changes)
+	}
+	for _, outlet := range e.outlets {
+		if outlet != nil {
+			changes = outlet.cut(changes)
+		}
 	}
 	return e.draft.Cut(e.cache.cut(changes))
 }

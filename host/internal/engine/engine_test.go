@@ -2,10 +2,15 @@ package engine
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/abi"
+	"github.com/brume-edge/brume/host/internal/linked"
+	"github.com/brume-edge/brume/host/internal/record"
 	"github.com/brume-edge/brume/host/internal/store"
 )
 
@@ -203,5 +208,93 @@ func TestPerKeyWatermarksAreRefusedAfterRekeying(t *testing.T) {
 	b := newBench(t, single(`watermark = "per_key"`, "use = \"tally\"\nkey = \"v\""))
 	if problems := Check(b.spec, b.actors()); len(problems) != 1 || !strings.Contains(problems.Error(), "other keys") {
 		t.Errorf("got %v", problems)
+	}
+}
+
+// swap proposes one of the test actors in place of the first, and returns where its verdict goes.
+func (b *bench) swap(use string) *[]error {
+	actor, err := abi.Load(linked.Guest(testActors[use]), abi.Config{Sources: []string{"in"}})
+	b.must(err)
+	verdicts := new([]error)
+	b.Swap(0, &Replacement{Actor: actor, Verdict: func(err error) { *verdicts = append(*verdicts, err) }})
+	return verdicts
+}
+
+func TestSwapsAndRescalesKeepTheState(t *testing.T) {
+	b := newBench(t, single("", `use = "number"`))
+	b.send(0, reading{k: "a"})
+
+	refused := b.swap("tally")
+	b.send(0, reading{k: "a", v: 13})
+	if len(*refused) != 1 || (*refused)[0] == nil || len(b.got["aside a"]) > 0 {
+		t.Errorf("code that traps at once got %v, and set aside %v", *refused, b.got["aside a"])
+	}
+
+	withdrawn, taken := b.swap("number"), b.swap("tally")
+	b.Rescale(0, 3, nil)
+	b.send(0, reading{k: "a", t: 1}, reading{k: "a", t: 2, v: 14}, reading{k: "a", t: 10})
+	if !slices.Equal(*withdrawn, []error{ErrWithdrawn}) || !slices.Equal(*taken, []error{nil}) {
+		t.Errorf("the verdicts are %v and %v", *withdrawn, *taken)
+	}
+	b.expect("aside a", "a refused")
+
+	b.swap("number")
+	b.Rescale(0, 2, nil)
+	b.send(0, reading{k: "a", t: 11})
+	b.expect("out", `a {"n":1,"t":0,"from":"in"}`, `a {"n":2,"t":0,"from":"in"}`, window("a", 10, 1), `a {"n":3,"t":11,"from":"in"}`)
+}
+
+func TestTapsAndQueriesSeeUncommittedWork(t *testing.T) {
+	b := newBench(t, single("", `use = "tally"`))
+	var ports []string
+	b.AddTap(&Tap{Node: "a", See: func(port string, _ *record.Record) { ports = append(ports, port) }})
+	b.send(0, reading{k: "a", t: 1}, reading{k: "a", t: 10}, reading{k: "a", t: 2}, reading{k: "a", t: 11, v: 14})
+	if !slices.Equal(ports, []string{"", "errors", "late"}) {
+		t.Errorf("the tap saw %q", ports)
+	}
+	b.expect("aside a", "a refused")
+	if entries, err := b.KeyEntries(0, []byte("a"), 10); len(entries) != 2 {
+		t.Errorf("got %q, %v; want the key's timers and its open window", entries, err)
+	}
+}
+
+func TestAChannelStandsInForItsNode(t *testing.T) {
+	const downstream = "[actor.second]\nfrom = [\"a\", \"a.late\"]\nuse = \"tally\"\nparams = { size = \"20s\" }\n[output.out]\nfrom = [\"second\"]\n"
+	for seed := range uint64(20) {
+		rng := rand.New(rand.NewPCG(seed, 4))
+		readings := randomReadings(rng, 14)
+		watermark := fmt.Sprintf("watermark = %q\n", []string{"input", "per_key"}[seed%2])
+		upstream := "[input.in]\nmax_delay = \"10s\"\n" + watermark + "[actor.a]\nfrom = [\"in\"]\nuse = \"tally\"\n"
+		whole := newBench(t, upstream+downstream)
+		sender := newBench(t, upstream+"[output.link] # channel\nfrom = [\"a\", \"a.late\"]\n")
+		receiver := newBench(t, "[input.a] # channel\n"+watermark+downstream)
+		pass := func() {
+			receiver.must(receiver.Receive(0, sender.carried, receiver.now))
+			sender.carried = nil
+			receiver.restart()
+		}
+
+		whole.send(0, readings...)
+		shaken(sender, rng, 0, readings[:140])
+		sender.now += int64(time.Second)
+		sender.send(0, readings[140:]...)
+		pass()
+		slices.Sort(whole.got["out"])
+		if slices.Sort(receiver.got["out"]); seed%2 == 0 && !slices.Equal(receiver.got["out"], whole.got["out"]) {
+			t.Fatalf("seed %d: before the end got %v, want %v", seed, receiver.got["out"], whole.got["out"])
+		}
+
+		for range 2 {
+			sender.must(sender.End(0, true, sender.now))
+			sender.restart()
+		}
+		if ends := slices.IndexFunc(sender.carried, func(c record.Carried) bool { return c.Kind == record.CarriedEnd }); ends != len(sender.carried)-1 {
+			t.Fatalf("the end is item %d of %d", ends, len(sender.carried))
+		}
+		pass()
+		whole.must(whole.End(0, true, whole.now))
+		receiver.must(receiver.End(0, true, receiver.now))
+		slices.Sort(receiver.got["out"])
+		receiver.expect("out", slices.Sorted(slices.Values(whole.got["out"]))...)
 	}
 }

@@ -15,9 +15,14 @@ func (n *node) letter(rec *record.Record, cause string, now int64) *store.DeadLe
 // fail sends a failure to the errors port at the place of rec, or sets it aside if nothing reads that.
 func (n *node) fail(rec record.Record, letter *store.DeadLetter) {
 	n.stats.Errors++
+	e := n.engine
+	if e.failed != nil {
+		e.failed(letter)
+	}
 	if !n.errors.read {
-		n.engine.sink.SetAside(letter)
-		return
+		if e.sink.SetAside(letter); !e.tapped() {
+			return
+		}
 	}
 	rec.Payload, rec.Layout = letter.AppendJSON(nil), nil
 	if rec.Time == record.NoTime {

@@ -70,7 +70,7 @@ func (a *actor) row(arrived arrival) ([]record.Value, error) {
 		return nil, nil
 	}
 	edge := &a.from.edges[arrived.edge]
-	extracted := edge.columns != nil && arrived.row >= 0
+	extracted := edge.columns != nil && arrived.row >= 0 && edge.port.batch.Width >= edge.width
 	if extracted && edge.adjacent {
 		return edge.port.batch.Row(arrived.row)[edge.columns[0]:][:n], nil
 	}

@@ -74,12 +74,14 @@ func checkPerKey(p *pipeline.Pipeline, actors []abi.Actor) (problems pipeline.Pr
 	return problems
 }
 
-// Fields returns the fields to extract from the records of an input.
+// Fields returns the fields to extract from the records of an input. A swap can add to
+// them; until batches have those too, the actor extracts its own.
 func (e *Engine) Fields(input int) []string { return e.inputs[input].fields }
 
 func (e *Engine) build(cfg Config) error {
 	p := cfg.Pipeline
 	nodes := map[string]*node{}
+	e.nodes = nodes
 	for _, spec := range p.Inputs {
 		in, err := e.newInput(spec)
 		if err != nil {
@@ -88,24 +90,35 @@ func (e *Engine) build(cfg Config) error {
 		e.inputs, nodes[spec.Name] = append(e.inputs, in), &in.node
 	}
 	for i, spec := range p.Actors {
-		a := e.newActor(spec, cfg.Actors[i], connect(nodes, spec.From))
+		a := e.newActor(spec, connect(nodes, spec.From))
 		e.actors, nodes[spec.Name] = append(e.actors, a), &a.node
-		if err := a.start(); err != nil {
+		if err := a.start(cfg.Actors[i]); err != nil {
 			return fmt.Errorf("actor.%s: %w", spec.Name, err)
 		}
 	}
-	for _, spec := range p.Outputs {
-		e.outputs = append(e.outputs, connect(nodes, spec.From))
+	e.outlets = make([]*outlet, len(p.Outputs))
+	for i, spec := range p.Outputs {
+		e.outputs, e.outputNames = append(e.outputs, connect(nodes, spec.From)), append(e.outputNames, spec.Name)
+		if spec.Component.IsChannel() && e.carry != nil {
+			var err error
+			if e.outlets[i], err = e.newOutlet(i, spec); err != nil {
+				return fmt.Errorf("output.%s: %w", spec.Name, err)
+			}
+		}
 	}
 	return nil
 }
 
-func connect(nodes map[string]*node, from []pipeline.Port) merge {
-	m := merge{edges: make([]edge, len(from))}
+func connect(nodes map[string]*node, from []pipeline.Port) *merge {
+	m := &merge{edges: make([]edge, len(from))}
 	for i, name := range from {
-		port := nodes[name.Node].port(name.Name)
+		source := nodes[name.Node]
+		if source.port(name.Name) == nil { // A channel input has the ports that are read.
+			source.named = append(source.named, &port{name: name.Name})
+		}
+		port := source.port(name.Name)
 		port.read = true
-		m.edges[i] = edge{name: name, node: nodes[name.Node], port: port}
+		m.edges[i] = edge{name: name, node: source, port: port}
 	}
 	return m
 }

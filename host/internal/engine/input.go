@@ -24,6 +24,8 @@ type input struct {
 	keys   *table // the watermarks, if each key has its own
 	dedupe *dedupe
 	pace   pace
+	// marks is the timeline of a channel's step.
+	marks []record.Record
 	// caughtUp is the wall clock since which it has been connected, with nothing to read.
 	caughtUp int64
 
@@ -32,15 +34,16 @@ type input struct {
 }
 
 func (e *Engine) newInput(spec *pipeline.Input) (in *input, err error) {
-	in = &input{node: node{engine: e, name: spec.Name}, spec: spec}
-	in.upstream = []*input{in}
+	in = &input{node: e.newNode(spec.Name), spec: spec}
+	in.upstream, in.perKey = []*input{in}, spec.PerKey
 	if err := in.clock.load(e.cache.store, spec); err != nil {
 		return nil, err
 	}
 	if spec.PerKey {
-		if in.keys, err = e.cache.newTable(spec.Name, []string{"watermark"}, 0); err != nil {
+		if in.keys, err = e.cache.newTable(spec.Name); err != nil {
 			return nil, err
 		}
+		in.keys.declare([]string{"watermark"}, 0)
 	}
 	if spec.Dedupe != "" {
 		columns, _ := in.extract([]string{spec.Dedupe})
@@ -89,7 +92,7 @@ func (in *input) admit(batch *record.Batch, now int64) error {
 		}
 		rec.Seq, rec.Watermark = int32(2*i+1), in.clock.observe(rec, now)
 		if in.keys != nil {
-			if rec.Watermark, err = in.observeKey(rec, now); err != nil {
+			if rec.Watermark, err = in.observeKey(rec.Key, rec.Time, now); err != nil {
 				return err
 			}
 		}
@@ -150,5 +153,8 @@ func (in *input) cut(changes []store.Change) []store.Change {
 }
 
 func (in *input) reset() {
-	in.main.records, in.main.batch, in.errors.records = nil, nil, emptied(in.errors.records)
+	if in.main.batch != nil {
+		in.main.records, in.main.batch = nil, nil
+	}
+	in.emptyPorts()
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/host/internal/record"
@@ -14,10 +15,18 @@ type node struct {
 	name   string
 	// upstream holds the inputs whose records can reach it.
 	upstream []*input
+	// perKey says that one of those gives each key its own watermark.
+	perKey bool
 
 	main, errors port
-	named        []port
+	named        []*port
 	stats        NodeStats
+	// doneAt is when it finished its part of the step, on the stopwatch.
+	doneAt time.Duration
+}
+
+func (e *Engine) newNode(name string) node {
+	return node{engine: e, name: name, errors: port{name: pipeline.ErrorsPort}}
 }
 
 // A port holds the records that a node has sent in the current step.
@@ -36,7 +45,17 @@ func (n *node) port(name string) *port {
 	case pipeline.ErrorsPort:
 		return &n.errors
 	}
-	return &n.named[slices.IndexFunc(n.named, func(p port) bool { return p.name == name })]
+	if i := slices.IndexFunc(n.named, func(p *port) bool { return p.name == name }); i >= 0 {
+		return n.named[i]
+	}
+	return nil
+}
+
+func (n *node) emptyPorts() {
+	n.main.records, n.errors.records = emptied(n.main.records), emptied(n.errors.records)
+	for _, port := range n.named {
+		port.records = emptied(port.records)
+	}
 }
 
 // maxKept is the length up to which a list is kept for the next step.
@@ -60,7 +79,9 @@ type edge struct {
 	columns []int
 	// adjacent says that the columns follow one another, so that a row needs no copy.
 	adjacent bool
-	next     int
+	// width is how many fields a batch must have for the columns to be among them.
+	width int
+	next  int
 }
 
 // A merge reads several ports as one.

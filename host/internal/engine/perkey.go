@@ -32,14 +32,14 @@ func (in *input) setKeyClock(e *entry, c keyClock) {
 	in.keys.setValue(e, 0, value)
 }
 
-// observeKey takes in a record's time and returns its key's watermark.
-func (in *input) observeKey(rec *record.Record, now int64) (int64, error) {
-	e, err := in.keys.get(rec.Key)
+// observeKey takes in a time and returns the key's watermark.
+func (in *input) observeKey(key []byte, t, now int64) (int64, error) {
+	e, err := in.keys.get(key)
 	if err != nil {
 		return 0, err
 	}
 	c := keyClockOf(e)
-	c.latest, c.heard = max(c.latest, rec.Time), now
+	c.latest, c.heard = max(c.latest, t), now
 	c.watermark = max(c.watermark, add(c.latest, -in.clock.delay))
 	in.setKeyClock(e, c)
 	return c.watermark, nil

@@ -54,14 +54,14 @@ func (a *actor) emit(emit *abi.Emit, j job, entries []*entry) {
 	}
 	port := &a.main
 	if emit.Port > 0 {
-		port = &a.named[emit.Port-1]
+		port = a.named[emit.Port-1]
 	}
 	if port.name == pipeline.LatePort {
 		a.stats.Late++
 	} else {
 		a.stats.Out++
 	}
-	if !port.read {
+	if !port.read && !a.engine.tapped() {
 		return
 	}
 	if cause.Record >= 0 {

@@ -121,7 +121,8 @@ type bench struct {
 	now   int64
 	log   bytes.Buffer
 	// got has "key payload" for each record of each output, and "node: cause" under "aside".
-	got map[string][]string
+	got     map[string][]string
+	carried []record.Carried
 	// flying is a cut that is not committed yet.
 	flying []store.Change
 }
@@ -131,7 +132,9 @@ func newBench(t failer, text string) *bench {
 	t.Helper()
 	var file strings.Builder
 	for line := range strings.Lines(text) {
-		if file.WriteString(line); strings.HasPrefix(line, "[input.") {
+		if file.WriteString(line); strings.HasSuffix(line, "# channel\n") {
+			file.WriteString("channel = {}\n")
+		} else if strings.HasPrefix(line, "[input.") {
 			file.WriteString("stdin = {}\nkey = \"k\"\ntime = \"t\"\n")
 		} else if strings.HasPrefix(line, "[output.") {
 			file.WriteString("stdout = {}\n")
@@ -166,13 +169,19 @@ func (b *bench) actors() (actors []abi.Actor) {
 
 func (b *bench) start() {
 	var err error
-	b.Engine, err = New(Config{Pipeline: b.spec, Actors: b.actors(), Store: b.store, Sink: b, Log: slog.New(slog.NewTextHandler(&b.log, nil))})
+	b.Engine, err = New(Config{Pipeline: b.spec, Actors: b.actors(), Store: b.store, Sink: b, Carry: b.carry, Log: slog.New(slog.NewTextHandler(&b.log, nil))})
 	b.must(err)
 }
 
 func (b *bench) Send(output int, rec *record.Record) {
 	name := b.spec.Outputs[output].Name
 	b.got[name] = append(b.got[name], string(rec.Key)+" "+string(rec.Payload))
+}
+
+func (b *bench) carry(_ int, c *record.Carried) {
+	kept := *c
+	kept.Key, kept.Payload = bytes.Clone(c.Key), bytes.Clone(c.Payload)
+	b.carried = append(b.carried, kept)
 }
 
 func (b *bench) SetAside(letter *store.DeadLetter) {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"time"
 )
 
 // NodeStats counts what an input or actor has done in this run.
@@ -14,6 +15,13 @@ type NodeStats struct {
 	// Counters has the actor's own counts, named by CounterNames.
 	Counters     []int64
 	CounterNames []string
+	// Watermark is record.NoTime if it has none yet, or one for each key.
+	Watermark int64
+	// Parallelism is an actor's number of instances, and Busy the time that they have spent in calls.
+	Parallelism int
+	Busy        time.Duration
+	// Pause is how long the last swap held up the pipeline.
+	Pause time.Duration
 	// Waiting says that the actor has timers or held records that a later watermark would release.
 	Waiting bool
 }
@@ -22,13 +30,13 @@ type NodeStats struct {
 func (e *Engine) Stats() (inputs, actors []NodeStats) {
 	for _, in := range e.inputs {
 		stats := in.stats
-		stats.Name = in.name
+		stats.Name, stats.Watermark = in.name, in.watermark()
 		inputs = append(inputs, stats)
 	}
 	for _, a := range e.actors {
 		stats := a.stats
-		stats.Name, stats.Counters, stats.CounterNames = a.name, slices.Clone(stats.Counters), a.desc.Counters
-		stats.Waiting = a.waiting()
+		stats.Name, stats.Counters = a.name, slices.Clone(stats.Counters)
+		stats.Watermark, stats.Parallelism, stats.Waiting = a.watermark, len(a.workers), a.waiting()
 		actors = append(actors, stats)
 	}
 	return inputs, actors

@@ -3,6 +3,7 @@ package engine
 import (
 	"math"
 	"sort"
+	"time"
 
 	"github.com/brume-edge/brume/host/internal/record"
 )
@@ -14,6 +15,8 @@ type step struct {
 	// timeline says how its watermark rose, also for records that an actor never gets.
 	timeline []record.Record
 	now      int64
+	// ready is when it could have begun, on the stopwatch.
+	ready time.Duration
 
 	byKey map[string][]*record.Record
 }

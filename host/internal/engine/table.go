@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/brume-edge/brume/host/internal/store"
 )
@@ -12,6 +13,8 @@ type table struct {
 	prefix  []byte
 	names   []string
 	version uint32
+	// layout counts the changes to names and version.
+	layout uint32
 
 	entries map[string]*entry
 	changed []*entry
@@ -33,6 +36,8 @@ type entry struct {
 	stored bool
 	used   bool
 
+	// layout is that of its table when its values were put in order.
+	layout uint32
 	// slot is its place among the keys of the call that it is in.
 	slot uint32
 }
@@ -46,12 +51,28 @@ const (
 	timerSize     = 16
 )
 
-func (c *cache) newTable(node string, names []string, version uint32) (*table, error) {
-	t := &table{cache: c, prefix: store.Keyed.Of(node), names: names, version: version, entries: map[string]*entry{}}
+func (c *cache) newTable(node string) (*table, error) {
+	t := &table{cache: c, prefix: store.Keyed.Of(node), entries: map[string]*entry{}}
 	c.tables = append(c.tables, t)
 	first, _, err := store.First(c.store, store.Prefix(t.prefix))
 	t.whole = first == nil
 	return t, err
+}
+
+// declare says which values the node has. Entries follow when they are next used, so a swap needn't wait for them.
+func (t *table) declare(names []string, version uint32) {
+	if !slices.Equal(names, t.names) || version != t.version {
+		t.names, t.version, t.layout = names, version, t.layout+1
+	}
+}
+
+func (t *table) rearrange(e *entry) {
+	if e.layout = t.layout; e.empty() {
+		e.KeyState = t.blank()
+	} else {
+		e.KeyState, _ = store.ParseKeyState(e.Append(nil), t.names) // It has just been written.
+	}
+	t.resize(e)
 }
 
 // get returns the key's entry, which stays in the cache for the rest of the step.
@@ -60,12 +81,14 @@ func (t *table) get(key []byte) (*entry, error) {
 	if e == nil {
 		return t.load(key)
 	}
-	e.used = true
+	if e.used = true; e.layout != t.layout {
+		t.rearrange(e)
+	}
 	return e, nil
 }
 
 func (t *table) load(key []byte) (*entry, error) {
-	e := &entry{key: append([]byte{}, key...), group: store.Group(key)}
+	e := &entry{key: append([]byte{}, key...), group: store.Group(key), layout: t.layout}
 	if !t.whole {
 		stored, err := t.cache.store.Get(store.AppendKeyedKey(t.prefix, key))
 		if e.stored = stored != nil; e.stored {
@@ -132,12 +155,15 @@ func (e *entry) bare() bool {
 	return len(e.Timers) == 0
 }
 
+// empty reports whether there is nothing to store.
+func (e *entry) empty() bool { return e.bare() && !e.Collections && e.Expires == 0 }
+
 func (t *table) cut(changes []store.Change) []store.Change {
 	const slabSize = 64 << 10
 	var slab []byte
 	for _, e := range t.changed {
 		e.dirty, e.cut = false, t.cache.cuts
-		empty := e.bare() && !e.Collections && e.Expires == 0
+		empty := e.empty()
 		if empty && !e.stored {
 			continue
 		}

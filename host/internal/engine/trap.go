@@ -19,6 +19,7 @@ func (e *startError) Error() string { return "cannot start a new instance: " + e
 func (w *worker) settle(j job, outcome error) error {
 	if outcome == nil {
 		w.actor.traps.clean(j)
+		w.actor.called(w.last)
 		return w.apply(j)
 	}
 	w.close()

@@ -77,14 +77,18 @@ func (c *inputClock) observe(rec *record.Record, now int64) int64 {
 		}
 		c.source, c.current = source, c.partition(name)
 	}
-	p := c.current
+	return c.advance(c.current, rec.Time, now)
+}
+
+// advance takes in a time from a partition and returns the watermark.
+func (c *inputClock) advance(p *partition, t, now int64) int64 {
 	if p.heard = now; p.idle {
 		p.idle, c.slowest = false, nil
 	}
-	if rec.Time <= p.latest {
+	if t <= p.latest {
 		return c.watermark
 	}
-	p.latest, c.changed = rec.Time, true
+	p.latest, c.changed = t, true
 	switch {
 	case len(c.partitions) == 1:
 		c.watermark = max(c.watermark, add(p.latest, -c.delay))
@@ -135,10 +139,10 @@ func (in *input) watermark() int64 {
 	return in.clock.watermark
 }
 
-// reach returns the least watermark among the actor's inputs, leaving one out.
-func (a *actor) reach(except *input) int64 {
+// reach returns the least watermark among the node's inputs, leaving one out.
+func (n *node) reach(except *input) int64 {
 	least := record.EndOfTime
-	for _, in := range a.upstream {
+	for _, in := range n.upstream {
 		if in != except {
 			least = min(least, in.watermark())
 		}
@@ -147,9 +151,9 @@ func (a *actor) reach(except *input) int64 {
 }
 
 // keyWatermark is reach for one key.
-func (a *actor) keyWatermark(key []byte, except *input) (int64, error) {
+func (n *node) keyWatermark(key []byte, except *input) (int64, error) {
 	least := record.EndOfTime
-	for _, in := range a.upstream {
+	for _, in := range n.upstream {
 		watermark := in.watermark()
 		switch {
 		case in == except:
@@ -166,10 +170,10 @@ func (a *actor) keyWatermark(key []byte, except *input) (int64, error) {
 	return least, nil
 }
 
-func (a *actor) ended() bool {
-	return !slices.ContainsFunc(a.upstream, func(in *input) bool { return !in.ended })
+func (n *node) ended() bool {
+	return !slices.ContainsFunc(n.upstream, func(in *input) bool { return !in.ended })
 }
 
-func (a *actor) finished() bool {
-	return !slices.ContainsFunc(a.upstream, func(in *input) bool { return !in.finished })
+func (n *node) finished() bool {
+	return !slices.ContainsFunc(n.upstream, func(in *input) bool { return !in.finished })
 }

@@ -49,6 +49,7 @@ type worker struct {
 
 	part    job
 	outcome error
+	last    span
 }
 
 func newWorker(a *actor) *worker {
@@ -87,7 +88,10 @@ func (w *worker) call(j job) (err error) {
 			req.Keys[slot].Timers = wake.only
 		}
 	}
-	return w.instance.Process(req, &w.effects)
+	w.last = span{start: w.actor.engine.elapsed(), records: j.size()}
+	err = w.instance.Process(req, &w.effects)
+	w.last.end = w.actor.engine.elapsed()
+	return err
 }
 
 // enter returns the place of an entry among the call's keys, and adds it if need be.
@@ -111,7 +115,7 @@ func (w *worker) apply(j job) error {
 	}
 	w.applyTimers(j)
 	for _, count := range w.effects.Counts {
-		a.stats.Counters[count.Index] += count.N
+		a.stats.Counters[a.counters[count.Index]] += count.N
 	}
 	for i := range w.effects.Emits {
 		a.emit(&w.effects.Emits[i], j, w.entries)

@@ -101,6 +101,9 @@ func (q *Queue) Add(rec *record.Record, payload []byte) {
 	}
 }
 
+// Last returns the Seq of the record that was added last.
+func (q *Queue) Last() uint64 { return q.open.end.seq }
+
 // Seal closes the open chunk, which lets an eager output read it.
 func (q *Queue) Seal() {
 	if len(q.open.body) == 0 {
@@ -152,11 +155,11 @@ func (q *Queue) signal() {
 // Readable receives when there may be more to Read.
 func (q *Queue) Readable() <-chan struct{} { return q.readable }
 
-// Read fills b with the next records to deliver, or with none.
-func (q *Queue) Read(b *Buffer) (err error) {
+// Read fills b with the next records to deliver after those that are on their way, or with none.
+func (q *Queue) Read(b *Buffer, sent uint64) (err error) {
 	b.reset()
 	q.mu.Lock()
-	after, committed := q.cursor.through, q.committed.seq
+	after, committed := max(q.cursor.through, sent), q.committed.seq
 	if after >= committed {
 		defer q.mu.Unlock()
 		for i := 0; q.Eager && i < len(q.sealed) && !b.full() && err == nil; i++ {
@@ -174,7 +177,7 @@ func (q *Queue) Read(b *Buffer) (err error) {
 	}); failure != nil {
 		return failure
 	}
-	if err == nil && len(b.Records) == 0 && q.Backlog().Through == after {
+	if err == nil && len(b.Records) == 0 && q.Backlog().Through <= after {
 		return wire.ErrMalformed
 	}
 	return err

@@ -32,7 +32,7 @@ func (r *reader) link(nodesLost bool) {
 				r.failEdge(n, i, "names an output, which passes nothing on; read what that output reads")
 			case hasPort && port == "":
 				r.failEdge(n, i, "has no port after its dot; the main port is just "+strconv.Quote(name))
-			case source.kind == inputKind && hasPort && port != ErrorsPort:
+			case source.kind == inputKind && hasPort && port != ErrorsPort && !r.isChannel(name):
 				r.failEdge(n, i, "names no port; an input has only "+strconv.Quote(name)+" and "+strconv.Quote(name+"."+ErrorsPort))
 			case source.usable:
 				*n.ports = append(*n.ports, Port{Node: name, Name: port})
@@ -40,6 +40,7 @@ func (r *reader) link(nodesLost bool) {
 		}
 	}
 	r.sortActors()
+	r.checkChannels()
 	if len(r.problems) > 0 {
 		return // Any of them may be why an input seems unread.
 	}

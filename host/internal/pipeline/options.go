@@ -52,6 +52,7 @@ func stateOptions(s *State) []Option {
 			"Where commits go. Default: `memory` if there is no folder and every input is finite, else `local`."),
 		duration("commit_interval", &s.CommitInterval, 0,
 			"The least time between writes. Longer spares flash memory, and delays acknowledgements and outputs.").or("0s"),
+		boolean("final", &s.Final, "Closes every window when the inputs end, as `--final` does."),
 		size("cache", &s.Cache, 1<<10, largestSize, "How much keyed state is held in memory. The rest stays on disk.").or("64MiB"),
 		size("max_dead_letters", &s.MaxDeadLetters, 1<<10, largestSize, "How much room dead letters may take in the store.").or("64MiB"),
 	}
@@ -128,6 +129,8 @@ func outputOptions(out *Output, from *[]string) []Option {
 		either("when_full", &out.DropOldest, "block", "drop_oldest",
 			"At `max_backlog`, `block` stops the whole pipeline; `drop_oldest` keeps it going and counts the loss."),
 		boolean("eager", &out.Eager, "Sends records before their commit: sooner, but a crash may repeat them."),
+		duration("watermark_every", &out.WatermarkEvery, 0,
+			"Channels: the least time between watermarks that are sent without a record. `0s` sends none, for a receiver that waits for none.").or("1s"),
 		groupOption(&out.Group),
 	})
 }

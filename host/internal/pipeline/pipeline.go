@@ -35,6 +35,8 @@ type State struct {
 	Cache int64
 	// MaxDeadLetters bounds the bytes of dead letters in the store.
 	MaxDeadLetters int64
+	// Final says that time ends with the inputs, as --final does.
+	Final bool
 }
 
 // A Table is a TOML table whose keys belong to someone else: a component's
@@ -49,6 +51,9 @@ type Component struct {
 	// Value stands in place of Options for the few components that take a list or text, such as fallback.
 	Value any
 }
+
+// IsChannel reports whether the component is one end of a channel between micro-workflows.
+func (c Component) IsChannel() bool { return c.Name == "channel" }
 
 // The ports that the host knows by name.
 const (
@@ -125,4 +130,6 @@ type Output struct {
 	// DropOldest is when_full = "drop_oldest".
 	DropOldest bool
 	Eager      bool
+	// WatermarkEvery is for a channel. At 0 watermarks travel only with records.
+	WatermarkEvery time.Duration
 }

@@ -5,6 +5,7 @@ package record
 import (
 	"math"
 	"strconv"
+	"time"
 )
 
 // Times are nanoseconds since the Unix epoch. These two lie outside every real time.
@@ -63,6 +64,8 @@ type Batch struct {
 	Rejects []Reject
 	// Arena holds the keys and payloads that decoding made.
 	Arena Arena
+	// Ready is when it was decoded, on the engine's stopwatch, or 0.
+	Ready time.Duration
 }
 
 // Row returns the extracted fields of record i.

@@ -9,8 +9,9 @@ import (
 // trimAbove is the size of backlog at which delivered records are trimmed without delay.
 const trimAbove = 4 << 20
 
-// A gauge remembers the last warning about a backlog.
+// A gauge remembers the last look at a backlog, and the last warning.
 type gauge struct {
+	full   bool
 	level  int
 	warned time.Time
 }
@@ -30,7 +31,7 @@ func (d *drain) checkBacklog() (full bool) {
 	// An output that works and is merely slower than a file is nothing to warn of.
 	troubled := d.trouble.String() != "" || !d.connected.Load() || !d.runner.finite()
 	if level > 0 && troubled && (level > d.gauge.level || time.Since(d.gauge.warned) >= remindEvery) {
-		d.gauge = gauge{level, time.Now()}
+		d.gauge.level, d.gauge.warned = level, time.Now()
 		message := "the backlog is growing; at max_backlog the pipeline pauses"
 		switch {
 		case q.DropOldest:

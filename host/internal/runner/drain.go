@@ -23,14 +23,18 @@ type drain struct {
 	queue   *outbox.Queue
 	trouble trouble
 	buffer  outbox.Buffer
+	// written is the last Seq that is on its way to a receiver that confirms later.
+	written uint64
+	latency latency
 	// last is closed when nothing more will be added, and hurry when a failure is no longer worth a retry.
 	last, hurry chan struct{}
 
 	sent      atomic.Int64
 	connected atomic.Bool
 
-	// scratch and gauge are the loop's, and warnedDrop the committer's.
+	// scratch, meta and gauge are the loop's, and warnedDrop the committer's.
 	scratch    []byte
+	meta       record.Meta
 	gauge      gauge
 	warnedDrop time.Time
 }
@@ -39,10 +43,14 @@ func newDrain(r *Runner, spec *pipeline.Output, output stream.Output) (*drain, e
 	queue, err := outbox.Open(r.cfg.Store, outbox.Options{
 		Output: spec.Name, Limit: cmp.Or(spec.MaxBacklog, r.cfg.MaxBacklog), DropOldest: spec.DropOldest, Eager: spec.Eager,
 	})
+	if err != nil {
+		return nil, err
+	}
 	return &drain{
-		runner: r, output: output, queue: queue, last: make(chan struct{}), hurry: make(chan struct{}),
+		latency: latency{whole: &r.whole, last: queue.Last()},
+		runner:  r, output: output, queue: queue, last: make(chan struct{}), hurry: make(chan struct{}),
 		trouble: trouble{log: r.cfg.Log.With("node", spec.Name), what: "cannot deliver, so records are held"},
-	}, err
+	}, nil
 }
 
 func (d *drain) run(ctx context.Context) {
@@ -115,9 +123,22 @@ func (d *drain) open(ctx context.Context) error {
 
 // send returns nil when the last record is delivered.
 func (d *drain) send(ctx context.Context) error {
-	for {
-		last := isClosed(d.last)
-		if err := d.queue.Read(&d.buffer); err != nil {
+	confirmer, _ := d.output.(stream.Confirmer)
+	var news <-chan struct{}
+	if confirmer != nil {
+		news = confirmer.News()
+	}
+	d.written = 0
+	for last := d.last; ; {
+		if isClosed(last) {
+			last = nil
+		}
+		if confirmer != nil {
+			if err := d.hear(confirmer); err != nil {
+				return err
+			}
+		}
+		if err := d.queue.Read(&d.buffer, d.written); err != nil {
 			return stream.Fatal(err)
 		}
 		if len(d.buffer.Records) > 0 {
@@ -127,15 +148,37 @@ func (d *drain) send(ctx context.Context) error {
 			d.trouble.clear()
 			continue
 		}
-		if d.trouble.clear(); last {
+		if d.trouble.clear(); last == nil && d.queue.Backlog().Through >= d.written {
 			return nil
 		}
 		select {
 		case <-d.queue.Readable():
-		case <-d.last:
+		case <-news:
+		case <-last:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
+	}
+}
+
+// hear takes in what a receiver has confirmed.
+func (d *drain) hear(confirmer stream.Confirmer) error {
+	through, resend, err := confirmer.Confirmed()
+	if resend {
+		d.written = 0
+	}
+	if before := d.queue.Backlog(); through > before.Through && !d.queue.Ahead(through) {
+		d.delivered(stream.Progress{Through: through}, nil, int(min(through-before.Through, uint64(before.Records))))
+	}
+	return err
+}
+
+func (d *drain) delivered(progress stream.Progress, letter []byte, records int) {
+	d.sent.Add(int64(records))
+	d.queue.Delivered(progress, letter)
+	nudge(d.runner.committer.delivered)
+	if d.runner.cfg.Measure {
+		d.latency.delivered(progress.Through, d.runner.stopwatch())
 	}
 }
 
@@ -149,19 +192,22 @@ func (d *drain) write(ctx context.Context, records []stream.Outgoing) error {
 		progress, err := d.output.Write(ctx, records)
 		var letter []byte
 		var refusal *stream.Refusal
-		switch {
+		switch _, later := d.output.(stream.Confirmer); {
+		case err == nil && later:
+			d.written = records[len(records)-1].Seq
+			return nil
 		case err == nil:
 			progress.Through = records[len(records)-1].Seq
 		case errors.As(err, &refusal) && upTo(refusal.Seq) > 0:
 			out := records[upTo(refusal.Seq)-1]
-			letter = d.runner.aside.note(d.letter(out.Key, out.Time, out.Meta, out.Payload, refusal))
+			refused := d.letter(out.Key, out.Time, out.Meta, out.Payload, refusal)
+			d.runner.failures.add(refused)
+			letter = d.runner.aside.note(refused)
 			progress.Through, err = out.Seq, nil
 			d.sent.Add(-1)
 		}
 		n := upTo(progress.Through)
-		d.sent.Add(int64(n))
-		d.queue.Delivered(progress, letter)
-		if nudge(d.runner.committer.delivered); err != nil {
+		if d.delivered(progress, letter, n); err != nil {
 			return err
 		}
 		// The dead letter is stored before any later record goes out: a receiver that reports

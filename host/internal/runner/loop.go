@@ -54,8 +54,8 @@ func (l *loop) run(life context.Context, stop <-chan struct{}) error {
 	defer alarm.Stop()
 	var armed time.Time
 	for {
-		open := l.hasRoom()
-		if open && l.replay != nil {
+		open, full := l.admit()
+		if open && !full && l.replay != nil {
 			if err := l.replayMore(life); err != nil {
 				return err
 			}
@@ -69,10 +69,10 @@ func (l *loop) run(life context.Context, stop <-chan struct{}) error {
 		switch {
 		case !open:
 			batches = nil
-		case l.replay != nil:
+		case l.replay != nil && !full:
 			wake = time.Now()
 		case !done:
-			wake = earlier(wake, l.nextTick())
+			wake = earlier(wake, l.nextTick(full))
 		}
 		// Under load the alarm is nearly always set early enough already.
 		if !wake.IsZero() && (armed.IsZero() || wake.Before(armed.Add(-time.Millisecond))) {
@@ -89,7 +89,7 @@ func (l *loop) run(life context.Context, stop <-chan struct{}) error {
 		case <-l.committer.room:
 		case <-alarm.C:
 			if armed = (time.Time{}); open && !done {
-				err = l.tick()
+				err = l.tick(full)
 			}
 		case call := <-l.calls:
 			call()
@@ -112,35 +112,25 @@ func earlier(a, b time.Time) time.Time {
 	return a
 }
 
-// load says how full the next commit is: 1 is as much as may wait.
-func (l *loop) load() float64 {
-	p := &l.pending
-	return max(float64(p.bytes)/maxPendingBytes, float64(len(p.acks)+len(p.laterAcks))/maxPendingAcks,
-		float64(l.engine.Uncommitted())/float64(l.cfg.Pipeline.State.Cache))
-}
-
-// hasRoom reports whether the engine may take more. When stopping it takes the few batches that are left.
-func (l *loop) hasRoom() bool {
-	room := l.load() < 1
-	for _, d := range l.drains {
-		room = !d.checkBacklog() && room
-	}
-	return room || l.stopping
-}
-
 func (l *loop) step(b *batch) error {
 	in := b.reader
 	if b.last {
 		if l.reading--; !b.ended {
 			return nil
 		}
-		return l.stepped(l.engine.End(in.index, l.cfg.Final, l.clock.now()))
+		return l.stepped(l.stopwatch(), l.engine.End(in.index, in.traits.Channel || l.cfg.Final, l.clock.now()))
 	}
 	d, p := b.delivery, &l.pending
 	if d.Partitions != nil {
 		l.engine.SetPartitions(in.index, d.Partitions)
 	}
-	if err := l.engine.Step(in.index, &b.records, l.clock.now()); err != nil {
+	var err error
+	if in.traits.Channel {
+		err = l.engine.Receive(in.index, d.Carried, l.clock.now())
+	} else {
+		err = l.engine.Step(in.index, &b.records, l.clock.now())
+	}
+	if err != nil {
 		return err
 	}
 	if p.stale = p.stale || len(d.Messages) > 0 || d.Ack != nil; d.Position != nil {
@@ -159,11 +149,14 @@ func (l *loop) step(b *batch) error {
 		d.Release()
 	}
 	in.withheld = append(in.withheld, b)
-	return l.stepped(nil)
+	if fields := l.engine.Fields(in.index); len(fields) != b.records.Width {
+		in.fields.Store(&fields)
+	}
+	return l.stepped(b.read, nil)
 }
 
-// stepped passes on what a step has let go: eager records, and batches for the inputs that may read on.
-func (l *loop) stepped(err error) error {
+// stepped follows each step, which began with something that was read at a time on the stopwatch.
+func (l *loop) stepped(read time.Duration, err error) error {
 	if err != nil {
 		return err
 	}
@@ -171,16 +164,8 @@ func (l *loop) stepped(err error) error {
 		if d.queue.Eager {
 			d.queue.Seal()
 		}
-	}
-	for _, in := range l.readers {
-		if slower := l.engine.WaitsFor(in.index); slower < 0 {
-			for _, b := range in.withheld {
-				in.free <- b
-			}
-			in.withheld = in.withheld[:0]
-		} else if !l.readers[slower].traits.Finite && time.Since(l.warnedPace) >= remindEvery {
-			l.warnedPace = time.Now()
-			in.trouble.log.Warn("paused at max_lead until input " + l.readers[slower].spec.Name + " catches up; if that one can fall silent, give it idle_after")
+		if l.cfg.Measure {
+			d.latency.added(d.queue.Last(), read)
 		}
 	}
 	return nil
@@ -216,7 +201,7 @@ func (l *loop) settle(last bool) (due time.Time) {
 	if rested := l.committer.rested(); rested.After(due) {
 		due = rested
 	}
-	if due.After(now) && !last && !l.stopping {
+	if due.After(now) && !last && !l.stopping && !p.urgent {
 		return due
 	}
 	l.flying, l.staleSince = p.cut(), time.Time{}

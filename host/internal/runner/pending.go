@@ -3,6 +3,7 @@ package runner
 import (
 	"github.com/brume-edge/brume/host/internal/record"
 	"github.com/brume-edge/brume/host/internal/store"
+	"github.com/brume-edge/brume/host/internal/stream"
 )
 
 // pending gathers, beside the engine's state, all that the next commit covers. It is the engine's Sink.
@@ -15,10 +16,14 @@ type pending struct {
 	acks, laterAcks []func()
 	letters         [][]byte
 	replayed        []uint64
+	// extra holds the changes that Store was given.
+	extra []store.Change
 	// bytes is about the size of the records and letters.
 	bytes int64
 	// mustWrite says that something here must be stored before the next ack, and stale that anything could be.
 	mustWrite, stale bool
+	// urgent says that a user is waiting, so commit_interval doesn't apply.
+	urgent bool
 }
 
 // Send implements engine.Sink.
@@ -38,6 +43,14 @@ func (p *pending) Send(output int, rec *record.Record) {
 	p.mustWrite = true
 }
 
+// carry is Send for a channel.
+func (p *pending) carry(output int, c *record.Carried) {
+	d := p.runner.drains[output]
+	rec := stream.Enclose(c, d.meta)
+	d.meta = rec.Meta
+	p.Send(output, &rec)
+}
+
 // SetAside implements engine.Sink.
 func (p *pending) SetAside(letter *store.DeadLetter) {
 	if stored := p.runner.aside.note(letter); stored != nil {
@@ -48,7 +61,7 @@ func (p *pending) SetAside(letter *store.DeadLetter) {
 // cut takes everything for a commit.
 func (p *pending) cut() *commit {
 	r := p.runner
-	c := &commit{changes: r.engine.Cut(nil), letters: p.letters, replayed: p.replayed, acks: append(p.laterAcks, p.acks...)}
+	c := &commit{changes: r.engine.Cut(p.extra), letters: p.letters, replayed: p.replayed, acks: append(p.laterAcks, p.acks...)}
 	for i, position := range p.positions {
 		if position != nil {
 			c.changes = append(c.changes, store.Change{Key: store.Positions.Of(r.cfg.Pipeline.Inputs[i].Name), Value: position})

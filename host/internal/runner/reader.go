@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/host/internal/record"
@@ -25,6 +27,8 @@ type reader struct {
 	input   stream.Input
 	traits  stream.Traits
 	decoder *decode.Decoder
+	// fields is set when a swapped actor wants more of them.
+	fields  atomic.Pointer[[]string]
 	trouble trouble
 
 	// free holds the batches that it may fill. The loop pauses it by keeping them in withheld.
@@ -37,15 +41,17 @@ type batch struct {
 	reader   *reader
 	delivery stream.Delivery
 	records  record.Batch
+	// read is when it was, on the stopwatch.
+	read time.Duration
 	// last says that the reader has stopped, and ended that its input has.
 	last, ended bool
 }
 
-func (r *Runner) newDecoder(index int, format record.Format) (*decode.Decoder, error) {
+func (r *Runner) newDecoder(index int, format record.Format, fields []string) (*decode.Decoder, error) {
 	spec := r.cfg.Pipeline.Inputs[index]
 	return decode.New(decode.Options{
 		Format: format, Each: spec.Each, Key: spec.Key, Time: spec.Time, TimeFormat: spec.TimeFormat, TimeZone: spec.TimeZone,
-		Fields: r.engine.Fields(index), CacheDir: r.cfg.Resume.CacheDir, Log: r.cfg.Log.With("node", spec.Name),
+		Fields: fields, CacheDir: r.cfg.Resume.CacheDir, Log: r.cfg.Log.With("node", spec.Name),
 	})
 }
 
@@ -72,7 +78,7 @@ func (r *Runner) startInput(index int, spec *pipeline.Input) (err error) {
 	for range readAhead {
 		in.free <- &batch{reader: in}
 	}
-	if in.decoder, err = r.newDecoder(index, spec.Format); err != nil {
+	if in.decoder, err = r.newDecoder(index, spec.Format, r.engine.Fields(index)); err != nil {
 		return err
 	}
 	resume := r.cfg.Resume
@@ -129,7 +135,7 @@ func (in *reader) fill(ctx context.Context, b *batch) (err error) {
 		switch {
 		case err == nil:
 			in.trouble.clear()
-			return in.decoder.Decode(ctx, b.delivery.Messages, in.runner.clock.now(), &b.records)
+			return in.decode(ctx, b)
 		case err == io.EOF || stream.IsFatal(err): //nolint:errorlint // A wrapped EOF is a lost connection.
 			return err
 		case ctx.Err() == nil:
@@ -140,4 +146,17 @@ func (in *reader) fill(ctx context.Context, b *batch) (err error) {
 		}
 	}
 	return ctx.Err()
+}
+
+func (in *reader) decode(ctx context.Context, b *batch) (err error) {
+	r := in.runner
+	if fields := in.fields.Swap(nil); fields != nil {
+		if in.decoder, err = r.newDecoder(in.index, in.spec.Format, *fields); err != nil {
+			return stream.Fatal(err)
+		}
+	}
+	b.read = r.stopwatch()
+	err = in.decoder.Decode(ctx, b.delivery.Messages, r.clock.now(), &b.records)
+	b.records.Ready = r.stopwatch()
+	return err
 }

@@ -51,7 +51,7 @@ func (l *loop) replayMore(ctx context.Context) error {
 	}
 	l.pending.replayed, l.pending.mustWrite = append(l.pending.replayed, l.replay.after), true
 	l.replayed++
-	return l.stepped(err)
+	return l.stepped(l.stopwatch(), err)
 }
 
 func (l *loop) replayInput(ctx context.Context, input int, letter *store.DeadLetter) (err error) {
@@ -70,7 +70,7 @@ func (l *loop) replayInput(ctx context.Context, input int, letter *store.DeadLet
 	}
 	key := decoderKey{input, format.Name}
 	if l.replay.decoders[key] == nil {
-		if l.replay.decoders[key], err = l.newDecoder(input, format); err != nil {
+		if l.replay.decoders[key], err = l.newDecoder(input, format, l.engine.Fields(input)); err != nil {
 			return err
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/abi"
 	"github.com/brume-edge/brume/host/internal/engine"
+	"github.com/brume-edge/brume/host/internal/measure"
 	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/host/internal/store"
 	"github.com/brume-edge/brume/host/internal/stream"
@@ -38,6 +39,9 @@ type Config struct {
 	// Replay, if set, leaves the inputs alone and runs the dead letters that it picks instead.
 	Replay func(number uint64, letter *store.DeadLetter) bool
 
+	// Measure turns on the latencies and the list of recent failures.
+	Measure bool
+
 	// Now reads the wall clock. It defaults to the system's.
 	Now func() time.Time
 	Log *slog.Logger
@@ -55,11 +59,16 @@ type Runner struct {
 	committer *committer
 	pending   pending
 	aside     aside
+	failures  failures
+	whole     measure.Recorder
 	replayed  int64
+	paused    bool
 
 	// calls run on the engine's goroutine, between two batches, until done is closed.
 	calls chan func()
 	done  chan struct{}
+	// loopDone is closed before that, when the engine takes no more batches.
+	loopDone chan struct{}
 	// final is the Status once done is closed.
 	final Status
 
@@ -70,7 +79,7 @@ type Runner struct {
 
 // New restores a pipeline from its store and starts its actors. Close must follow.
 func New(cfg Config) (*Runner, error) {
-	r := &Runner{cfg: cfg, started: time.Now(), clock: newSteadyClock(cfg.Now), calls: make(chan func()), done: make(chan struct{})}
+	r := &Runner{cfg: cfg, started: time.Now(), clock: newSteadyClock(cfg.Now), calls: make(chan func()), done: make(chan struct{}), loopDone: make(chan struct{})}
 	r.aside.cfg = &r.cfg
 	var err error
 	if r.committer, err = newCommitter(r); err != nil {
@@ -84,7 +93,11 @@ func New(cfg Config) (*Runner, error) {
 		r.drains = append(r.drains, d)
 	}
 	r.pending = pending{runner: r, positions: make([][]byte, len(cfg.Inputs))}
-	r.engine, err = engine.New(engine.Config{Pipeline: cfg.Pipeline, Actors: cfg.Actors, Store: cfg.Store, Sink: &r.pending, Log: cfg.Log})
+	graph := engine.Config{Pipeline: cfg.Pipeline, Actors: cfg.Actors, Store: cfg.Store, Sink: &r.pending, Carry: r.pending.carry, Log: cfg.Log}
+	if cfg.Measure {
+		graph.Stopwatch, graph.Failed = r.stopwatch, r.failures.add
+	}
+	r.engine, err = engine.New(graph)
 	return r, err
 }
 
@@ -122,6 +135,7 @@ func (r *Runner) Run(ctx context.Context) error {
 	if err != nil {
 		fail(err)
 	}
+	close(r.loopDone)
 	stopReading()
 	readers.Wait()
 	r.closeInputs()

@@ -18,12 +18,15 @@ type Status struct {
 	// SetAside counts the failed records that no node read, and DroppedLetters the dead letters that had to go.
 	SetAside, DroppedLetters int64
 	Commits, Replayed        int64
+	Paused                   bool
 }
 
 // InputStatus describes an input.
 type InputStatus struct {
 	engine.NodeStats
 	stream.Status
+	// Trouble is the last error, while it lasts.
+	Trouble string
 }
 
 // OutputStatus describes an output.
@@ -31,7 +34,9 @@ type OutputStatus struct {
 	Name      string
 	Sent      int64
 	Connected bool
+	Trouble   string
 	outbox.Backlog
+	MaxBacklog int64
 }
 
 // Status may be called from any goroutine. It waits for the batch that is running.
@@ -47,18 +52,18 @@ func (r *Runner) Status() Status {
 
 func (r *Runner) status() Status {
 	c := r.committer
-	s := Status{Elapsed: time.Since(r.started), SetAside: r.aside.total(), DroppedLetters: c.droppedLetters.Load(), Commits: c.writes.Load(), Replayed: r.replayed}
+	s := Status{Elapsed: time.Since(r.started), SetAside: r.aside.total(), DroppedLetters: c.droppedLetters.Load(), Commits: c.writes.Load(), Replayed: r.replayed, Paused: r.paused}
 	inputs, actors := r.engine.Stats()
 	for i, stats := range inputs {
 		in := InputStatus{NodeStats: stats}
 		if i < len(r.readers) {
-			in.Status = r.readers[i].input.Status()
+			in.Status, in.Trouble = r.readers[i].input.Status(), r.readers[i].trouble.String()
 		}
 		s.Inputs = append(s.Inputs, in)
 	}
 	s.Actors = actors
 	for _, d := range r.drains {
-		s.Outputs = append(s.Outputs, OutputStatus{d.queue.Output, d.sent.Load(), d.connected.Load(), d.queue.Backlog()})
+		s.Outputs = append(s.Outputs, OutputStatus{d.queue.Output, d.sent.Load(), d.connected.Load(), d.trouble.String(), d.queue.Backlog(), d.queue.Limit})
 	}
 	return s
 }

@@ -14,13 +14,13 @@ const (
 )
 
 // nextTick returns when a timer or a silence needs looking at, or zero.
-func (l *loop) nextTick() (at time.Time) {
-	if l.idleTick > 0 {
+func (l *loop) nextTick(full bool) (at time.Time) {
+	if l.idleTick > 0 && !full {
 		if at = l.nextIdle; at.IsZero() {
 			return time.Now()
 		}
 	}
-	if due := l.engine.NextWake(); due != record.EndOfTime {
+	if due := l.nextWake(full); due != record.EndOfTime {
 		now := l.clock.now()
 		wait := time.Duration(max(due, now) - now)
 		at = earlier(at, time.Now().Add(min(max(wait, time.Millisecond), maxTimerSleep)))
@@ -28,14 +28,23 @@ func (l *loop) nextTick() (at time.Time) {
 	return at
 }
 
-func (l *loop) tick() error {
-	now := l.clock.now()
-	if l.engine.NextWake() <= now {
+// nextWake leaves timers out while a backlog is full, as they could add to it without
+// end. A channel's watermark still goes, since its receiver may be waiting for just that.
+func (l *loop) nextWake(full bool) int64 {
+	if full {
+		return l.engine.NextWatermark()
+	}
+	return min(l.engine.NextWake(), l.engine.NextWatermark())
+}
+
+func (l *loop) tick(full bool) error {
+	now, began := l.clock.now(), l.stopwatch()
+	if l.nextWake(full) <= now {
 		if err := l.engine.Tick(now); err != nil {
 			return err
 		}
 	}
-	if l.idleTick > 0 && !time.Now().Before(l.nextIdle) {
+	if l.idleTick > 0 && !full && !time.Now().Before(l.nextIdle) {
 		// Time in which the loop was held up is not the inputs' silence.
 		heldUp := time.Since(l.nextIdle) > 2*l.idleTick
 		l.nextIdle = time.Now().Add(l.idleTick)
@@ -50,5 +59,5 @@ func (l *loop) tick() error {
 			}
 		}
 	}
-	return l.stepped(nil)
+	return l.stepped(began, nil)
 }

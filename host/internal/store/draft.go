@@ -98,9 +98,9 @@ func (d *Draft) First(prefix, from []byte) (Change, error) {
 	}
 	if bytes.Compare(from, r.From) > 0 {
 		r.From = from
-		return d.seek(r)
+		return d.Seek(r)
 	}
-	first, err := d.seek(r)
+	first, err := d.Seek(r)
 	switch {
 	case err != nil || d.floorCount() >= maxFloors:
 	case first.Key != nil:
@@ -117,11 +117,11 @@ func (d *Draft) Last(prefix, to []byte) (Change, error) {
 	if r.Reverse = true; to != nil {
 		r.To = to
 	}
-	return d.seek(r)
+	return d.Seek(r)
 }
 
-// seek asks each level, from the top, for its nearest entry that no level above hides.
-func (d *Draft) seek(r Range) (found Change, err error) {
+// Seek returns the first entry in r. It asks each level, from the top, for its nearest one that no level above hides.
+func (d *Draft) Seek(r Range) (found Change, err error) {
 	narrow := func(c Change) {
 		if found = c; r.Reverse {
 			r.From = c.Key

@@ -14,8 +14,10 @@ const (
 	Manifests   Space = 'm' // nothing: what the pipeline looked like
 	DeadLetters Space = 'x' // number
 
+	Overrides Space = 'v' // actor, part: what was changed while it ran
+
 	Positions  Space = 'p' // input
-	Watermarks Space = 'w' // input
+	Watermarks Space = 'w' // input or channel output
 	SeenIDs    Space = 'd' // input, then scoped key, id; alone, the clock that ids age by
 	SeenOrder  Space = 'e' // input, time, scoped key, id
 
@@ -32,7 +34,7 @@ const (
 var (
 	InputSpaces  = []Space{Positions, Watermarks, SeenIDs, SeenOrder, Keyed}
 	ActorSpaces  = []Space{Keyed, Collections, Timers, Held}
-	OutputSpaces = []Space{Outbox, Cursors}
+	OutputSpaces = []Space{Outbox, Cursors, Watermarks}
 )
 
 // Key returns the start of every key in a space that belongs to no node.

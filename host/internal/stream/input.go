@@ -35,11 +35,15 @@ type Traits struct {
 	Finite bool
 	// Replayable inputs read again from a stored position, so no sender waits for their commits.
 	Replayable bool
+	// Channel inputs deliver Carried in place of Messages, and end only when their stream has ended for good.
+	Channel bool
 }
 
 // A Delivery is what one Read returns. It may hold no messages.
 type Delivery struct {
 	Messages []record.Message
+	// Carried holds records and watermarks. Partitions then lists the senders that have not ended.
+	Carried []record.Carried
 	// Position, if not nil, is stored in the commit that covers these messages
 	// and comes back in Resume. Its first byte is its version. An input that is
 	// not Replayable sets it only when it changes, since it then forces a write.

@@ -1,0 +1,51 @@
+package runner
+
+import "time"
+
+// load says how full the next commit is: 1 is as much as may wait.
+func (l *loop) load() float64 {
+	p := &l.pending
+	return max(float64(p.bytes)/maxPendingBytes, float64(len(p.acks)+len(p.laterAcks))/maxPendingAcks,
+		float64(l.engine.Uncommitted())/float64(l.cfg.Pipeline.State.Cache))
+}
+
+// admit gives their batches back to the inputs that may read on. It reports whether the
+// engine may take a batch, and whether a backlog is full. When stopping, it takes the few that are left.
+func (l *loop) admit() (open, full bool) {
+	for _, d := range l.drains {
+		d.gauge.full = d.checkBacklog()
+		full = full || d.gauge.full
+	}
+	for _, in := range l.readers {
+		if len(in.withheld) > 0 && !l.blocked(in) && !l.leads(in) {
+			for _, b := range in.withheld {
+				in.free <- b
+			}
+			in.withheld = in.withheld[:0]
+		}
+	}
+	return l.load() < 1 && !l.paused || l.stopping, full
+}
+
+// blocked reports whether a full backlog stops an input. It stops them all, except
+// that a channel involves only what flows through it: otherwise two micro-workflows
+// that feed each other could each wait for the other.
+func (l *loop) blocked(in *reader) bool {
+	for i, d := range l.drains {
+		channel := in.traits.Channel || l.cfg.Pipeline.Outputs[i].Component.IsChannel()
+		if d.gauge.full && (!channel || l.engine.Reaches(in.index, i)) {
+			return true
+		}
+	}
+	return false
+}
+
+// leads reports whether an input must wait for a slower one.
+func (l *loop) leads(in *reader) bool {
+	slower := l.engine.WaitsFor(in.index)
+	if slower >= 0 && !l.readers[slower].traits.Finite && time.Since(l.warnedPace) >= remindEvery {
+		l.warnedPace = time.Now()
+		in.trouble.log.Warn("paused at max_lead until input " + l.readers[slower].spec.Name + " catches up; if that one can fall silent, give it idle_after")
+	}
+	return slower >= 0
+}

@@ -1,0 +1,49 @@
+package stream
+
+import (
+	"github.com/brume-edge/brume/host/internal/record"
+	"github.com/brume-edge/brume/host/internal/wire"
+)
+
+// A channel's records wait in the outbox like any others. What only a channel
+// needs goes with each as its first header.
+const (
+	envelopeName    = "brume_channel"
+	envelopeVersion = 1
+)
+
+// Enclose returns the record that stands for c in the outbox. It builds the metadata in meta.
+func Enclose(c *record.Carried, meta record.Meta) record.Record {
+	value := wire.String([]byte{envelopeVersion, byte(c.Kind)}, c.Port)
+	value = wire.String(wire.Int(wire.Int(value, c.Watermark), c.Arrival), c.Origin.String())
+	rec := c.Record
+	rec.Meta = append(append(meta[:0], record.Header{Name: envelopeName, Value: value, Local: true}), c.Meta...)
+	return rec
+}
+
+// Carried undoes Enclose.
+func (o *Outgoing) Carried() (record.Carried, error) {
+	if len(o.Meta) == 0 || o.Meta[0].Name != envelopeName {
+		return record.Carried{}, wire.ErrMalformed
+	}
+	r := wire.NewReader(o.Meta[0].Value, envelopeVersion)
+	c := record.Carried{Kind: record.CarriedKind(r.Uint()), Port: r.Text(), Record: record.Record{
+		Payload: o.Payload, Key: o.Key, Meta: o.Meta[1:], Time: o.Time, Watermark: r.Int(), Arrival: r.Int(),
+	}}
+	if origin := r.Text(); origin != "" {
+		c.Origin.Source = &record.Source{Name: origin}
+	}
+	return c, r.Err()
+}
+
+// A Confirmer is an Output whose receiver confirms records some time after they are sent.
+// Its Write returns once they are on their way, and may wait to bound how many are. They
+// stay in the outbox until confirmed, and after each Open all of those are written again.
+type Confirmer interface {
+	Output
+	// News receives when Confirmed has something new to say.
+	News() <-chan struct{}
+	// Confirmed returns the Seq through which the receiver has committed. With resend,
+	// which it reports once, the records after that are written again. An error leads to a new Open.
+	Confirmed() (through uint64, resend bool, err error)
+}
