@@ -42,6 +42,9 @@ type Config struct {
 	// Measure turns on the latencies and the list of recent failures.
 	Measure bool
 
+	// Started, if set, is called once the inputs have started.
+	Started func()
+
 	// Now reads the wall clock. It defaults to the system's.
 	Now func() time.Time
 	Log *slog.Logger
@@ -129,6 +132,9 @@ func (r *Runner) Run(ctx context.Context) error {
 		committer.Go(func() { r.committer.run(life) })
 		for _, d := range r.drains {
 			drains.Go(func() { d.run(sending) })
+		}
+		if r.cfg.Started != nil {
+			r.cfg.Started()
 		}
 		err = l.run(life, ctx.Done())
 	}
