@@ -17,6 +17,7 @@ import (
 
 	"github.com/brume-edge/brume/host"
 	"github.com/brume-edge/brume/host/internal/console"
+	"github.com/brume-edge/brume/host/internal/pack"
 )
 
 // The exit statuses.
@@ -67,6 +68,12 @@ func execute(args []string) int {
 	context.AfterFunc(ctx, stop)
 
 	root := c.root()
+	if pack.Marked() {
+		if err := c.bindToPacked(root); err != nil {
+			fmt.Fprintln(c.console, err)
+			return exitFailed
+		}
+	}
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
@@ -118,6 +125,7 @@ pipeline, and 3 when the inputs have ended but some records were set aside.`,
 		c.buildCommand(),
 		c.checkCommand(),
 		c.graphCommand(),
+		c.packCommand(),
 		c.runCommand(),
 		c.versionCommand(),
 	)

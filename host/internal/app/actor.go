@@ -1,8 +1,10 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/brume-edge/brume/host/internal/abi"
@@ -20,7 +22,7 @@ func (p *Pipeline) loadActor(ctx context.Context, layer *connect.Layer, node *pi
 	problem := func(message string, option ...string) pipeline.Problem {
 		return p.Spec.Problem(append([]string{"actor", node.Name}, option...), "%s", message)
 	}
-	newGuest, option, err := p.app.guest(ctx, node)
+	newGuest, option, err := p.guest(ctx, node)
 	if err != nil {
 		return nil, pipeline.Problems{problem(err.Error(), option)}
 	}
@@ -43,12 +45,37 @@ func (p *Pipeline) loadActor(ctx context.Context, layer *connect.Layer, node *pi
 	return actor, problems
 }
 
+// modulePath is empty for an actor that is not a module. In a packed file it is only a name.
+func (p *Pipeline) modulePath(node *pipeline.Actor) string {
+	if packed := p.Spec.Pack; packed != nil {
+		if packed.Files[node.ModuleOption()] == nil {
+			return ""
+		}
+		return "the packed " + filepath.Base(cmp.Or(node.Wasm, node.Use))
+	}
+	// A plugin comes first, so that a new standard actor never takes over its name.
+	return cmp.Or(node.Wasm, p.app.Plugins()[node.Use])
+}
+
+// module returns the bytes of a node's module, or the option that is at fault.
+func (p *Pipeline) module(ctx context.Context, node *pipeline.Actor, path string) (wasm []byte, option string, err error) {
+	if packed := p.Spec.Pack; packed != nil {
+		return packed.Files[node.ModuleOption()], "", nil
+	}
+	if p.app.Build && node.Source != "" {
+		if err := p.app.build(ctx, node.Source, path); err != nil {
+			return nil, "source", err
+		}
+	}
+	wasm, err = readModule(path, node.Source != "")
+	return wasm, "", err
+}
+
 // guest finds a node's code, and names the option that chose it or is at fault.
-func (a *App) guest(ctx context.Context, node *pipeline.Actor) (newGuest abi.NewGuest, option string, err error) {
-	path, option := node.Wasm, "wasm"
+func (p *Pipeline) guest(ctx context.Context, node *pipeline.Actor) (newGuest abi.NewGuest, option string, err error) {
+	a, path, option := p.app, p.modulePath(node), "wasm"
 	if node.Use != "" {
-		// A plugin comes first, so that a new standard actor never takes over its name.
-		path, option = a.Plugins()[node.Use], "use"
+		option = "use"
 	}
 	switch newActor := a.Actors[node.Use]; {
 	case path != "":
@@ -59,14 +86,9 @@ func (a *App) guest(ctx context.Context, node *pipeline.Actor) (newGuest abi.New
 	default:
 		return linked.Guest(newActor), option, nil
 	}
-	if a.Build && node.Source != "" {
-		if err := a.build(ctx, node.Source, path); err != nil {
-			return nil, "source", err
-		}
-	}
-	wasm, err := readModule(path, node.Source != "")
+	wasm, atFault, err := p.module(ctx, node, path)
 	if err != nil {
-		return nil, option, err
+		return nil, cmp.Or(atFault, option), err
 	}
 	if err := checkDigest(path, wasm, node.SHA256); err != nil {
 		return nil, "sha256", err

@@ -77,6 +77,7 @@ func (p *Pipeline) start(replay func(uint64, *store.DeadLetter) bool) (release f
 	cfg := runner.Config{
 		Pipeline: p.Spec, Inputs: p.Inputs, Actors: p.Actors, Outputs: p.Outputs,
 		Final: p.app.Final || p.Spec.State.Final, Replay: replay, Log: p.log, Stderr: p.app.Stderr,
+		ListLetters: p.app.StateCommand("dead", p.Spec),
 	}
 	var r *runner.Runner
 	if err = p.openStore(&cfg); err == nil {
@@ -88,7 +89,7 @@ func (p *Pipeline) start(replay func(uint64, *store.DeadLetter) bool) (release f
 		}
 		return nil, p.blame(err)
 	}
-	if sandbox.Interpreted() && slices.ContainsFunc(p.Spec.Actors, func(a *pipeline.Actor) bool { return a.Wasm != "" || p.app.Plugins()[a.Use] != "" }) {
+	if sandbox.Interpreted() && slices.ContainsFunc(p.Spec.Actors, func(a *pipeline.Actor) bool { return p.modulePath(a) != "" }) {
 		p.log.Warn("modules are interpreted on this processor, which is many times slower; standard actors run at full speed with `use`")
 	}
 	p.runner.Store(r)

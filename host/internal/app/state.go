@@ -45,10 +45,17 @@ func (a *App) StoreDir(spec *pipeline.Pipeline) (string, error) {
 // StateCommand returns the `brume state` command line for a pipeline's store, up to its further arguments.
 func (a *App) StateCommand(verb string, spec *pipeline.Pipeline) string {
 	words := []string{"brume state", verb}
+	if spec.Executable != "" {
+		program, _ := filepath.Abs(spec.Executable) // The pipeline has loaded, so there is a current folder.
+		words[0] = shellWord(program) + " state"
+	}
 	if a.StateDir != "" {
 		words = append(words, "--state", shellWord(a.StateDir))
 	}
-	return strings.Join(append(words, shellWord(spec.File)), " ")
+	if spec.Executable == "" {
+		words = append(words, shellWord(spec.File))
+	}
+	return strings.Join(words, " ")
 }
 
 func shellWord(word string) string {

@@ -50,7 +50,7 @@ func Parse(file string, text []byte, lookupEnv func(string) (string, bool)) (*Pi
 	if problems != nil {
 		return nil, problems
 	}
-	r := &reader{Pipeline: &Pipeline{File: file, places: found}, lookupEnv: lookupEnv, byName: map[string]*node{}}
+	r := &reader{Pipeline: &Pipeline{File: file, text: plainText(text), places: found}, lookupEnv: lookupEnv, byName: map[string]*node{}}
 	var err error
 	if r.Dir, err = filepath.Abs(filepath.Dir(file)); err != nil {
 		r.fail(nil, "cannot find the file's folder: %v", err)

@@ -4,6 +4,7 @@ package pipeline
 import (
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/pack"
 	"github.com/brume-edge/brume/host/internal/record"
 )
 
@@ -19,7 +20,11 @@ type Pipeline struct {
 	Inputs  []*Input
 	Actors  []*Actor
 	Outputs []*Output
+	// Executable is the packed file that the pipeline came from, if it did, and Pack what that holds.
+	Executable string
+	Pack       *pack.Pack
 
+	text       string
 	places     places
 	unresolved []unresolved
 	secrets    []string

@@ -38,11 +38,28 @@ func (ps places) find(path []string) *place {
 type locator struct {
 	text     string
 	at, line int
-	tooDeep  int // the first line with a path longer than maxNesting
+	tooDeep  int      // the first line with a path longer than maxNesting
+	comments [][2]int // where each starts and ends
 }
 
 func locate(text string) (found places, tooDeep int) {
+	return (&locator{text: text, line: 1}).document()
+}
+
+// withoutComments keeps every line where it is.
+func withoutComments(text string) string {
 	l := &locator{text: text, line: 1}
+	l.document()
+	var out strings.Builder
+	from := 0
+	for _, comment := range l.comments {
+		out.WriteString(text[from:comment[0]])
+		from = comment[1]
+	}
+	return out.String() + text[from:]
+}
+
+func (l *locator) document() (found places, tooDeep int) {
 	root := &place{below: places{}}
 	table, depth := root, 0
 	for l.skipBlank(); l.more(); l.skipBlank() {
@@ -96,7 +113,9 @@ func (l *locator) skipBlank() {
 		case ' ', '\t', '\r', '\n':
 			l.advance(1)
 		case '#':
+			start := l.at
 			l.until("\n")
+			l.comments = append(l.comments, [2]int{start, l.at})
 		default:
 			return
 		}

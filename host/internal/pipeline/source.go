@@ -12,12 +12,14 @@ import (
 
 	"github.com/BurntSushi/toml"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/brume-edge/brume/host/internal/pack"
 )
 
 // MaxFileSize bounds the bytes of a pipeline file.
 const MaxFileSize = 1 << 20
 
-// Load reads a pipeline file, with variables from the environment. See Parse.
+// Load reads a pipeline file or a packed one, with variables from the environment. See Parse.
 func Load(file string) (*Pipeline, Problems) { return LoadWith(file, os.LookupEnv) }
 
 // LoadWith is Load with the variables that lookupEnv finds.
@@ -28,6 +30,9 @@ func LoadWith(file string, lookupEnv func(string) (string, bool)) (*Pipeline, Pr
 			err = onPath.Err
 		}
 		return nil, Problems{{File: file, Message: "cannot read the pipeline file: " + err.Error()}}
+	}
+	if pack.IsExecutable(text) {
+		return loadPacked(file, lookupEnv)
 	}
 	return Parse(file, text, lookupEnv)
 }

@@ -27,9 +27,9 @@ type Format struct {
 	// Delimiter and Decimal are CSV's separator and decimal mark. Zero means to detect them.
 	Delimiter, Decimal byte
 
-	// Schema is the path of an Avro schema.
-	Schema   string
-	Registry Registry
+	// Schema is the path of an Avro schema. SchemaText, if not empty, stands in for that file.
+	Schema, SchemaText string
+	Registry           Registry
 
 	// MaxSize bounds a record's bytes and MaxDepth its nesting.
 	MaxSize, MaxDepth int

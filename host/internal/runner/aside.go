@@ -30,7 +30,7 @@ func (a *aside) note(letter *store.DeadLetter) []byte {
 	}
 	if time.Since(a.logged) >= logAsideEvery {
 		a.logged = time.Now()
-		a.cfg.Log.Warn("kept a record as a dead letter; `brume state dead` lists them",
+		a.cfg.Log.Warn("kept a record as a dead letter; `"+a.cfg.ListLetters+"` lists them",
 			"node", letter.Node, "origin", letter.Origin, "error", letter.Cause, "so_far", a.count)
 	}
 	return letter.Append(nil)

@@ -50,6 +50,8 @@ type Config struct {
 	Log *slog.Logger
 	// Stderr gets the dead letters when the store is not durable.
 	Stderr io.Writer
+	// ListLetters is the command that lists them when it is.
+	ListLetters string
 }
 
 // A Runner runs a pipeline once.

@@ -63,11 +63,15 @@ func load(format record.Format) (*Schema, error) {
 	if format.Schema == "" {
 		return nil, nil
 	}
-	text, err := os.ReadFile(format.Schema)
-	if err != nil {
-		return nil, fmt.Errorf("schema: %w", err)
+	text := format.SchemaText
+	if text == "" {
+		data, err := os.ReadFile(format.Schema)
+		if err != nil {
+			return nil, fmt.Errorf("schema: %w", err)
+		}
+		text = string(data)
 	}
-	s, err := Parse(strings.TrimPrefix(string(text), "\ufeff"), format.MaxDepth)
+	s, err := Parse(strings.TrimPrefix(text, "\ufeff"), format.MaxDepth)
 	if err != nil {
 		return nil, fmt.Errorf("schema %s: %w", format.Schema, err)
 	}

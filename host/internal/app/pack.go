@@ -1,0 +1,58 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/brume-edge/brume/host/internal/pack"
+	"github.com/brume-edge/brume/host/internal/pipeline"
+)
+
+// Pack checks a pipeline as far as can be done without its variables, and gathers its files.
+func (a *App) Pack(ctx context.Context, file string) (*pack.Pack, error) {
+	// With no variable set, nothing of this environment can reach the packed file.
+	spec, found := pipeline.LoadWith(file, func(string) (string, bool) { return "", false })
+	if spec == nil {
+		return nil, found
+	}
+	if spec.Pack != nil {
+		return nil, pipeline.Problems{{File: file, Message: "it is packed already; name the pipeline's TOML file"}}
+	}
+	p, err := a.Assemble(ctx, spec, found)
+	if err == nil {
+		p.Close()
+	}
+	problems, _ := errors.AsType[pipeline.Problems](err)
+	if problems = append(withoutUnset(problems), spec.Unpackable()...); len(problems) > 0 {
+		return nil, problems
+	}
+
+	packed := &pack.Pack{Name: filepath.Base(file), Text: spec.Text(), Files: map[string][]byte{}}
+	for _, node := range spec.Actors {
+		if path := cmp.Or(node.Wasm, a.Plugins()[node.Use]); path != "" {
+			if packed.Files[node.ModuleOption()], err = readModule(path, false); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for option, format := range spec.Schemas() {
+		if packed.Files[option], err = os.ReadFile(format.Schema); err != nil {
+			return nil, pipeline.Problems{{File: file, Path: option, Message: err.Error()}}
+		}
+	}
+	return packed, nil
+}
+
+// withoutUnset drops the variables that are not set, and an actor's objections to the params that hold them.
+func withoutUnset(all pipeline.Problems) pipeline.Problems {
+	return slices.DeleteFunc(slices.Clone(all), func(p pipeline.Problem) bool {
+		return p.Unset || strings.Contains(p.Path, ".params") && slices.ContainsFunc(all, func(unset pipeline.Problem) bool {
+			return unset.Unset && strings.HasPrefix(unset.Path+".", p.Path+".")
+		})
+	})
+}

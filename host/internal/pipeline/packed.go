@@ -1,0 +1,150 @@
+package pipeline
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/brume-edge/brume/host/internal/pack"
+	"github.com/brume-edge/brume/host/internal/record"
+)
+
+// loadPacked reads the pipeline in an executable. Its relative paths start at the current folder.
+func loadPacked(executable string, lookupEnv func(string) (string, bool)) (*Pipeline, Problems) {
+	packed, err := pack.Open(executable)
+	if err != nil {
+		return nil, Problems{{File: executable, Message: err.Error()}}
+	}
+	p, problems := Parse(packed.Name, packed.Text, lookupEnv)
+	if p == nil {
+		return nil, problems
+	}
+	p.Executable, p.Pack = executable, packed
+	for option, format := range p.Schemas() {
+		format.SchemaText = string(packed.Files[option])
+	}
+	return p, problems
+}
+
+// Schemas returns the formats that have a schema file, by the option that names it.
+func (p *Pipeline) Schemas() map[string]*record.Format {
+	formats := map[string]*record.Format{}
+	note := func(path []string, format *record.Format) {
+		if format.Schema != "" {
+			formats[dotted(path)] = format
+		}
+	}
+	for _, in := range p.Inputs {
+		note(in.Path("schema"), &in.Format)
+	}
+	for _, out := range p.Outputs {
+		note(out.Path("schema"), &out.Format)
+	}
+	return formats
+}
+
+// ModuleOption returns the name under which a packed file holds the actor's module.
+func (a *Actor) ModuleOption() string {
+	if a.Use != "" {
+		return dotted(a.Path("use"))
+	}
+	return dotted(a.Path("wasm"))
+}
+
+// Unpackable objects to what must not go into a packed file, above all to secrets.
+func (p *Pipeline) Unpackable() (problems Problems) {
+	root, _, _ := decode(p.File, []byte(p.text))
+	eachValue(nil, root, func(path []string, text string) {
+		if len(path) == 3 && slices.Contains([]string{"wasm", "use", "schema"}, path[2]) && len(scan(text).variables) > 0 {
+			problems = append(problems, p.Problem(path, "this chooses what goes into the packed file, so it can't come from a variable; write the value here"))
+		}
+		if what := literalSecret(path, text); what != "" {
+			problems = append(problems, p.Problem(path, "%s would be packed for anyone to read; write ${VAR} in its place, with no default, and set VAR where the pipeline runs", what))
+		}
+	})
+	return problems
+}
+
+// Text returns the pipeline as it was written, less its comments, which may hold old secrets.
+func (p *Pipeline) Text() []byte { return []byte(withoutComments(p.text)) }
+
+// eachValue visits what the TOML parser gave that could be a secret: texts, and whole numbers as passwords.
+func eachValue(path []string, value any, visit func(path []string, text string)) {
+	switch v := value.(type) {
+	case string:
+		visit(path, v)
+	case int64:
+		if strings.Contains(strings.ToLower(path[len(path)-1]), "passw") {
+			visit(path, strconv.FormatInt(v, 10))
+		}
+	case map[string]any:
+		for key, item := range v {
+			eachValue(Below(path, key), item, visit)
+		}
+	case []map[string]any:
+		for i, item := range v {
+			eachValue(Below(path, strconv.Itoa(i)), item, visit)
+		}
+	case []any:
+		for i, item := range v {
+			eachValue(Below(path, strconv.Itoa(i)), item, visit)
+		}
+	}
+}
+
+// written is what a value holds while all of its variables are empty.
+type written struct {
+	text      string
+	variables []string
+}
+
+func scan(text string) (w written) {
+	r := &reader{Pipeline: &Pipeline{}, lookupEnv: func(name string) (string, bool) {
+		w.variables = append(w.variables, name)
+		return "", true
+	}}
+	w.text = r.expandText(nil, text, 0)
+	return w
+}
+
+var (
+	interpolation = regexp.MustCompile(`\$\{![^}]*\}`)
+	defaulted     = regexp.MustCompile(`\$\{(\w+):-(\$[^{]|[^$}])`)
+	authScheme    = regexp.MustCompile(`^([A-Za-z]+ |[\w-]+=|:)?$`)
+	urlLogin      = regexp.MustCompile(`://[^\s/:@]*:([^@"\n]+)@`)
+	portAndPath   = regexp.MustCompile(`^\d*/`)
+)
+
+// literalSecret names the kind of secret that a value gives away, if it does.
+func literalSecret(path []string, text string) string {
+	for _, match := range defaulted.FindAllStringSubmatch(text, -1) {
+		if isSecretName(match[1]) {
+			return "the default of " + match[1]
+		}
+	}
+	w := scan(text)
+	literal := interpolation.ReplaceAllString(w.text, "")
+	if strings.Contains(literal, "PRIVATE KEY-----") {
+		return "a private key"
+	}
+	for _, match := range urlLogin.FindAllStringSubmatch(literal, -1) {
+		if !portAndPath.MatchString(match[1]) {
+			return "the password in this URL"
+		}
+	}
+	for _, match := range urlParam.FindAllStringSubmatch(literal, -1) {
+		if isSecretName(match[1]) && strings.Contains(literal, "://") {
+			return "the " + match[1] + " in this URL"
+		}
+	}
+	if _, err := strconv.Atoi(path[len(path)-1]); err == nil {
+		path = path[:len(path)-1] // A list's element has the list's name.
+	}
+	// Beside a variable, a word such as "Bearer " gives nothing away.
+	onlyScheme := literal != text && authScheme.MatchString(literal) && !defaulted.MatchString(text)
+	if isSecretKey(path) && literal != "" && !onlyScheme {
+		return "this secret"
+	}
+	return ""
+}
