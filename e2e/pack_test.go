@@ -33,6 +33,7 @@ fields = ["key"]
 from = ["again"]
 file = { path = "keys.avro" }
 schema = "key.avsc"
+fields = ["key"]
 `
 
 const packedReadings = `{"machine":"a","ts":1,"valve":0}
