@@ -1,0 +1,94 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+)
+
+// detectActor is the node of the change-detection job. It takes the line that names its code.
+const detectActor = `
+[actor.job]
+from = ["readings"]
+%s
+params = { fields = ["bm05", "bm06", "bm07", "bm08", "bm09", "bm10"] }
+`
+
+const detectModule = `wasm = "detect.wasm"`
+
+// A change is a result of that job.
+type change struct {
+	Key     string
+	Time    time.Time
+	Changes map[string]int
+}
+
+// String is the same for all spellings of a change.
+func (c change) String() string {
+	return fmt.Sprint(c.Key, " ", c.Time.Format(time.RFC3339Nano), " ", c.Changes)
+}
+
+// changesIn does the job plainly, over the same readings a number of times.
+func changesIn(readings iter.Seq[reading], passes int) (changes []string) {
+	last := map[int]uint8{}
+	for range passes {
+		for r := range readings {
+			if was, seen := last[r.machine]; seen && was != r.switches {
+				c := change{r.key(), r.time, map[string]int{}}
+				for i, name := range watched {
+					if (was^r.switches)>>i&1 == 1 {
+						c.Changes[name] = int(r.switches >> i & 1)
+					}
+				}
+				changes = append(changes, c.String())
+			}
+			last[r.machine] = r.switches
+		}
+	}
+	return changes
+}
+
+// printsAs returns a check that some JSON lines, each read as a T, are the wanted ones.
+func printsAs[T fmt.Stringer](want []string) func(string) error {
+	return func(text string) error {
+		got, err := linesAs[T](text)
+		if err != nil {
+			return err
+		}
+		return sameRecords(got, want)
+	}
+}
+
+func linesAs[T fmt.Stringer](text string) (records []string, err error) {
+	for line := range strings.Lines(text) {
+		var record T
+		if err := json.Unmarshal([]byte(line), &record); err != nil {
+			return nil, fmt.Errorf("result %d is %q: %w", len(records)+1, line, err)
+		}
+		records = append(records, record.String())
+	}
+	return records, nil
+}
+
+// sameRecords describes the first difference, if there is one.
+func sameRecords(got, want []string) error {
+	if len(want) == 0 {
+		return errors.New("this input has no results to check; make it larger")
+	}
+	at := func(records []string, i int) string {
+		if i < len(records) {
+			return records[i]
+		}
+		return "nothing"
+	}
+	for i := range max(len(got), len(want)) {
+		if i >= len(got) || i >= len(want) || got[i] != want[i] {
+			return fmt.Errorf("wrong results: got %d and want %d, and number %d differs:\n  got  %s\n  want %s",
+				len(got), len(want), i+1, at(got, i), at(want, i))
+		}
+	}
+	return nil
+}
