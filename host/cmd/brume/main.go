@@ -127,6 +127,7 @@ pipeline, and 3 when the inputs have ended but some records were set aside.`,
 		c.graphCommand(),
 		c.packCommand(),
 		c.runCommand(),
+		c.stateCommand(),
 		c.versionCommand(),
 	)
 	return root

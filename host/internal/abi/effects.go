@@ -153,7 +153,7 @@ func (d *decoder) setValue() {
 	set := SetValue{Key: d.index("key", len(d.call.Keys)), Index: d.index("value", len(d.description.Values))}
 	d.spend(itemCost)
 	if value := d.str(); len(value) > 0 {
-		if err := checkStored(value); err != nil {
+		if err := CheckStored(value); err != nil {
 			d.fail(err)
 			return
 		}

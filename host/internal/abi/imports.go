@@ -54,7 +54,7 @@ func (m *imports) Put(c Collection, entry, value []byte) error {
 	if err := m.admitWrite(c, entry, len(value)); err != nil {
 		return err
 	}
-	if err := checkStored(value); err != nil {
+	if err := CheckStored(value); err != nil {
 		return m.refuse(fmt.Errorf("a collection's value is refused: %w", err))
 	}
 	return m.fromStore(m.call.Collections.Put(c, entry, value))

@@ -182,7 +182,7 @@ func TestD3D4AppendJSON(t *testing.T) {
 	}
 	for depth, ok := range map[int]bool{0: false, MaxDepth: true, MaxDepth + 1: false} {
 		value := append(bytes.Repeat([]byte{kindList}, depth), bytes.Repeat([]byte{kindEnd}, depth)...)
-		if _, err := AppendJSON(nil, value); (err == nil) != ok || (checkStored(value) == nil) != ok {
+		if _, err := AppendJSON(nil, value); (err == nil) != ok || (CheckStored(value) == nil) != ok {
 			t.Errorf("depth %d: %v", depth, err)
 		}
 	}

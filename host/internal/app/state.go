@@ -89,7 +89,7 @@ func (p *Pipeline) openStore(cfg *runner.Config) error {
 	if err = cmp.Or(err, problems.Err()); err != nil {
 		return err
 	}
-	cfg.Resume.StoreID = m.ID
+	cfg.Identify = m.Identify
 	return m.Save(cfg.Store)
 }
 

@@ -4,7 +4,6 @@ package manifest
 
 import (
 	"bytes"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -24,6 +23,8 @@ type Manifest struct {
 	// ID tells this store from every other.
 	ID    string          `json:"id"`
 	Nodes map[string]Node `json:"nodes"`
+	// Identities holds those that are not the ID and the node's own name. They outlast the nodes.
+	Identities map[string]Identity `json:"identities,omitempty"`
 }
 
 // Kind is "input", "actor" or "output".
@@ -62,11 +63,9 @@ func Load(s store.Reader) (*Manifest, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Manifest{Nodes: map[string]Node{}}
+	m := &Manifest{Nodes: map[string]Node{}, Identities: map[string]Identity{}}
 	if stored == nil {
-		id := make([]byte, 8)
-		rand.Read(id)
-		m.ID = hex.EncodeToString(id)
+		m.ID = newID()
 		return m, nil
 	}
 	text, err := wire.Body(stored, version)

@@ -14,8 +14,8 @@ func isBare(r rune) bool {
 	return r == '-' || r == '_' || r <= unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r))
 }
 
-// checkName checks the name of a node or group, which ends up in headers, topics and file names.
-func checkName(name string) error {
+// CheckName checks the name of a node or group, which ends up in headers, topics and file names.
+func CheckName(name string) error {
 	if name == "" || len(name) > maxName || strings.ContainsFunc(name, func(r rune) bool { return !isBare(r) }) {
 		return fmt.Errorf("%q is not a valid name; use up to %d letters (a to z), digits, - and _", name, maxName)
 	}

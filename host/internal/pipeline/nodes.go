@@ -42,7 +42,7 @@ func (r *reader) readNodes(top Table, kind string, read func(*node, Table)) {
 			r.fail(n.path(), "a pipeline has at most %d nodes; split it", maxNodes)
 			return
 		}
-		if err := checkName(name); err != nil {
+		if err := CheckName(name); err != nil {
 			r.fail(n.path(), "%v", err)
 			n.usable = false
 		}

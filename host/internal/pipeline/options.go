@@ -169,7 +169,7 @@ func fromOption(from *[]string) Option {
 
 func groupOption(group *string) Option {
 	return textAs("group", func(name string) error {
-		if err := checkName(name); err != nil {
+		if err := CheckName(name); err != nil {
 			return err
 		}
 		*group = name

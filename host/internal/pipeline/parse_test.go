@@ -194,7 +194,7 @@ func everyKeyHasAPlace(t *testing.T, found places, table map[string]any) {
 		at := found[key]
 		if below, ok := value.(map[string]any); at != nil && ok {
 			everyKeyHasAPlace(t, at.below, below)
-		} else if at == nil && checkName(key) == nil {
+		} else if at == nil && CheckName(key) == nil {
 			t.Errorf("%q has no place", key)
 		}
 	}

@@ -105,7 +105,7 @@ func isClosed(c chan struct{}) bool {
 }
 
 func (d *drain) open(ctx context.Context) error {
-	resume := d.runner.cfg.Resume
+	resume := d.runner.cfg.resume(d.queue.Output)
 	resume.Position = d.queue.Position()
 	progress, err := d.output.Open(ctx, resume)
 	if err != nil {

@@ -81,7 +81,7 @@ func (r *Runner) startInput(index int, spec *pipeline.Input) (err error) {
 	if in.decoder, err = r.newDecoder(index, spec.Format, r.engine.Fields(index)); err != nil {
 		return err
 	}
-	resume := r.cfg.Resume
+	resume := r.cfg.resume(spec.Name)
 	if resume.Position, err = r.cfg.Store.Get(store.Positions.Of(spec.Name)); err != nil {
 		return err
 	}

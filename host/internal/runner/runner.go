@@ -32,6 +32,8 @@ type Config struct {
 	Store store.Store
 	// Resume is passed to each input and output, with its own position.
 	Resume stream.Resume
+	// Identify, if set, gives each of them its own StoreID and FirstName.
+	Identify func(node string) (storeID, firstName string)
 	// MaxBacklog is for the outputs that set none.
 	MaxBacklog int64
 	// Final says that time ends with the inputs.
@@ -52,6 +54,14 @@ type Config struct {
 	Stderr io.Writer
 	// ListLetters is the command that lists them when it is.
 	ListLetters string
+}
+
+func (c *Config) resume(node string) stream.Resume {
+	resume := c.Resume
+	if c.Identify != nil {
+		resume.StoreID, resume.FirstName = c.Identify(node)
+	}
+	return resume
 }
 
 // A Runner runs a pipeline once.

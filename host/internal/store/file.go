@@ -38,6 +38,19 @@ func Exists(dir string) bool {
 
 // Open opens the store in dir for this process alone, and makes it if there is none.
 func Open(dir string) (*Local, error) {
+	l, err := lockDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.open(); err != nil {
+		l.Close()
+		return nil, err
+	}
+	return l, nil
+}
+
+// lockDir locks the folder and not the file, because the file can be replaced.
+func lockDir(dir string) (*Local, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot make the state folder: %w; choose another with --state", err)
 	}
@@ -45,34 +58,21 @@ func Open(dir string) (*Local, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Local{path: filepath.Join(dir, FileName), lock: lock}
-	if err := l.open(); err != nil {
-		if l.db != nil {
-			l.db.Close()
-		}
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
 		lock.Close()
-		return nil, err
+		if errors.Is(err, syscall.EWOULDBLOCK) {
+			return nil, fmt.Errorf("%s %w", dir, ErrInUse)
+		}
+		return nil, fmt.Errorf("cannot lock %s: %w", dir, err)
 	}
-	return l, nil
+	return &Local{path: filepath.Join(dir, FileName), lock: lock}, nil
 }
 
 func (l *Local) open() error {
-	// The folder is locked and not the file, because shrink replaces the file.
-	switch err := syscall.Flock(int(l.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); {
-	case errors.Is(err, syscall.EWOULDBLOCK):
-		return fmt.Errorf("%s %w", l.lock.Name(), ErrInUse)
-	case err != nil:
-		return fmt.Errorf("cannot lock %s: %w", l.lock.Name(), err)
-	}
 	info, err := os.Stat(l.path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return l.replace(func(db *bolt.DB) error {
-			return db.Update(func(tx *bolt.Tx) error {
-				_, err := tx.CreateBucket(bucket)
-				return err
-			})
-		})
+		return l.replace(createBucket)
 	case err != nil:
 		return err
 	case info.Size() == 0:
@@ -89,6 +89,13 @@ func (l *Local) open() error {
 		return err
 	}
 	return l.Verify()
+}
+
+func createBucket(db *bolt.DB) error {
+	return db.Update(func(tx *bolt.Tx) error {
+		_, err := tx.CreateBucket(bucket)
+		return err
+	})
 }
 
 func openBolt(path string) (*bolt.DB, error) {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 )
@@ -70,4 +71,24 @@ func CutTime(b []byte) (t int64, rest []byte, ok bool) {
 		return 0, nil, false
 	}
 	return int64(binary.BigEndian.Uint64(b) ^ (1 << 63)), b[8:], true
+}
+
+// CutNode splits a key into the node that it belongs to and the rest. It is false in a space that belongs to none.
+func CutNode(key []byte) (node, rest []byte, ok bool) {
+	if len(key) == 0 || Space(key[0]) == Manifests || Space(key[0]) == DeadLetters {
+		return nil, nil, false
+	}
+	return bytes.Cut(key[1:], []byte{0})
+}
+
+// CutScoped splits what AppendScoped appended from what follows. It is false if b does not start so.
+func CutScoped(b []byte) (key, rest []byte, ok bool) {
+	if len(b) < 3 {
+		return nil, nil, false
+	}
+	end := 3 + int(binary.BigEndian.Uint16(b[1:]))
+	if len(b) < end {
+		return nil, nil, false
+	}
+	return b[3:end], b[end:], b[0] == Group(b[3:end])
 }

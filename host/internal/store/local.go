@@ -121,12 +121,22 @@ func start(c *bolt.Cursor, r Range) (key, value []byte) {
 
 // Commit implements Store. It returns once the changes are on the disk.
 func (l *Local) Commit(changes []Change) error {
+	if err := l.write(changes); err != nil {
+		return err
+	}
+	if l.commits++; l.commits%shrinkEvery == 1 {
+		return l.shrink()
+	}
+	return nil
+}
+
+func (l *Local) write(changes []Change) error {
 	size := 0
 	for _, c := range changes {
 		size += len(c.Value) + crc32.Size
 	}
 	sealed := make([]byte, 0, size)
-	err := l.guard(func() error {
+	return l.guard(func() error {
 		return l.db.Update(func(tx *bolt.Tx) error {
 			b := tx.Bucket(bucket)
 			b.FillPercent = 0.9
@@ -146,16 +156,12 @@ func (l *Local) Commit(changes []Change) error {
 			return nil
 		})
 	})
-	if err != nil {
-		return err
-	}
-	if l.commits++; l.commits%shrinkEvery == 1 {
-		return l.shrink()
-	}
-	return nil
 }
 
 // Close implements Store.
 func (l *Local) Close() error {
+	if l.db == nil {
+		return l.lock.Close()
+	}
 	return errors.Join(l.db.Close(), l.lock.Close())
 }

@@ -2,6 +2,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/brume-edge/brume/host/internal/record"
@@ -63,6 +64,8 @@ type Resume struct {
 	// StoreID identifies the pipeline's stored state: 16 hexadecimal digits,
 	// chosen at random when the store is made.
 	StoreID string
+	// FirstName is set if the node has been renamed since it first met the outside world.
+	FirstName string
 	// Durable is false when state is in memory, so that no later run will resume this one.
 	Durable bool
 	// CacheDir is a folder for data that can be fetched again. Empty if not Durable.
@@ -70,6 +73,9 @@ type Resume struct {
 	// Position is the last Delivery.Position or Progress.Position stored, or nil.
 	Position []byte
 }
+
+// Name returns the name that, with StoreID, identifies the node to brokers and in brume_id.
+func (r Resume) Name(node string) string { return cmp.Or(r.FirstName, node) }
 
 // Status is a snapshot of an input.
 type Status struct {

@@ -13,9 +13,9 @@ const maxKeptBuffer = 4 << 20
 
 // A batcher encodes the records of one write.
 type batcher struct {
-	env     plugin.Env
-	storeID string
-	file    *encode.File
+	env    plugin.Env
+	resume stream.Resume
+	file   *encode.File
 	// lines is true if the format is lines of text.
 	lines bool
 
@@ -31,7 +31,7 @@ func newEncoder(env plugin.Env, cacheDir string) (*encode.Encoder, error) {
 
 // begin prepares to add to a file that starts with head.
 func (b *batcher) begin(encoder *encode.Encoder, resume stream.Resume, head []byte) (err error) {
-	b.storeID, b.lines = resume.StoreID, encoder.Lines()
+	b.resume, b.lines = resume, encoder.Lines()
 	b.file, err = encoder.File(head)
 	return err
 }
@@ -44,7 +44,7 @@ func (b *batcher) encode(ctx context.Context, records []stream.Outgoing) (err er
 	for i := range records {
 		r := &records[i]
 		if b.env.IDField != "" {
-			b.id = stream.AppendID(b.id[:0], b.storeID, b.env.Node, r.Seq)
+			b.id = stream.AppendID(b.id[:0], b.resume.StoreID, b.resume.Name(b.env.Node), r.Seq)
 		}
 		if b.bytes, err = b.file.Append(ctx, b.bytes, r.Payload, b.id); encode.IsUnfit(err) {
 			return &stream.Refusal{Seq: r.Seq, Cause: err}

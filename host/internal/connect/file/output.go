@@ -31,8 +31,7 @@ func Output() plugin.Output {
 
 type output struct {
 	batcher
-	path   string
-	resume stream.Resume
+	path string
 
 	// One of these is set while the output is open.
 	regular *appender

@@ -101,7 +101,7 @@ func parsePartition(text []byte) (int32, error) {
 
 // reset forgets what an earlier connection learnt.
 func (b *builder) reset(resume stream.Resume) {
-	b.storeID, b.encoding.CacheDir = resume.StoreID, resume.CacheDir
+	b.storeID, b.node, b.encoding.CacheDir = resume.StoreID, resume.Name(b.node), resume.CacheDir
 	b.destinations, b.recent = map[string]*destination{}, nil
 }
 

@@ -109,7 +109,7 @@ func (in *input) Start(resume stream.Resume) (err error) {
 		return err
 	}
 	if in.groupName != "" {
-		in.group = newGroup(in.groupName, ownerName(resume.StoreID, in.node), in.topics, in.log)
+		in.group = newGroup(in.groupName, ownerName(resume.StoreID, resume.Name(in.node)), in.topics, in.log)
 	}
 	return nil
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/connect/mqtt/wire"
 	"github.com/brume-edge/brume/host/internal/connect/plugin"
+	"github.com/brume-edge/brume/host/internal/stream"
 )
 
 func urlsField() *service.ConfigField {
@@ -106,9 +107,9 @@ func readWill(o options) *wire.Message {
 }
 
 // identify chooses the default client id: 23 letters and digits, which every broker must accept.
-func (c *client) identify(storeID, role string, env plugin.Env) {
+func (c *client) identify(resume stream.Resume, role string, env plugin.Env) {
 	if c.hello.ClientID == "" {
-		sum := sha256.Sum256([]byte(storeID + "\x00" + role + "\x00" + env.Node))
+		sum := sha256.Sum256([]byte(resume.StoreID + "\x00" + role + "\x00" + resume.Name(env.Node)))
 		c.hello.ClientID = "brume" + hex.EncodeToString(sum[:9])
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/connect/plugin"
+	"github.com/brume-edge/brume/host/internal/stream"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -77,7 +78,7 @@ func TestM10SecondClientWithTheSameID(t *testing.T) {
 
 func TestDefaultClientIDNeverChanges(t *testing.T) {
 	var c client
-	c.identify("0123456789abcdef", "input", plugin.Env{Node: "sensors"})
+	c.identify(stream.Resume{StoreID: "0123456789abcdef"}, "input", plugin.Env{Node: "sensors"})
 	// Another id would abandon the MQTT session of every deployed pipeline.
 	if want := "brumeb630cda410b0dd5057"; c.hello.ClientID != want {
 		t.Errorf("got %s, want %s", c.hello.ClientID, want)

@@ -13,13 +13,13 @@ import (
 
 // A composer turns records into messages.
 type composer struct {
-	env      plugin.Env
-	version  wire.Version
-	template *plugin.Template
-	qos      byte
-	retain   bool
-	storeID  string
-	encoder  *encode.Encoder
+	env           plugin.Env
+	version       wire.Version
+	template      *plugin.Template
+	qos           byte
+	retain        bool
+	storeID, node string
+	encoder       *encode.Encoder
 
 	// These are reused from one message to the next.
 	topic, id, payload, properties, name, value []byte
@@ -38,7 +38,7 @@ func newComposer(o options, env plugin.Env, version wire.Version) composer {
 }
 
 func (c *composer) start(resume stream.Resume) (err error) {
-	c.storeID = resume.StoreID
+	c.storeID, c.node = resume.StoreID, resume.Name(c.env.Node)
 	c.encoder, err = encode.New(encode.Options{
 		Format: c.env.Format, Fields: c.env.Fields, IDField: c.env.IDField,
 		CacheDir: resume.CacheDir, Subject: c.env.Pipeline + "." + c.env.Node + "-value",
@@ -54,7 +54,7 @@ func (c *composer) compose(ctx context.Context, rec *stream.Outgoing) (m wire.Me
 	if len(c.topic) == 0 || len(c.topic) > wire.MaxString {
 		return m, refuse(rec, "the topic has %d bytes, but MQTT needs from 1 to %d", len(c.topic), wire.MaxString)
 	}
-	c.id = stream.AppendID(c.id[:0], c.storeID, c.env.Node, rec.Seq)
+	c.id = stream.AppendID(c.id[:0], c.storeID, c.node, rec.Seq)
 	payload, err := c.encoder.Message(ctx, c.payload, rec.Payload, c.id)
 	if err != nil {
 		if encode.IsUnfit(err) {

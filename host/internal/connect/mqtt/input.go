@@ -117,7 +117,7 @@ func (in *input) Start(resume stream.Resume) error {
 	before := stored.encode()
 	stored.adopt(in.filters)
 	in.memory = memory{position: stored, unsaved: string(before) != string(stored.encode()), live: digests{}, unreleased: map[uint16]uint64{}}
-	in.client.identify(resume.StoreID, "input", in.env)
+	in.client.identify(resume, "input", in.env)
 	if !in.cleanIsSet {
 		in.client.hello.Clean = !resume.Durable
 	}

@@ -81,7 +81,7 @@ func (out *output) Open(ctx context.Context, resume stream.Resume) (stream.Progr
 			return stream.Progress{}, stream.Fatal(err)
 		}
 	}
-	out.client.identify(resume.StoreID, "output", out.env)
+	out.client.identify(resume, "output", out.env)
 	return stream.Progress{}, out.connect(ctx)
 }
 

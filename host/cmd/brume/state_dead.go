@@ -1,0 +1,133 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/brume-edge/brume/host/internal/admin"
+	"github.com/brume-edge/brume/host/internal/console"
+	"github.com/brume-edge/brume/host/internal/store"
+)
+
+func nodeFlag(cmd *cobra.Command, node *string) {
+	cmd.Flags().StringVar(node, "node", "", "only the dead letters of the node with this `name`")
+}
+
+func letterFilter(node string, numbers []string) (admin.Filter, error) {
+	filter := admin.Filter{Node: node}
+	for _, text := range numbers {
+		number, err := strconv.ParseUint(text, 10, 64)
+		if err != nil {
+			return filter, usageError("%q is not the number of a dead letter; to choose a node, use --node", text)
+		}
+		filter.Numbers = append(filter.Numbers, number)
+	}
+	return filter, nil
+}
+
+func (s *stateCLI) deadCommand() *cobra.Command {
+	var node string
+	var discard bool
+	cmd := s.storeVerb("dead PIPELINE [NUMBER...]", "List or discard dead letters", func(_ context.Context, local *store.Local, args []string) error {
+		filter, err := letterFilter(node, args)
+		if err != nil {
+			return err
+		}
+		if !discard {
+			return s.listLetters(local, filter)
+		}
+		n, err := admin.Discard(local, filter)
+		if err == nil {
+			s.say("dead letters: %s discarded", console.Count(int64(n)))
+		}
+		return err
+	})
+	nodeFlag(cmd, &node)
+	cmd.Flags().BoolVar(&discard, "discard", false, "remove them for good, and list nothing")
+	return cmd
+}
+
+func (s *stateCLI) listLetters(local *store.Local, filter admin.Filter) error {
+	out := bufio.NewWriter(s.stdout)
+	var text, line []byte
+	err := admin.EachLetter(local, filter, func(number uint64, letter *store.DeadLetter) error {
+		text = admin.AppendLetter(text[:0], number, letter)
+		line = append(console.AppendPlainJSON(line[:0], text), '\n')
+		_, err := out.Write(line)
+		return err
+	})
+	return cmp.Or(err, out.Flush())
+}
+
+func (s *stateCLI) replayCommand() *cobra.Command {
+	var node string
+	var build bool
+	var plugins []string
+	cmd := s.verb("replay PIPELINE [NUMBER...]", "Give dead letters to their nodes again", func(ctx context.Context, args []string) error {
+		filter, err := letterFilter(node, args)
+		if err != nil {
+			return err
+		}
+		s.app.Build, s.app.PluginDirs = build, append(plugins, s.app.PluginDirs...)
+		return s.replay(ctx, filter)
+	})
+	nodeFlag(cmd, &node)
+	cmd.Flags().BoolVar(&build, "build", false, "compile each actor's source first")
+	pluginsFlag(cmd, &plugins)
+	return cmd
+}
+
+func (s *stateCLI) replay(ctx context.Context, filter admin.Filter) error {
+	var ready, partial, orphaned int64
+	err := s.withStore(func(local *store.Local) error {
+		return admin.EachLetter(local, filter, func(_ uint64, letter *store.DeadLetter) error {
+			switch {
+			case letter.Partial:
+				partial++
+			case s.kindOf(letter.Node) == "":
+				orphaned++
+			default:
+				ready++
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		return err
+	}
+	if partial > 0 {
+		s.say("dead letters: %s left, as a timer or a record that was not read whole cannot be replayed", console.Count(partial))
+	}
+	if orphaned > 0 {
+		s.say("dead letters: %s left, of nodes that are not in the pipeline; if one was renamed, run `%s OLD NEW`",
+			console.Count(orphaned), s.app.StateCommand("rename", s.spec))
+	}
+	if ready == 0 {
+		s.say("dead letters: none to replay")
+		return nil
+	}
+	p, err := s.app.Load(ctx, s.spec.File)
+	if err != nil {
+		return err
+	}
+	p.Spec.State.Store = "local" // It has a store, whatever its inputs would choose.
+	err = p.Replay(ctx, filter.Picks)
+	status, started := p.Status()
+	if !started {
+		return err
+	}
+	s.say("dead letters: %s replayed, %s failed again", console.Count(status.Replayed), console.Count(status.SetAside))
+	for _, out := range status.Outputs {
+		if out.Records > 0 {
+			s.say("%s has a backlog of %s, which the next run sends", out.Name, console.Count(out.Records))
+		}
+	}
+	if err == nil && status.SetAside > 0 {
+		return &exitError{status: exitSetAside}
+	}
+	return err
+}

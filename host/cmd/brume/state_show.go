@@ -1,0 +1,99 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/brume-edge/brume/host/internal/admin"
+	"github.com/brume-edge/brume/host/internal/console"
+	"github.com/brume-edge/brume/host/internal/store"
+)
+
+func (s *stateCLI) showCommand(name string) *cobra.Command {
+	var asJSON bool
+	cmd := s.storeVerb(name+" PIPELINE [NODE] [KEY]", "Show what each node has stored, a node's keys, or a key's state",
+		func(_ context.Context, local *store.Local, args []string) error {
+			switch len(args) {
+			case 0:
+				return s.showSummary(local, asJSON)
+			case 1:
+				return s.showKeys(local, args[0], asJSON)
+			}
+			return admin.WriteKey(s.stdout, local, args[0], []byte(args[1]), !asJSON)
+		})
+	cmd.Flags().BoolVar(&asJSON, "json", false, "write JSON, an object a line")
+	return cmd
+}
+
+func (s *stateCLI) showSummary(local *store.Local, asJSON bool) error {
+	summary, err := admin.Summarize(local)
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(s.dir, store.FileName)
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return json.NewEncoder(s.stdout).Encode(struct {
+			File     string `json:"file"`
+			FileSize int64  `json:"file_size"`
+			admin.Summary
+		}{path, info.Size(), summary})
+	}
+	count := func(n int64) string {
+		if n == 0 {
+			return "-"
+		}
+		return console.Count(n)
+	}
+	table := tabwriter.NewWriter(s.stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "%s: %s, id %s\n\n", console.Plain(path), console.Size(info.Size()), console.Plain(summary.ID))
+	fmt.Fprintln(table, "NODE\tKIND\tKEYS\tTIMERS\tHELD\tBACKLOG\tDEAD\tSIZE\tWATERMARK")
+	for _, n := range summary.Nodes {
+		kind := string(cmp.Or(n.Kind, "node"))
+		if n.Kind == "" && s.kindOf(n.Name) == "" || n.Kind != "" && n.Kind != s.kindOf(n.Name) {
+			kind = "removed " + kind
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", console.Plain(n.Name), console.Plain(kind),
+			count(n.Keys), count(n.Timers), count(n.Held), count(n.Backlog), count(n.DeadLetters), console.Size(n.Bytes), cmp.Or(n.Watermark, "-"))
+	}
+	return table.Flush()
+}
+
+func (s *stateCLI) showKeys(local *store.Local, node string, asJSON bool) error {
+	out := bufio.NewWriter(s.stdout)
+	err := admin.EachKey(local, node, func(key []byte) error {
+		line := cmp.Or(console.Plain(string(key)), `""`)
+		if asJSON {
+			line = "{" + string(console.AppendPlainJSON(nil, admin.AppendName(nil, "key", key))) + "}"
+		}
+		_, err := out.WriteString(line + "\n")
+		return err
+	})
+	return cmp.Or(err, out.Flush())
+}
+
+func (s *stateCLI) verifyCommand() *cobra.Command {
+	return s.storeVerb("verify PIPELINE", "Check every entry's checksum and form", func(_ context.Context, local *store.Local, _ []string) error {
+		if err := local.Verify(); err != nil {
+			return err
+		}
+		path := filepath.Join(s.dir, store.FileName)
+		entries, err := admin.Verify(local)
+		if err != nil {
+			return fmt.Errorf("%s: %w; import a savepoint, or drop the data of the node that it names", path, err)
+		}
+		s.say("%s: ok, %s entries", path, console.Count(entries))
+		return nil
+	})
+}

@@ -1,0 +1,49 @@
+package admin
+
+import (
+	"fmt"
+
+	"github.com/brume-edge/brume/host/internal/engine"
+	"github.com/brume-edge/brume/host/internal/manifest"
+	"github.com/brume-edge/brume/host/internal/outbox"
+	"github.com/brume-edge/brume/host/internal/store"
+	"github.com/brume-edge/brume/host/internal/wire"
+)
+
+// Verify checks that every entry parses, and returns how many there are. What is in
+// a position is known only to the component that wrote it.
+func Verify(s store.Reader) (entries int64, err error) {
+	if _, err := manifest.Load(s); err != nil {
+		return 0, fmt.Errorf("the manifest cannot be read: %w", err)
+	}
+	err = store.Each(s, store.Range{}, func(key, value []byte) error {
+		entries++
+		if err := check(key, value); err != nil {
+			return fmt.Errorf("the entry %.80q cannot be read: %w", key, err)
+		}
+		return nil
+	})
+	return entries, err
+}
+
+func check(key, value []byte) (err error) {
+	_, rest, ofNode := store.CutNode(key)
+	switch space := store.Space(key[0]); {
+	case space == store.Manifests && len(key) == 1:
+	case space == store.DeadLetters:
+		_, _, err = store.ParseDeadLetter(key, value)
+	case !ofNode:
+		err = wire.ErrMalformed
+	case space == store.Positions:
+	case space == store.Outbox:
+		err = outbox.CheckChunk(rest, value)
+	case space == store.Cursors:
+		_, err = outbox.WithoutPosition(value)
+	default:
+		var known bool
+		if known, err = engine.CheckEntry(space, rest, value); !known {
+			err = fmt.Errorf("its kind, %q, is from a newer Brume; upgrade this one", key[0])
+		}
+	}
+	return err
+}

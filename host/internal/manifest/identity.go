@@ -1,0 +1,55 @@
+package manifest
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+)
+
+// An Identity is how the outside world knows an input or output. MQTT client ids,
+// Kafka's transactional ids and each record's brume_id are made from it.
+type Identity struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+}
+
+func newID() string {
+	id := make([]byte, 8)
+	rand.Read(id)
+	return hex.EncodeToString(id)
+}
+
+// Identify returns the two parts of a node's Identity.
+func (m *Manifest) Identify(node string) (id, name string) {
+	if identity, ok := m.Identities[node]; ok {
+		return identity.ID, identity.Name
+	}
+	return m.ID, node
+}
+
+// Retire gives whichever node next has the name a new Identity. An output that counts from 1 again
+// needs one: Kafka would drop its records as repeats.
+func (m *Manifest) Retire(node string) { m.Identities[node] = Identity{newID(), node} }
+
+// Rename moves a node to another name, with its Identity.
+func (m *Manifest) Rename(from, to string) {
+	node, known := m.Nodes[from]
+	delete(m.Nodes, from)
+	if delete(m.Nodes, to); known {
+		m.Nodes[to] = node
+	}
+	id, name := m.Identify(from)
+	m.Identities[to] = Identity{id, name}
+	m.Retire(from)
+}
+
+// Fork gives a copy of a store new identities, for every node or for all but its inputs.
+func (m *Manifest) Fork(keepInputs bool) {
+	kept := map[string]Identity{}
+	for name, node := range m.Nodes {
+		if keepInputs && node.Kind == Input {
+			id, first := m.Identify(name)
+			kept[name] = Identity{id, first}
+		}
+	}
+	m.ID, m.Identities = newID(), kept
+}
