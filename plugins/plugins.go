@@ -5,6 +5,9 @@ package plugins
 import (
 	"github.com/brume-edge/brume/plugins/correlate"
 	"github.com/brume-edge/brume/plugins/detect"
+	"github.com/brume-edge/brume/plugins/join"
+	"github.com/brume-edge/brume/plugins/pattern"
+	"github.com/brume-edge/brume/plugins/trend"
 	"github.com/brume-edge/brume/plugins/xy"
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
@@ -14,6 +17,9 @@ func Standard() map[string]func() actor.Actor {
 	return map[string]func() actor.Actor{
 		"correlate": correlate.New,
 		"detect":    detect.New,
+		"join":      join.New,
+		"pattern":   pattern.New,
+		"trend":     trend.New,
 		"xy":        xy.New,
 	}
 }

@@ -44,6 +44,16 @@ func (r Record) Payload() []byte {
 	return r.ctx.bytes(r.wire.payload)
 }
 
+// JSON returns the payload, or an error unless it is JSON. Use it before storing
+// one that [Emitter.JSON] is to write later, when it is too late to reject the record.
+func (r Record) JSON() ([]byte, error) {
+	payload := r.Payload()
+	if _, ok := r.ctx.imports.Parse(parseJSON, payload); !ok {
+		return nil, errors.New("the payload is not JSON")
+	}
+	return payload, nil
+}
+
 // Meta returns the record's metadata, on the same terms as the payload. It
 // needs [Setup.NeedMetadata]. To read one item, a field named "@name" is cheaper.
 func (r Record) Meta() Metadata {

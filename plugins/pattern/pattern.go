@@ -1,0 +1,178 @@
+// Package pattern is the standard actor that finds sequences of records, in event time.
+package pattern
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/brume-edge/brume/sdk/go/actor"
+)
+
+const (
+	mostPartial            = 10_000
+	endOfTime   actor.Time = math.MaxInt64
+)
+
+// New returns the actor.
+func New() actor.Actor { return &pattern{} }
+
+type pattern struct {
+	plan               *plan
+	strict, endsAbsent bool
+	sources            []string
+	fields             []actor.Field
+	within             time.Duration
+	overlap            bool
+	maxPartial         int
+	late               actor.Port
+	dropped            actor.Counter
+
+	// waiting holds records until the watermark has passed them.
+	waiting  actor.Map[place, record]
+	progress actor.State[progress]
+	// taken holds the payloads that partials have picked, by serial.
+	taken actor.Map[int64, []byte]
+	// due is the time of the key's one timer.
+	due actor.State[actor.Time]
+
+	// Memory that is used again and again.
+	values  []actor.Value
+	scratch []partial
+	outlook []byte
+}
+
+// A place orders records by time, then by their entry in from, then by arrival.
+type place struct {
+	time   actor.Time
+	source int
+	nth    int64
+}
+
+type record struct {
+	time   actor.Time
+	source int
+	serial int64
+	// Only these are stored.
+	payload []byte
+	fields  []actor.Value
+}
+
+func (r *record) EncodeState(e *actor.Encoder) {
+	e.Bytes(r.payload)
+	encodeValues(e, r.fields)
+}
+
+func (r *record) DecodeState(d *actor.Decoder) { r.payload, r.fields = d.Bytes(), decodeValues(d) }
+
+func (p *pattern) Setup(s *actor.Setup) error {
+	s.Describe("pattern", "Finds sequences of records in event time.")
+
+	p.sources = s.Sources()
+	steps := s.Param("steps", "Tables of name, where, from, follows, min, max, distinct and absent.")
+	p.plan = newPlan(steps.Required().ShapesState(), p.sources)
+	for _, name := range p.plan.fields {
+		p.fields = append(p.fields, s.Field(name))
+	}
+	if n := len(p.plan.steps); n > 0 {
+		p.strict, p.endsAbsent = p.plan.strict(), len(p.plan.steps[n-1].forbidden) > 0
+	}
+	within := s.Param("within", "The longest time from the start of a match to its end.").Required().ShapesState()
+	if p.within = within.Duration(); p.within <= 0 {
+		within.Refuse("must be positive")
+	}
+	overlap := s.Param("overlap", "skip to look for the next match after the last one, or allow for a match from every record.")
+	p.overlap = overlap.Default("skip").OneOf("skip", "allow") == "allow"
+	limit := s.Param("max_partial", "How many partial matches a key may have.").Default(1000)
+	if p.maxPartial = int(limit.Int()); limit.Int() < 1 || limit.Int() > mostPartial {
+		limit.Refuse("must be from 1 to " + strconv.Itoa(mostPartial))
+	}
+
+	p.late, p.dropped = s.Port("late"), s.Counter("dropped")
+	p.waiting, p.taken = actor.NewMap[place, record](s, "waiting"), actor.NewMap[int64, []byte](s, "taken")
+	p.progress, p.due = actor.NewState[progress](s, "progress"), actor.NewState[actor.Time](s, "due")
+	s.NeedPayload()
+	return nil
+}
+
+func (p *pattern) Receive(ctx *actor.Context, rec actor.Record) error {
+	if rec.Time() < rec.Watermark() {
+		ctx.Emit().To(p.late).Forward()
+		return nil
+	}
+	p.values = p.values[:0]
+	for _, f := range p.fields {
+		p.values = append(p.values, rec.Value(f))
+	}
+	r := record{time: rec.Time(), source: slices.Index(p.sources, rec.Source()), fields: p.values}
+	if p.plan.concerns(&r) {
+		var err error
+		if r.payload, err = rec.JSON(); err != nil {
+			return err
+		}
+	} else if !p.strict {
+		return nil
+	}
+	p.waiting.Set(ctx, p.vacancy(ctx, &r), r)
+	p.wakeAfter(ctx, r.time)
+	return nil
+}
+
+// vacancy returns the place after the waiting records of r's time and source.
+func (p *pattern) vacancy(ctx *actor.Context, r *record) place {
+	for last := range p.waiting.Before(ctx, place{r.time, r.source, math.MaxInt64}) {
+		if last.time == r.time && last.source == r.source {
+			return place{r.time, r.source, last.nth + 1}
+		}
+		break
+	}
+	return place{r.time, r.source, 0}
+}
+
+// wakeAfter has the timer fire no later than when the watermark passes t.
+func (p *pattern) wakeAfter(ctx *actor.Context, t actor.Time) {
+	due := t.Add(1)
+	if p.due.Has(ctx) {
+		due = min(due, p.due.Get(ctx))
+	}
+	ctx.CancelTimers()
+	ctx.SetTimer(actor.Timer{Time: due})
+	p.due.Set(ctx, due)
+}
+
+// OnTimer deals with one instant, so that its matches go out ahead of the watermark that passes them.
+func (p *pattern) OnTimer(ctx *actor.Context, timer actor.Timer) error {
+	until := timer.Time
+	if ctx.Ending() {
+		until = endOfTime
+	}
+	p.due.Clear(ctx)
+	g := p.progress.Edit(ctx)
+	for at, r := range p.waiting.All(ctx) {
+		if at.time.Add(1) > until {
+			p.wakeAfter(ctx, at.time)
+			break
+		}
+		p.waiting.Delete(ctx, at)
+		r.time, r.source = at.time, at.source
+		p.expire(ctx, g, r.time)
+		p.match(ctx, g, &r)
+	}
+	p.expire(ctx, g, until)
+
+	if len(g.partials) == 0 {
+		p.progress.Clear(ctx)
+		p.taken.Clear(ctx)
+		return nil
+	}
+	oldest := &g.partials[0]
+	for serial := range p.taken.All(ctx) {
+		if serial >= oldest.first() {
+			break
+		}
+		p.taken.Delete(ctx, serial)
+	}
+	p.wakeAfter(ctx, oldest.start.Add(p.within))
+	return nil
+}
