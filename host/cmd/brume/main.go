@@ -128,6 +128,7 @@ pipeline, and 3 when the inputs have ended but some records were set aside.`,
 		c.packCommand(),
 		c.runCommand(),
 		c.stateCommand(),
+		c.testCommand(),
 		c.versionCommand(),
 	)
 	return root

@@ -136,8 +136,10 @@ func (r *reader) unknown(path, keys []string, options []Option) {
 }
 
 // keys returns the keys of the table at path, in the file's order.
-func (r *reader) keys(path []string, table Table) []string {
-	below := r.places.find(path).below
+func (r *reader) keys(path []string, table Table) []string { return r.places.keys(path, table) }
+
+func (ps places) keys(path []string, table Table) []string {
+	below := ps.find(path).below
 	offset := func(key string) int { return below.find([]string{key}).offset }
 	return slices.SortedFunc(maps.Keys(table), func(a, b string) int {
 		return cmp.Or(cmp.Compare(offset(a), offset(b)), cmp.Compare(a, b))

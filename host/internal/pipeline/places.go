@@ -16,6 +16,11 @@ type place struct {
 	// tables counts the [[headers]] with this path so far.
 	tables int
 	below  places
+	// start and end are the offsets around a value that follows an = or is in a list.
+	start, end int
+	// tail is where a key can be added to a table that has a header or braces.
+	tail   int
+	inline bool
 }
 
 type places map[string]*place
@@ -69,9 +74,11 @@ func (l *locator) document() (found places, tooDeep int) {
 			table, depth = l.child(list, strconv.Itoa(list.tables)), n+1
 			list.tables++
 			l.take("]]")
+			table.tail = l.at
 		case l.take("["):
 			table, depth = l.key(root, 0)
 			l.take("]")
+			table.tail = l.at
 		default:
 			l.pair(table, depth)
 		}
@@ -159,15 +166,18 @@ func (l *locator) pair(table *place, depth int) {
 	l.advance(len("="))
 	l.skipBlank()
 	l.value(at, depth)
+	table.tail = at.end
 }
 
 func (l *locator) value(at *place, depth int) {
+	at.start = l.at
 	switch {
 	case depth > maxNesting:
 		l.tooDeep = l.line
 	case l.take("["):
 		l.items("]", func(i int) { l.value(l.child(at, strconv.Itoa(i)), depth+1) })
 	case l.take("{"):
+		at.tail, at.inline = l.at, true
 		l.items("}", func(int) { l.pair(at, depth) })
 	case l.sees(`"""`) || l.sees("'''"):
 		l.multiline(at)
@@ -177,6 +187,7 @@ func (l *locator) value(at *place, depth int) {
 		l.advance(1)
 		l.until(",]}#\n")
 	}
+	at.end = at.start + len(strings.TrimRight(l.text[at.start:l.at], " \t"))
 }
 
 func (l *locator) items(end string, item func(i int)) {

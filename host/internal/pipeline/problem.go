@@ -70,8 +70,9 @@ func (p *Pipeline) Problem(path []string, format string, args ...any) Problem {
 }
 
 // TextLine returns the line of the file that holds line n, counted from 1, of the string at path.
-func (p *Pipeline) TextLine(path []string, n int) int {
-	at := p.places.find(path)
+func (p *Pipeline) TextLine(path []string, n int) int { return p.places.find(path).textLine(n) }
+
+func (at *place) textLine(n int) int {
 	if at.firstText == 0 {
 		return at.line
 	}

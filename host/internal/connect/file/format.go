@@ -13,8 +13,8 @@ import (
 // rotated matches what log rotation adds to a name, as in press.csv.1 or press.csv-20240131.
 var rotated = regexp.MustCompile(`[.-][0-9-]+$`)
 
-// formatOf fills in what the user left open and a path's extension tells.
-func formatOf(path string, format record.Format) record.Format {
+// FormatOf fills in what the user left open and a path's extension tells.
+func FormatOf(path string, format record.Format) record.Format {
 	name := strings.TrimSuffix(strings.ToLower(filepath.Base(path)), ".gz")
 	extension := filepath.Ext(rotated.ReplaceAllString(name, ""))
 	if format.Name == "" {

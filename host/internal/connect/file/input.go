@@ -172,7 +172,7 @@ func (in *input) open(s *source) error {
 		}
 	}
 	in.current.frames, err = frame.NewReader(content, frame.Options{
-		Format: formatOf(s.path, in.env.Format),
+		Format: FormatOf(s.path, in.env.Format),
 		Name:   s.name,
 		Meta:   record.Meta{{Name: "path", Value: []byte(s.name), Local: true}},
 		Whole:  in.whole,

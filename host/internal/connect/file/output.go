@@ -54,7 +54,7 @@ func newOutput(conf *service.ParsedConfig, env plugin.Env) (stream.Output, error
 	case path == "/dev/stdout":
 		return newStdout(env)
 	}
-	env.Format = formatOf(path, env.Format)
+	env.Format = FormatOf(path, env.Format)
 	if _, err := newEncoder(env, ""); err != nil {
 		return nil, err
 	}
