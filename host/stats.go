@@ -29,10 +29,14 @@ type Note struct {
 
 // Stats may be called at any time, from any goroutine. It is zero until the pipeline has started.
 func (p *Pipeline) Stats() Stats {
-	status, _ := p.loaded.Status()
-	s := Stats{Elapsed: status.Elapsed, SetAside: status.SetAside}
+	live := p.loaded.Live()
+	if live == nil {
+		return Stats{}
+	}
+	status := live.Status()
+	all := live.Earlier.Plus(status)
+	s := Stats{Elapsed: all.Elapsed, In: all.In, Out: all.Out, SetAside: all.SetAside}
 	for _, in := range status.Inputs {
-		s.In += in.In
 		s.noteNode(in.NodeStats)
 		if in.Total <= 0 || s.Progress < 0 {
 			s.Progress = -1
@@ -46,7 +50,7 @@ func (p *Pipeline) Stats() Stats {
 		}
 	}
 	for _, out := range status.Outputs {
-		s.Out, s.Backlog = s.Out+out.Sent, s.Backlog+out.Records
+		s.Backlog += out.Records
 		s.note(out.Name, "dropped at max_backlog", out.Dropped)
 	}
 	s.note("state", "dead letters dropped at max_dead_letters", status.DroppedLetters)

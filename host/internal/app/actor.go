@@ -17,14 +17,20 @@ import (
 // loadActor returns nil if there is nothing that could describe itself.
 func (p *Pipeline) loadActor(ctx context.Context, layer *connect.Layer, node *pipeline.Actor) (abi.Actor, pipeline.Problems) {
 	if node.Wasm == "" && node.Use == "" {
+		p.digests = append(p.digests, "")
 		return layer.Actor(node)
 	}
-	problem := func(message string, option ...string) pipeline.Problem {
-		return p.Spec.Problem(append([]string{"actor", node.Name}, option...), "%s", message)
+	newGuest, digest, option, err := p.guest(ctx, node)
+	if p.digests = append(p.digests, digest); err != nil {
+		return nil, pipeline.Problems{p.Spec.Problem(node.Path(option), "%v", err)}
 	}
-	newGuest, option, err := p.guest(ctx, node)
-	if err != nil {
-		return nil, pipeline.Problems{problem(err.Error(), option)}
+	return p.configure(node, newGuest, option)
+}
+
+// configure gives an actor its node's params. A failure to start is blamed on an option.
+func (p *Pipeline) configure(node *pipeline.Actor, newGuest abi.NewGuest, option string) (abi.Actor, pipeline.Problems) {
+	problem := func(message string, option ...string) pipeline.Problem {
+		return p.Spec.Problem(node.Path(option...), "%s", message)
 	}
 	cfg := abi.Config{Params: node.Params, Log: p.log.With("node", node.Name)}
 	for _, port := range node.From {
@@ -32,7 +38,7 @@ func (p *Pipeline) loadActor(ctx context.Context, layer *connect.Layer, node *pi
 	}
 	actor, err := abi.Load(newGuest, cfg)
 	if err != nil {
-		return nil, pipeline.Problems{problem("the actor failed to start: "+err.Error(), option)}
+		return nil, pipeline.Problems{problem(err.Error(), option)}
 	}
 	var problems pipeline.Problems
 	for _, objection := range actor.Description().Problems {
@@ -71,8 +77,8 @@ func (p *Pipeline) module(ctx context.Context, node *pipeline.Actor, path string
 	return wasm, "", err
 }
 
-// guest finds a node's code, and names the option that chose it or is at fault.
-func (p *Pipeline) guest(ctx context.Context, node *pipeline.Actor) (newGuest abi.NewGuest, option string, err error) {
+// guest finds a node's code, with its digest if it is a module, and names the option that chose it or is at fault.
+func (p *Pipeline) guest(ctx context.Context, node *pipeline.Actor) (newGuest abi.NewGuest, digest, option string, err error) {
 	a, path, option := p.app, p.modulePath(node), "wasm"
 	if node.Use != "" {
 		option = "use"
@@ -80,19 +86,20 @@ func (p *Pipeline) guest(ctx context.Context, node *pipeline.Actor) (newGuest ab
 	switch newActor := a.Actors[node.Use]; {
 	case path != "":
 	case newActor == nil:
-		return nil, option, fmt.Errorf("%q is no standard actor and is in no plugins folder%s", node.Use, suggest.Hint(node.Use, a.ActorNames()))
+		return nil, "", option, fmt.Errorf("%q is no standard actor and is in no plugins folder%s", node.Use, suggest.Hint(node.Use, a.ActorNames()))
 	case node.SHA256 != "":
-		return nil, "sha256", fmt.Errorf("%s is linked into Brume, so it has no module to check; remove sha256", node.Use)
+		return nil, "", "sha256", fmt.Errorf("%s is linked into Brume, so it has no module to check; remove sha256", node.Use)
 	default:
-		return linked.Guest(newActor), option, nil
+		return linked.Guest(newActor), "", option, nil
 	}
 	wasm, atFault, err := p.module(ctx, node, path)
 	if err != nil {
-		return nil, cmp.Or(atFault, option), err
+		return nil, "", cmp.Or(atFault, option), err
 	}
-	if err := checkDigest(path, wasm, node.SHA256); err != nil {
-		return nil, "sha256", err
+	digest = digestOf(wasm)
+	if err := checkDigest(path, digest, node.SHA256); err != nil {
+		return nil, "", "sha256", err
 	}
 	newGuest, err = a.Compile(path, wasm, node.Memory, node.Timeout)
-	return newGuest, option, err
+	return newGuest, digest, option, err
 }

@@ -23,6 +23,8 @@ type Options struct {
 	Actors     map[string]func() actor.Actor
 	Build      bool
 	Final      bool
+	// Measure turns on latencies and the lists of recent failures.
+	Measure bool
 
 	LookupEnv      func(string) (string, bool)
 	Log            *slog.Logger

@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 
 	"github.com/brume-edge/brume/host/internal/abi"
@@ -10,7 +11,6 @@ import (
 	"github.com/brume-edge/brume/host/internal/engine"
 	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/host/internal/record/decode"
-	"github.com/brume-edge/brume/host/internal/runner"
 	"github.com/brume-edge/brume/host/internal/stream"
 )
 
@@ -21,9 +21,14 @@ type Pipeline struct {
 	Actors  []abi.Actor
 	Outputs []stream.Output
 
-	app    *App
-	log    *slog.Logger
-	runner atomic.Pointer[runner.Runner]
+	app *App
+	log *slog.Logger
+	// digests has the SHA-256 of each actor's module, or "" if it has none.
+	digests []string
+
+	live      atomic.Pointer[Live]
+	reloading sync.Mutex
+	reloads   chan reload
 }
 
 // Load reads a pipeline file and checks everything short of connecting. Its error is pipeline.Problems.
@@ -37,28 +42,42 @@ func (a *App) Assemble(ctx context.Context, spec *pipeline.Pipeline, problems pi
 	if spec == nil {
 		return nil, problems
 	}
-	p := &Pipeline{Spec: spec, app: a, log: a.Log.With("pipeline", spec.Name)}
-	layer := connect.New(spec, connect.Options{Log: p.log, Stdin: a.Stdin, Stdout: a.Stdout})
-	for _, in := range spec.Inputs {
-		input, more := layer.Input(in)
-		p.Inputs, problems = append(p.Inputs, input), append(problems, more...)
-		if _, err := decode.New(decode.Options{Format: in.Format, Log: p.log}); err != nil {
-			problems = append(problems, spec.Problem([]string{"input", in.Name, "format"}, "%v", err))
-		}
-	}
+	p := &Pipeline{Spec: spec, app: a, log: a.Log.With("pipeline", spec.Name), reloads: make(chan reload)}
+	layer, more := p.connect()
+	problems = append(problems, more...)
 	for _, node := range spec.Actors {
 		actor, more := p.loadActor(ctx, layer, node)
 		p.Actors, problems = append(p.Actors, actor), append(problems, more...)
-	}
-	for _, out := range spec.Outputs {
-		output, more := layer.Output(out)
-		p.Outputs, problems = append(p.Outputs, output), append(problems, more...)
 	}
 	if problems = append(problems, engine.Check(spec, p.Actors)...); len(problems) > 0 {
 		p.Close()
 		return nil, problems.Sorted()
 	}
 	return p, nil
+}
+
+// connect makes the inputs and outputs.
+func (p *Pipeline) connect() (layer *connect.Layer, problems pipeline.Problems) {
+	layer = connect.New(p.Spec, connect.Options{Log: p.log, Stdin: p.app.Stdin, Stdout: p.app.Stdout})
+	for _, in := range p.Spec.Inputs {
+		input, more := layer.Input(in)
+		p.Inputs, problems = append(p.Inputs, input), append(problems, more...)
+		if _, err := decode.New(decode.Options{Format: in.Format, Log: p.log}); err != nil {
+			problems = append(problems, p.Spec.Problem(in.Path("format"), "%v", err))
+		}
+	}
+	for _, out := range p.Spec.Outputs {
+		output, more := layer.Output(out)
+		p.Outputs, problems = append(p.Outputs, output), append(problems, more...)
+	}
+	return layer, problems
+}
+
+// again returns a pipeline that has run, ready to run once more with the same actors.
+func (p *Pipeline) again() (*Pipeline, error) {
+	next := &Pipeline{Spec: p.Spec, Actors: p.Actors, app: p.app, log: p.log, digests: p.digests}
+	_, problems := next.connect()
+	return next, problems.Err()
 }
 
 // Close frees the actors of a pipeline that will not be run.

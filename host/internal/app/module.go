@@ -55,6 +55,12 @@ func (a *App) build(ctx context.Context, source, path string) error {
 	return err
 }
 
+func (a *App) forgetBuilds() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	clear(a.built)
+}
+
 func readModule(path string, hasSource bool) ([]byte, error) {
 	info, err := os.Stat(path)
 	switch {
@@ -72,12 +78,13 @@ func readModule(path string, hasSource bool) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-func checkDigest(path string, wasm []byte, want string) error {
-	if want == "" {
-		return nil
-	}
-	sum := sha256.Sum256(wasm)
-	if got := hex.EncodeToString(sum[:]); !strings.EqualFold(got, want) {
+func digestOf(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+func checkDigest(path, got, want string) error {
+	if want != "" && !strings.EqualFold(got, want) {
 		return fmt.Errorf("%s is not the module that sha256 pins: its digest is %s; put the right module back, or pin this one", path, got)
 	}
 	return nil

@@ -11,13 +11,12 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/host/internal/runner"
-	"github.com/brume-edge/brume/host/internal/sandbox"
 	"github.com/brume-edge/brume/host/internal/store"
 )
 
 // Run runs pipelines side by side until they have all ended, or ctx has. If one can't
-// start, none does; after that, one that fails leaves the others running. It calls
-// ready, if that is not nil, once all have started.
+// be restored from its store, none starts; after that, one that fails leaves the others
+// running. It calls ready, if that is not nil, once all are restored.
 func Run(ctx context.Context, pipelines []*Pipeline, ready func()) error {
 	for i, p := range pipelines {
 		defer p.Close()
@@ -44,7 +43,7 @@ func Run(ctx context.Context, pipelines []*Pipeline, ready func()) error {
 	failures := make([]error, len(pipelines))
 	for i, p := range pipelines {
 		group.Add(func() error {
-			if err := p.runner.Load().Run(ctx); err != nil {
+			if err := p.serve(ctx); err != nil {
 				if failures[i] = p.blame(err); len(pipelines) > 1 {
 					p.log.Error("stopped", "error", err)
 				}
@@ -66,22 +65,18 @@ func (p *Pipeline) Replay(ctx context.Context, pick func(number uint64, letter *
 		return err
 	}
 	defer release()
-	return p.blame(p.runner.Load().Run(ctx))
+	return p.blame(p.serve(ctx))
 }
 
 // start opens the store and restores the pipeline from it.
 func (p *Pipeline) start(replay func(uint64, *store.DeadLetter) bool) (release func(), err error) {
-	if p.runner.Load() != nil {
+	if p.Live() != nil {
 		return nil, p.blame(errors.New("it has been run already; load it again"))
 	}
-	cfg := runner.Config{
-		Pipeline: p.Spec, Inputs: p.Inputs, Actors: p.Actors, Outputs: p.Outputs,
-		Final: p.app.Final || p.Spec.State.Final, Replay: replay, Log: p.log, Stderr: p.app.Stderr,
-		ListLetters: p.app.StateCommand("dead", p.Spec),
-	}
-	var r *runner.Runner
+	cfg := runner.Config{Replay: replay, Log: p.log, Stderr: p.app.Stderr, ListLetters: p.app.StateCommand("dead", p.Spec)}
+	var live *Live
 	if err = p.openStore(&cfg); err == nil {
-		r, err = runner.New(cfg)
+		live, err = restore(p, cfg)
 	}
 	if err != nil {
 		if cfg.Store != nil {
@@ -89,12 +84,9 @@ func (p *Pipeline) start(replay func(uint64, *store.DeadLetter) bool) (release f
 		}
 		return nil, p.blame(err)
 	}
-	if sandbox.Interpreted() && slices.ContainsFunc(p.Spec.Actors, func(a *pipeline.Actor) bool { return p.modulePath(a) != "" }) {
-		p.log.Warn("modules are interpreted on this processor, which is many times slower; standard actors run at full speed with `use`")
-	}
-	p.runner.Store(r)
+	p.live.Store(live)
 	return func() {
-		r.Close()
+		p.Live().close()
 		cfg.Store.Close()
 	}, nil
 }
@@ -107,10 +99,13 @@ func (p *Pipeline) blame(err error) error {
 	return fmt.Errorf("%s: %w", p.Spec.File, err)
 }
 
+// Live returns the pipeline as it runs now, or last ran. It is nil until it has started.
+func (p *Pipeline) Live() *Live { return p.live.Load() }
+
 // Status is false until the pipeline has started.
 func (p *Pipeline) Status() (runner.Status, bool) {
-	if r := p.runner.Load(); r != nil {
-		return r.Status(), true
+	if live := p.Live(); live != nil {
+		return live.Status(), true
 	}
 	return runner.Status{}, false
 }

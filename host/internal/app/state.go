@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/brume-edge/brume/host/internal/manifest"
 	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/host/internal/runner"
 	"github.com/brume-edge/brume/host/internal/store"
@@ -78,19 +77,9 @@ func (p *Pipeline) openStore(cfg *runner.Config) error {
 	if p.inMemory() {
 		p.log.Info("state is in memory, and ends with this run")
 		cfg.Store, cfg.MaxBacklog, cfg.Final = store.NewMemory(), memoryBacklog, true
-	} else if err := p.openLocal(cfg); err != nil {
-		return err
+		return nil
 	}
-	m, err := manifest.Load(cfg.Store)
-	if err != nil {
-		return err
-	}
-	problems, err := m.Update(cfg.Store, p.Spec, p.Actors, func(verb string) string { return p.app.StateCommand(verb, p.Spec) })
-	if err = cmp.Or(err, problems.Err()); err != nil {
-		return err
-	}
-	cfg.Identify = m.Identify
-	return m.Save(cfg.Store)
+	return p.openLocal(cfg)
 }
 
 func (p *Pipeline) openLocal(cfg *runner.Config) error {
@@ -113,6 +102,6 @@ func (p *Pipeline) openLocal(cfg *runner.Config) error {
 	if bits.UintSize == 32 || share == 0 {
 		share = min(cmp.Or(share, backlog32), backlog32)
 	}
-	cfg.MaxBacklog = share / int64(max(len(p.Outputs), 1))
+	cfg.MaxBacklog = share
 	return err
 }

@@ -36,6 +36,12 @@ func (m *Manifest) Update(s store.Reader, p *pipeline.Pipeline, actors []abi.Act
 		if i := slices.IndexFunc(p.Actors, func(a *pipeline.Actor) bool { return a.Name == name }); i >= 0 {
 			readable = slices.Concat(node.Versions, actors[i].Description().UpgradesFrom)
 		}
+		// Every key may have been upgraded since, which takes a look at them all to know.
+		if len(old.Versions) > 1 && slices.ContainsFunc(old.Versions, func(v uint32) bool { return !slices.Contains(readable, v) }) {
+			if old.Versions, err = storedVersions(s, name); err != nil {
+				return nil, err
+			}
+		}
 		if option, change := old.conflict(node, readable); change != "" {
 			remedy := fmt.Sprintf("change it back, or discard the data with `%s %s`", command("drop"), name)
 			if old.Kind == Actor {
@@ -44,8 +50,11 @@ func (m *Manifest) Update(s store.Reader, p *pipeline.Pipeline, actors []abi.Act
 			problems = append(problems, p.Problem(append([]string{string(old.Kind), name}, option...),
 				"it has %s in the store, and %s; %s", dataOf[old.Kind], change, remedy))
 		}
+		if old.Uses == "" {
+			node.Uses = ""
+		}
 		if !old.Accepted {
-			node.Versions = slices.Compact(slices.Sorted(slices.Values(slices.Concat(old.Versions, node.Versions))))
+			node.Versions = union(old.Versions, node.Versions)
 		}
 		nodes[name] = node
 	}

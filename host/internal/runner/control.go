@@ -3,9 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
-	"time"
 
-	"github.com/brume-edge/brume/host/internal/abi"
 	"github.com/brume-edge/brume/host/internal/engine"
 	"github.com/brume-edge/brume/host/internal/store"
 )
@@ -37,11 +35,11 @@ func (r *Runner) between(ctx context.Context, f func()) error {
 	}
 }
 
-// Commit returns once all that the engine has done is stored, together with the changes.
-func (r *Runner) Commit(ctx context.Context, changes ...store.Change) error {
+// Commit returns once all that the engine has done is stored.
+func (r *Runner) Commit(ctx context.Context) error {
 	stored := make(chan struct{})
 	err := r.between(ctx, func() {
-		r.pending.store(changes)
+		r.pending.store()
 		r.pending.acks = append(r.pending.acks, func() { close(stored) })
 	})
 	if err != nil {
@@ -60,7 +58,7 @@ func (r *Runner) Commit(ctx context.Context, changes ...store.Change) error {
 	}
 }
 
-func (p *pending) store(changes []store.Change) {
+func (p *pending) store(changes ...store.Change) {
 	p.extra, p.mustWrite, p.urgent = append(p.extra, changes...), true, true
 }
 
@@ -69,27 +67,12 @@ func (r *Runner) SetPaused(ctx context.Context, paused bool) error {
 	return r.between(ctx, func() { r.paused = paused })
 }
 
-// Rescale gives an actor n instances, and returns how long that held up the pipeline.
-// It takes over the spare instances, which are of the actor's current code.
-func (r *Runner) Rescale(ctx context.Context, actor, n int, spare []abi.Instance) (pause time.Duration, err error) {
-	err = r.between(ctx, func() {
-		began := time.Now()
-		r.engine.Rescale(actor, n, spare)
-		pause = time.Since(began)
-	})
-	return pause, err
-}
+// Save adds changes to the next commit. Only the engine's goroutine may call it.
+type Save func(...store.Change)
 
-// Swap is engine.Swap. The changes that verdict returns are stored in one commit with the
-// first work of the new code. It runs on the engine's goroutine, so it must not call the Runner.
-func (r *Runner) Swap(ctx context.Context, actor int, code abi.Actor, instances []abi.Instance, verdict func(error) []store.Change) error {
-	return r.between(ctx, func() {
-		r.engine.Swap(actor, &engine.Replacement{Actor: code, Instances: instances, Verdict: func(err error) {
-			if changes := verdict(err); len(changes) > 0 {
-				r.pending.store(changes)
-			}
-		}})
-	})
+// Steer runs f between two batches. If it fails, f has not run.
+func (r *Runner) Steer(ctx context.Context, f func(*engine.Engine, Save)) error {
+	return r.between(ctx, func() { f(r.engine, r.pending.store) })
 }
 
 // KeyEntries is engine.KeyEntries.

@@ -16,7 +16,7 @@ type pending struct {
 	acks, laterAcks []func()
 	letters         [][]byte
 	replayed        []uint64
-	// extra holds the changes that Store was given.
+	// extra holds the changes that Save was given.
 	extra []store.Change
 	// bytes is about the size of the records and letters.
 	bytes int64

@@ -44,6 +44,10 @@ type Config struct {
 	// Measure turns on the latencies and the list of recent failures.
 	Measure bool
 
+	// Paused starts it paused.
+	Paused bool
+	// Prepare, if set, steers the engine before its first batch.
+	Prepare func(*engine.Engine, Save)
 	// Started, if set, is called once the inputs have started.
 	Started func()
 
@@ -94,7 +98,7 @@ type Runner struct {
 
 // New restores a pipeline from its store and starts its actors. Close must follow.
 func New(cfg Config) (*Runner, error) {
-	r := &Runner{cfg: cfg, started: time.Now(), clock: newSteadyClock(cfg.Now), calls: make(chan func()), done: make(chan struct{}), loopDone: make(chan struct{})}
+	r := &Runner{cfg: cfg, paused: cfg.Paused, started: time.Now(), clock: newSteadyClock(cfg.Now), calls: make(chan func()), done: make(chan struct{}), loopDone: make(chan struct{})}
 	r.aside.cfg = &r.cfg
 	var err error
 	if r.committer, err = newCommitter(r); err != nil {
@@ -112,7 +116,9 @@ func New(cfg Config) (*Runner, error) {
 	if cfg.Measure {
 		graph.Stopwatch, graph.Failed = r.stopwatch, r.failures.add
 	}
-	r.engine, err = engine.New(graph)
+	if r.engine, err = engine.New(graph); err == nil && cfg.Prepare != nil {
+		cfg.Prepare(r.engine, r.pending.store)
+	}
 	return r, err
 }
 
