@@ -25,13 +25,13 @@ func (p plugins) register(env *service.Environment, n *node) {
 			if err != nil {
 				return nil, err
 			}
-			return &nestedInput{input: input, fail: n.fail}, input.Start(n.resume)
+			return &nestedInput{input: input, fail: n.fail}, input.Start(n.nestedResume(r.Label()))
 		})
 	}
 	for name, own := range p.outputs {
 		_ = env.RegisterBatchOutput(name, own.Spec, func(c *service.ParsedConfig, r *service.Resources) (service.BatchOutput, service.BatchPolicy, int, error) {
 			output, err := own.New(c, n.nestedEnv(KindOutput, r.Label()))
-			return &nestedOutput{output: output, resume: n.resume}, service.BatchPolicy{}, 1, err
+			return &nestedOutput{output: output, resume: n.nestedResume(r.Label())}, service.BatchPolicy{}, 1, err
 		})
 	}
 }
@@ -49,6 +49,15 @@ func (n *node) nestedEnv(kind Kind, label string) plugin.Env {
 		}
 	}
 	return env
+}
+
+// nestedResume tells a labelled component from its siblings, as nestedEnv does.
+func (n *node) nestedResume(label string) stream.Resume {
+	resume := n.resume
+	if label != "" {
+		resume.FirstName = resume.Name(n.env.Node) + "-" + label
+	}
+	return resume
 }
 
 // A nestedInput is one of Brume's own inputs as a Benthos input.

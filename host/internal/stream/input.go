@@ -64,7 +64,7 @@ type Resume struct {
 	// StoreID identifies the pipeline's stored state: 16 hexadecimal digits,
 	// chosen at random when the store is made.
 	StoreID string
-	// FirstName is set if the node has been renamed since it first met the outside world.
+	// FirstName, if set, is what the node was called before any rename.
 	FirstName string
 	// Durable is false when state is in memory, so that no later run will resume this one.
 	Durable bool
