@@ -59,6 +59,7 @@ func execute(args []string) int {
 		c.stdout = c.console.Above(os.Stdout)
 	}
 	c.log = slog.New(console.NewHandler(c.console, &c.level))
+	defer c.startProfile()()
 
 	// A closed pipe must fail the write, so that the pipeline can stop in order.
 	signal.Ignore(syscall.SIGPIPE)
