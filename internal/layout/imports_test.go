@@ -1,0 +1,59 @@
+// Package layout holds the tree to its import rules.
+package layout
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/brume-edge/brume/"
+
+// breach returns the rule of docs/architecture.md that an import breaks, or "".
+func breach(file, imported string) string {
+	under := strings.HasPrefix
+	own := strings.TrimPrefix(imported, module)
+	standard := !strings.Contains(strings.Split(imported, "/")[0], ".")
+	switch {
+	case under(file, "sdk/go/") && !standard && !under(own, "sdk/go/"):
+		return "the Go SDK imports only the standard library"
+	case under(file, "plugins/") && !standard && !under(own, "sdk/go/") && !under(own, "plugins/"):
+		return "plugins import only the SDK"
+	case under(imported, "github.com/redpanda-data/benthos") && !under(file, "host/internal/connect/"):
+		return "only connect imports Benthos"
+	case under(imported, "github.com/tetratelabs/wazero") && !under(file, "host/internal/sandbox/"):
+		return "only sandbox imports wazero"
+	case under(file, "host/internal/record/") && under(own, "host/internal/engine"), under(file, "host/internal/") && own == "host":
+		return "imports point from host to engine to record"
+	}
+	return ""
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	t.Chdir("../..")
+	for _, dir := range []string{"host", "plugins", "sdk/go"} {
+		err := filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+			if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
+				return err
+			}
+			file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
+			if err != nil {
+				return err
+			}
+			for _, spec := range file.Imports {
+				imported, _ := strconv.Unquote(spec.Path.Value)
+				if rule := breach(filepath.ToSlash(path), imported); rule != "" {
+					t.Errorf("%s imports %s, but %s", path, imported, rule)
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+}
