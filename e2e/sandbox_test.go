@@ -46,7 +46,7 @@ type misdeed struct{ do, cause string }
 
 // onlyTheyFail runs one batch with the misdeeds between good records. The guest counts
 // and emits before it misbehaves, so the output shows that both were undone.
-func onlyTheyFail(s *site, options string, misdeeds ...misdeed) []reject {
+func onlyTheyFail(s *site, options string, misdeeds ...misdeed) *process {
 	s.t.Helper()
 	orders := order("count")
 	for _, m := range misdeeds {
@@ -54,7 +54,7 @@ func onlyTheyFail(s *site, options string, misdeeds ...misdeed) []reject {
 	}
 	s.write("orders.jsonl", orders)
 	s.write("p.toml", fmt.Sprintf(unrulyPipeline, options)+keepRejects)
-	s.run(0, "run", "--state", "state", "p.toml").prints(counts(1, len(misdeeds)+1)...)
+	p := s.run(0, "run", "--state", "state", "p.toml").prints(counts(1, len(misdeeds)+1)...)
 	rejects := s.rejects("rejects.jsonl")
 	if len(rejects) != len(misdeeds) {
 		s.t.Fatalf("got the rejects %+v", rejects)
@@ -65,13 +65,14 @@ func onlyTheyFail(s *site, options string, misdeeds ...misdeed) []reject {
 			s.t.Errorf("%s gave %+v, want %q", m.do, r, m.cause)
 		}
 	}
-	return rejects
+	return p
 }
 
 func TestS1EndlessCallsAreStopped(t *testing.T) {
 	t.Parallel()
 	const late = "timed out after 500ms"
-	onlyTheyFail(unrulySite(t), `timeout = "500ms"`, misdeed{"spin", late}, misdeed{"fill", late}, misdeed{"sleep", late})
+	onlyTheyFail(unrulySite(t), `timeout = "500ms"`, misdeed{"spin", late}, misdeed{"fill", late}, misdeed{"sleep", late}).
+		says("a batch took too long")
 }
 
 func TestS1EndlessStartIsStopped(t *testing.T) {
@@ -109,10 +110,10 @@ stdout = {}
 
 func TestS2OnlyTheGuiltyRecordFails(t *testing.T) {
 	s := unrulySite(t)
-	rejects := onlyTheyFail(s, `memory = "32MiB"`+"\n"+`timeout = "1m"`,
+	onlyTheyFail(s, `memory = "32MiB"`+"\n"+`timeout = "1m"`,
 		misdeed{"panic", "the valve is stuck"}, misdeed{"exit", "exited with status 7"},
 		misdeed{"hoard", "out of memory (limit 32 MiB)"}, misdeed{"recurse", "stack overflow"})
-	if got, want := rejects[0].Error, "panic: the valve is stuck (in main.misbehave, called from main.(*unruly).Receive)"; got != want {
+	if got, want := s.rejects("rejects.jsonl")[0].Error, "panic: the valve is stuck (in main.misbehave, called from main.(*unruly).Receive)"; got != want {
 		t.Errorf("the panic reads\n%s\nwant\n%s", got, want)
 	}
 	s.write("orders.jsonl", s.read("orders.jsonl")+order("count"))

@@ -32,6 +32,8 @@ type Config struct {
 	Failed func(*store.DeadLetter)
 	// Stopwatch, if set, turns measuring on. Any goroutine may read it.
 	Stopwatch func() time.Duration
+	// Halted, if set, is asked between the calls that narrow a trap, each of which may take a whole timeout. Its error ends the step.
+	Halted func() error
 }
 
 // A Sink takes what leaves the graph, and copies what it keeps.
@@ -60,6 +62,7 @@ type Engine struct {
 	carry     func(int, *record.Carried)
 	failed    func(*store.DeadLetter)
 	stopwatch func() time.Duration
+	halted    func() error
 	log       *slog.Logger
 	cache     *cache
 	// draft holds the uncommitted changes to collections and indexes.
@@ -68,7 +71,7 @@ type Engine struct {
 
 // New builds the graph and starts the actors' instances. The pipeline has passed Check.
 func New(cfg Config) (*Engine, error) {
-	e := &Engine{sink: cfg.Sink, carry: cfg.Carry, failed: cfg.Failed, stopwatch: cfg.Stopwatch, log: cfg.Log, draft: store.NewDraft(cfg.Store)}
+	e := &Engine{sink: cfg.Sink, carry: cfg.Carry, failed: cfg.Failed, stopwatch: cfg.Stopwatch, halted: cfg.Halted, log: cfg.Log, draft: store.NewDraft(cfg.Store)}
 	e.cache = &cache{store: cfg.Store, draft: e.draft, budget: cfg.Pipeline.State.Cache}
 	if err := e.build(cfg); err != nil {
 		e.Close()

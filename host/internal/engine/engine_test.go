@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -191,6 +192,16 @@ func TestS6AnActorThatAlwaysTrapsStopsThePipeline(t *testing.T) {
 	bad := reading{k: "a", v: 13}
 	b.send(0, bad, bad, reading{k: "a"}, bad, bad)
 	if err := b.try(0, bad); err == nil || !strings.Contains(err.Error(), "crashed 3 times in a row") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestS1NarrowingATrapCanBeHalted(t *testing.T) {
+	b := newBench(t, single("", `use = "tally"`))
+	stop := errors.New("told to stop")
+	b.halted = func() error { return stop }
+	b.send(0, reading{k: "a"})
+	if err := b.try(0, reading{k: "a"}, reading{k: "a", v: 13}); !errors.Is(err, stop) {
 		t.Errorf("got %v", err)
 	}
 }

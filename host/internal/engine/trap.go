@@ -29,6 +29,7 @@ func (w *worker) settle(j job, outcome error) error {
 	case !errors.As(outcome, &trap):
 		return outcome
 	case j.size() > 1:
+		w.actor.traps.warnOfTimeout(w.actor, trap)
 		cuts := narrow(j.size(), trap)
 		for i := range cuts[1:] {
 			if err := w.retry(j.slice(cuts[i], cuts[i+1])); err != nil {
@@ -43,7 +44,14 @@ func (w *worker) settle(j job, outcome error) error {
 	}
 }
 
-func (w *worker) retry(j job) error { return w.settle(j, w.call(j)) }
+func (w *worker) retry(j job) error {
+	if halted := w.actor.engine.halted; halted != nil {
+		if err := halted(); err != nil {
+			return err
+		}
+	}
+	return w.settle(j, w.call(j))
+}
 
 // narrow says where to cut n records or keys, with 0 and n.
 func narrow(n int, trap *abi.Trap) []int {
@@ -104,6 +112,15 @@ type trapCount struct {
 	inRow  int
 	worked bool
 	last   error
+	warned bool
+}
+
+// warnOfTimeout tells, once, why the pipeline stands still: narrowing a timeout takes several more.
+func (c *trapCount) warnOfTimeout(a *actor, trap *abi.Trap) {
+	if !c.warned && errors.Is(trap, abi.ErrTimeout) {
+		c.warned = true
+		a.engine.log.Warn("a batch took too long, and is tried again in parts; if the actor is only slow, raise its timeout", "node", a.name, "timeout", a.spec.Timeout)
+	}
 }
 
 func (c *trapCount) clean(j job) {

@@ -94,6 +94,8 @@ type Runner struct {
 	started time.Time
 	// fail stops the pipeline with an error.
 	fail context.CancelCauseFunc
+	// failure returns that error, or nil.
+	failure func() error
 }
 
 // New restores a pipeline from its store and starts its actors. Close must follow.
@@ -113,6 +115,7 @@ func New(cfg Config) (*Runner, error) {
 	}
 	r.pending = pending{runner: r, positions: make([][]byte, len(cfg.Inputs))}
 	graph := engine.Config{Pipeline: cfg.Pipeline, Actors: cfg.Actors, Store: cfg.Store, Sink: &r.pending, Carry: r.pending.carry, Log: cfg.Log}
+	graph.Halted = func() error { return r.failure() }
 	if cfg.Measure {
 		graph.Stopwatch, graph.Failed = r.stopwatch, r.failures.add
 	}
@@ -128,7 +131,7 @@ func (r *Runner) Run(ctx context.Context) error {
 	// life outlasts ctx, so that stopping can finish its work, and ends with the first failure.
 	life, fail := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer fail(nil)
-	r.fail = fail
+	r.fail, r.failure = fail, func() error { return context.Cause(life) }
 	defer context.AfterFunc(ctx, func() {
 		grace := time.AfterFunc(2*stopGrace, func() { fail(errStopTimeout) })
 		context.AfterFunc(life, func() { grace.Stop() })
