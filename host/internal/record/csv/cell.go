@@ -68,7 +68,7 @@ func (c cell) scalar() (record.Value, bool) {
 		return record.BoolValue(true), true
 	case "false", "False", "FALSE":
 		return record.BoolValue(false), true
-	case "", "NA", "N/A", "#N/A", "NaN", "null", "NULL":
+	case "", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL":
 		return record.Value{Kind: record.Null}, !c.quoted
 	}
 	return record.Value{}, false
@@ -116,7 +116,13 @@ func (c cell) value(decimal decimal, spare *arena) (record.Value, error) {
 	if ok {
 		return v, nil
 	}
-	return record.TextValue(c.unescape(spare)), nil
+	text := c.unescape(spare)
+	if plain, ok := untypeset(text, spare); ok {
+		if v, err := (cell{text: plain}).value(decimal, spare); err != nil || v.Kind != record.Text {
+			return v, err
+		}
+	}
+	return record.TextValue(text), nil
 }
 
 // unescape returns the cell as UTF-8 with single quotes. What is not UTF-8 is read as Windows-1252.

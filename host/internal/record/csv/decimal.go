@@ -63,6 +63,44 @@ func (n marked) appendPlain(dst []byte, mark byte) []byte {
 	return dst
 }
 
+// untypeset respells a number that has a true minus sign, or no-break spaces between its thousands, as
+// French and Nordic spreadsheets write. A plain space is left alone: "100 200" may be a code or a list.
+func untypeset(text []byte, spare *arena) (plain []byte, ok bool) {
+	const minus, space, narrowSpace = "\u2212", "\u00a0", "\u202f"
+	// The minus and the narrow space begin with the same byte.
+	if bytes.IndexByte(text, space[0]) < 0 && bytes.IndexByte(text, minus[0]) < 0 {
+		return nil, false
+	}
+	rest, negative := bytes.CutPrefix(text, []byte(minus))
+	if !negative {
+		rest, negative = bytes.CutPrefix(text, []byte("-"))
+	}
+	first := leadingDigits(rest)
+	if first == 0 {
+		return nil, false
+	}
+	if plain = spare.take(len(text)); negative {
+		plain = append(plain, '-')
+	}
+	plain, rest = append(plain, rest[:first]...), rest[first:]
+	for first <= 3 {
+		group := bytes.TrimPrefix(bytes.TrimPrefix(rest, []byte(space)), []byte(narrowSpace))
+		if leadingDigits(group) != 3 {
+			break
+		}
+		plain, rest = append(plain, group[:3]...), group[3:]
+	}
+	plain = append(plain, rest...)
+	return plain, len(plain) < len(text)
+}
+
+func leadingDigits(text []byte) (n int) {
+	for n < len(text) && isDigit(text[n]) {
+		n++
+	}
+	return n
+}
+
 type reading int
 
 const (
@@ -135,11 +173,4 @@ func isFraction(text []byte) bool {
 	return allDigits(text[:e]) && allDigits(exponent)
 }
 
-func allDigits(text []byte) bool {
-	for _, c := range text {
-		if !isDigit(c) {
-			return false
-		}
-	}
-	return len(text) > 0
-}
+func allDigits(text []byte) bool { return len(text) > 0 && leadingDigits(text) == len(text) }

@@ -126,6 +126,15 @@ func TestD5DecimalMarks(t *testing.T) {
 	})
 }
 
+func TestD5TypesetNumbers(t *testing.T) {
+	checkReads(t, []readCase{
+		{text: "k;v\na;\u22123,25\nb;1\u00a0200\nc;-1\u202f234\u202f567,5\nd;2,5\n", want: parts(`"v":-3.25`, `"v":1200`, `"v":-1234567.5`, `"v":2.5`)},
+		{text: "k;v\na;15\xa0300\nb;n/a\nc;nan\n", want: parts(`"v":15300`, `"v":null`, `"v":null`)},
+		{text: "k;v\na;\u22121,234\n", want: parts(`!column "v": -1,234 could`)},
+		{text: "k;v\na;1\nb;100 200\nc;12\u00a034\nd;1\u00a0200\u00a0kg\ne;\u2212\n", want: parts(`"v":1`, `"v":"100 200"`, "\"12\u00a034\"", "\"1\u00a0200\u00a0kg\"", "\"\u2212\"")},
+	})
+}
+
 func TestD5Headers(t *testing.T) {
 	named := record.Format{Columns: []string{"m", "v"}}
 	checkReads(t, []readCase{
