@@ -131,7 +131,7 @@ func TestD10HugeAndDeepRecordsAreRefused(t *testing.T) {
 	s.write("r.jsonl", with("0")+with(`"`+strings.Repeat("x", 17<<20)+`"`)+with(strings.Repeat("[", 300)+strings.Repeat("]", 300))+
 		`{"machine":"Süd","ts":1700000002,"temp":22.5}`)
 	s.write("p.toml", watchTemp("r.jsonl", ""))
-	p := s.run(3, "run", "p.toml").prints(tempChange).says("r.jsonl line 2", "max_size", "r.jsonl line 3", "nested more than 256", "2 set aside")
+	p := s.run(3, "run", "p.toml").prints(tempChange).says("r.jsonl line 2", "max_size", "r.jsonl line 3", "max_depth", "2 set aside")
 	if n := len(p.Stderr.String()); n > 8<<10 {
 		t.Errorf("it logged %d bytes", n)
 	}

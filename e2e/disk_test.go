@@ -57,7 +57,7 @@ func TestB1TheDiskFills(t *testing.T) {
 
 	setFull(true)
 	m.pub("in", messages[1:])
-	p.says("cannot commit").prints(messages[0])
+	p.says("cannot commit", "state.db: ").prints(messages[0])
 	if n := acks(); n != 1 {
 		p.fatalf("%d messages were acknowledged on a full disk", n-1)
 	}

@@ -41,5 +41,5 @@ func TestAClosedStandardOutputStopsThePipeline(t *testing.T) {
 	_, err = bufio.NewReader(r).ReadString('\n')
 	s.must(err)
 	s.must(r.Close())
-	p.exits(1).says("output.print", "standard output", "not delivered yet").neverSaid("goroutine")
+	p.exits(1).says("output.print", "standard output was closed", "not delivered yet").neverSaid("goroutine")
 }

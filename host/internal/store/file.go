@@ -142,7 +142,8 @@ func (l *Local) replace(fill func(*bolt.DB) error) error {
 	os.Remove(path)
 	db, err := openBolt(path)
 	if err != nil {
-		return err
+		os.Remove(path)
+		return l.explain(err)
 	}
 	if err = fill(db); err == nil {
 		err = os.Rename(path, l.path)
@@ -150,7 +151,7 @@ func (l *Local) replace(fill func(*bolt.DB) error) error {
 	if err != nil {
 		db.Close()
 		os.Remove(path)
-		return err
+		return l.explain(err)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

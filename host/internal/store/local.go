@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime/debug"
 	"sync"
+	"syscall"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -122,7 +123,7 @@ func start(c *bolt.Cursor, r Range) (key, value []byte) {
 // Commit implements Store. It returns once the changes are on the disk.
 func (l *Local) Commit(changes []Change) error {
 	if err := l.write(changes); err != nil {
-		return err
+		return l.explain(err)
 	}
 	if l.commits++; l.commits%shrinkEvery == 1 {
 		return l.shrink()
@@ -156,6 +157,17 @@ func (l *Local) write(changes []Change) error {
 			return nil
 		})
 	})
+}
+
+// explain gives a failed write the file's present name, since it may have been opened under another, and a remedy.
+func (l *Local) explain(err error) error {
+	if failed, ok := errors.AsType[*os.PathError](err); ok {
+		failed.Path = l.path
+	}
+	if errors.Is(err, syscall.ENOSPC) {
+		return fmt.Errorf("%w; make room on that disk", err)
+	}
+	return err
 }
 
 // Close implements Store.

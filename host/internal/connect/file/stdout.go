@@ -2,8 +2,10 @@ package file
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
+	"syscall"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
@@ -63,6 +65,9 @@ func (o *stdout) Write(ctx context.Context, records []stream.Outgoing) (stream.P
 		o.bytes = nil
 		return stream.Progress{}, ctx.Err()
 	case err := <-written:
+		if errors.Is(err, syscall.EPIPE) {
+			return stream.Progress{}, stream.Fatal(errors.New("standard output was closed by the program that read it"))
+		}
 		if err != nil {
 			return stream.Progress{}, stream.Fatal(fmt.Errorf("standard output: %w", err))
 		}

@@ -152,7 +152,7 @@ func TestDecode(t *testing.T) {
 		{
 			"D10 size and depth", Options{Format: record.Format{MaxSize: 12, MaxDepth: 2}},
 			messages(nil, `{"a":"123456"}`, `{"a":[[1]]}`, `{"a":[1]}`),
-			[]string{`! {"a":"123456"}: the message has 14 bytes, more than the limit of 12`, `! {"a":[[1]]}: JSON at byte 7 is nested more than 2 deep`, `"" 1 {"a":[1]}`},
+			[]string{`! {"a":"123456"}: the message has 14 bytes, more than the limit of 12; raise max_size if that is right`, `! {"a":[[1]]}: JSON at byte 7 is nested more than 2 deep; raise max_depth if that is right`, `"" 1 {"a":[1]}`},
 		},
 		{
 			"a payload's name with @", Options{Time: "@timestamp", Fields: []string{"@mqtt_topic", "@absent"}},

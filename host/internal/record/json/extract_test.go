@@ -88,7 +88,7 @@ func TestD10Depth(t *testing.T) {
 func TestErrorSaysWhereAndWhat(t *testing.T) {
 	for doc, want := range map[string]string{
 		`{"a":1 "b":2}`: `invalid JSON at byte 8: expected a comma or }, found "\""`,
-		`{"a":NaN}`:     `invalid JSON at byte 6: expected a value, found "N"`,
+		`{"a":NaN}`:     `invalid JSON at byte 6: expected a value, found NaN, which JSON does not have; have the sender write null`,
 		`{"a":"b`:       `invalid JSON at byte 8: expected text or a closing quote, found the end`,
 		`{}{}`:          `invalid JSON at byte 3: expected the end, found "{"`,
 	} {

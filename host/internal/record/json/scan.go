@@ -3,6 +3,7 @@
 package json
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math/bits"
@@ -44,11 +45,17 @@ func (s *scanner) tooDeep(at int) int { return s.fail(at, "") }
 
 func (s *scanner) err(doc []byte) error {
 	if s.expected == "" {
-		return fmt.Errorf("JSON at byte %d is nested more than %d deep", s.at+1, s.maxDepth)
+		return fmt.Errorf("JSON at byte %d is nested more than %d deep; raise max_depth if that is right", s.at+1, s.maxDepth)
 	}
 	found := "the end"
 	if s.at < len(doc) {
 		found = fmt.Sprintf("%q", doc[s.at:s.at+1])
+		// Python, for one, writes these unless told not to.
+		for _, word := range []string{"NaN", "Infinity"} {
+			if bytes.HasPrefix(doc[s.at:], []byte(word)) {
+				found = word + ", which JSON does not have; have the sender write null"
+			}
+		}
 	}
 	return &SyntaxError{Offset: s.at, Expected: s.expected, Found: found}
 }
