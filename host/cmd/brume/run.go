@@ -31,8 +31,8 @@ func (c *cli) runCommand() *cobra.Command {
 }
 
 func (c *cli) run(ctx context.Context, opts host.Options, files []string) error {
-	started := false
-	opts.Ready = func() { started = true }
+	started, ready := false, make(chan struct{})
+	opts.Ready = func() { started = true; close(ready) }
 	h := c.newHost(opts)
 	defer h.Close()
 	pipelines, err := loadAll(ctx, h, files)
@@ -44,6 +44,7 @@ func (c *cli) run(ctx context.Context, opts host.Options, files []string) error 
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	group.Add(func() error { return h.Run(running, pipelines...) }, func(error) { stop() })
+	c.notify(running, &group, ready, pipelines)
 	if c.console.IsTerminal() {
 		done := make(chan struct{})
 		group.Add(func() error { c.showProgress(pipelines, done); return nil }, func(error) { close(done) })

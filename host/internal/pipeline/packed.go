@@ -110,7 +110,7 @@ func scan(text string) (w written) {
 
 var (
 	interpolation = regexp.MustCompile(`\$\{![^}]*\}`)
-	defaulted     = regexp.MustCompile(`\$\{(\w+):-(\$[^{]|[^$}])`)
+	defaulted     = regexp.MustCompile(`\$\{(\w+):-`)
 	authScheme    = regexp.MustCompile(`^([A-Za-z]+ |[\w-]+=|:)?$`)
 	urlLogin      = regexp.MustCompile(`://[^\s/:@]*:([^@"\n]+)@`)
 	portAndPath   = regexp.MustCompile(`^\d*/`)
@@ -118,13 +118,17 @@ var (
 
 // literalSecret names the kind of secret that a value gives away, if it does.
 func literalSecret(path []string, text string) string {
-	for _, match := range defaulted.FindAllStringSubmatch(text, -1) {
-		if isSecretName(match[1]) {
-			return "the default of " + match[1]
+	hasDefault := false
+	for _, at := range defaulted.FindAllStringSubmatchIndex(text, -1) {
+		name := text[at[2]:at[3]]
+		if fallback, _, _ := cutAtClosingBrace(text[at[1]:]); scan(fallback).text == "" {
+			continue
+		}
+		if hasDefault = true; isSecretName(name) {
+			return "the default of " + name
 		}
 	}
-	w := scan(text)
-	literal := interpolation.ReplaceAllString(w.text, "")
+	literal := interpolation.ReplaceAllString(scan(text).text, "")
 	if strings.Contains(literal, "PRIVATE KEY-----") {
 		return "a private key"
 	}
@@ -134,7 +138,7 @@ func literalSecret(path []string, text string) string {
 		}
 	}
 	for _, match := range urlParam.FindAllStringSubmatch(literal, -1) {
-		if isSecretName(match[1]) && strings.Contains(literal, "://") {
+		if isSecretParam(match[1]) {
 			return "the " + match[1] + " in this URL"
 		}
 	}
@@ -142,7 +146,7 @@ func literalSecret(path []string, text string) string {
 		path = path[:len(path)-1] // A list's element has the list's name.
 	}
 	// Beside a variable, a word such as "Bearer " gives nothing away.
-	onlyScheme := literal != text && authScheme.MatchString(literal) && !defaulted.MatchString(text)
+	onlyScheme := literal != text && authScheme.MatchString(literal) && !hasDefault
 	if isSecretKey(path) && literal != "" && !onlyScheme {
 		return "this secret"
 	}

@@ -28,6 +28,11 @@ func isSecretName(name string) bool {
 	return secretName.MatchString(name) && !publicName.MatchString(name)
 }
 
+// isSecretParam adds the names that are secrets only in a URL's query.
+func isSecretParam(name string) bool {
+	return isSecretName(name) || name == "key" || name == "code" || name == "p"
+}
+
 // isSecretKey reports whether the value at path looks like a secret. A node's name says nothing of that.
 func isSecretKey(path []string) bool {
 	if len(path) < 3 {
@@ -77,7 +82,7 @@ func redactURLs(text string) string {
 	text = urlUser.ReplaceAllString(text, "${1}"+redacted+"@")
 	return urlParam.ReplaceAllStringFunc(text, func(param string) string {
 		name, _, _ := strings.Cut(param, "=")
-		if bare := name[1:]; isSecretName(bare) || bare == "key" || bare == "code" || bare == "p" {
+		if isSecretParam(name[1:]) {
 			return name + "=" + redacted
 		}
 		return param
