@@ -108,6 +108,12 @@ func TestPack(t *testing.T) {
 		s := gateway(t)
 		s.write("in.jsonl", "{broken}\n"+packedReadings)
 		s.exec(3, packed, "--state", "kept", "--final").says("`" + packed + " state dead --state kept` lists them")
+		bare := newSite(t) // The pipeline's variables are not set here.
+		for _, args := range [][]string{{"state"}, {"state", "dead"}} {
+			if out := bare.exec(0, packed, append(args, "--state", s.path("kept"))...).Stdout.String(); !strings.Contains(out, "readings") {
+				t.Errorf("%v printed %q", args, out)
+			}
+		}
 	})
 
 	t.Run("damaged", func(t *testing.T) {

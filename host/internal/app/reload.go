@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,7 +46,7 @@ func (p *Pipeline) Reload(ctx context.Context) error {
 		return runner.ErrStopped
 	}
 	p.app.forgetBuilds()
-	next, err := p.app.Load(ctx, p.Spec.File)
+	next, err := p.app.Load(ctx, cmp.Or(p.Spec.Executable, p.Spec.File))
 	if err == nil {
 		if err = live.accepts(ctx, next); err != nil {
 			next.Close()

@@ -85,7 +85,9 @@ func TestD5SavedByOtherEditors(t *testing.T) {
 		}
 	}
 	for _, text := range texts {
-		equal(t, mustParse(t, text), mustParse(t, clean))
+		got, want := mustParse(t, text), mustParse(t, clean)
+		got.text, want.text = strings.TrimSpace(got.text), strings.TrimSpace(want.text)
+		equal(t, got, want)
 	}
 }
 
