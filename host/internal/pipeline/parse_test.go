@@ -66,7 +66,7 @@ func TestOptionsAndDefaults(t *testing.T) {
 	})
 	equal(t, p.Actors[1].Params, Table{"pairs": []any{Table{"x": "bm08", "y": "bm05"}}})
 	equal(t, *p.Outputs[0], Output{
-		Name: "cloud", From: []Port{{"delays", ""}, {"edges", "late"}}, DropOldest: true, Eager: true,
+		Name: "cloud", From: []Port{{"delays", ""}, {"edges", "late"}}, DropOldest: true, Eager: true, WatermarkEvery: time.Second,
 		Component: Component{Name: "kafka", Options: Table{"seed_brokers": []any{"localhost:9092"}, "topic": "delays"}},
 		Format: record.Format{Name: "avro", MaxSize: 16 << 20, MaxDepth: 256,
 			Registry: record.Registry{URL: "http://registry", RootCAsFile: filepath.Join(p.Dir, "ca.pem")}},
