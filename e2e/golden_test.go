@@ -1,0 +1,118 @@
+package e2e
+
+import (
+	"bytes"
+	"compress/gzip"
+	"flag"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// The golden files are what users have on their disks. They are never made again: a new format adds a pair beside them.
+var newGolden = flag.String("new-golden", "", "write a golden store and savepoint under this `name`")
+
+// goldenInputs holds each file's text when the golden files were made, and what has been appended since.
+var goldenInputs = map[string][2]string{
+	"orders.jsonl": {
+		`{"id":"a","t":100,"n":1}` + "\n" + `{"id":"b","t":101,"n":1}` + "\n" + `{"id":"c","t":102,"n":1}` + "\n",
+		`{"id":"c","t":102,"n":1}` + "\n" + `{"id":"z","t":200,"n":1}` + "\n",
+	},
+	"parts.csv":   {"id,t,ok\na,100,true\na,soon,true\na,106,false\n", "c,104,true\na,103,true\nz,200,true\n"},
+	"doors.jsonl": {`{"id":"d","t":50,"open":false}` + "\n" + `{"id":"d","t":51,"open":true}` + "\n", `{"id":"d","t":52,"open":false}` + "\n"},
+}
+
+func goldenPath(name string) string { return filepath.Join(root, "e2e", "testdata", "golden", name) }
+
+func goldenSite(t *testing.T, parts int) *site {
+	s := newSite(t)
+	text, err := os.ReadFile(goldenPath("plant.toml"))
+	s.must(err)
+	s.write("plant.toml", string(text)+"[state]\nstore = \"local\"\n")
+	for name, texts := range goldenInputs {
+		s.write(name, strings.Join(texts[:parts], ""))
+	}
+	return s
+}
+
+func TestGoldenFilesCarryOn(t *testing.T) {
+	if *newGolden != "" {
+		writeGolden(t, *newGolden)
+	}
+	stores, _ := filepath.Glob(goldenPath("*.db.gz"))
+	if len(stores) == 0 {
+		t.Fatal("there are no golden files")
+	}
+	for _, path := range stores {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			s := goldenSite(t, 2)
+			packed, err := os.ReadFile(path)
+			s.must(err)
+			unpacked, err := gzip.NewReader(bytes.NewReader(packed))
+			s.must(err)
+			file, err := io.ReadAll(unpacked)
+			s.must(err)
+			s.write("state/plant/state.db", string(file))
+			s.carriesOnFromGolden()
+		})
+		savepoint := strings.TrimSuffix(path, ".db.gz") + ".savepoint"
+		t.Run(filepath.Base(savepoint), func(t *testing.T) {
+			s := goldenSite(t, 2)
+			s.run(0, "state", "import", "--as", "move", "plant.toml", savepoint)
+			s.carriesOnFromGolden()
+		})
+	}
+}
+
+func (s *site) carriesOnFromGolden() {
+	s.run(0, "state", "verify", "plant.toml")
+	id := regexp.MustCompile(`"id":"(\w+)"`).FindStringSubmatch(s.run(0, "state", "--json", "plant.toml").Stdout.String())[1]
+	s.run(0, "state", "--json", "plant.toml", "doors", "d").prints(`{"key":"d","watermark":"1970-01-01T00:00:51Z"}`)
+	s.run(3, "state", "replay", "plant.toml").says("1 replayed, 1 failed again")
+	if dead := s.run(0, "state", "dead", "plant.toml").Stdout.String(); !strings.Contains(dead, `\"soon\" is not a time`) {
+		s.t.Errorf("the row was not replayed under its header: %s", dead)
+	}
+	s.run(0, "run", "plant.toml").says("6 records in").prints(`{"key":"d","changes":{"open":false}}`)
+
+	// The output was called sky before a rename. The inputs' order varies, and so do the numbers.
+	numbered := regexp.MustCompile(`,?"brume_id":"` + id + `-sky-\d",?`)
+	got := lines(numbered.ReplaceAllString(s.read("uplink/out.jsonl"), ""))
+	slices.Sort(got)
+	sameLines(s.t, got, []string{
+		// The first and the fourth were in the backlog.
+		`{"key":"a","time":"1970-01-01T00:01:40Z","left":{"id":"a","t":100,"n":1},"right":{"id":"a","t":100,"ok":true}}`,
+		`{"key":"a","time":"1970-01-01T00:01:43Z","left":{"id":"a","t":100,"n":1},"right":{"id":"a","t":103,"ok":true}}`,
+		// From a held record, which the later a,103 went ahead of.
+		`{"key":"a","time":"1970-01-01T00:01:46Z","changes":{"ok":false}}`,
+		`{"key":"a","time":"1970-01-01T00:01:46Z","left":{"id":"a","t":100,"n":1},"right":{"id":"a","t":106,"ok":false}}`,
+		// From a timer.
+		`{"key":"b","time":"1970-01-01T00:01:51Z","left":{"id":"b","t":101,"n":1},"right":null}`,
+		// Once, as the order's repeat is known.
+		`{"key":"c","time":"1970-01-01T00:01:44Z","left":{"id":"c","t":102,"n":1},"right":{"id":"c","t":104,"ok":true}}`,
+		`{"key":"z","time":"1970-01-01T00:03:20Z","left":{"id":"z","t":200,"n":1},"right":{"id":"z","t":200,"ok":true}}`,
+	})
+}
+
+func writeGolden(t *testing.T, name string) {
+	s := goldenSite(t, 1)
+	final := s.read("plant.toml")
+	s.write("plant.toml", strings.Replace(final, "output.cloud", "output.sky", 1))
+	s.write("uplink", "")
+	p := s.start("run", "plant.toml").says("dead letter", "cannot deliver").streams(`{"key":"d","changes":{"open":true}}`)
+	p.stop().says("8 records in")
+	s.write("plant.toml", final)
+	s.run(0, "state", "rename", "plant.toml", "sky", "cloud")
+
+	file, err := os.OpenFile(goldenPath(name+".db.gz"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	s.must(err)
+	defer file.Close()
+	packed := gzip.NewWriter(file)
+	_, err = io.WriteString(packed, s.read("state/plant/state.db"))
+	s.must(err)
+	s.must(packed.Close())
+	s.run(0, "state", "export", "plant.toml", goldenPath(name+".savepoint"))
+}
