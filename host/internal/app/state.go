@@ -46,18 +46,19 @@ func (a *App) StateCommand(verb string, spec *pipeline.Pipeline) string {
 	words := []string{"brume state", verb}
 	if spec.Executable != "" {
 		program, _ := filepath.Abs(spec.Executable) // The pipeline has loaded, so there is a current folder.
-		words[0] = shellWord(program) + " state"
+		words[0] = ShellWord(program) + " state"
 	}
 	if a.StateDir != "" {
-		words = append(words, "--state", shellWord(a.StateDir))
+		words = append(words, "--state", ShellWord(a.StateDir))
 	}
 	if spec.Executable == "" {
-		words = append(words, shellWord(spec.File))
+		words = append(words, ShellWord(spec.File))
 	}
 	return strings.Join(words, " ")
 }
 
-func shellWord(word string) string {
+// ShellWord quotes a word for a command line that a message suggests, if it needs that.
+func ShellWord(word string) string {
 	if strconv.Quote(word) == `"`+word+`"` && !strings.ContainsAny(word, " '$`!*?&;|<>()[]{}#~") {
 		return word
 	}

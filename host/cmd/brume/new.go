@@ -1,0 +1,39 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/reference"
+	"github.com/brume-edge/brume/host/internal/scaffold"
+)
+
+func (c *cli) newCommand() *cobra.Command {
+	var lang string
+	cmd := &cobra.Command{
+		Use:   "new NAME",
+		Short: "Start a project with an actor, a pipeline and tests",
+		Args:  arguments,
+		RunE: func(_ *cobra.Command, args []string) error {
+			dir := args[0]
+			name, source, err := scaffold.Write(dir, lang, reference.Schema())
+			if errors.As(err, new(scaffold.Refusal)) {
+				return usageError("%w", err)
+			} else if err != nil {
+				return err
+			}
+			fmt.Fprintf(c.stdout, "The actor is in %s. Next:\n\n", filepath.Join(dir, source))
+			if filepath.Clean(dir) != "." {
+				fmt.Fprintf(c.stdout, "  cd %s\n", app.ShellWord(dir))
+			}
+			_, err = fmt.Fprintf(c.stdout, "  brume test --build %s.toml\n  brume run --build %[1]s.toml\n", name)
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&lang, "lang", "go", "write the actor in this `language`: go, rust or c")
+	return cmd
+}

@@ -1,0 +1,11 @@
+// Package sdk carries the SDKs' sources, so that a new project can get its own copy offline.
+package sdk
+
+import "embed"
+
+// Files has the SDKs under go, rust and c, with the first example in Rust and in C.
+//
+//go:embed go/actor/*.go go/actortest/*.go
+//go:embed rust/Cargo.toml rust/src rust/examples/overheat/Cargo.toml rust/examples/overheat/src
+//go:embed c/brume.h c/brume.c c/examples/overheat/overheat.c
+var Files embed.FS
