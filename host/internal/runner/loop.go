@@ -115,7 +115,10 @@ func earlier(a, b time.Time) time.Time {
 func (l *loop) step(b *batch) error {
 	in := b.reader
 	if b.last {
-		if l.reading--; !b.ended {
+		if l.reading--; b.failure != nil {
+			l.halt(b.failure)
+		}
+		if !b.ended {
 			return nil
 		}
 		return l.stepped(l.stopwatch(), l.engine.End(in.index, in.traits.Channel || l.cfg.Final, l.clock.now()))
@@ -207,6 +210,17 @@ func (l *loop) settle(last bool) (due time.Time) {
 	l.flying, l.staleSince = p.cut(), time.Time{}
 	l.committer.commits <- l.flying
 	return time.Time{}
+}
+
+// land waits for the commit that was on its way when the loop failed.
+func (l *loop) land(life context.Context) {
+	if l.flying != nil {
+		select {
+		case <-l.committer.done:
+			l.committed()
+		case <-life.Done():
+		}
+	}
 }
 
 func (l *loop) committed() {

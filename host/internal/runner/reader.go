@@ -45,6 +45,7 @@ type batch struct {
 	read time.Duration
 	// last says that the reader has stopped, and ended that its input has.
 	last, ended bool
+	failure     error
 }
 
 func (r *Runner) newDecoder(index int, format record.Format, fields []string) (*decode.Decoder, error) {
@@ -55,7 +56,7 @@ func (r *Runner) newDecoder(index int, format record.Format, fields []string) (*
 	})
 }
 
-func (r *Runner) startInputs(reading, life context.Context, batches chan<- *batch, running *sync.WaitGroup) error {
+func (r *Runner) startInputs(reading context.Context, batches chan<- *batch, running *sync.WaitGroup) error {
 	if r.cfg.Replay != nil {
 		return nil
 	}
@@ -65,7 +66,7 @@ func (r *Runner) startInputs(reading, life context.Context, batches chan<- *batc
 		}
 	}
 	for _, in := range r.readers {
-		running.Go(func() { in.run(reading, life, batches) })
+		running.Go(func() { in.run(reading, batches) })
 	}
 	return nil
 }
@@ -106,8 +107,8 @@ func (r *Runner) closeInputs() {
 	closing.Wait()
 }
 
-// run reads until ctx ends. What it has read by then still goes to the engine, while life lasts.
-func (in *reader) run(ctx, life context.Context, batches chan<- *batch) {
+// run reads until ctx ends. What it has read by then still goes to the engine.
+func (in *reader) run(ctx context.Context, batches chan<- *batch) {
 	for last := false; !last; {
 		var b *batch
 		select {
@@ -116,14 +117,13 @@ func (in *reader) run(ctx, life context.Context, batches chan<- *batch) {
 			b = &batch{reader: in}
 		}
 		err := in.fill(ctx, b)
-		if b.last, b.ended = err != nil, errors.Is(err, io.EOF); stream.IsFatal(err) {
-			in.runner.fail(fmt.Errorf("input.%s: %w", in.spec.Name, err))
-			return
+		if b.last, b.ended = err != nil, errors.Is(err, io.EOF) && !stream.IsFatal(err); stream.IsFatal(err) {
+			b.failure = fmt.Errorf("input.%s: %w", in.spec.Name, err)
 		}
 		last = b.last
 		select {
 		case batches <- b:
-		case <-life.Done():
+		case <-in.runner.loopDone:
 			return
 		}
 	}

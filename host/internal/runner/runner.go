@@ -3,6 +3,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -92,8 +93,10 @@ type Runner struct {
 	final Status
 
 	started time.Time
-	// fail stops the pipeline with an error.
+	// fail stops the pipeline at once, with an error.
 	fail context.CancelCauseFunc
+	// halt, on the engine's goroutine, does so in order: what can be committed and delivered still is.
+	halt func(error)
 	// failure returns that error, or nil.
 	failure func() error
 }
@@ -131,7 +134,14 @@ func (r *Runner) Run(ctx context.Context) error {
 	// life outlasts ctx, so that stopping can finish its work, and ends with the first failure.
 	life, fail := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer fail(nil)
-	r.fail, r.failure = fail, func() error { return context.Cause(life) }
+	r.failure = func() error { return context.Cause(life) }
+	ctx, halt := context.WithCancel(ctx)
+	defer halt()
+	var halted error
+	r.fail, r.halt = fail, func(err error) {
+		halted = cmp.Or(halted, err)
+		halt()
+	}
 	defer context.AfterFunc(ctx, func() {
 		grace := time.AfterFunc(2*stopGrace, func() { fail(errStopTimeout) })
 		context.AfterFunc(life, func() { grace.Stop() })
@@ -145,7 +155,7 @@ func (r *Runner) Run(ctx context.Context) error {
 
 	var readers, drains, committer sync.WaitGroup
 	l := newLoop(r)
-	err := r.startInputs(reading, life, l.batches, &readers)
+	err := r.startInputs(reading, l.batches, &readers)
 	if err == nil {
 		err = r.committer.flushNow()
 	}
@@ -160,7 +170,8 @@ func (r *Runner) Run(ctx context.Context) error {
 		err = l.run(life, ctx.Done())
 	}
 	if err != nil {
-		fail(err)
+		r.halt(err)
+		l.land(life)
 	}
 	close(r.loopDone)
 	stopReading()
@@ -168,7 +179,7 @@ func (r *Runner) Run(ctx context.Context) error {
 	r.closeInputs()
 
 	r.finishOutputs(ctx, &drains, stopSending)
-	err = context.Cause(life)
+	err = cmp.Or(halted, context.Cause(life))
 	fail(nil)
 	committer.Wait()
 	// What was delivered is noted even after a failure, so that it is not sent again.

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/store"
+	"github.com/brume-edge/brume/host/internal/stream"
 )
 
 // live runs a test, on a simulated clock, in a world with an endless MQTT input and two outputs.
@@ -185,6 +187,17 @@ func TestDeadLettersAreBoundedAndReplayed(t *testing.T) {
 		}
 		if !slices.Equal(w.outputs[0].payloads, sums(1, kept-1)) || len(w.deadLetters()) != 1 {
 			t.Errorf("replayed %v and left %v", w.outputs[0].payloads, w.deadLetters())
+		}
+	})
+}
+
+func TestWhatWasReadBeforeAnInputFailedIsDelivered(t *testing.T) {
+	live(t, "", "", func(t *testing.T, w *world) {
+		cut := errors.New("the file is cut short")
+		w.inputs[0].end = stream.Fatal(cut)
+		w.feed(50, 1)
+		if err := w.newRunner(w.config()).Run(context.Background()); !errors.Is(err, cut) || w.outputs[0].count() != 50 {
+			t.Errorf("got %v after %d records", err, w.outputs[0].count())
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -176,7 +177,9 @@ type sender struct {
 	replayable bool
 	messages   []string
 	// endless makes Read wait for more at the end.
-	endless     bool
+	endless bool
+	// end, if set, takes the place of io.EOF.
+	end         error
 	more        chan struct{}
 	next, acked int
 }
@@ -219,7 +222,7 @@ func (s *sender) take() (d stream.Delivery, err error) {
 		return d, err
 	}
 	if s.next == len(s.messages) {
-		return d, io.EOF
+		return d, cmp.Or(s.end, io.EOF)
 	}
 	from, to := s.next, min(s.next+1+s.rng.IntN(6), len(s.messages))
 	for _, text := range s.messages[from:to] {
