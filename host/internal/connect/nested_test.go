@@ -173,3 +173,11 @@ func BenchmarkOwnInput(b *testing.B) {
 		})
 	}
 }
+
+func TestALabelOutlastsARename(t *testing.T) {
+	n := &node{env: plugin.Env{Node: "sky"}}
+	name := func(label string) string { return n.nestedResume(label).Name(n.nestedEnv(KindOutput, label).Node) }
+	equal(t, name("")+" "+name("spare"), "sky sky-spare")
+	n.resume.FirstName = "cloud"
+	equal(t, name("")+" "+name("spare"), "cloud cloud-spare")
+}
