@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"os"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -163,6 +164,8 @@ func (l *Local) write(changes []Change) error {
 func (l *Local) explain(err error) error {
 	if failed, ok := errors.AsType[*os.PathError](err); ok {
 		failed.Path = l.path
+	} else if before, after, ok := strings.Cut(err.Error(), l.path+".new:"); ok {
+		err = errors.New(before + l.path + ":" + after) // bbolt keeps only the text when it cannot grow the file.
 	}
 	if errors.Is(err, syscall.ENOSPC) {
 		return fmt.Errorf("%w; make room on that disk", err)
