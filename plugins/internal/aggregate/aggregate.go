@@ -1,0 +1,195 @@
+// Package aggregate sums up records. Its summaries can be merged in any order,
+// which is what lets windows share them and take records out of order.
+package aggregate
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/brume-edge/brume/sdk/go/actor"
+)
+
+// A function is what an aggregate works out. The numbers are stored.
+type function uint8
+
+const (
+	count function = iota
+	sum
+	least
+	most
+	mean
+	stddev
+	first
+	last
+	distinct
+	collect
+	// span is the range of the records' event times. Users can't ask for it.
+	span
+)
+
+var functions = []string{"count", "sum", "min", "max", "mean", "stddev", "first", "last", "distinct", "collect"}
+
+// maxListed bounds the bytes of one value in the list of distinct or collect.
+const maxListed = 1024
+
+type aggregate struct {
+	name      string
+	function  function
+	fieldName string // empty where the record itself counts
+	field     actor.Field
+}
+
+// A Set is the aggregates that an actor was asked for.
+type Set struct {
+	aggregates []aggregate
+	// order has their places as the user wrote them. They are stored in order of name.
+	order     []int
+	limit     int
+	truncated actor.Counter
+	row       Row
+}
+
+// Declare reads a table such as { n = "count()" }, whose names may not be any of reserved.
+// Lists hold at most limit values.
+func Declare(s *actor.Setup, table *actor.Param, limit int, reserved ...string) *Set {
+	set := &Set{limit: limit, truncated: s.Counter("truncated")}
+	members := table.Members()
+	if len(members) == 0 {
+		table.Refuse(`must name at least one aggregate, as in { n = "count()" }`)
+	}
+	sorted := slices.SortedFunc(slices.Values(members), func(a, b *actor.Param) int { return strings.Compare(a.Name(), b.Name()) })
+	for _, member := range sorted {
+		if member.Name() == "truncated" || slices.Contains(reserved, member.Name()) {
+			member.Refuse("has a name that results use for something else; choose another")
+		}
+		set.aggregates = append(set.aggregates, parse(s, member))
+	}
+	for _, member := range members {
+		set.order = append(set.order, slices.Index(sorted, member))
+	}
+	return set
+}
+
+func parse(s *actor.Setup, p *actor.Param) aggregate {
+	text := strings.TrimSpace(p.String())
+	name, rest, _ := strings.Cut(text, "(")
+	field, closed := strings.CutSuffix(rest, ")")
+	name, field = strings.TrimSpace(name), strings.TrimSpace(field)
+	i := slices.Index(functions, name)
+	switch {
+	case !closed:
+		p.Refuse(`must be a call such as "mean(temp)" or "count()", not ` + strconv.Quote(text))
+	case i < 0:
+		p.Refuse("calls " + strconv.Quote(name) + ", which is not an aggregate; use one of " + strings.Join(functions, ", "))
+	case field == "" && function(i) != count:
+		p.Refuse(`needs a field, as in "` + name + `(temp)"`)
+	case field == "*":
+		p.Refuse(`needs the name of a field in place of *; "count()" counts records`)
+	}
+	return aggregate{name: p.Name(), function: function(max(i, 0)), fieldName: field, field: s.Field(field)}
+}
+
+// KeepSpan makes summaries remember the range of their event times. See [Summary.Span].
+func (s *Set) KeepSpan() { s.aggregates = append(s.aggregates, aggregate{function: span}) }
+
+// A Row is what one record gives each aggregate.
+type Row struct {
+	time   actor.Time
+	values []actor.Value
+}
+
+// Read checks a record and takes its values, which last until the next Read.
+func (s *Set) Read(rec actor.Record) (*Row, error) {
+	s.row.time, s.row.values = rec.Time(), s.row.values[:0]
+	for i := range s.aggregates {
+		a := &s.aggregates[i]
+		v := actor.BoolValue(true)
+		if a.fieldName != "" {
+			v = rec.Value(a.field)
+		}
+		if v.Kind() > actor.KindNull && !v.IsNumber() && a.function != count {
+			var err error
+			if v, err = a.admit(rec, v); err != nil {
+				return nil, errors.New(a.name + " = " + functions[a.function] + "(" + a.fieldName + "): " + err.Error())
+			}
+		}
+		s.row.values = append(s.row.values, v)
+	}
+	return &s.row, nil
+}
+
+// admit turns a value that is not a number into what the aggregate takes.
+func (a *aggregate) admit(rec actor.Record, v actor.Value) (actor.Value, error) {
+	switch a.function {
+	case sum, least, most, mean, stddev:
+		if n, err := rec.Number(a.field); err == nil {
+			return n, nil
+		}
+		f, err := rec.Float(a.field) // It also reads whole numbers past 64 bits.
+		return actor.FloatValue(f), err
+	case distinct, collect:
+		if size := len(v.String()); size > maxListed {
+			return v, errors.New("the value has " + strconv.Itoa(size) + " bytes, and a list takes values of at most " + strconv.Itoa(maxListed))
+		}
+	}
+	return v, nil
+}
+
+// Empty returns the summary of no records.
+func (s *Set) Empty() Summary {
+	summary := make(Summary, len(s.aggregates))
+	for i := range summary {
+		summary[i].function = s.aggregates[i].function
+	}
+	return summary
+}
+
+// Add counts a row in a summary that came from Empty. Among rows of equal time, seq gives the order.
+func (s *Set) Add(to Summary, row *Row, seq int64) {
+	for i := range to {
+		if v := row.values[i]; v.Present() {
+			to[i].add(item{v, row.time, seq}, s.limit)
+		}
+	}
+}
+
+// Merge adds one summary to another, and returns that. Either may be nil, for no
+// records. The result shares no memory with from.
+func (s *Set) Merge(to, from Summary) Summary {
+	if len(to) == 0 && len(from) > 0 {
+		to = s.Empty()
+	}
+	for i := range from {
+		to[i].merge(&from[i], s.limit)
+	}
+	return to
+}
+
+// Write adds each aggregate to a record, then the names of the lists that were cut short, if any.
+func (s *Set) Write(ctx *actor.Context, out *actor.Emitter, summary Summary) {
+	var cut []string
+	for _, i := range s.order {
+		name, p := s.aggregates[i].name, &summary[i]
+		if p.function != distinct && p.function != collect {
+			out.Value(name, p.result())
+			continue
+		}
+		out.List(name)
+		for _, it := range p.items[:min(len(p.items), s.limit)] {
+			out.Value("", it.value)
+		}
+		if out.End(); len(p.items) > s.limit {
+			cut = append(cut, name)
+		}
+	}
+	if len(cut) > 0 {
+		s.truncated.Add(ctx, int64(len(cut)))
+		out.List("truncated")
+		for _, name := range cut {
+			out.String("", name)
+		}
+		out.End()
+	}
+}

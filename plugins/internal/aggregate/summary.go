@@ -1,0 +1,121 @@
+package aggregate
+
+import (
+	"slices"
+
+	"github.com/brume-edge/brume/sdk/go/actor"
+)
+
+// A Summary holds each aggregate of a [Set] for some records. It is an [actor.Codec],
+// and can be written and read as a part of another.
+type Summary []partial
+
+// Span returns the earliest and the latest event time. It needs [Set.KeepSpan].
+func (s Summary) Span() (earliest, latest actor.Time) {
+	p := &s[len(s)-1]
+	return p.earliest, p.latest
+}
+
+// A partial's first number holds its function, which parts of a total follow, and n.
+const (
+	functionMask = 1<<4 - 1
+	hasInts      = 1 << 4
+	hasFloats    = 1 << 5
+	nShift       = 8
+)
+
+// EncodeState implements actor.Codec.
+func (s *Summary) EncodeState(e *actor.Encoder) {
+	e.Int(int64(len(*s)))
+	for i := range *s {
+		(*s)[i].encode(e)
+	}
+}
+
+// DecodeState implements actor.Codec.
+func (s *Summary) DecodeState(d *actor.Decoder) {
+	n := int(d.Int())
+	*s = slices.Grow((*s)[:0], n)[:n]
+	for i := range *s {
+		(*s)[i].decode(d)
+	}
+}
+
+func (p *partial) encode(e *actor.Encoder) {
+	head := p.n<<nShift | int64(p.function)
+	if p.total.high != 0 || p.total.low != 0 {
+		head |= hasInts
+	}
+	if p.total.float != 0 || p.total.excess != 0 {
+		head |= hasFloats
+	}
+	e.Int(head)
+	switch p.function {
+	case sum, mean:
+		if head&hasInts != 0 {
+			e.Int(p.total.high)
+			e.Int(p.total.low)
+		}
+		if head&hasFloats != 0 {
+			e.Float(p.total.float)
+			e.Float(p.total.excess)
+		}
+	case stddev:
+		e.Float(p.mean)
+		e.Float(p.squares)
+	case least, most, first, last:
+		p.encodeItem(e, p.best)
+	case distinct, collect:
+		e.Int(int64(len(p.items)))
+		for _, it := range p.items {
+			p.encodeItem(e, it)
+		}
+	case span:
+		e.Time(p.earliest)
+		e.Time(p.latest)
+	}
+}
+
+func (p *partial) decode(d *actor.Decoder) {
+	head := d.Int()
+	p.function, p.n = function(head&functionMask), head>>nShift
+	switch p.function {
+	case sum, mean:
+		p.total = total{}
+		if head&hasInts != 0 {
+			p.total.high, p.total.low = d.Int(), d.Int()
+		}
+		if head&hasFloats != 0 {
+			p.total.float, p.total.excess = d.Float(), d.Float()
+		}
+	case stddev:
+		p.mean, p.squares = d.Float(), d.Float()
+	case least, most, first, last:
+		p.best = p.decodeItem(d)
+	case distinct, collect:
+		p.items = p.items[:0]
+		for range d.Int() {
+			p.items = append(p.items, p.decodeItem(d))
+		}
+	case span:
+		p.earliest, p.latest = d.Time(), d.Time()
+	}
+}
+
+func (p *partial) timed() bool {
+	return p.function == first || p.function == last || p.function == collect
+}
+
+func (p *partial) encodeItem(e *actor.Encoder, it item) {
+	if e.Value(it.value); p.timed() {
+		e.Time(it.time)
+		e.Int(it.seq)
+	}
+}
+
+func (p *partial) decodeItem(d *actor.Decoder) (it item) {
+	if it.value = d.Value(); p.timed() {
+		it.time, it.seq = d.Time(), d.Int()
+	}
+	return it
+}

@@ -1,0 +1,68 @@
+package aggregate
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/brume-edge/brume/sdk/go/actor"
+)
+
+// A total adds integers exactly, in 128 bits, so that whether it overflows does not
+// depend on their order. Floats are added apart, with what rounding takes from them.
+type total struct {
+	high, low     int64
+	float, excess float64
+}
+
+func (t *total) add(v actor.Value) {
+	if v.Kind() == actor.KindInt {
+		n, _ := v.Int()
+		t.addInt(n>>63, n)
+	} else {
+		f, _ := v.Float()
+		t.addFloat(f)
+	}
+}
+
+func (t *total) merge(u total) {
+	t.addInt(u.high, u.low)
+	t.addFloat(u.float)
+	t.excess += u.excess
+}
+
+func (t *total) addInt(high, low int64) {
+	sum, carry := bits.Add64(uint64(t.low), uint64(low), 0)
+	t.high, t.low = t.high+high+int64(carry), int64(sum)
+}
+
+// addFloat is Knuth's two-sum.
+func (t *total) addFloat(f float64) {
+	sum := t.float + f
+	part := sum - t.float
+	t.excess += (t.float - (sum - part)) + (f - part)
+	t.float = sum
+}
+
+// exact reports whether the total is low and nothing more.
+func (t total) exact() bool { return t.high == t.low>>63 && t.float == 0 && t.excess == 0 }
+
+func (t total) value() actor.Value {
+	if t.exact() {
+		return actor.IntValue(t.low)
+	}
+	return actor.FloatValue(t.rounded())
+}
+
+// over divides by n. A whole quotient of integers stays exact.
+func (t total) over(n int64) actor.Value {
+	if t.exact() && t.low%n == 0 {
+		return actor.IntValue(t.low / n)
+	}
+	return actor.FloatValue(t.rounded() / float64(n))
+}
+
+func (t total) rounded() float64 {
+	t.addFloat(math.Ldexp(float64(t.high-t.low>>63), 64)) // low is signed here
+	t.addFloat(float64(t.low))
+	return t.float + t.excess
+}
