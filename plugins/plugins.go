@@ -7,7 +7,9 @@ import (
 	"github.com/brume-edge/brume/plugins/detect"
 	"github.com/brume-edge/brume/plugins/join"
 	"github.com/brume-edge/brume/plugins/pattern"
+	"github.com/brume-edge/brume/plugins/reorder"
 	"github.com/brume-edge/brume/plugins/trend"
+	"github.com/brume-edge/brume/plugins/window"
 	"github.com/brume-edge/brume/plugins/xy"
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
@@ -19,7 +21,9 @@ func Standard() map[string]func() actor.Actor {
 		"detect":    detect.New,
 		"join":      join.New,
 		"pattern":   pattern.New,
+		"reorder":   reorder.New,
 		"trend":     trend.New,
+		"window":    window.New,
 		"xy":        xy.New,
 	}
 }
