@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 )
@@ -91,4 +93,18 @@ func sameRecords(got, want []string) error {
 		}
 	}
 	return nil
+}
+
+// byKey sorts records by their first word, and keeps the order of those that share it.
+func byKey(records []string) []string {
+	groups := map[string][]string{}
+	for _, record := range records {
+		key, _, _ := strings.Cut(record, " ")
+		groups[key] = append(groups[key], record)
+	}
+	sorted := make([]string, 0, len(records))
+	for _, key := range slices.Sorted(maps.Keys(groups)) {
+		sorted = append(sorted, groups[key]...)
+	}
+	return sorted
 }

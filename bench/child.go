@@ -13,7 +13,10 @@ import (
 	"github.com/brume-edge/brume/internal/rig"
 )
 
-const sampleEvery = 10 * time.Millisecond
+const (
+	sampleEvery = 10 * time.Millisecond
+	stuckAfter  = time.Minute
+)
 
 // An outcome is what a process printed and what it cost.
 type outcome struct {
@@ -41,11 +44,38 @@ func (l *lab) measure(cmd *exec.Cmd) (outcome, error) {
 		select {
 		case <-tick.C:
 		case <-p.Done():
-			o.wall, o.cpu = time.Since(began), cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
+			o.wall, o.cpu = time.Since(began), cpuTime(p)
 			if o.stdout = p.Stdout.String(); !cmd.ProcessState.Success() {
 				return o, ended(p)
 			}
 			return o, nil
+		}
+	}
+}
+
+// cpuTime is for a process that has ended.
+func cpuTime(p *rig.Process) time.Duration {
+	return p.Cmd.ProcessState.UserTime() + p.Cmd.ProcessState.SystemTime()
+}
+
+// await waits until a count reaches n. It fails if the count stands still for long, or if the process ends.
+func (l *lab) await(p *rig.Process, what string, count func() int, n int) error {
+	last, moved := -1, time.Now()
+	for {
+		switch now := count(); {
+		case now >= n:
+			return nil
+		case now != last:
+			last, moved = now, time.Now()
+		case time.Since(moved) > stuckAfter:
+			return fmt.Errorf("%s is stuck at %d of %d %s%s", filepath.Base(p.Cmd.Path), now, n, what, lastWords(p))
+		}
+		select {
+		case <-time.After(2 * time.Millisecond):
+		case <-p.Done():
+			return ended(p)
+		case <-l.ctx.Done():
+			return l.ctx.Err()
 		}
 	}
 }

@@ -24,6 +24,11 @@ type benchmark struct {
 
 var benchmarks = []benchmark{
 	{"speed", "change detection from a file, beside stock Benthos and a bare scan", speed},
+	{"windows", "tumbling and sliding windows, with few keys and with many", windows},
+	{"mqtt", "throughput and latency over MQTT, beside a bare client", mqtt},
+	{"kafka", "throughput and latency over Kafka, beside a bare client", kafka},
+	{"backlog", "a million records behind a dead uplink, and an idle pipeline", backlog},
+	{"crash", "kills, broker restarts and cut connections, against an unbroken run", crash},
 }
 
 func main() {

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -57,6 +58,21 @@ func (p plant) readings(n int) iter.Seq[reading] {
 	}
 }
 
+// changedAt makes a change of the reading that completes each count. Its result then shows that a program has got so far.
+func changedAt(readings iter.Seq[reading], counts ...int) iter.Seq[reading] {
+	return func(yield func(reading) bool) {
+		last := map[int]uint8{}
+		for r := range readings {
+			if slices.Contains(counts, r.index+1) {
+				r.switches = last[r.machine] ^ 1
+			}
+			if last[r.machine] = r.switches; !yield(r) {
+				return
+			}
+		}
+	}
+}
+
 func (r reading) key() string { return "m" + strconv.Itoa(r.machine) }
 
 var constantFields = func() (text string) {
@@ -80,10 +96,9 @@ func (r reading) appendJSON(dst []byte) []byte {
 	return append(dst, constantFields...)
 }
 
-// writeReadings makes a file of JSON lines, and returns its size.
-func (l *lab) writeReadings(name string, readings iter.Seq[reading]) (size int64, err error) {
-	progress("writing %s", name)
-	file, err := os.Create(l.path(name))
+// appendReadings adds JSON lines to a file, which it makes if need be, and returns their size.
+func (l *lab) appendReadings(name string, readings iter.Seq[reading]) (size int64, err error) {
+	file, err := os.OpenFile(l.path(name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return 0, err
 	}

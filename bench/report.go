@@ -47,8 +47,11 @@ func (r *report) table(rows [][]string) {
 type unit string
 
 const (
-	times unit = "%.2f×"
-	inMiB unit = "%.1f MiB"
+	times    unit = "%.2f×"
+	inMiB    unit = "%.1f MiB"
+	inMillis unit = "%.2f ms"
+	percent  unit = "%.0f%%"
+	whole    unit = "%.0f"
 )
 
 func (u unit) format(x float64) string { return fmt.Sprintf(string(u), x) }
@@ -96,6 +99,8 @@ func medianOf[S any, T cmp.Ordered](items []S, value func(S) T) T {
 }
 
 func mib(bytes int64) float64 { return float64(bytes) / (1 << 20) }
+
+func millis(d time.Duration) float64 { return d.Seconds() * 1e3 }
 
 func micros(d time.Duration) string { return fmt.Sprintf("%.2f µs", d.Seconds()*1e6) }
 

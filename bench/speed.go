@@ -45,7 +45,7 @@ type speedTrial struct {
 }
 
 func (s speedTrial) run(rounds int) error {
-	size, err := s.writeReadings("readings.jsonl", s.plant.readings(s.records))
+	size, err := s.appendReadings("readings.jsonl", s.plant.readings(s.records))
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (s speedTrial) run(rounds int) error {
 // stock is Benthos as it comes, which gets a tenth of the input so as not to take all the time.
 func (s speedTrial) stock() (*contender, error) {
 	records := s.records / 10
-	if _, err := s.writeReadings("tenth.jsonl", s.plant.readings(records)); err != nil {
+	if _, err := s.appendReadings("tenth.jsonl", s.plant.readings(records)); err != nil {
 		return nil, err
 	}
 	program, err := s.program("bench/stock")

@@ -20,7 +20,7 @@ func main() {
 	lines, out, detector := bufio.NewScanner(file), bufio.NewWriter(os.Stdout), bare.Detector{}
 	lines.Buffer(make([]byte, 256<<10), 0)
 	for lines.Scan() {
-		if _, result := detector.Change(lines.Bytes()); result != nil {
+		if result := detector.Change(lines.Bytes()); result != nil {
 			_, _ = out.Write(append(result, '\n')) // Flush repeats an error.
 		}
 	}

@@ -1,5 +1,4 @@
-// Package bare does the change-detection job with the least work that gives the right results on the
-// benchmarks' own readings. It checks nothing, and relies on the order and width of their fields.
+// Package bare has the parts of the programs that Brume is compared with.
 package bare
 
 import (
@@ -14,28 +13,29 @@ const (
 	fieldWidth = len(firstField + "0,")
 )
 
-// A Detector holds the text of each machine's watched fields.
+// A Detector does the change-detection job with the least work that is right for the benchmarks'
+// own readings. It validates nothing, and holds the text of each machine's watched fields.
 type Detector map[string][]byte
 
-// Change returns the reading's key and what changed as JSON, or a nil result if nothing did.
-func (d Detector) Change(reading []byte) (key, result []byte) {
-	key = text(reading, `"machine":"`)
+// Change returns what the reading changed, as JSON, or nil.
+func (d Detector) Change(reading []byte) []byte {
+	key := text(reading, `"machine":"`)
 	now := reading[bytes.Index(reading, []byte(firstField)):][:fields*fieldWidth]
 	last := d[string(key)]
 	if last == nil {
 		d[string(key)] = bytes.Clone(now)
 	}
 	if last == nil || bytes.Equal(last, now) {
-		return key, nil
+		return nil
 	}
-	result = fmt.Appendf(nil, `{"key":"%s","time":"%s","changes":{`, key, text(reading, `"ts":"`))
+	result := fmt.Appendf(nil, `{"key":"%s","time":"%s","changes":{`, key, text(reading, `"ts":"`))
 	for at := 0; at < len(now); at += fieldWidth {
 		if field := now[at : at+fieldWidth]; !bytes.Equal(field, last[at:at+fieldWidth]) {
 			result = append(result, field...)
 		}
 	}
 	copy(last, now)
-	return key, append(result[:len(result)-1], "}}"...)
+	return append(result[:len(result)-1], "}}"...)
 }
 
 func text(reading []byte, before string) []byte {
