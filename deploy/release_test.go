@@ -154,9 +154,13 @@ func (r *release) checkDeb(t *testing.T) {
 func (r *release) checkGoInstall(t *testing.T) {
 	const module = "github.com/brume-edge/brume"
 	sh := newShell(t)
-	commit, _ := sh.run("git", "-C", r.root, "rev-parse", "HEAD")
-	sh.run("git", "init", "--quiet", "--bare", "--initial-branch=main", "origin")
-	sh.run("git", "-C", r.root, "push", "--quiet", sh.path("origin"), "HEAD:refs/heads/main")
+	// A repository of its own, since the checkout may be shallow.
+	sh.run("git", "-C", r.root, "archive", "--prefix=origin/", "--output", sh.path("source.tar"), "HEAD")
+	sh.run("tar", "--extract", "--file", "source.tar")
+	sh.run("git", "init", "--quiet", "--initial-branch=main", "origin")
+	sh.run("git", "-C", "origin", "add", "--force", ".")
+	sh.run("git", "-C", "origin", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgSign=false", "commit", "--quiet", "--message=Source")
+	commit, _ := sh.run("git", "-C", "origin", "rev-parse", "HEAD")
 	sh.write("gitconfig", "[url \"file://"+sh.path("origin")+"\"]\n\tinsteadOf = https://"+module+"\n")
 	cache, _ := sh.run("go", "env", "GOMODCACHE")
 	sh.env = append(sh.env, "GIT_CONFIG_GLOBAL="+sh.path("gitconfig"), "GIT_ALLOW_PROTOCOL=file", "GOBIN="+sh.path("bin"), "CGO_ENABLED=0",

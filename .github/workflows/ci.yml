@@ -15,7 +15,6 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 0 # One check installs from this clone, and Go derives the version from its history.
           persist-credentials: false
       - uses: actions/setup-go@v5
         with:
