@@ -23,7 +23,7 @@ func crash(flags *flag.FlagSet) func(*lab) error {
 			return err
 		}
 		l.say("Synthetic readings through a stateful Go module to a file, Kafka and MQTT at once, while Brume is killed with SIGKILL.")
-		rows := [][]string{{"Input", "Records", "Kills", "In flight", "At start-up", "Cuts", "Broker restarts", "MQTT repeats", "Outputs"}}
+		rows := [][]string{{"Input", "Records", "Kills", "In flight", "At start-up", "Cuts", "Broker restarts", "Kafka aborted", "MQTT repeats", "Outputs"}}
 		names, inFlight, right := strings.Split(*inputs, ","), 0, 0
 		var wrong error
 		for i, input := range names {
@@ -42,7 +42,7 @@ func crash(flags *flag.FlagSet) func(*lab) error {
 			inFlight += o.inFlight
 			rows = append(rows, []string{
 				input, grouped(o.feed.count()), grouped(o.kills), grouped(o.inFlight), grouped(o.atStart),
-				grouped(o.cuts), grouped(o.restarts), grouped(repeats), verdict,
+				grouped(o.cuts), grouped(o.restarts), grouped(o.aborted), grouped(repeats), verdict,
 			})
 		}
 		l.table(rows)
@@ -99,6 +99,8 @@ type ordeal struct {
 	log     []byte
 
 	kills, inFlight, atStart, cuts, restarts int
+	// aborted counts the records that reached Kafka in transactions that never committed.
+	aborted int
 }
 
 func (o *ordeal) run(kills int) (err error) {

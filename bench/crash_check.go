@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/brume-edge/brume/bench/actors/tally"
 	"github.com/brume-edge/brume/internal/rig"
 )
@@ -52,7 +54,13 @@ func (o *ordeal) finish() error {
 	if status, err := p.Wait(); err != nil || status != 0 {
 		return errors.Join(err, ended(p))
 	}
-	return errors.Join(o.flush(o.kafka, o.toKafka), o.flush(o.mqtt, o.toMQTT))
+	written := 0
+	err = o.kafka.EachWritten(o.toKafka.topic, func(*kgo.Record) { written++ })
+	if err = errors.Join(err, o.flush(o.kafka, o.toKafka), o.flush(o.mqtt, o.toMQTT)); err != nil {
+		return err
+	}
+	o.aborted = written - o.toKafka.count()
+	return nil
 }
 
 // flush sends a reading of each machine, and so one to each partition that has results, after

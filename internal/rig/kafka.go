@@ -244,6 +244,15 @@ func (k *Kafka) Committed(topic string) (records []*kgo.Record, err error) {
 
 // EachCommitted is Committed for a topic that is too large to hold.
 func (k *Kafka) EachCommitted(topic string, visit func(*kgo.Record)) error {
+	return k.each(topic, kgo.ReadCommitted(), visit)
+}
+
+// EachWritten is EachCommitted with the records of aborted transactions too.
+func (k *Kafka) EachWritten(topic string, visit func(*kgo.Record)) error {
+	return k.each(topic, kgo.ReadUncommitted(), visit)
+}
+
+func (k *Kafka) each(topic string, isolation kgo.IsolationLevel, visit func(*kgo.Record)) error {
 	return k.with(func(ctx context.Context, client *kgo.Client) error {
 		admin := kadm.NewClient(client)
 		starts, err := admin.ListStartOffsets(ctx, topic)
@@ -277,7 +286,7 @@ func (k *Kafka) EachCommitted(topic string, visit func(*kgo.Record)) error {
 			})
 		}
 		return nil
-	}, kgo.KeepControlRecords(), kgo.FetchMaxWait(100*time.Millisecond))
+	}, kgo.KeepControlRecords(), kgo.FetchIsolationLevel(isolation), kgo.FetchMaxWait(100*time.Millisecond))
 }
 
 // Await reads the topic from its start until it has n committed records.
