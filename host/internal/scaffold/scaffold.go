@@ -44,7 +44,7 @@ var languages = map[string]language{"go": (*project).addGo, "rust": (*project).a
 var usable = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,63}$`)
 
 // taken names would clash with the SDK, with the pipeline's other nodes, or with the project's own files.
-var taken = []string{"brume", "cargo", "src", "target", "readings", "alarms", "std", "core", "alloc"}
+var taken = []string{"brume", "cargo", "rust-toolchain", "src", "target", "readings", "alarms", "std", "core", "alloc"}
 
 // Write makes a project in dir, which gives it its name. Editors check its pipeline
 // against schema. Write returns the name, and the path of the actor's source in dir.

@@ -1,0 +1,247 @@
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/brume-edge/brume/internal/rig"
+)
+
+// A textFile is a file of the checkout. Its name starts there.
+type textFile struct{ path, name, text string }
+
+func filesIn(t *testing.T, suffix string, places ...string) (files []textFile) {
+	t.Helper()
+	for _, place := range places {
+		err := filepath.WalkDir(filepath.Join(root, place), func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() || !strings.HasSuffix(path, suffix) {
+				return err
+			}
+			text, err := os.ReadFile(path)
+			files = append(files, textFile{path, strings.TrimPrefix(path, root+"/"), string(text)})
+			return err
+		})
+		if err != nil && !os.IsNotExist(err) {
+			t.Fatal(err)
+		}
+	}
+	return files
+}
+
+func pages(t *testing.T) []textFile {
+	return filesIn(t, ".md", "README.md", "docs", "examples", "bench", "sdk")
+}
+
+// A block is fenced text in Markdown, with the prose that comes before it.
+type block struct {
+	lang, text, before string
+	line               int
+}
+
+var (
+	fenced        = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```$")
+	inlineCode    = regexp.MustCompile("`([^`]+)`")
+	wholePipeline = regexp.MustCompile(`(?m)^\[input\.`)
+)
+
+func blocks(page string) (all []block) {
+	end := 0
+	for _, at := range fenced.FindAllStringSubmatchIndex(page, -1) {
+		all = append(all, block{page[at[2]:at[3]], page[at[4]:at[5]], page[end:at[0]], strings.Count(page[:at[0]], "\n") + 1})
+		end = at[1]
+	}
+	return all
+}
+
+var (
+	unsetVariable = regexp.MustCompile(`\$\{(\w+)\}`)
+	modulePath    = regexp.MustCompile(`wasm = "(?:[^"]*/)?([\w-]+)\.wasm"`)
+	tlsFile       = regexp.MustCompile(`(root_cas_file|cert_file|key_file) = "[^"]*"`)
+	schemaFile    = regexp.MustCompile(`"([\w/.-]+\.avsc)"`)
+	// The reader's own modules and plugins are not there to be checked.
+	absentModule = regexp.MustCompile(`\.wasm (does not exist|is not built yet)|: ok$`)
+)
+
+func sampleValue(variable string) string {
+	switch {
+	case strings.Contains(variable, "KAFKA"):
+		return "localhost:9092"
+	case strings.Contains(variable, "BROKER"), strings.Contains(variable, "MQTT") && !strings.Contains(variable, "_"):
+		return "tcp://localhost:1883"
+	case strings.Contains(variable, "URL"), variable == "REGISTRY":
+		return "http://localhost:8081"
+	}
+	return "sample"
+}
+
+func TestPipelinesInTheDocsPassCheck(t *testing.T) {
+	s, certs := newSite(t), rig.TempCerts(t)
+	s.write("sample.avsc", `{"type": "record", "name": "r", "fields": [{"name": "n", "type": "long"}]}`)
+	args := []string{"check"}
+	for _, page := range pages(t) {
+		for _, b := range blocks(page.text) {
+			if b.lang != "toml" || !wholePipeline.MatchString(b.text) {
+				continue
+			}
+			for _, m := range unsetVariable.FindAllStringSubmatch(b.text, -1) {
+				s.setenv(m[1], sampleValue(m[1]))
+			}
+			text := modulePath.ReplaceAllStringFunc(b.text, func(option string) string {
+				source := "plugins/" + modulePath.FindStringSubmatch(option)[1]
+				if _, err := os.Stat(filepath.Join(root, source)); err != nil {
+					return option
+				}
+				return fmt.Sprintf("wasm = %q", module(t, source))
+			})
+			text = tlsFile.ReplaceAllStringFunc(text, func(option string) string {
+				name := tlsFile.FindStringSubmatch(option)[1]
+				return fmt.Sprintf("%s = %q", name, map[string]string{"root_cas_file": certs.CAFile, "cert_file": certs.ClientCertFile, "key_file": certs.ClientKeyFile}[name])
+			})
+			// The padding makes a problem's line that of the page.
+			name := fmt.Sprintf("%s-%d.toml", strings.ReplaceAll(page.name, "/", "-"), b.line)
+			s.write(name, strings.Repeat("\n", b.line)+schemaFile.ReplaceAllString(text, `"sample.avsc"`))
+			args = append(args, name)
+		}
+	}
+	p := s.start(args...)
+	_, err := p.Wait()
+	s.must(err)
+	said := lines(p.Stderr.String())
+	if len(args) < 5 || len(said) < len(args)-1 {
+		p.fatalf("too few pipelines were checked")
+	}
+	for _, line := range said {
+		if !absentModule.MatchString(line) && !strings.Contains(line, " WARN ") {
+			t.Error(line)
+		}
+	}
+}
+
+var (
+	commandLine = regexp.MustCompile(`(?m)(?:^|[;&|$] |^(?:\w+=\S+ )+|^sudo (?:-u \w+ )?) *(?:\./)?brume ([a-z-].*)`)
+	quotedWords = regexp.MustCompile(`'[^']*'|"[^"]*"`)
+	endOfLine   = regexp.MustCompile(` [|#<>&;].*|;.*`)
+	flagWord    = regexp.MustCompile(`(?:^|[ \[])(--?[a-z][a-z-]*)`)
+	helpFlag    = regexp.MustCompile(`(?m)^  (?:(-\w), |    )(--[a-z-]+)`)
+	helpCommand = regexp.MustCompile(`(?m)^  ([a-z]+)  +[A-Z]`)
+)
+
+// A usage is what a command's help lists.
+type usage struct{ commands, flags []string }
+
+func (s *site) usage(known map[string]usage, command ...string) usage {
+	u, ok := known[strings.Join(command, " ")]
+	if !ok {
+		help := s.run(0, append(slices.Clone(command), "--help")...).Stdout.String()
+		for _, m := range helpCommand.FindAllStringSubmatch(help, -1) {
+			u.commands = append(u.commands, m[1])
+		}
+		for _, m := range helpFlag.FindAllStringSubmatch(help, -1) {
+			u.flags = append(u.flags, m[1:]...)
+		}
+		known[strings.Join(command, " ")] = u
+	}
+	return u
+}
+
+func TestCommandLinesInTheDocsExist(t *testing.T) {
+	s, known, checked := newSite(t), map[string]usage{}, 0
+	for _, page := range pages(t) {
+		var code []string
+		for _, b := range blocks(page.text) {
+			if b.lang == "sh" || b.lang == "console" || b.lang == "bash" {
+				code = append(code, strings.ReplaceAll(b.text, "\\\n", ""))
+			}
+		}
+		for _, m := range inlineCode.FindAllStringSubmatch(fenced.ReplaceAllString(page.text, ""), -1) {
+			code = append(code, strings.ReplaceAll(m[1], "\n", " "))
+		}
+		for _, m := range commandLine.FindAllStringSubmatch(strings.Join(code, "\n"), -1) {
+			line := endOfLine.ReplaceAllString(quotedWords.ReplaceAllString(m[1], "TEXT"), "")
+			var command []string
+			for _, word := range strings.Fields(line) {
+				if u := s.usage(known, command...); slices.Contains(u.commands, word) {
+					command = append(command, word)
+					continue
+				} else if len(u.commands) > 0 && strings.Trim(word, "abcdefghijklmnopqrstuvwxyz") == "" {
+					t.Errorf("%s: brume %s: there is no command %s", page.name, m[1], word)
+				}
+				break
+			}
+			for _, flag := range flagWord.FindAllStringSubmatch(line, -1) {
+				if checked++; !slices.Contains(s.usage(known, command...).flags, flag[1]) {
+					t.Errorf("%s: brume %s: there is no flag %s", page.name, m[1], flag[1])
+				}
+			}
+		}
+	}
+	if checked < 20 {
+		t.Errorf("found only %d flags", checked)
+	}
+	reference := filesIn(t, ".md", "docs/commands.md")[0].text
+	for _, command := range s.usage(known).commands {
+		if command != "help" && !strings.Contains(reference, "| `brume "+command) {
+			t.Errorf("docs/commands.md lacks brume %s", command)
+		}
+	}
+}
+
+var (
+	link        = regexp.MustCompile(`\]\(([^):\s]+)\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)`)
+	punctuation = regexp.MustCompile(`[^\pL\pN _-]`)
+)
+
+func TestLinksInTheDocsResolve(t *testing.T) {
+	for _, page := range pages(t) {
+		for _, m := range link.FindAllStringSubmatch(inlineCode.ReplaceAllString(fenced.ReplaceAllString(page.text, ""), ""), -1) {
+			file, anchor, _ := strings.Cut(m[1], "#")
+			path := filepath.Join(filepath.Dir(page.path), cmp.Or(file, filepath.Base(page.path)))
+			if _, err := os.Stat(path); err != nil {
+				t.Errorf("%s links to %s, which is not there", page.name, file)
+				continue
+			}
+			text, _ := os.ReadFile(path) // A folder has no headings.
+			if anchor != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(string(text), -1), func(h []string) bool {
+				return anchor == strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(h[1]), ""), " ", "-")
+			}) {
+				t.Errorf("%s links to %s, which is no heading", page.name, m[1])
+			}
+		}
+	}
+}
+
+func TestTheDocsNameEveryParamOfEveryStandardActor(t *testing.T) {
+	s := newSite(t)
+	actors, _, _ := strings.Cut(s.run(0, "list").Stdout.String(), "\n\n")
+	for _, row := range strings.Split(actors, "\n")[1:] {
+		name := strings.Fields(row)[0]
+		// An actor's section runs from a heading with its name to the next one that is as high.
+		var section string
+		for _, page := range filesIn(t, ".md", "docs") {
+			for _, level := range []string{"\n# ", "\n## "} {
+				for _, part := range strings.Split("\n"+fenced.ReplaceAllString(page.text, ""), level)[1:] {
+					if title, _, _ := strings.Cut(part, "\n"); strings.Trim(title, "`") == name {
+						section += part
+					}
+				}
+			}
+		}
+		if section == "" {
+			t.Errorf("no page has the heading %s", name)
+			continue
+		}
+		for _, param := range s.inspect(name).Params {
+			if !strings.Contains(section, "`"+param.Name+"`") {
+				t.Errorf("the section on %s does not name its param %s", name, param.Name)
+			}
+		}
+	}
+}
