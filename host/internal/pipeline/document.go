@@ -32,12 +32,12 @@ func LoadDocument(file string) (*Document, error) {
 
 // ParseDocument is LoadDocument for a file's bytes.
 func ParseDocument(file string, raw []byte) (*Document, error) {
-	root, found, problems := decode(file, raw)
+	root, found, problems := decode(file, "pipeline", raw)
 	if problems != nil {
 		return nil, problems
 	}
 	return &Document{
-		File: file, Root: root, text: plainText(raw), places: found,
+		File: file, Root: root, text: PlainText(raw), places: found,
 		bom: bytes.HasPrefix(raw, []byte("\ufeff")), crlf: bytes.Contains(raw, []byte("\r\n")),
 	}, nil
 }

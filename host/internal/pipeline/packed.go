@@ -54,7 +54,7 @@ func (a *Actor) ModuleOption() string {
 
 // Unpackable objects to what must not go into a packed file, above all to secrets.
 func (p *Pipeline) Unpackable() (problems Problems) {
-	root, _, _ := decode(p.File, []byte(p.text))
+	root, _, _ := decode(p.File, "pipeline", []byte(p.text))
 	eachValue(nil, root, func(path []string, text string) {
 		if len(path) == 3 && slices.Contains([]string{"wasm", "use", "schema"}, path[2]) && len(scan(text).variables) > 0 {
 			problems = append(problems, p.Problem(path, "this chooses what goes into the packed file, so it can't come from a variable; write the value here"))

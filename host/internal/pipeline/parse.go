@@ -46,11 +46,11 @@ type reader struct {
 // is not TOML. Otherwise it holds every node that is usable, and only the edges
 // between those, so that the caller can check them further and report all together.
 func Parse(file string, text []byte, lookupEnv func(string) (string, bool)) (*Pipeline, Problems) {
-	root, found, problems := decode(file, text)
+	root, found, problems := decode(file, "pipeline", text)
 	if problems != nil {
 		return nil, problems
 	}
-	r := &reader{Pipeline: &Pipeline{File: file, text: plainText(text), places: found}, lookupEnv: lookupEnv, byName: map[string]*node{}}
+	r := &reader{Pipeline: &Pipeline{File: file, text: PlainText(text), places: found}, lookupEnv: lookupEnv, byName: map[string]*node{}}
 	var err error
 	if r.Dir, err = filepath.Abs(filepath.Dir(file)); err != nil {
 		r.fail(nil, "cannot find the file's folder: %v", err)

@@ -170,7 +170,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		p, problems := parse(text)
 		for _, problem := range problems {
-			if problem.Line > strings.Count(plainText([]byte(text)), "\n")+1 || strings.Contains(problem.Error(), "\n") {
+			if problem.Line > strings.Count(PlainText([]byte(text)), "\n")+1 || strings.Contains(problem.Error(), "\n") {
 				t.Errorf("malformed problem: %v", problem)
 			}
 		}
@@ -186,7 +186,7 @@ func FuzzParse(f *testing.F) {
 			equal(t, seen[s.name], false)
 			seen[s.name] = true
 		}
-		root, _, _ := decode("", []byte(text))
+		root, _, _ := decode("", "pipeline", []byte(text))
 		everyKeyHasAPlace(t, p.places, root)
 	})
 }

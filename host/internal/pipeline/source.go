@@ -24,17 +24,25 @@ func Load(file string) (*Pipeline, Problems) { return LoadWith(file, os.LookupEn
 
 // LoadWith is Load with the variables that lookupEnv finds.
 func LoadWith(file string, lookupEnv func(string) (string, bool)) (*Pipeline, Problems) {
-	text, err := readBounded(file)
-	if err != nil {
-		if onPath, ok := errors.AsType[*fs.PathError](err); ok {
-			err = onPath.Err
-		}
-		return nil, Problems{{File: file, Message: "cannot read the pipeline file: " + err.Error()}}
+	text, problems := readSource(file, "pipeline")
+	if problems != nil {
+		return nil, problems
 	}
 	if pack.IsExecutable(text) {
 		return loadPacked(file, lookupEnv)
 	}
 	return Parse(file, text, lookupEnv)
+}
+
+func readSource(file, kind string) ([]byte, Problems) {
+	text, err := readBounded(file)
+	if err != nil {
+		if onPath, ok := errors.AsType[*fs.PathError](err); ok {
+			err = onPath.Err
+		}
+		return nil, Problems{{File: file, Message: "cannot read the " + kind + " file: " + err.Error()}}
+	}
+	return text, nil
 }
 
 func readBounded(file string) ([]byte, error) {
@@ -46,15 +54,15 @@ func readBounded(file string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, MaxFileSize+1))
 }
 
-// decode parses a file's bytes as TOML.
-func decode(file string, raw []byte) (map[string]any, places, Problems) {
+// decode parses a file's bytes as TOML. Messages call it a file of that kind.
+func decode(file, kind string, raw []byte) (map[string]any, places, Problems) {
 	fail := func(line int, format string, args ...any) (map[string]any, places, Problems) {
 		return nil, nil, Problems{{File: file, Line: line, Message: fmt.Sprintf(format, args...)}}
 	}
 	if len(raw) > MaxFileSize {
-		return fail(0, "the file is larger than %s; is it a pipeline file?", FormatSize(MaxFileSize))
+		return fail(0, "the file is larger than %s; is it a %s file?", FormatSize(MaxFileSize), kind)
 	}
-	text := plainText(raw)
+	text := PlainText(raw)
 	found, tooDeep := locate(text)
 	if tooDeep > 0 {
 		return fail(tooDeep, "tables and lists are nested more than %d deep", maxNesting)
@@ -73,11 +81,11 @@ func decode(file string, raw []byte) (map[string]any, places, Problems) {
 		// The parser's message may quote the value.
 		return fail(line, "not valid TOML at or after %q; put its value in single quotes", syntax.LastKey)
 	}
-	return fail(line, "not valid TOML: %s%s", redactURLs(syntax.Message), syntaxHint(text, line))
+	return fail(line, "not valid TOML: %s%s", redactURLs(syntax.Message), syntaxHint(text, kind, line))
 }
 
 // syntaxHint recognises the commonest slips on a line that is not TOML.
-func syntaxHint(text string, line int) string {
+func syntaxHint(text, kind string, line int) string {
 	lines := strings.Split(text, "\n")
 	if line < 1 || line > len(lines) {
 		return ""
@@ -87,7 +95,7 @@ func syntaxHint(text string, line int) string {
 	case !utf8.ValidString(text):
 		return "; save the file as UTF-8"
 	case strings.HasPrefix(key, "```"):
-		return "; remove the ``` lines around the pipeline"
+		return "; remove the ``` lines around the " + kind
 	case strings.ContainsAny(key+value, "\u00a0\u202f\u200b\u3000"):
 		return "; the line has a special space, as pasted from a web page, so type it again"
 	case strings.ContainsAny(value, "“”‘’"):
@@ -97,13 +105,13 @@ func syntaxHint(text string, line int) string {
 	case strings.Contains(value, `\`):
 		return "; text with a backslash goes in single quotes"
 	case !assigns && strings.Contains(key, ":"):
-		return "; a pipeline file is TOML (key = value), not YAML or JSON"
+		return "; a " + kind + " file is TOML (key = value), not YAML or JSON"
 	}
 	return ""
 }
 
-// plainText undoes what editors do to a file: UTF-16, a byte order mark and other line endings.
-func plainText(raw []byte) string {
+// PlainText undoes what editors do to a file: UTF-16, a byte order mark and other line endings.
+func PlainText(raw []byte) string {
 	order, wide := unicode.LittleEndian, false
 	switch {
 	case bytes.HasPrefix(raw, []byte("\xff\xfe")), len(raw) > 1 && raw[0] != 0 && raw[1] == 0:
