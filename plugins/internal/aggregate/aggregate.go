@@ -44,11 +44,9 @@ type aggregate struct {
 // A Set is the aggregates that an actor was asked for.
 type Set struct {
 	aggregates []aggregate
-	// order has their places as the user wrote them. They are stored in order of name.
-	order     []int
-	limit     int
-	truncated actor.Counter
-	row       Row
+	limit      int
+	truncated  actor.Counter
+	row        Row
 }
 
 // Declare reads a table such as { n = "count()" }, whose names may not be any of reserved.
@@ -59,15 +57,13 @@ func Declare(s *actor.Setup, table *actor.Param, limit int, reserved ...string) 
 	if len(members) == 0 {
 		table.Refuse(`must name at least one aggregate, as in { n = "count()" }`)
 	}
-	sorted := slices.SortedFunc(slices.Values(members), func(a, b *actor.Param) int { return strings.Compare(a.Name(), b.Name()) })
-	for _, member := range sorted {
+	// The order is part of the stored state, so it can't be left to the host.
+	slices.SortFunc(members, func(a, b *actor.Param) int { return strings.Compare(a.Name(), b.Name()) })
+	for _, member := range members {
 		if member.Name() == "truncated" || slices.Contains(reserved, member.Name()) {
 			member.Refuse("has a name that results use for something else; choose another")
 		}
 		set.aggregates = append(set.aggregates, parse(s, member))
-	}
-	for _, member := range members {
-		set.order = append(set.order, slices.Index(sorted, member))
 	}
 	return set
 }
@@ -170,18 +166,19 @@ func (s *Set) Merge(to, from Summary) Summary {
 // Write adds each aggregate to a record, then the names of the lists that were cut short, if any.
 func (s *Set) Write(ctx *actor.Context, out *actor.Emitter, summary Summary) {
 	var cut []string
-	for _, i := range s.order {
-		name, p := s.aggregates[i].name, &summary[i]
-		if p.function != distinct && p.function != collect {
+	for i := range summary {
+		switch name, p := s.aggregates[i].name, &summary[i]; p.function {
+		case span:
+		case distinct, collect:
+			out.List(name)
+			for _, it := range p.items[:min(len(p.items), s.limit)] {
+				out.Value("", it.value)
+			}
+			if out.End(); len(p.items) > s.limit {
+				cut = append(cut, name)
+			}
+		default:
 			out.Value(name, p.result())
-			continue
-		}
-		out.List(name)
-		for _, it := range p.items[:min(len(p.items), s.limit)] {
-			out.Value("", it.value)
-		}
-		if out.End(); len(p.items) > s.limit {
-			cut = append(cut, name)
 		}
 	}
 	if len(cut) > 0 {
