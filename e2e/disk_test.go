@@ -98,7 +98,7 @@ func TestB3StartingWhileTheUplinkIsDown(t *testing.T) {
 	s.write("p.toml", mqttToKafka)
 	p := m.start("in", "run", "p.toml")
 	m.pub("in", numbers(0, 100))
-	p.streams(changesOfN(1, 100)...).says("cannot deliver, so records are held").stop().says("100 records are not delivered yet")
+	p.streams(changesOfN(1, 100)...).says("cannot deliver, so records are held").stop().says("100 records not delivered yet")
 
 	p = m.start("in", "run", "p.toml")
 	m.pub("in", numbers(101, 200))

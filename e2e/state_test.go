@@ -116,7 +116,7 @@ func TestB5EditsAreRefusedUntilTheUserDecides(t *testing.T) {
 				t.Error("the refused run changed the store")
 			}
 			s.obey(refusal, c.verb, c.to)
-			s.resume(0).says("1 records in").prints(c.prints...)
+			s.resume(0).says("1 record in").prints(c.prints...)
 			sameLines(t, lines(s.read("uplink/out.jsonl")), c.out)
 		})
 	}

@@ -18,19 +18,21 @@ const progressEvery = 200 * time.Millisecond
 
 func (c *cli) runCommand() *cobra.Command {
 	var opts host.Options
+	var watch bool
 	cmd := &cobra.Command{
 		Use:   "run PIPELINE...",
 		Short: "Run pipelines until their inputs end, or until a signal",
 		Args:  arguments,
-		RunE:  func(cmd *cobra.Command, files []string) error { return c.run(cmd.Context(), opts, files) },
+		RunE:  func(cmd *cobra.Command, files []string) error { return c.run(cmd.Context(), opts, watch, files) },
 	}
 	loadFlags(cmd, &opts)
 	cmd.Flags().StringVar(&opts.StateDir, "state", "", "keep state in this `folder`")
 	cmd.Flags().BoolVar(&opts.Final, "final", false, "close every window when the inputs end, though state is on disk")
+	cmd.Flags().BoolVar(&watch, "watch", false, "reload a pipeline when its file or modules change, as SIGHUP does")
 	return cmd
 }
 
-func (c *cli) run(ctx context.Context, opts host.Options, files []string) error {
+func (c *cli) run(ctx context.Context, opts host.Options, watch bool, files []string) error {
 	started, ready := false, make(chan struct{})
 	opts.Ready = func() { started = true; close(ready) }
 	h := c.newHost(opts)
@@ -44,6 +46,7 @@ func (c *cli) run(ctx context.Context, opts host.Options, files []string) error 
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	group.Add(func() error { return h.Run(running, pipelines...) }, func(error) { stop() })
+	c.reloadOnDemand(running, &group, pipelines, watch)
 	c.notify(running, &group, ready, pipelines)
 	if c.console.IsTerminal() {
 		done := make(chan struct{})
@@ -83,6 +86,13 @@ func (c *cli) showProgress(pipelines []*host.Pipeline, done <-chan struct{}) {
 	}
 }
 
+func records(n int64) string {
+	if n == 1 {
+		return "1 record"
+	}
+	return console.Count(n) + " records"
+}
+
 func rate(s host.Stats) string {
 	return console.Count(int64(float64(s.In) / max(s.Elapsed.Seconds(), 1e-6)))
 }
@@ -96,8 +106,8 @@ func (c *cli) summarize(name string, s host.Stats) {
 		log.Info("windows and timers stay open for the next run in " + strings.Join(s.Waiting, ", ") + "; --final closes them when the inputs end")
 	}
 	if s.Backlog > 0 {
-		log.Warn(console.Count(s.Backlog) + " records are not delivered yet; the next run sends them if state is on disk")
+		log.Warn(records(s.Backlog) + " not delivered yet, which the next run sends if state is on disk")
 	}
-	log.Info(fmt.Sprintf("%s records in, %s out, %s set aside, in %s (%s a second)",
-		console.Count(s.In), console.Count(s.Out), console.Count(s.SetAside), s.Elapsed.Round(time.Millisecond), rate(s)))
+	log.Info(fmt.Sprintf("%s in, %s out, %s set aside, in %s (%s a second)",
+		records(s.In), console.Count(s.Out), console.Count(s.SetAside), s.Elapsed.Round(time.Millisecond), rate(s)))
 }
