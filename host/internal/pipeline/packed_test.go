@@ -71,8 +71,8 @@ m = """
 """ # gone
 #gone`
 	got := parseUnset(t, text).Text()
-	before, _, _ := decode("p.toml", []byte(text))
-	after, _, problems := decode("p.toml", got)
+	before, _, _ := decode("p.toml", "pipeline", []byte(text))
+	after, _, problems := decode("p.toml", "pipeline", got)
 	if problems != nil || !reflect.DeepEqual(before, after) || strings.Contains(string(got), "gone") || strings.Count(string(got), "\n") != strings.Count(text, "\n") {
 		t.Errorf("got %v\n%s", problems, got)
 	}
