@@ -86,8 +86,8 @@ func TestSaysWhatIsWrong(t *testing.T) {
 		},
 		edit(twoPlants, "b = {}", "b = { capacity = 0.05 }", `"1ms"`, `"1ms", pin = "origin"`): {"node.b.capacity is 0.05 cores, but it would need 0.1"},
 		edit(twoPlants, "m2", "m1", `"1ms"`, `"1ms", pin = "origin"`):                          {"streams s1 (at a) and s2 (at b) must reach one copy"},
-		edit(twoPlants, "bandwidth", "bandwith", "round_trip = true,", "", `origin = "b"`, `origin = "d"`, "actor.second", "actor.secnd"): {
-			`site.toml:2: node.a.bandwith: unknown key; did you mean "bandwidth"?`, "site.toml:3: delays: round_trip is missing",
+		edit(twoPlants, "bandwidth", "bandwidh", "round_trip = true,", "", `origin = "b"`, `origin = "d"`, "actor.second", "actor.secnd"): {
+			`site.toml:2: node.a.bandwidh: unknown key; did you mean "bandwidth"?`, "site.toml:3: delays: round_trip is missing",
 			`site.toml:5: stream.s2.origin: "d" names no node`, `site.toml:7: actor.secnd: "secnd" names no actor of the pipeline; did you mean "second"?`,
 		},
 		edit(twoPlants, `"1Mbit/s"`, "1000", `"10ms"`, `"-1ms"`): {"expected bits or bytes a second", "delays.between.a.b: expected a time"},
