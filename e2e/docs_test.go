@@ -223,9 +223,12 @@ func TestTheDocsNameEveryParamOfEveryStandardActor(t *testing.T) {
 	actors, _, _ := strings.Cut(s.run(0, "list").Stdout.String(), "\n\n")
 	for _, row := range strings.Split(actors, "\n")[1:] {
 		name := strings.Fields(row)[0]
-		// An actor's section runs from a heading with its name to the next one that is as high.
+		// An actor's section is a page of its name, or runs from a heading with its name to the next one that is as high.
 		var section string
 		for _, page := range filesIn(t, ".md", "docs") {
+			if page.name == "docs/"+name+".md" || page.name == "docs/"+name+"s.md" {
+				section += page.text
+			}
 			for _, level := range []string{"\n# ", "\n## "} {
 				for _, part := range strings.Split("\n"+fenced.ReplaceAllString(page.text, ""), level)[1:] {
 					if title, _, _ := strings.Cut(part, "\n"); strings.Trim(title, "`") == name {
