@@ -29,7 +29,9 @@ func (p *Pipeline) shapes() []shape {
 		case a.Processors != nil:
 			detail = "processors"
 		}
-		if a.Parallelism > 1 {
+		if a.Auto {
+			detail += " auto"
+		} else if a.Parallelism > 1 {
 			detail += fmt.Sprintf(" x%d", a.Parallelism)
 		}
 		all = append(all, shape{actorKind, a.Name, detail, a.Group, a.From})

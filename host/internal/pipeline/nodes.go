@@ -85,6 +85,7 @@ func (r *reader) readActor(n *node, table Table) {
 	options := actorOptions(a, &n.from)
 	rest := r.read(n.path(), table, options)
 	r.unknown(n.path(), rest, options)
+	r.settleParallelism(n, table, a)
 
 	bodies := slices.DeleteFunc(r.keys(n.path(), table), func(key string) bool { return !slices.Contains(ActorBodies(), key) })
 	slipped := slices.ContainsFunc(ActorBodies(), func(body string) bool { return misspelt(body, rest, names(options)) })
@@ -102,6 +103,21 @@ func (r *reader) readActor(n *node, table Table) {
 	}
 	if len(bodies) != 1 || a.Wasm+a.Use+a.Mapping == "" && a.Processors == nil {
 		n.usable = false
+	}
+}
+
+func (r *reader) settleParallelism(n *node, table Table, a *Actor) {
+	if a.Auto {
+		if a.Parallelism = a.MinParallelism; a.MaxParallelism != 0 && a.MaxParallelism < a.MinParallelism {
+			r.fail(n.path("max_parallelism"), "%d is less than min_parallelism, which is %d", a.MaxParallelism, a.MinParallelism)
+		}
+		return
+	}
+	// A variable may choose between "auto" and a number, so these are refused only when nothing does.
+	for _, option := range []string{"min_parallelism", "max_parallelism", "latency_target"} {
+		if table[option] != nil && table["parallelism"] == nil {
+			r.fail(n.path(option), `works only with parallelism = "auto"; add that, or remove %s`, option)
+		}
 	}
 }
 

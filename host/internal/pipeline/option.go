@@ -38,6 +38,8 @@ type Option struct {
 	Required bool
 	// Choices, if any, are the only values allowed.
 	Choices []string
+	// Word, if any, may stand in place of an integer.
+	Word string
 	// Min and Max bound an integer or a size.
 	Min, Max int64
 	// Fields are the keys of a table, if they are known.
@@ -114,6 +116,21 @@ func integer(name string, into *int, least, most int64, help string) Option {
 		*into = int(n)
 		return nil
 	}}
+}
+
+// orWord lets an integer option take a word instead.
+func (o Option) orWord(word string, said *bool) Option {
+	number := o.set
+	o.Word, o.set = word, func(value any) error {
+		if *said = value == word; *said {
+			return nil
+		}
+		if _, err := AsInt(value); err != nil {
+			return fmt.Errorf("expected a whole number or %q, not %s", word, Describe(value))
+		}
+		return number(value)
+	}
+	return o
 }
 
 func size[T int | int64](name string, into *T, least, most int64, help string) Option {

@@ -63,6 +63,7 @@ func TestOptionsAndDefaults(t *testing.T) {
 	equal(t, *p.Actors[0], Actor{
 		Name: "edges", Group: "gateway", From: []Port{{"sensors", ""}}, Wasm: filepath.Join(p.Dir, "out/<detect>.wasm"), Source: "/src/detect",
 		OrderByTime: true, Parallelism: 2, Memory: 128 << 20, Timeout: 5 * time.Second, StateTTL: 7 * 24 * time.Hour, MaxTraps: 16,
+		MinParallelism: 1, LatencyTarget: 100 * time.Millisecond,
 	})
 	equal(t, p.Actors[1].Params, Table{"pairs": []any{Table{"x": "bm08", "y": "bm05"}}})
 	equal(t, *p.Outputs[0], Output{

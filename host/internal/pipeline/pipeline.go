@@ -113,9 +113,15 @@ type Actor struct {
 	// OrderByTime is order = "time".
 	OrderByTime bool
 
+	// Parallelism is the number of instances at the start.
 	Parallelism int
-	Memory      int64
-	Timeout     time.Duration
+	// Auto is parallelism = "auto". MaxParallelism is 0 when the host is to count its cores.
+	Auto                           bool
+	MinParallelism, MaxParallelism int
+	LatencyTarget                  time.Duration
+
+	Memory  int64
+	Timeout time.Duration
 	// StateTTL is off at 0.
 	StateTTL time.Duration
 	// MaxTraps is how many records in a row may crash the actor before the pipeline stops.

@@ -84,7 +84,7 @@ func TestSchemaAgreesWithTheChecks(t *testing.T) {
 		{`key = "machine"`, `key = 1`}, {`kafka =`, `kafak =`}, {`, topics = ["a"]`, ``}, {`topics =`, `topix =`},
 		{`key = "machine"`, `stdin = {}`}, {`"3"`, `"3.5"`}, {`noop`, `nope`}, {`noop = {}`, `cached = {}`},
 		{`generate = { mapping = "root = 1", count = "3" }`, `file.paths = "x"`},
-		{`parallelism = 2`, `parallelism = 129`}, {`parallelism = 2`, `use = "detect"`}, {`"false"`, `"no"`},
+		{`parallelism = 2`, `parallelism = 129`}, {`parallelism = 2`, `parallelism = "many"`}, {`parallelism = 2`, `use = "detect"`}, {`"false"`, `"no"`},
 		{`from = "a"`, ``}, {`"drop_oldest"`, `"drop"`}, {`http_client.url`, `http_client.verb`}, {`[output.out]`, `[output."o t"]`},
 	} {
 		judge(edit[0]+" -> "+edit[1], strings.Replace(sample, edit[0], edit[1], 1), false)

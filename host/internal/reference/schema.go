@@ -168,6 +168,8 @@ func optionSchema(o pipeline.Option) *schema {
 	switch {
 	case o.Choices != nil:
 		return oneOfWords(o.Choices)
+	case o.Word != "":
+		return &schema{AnyOf: []*schema{ref(string(o.Type)), {Enum: []any{o.Word}}}}
 	case o.Fields != nil:
 		return tableOf(o.Fields)
 	}

@@ -87,7 +87,7 @@ func disconnect(spec *pipeline.Pipeline, files map[string]string) (*pipeline.Pip
 	}
 	for _, original := range spec.Actors {
 		actor := *original
-		actor.Parallelism = 1
+		actor.Parallelism, actor.Auto = 1, false
 		p.Actors = append(p.Actors, &actor)
 	}
 	return &p, nil
