@@ -148,7 +148,7 @@ func (o *ordeal) live() error {
 	case status.Success() && o.input == "file":
 		return nil
 	case err != nil:
-		return err
+		return errors.Join(err, o.feed.topUp()) // A failed feed looks like a stuck pipeline.
 	case status.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL:
 		return ended(p)
 	}
