@@ -56,3 +56,23 @@ func TestWindowAndReorderAgreeLinkedAndAsModules(t *testing.T) {
 		linked.mustEqual(t, tr, tr.play(t, nil))
 	}
 }
+
+func TestJoinTrendAndPatternAgreeLinkedAndAsModules(t *testing.T) {
+	rng, modules := rand.New(rand.NewPCG(1, 0)), asModules(t)
+	joining, _, _ := joinTrial(joinRows(rng, 120), 3, 1, "left")
+	fitting, _, _ := trendTrial(rng)
+	trials := []trial{joining, fitting}
+	for len(trials) < 8 {
+		if tr, matches, _ := patternTrial(rng); len(matches) > 0 {
+			trials = append(trials, tr)
+		}
+	}
+	for _, tr := range trials {
+		linked := tr.play(t, nil)
+		if len(linked["out"]) == 0 {
+			t.Fatalf("nothing to compare for\n%s", tr.text)
+		}
+		tr.guest = modules
+		linked.mustEqual(t, tr, tr.play(t, nil))
+	}
+}
