@@ -47,7 +47,7 @@ func leastSquares(points []trendPoint, end int64) (slope, value float64) {
 // trendTrial returns a trial and what it must emit. Times are of today's size, and out of order.
 func trendTrial(rng *rand.Rand) (tr trial, lines, alarms []emitted) {
 	unit := pick(rng, time.Millisecond, time.Second, 24*time.Hour)
-	over := unit * pick[time.Duration](rng, 3, 10, 40)
+	over := pick(rng, 3*unit, 10*unit, 40*unit)
 	tr = trial{text: fmt.Sprintf(trendPipeline, over), keepsState: true}
 	seen, latest, alarmed, clock := map[string][]trendPoint{}, map[string]int64{}, map[string]bool{}, 0
 	for range 150 {
