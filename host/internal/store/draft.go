@@ -120,35 +120,53 @@ func (d *Draft) Last(prefix, to []byte) (Change, error) {
 	return d.Seek(r)
 }
 
-// Seek returns the first entry in r. It asks each level, from the top, for its nearest one that no level above hides.
-func (d *Draft) Seek(r Range) (found Change, err error) {
-	narrow := func(c Change) {
-		if found = c; r.Reverse {
-			r.From = c.Key
-		} else {
-			r.To = c.Key
+// Seek returns the first entry in r.
+func (d *Draft) Seek(r Range) (Change, error) {
+	// One level may have a long run of removed entries that lies wholly beyond the answer, which
+	// another level holds. So each goes only so far at first, and further when that was not enough.
+	for patience := 4; ; patience *= 2 {
+		found, sure, err := d.seek(r, patience)
+		switch {
+		case sure || err != nil:
+			return found, err
+		case r.Reverse:
+			r.To = append(bytes.Clone(found.Key), 0)
+		default:
+			r.From = found.Key
 		}
 	}
+}
+
+// seek asks each level, from the top, for its nearest entry that no level above hides. A level gives up
+// after skipping patience entries. If found is not sure, it is only a key before which there is no entry.
+func (d *Draft) seek(r Range, patience int) (found Change, sure bool, err error) {
+	sure = true
 	for level := d; level != nil; level = level.below {
+		skipped := 0
 		level.changes.scan(r, func(c Change) bool {
-			if c.Value == nil || d.hides(c.Key, level) {
+			live := c.Value != nil && !d.hides(c.Key, level)
+			if skipped++; !live && skipped <= patience {
 				return true
 			}
-			narrow(c)
+			if found, sure = c, live; r.Reverse {
+				r.From = c.Key
+			} else {
+				r.To = c.Key
+			}
 			return false
 		})
 	}
 	if bytes.Equal(r.From, r.To) {
-		return found, nil
+		return found, sure, nil
 	}
 	err = d.store.Scan(r, func(key, value []byte) bool {
 		if d.hides(key, nil) {
 			return true
 		}
-		found = Change{Key: bytes.Clone(key), Value: bytes.Clone(value)}
+		found, sure = Change{Key: bytes.Clone(key), Value: bytes.Clone(value)}, true
 		return false
 	})
-	return found, err
+	return found, sure, err
 }
 
 func (d *Draft) hides(key []byte, under *Draft) bool {
