@@ -115,6 +115,9 @@ func (c *checker) component(kind Kind, path []string, table pipeline.Table) map[
 	case why != "":
 		c.fail(at, "this %s does not work in Brume: %s", kind, why)
 		return nil
+	case kind == KindOutput && name == "channel" && c.depth > 0:
+		c.fail(at, "cannot be inside another component, since it must carry every record and watermark of its node; make it an output of its own")
+		return nil
 	case component.TopLevel && c.depth > 0:
 		c.fail(at, "cannot be inside another component, since its position would have no place in the commit; "+
 			"make it an input of its own, and name both in a from")

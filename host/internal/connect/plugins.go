@@ -7,6 +7,7 @@ import (
 	_ "github.com/redpanda-data/benthos/v4/public/components/io"
 	_ "github.com/redpanda-data/benthos/v4/public/components/pure"
 
+	"github.com/brume-edge/brume/host/internal/connect/channel"
 	"github.com/brume-edge/brume/host/internal/connect/file"
 	"github.com/brume-edge/brume/host/internal/connect/kafka"
 	"github.com/brume-edge/brume/host/internal/connect/mqtt"
@@ -22,8 +23,8 @@ type plugins struct {
 
 var ownPlugins = sync.OnceValue(func() plugins {
 	return newPlugins(
-		[]plugin.Input{file.Input(), file.Stdin(), kafka.Input(), mqtt.Input(), simulator.Input()},
-		[]plugin.Output{file.Output(), file.Stdout(), kafka.Output(), mqtt.Output()},
+		[]plugin.Input{channel.Input(), file.Input(), file.Stdin(), kafka.Input(), mqtt.Input(), simulator.Input()},
+		[]plugin.Output{channel.Output(), file.Output(), file.Stdout(), kafka.Output(), mqtt.Output()},
 	)
 })
 

@@ -67,24 +67,29 @@ func parseCluster(o *options, env plugin.Env) cluster {
 		o.fail(wrong.Option, wrong.Err)
 	}
 	for _, login := range o.objects("sasl") {
-		mechanism, user, password := login.text("mechanism"), login.text("username"), login.text("password")
-		switch mechanism {
-		case "none":
-			continue
-		case "PLAIN":
-			c.sasl = append(c.sasl, plain.Auth{User: user, Pass: password}.AsMechanism())
-		case "SCRAM-SHA-256":
-			c.sasl = append(c.sasl, scram.Auth{User: user, Pass: password}.AsSha256Mechanism())
-		case "SCRAM-SHA-512":
-			c.sasl = append(c.sasl, scram.Auth{User: user, Pass: password}.AsSha512Mechanism())
-		default:
-			o.failf("sasl", "mechanism %q is not PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or none", mechanism)
-		}
-		if user == "" || password == "" {
-			o.failf("sasl", "%s needs a username and a password", mechanism)
+		if mechanism := login.text("mechanism"); mechanism != "none" {
+			o.fail("sasl", c.LogIn(mechanism, login.text("username"), login.text("password")))
 		}
 	}
 	return c
+}
+
+// LogIn adds a way to log in.
+func (c *cluster) LogIn(mechanism, user, password string) error {
+	switch mechanism {
+	case "PLAIN":
+		c.sasl = append(c.sasl, plain.Auth{User: user, Pass: password}.AsMechanism())
+	case "SCRAM-SHA-256":
+		c.sasl = append(c.sasl, scram.Auth{User: user, Pass: password}.AsSha256Mechanism())
+	case "SCRAM-SHA-512":
+		c.sasl = append(c.sasl, scram.Auth{User: user, Pass: password}.AsSha512Mechanism())
+	default:
+		return fmt.Errorf("mechanism %q is not PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or none", mechanism)
+	}
+	if user == "" || password == "" {
+		return fmt.Errorf("%s needs a username and a password", mechanism)
+	}
+	return nil
 }
 
 func validSeed(seed string) bool {

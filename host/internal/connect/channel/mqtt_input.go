@@ -1,0 +1,268 @@
+package channel
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/connect/mqtt"
+	"github.com/brume-edge/brume/host/internal/record"
+	"github.com/brume-edge/brume/host/internal/stream"
+)
+
+const (
+	// maxInbox bounds the messages that wait for Read. More are dropped, and their senders repeat them.
+	maxInbox = 16 << 20
+	// inboxOverhead is what a message counts for beside its bytes.
+	inboxOverhead = 64
+	// lookFor is how long senders that ended in an earlier run have to say that there is more.
+	lookFor = 2 * time.Second
+)
+
+// An mqttInput takes each sender's items in order, and confirms them once they are committed.
+type mqttInput struct {
+	*ledger
+	route  route
+	resume stream.Resume
+	link   atomic.Pointer[mqtt.Link]
+	inbox  inbox
+	// wake is signalled by a message and by a commit.
+	wake signal
+	// look is how long after connecting the input may not end, and lookUntil when that is over.
+	look      time.Duration
+	lookUntil time.Time
+}
+
+// An inbox keeps the connection read while the pipeline is held up.
+type inbox struct {
+	mu       sync.Mutex
+	messages [][]byte
+	size     int
+}
+
+func (b *inbox) put(message []byte) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.size < maxInbox {
+		b.messages, b.size = append(b.messages, bytes.Clone(message)), b.size+len(message)+inboxOverhead
+	}
+}
+
+func (b *inbox) next() (message []byte, ok bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.messages) == 0 {
+		return nil, false
+	}
+	message, b.messages[0], b.messages = b.messages[0], nil, b.messages[1:]
+	b.size -= len(message) + inboxOverhead
+	return message, true
+}
+
+func (b *inbox) empty() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.messages) == 0
+}
+
+func (in *mqttInput) Traits() stream.Traits { return stream.Traits{Channel: true} }
+
+func (in *mqttInput) Start(resume stream.Resume) error {
+	in.resume = resume
+	if _, _, err := in.load(resume.Position); err != nil {
+		return err
+	}
+	if len(in.live()) < len(in.names) {
+		in.look = lookFor
+	}
+	return nil
+}
+
+func (in *mqttInput) Read(ctx context.Context) (stream.Delivery, error) {
+	if d, changed := in.roll(); changed {
+		return d, nil
+	}
+	link, err := in.connect(ctx)
+	for err == nil {
+		if d := in.collect(link); d.Position != nil {
+			return d, nil
+		}
+		var looked <-chan time.Time
+		switch left := time.Until(in.lookUntil); {
+		case !in.inbox.empty():
+			err = ctx.Err()
+			continue
+		case len(in.told) > 0 || !in.settled():
+		case left > 0:
+			looked = time.After(left)
+		default:
+			return stream.Delivery{}, in.end(ctx, link)
+		}
+		select {
+		case <-in.wake:
+		case <-looked:
+		case <-link.Done():
+			err = link.Err()
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	return stream.Delivery{}, err
+}
+
+func (in *mqttInput) connect(ctx context.Context) (*mqtt.Link, error) {
+	if link := in.link.Load(); link != nil && link.Err() == nil {
+		return link, nil
+	}
+	in.hangUp(ctx)
+	link, err := in.route.dialer.Dial(ctx, in.resume, in.route.topic(), maxMessage, func(message []byte) {
+		in.inbox.put(message)
+		in.wake.send()
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i, name := range in.names {
+		s := in.senders[name]
+		s.called, s.proof = "", nonce()
+		message := header{verb: call, proof: s.proof}.append(nil)
+		if i > 0 {
+			link.Send(in.route.replyTopic(name), message)
+		} else if err := link.Deliver(ctx, in.route.replyTopic(name), message, false); err != nil { // It shows a lack of permission.
+			link.Close(ctx)
+			return nil, err
+		}
+	}
+	in.lookUntil = time.Now().Add(in.look)
+	in.link.Store(link)
+	return link, nil
+}
+
+// collect goes through the inbox. The delivery has no Position if nothing came of it.
+func (in *mqttInput) collect(link *mqtt.Link) (d stream.Delivery) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	type mark struct {
+		sender string
+		last   uint64
+	}
+	moved := map[*life]mark{}
+	origin := record.Origin{Source: &record.Source{Name: in.route.topic()}}
+	for size := 0; size < stream.MaxBytes && len(d.Carried) < stream.MaxMessages; {
+		message, ok := in.inbox.next()
+		if !ok {
+			break
+		}
+		size += len(message) + inboxOverhead
+		s, h, items := in.open(message, origin)
+		if s == nil {
+			continue
+		}
+		var l *life
+		if len(s.lives) > 0 && s.lives[0].store == h.store {
+			l = s.lives[0]
+		} else if h.verb == ask && h.proof == s.proof {
+			// Only a sender that is running now can know the proof, so no stale message changes the life.
+			l, s.proof = in.adopt(s, h.store), nonce()
+			moved[l] = mark{s.name, l.last}
+		}
+		if l == nil || h.verb == data && h.after > l.last {
+			if h.verb == ask || s.called != h.store {
+				s.called = h.store
+				link.Send(in.route.replyTopic(s.name), header{verb: call, store: h.store, proof: s.proof}.append(nil))
+			}
+			continue
+		}
+		before := l.last
+		if h.verb == ask {
+			in.answer(link, s, l, h)
+		} else {
+			d.Carried = l.take(d.Carried, items)
+		}
+		if l.last != before {
+			moved[l] = mark{s.name, l.last}
+		}
+	}
+	if len(moved) == 0 {
+		return d
+	}
+	d.Position = in.position(nil)
+	d.Ack = func() {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		for l, m := range moved {
+			if l.committed = m.last; m.last == 0 {
+				continue
+			}
+			if link := in.link.Load(); link != nil {
+				link.Send(in.route.replyTopic(m.sender), l.confirmation())
+			}
+		}
+		in.wake.send()
+	}
+	return d
+}
+
+func (l *life) confirmation() []byte {
+	return header{verb: confirm, store: l.store, through: l.committed}.append(nil)
+}
+
+func (in *mqttInput) answer(link *mqtt.Link, s *sender, l *life, h header) {
+	if h.after > l.last {
+		in.skip(s, l, h.after, "it has dropped the earlier ones as confirmed, so this input's state was reset or put back")
+	}
+	s.called, s.holds = "", h.last
+	link.Send(in.route.replyTopic(s.name), header{verb: answer, store: l.store, last: l.last, through: l.committed, round: h.round}.append(nil))
+}
+
+// owes reports whether a sender is known to hold items that have not been taken.
+func (s *sender) owes() bool { return len(s.lives) > 0 && s.holds > s.lives[0].last }
+
+// settled reports whether senders that have all ended have nothing more, and all is committed.
+func (in *mqttInput) settled() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return !slices.ContainsFunc(in.names, func(name string) bool {
+		s := in.senders[name]
+		return s.owes() || s.lives[0].committed < s.lives[0].last
+	})
+}
+
+// end has the broker retain the last confirmations, for a sender that is away just now.
+func (in *mqttInput) end(ctx context.Context, link *mqtt.Link) error {
+	for _, name := range in.names {
+		in.mu.Lock()
+		message := in.senders[name].lives[0].confirmation()
+		in.mu.Unlock()
+		if err := link.Deliver(ctx, in.route.replyTopic(name), message, true); err != nil {
+			return err
+		}
+	}
+	return io.EOF
+}
+
+func (in *mqttInput) Status() stream.Status {
+	link := in.link.Load()
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	status := stream.Status{Connected: link != nil && link.Err() == nil, Behind: in.live()}
+	if in.inbox.empty() { // Or what is unread may be any sender's.
+		status.Behind = slices.DeleteFunc(status.Behind, func(name string) bool { return in.senders[name] == nil || !in.senders[name].owes() })
+	}
+	return status
+}
+
+func (in *mqttInput) Close(ctx context.Context) error {
+	in.hangUp(ctx)
+	return nil
+}
+
+func (in *mqttInput) hangUp(ctx context.Context) {
+	if link := in.link.Swap(nil); link != nil {
+		link.Close(ctx)
+	}
+}
