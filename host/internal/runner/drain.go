@@ -24,8 +24,9 @@ type drain struct {
 	trouble trouble
 	buffer  outbox.Buffer
 	// written is the last Seq that is on its way to a receiver that confirms later.
-	written uint64
-	latency latency
+	written     uint64
+	warnedAhead bool
+	latency     latency
 	// last is closed when nothing more will be added, and hurry when a failure is no longer worth a retry.
 	last, hurry chan struct{}
 
@@ -167,7 +168,13 @@ func (d *drain) hear(confirmer stream.Confirmer) error {
 	if resend {
 		d.written = 0
 	}
-	if before := d.queue.Backlog(); through > before.Through && !d.queue.Ahead(through) {
+	if d.queue.Ahead(through) {
+		if through = d.written; !d.warnedAhead {
+			d.trouble.log.Warn("the receiver has records that this store has not made yet, as after restoring an older copy; as many will count as repeats")
+		}
+		d.warnedAhead = true
+	}
+	if before := d.queue.Backlog(); through > before.Through {
 		d.delivered(stream.Progress{Through: through}, nil, int(min(through-before.Through, uint64(before.Records))))
 	}
 	return err
@@ -204,6 +211,9 @@ func (d *drain) write(ctx context.Context, records []stream.Outgoing) error {
 			d.runner.failures.add(refused)
 			letter = d.runner.aside.note(refused)
 			progress.Through, err = out.Seq, nil
+			if later { // Those of earlier writes have been confirmed meanwhile.
+				d.sent.Add(int64(records[0].Seq - 1 - min(records[0].Seq-1, d.queue.Backlog().Through)))
+			}
 			d.sent.Add(-1)
 		}
 		n := upTo(progress.Through)

@@ -175,7 +175,7 @@ func newOutput(conf *service.ParsedConfig, env plugin.Env) (stream.Output, error
 	if err != nil || limit < 1<<10 || limit > maxMessage {
 		return nil, blame("max_message_bytes", "%q is not a size from 1KiB to 16MiB", size)
 	}
-	p := packer{sender: sender, limit: int(limit)}
+	p := packer{node: env.Node, sender: sender, limit: int(limit)}
 	if r.log != nil {
 		p.fill = min(p.limit, kafkaFill)
 		return &kafkaOutput{packer: p, topic: r.log}, nil

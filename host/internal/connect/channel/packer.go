@@ -3,6 +3,7 @@ package channel
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 
 	"github.com/brume-edge/brume/host/internal/stream"
 	"github.com/brume-edge/brume/host/internal/wire"
@@ -12,7 +13,7 @@ const packerVersion = 1
 
 // A packer turns an output's records into messages, and sets aside those that fit in none.
 type packer struct {
-	sender, store string
+	node, sender, store string
 	// A message of several items is held to fill bytes, and one of a single item to limit.
 	fill, limit int
 	// hole is the latest run of records that were set aside. It is the output's position,
@@ -24,7 +25,9 @@ type packer struct {
 }
 
 func (p *packer) resume(resume stream.Resume) error {
-	if p.store = resume.StoreID; resume.Position == nil {
+	// An output that is dropped or named anew counts from 1 again, so its name is part of its life.
+	p.store = fmt.Sprintf("%s-%08x", resume.StoreID, crc32.ChecksumIEEE([]byte(resume.Name(p.node))))
+	if resume.Position == nil {
 		return nil
 	}
 	r := wire.NewReader(resume.Position, packerVersion)
