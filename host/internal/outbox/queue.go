@@ -45,6 +45,8 @@ type Queue struct {
 	cursor, saved cursor
 	refused       [][]byte
 	dropped       int64
+	// doomed is what the last Trim drops.
+	doomed loss
 
 	readable chan struct{}
 }
@@ -177,7 +179,13 @@ func (q *Queue) Read(b *Buffer, sent uint64) (err error) {
 	}); failure != nil {
 		return failure
 	}
-	if err == nil && len(b.Records) == 0 && q.Backlog().Through <= after {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	// A store shows a commit before it returns, so records can be gone ahead of Trimmed.
+	if after < q.doomed.through && (len(b.Records) == 0 || b.Records[0].Seq > q.doomed.through) {
+		q.lose(q.doomed)
+	}
+	if err == nil && len(b.Records) == 0 && q.cursor.through <= after {
 		return wire.ErrMalformed
 	}
 	return err

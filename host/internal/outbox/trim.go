@@ -116,6 +116,11 @@ func (q *Queue) Trim() (Trim, error) {
 			pass(rest)
 		}
 	}
+	if t.Dropped > 0 {
+		q.mu.Lock()
+		q.doomed = t.loss()
+		q.mu.Unlock()
+	}
 	if changed || len(t.Changes) > 0 {
 		t.Changes = append(t.Changes, store.Change{Key: q.cursorKey, Value: t.cursor.encode()})
 	}
@@ -127,10 +132,22 @@ func (q *Queue) Trimmed(t Trim) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.head, q.saved, q.refused = t.head, t.cursor, q.refused[len(t.Refused):]
-	// What was on its way to the output while it was being dropped has not been lost.
-	if t.cursor.through > q.cursor.through {
-		q.dropped += min(t.Dropped, int64(t.cursor.through-q.cursor.through))
-		q.cursor.through = t.cursor.through
+	q.lose(t.loss())
+}
+
+// A loss is some undelivered records that end at a Seq.
+type loss struct {
+	through uint64
+	records int64
+}
+
+func (t Trim) loss() loss { return loss{t.cursor.through, t.Dropped} }
+
+// lose moves the cursor past a loss, and counts what the output has not delivered meanwhile. The caller holds mu.
+func (q *Queue) lose(l loss) {
+	if l.through > q.cursor.through {
+		q.dropped += min(l.records, int64(l.through-q.cursor.through))
+		q.cursor.through = l.through
 	}
 }
 
