@@ -122,6 +122,18 @@ func TestB5EditsAreRefusedUntilTheUserDecides(t *testing.T) {
 	}
 }
 
+func TestB5HeldRecordsAreNotStranded(t *testing.T) {
+	s := keptSite{newSite(t)}
+	s.write("p.toml", keptPipeline)
+	s.write("readings.jsonl", reading("a", 0, false)+reading("a", 1, true))
+	s.edit(`use = "detect"`, "use = \"detect\"\norder = \"time\"")
+	s.resume(0).prints()
+	s.edit(`order = "time"`, `order = "arrival"`)
+	s.resume(2).says(`only order = "time" releases`)
+	s.edit(`order = "arrival"`, `order = "time"`)
+	s.run(0, "run", "--final", "--state", keptDir, "p.toml").prints(keyA)
+}
+
 func TestB5ChangingBackAndKeepingOnlyOnce(t *testing.T) {
 	s := newKeptSite(t)
 	s.edit(`["door"]`, `["door", "lid"]`)

@@ -35,6 +35,15 @@ func (m *Manifest) Update(s store.Reader, p *pipeline.Pipeline, actors []abi.Act
 		var readable []uint32
 		if i := slices.IndexFunc(p.Actors, func(a *pipeline.Actor) bool { return a.Name == name }); i >= 0 {
 			readable = slices.Concat(node.Versions, actors[i].Description().UpgradesFrom)
+			held, _, err := store.First(s, store.Prefix(store.Held.Of(name)))
+			if err != nil {
+				return nil, err
+			}
+			if held != nil && !p.Actors[i].OrderByTime {
+				problems = append(problems, p.Problem([]string{"actor", name},
+					"it has records in the store that only order = \"time\" releases; put that back, or discard them and its state with `%s %s`",
+					command("drop"), name))
+			}
 		}
 		// Every key may have been upgraded since, which takes a look at them all to know.
 		if len(old.Versions) > 1 && slices.ContainsFunc(old.Versions, func(v uint32) bool { return !slices.Contains(readable, v) }) {
