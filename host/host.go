@@ -11,6 +11,7 @@ import (
 	"log/slog"
 
 	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/control"
 	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
@@ -31,6 +32,13 @@ type Options struct {
 	// Final says that time ends with the inputs, which closes every window even though state is on disk.
 	Final bool
 
+	// Listen is the HOST:PORT at which Run serves the HTTP API and the dashboard. Without it, nothing listens.
+	// The token is $BRUME_TOKEN, or else one that is generated into the state folder.
+	Listen string
+	// TLSCert and TLSKey name PEM files. Off loopback they are required, unless AllowPlainHTTP is set.
+	TLSCert, TLSKey string
+	AllowPlainHTTP  bool
+
 	// LookupEnv finds the variables in pipeline files. It defaults to os.LookupEnv.
 	LookupEnv func(name string) (string, bool)
 	// Log defaults to slog.Default.
@@ -47,13 +55,15 @@ type Options struct {
 type Host struct {
 	app   *app.App
 	ready func()
+	api   control.Options
 }
 
 // New returns a Host, which must be closed.
 func New(o Options) *Host {
-	return &Host{ready: o.Ready, app: app.New(app.Options{
+	api := control.Options{Listen: o.Listen, TLSCert: o.TLSCert, TLSKey: o.TLSKey, AllowPlainHTTP: o.AllowPlainHTTP}
+	return &Host{ready: o.Ready, api: api, app: app.New(app.Options{
 		StateDir: o.StateDir, CacheDir: o.CacheDir, PluginDirs: o.PluginDirs, Actors: o.Actors, Build: o.Build, Final: o.Final,
-		LookupEnv: o.LookupEnv, Log: o.Log, Stdin: o.Stdin, Stdout: o.Stdout, Stderr: o.Stderr,
+		Measure: o.Listen != "", LookupEnv: o.LookupEnv, Log: o.Log, Stdin: o.Stdin, Stdout: o.Stdout, Stderr: o.Stderr,
 	})}
 }
 
@@ -78,11 +88,16 @@ func (h *Host) Run(ctx context.Context, pipelines ...*Pipeline) error {
 	for i, p := range pipelines {
 		loaded[i] = p.loaded
 	}
+	if h.api.Listen != "" {
+		return control.Run(ctx, h.app, h.api, loaded, h.ready)
+	}
 	return app.Run(ctx, loaded, h.ready)
 }
 
-// IsInvalid reports whether an error of Load or Run blames the pipeline file, so that trying again is of no use.
-func IsInvalid(err error) bool { return errors.As(err, new(pipeline.Problems)) }
+// IsInvalid reports whether an error of Load or Run blames the pipeline file or the options, so that trying again is of no use.
+func IsInvalid(err error) bool {
+	return errors.As(err, new(pipeline.Problems)) || errors.As(err, new(control.OptionError))
+}
 
 // A Pipeline is loaded and checked, and can be run once.
 type Pipeline struct{ loaded *app.Pipeline }

@@ -159,6 +159,34 @@ type Rescale struct {
 	PauseNS     int64 `json:"pause_ns"`
 }
 
+// OperatorNames is an adapter's list of its operators.
+type OperatorNames struct {
+	Operators []string `json:"operators"`
+}
+
+// A LatencyType chooses one figure of an operator's latency.
+type LatencyType string
+
+// The figures that every adapter has.
+const (
+	Min LatencyType = "min"
+	Avg LatencyType = "avg"
+	Max LatencyType = "max"
+)
+
+// OperatorLatency is an adapter's answer about latency.
+type OperatorLatency struct {
+	Operator  string      `json:"operator"`
+	Type      LatencyType `json:"type"`
+	LatencyNS int64       `json:"latency_ns"`
+}
+
+// OperatorParallelism is an adapter's answer about parallelism.
+type OperatorParallelism struct {
+	Operator    string `json:"operator"`
+	Parallelism int    `json:"parallelism"`
+}
+
 // An Error is the body of every answer that is not a success.
 type Error struct {
 	Status  int    `json:"-"`

@@ -29,10 +29,17 @@ func (c *cli) runCommand() *cobra.Command {
 	cmd.Flags().StringVar(&opts.StateDir, "state", "", "keep state in this `folder`")
 	cmd.Flags().BoolVar(&opts.Final, "final", false, "close every window when the inputs end, though state is on disk")
 	cmd.Flags().BoolVar(&watch, "watch", false, "reload a pipeline when its file or modules change, as SIGHUP does")
+	cmd.Flags().StringVar(&opts.Listen, "listen", "", "serve the API, metrics and dashboard at this `address`, such as 127.0.0.1:8080")
+	cmd.Flags().StringVar(&opts.TLSCert, "tls-cert", "", "serve with the certificate in this PEM `file`")
+	cmd.Flags().StringVar(&opts.TLSKey, "tls-key", "", "serve with the private key in this PEM `file`")
+	cmd.Flags().BoolVar(&opts.AllowPlainHTTP, "allow-plain-http", false, "listen off loopback without TLS")
 	return cmd
 }
 
 func (c *cli) run(ctx context.Context, opts host.Options, watch bool, files []string) error {
+	if opts.Listen == "" && (opts.TLSCert != "" || opts.TLSKey != "" || opts.AllowPlainHTTP) {
+		return usageError("--tls-cert, --tls-key and --allow-plain-http need --listen")
+	}
 	started, ready := false, make(chan struct{})
 	opts.Ready = func() { started = true; close(ready) }
 	h := c.newHost(opts)

@@ -55,6 +55,15 @@ func WriteKey(w io.Writer, s store.Reader, node string, key []byte, indent bool)
 	if err != nil {
 		return err
 	}
+	return writeKey(w, s, kind, node, key, indent)
+}
+
+// WriteActorKey is WriteKey, on one line, for a store that need hold nothing but that key of an actor.
+func WriteActorKey(w io.Writer, s store.Reader, actor string, key []byte) error {
+	return writeKey(w, s, manifest.Actor, actor, key, false)
+}
+
+func writeKey(w io.Writer, s store.Reader, kind manifest.Kind, node string, key []byte, indent bool) error {
 	stored, err := s.Get(store.AppendKeyedKey(store.Keyed.Of(node), key))
 	if err != nil {
 		return err

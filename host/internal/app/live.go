@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -117,16 +118,29 @@ func (l *Live) launch(ctx context.Context) bool {
 // Running reports whether the pipeline has started its inputs and has not ended.
 func (l *Live) Running() bool {
 	select {
-	case <-l.ended:
-		return false
-	default:
-	}
-	select {
 	case <-l.started:
+		return !l.Ended()
+	default:
+		return false
+	}
+}
+
+// Ended reports whether this version has stopped for good.
+func (l *Live) Ended() bool {
+	select {
+	case <-l.ended:
 		return true
 	default:
 		return false
 	}
+}
+
+// ScratchDir returns a folder for a file as large as the store, or "" for the system's temporary one, which may be in memory.
+func (l *Live) ScratchDir() string {
+	if !l.base.Resume.Durable {
+		return ""
+	}
+	return filepath.Dir(l.base.Resume.CacheDir)
 }
 
 func (l *Live) close() {

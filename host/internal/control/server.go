@@ -1,0 +1,153 @@
+// Package control serves the HTTP API of a running host.
+package control
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/brume-edge/brume/host/internal/app"
+)
+
+const (
+	maxConnections = 128
+	maxHeaders     = 32 << 10
+	headerTimeout  = 5 * time.Second
+	idleTimeout    = 30 * time.Second
+	// writeTimeout is how long a client has to take an answer, or each part of a long one.
+	writeTimeout = 15 * time.Second
+	stopTimeout  = time.Second
+)
+
+// Options say where and how to listen. Package host documents the fields.
+type Options struct {
+	Listen          string
+	TLSCert, TLSKey string
+	AllowPlainHTTP  bool
+}
+
+// An OptionError blames the options, so that trying again is of no use.
+type OptionError string
+
+func (e OptionError) Error() string { return string(e) }
+
+func badOption(format string, args ...any) error { return OptionError(fmt.Sprintf(format, args...)) }
+
+// A Server serves the API for pipelines that run together.
+type Server struct {
+	monitors []*monitor
+	log      *slog.Logger
+	listener net.Listener
+	url      string
+	// token is a digest, so that comparing takes the same time whatever the lengths.
+	token [sha256.Size]byte
+	taps  chan struct{}
+}
+
+// Run is app.Run with the API beside it. The port is taken before any pipeline starts.
+func Run(ctx context.Context, a *app.App, o Options, pipelines []*app.Pipeline, ready func()) error {
+	s, err := listen(a, o, pipelines)
+	if err != nil {
+		for _, p := range pipelines {
+			p.Close()
+		}
+		return err
+	}
+	defer s.listener.Close()
+
+	var serving sync.WaitGroup
+	defer serving.Wait()
+	// The API outlasts ctx, and so answers while the pipelines stop.
+	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	return app.Run(ctx, pipelines, func() {
+		for _, m := range s.monitors {
+			serving.Go(func() { m.sampleStatus(life) })
+			serving.Go(func() { m.sampleSizes(life) })
+		}
+		serving.Go(func() { s.serve(life) })
+		s.log.Info("listening on " + s.url)
+		if ready != nil {
+			ready()
+		}
+	})
+}
+
+func listen(a *app.App, o Options, pipelines []*app.Pipeline) (*Server, error) {
+	address, secure, err := o.check()
+	if err != nil {
+		return nil, err
+	}
+	token, err := findToken(a, pipelines)
+	if err != nil {
+		return nil, err
+	}
+	socket, err := net.ListenTCP("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s: %w; give --listen another address", o.Listen, errors.Unwrap(err))
+	}
+	s := &Server{
+		log: a.Log, listener: netutil.LimitListener(socket, maxConnections), url: "http://" + socket.Addr().String(),
+		token: sha256.Sum256([]byte(token)), taps: make(chan struct{}, maxTaps),
+	}
+	if secure != nil {
+		s.listener, s.url = tls.NewListener(s.listener, secure), "https://"+socket.Addr().String()
+	} else if !address.IP.IsLoopback() {
+		s.log.Warn("the API has no TLS, so whoever can see its traffic can take the token")
+	}
+	for _, p := range pipelines {
+		s.monitors = append(s.monitors, newMonitor(p))
+	}
+	return s, nil
+}
+
+// check returns the address to bind, and the TLS settings if there are any.
+func (o Options) check() (*net.TCPAddr, *tls.Config, error) {
+	address, err := net.ResolveTCPAddr("tcp", o.Listen)
+	switch {
+	case err != nil:
+		return nil, nil, badOption("--listen: %v; write it as 127.0.0.1:8080", err)
+	case (o.TLSCert == "") != (o.TLSKey == ""):
+		return nil, nil, badOption("--tls-cert and --tls-key go together; give both")
+	case o.TLSCert != "":
+		pair, err := tls.LoadX509KeyPair(o.TLSCert, o.TLSKey)
+		if err != nil {
+			return nil, nil, badOption("--tls-cert and --tls-key: %v", err)
+		}
+		return address, &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}, nil
+	case !address.IP.IsLoopback() && !o.AllowPlainHTTP:
+		return nil, nil, badOption("--listen %s can be reached from other machines, so it needs --tls-cert and --tls-key; "+
+			"or listen on 127.0.0.1:%d, or give --allow-plain-http on a network that you trust", o.Listen, address.Port)
+	}
+	return address, nil, nil
+}
+
+// serve answers until ctx ends. It speaks HTTP/1 alone, so the bound on connections also bounds requests.
+func (s *Server) serve(ctx context.Context) {
+	server := &http.Server{
+		Handler: s.handler(), MaxHeaderBytes: maxHeaders,
+		ReadHeaderTimeout: headerTimeout, ReadTimeout: quick, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(s.listener) }()
+	select {
+	case err := <-failed:
+		s.log.Error("the API has stopped; the pipelines run on", "error", err)
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		_ = server.Close() // Its error is about the listener, which is closed already.
+	}
+}
