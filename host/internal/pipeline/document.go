@@ -32,7 +32,12 @@ func LoadDocument(file string) (*Document, error) {
 
 // ParseDocument is LoadDocument for a file's bytes.
 func ParseDocument(file string, raw []byte) (*Document, error) {
-	root, found, problems := decode(file, "pipeline", raw)
+	return ParseDocumentOf(file, "pipeline", raw, MaxFileSize)
+}
+
+// ParseDocumentOf is ParseDocument for another kind of file, with its own limit in bytes.
+func ParseDocumentOf(file, kind string, raw []byte, limit int) (*Document, error) {
+	root, found, problems := decodeUpTo(file, kind, raw, limit)
 	if problems != nil {
 		return nil, problems
 	}
@@ -44,6 +49,11 @@ func ParseDocument(file string, raw []byte) (*Document, error) {
 
 // Line returns the line of the deepest part of path that is in the file.
 func (d *Document) Line(path []string) int { return d.places.find(path).line }
+
+// Problem blames the key at path.
+func (d *Document) Problem(path []string, format string, args ...any) Problem {
+	return Problem{File: d.File, Line: d.Line(path), Path: dotted(path), Message: fmt.Sprintf(format, args...)}
+}
 
 // TextLine returns the line of the file that holds line n, counted from 1, of the string at path.
 func (d *Document) TextLine(path []string, n int) int { return d.places.find(path).textLine(n) }

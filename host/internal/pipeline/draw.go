@@ -84,21 +84,21 @@ func (p *Pipeline) Mermaid() string {
 	outlines := map[string]string{inputKind: `n%d(["%s"])`, actorKind: `n%d["%s"]`, outputKind: `n%d[/"%s"/]`}
 	return p.draw("flowchart LR", notation{
 		node: func(id int, s shape) string {
-			return fmt.Sprintf(outlines[s.kind], id, mermaidText(s.name)+"<br>"+mermaidText(s.detail))
+			return fmt.Sprintf(outlines[s.kind], id, MermaidText(s.name)+"<br>"+MermaidText(s.detail))
 		},
-		openGroup:  func(id int, name string) string { return fmt.Sprintf(`subgraph g%d["%s"]`, id, mermaidText(name)) },
+		openGroup:  func(id int, name string) string { return fmt.Sprintf(`subgraph g%d["%s"]`, id, MermaidText(name)) },
 		closeGroup: "end",
 		edge: func(from, to int, port string) string {
 			if port == "" {
 				return fmt.Sprintf("n%d --> n%d", from, to)
 			}
-			return fmt.Sprintf(`n%d -->|"%s"| n%d`, from, mermaidText(port), to)
+			return fmt.Sprintf(`n%d -->|"%s"| n%d`, from, MermaidText(port), to)
 		},
 	})
 }
 
-// mermaidText writes all but plain characters as entities, since a label may hold HTML or Markdown.
-func mermaidText(text string) string {
+// MermaidText writes all but plain characters as entities, since a label may hold HTML or Markdown.
+func MermaidText(text string) string {
 	var out strings.Builder
 	for i, r := range text {
 		inWord := r == '_' && i > 0 && i < len(text)-1
@@ -111,17 +111,20 @@ func mermaidText(text string) string {
 	return out.String()
 }
 
-var dotText = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "&", "&amp;").Replace
+var dotEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "&", "&amp;")
+
+// DOTText escapes what goes between quotes in DOT.
+func DOTText(text string) string { return dotEscapes.Replace(text) }
 
 // DOT draws the pipeline for Graphviz.
 func (p *Pipeline) DOT() string {
 	outlines := map[string]string{inputKind: "ellipse", actorKind: "box", outputKind: "parallelogram"}
-	return p.draw(fmt.Sprintf("digraph \"%s\" {\n  rankdir=LR", dotText(p.Name)), notation{
+	return p.draw(fmt.Sprintf("digraph \"%s\" {\n  rankdir=LR", DOTText(p.Name)), notation{
 		node: func(id int, s shape) string {
-			return fmt.Sprintf(`n%d [shape=%s, label="%s"]`, id, outlines[s.kind], dotText(s.name+"\n"+s.detail))
+			return fmt.Sprintf(`n%d [shape=%s, label="%s"]`, id, outlines[s.kind], DOTText(s.name+"\n"+s.detail))
 		},
 		openGroup: func(id int, name string) string {
-			return fmt.Sprintf(`subgraph cluster_%d { label="%s"`, id, dotText(name))
+			return fmt.Sprintf(`subgraph cluster_%d { label="%s"`, id, DOTText(name))
 		},
 		closeGroup: "}",
 		footer:     "}\n",
@@ -129,7 +132,7 @@ func (p *Pipeline) DOT() string {
 			if port == "" {
 				return fmt.Sprintf("n%d -> n%d", from, to)
 			}
-			return fmt.Sprintf(`n%d -> n%d [label="%s"]`, from, to, dotText(port))
+			return fmt.Sprintf(`n%d -> n%d [label="%s"]`, from, to, DOTText(port))
 		},
 	})
 }

@@ -38,8 +38,8 @@ func (r *reader) readNodes(top Table, kind string, read func(*node, Table)) {
 			r.fail(n.path(), "expected a table, not %s; each %s begins with [%[2]s.NAME]", Describe(all[name]), kind)
 			continue
 		}
-		if len(r.nodes) == maxNodes {
-			r.fail(n.path(), "a pipeline has at most %d nodes; split it", maxNodes)
+		if len(r.nodes) == MaxNodes {
+			r.fail(n.path(), "a pipeline has at most %d nodes; split it", MaxNodes)
 			return
 		}
 		if err := CheckName(name); err != nil {

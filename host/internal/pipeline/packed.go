@@ -66,6 +66,23 @@ func (p *Pipeline) Unpackable() (problems Problems) {
 	return problems
 }
 
+// Unsplittable objects to secrets, and to variables in the options that decide what the parts are.
+func (p *Pipeline) Unsplittable() (problems Problems) {
+	root, _, _ := decode(p.File, "pipeline", []byte(p.text))
+	eachValue(nil, root, func(path []string, text string) {
+		if len(path) >= 3 && slices.Contains([]string{"from", "watermark", "wasm", "use", "schema"}, path[2]) && len(Variables(text)) > 0 {
+			problems = append(problems, p.Problem(path, "this decides what goes into the parts, so it can't come from a variable; write the value here"))
+		}
+		if what := literalSecret(path, text); what != "" {
+			problems = append(problems, p.Problem(path, "%s would be copied into a part; write ${VAR} in its place, with no default, and set VAR where the part runs", what))
+		}
+	})
+	return problems
+}
+
+// Variables lists the names of the variables in a value as it is written.
+func Variables(text string) []string { return scan(text).variables }
+
 // Text returns the pipeline as it was written, less its comments, which may hold old secrets.
 func (p *Pipeline) Text() []byte { return []byte(withoutComments(p.text)) }
 

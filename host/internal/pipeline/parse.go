@@ -19,8 +19,8 @@ const (
 	outputKind = "output"
 )
 
-// maxNodes bounds the nodes of one pipeline.
-const maxNodes = 1024
+// MaxNodes bounds the nodes of one pipeline.
+const MaxNodes = 1024
 
 // Path returns the path of the input's table, or of a key below it.
 func (in *Input) Path(keys ...string) []string { return Below([]string{inputKind, in.Name}, keys...) }

@@ -56,11 +56,15 @@ func readBounded(file string) ([]byte, error) {
 
 // decode parses a file's bytes as TOML. Messages call it a file of that kind.
 func decode(file, kind string, raw []byte) (map[string]any, places, Problems) {
+	return decodeUpTo(file, kind, raw, MaxFileSize)
+}
+
+func decodeUpTo(file, kind string, raw []byte, limit int) (map[string]any, places, Problems) {
 	fail := func(line int, format string, args ...any) (map[string]any, places, Problems) {
 		return nil, nil, Problems{{File: file, Line: line, Message: fmt.Sprintf(format, args...)}}
 	}
-	if len(raw) > MaxFileSize {
-		return fail(0, "the file is larger than %s; is it a %s file?", FormatSize(MaxFileSize), kind)
+	if len(raw) > limit {
+		return fail(0, "the file is larger than %s; is it a %s file?", FormatSize(int64(limit)), kind)
 	}
 	text := PlainText(raw)
 	found, tooDeep := locate(text)

@@ -1,0 +1,45 @@
+package split
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// DefaultVia is the broker between the parts when none is named.
+const DefaultVia = "mqtt://localhost:1883"
+
+const viaVariable = "BRUME_VIA"
+
+var (
+	brokerURL = regexp.MustCompile(`^(kafka|mqtts?|wss?)://[\w.:\[\]-]+(,[\w.:\[\]-]+)*(/[\w./-]*)?$`)
+	loopback  = regexp.MustCompile(`://(localhost|127\.[\d.]+|\[::1\])([:,/]|$)`)
+)
+
+// A Broker is the URL that the channels use unless a variable names another. It holds no credentials.
+type Broker struct{ url string }
+
+// ParseBroker checks a URL. Its error never repeats the URL, which may hold a password.
+func ParseBroker(url string) (Broker, error) {
+	switch {
+	case strings.ContainsAny(url, "@?"):
+		return Broker{}, errors.New("credentials would be written into the parts; leave them out, and set " +
+			viaVariable + "_USER and " + viaVariable + "_PASSWORD where the parts run")
+	case !brokerURL.MatchString(url):
+		return Broker{}, errors.New("expected kafka://HOST:PORT or mqtt://HOST:PORT (or mqtts, ws, wss)")
+	}
+	return Broker{url}, nil
+}
+
+// options are those that both ends of a channel have.
+func (b Broker) options(channel string) table {
+	t := table{
+		{"url", "${" + viaVariable + ":-" + b.url + "}"}, {"name", channel},
+		{"user", "${" + viaVariable + "_USER:-}"}, {"password", "${" + viaVariable + "_PASSWORD:-}"},
+	}
+	if strings.HasPrefix(b.url, "kafka:") {
+		t = slices.Concat(t, table{{"sasl_mechanism", "${" + viaVariable + "_SASL:-}"}})
+	}
+	return t
+}

@@ -1,0 +1,88 @@
+package split
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	// leadingVariable matches a variable at the start of a path, with its default if that is plain.
+	leadingVariable = regexp.MustCompile(`^(\$\{\w+)(?::-([^${}]*))?(\}.*)$`)
+	// readsFiles matches the ways in which Bloblang, and a schema's address, name a relative file.
+	readsFiles = regexp.MustCompile(`(?m)(\bfile(_rel)?\(\s*(path:\s*)?|^\s*(import|from)\s+)"[^/]|file://[^/]`)
+)
+
+// namesFile reports whether the option at path, within a node, is a file's path.
+func namesFile(path []string, text string) bool {
+	key, owner := path[len(path)-1], path[len(path)-2]
+	switch {
+	case len(path) < 4 || path[2] == "params" || slices.Contains(path[2:], "headers"):
+		return false
+	case key == "path" || key == "paths":
+		return owner == "file" || owner == "csv"
+	case key == "name":
+		return (owner == "subprocess" || owner == "command") && (strings.HasPrefix(text, "./") || strings.HasPrefix(text, "../"))
+	case key == "address":
+		return (owner == "socket" || owner == "socket_server") && !strings.ContainsAny(text, ":@$")
+	}
+	return key == "file" || key == "import_paths" || strings.HasSuffix(key, "_file")
+}
+
+// relocateText keeps a text that names a file right in the new folder, or says that it can't.
+func (s *splitter) relocateText(p *part, path []string, text string) string {
+	if !namesFile(path, text) {
+		if readsFiles.MatchString(text) && s.spec.Dir != s.result.out {
+			s.result.warn("%s reads a file by a relative path, which now starts at the parts' folder; copy the file there", strings.Join(path, "."))
+		}
+		return text
+	}
+	text = s.rebase(path, text)
+	fixed := text
+	if m := leadingVariable.FindStringSubmatch(text); m != nil && m[2] != "" {
+		fixed = m[2] + m[3][1:]
+	}
+	if i := strings.IndexAny(fixed, "$*?["); i >= 0 {
+		fixed = fixed[:i]
+	}
+	if dir := filepath.ToSlash(filepath.Dir(fixed)); fixed != "" && !filepath.IsAbs(dir) && !slices.Contains(p.dataDirs, dir) {
+		p.dataDirs = append(p.dataDirs, dir)
+	}
+	return text
+}
+
+// rebase makes a relative path start at the new folder.
+func (s *splitter) rebase(path []string, text string) string {
+	back := s.wayBack()
+	move := func(name string) string {
+		switch {
+		case name == "" || filepath.IsAbs(name) || back == ".":
+			return name
+		case strings.Contains(name, "$"): // Cleaning could change what is within the braces.
+			return back + "/" + name
+		case !strings.HasPrefix(name, "./"):
+			return filepath.ToSlash(filepath.Join(back, name))
+		}
+		return back + name[1:]
+	}
+	if !strings.HasPrefix(text, "${") {
+		return move(text)
+	}
+	if m := leadingVariable.FindStringSubmatch(text); m != nil && m[2] != "" {
+		return m[1] + ":-" + move(m[2]) + m[3]
+	}
+	if back != "." && !strings.HasSuffix(text, ":-}") {
+		s.result.warn("%s is only known when it runs; a relative path there now starts at the parts' folder", strings.Join(path, "."))
+	}
+	return text
+}
+
+// wayBack is the path from the new folder to the pipeline's. Like the paths that it goes into, it takes no account of links.
+func (s *splitter) wayBack() string {
+	back, err := filepath.Rel(s.result.out, s.spec.Dir)
+	if err != nil {
+		back = s.spec.Dir
+	}
+	return filepath.ToSlash(back)
+}
