@@ -1,0 +1,88 @@
+// Calls the host. Paths are relative, so that the page works behind a proxy's prefix.
+/** @import {Sample} from "./types.js" */
+
+const tokenItem = "brume-token";
+const patienceMS = 10_000;
+const retryMS = 2000;
+
+/** An answer that is not a success. */
+export class Refusal extends Error {
+  /** @param {number} status @param {string} message */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** @type {() => boolean} */
+export const hasToken = () => sessionStorage.getItem(tokenItem) !== null;
+
+/** @type {(token: string) => void} */
+export const keepToken = (token) => sessionStorage.setItem(tokenItem, token);
+
+/** @type {() => void} */
+export const forgetToken = () => sessionStorage.removeItem(tokenItem);
+
+/** @type {(error: unknown) => string} */
+export const explain = (error) => (error instanceof Refusal ? error.message : "The host did not answer.");
+
+/** @type {(path: string[]) => string} */
+const address = (path) => ["v1", "pipelines", ...path.map(encodeURIComponent)].join("/");
+
+/** @type {(url: string, init: RequestInit) => Promise<Response>} */
+async function request(url, init) {
+  const headers = { Authorization: `Bearer ${sessionStorage.getItem(tokenItem)}`, "Content-Type": "application/json" };
+  const response = await fetch(url, { ...init, headers, cache: "no-store", redirect: "error" });
+  if (response.ok) return response;
+  const body = await response.json().catch(() => null);
+  throw new Refusal(response.status, body?.error ?? `The host answered with status ${response.status}.`);
+}
+
+/**
+ * Calls a route under /v1/pipelines.
+ * @type {(method: string, path: string[], body?: object) => Promise<Response>}
+ */
+export function call(method, path, body) {
+  // A change waits for a commit or for new instances, which can take long on a small box.
+  const signal = AbortSignal.timeout(method === "GET" ? patienceMS : 6 * patienceMS);
+  return request(address(path), { method, signal, body: body && JSON.stringify(body) });
+}
+
+/**
+ * Follows a node's records, also across restarts of the host, until the returned function is called.
+ * @param {string} pipeline
+ * @param {string} node
+ * @param {number} rate The most records a second.
+ * @param {(sample: Sample, line: string) => void} receive
+ * @param {(trouble: string) => void} report Gets "" when the tap is open.
+ * @returns {() => void}
+ */
+export function tap(pipeline, node, rate, receive, report) {
+  const stop = new AbortController();
+  const { signal } = stop;
+  (async () => {
+    while (!signal.aborted) {
+      try {
+        const response = await request(`${address([pipeline, "nodes", node, "tap"])}?rate=${rate}`, { signal });
+        report("");
+        await eachLine(response, (line) => signal.aborted || receive(JSON.parse(line), line));
+      } catch (error) {
+        if (!signal.aborted) report(explain(error));
+      }
+      await new Promise((resolve) => setTimeout(resolve, retryMS));
+    }
+  })();
+  return () => stop.abort();
+}
+
+/** @type {(response: Response, visit: (line: string) => void) => Promise<void>} */
+async function eachLine(response, visit) {
+  if (!response.body) return;
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+    const lines = (rest + chunk.value).split("\n");
+    rest = lines.pop() ?? "";
+    for (const line of lines) if (line) visit(line);
+  }
+}

@@ -1,0 +1,31 @@
+// Lists a pipeline's latest failures.
+/** @import {Failure} from "./types.js" */
+import { byId, html, setText } from "./dom.js";
+import * as format from "./format.js";
+
+const maxFailures = 50;
+const list = byId("failures");
+
+/** @type {Map<string, HTMLElement>} The rows on show. They are kept, so that text can be selected while more come. */
+let rows = new Map();
+
+/** @type {(failure: Failure) => HTMLElement} */
+function newRow({ at, node, error, origin, key, payload }) {
+  const about = html("div", "about", html("time", "", format.clock(at)), html("strong", "", node));
+  if (key) about.append(html("span", "tag", key));
+  if (origin) about.append(html("span", "", origin));
+  return html("li", "", about, html("p", "problem", error), html("code", "", payload ?? ""));
+}
+
+/** @type {(failures: Failure[]) => void} */
+export function showErrors(failures) {
+  const before = rows;
+  rows = new Map();
+  for (const failure of failures.slice(-maxFailures)) {
+    let id = JSON.stringify(failure);
+    while (rows.has(id)) id += "+";
+    rows.set(id, before.get(id) ?? list.insertBefore(newRow(failure), list.firstChild));
+  }
+  for (const [id, row] of before) if (!rows.has(id)) row.remove();
+  setText(byId("errors-note"), rows.size ? `the latest ${rows.size === 1 ? "one" : rows.size}` : "No record has failed.");
+}

@@ -1,0 +1,37 @@
+// Reads a pipeline as nodes and edges.
+/** @import {Pipeline, PipelineNode} from "./types.js" */
+
+/** @typedef {{from: string, port: string, to: string, rate: number | undefined}} Edge */
+
+/** @type {(pipeline: Pipeline) => PipelineNode[]} */
+export const nodesOf = (pipeline) => [
+  ...pipeline.inputs.map((node) => ({ ...node, role: /** @type {const} */ ("input") })),
+  ...(pipeline.operators ?? []).map((node) => ({ ...node, role: /** @type {const} */ ("operator") })),
+  ...pipeline.outputs.map((node) => ({ ...node, role: /** @type {const} */ ("output") })),
+];
+
+/** @type {(node: PipelineNode) => string} */
+export const kindOf = (node) => (node.role === "operator" ? node.actor || node.kind : node.component);
+
+/** @type {(nodes: PipelineNode[]) => Edge[]} */
+export function edgesOf(nodes) {
+  return nodes.flatMap((to) => (to.role === "input" ? [] : to.from).map((entry) => {
+    const [from, port = ""] = entry.split(".");
+    return { from, port, to: to.name, rate: rateOf(nodes.find((node) => node.name === from), port, to) };
+  }));
+}
+
+/**
+ * The host counts by node. An edge from one of an actor's own ports therefore has a known rate
+ * only if its reader reads nothing else, and keeps up.
+ * @type {(from: PipelineNode | undefined, port: string, to: PipelineNode) => number | undefined}
+ */
+function rateOf(from, port, to) {
+  if (!from || from.role === "output") return undefined;
+  if (port === "errors") return from.errors.rate;
+  if (from.role === "input") return from.in.rate;
+  if (port === "late") return from.late.rate;
+  if (to.role === "operator" && to.from.length === 1) return to.in.rate;
+  if (port === "") return from.out.rate;
+  return to.role === "output" && to.from.length === 1 && to.connected ? to.out.rate : undefined;
+}
