@@ -60,6 +60,7 @@ func execute(args []string) int {
 	}
 	c.log = slog.New(console.NewHandler(c.console, &c.level))
 	defer c.startProfile()()
+	paceCollector()
 
 	// A closed pipe must fail the write, so that the pipeline can stop in order.
 	signal.Ignore(syscall.SIGPIPE)

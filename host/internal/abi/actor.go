@@ -165,7 +165,8 @@ type Emit struct {
 	ReplaceMeta bool
 }
 
-// SetValue stores an encoded keyed value. An empty one clears it.
+// SetValue stores an encoded keyed value. An empty one clears it. Unlike the other
+// bytes in Effects, it is valid only until the next call.
 type SetValue struct {
 	Key, Index uint32
 	Value      []byte

@@ -47,14 +47,14 @@ type decoder struct {
 	cause       Cause
 	hasCause    bool
 	// room is what is left of the call's limit on output.
-	room           int
-	scratch, chunk []byte
+	room                   int
+	scratch, values, chunk []byte
 }
 
 func (d *decoder) decode(reply []byte, description *Description, call *Call, effects *Effects) error {
 	*d = decoder{
 		reader: reader{rest: reply}, description: description, call: call, effects: effects,
-		room: MaxReply, scratch: recycle(d.scratch), chunk: d.chunk,
+		room: MaxReply, scratch: recycle(d.scratch), values: recycle(d.values), chunk: d.chunk,
 	}
 	if len(reply) > MaxReply {
 		d.fail(errTooMuch)
@@ -157,8 +157,9 @@ func (d *decoder) setValue() {
 			d.fail(err)
 			return
 		}
-		// State lives long, so it gets memory of its own instead of pinning a chunk.
-		set.Value = bytes.Clone(value)
+		start := len(d.values)
+		d.values = append(d.values, value...)
+		set.Value = slices.Clip(d.values[start:])
 	}
 	d.effects.Values = append(d.effects.Values, set)
 }

@@ -117,7 +117,7 @@ func TestCursorNamesTheSuspect(t *testing.T) {
 	}
 }
 
-func TestEffectsOutliveLaterCalls(t *testing.T) {
+func TestEmitsOutliveLaterCalls(t *testing.T) {
 	reply := wire(emitting, kindText, "one", effectValue, 0, 0, "\x02\x01")
 	in := replying(t, reply)
 	var first, later Effects
@@ -125,12 +125,15 @@ func TestEffectsOutliveLaterCalls(t *testing.T) {
 		t.Fatal(err)
 	}
 	copy(reply, wire(emitting, kindText, "two", effectValue, 0, 0, "\x02\x00"))
+	if value := first.Values[0].Value; value[1] != 1 {
+		t.Errorf("the value %v lies in the guest's memory", value)
+	}
 	if err := in.Process(sampleCall(), &later); err != nil {
 		t.Fatal(err)
 	}
 	_ = append(first.Emits[0].Payload, "spill"...)
-	if a, b := string(first.Emits[0].Payload), string(later.Emits[0].Payload); a != `"one"` || b != `"two"` || first.Values[0].Value[1] != 1 {
-		t.Errorf("got %s, then %s, and the value %v", a, b, first.Values[0].Value)
+	if a, b := string(first.Emits[0].Payload), string(later.Emits[0].Payload); a != `"one"` || b != `"two"` {
+		t.Errorf("got %s, then %s", a, b)
 	}
 }
 

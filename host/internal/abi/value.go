@@ -69,16 +69,27 @@ func (r *reader) skipValue(depth int) {
 		r.take(8)
 	case kindText, kindJSON, kindBytes:
 		r.str()
-	case kindList, kindTable:
+	case kindList:
+		for r.skipNumbers(); r.more(depth); r.skipNumbers() {
+			r.skipValue(depth + 1)
+		}
+	case kindTable:
 		for r.more(depth) {
-			if kind == kindTable {
-				r.memberName()
-			}
+			r.memberName()
 			r.skipValue(depth + 1)
 		}
 	default:
 		r.fail(fmt.Errorf("a value has the unknown kind %d", kind))
 	}
+}
+
+// skipNumbers passes a run of ints, floats and times, which is what most hot state is.
+func (r *reader) skipNumbers() {
+	rest := r.rest
+	for len(rest) > 8 && (rest[0] == kindInt || rest[0] == kindFloat || rest[0] == kindTime) {
+		rest = rest[9:]
+	}
+	r.rest = rest
 }
 
 // appendJSON renders the next value, and fails once dst is longer than limit.

@@ -46,7 +46,7 @@ type actor struct {
 	values  []record.Value
 	rekeyed []record.Record
 	keys    []byte
-	results []result
+	results results
 	order   []int32
 }
 
@@ -193,7 +193,8 @@ func (a *actor) owner(e *entry) *worker {
 
 func (a *actor) reset() {
 	a.emptyPorts()
-	a.items, a.rekeyed, a.results = emptied(a.items), emptied(a.rekeyed), emptied(a.results)
+	a.results.reset()
+	a.items, a.rekeyed = emptied(a.items), emptied(a.rekeyed)
 	a.values, a.keys, a.order = a.values[:0], a.keys[:0], emptied(a.order)
 	a.step, a.replay = nil, nil
 }

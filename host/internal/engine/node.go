@@ -34,6 +34,8 @@ type port struct {
 	name    string
 	read    bool
 	records []record.Record
+	// coming counts the results that are yet to be put in it.
+	coming int
 	// batch is set on an input's main port, and has the records' extracted fields.
 	batch *record.Batch
 }

@@ -22,6 +22,34 @@ type result struct {
 	timer *entry
 }
 
+// results is a list that grows without copying: when a window closes for every key at once, it is long.
+type results struct {
+	blocks []*[resultBlock]result
+	len    int32
+}
+
+const resultBlock = 256
+
+func (rs *results) at(i int32) *result { return &rs.blocks[i/resultBlock][i%resultBlock] }
+
+func (rs *results) add(r result) *result {
+	if int(rs.len) == len(rs.blocks)*resultBlock {
+		rs.blocks = append(rs.blocks, new([resultBlock]result))
+	}
+	place := rs.at(rs.len)
+	*place = r
+	rs.len++
+	return place
+}
+
+func (rs *results) reset() {
+	rs.blocks = slices.Delete(rs.blocks, min(len(rs.blocks), maxKept/resultBlock), len(rs.blocks))
+	for i := range min(rs.len, maxKept) {
+		*rs.at(i) = result{}
+	}
+	rs.len = 0
+}
+
 // byTimer sorts a timer after the records at its place, for which it was not yet due.
 const byTimer = lastSeq
 
@@ -64,12 +92,13 @@ func (a *actor) emit(emit *abi.Emit, j job, entries []*entry) {
 	if !port.read && !a.engine.tapped() {
 		return
 	}
+	var r *result
+	port.coming++
 	if cause.Record >= 0 {
-		a.results = append(a.results, j.items[cause.Record].result())
+		r = a.results.add(j.items[cause.Record].result())
 	} else {
-		a.results = append(a.results, a.timerResult(entries[cause.Key], cause.Clock, cause.Time))
+		r = a.results.add(a.timerResult(entries[cause.Key], cause.Clock, cause.Time))
 	}
-	r := &a.results[len(a.results)-1]
 	if r.port = port; !emit.Forward {
 		r.Payload, r.Layout = emit.Payload, nil
 	}
@@ -97,20 +126,20 @@ func (a *actor) reject(it *item, cause string) {
 	if r.Layout != nil {
 		r.letter.Replay, _ = r.Bytes() // It was decoded once already; at worst the row itself is replayed.
 	}
-	a.results = append(a.results, r)
+	a.results.add(r)
 }
 
 func (a *actor) rejectTimer(e *entry, clock abi.Clock, t int64, cause string) {
 	r := a.timerResult(e, clock, t)
 	r.letter = a.letter(&r.Record, cause, a.step.now)
 	r.letter.Partial, r.letter.Origin = true, "a timer"
-	a.results = append(a.results, r)
+	a.results.add(r)
 }
 
 // publish sorts the results into the ports.
 func (a *actor) publish() {
 	compare := func(i, j int32) int {
-		x, y := &a.results[i], &a.results[j]
+		x, y := a.results.at(i), a.results.at(j)
 		if c := cmp.Or(comparePlaces(&x.Record, &y.Record), cmp.Compare(x.index, y.index)); c != 0 {
 			return c
 		}
@@ -119,15 +148,15 @@ func (a *actor) publish() {
 		}
 		return cmp.Compare(i, j)
 	}
-	for i := range a.results {
-		a.order = append(a.order, int32(i))
+	for i := range a.results.len {
+		a.order = append(a.order, i)
 	}
 	slices.SortFunc(a.order, compare)
 	for _, i := range a.order {
-		if r := &a.results[i]; r.letter != nil {
+		if r := a.results.at(i); r.letter != nil {
 			a.fail(r.Record, r.letter)
 		} else {
-			r.port.records = append(r.port.records, r.Record)
+			r.port.records, r.port.coming = append(slices.Grow(r.port.records, r.port.coming), r.Record), 0
 		}
 	}
 }

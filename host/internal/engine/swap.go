@@ -104,7 +104,8 @@ func (a *actor) audition() error {
 }
 
 func (a *actor) dryRun() error {
-	defer func() { a.stats.In, a.items, a.results = a.taken, emptied(a.items), emptied(a.results) }()
+	defer a.results.reset()
+	defer func() { a.stats.In, a.items = a.taken, emptied(a.items) }()
 	for arrived := range a.from.all {
 		if err := a.take(arrived, record.NoTime); err != nil {
 			return err

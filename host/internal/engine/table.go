@@ -3,7 +3,9 @@ package engine
 import (
 	"bytes"
 	"slices"
+	"unsafe"
 
+	"github.com/brume-edge/brume/host/internal/abi"
 	"github.com/brume-edge/brume/host/internal/store"
 )
 
@@ -40,6 +42,8 @@ type entry struct {
 	layout uint32
 	// slot is its place among the keys of the call that it is in.
 	slot uint32
+	// oneTimer is where Timers starts out. Most keys have no more, and it spares a cache miss.
+	oneTimer [1]abi.Timer
 }
 
 func (e *entry) unsettled(c *cache) bool { return e.cut == c.cuts && c.stored != c.cuts }
@@ -100,8 +104,9 @@ func (t *table) load(key []byte) (*entry, error) {
 	}
 	if !e.stored {
 		e.KeyState = t.blank()
+		e.Timers = e.oneTimer[:0]
 	}
-	t.entries[string(key)] = e
+	t.entries[unsafe.String(unsafe.SliceData(e.key), len(e.key))] = e // The key never changes, and one copy is one cache miss less.
 	t.resize(e)
 	return e, nil
 }
@@ -111,7 +116,7 @@ func (t *table) blank() store.KeyState {
 }
 
 func (t *table) resize(e *entry) {
-	size := int64(entryOverhead + 2*len(e.key) + timerSize*cap(e.Timers))
+	size := int64(entryOverhead + len(e.key) + timerSize*cap(e.Timers))
 	for _, value := range e.Values {
 		size += int64(valueOverhead + cap(value))
 	}
@@ -161,6 +166,7 @@ func (e *entry) empty() bool { return e.bare() && !e.Collections && e.Expires ==
 func (t *table) cut(changes []store.Change) []store.Change {
 	const slabSize = 64 << 10
 	var slab []byte
+	changes = slices.Grow(changes, len(t.changed))
 	for _, e := range t.changed {
 		e.dirty, e.cut = false, t.cache.cuts
 		empty := e.empty()

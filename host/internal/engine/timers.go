@@ -69,27 +69,30 @@ func (x *timerIndex) keys(clock abi.Clock, from []byte, until int64) (keys [][]b
 		return nil, nil, nil
 	}
 	prefix := x.prefixes[clock]
-	for len(keys) < maxWakes {
-		found, err := x.draft.First(prefix, from)
-		if err != nil {
+	if from == nil {
+		first, err := x.draft.First(prefix, nil)
+		if x.next[clock] = record.EndOfTime; first.Key == nil {
 			return nil, nil, err
 		}
-		t, key, ok := record.EndOfTime, []byte(nil), true
-		if found.Key != nil {
-			t, key, ok = store.CutTime(found.Key[len(prefix):])
-		}
+		t, _, ok := store.CutTime(first.Key[len(prefix):])
 		if !ok {
 			return nil, nil, wire.ErrMalformed
 		}
-		if from == nil {
-			x.next[clock] = t
+		if from, x.next[clock] = first.Key, t; t > until {
+			return nil, nil, nil
 		}
-		if found.Key == nil || t > until {
-			return keys, nil, nil
-		}
-		keys, from = append(keys, key), append(bytes.Clone(found.Key), 0)
 	}
-	return keys, from, nil
+	keys, err = x.draft.Keys(store.Range{From: from, To: store.AppendTime(slices.Clip(prefix), min(until, record.EndOfTime-1)+1)}, maxWakes)
+	if len(keys) == maxWakes {
+		rest = append(bytes.Clone(keys[maxWakes-1]), 0)
+	}
+	for i, key := range keys {
+		var ok bool
+		if _, keys[i], ok = store.CutTime(key[len(prefix):]); !ok {
+			return nil, nil, wire.ErrMalformed
+		}
+	}
+	return keys, rest, err
 }
 
 // earliest returns the time of the first timer on a clock, or EndOfTime.

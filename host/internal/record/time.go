@@ -114,6 +114,9 @@ func (p *TimeParser) unitOf(n int64) *epochUnit {
 }
 
 func (p *TimeParser) parseText(text []byte) (int64, error) {
+	if ns, ok := readUTC(text); ok && p.format == "" {
+		return ns, nil
+	}
 	text = bytes.TrimSpace(text)
 	ns, read, fits := p.read(text)
 	if read && fits && ns != NoTime && ns != EndOfTime {

@@ -194,7 +194,7 @@ func (l *loop) settle(last bool) (due time.Time) {
 		l.staleSince = now
 	}
 	switch {
-	case p.mustWrite || len(p.acks) > 0 || l.load() >= 0.5:
+	case p.mustWrite || len(p.acks) > 0 || l.load() >= 0.8:
 		due = now
 	case p.stale:
 		due = l.staleSince.Add(periodic)

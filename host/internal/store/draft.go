@@ -1,6 +1,9 @@
 package store
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
 const (
 	// changeOverhead is about what a change takes in memory besides its bytes.
@@ -67,8 +70,8 @@ func (c Change) size() int64 { return int64(len(c.Key)+len(c.Value)) + changeOve
 // Flip is Set for an index, where a key is added only if it is absent, removed only
 // if it is present, and always has the same value. Two such changes cancel out.
 func (d *Draft) Flip(prefix, key, value []byte) {
-	_, changed := d.changes.Get(Change{Key: key})
-	if d.Set(prefix, key, value); changed {
+	before := d.changes.Len()
+	if d.Set(prefix, key, value); d.changes.Len() == before {
 		c, _ := d.changes.Delete(Change{Key: key})
 		d.size -= c.size()
 	}
@@ -169,6 +172,38 @@ func (d *Draft) seek(r Range, patience int) (found Change, sure bool, err error)
 	return found, sure, err
 }
 
+// Keys returns the first keys in r, in order, up to a limit.
+func (d *Draft) Keys(r Range, limit int) (keys [][]byte, err error) {
+	// Each level gives its first ones. Once there are enough, the levels after it need look no further.
+	gather := func(from int) {
+		if from > 0 && from < len(keys) {
+			slices.SortFunc(keys, bytes.Compare)
+		}
+		if len(keys) >= limit {
+			keys = keys[:limit]
+			r.To = keys[limit-1]
+		}
+	}
+	err = d.store.Scan(r, func(key, _ []byte) bool {
+		if !d.hides(key, nil) {
+			keys = append(keys, bytes.Clone(key))
+		}
+		return len(keys) < limit
+	})
+	gather(0)
+	for level := d; level != nil; level = level.below {
+		from := len(keys)
+		level.changes.scan(r, func(c Change) bool {
+			if c.Value != nil && !d.hides(c.Key, level) {
+				keys = append(keys, c.Key)
+			}
+			return len(keys)-from < limit
+		})
+		gather(from)
+	}
+	return keys, err
+}
+
 func (d *Draft) hides(key []byte, under *Draft) bool {
 	for level := d; level != under; level = level.below {
 		if level.changes.Has(Change{Key: key}) {
@@ -202,6 +237,7 @@ func (d *Draft) Discard() {
 
 // Cut appends the changes to dst for a commit. They stay in view, from below, until Committed.
 func (d *Draft) Cut(dst []Change) []Change {
+	dst = slices.Grow(dst, d.changes.Len())
 	d.changes.Ascend(func(c Change) bool {
 		dst = append(dst, c)
 		return true
