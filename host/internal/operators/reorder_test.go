@@ -50,7 +50,7 @@ func identical(a, b emitted) bool { return a == b }
 
 func TestReorderSortsWhatIsNotLate(t *testing.T) {
 	eachSeed(t, 60, func(t *testing.T, rng *rand.Rand) {
-		tr, onTime, late := reorderTrial(rng, 150, []string{"a", "b", "c"}, pick[time.Duration](rng, 0, 3, 8, 1000)*time.Second)
+		tr, onTime, late := reorderTrial(rng, 150, []string{"a", "b", "c"}, time.Duration(pick(rng, 0, 3, 8, 1000))*time.Second)
 		got := tr.run(t, rng)
 		tr.compare(t, "out", byKey(got["out"]), byKey(onTime), identical)
 		tr.compare(t, "late", got["late"], late, identical)
@@ -62,7 +62,7 @@ func TestReorderSortsWhatIsNotLate(t *testing.T) {
 
 func TestReorderHoldsMoreRecordsThanAKeyHasTimers(t *testing.T) {
 	eachSeed(t, 4, func(t *testing.T, rng *rand.Rand) {
-		tr, onTime, _ := reorderTrial(rng, 3000, []string{"a"}, pick[time.Duration](rng, 130, 1300)*time.Second)
+		tr, onTime, _ := reorderTrial(rng, 3000, []string{"a"}, time.Duration(pick(rng, 130, 1300))*time.Second)
 		tr.compare(t, "out", tr.run(t, rng)["out"], onTime, identical)
 	})
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func randomGrid(rng *rand.Rand) (size, slide, offset time.Duration, params string) {
-	size, offset = time.Duration(1+rng.IntN(24))*time.Second, pick[time.Duration](rng, 0, 0, 3, -7)*time.Second
+	size, offset = time.Duration(1+rng.IntN(24))*time.Second, time.Duration(pick(rng, 0, 0, 3, -7))*time.Second
 	slide = pick(rng, size, time.Second, time.Duration(1+rng.IntN(9))*time.Second)
 	return size, slide, offset, fmt.Sprintf("size = %q\nslide = %q\noffset = %q", size, slide, offset)
 }
@@ -29,7 +29,7 @@ func TestTumblingAndSlidingWindows(t *testing.T) {
 
 func TestSessionWindows(t *testing.T) {
 	eachSeed(t, 60, func(t *testing.T, rng *rand.Rand) {
-		gap := pick[time.Duration](rng, 500, 1000, 1500, 2000, 4000) * time.Millisecond
+		gap := time.Duration(pick(rng, 500, 1000, 1500, 2000, 4000)) * time.Millisecond
 		w := newWindowTrial(rng, fmt.Sprintf("gap = %q", gap), beforeTheEpoch, time.Second, pick(rng, 0, 5, 30))
 		sessions, late := sessionModel(w.records, gap)
 		w.expect(t, w.run(t, rng), sessions, late)
@@ -59,7 +59,7 @@ func TestWindowsByTheWallClock(t *testing.T) {
 		for i := range w.records {
 			r := &w.records[i]
 			now += pick[int64](rng, 0, 0, 0, 5e8, 5e8, 1e9, 9e9)
-			r.now, r.waited = now, pick[time.Duration](rng, 0, 0, 600, 5000)*time.Millisecond
+			r.now, r.waited = now, time.Duration(pick(rng, 0, 0, 600, 5000))*time.Millisecond
 			if r.at, r.closed = now, now; by == "arrival" {
 				r.at, r.closed = now-int64(min(r.waited, time.Second)), now-1e9
 			}
@@ -88,7 +88,7 @@ func TestWindowsAcrossChangesOfTheClocks(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		size, offset := pick[time.Duration](rng, 45, 60, 120, 480, 1440)*time.Minute, pick[time.Duration](rng, 0, 0, 150, 360)*time.Minute
+		size, offset := time.Duration(pick(rng, 45, 60, 120, 480, 1440))*time.Minute, time.Duration(pick(rng, 0, 0, 150, 360))*time.Minute
 		slide := pick(rng, size, size, 30*time.Minute, 90*time.Minute)
 		// An edge lies where the clocks first read its time or more. They are read every quarter of an hour.
 		instant := func(edge int64) int64 {
