@@ -125,7 +125,7 @@ func (m *model) run(call *abi.Call) {
 		m.keys[i].Version = d.StateVersion
 	}
 	for _, set := range effects.Values {
-		m.keys[set.Key].Values[set.Index] = set.Value
+		m.keys[set.Key].Values[set.Index] = slices.Clone(set.Value)
 		m.writes++
 	}
 	for _, set := range effects.Timers {

@@ -77,7 +77,7 @@ func (n *node) send(payloads ...string) (emitted []string, err error) {
 		return nil, err
 	}
 	for _, v := range effects.Values {
-		n.values[v.Index] = v.Value
+		n.values[v.Index] = slices.Clone(v.Value)
 	}
 	for _, e := range effects.Emits {
 		emitted = append(emitted, string(e.Payload))
