@@ -13,6 +13,7 @@ import (
 
 	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/control/dashboard"
 	"github.com/brume-edge/brume/host/internal/runner"
 )
 
@@ -82,6 +83,8 @@ func (s *Server) handler() http.Handler {
 			return failure(http.StatusMethodNotAllowed, "this route takes %s, not %s", rt.method, r.Method)
 		}}))
 	}
+	mux.Handle("GET /{$}", dashboard.Handler())
+	mux.Handle("GET /assets/", dashboard.Handler())
 	mux.Handle("/v1/", s.wrap(route{path: "/v1/", limit: quick, handle: func(http.ResponseWriter, *http.Request) error {
 		return failure(http.StatusNotFound, "there is no such route; /v1/openapi.json lists them")
 	}}))
