@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -51,6 +52,7 @@ func entryOf(dir string, wasm []byte) string {
 func codeIn(t *testing.T, dir string) (string, os.FileInfo) {
 	t.Helper()
 	files := filesIn(dir)
+	maps.DeleteFunc(files, func(path string, _ os.FileInfo) bool { return strings.HasPrefix(filepath.Base(path), meteredPrefix) })
 	for path, info := range files {
 		if isCode(path) && len(files) == 2 {
 			return path, info
@@ -99,6 +101,22 @@ func TestDamagedCacheIsMended(t *testing.T) {
 		if log := runCached(t, dir, maxCacheBytes, numbered(1)); log != "" {
 			t.Errorf("the next log is %q", log)
 		}
+	}
+}
+
+func TestADamagedRewriteIsMended(t *testing.T) {
+	if meteredName() == "" {
+		t.Skip("rewritten modules are not cached on this system")
+	}
+	dir := cacheDir(t)
+	runCached(t, dir, maxCacheBytes, numbered(1))
+	path := filepath.Join(entryOf(dir, numbered(1)), meteredName())
+	sound, err := os.ReadFile(path)
+	must(t, err)
+	must(t, os.WriteFile(path, numbered(1), 0o600))
+	log := runCached(t, dir, maxCacheBytes, numbered(1))
+	if mended, _ := os.ReadFile(path); !strings.Contains(log, "is damaged") || !bytes.Equal(mended, sound) {
+		t.Errorf("an unmetered module was taken from the cache, with the log %q", log)
 	}
 }
 

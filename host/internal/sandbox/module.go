@@ -27,12 +27,17 @@ func (s *Sandbox) compile(id digest, wasm []byte) (*Module, error) {
 	if err := checkHeader(wasm); err != nil {
 		return nil, err
 	}
-	code, unmetered := meter.Rewrite(wasm)
-	if unmetered != nil && !errors.Is(unmetered, meter.ErrUnknown) {
-		return nil, invalid(unmetered)
-	}
-	m := &Module{metered: unmetered == nil}
-	if err := s.cache.with(id, func(dir string) error { return m.load(code, dir) }); err != nil {
+	m := &Module{}
+	var unmetered error
+	err := s.cache.with(id, func(dir string) error {
+		var code []byte
+		if code, unmetered = rewrite(wasm, dir); unmetered != nil && !errors.Is(unmetered, meter.ErrUnknown) {
+			return unmetered
+		}
+		m.metered = unmetered == nil
+		return m.load(code, dir)
+	})
+	if err != nil {
 		return nil, invalid(err)
 	}
 	if err := checkExports(m.compiled); err != nil {
