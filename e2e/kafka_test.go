@@ -226,3 +226,19 @@ kafka = { seed_brokers = ["${KAFKA}"], topic = %q, compression = "none" }
 	s.run(0, "run", "--state", "state", "p.toml").says("0 records in, 0 out, 0 set aside")
 	sameLines(t, s.kcat(k, "", "-C", "-e", "-t", topic), numbers(1, 9))
 }
+
+func TestB5AnOutputChangesItsComponent(t *testing.T) {
+	s := keptSite{newSite(t)}
+	k, topic := s.kafka(rig.KafkaOptions{}, 1)
+	const file, kafka = `file = { path = "out.jsonl" }`, `kafka = { seed_brokers = ["${KAFKA}"], topic = "${TOPIC}" }`
+	for i, component := range []string{file, kafka, file} {
+		s.write("p.toml", "[input.in]\nfile = { paths = [\"*.json\"] }\n[output.out]\nfrom = [\"in\"]\n"+component)
+		s.write(fmt.Sprint(i, ".json"), fmt.Sprintf("{\"n\":%d}\n", i))
+		s.resume(0).neverSaid("WARN")
+	}
+	sameLines(t, lines(s.read("out.jsonl")), []string{`{"n":0}`, `{"n":2}`})
+	records, err := k.Committed(topic)
+	if s.must(err); len(records) != 1 || string(records[0].Value) != `{"n":1}` {
+		t.Errorf("Kafka has %v", records)
+	}
+}

@@ -11,8 +11,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/store"
 )
 
-// A clock that reads earlier than this was never set, and can't judge a record's time.
-var clockIsSet = time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC).UnixNano()
+// ClockIsSet is the time before which a clock was never set, and can't judge a record's time.
+var ClockIsSet = time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC).UnixNano()
 
 // An input is the node where records enter: it drops repeats and stamps watermarks.
 type input struct {
@@ -70,7 +70,7 @@ func (in *input) extract(fields []string) (columns []int, adjacent bool) {
 func (in *input) admit(batch *record.Batch, now int64) error {
 	in.stats.In += int64(len(batch.Records) + len(batch.Rejects))
 	horizon := record.EndOfTime
-	if in.spec.MaxAhead > 0 && now >= clockIsSet {
+	if in.spec.MaxAhead > 0 && now >= ClockIsSet {
 		horizon = add(now, int64(in.spec.MaxAhead))
 	}
 	rejects, kept := batch.Rejects, 0

@@ -141,7 +141,7 @@ func newBench(t failer, text string) *bench {
 		}
 	}
 	spec, problems := pipeline.Parse("test.toml", []byte(file.String()), nil)
-	b := &bench{t: t, spec: spec, store: store.NewMemory(), now: clockIsSet, got: map[string][]string{}}
+	b := &bench{t: t, spec: spec, store: store.NewMemory(), now: ClockIsSet, got: map[string][]string{}}
 	b.must(problems.Err())
 	b.start()
 	return b

@@ -25,6 +25,9 @@ type Manifest struct {
 	Nodes map[string]Node `json:"nodes"`
 	// Identities holds those that are not the ID and the node's own name. They outlast the nodes.
 	Identities map[string]Identity `json:"identities,omitempty"`
+
+	// cleanup holds what Update found must be stored along with it.
+	cleanup []store.Change
 }
 
 // Kind is "input", "actor" or "output".
@@ -88,7 +91,7 @@ func (m *Manifest) Save(s store.Store) error {
 	if err != nil || bytes.Equal(stored, change.Value) {
 		return err
 	}
-	return s.Commit([]store.Change{change})
+	return s.Commit(append(m.cleanup, change))
 }
 
 func describe(p *pipeline.Pipeline, actors []abi.Actor) map[string]Node {

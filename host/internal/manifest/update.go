@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/brume-edge/brume/host/internal/abi"
+	"github.com/brume-edge/brume/host/internal/outbox"
 	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/host/internal/store"
 )
@@ -67,8 +68,27 @@ func (m *Manifest) Update(s store.Reader, p *pipeline.Pipeline, actors []abi.Act
 		}
 		nodes[name] = node
 	}
+	for _, out := range p.Outputs {
+		if m.Nodes[out.Name].Uses != out.Component.Name {
+			if err := m.forgetPosition(s, out.Name); err != nil {
+				return nil, err
+			}
+		}
+	}
 	m.Nodes = nodes
 	return problems, nil
+}
+
+// forgetPosition lets an output keep its backlog and its count under another component, which could not read the old one's position.
+func (m *Manifest) forgetPosition(s store.Reader, output string) error {
+	key := store.Cursors.Of(output)
+	cursor, err := s.Get(key)
+	if cursor == nil {
+		return err
+	}
+	cursor, err = outbox.WithoutPosition(cursor)
+	m.cleanup = append(m.cleanup, store.Change{Key: key, Value: cursor})
+	return err
 }
 
 var dataOf = map[Kind]string{Input: "a position", Actor: "state", Output: "a backlog"}

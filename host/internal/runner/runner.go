@@ -105,7 +105,10 @@ type Runner struct {
 func New(cfg Config) (*Runner, error) {
 	r := &Runner{cfg: cfg, paused: cfg.Paused, started: time.Now(), clock: newSteadyClock(cfg.Now), calls: make(chan func()), done: make(chan struct{}), loopDone: make(chan struct{})}
 	r.aside.cfg = &r.cfg
-	var err error
+	err := r.clock.resume(&cfg)
+	if err != nil {
+		return nil, err
+	}
 	if r.committer, err = newCommitter(r); err != nil {
 		return nil, err
 	}

@@ -218,3 +218,35 @@ func TestT4TheClockNeverGoesBackAndKeepsRunning(t *testing.T) {
 		}
 	})
 }
+
+// A gateway with no battery for its clock wakes from a power cut in the past.
+func TestT4ArrivalsAreNotLateAfterARestartInThePast(t *testing.T) {
+	before := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	for _, c := range []struct {
+		name, option string
+		wakes        time.Time
+		resumes      bool
+	}{
+		{"an hour back", "", before.Add(-time.Hour), true},
+		{"never set", "", time.Unix(0, 0), true},
+		{"corrected by a year", "", before.AddDate(-1, 0, 0), false},
+		{"times from a field", `time = "ts"`, before.Add(-time.Hour), false},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			w := newWorld(t, 1, "[input.mqtt]\n"+c.option+"\n[output.http]\nfrom = [\"mqtt\"]")
+			w.inputs[0].send(`{"k":"a","ts":"2030-01-01T00:00:00Z"}`)
+			cfg := w.config()
+			cfg.Now = func() time.Time { return before }
+			if err := w.newRunner(cfg).Run(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+			cfg = w.config()
+			cfg.Now = func() time.Time { return c.wakes }
+			r := w.newRunner(cfg)
+			defer r.Close()
+			if now := time.Unix(0, r.clock.now()); now.Before(before) == c.resumes {
+				t.Errorf("its clock reads %v", now)
+			}
+		})
+	}
+}
