@@ -89,7 +89,7 @@ func (in *kafkaInput) Start(resume stream.Resume) (err error) {
 	if resume.Position, grown, err = in.load(resume.Position); err != nil {
 		return err
 	}
-	if grown { // The new sender's messages may have been passed over. The others' will be repeats.
+	if grown { // The topic is read again for what was passed over. The rest will be repeats.
 		resume.Position = nil
 	}
 	return in.reader.Start(resume)

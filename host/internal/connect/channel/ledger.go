@@ -69,13 +69,15 @@ func (s *sender) find(store string) *life {
 	return nil
 }
 
-// load returns the broker's part of a position, and whether a sender is listed now that was not then.
+// load returns the broker's part of a position, and whether this run reads what that one
+// passed over: a sender that was not listed, or a version of the messages that was too new.
 func (b *ledger) load(position []byte) (broker []byte, grown bool, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.senders = map[string]*sender{}
 	if position != nil {
 		r := wire.NewReader(position, ledgerVersion)
+		grown = r.Uint() < version
 		for range r.Count() {
 			s := &sender{name: r.Text(), listed: r.Bool()}
 			for range r.Count() {
@@ -101,7 +103,7 @@ func (b *ledger) load(position []byte) (broker []byte, grown bool, err error) {
 }
 
 func (b *ledger) position(broker []byte) []byte {
-	position := wire.Uint([]byte{ledgerVersion}, uint64(len(b.senders)))
+	position := wire.Uint(wire.Uint([]byte{ledgerVersion}, version), uint64(len(b.senders)))
 	for _, name := range slices.Sorted(maps.Keys(b.senders)) {
 		s := b.senders[name]
 		position = wire.Uint(wire.Bool(wire.String(position, name), s.listed), uint64(len(s.lives)))

@@ -31,6 +31,8 @@ type cluster struct {
 	tls      *tls.Config
 	sasl     []sasl.Mechanism
 	timeout  time.Duration
+	// reword, if set, fits advice to a component whose options have other names.
+	reword *strings.Replacer
 }
 
 func seedsField() *service.ConfigField {
@@ -131,7 +133,11 @@ func (c *cluster) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("kafka at %s: %w%s", strings.Join(c.seeds, ","), err, c.advice(err))
+	advice := c.advice(err)
+	if c.reword != nil {
+		advice = c.reword.Replace(advice)
+	}
+	return fmt.Errorf("kafka at %s: %w%s", strings.Join(c.seeds, ","), err, advice)
 }
 
 func (c *cluster) advice(err error) string {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -32,7 +33,8 @@ func NewLog(seeds []string, config *tls.Config, topic string) (*Log, error) {
 	if slices.Contains(seeds, "") || slices.ContainsFunc(seeds, func(seed string) bool { return !validSeed(seed) }) {
 		return nil, errors.New(`is not a URL such as "kafka://host:9092,other:9092"; a login belongs in user and password`)
 	}
-	return &Log{cluster: cluster{seeds: seeds, clientID: "brume", tls: config, timeout: 10 * time.Second}, topic: topic}, nil
+	reword := strings.NewReplacer("seed_brokers", "url", "the username and password under sasl", "user and password", "timeout = ", "", "docs/kafka.md", "docs/channels.md")
+	return &Log{cluster: cluster{seeds: seeds, clientID: "brume", tls: config, timeout: 10 * time.Second, reword: reword}, topic: topic}, nil
 }
 
 // Create makes the topic if it is missing.
