@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -67,7 +68,26 @@ func (s *stateCLI) showSummary(local *store.Local, asJSON bool) error {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", console.Plain(n.Name), console.Plain(kind),
 			count(n.Keys), count(n.Timers), count(n.Held), count(n.Backlog), count(n.DeadLetters), console.Size(n.Bytes), cmp.Or(n.Watermark, "-"))
 	}
+	for _, n := range summary.Nodes {
+		if changes := overridden(n); changes != "" {
+			fmt.Fprintf(table, "\n%s was changed while it ran: %s\n", console.Plain(n.Name), console.Plain(changes))
+		}
+	}
 	return table.Flush()
+}
+
+func overridden(n *admin.Node) string {
+	var changes []string
+	if n.Parallelism != 0 {
+		changes = append(changes, fmt.Sprint("parallelism ", n.Parallelism))
+	}
+	if n.Module != "" {
+		changes = append(changes, "module "+n.Module)
+	}
+	if n.Candidate != "" {
+		changes = append(changes, "module "+n.Candidate+" waits for records")
+	}
+	return strings.Join(changes, ", ")
 }
 
 func (s *stateCLI) showKeys(local *store.Local, node string, asJSON bool) error {

@@ -3,12 +3,15 @@ package admin
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/manifest"
+	"github.com/brume-edge/brume/host/internal/override"
 	"github.com/brume-edge/brume/host/internal/store"
 	"github.com/brume-edge/brume/host/internal/store/savepoint"
 	"github.com/brume-edge/brume/host/internal/wire"
@@ -39,7 +42,7 @@ func dump(t *testing.T, s store.Reader) []byte {
 }
 
 func TestVerifyNamesEachKindOfBadEntry(t *testing.T) {
-	for _, space := range "xwdescthor?" {
+	for _, space := range "xwdescthorv?" {
 		for _, value := range []string{"\x01\xff", "\x09"} {
 			key := append(store.Space(space).Of("n"), "key"...)
 			if _, err := Verify(openWith(t, t.TempDir(), store.Change{Key: key, Value: []byte(value)})); err == nil || !strings.Contains(err.Error(), string(space)+`n\x00key`) {
@@ -130,5 +133,26 @@ func TestWriteKeyShowsCollections(t *testing.T) {
 	}
 	if err := WriteKey(io.Discard, s, "act", []byte("kk"), false); !errors.As(err, new(Refusal)) {
 		t.Errorf("a key with no state: %v", err)
+	}
+}
+
+func TestOverridesAreShownRenamedAndDropped(t *testing.T) {
+	wasm := []byte("\x00asm")
+	digest := fmt.Sprintf("%x", sha256.Sum256(wasm))
+	o := override.Override{Node: "node", Parallelism: 3, Module: digest}
+	s := openWith(t, t.TempDir(), o.Change("act"), override.ModuleChange("act", digest, wasm))
+	must(t, Rename(t.Context(), s, "act", "count", manifest.Actor))
+	if entries, err := Verify(s); entries != 3 || err != nil {
+		t.Errorf("verified %d entries: %v", entries, err)
+	}
+	summary, err := Summarize(s)
+	must(t, err)
+	if n := summary.Nodes[2]; n.Name != "count" || n.Parallelism != 3 || n.Module != digest || n.Bytes == 0 {
+		t.Errorf("shown as %+v", n)
+	}
+	_, err = Drop(s, "count")
+	must(t, err)
+	if left, _, err := store.First(s, store.Prefix(store.Overrides.Key())); left != nil || err != nil {
+		t.Errorf("%q is left: %v", left, err)
 	}
 }

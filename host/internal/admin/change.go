@@ -25,7 +25,7 @@ func Drop(s store.Store, name string) (*Node, error) {
 		m.Retire(name)
 	}
 	changes := []store.Change{m.Change()}
-	for _, space := range node.Kind.Spaces() {
+	for _, space := range dropped.spaces() {
 		removal, err := store.Removal(s, store.Prefix(space.Of(name)))
 		if err != nil {
 			return nil, err

@@ -10,6 +10,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/engine"
 	"github.com/brume-edge/brume/host/internal/manifest"
 	"github.com/brume-edge/brume/host/internal/outbox"
+	"github.com/brume-edge/brume/host/internal/override"
 	"github.com/brume-edge/brume/host/internal/record"
 	"github.com/brume-edge/brume/host/internal/store"
 	"github.com/brume-edge/brume/host/internal/suggest"
@@ -50,6 +51,10 @@ type Node struct {
 	// Bytes counts its keys and values, dead letters included.
 	Bytes     int64  `json:"bytes"`
 	Watermark string `json:"watermark,omitempty"`
+	// The rest was changed while it ran. Module and Candidate are digests.
+	Parallelism int    `json:"parallelism,omitempty"`
+	Module      string `json:"module,omitempty"`
+	Candidate   string `json:"candidate,omitempty"`
 }
 
 var kinds = []manifest.Kind{manifest.Input, manifest.Actor, manifest.Output, ""}
@@ -87,8 +92,11 @@ func Summarize(s store.Reader) (Summary, error) {
 	return summary, nil
 }
 
+// spaces adds the overrides, which don't count as data when a node changes, to those of the node's kind.
+func (n *Node) spaces() []store.Space { return append(slices.Clone(n.Kind.Spaces()), store.Overrides) }
+
 func (n *Node) measure(s store.Reader) error {
-	for _, space := range n.Kind.Spaces() {
+	for _, space := range n.spaces() {
 		if err := store.Each(s, store.Prefix(space.Of(n.Name)), n.count); err != nil {
 			return err
 		}
@@ -99,6 +107,10 @@ func (n *Node) measure(s store.Reader) error {
 		if watermark != record.NoTime {
 			n.Watermark = string(record.AppendTime(nil, watermark))
 		}
+		return err
+	case manifest.Actor:
+		o, err := override.Read(s, n.Name)
+		n.Parallelism, n.Module, n.Candidate = o.Parallelism, o.Module, o.Candidate
 		return err
 	case manifest.Output:
 		queue, err := outbox.Open(s, outbox.Options{Output: n.Name})

@@ -6,6 +6,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/engine"
 	"github.com/brume-edge/brume/host/internal/manifest"
 	"github.com/brume-edge/brume/host/internal/outbox"
+	"github.com/brume-edge/brume/host/internal/override"
 	"github.com/brume-edge/brume/host/internal/store"
 	"github.com/brume-edge/brume/host/internal/wire"
 )
@@ -35,6 +36,8 @@ func check(key, value []byte) (err error) {
 	case !ofNode:
 		err = wire.ErrMalformed
 	case space == store.Positions:
+	case space == store.Overrides:
+		err = override.CheckEntry(rest, value)
 	case space == store.Outbox:
 		err = outbox.CheckChunk(rest, value)
 	case space == store.Cursors:

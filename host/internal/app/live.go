@@ -10,6 +10,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/abi"
 	"github.com/brume-edge/brume/host/internal/engine"
 	"github.com/brume-edge/brume/host/internal/manifest"
+	"github.com/brume-edge/brume/host/internal/override"
 	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/host/internal/runner"
 	"github.com/brume-edge/brume/host/internal/sandbox"
@@ -28,37 +29,34 @@ type Live struct {
 
 	loaded *Pipeline
 	base   runner.Config // what all versions share
-	// stale removes the overrides of the nodes that have changed in the file.
+	// stale removes the overrides that have ended.
 	stale []store.Change
 
 	started, ended chan struct{}
 	stop           context.CancelFunc
 	err            error
 
-	// steering lets one change through at a time. mu guards what the engine's goroutine changes too.
-	steering sync.Mutex
+	// steering is full while a change is being made, and until the pipeline has started.
+	steering chan struct{}
+	// mu guards the rest, which the engine's goroutine changes too.
 	mu       sync.Mutex
 	code     []abi.Actor
-	override []override
+	override []override.Override
 	manifest *manifest.Manifest
 }
 
 // restore makes a loaded pipeline ready to run on a store, with the changes that were made while it last ran.
 func restore(p *Pipeline, base runner.Config) (*Live, error) {
-	l := &Live{
-		Spec: p.Spec, Store: base.Store, loaded: p, base: base, code: slices.Clone(p.Actors),
-		started: make(chan struct{}), ended: make(chan struct{}),
-	}
-	candidates, err := l.loadOverrides()
+	stored, err := p.readStored(base.Store, p.log)
 	if err != nil {
 		return nil, err
 	}
-	if l.manifest, err = l.checkStore(p.Spec, l.code); err != nil {
-		return nil, err
+	l := &Live{
+		Spec: p.Spec, Store: base.Store, loaded: p, base: base,
+		stale: stored.stale, code: stored.code, override: stored.overrides, manifest: stored.manifest,
+		started: make(chan struct{}), ended: make(chan struct{}), steering: make(chan struct{}, 1),
 	}
-	if err := l.manifest.Save(base.Store); err != nil {
-		return nil, err
-	}
+	l.steering <- struct{}{}
 
 	cfg := base
 	cfg.Pipeline, cfg.Inputs, cfg.Actors, cfg.Outputs = p.Spec, p.Inputs, slices.Clone(l.code), p.Outputs
@@ -66,16 +64,23 @@ func restore(p *Pipeline, base runner.Config) (*Live, error) {
 	if cfg.Resume.Durable {
 		cfg.MaxBacklog /= int64(max(len(p.Outputs), 1))
 	}
-	cfg.Measure, cfg.Started = p.app.Measure, func() { close(l.started) }
+	cfg.Measure, cfg.Started = p.app.Measure || l.autoscaled(), func() { close(l.started) }
 	cfg.Prepare = func(e *engine.Engine, save runner.Save) {
 		for i, o := range l.override {
 			e.Rescale(i, cmp.Or(o.Parallelism, p.Spec.Actors[i].Parallelism), nil)
-			if candidates[i] != nil {
-				l.propose(e, save, i, candidates[i], nil, func(error) {})
+			if candidate := stored.candidates[i]; candidate != nil {
+				l.propose(e, save, i, candidate, nil, func(error) {})
 			}
 		}
+		if !base.Paused { // Nothing is committed unless the inputs start.
+			l.dropStale(save)
+		}
 	}
-	if l.Runner, err = runner.New(cfg); err != nil {
+	if err = l.manifest.Save(base.Store); err == nil {
+		l.Runner, err = runner.New(cfg)
+	}
+	if err != nil {
+		stored.closeSwapped()
 		return nil, err
 	}
 	if sandbox.Interpreted() && slices.ContainsFunc(p.digests, func(digest string) bool { return digest != "" }) {
@@ -84,56 +89,53 @@ func restore(p *Pipeline, base runner.Config) (*Live, error) {
 	return l, nil
 }
 
-// checkStore returns the manifest that the store would have with this pipeline, unless that would strand or misread its data.
-func (l *Live) checkStore(spec *pipeline.Pipeline, code []abi.Actor) (*manifest.Manifest, error) {
-	m, err := manifest.Load(l.Store)
-	if err != nil {
-		return nil, err
+func (l *Live) dropStale(save runner.Save) {
+	if len(l.stale) > 0 {
+		save(l.stale...)
 	}
-	problems, err := m.Update(l.Store, spec, code, func(verb string) string { return l.loaded.app.StateCommand(verb, spec) })
-	return m, cmp.Or(err, problems.Err())
+	l.stale = nil
 }
 
 // launch runs the pipeline on a goroutine of its own, and reports whether its inputs started.
+// Nothing steers it until the caller has called unlock.
 func (l *Live) launch(ctx context.Context) bool {
-	l.steering.Lock() // A new override must not come before the removal of the stale ones.
-	defer l.steering.Unlock()
 	ctx, l.stop = context.WithCancel(ctx)
 	go func() {
 		defer close(l.ended)
+		var scaling sync.WaitGroup
+		defer scaling.Wait()
 		defer l.stop()
+		if l.autoscaled() {
+			scaling.Go(func() { l.autoscale(ctx) })
+		}
 		l.err = l.Run(ctx)
 	}()
 	select {
 	case <-l.started:
 	case <-l.ended:
-		return l.err == nil
 	}
-	if len(l.stale) > 0 {
-		_ = l.Steer(ctx, func(_ *engine.Engine, save runner.Save) { save(l.stale...) }) // If it has stopped, the next start tries again.
-	}
-	return true
+	return isClosed(l.started)
 }
+
+// lock waits until no other change is being made.
+func (l *Live) lock(ctx context.Context) error {
+	select {
+	case l.steering <- struct{}{}:
+		return nil
+	case <-l.ended:
+		return runner.ErrStopped
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (l *Live) unlock() { <-l.steering }
 
 // Running reports whether the pipeline has started its inputs and has not ended.
-func (l *Live) Running() bool {
-	select {
-	case <-l.started:
-		return !l.Ended()
-	default:
-		return false
-	}
-}
+func (l *Live) Running() bool { return isClosed(l.started) && !l.Ended() }
 
 // Ended reports whether this version has stopped for good.
-func (l *Live) Ended() bool {
-	select {
-	case <-l.ended:
-		return true
-	default:
-		return false
-	}
-}
+func (l *Live) Ended() bool { return isClosed(l.ended) }
 
 // ScratchDir returns a folder for a file as large as the store, or "" for the system's temporary one, which may be in memory.
 func (l *Live) ScratchDir() string {
@@ -143,11 +145,18 @@ func (l *Live) ScratchDir() string {
 	return filepath.Dir(l.base.Resume.CacheDir)
 }
 
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
 func (l *Live) close() {
 	l.Close()
-	for _, code := range l.code {
-		code.Close()
-	}
+	closeActors(l.code)
 }
 
 // ActorInfo says what an actor runs.
@@ -158,7 +167,7 @@ type ActorInfo struct {
 	Swapped bool
 	// Candidate is the digest of the module that takes over with the next record, if any.
 	Candidate string
-	// Rescaled says that a user has set its parallelism.
+	// Rescaled says that a user has set its parallelism, which then no longer follows the load.
 	Rescaled bool
 }
 

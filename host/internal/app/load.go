@@ -81,8 +81,11 @@ func (p *Pipeline) again() (*Pipeline, error) {
 }
 
 // Close frees the actors of a pipeline that will not be run.
-func (p *Pipeline) Close() {
-	for _, actor := range p.Actors {
+func (p *Pipeline) Close() { closeActors(p.Actors) }
+
+// closeActors frees what actors hold in reserve. They can still be run afterwards.
+func closeActors(actors []abi.Actor) {
+	for _, actor := range actors {
 		if actor != nil {
 			actor.Close()
 		}

@@ -1,112 +1,154 @@
 package app
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
-	"path/filepath"
+	"log/slog"
+	"slices"
 
 	"github.com/brume-edge/brume/host/internal/abi"
-	"github.com/brume-edge/brume/host/internal/pipeline"
+	"github.com/brume-edge/brume/host/internal/engine"
+	"github.com/brume-edge/brume/host/internal/manifest"
+	"github.com/brume-edge/brume/host/internal/override"
 	"github.com/brume-edge/brume/host/internal/store"
-	"github.com/brume-edge/brume/host/internal/wire"
 )
 
-const overrideVersion = 1
-
-// An override is what was changed about an actor while it ran. It is stored as a version byte
-// and JSON under the actor's name, with each of its modules under that and the module's digest.
-type override struct {
-	// Node is the digest of the node as the file had it. The override lasts until that changes.
-	Node        string `json:"node"`
-	Parallelism int    `json:"parallelism,omitempty"`
-	Module      string `json:"module,omitempty"`
-	// Candidate is a module that waits for its first records.
-	Candidate string `json:"candidate,omitempty"`
+// A storedPipeline is a pipeline with what its store says was changed while it ran. Its lists follow Spec.Actors.
+type storedPipeline struct {
+	overrides        []override.Override
+	code, candidates []abi.Actor
+	// manifest is not saved yet, and stale ends the overrides that no longer apply.
+	manifest *manifest.Manifest
+	stale    []store.Change
 }
 
-func overrideKey(node, module string) []byte { return append(store.Overrides.Of(node), module...) }
-
-func (o override) change(node string) store.Change {
-	text, _ := json.Marshal(o) // It holds only strings and a number.
-	return store.Change{Key: overrideKey(node, ""), Value: append([]byte{overrideVersion}, text...)}
-}
-
-// nodeDigest covers what the file says of a node, and the module that it names. It lists the
-// options itself, so that one which a later Brume adds doesn't make every node look changed.
-func nodeDigest(node *pipeline.Actor, module string) string {
-	code, _ := json.Marshal(node.Params) // Only NaN fails, and digests as nothing.
-	return digestOf(fmt.Appendf(code, "%q %q %q %q %v %q %t %d %d %d %d %d", filepath.Base(node.Wasm), node.Use, node.Mapping, module,
-		node.From, node.Key, node.OrderByTime, node.Parallelism, node.Memory, node.Timeout, node.StateTTL, node.MaxTraps))
-}
-
-// loadOverrides puts swapped modules in the place of the file's, and returns each actor's candidate, if any.
-func (l *Live) loadOverrides() (candidates []abi.Actor, err error) {
-	candidates = make([]abi.Actor, len(l.Spec.Actors))
-	current := map[string]bool{}
-	for i, node := range l.Spec.Actors {
-		o, err := l.readOverride(node.Name)
+// readStored changes nothing in the store. It fails if running would strand or misread data.
+func (p *Pipeline) readStored(s store.Reader, log *slog.Logger) (_ *storedPipeline, err error) {
+	n := len(p.Actors)
+	stored := &storedPipeline{overrides: make([]override.Override, n), code: slices.Clone(p.Actors), candidates: make([]abi.Actor, n)}
+	defer func() {
 		if err != nil {
-			return nil, err
+			stored.closeSwapped()
 		}
-		log := l.loaded.log.With("node", node.Name)
-		digest := nodeDigest(node, l.loaded.digests[i])
-		if o.Node != digest || node.SHA256 != "" && o.Module+o.Candidate != "" {
-			if o.Node != "" {
-				log.Info("the node has changed in the file, which ends what was changed through the API")
-			}
-			l.override = append(l.override, override{Node: digest})
+	}()
+	for i, node := range p.Spec.Actors {
+		if err := stored.readOverride(p, s, i, log.With("node", node.Name)); err != nil {
+			return nil, fmt.Errorf("actor.%s: %w", node.Name, err)
+		}
+	}
+	if problems := engine.Check(p.Spec, stored.code); len(problems) > 0 {
+		for i := range problems {
+			problems[i].Message += "; that is so of the module that was swapped in, so swap the file's back first"
+		}
+		return nil, problems
+	}
+
+	if stored.manifest, err = manifest.Load(s); err != nil {
+		return nil, err
+	}
+	problems, err := stored.manifest.Update(s, p.Spec, stored.code, func(verb string) string { return p.app.StateCommand(verb, p.Spec) })
+	if err = cmp.Or(err, problems.Err()); err != nil {
+		return nil, err
+	}
+	for i, o := range stored.overrides {
+		if o.Module != "" {
+			stored.manifest.Swapped(p.Spec, i, stored.code)
+		}
+		if o.Candidate == "" {
 			continue
 		}
-		l.override = append(l.override, o)
-		for _, module := range []string{"", o.Module, o.Candidate} {
-			current[string(overrideKey(node.Name, module))] = true
-		}
-		if log.Info("going on with what was changed through the API", "parallelism", o.Parallelism, "module", o.Module); o.Module != "" {
-			if l.code[i], err = l.storedActor(i, o.Module); err != nil {
-				return nil, err
-			}
-			l.loaded.Actors[i].Close()
-		}
-		if o.Candidate != "" {
-			if candidates[i], err = l.storedActor(i, o.Candidate); err != nil {
-				return nil, err
-			}
+		if err := stored.readCandidate(p, s, i); err != nil {
+			name := p.Spec.Actors[i].Name
+			log.Warn("the module that was waiting for records no longer fits, so the old one stays", "node", name, "sha256", o.Candidate, "error", err)
+			stored.overrides[i].Candidate = ""
+			stored.stale = append(stored.stale, stored.overrides[i].Change(name))
 		}
 	}
-	all, err := store.Removal(l.Store, store.Prefix(store.Overrides.Key()))
-	for _, removal := range all {
-		if !current[string(removal.Key)] {
-			l.stale = append(l.stale, removal)
-		}
-	}
-	return candidates, err
+	return stored, stored.findStale(p, s)
 }
 
-func (l *Live) readOverride(node string) (o override, err error) {
-	stored, err := l.Store.Get(overrideKey(node, ""))
-	if stored == nil {
-		return o, err
+// readOverride puts a swapped module in the place of the file's, unless the node has changed.
+func (sp *storedPipeline) readOverride(p *Pipeline, s store.Reader, i int, log *slog.Logger) error {
+	node := p.Spec.Actors[i]
+	sp.overrides[i].Node = override.NodeDigest(node, p.digests[i])
+	o, err := override.Read(s, node.Name)
+	switch {
+	case err != nil || o.Empty():
+		return err
+	case o.Node != sp.overrides[i].Node:
+		log.Info("the node has changed in the file, which ends what was changed while it ran")
+		return nil
+	case o.Parallelism != 0:
+		log.Info(fmt.Sprintf("parallelism stays at %d, as it was set while it ran", o.Parallelism))
 	}
-	text, err := wire.Body(stored, overrideVersion)
-	if err != nil {
-		return o, err
+	if o.Module != "" {
+		code, err := p.storedActor(s, i, o.Module)
+		if err != nil {
+			return fmt.Errorf("the module that was swapped in no longer loads; change the node in the file to end the swap: %w", err)
+		}
+		log.Info("the module that was swapped in stays", "sha256", o.Module)
+		p.Actors[i].Close()
+		sp.code[i] = code
 	}
-	return o, json.Unmarshal(text, &o)
+	sp.overrides[i] = o
+	return nil
 }
 
-func (l *Live) storedActor(i int, digest string) (abi.Actor, error) {
-	node := l.Spec.Actors[i]
-	stored, err := l.Store.Get(overrideKey(node.Name, digest))
+// readCandidate checks a candidate anew, since other nodes may have changed.
+func (sp *storedPipeline) readCandidate(p *Pipeline, s store.Reader, i int) (err error) {
+	all := slices.Clone(sp.code)
+	if all[i], err = p.storedActor(s, i, sp.overrides[i].Candidate); err != nil {
+		return err
+	}
+	if err := cmp.Or(engine.Check(p.Spec, all).Err(), sp.manifest.CheckSwap(s, p.Spec, i, sp.code[i], all)); err != nil {
+		all[i].Close()
+		return err
+	}
+	sp.candidates[i] = all[i]
+	return nil
+}
+
+// findStale adds the removal of every entry that no override names.
+func (sp *storedPipeline) findStale(p *Pipeline, s store.Reader) error {
+	current := map[string]bool{}
+	for i, o := range sp.overrides {
+		for _, digest := range []string{"", o.Module, o.Candidate} {
+			current[string(override.Key(p.Spec.Actors[i].Name, digest))] = !o.Empty()
+		}
+	}
+	all, err := store.Removal(s, store.Prefix(store.Overrides.Key()))
+	sp.stale = append(sp.stale, slices.DeleteFunc(all, func(c store.Change) bool { return current[string(c.Key)] })...)
+	return err
+}
+
+// closeSwapped frees the code that came from the store.
+func (sp *storedPipeline) closeSwapped() {
+	for i, o := range sp.overrides {
+		if o.Module != "" {
+			sp.code[i].Close()
+		}
+	}
+	closeActors(sp.candidates)
+}
+
+func (p *Pipeline) storedActor(s store.Reader, i int, digest string) (abi.Actor, error) {
+	wasm, err := override.ReadModule(s, p.Spec.Actors[i].Name, digest)
 	if err != nil {
 		return nil, err
 	}
-	wasm, err := wire.Body(stored, overrideVersion)
+	return p.moduleActor(i, wasm)
+}
+
+// moduleActor loads a module with an actor's params.
+func (p *Pipeline) moduleActor(i int, wasm []byte) (abi.Actor, error) {
+	node := p.Spec.Actors[i]
+	newGuest, err := p.app.Compile("the module", wasm, node.Memory, node.Timeout)
 	if err != nil {
 		return nil, err
 	}
-	code, err := l.moduleActor(i, wasm)
-	if err != nil {
-		return nil, fmt.Errorf("actor.%s: the module that was swapped in no longer loads; change the node in the file to end the swap: %w", node.Name, err)
+	code, problems := p.configure(node, newGuest, "params")
+	if len(problems) > 0 && code != nil {
+		code.Close()
 	}
-	return code, nil
+	return code, problems.Err()
 }

@@ -5,12 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/engine"
 	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/host/internal/runner"
 )
+
+// openWait is how long a reloaded pipeline waits to see whether its outputs can be opened.
+const openWait = time.Second
 
 // Totals add up the counts of several runs.
 type Totals struct {
@@ -42,17 +47,24 @@ func (p *Pipeline) Reload(ctx context.Context) error {
 	p.reloading.Lock()
 	defer p.reloading.Unlock()
 	live := p.Live()
-	if live == nil || !live.Running() {
+	if live == nil || live.Ended() {
 		return runner.ErrStopped
 	}
 	p.app.forgetBuilds()
 	next, err := p.app.Load(ctx, cmp.Or(p.Spec.Executable, p.Spec.File))
-	if err == nil {
-		if err = live.accepts(ctx, next); err != nil {
-			next.Close()
-		}
+	if err != nil {
+		return &Refusal{Cause: err}
+	}
+	if err = live.lock(ctx); err == nil {
+		defer live.unlock()
+		err = live.Commit(ctx)
 	}
 	if err != nil {
+		next.Close()
+		return err
+	}
+	if err := live.accepts(next); err != nil {
+		next.Close()
 		return &Refusal{Cause: err}
 	}
 	request := reload{next, make(chan error, 1)}
@@ -66,7 +78,7 @@ func (p *Pipeline) Reload(ctx context.Context) error {
 }
 
 // accepts checks, while the pipeline still runs, that next can take its place.
-func (l *Live) accepts(ctx context.Context, next *Pipeline) error {
+func (l *Live) accepts(next *Pipeline) error {
 	old, spec := l.Spec, next.Spec
 	refuse := func(what string, path ...string) error {
 		return pipeline.Problems{spec.Problem(path, "%s; restart Brume for this change", what)}
@@ -79,25 +91,17 @@ func (l *Live) accepts(ctx context.Context, next *Pipeline) error {
 	case slices.ContainsFunc(old.Inputs, func(in *pipeline.Input) bool { return in.Component.Name == "stdin" }):
 		return refuse("standard input cannot be handed over without losing what has been read ahead")
 	}
-	if err := l.Commit(ctx); err != nil {
-		return err
+	stored, err := next.readStored(l.Store, slog.New(slog.DiscardHandler))
+	if err == nil {
+		stored.closeSwapped()
 	}
-	// A module that was swapped in stays unless its node has changed.
-	code := slices.Clone(next.Actors)
-	l.mu.Lock()
-	for i, node := range spec.Actors {
-		if j := slices.IndexFunc(old.Actors, func(a *pipeline.Actor) bool { return a.Name == node.Name }); j >= 0 && l.override[j].Node == nodeDigest(node, next.digests[i]) {
-			code[i] = l.code[j]
-		}
-	}
-	l.mu.Unlock()
-	_, err := l.checkStore(spec, code)
 	return err
 }
 
 // serve runs the pipeline, through all of its reloads, until it ends.
 func (p *Pipeline) serve(ctx context.Context) error {
 	p.Live().launch(ctx)
+	p.Live().unlock()
 	for {
 		live := p.Live()
 		select {
@@ -122,26 +126,44 @@ func (p *Pipeline) replace(ctx context.Context, old *Live, next *Pipeline) (refu
 	}
 	try := func(version *Pipeline) error {
 		base := old.base
-		base.Paused = paused
+		base.Paused = true
 		live, err := restore(version, base)
 		if err != nil {
 			return err
 		}
+		defer live.unlock()
 		live.Earlier = old.Earlier.Plus(old.Status())
-		if p.live.Store(live); !live.launch(ctx) {
-			return live.err
+		if p.live.Store(live); live.launch(ctx) && live.takeOver(ctx, paused) {
+			return nil
 		}
-		return nil
+		if <-live.ended; live.err != nil {
+			live.close()
+		}
+		return live.err
 	}
+	defer old.close()
 	if refused = try(next); refused == nil {
-		old.close()
 		p.log.Info("reloaded " + p.Spec.File)
 		return nil, nil
 	}
 	next.Close()
+	// The new version has run no record, so the manifest may forget it.
 	again, err := old.loaded.again()
-	if err == nil {
+	if err = cmp.Or(err, old.manifest.Save(old.base.Store)); err == nil {
 		err = try(again)
 	}
-	return &Refusal{Cause: fmt.Errorf("the new version did not start, so the old one runs on: %w", refused)}, err
+	if err != nil {
+		return fmt.Errorf("the new version did not start: %w", refused), fmt.Errorf("after a failed reload, the old version did not start again: %w", err)
+	}
+	return &Refusal{Cause: fmt.Errorf("the new version did not start, so the old one runs on: %w", refused)}, nil
+}
+
+// takeOver lets a version that was started paused go on, once its outputs have tried to open:
+// until then it can fail and leave no trace. It is false if the pipeline has stopped.
+func (l *Live) takeOver(ctx context.Context, paused bool) bool {
+	opening := func(out runner.OutputStatus) bool { return !out.Connected && out.Trouble == "" }
+	for limit := time.Now().Add(openWait); l.Running() && time.Now().Before(limit) && slices.ContainsFunc(l.Status().Outputs, opening); {
+		time.Sleep(time.Millisecond)
+	}
+	return l.Steer(ctx, func(_ *engine.Engine, save runner.Save) { l.dropStale(save) }) == nil && l.SetPaused(ctx, paused) == nil
 }

@@ -64,9 +64,10 @@ func (p *Pipeline) stamps() map[string]stamp {
 			look(p.modulePath(node))
 			continue
 		}
-		_ = filepath.WalkDir(node.Source, func(path string, entry fs.DirEntry, err error) error { // What can't be read isn't watched.
+		root := node.Source + string(filepath.Separator)                                   // The separator follows a link.
+		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error { // What can't be read isn't watched.
 			switch {
-			case err != nil || path == node.Source:
+			case err != nil || path == root:
 			case len(stamps) >= maxWatched:
 				return filepath.SkipAll
 			case entry.IsDir() && (entry.Name() == "target" || strings.HasPrefix(entry.Name(), ".")):

@@ -117,14 +117,19 @@ func (s *Server) rescale(r *http.Request) (client.Rescale, error) {
 }
 
 func (m *monitor) rescale(ctx context.Context, operator, number string) (client.Rescale, error) {
+	auto := number == `"auto"`
 	n, err := wholeNumber("parallelism", number, pipeline.MaxParallelism)
-	if err != nil {
+	if err != nil && !auto {
 		return client.Rescale{}, err
 	}
 	return change(ctx, m, func(live *app.Live) (client.Rescale, error) {
 		i, err := findActor(live, operator)
 		if err != nil {
 			return client.Rescale{}, err
+		}
+		if auto {
+			n, pause, err := live.Unpin(ctx, i)
+			return client.Rescale{Parallelism: n, PauseNS: int64(pause)}, err
 		}
 		pause, err := live.Rescale(ctx, i, n, true)
 		return client.Rescale{Parallelism: n, PauseNS: int64(pause)}, err

@@ -20,6 +20,8 @@ type NodeStats struct {
 	// Parallelism is an actor's number of instances, and Busy the time that they have spent in calls.
 	Parallelism int
 	Busy        time.Duration
+	// Occupied is the time from the first call of each step to the end of its last.
+	Occupied time.Duration
 	// Pause is how long the last swap held up the pipeline.
 	Pause time.Duration
 	// Waiting says that the actor has timers or held records that a later watermark would release.

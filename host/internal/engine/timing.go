@@ -55,12 +55,15 @@ func (a *actor) measure() {
 		}
 	}
 	now := a.engine.elapsed()
+	first, last := now, time.Duration(0)
 	for _, call := range t.calls {
+		first, last = min(first, call.start), max(last, call.end)
 		t.splitter.Add(now, call.start-ready, call.records)
 		t.instance.Add(now, call.end-call.start, call.records)
 		t.merger.Add(now, now-call.end, call.records)
 		t.operator.Add(now, now-ready, call.records)
 	}
+	a.stats.Occupied += last - first
 	a.doneAt, t.calls = now, emptied(t.calls)
 }
 

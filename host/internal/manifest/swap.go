@@ -10,15 +10,26 @@ import (
 )
 
 // CheckSwap says why actors[i] cannot take over the state of the running code, or returns nil.
-// It need not have the same name: a swap is deliberate.
-func (m *Manifest) CheckSwap(p *pipeline.Pipeline, i int, actors []abi.Actor) error {
+// It need not have the same name: a swap is deliberate. The store has all that other code than that has written.
+func (m *Manifest) CheckSwap(s store.Reader, p *pipeline.Pipeline, i int, running abi.Actor, actors []abi.Actor) (err error) {
 	name := p.Actors[i].Name
 	old, node := m.Nodes[name], describe(p, actors)[name]
-	old.Uses = node.Uses
-	if _, change := old.conflict(node, slices.Concat(node.Versions, actors[i].Description().UpgradesFrom)); change != "" {
+	readable := slices.Concat(node.Versions, actors[i].Description().UpgradesFrom)
+	if old.Uses = node.Uses; old.mayBeUpgraded(readable) {
+		if old.Versions, err = storedVersions(s, name); err != nil {
+			return err
+		}
+		old.Versions = append(old.Versions, running.Description().StateVersion)
+	}
+	if _, change := old.conflict(node, readable); change != "" {
 		return errors.New("the module cannot take over the state: " + change)
 	}
 	return nil
+}
+
+// mayBeUpgraded reports whether a version that can't be read may have gone from every key, which takes a look at them all to know.
+func (old Node) mayBeUpgraded(readable []uint32) bool {
+	return len(old.Versions) > 1 && slices.ContainsFunc(old.Versions, func(v uint32) bool { return !slices.Contains(readable, v) })
 }
 
 // Swapped notes that actors[i] has taken over, and returns the change that stores that.

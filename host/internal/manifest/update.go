@@ -46,8 +46,7 @@ func (m *Manifest) Update(s store.Reader, p *pipeline.Pipeline, actors []abi.Act
 					command("drop"), name))
 			}
 		}
-		// Every key may have been upgraded since, which takes a look at them all to know.
-		if len(old.Versions) > 1 && slices.ContainsFunc(old.Versions, func(v uint32) bool { return !slices.Contains(readable, v) }) {
+		if old.mayBeUpgraded(readable) {
 			if old.Versions, err = storedVersions(s, name); err != nil {
 				return nil, err
 			}
@@ -59,9 +58,6 @@ func (m *Manifest) Update(s store.Reader, p *pipeline.Pipeline, actors []abi.Act
 			}
 			problems = append(problems, p.Problem(append([]string{string(old.Kind), name}, option...),
 				"it has %s in the store, and %s; %s", dataOf[old.Kind], change, remedy))
-		}
-		if old.Uses == "" {
-			node.Uses = ""
 		}
 		if !old.Accepted {
 			node.Versions = union(old.Versions, node.Versions)

@@ -1,0 +1,141 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/abi"
+	"github.com/brume-edge/brume/host/internal/engine"
+	"github.com/brume-edge/brume/host/internal/manifest"
+	"github.com/brume-edge/brume/host/internal/override"
+	"github.com/brume-edge/brume/host/internal/runner"
+	"github.com/brume-edge/brume/host/internal/store"
+)
+
+// MaxModule bounds the size of a module that is swapped in, which is kept in the store.
+const MaxModule = 32 << 20
+
+// trialWait is how long Swap waits for records to try a module on.
+const trialWait = 2 * time.Second
+
+// Swapped is the outcome of a Swap that was not refused.
+type Swapped struct {
+	SHA256 string
+	// Running is false if no record has come to try the module on. It takes over with the next, unless it traps.
+	Running bool
+	Pause   time.Duration
+}
+
+// Swap puts a module in the place of an actor's code. It compiles and checks the
+// module while the old code runs. The change is stored, and outlasts a restart.
+func (l *Live) Swap(ctx context.Context, i int, wasm []byte) (Swapped, error) {
+	node, result := l.Spec.Actors[i], Swapped{SHA256: digestOf(wasm)}
+	switch {
+	case node.SHA256 != "":
+		return result, &Refusal{fmt.Errorf("sha256 pins the module of actor %s; change the pipeline file and reload it", node.Name), true}
+	case node.Wasm == "" && node.Use == "":
+		return result, &Refusal{fmt.Errorf("actor %s is not a module; change the pipeline file and reload it", node.Name), true}
+	}
+	if err := l.lock(ctx); err != nil {
+		return result, err
+	}
+	defer l.unlock()
+	code, err := l.loaded.moduleActor(i, wasm)
+	if err != nil {
+		return result, &Refusal{Cause: err}
+	}
+	verdict, err := l.offer(ctx, i, code, result.SHA256, wasm)
+	if err != nil {
+		code.Close()
+		return result, err
+	}
+	wait := trialWait
+	if l.Status().Paused {
+		wait = 0
+	}
+	select {
+	case err := <-verdict:
+		if err != nil && !errors.Is(err, engine.ErrWithdrawn) {
+			return result, &Refusal{Cause: fmt.Errorf("the module trapped on the first records, so the old one stays: %w", err)}
+		}
+		result.Running, result.Pause = err == nil, l.Status().Actors[i].Pause
+	case <-time.After(wait):
+	case <-ctx.Done():
+	}
+	return result, l.Commit(ctx)
+}
+
+// offer checks that code can take an actor's place, and makes it the candidate.
+func (l *Live) offer(ctx context.Context, i int, code abi.Actor, digest string, wasm []byte) (<-chan error, error) {
+	l.mu.Lock()
+	all, m := slices.Clone(l.code), manifest.Manifest{Nodes: maps.Clone(l.manifest.Nodes)}
+	l.mu.Unlock()
+	running := all[i]
+	all[i] = code
+	if err := l.Commit(ctx); err != nil { // CheckSwap may read the keys' versions.
+		return nil, err
+	}
+	if err := errors.Join(engine.Check(l.Spec, all).Err(), m.CheckSwap(l.Store, l.Spec, i, running, all)); err != nil {
+		return nil, &Refusal{Cause: err}
+	}
+	instances, err := startInstances(code, l.Status().Actors[i].Parallelism)
+	if err != nil {
+		return nil, &Refusal{Cause: err}
+	}
+
+	verdict, stored := make(chan error, 1), override.ModuleChange(l.Spec.Actors[i].Name, digest, wasm)
+	var overtaken error
+	err = l.Steer(ctx, func(e *engine.Engine, save runner.Save) {
+		if l.running(i) != running {
+			overtaken = &Refusal{Cause: errors.New("an earlier module took over while this one was being checked; send it again")}
+			return
+		}
+		l.mu.Lock()
+		l.setModules(save, i, l.override[i].Module, digest)
+		l.mu.Unlock()
+		save(stored)
+		l.propose(e, save, i, code, instances, func(err error) { verdict <- err })
+	})
+	if err = errors.Join(err, overtaken); err != nil {
+		closeInstances(instances)
+	}
+	return verdict, err
+}
+
+// propose hands the engine the actor's stored candidate. The verdict is stored in one commit with that code's first work.
+func (l *Live) propose(e *engine.Engine, save runner.Save, i int, code abi.Actor, instances []abi.Instance, tell func(error)) {
+	e.Swap(i, &engine.Replacement{Actor: code, Instances: instances, Verdict: func(err error) {
+		defer tell(err)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		switch o := l.override[i]; {
+		case err == nil:
+			l.logOf(i).Info("a new module has taken over", "sha256", o.Candidate)
+			if code, l.code[i] = l.code[i], code; o.Candidate == l.loaded.digests[i] {
+				o.Candidate = "" // The file's own module ends the swap.
+			}
+			l.setModules(save, i, o.Candidate, "")
+			save(l.manifest.Swapped(l.Spec, i, l.code))
+		case !errors.Is(err, engine.ErrWithdrawn):
+			l.logOf(i).Warn("the new module trapped on the first records, so the old one stays", "sha256", o.Candidate, "error", err)
+			l.setModules(save, i, o.Module, "")
+		}
+		code.Close()
+	}})
+}
+
+// setModules changes an override, and removes the modules that it no longer names. The caller holds mu.
+func (l *Live) setModules(save runner.Save, i int, module, candidate string) {
+	o, node := &l.override[i], l.Spec.Actors[i].Name
+	for _, old := range []string{o.Module, o.Candidate} {
+		if old != "" && old != module && old != candidate {
+			save(store.Change{Key: override.Key(node, old)})
+		}
+	}
+	o.Module, o.Candidate = module, candidate
+	save(o.Change(node))
+}
