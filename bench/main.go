@@ -29,6 +29,7 @@ var benchmarks = []benchmark{
 	{"kafka", "throughput and latency over Kafka, beside a bare client", kafka},
 	{"backlog", "a million records behind a dead uplink, and an idle pipeline", backlog},
 	{"crash", "kills, broker restarts and cut connections, against an unbroken run", crash},
+	{"control", "rescaling, swapping and autoscaling a running actor, and what measuring costs", control},
 	{"plan", "placing 200 streams on 33 nodes, beside the lower bound", placement},
 }
 
