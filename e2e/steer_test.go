@@ -199,14 +199,14 @@ func TestReloadUnderLoad(t *testing.T) {
 
 func TestWatchReloadsForTheFileAndItsModule(t *testing.T) {
 	s := newSteered(t, "").begin("--watch")
-	twin := s.variant("TWIN")
+	other := s.variant("NO_PORT")
 	s.underLoad(0, func() {
-		s.write("tally.wasm", twin)
-		s.runs(twin, "", 1)
+		s.write("tally.wasm", other)
+		s.runs(other, "", 1)
 		s.write("p.toml", tallyPipeline+"parallelism = ")
 		s.says("not reloaded")
 		s.write("p.toml", tallyPipeline+"parallelism = 2")
-		s.runs(twin, "", 2)
+		s.runs(other, "", 2)
 	})
 	s.undisturbed()
 }
