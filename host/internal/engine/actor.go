@@ -25,7 +25,6 @@ type actor struct {
 	unseen unseen
 
 	table   *table
-	timers  timerIndex
 	hold    *hold // for order = "time"
 	workers []*worker
 	traps   trapCount
@@ -76,9 +75,6 @@ func (a *actor) start(impl abi.Actor) (err error) {
 		return err
 	}
 	a.become(impl)
-	if a.timers, err = newTimerIndex(e.draft, a.name); err != nil {
-		return err
-	}
 	if a.spec.OrderByTime {
 		if a.hold, err = newHold(e.draft, e.cache.store, a.name); err != nil {
 			return err
@@ -116,6 +112,7 @@ func (a *actor) run(s *step) error {
 		return err
 	}
 	a.publish()
+	a.results.reset()
 	a.measure()
 	a.unseen.report(a, s)
 	return a.traps.atEnd(a)
@@ -193,7 +190,6 @@ func (a *actor) owner(e *entry) *worker {
 
 func (a *actor) reset() {
 	a.emptyPorts()
-	a.results.reset()
 	a.items, a.rekeyed = emptied(a.items), emptied(a.rekeyed)
 	a.values, a.keys, a.order = a.values[:0], a.keys[:0], emptied(a.order)
 	a.step, a.replay = nil, nil

@@ -38,7 +38,7 @@ func (c *cache) trim() {
 	}
 	for range 2 {
 		for _, t := range c.tables {
-			for key, e := range t.entries {
+			for _, e := range t.entries {
 				switch {
 				case c.size <= c.budget/4*3:
 					return
@@ -46,9 +46,7 @@ func (c *cache) trim() {
 				case e.used:
 					e.used = false
 				default:
-					delete(t.entries, key)
-					c.size -= e.size
-					t.whole = t.whole && !e.stored
+					t.evict(e)
 				}
 			}
 		}

@@ -35,10 +35,9 @@ func (a *actor) prolong(e *entry, t int64) {
 }
 
 func (a *actor) setExpires(e *entry, t int64) {
-	old := e.expiry()
 	e.Expires = t
 	a.table.touch(e)
-	a.timers.move(expiryClock, e.key, old, e.expiry())
+	a.table.reindex(e)
 }
 
 // expireAt brings one key up to a watermark.

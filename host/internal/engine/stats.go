@@ -45,12 +45,9 @@ func (e *Engine) Stats() (inputs, actors []NodeStats) {
 }
 
 func (a *actor) waiting() bool {
-	prefixes := [][]byte{a.timers.prefixes[0], a.timers.prefixes[1]}
-	if a.hold != nil {
-		prefixes = append(prefixes, a.hold.prefix)
+	if a.hold == nil || a.hasTimers() {
+		return a.hasTimers()
 	}
-	return slices.ContainsFunc(prefixes, func(prefix []byte) bool {
-		first, _ := a.engine.draft.First(prefix, nil) // A failing store is reported by the next step.
-		return first.Key != nil
-	})
+	first, _ := a.engine.draft.First(a.hold.prefix, nil) // A failing store is reported by the next step.
+	return first.Key != nil
 }

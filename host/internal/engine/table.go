@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/brume-edge/brume/host/internal/abi"
+	"github.com/brume-edge/brume/host/internal/record"
 	"github.com/brume-edge/brume/host/internal/store"
 )
 
@@ -20,6 +21,7 @@ type table struct {
 
 	entries map[string]*entry
 	changed []*entry
+	timers  [clocks]timerIndex
 	// whole says that the store has no key that entries lacks, so a new key costs no read.
 	whole bool
 }
@@ -40,6 +42,7 @@ type entry struct {
 
 	// layout is that of its table when its values were put in order.
 	layout uint32
+	index  indexing
 	// slot is its place among the keys of the call that it is in.
 	slot uint32
 	// oneTimer is where Timers starts out. Most keys have no more, and it spares a cache miss.
@@ -50,7 +53,7 @@ func (e *entry) unsettled(c *cache) bool { return e.cut == c.cuts && c.stored !=
 
 // About what an entry takes in memory besides its bytes.
 const (
-	entryOverhead = 208
+	entryOverhead = 256
 	valueOverhead = 24
 	timerSize     = 16
 )
@@ -58,6 +61,17 @@ const (
 func (c *cache) newTable(node string) (*table, error) {
 	t := &table{cache: c, prefix: store.Keyed.Of(node), entries: map[string]*entry{}}
 	c.tables = append(c.tables, t)
+	for clock := range clocks {
+		x := &t.timers[clock]
+		x.clock, x.prefix = clock, slices.Clip(append(store.Timers.Of(node), byte(clock)))
+		key, _, err := store.First(c.store, store.Prefix(x.prefix))
+		if x.cold = record.EndOfTime; err != nil {
+			return nil, err
+		}
+		if key != nil {
+			x.cold, _, _ = store.CutTime(key[len(x.prefix):]) // One that is malformed fails when it is due.
+		}
+	}
 	first, _, err := store.First(c.store, store.Prefix(t.prefix))
 	t.whole = first == nil
 	return t, err
@@ -106,6 +120,10 @@ func (t *table) load(key []byte) (*entry, error) {
 		e.KeyState = t.blank()
 		e.Timers = e.oneTimer[:0]
 	}
+	for clock := range clocks {
+		e.index.stored[clock] = e.first(clock)
+	}
+	t.reindex(e)
 	t.entries[unsafe.String(unsafe.SliceData(e.key), len(e.key))] = e // The key never changes, and one copy is one cache miss less.
 	t.resize(e)
 	return e, nil
@@ -169,6 +187,7 @@ func (t *table) cut(changes []store.Change) []store.Change {
 	changes = slices.Grow(changes, len(t.changed))
 	for _, e := range t.changed {
 		e.dirty, e.cut = false, t.cache.cuts
+		changes = t.cutIndex(changes, e)
 		empty := e.empty()
 		if empty && !e.stored {
 			continue

@@ -172,38 +172,6 @@ func (d *Draft) seek(r Range, patience int) (found Change, sure bool, err error)
 	return found, sure, err
 }
 
-// Keys returns the first keys in r, in order, up to a limit.
-func (d *Draft) Keys(r Range, limit int) (keys [][]byte, err error) {
-	// Each level gives its first ones. Once there are enough, the levels after it need look no further.
-	gather := func(from int) {
-		if from > 0 && from < len(keys) {
-			slices.SortFunc(keys, bytes.Compare)
-		}
-		if len(keys) >= limit {
-			keys = keys[:limit]
-			r.To = keys[limit-1]
-		}
-	}
-	err = d.store.Scan(r, func(key, _ []byte) bool {
-		if !d.hides(key, nil) {
-			keys = append(keys, bytes.Clone(key))
-		}
-		return len(keys) < limit
-	})
-	gather(0)
-	for level := d; level != nil; level = level.below {
-		from := len(keys)
-		level.changes.scan(r, func(c Change) bool {
-			if c.Value != nil && !d.hides(c.Key, level) {
-				keys = append(keys, c.Key)
-			}
-			return len(keys)-from < limit
-		})
-		gather(from)
-	}
-	return keys, err
-}
-
 func (d *Draft) hides(key []byte, under *Draft) bool {
 	for level := d; level != under; level = level.below {
 		if level.changes.Has(Change{Key: key}) {

@@ -88,7 +88,7 @@ func TestDraftsMatchAModel(t *testing.T) {
 		r := Prefix(key[:1])
 		var got Change
 		var err error
-		switch rng.IntN(10) {
+		switch rng.IntN(9) {
 		case 0, 1, 2:
 			c := randomChange(rng, model)
 			top.Set(c.Key[:1], c.Key, c.Value)
@@ -120,14 +120,6 @@ func TestDraftsMatchAModel(t *testing.T) {
 		case 7:
 			got, err = top.Last(key[:1], nil)
 			r.Reverse = true
-		case 9:
-			r.From = key
-			keys, err := top.Keys(r, 3)
-			want := inRange(model, r)
-			if err != nil || !slices.EqualFunc(keys, want[:min(3, len(want))], func(key []byte, entry string) bool { return string(key) == entry[:2] }) {
-				t.Fatalf("in %v got the keys %q, %v, want %q", r, keys, err, want)
-			}
-			continue
 		case 8:
 			got, err = top.Last(key[:1], key)
 			r.To, r.Reverse = key, true
