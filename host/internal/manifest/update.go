@@ -89,10 +89,13 @@ func (m *Manifest) forgetPosition(s store.Reader, output string) error {
 
 var dataOf = map[Kind]string{Input: "a position", Actor: "state", Output: "a backlog"}
 
+// isChannel matters for an output, since a channel's backlog has a form of its own.
+func isChannel(n Node) bool { return pipeline.Component{Name: n.Uses}.IsChannel() }
+
 // conflict says what has changed that the stored data depends on, and at which option.
 func (old Node) conflict(node Node, readable []uint32) (option []string, change string) {
 	switch {
-	case old.Accepted || old.Kind == Output:
+	case old.Accepted || old.Kind == Output && isChannel(old) == isChannel(node):
 		return nil, ""
 	case old.Uses != node.Uses && old.Uses != "" && node.Uses != "":
 		return nil, fmt.Sprintf("was %s but is now %s", old.Uses, node.Uses)
