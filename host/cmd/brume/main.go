@@ -47,6 +47,8 @@ type cli struct {
 	stdout  io.Writer
 	level   slog.LevelVar
 	log     *slog.Logger
+	// jsonLogs says that a program reads the log, so the last error goes there too.
+	jsonLogs bool
 	// parsed says that the command line is right, so a later error is not about usage.
 	parsed bool
 }
@@ -91,7 +93,9 @@ func execute(args []string) int {
 	case !c.parsed:
 		status, err = exitUsage, fmt.Errorf("%s\nSee `%s --help`", strings.TrimSpace(err.Error()), cmd.CommandPath())
 	}
-	if err != nil {
+	if err != nil && c.jsonLogs {
+		c.log.Error(err.Error(), "status", status)
+	} else if err != nil {
 		for line := range strings.Lines(err.Error()) {
 			fmt.Fprintln(c.console, console.Lines(strings.TrimSuffix(line, "\n")))
 		}
@@ -100,7 +104,7 @@ func execute(args []string) int {
 }
 
 func (c *cli) root() *cobra.Command {
-	var level string
+	var level, format string
 	root := &cobra.Command{
 		Use:   "brume",
 		Short: "Run stateful WebAssembly actors between MQTT, Kafka and files",
@@ -115,6 +119,11 @@ pipeline, and 3 when the inputs have ended but some records were set aside.`,
 			if err := c.level.UnmarshalText([]byte(level)); err != nil {
 				return fmt.Errorf("--log-level is %q; choose from debug, info, warn, error", level)
 			}
+			if c.jsonLogs = format == "json"; c.jsonLogs {
+				c.log = slog.New(slog.NewJSONHandler(c.console, &slog.HandlerOptions{Level: &c.level}))
+			} else if format != "text" {
+				return fmt.Errorf("--log-format is %q; choose from text, json", format)
+			}
 			if err := cmd.ValidateRequiredFlags(); err != nil {
 				return err
 			}
@@ -123,9 +132,11 @@ pipeline, and 3 when the inputs have ended but some records were set aside.`,
 		},
 	}
 	root.PersistentFlags().StringVar(&level, "log-level", "info", "log from this `level` up: debug, info, warn or error")
+	root.PersistentFlags().StringVar(&format, "log-format", "text", "write logs in this `format`: text or json")
 	root.AddCommand(
 		c.buildCommand(),
 		c.checkCommand(),
+		c.ctlCommand(),
 		c.graphCommand(),
 		c.inspectCommand(),
 		c.listCommand(),

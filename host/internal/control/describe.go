@@ -98,11 +98,15 @@ func (v *view) watermark(t int64) *client.Watermark {
 
 func (v *view) input(i int) client.Input {
 	spec, now, then := v.live.Spec.Inputs[i], v.now.Inputs[i], v.then.Inputs[i]
-	return client.Input{
+	in := client.Input{
 		Name: spec.Name, Component: spec.Component.Name, Connected: now.Connected, Trouble: now.Trouble,
 		In: v.flow(now.In, then.In), Errors: v.flow(now.Errors, then.Errors), Repeats: now.Repeats,
 		Watermark: v.watermark(now.Watermark),
 	}
+	if now.HasLag {
+		in.Lag = &now.Lag
+	}
+	return in
 }
 
 func (v *view) operator(i int, l engine.Latency, size stateSize) client.Operator {

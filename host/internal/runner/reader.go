@@ -30,6 +30,8 @@ type reader struct {
 	// fields is set when a swapped actor wants more of them.
 	fields  atomic.Pointer[[]string]
 	trouble trouble
+	// resting is true between a failed read and the next try.
+	resting atomic.Bool
 
 	// free holds the batches that it may fill. The loop pauses it by keeping them in withheld.
 	free     chan *batch
@@ -139,10 +141,12 @@ func (in *reader) fill(ctx context.Context, b *batch) (err error) {
 		case err == io.EOF || stream.IsFatal(err): //nolint:errorlint // A wrapped EOF is a lost connection.
 			return err
 		case ctx.Err() == nil:
+			in.resting.Store(true)
 			select {
 			case <-in.trouble.note(err):
 			case <-ctx.Done():
 			}
+			in.resting.Store(false)
 		}
 	}
 	return ctx.Err()

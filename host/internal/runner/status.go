@@ -57,7 +57,10 @@ func (r *Runner) status() Status {
 	for i, stats := range inputs {
 		in := InputStatus{NodeStats: stats}
 		if i < len(r.readers) {
-			in.Status, in.Trouble = r.readers[i].input.Status(), r.readers[i].trouble.String()
+			// An input that has connected again may wait long for the record that clears its trouble.
+			if in.Status = r.readers[i].input.Status(); !in.Connected || r.readers[i].resting.Load() {
+				in.Trouble = r.readers[i].trouble.String()
+			}
 		}
 		s.Inputs = append(s.Inputs, in)
 	}

@@ -85,4 +85,7 @@ type Status struct {
 	Behind []string
 	// Done and Total measure a finite input's progress, in any unit. Total is 0 if unknown.
 	Done, Total int64
+	// Lag is the number of messages that waited at the source when it last said, if HasLag.
+	Lag    int64
+	HasLag bool
 }

@@ -87,10 +87,11 @@ func (r *reader) stop() {
 }
 
 func (r *reader) status() stream.Status {
-	status := stream.Status{Connected: r.ctx.Err() == nil}
+	status := stream.Status{Connected: r.ctx.Err() == nil, HasLag: true}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, p := range r.partitions {
+		status.Lag += max(0, p.stable-p.delivered)
 		// With memory full or the link silent, a partition cannot be vouched for.
 		if p.delivered < p.stable || time.Since(p.heardAt) > 2*longPoll {
 			status.Behind = append(status.Behind, p.source.Partition)

@@ -3,6 +3,7 @@ package savepoint
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,6 +14,17 @@ import (
 // WriteFile writes a savepoint that has its name only once it is whole and on the disk.
 // It replaces an earlier savepoint or an empty file, and nothing else.
 func WriteFile(path string, s store.Reader) error {
+	return replaceFile(path, func(w io.Writer) error { return Write(w, s) })
+}
+
+// CopyFile is WriteFile for a savepoint that is being read. One that is damaged or cut short leaves the path alone.
+func CopyFile(path string, r io.Reader) error {
+	return replaceFile(path, func(w io.Writer) error {
+		return Read(io.TeeReader(r, w), func(_, _ []byte) error { return nil })
+	})
+}
+
+func replaceFile(path string, write func(io.Writer) error) error {
 	if err := checkReplaceable(path); err != nil {
 		return err
 	}
@@ -25,7 +37,7 @@ func WriteFile(path string, s store.Reader) error {
 	if err != nil {
 		return err
 	}
-	if err = Write(file, s); err == nil {
+	if err = write(file); err == nil {
 		err = file.Sync()
 	}
 	if err = errors.Join(err, file.Close()); err == nil {

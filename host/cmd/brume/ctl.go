@@ -1,0 +1,235 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/brume-edge/brume/host/client"
+	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/console"
+	"github.com/brume-edge/brume/host/internal/control"
+	"github.com/brume-edge/brume/host/internal/pipeline"
+	"github.com/brume-edge/brume/host/internal/suggest"
+)
+
+// ctlCLI is what the verbs of `brume ctl` share.
+type ctlCLI struct {
+	*cli
+	options                           client.Options
+	tokenFile, stateDir, adaptersFile string
+	asJSON                            bool
+
+	// host is nil with --adapters. adapter is the host or the table.
+	host    *client.Client
+	adapter client.Adapter
+}
+
+// adapterVerbs need no more than the four adapter calls.
+var adapterVerbs = []string{"operators", "latency", "parallelism"}
+
+func (c *cli) ctlCommand() *cobra.Command {
+	x := &ctlCLI{cli: c}
+	cmd := &cobra.Command{
+		Use:   "ctl",
+		Short: "Watch and steer a running host",
+		Long: `Watch and steer a host that was started with --listen.
+
+PIPELINE is a pipeline's name, and may be left out if the host has only one.
+OPERATOR and NODE are a name, or PIPELINE/NAME.`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return nil
+			}
+			var verbs []string
+			for _, verb := range cmd.Commands() {
+				verbs = append(verbs, verb.Name())
+			}
+			return fmt.Errorf("ctl has no command %q%s", args[0], suggest.Hint(args[0], verbs))
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	flags := cmd.PersistentFlags()
+	flags.StringVar(&x.options.URL, "url", "", "the host's `URL`, such as http://127.0.0.1:8080 (also $BRUME_URL)")
+	flags.StringVar(&x.tokenFile, "token-file", "", "read the token from this `file`, not from $BRUME_TOKEN or the state folder")
+	flags.StringVar(&x.stateDir, "state", "", "the `folder` that brume run was given, which has the generated token")
+	flags.StringVar(&x.options.CAFile, "ca", "", "trust the certificates in this PEM `file`")
+	flags.DurationVar(&x.options.Timeout, "timeout", 0, "give up on a call after this long (default 20s; 10m for swap, reload and savepoint)")
+	flags.StringVar(&x.adaptersFile, "adapters", "", "steer the operators in this TOML `file`, each at its own URL")
+	flags.BoolVar(&x.asJSON, "json", false, "write JSON")
+	cmd.AddCommand(
+		x.verb("status [PIPELINE]", "Show every node's rates, latency and backlog", x.status),
+		x.verb("operators [PIPELINE]", "List the operators", x.operators),
+		x.verb("latency OPERATOR", "Show where an operator's time goes", x.latency),
+		x.verb("errors [PIPELINE]", "Show the records that have failed lately", x.failures),
+		x.verb("state OPERATOR [KEY]", "Show a key's state", x.keyState),
+		x.tapCommand(),
+		x.verb("parallelism OPERATOR [N]", "Show or set an operator's number of instances", x.parallelism),
+		x.verb("swap OPERATOR MODULE", "Put a module in the place of an operator's code, keeping its state", x.swap),
+		x.pipelineVerb("pause", "Stop a pipeline between two batches", (*client.Client).Pause),
+		x.pipelineVerb("resume", "Go on after a pause", (*client.Client).Resume),
+		x.pipelineVerb("reload", "Have the host read a pipeline's file and modules again", (*client.Client).Reload),
+		x.savepointCommand(),
+	)
+	return cmd
+}
+
+func (x *ctlCLI) verb(use, short string, run func(ctx context.Context, args []string) error) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: arguments, RunE: func(cmd *cobra.Command, args []string) error {
+		if err := x.connect(cmd.Name()); err != nil {
+			return &exitError{exitUsage, err}
+		}
+		err := run(cmd.Context(), args)
+		var refusal *client.Error
+		switch {
+		case !errors.As(err, &refusal) || refusal.Status/100 != 4:
+			return err
+		case refusal.Status == http.StatusUnauthorized && x.host != nil:
+			return usageError("the host wants another token; set $%s, or give --token-file, or the --state that it runs with", control.TokenVariable)
+		case refusal.Status == http.StatusTooManyRequests:
+			return err
+		}
+		return &exitError{exitUsage, err}
+	}}
+}
+
+func (x *ctlCLI) connect(verb string) (err error) {
+	switch {
+	case x.options.Timeout < 0:
+		return errors.New("--timeout must be more than 0")
+	case x.adaptersFile == "":
+	case !slices.Contains(adapterVerbs, verb):
+		return fmt.Errorf("--adapters works with %s; %s needs --url", strings.Join(adapterVerbs, ", "), verb)
+	case x.options.URL+x.options.CAFile+x.tokenFile+x.stateDir != "":
+		return errors.New("with --adapters, each operator's url, ca and token_env come from that file; leave out --url, --ca, --token-file and --state")
+	default:
+		x.adapter, err = client.LoadController(x.adaptersFile, x.options.Timeout)
+		return err
+	}
+	if x.options.URL = cmp.Or(x.options.URL, os.Getenv("BRUME_URL")); x.options.URL == "" {
+		return errors.New("which host? Give --url or set $BRUME_URL, such as http://127.0.0.1:8080")
+	}
+	if x.options.Token, err = x.token(); err != nil {
+		return err
+	}
+	x.host, err = client.New(x.options)
+	x.adapter = x.host
+	return err
+}
+
+// token never offers this machine's generated token to another machine unasked.
+func (x *ctlCLI) token() (string, error) {
+	path := x.tokenFile
+	if path == "" {
+		if token := os.Getenv(control.TokenVariable); token != "" || x.stateDir == "" && !isLoopback(x.options.URL) {
+			return token, nil
+		}
+		a := app.New(app.Options{StateDir: x.stateDir, Log: x.log})
+		defer a.Close()
+		var err error
+		if path, err = control.TokenFile(a, pipeline.State{}); err != nil {
+			return "", err
+		}
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return "", fmt.Errorf("cannot read the token: %w; set $%s, or give --token-file the path that the host logs when it starts", err, control.TokenVariable)
+	}
+	return string(text), nil
+}
+
+func isLoopback(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil {
+		return false
+	}
+	ip, _ := netip.ParseAddr(u.Hostname())
+	return ip.IsLoopback() || u.Hostname() == "localhost"
+}
+
+// pipelines describes the pipeline that args name, or else all.
+func (x *ctlCLI) pipelines(ctx context.Context, args []string) ([]client.Pipeline, error) {
+	if len(args) == 0 {
+		return x.host.Pipelines(ctx)
+	}
+	p, err := x.host.Pipeline(ctx, args[0])
+	return []client.Pipeline{p}, err
+}
+
+// pipelineName returns the name in args, or else that of the host's only pipeline.
+func (x *ctlCLI) pipelineName(ctx context.Context, args []string) (string, error) {
+	if len(args) > 0 {
+		return args[0], nil
+	}
+	all, err := x.host.Pipelines(ctx)
+	if err != nil {
+		return "", err
+	}
+	var names []string
+	for _, p := range all {
+		names = append(names, p.Name)
+	}
+	if len(names) != 1 {
+		return "", usageError("PIPELINE is missing; choose from %s", strings.Join(names, ", "))
+	}
+	return names[0], nil
+}
+
+// locate resolves NAME or PIPELINE/NAME.
+func (x *ctlCLI) locate(ctx context.Context, name string) (pipeline, node string, err error) {
+	if pipeline, node, ok := strings.Cut(name, "/"); ok {
+		return pipeline, node, nil
+	}
+	all, err := x.host.Pipelines(ctx)
+	if err != nil {
+		return "", "", err
+	}
+	var known, matches []string
+	for _, p := range all {
+		for _, row := range nodeRows(p) {
+			if known = append(known, row[0]); row[0] == name {
+				pipeline, matches = p.Name, append(matches, p.Name+"/"+name)
+			}
+		}
+	}
+	switch len(matches) {
+	case 0:
+		return "", "", usageError("the host has no node %q%s", name, suggest.Hint(name, known))
+	case 1:
+		return pipeline, name, nil
+	}
+	return "", "", usageError("several pipelines have a node %q; choose from %s", name, strings.Join(matches, ", "))
+}
+
+// show writes a value as JSON with --json, and otherwise the rows as a table. Neither can steer a terminal.
+func show[T any](x *ctlCLI, value T, rows ...[]string) error {
+	if x.asJSON {
+		text, err := json.Marshal(value)
+		if err == nil {
+			_, err = x.stdout.Write(append(console.AppendPlainJSON(nil, text), '\n'))
+		}
+		return err
+	}
+	table := tabwriter.NewWriter(x.stdout, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = console.Plain(cell)
+		}
+		fmt.Fprintln(table, strings.TrimRight(strings.Join(row, "\t"), "\t"))
+	}
+	return table.Flush()
+}
+
+// sentence is a row with one cell.
+func sentence(format string, args ...any) []string { return []string{fmt.Sprintf(format, args...)} }
