@@ -3,14 +3,11 @@ package split
 import (
 	"errors"
 	"regexp"
-	"slices"
 	"strings"
 )
 
 // DefaultVia is the broker between the parts when none is named.
 const DefaultVia = "mqtt://localhost:1883"
-
-const viaVariable = "BRUME_VIA"
 
 var (
 	brokerURL = regexp.MustCompile(`^(kafka|mqtts?|wss?)://[\w.:\[\]-]+(,[\w.:\[\]-]+)*(/[\w./-]*)?$`)
@@ -24,8 +21,7 @@ type Broker struct{ url string }
 func ParseBroker(url string) (Broker, error) {
 	switch {
 	case strings.ContainsAny(url, "@?"):
-		return Broker{}, errors.New("credentials would be written into the parts; leave them out, and set " +
-			viaVariable + "_USER and " + viaVariable + "_PASSWORD where the parts run")
+		return Broker{}, errors.New("credentials would be written into the parts; leave them out, and set BRUME_VIA_USER and BRUME_VIA_PASSWORD where the parts run")
 	case !brokerURL.MatchString(url):
 		return Broker{}, errors.New("expected kafka://HOST:PORT or mqtt://HOST:PORT (or mqtts, ws, wss)")
 	}
@@ -34,12 +30,13 @@ func ParseBroker(url string) (Broker, error) {
 
 // options are those that both ends of a channel have.
 func (b Broker) options(channel string) table {
-	t := table{
-		{"url", "${" + viaVariable + ":-" + b.url + "}"}, {"name", channel},
-		{"user", "${" + viaVariable + "_USER:-}"}, {"password", "${" + viaVariable + "_PASSWORD:-}"},
+	variable := func(suffix, fallback string) string { return "${BRUME_VIA" + suffix + ":-" + fallback + "}" }
+	return table{
+		{"url", variable("", b.url)},
+		{"name", channel},
+		{"user", variable("_USER", "")},
+		{"password", variable("_PASSWORD", "")},
+		{"sasl_mechanism", variable("_SASL", "")},
+		{"tls", table{{"enabled", variable("_TLS", "false")}, {"root_cas_file", variable("_CA_FILE", "")}}},
 	}
-	if strings.HasPrefix(b.url, "kafka:") {
-		t = slices.Concat(t, table{{"sasl_mechanism", "${" + viaVariable + "_SASL:-}"}})
-	}
-	return t
 }

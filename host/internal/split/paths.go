@@ -27,7 +27,7 @@ func namesFile(path []string, text string) bool {
 	case key == "address":
 		return (owner == "socket" || owner == "socket_server") && !strings.ContainsAny(text, ":@$")
 	}
-	return key == "file" || key == "import_paths" || strings.HasSuffix(key, "_file")
+	return key == "import_paths" || strings.HasSuffix(key, "_file")
 }
 
 // relocateText keeps a text that names a file right in the new folder, or says that it can't.

@@ -18,7 +18,11 @@ const maxCopied = 256 << 20
 func (s *splitter) addPart(p *part) (services []service) {
 	var fed []*groupCopy
 	add := func(file string, copies []*groupCopy) {
+		earlier := len(s.problems)
 		doc := s.document(p, copies)
+		if len(s.problems) > earlier {
+			return
+		}
 		text := fmt.Appendf(nil, "# Micro-workflow %s of %s, written by brume split. To change it, change that and split again.\n", p.name, plainName(s.cut.Name))
 		s.result.Files[file] = appendDocument(text, doc)
 		_, problems := pipeline.Parse(filepath.Join(s.result.out, file), s.result.Files[file], noVariables)

@@ -138,7 +138,7 @@ func appendDocument(text []byte, doc table) []byte {
 }
 
 func appendTable(text []byte, header string, t table) []byte {
-	text = fmt.Appendf(text, "\n[%s]\n", header)
+	var pairs []byte
 	var long table
 	for _, e := range t {
 		key, value := tomlKey(e.key), inline(e.value)
@@ -158,7 +158,10 @@ func appendTable(text []byte, header string, t table) []byte {
 				value = "'''\n" + v + "'''"
 			}
 		}
-		text = fmt.Appendf(text, "%s = %s\n", key, value)
+		pairs = fmt.Appendf(pairs, "%s = %s\n", key, value)
+	}
+	if pairs != nil || long == nil {
+		text = fmt.Appendf(text, "\n[%s]\n%s", header, pairs)
 	}
 	for _, e := range long {
 		text = appendTable(text, header+"."+tomlKey(e.key), e.value.(table))
