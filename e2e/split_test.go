@@ -66,7 +66,7 @@ func testSplitSurvivesKills(t *testing.T, via string) {
 	running := []*process{starts[0](), starts[1]()}
 	for i, start := range starts {
 		seen := len(lines(s.read("results.jsonl")))
-		running[0].until("more results", func() bool { return len(lines(s.read("results.jsonl"))) > seen })
+		running[0].until("more results", func() bool { return len(lines(s.read("results.jsonl"))) >= min(seen+len(want)/4, len(want)) })
 		running[i].Kill()
 		t.Logf("killed part %d at %d of %d results", i, len(lines(s.read("results.jsonl"))), len(want))
 		running[i] = start()

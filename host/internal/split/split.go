@@ -2,6 +2,7 @@
 package split
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -59,6 +60,8 @@ func Split(ctx context.Context, a *app.App, o Options) (*Result, error) {
 	raw, problems := readFile(o.Workflow, "workflow", workflow.MaxFileSize)
 	switch {
 	case problems != nil:
+	case len(bytes.TrimSpace(raw)) == 0:
+		problems = fault(o.Workflow, "the file is empty; name a pipeline, a DAX file or a WfFormat file")
 	case pack.IsExecutable(raw):
 		problems = fault(o.Workflow, "it is an executable; name the pipeline's TOML file")
 	case workflow.IsImported(raw):

@@ -56,6 +56,7 @@ func TestAllThatIsWrongIsRefusedTogether(t *testing.T) {
 	for text, want := range map[string]string{
 		dax[:300]:          "not valid XML",
 		"<html></html>":    "has <html> at the top",
+		"\n":               "the file is empty",
 		"<adag/>":          "no tasks",
 		`{"tasks": []}`:    "not WfFormat",
 		"{\n\"name\": 1 2": "bad:2: not valid JSON",

@@ -1,6 +1,9 @@
 package partition
 
-import "slices"
+import (
+	"container/heap"
+	"slices"
+)
 
 // A division puts each vertex of one graph in a group.
 type division struct {
@@ -21,30 +24,63 @@ func (p *division) put(g *graph, v, group int) {
 	p.sizes[group]++
 }
 
-// grow fills one group after another with the vertices in breadth-first order.
-func (d *divider) grow(g *graph, start int) *division {
+// A growth says which vertex a group takes next. None is the best for all graphs.
+type growth int
+
+const (
+	inOrder growth = iota
+	breadthFirst
+	closestFirst
+)
+
+// A frontier is a heap of the vertices that a growing group is tied to, with the next to take on top.
+type frontier []arc
+
+func (f frontier) Len() int           { return len(f) }
+func (f frontier) Less(i, j int) bool { return f[i].weight > f[j].weight }
+func (f frontier) Swap(i, j int)      { f[i], f[j] = f[j], f[i] }
+func (f *frontier) Push(x any)        { *f = append(*f, x.(arc)) }
+
+func (f *frontier) Pop() any {
+	last := (*f)[len(*f)-1]
+	*f = (*f)[:len(*f)-1]
+	return last
+}
+
+// grow fills one group after another. While its frontier is empty, it takes the vertices in their order from start on.
+func (d *divider) grow(g *graph, start int, how growth) *division {
 	n := len(g.weights)
-	order, seen := make([]int, 0, n), make([]bool, n)
-	for i, next := 0, start; i < n; i++ {
-		for ; i == len(order); next = (next + 1) % n {
-			if !seen[next] {
-				seen[next], order = true, append(order, next)
-			}
+	p, taken, ties := d.newDivision(g), make([]bool, n), newTally(n)
+	var near frontier
+	for group, left, next, placed := 0, d.total, start, 0; placed < n; {
+		for len(near) > 0 && taken[near[0].to] {
+			heap.Pop(&near)
 		}
-		for _, a := range d.arcs(g, order[i]) {
-			if !seen[a.to] {
-				seen[a.to], order = true, append(order, a.to)
-			}
+		for taken[next] {
+			next = (next + 1) % n
 		}
-	}
-	p, group, left := d.newDivision(g), 0, d.total
-	for i, v := range order {
+		v := next
+		if len(near) > 0 {
+			v = near[0].to
+		}
 		later := d.k - 1 - group
-		if p.sizes[group] > 0 && later > 0 && (n-i == later || p.loads[group]+g.weights[v]/2 > left/float64(later+1)) {
-			left -= p.loads[group]
-			group++
+		if p.sizes[group] > 0 && later > 0 && (n-placed == later || p.loads[group]+g.weights[v]/2 > left/float64(later+1)) {
+			left, group, near = left-p.loads[group], group+1, near[:0]
+			ties.reset()
+			continue
 		}
 		p.put(g, v, group)
+		taken[v], placed = true, placed+1
+		for _, a := range d.arcs(g, v) {
+			switch {
+			case taken[a.to]:
+			case how == breadthFirst:
+				heap.Push(&near, arc{a.to, -float64(placed)})
+			case how == closestFirst:
+				ties.add(a.to, a.weight)
+				heap.Push(&near, arc{a.to, ties.sums[a.to]})
+			}
+		}
 	}
 	return p
 }

@@ -12,7 +12,7 @@ const (
 	// A graph with this many vertices for each group is small enough to divide.
 	coarseEnough = 6
 	// These bound the work to a fixed number of passes over the graph.
-	tries, maxPasses = 12, 8
+	tries, maxPasses = 24, 8
 )
 
 // An Edge joins two vertices, in no direction.
@@ -52,16 +52,19 @@ func Divide(weights []float64, edges []Edge, k int) (groups []int, work int) {
 		}
 		g, levels = coarser, append(levels, coarser)
 	}
-	var best *division
+	// The order of a file often keeps together what belongs together.
+	best := d.grow(levels[0], 0, inOrder)
+	d.refine(levels[0], best)
+	d.score(levels[0], best)
 	for try := range tries {
-		now := d.grow(g, try*len(g.weights)/tries)
+		now := d.grow(g, try*len(g.weights)/tries, []growth{breadthFirst, closestFirst}[try%2])
 		for i, level := range slices.Backward(levels) {
 			if i < len(levels)-1 {
 				now = d.project(level, now)
 			}
 			d.refine(level, now)
 		}
-		if d.score(levels[0], now); best == nil || now.excess < best.excess || now.excess == best.excess && now.cut < best.cut {
+		if d.score(levels[0], now); now.excess < best.excess || now.excess == best.excess && now.cut < best.cut {
 			best = now
 		}
 	}

@@ -11,16 +11,24 @@ import (
 
 // A wfTask has the fields of a task in any version of WfFormat.
 type wfTask struct {
-	ID, Name, Category        string
-	Parents, Children         []string
-	InputFiles, OutputFiles   []string
-	Files                     []wfFile
-	Runtime, RuntimeInSeconds float64
+	ID               string   `json:"id"`
+	Name             string   `json:"name"`
+	Category         string   `json:"category"`
+	Parents          []string `json:"parents"`
+	Children         []string `json:"children"`
+	InputFiles       []string `json:"inputFiles"`
+	OutputFiles      []string `json:"outputFiles"`
+	Files            []wfFile `json:"files"`
+	Runtime          float64  `json:"runtime"`
+	RuntimeInSeconds float64  `json:"runtimeInSeconds"`
 }
 
 type wfFile struct {
-	ID, Name, Link    string
-	Size, SizeInBytes float64
+	ID          string  `json:"id"`
+	Name        string  `json:"name"`
+	Link        string  `json:"link"`
+	Size        float64 `json:"size"`
+	SizeInBytes float64 `json:"sizeInBytes"`
 }
 
 type wfDocument struct {
@@ -44,7 +52,7 @@ func (im *importer) readWfFormat(text string) (ok bool) {
 	err := json.Unmarshal([]byte(text), &doc)
 	lineAt := func(offset int64) int { return 1 + strings.Count(text[:min(offset, int64(len(text)))], "\n") }
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		im.fail(lineAt(wrong.Offset), "in WfFormat, %s can't be a JSON %s", strings.ToLower(wrong.Field), wrong.Value)
+		im.fail(lineAt(wrong.Offset), "in WfFormat, %s can't be a JSON %s", wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:], wrong.Value)
 		return false
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
