@@ -3,13 +3,16 @@ import { areTimes, numberAxis, timeAxis } from "./axis.js";
 import { html, setRows, setText, svg } from "./dom.js";
 import * as format from "./format.js";
 
-/** @typedef {{x: number, y: number}} Point */
+/** @typedef {{x: number, y: number, last?: boolean}} Point With last, what followed it was not seen. */
 
 const maxKeys = 6;
 const maxPoints = 600;
 const height = 168;
 const [top, bottom] = [8, height - 24];
-const value = new Intl.NumberFormat("en", { maximumSignificantDigits: 6 });
+const plain = new Intl.NumberFormat("en", { maximumSignificantDigits: 4, maximumFractionDigits: 0, roundingPriority: "morePrecision" });
+
+/** @type {(n: number) => string} A float does not know every digit of a large number, so those are not all shown. */
+const value = (n) => (Math.abs(n) < 1e15 ? plain.format(n) : n.toExponential(5));
 
 /** @type {(points: Point[], axis: "x" | "y") => [number, number]} */
 const extent = (points, axis) => [Math.min(...points.map((p) => p[axis])), Math.max(...points.map((p) => p[axis]))];
@@ -40,6 +43,14 @@ export class Chart {
     const line = this.#lines.get(key);
     if (!line) this.#crowded = true;
     else if (line.push(point) > maxPoints) line.shift();
+  }
+
+  /**
+   * Leaves a gap after the points so far.
+   * @returns {void}
+   */
+  interrupt() {
+    for (const line of this.#lines.values()) line[line.length - 1].last = true;
   }
 
   /** @param {number | undefined} pointer @returns {void} */
@@ -78,16 +89,17 @@ export class Chart {
       ...lines.map(([, points], i) => {
         // Where x is no time and goes back and forth, joining the points would only make a scribble.
         const joined = timed || points.every((p, j) => j === 0 || p.x >= points[j - 1].x);
-        const d = joined ? `M${[...points].sort((a, b) => a.x - b.x).map(at).join("L")}` : points.map((p) => `M${at(p)}h0`).join("");
+        const d = [...points].sort((a, b) => a.x - b.x)
+          .map((p, j, sorted) => (joined && j > 0 && !sorted[j - 1].last ? `L${at(p)}` : `M${at(p)}h0`)).join("");
         return svg("path", { class: `${joined ? "line" : "dots"} hue${i}`, d });
       }),
       ...marked.map((p, i) => svg("circle", { class: `hue${i}`, cx: px(p.x), cy: py(p.y), r: 3.5 })),
     );
 
-    setRows(this.#legend, lines.map(([key], i) => [key, value.format(marked[i].y)]), () =>
+    setRows(this.#legend, lines.map(([key], i) => [key, value(marked[i].y)]), () =>
       html("li", `hue${this.#legend.children.length}`, html("span"), html("b")));
     const x = Math.max(...marked.map((p) => p.x));
-    const when = timed ? format.clock(x).slice(0, pointer === undefined ? -4 : undefined) : `x = ${value.format(x)}`;
+    const when = timed ? format.clock(x).slice(0, pointer === undefined ? -4 : undefined) : `x = ${value(x)}`;
     setText(this.#when, (this.#crowded ? `first ${maxKeys} keys · ` : "") + when);
   }
 }

@@ -30,7 +30,7 @@ export function showGraph(nodes, bottleneck, selected, select) {
     const [, kind, line, meter, flag] = /** @type {HTMLCollectionOf<HTMLElement>} */ (boxes[i].children);
     boxes[i].className = `node ${node.role} ${tone}${node.name === bottleneck ? " bottleneck" : ""}`;
     boxes[i].setAttribute("aria-pressed", String(node.name === selected));
-    setText(kind, kindOf(node) + (node.role === "operator" && node.parallelism > 1 ? ` × ${node.parallelism}` : ""));
+    setText(kind, kindOf(node) + remark(node));
     setText(line, figure);
     setText(flag, node.name === bottleneck ? "bottleneck" : "");
     meter.style.setProperty("--share", String(Math.min(share, 1)));
@@ -39,6 +39,12 @@ export function showGraph(nodes, bottleneck, selected, select) {
     wires[i].line.classList.toggle("flowing", (rate ?? 0) > 0);
     setText(wires[i].label, [port, rate === undefined ? "" : format.rate(rate)].filter(Boolean).join("\n"));
   });
+}
+
+/** @type {(node: PipelineNode) => string} */
+function remark(node) {
+  if (node.role === "operator") return node.parallelism > 1 ? ` × ${node.parallelism}` : "";
+  return node.role === "output" && !node.connected && node.backlog_records ? ", offline" : "";
 }
 
 /**
@@ -56,7 +62,7 @@ function summarize(node) {
   const share = node.max_backlog ? node.backlog_bytes / node.max_backlog : 0;
   // A healthy output always has a moment's records on their way.
   if (node.backlog_records > (node.connected ? node.out.rate : 0)) {
-    return { tone, figure: `${node.connected ? "" : "offline, "}${format.brief(node.backlog_records)} waiting`, share };
+    return { tone, figure: `${format.brief(node.backlog_records)} waiting`, share };
   }
   return { tone, figure: node.connected && node.latency_ns.count ? `p99 ${format.duration(node.latency_ns.p99)}` : state, share };
 }

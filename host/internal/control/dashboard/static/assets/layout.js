@@ -10,6 +10,8 @@
  */
 
 const boxHeight = 82;
+const [minWidth, maxWidth] = [124, 184];
+const minGap = 68;
 const laneWidth = 10;
 
 /** @type {(n: number, least: number, most: number) => number} */
@@ -79,38 +81,62 @@ function spread(layers, size, gap) {
   return breadth;
 }
 
+/**
+ * Gives each edge the first of its spots that is clear of other labels, or else the clearest. Those with least choice go first.
+ * @type {(edges: {path: string, spots: Point[]}[]) => Route[]}
+ */
+function label(edges) {
+  /** @type {Point[]} */
+  const taken = [];
+  /** @type {(spot: Point) => number} */
+  const clearance = ({ x, y }) => Math.min(1, ...taken.map((other) => Math.max(Math.abs(other.x - x) / 48, Math.abs(other.y - y) / 26)));
+  /** @type {Route[]} */
+  const routes = [];
+  for (const [i, { path, spots }] of [...edges.entries()].sort(([, a], [, b]) => a.spots.length - b.spots.length)) {
+    routes[i] = { path, label: spots.reduce((best, spot) => (clearance(spot) > clearance(best) ? spot : best)) };
+    taken.push(routes[i].label);
+  }
+  return routes;
+}
+
 /** @type {(names: string[], edges: Edge[], room: number) => Layout} */
 export function layOut(names, edges, room) {
   const { layers, chains } = layer(names, edges);
   const n = layers.length;
-  const wide = n * 148 + (n - 1) * 76 <= room;
+  // On a desktop, scrolling a long graph sideways is better than a column that fills the screen.
+  const wide = room >= 1000 || n * minWidth + (n - 1) * minGap <= room;
   const gap = wide ? 18 : 10;
   /** @type {(slots: Slot[]) => number} */
   const share = (slots) => {
     const nodes = slots.filter((slot) => slot.name).length;
     return (room - (slots.length - 1) * gap - (slots.length - nodes) * laneWidth) / nodes;
   };
-  const width = wide ? clamp((room - (n - 1) * 92) / n, 148, 184) : clamp(Math.min(...layers.map(share)), 132, 184);
+  const width = wide ? clamp((room - (n - 1) * 92) / n, minWidth, maxWidth) : clamp(Math.min(...layers.map(share)), minWidth, maxWidth);
   const [length, thickness] = wide ? [width, boxHeight] : [boxHeight, width];
-  const step = length + (wide ? Math.min((room - n * width) / (n - 1), 180) : 54);
+  const step = length + (wide ? clamp((room - n * width) / (n - 1), minGap, 180) : edges.length > names.length + 1 ? 84 : 50);
   const breadth = spread(layers, (slot) => (slot.name ? thickness : laneWidth), gap);
 
   /** @type {(along: number, across: number) => Point} */
   const point = (along, across) => (wide ? { x: along, y: across } : { x: across, y: along });
   /** @type {(along: number, across: number) => string} */
   const at = (along, across) => (wide ? `${along} ${across}` : `${across} ${along}`);
-  /** @type {(chain: Slot[], index: number) => Route} */
+  /** @type {(chain: Slot[], index: number) => {path: string, spots: Point[]}} */
   const route = (chain, index) => {
     // Edges between the same two nodes, from different ports, run side by side.
     const twins = edges.filter((edge) => edge.from === edges[index].from && edge.to === edges[index].to);
     const shift = chain.length > 2 ? 0 : ((twins.indexOf(edges[index]) - (twins.length - 1) / 2) * thickness) / twins.length;
+    /** @type {Point[]} */
+    const spots = [];
     const curves = chain.slice(1).map((to, i) => {
       const [a, b] = [chain[i].across + shift, to.across + shift];
       const [start, end] = [chain[i].layer * step + length, to.layer * step];
+      if (!to.name) spots.push(point(end + length / 2, b));
+      for (const t of [0.5, 0.7, 0.3]) {
+        spots.push(point(start + (end - start) * t * (1.5 - 1.5 * t + t * t), a + (b - a) * t * t * (3 - 2 * t)));
+      }
       return `${at(start, a)}C${at((start + end) / 2, a)} ${at((start + end) / 2, b)} ${at(end, b)}`;
     });
-    const label = point(chain[0].layer * step + (length + step) / 2, (chain[0].across + chain[1].across) / 2 + shift);
-    return { path: `M${curves.join("L")}`, label };
+    return { path: `M${curves.join("L")}`, spots };
   };
 
   const corners = new Map();
@@ -118,5 +144,5 @@ export function layOut(names, edges, room) {
     if (slot.name) corners.set(slot.name, point(slot.layer * step, slot.across - thickness / 2));
   }
   const size = point((n - 1) * step + length, breadth);
-  return { width: size.x, height: size.y, box: { x: width, y: boxHeight }, corners, routes: chains.map(route) };
+  return { width: size.x, height: size.y, box: { x: width, y: boxHeight }, corners, routes: label(chains.map(route)) };
 }

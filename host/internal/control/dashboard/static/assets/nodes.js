@@ -22,16 +22,16 @@ export function edgesOf(nodes) {
 }
 
 /**
- * The host counts by node. An edge from one of an actor's own ports therefore has a known rate
- * only if its reader reads nothing else, and keeps up.
+ * The host counts by node, not by edge. An edge's rate is its reader's where that reads nothing
+ * else, and otherwise its source's, in which an actor's own ports are not told apart.
  * @type {(from: PipelineNode | undefined, port: string, to: PipelineNode) => number | undefined}
  */
 function rateOf(from, port, to) {
   if (!from || from.role === "output") return undefined;
-  if (port === "errors") return from.errors.rate;
-  if (from.role === "input") return from.in.rate;
-  if (port === "late") return from.late.rate;
   if (to.role === "operator" && to.from.length === 1) return to.in.rate;
+  if (port === "errors") return from.errors.rate;
+  if (from.role === "input") return Math.max(0, from.in.rate - from.errors.rate);
+  if (port === "late") return from.late.rate;
   if (port === "") return from.out.rate;
   return to.role === "output" && to.from.length === 1 && to.connected ? to.out.rate : undefined;
 }

@@ -26,7 +26,7 @@ function figuresOf(p) {
     { label: "Read", value: read, text: format.rate(read), note: `${format.brief(total(p.inputs, (node) => node.in.total))} in all` },
     { label: "Delivered", value: delivered, text: format.rate(delivered), note: `${format.brief(total(p.outputs, (node) => node.out.total))} in all` },
     { label: "Latency, p99", value: p99, text: count ? format.duration(p99) : "–", note: count ? `median ${format.duration(p50)}` : "no records" },
-    { label: "Backlog", value: backlog, text: format.brief(backlog), note: format.bytes(total(p.outputs, (node) => node.backlog_bytes)) },
+    { label: "Backlog", value: backlog, text: format.brief(backlog), note: backlog ? format.bytes(total(p.outputs, (node) => node.backlog_bytes)) : "all sent" },
     { label: "Errors", value: total(failing, (node) => node.errors.rate), text: format.brief(errors), note: `${format.brief(p.set_aside)} set aside` },
   ];
 }

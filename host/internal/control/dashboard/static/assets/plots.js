@@ -38,7 +38,7 @@ export function showPlots(pipeline) {
     taps = names.slice(0, maxActors).map((name) => tap(pipeline.name, name, rate, (sample) => add(name, sample), (text) => (trouble = text)));
   }
   byId("plots").hidden = !names.length;
-  setText(byId("plots-note"), trouble || (charts.size ? [`from ${names.slice(0, maxActors).join(", ")}`, ...limits].join(" · ") : "Waiting for the first point."));
+  setText(byId("plots-note"), trouble || (charts.size ? ["live", ...limits].join(" · ") : "Waiting for the first point."));
   drawSoon();
 }
 
@@ -49,6 +49,7 @@ export function showPlots(pipeline) {
 export function suspendPlots() {
   for (const close of taps) close();
   taps = [];
+  for (const chart of charts.values()) chart.interrupt();
 }
 
 /** @type {(n: unknown) => n is number} */

@@ -34,7 +34,7 @@ export function suspendRecords() {
 }
 
 /** @type {(trouble: string) => void} */
-const report = (trouble) => setText(byId("tap-note"), trouble || `of ${source.node}, at most ${rate} a second`);
+const report = (trouble) => setText(byId("tap-note"), trouble || `of ${source.node}, up to ${rate}/s`);
 
 /** @type {() => void} */
 function follow() {
