@@ -130,7 +130,7 @@ var (
 	endOfLine   = regexp.MustCompile(` [|#<>&;].*|;.*`)
 	flagWord    = regexp.MustCompile(`(?:^|[ \[])(--?[a-z][a-z-]*)`)
 	helpFlag    = regexp.MustCompile(`(?m)^  (?:(-\w), |    )(--[a-z-]+)`)
-	helpCommand = regexp.MustCompile(`(?m)^  ([a-z]+)  +[A-Z]`)
+	helpCommand = regexp.MustCompile(`(?m)^  ([a-z]+) +[A-Z]`)
 )
 
 // A usage is what a command's help lists.

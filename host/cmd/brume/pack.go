@@ -86,7 +86,7 @@ func isExecutable(path string) bool {
 }
 
 // packedCommands are those that a packed file keeps.
-var packedCommands = []string{"run", "check", "graph", "state", "version"}
+var packedCommands = []string{"run", "check", "ctl", "graph", "state", "version"}
 
 // bindToPacked turns the commands into those of a packed file, which is their PIPELINE and runs by default.
 func (c *cli) bindToPacked(root *cobra.Command) error {

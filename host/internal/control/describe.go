@@ -116,7 +116,7 @@ func (v *view) operator(i int, l engine.Latency, size stateSize) client.Operator
 		SHA256: info.SHA256, Swapped: info.Swapped, Candidate: info.Candidate,
 		Parallelism: now.Parallelism, Auto: spec.Auto && !info.Rescaled,
 		Busy: min(1, v.perSecond((now.Busy-then.Busy).Seconds())/float64(max(1, now.Parallelism))),
-		In: v.flow(now.In, then.In), Out: v.flow(now.Out, then.Out), Errors: v.flow(now.Errors, then.Errors), Late: v.flow(now.Late, then.Late),
+		In:   v.flow(now.In, then.In), Out: v.flow(now.Out, then.Out), Errors: v.flow(now.Errors, then.Errors), Late: v.flow(now.Late, then.Late),
 		Counters: map[string]int64{}, StateKeys: size.keys, StateBytes: size.bytes, Watermark: v.watermark(now.Watermark),
 		Latency:   latency(l.Operator),
 		Stretches: client.Stretches{Splitter: latency(l.Splitter), Instance: latency(l.Instance), Merger: latency(l.Merger)},
