@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/client"
+	"github.com/brume-edge/brume/internal/rig"
 )
 
 func TestRescaleAndSwapUnderLoad(t *testing.T) {
@@ -163,6 +164,8 @@ func TestSHA256RefusesASwap(t *testing.T) {
 	s.runs(s.variant(), "", 1)
 }
 
+const moreInput = "[output.print]\nfrom = 'more'\nstdout = {}\n[input.more]\n"
+
 func TestReloadUnderLoad(t *testing.T) {
 	s := newSteered(t, "").begin()
 	s.keys = 20
@@ -171,6 +174,7 @@ func TestReloadUnderLoad(t *testing.T) {
 		for round := range 6 {
 			s.write("p.toml", fmt.Sprintf("%sparallelism = %d", tallyPipeline, 1+round%3))
 			s.hangUp()
+			s.swap(s.variant()) // It goes to one version or the other, and is not refused.
 			s.logged("reloaded", round+1)
 		}
 		s.runs(s.variant(), "", 3)
@@ -182,7 +186,8 @@ func TestReloadUnderLoad(t *testing.T) {
 			{tallyPipeline + "paralelism = 2", `did you mean "parallelism"`},
 			{strings.Replace(tallyPipeline, `"machine"`, `"n"`, 1), "its key has changed"},
 			{`name = "other"` + tallyPipeline, "keeps its name"},
-			{tallyPipeline + "[output.more]\nfrom = 'tally'\nfile = { path = 'folder' }", "did not start, so the old one runs on"},
+			{tallyPipeline + "[output.more]\nfrom = 'tally'\nfile = { path = 'folder' }", "the old one runs on: output.more"},
+			{tallyPipeline + moreInput + "file = { paths = ['missing.jsonl'] }", "the old one runs on: input.more: no file"},
 		} {
 			s.write("p.toml", bad.text)
 			s.hangUp()
@@ -195,6 +200,22 @@ func TestReloadUnderLoad(t *testing.T) {
 	s.order("reload")
 	s.runs(twin, "", 3)
 	s.undisturbed()
+}
+
+func TestAReloadHandsOverAListeningPort(t *testing.T) {
+	addr, err := rig.FreeAddr()
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := newSteered(t, fmt.Sprintf("%shttp_server = { address = %q }", moreInput, addr)).begin()
+	for n := 1; n <= 3; n++ {
+		s.order("reload")
+		s.until("an answer", func() bool {
+			response, err := http.Post("http://"+addr+"/post", "application/json", strings.NewReader(numbers(n, n)[0]))
+			return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+		})
+		s.streams(numbers(1, n)...)
+	}
 }
 
 func TestWatchReloadsForTheFileAndItsModule(t *testing.T) {

@@ -14,8 +14,12 @@ import (
 	"github.com/brume-edge/brume/host/internal/runner"
 )
 
-// openWait is how long a reloaded pipeline waits to see whether its outputs can be opened.
-const openWait = time.Second
+// A reloaded pipeline waits to see whether it works: a moment for an input that cannot
+// listen, which says so only once it has started, and longer for outputs that are still opening.
+const (
+	inputWait  = 100 * time.Millisecond
+	outputWait = time.Second
+)
 
 // Totals add up the counts of several runs.
 type Totals struct {
@@ -158,12 +162,24 @@ func (p *Pipeline) replace(ctx context.Context, old *Live, next *Pipeline) (refu
 	return &Refusal{Cause: fmt.Errorf("the new version did not start, so the old one runs on: %w", refused)}, nil
 }
 
-// takeOver lets a version that was started paused go on, once its outputs have tried to open:
-// until then it can fail and leave no trace. It is false if the pipeline has stopped.
+// takeOver lets a version that was started paused go on, once its inputs and outputs have
+// tried to open: until then it can fail and leave no trace. It is false if the pipeline has stopped.
 func (l *Live) takeOver(ctx context.Context, paused bool) bool {
 	opening := func(out runner.OutputStatus) bool { return !out.Connected && out.Trouble == "" }
-	for limit := time.Now().Add(openWait); l.Running() && time.Now().Before(limit) && slices.ContainsFunc(l.Status().Outputs, opening); {
-		time.Sleep(time.Millisecond)
+	time.Sleep(inputWait)
+	for limit := time.Now().Add(outputWait); l.Running() && time.Now().Before(limit) && slices.ContainsFunc(l.Status().Outputs, opening); {
+		time.Sleep(inputWait / 10)
 	}
-	return l.Steer(ctx, func(_ *engine.Engine, save runner.Save) { l.dropStale(save) }) == nil && l.SetPaused(ctx, paused) == nil
+	if l.SetPaused(ctx, paused) != nil {
+		return false
+	}
+	_ = l.Steer(ctx, func(_ *engine.Engine, save runner.Save) { l.dropStale(save) }) // If it has stopped, the next start tries again.
+	return true
+}
+
+// Replaced reports whether a reload has put another version in the place of live. It waits for one that is under way.
+func (p *Pipeline) Replaced(live *Live) bool {
+	p.reloading.Lock()
+	defer p.reloading.Unlock()
+	return p.Live() != live
 }

@@ -28,11 +28,16 @@ func change[T any](ctx context.Context, m *monitor, f func(*app.Live) (T, error)
 	done := make(chan error, 1)
 	go func() {
 		defer release()
-		err := runner.ErrStopped
-		if live := m.Live(); !live.Ended() {
-			result, err = f(live)
+		for {
+			live, err := m.Live(), runner.ErrStopped
+			if !live.Ended() {
+				result, err = f(live)
+			}
+			if !errors.Is(err, runner.ErrStopped) || !m.Replaced(live) {
+				done <- err
+				return
+			}
 		}
-		done <- err
 	}()
 	select {
 	case err := <-done:

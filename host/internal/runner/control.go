@@ -64,7 +64,10 @@ func (p *pending) store(changes ...store.Change) {
 
 // SetPaused stops or resumes the engine. While it is paused, what it has done is still committed and delivered.
 func (r *Runner) SetPaused(ctx context.Context, paused bool) error {
-	return r.between(ctx, func() { r.paused = paused })
+	return r.between(ctx, func() {
+		r.paused = paused
+		r.released.Store(true)
+	})
 }
 
 // Save adds changes to the next commit. Only the engine's goroutine may call it.

@@ -121,6 +121,9 @@ func (in *reader) run(ctx context.Context, batches chan<- *batch) {
 		err := in.fill(ctx, b)
 		if b.last, b.ended = err != nil, errors.Is(err, io.EOF) && !stream.IsFatal(err); stream.IsFatal(err) {
 			b.failure = fmt.Errorf("input.%s: %w", in.spec.Name, err)
+			if r := in.runner; r.cfg.Paused && !r.released.Load() {
+				r.fail(b.failure)
+			}
 		}
 		last = b.last
 		select {

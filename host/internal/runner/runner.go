@@ -10,6 +10,7 @@ import (
 	"io"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/abi"
@@ -45,7 +46,7 @@ type Config struct {
 	// Measure turns on the latencies and the list of recent failures.
 	Measure bool
 
-	// Paused starts it paused.
+	// Paused starts it paused. Until the first SetPaused, an input that fails stops it with no record run.
 	Paused bool
 	// Prepare, if set, steers the engine before its first batch.
 	Prepare func(*engine.Engine, Save)
@@ -83,6 +84,8 @@ type Runner struct {
 	whole     measure.Recorder
 	replayed  int64
 	paused    bool
+	// released says that SetPaused has been called.
+	released atomic.Bool
 
 	// calls run on the engine's goroutine, between two batches, until done is closed.
 	calls chan func()
