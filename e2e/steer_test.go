@@ -40,10 +40,14 @@ func TestABadModuleLeavesTheOldOne(t *testing.T) {
 	s.swapIdle(trap)
 	s.says("trapped on the first records", "broken on purpose")
 	s.underLoad(0, func() {
-		s.until("a refusal", func() bool {
-			status, why := s.try("PUT", "/v1/pipelines/p"+tallyModule, trap)
-			return status == http.StatusUnprocessableEntity && strings.Contains(why, "broken on purpose")
+		status, why := http.StatusOK, "" // That is the answer if no record comes in time.
+		rig.Until(func() bool {
+			status, why = s.try("PUT", "/v1/pipelines/p"+tallyModule, trap)
+			return status != http.StatusOK
 		})
+		if status != http.StatusUnprocessableEntity || !strings.Contains(why, "broken on purpose") {
+			t.Errorf("a module that traps got %d %s", status, why)
+		}
 	})
 	s.runs(s.variant(), "", 2)
 	s.undisturbed()
@@ -210,7 +214,7 @@ func TestAReloadHandsOverAListeningPort(t *testing.T) {
 	s := newSteered(t, fmt.Sprintf("%shttp_server = { address = %q }", moreInput, addr)).begin()
 	for n := 1; n <= 3; n++ {
 		s.order("reload")
-		s.until("an answer", func() bool {
+		rig.Until(func() bool {
 			response, err := http.Post("http://"+addr+"/post", "application/json", strings.NewReader(numbers(n, n)[0]))
 			return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 		})
@@ -255,7 +259,7 @@ func TestAutoFollowsTheLoadUnlessPinned(t *testing.T) {
 	s.write("tally.wasm", slow)
 	s.begin().rescale("5")
 	s.says("no longer follows the load")
-	s.rescale(`"auto"`)
+	s.run(0, "ctl", "--url", "http://"+s.addr, "parallelism", "tally", "auto").prints("2 (auto)")
 	s.runs(slow, "", 2)
 	s.stop()
 	s.begin().runs(slow, "", 1)

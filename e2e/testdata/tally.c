@@ -1,7 +1,7 @@
 // An actor whose every result depends on all the earlier records of its key. Macros make its variants.
 #include "brume.h"
 
-static brume_field n_field, note_field;
+static brume_field n_field, __attribute__((unused)) note_field;
 static brume_state count, chain;
 static brume_map recent;
 

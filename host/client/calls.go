@@ -82,6 +82,14 @@ func (c *Client) Rescale(ctx context.Context, pipeline, operator string, n int) 
 	})
 }
 
+// Autoscale lets an operator whose file says parallelism = "auto" follow the load again after a Rescale.
+func (c *Client) Autoscale(ctx context.Context, pipeline, operator string) (Rescale, error) {
+	return call[Rescale](ctx, c, request{
+		method: "PUT", path: operatorPath(pipeline, operator) + "/parallelism",
+		body: []byte(`{"parallelism":"auto"}`), contentType: "application/json",
+	})
+}
+
 // Swap puts a module in the place of an operator's code. The change outlasts a restart.
 func (c *Client) Swap(ctx context.Context, pipeline, operator string, wasm []byte) (Swap, error) {
 	return call[Swap](ctx, c, request{

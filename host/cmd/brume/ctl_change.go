@@ -15,6 +15,9 @@ import (
 )
 
 func (x *ctlCLI) parallelism(ctx context.Context, args []string) (err error) {
+	if len(args) == 2 && args[1] == "auto" && x.host != nil {
+		return x.autoscale(ctx, args[0])
+	}
 	result := client.OperatorParallelism{Operator: args[0]}
 	if len(args) == 1 {
 		result.Parallelism, err = x.adapter.Parallelism(ctx, args[0])
@@ -27,6 +30,18 @@ func (x *ctlCLI) parallelism(ctx context.Context, args []string) (err error) {
 		return err
 	}
 	return show(x, result, sentence("%d", result.Parallelism))
+}
+
+func (x *ctlCLI) autoscale(ctx context.Context, given string) error {
+	name, operator, err := x.locate(ctx, given)
+	if err != nil {
+		return err
+	}
+	now, err := x.host.Autoscale(ctx, name, operator)
+	if err != nil {
+		return err
+	}
+	return show(x, client.OperatorParallelism{Operator: given, Parallelism: now.Parallelism}, sentence("%d (auto)", now.Parallelism))
 }
 
 func (x *ctlCLI) swap(ctx context.Context, args []string) error {

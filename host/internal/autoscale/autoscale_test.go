@@ -97,11 +97,11 @@ func TestLearnsToSitOutARepeatingLull(t *testing.T) {
 	eachSeed(t, func(p *plant) bool {
 		cycles := func(n int) (changes int) {
 			for range n {
-				changes += p.run(20, 1100) + p.run(60, 50)
+				changes += p.run(20, 1100) + p.run(45, 50)
 			}
 			return changes
 		}
-		if p.Max = 2; cycles(6) < 2 || cycles(8) != 0 {
+		if p.Max = 2; cycles(4) < 2 || cycles(10) != 0 {
 			return false
 		}
 		p.run(700, 0)
