@@ -221,14 +221,21 @@ func show[T any](x *ctlCLI, value T, rows ...[]string) error {
 		}
 		return err
 	}
-	table := tabwriter.NewWriter(x.stdout, 0, 0, 2, ' ', 0)
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i, cell := range row {
 			row[i] = console.Plain(cell)
 		}
-		fmt.Fprintln(table, strings.TrimRight(strings.Join(row, "\t"), "\t"))
+		fmt.Fprintln(table, strings.Join(row, "\t"))
 	}
-	return table.Flush()
+	err := table.Flush()
+	for line := range strings.Lines(text.String()) {
+		if err == nil {
+			_, err = fmt.Fprintln(x.stdout, strings.TrimRight(line, " \n"))
+		}
+	}
+	return err
 }
 
 // sentence is a row with one cell.

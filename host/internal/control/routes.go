@@ -20,7 +20,7 @@ import (
 // How long a request may take, its body included.
 const (
 	quick = 15 * time.Second
-	// slow allows for compiling a module, or copying a store, on a small box.
+	// slow allows for compiling a module or copying a store on a small box, and for rescaling an actor that is overloaded.
 	slow = 10 * time.Minute
 	// lasting ends a tap that has been forgotten.
 	lasting = 24 * time.Hour
@@ -63,14 +63,14 @@ func (s *Server) routes() []route {
 		{"GET", pipeline + "/nodes/{node}/tap", lasting, s.tap},
 		{"GET", pipeline + "/operators", quick, answer(s.operators)},
 		{"GET", operator, quick, answer(s.operator)},
-		{"PUT", operator + "/parallelism", quick, answer(s.rescale)},
+		{"PUT", operator + "/parallelism", slow, answer(s.rescale)},
 		{"PUT", operator + "/module", slow, answer(s.swap)},
 		{"GET", operator + "/state/{key...}", quick, answer(s.keyState)},
 
 		{"GET", "/v1/getalloperators", quick, answer(s.getAllOperators)},
 		{"GET", "/v1/getlatency", quick, answer(s.getLatency)},
 		{"GET", "/v1/getoperatorparallelism", quick, answer(s.getParallelism)},
-		{"POST", "/v1/setoperatorparallelism", quick, answer(s.setParallelism)},
+		{"POST", "/v1/setoperatorparallelism", slow, answer(s.setParallelism)},
 	}
 }
 
