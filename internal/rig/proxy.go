@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"io"
 	"net"
 	"sync"
 	"testing"
@@ -20,6 +21,7 @@ type Proxy struct {
 	conns    map[net.Conn]struct{}
 	refusing bool
 	stalled  bool
+	distance Distance
 }
 
 // StartProxy starts a proxy that ends with the test.
@@ -101,9 +103,10 @@ func (p *Proxy) serve(client net.Conn) {
 	}
 	defer p.drop(server)
 	if p.admit(server) {
+		toServer, toClient := p.ends(server, client)
 		var up sync.WaitGroup
-		up.Go(func() { p.relay(server, client) })
-		p.relay(client, server)
+		up.Go(func() { p.relay(toServer, client) })
+		p.relay(toClient, server)
 		up.Wait()
 	}
 }
@@ -122,7 +125,7 @@ func (p *Proxy) drop(conn net.Conn) {
 	delete(p.conns, conn)
 }
 
-func (p *Proxy) relay(to, from net.Conn) {
+func (p *Proxy) relay(to io.WriteCloser, from net.Conn) {
 	defer to.Close()
 	buf := make([]byte, 32<<10)
 	for {
