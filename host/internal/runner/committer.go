@@ -29,6 +29,9 @@ type commit struct {
 type committer struct {
 	runner  *Runner
 	letters outbox.Letters
+	// unsure is the failure of a commit with letters, which may have been stored all the
+	// same. Until it has succeeded, no other letters may be given their numbers.
+	unsure  error
 	trouble trouble
 
 	// commits gets one commit at a time, and done answers it.
@@ -167,6 +170,9 @@ func (c *committer) write(next *commit) error {
 		}
 		all.changes, all.letters = append(all.changes, trims[i].Changes...), append(all.letters, trims[i].Refused...)
 	}
+	if next == nil && len(all.letters) > 0 && c.unsure != nil {
+		return c.unsure
+	}
 	changes, letters, err := c.letters.Update(all.changes, all.replayed, all.letters)
 	if err == nil && len(changes) > 0 {
 		if err = c.runner.cfg.Store.Commit(changes); err == nil {
@@ -174,6 +180,9 @@ func (c *committer) write(next *commit) error {
 			c.wrote.Store(&now)
 			c.writes.Add(1)
 		}
+	}
+	if next != nil && len(next.letters) > 0 {
+		c.unsure = err
 	}
 	if err != nil {
 		return err
