@@ -7,12 +7,12 @@ import (
 	"runtime/metrics"
 )
 
-// Go lets the heap double between collections. That is too often for a small heap and too
-// much for a gateway's memory with a large one, so the garbage allowed is held near this size.
+// Go lets the heap double between collections, which is too much for a gateway's memory
+// once the heap is large. So the garbage allowed is held near this size.
 const (
-	garbage    = 16 << 20
+	garbage    = 24 << 20
 	minPercent = 20
-	maxPercent = 200
+	maxPercent = 100
 )
 
 // paceCollector sets the collector's pace again after each collection, unless $GOGC does.

@@ -46,7 +46,7 @@ type actor struct {
 	rekeyed []record.Record
 	keys    []byte
 	results results
-	order   []int32
+	order   []rank
 }
 
 // An item is a record that is ready for a call.

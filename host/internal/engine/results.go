@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"slices"
 
 	"github.com/brume-edge/brume/host/internal/abi"
@@ -136,24 +137,43 @@ func (a *actor) rejectTimer(e *entry, clock abi.Clock, t int64, cause string) {
 	a.results.add(r)
 }
 
+// A rank is all that sorting a result usually needs, so that a long list is sorted within the CPU's cache.
+type rank struct {
+	watermark int64
+	// keyStart is the first bytes of a timer's key.
+	keyStart           uint64
+	seq, index, result int32
+}
+
 // publish sorts the results into the ports.
 func (a *actor) publish() {
-	compare := func(i, j int32) int {
-		x, y := a.results.at(i), a.results.at(j)
-		if c := cmp.Or(comparePlaces(&x.Record, &y.Record), cmp.Compare(x.index, y.index)); c != 0 {
-			return c
-		}
-		if x.timer != y.timer {
-			return bytes.Compare(x.timer.key, y.timer.key)
-		}
-		return cmp.Compare(i, j)
-	}
+	a.order = slices.Grow(a.order, int(a.results.len))
 	for i := range a.results.len {
-		a.order = append(a.order, i)
+		r := a.results.at(i)
+		var start [8]byte
+		if r.timer != nil {
+			copy(start[:], r.timer.key)
+		}
+		a.order = append(a.order, rank{r.Watermark, binary.BigEndian.Uint64(start[:]), r.Seq, r.index, i})
 	}
-	slices.SortFunc(a.order, compare)
-	for _, i := range a.order {
-		if r := a.results.at(i); r.letter != nil {
+	slices.SortFunc(a.order, func(x, y rank) int {
+		switch {
+		case x.seq != y.seq:
+			return cmp.Compare(x.seq, y.seq)
+		case x.watermark != y.watermark:
+			return cmp.Compare(x.watermark, y.watermark)
+		case x.index != y.index:
+			return cmp.Compare(x.index, y.index)
+		case x.keyStart != y.keyStart:
+			return cmp.Compare(x.keyStart, y.keyStart)
+		}
+		if left, right := a.results.at(x.result).timer, a.results.at(y.result).timer; left != right {
+			return bytes.Compare(left.key, right.key)
+		}
+		return cmp.Compare(x.result, y.result)
+	})
+	for _, next := range a.order {
+		if r := a.results.at(next.result); r.letter != nil {
 			a.fail(r.Record, r.letter)
 		} else {
 			r.port.records, r.port.coming = append(slices.Grow(r.port.records, r.port.coming), r.Record), 0
