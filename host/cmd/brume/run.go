@@ -107,6 +107,9 @@ func rate(s host.Stats) string {
 func (c *cli) summarize(name string, s host.Stats) {
 	log := c.log.With("pipeline", name)
 	for _, note := range s.Notes {
+		if note.Count == 1 && note.Name == "errors" {
+			note.Name = "error"
+		}
 		log.Info(console.Count(note.Count)+" "+note.Name, "node", note.Node)
 	}
 	if len(s.Waiting) > 0 {

@@ -54,6 +54,12 @@ func (l *loop) run(life context.Context, stop <-chan struct{}) error {
 	defer alarm.Stop()
 	var armed time.Time
 	for {
+		// One waiting call goes ahead of the batches, each of which may take seconds.
+		select {
+		case call := <-l.calls:
+			call()
+		default:
+		}
 		open, full := l.admit()
 		if open && !full && l.replay != nil {
 			if err := l.replayMore(life); err != nil {
@@ -67,7 +73,7 @@ func (l *loop) run(life context.Context, stop <-chan struct{}) error {
 		}
 		batches := l.batches
 		switch {
-		case !open:
+		case !open || len(l.committer.done) > 0:
 			batches = nil
 		case l.replay != nil && !full:
 			wake = time.Now()
