@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"flag"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -115,4 +116,34 @@ func writeGolden(t *testing.T, name string) {
 	s.must(err)
 	s.must(packed.Close())
 	s.run(0, "state", "export", "plant.toml", goldenPath(name+".savepoint"))
+}
+
+// The savepoint was taken after the first half of these readings, with windows and matches open.
+func TestGoldenStateOfTheStandardActorsCarriesOn(t *testing.T) {
+	var halves [2]string
+	for i := range 80 {
+		halves[i/40] += fmt.Sprintf(`{"id":"k%d","t":%d,"v":%d,"x":%d,"y":%d}`+"\n", i%2, 100+i-i%3*2, i*5%7, i/7%2, i/5%2)
+	}
+	text, err := os.ReadFile(goldenPath("actors.toml"))
+	finish := func(begin func(*site)) []string {
+		s := newSite(t)
+		s.must(err)
+		s.write("actors.toml", string(text))
+		s.write("readings.jsonl", halves[0])
+		begin(s)
+		s.write("readings.jsonl", halves[0]+halves[1])
+		return lines(s.run(0, "run", "--final", "actors.toml").says("40 records in").Stdout.String())
+	}
+	want := finish(func(s *site) {
+		if s.run(0, "run", "actors.toml"); *newGolden != "" {
+			s.run(0, "state", "export", "actors.toml", goldenPath("actors-"+*newGolden+".savepoint"))
+		}
+	})
+	savepoints, _ := filepath.Glob(goldenPath("actors-*.savepoint"))
+	if len(savepoints) == 0 || len(want) < 100 {
+		t.Fatalf("%d golden savepoints, and %d results to compare", len(savepoints), len(want))
+	}
+	for _, path := range savepoints {
+		sameLines(t, finish(func(s *site) { s.run(0, "state", "import", "actors.toml", path) }), want)
+	}
 }
