@@ -15,7 +15,12 @@ import (
 func eachLanguage(t *testing.T, test func(s *site, lang string)) {
 	for lang, compiler := range map[string]string{"go": "go", "rust": "cargo", "c": "clang"} {
 		t.Run(lang, func(t *testing.T) {
-			rig.Need(t, compiler)
+			switch rig.Need(t, compiler); lang {
+			case "rust":
+				rig.NeedRust(t)
+			case "c":
+				rig.Need(t, "wasm-ld")
+			}
 			s := newSite(t)
 			s.setenv("PATH", filepath.Dir(brume)+string(os.PathListSeparator)+os.Getenv("PATH"))
 			s.setenv("GOPROXY", "off")

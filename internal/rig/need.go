@@ -4,6 +4,7 @@ package rig
 import (
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 )
 
@@ -15,6 +16,18 @@ func Need(t testing.TB, program string) string {
 		Missing(t, program+" is not installed")
 	}
 	return path
+}
+
+// RustTarget is rustc's flag for modules.
+const RustTarget = "--target=wasm32-unknown-unknown"
+
+// NeedRust is Need for a Rust that can compile modules.
+func NeedRust(t testing.TB) {
+	t.Helper()
+	library, _ := exec.Command(Need(t, "rustc"), RustTarget, "--print=target-libdir").Output()
+	if _, err := os.Stat(strings.TrimSpace(string(library))); err != nil {
+		Missing(t, "Rust's wasm32-unknown-unknown target is not installed")
+	}
 }
 
 // Missing skips a test that lacks something, or fails it if CI=true.

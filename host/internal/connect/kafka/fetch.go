@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -94,6 +95,7 @@ func (f *fetcher) request(glance bool) *kmsg.FetchRequest {
 	req := kmsg.NewPtrFetchRequest()
 	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = int32(wait.Milliseconds()), 1, int32(f.size)
 	req.IsolationLevel = 1 // read_committed
+	shares := 0
 	for _, p := range hungry {
 		at := slices.IndexFunc(req.Topics, func(t kmsg.FetchRequestTopic) bool { return t.Topic == p.topic })
 		if at < 0 {
@@ -102,8 +104,13 @@ func (f *fetcher) request(glance bool) *kmsg.FetchRequest {
 		asked := kmsg.NewFetchRequestTopicPartition()
 		asked.Partition, asked.FetchOffset, asked.CurrentLeaderEpoch = p.number, p.fetchFrom, p.leader.epoch
 		// Each partition has a chunk being read and one waiting. The rest of the bound is for batches larger than this.
-		asked.PartitionMaxBytes = int32(min(max(maxFetched/(6*len(f.partitions)), 16<<10), 1<<20))
+		asked.PartitionMaxBytes = int32(min(max(maxFetched/(6*len(f.partitions)), 16<<10), 1<<20, f.size))
 		req.Topics[at].Partitions = append(req.Topics[at].Partitions, asked)
+		shares += int(asked.PartitionMaxBytes)
+	}
+	// A limit that adds nothing is left off: kfake omits the aborted transactions from an answer that reaches it.
+	if shares <= f.size {
+		req.MaxBytes = math.MaxInt32
 	}
 	return req
 }

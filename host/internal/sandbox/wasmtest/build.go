@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/brume-edge/brume/internal/rig"
@@ -26,12 +25,8 @@ func C(t testing.TB, source string, flags ...string) []byte {
 // Rust builds a source file as a library.
 func Rust(t testing.TB, source string, flags ...string) []byte {
 	t.Helper()
-	const target = "--target=wasm32-unknown-unknown"
-	library, _ := exec.Command(rig.Need(t, "rustc"), target, "--print=target-libdir").Output()
-	if _, err := os.Stat(strings.TrimSpace(string(library))); err != nil {
-		rig.Missing(t, "Rust's wasm32-unknown-unknown target is not installed")
-	}
-	return build(t, "rustc", append(flags, target, "--edition=2021", "--crate-type=cdylib", source))
+	rig.NeedRust(t)
+	return build(t, "rustc", append(flags, rig.RustTarget, "--edition=2021", "--crate-type=cdylib", source))
 }
 
 func build(t testing.TB, compiler string, args []string) []byte {
