@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -9,6 +10,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/abi"
 	"github.com/brume-edge/brume/host/internal/connect"
 	"github.com/brume-edge/brume/host/internal/engine"
+	"github.com/brume-edge/brume/host/internal/pack"
 	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/host/internal/record/decode"
 	"github.com/brume-edge/brume/host/internal/stream"
@@ -26,7 +28,11 @@ type Pipeline struct {
 	// digests has the SHA-256 of each actor's module, or "" if it has none.
 	digests []string
 
+	// reread loads the version that a reload goes on with.
+	reread func(context.Context) (*Pipeline, error)
+
 	live      atomic.Pointer[Live]
+	restored  chan struct{}
 	reloading sync.Mutex
 	reloads   chan reload
 }
@@ -37,12 +43,23 @@ func (a *App) Load(ctx context.Context, file string) (*Pipeline, error) {
 	return a.Assemble(ctx, spec, problems)
 }
 
+// LoadPack is Load for a pipeline that has its files with it. Its other relative paths start at dir.
+func (a *App) LoadPack(ctx context.Context, packed *pack.Pack, dir string) (*Pipeline, error) {
+	spec, problems := pipeline.ParsePack(packed, dir, a.LookupEnv)
+	p, err := a.Assemble(ctx, spec, problems)
+	if err == nil {
+		p.reread = func(ctx context.Context) (*Pipeline, error) { return a.LoadPack(ctx, packed, dir) }
+	}
+	return p, err
+}
+
 // Assemble is Load for what pipeline.Parse has returned.
 func (a *App) Assemble(ctx context.Context, spec *pipeline.Pipeline, problems pipeline.Problems) (*Pipeline, error) {
 	if spec == nil {
 		return nil, problems
 	}
-	p := &Pipeline{Spec: spec, app: a, log: a.Log.With("pipeline", spec.Name), reloads: make(chan reload)}
+	p := &Pipeline{Spec: spec, app: a, log: a.Log.With("pipeline", spec.Name), restored: make(chan struct{}), reloads: make(chan reload)}
+	p.reread = func(ctx context.Context) (*Pipeline, error) { return a.Load(ctx, cmp.Or(spec.Executable, spec.File)) }
 	layer, more := p.connect()
 	problems = append(problems, more...)
 	for _, node := range spec.Actors {

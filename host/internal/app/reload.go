@@ -55,7 +55,7 @@ func (p *Pipeline) Reload(ctx context.Context) error {
 		return runner.ErrStopped
 	}
 	p.app.forgetBuilds()
-	next, err := p.app.Load(ctx, cmp.Or(p.Spec.Executable, p.Spec.File))
+	next, err := p.reread(ctx)
 	if err != nil {
 		return &Refusal{Cause: err}
 	}

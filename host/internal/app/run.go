@@ -68,15 +68,39 @@ func (p *Pipeline) Replay(ctx context.Context, pick func(number uint64, letter *
 	return p.blame(p.serve(ctx))
 }
 
+// RunOn runs the pipeline on a store that the caller has opened in dir and will close, until the
+// pipeline ends or ctx has. It calls ready, if that is not nil, once the pipeline is restored.
+func (p *Pipeline) RunOn(ctx context.Context, dir string, s store.Store, ready func()) error {
+	defer p.Close()
+	cfg := p.config()
+	if err := useDurable(&cfg, dir, s); err != nil {
+		return p.blame(err)
+	}
+	if err := p.restoreOn(cfg); err != nil {
+		return p.blame(err)
+	}
+	defer func() { p.Live().close() }()
+	if ready != nil {
+		ready()
+	}
+	return p.blame(p.serve(ctx))
+}
+
+var errRunAlready = errors.New("it has been run already; load it again")
+
+func (p *Pipeline) config() runner.Config {
+	return runner.Config{Log: p.log, Stderr: p.app.Stderr, ListLetters: p.app.StateCommand("dead", p.Spec)}
+}
+
 // start opens the store and restores the pipeline from it.
 func (p *Pipeline) start(replay func(uint64, *store.DeadLetter) bool) (release func(), err error) {
 	if p.Live() != nil {
-		return nil, p.blame(errors.New("it has been run already; load it again"))
+		return nil, p.blame(errRunAlready)
 	}
-	cfg := runner.Config{Replay: replay, Log: p.log, Stderr: p.app.Stderr, ListLetters: p.app.StateCommand("dead", p.Spec)}
-	var live *Live
+	cfg := p.config()
+	cfg.Replay = replay
 	if err = p.openStore(&cfg); err == nil {
-		live, err = restore(p, cfg)
+		err = p.restoreOn(cfg)
 	}
 	if err != nil {
 		if cfg.Store != nil {
@@ -84,12 +108,26 @@ func (p *Pipeline) start(replay func(uint64, *store.DeadLetter) bool) (release f
 		}
 		return nil, p.blame(err)
 	}
-	p.live.Store(live)
 	return func() {
 		p.Live().close()
 		cfg.Store.Close()
 	}, nil
 }
+
+func (p *Pipeline) restoreOn(cfg runner.Config) error {
+	if p.Live() != nil {
+		return errRunAlready
+	}
+	live, err := restore(p, cfg)
+	if err == nil {
+		p.live.Store(live)
+		close(p.restored)
+	}
+	return err
+}
+
+// Restored is closed once Live is not nil.
+func (p *Pipeline) Restored() <-chan struct{} { return p.restored }
 
 // blame names the pipeline in an error that doesn't yet.
 func (p *Pipeline) blame(err error) error {

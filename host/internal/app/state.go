@@ -97,7 +97,12 @@ func (p *Pipeline) openLocal(cfg *runner.Config) error {
 		return err
 	}
 	p.log.Info(message)
-	cfg.Store, cfg.Resume.Durable, cfg.Resume.CacheDir = local, true, filepath.Join(dir, "cache")
+	return useDurable(cfg, dir, local)
+}
+
+// useDurable fills in cfg for a store whose folder is dir.
+func useDurable(cfg *runner.Config, dir string, s store.Store) error {
+	cfg.Store, cfg.Resume.Durable, cfg.Resume.CacheDir = s, true, filepath.Join(dir, "cache")
 	disk, err := store.DiskSize(dir)
 	share := disk / diskShare
 	if bits.UintSize == 32 || share == 0 {

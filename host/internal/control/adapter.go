@@ -19,7 +19,7 @@ func (t target) fullName() string { return t.Spec.Name + "/" + t.operator }
 
 func (s *Server) targets() (all []target) {
 	uses := map[string]int{}
-	for _, m := range s.monitors {
+	for _, m := range s.monitors() {
 		for _, actor := range m.Live().Spec.Actors {
 			all = append(all, target{m, actor.Name, actor.Name})
 			uses[actor.Name]++

@@ -24,14 +24,15 @@ func indexOf(what, name string, known []string) (int, error) {
 
 func (s *Server) findPipeline(r *http.Request) (*monitor, error) {
 	var names []string
-	for _, m := range s.monitors {
+	monitors := s.monitors()
+	for _, m := range monitors {
 		names = append(names, m.Spec.Name)
 	}
 	i, err := indexOf("pipeline", r.PathValue("pipeline"), names)
 	if err != nil {
 		return nil, err
 	}
-	return s.monitors[i], nil
+	return monitors[i], nil
 }
 
 func findActor(live *app.Live, name string) (int, error) {
@@ -61,9 +62,9 @@ func (m *monitor) describeOperator(ctx context.Context, name string) (client.Ope
 }
 
 func (s *Server) pipelines(r *http.Request) ([]client.Pipeline, error) {
-	refresh(r.Context(), s.monitors...)
+	refresh(r.Context(), s.monitors()...)
 	all := []client.Pipeline{}
-	for _, m := range s.monitors {
+	for _, m := range s.monitors() {
 		all = append(all, m.report().Pipeline)
 	}
 	return all, nil

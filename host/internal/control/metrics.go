@@ -15,9 +15,9 @@ import (
 
 // metrics is open to all, so it has names and numbers but no keys, records or error messages.
 func (s *Server) metrics(w http.ResponseWriter, r *http.Request) error {
-	refresh(r.Context(), s.monitors...)
+	refresh(r.Context(), s.monitors()...)
 	all := scope{families: map[string]*strings.Builder{}}
-	for _, m := range s.monitors {
+	for _, m := range s.monitors() {
 		all.with("pipeline", m.Spec.Name).pipeline(m.report())
 	}
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")

@@ -45,6 +45,8 @@ type monitor struct {
 	wanted chan struct{}
 	// turn is held by the change that is under way, and bulk by the module or savepoint that is being sent.
 	turn, bulk chan struct{}
+	// stop ends the sampling, and waits for that.
+	stop func()
 
 	mu sync.Mutex
 	// next is closed when the sample that has not begun yet is done.

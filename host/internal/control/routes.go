@@ -172,7 +172,7 @@ func healthy(w http.ResponseWriter, _ *http.Request) error {
 }
 
 func (s *Server) ready(w http.ResponseWriter, r *http.Request) error {
-	for _, m := range s.monitors {
+	for _, m := range s.monitors() {
 		if !m.Live().Running() {
 			return failure(http.StatusServiceUnavailable, "pipeline %s is not running", m.Spec.Name)
 		}

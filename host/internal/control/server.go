@@ -16,6 +16,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/pipeline"
 )
 
 const (
@@ -42,27 +43,33 @@ func (e OptionError) Error() string { return string(e) }
 
 func badOption(format string, args ...any) error { return OptionError(fmt.Sprintf(format, args...)) }
 
-// A Server serves the API for pipelines that run together.
+// A Server serves the API for the pipelines that have been added to it.
 type Server struct {
-	monitors []*monitor
 	log      *slog.Logger
 	listener net.Listener
 	url      string
 	// token is a digest, so that comparing takes the same time whatever the lengths.
 	token [sha256.Size]byte
 	taps  chan struct{}
+
+	mu    sync.Mutex
+	added []*monitor
 }
 
 // Run is app.Run with the API beside it. The port is taken before any pipeline starts.
 func Run(ctx context.Context, a *app.App, o Options, pipelines []*app.Pipeline, ready func()) error {
-	s, err := listen(a, o, pipelines)
+	var state pipeline.State
+	if len(pipelines) > 0 {
+		state = pipelines[0].Spec.State
+	}
+	s, err := Listen(a, o, state)
 	if err != nil {
 		for _, p := range pipelines {
 			p.Close()
 		}
 		return err
 	}
-	defer s.listener.Close()
+	defer s.Close()
 
 	var serving sync.WaitGroup
 	defer serving.Wait()
@@ -70,24 +77,25 @@ func Run(ctx context.Context, a *app.App, o Options, pipelines []*app.Pipeline, 
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	return app.Run(ctx, pipelines, func() {
-		for _, m := range s.monitors {
-			serving.Go(func() { m.sampleStatus(life) })
-			serving.Go(func() { m.sampleSizes(life) })
+		for _, p := range pipelines {
+			s.Add(p)
 		}
-		serving.Go(func() { s.serve(life) })
-		s.log.Info("listening on " + s.url)
+		serving.Go(func() { s.Serve(life) })
+		s.log.Info("listening on " + s.URL())
 		if ready != nil {
 			ready()
 		}
 	})
 }
 
-func listen(a *app.App, o Options, pipelines []*app.Pipeline) (*Server, error) {
+// Listen takes the port, for a Server that must be closed. A token that it generates is kept
+// beside the folder of a pipeline with these settings, which may be zero.
+func Listen(a *app.App, o Options, state pipeline.State) (*Server, error) {
 	address, secure, err := o.check()
 	if err != nil {
 		return nil, err
 	}
-	token, err := findToken(a, pipelines)
+	token, err := findToken(a, state)
 	if err != nil {
 		return nil, err
 	}
@@ -104,10 +112,16 @@ func listen(a *app.App, o Options, pipelines []*app.Pipeline) (*Server, error) {
 	} else if !address.IP.IsLoopback() {
 		s.log.Warn("the API has no TLS, so whoever can see its traffic can take the token")
 	}
-	for _, p := range pipelines {
-		s.monitors = append(s.monitors, newMonitor(p))
-	}
 	return s, nil
+}
+
+// URL returns where the Server listens.
+func (s *Server) URL() string { return s.url }
+
+// Close frees the port, and removes every pipeline.
+func (s *Server) Close() {
+	s.listener.Close()
+	s.removeFunc(func(*monitor) bool { return true })
 }
 
 // check returns the address to bind, and the TLS settings if there are any.
@@ -131,8 +145,8 @@ func (o Options) check() (*net.TCPAddr, *tls.Config, error) {
 	return address, nil, nil
 }
 
-// serve answers until ctx ends. It speaks HTTP/1 alone, so the bound on connections also bounds requests.
-func (s *Server) serve(ctx context.Context) {
+// Serve answers until ctx ends. It speaks HTTP/1 alone, so the bound on connections also bounds requests.
+func (s *Server) Serve(ctx context.Context) {
 	server := &http.Server{
 		Handler: s.handler(), MaxHeaderBytes: maxHeaders,
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: quick, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,

@@ -25,13 +25,9 @@ func TokenFile(a *app.App, state pipeline.State) (string, error) {
 	return filepath.Join(dir, "api.token"), err // No pipeline's name has a dot.
 }
 
-func findToken(a *app.App, pipelines []*app.Pipeline) (string, error) {
+func findToken(a *app.App, state pipeline.State) (string, error) {
 	if token, _ := a.LookupEnv(TokenVariable); strings.TrimSpace(token) != "" {
 		return strings.TrimSpace(token), nil
-	}
-	var state pipeline.State
-	if len(pipelines) > 0 {
-		state = pipelines[0].Spec.State
 	}
 	path, err := TokenFile(a, state)
 	if err != nil {

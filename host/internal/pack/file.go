@@ -38,7 +38,7 @@ func Open(path string) (*Pack, error) {
 	if err != nil {
 		return nil, err
 	}
-	return decode(payload)
+	return Decode(payload)
 }
 
 // verify streams the host through the digest, since a gateway has little memory.
@@ -59,7 +59,7 @@ func verify(r io.ReaderAt, size int64) (payload []byte, hostSize int64, err erro
 		return nil, 0, err
 	}
 	hostSize = int64(binary.LittleEndian.Uint64(trailer))
-	if !bytes.HasPrefix(trailer[8:], digest.Sum(nil)) || hostSize < 0 || hostSize > end || end-hostSize > maxPayload {
+	if !bytes.HasPrefix(trailer[8:], digest.Sum(nil)) || hostSize < 0 || hostSize > end || end-hostSize > MaxPayload {
 		return nil, 0, errDamaged
 	}
 	payload = make([]byte, end-hostSize)
@@ -75,9 +75,9 @@ func seal(host, payload []byte) []byte {
 
 // Write replaces the file at path all at once, so it may be one that is running.
 func (p *Pack) Write(path string, host *Host) error {
-	payload := p.encode()
-	if len(payload) > maxPayload {
-		return fmt.Errorf("the modules are larger than a packed file may hold, %d MiB", maxPayload>>20)
+	payload := p.Encode()
+	if len(payload) > MaxPayload {
+		return fmt.Errorf("the modules are larger than a packed file may hold, %d MiB", MaxPayload>>20)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err

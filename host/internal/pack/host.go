@@ -45,7 +45,7 @@ func ReadHost(path string) (*Host, error) {
 		return nil, err
 	}
 	defer f.Close()
-	binary, err := io.ReadAll(io.LimitReader(f, maxHost+maxPayload))
+	binary, err := io.ReadAll(io.LimitReader(f, maxHost+MaxPayload))
 	if err != nil {
 		return nil, err
 	}

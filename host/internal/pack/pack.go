@@ -23,8 +23,8 @@ import (
 // version is the newest format, in which files are written.
 const version = 1
 
-// maxPayload bounds the bytes of a pipeline and its files, which are held in memory.
-const maxPayload = 512 << 20
+// MaxPayload bounds the bytes of a pipeline and its files, which are held in memory.
+const MaxPayload = 512 << 20
 
 // A Pack is a pipeline with the files that belong to it.
 type Pack struct {
@@ -36,8 +36,8 @@ type Pack struct {
 	Files map[string][]byte
 }
 
-// encode stores a file once, however many options name it.
-func (p *Pack) encode() []byte {
+// Encode returns the payload. It stores a file once, however many options name it.
+func (p *Pack) Encode() []byte {
 	out := appendText(appendText([]byte{version}, p.Name), p.Text)
 	for rest := slices.Sorted(maps.Keys(p.Files)); len(rest) > 0; {
 		data := p.Files[rest[0]]
@@ -64,8 +64,8 @@ func appendText[T string | []byte](out []byte, text T) []byte {
 
 var errMalformed = errors.New("the packed pipeline is malformed; pack it again")
 
-// decode returns a Pack that shares the payload's memory.
-func decode(payload []byte) (*Pack, error) {
+// Decode undoes Encode. The Pack shares the payload's memory.
+func Decode(payload []byte) (*Pack, error) {
 	if len(payload) == 0 {
 		return nil, errMalformed
 	}

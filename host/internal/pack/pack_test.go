@@ -30,7 +30,7 @@ func must(t testing.TB, err error) {
 }
 
 func TestGolden(t *testing.T) {
-	sealed := seal([]byte("a host"), example.encode())
+	sealed := seal([]byte("a host"), example.Encode())
 	if *update {
 		must(t, os.WriteFile(golden, sealed, 0o644))
 	}
@@ -47,7 +47,7 @@ func TestGolden(t *testing.T) {
 }
 
 func TestEveryFlipAndCutIsFound(t *testing.T) {
-	whole := seal([]byte("a host"), example.encode())
+	whole := seal([]byte("a host"), example.Encode())
 	for i := range whole {
 		if _, _, err := verify(bytes.NewReader(whole), int64(i)); !errors.Is(err, errCutShort) {
 			t.Errorf("cut to %d bytes: %v", i, err)
@@ -63,7 +63,7 @@ func TestEveryFlipAndCutIsFound(t *testing.T) {
 }
 
 func TestNewerFormat(t *testing.T) {
-	if _, err := decode([]byte{version + 1}); err == nil || !strings.Contains(err.Error(), "newer Brume") {
+	if _, err := Decode([]byte{version + 1}); err == nil || !strings.Contains(err.Error(), "newer Brume") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -111,17 +111,17 @@ func TestHosts(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add(example.encode())
-	f.Add(seal([]byte("a host"), example.encode()))
+	f.Add(example.Encode())
+	f.Add(seal([]byte("a host"), example.Encode()))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if payload, size, err := verify(bytes.NewReader(data), int64(len(data))); err == nil && !bytes.Equal(seal(data[:size], payload), data) {
 			t.Fatal("accepted a file that packing wouldn't write")
 		}
-		p, err := decode(data)
+		p, err := Decode(data)
 		if err != nil {
 			return
 		}
-		if again, err := decode(p.encode()); err != nil || !reflect.DeepEqual(again, p) {
+		if again, err := Decode(p.Encode()); err != nil || !reflect.DeepEqual(again, p) {
 			t.Fatalf("%+v came back as %+v, %v", p, again, err)
 		}
 	})

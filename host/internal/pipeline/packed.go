@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -16,11 +17,20 @@ func loadPacked(executable string, lookupEnv func(string) (string, bool)) (*Pipe
 	if err != nil {
 		return nil, Problems{{File: executable, Message: err.Error()}}
 	}
-	p, problems := Parse(packed.Name, packed.Text, lookupEnv)
+	p, problems := ParsePack(packed, "", lookupEnv)
+	if p != nil {
+		p.Executable = executable
+	}
+	return p, problems
+}
+
+// ParsePack is Parse for a pipeline that has its files with it. Its other relative paths start at dir.
+func ParsePack(packed *pack.Pack, dir string, lookupEnv func(string) (string, bool)) (*Pipeline, Problems) {
+	p, problems := Parse(filepath.Join(dir, filepath.Base(packed.Name)), packed.Text, lookupEnv)
 	if p == nil {
 		return nil, problems
 	}
-	p.Executable, p.Pack = executable, packed
+	p.Pack = packed
 	for option, format := range p.Schemas() {
 		format.SchemaText = string(packed.Files[option])
 	}
