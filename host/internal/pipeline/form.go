@@ -1,6 +1,9 @@
 package pipeline
 
-import "path/filepath"
+import (
+	"path/filepath"
+	"time"
+)
 
 // A Form is a TOML file of another kind, read as a pipeline file is: with
 // variables, with options, and with all of its problems together and at their lines.
@@ -65,3 +68,11 @@ func IntOption(name string, into *int, least, most int64) Option {
 
 // TableOption is a table with any keys.
 func TableOption(name string, into *Table) Option { return openTable(name, into, "") }
+
+// BoolOption is true or false, and false if it is absent.
+func BoolOption(name string, into *bool) Option { return boolean(name, into, "") }
+
+// DurationOption is a duration with its unit.
+func DurationOption(name string, into *time.Duration, least time.Duration) Option {
+	return duration(name, into, least, "")
+}
