@@ -1,12 +1,9 @@
 package main
 
 import (
-	"bufio"
-	"errors"
 	"fmt"
 	"iter"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -75,40 +72,24 @@ func changedAt(readings iter.Seq[reading], counts ...int) iter.Seq[reading] {
 
 func (r reading) key() string { return "m" + strconv.Itoa(r.machine) }
 
-var constantFields = func() (text string) {
+// numbered names the fields that follow ts and machine, all of which are whole numbers.
+var numbered = func() []string {
+	names := slices.Concat([]string{"index", "mf01", "mf02", "mf03", "pc13", "pc14", "pc15", "pc25", "pc26", "pc27", "res"}, watched)
 	for n := 1; n <= 36; n++ {
-		text += fmt.Sprintf(`,"pp%02d":%d`, n, n/15%2)
+		names = append(names, fmt.Sprintf("pp%02d", n))
 	}
-	return text + `,"pc01":0}`
+	return append(names, "pc01")
 }()
 
-func (r reading) appendJSON(dst []byte) []byte {
-	dst = r.time.AppendFormat(append(dst, `{"ts":"`...), time.RFC3339Nano)
-	dst = strconv.AppendInt(append(dst, `","machine":"m`...), int64(r.machine), 10)
-	dst = strconv.AppendInt(append(dst, `","index":`...), int64(r.index), 10)
-	for i, name := range [...]string{`,"mf01":`, `,"mf02":`, `,"mf03":`} {
-		dst = strconv.AppendInt(append(dst, name...), int64(r.power[i]), 10)
+// numbers returns the values of the numbered fields.
+func (r reading) numbers() [54]int {
+	const firstWatched, pp15 = 11, 31
+	values := [54]int{r.index, r.power[0], r.power[1], r.power[2], 70, 193, 151}
+	for i := range watched {
+		values[firstWatched+i] = int(r.switches >> i & 1)
 	}
-	dst = append(dst, `,"pc13":70,"pc14":193,"pc15":151,"pc25":0,"pc26":0,"pc27":0,"res":0`...)
-	for i, name := range watched {
-		dst = append(append(append(dst, ',', '"'), name...), '"', ':', '0'+r.switches>>i&1)
+	for i := range 15 {
+		values[pp15+i] = 1
 	}
-	return append(dst, constantFields...)
-}
-
-// appendReadings adds JSON lines to a file, which it makes if need be, and returns their size.
-func (l *lab) appendReadings(name string, readings iter.Seq[reading]) (size int64, err error) {
-	file, err := os.OpenFile(l.path(name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return 0, err
-	}
-	w := bufio.NewWriterSize(file, 1<<20)
-	for r := range readings {
-		n, err := w.Write(append(r.appendJSON(w.AvailableBuffer()), '\n'))
-		if size += int64(n); err != nil {
-			break // Flush repeats it.
-		}
-	}
-	// Unsynced, the file would be written back while a contender waits for its own commit.
-	return size, errors.Join(w.Flush(), file.Sync(), file.Close())
+	return values
 }
