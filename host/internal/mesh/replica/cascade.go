@@ -1,0 +1,41 @@
+package replica
+
+import "slices"
+
+// receive takes an entry from the cascade.
+func (r *Replica) receive(e Entry, reached []string) {
+	if !e.Prev.Before(r.state.Position) {
+		r.early.add(arrival{e, reached}, r.cfg.MaxLog)
+		r.catchUp()
+	}
+}
+
+// catchUp appends the entries whose turn has come, and passes them on without waiting for the disk.
+func (r *Replica) catchUp() {
+	for r.disk.size < r.cfg.MaxLog {
+		a, ok := r.early.take(r.state.Position)
+		if !ok {
+			return
+		}
+		r.append(a.Entry)
+		r.pass(a.Entry, a.reached, r.cfg.Fanout)
+	}
+}
+
+// pass sends an entry to the n nearest peers that lack it, as far as this node knows.
+func (r *Replica) pass(e Entry, reached []string, n int) {
+	if e.size() > r.cfg.MaxMessage {
+		return
+	}
+	known := len(reached)
+	reached = slices.Clip(reached)
+	for _, name := range r.nearest {
+		if len(reached)-known < n && r.isMember(name) && !slices.Contains(reached, name) && r.peers[name].Head.Before(e.Position()) {
+			reached = append(reached, name)
+		}
+	}
+	entries := []Entry{e}
+	for _, name := range reached[known:] {
+		r.send(name, Message{Kind: Cascade, Entries: entries, Reached: reached})
+	}
+}

@@ -1,0 +1,71 @@
+package replica
+
+// A Write is one transaction on the copy: the Entries in order, or else the
+// snapshot last given to Restore in place of everything, and then the State.
+type Write struct {
+	State    State
+	Entries  []Entry
+	Snapshot bool
+}
+
+// disk holds what waits to be written.
+type disk struct {
+	dirty   bool
+	entries []Entry
+	size    int
+	// snapshot goes ahead of the entries.
+	snapshot *State
+	writing  *State
+}
+
+// NextWrite returns all that there is to store, unless a Write is under way. Stored must
+// follow. If a Write fails, the caller starts a new Replica from what the disk holds.
+func (r *Replica) NextWrite() (Write, bool) {
+	d := &r.disk
+	var w Write
+	switch {
+	case d.writing != nil || !d.dirty:
+		return w, false
+	case d.snapshot != nil:
+		w = Write{State: *d.snapshot, Snapshot: true}
+		d.snapshot = nil
+	default:
+		w = Write{State: r.state, Entries: d.entries}
+		*d = disk{}
+	}
+	d.writing = &w.State
+	return w, true
+}
+
+// Stored says that the last Write is on the disk.
+func (r *Replica) Stored() {
+	r.stored, r.disk.writing = *r.disk.writing, nil
+	r.advance()
+	r.report(r.state.Promise.Owner)
+}
+
+// Restore reports whether a snapshot, made of a peer's copy at the given State, is to
+// replace this one. If so it comes up as a Write, and none that is given meanwhile does.
+func (r *Replica) Restore(of State) bool {
+	// A follower has no use for what a deposed owner left.
+	wanted := r.role == Candidate || r.role == Follower && of.Position.Term == r.state.Promise.Term
+	if !wanted || r.disk.snapshot != nil || !r.state.Position.Before(of.Position) || of.Position.Term > r.state.Promise.Term {
+		return false
+	}
+	r.state.Position, r.state.Quorums = of.Position, of.Quorums
+	restored := r.state
+	r.disk = disk{dirty: true, snapshot: &restored, writing: r.disk.writing}
+	r.log, r.repair = log{}, repair{}
+	r.catchUp()
+	r.advance()
+	return true
+}
+
+// append adds an entry that follows the last.
+func (r *Replica) append(e Entry) {
+	if r.state.Position = e.Position(); len(e.Quorums) > 0 {
+		r.state.Quorums = e.Quorums
+	}
+	r.disk.entries, r.disk.size, r.disk.dirty = append(r.disk.entries, e), r.disk.size+e.size(), true
+	r.log.add(e, r.cfg.MaxLog)
+}

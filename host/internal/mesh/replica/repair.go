@@ -1,0 +1,98 @@
+package replica
+
+// fetchAgain is after how many ticks an unanswered Fetch goes to the next peer.
+const fetchAgain = 4
+
+// repair is a node's effort to get what the cascade did not bring.
+type repair struct {
+	// due is the newest position that a peer had a tick ago. What is newer may still be on its way.
+	due Position
+	// retry is the tick at which to ask again, and tries how many peers were asked in vain.
+	retry uint64
+	tries int
+}
+
+// sources returns the peers that have something for this node, nearest first.
+func (r *Replica) sources() (names []string, newest Position) {
+	var snapshots []string
+	for _, name := range r.nearest {
+		p, ok := r.fresh(name)
+		if !ok || !r.state.Position.Before(p.Stored) || r.role != Candidate && p.Stored.Term != r.state.Promise.Term {
+			continue
+		}
+		if newest.Before(p.Stored) {
+			newest = p.Stored
+		}
+		if r.state.Position.Before(p.Oldest) {
+			snapshots = append(snapshots, name)
+		} else {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 || r.repair.tries >= len(names) {
+		names = append(names, snapshots...)
+	}
+	return names, newest
+}
+
+// mend runs at each tick, and asks for whatever is overdue.
+func (r *Replica) mend() {
+	sources, newest := r.sources()
+	late := r.role == Candidate || r.state.Position.Before(r.repair.due)
+	switch r.repair.due = newest; {
+	case len(sources) == 0 || !late:
+		r.repair = repair{due: newest}
+	case r.now >= r.repair.retry:
+		r.fetch(sources[r.repair.tries%len(sources)])
+	}
+}
+
+func (r *Replica) fetch(from string) {
+	if r.disk.size < r.cfg.MaxLog {
+		r.repair.retry = r.now + fetchAgain
+		r.repair.tries++
+		r.send(from, Message{Kind: Fetch, After: r.state.Position})
+	}
+}
+
+// serve answers a Fetch. A copy that has nothing of this term may end in commits
+// that were given up, so only the node that is choosing among copies gets it.
+func (r *Replica) serve(m Message) {
+	if r.state.Position.Term != r.state.Promise.Term && m.From != r.state.Promise.Owner {
+		return
+	}
+	if entries := r.log.after(m.After, r.cfg.MaxMessage); len(entries) > 0 {
+		r.send(m.From, Message{Kind: Repair, Entries: entries})
+	} else if m.After.Before(r.stored.Position) {
+		r.send(m.From, Message{Kind: Offer, After: m.After})
+	}
+}
+
+func (r *Replica) repaired(m Message) {
+	before := r.state.Position
+	for _, e := range m.Entries {
+		if e.Prev == r.state.Position && r.disk.size < r.cfg.MaxLog {
+			r.append(e)
+		}
+	}
+	if r.catchUp(); r.state.Position == before {
+		return
+	}
+	if r.repair.retry, r.repair.tries = 0, 0; r.state.Position.Before(r.peers[m.From].Stored) {
+		r.fetch(m.From)
+	}
+}
+
+// Confirm is Observe for a term that was the newest at some time since this node started.
+// A node that is not whole needs that once: it may have made promises that it no longer knows of.
+func (r *Replica) Confirm(p Promise) {
+	r.Observe(p)
+	r.confirmed = true
+}
+
+// becomeWhole lets a node count again once it has all that the owner had when the two met.
+func (r *Replica) becomeWhole() {
+	if goal := r.watch.goal; !r.state.Whole && r.confirmed && goal != (Position{}) && !r.stored.Position.Before(goal) {
+		r.state.Whole, r.disk.dirty = true, true
+	}
+}

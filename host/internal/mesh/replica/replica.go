@@ -1,0 +1,210 @@
+// Package replica decides how one pipeline's commits spread through a mesh, and when
+// another node may take the pipeline over. It is a deterministic state machine with no
+// clock, disk or network: its caller feeds it messages and ticks, sends what Take
+// returns, and stores what NextWrite returns.
+//
+// Terms come from outside, each to one node. Three rules then keep every acknowledged commit:
+//
+//   - A commit is acknowledged once its owner and Acks peers have stored it, none of
+//     them knowing of a later term.
+//   - A new owner starts from a copy at least as new as those of so many whole
+//     members that one of them is among those peers.
+//   - A copy only ever moves to a later Position.
+package replica
+
+import "slices"
+
+// Config sets up a Replica. Times are in ticks.
+type Config struct {
+	Name string
+	// Boot must differ each time that the node starts, and not be zero.
+	Boot uint64
+	// Fanout is to how many of its nearest peers a node passes a commit.
+	Fanout int
+	// Acks is how many peers must store a commit while this node is the owner.
+	Acks int
+	// Lease is how long after an owner's heartbeat a node withholds its promise from the next.
+	Lease uint64
+	// Patience is how long an owner may be silent before it is given up.
+	Patience uint64
+	// MaxLog bounds the bytes of the entries that are kept for peers. It also bounds, each
+	// on their own, those that came too early and those that wait for the disk.
+	MaxLog int
+	// MaxMessage bounds the bytes of a message's entries. A larger entry travels in a snapshot.
+	MaxMessage int
+}
+
+// A Replica is one node's part in one pipeline. It is not safe for concurrent use.
+type Replica struct {
+	cfg Config
+	now uint64
+
+	// state is where the node will be when all is written, and stored where its disk is.
+	state, stored State
+	disk          disk
+	log           log
+	early         early
+	out           Output
+
+	members []string
+	nearest []string
+	peers   map[string]peer
+
+	role Role
+	// spent is the last term that this node may have led. It leads none twice.
+	spent   uint64
+	willing bool
+	owning  owning
+	watch   watch
+	repair  repair
+	// confirmed says that state.Promise is at least what was promised before the disk was lost.
+	confirmed bool
+}
+
+// A peer is the last Report from another node.
+type peer struct {
+	Status
+	promise Promise
+	heard   uint64
+}
+
+// Output is what the caller has to do on the network.
+type Output struct {
+	Messages []Message
+	// Snapshot names a peer to get a snapshot from for Restore, unless one is on its way.
+	Snapshot string
+}
+
+// New starts a follower from what is on its disk.
+func New(cfg Config, stored State) *Replica {
+	r := &Replica{cfg: cfg, state: stored, stored: stored, spent: stored.Promise.Term, willing: true, peers: map[string]peer{}}
+	r.watch.lease.until = cfg.Lease // It may have given one just before it stopped.
+	return r
+}
+
+// SetMembers says which nodes are in the mesh, this one included.
+func (r *Replica) SetMembers(members []string) {
+	r.members = slices.Sorted(slices.Values(members))
+	for name := range r.peers {
+		if !r.isMember(name) {
+			delete(r.peers, name)
+		}
+	}
+	if !r.isMember(r.cfg.Name) {
+		r.Resign()
+	}
+	r.advance()
+}
+
+func (r *Replica) isMember(name string) bool { return slices.Contains(r.members, name) }
+
+// SetNearest gives the reachable peers in order of round trip. It keeps the slice.
+func (r *Replica) SetNearest(peers []string) { r.nearest = peers }
+
+// Tick says that one more interval has passed.
+func (r *Replica) Tick() {
+	r.now++
+	if r.watch.vacant++; !r.vacant() {
+		r.watch.vacant = 0
+	}
+	r.early.dropBefore(r.state.Position)
+	r.advance()
+	r.mend()
+	r.trim()
+	r.broadcast()
+}
+
+// Step takes in a message. It keeps the message's slices.
+func (r *Replica) Step(m Message) {
+	if m.From == r.cfg.Name || !r.isMember(m.From) {
+		return
+	}
+	r.Observe(m.Promise)
+	switch {
+	case m.Kind == Report:
+		r.hear(m)
+	case m.Promise != r.state.Promise:
+		// Its sender will learn of the new term from the next Report.
+	case m.Kind == Fetch:
+		r.serve(m)
+	case r.role == Owner:
+	case m.Kind == Cascade:
+		for _, e := range m.Entries {
+			r.receive(e, m.Reached)
+		}
+	case m.Kind == Repair:
+		r.repaired(m)
+	case m.Kind == Offer && m.After == r.state.Position:
+		r.out.Snapshot = m.From
+	}
+	r.advance()
+}
+
+// advance does whatever the last input has made possible.
+func (r *Replica) advance() {
+	if r.role == Candidate {
+		r.takeOver()
+	}
+	if r.role == Owner {
+		r.acknowledge()
+	}
+	r.becomeWhole()
+}
+
+// Take returns what there is to do since the last call.
+func (r *Replica) Take() Output {
+	out := r.out
+	r.out = Output{}
+	return out
+}
+
+func (r *Replica) send(to string, m Message) {
+	m.From, m.To, m.Promise = r.cfg.Name, to, r.state.Promise
+	r.out.Messages = append(r.out.Messages, m)
+}
+
+func (r *Replica) broadcast() {
+	for _, member := range r.members {
+		r.report(member)
+	}
+}
+
+func (r *Replica) report(to string) {
+	if to == r.cfg.Name || !r.isMember(to) {
+		return
+	}
+	status := r.Status()
+	status.YourBoot = r.peers[to].Boot
+	r.send(to, Message{Kind: Report, Status: status})
+}
+
+// Status returns what the node tells its peers.
+func (r *Replica) Status() Status {
+	s := Status{
+		Role: r.role, Oldest: r.log.oldest(r.state.Position), Stored: r.stored.Position, Head: r.state.Position,
+		Whole: r.stored.Whole, Promised: r.promised(), Orphaned: r.orphaned(), Willing: r.willing,
+		Resigned: r.resigned(), Beat: r.watch.beat, Boot: r.cfg.Boot,
+	}
+	if r.role != Follower {
+		s.Beat, s.Stalled = r.now, r.now-r.owning.backed >= r.cfg.Patience
+	}
+	return s
+}
+
+// Role returns what the node does in the term of its Promise.
+func (r *Replica) Role() Role { return r.role }
+
+// Promise returns the newest term that the node knows of.
+func (r *Replica) Promise() Promise { return r.state.Promise }
+
+// Peer returns the last Status heard from a member, if any.
+func (r *Replica) Peer(name string) (Status, bool) {
+	p, ok := r.peers[name]
+	return p.Status, ok
+}
+
+// fresh returns a peer's last Report if that is recent, and of this term.
+func (r *Replica) fresh(name string) (peer, bool) {
+	p, ok := r.peers[name]
+	return p, ok && p.promise == r.state.Promise && r.now-p.heard < r.cfg.Patience
+}
