@@ -54,11 +54,8 @@ func (l *lab) pauses(keys, changes int) error {
 			}
 			rescale.pauses = append(rescale.pauses, millis(time.Duration(answer.PauseNS)))
 		}
-		// A custom section makes it a module that the host has never compiled.
-		name := fmt.Sprint("version ", round)
-		wasm := append(append(slices.Clone(wasm), 0, byte(1+len(name)), byte(len(name))), name...)
 		var answer client.Swap
-		if err := s.disturb(swap, "/module", wasm, &answer); err != nil {
+		if err := s.disturb(swap, "/module", moduleVersion(wasm, round), &answer); err != nil {
 			return err
 		}
 		if !answer.Running {
@@ -88,6 +85,12 @@ func (l *lab) pauses(keys, changes int) error {
 	}
 	l.table(rows)
 	return nil
+}
+
+// moduleVersion adds a custom section, which makes it a module that the host has never compiled.
+func moduleVersion(wasm []byte, n int) []byte {
+	name := fmt.Sprint("version ", n)
+	return append(append(slices.Clone(wasm), 0, byte(1+len(name)), byte(len(name))), name...)
 }
 
 // disturb makes one change, and then none for as long again.

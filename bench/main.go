@@ -30,6 +30,8 @@ var benchmarks = []benchmark{
 	{"backlog", "a million records behind a dead uplink, and an idle pipeline", backlog},
 	{"crash", "kills, broker restarts and cut connections, against an unbroken run", crash},
 	{"control", "rescaling, swapping and autoscaling a running actor, and what measuring costs", control},
+	{"footprint", "size on disk, memory and CPU at rest, start-up, and sharing a module", footprint},
+	{"soak", "twenty minutes of mixed load, swaps, reloads and reconnections, watched for leaks", soak},
 	{"fog", "streaming against batches, and a split pipeline against a whole one over a slow link", fog},
 	{"plan", "placing 200 streams on 33 nodes, beside the lower bound", placement},
 }

@@ -24,6 +24,7 @@ func (s *Server) metrics(w http.ResponseWriter, r *http.Request) error {
 	for _, name := range slices.Sorted(maps.Keys(all.families)) {
 		fmt.Fprint(w, all.families[name])
 	}
+	writeProcessGauges(w)
 	return nil
 }
 

@@ -4,6 +4,7 @@ package sandbox
 
 import (
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"log/slog"
 	"runtime"
@@ -68,6 +69,7 @@ func (s *Sandbox) Compile(wasm []byte) (*Module, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.log.Debug("compiled a module", "sha256", hex.EncodeToString(id[:]))
 	for old, pointer := range s.modules {
 		if pointer.Value() == nil {
 			delete(s.modules, old)

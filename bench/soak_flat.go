@@ -1,0 +1,107 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/brume-edge/brume/internal/rig"
+)
+
+// resources are what may leak, with how much each may grow. In a whole run, 30 rounds and 180,000 readings lie
+// between the quarters that are compared, so one goroutine, file, instance or module in each round is too much.
+var resources = [...]struct {
+	name   string
+	unit   unit
+	growth float64
+}{
+	{"Resident memory that no file backs", inMiB, 8},
+	{"Live heap", "%.2f MiB", 1},
+	{"Goroutines", whole, 2},
+	{"File handles", whole, 2},
+	{"State on disk", inMiB, 4},
+}
+
+// holdings has an amount of each of the resources.
+type holdings [len(resources)]float64
+
+func (h holdings) String() string {
+	return fmt.Sprintf("%.1f MiB resident, %.2f MiB live, %.0f goroutines, %.0f files, %.1f MiB on disk", h[0], h[1], h[2], h[3], h[4])
+}
+
+// leastHeld watches until a time, and for at least a second. The least of each is what garbage and passing work leave.
+func (s *soaking) leastHeld(until time.Time) (least holdings, err error) {
+	const every, fewest = 250 * time.Millisecond, 5
+	for n := 0; n < fewest || time.Now().Before(until); n++ {
+		now, err := s.held()
+		if err != nil {
+			return least, err
+		}
+		for i := range least {
+			if n == 0 || now[i] < least[i] {
+				least[i] = now[i]
+			}
+		}
+		if err := s.sleep(every); err != nil {
+			return least, err
+		}
+	}
+	return least, nil
+}
+
+func (s *soaking) held() (holdings, error) {
+	request, err := http.NewRequestWithContext(s.ctx, http.MethodGet, s.url+"/metrics", nil)
+	if err != nil {
+		return holdings{}, err
+	}
+	response, err := (&http.Client{Timeout: rig.Patience}).Do(request)
+	if err != nil {
+		return holdings{}, err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	if err != nil {
+		return holdings{}, err
+	}
+	var goroutines, live int64
+	for name, value := range map[string]*int64{"goroutines": &goroutines, "live_heap_bytes": &live} {
+		_, rest, _ := strings.Cut(string(text), "\nbrume_process_"+name+" ")
+		if _, err := fmt.Sscan(rest, value); err != nil {
+			return holdings{}, fmt.Errorf("the metric of %s: %w", name, err)
+		}
+	}
+	files, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.brume.Cmd.Process.Pid))
+	resident := readProc(s.brume, "status").number("RssAnon") << 10
+	return holdings{mib(resident), mib(live), float64(goroutines), float64(len(files)), mib(diskUse(s.state("soak")))}, err
+}
+
+// diskUse adds up the sizes of the files below a folder.
+func diskUse(dir string) (size int64) {
+	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() { // A file may go meanwhile.
+			size += info.Size()
+		}
+		return nil
+	})
+	return size
+}
+
+// flat holds the median of the last quarter of the rounds to that of the second. In the first, caches and buffers fill.
+func (r *report) flat(rounds []holdings) {
+	rows := [][]string{{"", "First quarter", "Second", "Third", "Last"}}
+	for i, resource := range resources {
+		row, quarters := []string{resource.name}, [4]float64{}
+		for q := range quarters {
+			quarters[q] = medianOf(rounds[q*len(rounds)/4:(q+1)*len(rounds)/4], func(h holdings) float64 { return h[i] })
+			row = append(row, resource.unit.format(quarters[q]))
+		}
+		rows = append(rows, row)
+		r.atMost(resource.name+": growth", quarters[3]-quarters[1], resource.growth, resource.unit)
+	}
+	r.table(rows)
+}
