@@ -60,7 +60,7 @@ func Load(file string, lookupEnv func(string) (string, bool)) (*Node, error) {
 	}
 	n := &Node{File: file, Certs: filepath.Join(filepath.Dir(file), "certs"), Nearest: 2, AckReplicas: 1, FailureTimeout: time.Second}
 	var peers, api pipeline.Table
-	form.Read(nil, form.Root,
+	options := []pipeline.Option{
 		checked("name", &n.Name, pipeline.CheckName).Need(`Give the name on this node's certificate, as in name = "gw1"`),
 		checked("listen", &n.Listen, checkListen),
 		pipeline.PathOption("certs", &n.Certs),
@@ -71,8 +71,16 @@ func Load(file string, lookupEnv func(string) (string, bool)) (*Node, error) {
 		pipeline.DurationOption("failure_timeout", &n.FailureTimeout, 100*time.Millisecond),
 		pipeline.TableOption("peers", &peers).Need(`Add [peers] with a line for each node, as in gw2 = "10.0.0.2:7400"`),
 		pipeline.TableOption("api", &api),
-	)
+	}
+	form.Read(nil, form.Root, options...)
 	if peers != nil {
+		// TOML gives every line below [peers] to that table.
+		for _, o := range options {
+			if peers[o.Name] != nil {
+				form.Fail([]string{"peers", o.Name}, "this is an option of the node; move it above [peers]")
+				delete(peers, o.Name)
+			}
+		}
 		n.readPeers(form, peers)
 	}
 	if api != nil {
