@@ -153,15 +153,16 @@ func padded(n, size int) (payloads []string) {
 
 func TestWrongOptionsAreNamedAndHideSecrets(t *testing.T) {
 	for options, want := range map[string]string{
-		`{url: "http://me:hunter2@host", name: c}`:                                 "url: must start with",
-		`{url: "kafka://me:hunter2@host:9092", name: c}`:                           "url: is not a URL",
-		`{url: "mqtt://me:hunter2#@host", name: c}`:                                "url: is not a URL",
-		`{url: "kafka://", name: c}`:                                               "url: is not a URL",
-		`{url: "kafka://host", name: c, user: me, password: hunter2}`:              "user: needs a sasl_mechanism",
-		`{url: "kafka://host", name: c, password: hunter2, sasl_mechanism: PLAIN}`: "sasl_mechanism: PLAIN needs",
-		`{url: "mqtt://host", name: c, sasl_mechanism: PLAIN}`:                     "sasl_mechanism: is for Kafka",
-		`{url: "mqtt://host", name: "a/#"}`:                                        `name: "a/#" is not a name`,
-		`{url: "mqtt://host", name: c, senders: ["a,"]}`:                           "senders: has an empty name",
+		`{url: "http://me:hunter2@host", name: c}`:                                  "url: must start with",
+		`{url: "kafka://me:hunter2@host:9092", name: c}`:                            "url: is not a URL",
+		`{url: "mqtt://me:hunter2#@host", name: c}`:                                 "url: is not a URL",
+		`{url: "kafka://", name: c}`:                                                "url: is not a URL",
+		`{url: "kafka://host", name: c, user: me, password: hunter2}`:               "user: needs a sasl_mechanism",
+		`{url: "kafka://host", name: c, password: hunter2, sasl_mechanism: PLAIN}`:  "sasl_mechanism: PLAIN needs",
+		`{url: "mqtt://host", name: c, sasl_mechanism: PLAIN}`:                      "sasl_mechanism: is for Kafka",
+		`{url: "mqtt://host", name: c, password: hunter2, protocol_version: 3.1.1}`: "password: needs a user",
+		`{url: "mqtt://host", name: "a/#"}`:                                         `name: "a/#" is not a name`,
+		`{url: "mqtt://host", name: c, senders: ["a,"]}`:                            "senders: has an empty name",
 	} {
 		conf, err := Input().Spec.ParseYAML(options, nil)
 		must(t, err)

@@ -114,6 +114,8 @@ func newRoute(conf *service.ParsedConfig, env plugin.Env) (r route, err error) {
 		r.log, err = kafka.NewLog(strings.Split(hosts, ","), config, "brume."+r.name)
 	case !slices.Contains([]string{"mqtt", "mqtts", "tcp", "ssl", "ws", "wss"}, scheme):
 		return r, blame("url", "must start with kafka://, mqtt://, mqtts://, ws:// or wss://")
+	case version == wire.V311 && user == "" && password != "" && !strings.Contains(hosts, "@"):
+		return r, blame("password", "needs a user in MQTT 3.1.1")
 	case mechanism != "":
 		return r, blame("sasl_mechanism", "is for Kafka, and the url names an MQTT broker; remove it")
 	default:

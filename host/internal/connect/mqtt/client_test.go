@@ -38,19 +38,7 @@ func TestM10WrongPassword(t *testing.T) {
 }
 
 func TestM10RefusedSubscription(t *testing.T) {
-	// Mosquitto's ACL file accepts every subscription; only this plugin refuses one.
-	var found []string
-	for _, dir := range []string{"/usr/lib", "/usr/lib64", "/usr/lib/*", "/usr/local/lib", "/opt/homebrew/lib"} {
-		paths, _ := filepath.Glob(dir + "/mosquitto_dynamic_security.so")
-		found = append(found, paths...)
-	}
-	if len(found) == 0 {
-		rig.Missing(t, "Mosquitto's dynamic security plugin is not installed")
-	}
-	rules := tempFile(t, `{"defaultACLAccess": {"publishClientSend": true, "publishClientReceive": true, "subscribe": false},
-		"anonymousGroup": "all", "groups": [{"groupname": "all", "roles": [{"rolename": "reader"}]}],
-		"roles": [{"rolename": "reader", "acls": [{"acltype": "subscribePattern", "topic": "open/#", "allow": true}]}]}`)
-	eachVersion(t, config("plugin "+found[0], "plugin_opt_config_file "+rules), func(s *site) {
+	eachVersion(t, rig.AllowingOnly(t, "open/#"), func(s *site) {
 		h := s.start(s.store(), "topics: ['#', open/a]")
 		s.mentions(h.failure(), "refused the subscription", `"#"`)
 		h.receiver().askAgain()

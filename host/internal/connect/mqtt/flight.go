@@ -23,9 +23,6 @@ type flight struct {
 	failure error
 }
 
-// firstAnswer is what a message awaits at each QoS.
-var firstAnswer = [...]wire.Type{0, wire.Puback, wire.Pubrec}
-
 func (f *flight) run(ctx context.Context) error {
 	for {
 		ended := f.collect()
@@ -82,7 +79,7 @@ func (f *flight) send(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.conn.Send(packets)
-	waiting := slot{awaits: firstAnswer[f.composer.qos]}
+	waiting := slot{awaits: wire.FirstAnswer(f.composer.qos)}
 	if f.composer.qos == 0 {
 		waiting.ping = s.conn.Ping()
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -50,6 +51,7 @@ type input struct {
 	maxSize      int
 	// cleanIsSet is true if the user chose clean_session.
 	cleanIsSet bool
+	toldExpiry bool
 
 	// memory belongs to the current receiver, if there is one.
 	memory   memory
@@ -132,6 +134,7 @@ func (in *input) Read(ctx context.Context) (stream.Delivery, error) {
 			return stream.Delivery{}, err
 		}
 		in.env.Log.Info("connected", "broker", in.client.broker, "client_id", in.client.hello.ClientID, "resumed", conn.SessionPresent)
+		in.checkSession(conn)
 		r = startReceiver(in, conn)
 		in.receiver.Store(r)
 	}
@@ -142,6 +145,21 @@ func (in *input) Read(ctx context.Context) (stream.Delivery, error) {
 		err = in.client.lost(err)
 	}
 	return delivery, err
+}
+
+// checkSession warns where the broker has not kept, or will not keep, the messages that the user counts on.
+func (in *input) checkSession(conn *wire.Conn) {
+	if in.client.hello.Clean {
+		return
+	}
+	if !conn.SessionPresent && slices.ContainsFunc(in.memory.subscriptions, func(s *subscription) bool { return s.stage == settled }) {
+		in.env.Log.Warn("the broker has lost the MQTT session, and any messages that it held for this input; see that it has persistence, and how soon its sessions expire")
+	}
+	if conn.SessionExpiry < in.client.hello.SessionExpiry && !in.toldExpiry {
+		in.toldExpiry = true
+		in.env.Log.Warn("the broker limits how long it holds messages while this input is away; raise its limit, or set session_expiry to match",
+			"limit", time.Duration(conn.SessionExpiry)*time.Second)
+	}
 }
 
 func (in *input) Status() stream.Status {

@@ -62,10 +62,12 @@ func (l *Link) listen(receive func([]byte)) error {
 		var reason wire.Reason
 		switch p.Type {
 		case wire.Publish:
-			var m wire.Message
-			if m, _, err = p.Message(l.conn.Version); err == nil {
+			if m, _, err := p.Message(l.conn.Version); err == nil {
 				receive(m.Payload)
 			}
+			fallthrough
+		case wire.Pubrel:
+			err = l.conn.Dismiss(p)
 		case wire.Suback:
 			_, reason, err = p.Suback(l.conn.Version)
 		case wire.Puback:
@@ -103,7 +105,11 @@ func (l *Link) await(ctx context.Context, what, topic string) error {
 // Send publishes at QoS 0, and never blocks.
 func (l *Link) Send(topic string, payload []byte) {
 	m := wire.Message{Topic: []byte(topic), Payload: payload}
-	l.conn.Send(m.Append(nil, l.conn.Version))
+	l.send(&m)
+}
+
+func (l *Link) send(m *wire.Message) {
+	l.conn.Send(m.Append(make([]byte, 0, m.Size(l.conn.Version)), l.conn.Version))
 }
 
 // Deliver publishes at QoS 1 and waits for the broker's answer. It retains the message if asked to and able to.
@@ -112,7 +118,7 @@ func (l *Link) Deliver(ctx context.Context, topic string, payload []byte, retain
 	if m.Size(l.conn.Version) > l.conn.MaxPacketSize {
 		return fmt.Errorf("%s takes at most %d bytes: %w", l.client.broker, l.conn.MaxPacketSize, wire.TooLarge)
 	}
-	if l.conn.Send(m.Append(nil, l.conn.Version)); m.QoS == 0 {
+	if l.send(&m); m.QoS == 0 {
 		return l.Err()
 	}
 	return l.await(ctx, "a message to", topic)

@@ -33,13 +33,8 @@ func (r *receiver) onPublish(p wire.Packet) error {
 	}
 
 	b := r.batch()
-	switch m.QoS {
-	case 1:
-		b.acks = wire.AppendAck(b.acks, wire.Puback, m.ID)
-	case 2:
-		// PUBREC lets the broker forget the message, so it too waits for the commit.
-		b.acks = wire.AppendAck(b.acks, wire.Pubrec, m.ID)
-	}
+	// PUBREC lets the broker forget the message as PUBACK does, so both wait for the commit.
+	b.acks = m.AppendAck(b.acks)
 	// Only a resumed session has a backlog that retained messages may be queued behind.
 	if m.Retain || m.QoS > 0 && r.conn.SessionPresent {
 		r.stir()

@@ -104,15 +104,15 @@ func (r *receiver) handle(p wire.Packet) error {
 	case wire.Publish:
 		return r.onPublish(p)
 	case wire.Pubrel:
-		id, _, err := p.Ack()
+		id, _, _ := p.Ack()
 		delete(r.in.memory.unreleased, id)
-		r.conn.Send(wire.AppendAck(nil, wire.Pubcomp, id))
-		return err
+		return r.conn.Dismiss(p)
 	case wire.Suback:
 		return r.onSuback(p)
 	case wire.Pingresp:
 		r.onPong()
 	case wire.Unsuback:
+		return r.onUnsuback(p)
 	default:
 		return wire.ErrMalformed
 	}

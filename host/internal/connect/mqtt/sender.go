@@ -40,7 +40,11 @@ func (s *sender) run() {
 	for ended := false; !ended; {
 		p, err := s.conn.Next()
 		s.mu.Lock()
-		if err == nil && p.Type != wire.Pingresp {
+		switch {
+		case err != nil, p.Type == wire.Pingresp:
+		case p.Type == wire.Publish, p.Type == wire.Pubrel:
+			err = s.conn.Dismiss(p)
+		default:
 			err = s.onAck(p)
 		}
 		if ended = err != nil; ended {

@@ -22,6 +22,8 @@ type handshake struct {
 	// unanswered maps the identifiers of SUBSCRIBE packets to what they ask for.
 	unanswered map[uint16]*subscription
 	refused    map[*subscription]bool
+	// stuck holds the retired subscriptions that the broker would not end.
+	stuck []*subscription
 	// settling is true while any subscription is not settled.
 	settling bool
 	// stirs counts the packets that show that more may come.
@@ -97,6 +99,23 @@ func (r *receiver) onSuback(p wire.Packet) error {
 	return nil
 }
 
+// onUnsuback keeps a subscription that the broker still has, so that its messages go on being discarded.
+func (r *receiver) onUnsuback(p wire.Packet) error {
+	if r.conn.Version != wire.V5 {
+		return nil
+	}
+	h := &r.handshake
+	id, reason, err := p.Suback(wire.V5)
+	if err != nil || id == 0 || int(id) > len(h.known) {
+		return wire.ErrMalformed
+	}
+	if s := h.known[id-1]; reason.Failed() && !slices.Contains(h.stuck, s) {
+		h.stuck = append(h.stuck, s)
+		r.in.env.Log.Warn("the broker refused to end an old subscription, so its messages still come and are discarded", "filter", s.subscription, "cause", reason)
+	}
+	return nil
+}
+
 // askAgain keeps the connection, so that the other filters flow and repeat nothing.
 func (r *receiver) askAgain() {
 	r.mu.Lock()
@@ -133,7 +152,9 @@ func (r *receiver) onPong() {
 		return
 	}
 	h.settling = false
-	memory.subscriptions = slices.DeleteFunc(slices.Clone(memory.subscriptions), func(s *subscription) bool { return s.stage == retired })
+	memory.subscriptions = slices.DeleteFunc(slices.Clone(memory.subscriptions), func(s *subscription) bool {
+		return s.stage == retired && !slices.Contains(h.stuck, s)
+	})
 	r.restage(asked, settled)
 	memory.unsaved = true
 }

@@ -98,9 +98,9 @@ func (c *Conn) Next() (Packet, error) {
 	switch {
 	case err != nil:
 	case p.Type == Disconnect:
-		var reason Reason
+		var reason error = Reason(0)
 		if len(p.Body) > 0 {
-			reason = Reason(p.Body[0])
+			reason = Reason(p.Body[0]).explained(p.Body[1:], Disconnect)
 		}
 		err = fmt.Errorf("the broker ended the connection: %w", reason)
 	case p.Type == Pingresp:
@@ -126,6 +126,22 @@ func (c *Conn) Send(packets []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.queue(packets...)
+}
+
+// Dismiss answers a PUBLISH or PUBREL at once, for a client that stores nothing of it.
+// A broker may send messages that nobody subscribed to, and they too must be acknowledged.
+func (c *Conn) Dismiss(p Packet) error {
+	if p.Type == Pubrel {
+		id, _, err := p.Ack()
+		c.Send(AppendAck(nil, Pubcomp, id))
+		return err
+	}
+	m, ackable, err := p.Message(c.Version)
+	if !ackable {
+		return err
+	}
+	c.Send(m.AppendAck(nil))
+	return nil
 }
 
 // Ping sends a PINGREQ and returns its number. Once Pongs has reached that, the

@@ -27,6 +27,7 @@ type Hello struct {
 type Welcome struct {
 	SessionPresent                bool
 	KeepAlive                     uint16
+	SessionExpiry                 uint32
 	ReceiveMaximum, MaxPacketSize int
 	MaxQoS                        byte
 	Retain, SubscriptionIDs       bool
@@ -76,7 +77,7 @@ func (h *Hello) welcome(p Packet) (Welcome, error) {
 		return Welcome{}, reason
 	}
 	if p.Body[1] != 0 {
-		return Welcome{}, Reason(p.Body[1])
+		return Welcome{}, Reason(p.Body[1]).explained(p.Body[2:], Connack)
 	}
 	var said v5.Properties
 	if h.Version == V5 && len(p.Body) > 2 {
@@ -87,6 +88,7 @@ func (h *Hello) welcome(p Packet) (Welcome, error) {
 	w := Welcome{
 		SessionPresent:  p.Body[0]&1 != 0,
 		KeepAlive:       valueOr(said.ServerKeepAlive, 0),
+		SessionExpiry:   valueOr(said.SessionExpiryInterval, h.SessionExpiry),
 		ReceiveMaximum:  max(1, int(valueOr(said.ReceiveMaximum, 1<<16-1))),
 		MaxPacketSize:   int(min(valueOr(said.MaximumPacketSize, MaxBody), MaxBody)),
 		MaxQoS:          valueOr(said.MaximumQOS, 2),
@@ -163,7 +165,8 @@ func (c *Conn) sendEncoded(encode func(io.Writer) error) {
 	c.Send(packet.Bytes())
 }
 
-// Suback reads the answer to Subscribe. A reason that has not failed is the QoS granted.
+// Suback reads the answer to Subscribe, where a reason that has not failed is the QoS granted,
+// or MQTT 5's answer to Unsubscribe.
 func (p Packet) Suback(v Version) (id uint16, reason Reason, err error) {
 	c := cursor{rest: p.Body}
 	id = c.uint16()

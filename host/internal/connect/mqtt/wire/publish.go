@@ -35,6 +35,17 @@ func (p Packet) Message(v Version) (m Message, ackable bool, err error) {
 	return m, true, c.err
 }
 
+// AppendAck appends the first answer that the message's QoS calls for, if any.
+func (m *Message) AppendAck(dst []byte) []byte {
+	if m.QoS == 0 {
+		return dst
+	}
+	return AppendAck(dst, FirstAnswer(m.QoS), m.ID)
+}
+
+// FirstAnswer returns what a message of a QoS awaits, which at QoS 0 is 0.
+func FirstAnswer(qos byte) Type { return [...]Type{0, Puback, Pubrec}[qos] }
+
 // Size returns the length of the whole packet.
 func (m *Message) Size(v Version) int {
 	body := m.bodySize(v)

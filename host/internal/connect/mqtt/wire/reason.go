@@ -1,6 +1,11 @@
 package wire
 
-import "fmt"
+import (
+	"bytes"
+	"fmt"
+
+	v5 "github.com/eclipse/paho.golang/packets"
+)
 
 // A Reason is an MQTT 5 reason code. Those of 3.1.1 are translated to it.
 type Reason byte
@@ -66,4 +71,20 @@ func (r Reason) Error() string {
 		return text
 	}
 	return fmt.Sprintf("reason code %#02x", byte(r))
+}
+
+// explained adds what the properties that follow r in a packet say. Cloud brokers tell the real cause only there.
+func (r Reason) explained(properties []byte, in Type) error {
+	var said v5.Properties
+	var err error = r
+	if said.Unpack(bytes.NewBuffer(properties), byte(in)) != nil {
+		return err
+	}
+	if said.ReasonString != "" {
+		err = fmt.Errorf("%w (%.200q)", err, said.ReasonString)
+	}
+	if said.ServerReference != "" {
+		err = fmt.Errorf("%w; it refers to %.200q", err, said.ServerReference)
+	}
+	return err
 }

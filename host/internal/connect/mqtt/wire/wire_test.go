@@ -60,6 +60,7 @@ func TestGreetingIsRefused(t *testing.T) {
 		"\x20\x02\x00\x01":         BadVersion,
 		"\x20\x03\x00\x86\x00":     BadPassword,
 		"\x20\x04\x00\x00\x01\x7f": ErrMalformed,
+		"\x20\x04\x00\x87\x01\x7f": NotAuthorized,
 		"HTTP/1.1 400 Bad Request": ErrNotMQTT,
 	} {
 		if _, err := answer(t, reply); !errors.Is(err, want) {
@@ -82,6 +83,21 @@ func TestBrokersLimitsAndReasonAreRead(t *testing.T) {
 	}
 }
 
+func TestTheBrokersOwnWordsAreShown(t *testing.T) {
+	_, err := answer(t, "\x20\x0e\x00\x9c\x0b\x1f\x00\x04gone\x1c\x00\x01b")
+	if want := `use another server ("gone"); it refers to "b"`; err == nil || err.Error() != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
+	c, err := answer(t, "\x20\x03\x00\x00\x00"+"\xe0\x09\x87\x07\x1f\x00\x04ACL\n")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close(context.Background())
+	if _, err := c.Next(); !errors.Is(err, NotAuthorized) || !strings.HasSuffix(err.Error(), `not authorized ("ACL\n")`) {
+		t.Errorf("got %v", err)
+	}
+}
+
 // FuzzPackets checks that no bytes cause a panic, and that a message that was read is written back the same.
 func FuzzPackets(f *testing.F) {
 	m := Message{Topic: []byte("t"), QoS: 1, ID: 1, Properties: AppendUserProperty([]byte{11, 1}, []byte("k"), nil)}
@@ -99,6 +115,7 @@ func FuzzPackets(f *testing.F) {
 			}
 			_, _, _ = p.Ack()
 			_, _, _ = p.Suback(V5)
+			_ = Unspecified.explained(p.Body, Disconnect)
 			_, _ = (&Hello{Version: V5}).welcome(p)
 			m, _, err := p.Message(V5)
 			if err != nil || new(Properties).Parse(m.Properties) != nil {
