@@ -12,9 +12,14 @@ const (
 	envelopeVersion = 1
 )
 
-// Enclose returns the record that stands for c in the outbox. It builds the metadata in meta.
+// Enclose returns the record that stands for c in the outbox. It reuses meta,
+// which is nil or the metadata of an earlier result.
 func Enclose(c *record.Carried, meta record.Meta) record.Record {
-	value := wire.String([]byte{envelopeVersion, byte(c.Kind)}, c.Port)
+	var value []byte
+	if len(meta) > 0 {
+		value = meta[0].Value[:0]
+	}
+	value = wire.String(append(value, envelopeVersion, byte(c.Kind)), c.Port)
 	value = wire.String(wire.Int(wire.Int(value, c.Watermark), c.Arrival), c.Origin.String())
 	rec := c.Record
 	rec.Meta = append(append(meta[:0], record.Header{Name: envelopeName, Value: value, Local: true}), c.Meta...)
@@ -22,7 +27,7 @@ func Enclose(c *record.Carried, meta record.Meta) record.Record {
 }
 
 // Carried undoes Enclose.
-func (o *Outgoing) Carried() (record.Carried, error) {
+func (o *Outgoing) Carried(origins *Origins) (record.Carried, error) {
 	if len(o.Meta) == 0 || o.Meta[0].Name != envelopeName {
 		return record.Carried{}, wire.ErrMalformed
 	}
@@ -30,9 +35,7 @@ func (o *Outgoing) Carried() (record.Carried, error) {
 	c := record.Carried{Kind: record.CarriedKind(r.Uint()), Port: r.Text(), Record: record.Record{
 		Payload: o.Payload, Key: o.Key, Meta: o.Meta[1:], Time: o.Time, Watermark: r.Int(), Arrival: r.Int(),
 	}}
-	if origin := r.Text(); origin != "" {
-		c.Origin.Source = &record.Source{Name: origin}
-	}
+	c.Origin = origins.Join("", r.Bytes())
 	return c, r.Err()
 }
 

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/brume-edge/brume/host/internal/record"
+	"github.com/brume-edge/brume/host/internal/stream"
 )
 
 // A decoder reads the items of one message. They point into it.
@@ -15,23 +16,23 @@ type decoder struct {
 	damaged bool
 	// headers counts those that it has made room for.
 	headers int
+	origins *stream.Origins
 }
 
 // decodeItems appends all of a message's items to dst, or none.
-func decodeItems(dst []item, h header, body []byte) ([]item, error) {
-	d, first := decoder{rest: body}, len(dst)
-	it := item{seq: h.after, Carried: record.Carried{Sender: h.sender}}
-	for len(d.rest) > 0 {
-		if it = d.next(&it); d.damaged || len(dst)-first == maxItems {
+func decodeItems(dst []item, h header, body []byte, origins *stream.Origins) ([]item, error) {
+	d, first := decoder{rest: body, origins: origins}, len(dst)
+	for before := (&item{seq: h.after, Carried: record.Carried{Sender: h.sender}}); len(d.rest) > 0; before = &dst[len(dst)-1] {
+		dst = append(dst, *before)
+		if d.next(&dst[len(dst)-1], before); d.damaged || len(dst)-first > maxItems {
 			return dst[:first], errDamaged
 		}
-		dst = append(dst, it)
 	}
 	return dst, nil
 }
 
-func (d *decoder) next(before *item) item {
-	it := *before
+// next reads a line into it, which starts as a copy of before.
+func (d *decoder) next(it, before *item) {
 	it.seq, it.Kind, it.Payload = before.seq+1, record.CarriedRecord, nil
 	size, ownMeta := -1, false
 	// A word for the watermark comes after that for the time.
@@ -77,10 +78,7 @@ func (d *decoder) next(before *item) item {
 			}
 		case 'o':
 			was := before.Origin.String()
-			it.Origin = record.Origin{}
-			if origin := was[:d.index(index, min(len(was), maxShared))] + string(d.text(value)); origin != "" {
-				it.Origin.Source = &record.Source{Name: origin}
-			}
+			it.Origin = d.origins.Join(was[:d.index(index, min(len(was), maxShared))], d.text(value))
 		case 'n':
 			size = int(d.number(value, 0, maxMessage))
 		case 'm':
@@ -95,7 +93,6 @@ func (d *decoder) next(before *item) item {
 		}
 	}
 	d.damaged = d.damaged || it.seq > math.MaxInt64
-	return it
 }
 
 func (d *decoder) kind(word []byte) record.CarriedKind {

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/brume-edge/brume/host/internal/record"
+	"github.com/brume-edge/brume/host/internal/stream"
 )
 
 var update = flag.Bool("update", false, "write the golden files")
@@ -40,7 +41,7 @@ func decode(message []byte) (header, []item, error) {
 	if err != nil {
 		return h, nil, err
 	}
-	items, err := decodeItems(nil, h, body)
+	items, err := decodeItems(nil, h, body, new(stream.Origins))
 	return h, items, err
 }
 

@@ -108,10 +108,11 @@ func (in *kafkaInput) Read(ctx context.Context) (stream.Delivery, error) {
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	d := stream.Delivery{Release: read.Release}
+	p := newParcel()
 	for i := 0; i < len(read.Messages) && in.gap == nil; i++ {
-		d.Carried, in.gap = in.receive(d.Carried, &read.Messages[i])
+		in.gap = in.receive(p, &read.Messages[i])
 	}
+	d := p.seal(read.Release)
 	if in.gap != nil { // The next run reads the topic from its start, and drops what it has.
 		read.Position = nil
 	}
@@ -141,10 +142,10 @@ func (in *kafkaInput) fetch(ctx context.Context) (stream.Delivery, error) {
 	}
 }
 
-func (in *kafkaInput) receive(carried []record.Carried, m *record.Message) ([]record.Carried, error) {
+func (in *kafkaInput) receive(p *parcel, m *record.Message) error {
 	s, h, items := in.open(m.Payload, m.Origin)
 	if s == nil || h.verb != data {
-		return carried, nil
+		return nil
 	}
 	// An earlier life's records still count, once each, but only a new life becomes the current one.
 	l := s.find(h.store)
@@ -158,10 +159,11 @@ func (in *kafkaInput) receive(carried []record.Carried, m *record.Message) ([]re
 	case in.acceptGaps:
 		in.skip(s, l, h.after, "the topic lacks the ones before, and accept_gaps is set")
 	default:
-		return carried, stream.Fatal(fmt.Errorf("%s: records %d to %d of sender %q are not in the topic; to go on without them, set accept_gaps = true on this input",
+		return stream.Fatal(fmt.Errorf("%s: records %d to %d of sender %q are not in the topic; to go on without them, set accept_gaps = true on this input",
 			m.Origin, l.last+1, h.after, s.name))
 	}
-	return l.take(carried, items), nil
+	p.take(l, items)
+	return nil
 }
 
 func (in *kafkaInput) Status() stream.Status {

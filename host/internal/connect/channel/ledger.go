@@ -32,8 +32,9 @@ type ledger struct {
 	// senders keeps those that are no longer listed, in case they come back.
 	senders map[string]*sender
 	// told is the last Delivery.Partitions.
-	told  []string
-	items []item
+	told    []string
+	items   []item
+	origins stream.Origins
 
 	complained time.Time
 	passed     int
@@ -125,7 +126,7 @@ func (b *ledger) open(message []byte, from record.Origin) (s *sender, h header, 
 		err = fmt.Errorf("its sender %q is not among this input's senders, %q; list it, or correct the other side's sender", h.sender, b.names)
 	default:
 		clear(b.items)
-		if b.items, err = decodeItems(b.items[:0], h, body); err == nil {
+		if b.items, err = decodeItems(b.items[:0], h, body, &b.origins); err == nil {
 			return s, h, b.items
 		}
 	}
@@ -153,18 +154,6 @@ func (b *ledger) adopt(s *sender, store string) *life {
 func (b *ledger) skip(s *sender, l *life, through uint64, why string) {
 	b.log.Warn("going on from a sender's oldest record: "+why, "sender", s.name, "missing_from", l.last+1, "missing_through", through)
 	l.last, l.ended = through, false
-}
-
-// take appends the items that are not repeats. The caller has seen that there is no gap before them.
-func (l *life) take(carried []record.Carried, items []item) []record.Carried {
-	for i := range items {
-		if it := &items[i]; it.seq > l.last {
-			if l.last, l.ended = it.seq, it.Kind == record.CarriedEnd; !l.ended {
-				carried = append(carried, it.Carried)
-			}
-		}
-	}
-	return carried
 }
 
 // live returns the senders that have not ended.

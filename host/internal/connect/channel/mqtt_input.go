@@ -143,16 +143,16 @@ func (in *mqttInput) connect(ctx context.Context) (*mqtt.Link, error) {
 }
 
 // collect goes through the inbox. The delivery has no Position if nothing came of it.
-func (in *mqttInput) collect(link *mqtt.Link) (d stream.Delivery) {
+func (in *mqttInput) collect(link *mqtt.Link) stream.Delivery {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	type mark struct {
 		sender string
 		last   uint64
 	}
-	moved := map[*life]mark{}
+	moved, p := map[*life]mark{}, newParcel()
 	origin := record.Origin{Source: &record.Source{Name: in.route.topic()}}
-	for size := 0; size < stream.MaxBytes && len(d.Carried) < stream.MaxMessages; {
+	for size := 0; size < stream.MaxBytes && len(p.carried) < stream.MaxMessages; {
 		message, ok := in.inbox.next()
 		if !ok {
 			break
@@ -181,14 +181,16 @@ func (in *mqttInput) collect(link *mqtt.Link) (d stream.Delivery) {
 		if h.verb == ask {
 			in.answer(link, s, l, h)
 		} else {
-			d.Carried = l.take(d.Carried, items)
+			p.take(l, items)
 		}
 		if l.last != before {
 			moved[l] = mark{s.name, l.last}
 		}
 	}
+	d := p.seal(nil)
 	if len(moved) == 0 {
-		return d
+		d.Release()
+		return stream.Delivery{}
 	}
 	d.Position = in.position(nil)
 	d.Ack = func() {

@@ -20,8 +20,9 @@ type packer struct {
 	// since the next message must say that it follows the record before them.
 	hole struct{ after, through uint64 }
 	// doomed is the record that the broker found too large by itself.
-	doomed stream.Refusal
-	buffer []byte
+	doomed  stream.Refusal
+	buffer  []byte
+	origins stream.Origins
 }
 
 func (p *packer) resume(resume stream.Resume) error {
@@ -54,7 +55,7 @@ func (p *packer) pack(after uint64, records []stream.Outgoing) (message []byte, 
 	before, headers := item{seq: after}, 0
 	for ; n < min(len(records), maxItems); n++ {
 		it := item{seq: records[n].Seq}
-		if it.Carried, err = records[n].Carried(); err != nil {
+		if it.Carried, err = records[n].Carried(&p.origins); err != nil {
 			err = errors.New("it was queued before this output became a channel")
 			break
 		}
