@@ -9,6 +9,7 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/brume-edge/brume/host/internal/abi"
+	"github.com/brume-edge/brume/host/internal/connect/plugin"
 	"github.com/brume-edge/brume/host/internal/record"
 )
 
@@ -91,7 +92,7 @@ func (in *instance) process(rec *record.Record, cause abi.Cause, effects *abi.Ef
 		return err
 	}
 	msg := newMessage(payload, rec.Meta)
-	showKeyAndTime(msg, rec.Key, rec.Time)
+	plugin.ShowKeyAndTime(msg, rec.Key, rec.Time)
 	object := in.step.decode(payload)
 	if object != nil {
 		msg.SetStructured(object)

@@ -4,18 +4,12 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
+	"github.com/brume-edge/brume/host/internal/connect/plugin"
 	"github.com/brume-edge/brume/host/internal/record"
 	"github.com/brume-edge/brume/host/internal/stream"
-)
-
-// The metadata that shows a record's key and event time to Benthos. It is not passed on.
-const (
-	keyName  = "brume_key"
-	timeName = "brume_time"
 )
 
 // newMessage returns a Benthos message, which holds only the first of a repeated name in meta.
@@ -31,11 +25,6 @@ func newMessage(payload []byte, meta record.Meta) *service.Message {
 	return msg
 }
 
-func showKeyAndTime(msg *service.Message, key []byte, nanos int64) {
-	msg.MetaSetMut(keyName, string(key))
-	msg.MetaSetMut(timeName, time.Unix(0, nanos).UTC())
-}
-
 // changedMeta compares a message's metadata with what it was made from. It returns
 // the items of before that are untouched, with their order, repeats and marks, and
 // the new ones by name. A name that was changed is among the new ones.
@@ -46,7 +35,7 @@ func changedMeta(msg *service.Message, before record.Meta) (kept, added record.M
 		return had && (old == nil && value == nil || old != nil && isText && text == string(old))
 	}
 	_ = msg.MetaWalkMut(func(name string, value any) error { // It fails only if this does.
-		if name != keyName && name != timeName && !same(name, value) {
+		if name != plugin.KeyName && name != plugin.TimeName && !same(name, value) {
 			h := record.Header{Name: name}
 			if value != nil {
 				text, _ := msg.MetaGet(name)
@@ -60,7 +49,7 @@ func changedMeta(msg *service.Message, before record.Meta) (kept, added record.M
 
 	gone := func(h record.Header) bool {
 		value, has := msg.MetaGetMut(h.Name)
-		return h.Name != keyName && h.Name != timeName && (!has || !same(h.Name, value))
+		return h.Name != plugin.KeyName && h.Name != plugin.TimeName && (!has || !same(h.Name, value))
 	}
 	if !slices.ContainsFunc(before, gone) {
 		return before, added

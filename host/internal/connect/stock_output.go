@@ -5,9 +5,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"regexp"
+	"slices"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
+	"github.com/brume-edge/brume/host/internal/connect/plugin"
 	"github.com/brume-edge/brume/host/internal/record/encode"
 	"github.com/brume-edge/brume/host/internal/stream"
 )
@@ -77,7 +81,7 @@ func (out *stockOutput) write(ctx context.Context, rec stream.Outgoing) error {
 	// Benthos may hold on to a message after its write is cancelled.
 	rec.Payload, rec.Key, rec.Meta = bytes.Clone(payload), bytes.Clone(rec.Key), cloneMeta(rec.Meta)
 	msg := newMessage(rec.Payload, rec.Meta)
-	showKeyAndTime(msg, rec.Key, rec.Time)
+	plugin.ShowKeyAndTime(msg, rec.Key, rec.Time)
 	msg.MetaSetMut(stream.IDName, string(id))
 
 	err = out.output.Write(ctx, withOutgoing(msg, &rec))
@@ -86,12 +90,25 @@ func (out *stockOutput) write(ctx context.Context, rec stream.Outgoing) error {
 		return nil
 	case refused:
 		return &stream.Refusal{Seq: rec.Seq, Cause: refusal.Cause}
+	case out.givesUp(err):
+		return &stream.Refusal{Seq: rec.Seq, Cause: out.redact(err)}
 	case ctx.Err() != nil:
 		// The record is still on its way. It must not arrive after later ones.
 		controlsOf(out.output).closeNow()
 		_ = out.Close(ctx)
 	}
 	return out.redact(err)
+}
+
+// httpStatus finds the status in an error of http_client, whose type is internal to Benthos.
+var httpStatus = regexp.MustCompile(`HTTP request returned unexpected response code \((\d+)\)`)
+
+// givesUp reports whether err has a status in http_client's drop_on. Benthos itself only ends its own retries for those.
+func (out *stockOutput) givesUp(err error) bool {
+	options, _ := out.config["http_client"].(map[string]any)
+	statuses, _ := options["drop_on"].([]any)
+	match := httpStatus.FindStringSubmatch(err.Error())
+	return match != nil && slices.ContainsFunc(statuses, func(status any) bool { return fmt.Sprint(status) == match[1] })
 }
 
 // Close need not wait for anything to be sent, since Write has.

@@ -196,6 +196,7 @@ func (p *part) evaluate(rec *stream.Outgoing) ([]byte, error) {
 	for _, h := range slices.Backward(rec.Meta) {
 		msg.MetaSetMut(h.Name, string(h.Value))
 	}
+	ShowKeyAndTime(msg, rec.Key, rec.Time)
 	text, err := p.expression.TryBytes(msg)
 	if err != nil {
 		return nil, fmt.Errorf("${! %s }: %w", p.source, err)

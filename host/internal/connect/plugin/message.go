@@ -1,0 +1,19 @@
+package plugin
+
+import (
+	"time"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+)
+
+// The metadata that shows a record's key and event time to Benthos. It is not passed on.
+const (
+	KeyName  = "brume_key"
+	TimeName = "brume_time"
+)
+
+// ShowKeyAndTime lets Bloblang read them as KeyName and TimeName.
+func ShowKeyAndTime(msg *service.Message, key []byte, nanos int64) {
+	msg.MetaSetMut(KeyName, string(key))
+	msg.MetaSetMut(TimeName, time.Unix(0, nanos).UTC())
+}
