@@ -5,9 +5,10 @@ import (
 	"time"
 )
 
-// A Form is a TOML file of another kind, read as a pipeline file is: with
-// variables, with options, and with all of its problems together and at their lines.
+// A Form reads a Document of another kind as a pipeline file is read: with
+// variables, with options, and with all of its problems together.
 type Form struct {
+	// Root is the Document's, with the variables replaced.
 	Root Table
 	r    *reader
 }
@@ -15,16 +16,12 @@ type Form struct {
 // LoadForm reads a file that messages call a file of that kind. The Form
 // is nil if the file is not TOML; otherwise it collects the problems itself.
 func LoadForm(file, kind string, lookupEnv func(string) (string, bool)) (*Form, Problems) {
-	text, problems := readSource(file, kind)
+	doc, problems := LoadDocumentOf(file, kind, MaxFileSize)
 	if problems != nil {
 		return nil, problems
 	}
-	root, found, problems := decode(file, kind, text)
-	if problems != nil {
-		return nil, problems
-	}
-	r := &reader{Pipeline: &Pipeline{File: file, Dir: filepath.Dir(file), places: found}, lookupEnv: lookupEnv}
-	return &Form{Root: r.expand(nil, root).(Table), r: r}, nil
+	r := &reader{Pipeline: &Pipeline{File: file, Dir: filepath.Dir(file), doc: *doc}, lookupEnv: lookupEnv}
+	return &Form{Root: r.expand(nil, doc.Root).(Table), r: r}, nil
 }
 
 // Read sets options from the table at path, which may be absent, and reports any other keys.
@@ -33,7 +30,7 @@ func (f *Form) Read(path []string, table any, options ...Option) {
 }
 
 // Keys returns the keys of the table at path, in the file's order.
-func (f *Form) Keys(path []string, table Table) []string { return f.r.keys(path, table) }
+func (f *Form) Keys(path []string, table Table) []string { return f.r.doc.Keys(path, table) }
 
 // Fail adds a problem with the key at path.
 func (f *Form) Fail(path []string, format string, args ...any) { f.r.fail(path, format, args...) }

@@ -53,7 +53,7 @@ func (r *reader) link(nodesLost bool) {
 
 func (r *reader) failEdge(n *node, i int, what string) {
 	problem := r.Problem(n.path(), "from = %q %s", n.from[i], what)
-	problem.Line = r.places.find(n.path("from", strconv.Itoa(i))).line
+	problem.Line = r.doc.Line(n.path("from", strconv.Itoa(i)))
 	r.problems = append(r.problems, problem)
 }
 

@@ -31,7 +31,7 @@ func (r *reader) readNodes(top Table, kind string, read func(*node, Table)) {
 	if !ok && top[kind] != nil {
 		r.fail([]string{kind}, "each %s is a table with a name of its own: write [%[1]s.NAME]", kind)
 	}
-	for _, name := range r.keys([]string{kind}, all) {
+	for _, name := range r.doc.Keys([]string{kind}, all) {
 		n := &node{kind: kind, name: name, usable: true}
 		table, ok := all[name].(Table)
 		if !ok {
@@ -47,7 +47,7 @@ func (r *reader) readNodes(top Table, kind string, read func(*node, Table)) {
 			n.usable = false
 		}
 		if other := r.byName[name]; other != nil {
-			r.fail(n.path(), "the %s on line %d has this name too; rename one of them", other.kind, r.places.find(other.path()).line)
+			r.fail(n.path(), "the %s on line %d has this name too; rename one of them", other.kind, r.doc.Line(other.path()))
 			n.usable = false
 		} else {
 			r.byName[name] = n
@@ -87,7 +87,7 @@ func (r *reader) readActor(n *node, table Table) {
 	r.unknown(n.path(), rest, options)
 	r.settleParallelism(n, table, a)
 
-	bodies := slices.DeleteFunc(r.keys(n.path(), table), func(key string) bool { return !slices.Contains(ActorBodies(), key) })
+	bodies := slices.DeleteFunc(r.doc.Keys(n.path(), table), func(key string) bool { return !slices.Contains(ActorBodies(), key) })
 	slipped := slices.ContainsFunc(ActorBodies(), func(body string) bool { return misspelt(body, rest, names(options)) })
 	switch {
 	case len(bodies) > 1:
@@ -170,7 +170,7 @@ func (r *reader) readWithComponent(n *node, table Table, options []Option) Compo
 
 // settleFormat lets an option of one format choose that format, and refuses it with any other.
 func (r *reader) settleFormat(n *node, table Table, f *record.Format) {
-	for _, key := range r.keys(n.path(), table) {
+	for _, key := range r.doc.Keys(n.path(), table) {
 		var owner string
 		switch key {
 		case "columns", "delimiter", "decimal":

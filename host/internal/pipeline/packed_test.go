@@ -71,9 +71,9 @@ m = """
 """ # gone
 #gone`
 	got := parseUnset(t, text).Text()
-	before, _, _ := decode("p.toml", "pipeline", []byte(text))
-	after, _, problems := decode("p.toml", "pipeline", got)
-	if problems != nil || !reflect.DeepEqual(before, after) || strings.Contains(string(got), "gone") || strings.Count(string(got), "\n") != strings.Count(text, "\n") {
+	before, _ := ParseDocument("p.toml", []byte(text))
+	after, problems := ParseDocument("p.toml", got)
+	if problems != nil || !reflect.DeepEqual(before.Root, after.Root) || strings.Contains(string(got), "gone") || strings.Count(string(got), "\n") != strings.Count(text, "\n") {
 		t.Errorf("got %v\n%s", problems, got)
 	}
 }

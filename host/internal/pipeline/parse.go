@@ -1,9 +1,7 @@
 package pipeline
 
 import (
-	"cmp"
 	"errors"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -46,18 +44,18 @@ type reader struct {
 // is not TOML. Otherwise it holds every node that is usable, and only the edges
 // between those, so that the caller can check them further and report all together.
 func Parse(file string, text []byte, lookupEnv func(string) (string, bool)) (*Pipeline, Problems) {
-	root, found, problems := decode(file, "pipeline", text)
+	doc, problems := decode(file, "pipeline", text, MaxFileSize)
 	if problems != nil {
 		return nil, problems
 	}
-	r := &reader{Pipeline: &Pipeline{File: file, text: PlainText(text), places: found}, lookupEnv: lookupEnv, byName: map[string]*node{}}
+	r := &reader{Pipeline: &Pipeline{File: file, doc: *doc}, lookupEnv: lookupEnv, byName: map[string]*node{}}
 	var err error
 	if r.Dir, err = filepath.Abs(filepath.Dir(file)); err != nil {
 		r.fail(nil, "cannot find the file's folder: %v", err)
 	}
 	r.Name = folderName(strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)))
 
-	top := r.expand(nil, root).(Table)
+	top := r.expand(nil, doc.Root).(Table)
 	options := append(topOptions(r.Pipeline), table("state", stateOptions(&r.State), ""))
 	known := append(names(options), inputKind, actorKind, outputKind)
 	meant := map[string]bool{}
@@ -86,7 +84,7 @@ func (r *reader) fail(path []string, format string, args ...any) {
 // read sets options from their defaults and from the table at path. It returns the keys that are left over.
 func (r *reader) read(path []string, table Table, options []Option) (rest []string) {
 	known := names(options)
-	rest = slices.DeleteFunc(r.keys(path, table), func(key string) bool { return slices.Contains(known, key) })
+	rest = slices.DeleteFunc(r.doc.Keys(path, table), func(key string) bool { return slices.Contains(known, key) })
 	for _, o := range options {
 		at := Below(path, o.Name)
 		value, given := table[o.Name]
@@ -124,7 +122,7 @@ func (r *reader) set(path []string, o Option, value any) {
 	}
 	problem := r.Problem(path, "%v", err)
 	if item, ok := errors.AsType[itemError](err); ok {
-		problem.Line = r.places.find(Below(path, strconv.Itoa(item.index))).line
+		problem.Line = r.doc.Line(Below(path, strconv.Itoa(item.index)))
 	}
 	r.problems = append(r.problems, problem)
 }
@@ -133,17 +131,6 @@ func (r *reader) unknown(path, keys []string, options []Option) {
 	for _, key := range keys {
 		r.fail(Below(path, key), "unknown key%s", suggest.Hint(key, names(options)))
 	}
-}
-
-// keys returns the keys of the table at path, in the file's order.
-func (r *reader) keys(path []string, table Table) []string { return r.places.keys(path, table) }
-
-func (ps places) keys(path []string, table Table) []string {
-	below := ps.find(path).below
-	offset := func(key string) int { return below.find([]string{key}).offset }
-	return slices.SortedFunc(maps.Keys(table), func(a, b string) int {
-		return cmp.Or(cmp.Compare(offset(a), offset(b)), cmp.Compare(a, b))
-	})
 }
 
 // misspelt reports whether one of the unknown keys will be reported as a slip for name.

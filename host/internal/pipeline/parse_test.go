@@ -87,7 +87,8 @@ func TestD5SavedByOtherEditors(t *testing.T) {
 	}
 	for _, text := range texts {
 		got, want := mustParse(t, text), mustParse(t, clean)
-		got.text, want.text = strings.TrimSpace(got.text), strings.TrimSpace(want.text)
+		got.doc.text, got.doc.bom, got.doc.crlf = strings.TrimSpace(got.doc.text), false, false
+		want.doc.text = strings.TrimSpace(want.doc.text)
 		equal(t, got, want)
 	}
 }
@@ -187,8 +188,7 @@ func FuzzParse(f *testing.F) {
 			equal(t, seen[s.name], false)
 			seen[s.name] = true
 		}
-		root, _, _ := decode("", "pipeline", []byte(text))
-		everyKeyHasAPlace(t, p.places, root)
+		everyKeyHasAPlace(t, p.doc.places, p.doc.Root)
 	})
 }
 

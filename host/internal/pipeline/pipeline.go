@@ -24,8 +24,7 @@ type Pipeline struct {
 	Executable string
 	Pack       *pack.Pack
 
-	text       string
-	places     places
+	doc        Document
 	unresolved []unresolved
 	secrets    []string
 }

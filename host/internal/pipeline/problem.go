@@ -61,23 +61,15 @@ func (ps Problems) Err() error {
 	return ps
 }
 
-// Problem blames the key at path, in which a list's element is named by its
-// index. It has the line of the deepest part of the path that is in the file.
+// Problem is Document.Problem with the pipeline's secrets hidden.
 func (p *Pipeline) Problem(path []string, format string, args ...any) Problem {
-	message := p.Redact(fmt.Sprintf(format, args...))
-	message = strings.Join(strings.FieldsFunc(message, func(r rune) bool { return r == '\n' || r == '\r' }), " ")
-	return Problem{File: p.File, Line: p.places.find(path).line, Path: dotted(path), Message: message}
+	problem := p.doc.Problem(path, "%s", p.Redact(fmt.Sprintf(format, args...)))
+	problem.File = p.File
+	return problem
 }
 
-// TextLine returns the line of the file that holds line n, counted from 1, of the string at path.
-func (p *Pipeline) TextLine(path []string, n int) int { return p.places.find(path).textLine(n) }
-
-func (at *place) textLine(n int) int {
-	if at.firstText == 0 {
-		return at.line
-	}
-	return min(at.firstText+max(n, 1)-1, at.lastText)
-}
+// TextLine is Document.TextLine.
+func (p *Pipeline) TextLine(path []string, n int) int { return p.doc.TextLine(path, n) }
 
 // An unresolved value holds a variable that could not be replaced.
 type unresolved struct {

@@ -24,47 +24,56 @@ func Load(file string) (*Pipeline, Problems) { return LoadWith(file, os.LookupEn
 
 // LoadWith is Load with the variables that lookupEnv finds.
 func LoadWith(file string, lookupEnv func(string) (string, bool)) (*Pipeline, Problems) {
-	text, problems := readSource(file, "pipeline")
-	if problems != nil {
-		return nil, problems
-	}
-	if pack.IsExecutable(text) {
+	text, err := readBounded(file, MaxFileSize)
+	switch {
+	case err != nil:
+		return nil, unreadable(file, "pipeline", err)
+	case pack.IsExecutable(text):
 		return loadPacked(file, lookupEnv)
 	}
 	return Parse(file, text, lookupEnv)
 }
 
-func readSource(file, kind string) ([]byte, Problems) {
-	text, err := readBounded(file)
-	if err != nil {
-		if onPath, ok := errors.AsType[*fs.PathError](err); ok {
-			err = onPath.Err
-		}
-		return nil, Problems{{File: file, Message: "cannot read the " + kind + " file: " + err.Error()}}
+// ReadFile reads up to limit bytes of a file that messages call a file of that kind.
+func ReadFile(file, kind string, limit int) ([]byte, Problems) {
+	raw, err := readBounded(file, limit)
+	switch {
+	case err != nil:
+		return nil, unreadable(file, kind, err)
+	case len(raw) > limit:
+		return nil, tooLarge(file, kind, limit)
 	}
-	return text, nil
+	return raw, nil
 }
 
-func readBounded(file string) ([]byte, error) {
+// readBounded reads a byte more than limit, if the file has it.
+func readBounded(file string, limit int) ([]byte, error) {
 	f, err := os.Open(file)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, MaxFileSize+1))
+	return io.ReadAll(io.LimitReader(f, int64(limit)+1))
+}
+
+func unreadable(file, kind string, err error) Problems {
+	if onPath, ok := errors.AsType[*fs.PathError](err); ok {
+		err = onPath.Err
+	}
+	return Problems{{File: file, Message: "cannot read the " + kind + " file: " + err.Error()}}
+}
+
+func tooLarge(file, kind string, limit int) Problems {
+	return Problems{{File: file, Message: fmt.Sprintf("the file is larger than %s; is it a %s file?", FormatSize(int64(limit)), kind)}}
 }
 
 // decode parses a file's bytes as TOML. Messages call it a file of that kind.
-func decode(file, kind string, raw []byte) (map[string]any, places, Problems) {
-	return decodeUpTo(file, kind, raw, MaxFileSize)
-}
-
-func decodeUpTo(file, kind string, raw []byte, limit int) (map[string]any, places, Problems) {
-	fail := func(line int, format string, args ...any) (map[string]any, places, Problems) {
-		return nil, nil, Problems{{File: file, Line: line, Message: fmt.Sprintf(format, args...)}}
+func decode(file, kind string, raw []byte, limit int) (*Document, Problems) {
+	fail := func(line int, format string, args ...any) (*Document, Problems) {
+		return nil, Problems{{File: file, Line: line, Message: oneLine(fmt.Sprintf(format, args...))}}
 	}
 	if len(raw) > limit {
-		return fail(0, "the file is larger than %s; is it a %s file?", FormatSize(int64(limit)), kind)
+		return nil, tooLarge(file, kind, limit)
 	}
 	text := PlainText(raw)
 	found, tooDeep := locate(text)
@@ -74,7 +83,10 @@ func decodeUpTo(file, kind string, raw []byte, limit int) (map[string]any, place
 	root := map[string]any{}
 	_, err := toml.Decode(text, &root)
 	if err == nil {
-		return root, found, nil
+		return &Document{
+			File: file, Root: root, text: text, places: found,
+			bom: bytes.HasPrefix(raw, []byte("\ufeff")), crlf: bytes.Contains(raw, []byte("\r\n")),
+		}, nil
 	}
 	syntax, ok := errors.AsType[toml.ParseError](err)
 	if !ok {

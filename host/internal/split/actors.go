@@ -28,7 +28,7 @@ type casting struct {
 }
 
 func (r *Result) addActors(ctx context.Context, a *app.App, o Options, c *cut) pipeline.Problems {
-	doc, problems := loadDocument(o.Actors, "actors", pipeline.MaxFileSize)
+	doc, problems := pipeline.LoadDocumentOf(o.Actors, "actors", pipeline.MaxFileSize)
 	if doc == nil {
 		return problems
 	}

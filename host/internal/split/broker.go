@@ -10,7 +10,7 @@ import (
 const DefaultVia = "mqtt://localhost:1883"
 
 var (
-	brokerURL = regexp.MustCompile(`^(kafka|mqtts?|wss?)://[\w.:\[\]-]+(,[\w.:\[\]-]+)*(/[\w./-]*)?$`)
+	brokerURL = regexp.MustCompile(`^(kafka|mqtts?|tcp|ssl|wss?)://[\w.:\[\]-]+(,[\w.:\[\]-]+)*(/[\w./-]*)?$`)
 	loopback  = regexp.MustCompile(`://(localhost|127\.[\d.]+|\[::1\])([:,/]|$)`)
 )
 
@@ -23,7 +23,7 @@ func ParseBroker(url string) (Broker, error) {
 	case strings.ContainsAny(url, "@?"):
 		return Broker{}, errors.New("credentials would be written into the parts; leave them out, and set BRUME_VIA_USER and BRUME_VIA_PASSWORD where the parts run")
 	case !brokerURL.MatchString(url):
-		return Broker{}, errors.New("expected kafka://HOST:PORT or mqtt://HOST:PORT (or mqtts, ws, wss)")
+		return Broker{}, errors.New("expected kafka://HOST:PORT or mqtt://HOST:PORT (or mqtts, tcp, ssl, ws, wss)")
 	}
 	return Broker{url}, nil
 }

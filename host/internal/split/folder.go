@@ -81,7 +81,7 @@ func (r *Result) readLedger() (map[string]bool, pipeline.Problems) {
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return lines, nil
 	}
-	raw, problems := readFile(path, "ledger", maxLedger)
+	raw, problems := pipeline.ReadFile(path, "ledger", maxLedger)
 	text, known := strings.CutPrefix(pipeline.PlainText(raw), ledgerVersion)
 	if problems == nil && !known {
 		problems = fault(path, "this version of brume split did not write it; give --out another folder")

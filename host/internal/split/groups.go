@@ -56,7 +56,7 @@ func autoCut(g *workflow.Graph, k int) *cut {
 
 // readGroups cuts a graph as a groups file says. The cut is nil if the file has no groups to go by.
 func readGroups(g *workflow.Graph, file string) (*cut, pipeline.Problems) {
-	doc, problems := loadDocument(file, "groups", maxGroupsFile)
+	doc, problems := pipeline.LoadDocumentOf(file, "groups", maxGroupsFile)
 	if doc == nil {
 		return nil, problems
 	}

@@ -168,7 +168,7 @@ func (s *splitter) relocate(n *node) table {
 func (s *splitter) copyIn(path, kind, extension string) string {
 	if s.copied[path] == "" {
 		name := s.fileNames.name(cmp.Or(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), kind), extension)
-		content, problems := readFile(path, kind, maxCopied)
+		content, problems := pipeline.ReadFile(path, kind, maxCopied)
 		s.copied[path], s.result.Files[name], s.problems = name, content, append(s.problems, problems...)
 		s.result.sources = append(s.result.sources, path)
 	}

@@ -5,11 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -57,14 +53,14 @@ func Split(ctx context.Context, a *app.App, o Options) (*Result, error) {
 		return nil, err
 	}
 	r := &Result{Files: map[string][]byte{}, out: out, sources: []string{o.Workflow, o.Groups, o.Actors}}
-	raw, problems := readFile(o.Workflow, "workflow", workflow.MaxFileSize)
+	raw, problems := pipeline.ReadFile(o.Workflow, "workflow", workflow.MaxFileSize)
 	switch {
 	case problems != nil:
 	case len(bytes.TrimSpace(raw)) == 0:
 		problems = fault(o.Workflow, "the file is empty; name a pipeline, a DAX file or a WfFormat file")
 	case pack.IsExecutable(raw):
 		problems = fault(o.Workflow, "it is an executable; name the pipeline's TOML file")
-	case workflow.IsImported(raw):
+	case workflow.IsImported(o.Workflow, raw):
 		problems = r.splitImported(ctx, a, o, raw)
 	case o.Actors != "":
 		problems = fault(o.Workflow, "a pipeline has its actors already; remove --actors")
@@ -144,35 +140,6 @@ func (r *Result) warn(format string, args ...any) {
 
 func fault(file, format string, args ...any) pipeline.Problems {
 	return pipeline.Problems{{File: file, Message: fmt.Sprintf(format, args...)}}
-}
-
-func readFile(file, kind string, limit int64) ([]byte, pipeline.Problems) {
-	var raw []byte
-	f, err := os.Open(file)
-	if err == nil {
-		defer f.Close()
-		raw, err = io.ReadAll(io.LimitReader(f, limit+1))
-	}
-	if onPath, ok := errors.AsType[*fs.PathError](err); ok {
-		err = onPath.Err
-	}
-	switch {
-	case err != nil:
-		return nil, fault(file, "cannot read the %s file: %v", kind, err)
-	case int64(len(raw)) > limit:
-		return nil, fault(file, "a %s file may be at most %s", kind, pipeline.FormatSize(limit))
-	}
-	return raw, nil
-}
-
-func loadDocument(file, kind string, limit int) (*pipeline.Document, pipeline.Problems) {
-	raw, problems := readFile(file, kind, int64(limit))
-	if problems != nil {
-		return nil, problems
-	}
-	doc, err := pipeline.ParseDocumentOf(file, kind, raw, limit)
-	problems, _ = errors.AsType[pipeline.Problems](err)
-	return doc, problems
 }
 
 // A namer hands out names that are fit for nodes and files, and differ by more than case.

@@ -53,6 +53,8 @@ func TestAllThatIsWrongIsRefusedTogether(t *testing.T) {
 	}
 	f.refuses(Options{Workflow: "workflow"}, "add --groups FILE or --auto K")
 	f.refuses(Options{Workflow: "workflow", Auto: 5}, "more groups than its 4 vertices")
+	f.write("w.json", "// exported\n{}")
+	f.refuses(Options{Workflow: "w.json", Auto: 1}, "w.json:1: not valid JSON")
 	for text, want := range map[string]string{
 		dax[:300]:          "not valid XML",
 		"<html></html>":    "has <html> at the top",

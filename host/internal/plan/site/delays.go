@@ -4,9 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -115,23 +113,15 @@ func (r *reader) readFile(file string) matrix {
 }
 
 func readMatrix(file string) (matrix, error) {
-	f, err := os.Open(file)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	raw, err := io.ReadAll(io.LimitReader(f, maxMatrix+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(raw) > maxMatrix {
-		return nil, fmt.Errorf("%s is larger than %s; keep only the regions that the site needs", file, pipeline.FormatSize(maxMatrix))
+	raw, problems := pipeline.ReadFile(file, "delays", maxMatrix)
+	if problems != nil {
+		return nil, problems
 	}
 	const shape = `write it as {"data": {"FROM": {"TO": MILLISECONDS}}}`
 	var whole struct{ Data matrix }
 	text := pipeline.PlainText(raw)
 	line := func(offset int64) int { return 1 + strings.Count(text[:min(offset, int64(len(text)))], "\n") }
-	err = json.Unmarshal([]byte(text), &whole)
+	err := json.Unmarshal([]byte(text), &whole)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return nil, fmt.Errorf("%s:%d: not valid JSON: %w; %s", file, line(syntax.Offset), err, shape)
 	}

@@ -22,18 +22,18 @@ type reader struct {
 
 // Load reads the site file for a pipeline. The Site is nil if there are problems.
 func Load(file string, spec *pipeline.Pipeline, lookupEnv func(string) (string, bool)) (*Site, pipeline.Problems) {
-	doc, problems := pipeline.LoadForm(file, "site", lookupEnv)
-	if doc == nil {
+	form, problems := pipeline.LoadForm(file, "site", lookupEnv)
+	if form == nil {
 		return nil, problems
 	}
-	r := &reader{Site: &Site{doc: doc, Vertices: vertices(spec)}, Form: doc, spec: spec}
+	r := &reader{Site: &Site{form: form, Vertices: vertices(spec)}, Form: form, spec: spec}
 	// The nodes come first, since the other keys name them.
-	nodes, _ := doc.Root["node"].(pipeline.Table)
+	nodes, _ := form.Root["node"].(pipeline.Table)
 	r.readNodes(nodes)
 
 	var delays, streams, inputs, actors, outputs pipeline.Table
 	copies := MaxNodes
-	doc.Read(nil, doc.Root,
+	form.Read(nil, form.Root,
 		r.nodeOption("cloud", &r.Cloud).Need(`Name the central node, as in cloud = "frankfurt", above the first table.`),
 		pipeline.IntOption("copies", &copies, 1, MaxNodes),
 		pipeline.TableOption("node", &nodes).Need("Add a [node.NAME] table for each machine."),
@@ -46,10 +46,10 @@ func Load(file string, spec *pipeline.Pipeline, lookupEnv func(string) (string, 
 	r.readVertices(Input, inputs, copies)
 	r.readVertices(Actor, actors, copies)
 	r.readVertices(Output, outputs, 1)
-	if len(doc.Problems()) == 0 { // Any of them may be why an input seems unfed.
+	if len(form.Problems()) == 0 { // Any of them may be why an input seems unfed.
 		r.checkFed()
 	}
-	if problems := doc.Problems(); len(problems) > 0 {
+	if problems := form.Problems(); len(problems) > 0 {
 		return nil, problems
 	}
 	return r.Site, nil

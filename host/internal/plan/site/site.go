@@ -22,7 +22,7 @@ type Site struct {
 	// Vertices are the pipeline's inputs, actors and outputs, each after those that it reads.
 	Vertices []*Vertex
 
-	doc *pipeline.Form
+	form *pipeline.Form
 }
 
 // A Node is a machine. Its limits are +Inf if the file gives none.
@@ -88,5 +88,5 @@ type Yield struct{ Selectivity, Size *float64 }
 
 // Problem blames a key of the file.
 func (s *Site) Problem(path []string, format string, args ...any) pipeline.Problem {
-	return s.doc.Problem(path, format, args...)
+	return s.form.Problem(path, format, args...)
 }

@@ -41,10 +41,11 @@ type link struct {
 	line     int
 }
 
-// IsImported reports whether a file's bytes are XML or JSON, and so no pipeline.
-func IsImported(raw []byte) bool {
+// IsImported reports whether a file is XML or JSON, and so no pipeline.
+// Its name counts too, so that a slip on its first line is not reported as one in TOML.
+func IsImported(file string, raw []byte) bool {
 	start := strings.TrimSpace(pipeline.PlainText(raw[:min(len(raw), 4096)]))
-	return strings.HasPrefix(start, "<") || strings.HasPrefix(start, "{")
+	return strings.HasPrefix(start, "<") || strings.HasPrefix(start, "{") || strings.EqualFold(filepath.Ext(file), ".json")
 }
 
 // Import reads DAX or WfFormat. The graph is nil only if the file is neither. It may have cycles.
