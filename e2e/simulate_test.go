@@ -80,14 +80,14 @@ func TestSimulateStops(t *testing.T) {
 	s := newSite(t)
 	p := s.start("simulate", "--interval", "1ms")
 	p.printed(3)
-	p.stop().says("records sent, 0 set aside").neverSaid("\x1b")
-	s.run(0, "simulate", "--interval", "1h", "--for", "1m").says("1 records sent")
+	p.stop().says(" sent, 0 set aside").neverSaid("\x1b")
+	s.run(0, "simulate", "--interval", "1h", "--for", "1m").says("1 record sent")
 
 	s.write("uplink", "")
 	s.stdin = "{}\n{last\n"
 	p = s.start("simulate", "-", "--to", "uplink/out.jsonl").says("cannot deliver", "{last")
 	s.must(p.Cmd.Process.Signal(os.Interrupt))
-	p.exits(1).says("1 records were never delivered")
+	p.exits(1).says("1 record never reached the output")
 }
 
 func TestSimulateRefusesWrongFlags(t *testing.T) {
@@ -98,6 +98,7 @@ func TestSimulateRefusesWrongFlags(t *testing.T) {
 		"absent.csv":                    "absent.csv does not exist",
 		"a.csv --to a.csv":              "is a.csv itself",
 		"a.csv --time ts --interval 1s": "both set the pace",
+		"--to localhost:1883/plant":     "has no scheme",
 		"--speed NaN":                   "--speed must be",
 		"--until 2020-01-01T00:00:00Z":  "has passed",
 		"--format xml":                  "simulate: output.format: unknown value",
@@ -105,4 +106,6 @@ func TestSimulateRefusesWrongFlags(t *testing.T) {
 	} {
 		s.run(2, append([]string{"simulate"}, strings.Fields(flags)...)...).says(why).neverSaid("hunter2").prints()
 	}
+	s.write("a.log", shiftCSV)
+	s.run(1, "simulate", "a.log").says("not JSON", "--input-format")
 }

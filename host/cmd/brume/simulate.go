@@ -134,11 +134,11 @@ func (c *cli) simulate(ctx context.Context, o simulate.Options) error {
 	if err != nil && s.Sent == 0 {
 		return err
 	}
-	c.log.Info(fmt.Sprintf("%s records sent, %s set aside, in %s (%s a second)",
-		console.Count(s.Sent), console.Count(s.SetAside), s.Elapsed.Round(time.Millisecond), sendRate(s)))
+	c.log.Info(fmt.Sprintf("%s sent, %s set aside, in %s (%s a second)",
+		records(s.Sent), console.Count(s.SetAside), s.Elapsed.Round(time.Millisecond), sendRate(s)))
 	switch {
 	case err == nil && s.Undelivered > 0:
-		return fmt.Errorf("%s records were never delivered", console.Count(s.Undelivered))
+		return fmt.Errorf("%s never reached the output", records(s.Undelivered))
 	case err == nil && s.SetAside > 0 && ctx.Err() == nil:
 		return &exitError{status: exitSetAside}
 	}

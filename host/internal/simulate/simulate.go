@@ -5,6 +5,8 @@ package simulate
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/app"
@@ -117,7 +119,11 @@ func (s *Simulation) Run(ctx context.Context) error {
 		ctx, cancel = context.WithDeadline(ctx, s.pacer.stop.Add(deliveryGrace))
 		defer cancel()
 	}
-	return app.Run(ctx, []*app.Pipeline{s.pipeline}, nil)
+	err := app.Run(ctx, []*app.Pipeline{s.pipeline}, nil)
+	if err != nil && strings.Contains(err.Error(), "set format to") { // --format is the output's.
+		return fmt.Errorf("%w, with --input-format", err)
+	}
+	return err
 }
 
 // Status says how far a simulation has got.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -98,6 +99,8 @@ func (o Options) output() (table, error) {
 	return out, err
 }
 
+var hostAndPort = regexp.MustCompile(`^[^/]*[a-zA-Z\d\]]:\d{4,5}(/|$)`)
+
 // target returns the component that --to names. Its errors never quote it, as it may hold a password.
 func target(to string) (table, error) {
 	scheme, rest, isURL := strings.Cut(to, "://")
@@ -108,13 +111,15 @@ func target(to string) (table, error) {
 		return table{}, nil
 	case to == "-":
 		return table{"stdout": table{}}, nil
+	case !isURL && hostAndPort.MatchString(to):
+		return nil, errors.New("--to looks like a broker but has no scheme; start it with mqtt:// or kafka://, or with ./ for a file")
 	case !isURL:
 		return table{"file": table{"path": to}}, nil
 	case scheme == "file":
 		return table{"file": table{"path": rest}}, nil
 	case scheme == "http" || scheme == "https":
 		return table{"http_client": table{"url": to}}, nil
-	case scheme != "mqtt" && scheme != "mqtts" && scheme != "kafka":
+	case !slices.Contains([]string{"mqtt", "mqtts", "tcp", "ssl", "kafka"}, scheme):
 		return nil, errors.New("--to takes a path, or a URL that starts with mqtt, mqtts, kafka, http or https; for other outputs use --set")
 	case host == "" || topic == "":
 		return nil, fmt.Errorf("--to needs a host and a topic, as in %s://localhost/readings", scheme)

@@ -23,13 +23,13 @@ var sample = stream.Outgoing{
 func TestTemplateEscapesOnlyWhatItSubstitutes(t *testing.T) {
 	bracket := func(dst, text []byte, _ string) []byte { return append(append(append(dst, '<'), text...), '>') }
 	for text, want := range map[string]string{
-		"a/{machine}/{machine}":                        "a/<m/1>/<m/1>",
-		"{n} {t} {on} {at.line}":                       "<9007199254740993> <23.5> <true> <a>",
-		"{key}/{tag}/{@site}":                          "<k1>/<temp>/<north>",
+		"a/{machine}/{machine}":                     "a/<m/1>/<m/1>",
+		"{n} {t} {on} {at.line}":                    "<9007199254740993> <23.5> <true> <a>",
+		"{key}/{tag}/{@site}":                       "<k1>/<temp>/<north>",
 		`${! @brume_key }/${! @brume_time.type() }`: "<k1>/<timestamp>",
-		"$SYS/{{é}}":                                   "$SYS/{é}",
-		`${! this.at.line }/${! @site }`:               "<a>/<north>",
-		`${! {"a":"}"}.get("a") }{machine}`:            "<}><m/1>",
+		"$SYS/{{é}}":                                "$SYS/{é}",
+		`${! this.at.line }/${! @site }`:            "<a>/<north>",
+		`${! {"a":"}"}.get("a") }{machine}`:         "<}><m/1>",
 	} {
 		template, err := NewTemplate(text, bracket)
 		if err != nil {
