@@ -33,6 +33,7 @@ var benchmarks = []benchmark{
 	{"footprint", "size on disk, memory and CPU at rest, start-up, and sharing a module", footprint},
 	{"soak", "twenty minutes of mixed load, swaps, reloads and reconnections, watched for leaks", soak},
 	{"fog", "streaming against batches, and a split pipeline against a whole one over a slow link", fog},
+	{"replication", "nearest-first replication beside Raft, on the same delays", replication},
 	{"plan", "placing 200 streams on 33 nodes, beside the lower bound", placement},
 }
 
@@ -41,7 +42,7 @@ func main() {
 	if i < 0 {
 		fmt.Fprintln(os.Stderr, "usage: go run ./bench NAME [flags]; NAME -h lists the flags")
 		for _, b := range benchmarks {
-			fmt.Fprintf(os.Stderr, "  %-9s %s\n", b.name, b.about)
+			fmt.Fprintf(os.Stderr, "  %-11s %s\n", b.name, b.about)
 		}
 		os.Exit(2)
 	}

@@ -69,14 +69,23 @@ func placement(flags *flag.FlagSet) func(*lab) error {
 	}
 }
 
-func (l *lab) writeDelays(file string) (regions []string, err error) {
+// roundTrips reads a file of delays, or makes a synthetic one if there is none.
+func (l *lab) roundTrips(file string) (roundTrips, error) {
 	trips := roundTrips{Data: map[string]map[string]float64{}}
 	if file == "" {
 		trips.synthesize(rand.New(rand.NewPCG(l.seed, 1)))
 	} else if text, err := os.ReadFile(file); err != nil {
-		return nil, err
+		return trips, err
 	} else if err := json.Unmarshal(text, &trips); err != nil || len(trips.Data) == 0 {
-		return nil, fmt.Errorf("%s is not JSON with data[from][to]", file)
+		return trips, fmt.Errorf("%s is not JSON with data[from][to]", file)
+	}
+	return trips, nil
+}
+
+func (l *lab) writeDelays(file string) (regions []string, err error) {
+	trips, err := l.roundTrips(file)
+	if err != nil {
+		return nil, err
 	}
 	text, err := json.Marshal(trips)
 	if err != nil {
