@@ -81,6 +81,7 @@ OPERATOR and NODE are a name, or PIPELINE/NAME.`,
 		x.pipelineVerb("resume", "Go on after a pause", (*client.Client).Resume),
 		x.pipelineVerb("reload", "Have the host read a pipeline's file and modules again", (*client.Client).Reload),
 		x.savepointCommand(),
+		x.meshCommand(),
 	)
 	return cmd
 }

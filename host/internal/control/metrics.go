@@ -20,6 +20,9 @@ func (s *Server) metrics(w http.ResponseWriter, r *http.Request) error {
 	for _, m := range s.monitors() {
 		all.with("pipeline", m.Spec.Name).pipeline(m.report())
 	}
+	if s.mesh != nil {
+		all.mesh(s.mesh.Describe())
+	}
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	for _, name := range slices.Sorted(maps.Keys(all.families)) {
 		fmt.Fprint(w, all.families[name])

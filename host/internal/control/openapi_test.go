@@ -111,7 +111,7 @@ func TestOpenAPIHasExactlyTheFields(t *testing.T) {
 	}
 	for _, body := range []any{
 		client.Pipeline{}, client.Failure{}, client.Sample{}, client.Swap{}, client.Rescale{}, client.Error{},
-		client.OperatorNames{}, client.OperatorLatency{}, client.OperatorParallelism{},
+		client.OperatorNames{}, client.OperatorLatency{}, client.OperatorParallelism{}, client.Mesh{}, client.Member{},
 	} {
 		compareStruct(reflect.TypeOf(body))
 	}

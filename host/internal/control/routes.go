@@ -67,6 +67,10 @@ func (s *Server) routes() []route {
 		{"PUT", operator + "/module", slow, answer(s.swap)},
 		{"GET", operator + "/state/{key...}", quick, answer(s.keyState)},
 
+		{"GET", "/v1/mesh", quick, s.withMesh(nil)},
+		{"POST", "/v1/mesh/members", quick, s.withMesh(s.addMember)},
+		{"DELETE", "/v1/mesh/members/{member}", quick, s.withMesh(s.removeMember)},
+
 		{"GET", "/v1/getalloperators", quick, answer(s.getAllOperators)},
 		{"GET", "/v1/getlatency", quick, answer(s.getLatency)},
 		{"GET", "/v1/getoperatorparallelism", quick, answer(s.getParallelism)},
@@ -97,6 +101,9 @@ func (s *Server) handler() http.Handler {
 		h.Set("Cross-Origin-Resource-Policy", "same-origin")
 		h.Set("Cross-Origin-Opener-Policy", "same-origin")
 		h.Set("Cache-Control", "no-store")
+		if s.mesh != nil {
+			h.Set(meshHeader, "1")
+		}
 		mux.ServeHTTP(w, r)
 	})
 }

@@ -34,6 +34,8 @@ type Options struct {
 	Listen          string
 	TLSCert, TLSKey string
 	AllowPlainHTTP  bool
+	// Mesh is nil unless the host is a node.
+	Mesh Mesh
 }
 
 // An OptionError blames the options, so that trying again is of no use.
@@ -51,6 +53,7 @@ type Server struct {
 	// token is a digest, so that comparing takes the same time whatever the lengths.
 	token [sha256.Size]byte
 	taps  chan struct{}
+	mesh  Mesh
 
 	mu    sync.Mutex
 	added []*monitor
@@ -105,7 +108,7 @@ func Listen(a *app.App, o Options, state pipeline.State) (*Server, error) {
 	}
 	s := &Server{
 		log: a.Log, listener: netutil.LimitListener(socket, maxConnections), url: "http://" + socket.Addr().String(),
-		token: sha256.Sum256([]byte(token)), taps: make(chan struct{}, maxTaps),
+		token: sha256.Sum256([]byte(token)), taps: make(chan struct{}, maxTaps), mesh: o.Mesh,
 	}
 	if secure != nil {
 		s.listener, s.url = tls.NewListener(s.listener, secure), "https://"+socket.Addr().String()

@@ -1,5 +1,5 @@
 // Calls the host. Paths are relative, so that the page works behind a proxy's prefix.
-/** @import {Sample} from "./types.js" */
+/** @import {Mesh, Sample} from "./types.js" */
 
 const tokenItem = "brume-token";
 const patienceMS = 10_000;
@@ -46,6 +46,15 @@ export function call(method, path, body) {
   // A change waits for a commit or for new instances, which can take long on a small box.
   const signal = AbortSignal.timeout(method === "GET" ? patienceMS : 6 * patienceMS);
   return request(address(path), { method, signal, body: body && JSON.stringify(body) });
+}
+
+/**
+ * Asks for the mesh, if an earlier answer came from a host that has one.
+ * @type {(earlier: Response) => Promise<Mesh | undefined>}
+ */
+export async function meshOf(earlier) {
+  if (!earlier.headers.has("Brume-Mesh")) return undefined;
+  return (await request("v1/mesh", { signal: AbortSignal.timeout(patienceMS) })).json();
 }
 
 /**

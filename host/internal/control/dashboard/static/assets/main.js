@@ -1,11 +1,12 @@
 // Asks for the token, polls the host while the page is in view, and hands the answers to the panels.
-/** @import {Pipeline} from "./types.js" */
-import { Refusal, call, explain, forgetToken, hasToken, keepToken } from "./api.js";
+/** @import {Mesh, Pipeline} from "./types.js" */
+import { Refusal, call, explain, forgetToken, hasToken, keepToken, meshOf } from "./api.js";
 import { showDetails } from "./details.js";
 import { byId, field, html, onSubmit, setText } from "./dom.js";
 import { showErrors } from "./errors.js";
 import { clock } from "./format.js";
 import { showGraph } from "./graph.js";
+import { showMesh } from "./mesh.js";
 import { nodesOf } from "./nodes.js";
 import { showOverview } from "./overview.js";
 import { showPlots, suspendPlots } from "./plots.js";
@@ -16,6 +17,8 @@ const pollEveryMS = 1000;
 
 /** @type {Pipeline[]} */
 let pipelines = [];
+/** @type {Mesh | undefined} */
+let mesh;
 let selected = "";
 let answeredAt = 0;
 let away = false;
@@ -52,6 +55,7 @@ function showTabs() {
 function render() {
   const pipeline = current();
   showTabs();
+  showMesh(mesh);
   byId("pipeline").hidden = !pipeline;
   if (!pipeline) return suspend();
   const nodes = nodesOf(pipeline);
@@ -75,6 +79,7 @@ function select(name) {
 function askForToken(problem) {
   forgetToken();
   pipelines = [];
+  mesh = undefined;
   render();
   byId("gate").hidden = false;
   byId("forget").hidden = true;
@@ -88,7 +93,7 @@ function setAway(trouble) {
   away = trouble !== "";
   document.body.classList.toggle("away", away);
   const age = answeredAt ? ` These figures are from ${clock(answeredAt).slice(0, -4)}.` : "";
-  setText(byId("notice"), away ? `${trouble}${age} Trying again…` : pipelines.length ? "" : "No pipeline is running yet.");
+  setText(byId("notice"), away ? `${trouble}${age} Trying again…` : pipelines.length || mesh ? "" : "No pipeline is running yet.");
   // A tap whose host lost power would never end by itself.
   if (away) suspend();
 }
@@ -98,8 +103,10 @@ async function poll() {
   const mine = ++round;
   if (document.hidden) return suspend();
   try {
-    const answer = await (await call("GET", [])).json();
+    const response = await call("GET", []);
+    const [answer, site] = await Promise.all([response.json(), meshOf(response)]);
     if (mine !== round) return;
+    mesh = site;
     pipelines = answer ?? [];
     answeredAt = Date.now();
     byId("gate").hidden = true;

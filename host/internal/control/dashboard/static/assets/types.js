@@ -17,6 +17,10 @@
  * @typedef {{at: string, node: string, error: string, origin?: string, key?: string, payload?: string}} Failure
  * @typedef {{port?: string, key?: string, time?: string, record?: unknown, text?: string, dropped?: number}} Sample
  * @typedef {{parallelism: number, pause_ns: number}} Rescale
+ * @typedef {{name: string, address: string, reachable: boolean, round_trip_ns: number, trouble?: string}} Peer
+ * @typedef {{name: string, owner?: string, term: number, activity: string, trouble?: string,
+ *   replicas: {name: string, lag?: number, whole: boolean}[]}} MeshPipeline
+ * @typedef {{node: string, leader?: string, waiting?: string, peers: Peer[], pipelines: MeshPipeline[]}} Mesh
  * @typedef {Input & {role: "input"} | Operator & {role: "operator"} | Output & {role: "output"}} PipelineNode
  */
 
