@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -190,4 +191,26 @@ func TestAnIdleMeshWritesNothing(t *testing.T) {
 		_, err := s.nodes["b"].Sync(s.ctx)
 		return err == nil && maps.Equal(before, written())
 	})
+}
+
+func TestASurvivorCarriesOnAlone(t *testing.T) {
+	s := threeNodes(t)
+	s.claim("b", 0)
+	s.await("a has the claim", func() bool { return s.nodes["a"].machine.current().state.Pipelines["press"].Term == 1 })
+	for name := range s.nodes {
+		s.stop(name)
+	}
+	dropped, err := Recover(filepath.Join(s.dir, "a"), "a", slog.New(slog.DiscardHandler))
+	if err != nil || !slices.Equal(dropped, []string{"b", "c"}) {
+		t.Fatalf("dropped %v, %v", dropped, err)
+	}
+	a := s.start("a", "a", "b", "c")
+	s.claim("a", 1)
+
+	s.must(a.Add(s.ctx, "b", s.nodes["b"].address))
+	b := s.start("b", "a", "b", "c")
+	s.await("b is told that its log is of no use", func() bool { return strings.Contains(b.Waiting(), "a belongs to another mesh") })
+	s.wipe("b")
+	s.start("b", "a", "b", "c")
+	s.claim("b", 2)
 }
