@@ -71,6 +71,16 @@ func (s *stateCLI) storeVerb(use, short string, run func(ctx context.Context, lo
 	})
 }
 
+// changeVerb is storeVerb for those that change the store.
+func (s *stateCLI) changeVerb(use, short string, run func(ctx context.Context, local *store.Local, args []string) error) *cobra.Command {
+	return s.storeVerb(use, short, func(ctx context.Context, local *store.Local, args []string) error {
+		if err := run(ctx, local, args); err != nil {
+			return err
+		}
+		return app.Detach(local, s.log)
+	})
+}
+
 func (s *stateCLI) locate(file string) (err error) {
 	if s.spec, err = loadOutline(file); err != nil {
 		return err

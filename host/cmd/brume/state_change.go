@@ -64,7 +64,7 @@ func (s *stateCLI) importCommand() *cobra.Command {
 }
 
 func (s *stateCLI) dropCommand() *cobra.Command {
-	return s.storeVerb("drop PIPELINE NODE", "Discard an input's position, an actor's state or an output's backlog",
+	return s.changeVerb("drop PIPELINE NODE", "Discard an input's position, an actor's state or an output's backlog",
 		func(_ context.Context, local *store.Local, args []string) error {
 			n, err := admin.Drop(local, args[0])
 			if err != nil {
@@ -80,7 +80,7 @@ func (s *stateCLI) dropCommand() *cobra.Command {
 }
 
 func (s *stateCLI) renameCommand() *cobra.Command {
-	return s.storeVerb("rename PIPELINE OLD NEW", "Give a node's data to its new name", func(ctx context.Context, local *store.Local, args []string) error {
+	return s.changeVerb("rename PIPELINE OLD NEW", "Give a node's data to its new name", func(ctx context.Context, local *store.Local, args []string) error {
 		from, to := args[0], args[1]
 		if err := admin.Rename(ctx, local, from, to, s.kindOf(to)); err != nil {
 			return err
@@ -93,7 +93,7 @@ func (s *stateCLI) renameCommand() *cobra.Command {
 }
 
 func (s *stateCLI) keepCommand() *cobra.Command {
-	return s.storeVerb("keep PIPELINE NODE", "Let the next run use an actor's state, though the actor has changed",
+	return s.changeVerb("keep PIPELINE NODE", "Let the next run use an actor's state, though the actor has changed",
 		func(_ context.Context, local *store.Local, args []string) error {
 			err := admin.Keep(local, args[0])
 			if err == nil {

@@ -30,7 +30,7 @@ func Verify(s store.Reader) (entries int64, err error) {
 func check(key, value []byte) (err error) {
 	_, rest, ofNode := store.CutNode(key)
 	switch space := store.Space(key[0]); {
-	case space == store.Manifests && len(key) == 1:
+	case space == store.Manifests && len(key) == 1, space == store.Mesh:
 	case space == store.DeadLetters:
 		_, _, err = store.ParseDeadLetter(key, value)
 	case !ofNode:

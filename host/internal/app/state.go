@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 	"errors"
+	"log/slog"
 	"math/bits"
 	"os"
 	"path/filepath"
@@ -97,7 +98,19 @@ func (p *Pipeline) openLocal(cfg *runner.Config) error {
 		return err
 	}
 	p.log.Info(message)
-	return useDurable(cfg, dir, local)
+	if err := useDurable(cfg, dir, local); err != nil {
+		return err
+	}
+	return Detach(local, p.log)
+}
+
+// Detach is store.Detach, with a warning.
+func Detach(s store.Store, log *slog.Logger) error {
+	was, err := store.Detach(s)
+	if was {
+		log.Warn("this store was a mesh's copy, and is one no longer; if the node rejoins while its peers have theirs, it gives way to them")
+	}
+	return err
 }
 
 // useDurable fills in cfg for a store whose folder is dir.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/record/decode"
+	"github.com/brume-edge/brume/host/internal/store"
 )
 
 const (
@@ -66,6 +67,11 @@ func (l *loop) run(life context.Context, stop <-chan struct{}) error {
 				return err
 			}
 		}
+		// What was read before this point is acknowledged only if no other host has the pipeline by now.
+		if err := l.held(); err != nil {
+			l.fail(err)
+			return err
+		}
 		done := l.reading == 0 && l.replay == nil
 		wake := l.settle(done)
 		if done && l.flying == nil {
@@ -108,6 +114,13 @@ func (l *loop) run(life context.Context, stop <-chan struct{}) error {
 			return err
 		}
 	}
+}
+
+func (l *loop) held() error {
+	if leased, ok := l.cfg.Store.(store.Leased); ok {
+		return leased.Held()
+	}
+	return nil
 }
 
 // earlier returns the earlier of two times, where zero is never.

@@ -14,6 +14,7 @@ type Space byte
 const (
 	Manifests   Space = 'm' // nothing: what the pipeline looked like
 	DeadLetters Space = 'x' // number
+	Mesh        Space = 'n' // part: how far this copy of a mesh's pipeline is, and the pipeline itself
 
 	Overrides Space = 'v' // actor, part: what was changed while it ran
 
@@ -75,7 +76,7 @@ func CutTime(b []byte) (t int64, rest []byte, ok bool) {
 
 // CutNode splits a key into the node that it belongs to and the rest. It is false in a space that belongs to none.
 func CutNode(key []byte) (node, rest []byte, ok bool) {
-	if len(key) == 0 || Space(key[0]) == Manifests || Space(key[0]) == DeadLetters {
+	if len(key) == 0 || Space(key[0]) == Manifests || Space(key[0]) == DeadLetters || Space(key[0]) == Mesh {
 		return nil, nil, false
 	}
 	return bytes.Cut(key[1:], []byte{0})

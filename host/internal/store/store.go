@@ -25,6 +25,23 @@ type Store interface {
 	Close() error
 }
 
+// A Leased store is this process's only for a time. Before an input is acknowledged with
+// no commit, Held must say that the state is still current. Once it has failed, it always does.
+type Leased interface {
+	Store
+	Held() error
+}
+
+// Detach makes a mesh's copy a store like any other. One that is changed outside its mesh must
+// no longer pass for the copy that it was. It reports whether the store was such a copy.
+func Detach(s Store) (bool, error) {
+	changes, err := Removal(s, Prefix(Mesh.Key()))
+	if err != nil || len(changes) == 0 {
+		return false, err
+	}
+	return true, s.Commit(changes)
+}
+
 // A Change sets a key's value, which is never empty, or with a nil Value removes the key.
 type Change struct{ Key, Value []byte }
 

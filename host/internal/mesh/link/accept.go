@@ -87,9 +87,11 @@ func (l *Link) serve(s *stream) {
 	case purposePings:
 		handler = p.answerPings
 	case purposeFrames:
-		handler = p.receive
+		handler = p.receiver(&p.queue)
+	case purposeUrgent:
+		handler = p.receiver(&p.urgent)
 	}
-	if s.purpose <= purposeFrames {
+	if s.purpose.standing() {
 		// A peer dials these again only when it has given up on the old ones.
 		p.hangUp(func(old *stream) bool { return old != s && old.inbound && old.purpose == s.purpose })
 	}
@@ -106,10 +108,17 @@ func (p *peer) answerPings(_ string, conn net.Conn) {
 	}
 }
 
+// receiver reads the frames of the peer's queue that matches q.
+func (p *peer) receiver(q *queue) Handler {
+	return func(from string, conn net.Conn) {
+		nudge(p.called)
+		q.receiving.Lock()
+		defer q.receiving.Unlock()
+		p.receive(from, conn)
+	}
+}
+
 func (p *peer) receive(from string, conn net.Conn) {
-	nudge(p.called)
-	p.receiving.Lock()
-	defer p.receiving.Unlock()
 	for {
 		kind, payload, err := ReadFrame(conn, MaxPayload)
 		if _, broke := errors.AsType[*net.OpError](err); broke || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || p.life.Err() != nil {

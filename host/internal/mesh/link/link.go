@@ -1,7 +1,7 @@
 // Package link connects a node to the other members of its mesh, through one port and mutual TLS.
 //
-// A node dials each peer twice: once for its frames, and once for its pings, which therefore never
-// wait behind frames. Streams are further connections. Each connection opens with a frame whose
+// A node dials each peer three times: for its frames, its urgent frames and its pings, so that
+// none waits behind another kind. Streams are further connections. Each connection opens with a frame whose
 // kind is its Purpose, and the other side agrees with the same frame.
 package link
 
@@ -110,6 +110,21 @@ func (l *Link) Send(to string, kind byte, payload []byte) bool {
 	return p != nil && p.queue.push(frame{kind, payload})
 }
 
+// SendUrgent is Send for small frames that must not wait behind large ones. They keep their order
+// only among themselves, and Receive may be given one of them and one of the others at once.
+func (l *Link) SendUrgent(to string, kind byte, payload []byte) bool {
+	p := l.peer(to)
+	return p != nil && p.urgent.push(frame{kind, payload})
+}
+
+// Queued returns about how many of the bytes given to Send still wait for a peer.
+func (l *Link) Queued(to string) int {
+	if p := l.peer(to); p != nil {
+		return p.queue.waiting()
+	}
+	return 0
+}
+
 // A Peer is what this node knows of another member.
 type Peer struct {
 	Name, Address string
@@ -131,7 +146,7 @@ func (l *Link) Peers() []Peer {
 	peers := make([]Peer, 0, len(l.peers))
 	for _, p := range l.peers {
 		seen := p.seen
-		seen.Sent, seen.Dropped = p.queue.sent.Load(), p.queue.dropped.Load()
+		seen.Sent, seen.Dropped = p.queue.sent.Load()+p.urgent.sent.Load(), p.queue.dropped.Load()+p.urgent.dropped.Load()
 		peers = append(peers, seen)
 	}
 	slices.SortFunc(peers, func(a, b Peer) int {

@@ -28,11 +28,9 @@ type peer struct {
 	name, address string
 	life          context.Context
 	stop          context.CancelFunc
-	queue         queue
+	queue, urgent queue
 	// called is nudged when the peer dials this node, and so is worth dialling now.
 	called chan struct{}
-	// receiving is held while the peer's frames are read.
-	receiving sync.Mutex
 
 	// The link's mutex guards the rest.
 	seen  Peer
@@ -44,7 +42,7 @@ func newPeer(l *Link, name, address string) *peer {
 		link: l, name: name, address: address, called: make(chan struct{}, 1), conns: map[*stream]struct{}{},
 		seen: Peer{Name: name, Address: address, Err: errors.New("it has not answered yet")},
 	}
-	p.queue.wake = make(chan struct{}, 1)
+	p.queue.wake, p.urgent.wake = make(chan struct{}, 1), make(chan struct{}, 1)
 	p.life, p.stop = context.WithCancel(l.life)
 	return p
 }
@@ -77,13 +75,21 @@ func (p *peer) session() error {
 	if err != nil {
 		return err
 	}
-	p.queue.reset(true)
-	defer p.queue.reset(false)
+	defer frames.Close()
+	urgent, err := p.dial(p.life, purposeUrgent)
+	if err != nil {
+		return err
+	}
+	for _, q := range []*queue{&p.queue, &p.urgent} {
+		q.reset(true)
+		defer q.reset(false)
+	}
 
 	ctx, fail := context.WithCancelCause(p.life)
 	var parts sync.WaitGroup
 	parts.Go(func() { fail(p.ping(ctx, pings)) })
 	parts.Go(func() { fail(p.queue.drain(ctx, frames)) })
+	parts.Go(func() { fail(p.urgent.drain(ctx, urgent)) })
 	parts.Go(func() {
 		_, _ = frames.Read(make([]byte, 1)) // Nothing comes this way but the end.
 		fail(errHungUp)
@@ -91,6 +97,7 @@ func (p *peer) session() error {
 	<-ctx.Done()
 	pings.Close()
 	frames.Close()
+	urgent.Close()
 	parts.Wait()
 	return context.Cause(ctx)
 }

@@ -26,6 +26,8 @@ type frame struct {
 type queue struct {
 	wake          chan struct{}
 	sent, dropped atomic.Int64
+	// receiving is held while the frames that come the other way are read.
+	receiving sync.Mutex
 
 	mu     sync.Mutex
 	open   bool
@@ -47,6 +49,12 @@ func (q *queue) push(f frame) bool {
 		q.dropped.Add(1)
 	}
 	return fits
+}
+
+func (q *queue) waiting() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.size
 }
 
 // reset empties the queue, and opens or closes it.

@@ -22,7 +22,11 @@ const (
 	// Snapshot carries a copy of a pipeline's store, and Files its pipeline file and modules.
 	Snapshot
 	Files
+	purposeUrgent
 )
+
+// standing reports whether the link itself keeps one such connection to each peer.
+func (p Purpose) standing() bool { return p <= purposeFrames || p == purposeUrgent }
 
 const (
 	handshakeTimeout = 5 * time.Second
@@ -108,7 +112,7 @@ func (p *peer) track(conn *tls.Conn, purpose Purpose, inbound bool) (*stream, er
 			alike++
 		}
 	}
-	if alike >= maxConnections && purpose > purposeFrames {
+	if alike >= maxConnections && !purpose.standing() {
 		conn.NetConn().Close()
 		return nil, fmt.Errorf("%d connections are open already", alike)
 	}

@@ -136,7 +136,12 @@ func (r *Replica) takeOver() {
 		return p.promise == r.state.Promise && p.Promised && !r.state.Position.Before(p.Stored), p.Whole
 	}
 	term := r.state.Promise.Term
-	if term > 1 && !(r.promised() && r.enough(promised)) {
+	// The first term has no commit to look for, but a peer may have the state that it is to start from.
+	unheard := func(name string) bool { _, ok := r.fresh(name); return !ok && r.isMember(name) }
+	switch {
+	case term == 1 && r.now-r.owning.backed < r.cfg.Patience/2 && slices.ContainsFunc(r.nearest, unheard):
+		return
+	case term > 1 && (!r.promised() || !r.enough(promised)):
 		return
 	}
 	quorums := r.state.Quorums

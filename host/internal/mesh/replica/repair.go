@@ -1,7 +1,11 @@
 package replica
 
-// fetchAgain is after how many ticks an unanswered Fetch goes to the next peer.
-const fetchAgain = 4
+const (
+	// An unanswered Fetch goes to the next peer after a number of ticks that doubles between these, as the link may just be slow.
+	fetchAgain, fetchAtLast = 4, 32
+	// A Repair fills this part of MaxMessage, so that new commits don't wait long behind it.
+	repairShare = 4
+)
 
 // repair is a node's effort to get what the cascade did not bring.
 type repair struct {
@@ -49,7 +53,7 @@ func (r *Replica) mend() {
 
 func (r *Replica) fetch(from string) {
 	if r.disk.size < r.cfg.MaxLog {
-		r.repair.retry = r.now + fetchAgain
+		r.repair.retry = r.now + min(uint64(fetchAgain)<<min(r.repair.tries, 8), fetchAtLast)
 		r.repair.tries++
 		r.send(from, Message{Kind: Fetch, After: r.state.Position})
 	}
@@ -61,7 +65,7 @@ func (r *Replica) serve(m Message) {
 	if r.state.Position.Term != r.state.Promise.Term && m.From != r.state.Promise.Owner {
 		return
 	}
-	if entries := r.log.after(m.After, r.cfg.MaxMessage); len(entries) > 0 {
+	if entries := r.log.after(m.After, r.cfg.MaxMessage/repairShare); len(entries) > 0 && entries[0].size() <= r.cfg.MaxMessage {
 		r.send(m.From, Message{Kind: Repair, Entries: entries})
 	} else if m.After.Before(r.stored.Position) {
 		r.send(m.From, Message{Kind: Offer, After: m.After})

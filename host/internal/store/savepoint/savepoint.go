@@ -43,11 +43,19 @@ func appendHead(dst []byte, keySize, valueSize uint32) []byte {
 
 // Write writes a savepoint of the store. It reads in one Scan, and so holds the state of one commit
 // though others follow. A commit may have to wait for that Scan, so w should not be slow.
-func Write(w io.Writer, s store.Reader) error {
+func Write(w io.Writer, s store.Reader) error { return write(w, s, false) }
+
+// WriteCopy is Write with the entries that tie the store to its mesh, for another node of that mesh.
+func WriteCopy(w io.Writer, s store.Reader) error { return write(w, s, true) }
+
+func write(w io.Writer, s store.Reader, withMesh bool) error {
 	digest := sha256.New()
 	out := bufio.NewWriterSize(io.MultiWriter(w, digest), 64<<10)
 	head := append([]byte{version}, magic...)
 	put := func(key, value []byte) error {
+		if !withMesh && len(key) > 0 && store.Space(key[0]) == store.Mesh {
+			return nil
+		}
 		if len(value) > maxEntry-len(key) {
 			return fmt.Errorf("an entry of %d bytes is too large for a savepoint", len(value))
 		}

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/control"
+	"github.com/brume-edge/brume/host/internal/mesh"
+	"github.com/brume-edge/brume/host/internal/mesh/config"
+	"github.com/brume-edge/brume/host/internal/pipeline"
+	"github.com/brume-edge/brume/host/internal/systemd"
+)
+
+func (c *cli) nodeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "node FILE",
+		Short: "Join a site's mesh, keep copies of its pipelines and run those that this node owns",
+		Args:  arguments,
+		RunE:  func(cmd *cobra.Command, args []string) error { return c.node(cmd.Context(), args[0]) },
+	}
+}
+
+func (c *cli) node(ctx context.Context, file string) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	cfg, err := config.Load(file, os.LookupEnv)
+	if err != nil {
+		return err
+	}
+	a := app.New(app.Options{StateDir: cfg.State, Measure: cfg.API.Listen != "", Log: c.log, Stdout: c.stdout, Stderr: c.console})
+	defer a.Close()
+	node, err := mesh.Open(ctx, cfg, a)
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	// The API outlasts ctx, to answer while the pipelines are handed over.
+	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	var monitor mesh.Monitor
+	if api := cfg.API; api.Listen != "" {
+		options := control.Options{Listen: api.Listen, TLSCert: api.TLSCert, TLSKey: api.TLSKey, AllowPlainHTTP: api.AllowPlainHTTP}
+		server, err := control.Listen(a, options, pipeline.State{})
+		if err != nil {
+			return err
+		}
+		monitor = server
+		beside.Go(func() {
+			defer server.Close()
+			server.Serve(life)
+		})
+		c.log.Info("listening on " + server.URL())
+	}
+	if manager := systemd.Find(os.Getenv, c.log); manager != nil {
+		beside.Go(func() { manager.Serve(ctx, func() { node.Status() }) })
+	}
+	beside.Go(func() { c.reloadNode(ctx, node, hangups) })
+	node.Run(ctx, monitor)
+	return nil
+}
+
+func (c *cli) reloadNode(ctx context.Context, node *mesh.Node, hangups <-chan os.Signal) {
+	for {
+		select {
+		case <-hangups:
+			if err := node.Reload(ctx); err == nil {
+				c.log.Info("reloaded: the mesh has this node's pipelines")
+			} else if ctx.Err() == nil {
+				c.log.Error("not reloaded", "error", err)
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}
