@@ -23,7 +23,7 @@ const (
 type function struct {
 	*module
 	code     []instruction
-	previous []instruction // only its memory is wanted, by untangle
+	previous []instruction // only its memory is wanted, by untangle and shareChecks
 	out      []byte
 	blocks   []block
 	// locals counts the guest's, and so is the index of the meter's, which never holds a value for long.
@@ -102,6 +102,7 @@ func (f *function) readCode(r *reader) {
 
 func (f *function) rewrite() {
 	f.untangle()
+	f.shareChecks()
 	entryCostAt := 0
 	if f.calls || len(f.code)+int(f.locals) > smallLeaf {
 		entryCostAt = f.countdown()

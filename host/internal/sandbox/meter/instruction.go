@@ -10,54 +10,59 @@ const (
 )
 
 const (
-	opUnreachable  = 0x00
-	opNop          = 0x01
-	opBlock        = 0x02
-	opLoop         = 0x03
-	opIf           = 0x04
-	opElse         = 0x05
-	opEnd          = 0x0b
-	opBr           = 0x0c
-	opBrIf         = 0x0d
-	opBrTable      = 0x0e
-	opReturn       = 0x0f
-	opCall         = 0x10
-	opCallIndirect = 0x11
-	opDrop         = 0x1a
-	opSelect       = 0x1b
-	opSelectTyped  = 0x1c
-	opLocalGet     = 0x20
-	opLocalSet     = 0x21
-	opLocalTee     = 0x22
-	opGlobalGet    = 0x23
-	opGlobalSet    = 0x24
-	opTableGet     = 0x25
-	opTableSet     = 0x26
-	opFirstLoad    = 0x28
-	opLastStore    = 0x3e
-	opMemorySize   = 0x3f
-	opMemoryGrow   = 0x40
-	opI32Const     = 0x41
-	opI64Const     = 0x42
-	opF32Const     = 0x43
-	opF64Const     = 0x44
-	opFirstNumeric = 0x45
-	opI32Eqz       = 0x45
-	opI32LtS       = 0x48
-	opI32Sub       = 0x6b
-	opI32ShrU      = 0x76
-	opLastNumeric  = 0xc4
-	opRefNull      = 0xd0
-	opRefIsNull    = 0xd1
-	opRefFunc      = 0xd2
-	opMisc         = 0xfc
-	opVector       = 0xfd
+	opUnreachable   = 0x00
+	opNop           = 0x01
+	opBlock         = 0x02
+	opLoop          = 0x03
+	opIf            = 0x04
+	opElse          = 0x05
+	opEnd           = 0x0b
+	opBr            = 0x0c
+	opBrIf          = 0x0d
+	opBrTable       = 0x0e
+	opReturn        = 0x0f
+	opCall          = 0x10
+	opCallIndirect  = 0x11
+	opDrop          = 0x1a
+	opSelect        = 0x1b
+	opSelectTyped   = 0x1c
+	opLocalGet      = 0x20
+	opLocalSet      = 0x21
+	opLocalTee      = 0x22
+	opGlobalGet     = 0x23
+	opGlobalSet     = 0x24
+	opTableGet      = 0x25
+	opTableSet      = 0x26
+	opFirstLoad     = 0x28
+	opI32Load8U     = 0x2d
+	opFirstStore    = 0x36
+	opLastStore     = 0x3e
+	opMemorySize    = 0x3f
+	opMemoryGrow    = 0x40
+	opI32Const      = 0x41
+	opI64Const      = 0x42
+	opF32Const      = 0x43
+	opF64Const      = 0x44
+	opFirstNumeric  = 0x45
+	opI32Eqz        = 0x45
+	opI32LtS        = 0x48
+	opI32Sub        = 0x6b
+	opI32ShrU       = 0x76
+	opI64Add        = 0x7c
+	opI32WrapI64    = 0xa7
+	opI64ExtendI32U = 0xad
+	opLastNumeric   = 0xc4
+	opRefNull       = 0xd0
+	opRefIsNull     = 0xd1
+	opRefFunc       = 0xd2
+	opMisc          = 0xfc
+	opVector        = 0xfd
 )
 
 // An instruction is one of WebAssembly 2.0, decoded as far as the meter needs.
 type instruction struct {
 	raw []byte
-	// arg is its label, local, function or i32 constant.
+	// arg is its label, local, function, offset in memory or i32 constant.
 	arg uint32
 	op  byte
 	// bulk marks one whose work grows with a length on top of the stack.
@@ -141,7 +146,7 @@ func (m *module) instruction(r *reader, locals uint32) instruction {
 		r.vector()
 	default:
 		if opFirstLoad <= in.op && in.op <= opLastStore {
-			r.memoryArgument()
+			in.arg = r.memoryArgument()
 		} else if in.op < opFirstNumeric || in.op > opLastNumeric {
 			r.unknown("instruction", uint32(in.op))
 		}
@@ -174,11 +179,11 @@ func (r *reader) expect(want byte, what string) {
 	}
 }
 
-func (r *reader) memoryArgument() {
+func (r *reader) memoryArgument() (offset uint32) {
 	if align := r.u32(); align > 4 {
 		r.unknown("alignment", align)
 	}
-	r.u32()
+	return r.u32()
 }
 
 // misc reads the rest of an instruction with the prefix opMisc.

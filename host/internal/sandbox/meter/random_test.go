@@ -17,6 +17,7 @@ import (
 // into trail, and goes backwards only while steps is under maxSteps.
 const (
 	pc, locals   = 0, 4
+	frame        = locals // a stack pointer
 	trail, steps = 0, 1
 	maxSteps     = 200
 	functions    = 4
@@ -39,7 +40,10 @@ func randomProgram(seed uint64) []byte {
 		if g.IntN(4) > 0 {
 			body = g.nested(true, func() w.Code { return w.Block(g.statements(0) + g.dispatch() + g.statements(1)) })
 		}
-		m.Funcs = append(m.Funcs, w.Func{Params: w.I32, Results: w.I32, Locals: strings.Repeat(w.I32, locals-1), Body: body + g.value(2)})
+		if g.IntN(4) > 0 {
+			body = w.GlobalGet(steps) + w.Set(frame) + body
+		}
+		m.Funcs = append(m.Funcs, w.Func{Params: w.I32, Results: w.I32, Locals: strings.Repeat(w.I32, locals), Body: body + g.value(2)})
 	}
 	m.Start = len(m.Funcs)
 	m.Funcs = append(m.Funcs,
@@ -57,7 +61,7 @@ func (g *generator) nested(free bool, generate func() w.Code) w.Code {
 func (g *generator) small(mask int32) w.Code { return g.value(1) + w.Const(mask) + w.And }
 
 func (g *generator) value(depth int) w.Code {
-	switch n := g.IntN(3 + 4*min(depth, 1)); {
+	switch n := g.IntN(3 + 6*min(depth, 1)); {
 	case n == 0:
 		return w.Const(g.Int32N(40) - 5)
 	case n == 1:
@@ -69,8 +73,30 @@ func (g *generator) value(depth int) w.Code {
 	case n == 4 && g.function > 1:
 		callee := 1 + g.IntN(g.function-1)
 		return g.small(15) + []w.Code{w.Call(callee), w.Const(int32(callee)) + w.CallIndirect(callee)}[g.IntN(2)]
+	case n == 5:
+		return g.inFrame() + g.access("\x28\x2c\x2d\x2e\x2f")
+	case n == 6 && g.IntN(4) == 0:
+		return g.value(depth-1) + w.Const(1023) + w.And + w.Set(frame) + w.Get(frame)
 	}
 	return g.value(depth-1) + g.value(depth-1) + []w.Code{w.Add, w.Sub, w.Mul, w.Xor}[g.IntN(4)]
+}
+
+// inFrame leaves an address in the frame, in either of the ways that Go does.
+func (g *generator) inFrame() w.Code {
+	if g.IntN(2) == 0 {
+		return w.Get(frame)
+	}
+	return offsetFrom(frame, g.Int64N(300))
+}
+
+func offsetFrom(local int, offset int64) w.Code {
+	const extend, add, wrap = "\xad", "\x7c", "\xa7"
+	return w.Get(local) + extend + w.Const64(offset) + add + wrap
+}
+
+// access picks one of some loads or stores.
+func (g *generator) access(ops string) w.Code {
+	return ops[g.IntN(len(ops)):][:1] + "\x00" + w.U32(g.IntN(200))
 }
 
 // mayRepeat leaves a condition that is true only so often.
@@ -103,6 +129,8 @@ func (g *generator) statement(depth int) w.Code {
 		return g.small(15) + w.Eqz + w.If(g.value(1)+w.Return)
 	case 4:
 		return w.Call(0) + w.Drop
+	case 5, 6:
+		return g.inFrame() + g.value(2) + g.access("\x36\x3a\x3b")
 	case 8:
 		return w.Block(g.nested(true, inner))
 	case 9:
@@ -173,4 +201,20 @@ func TestRandomProgramsComputeTheSame(t *testing.T) {
 func memoryOf(m api.Module) []byte {
 	memory, _ := m.Memory().Read(0, m.Memory().Size())
 	return memory
+}
+
+func TestAFrameMayEndWhereMemoryDoes(t *testing.T) {
+	const store8, load8 = "\x3a\x00\x00", "\x2d\x00\x00"
+	body := w.GlobalGet(0) + w.Set(1) + w.Get(0) + w.Set(1) +
+		w.Get(1) + w.Const(5) + store8 + offsetFrom(1, 8) + w.Get(1) + load8 + w.Store +
+		w.Const(0) + w.If(offsetFrom(1, 100)+w.Load+w.Drop) + offsetFrom(1, 8) + w.Load
+	wasm := w.Module{Globals: 1, Funcs: []w.Func{{Name: "run", Params: w.I32, Results: w.I32, Locals: w.I32, Body: body}}}.Bytes()
+	m := newRig(t, wazero.NewRuntimeConfig(), 300).start(t, rewrite(t, wasm))
+	last := uint64(m.Memory().Size()) - 12
+	if got := call(t, m.ExportedFunction("run"), last); got != 5 {
+		t.Errorf("got %d from the last bytes of memory", got)
+	}
+	if _, err := m.ExportedFunction("run").Call(ctx, last+1); err == nil {
+		t.Error("a frame reached past the end of memory")
+	}
 }
