@@ -5,7 +5,7 @@ import "embed"
 
 // Files has the SDKs under go, rust and c, with the first example in Rust and in C.
 //
-//go:embed go/actor/*.go go/actortest/*.go
+//go:embed go/actor/*.go go/actortest/*.go go/internal/abi/*.go
 //go:embed rust/Cargo.toml rust/src rust/examples/overheat/Cargo.toml rust/examples/overheat/src
 //go:embed c/brume.h c/brume.c c/examples/overheat/overheat.c
 var Files embed.FS

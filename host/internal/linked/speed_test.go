@@ -3,7 +3,9 @@ package linked_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
+	"github.com/brume-edge/brume/bench/actors/power"
 	"github.com/brume-edge/brume/host/internal/abi"
 	"github.com/brume-edge/brume/host/internal/linked"
 	"github.com/brume-edge/brume/plugins/detect"
@@ -15,6 +17,11 @@ const batchSize = 512
 func steady(t testing.TB, newGuest abi.NewGuest, keys int) (abi.Instance, *abi.Call) {
 	const payload = `{"a":true,"b":false,"c":true,"d":0,"e":1,"f":2.5}`
 	n := start(t, newGuest, map[string]any{"fields": []string{"a", "b", "c", "d", "e", "f"}})
+	return repeated(t, n, payload, keys)
+}
+
+// repeated returns a call whose records all have one payload, which every key has seen before.
+func repeated(t testing.TB, n *node, payload string, keys int) (abi.Instance, *abi.Call) {
 	must(n.send(payload))(t)
 	call := new(abi.Call)
 	for i := range keys {
@@ -49,14 +56,32 @@ func BenchmarkDetect(b *testing.B) {
 		for _, keys := range []int{1, 100, batchSize} {
 			b.Run(fmt.Sprintf("%s/keys=%d", way.name, keys), func(b *testing.B) {
 				instance, call := steady(b, way.newGuest, keys)
-				var effects abi.Effects
-				for b.Loop() {
-					if err := instance.Process(call, &effects); err != nil {
-						b.Fatal(err)
-					}
-				}
-				b.ReportMetric(float64(b.Elapsed())/float64(b.N*batchSize), "ns/record")
+				measure(b, instance, call)
 			})
 		}
 	}
+}
+
+func BenchmarkEmit(b *testing.B) {
+	const payload = `{"index":123456,"bm05":1,"mf01":13057,"mf02":14391,"mf03":8114}`
+	for name, newGuest := range map[string]abi.NewGuest{"linked": linked.Guest(power.New), "module": module(b, "../../../bench/actors/power")} {
+		b.Run(name, func(b *testing.B) {
+			instance, call := repeated(b, start(b, newGuest, nil), payload, 100)
+			measure(b, instance, call)
+		})
+	}
+}
+
+// measure reports the fastest call, which holds up on a busy machine.
+func measure(b *testing.B, instance abi.Instance, call *abi.Call) {
+	var effects abi.Effects
+	fastest := time.Hour
+	for b.Loop() {
+		began := time.Now()
+		if err := instance.Process(call, &effects); err != nil {
+			b.Fatal(err)
+		}
+		fastest = min(fastest, time.Since(began))
+	}
+	b.ReportMetric(float64(fastest)/batchSize, "ns/record")
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"strconv"
 	"unsafe"
+
+	"github.com/brume-edge/brume/sdk/go/internal/abi"
 )
 
 // A keyRun is what one call knows of a key beyond its place in the message.
@@ -117,7 +119,7 @@ func (c *Context) receive() {
 			c.fireUpTo(r.watermark)
 		}
 		header.cursor = i + 1
-		c.cause.effect, c.cause.stated, c.cause.index = effectRecordCause, false, i
+		c.cause.effect, c.cause.stated, c.cause.index = abi.EffectRecordCause, false, i
 		c.watermark, c.building = r.watermark, 0
 		if err := c.actor.Receive(c, Record{c, r}); err != nil {
 			c.reject(err)
@@ -146,10 +148,10 @@ func (c *Context) stateCause() {
 	}
 	c.cause.stated = true
 	switch c.cause.effect {
-	case effectRecordCause:
-		c.reply = le.AppendUint32(append(c.reply, effectRecordCause), c.cause.index)
-	case effectTimerCause:
-		b := le.AppendUint32(append(c.reply, effectTimerCause), c.key)
+	case abi.EffectRecordCause:
+		c.reply = le.AppendUint32(append(c.reply, abi.EffectRecordCause), c.cause.index)
+	case abi.EffectTimerCause:
+		b := le.AppendUint32(append(c.reply, abi.EffectTimerCause), c.key)
 		b = le.AppendUint32(b, uint32(c.cause.timer.Clock))
 		c.reply = le.AppendUint64(b, uint64(c.cause.timer.Time))
 	default:
@@ -159,7 +161,7 @@ func (c *Context) stateCause() {
 
 func (c *Context) reject(err error) {
 	c.stateCause()
-	c.reply = appendStr(append(c.reply, effectReject), cmp.Or(err.Error(), "the actor gave no reason"))
+	c.reply = appendStr(append(c.reply, abi.EffectReject), cmp.Or(err.Error(), "the actor gave no reason"))
 }
 
 // flush adds the effects that are stated once a call: state, timers and counts.
@@ -174,7 +176,7 @@ func (c *Context) flush() {
 	}
 	for i, n := range c.setup.counts {
 		if n != 0 {
-			c.reply = le.AppendUint64(le.AppendUint32(append(c.reply, effectCount), uint32(i)), uint64(n))
+			c.reply = le.AppendUint64(le.AppendUint32(append(c.reply, abi.EffectCount), uint32(i)), uint64(n))
 			c.setup.counts[i] = 0
 		}
 	}

@@ -1,6 +1,10 @@
 package actor
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/brume-edge/brume/sdk/go/internal/abi"
+)
 
 // A Context is an actor's link to Brume while it handles a record or a timer.
 // State, timers and emits that go through it belong to the current key.
@@ -52,13 +56,13 @@ func (c *Context) Now() Time { return c.header.now }
 
 // Ending reports whether timers are firing because the input has ended for
 // good. Timers set from now on never fire, so OnTimer should emit all that it holds.
-func (c *Context) Ending() bool { return c.header.flags&flagEnding != 0 }
+func (c *Context) Ending() bool { return c.header.flags&abi.FlagEnding != 0 }
 
 // Unfold turns JSON text, as which objects and arrays arrive, into a table or
 // list. It returns any other value as it is, and also JSON that is not valid.
 func (c *Context) Unfold(v Value) Value {
 	if v.kind == KindJSON {
-		if unfolded, ok := c.parse(parseJSON, v.text); ok {
+		if unfolded, ok := c.parse(abi.ParseJSON, v.text); ok {
 			return unfolded
 		}
 	}
@@ -77,7 +81,7 @@ func (c *Context) parse(as uint32, text string) (Value, bool) {
 // number returns v as an int or a float, reading text if need be.
 func (c *Context) number(v Value) (Value, bool) {
 	if v.kind == KindString {
-		return c.parse(parseNumber, v.text)
+		return c.parse(abi.ParseNumber, v.text)
 	}
 	return v, v.IsNumber()
 }

@@ -1,6 +1,10 @@
 package actor
 
-import "math"
+import (
+	"math"
+
+	"github.com/brume-edge/brume/sdk/go/internal/abi"
+)
 
 // A Port is a named outlet of an actor. The zero Port is the main one.
 type Port struct{ place uint32 }
@@ -49,20 +53,20 @@ func (e *Emitter) To(port Port) *Emitter {
 
 // WithKey gives the record another key, of at most 1,024 bytes.
 func (e *Emitter) WithKey(key string) *Emitter {
-	e.flags, e.key = e.flags|emitKey, key
+	e.flags, e.key = e.flags|abi.EmitKey, key
 	return e
 }
 
 // WithTime gives the record another event time.
 func (e *Emitter) WithTime(t Time) *Emitter {
-	e.flags, e.time = e.flags|emitTime, t
+	e.flags, e.time = e.flags|abi.EmitTime, t
 	return e
 }
 
 // WithMeta adds an item of metadata, in place of inherited ones of that name.
 func (e *Emitter) WithMeta(name, value string) *Emitter {
 	e.meta = appendStr(appendStr(append(e.meta, 0), name), value)
-	e.flags, e.metaCount = e.flags|emitMetadata, e.metaCount+1
+	e.flags, e.metaCount = e.flags|abi.EmitMetadata, e.metaCount+1
 	return e
 }
 
@@ -70,7 +74,7 @@ func (e *Emitter) WithMeta(name, value string) *Emitter {
 func (e *Emitter) WithMetadata(m Metadata) *Emitter {
 	if len(m) > 0 {
 		e.meta = append(e.meta, m.items()...)
-		e.flags, e.metaCount = e.flags|emitMetadata, e.metaCount+le.Uint32(m)
+		e.flags, e.metaCount = e.flags|abi.EmitMetadata, e.metaCount+le.Uint32(m)
 	}
 	return e
 }
@@ -164,7 +168,7 @@ func (e *Emitter) SendValue(v Value) {
 // [Record.Payload], nil is a tombstone.
 func (e *Emitter) SendBytes(payload []byte) {
 	if payload == nil {
-		e.flags |= emitTombstone
+		e.flags |= abi.EmitTombstone
 	}
 	e.sendWhole(borrow(KindBytes, payload))
 }
@@ -174,7 +178,7 @@ func (e *Emitter) SendTombstone() { e.SendBytes(nil) }
 
 // Forward emits the payload of the record being handled. It does not need [Setup.NeedPayload].
 func (e *Emitter) Forward() {
-	if e.ctx.cause.effect != effectRecordCause {
+	if e.ctx.cause.effect != abi.EffectRecordCause {
 		panic("only Receive has a record to forward; store its payload and use SendBytes")
 	}
 	e.sendWhole(Value{})
@@ -193,14 +197,14 @@ func (e *Emitter) send(v Value) {
 	}
 	c := e.ctx
 	c.stateCause()
-	b := append(le.AppendUint32(append(c.reply, effectEmit), e.port.place), e.flags)
-	if e.flags&emitKey != 0 {
+	b := append(le.AppendUint32(append(c.reply, abi.EffectEmit), e.port.place), e.flags)
+	if e.flags&abi.EmitKey != 0 {
 		b = appendStr(b, e.key)
 	}
-	if e.flags&emitTime != 0 {
+	if e.flags&abi.EmitTime != 0 {
 		b = le.AppendUint64(b, uint64(e.time))
 	}
-	if e.flags&emitMetadata != 0 {
+	if e.flags&abi.EmitMetadata != 0 {
 		b = append(le.AppendUint32(b, e.metaCount), e.meta...)
 	}
 	c.reply = appendValue(b, v)

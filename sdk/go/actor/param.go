@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/brume-edge/brume/sdk/go/internal/abi"
 )
 
 // A Param is one of the node's params, or a part of one. Declare and read it in one step:
@@ -190,7 +192,7 @@ func (p *Param) Bool() bool {
 func (p *Param) Duration() time.Duration {
 	var d Value
 	if v := p.Value(); v.kind == KindString {
-		d, _ = p.setup.ctx.parse(parseDuration, v.text)
+		d, _ = p.setup.ctx.parse(abi.ParseDuration, v.text)
 	}
 	p.expect("duration", d.Present(), `a duration such as "30s", "1h30m" or "7d"`)
 	return time.Duration(d.bits)

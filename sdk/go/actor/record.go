@@ -4,6 +4,8 @@ import (
 	"errors"
 	"math"
 	"strconv"
+
+	"github.com/brume-edge/brume/sdk/go/internal/abi"
 )
 
 // A Field is a field that the host extracts from each record. The zero Field is always missing.
@@ -48,7 +50,7 @@ func (r Record) Payload() []byte {
 // one that [Emitter.JSON] is to write later, when it is too late to reject the record.
 func (r Record) JSON() ([]byte, error) {
 	payload := r.Payload()
-	if _, ok := r.ctx.imports.Parse(parseJSON, payload); !ok {
+	if _, ok := r.ctx.imports.Parse(abi.ParseJSON, payload); !ok {
 		return nil, errors.New("the payload is not JSON")
 	}
 	return payload, nil
@@ -178,7 +180,7 @@ func (r Record) String(f Field) (string, error) {
 // seconds, milliseconds, microseconds or nanoseconds since the epoch, told by size.
 func (r Record) Timestamp(f Field) (Time, error) {
 	if v := r.view(r.field(f)); v.Present() {
-		if t, ok := r.ctx.parse(parseTime, v.String()); ok {
+		if t, ok := r.ctx.parse(abi.ParseTime, v.String()); ok {
 			return Time(t.bits), nil
 		}
 	}

@@ -1,6 +1,10 @@
 package actor
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/brume-edge/brume/sdk/go/internal/abi"
+)
 
 // A State is one value for each key, which Brume stores. It crosses the sandbox
 // with every batch that has its key, so keep it small and put the rest in a [Map] or [List].
@@ -143,7 +147,7 @@ func (col *column[T]) flush(ctx *Context) {
 			encoded = col.coder.encode(ctx, c.value)
 		}
 		if string(encoded) != string(ctx.stored(key, col.index)) {
-			b := le.AppendUint32(le.AppendUint32(append(ctx.reply, effectSetValue), key), col.index)
+			b := le.AppendUint32(le.AppendUint32(append(ctx.reply, abi.EffectSetValue), key), col.index)
 			ctx.reply = appendStr(b, stringOf(encoded))
 		}
 	}

@@ -1,6 +1,10 @@
 package actor
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/brume-edge/brume/sdk/go/internal/abi"
+)
 
 // A Clock is the kind of time that a timer waits for.
 type Clock uint8
@@ -107,7 +111,7 @@ func (k *keyRun) hasDue(watermark Time) bool {
 }
 
 func (k *keyRun) appendTimers(dst []byte, key uint32) []byte {
-	dst = le.AppendUint32(le.AppendUint32(append(dst, effectSetTimers), key), uint32(len(k.timers)))
+	dst = le.AppendUint32(le.AppendUint32(append(dst, abi.EffectSetTimers), key), uint32(len(k.timers)))
 	for _, t := range k.timers {
 		dst = le.AppendUint32(le.AppendUint32(le.AppendUint64(dst, uint64(t.Time)), t.ID), uint32(t.Clock))
 	}
@@ -134,7 +138,7 @@ func (c *Context) fireUpTo(watermark Time) {
 
 // fire handles a timer as a cause of its own.
 func (c *Context) fire(t Timer) {
-	c.cause, c.watermark = cause{effect: effectTimerCause, timer: t}, t.Time
+	c.cause, c.watermark = cause{effect: abi.EffectTimerCause, timer: t}, t.Time
 	if t.Clock == WallClock {
 		c.watermark = NoTime
 	}

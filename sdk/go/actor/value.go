@@ -4,6 +4,8 @@ import (
 	"iter"
 	"math"
 	"strconv"
+
+	"github.com/brume-edge/brume/sdk/go/internal/abi"
 )
 
 // A Kind is the type of a [Value].
@@ -23,7 +25,7 @@ const (
 	KindBytes
 	KindList
 	KindTable
-	kindEnd
+	kindEnd Kind = abi.KindEnd
 )
 
 // A Value is a field of any type, exactly as it came. It can be compared,

@@ -50,35 +50,6 @@ func (r *wireRecord) field(place uint32) *wireField {
 	return (*wireField)(unsafe.Add(unsafe.Pointer(r), before+uintptr(place)*unsafe.Sizeof(wireField{})))
 }
 
-const flagEnding = 1
-
-// Effects.
-const (
-	effectRecordCause = 1 + iota
-	effectTimerCause
-	effectEmit
-	effectReject
-	effectSetValue
-	effectSetTimers
-	effectCount
-)
-
-// Flags of an emit.
-const (
-	emitKey = 1 << iota
-	emitTime
-	emitMetadata
-	emitTombstone
-)
-
-// What the parse import reads text as.
-const (
-	parseNumber = iota
-	parseDuration
-	parseTime
-	parseJSON
-)
-
 func appendStr(dst []byte, s string) []byte {
 	return append(le.AppendUint32(dst, uint32(len(s))), s...)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/brume-edge/brume/sdk/go/actor"
+	"github.com/brume-edge/brume/sdk/go/internal/abi"
 )
 
 // call runs one batch: the keys of the records, and any other whose timers are due.
@@ -101,7 +102,11 @@ func (b *batch) encode(ending bool) []byte {
 	b.pair(headerSize, len(b.states))
 	b.pair(recordsStart, len(b.records))
 	b.time(b.now)
-	b.pair(0, int(boolScalar(ending).bits))
+	flags := 0
+	if ending {
+		flags = abi.FlagEnding
+	}
+	b.pair(0, flags)
 	for _, k := range b.states {
 		b.encodeKey(k)
 	}

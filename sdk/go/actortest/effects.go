@@ -6,49 +6,31 @@ import (
 	"maps"
 
 	"github.com/brume-edge/brume/sdk/go/actor"
-)
-
-// Effects.
-const (
-	effectRecordCause = 1 + iota
-	effectTimerCause
-	effectEmit
-	effectReject
-	effectSetValue
-	effectSetTimers
-	effectCount
-)
-
-// Flags of an emit.
-const (
-	emitKey = 1 << iota
-	emitTime
-	emitMetadata
-	emitTombstone
+	"github.com/brume-edge/brume/sdk/go/internal/abi"
 )
 
 func (b *batch) apply(reply []byte) (err error) {
 	var cause Record
 	for r := reader(reply); len(r) > 0 && err == nil; {
 		switch r.u8() {
-		case effectRecordCause:
+		case abi.EffectRecordCause:
 			cause = b.records[r.u32()]
-		case effectTimerCause:
+		case abi.EffectTimerCause:
 			key, _ := b.states[r.u32()].key, r.u32()
 			cause = Record{Key: key, Time: actor.Time(r.i64())}
-		case effectEmit:
+		case abi.EffectEmit:
 			err = b.emit(&r, cause)
-		case effectReject:
+		case abi.EffectReject:
 			b.rejections = append(b.rejections, Rejection{cause, string(r.str())})
-		case effectSetValue:
+		case abi.EffectSetValue:
 			err = b.setValue(b.states[r.u32()], b.description.Values[r.u32()], r.str())
-		case effectSetTimers:
+		case abi.EffectSetTimers:
 			k := b.states[r.u32()]
 			k.timers = nil
 			for range r.u32() {
 				k.timers = append(k.timers, actor.Timer{Time: actor.Time(r.i64()), ID: r.u32(), Clock: actor.Clock(r.u32())})
 			}
-		case effectCount:
+		case abi.EffectCount:
 			name := b.description.Counters[r.u32()]
 			b.counters[name] += r.i64()
 		}
@@ -73,15 +55,15 @@ func (b *batch) emit(r *reader, cause Record) error {
 	}
 	out := Record{Key: cause.Key, Time: cause.Time, Meta: maps.Clone(cause.Meta)}
 	flags := r.u8()
-	if flags&emitKey != 0 {
+	if flags&abi.EmitKey != 0 {
 		if out.Key = string(r.str()); len(out.Key) > maxKey {
 			return fmt.Errorf("an emitted key takes %d bytes, and the limit is %d", len(out.Key), maxKey)
 		}
 	}
-	if flags&emitTime != 0 {
+	if flags&abi.EmitTime != 0 {
 		out.Time = actor.Time(r.i64())
 	}
-	if flags&emitMetadata != 0 {
+	if flags&abi.EmitMetadata != 0 {
 		if out.Meta == nil {
 			out.Meta = map[string]string{}
 		}
@@ -104,7 +86,7 @@ func (b *batch) emit(r *reader, cause Record) error {
 		}
 		out.Payload = string(text)
 	}
-	if flags&emitTombstone != 0 {
+	if flags&abi.EmitTombstone != 0 {
 		out.Payload, out.Tombstone = "", true
 	}
 	b.emitted[port] = append(b.emitted[port], out)

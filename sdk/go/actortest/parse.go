@@ -7,27 +7,21 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/sdk/go/actor"
+	"github.com/brume-edge/brume/sdk/go/internal/abi"
 )
 
 // What the parse import reads text as.
-const (
-	asNumber = iota
-	asDuration
-	asTime
-	asJSON
-)
-
 func (*host) Parse(as uint32, text []byte) ([]byte, bool) {
 	var s scalar
 	var ok bool
 	switch as {
-	case asNumber:
+	case abi.ParseNumber:
 		s, ok = parseNumber(strings.TrimSpace(string(text)))
-	case asDuration:
+	case abi.ParseDuration:
 		s, ok = parseDuration(string(text))
-	case asTime:
+	case abi.ParseTime:
 		s, ok = parseTime(strings.TrimSpace(string(text)))
-	case asJSON:
+	case abi.ParseJSON:
 		return unfold(string(text))
 	}
 	return s.append(nil), ok
@@ -41,7 +35,7 @@ func parseNumber(text string) (scalar, bool) {
 	return floatScalar(f), err == nil && strings.Trim(text, "+-.eE0123456789") == ""
 }
 
-// parseDuration reads what Go does, with d for 24 hours as a first unit.
+// abi.ParseDuration reads what Go does, with d for 24 hours as a first unit.
 func parseDuration(text string) (scalar, bool) {
 	if days, rest, ok := strings.Cut(text, "d"); ok {
 		n, err := strconv.ParseFloat(days, 64)

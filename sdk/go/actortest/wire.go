@@ -9,13 +9,14 @@ import (
 	"strconv"
 
 	"github.com/brume-edge/brume/sdk/go/actor"
+	"github.com/brume-edge/brume/sdk/go/internal/abi"
 )
 
 // This file holds the encoding of values in sdk/abi.md.
 
 var le = binary.LittleEndian
 
-const kindEnd = actor.KindTable + 1
+const kindEnd = actor.Kind(abi.KindEnd)
 
 // A scalar is a value other than a list or table.
 type scalar struct {

@@ -1,0 +1,35 @@
+// Package abi has the numbers of sdk/abi.md that both an actor and its test harness need.
+package abi
+
+// The effects in a reply.
+const (
+	EffectRecordCause = 1 + iota
+	EffectTimerCause
+	EffectEmit
+	EffectReject
+	EffectSetValue
+	EffectSetTimers
+	EffectCount
+)
+
+// The flags of an emit.
+const (
+	EmitKey = 1 << iota
+	EmitTime
+	EmitMetadata
+	EmitTombstone
+)
+
+// What the parse import reads text as.
+const (
+	ParseNumber = iota
+	ParseDuration
+	ParseTime
+	ParseJSON
+)
+
+// KindEnd closes a list or a table. The other kinds are those of actor.Kind.
+const KindEnd = 11
+
+// FlagEnding marks a batch in which every timer fires.
+const FlagEnding = 1
