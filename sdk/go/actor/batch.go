@@ -149,7 +149,8 @@ func (c *Context) stateCause() {
 	c.cause.stated = true
 	switch c.cause.effect {
 	case abi.EffectRecordCause:
-		c.reply = le.AppendUint32(append(c.reply, abi.EffectRecordCause), c.cause.index)
+		makeRoom(&c.reply, 1+4)
+		penAfter(c.reply).u8(abi.EffectRecordCause).u32(c.cause.index).extend(&c.reply)
 	case abi.EffectTimerCause:
 		b := le.AppendUint32(append(c.reply, abi.EffectTimerCause), c.key)
 		b = le.AppendUint32(b, uint32(c.cause.timer.Clock))

@@ -81,15 +81,31 @@ func (e *Emitter) WithMetadata(m Metadata) *Emitter {
 
 // Value adds a member of any type. A missing one is left out, or is null in a list.
 func (e *Emitter) Value(name string, v Value) *Emitter {
-	e.body = appendValue(e.named(name), v)
-	return e
-}
-
-func (e *Emitter) named(name string) []byte {
-	if e.inList {
-		return e.body
+	const framing = 1 + 4 + 1 + 8 // the name's kind and length, then the value's kind and a word
+	makeRoom(&e.body, framing+len(name)+len(v.text))
+	p := penAfter(e.body)
+	if !e.inList {
+		switch p = p.u8(byte(KindString)).u32(uint32(len(name))); {
+		case len(name) < 4 || len(name) > 16:
+			p = p.text(name)
+		case len(name) < 8:
+			p = pieces[uint32](p, name)
+		default:
+			p = pieces[uint64](p, name)
+		}
 	}
-	return appendStr(append(e.body, byte(KindString)), name)
+	switch p = p.u8(byte(v.kind)); v.kind {
+	case KindInt, KindFloat, KindTime:
+		p = p.u64(v.bits)
+	case KindBool:
+		p = p.u8(byte(v.bits))
+	case KindString, KindJSON, KindBytes:
+		p = p.u32(uint32(len(v.text))).text(v.text)
+	case KindList, KindTable:
+		p = p.text(v.text).u8(byte(kindEnd))
+	}
+	p.extend(&e.body)
+	return e
 }
 
 // String adds text.
@@ -132,7 +148,8 @@ func (e *Emitter) Table(name string) *Emitter { return e.open(name, KindTable) }
 func (e *Emitter) List(name string) *Emitter { return e.open(name, KindList) }
 
 func (e *Emitter) open(name string, kind Kind) *Emitter {
-	e.body = append(e.named(name), byte(kind))
+	e.Value(name, Value{kind: kind})
+	e.body = e.body[:len(e.body)-1] // End puts its end back
 	e.nested, e.inList = append(e.nested, kind), kind == KindList
 	return e
 }
@@ -153,7 +170,9 @@ func (e *Emitter) Send() {
 	for len(e.nested) > 0 {
 		e.End()
 	}
-	e.send(Value{kind: KindTable, text: stringOf(e.body)})
+	c := e.begin()
+	makeRoom(&c.reply, 1+len(e.body)+1)
+	penAfter(c.reply).u8(byte(KindTable)).text(stringOf(e.body)).u8(byte(kindEnd)).extend(&c.reply)
 }
 
 // SendValue emits a value as the whole payload.
@@ -188,16 +207,30 @@ func (e *Emitter) sendWhole(v Value) {
 	if len(e.body) > 0 {
 		panic("a record with members must be sent with Send")
 	}
-	e.send(v)
+	c := e.begin()
+	c.reply = appendValue(c.reply, v)
 }
 
-func (e *Emitter) send(v Value) {
+// begin ends the emitter's use, and adds all of its effect but the payload to the reply.
+func (e *Emitter) begin() *Context {
 	if e.sent {
 		panic("a record was sent twice; call Emit for each")
 	}
 	c := e.ctx
 	c.stateCause()
-	b := append(le.AppendUint32(append(c.reply, abi.EffectEmit), e.port.place), e.flags)
+	makeRoom(&c.reply, 1+4+1)
+	penAfter(c.reply).u8(abi.EffectEmit).u32(e.port.place).u8(e.flags).extend(&c.reply)
+	if e.flags != 0 {
+		c.reply = e.appendChanges(c.reply)
+	}
+	for e.sent = true; c.building > 0 && c.emitters[c.building-1].sent; {
+		c.building--
+	}
+	return c
+}
+
+// appendChanges appends what the With methods set.
+func (e *Emitter) appendChanges(b []byte) []byte {
 	if e.flags&abi.EmitKey != 0 {
 		b = appendStr(b, e.key)
 	}
@@ -207,8 +240,5 @@ func (e *Emitter) send(v Value) {
 	if e.flags&abi.EmitMetadata != 0 {
 		b = append(le.AppendUint32(b, e.metaCount), e.meta...)
 	}
-	c.reply = appendValue(b, v)
-	for e.sent = true; c.building > 0 && c.emitters[c.building-1].sent; {
-		c.building--
-	}
+	return b
 }

@@ -146,7 +146,11 @@ func (r Record) Int(f Field) (int64, error) {
 
 // Bool returns a field that is true or false, or 1 or 0, or one of those as text.
 func (r Record) Bool(f Field) (bool, error) {
-	if b, ok := r.view(r.field(f)).truth(); ok {
+	w := r.field(f)
+	if kind := Kind(w.kind); (kind == KindBool || kind == KindInt) && w.bits <= 1 {
+		return w.bits == 1, nil
+	}
+	if b, ok := r.view(w).truth(); ok {
 		return b, nil
 	}
 	return false, r.mismatch(f, "true or false")
