@@ -53,14 +53,14 @@ type decoder struct {
 
 func (d *decoder) decode(reply []byte, description *Description, call *Call, effects *Effects) error {
 	*d = decoder{
-		reader: reader{rest: reply}, description: description, call: call, effects: effects,
+		reader: reader{data: reply}, description: description, call: call, effects: effects,
 		room: MaxReply, scratch: recycle(d.scratch), values: recycle(d.values), chunk: d.chunk,
 	}
 	if len(reply) > MaxReply {
 		d.fail(errTooMuch)
 	}
 	var code byte
-	for len(d.rest) > 0 {
+	for d.left() > 0 {
 		switch code = d.u8(); code {
 		case effectRecord:
 			d.cause, d.hasCause = Cause{Record: int(d.index("record", len(call.Records)))}, true
@@ -190,8 +190,8 @@ func (d *decoder) clock() Clock { return Clock(d.index("clock", int(WallClock)+1
 
 func (d *decoder) index(of string, count int) uint32 {
 	i := d.u32()
-	if err := checkIndex(of, i, count); err != nil {
-		d.fail(err)
+	if uint64(i) >= uint64(count) {
+		d.fail(checkIndex(of, i, count))
 	}
 	return i
 }

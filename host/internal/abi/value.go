@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/brume-edge/brume/host/internal/record"
@@ -20,7 +21,7 @@ var (
 
 // AppendJSON appends an encoded value, such as stored state, as JSON on one line.
 func AppendJSON(dst, value []byte) ([]byte, error) {
-	r := reader{rest: value}
+	r := reader{data: value}
 	out := r.appendJSON(dst, 0, math.MaxInt)
 	if err := r.end(); err != nil {
 		return dst, fmt.Errorf("malformed value: %w", err)
@@ -33,13 +34,13 @@ func CheckStored(value []byte) error {
 	if len(value) > MaxValue {
 		return fmt.Errorf("a stored value of %d bytes passes the limit of %d MiB; spread it over a collection", len(value), MaxValue>>20)
 	}
-	r := reader{rest: value}
+	r := reader{data: value}
 	r.skipValue(0)
 	return r.end()
 }
 
 func (r *reader) end() error {
-	if len(r.rest) > 0 {
+	if r.left() > 0 {
 		return errTrailing
 	}
 	return r.err
@@ -54,7 +55,7 @@ func (r *reader) more(depth int) bool {
 }
 
 func (r *reader) memberName() []byte {
-	if r.u8() != kindText {
+	if !r.skip(kindText) && r.has(1) {
 		r.fail(errMemberName)
 	}
 	return r.str()
@@ -64,9 +65,9 @@ func (r *reader) skipValue(depth int) {
 	switch kind := r.u8(); kind {
 	case kindMissing, kindNull:
 	case kindBool:
-		r.take(1)
+		r.u8()
 	case kindInt, kindFloat, kindTime:
-		r.take(8)
+		r.i64()
 	case kindText, kindJSON, kindBytes:
 		r.str()
 	case kindList:
@@ -85,11 +86,11 @@ func (r *reader) skipValue(depth int) {
 
 // skipNumbers passes a run of ints, floats and times, which is what most hot state is.
 func (r *reader) skipNumbers() {
-	rest := r.rest
+	rest := r.data[r.at:]
 	for len(rest) > 8 && (rest[0] == kindInt || rest[0] == kindFloat || rest[0] == kindTime) {
 		rest = rest[9:]
 	}
-	r.rest = rest
+	r.at = len(r.data) - len(rest)
 }
 
 // appendJSON renders the next value, and fails once dst is longer than limit.
@@ -140,21 +141,27 @@ func (r *reader) appendJSON(dst []byte, depth, limit int) []byte {
 	return dst
 }
 
+// piece is how much of a long text is rendered at once.
+const piece = 1 << 20
+
 // appendString refuses long text before rendering it, since escapes can make it six times longer.
 func (r *reader) appendString(dst, text []byte, limit int) []byte {
-	const piece = 1 << 20
-	if len(text) > piece {
-		var scratch []byte
-		size := len(dst)
-		for rest := text; len(rest) > 0; rest = rest[min(piece, len(rest)):] {
-			scratch = json.AppendString(scratch[:0], rest[:min(piece, len(rest))])
-			if size += len(scratch); size > limit {
-				r.fail(errTooMuch)
-				return dst
-			}
-		}
+	if len(text) > piece && !fitsAsString(text, limit-len(dst)) {
+		r.fail(errTooMuch)
+		return dst
 	}
 	return json.AppendString(dst, text)
+}
+
+func fitsAsString(text []byte, room int) bool {
+	var scratch []byte
+	for part := range slices.Chunk(text, piece) {
+		scratch = json.AppendString(scratch[:0], part)
+		if room -= len(scratch); room < 0 {
+			return false
+		}
+	}
+	return true
 }
 
 func comma(dst []byte, start int) []byte {

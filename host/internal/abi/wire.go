@@ -32,56 +32,69 @@ const (
 var errCutShort = errors.New("it is cut short")
 
 // A reader takes a guest's bytes apart. After the first error it is empty and yields zeros.
+// It moves an index rather than a slice, which would cost a write barrier at each step.
 type reader struct {
-	rest []byte
+	data []byte
+	at   int
 	err  error
 }
 
+func (r *reader) left() int { return len(r.data) - r.at }
+
 func (r *reader) fail(err error) {
-	if r.err == nil {
-		r.rest, r.err = nil, err
+	if r.at = len(r.data); r.err == nil {
+		r.err = err
 	}
 }
 
-func (r *reader) take(n uint32) []byte {
-	if uint64(n) > uint64(len(r.rest)) {
+// has says whether n bytes are left, and fails if not.
+func (r *reader) has(n int) bool {
+	if uint(n) > uint(r.left()) {
 		r.fail(errCutShort)
-		return nil
+		return false
 	}
-	b := r.rest[:n:n]
-	r.rest = r.rest[n:]
-	return b
+	return true
 }
 
 func (r *reader) u8() byte {
-	if b := r.take(1); b != nil {
-		return b[0]
+	if !r.has(1) {
+		return 0
 	}
-	return 0
+	r.at++
+	return r.data[r.at-1]
 }
 
 func (r *reader) u32() uint32 {
-	if b := r.take(4); b != nil {
-		return le.Uint32(b)
+	if !r.has(4) {
+		return 0
 	}
-	return 0
+	r.at += 4
+	return le.Uint32(r.data[r.at-4:])
 }
 
 func (r *reader) i64() int64 {
-	if b := r.take(8); b != nil {
-		return int64(le.Uint64(b))
+	if !r.has(8) {
+		return 0
 	}
-	return 0
+	r.at += 8
+	return int64(le.Uint64(r.data[r.at-8:]))
 }
 
-func (r *reader) str() []byte { return r.take(r.u32()) }
+func (r *reader) str() []byte {
+	n := int(r.u32())
+	if !r.has(n) {
+		return nil
+	}
+	r.at += n
+	return r.data[r.at-n : r.at : r.at]
+}
 
 // skip passes over the next byte if it is b, and says whether it did.
 func (r *reader) skip(b byte) bool {
-	if len(r.rest) == 0 || r.rest[0] != b {
+	if r.at == len(r.data) || r.data[r.at] != b {
 		return false
 	}
-	r.rest = r.rest[1:]
+	r.at++
 	return true
 }
 

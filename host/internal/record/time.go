@@ -181,32 +181,3 @@ func yearIsLast(text []byte) bool {
 	second, tail := cutDigits(rest[1:])
 	return len(second) > 0 && len(tail) > 0 && tail[0] == rest[0]
 }
-
-// AppendTime appends a time as RFC 3339 in UTC, with the digits that it needs.
-func AppendTime(dst []byte, ns int64) []byte {
-	t := time.Unix(0, ns).UTC()
-	year, month, day := t.Date()
-	hour, minute, second := t.Clock()
-	text := [...]byte{4: '-', 7: '-', 10: 'T', 13: ':', 16: ':', 19: '.', 29: 0}
-	put := func(at, n int) { text[at], text[at+1] = byte('0'+uint(n)/10), byte('0'+uint(n)%10) }
-	put(0, year/100)
-	put(2, year%100)
-	put(5, int(month))
-	put(8, day)
-	put(11, hour)
-	put(14, minute)
-	put(17, second)
-	end := 19
-	if n := t.Nanosecond(); n != 0 {
-		text[20] = byte('0' + n/1e8)
-		put(21, n/1e6%100)
-		put(23, n/1e4%100)
-		put(25, n/100%100)
-		put(27, n%100)
-		for end = 29; text[end-1] == '0'; {
-			end--
-		}
-	}
-	text[end] = 'Z'
-	return append(dst, text[:end+1]...)
-}

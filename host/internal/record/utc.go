@@ -1,5 +1,7 @@
 package record
 
+import "time"
+
 // readUTC is a short cut for the spelling that most devices use, 2024-01-31T08:00:00.123Z,
 // in the years 1970 to 2199. It is false for all else, which the full parser then judges.
 func readUTC(text []byte) (ns int64, ok bool) {
@@ -49,3 +51,30 @@ func readUTC(text []byte) (ns int64, ok bool) {
 }
 
 var shortestMonth = [...]uint8{1: 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}
+
+// AppendTime appends a time as RFC 3339 in UTC, with the digits that it needs.
+func AppendTime(dst []byte, ns int64) []byte {
+	t := time.Unix(0, ns).UTC()
+	year, month, day := t.Date()
+	hour, minute, second := t.Clock()
+	const longest = "2006-01-02T15:04:05.999999999Z"
+	start := len(dst)
+	dst = append(dst, longest...)
+	text := (*[len(longest)]byte)(dst[start:])
+	put := func(at int, n uint32) { text[at], text[at+1] = byte('0'+n/10), byte('0'+n%10) }
+	put(0, uint32(year)/100)
+	put(2, uint32(year)%100)
+	put(5, uint32(month))
+	put(8, uint32(day))
+	put(11, uint32(hour))
+	put(14, uint32(minute))
+	put(17, uint32(second))
+	end := 19
+	if nanos := uint32(t.Nanosecond()); nanos != 0 {
+		for end++; nanos != 0; end, nanos = end+1, nanos%1e8*10 {
+			text[end] = byte('0' + nanos/1e8)
+		}
+	}
+	text[end] = 'Z'
+	return dst[:start+end+1]
+}

@@ -2,6 +2,7 @@ package json
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
 	"strconv"
 	"unicode/utf8"
@@ -9,11 +10,38 @@ import (
 	"github.com/brume-edge/brume/host/internal/record"
 )
 
+var le = binary.LittleEndian
+
 // escapes maps a character to the letter that follows its backslash.
 var escapes = [utf8.RuneSelf]byte{'"': '"', '\\': '\\', '\b': 'b', '\f': 'f', '\n': 'n', '\r': 'r', '\t': 't'}
 
 // AppendString appends text as a JSON string. Invalid UTF-8 becomes U+FFFD.
 func AppendString(dst, text []byte) []byte {
+	// Most names and keys are short and plain. Two pieces that overlap then check and copy them.
+	n, at := len(text), len(dst)
+	if n < 4 || n > 16 || cap(dst)-at < n+2 {
+		return appendEscaped(dst, text)
+	}
+	out := dst[at : at+n+2]
+	var first, last uint64
+	if n < 8 {
+		head, tail := le.Uint32(text), le.Uint32(text[n-4:])
+		le.PutUint32(out[1:], head)
+		le.PutUint32(out[n-3:], tail)
+		first, last = uint64(head)<<32|uint64(tail), 'a'*ones
+	} else {
+		first, last = load(text, 0), load(text, n-8)
+		le.PutUint64(out[1:], first)
+		le.PutUint64(out[n-7:], last)
+	}
+	if special(first)|special(last)|(first|last)&highs != 0 {
+		return appendEscaped(dst, text)
+	}
+	out[0], out[n+1] = '"', '"'
+	return dst[:at+n+2]
+}
+
+func appendEscaped(dst, text []byte) []byte {
 	const hexDigits = "0123456789abcdef"
 	dst = append(dst, '"')
 	start := 0
@@ -57,12 +85,27 @@ func AppendFloat(dst []byte, f float64) []byte {
 		return append(dst, "null"...)
 	case abs >= 1 && abs < 1<<53 && f == math.Trunc(f):
 		return strconv.AppendInt(dst, int64(f), 10)
+	case abs >= 1e-3 && abs < 1e9 && float64(int64(abs*1e6+0.5))/1e6 == abs:
+		// No other number of 15 digits or fewer reads back as f, so these are the shortest.
+		if f < 0 {
+			dst = append(dst, '-')
+		}
+		return appendMillionths(dst, uint64(abs*1e6+0.5))
 	case abs == 0 || abs >= 1e-6 && abs < 1e21:
 		return strconv.AppendFloat(dst, f, 'f', -1, 64)
 	}
 	dst = strconv.AppendFloat(dst, f, 'e', -1, 64)
 	if n := len(dst); string(dst[n-4:n-1]) == "e-0" {
 		return append(dst[:n-2], dst[n-1])
+	}
+	return dst
+}
+
+// appendMillionths appends a number that is not whole.
+func appendMillionths(dst []byte, n uint64) []byte {
+	dst = append(strconv.AppendUint(dst, n/1e6, 10), '.')
+	for fraction := n % 1e6; fraction > 0; fraction = fraction % 1e5 * 10 {
+		dst = append(dst, byte('0'+fraction/1e5))
 	}
 	return dst
 }

@@ -5,6 +5,7 @@ import (
 	std "encoding/json"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"reflect"
 	"strconv"
 	"strings"
@@ -179,9 +180,11 @@ func TestExtractAgreesWithStandard(t *testing.T) {
 func FuzzAppend(f *testing.F) {
 	f.Add([]byte("plain text \"\\\n\x00\xffé\ufffd"), 1e-7)
 	f.Add([]byte{}, 1e21)
+	f.Add([]byte("power_kw"), -35.562)
+	f.Add([]byte("time\""), 999999999.999999)
 	f.Add([]byte("\x7f"), math.Copysign(0, -1))
 	f.Fuzz(func(t *testing.T, text []byte, number float64) {
-		quoted := AppendString(nil, text)
+		quoted := AppendString(make([]byte, 0, 18), text)
 		if !utf8.Valid(quoted) || parse(t, quoted) != string(bytes.Runes(text)) {
 			t.Errorf("%q is written as %s", text, quoted)
 		}
@@ -193,4 +196,28 @@ func FuzzAppend(f *testing.F) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	})
+}
+
+func TestShortCutsWriteTheSame(t *testing.T) {
+	for n := range 20 {
+		for at := range n {
+			for c := range 256 {
+				text := bytes.Repeat([]byte("x"), n)
+				text[at] = byte(c)
+				if got, want := AppendString(make([]byte, 1, 32), text), appendEscaped([]byte{0}, text); !bytes.Equal(got, want) {
+					t.Fatalf("%q is written as %s, want %s", text, got, want)
+				}
+			}
+		}
+	}
+	rng := rand.New(rand.NewPCG(1, 1))
+	for range 100_000 {
+		number := float64(rng.Int64()>>rng.IntN(63)) / math.Pow10(rng.IntN(10)) * float64(1-2*rng.IntN(2))
+		if rng.IntN(4) == 0 {
+			number = math.Nextafter(number, 0)
+		}
+		if want, _ := std.Marshal(number); !bytes.Equal(AppendFloat(nil, number), want) {
+			t.Fatalf("got %s, want %s", AppendFloat(nil, number), want)
+		}
+	}
 }
