@@ -42,6 +42,7 @@ type actor struct {
 	// taken is stats.In at its start.
 	taken   int64
 	items   []item
+	wakes   []wake
 	values  []record.Value
 	rekeyed []record.Record
 	keys    []byte
@@ -76,7 +77,7 @@ func (a *actor) start(impl abi.Actor) (err error) {
 	}
 	a.become(impl)
 	if a.spec.OrderByTime {
-		if a.hold, err = newHold(e.draft, e.cache.store, a.name); err != nil {
+		if a.hold, err = newHold(a); err != nil {
 			return err
 		}
 	}
@@ -105,6 +106,9 @@ func (a *actor) run(s *step) error {
 	if err := a.gather(); err != nil {
 		return err
 	}
+	if err := a.table.fetch(); err != nil {
+		return err
+	}
 	if err := a.deliver(); err != nil {
 		return err
 	}
@@ -125,7 +129,7 @@ func (a *actor) deliver() error {
 	if a.spec.StateTTL > 0 {
 		from := 0
 		for i := range items {
-			if it := &items[i]; it.entry.Expires != 0 && it.entry.Expires <= it.Watermark {
+			if it := &items[i]; it.entry.expires != 0 && it.entry.expires <= it.Watermark {
 				if err := a.dispatch(job{items: items[from:i]}); err != nil {
 					return err
 				}
@@ -190,7 +194,7 @@ func (a *actor) owner(e *entry) *worker {
 
 func (a *actor) reset() {
 	a.emptyPorts()
-	a.items, a.rekeyed = emptied(a.items), emptied(a.rekeyed)
+	a.items, a.wakes, a.rekeyed = emptied(a.items), emptied(a.wakes), emptied(a.rekeyed)
 	a.values, a.keys, a.order = a.values[:0], a.keys[:0], emptied(a.order)
 	a.step, a.replay = nil, nil
 }

@@ -6,7 +6,6 @@ import "github.com/brume-edge/brume/host/internal/store"
 // An entry can leave only when the store has its last change.
 type cache struct {
 	store  store.Reader
-	draft  *store.Draft
 	tables []*table
 
 	budget, size, dirty int64
@@ -14,6 +13,21 @@ type cache struct {
 	stuck int64
 	// cuts counts the calls of Cut, and stored those that are committed.
 	cuts, stored uint32
+	// hand is the block of entries that trim looks at next.
+	hand struct{ table, block int }
+	// evicted has the keys that have left for the store, so that a key which is new seldom costs a read.
+	evicted filter
+}
+
+// The filter takes this share of the budget, up to a size that serves a hundred million keys.
+const filterShare, maxFilter = 32, 128 << 20
+
+func (c *cache) noteEvicted(hash uint64) {
+	if c.evicted == nil {
+		c.evicted = make(filter, min(c.budget/filterShare, maxFilter)/8+1)
+		c.size += 8 * int64(len(c.evicted))
+	}
+	c.evicted.add(hash)
 }
 
 func (c *cache) cut(changes []store.Change) []store.Change {
@@ -30,26 +44,35 @@ func (c *cache) committed() {
 	c.trim()
 }
 
-// trim drops entries until a quarter of the budget is free. One that was used
-// since the last look gets a second chance.
+// trim drops entries until a sixteenth of the budget is free. It goes round them
+// like the hand of a clock, and one that was used since the last round gets a second chance.
 func (c *cache) trim() {
 	if c.size <= max(c.budget, c.stuck+c.budget/4) {
 		return
 	}
-	for range 2 {
-		for _, t := range c.tables {
-			for _, e := range t.entries {
-				switch {
-				case c.size <= c.budget/4*3:
-					return
-				case e.dirty || e.unsettled(c):
-				case e.used:
-					e.used = false
-				default:
-					t.evict(e)
-				}
+	round := len(c.tables)
+	for _, t := range c.tables {
+		round += len(t.pool.blocks)
+	}
+	for range 2 * round {
+		if c.size <= c.budget-c.budget/16 {
+			return
+		}
+		t := c.tables[c.hand.table]
+		if c.hand.block == len(t.pool.blocks) {
+			c.hand.table, c.hand.block = (c.hand.table+1)%len(c.tables), 0
+			continue
+		}
+		for e := range t.pool.blocks[c.hand.block].all {
+			switch {
+			case e.dirty || e.cut == c.cuts && c.stored != c.cuts:
+			case e.used:
+				e.used = false
+			default:
+				t.evict(e)
 			}
 		}
+		c.hand.block++
 	}
 	c.stuck = c.size
 }

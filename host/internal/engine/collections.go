@@ -27,14 +27,14 @@ func newCollections(w *worker) collections {
 
 // locate returns an entry's key in the store, valid until the next use, and the part of it that names the collection.
 func (c *collections) locate(of abi.Collection, entry []byte) (prefix, key []byte) {
-	c.buf = store.AppendScoped(append(c.buf[:0], c.space...), c.worker.entries[of.Key].key)
+	c.buf = store.AppendScoped(append(c.buf[:0], c.space...), c.worker.entries[of.Key].key())
 	c.buf = append(wire.String(c.buf, c.worker.actor.desc.Collections[of.Index]), entry...)
 	return c.buf[:len(c.buf)-len(entry)], c.buf
 }
 
 // none reports whether the key is known to have no entries, which spares a read.
 func (c *collections) none(of abi.Collection) bool {
-	return !c.worker.entries[of.Key].Collections && !c.written[of.Key]
+	return !c.worker.states[of.Key].Collections && !c.written[of.Key]
 }
 
 func (c *collections) Get(of abi.Collection, entry []byte) ([]byte, bool, error) {
@@ -101,18 +101,18 @@ func (c *collections) apply() error {
 	defer c.discard()
 	c.draft.Merge()
 	for i, e := range c.worker.entries {
-		has := e.Collections || c.written[uint32(i)]
+		s := &c.worker.states[i]
+		has := s.Collections || c.written[uint32(i)]
 		// Being sure costs a read, and matters only when the key has nothing else to store.
-		if has && e.bare() {
-			last, err := a.engine.draft.Last(store.AppendScoped(c.space, e.key), nil)
+		if has && s.Bare() {
+			last, err := a.engine.draft.Last(store.AppendScoped(c.space, e.key()), nil)
 			if err != nil {
 				return err
 			}
 			has = last.Key != nil
 		}
-		if has != e.Collections {
-			e.Collections = has
-			a.table.touch(e)
+		if has != s.Collections {
+			s.Collections, s.changed = has, true
 		}
 	}
 	return nil

@@ -72,7 +72,7 @@ type Engine struct {
 // New builds the graph and starts the actors' instances. The pipeline has passed Check.
 func New(cfg Config) (*Engine, error) {
 	e := &Engine{sink: cfg.Sink, carry: cfg.Carry, failed: cfg.Failed, stopwatch: cfg.Stopwatch, halted: cfg.Halted, log: cfg.Log, draft: store.NewDraft(cfg.Store)}
-	e.cache = &cache{store: cfg.Store, draft: e.draft, budget: cfg.Pipeline.State.Cache}
+	e.cache = &cache{store: cfg.Store, budget: cfg.Pipeline.State.Cache}
 	if err := e.build(cfg); err != nil {
 		e.Close()
 		return nil, err
@@ -148,7 +148,15 @@ func (e *Engine) run(s *step) error {
 
 // Uncommitted is about how many bytes of state have changed since the last Cut.
 // Watermarks don't count: they may wait for a commit that is needed anyway.
-func (e *Engine) Uncommitted() int64 { return e.cache.dirty + e.draft.Size() }
+func (e *Engine) Uncommitted() int64 {
+	size := e.cache.dirty + e.draft.Size()
+	for _, in := range e.inputs {
+		if in.dedupe != nil {
+			size += in.dedupe.known.size
+		}
+	}
+	return size
+}
 
 // Cut appends the changes since the last Cut. Committed must come before the next.
 func (e *Engine) Cut(changes []store.Change) []store.Change {
@@ -165,6 +173,11 @@ func (e *Engine) Cut(changes []store.Change) []store.Change {
 
 // Committed says that the store holds what Cut returned.
 func (e *Engine) Committed() {
+	for _, in := range e.inputs {
+		if in.dedupe != nil {
+			in.dedupe.known.committed()
+		}
+	}
 	e.draft.Committed()
 	e.cache.committed()
 }

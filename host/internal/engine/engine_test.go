@@ -135,7 +135,7 @@ func TestT1MaxAheadAppliesOnceTheClockIsSet(t *testing.T) {
 }
 
 func TestDedupeRemembersIDsForAWhile(t *testing.T) {
-	b := newBench(t, "[input.in]\ndedupe = \"v\"\ndedupe_for = \"100s\"\n[output.out]\nfrom = [\"in\"]\n")
+	b := newBench(t, deduped)
 	passed := func(readings ...reading) int {
 		delete(b.got, "out")
 		b.send(0, readings...)

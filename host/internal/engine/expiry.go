@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	"github.com/brume-edge/brume/host/internal/abi"
-	"github.com/brume-edge/brume/host/internal/record"
 	"github.com/brume-edge/brume/host/internal/store"
 )
 
@@ -12,14 +11,6 @@ import (
 // timers. The time is rounded up to this share of state_ttl, so that a busy key whose
 // state stays the same is not written with every record.
 const expirySteps = 16
-
-// expiry returns the key's time on the expiry clock.
-func (e *entry) expiry() int64 {
-	if e.Expires == 0 || len(e.Timers) > 0 {
-		return record.EndOfTime
-	}
-	return e.Expires
-}
 
 // prolong notes that a key was in use at time t.
 func (a *actor) prolong(e *entry, t int64) {
@@ -29,25 +20,19 @@ func (a *actor) prolong(e *entry, t int64) {
 	if over := expires % step; over > 0 {
 		expires = add(expires, step-over)
 	}
-	if e.Expires == 0 || expires > e.Expires {
-		a.setExpires(e, cmp.Or(expires, 1))
+	if e.expires == 0 || expires > e.expires {
+		a.table.edit(e, func(s *store.KeyState) { s.Expires = cmp.Or(expires, 1) })
 	}
-}
-
-func (a *actor) setExpires(e *entry, t int64) {
-	e.Expires = t
-	a.table.touch(e)
-	a.table.reindex(e)
 }
 
 // expireAt brings one key up to a watermark.
 func (a *actor) expireAt(e *entry, watermark int64) error {
-	if e.due(abi.EventClock, watermark) {
+	if a.table.due(e, abi.EventClock, watermark) {
 		if err := a.wake([]*entry{e}, watermark, false); err != nil {
 			return err
 		}
 	}
-	if e.expiry() > watermark {
+	if !a.table.due(e, expiryClock, watermark) {
 		return nil
 	}
 	return a.expireAll([]*entry{e})
@@ -55,10 +40,10 @@ func (a *actor) expireAt(e *entry, watermark int64) error {
 
 func (a *actor) expirePerKey(entries []*entry) error {
 	for _, e := range entries {
-		if e.Expires == 0 {
+		if e.expires == 0 {
 			continue
 		}
-		watermark, err := a.keyWatermark(e.key, nil)
+		watermark, err := a.keyWatermark(e.key(), nil)
 		if err == nil {
 			err = a.expireAt(e, watermark)
 		}
@@ -70,23 +55,32 @@ func (a *actor) expirePerKey(entries []*entry) error {
 }
 
 func (a *actor) expireAll(entries []*entry) error {
+	var s store.KeyState
 	for _, e := range entries {
-		if a.setExpires(e, 0); a.spec.StateTTL == 0 {
-			continue // The option has been taken out since.
+		a.table.read(e, &s)
+		if s.Expires = 0; a.spec.StateTTL == 0 {
+			a.table.write(e, &s) // The option has been taken out since.
+			continue
 		}
-		prefix := store.AppendScoped(store.Collections.Of(a.name), e.key)
-		for before := []byte(nil); e.Collections; {
-			last, err := a.engine.draft.Last(prefix, before)
-			if err != nil {
+		if s.Collections {
+			if err := a.clearCollections(e.key()); err != nil {
 				return err
 			}
-			if before, e.Collections = last.Key, last.Key != nil; e.Collections {
-				a.engine.draft.Set(nil, last.Key, nil)
-			}
 		}
-		e.KeyState = a.table.blank()
-		a.table.resize(e)
+		a.table.write(e, &store.KeyState{})
 		a.stats.Expired++
 	}
 	return nil
+}
+
+func (a *actor) clearCollections(key []byte) error {
+	prefix := store.AppendScoped(store.Collections.Of(a.name), key)
+	for before := []byte(nil); ; {
+		last, err := a.engine.draft.Last(prefix, before)
+		if last.Key == nil || err != nil {
+			return err
+		}
+		a.engine.draft.Set(nil, last.Key, nil)
+		before = last.Key
+	}
 }

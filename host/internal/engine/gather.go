@@ -8,7 +8,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/record/decode"
 )
 
-// gather turns the records on the actor's edges into items.
+// gather turns the records on the actor's edges into items, whose entries are yet to be fetched.
 func (a *actor) gather() error {
 	if a.replay != nil {
 		return a.take(a.replayed(), a.watermark)
@@ -56,9 +56,7 @@ func (a *actor) take(arrived arrival, limit int64) error {
 	if len(a.unseen.fields) > 0 {
 		a.unseen.observe(rec, it.Fields)
 	}
-	if it.entry, err = a.table.get(it.Key); err != nil {
-		return err
-	}
+	it.entry, _ = a.table.reserve(it.Key)
 	a.items = append(a.items, it)
 	return nil
 }

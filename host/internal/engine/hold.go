@@ -2,6 +2,7 @@ package engine
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
 
 	"github.com/brume-edge/brume/host/internal/record"
@@ -18,10 +19,16 @@ type hold struct {
 	prefix []byte
 	// next numbers the records, to keep equal times in their order of arrival.
 	next uint64
+	// ports has the names of the actor's edges.
+	ports []string
+	buf   []byte
 }
 
-func newHold(draft *store.Draft, s store.Reader, node string) (*hold, error) {
-	h := &hold{draft: draft, prefix: store.Held.Of(node)}
+func newHold(a *actor) (*hold, error) {
+	h, s := &hold{draft: a.engine.draft, prefix: store.Held.Of(a.name)}, a.engine.cache.store
+	for _, edge := range a.from.edges {
+		h.ports = append(h.ports, edge.name.String())
+	}
 	return h, store.Each(s, store.Prefix(h.prefix), func(key, _ []byte) error {
 		if len(key) != len(h.prefix)+8+2+8 {
 			return wire.ErrMalformed
@@ -34,59 +41,60 @@ func newHold(draft *store.Draft, s store.Reader, node string) (*hold, error) {
 // sort takes the step's records, and returns those whose turn has come. One that
 // is late already is not held.
 func (h *hold) sort(a *actor, limit int64) ([]arrival, error) {
-	var late, ready []arrival
+	var late []arrival
 	for arrived := range a.from.all {
 		if arrived.Time < min(arrived.Watermark, limit) {
 			late = append(late, arrived)
-		} else if err := h.put(arrived, a.from.edges[arrived.edge].name.String()); err != nil {
+		} else if err := h.put(arrived); err != nil {
 			return nil, err
 		}
 	}
-	for until := a.reach(nil); ; {
-		first, err := h.draft.First(h.prefix, nil)
-		if err != nil {
+	taken, err := h.draft.Take(h.prefix, store.AppendTime(h.prefix, a.reach(nil)), math.MaxInt)
+	if err != nil {
+		return nil, err
+	}
+	ready, records := make([]arrival, len(taken), len(taken)+len(late)), make([]heldRecord, len(taken))
+	for i, c := range taken {
+		rec := &records[i]
+		if err := rec.parse(c.Value); err != nil {
 			return nil, err
 		}
-		if first.Key == nil {
-			break
-		}
-		t, _, _ := store.CutTime(first.Key[len(h.prefix):])
-		if t >= until {
-			break
-		}
-		rec, from, err := parseHeld(first.Value)
-		if err != nil {
-			return nil, err
-		}
+		t, _, _ := store.CutTime(c.Key[len(h.prefix):])
 		rec.Time, rec.Watermark, rec.Seq = t, t, a.step.reached(nil, t+1)
-		ready = append(ready, arrival{Record: rec, edge: a.from.index(from), row: -1})
-		h.draft.Flip(nil, first.Key, nil)
+		// If the pipeline no longer has its edge, that is the first.
+		ready[i] = arrival{Record: &rec.Record, edge: max(slices.Index(h.ports, string(rec.from)), 0), row: -1}
 	}
 	ready = append(ready, late...)
 	slices.SortStableFunc(ready, func(x, y arrival) int { return comparePlaces(x.Record, y.Record) })
 	return ready, nil
 }
 
-func (h *hold) put(arrived arrival, from string) error {
+func (h *hold) put(arrived arrival) error {
 	payload, err := arrived.Bytes()
 	if err != nil {
 		return err
 	}
-	key := binary.BigEndian.AppendUint16(store.AppendTime(slices.Grow(h.prefix, 18), arrived.Time), uint16(arrived.edge))
-	value := append(make([]byte, 0, len(payload)+len(arrived.Key)+64), heldVersion)
-	value = wire.String(wire.String(value, from), arrived.Origin.String())
-	value = wire.Meta(wire.Bytes(wire.Bytes(wire.Int(value, arrived.Arrival), arrived.Key), payload), arrived.Meta)
-	h.draft.Flip(h.prefix, binary.BigEndian.AppendUint64(key, h.next), value)
+	b := store.AppendTime(append(h.buf[:0], h.prefix...), arrived.Time)
+	b = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint16(b, uint16(arrived.edge)), h.next)
+	keySize := len(b)
+	b = wire.String(wire.String(append(b, heldVersion), h.ports[arrived.edge]), arrived.Origin.String())
+	h.buf = wire.Meta(wire.Bytes(wire.Bytes(wire.Int(b, arrived.Arrival), arrived.Key), payload), arrived.Meta)
+	both := slices.Clone(h.buf)
+	h.draft.Flip(h.prefix, both[:keySize:keySize], both[keySize:])
 	h.next++
 	return nil
 }
 
-func parseHeld(value []byte) (rec *record.Record, from string, err error) {
+// A heldRecord is a record that has waited in a hold, and the port that it came from.
+type heldRecord struct {
+	record.Record
+	source record.Source
+	from   []byte
+}
+
+func (h *heldRecord) parse(value []byte) error {
 	r := wire.NewReader(value, heldVersion)
-	from = r.Text()
-	rec = &record.Record{
-		Origin:  record.Origin{Source: &record.Source{Name: r.Text()}},
-		Arrival: r.Int(), Key: r.Bytes(), Payload: r.Bytes(), Meta: r.Meta(nil, nil),
-	}
-	return rec, from, r.Err()
+	h.from, h.source.Name, h.Origin.Source = r.Bytes(), r.Text(), &h.source
+	h.Arrival, h.Key, h.Payload, h.Meta = r.Int(), r.Bytes(), r.Bytes(), r.Meta(nil, nil)
+	return r.Err()
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"slices"
 
-	"github.com/brume-edge/brume/host/internal/abi"
 	"github.com/brume-edge/brume/host/internal/record"
 )
 
@@ -29,7 +28,7 @@ func (e *Engine) Silence(input int, connected bool, behind []string, now int64) 
 	}
 	s := &step{input: in, now: now}
 	if in.keys != nil {
-		if err := e.idleKeys(s); err != nil {
+		if err := in.idleKeys(s); err != nil {
 			return err
 		}
 	} else if c.settle(); c.idle() {
@@ -56,38 +55,6 @@ func (in *input) drift(now int64) {
 	if least != record.EndOfTime {
 		in.clock.raise(least)
 	}
-}
-
-// idleKeys moves on the watermarks of the silent keys that something waits for, and puts them in the timeline.
-func (e *Engine) idleKeys(s *step) error {
-	in := s.input
-	drift := func(waiting []*entry) error {
-		for _, w := range waiting {
-			own, err := in.keys.get(w.key)
-			if err != nil {
-				return err
-			}
-			c := keyClockOf(own)
-			silence := s.now - max(c.heard, in.caughtUp)
-			watermark := add(add(c.latest, silence), -in.clock.delay)
-			if silence >= int64(in.spec.IdleAfter) && watermark > c.watermark && min(w.earliest(abi.EventClock), w.expiry()) <= watermark {
-				c.watermark = watermark
-				in.setKeyClock(own, c)
-				s.timeline = append(s.timeline, record.Record{Key: own.key, Seq: lastSeq, Watermark: watermark})
-			}
-		}
-		return nil
-	}
-	for _, a := range e.actors {
-		for _, clock := range []abi.Clock{abi.EventClock, expiryClock} {
-			if slices.Contains(a.upstream, in) {
-				if err := a.eachDue(clock, record.EndOfTime-1, drift); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
 }
 
 // idle reports whether every partition is.

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -28,6 +27,9 @@ type input struct {
 	marks []record.Record
 	// caughtUp is the wall clock since which it has been connected, with nothing to read.
 	caughtUp int64
+	// unswept is the rest of the stored key clocks, which sweep has yet to see in this run.
+	unswept *store.Range
+	buf     []byte
 
 	// finished says that it will deliver no more in this run, and ended that it never will.
 	finished, ended bool
@@ -44,11 +46,9 @@ func (e *Engine) newInput(spec *pipeline.Input) (in *input, err error) {
 			return nil, err
 		}
 		in.keys.declare([]string{"watermark"}, 0)
+		in.unswept = new(store.Prefix(in.keys.prefix))
 	}
-	if spec.Dedupe != "" {
-		columns, _ := in.extract([]string{spec.Dedupe})
-		in.dedupe, err = newDedupe(in, columns[0])
-	}
+	in.dedupe, err = newDedupe(in)
 	return in, err
 }
 
@@ -73,13 +73,18 @@ func (in *input) admit(batch *record.Batch, now int64) error {
 	if in.spec.MaxAhead > 0 && now >= ClockIsSet {
 		horizon = add(now, int64(in.spec.MaxAhead))
 	}
+	if in.spec.Dedupe != "" {
+		if err := in.dedupe.prepare(batch); err != nil {
+			return err
+		}
+	}
 	rejects, kept := batch.Rejects, 0
 	for i := range batch.Records {
 		for ; len(rejects) > 0 && rejects[0].Before <= i; rejects = rejects[1:] {
 			in.refuse(rejects[0].Message, rejects[0].Cause, 2*i, now)
 		}
 		rec := &batch.Records[i]
-		repeated, problem, err := in.screen(rec, batch.Row(i), horizon)
+		repeated, problem, err := in.screen(rec, i, horizon)
 		switch {
 		case err != nil:
 			return err
@@ -108,25 +113,28 @@ func (in *input) admit(batch *record.Batch, now int64) error {
 	in.main.records, in.main.batch = batch.Records[:kept], batch
 	in.stats.Out += int64(kept)
 	in.pace.note(in.watermark(), kept)
-	if in.dedupe != nil {
-		return in.dedupe.forget(2 * len(batch.Records))
+	switch {
+	case in.dedupe == nil:
+		return nil
+	case in.spec.Dedupe == "":
+		return in.dedupe.purge(2 * len(batch.Records))
 	}
-	return nil
+	return in.dedupe.forget(2 * len(batch.Records))
 }
 
-// screen says whether a record has come before, or what is wrong with it.
-func (in *input) screen(rec *record.Record, row []record.Value, horizon int64) (repeated bool, problem, err error) {
+// screen says whether record i of the batch has come before, or what is wrong with it.
+func (in *input) screen(rec *record.Record, i int, horizon int64) (repeated bool, problem, err error) {
 	if rec.Time > horizon {
 		return false, fmt.Errorf("its time, %s, is more than max_ahead = %q past this host's clock; set the sender's clock, or raise max_ahead",
 			record.AppendTime(nil, rec.Time), in.spec.MaxAhead.String()), nil
 	}
-	if in.dedupe == nil {
+	if in.spec.Dedupe == "" {
 		return false, nil, nil
 	}
-	repeated, err = in.dedupe.seen(rec, row)
-	if errors.As(err, new(idError)) {
-		return false, err, nil
+	if problem := in.dedupe.problems[i]; problem != nil {
+		return false, problem, nil
 	}
+	repeated, err = in.dedupe.seen(i, rec.Time)
 	return repeated, nil, err
 }
 

@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/brume-edge/brume/host/internal/record"
+	"github.com/brume-edge/brume/host/internal/store"
 )
 
 // A keyClock is the time of one key of an input with watermark = "per_key".
@@ -16,20 +18,29 @@ type keyClock struct {
 // It is stored as an ABI value of kind bytes, so that it can be shown like any other.
 var keyClockHead = []byte{8, 24, 0, 0, 0}
 
+const keyClockSize = 5 + 3*8
+
+// keyClockOf needn't unpack the state: the clock is its only value, and so its end.
 func keyClockOf(e *entry) keyClock {
-	if len(e.Values[0]) != len(keyClockHead)+24 {
+	state := e.state()
+	return parseKeyClock(state[max(len(state)-keyClockSize, 0):])
+}
+
+func parseKeyClock(value []byte) keyClock {
+	times, ok := bytes.CutPrefix(value, keyClockHead)
+	if !ok || len(value) != keyClockSize {
 		return keyClock{record.NoTime, record.NoTime, record.NoTime}
 	}
-	at := func(i int) int64 { return int64(binary.LittleEndian.Uint64(e.Values[0][len(keyClockHead)+8*i:])) }
+	at := func(i int) int64 { return int64(binary.LittleEndian.Uint64(times[8*i:])) }
 	return keyClock{at(0), at(1), at(2)}
 }
 
 func (in *input) setKeyClock(e *entry, c keyClock) {
-	value := append(make([]byte, 0, 32), keyClockHead...)
+	in.buf = append(in.buf[:0], keyClockHead...)
 	for _, t := range [...]int64{c.latest, c.watermark, c.heard} {
-		value = binary.LittleEndian.AppendUint64(value, uint64(t))
+		in.buf = binary.LittleEndian.AppendUint64(in.buf, uint64(t))
 	}
-	in.keys.setValue(e, 0, value)
+	in.keys.edit(e, func(s *store.KeyState) { s.Values[0] = in.buf })
 }
 
 // observeKey takes in a time and returns the key's watermark.
@@ -42,5 +53,6 @@ func (in *input) observeKey(key []byte, t, now int64) (int64, error) {
 	c.latest, c.heard = max(c.latest, t), now
 	c.watermark = max(c.watermark, add(c.latest, -in.clock.delay))
 	in.setKeyClock(e, c)
+	in.watch(e)
 	return c.watermark, nil
 }

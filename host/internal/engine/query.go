@@ -14,12 +14,14 @@ func (e *Engine) KeyEntries(actor int, key []byte, limit int) (entries []store.C
 	a := e.actors[actor]
 	defer e.cache.trim()
 	entry, err := a.table.get(key)
-	if err != nil || entry.empty() {
+	if err != nil || len(entry.state()) == 0 {
 		return nil, err
 	}
-	entries = append(entries, store.Change{Key: store.AppendKeyedKey(a.table.prefix, key), Value: entry.Append(nil)})
+	entries = append(entries, store.Change{Key: store.AppendKeyedKey(a.table.prefix, key), Value: bytes.Clone(entry.state())})
+	var state store.KeyState
+	a.table.read(entry, &state)
 	all := store.Prefix(store.AppendScoped(store.Collections.Of(a.name), key))
-	for entry.Collections && len(entries) <= limit {
+	for state.Collections && len(entries) <= limit {
 		next, err := e.draft.Seek(all)
 		if next.Key == nil || err != nil {
 			return entries, err

@@ -63,10 +63,10 @@ func (it *item) result() result {
 // timerResult places a timer's result just ahead of the watermark that made it due.
 func (a *actor) timerResult(e *entry, clock abi.Clock, t int64) result {
 	r := result{index: byTimer, timer: e, Record: record.Record{
-		Key: e.key, Time: t, Arrival: a.step.now, Seq: firstSeq, Watermark: a.watermark,
+		Key: e.key(), Time: t, Arrival: a.step.now, Seq: firstSeq, Watermark: a.watermark,
 	}}
 	if clock == abi.EventClock {
-		r.Seq, r.Watermark = a.step.reached(e.key, t), max(add(t, -1), a.watermark)
+		r.Seq, r.Watermark = a.step.reached(e.key(), t), max(add(t, -1), a.watermark)
 	}
 	return r
 }
@@ -152,7 +152,7 @@ func (a *actor) publish() {
 		r := a.results.at(i)
 		var start [8]byte
 		if r.timer != nil {
-			copy(start[:], r.timer.key)
+			copy(start[:], r.timer.key())
 		}
 		a.order = append(a.order, rank{r.Watermark, binary.BigEndian.Uint64(start[:]), r.Seq, r.index, i})
 	}
@@ -168,7 +168,7 @@ func (a *actor) publish() {
 			return cmp.Compare(x.keyStart, y.keyStart)
 		}
 		if left, right := a.results.at(x.result).timer, a.results.at(y.result).timer; left != right {
-			return bytes.Compare(left.key, right.key)
+			return bytes.Compare(left.key(), right.key())
 		}
 		return cmp.Compare(x.result, y.result)
 	})

@@ -104,6 +104,7 @@ func (alarm) OnTimer(ctx *sdk.Context, _ sdk.Timer) error {
 var testActors = map[string]func() sdk.Actor{
 	"tally":  func() sdk.Actor { return &tally{} },
 	"number": func() sdk.Actor { return &number{} },
+	"hoard":  func() sdk.Actor { return &hoard{} },
 	"alarm":  func() sdk.Actor { return alarm{} },
 }
 
@@ -117,7 +118,7 @@ type bench struct {
 	*Engine
 	t     failer
 	spec  *pipeline.Pipeline
-	store *store.Memory
+	store *counted
 	now   int64
 	log   bytes.Buffer
 	// got has "key payload" for each record of each output, and "node: cause" under "aside".
@@ -141,7 +142,7 @@ func newBench(t failer, text string) *bench {
 		}
 	}
 	spec, problems := pipeline.Parse("test.toml", []byte(file.String()), nil)
-	b := &bench{t: t, spec: spec, store: store.NewMemory(), now: ClockIsSet, got: map[string][]string{}}
+	b := &bench{t: t, spec: spec, store: &counted{Memory: store.NewMemory()}, now: ClockIsSet, got: map[string][]string{}}
 	b.must(problems.Err())
 	b.start()
 	return b

@@ -36,7 +36,7 @@ func KeyWatermark(state store.KeyState) int64 {
 	if len(state.Values) == 0 {
 		return record.NoTime
 	}
-	return keyClockOf(&entry{KeyState: state}).watermark
+	return parseKeyClock(state.Values[0]).watermark
 }
 
 // ParseCollection reads an entry of the space Collections. rest follows the actor's name in its key.
@@ -85,7 +85,7 @@ func CheckEntry(space store.Space, rest, value []byte) (known bool, err error) {
 		_, err = wire.Body(value, indexed[0])
 		wellKeyed = len(rest) > 8
 	case store.Held:
-		_, _, err = parseHeld(value)
+		err = new(heldRecord).parse(value)
 		wellKeyed = len(rest) == 8+2+8
 	case store.Collections:
 		if _, _, value, err = ParseCollection(rest, value); err == nil && len(value) > 0 {

@@ -114,6 +114,9 @@ func (a *actor) dryRun() error {
 			break
 		}
 	}
+	if err := a.table.fetch(); err != nil {
+		return err
+	}
 	w := a.workers[0]
 	defer w.collections.discard()
 	return w.call(job{items: a.items})

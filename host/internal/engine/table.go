@@ -2,218 +2,186 @@ package engine
 
 import (
 	"bytes"
+	"hash/maphash"
 	"slices"
-	"unsafe"
 
-	"github.com/brume-edge/brume/host/internal/abi"
-	"github.com/brume-edge/brume/host/internal/record"
 	"github.com/brume-edge/brume/host/internal/store"
 )
 
 // A table is the keyed state of one node.
 type table struct {
-	cache   *cache
-	prefix  []byte
+	cache  *cache
+	prefix []byte
+	// names and version are those of the node's present code. A state that
+	// earlier code wrote is matched to them by name, so a swap needn't wait for the entries.
 	names   []string
 	version uint32
-	// layout counts the changes to names and version.
-	layout uint32
 
-	entries map[string]*entry
-	changed []*entry
-	timers  [clocks]timerIndex
-	// whole says that the store has no key that entries lacks, so a new key costs no read.
-	whole bool
+	pool      pool
+	directory directory
+	seed      maphash.Seed
+	timers    [clocks]timerIndex
+	// inherited says that the store had keys at the start. If not, it has only what has left the cache.
+	inherited bool
+	// missing are the entries that wait for fetch, and changed those that wait for a cut.
+	missing []*entry
+	changed []change
+
+	scratch store.KeyState
+	buf     []byte
 }
 
-// An entry is one key's state.
-type entry struct {
-	store.KeyState
-	key   []byte
-	size  int64
-	group uint8
-
-	// dirty says that it changed after the last cut, and cut which cut took its last change.
-	dirty bool
-	cut   uint32
-	// stored says that the store has it, or will once that cut is committed.
-	stored bool
-	used   bool
-
-	// layout is that of its table when its values were put in order.
-	layout uint32
-	index  indexing
-	// slot is its place among the keys of the call that it is in.
-	slot uint32
-	// oneTimer is where Timers starts out. Most keys have no more, and it spares a cache miss.
-	oneTimer [1]abi.Timer
+// A change is a dirty entry, and the times that the store's indexes have for it.
+type change struct {
+	entry   *entry
+	indexed [clocks]int64
 }
 
-func (e *entry) unsettled(c *cache) bool { return e.cut == c.cuts && c.stored != c.cuts }
-
-// About what an entry takes in memory besides its bytes.
-const (
-	entryOverhead = 256
-	valueOverhead = 24
-	timerSize     = 16
-)
+// commitOverhead is about what committing an entry takes in memory besides its size.
+const commitOverhead = 192
 
 func (c *cache) newTable(node string) (*table, error) {
-	t := &table{cache: c, prefix: store.Keyed.Of(node), entries: map[string]*entry{}}
+	t := &table{cache: c, prefix: store.Keyed.Of(node), seed: maphash.MakeSeed()}
+	t.directory.resize(minCells)
 	c.tables = append(c.tables, t)
 	for clock := range clocks {
-		x := &t.timers[clock]
-		x.clock, x.prefix = clock, slices.Clip(append(store.Timers.Of(node), byte(clock)))
-		key, _, err := store.First(c.store, store.Prefix(x.prefix))
-		if x.cold = record.EndOfTime; err != nil {
+		if err := t.timers[clock].open(c.store, node, clock); err != nil {
 			return nil, err
-		}
-		if key != nil {
-			x.cold, _, _ = store.CutTime(key[len(x.prefix):]) // One that is malformed fails when it is due.
 		}
 	}
 	first, _, err := store.First(c.store, store.Prefix(t.prefix))
-	t.whole = first == nil
+	t.inherited = first != nil
 	return t, err
 }
 
-// declare says which values the node has. Entries follow when they are next used, so a swap needn't wait for them.
-func (t *table) declare(names []string, version uint32) {
-	if !slices.Equal(names, t.names) || version != t.version {
-		t.names, t.version, t.layout = names, version, t.layout+1
-	}
-}
-
-func (t *table) rearrange(e *entry) {
-	if e.layout = t.layout; e.empty() {
-		e.KeyState = t.blank()
-	} else {
-		e.KeyState, _ = store.ParseKeyState(e.Append(nil), t.names) // It has just been written.
-	}
-	t.resize(e)
-}
+// declare says which values the node has.
+func (t *table) declare(names []string, version uint32) { t.names, t.version = names, version }
 
 // get returns the key's entry, which stays in the cache for the rest of the step.
 func (t *table) get(key []byte) (*entry, error) {
-	e := t.entries[string(key)]
-	if e == nil {
-		return t.load(key)
-	}
-	if e.used = true; e.layout != t.layout {
-		t.rearrange(e)
-	}
-	return e, nil
+	e, _ := t.reserve(key)
+	return e, t.fetch()
 }
 
-func (t *table) load(key []byte) (*entry, error) {
-	e := &entry{key: append([]byte{}, key...), group: store.Group(key), layout: t.layout}
-	if !t.whole {
-		stored, err := t.cache.store.Get(store.AppendKeyedKey(t.prefix, key))
-		if e.stored = stored != nil; e.stored {
-			e.KeyState, err = store.ParseKeyState(stored, t.names)
+// reserve is get for one of many keys. If it has added the entry, that has its state only after fetch.
+func (t *table) reserve(key []byte) (e *entry, added bool) {
+	hash := maphash.Bytes(t.seed, key)
+	if e = t.directory.find(&t.pool, uint32(hash), key); e != nil {
+		e.used = true
+		return e, false
+	}
+	e = t.pool.add()
+	e.data, e.keySize, e.group = append([]byte{}, key...), uint32(len(key)), store.Group(key)
+	t.directory.add(uint32(hash), e.id)
+	t.cache.size += e.size()
+	if t.inherited || t.cache.evicted.mayHave(hash) {
+		t.missing = append(t.missing, e)
+	}
+	return e, true
+}
+
+// fetch reads the states of the entries that reserve has added, all at once.
+func (t *table) fetch() error {
+	if len(t.missing) == 0 {
+		return nil
+	}
+	defer func() { t.missing = emptied(t.missing) }()
+	key := func(i int) []byte {
+		t.buf = t.appendKey(t.buf[:0], t.missing[i])
+		return t.buf
+	}
+	return store.GetAll(t.cache.store, len(t.missing), key, func(i int, stored []byte) error {
+		if err := t.scratch.Parse(stored, t.names); err != nil {
+			return err
 		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	if !e.stored {
-		e.KeyState = t.blank()
-		e.Timers = e.oneTimer[:0]
-	}
-	for clock := range clocks {
-		e.index.stored[clock] = e.first(clock)
-	}
-	t.reindex(e)
-	t.entries[unsafe.String(unsafe.SliceData(e.key), len(e.key))] = e // The key never changes, and one copy is one cache miss less.
-	t.resize(e)
-	return e, nil
+		t.missing[i].stored = true
+		t.put(t.missing[i], &t.scratch, stored)
+		return nil
+	})
 }
 
-func (t *table) blank() store.KeyState {
-	return store.KeyState{Version: t.version, Names: t.names, Values: make([][]byte, len(t.names))}
+// appendKey appends an entry's key in the store.
+func (t *table) appendKey(dst []byte, e *entry) []byte {
+	return append(append(append(dst, t.prefix...), e.group), e.key()...)
 }
 
-func (t *table) resize(e *entry) {
-	size := int64(entryOverhead + len(e.key) + timerSize*cap(e.Timers))
-	for _, value := range e.Values {
-		size += int64(valueOverhead + cap(value))
+// read unpacks an entry into s. Its values are valid until the entry is next written.
+func (t *table) read(e *entry, s *store.KeyState) {
+	if state := e.state(); len(state) > 0 {
+		_ = s.Parse(state, t.names) // It was checked on its way in.
+	} else {
+		s.Reset(t.names, t.version)
 	}
-	t.cache.size += size - e.size
-	if e.dirty {
-		t.cache.dirty += size - e.size
-	}
-	e.size = size
 }
 
-// touch notes that the entry has changed.
-func (t *table) touch(e *entry) {
+// write gives an entry another state. An equal one is no change.
+func (t *table) write(e *entry, s *store.KeyState) {
+	if t.buf = t.buf[:0]; !s.Empty() {
+		t.buf = s.Append(t.buf)
+	}
+	if bytes.Equal(t.buf, e.state()) {
+		return
+	}
 	if !e.dirty {
-		e.dirty = true
-		t.changed = append(t.changed, e)
-		t.cache.dirty += e.size
+		e.dirty, t.changed = true, append(t.changed, change{e, t.times(e)})
+		t.cache.dirty += commitOverhead + e.size()
+	}
+	t.put(e, s, t.buf)
+}
+
+// edit reads an entry, and writes what change makes of it.
+func (t *table) edit(e *entry, change func(*store.KeyState)) {
+	t.read(e, &t.scratch)
+	change(&t.scratch)
+	t.write(e, &t.scratch)
+}
+
+// put gives an entry the state s, whose stored form is given.
+func (t *table) put(e *entry, s *store.KeyState, stored []byte) {
+	before := e.size()
+	e.setState(stored)
+	if t.cache.size += e.size() - before; e.dirty {
+		t.cache.dirty += e.size() - before
+	}
+	e.expires = s.Expires
+	for clock, time := range timesOf(s) {
+		t.timers[clock].cached.set(e.id, time)
 	}
 }
 
-func (t *table) setValue(e *entry, index uint32, value []byte) {
-	old := e.Values[index]
-	if bytes.Equal(old, value) {
-		return
+// evict takes an entry out of the cache. The store has its last change.
+func (t *table) evict(e *entry) {
+	for clock := range clocks {
+		t.timers[clock].cool(e)
 	}
-	t.touch(e)
-	if len(value) <= cap(old) && len(value) >= cap(old)/4 {
-		e.Values[index] = append(old[:0], value...)
-		return
+	hash := maphash.Bytes(t.seed, e.key())
+	if e.stored && !t.inherited {
+		t.cache.noteEvicted(hash)
 	}
-	e.Values[index] = bytes.Clone(value)
-	t.resize(e)
+	t.cache.size -= e.size()
+	t.directory.remove(uint32(hash), e.id)
+	t.pool.remove(e)
 }
-
-// bare reports whether the entry has neither values nor timers.
-func (e *entry) bare() bool {
-	for _, value := range e.Values {
-		if len(value) > 0 {
-			return false
-		}
-	}
-	return len(e.Timers) == 0
-}
-
-// empty reports whether there is nothing to store.
-func (e *entry) empty() bool { return e.bare() && !e.Collections && e.Expires == 0 }
 
 func (t *table) cut(changes []store.Change) []store.Change {
-	const slabSize = 64 << 10
-	var slab []byte
+	var copies slab
 	changes = slices.Grow(changes, len(t.changed))
-	for _, e := range t.changed {
+	for _, c := range t.changed {
+		e := c.entry
 		e.dirty, e.cut = false, t.cache.cuts
-		changes = t.cutIndex(changes, e)
-		empty := e.empty()
-		if empty && !e.stored {
-			continue
+		for clock, old := range c.indexed {
+			changes = t.timers[clock].cut(changes, &copies, e, old)
 		}
-		if e.stored = !empty; len(slab) >= slabSize {
-			slab = make([]byte, 0, slabSize+slabSize/8)
+		var value []byte
+		if len(e.state()) > 0 {
+			value = copies.copy(e.state())
 		}
-		start := len(slab)
-		slab = append(append(append(slab, t.prefix...), e.group), e.key...)
-		change := store.Change{Key: slab[start:len(slab):len(slab)]}
-		if start = len(slab); !empty {
-			slab = e.Append(slab)
-			change.Value = slab[start:len(slab):len(slab)]
+		if value != nil || e.stored {
+			t.buf = t.appendKey(t.buf[:0], e)
+			changes = append(changes, store.Change{Key: copies.copy(t.buf), Value: value})
 		}
-		changes = append(changes, change)
+		e.stored = value != nil
 	}
 	t.changed = emptied(t.changed)
 	return changes
-}
-
-func (t *table) getAll(keys [][]byte) (entries []*entry, err error) {
-	entries = make([]*entry, len(keys))
-	for i, key := range keys {
-		if entries[i], err = t.get(key); err != nil {
-			return nil, err
-		}
-	}
-	return entries, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/abi"
 	"github.com/brume-edge/brume/host/internal/record"
+	"github.com/brume-edge/brume/host/internal/store"
 )
 
 // A startError is the failure to replace an instance, for which no record is to blame.
@@ -67,7 +68,7 @@ func narrow(n int, trap *abi.Trap) []int {
 
 func (w *worker) blameRecord(j job, trap *abi.Trap) error {
 	a, it := w.actor, &j.items[0]
-	if it.entry.due(abi.EventClock, it.Watermark) {
+	if a.table.due(it.entry, abi.EventClock, it.Watermark) {
 		// The call fired timers first, and the fault may be theirs.
 		if err := w.retry(job{wakes: []wake{{entry: it.entry, until: it.Watermark}}}); err != nil {
 			return err
@@ -81,16 +82,21 @@ func (w *worker) blameRecord(j job, trap *abi.Trap) error {
 // blameTimer fires a key's timers one at a time, and drops the one that fails.
 func (w *worker) blameTimer(j job, trap *abi.Trap) error {
 	a, e, until := w.actor, j.wakes[0].entry, j.wakes[0].until
+	timers := func() []abi.Timer {
+		var s store.KeyState
+		a.table.read(e, &s)
+		return s.Timers
+	}
 	if len(j.wakes[0].only) == 0 {
-		for _, t := range slices.Clone(e.Timers) {
-			if (j.ending || t.Clock == abi.WallClock && t.Time <= a.step.now) && slices.Contains(e.Timers, t) {
+		for _, t := range timers() {
+			if (j.ending || t.Clock == abi.WallClock && t.Time <= a.step.now) && slices.Contains(timers(), t) {
 				if err := w.retry(job{wakes: []wake{{e, record.NoTime, []abi.Timer{t}}}, ending: j.ending}); err != nil {
 					return err
 				}
 			}
 		}
-		for !j.ending && e.due(abi.EventClock, until) {
-			t := e.Timers[0]
+		for !j.ending && a.table.due(e, abi.EventClock, until) {
+			t := timers()[0]
 			if err := w.retry(job{wakes: []wake{{e, t.Time, []abi.Timer{t}}}}); err != nil {
 				return err
 			}
@@ -98,7 +104,7 @@ func (w *worker) blameTimer(j job, trap *abi.Trap) error {
 		return nil
 	}
 	guilty := j.wakes[0].only[0]
-	a.setTimers(e, without(e.Timers, guilty))
+	a.table.edit(e, func(s *store.KeyState) { s.Timers = without(s.Timers, guilty) })
 	a.rejectTimer(e, guilty.Clock, guilty.Time, trap.Error())
 	a.stats.Traps++
 	return nil

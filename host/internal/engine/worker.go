@@ -5,6 +5,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/abi"
 	"github.com/brume-edge/brume/host/internal/record"
+	"github.com/brume-edge/brume/host/internal/store"
 )
 
 // A job is the work of one call: records, or keys whose timers are due.
@@ -44,12 +45,19 @@ type worker struct {
 	request     abi.Call
 	effects     abi.Effects
 	entries     []*entry
+	states      []callState // of those entries
 	timers      []abi.Timer
 	collections collections
 
 	part    job
 	outcome error
 	last    span
+}
+
+// A callState is an entry's state, unpacked for a call.
+type callState struct {
+	store.KeyState
+	changed bool
 }
 
 func newWorker(a *actor) *worker {
@@ -101,8 +109,14 @@ func (w *worker) enter(e *entry) uint32 {
 	}
 	e.slot = uint32(len(w.entries))
 	w.entries = append(w.entries, e)
+	if len(w.states) < len(w.entries) {
+		w.states = append(w.states, callState{})
+	}
+	s := &w.states[e.slot]
+	w.actor.table.read(e, &s.KeyState)
+	s.changed = false
 	w.request.Keys = append(w.request.Keys, abi.Key{
-		Key: e.key, Values: e.Values[:len(w.actor.desc.Values)], Timers: e.Timers, Version: e.Version, Watermark: record.NoTime,
+		Key: e.key(), Values: s.Values[:len(w.actor.desc.Values)], Timers: s.Timers, Version: s.Version, Watermark: record.NoTime,
 	})
 	return e.slot
 }
@@ -111,47 +125,65 @@ func (w *worker) enter(e *entry) uint32 {
 func (w *worker) apply(j job) error {
 	a := w.actor
 	for _, set := range w.effects.Values {
-		a.table.setValue(w.entries[set.Key], set.Index, set.Value)
+		s := &w.states[set.Key]
+		s.Values[set.Index], s.changed = set.Value, true
 	}
 	w.applyTimers(j)
+	if err := w.collections.apply(); err != nil {
+		return err
+	}
+	for slot, e := range w.entries {
+		if s := &w.states[slot]; s.changed || s.Version != a.desc.StateVersion {
+			s.Version = a.desc.StateVersion
+			a.table.write(e, &s.KeyState)
+		}
+	}
 	for _, count := range w.effects.Counts {
 		a.stats.Counters[a.counters[count.Index]] += count.N
 	}
 	for i := range w.effects.Emits {
 		a.emit(&w.effects.Emits[i], j, w.entries)
 	}
-	for _, e := range w.entries {
-		if e.Version != a.desc.StateVersion {
-			e.Version = a.desc.StateVersion
-			a.table.touch(e)
-		}
-	}
-	return w.collections.apply()
+	return a.watch(w.entries)
 }
 
 // applyTimers stores the keys' new timers. It does not rely on the actor to have
 // removed those that fired, or one that ignores timers would be called for ever.
 func (w *worker) applyTimers(j job) {
-	a := w.actor
-	set := func(slot int, timers []abi.Timer, now int64) {
-		e, limit := w.entries[slot], [...]int64{abi.EventClock: w.request.Keys[slot].Watermark, abi.WallClock: now}
-		w.timers = slices.DeleteFunc(append(w.timers[:0], timers...), func(t abi.Timer) bool { return j.ending || t.Time <= limit[t.Clock] })
-		if len(j.wakes) == 1 && j.wakes[0].only != nil {
-			w.timers = append(w.timers, without(e.Timers, j.wakes[0].only[0])...)
-			slices.SortFunc(w.timers, abi.Timer.Compare)
-			w.timers = slices.Compact(w.timers)
-		}
-		a.setTimers(e, w.timers)
-	}
 	for _, replaced := range w.effects.Timers {
-		set(int(replaced.Key), replaced.Timers, record.NoTime)
+		w.setTimers(j, int(replaced.Key), replaced.Timers, record.NoTime)
 		w.request.Keys[replaced.Key].Timers = nil
 	}
 	for slot := range w.entries {
-		if timers := w.request.Keys[slot].Timers; len(timers) > 0 {
-			set(slot, timers, w.request.Now)
+		key := &w.request.Keys[slot]
+		for _, t := range key.Timers {
+			if j.ending || fired(t, key.Watermark, w.request.Now) {
+				w.setTimers(j, slot, key.Timers, w.request.Now)
+				break
+			}
 		}
 	}
+}
+
+func fired(t abi.Timer, watermark, now int64) bool {
+	return t.Clock == abi.EventClock && t.Time <= watermark || t.Clock == abi.WallClock && t.Time <= now
+}
+
+// setTimers gives a key those of the timers that have not fired.
+func (w *worker) setTimers(j job, slot int, timers []abi.Timer, now int64) {
+	s := &w.states[slot]
+	w.timers = w.timers[:0]
+	for _, t := range timers {
+		if !j.ending && !fired(t, w.request.Keys[slot].Watermark, now) {
+			w.timers = append(w.timers, t)
+		}
+	}
+	if len(j.wakes) == 1 && j.wakes[0].only != nil {
+		w.timers = append(w.timers, without(s.Timers, j.wakes[0].only[0])...)
+		slices.SortFunc(w.timers, abi.Timer.Compare)
+		w.timers = slices.Compact(w.timers)
+	}
+	s.Timers, s.changed = append(s.Timers[:0], w.timers...), true
 }
 
 func without(timers []abi.Timer, one abi.Timer) []abi.Timer {

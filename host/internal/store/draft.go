@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// changeOverhead is about what a change takes in memory besides its bytes.
-	changeOverhead = 64
+	// changeOverhead is about what a change takes in memory besides its bytes, here and while it is committed.
+	changeOverhead = 256
 	maxFloors      = 1 << 16
 )
 

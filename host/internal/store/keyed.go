@@ -1,6 +1,8 @@
 package store
 
 import (
+	"slices"
+
 	"github.com/brume-edge/brume/host/internal/abi"
 	"github.com/brume-edge/brume/host/internal/wire"
 )
@@ -24,6 +26,23 @@ type KeyState struct {
 // AppendKeyedKey appends the rest of a key in the space Keyed.
 func AppendKeyedKey(dst, key []byte) []byte { return append(append(dst, Group(key)), key...) }
 
+// Reset empties the state, and keeps its memory.
+func (s *KeyState) Reset(names []string, version uint32) {
+	s.Version, s.Expires, s.Collections = version, 0, false
+	s.Timers, s.Names, s.Values = s.Timers[:0], slices.Clip(names), s.Values[:0]
+	for range names {
+		s.Values = append(s.Values, nil)
+	}
+}
+
+// Bare reports whether the state has neither values nor timers.
+func (s *KeyState) Bare() bool {
+	return len(s.Timers) == 0 && !slices.ContainsFunc(s.Values, func(value []byte) bool { return len(value) > 0 })
+}
+
+// Empty reports whether there is nothing to store.
+func (s *KeyState) Empty() bool { return s.Expires == 0 && !s.Collections && s.Bare() }
+
 // Append appends the stored form.
 func (s *KeyState) Append(dst []byte) []byte {
 	dst = wire.Int(wire.Uint(append(dst, keyedVersion), uint64(s.Version)), s.Expires)
@@ -41,13 +60,19 @@ func (s *KeyState) Append(dst []byte) []byte {
 
 // ParseKeyState reads the stored form. The values point into it, and those with
 // the given names come first, in that order, whether they are set or not.
-func ParseKeyState(stored []byte, names []string) (KeyState, error) {
+func ParseKeyState(stored []byte, names []string) (s KeyState, err error) {
+	err = s.Parse(stored, names)
+	return s, err
+}
+
+// Parse is ParseKeyState into the memory that s has.
+func (s *KeyState) Parse(stored []byte, names []string) error {
 	r := wire.NewReader(stored, keyedVersion)
-	s := KeyState{Version: uint32(r.Uint()), Expires: r.Int(), Collections: r.Bool(), Names: names[:len(names):len(names)]}
+	s.Reset(names, uint32(r.Uint()))
+	s.Expires, s.Collections = r.Int(), r.Bool()
 	for range r.Count() {
 		s.Timers = append(s.Timers, abi.Timer{Time: r.Int(), ID: uint32(r.Uint()), Clock: abi.Clock(r.Uint())})
 	}
-	s.Values = make([][]byte, len(names))
 	for next := 0; r.More(); {
 		name, value := r.Bytes(), r.Bytes()
 		// They were written in the order of names, unless the actor has changed.
@@ -57,14 +82,14 @@ func ParseKeyState(stored []byte, names []string) (KeyState, error) {
 			s.Names, s.Values = append(s.Names, string(name)), append(s.Values, value)
 		}
 	}
-	return s, r.Err()
+	return r.Err()
 }
 
 func find(names []string, name []byte, from int) int {
-	for n := range names {
-		if i := (from + n) % len(names); names[i] == string(name) {
+	for i := from; i < len(names); i++ {
+		if names[i] == string(name) {
 			return i
 		}
 	}
-	return -1
+	return slices.Index(names[:from], string(name))
 }

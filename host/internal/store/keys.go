@@ -25,7 +25,7 @@ const (
 
 	Keyed       Space = 's' // actor or input, key group, key
 	Collections Space = 'c' // actor, scoped key, name with its length, entry
-	Timers      Space = 't' // actor, clock, time, key
+	Timers      Space = 't' // actor or input, clock, time, key
 	Held        Space = 'h' // actor, time, edge, number
 
 	Outbox  Space = 'o' // output, last Seq in the chunk
@@ -34,7 +34,7 @@ const (
 
 // The spaces that hold each kind of node's data.
 var (
-	InputSpaces  = []Space{Positions, Watermarks, SeenIDs, SeenOrder, Keyed}
+	InputSpaces  = []Space{Positions, Watermarks, SeenIDs, SeenOrder, Keyed, Timers}
 	ActorSpaces  = []Space{Keyed, Collections, Timers, Held}
 	OutputSpaces = []Space{Outbox, Cursors, Watermarks}
 )

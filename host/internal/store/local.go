@@ -90,6 +90,28 @@ func (l *Local) Get(key []byte) (value []byte, err error) {
 	return value, err
 }
 
+// getAll is GetAll in one transaction, which costs more than a read does.
+func (l *Local) getAll(n int, key func(int) []byte, found func(int, []byte) error) error {
+	return l.view(func(b *bolt.Bucket) error {
+		c := b.Cursor()
+		for i := range n {
+			want := key(i)
+			got, sealed := c.Seek(want)
+			if !bytes.Equal(got, want) {
+				continue
+			}
+			value, err := l.unseal(got, sealed)
+			if err == nil {
+				err = found(i, value)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
 // Scan implements Reader.
 func (l *Local) Scan(r Range, visit func(key, value []byte) bool) error {
 	return l.view(func(b *bolt.Bucket) error {
@@ -142,10 +164,14 @@ func (l *Local) write(changes []Change) error {
 		return l.db.Update(func(tx *bolt.Tx) error {
 			b := tx.Bucket(bucket)
 			b.FillPercent = 0.9
+			cursor := b.Cursor()
 			for _, i := range sorted(changes) {
 				var err error
 				if c := changes[i]; c.Value == nil {
-					err = b.Delete(c.Key)
+					// Bucket.Delete would make a cursor each time.
+					if key, _ := cursor.Seek(c.Key); bytes.Equal(key, c.Key) {
+						err = cursor.Delete()
+					}
 				} else {
 					from := len(sealed)
 					sealed = binary.LittleEndian.AppendUint32(append(sealed, c.Value...), checksum(c.Key, c.Value))

@@ -2,10 +2,7 @@
 // which changes only by atomic commits. keys.go says what is where.
 package store
 
-import (
-	"bytes"
-	"slices"
-)
+import "bytes"
 
 // A Reader reads committed entries. It is safe for concurrent use, also during a commit.
 type Reader interface {
@@ -95,19 +92,4 @@ func Removal(s Reader, r Range) (changes []Change, err error) {
 		return true
 	})
 	return changes, err
-}
-
-// sorted returns the changes' places in key order: a B+tree takes them many times faster so.
-func sorted(changes []Change) []int32 {
-	order := make([]int32, len(changes))
-	for i := range order {
-		order[i] = int32(i)
-	}
-	slices.SortFunc(order, func(a, b int32) int {
-		if c := bytes.Compare(changes[a].Key, changes[b].Key); c != 0 {
-			return c
-		}
-		return int(a - b)
-	})
-	return order
 }

@@ -1,0 +1,74 @@
+package engine
+
+// A directory finds a pool's entries by their keys. It is a hash table with linear
+// probing, which unlike a map holds no pointers and no second copy of the keys.
+type directory struct {
+	// cells has a power of two of them, of which an eighth to three quarters are in use.
+	cells []cell
+	count int
+}
+
+type cell struct {
+	hash uint32
+	// number is 1 + the entry's id, or 0 in a free cell.
+	number uint32
+}
+
+const minCells = 64
+
+func (d *directory) mask() uint32 { return uint32(len(d.cells) - 1) }
+
+// find returns the entry with a key, or nil.
+func (d *directory) find(p *pool, hash uint32, key []byte) *entry {
+	for i := hash & d.mask(); d.cells[i].number != 0; i = (i + 1) & d.mask() {
+		if c := d.cells[i]; c.hash == hash {
+			if e := p.at(c.number - 1); string(e.key()) == string(key) {
+				return e
+			}
+		}
+	}
+	return nil
+}
+
+func (d *directory) add(hash, id uint32) {
+	if d.count++; d.count > len(d.cells)/4*3 {
+		d.resize(2 * len(d.cells))
+	}
+	d.place(cell{hash, id + 1})
+}
+
+func (d *directory) place(c cell) {
+	i := c.hash & d.mask()
+	for d.cells[i].number != 0 {
+		i = (i + 1) & d.mask()
+	}
+	d.cells[i] = c
+}
+
+func (d *directory) remove(hash, id uint32) {
+	mask := d.mask()
+	gap := hash & mask
+	for d.cells[gap].number != id+1 {
+		gap = (gap + 1) & mask
+	}
+	// A later cell moves back if its search would have to cross the gap.
+	for i := (gap + 1) & mask; d.cells[i].number != 0; i = (i + 1) & mask {
+		if (i-d.cells[i].hash)&mask >= (i-gap)&mask {
+			d.cells[gap], gap = d.cells[i], i
+		}
+	}
+	d.cells[gap] = cell{}
+	if d.count--; d.count < len(d.cells)/8 && len(d.cells) > minCells {
+		d.resize(len(d.cells) / 2)
+	}
+}
+
+func (d *directory) resize(n int) {
+	old := d.cells
+	d.cells = make([]cell, n)
+	for _, c := range old {
+		if c.number != 0 {
+			d.place(c)
+		}
+	}
+}

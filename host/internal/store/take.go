@@ -1,0 +1,66 @@
+package store
+
+import (
+	"bytes"
+	"slices"
+)
+
+// Take removes and returns, in order, the entries with the prefix whose keys are before to. It stops
+// early after limit entries of the store, so that a long queue can be taken in parts. The prefix
+// must be an index, whose entries are changed only with Flip.
+func (d *Draft) Take(prefix, to []byte, limit int) ([]Change, error) {
+	r := Range{From: prefix, To: to}
+	if floor := d.floor(prefix); floor != nil {
+		r.From = floor
+	}
+	if bytes.Compare(r.From, r.To) >= 0 {
+		return nil, nil
+	}
+	var stored []Change
+	err := d.store.Scan(r, func(key, value []byte) bool {
+		if len(stored) == limit {
+			to = bytes.Clone(key)
+			return false
+		}
+		both := slices.Concat(key, value)
+		stored = append(stored, Change{Key: both[:len(key):len(key)], Value: both[len(key):]})
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+	r.To, d.floors[string(prefix)] = to, to
+	taken := d.overlay(r, stored)
+	for _, c := range taken {
+		if own, ok := d.changes.Delete(c); ok {
+			d.size -= own.size()
+		} else {
+			d.set(Change{Key: bytes.Clone(c.Key)}) // A copy lets go of the value.
+		}
+	}
+	return taken, nil
+}
+
+// overlay returns the entries in r, given those that the store has there.
+func (d *Draft) overlay(r Range, under []Change) (entries []Change) {
+	if d.below != nil {
+		under = d.below.overlay(r, under)
+	}
+	d.changes.scan(r, func(c Change) bool {
+		for ; len(under) > 0; under = under[1:] {
+			if order := bytes.Compare(under[0].Key, c.Key); order > 0 {
+				break
+			} else if order < 0 {
+				entries = append(entries, under[0])
+			}
+		}
+		if c.Value != nil {
+			entries = append(entries, c)
+		}
+		return true
+	})
+	if entries == nil {
+		return under
+	}
+	return append(entries, under...)
+}
