@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/host/internal/store"
 )
 
@@ -73,13 +72,16 @@ func TestClocksFromBeforeIdleAfterWasSetAreWatched(t *testing.T) {
 }
 
 func TestAKeyThatIsSilentOnOneInputDoesNotHoldAnother(t *testing.T) {
-	b := newBench(t, "[input.other]\nwatermark = \"per_key\"\n"+single(idleKeys, `use = "tally"`))
-	b.spec.Actors[0].From = []pipeline.Port{{Node: "in"}, {Node: "other"}}
-	b.restart()
-	silent, other := 0, 1
-	if b.spec.Inputs[0].Name == "other" {
-		silent, other = other, silent
-	}
+	const silent, other = 0, 1
+	b := newBench(t, "[input.a]\n"+idleKeys+`
+[input.b]
+watermark = "per_key"
+[actor.both]
+from = ["a", "b"]
+use = "tally"
+[output.out]
+from = ["both"]
+`)
 	b.send(silent, reading{k: "a", t: 1, v: 14})
 	b.pass(time.Minute)
 	b.send(other, reading{k: "a", t: 21}, reading{k: "a", t: 30, v: 14})
