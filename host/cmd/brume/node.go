@@ -18,12 +18,14 @@ import (
 )
 
 func (c *cli) nodeCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "node FILE",
 		Short: "Join a site's mesh, keep copies of its pipelines and run those that this node owns",
 		Args:  arguments,
 		RunE:  func(cmd *cobra.Command, args []string) error { return c.node(cmd.Context(), args[0]) },
 	}
+	cmd.AddCommand(c.certsCommand(), c.recoverCommand())
+	return cmd
 }
 
 func (c *cli) node(ctx context.Context, file string) error {
@@ -48,7 +50,7 @@ func (c *cli) node(ctx context.Context, file string) error {
 	defer stop()
 	var monitor mesh.Monitor
 	if api := cfg.API; api.Listen != "" {
-		options := control.Options{Listen: api.Listen, TLSCert: api.TLSCert, TLSKey: api.TLSKey, AllowPlainHTTP: api.AllowPlainHTTP}
+		options := control.Options{Listen: api.Listen, TLSCert: api.TLSCert, TLSKey: api.TLSKey, AllowPlainHTTP: api.AllowPlainHTTP, Mesh: nodeAPI{node}}
 		server, err := control.Listen(a, options, pipeline.State{})
 		if err != nil {
 			return err

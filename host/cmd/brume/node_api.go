@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/brume-edge/brume/host/client"
+	"github.com/brume-edge/brume/host/internal/mesh"
+	"github.com/brume-edge/brume/host/internal/mesh/council"
+)
+
+// changeTimeout is how long a change of members waits for a majority.
+const changeTimeout = 10 * time.Second
+
+// nodeAPI puts a node in the API's terms.
+type nodeAPI struct{ node *mesh.Node }
+
+func (a nodeAPI) Describe() client.Mesh {
+	s := a.node.Status()
+	m := client.Mesh{Node: s.Name, Leader: s.Leader, Waiting: s.Waiting, Peers: []client.Peer{}, Pipelines: []client.MeshPipeline{}}
+	for _, p := range s.Peers {
+		peer := client.Peer{Name: p.Name, Address: p.Address, Reachable: p.Reachable, SentBytes: p.Sent, DroppedFrames: p.Dropped}
+		if p.Reachable {
+			peer.RoundTripNS = p.RoundTrip.Nanoseconds()
+		} else {
+			peer.Trouble = p.Err.Error()
+		}
+		m.Peers = append(m.Peers, peer)
+	}
+	for _, p := range s.Pipelines {
+		replicas := []client.Replica{}
+		for _, r := range p.Replicas {
+			replica := client.Replica{Name: r.Name, Whole: r.Whole}
+			if r.Heard {
+				replica.Lag = new(int64(r.Lag))
+			}
+			replicas = append(replicas, replica)
+		}
+		m.Pipelines = append(m.Pipelines, client.MeshPipeline{
+			Name: p.Name, Owner: p.Owner, Term: int64(p.Term), AckReplicas: p.AckReplicas,
+			Activity: string(p.Activity), Trouble: p.Trouble, Replicas: replicas,
+		})
+	}
+	return m
+}
+
+func (a nodeAPI) Add(ctx context.Context, name, address string) error {
+	return changeMembers(ctx, func(ctx context.Context) error { return a.node.Council().Add(ctx, name, address) })
+}
+
+func (a nodeAPI) Remove(ctx context.Context, name string) error {
+	return changeMembers(ctx, func(ctx context.Context) error { return a.node.Council().Remove(ctx, name) })
+}
+
+func changeMembers(ctx context.Context, change func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
+	defer cancel()
+	switch err := change(ctx); {
+	case errors.As(err, new(council.Refusal)):
+		return &client.Error{Status: http.StatusUnprocessableEntity, Message: err.Error()}
+	case errors.Is(err, council.ErrNoMajority):
+		return &client.Error{Status: http.StatusServiceUnavailable, Message: council.ErrNoMajority.Error() + "; `brume ctl mesh` shows who is in reach, and whether the change was made after all"}
+	default:
+		return err
+	}
+}
