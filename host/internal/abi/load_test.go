@@ -2,10 +2,12 @@ package abi
 
 import (
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
+	"unicode"
 )
 
 func TestSetup(t *testing.T) {
@@ -92,4 +94,31 @@ func TestFirstGuestIsReusedAndLaterOnesMustAgree(t *testing.T) {
 	if _, err := actor.NewInstance(); err == nil {
 		t.Error("a guest with another description was accepted")
 	}
+}
+
+func FuzzDescription(f *testing.F) {
+	f.Add(encode(f, table{"name": "a\nb", "fields": []string{"x", "x"}, "values": []string{"v"}, "ports": []string{"late"}, "counters": []string{"n"}}))
+	f.Add(encode(f, table{"params": []table{{"name": "limit", "default": 80.5, "help": "h"}}, "problems": []table{{"param": "limit", "message": "low"}}}))
+	f.Fuzz(func(t *testing.T, reply []byte) {
+		d, err := decodeDescription(reply, nil)
+		if err != nil {
+			return
+		}
+		shown := []string{d.Name, d.Summary}
+		for _, p := range d.Params {
+			shown = append(shown, p.Name, p.Help)
+		}
+		for _, p := range d.Problems {
+			shown = append(shown, p.Param, p.Message)
+		}
+		if len(d.Problems) == 0 {
+			shown = slices.Concat(shown, d.Values, d.Collections, d.Ports, d.Counters)
+			if slices.Contains(d.Ports, "errors") || len(slices.Compact(slices.Sorted(slices.Values(d.Values)))) != len(d.Values) {
+				t.Errorf("accepted %+v", d)
+			}
+		}
+		if text := strings.Join(shown, ""); strings.ContainsFunc(text, unicode.IsControl) {
+			t.Errorf("%q would reach a terminal", text)
+		}
+	})
 }

@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/brume-edge/brume/host/internal/record"
@@ -41,11 +42,11 @@ func (c *chunk) add(rec *record.Record, payload []byte) {
 // seal returns the stored form.
 func (c *chunk) seal() []byte {
 	c.end.bytes += entryOverhead
-	value := append(make([]byte, 0, len(c.body)+1+6*binary.MaxVarintLen64), chunkVersion)
+	head := append(make([]byte, 0, 1+6*binary.MaxVarintLen64), chunkVersion)
 	for _, m := range []mark{c.start, c.end} {
-		value = wire.Int(wire.Int(wire.Uint(value, m.seq), m.records), m.bytes)
+		head = wire.Int(wire.Int(wire.Uint(head, m.seq), m.records), m.bytes)
 	}
-	return append(value, c.body...)
+	return bytes.Join([][]byte{head, c.body}, nil) // which, unlike make, does not clear its memory first
 }
 
 // openChunk reads a stored chunk's marks, and leaves r at its first record.

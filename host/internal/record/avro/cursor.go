@@ -76,10 +76,18 @@ func (c *cursor) enter(n *node) bool {
 
 func (c *cursor) leave() { c.depth++ }
 
+// isShort reports whether the next number takes one byte, as most do. short then reads it.
+func (c *cursor) isShort() bool { return uint(c.at) < uint(len(c.data)) && c.data[c.at] < 0x80 }
+
+func (c *cursor) short() int64 {
+	b := c.data[c.at]
+	c.at++
+	return int64(b>>1) ^ -int64(b&1)
+}
+
 func (c *cursor) long() int64 {
-	if at := c.at; uint(at) < uint(len(c.data)) && c.data[at] < 0x80 {
-		c.at++
-		return int64(c.data[at]>>1) ^ -int64(c.data[at]&1)
+	if c.isShort() {
+		return c.short()
 	}
 	n, size := binary.Varint(c.data[c.at:])
 	switch {
@@ -178,79 +186,4 @@ func (c *cursor) more(left *int64) bool {
 	}
 	*left--
 	return c.spend(itemCost)
-}
-
-// skip checks a value.
-func (c *cursor) skip(n *node) {
-	switch n = c.resolve(n); n.kind {
-	case kindBoolean:
-		c.boolean()
-	case kindInt, kindLong:
-		c.long()
-	case kindFloat:
-		c.take(4)
-	case kindDouble:
-		c.take(8)
-	case kindString, kindBytes, kindFixed:
-		c.blob(n)
-	case kindEnum:
-		c.symbol(n)
-	case kindRecord:
-		if c.enter(n) {
-			c.skipFields(n.fields)
-			c.leave()
-		}
-	case kindArray, kindMap:
-		if c.enter(n) {
-			for left := int64(0); c.more(&left); c.skip(n.items) {
-				if n.kind == kindMap {
-					c.take(c.long())
-				}
-			}
-			c.leave()
-		}
-	default:
-	}
-}
-
-func (c *cursor) skipFields(fields []field) {
-	for len(fields) > 0 {
-		var done int
-		if done, c.at = skipIntegers(fields, c.data, c.at); done == len(fields) {
-			return
-		}
-		c.skip(fields[done].node)
-		fields = fields[done+1:]
-	}
-}
-
-// skipIntegers is the hot loop. It passes fields for as long as they are short
-// integers or null, and returns how many it passed and where they end.
-func skipIntegers(fields []field, data []byte, at int) (done, end int) {
-	for i := 0; i < len(fields); i++ {
-		f, next := &fields[i], at
-		if !f.integer || uint(next) >= uint(len(data)) {
-			return i, at
-		}
-		if s := &f.stride; at+8 <= len(data) && binary.LittleEndian.Uint64(data[at:at+8])&s.mask == s.want && i+int(s.fields) <= len(fields) {
-			i, at = i+int(s.fields)-1, at+int(s.size)
-			continue
-		}
-		if f.tag != noTag {
-			if data[next] == f.tag^2 {
-				at++
-				continue
-			}
-			if next++; data[at] != f.tag || next == len(data) {
-				return i, at
-			}
-		}
-		for data[next] >= 0x80 {
-			if next++; next == len(data) || next > at+3 {
-				return i, at
-			}
-		}
-		at = next + 1
-	}
-	return len(fields), at
 }

@@ -254,12 +254,46 @@ func TestAgreesWithLibrary(t *testing.T) {
 	})
 }
 
+// manyIntegers has runs of integers around two that are asked for, and one that may be null.
+var manyIntegers = func() string {
+	var fields []string
+	for _, name := range strings.Fields("a b c id d e f g h i j k l count other m n o p q r s t") {
+		kind := `"long"`
+		if name == "other" {
+			kind = `["null","int"]`
+		}
+		fields = append(fields, fmt.Sprintf(`{"name":%q,"type":%s}`, name, kind))
+	}
+	return `{"type":"record","name":"R","fields":[` + strings.Join(fields, ",") + `]}`
+}()
+
+func TestRunsOfIntegersAreSkippedExactly(t *testing.T) {
+	s, r := mustParse(t, manyIntegers), rand.New(rand.NewPCG(1, 2))
+	for range 3000 {
+		var datum []byte
+		for _, f := range s.root.fields {
+			if f.name == "other" {
+				datum = append(datum, 2)
+			}
+			datum = binary.AppendVarint(datum, int64(r.Uint64())>>min(r.IntN(150), 63))
+		}
+		if !s.holds(datum) {
+			t.Fatalf("%x is refused", datum)
+		}
+		checkExtractor(t, s, everyField, datum)
+		checkExtractor(t, s, everyField, datum[:r.IntN(len(datum))])
+		datum[r.IntN(len(datum))] ^= 0x80
+		checkExtractor(t, s, everyField, datum)
+	}
+}
+
 func FuzzDatum(f *testing.F) {
 	schemas := []*Schema{
 		mustParse(f, everything),
 		mustParse(f, `["null",`+everything+`]`),
 		mustParse(f, `{"type":"record","name":"R","fields":[{"name":"id","type":`+money+`},{"name":"level","type":"float"},
 			{"name":"count","type":{"type":"long","logicalType":"timestamp-micros"}},{"name":"name","type":{"type":"int","logicalType":"date"}}]}`),
+		mustParse(f, manyIntegers),
 	}
 	seed, err := encode(schemas[0], `{"id":300,"count":1,"on":true,"name":"é","level":0.5,"raw":"AA==","state":"ON","tags":{"a.b":"ON"},"list":[1,"x"]}`)
 	if err != nil {
@@ -268,6 +302,7 @@ func FuzzDatum(f *testing.F) {
 	f.Add(uint8(0), seed)
 	f.Add(uint8(1), append([]byte{2}, seed...))
 	f.Add(uint8(2), []byte{2, 33, 0, 0, 0x80, 0x3f, 2, 2})
+	f.Add(uint8(3), bytes.Repeat([]byte{0x81, 2, 0}, 12)[:34])
 	f.Fuzz(func(t *testing.T, which uint8, datum []byte) {
 		s := schemas[int(which)%len(schemas)]
 		checkExtractor(t, s, everyField, datum)

@@ -29,7 +29,9 @@ type step struct {
 	skip  []field
 	field *field
 	// place is where the field's value goes, if neither of the others is set.
-	place  int
+	place int
+	// plain says that the value is an integer, with no union or logical type.
+	plain  bool
 	inner  *plan
 	detour *detour
 }
@@ -97,7 +99,7 @@ func newStep(skip []field, f *field, wishes []wish) step {
 	s := step{skip: skip, field: f}
 	switch n, _ := f.node.optional(); {
 	case len(wishes) == 1 && inside == nil:
-		s.place = wishes[0].place
+		s.place, s.plain = wishes[0].place, f.varints > 0 && n.logical.kind == plain
 	case len(inside) == len(wishes) && n.canPlan():
 		s.inner = newPlan(n, inside)
 	default:
@@ -139,6 +141,9 @@ func (x *extractor) follow(p *plan, c *cursor, row []record.Value) {
 			c.skipFields(s.skip)
 		}
 		switch {
+		case s.plain && c.isShort():
+			v := &row[s.place]
+			v.Kind, v.Bits = record.Int, uint64(c.short())
 		case s.inner != nil:
 			if c.resolve(s.field.node) == s.inner.node {
 				x.follow(s.inner, c, row)

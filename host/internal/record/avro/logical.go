@@ -84,9 +84,10 @@ func (l logical) appendTime(dst []byte, n int64) (_ []byte, ok bool) {
 	if l.kind == date {
 		seconds = int64(int32(n)) * secondsPerDay
 	}
-	switch t := time.Unix(seconds, nanos).UTC(); {
-	case l.kind == timestamp && seconds > math.MinInt64/int64(1e9) && seconds < math.MaxInt64/int64(1e9):
+	if l.kind == timestamp && seconds > math.MinInt64/int64(1e9) && seconds < math.MaxInt64/int64(1e9) {
 		return record.AppendTime(dst, seconds*1e9+nanos), true
+	}
+	switch t := time.Unix(seconds, nanos).UTC(); {
 	case seconds <= firstSecond || seconds >= endSecond:
 		return dst, false
 	case l.kind == timestamp:

@@ -129,6 +129,8 @@ type field struct {
 	// If so, tag is the byte that selects the number, and otherwise noTag.
 	integer bool
 	tag     byte
+	// varints counts the integers outside unions that follow each other from this field on.
+	varints int
 	// stride covers this field and the next few.
 	stride stride
 	// fallback encodes the default. It is nil if there is none.
@@ -202,8 +204,12 @@ func (c *compiler) compile(from *avro.SchemaNode, namespace, lifted string) *nod
 			f := c.field(&from.Fields[i], namespace)
 			n.fields, n.index[f.name], n.cost = append(n.fields, f), i, n.cost+len(f.lead)
 		}
-		for i := range n.fields {
-			n.fields[i].stride = strideOf(n.fields[i:])
+		for i, varints := len(n.fields)-1, 0; i >= 0; i-- {
+			f := &n.fields[i]
+			if varints++; !f.integer || f.tag != noTag {
+				varints = 0
+			}
+			f.varints, f.stride = varints, strideOf(n.fields[i:])
 		}
 	case kindEnum:
 		for i, symbol := range n.symbols {

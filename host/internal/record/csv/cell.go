@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
@@ -63,6 +64,10 @@ func (c cell) scalar() (record.Value, bool) {
 	if len(c.text) > 0 && (c.text[0] == '-' || isDigit(c.text[0])) {
 		return number(c.text)
 	}
+	return c.keyword()
+}
+
+func (c cell) keyword() (record.Value, bool) {
 	switch string(c.text) {
 	case "true", "True", "TRUE":
 		return record.BoolValue(true), true
@@ -96,6 +101,42 @@ func number(text []byte) (record.Value, bool) {
 
 // value types a cell. Text that must be rewritten is put in spare.
 func (c cell) value(decimal decimal, spare *arena) (record.Value, error) {
+	if !isWords(c.text) {
+		return c.anyValue(decimal, spare)
+	}
+	if v, ok := c.keyword(); ok {
+		return v, nil
+	}
+	return record.TextValue(c.text), nil
+}
+
+// isWords reports whether text needs no unescaping and is a number in no spelling, as names and times are.
+func isWords(text []byte) bool {
+	var seen byte
+	for _, c := range text {
+		seen |= classes[c]
+	}
+	return seen == notNumeric
+}
+
+// The classes of a byte.
+const (
+	notNumeric = 1 << iota
+	notVerbatim
+)
+
+var classes = func() (classes [256]byte) {
+	for c := range classes {
+		if c == '"' || c >= utf8.RuneSelf {
+			classes[c] = notVerbatim
+		} else if c > ' ' && !strings.ContainsRune("0123456789+-.,eE", rune(c)) {
+			classes[c] = notNumeric
+		}
+	}
+	return classes
+}()
+
+func (c cell) anyValue(decimal decimal, spare *arena) (record.Value, error) {
 	v, ok := c.scalar()
 	if ok && (v.Kind != record.Float || !decimal.comma()) {
 		return v, nil

@@ -44,20 +44,25 @@ func (e *extractor) Extract(payload []byte, row []record.Value) error {
 		return err
 	}
 	at, column := 0, 0
-	for _, w := range e.wanted {
+	for i, w := range e.wanted {
+		if w.column < column { // it is asked for twice
+			row[w.field] = row[e.wanted[i-1].field]
+			continue
+		}
 		if w.column > column {
 			at = skipCells(payload, at, w.column-column, delimiter)
 		}
-		column = w.column
-		if n, ok := wholeCell(payload[at:], delimiter); ok {
-			row[w.field] = record.IntValue(n)
+		column = w.column + 1
+		if n, size := wholeCell(payload[at:], delimiter); size > 0 {
+			row[w.field], at = record.IntValue(n), at+size+1
 			continue
 		}
-		c, _, _ := nextCell(payload, at, delimiter)
+		c, end, _ := nextCell(payload, at, delimiter)
 		var err error
 		if row[w.field], err = c.value(e.decimal, &e.spare); err != nil {
-			return e.blame(column, err)
+			return e.blame(w.column, err)
 		}
+		at = end + 1
 	}
 	return nil
 }
@@ -96,15 +101,14 @@ func skipCells(row []byte, at, n int, delimiter byte) int {
 	return at
 }
 
-// wholeCell reads the cell that starts rest if it is a plain whole number, as most are.
-func wholeCell(rest []byte, delimiter byte) (n int64, ok bool) {
+// wholeCell reads the cell that starts rest if it is a plain whole number, as most are. Otherwise its size is 0.
+func wholeCell(rest []byte, delimiter byte) (n int64, size int) {
 	const maxDigits = 18
-	i := 0
-	for ; i < len(rest) && rest[i] != delimiter; i++ {
-		if !isDigit(rest[i]) || i == maxDigits {
-			return 0, false
+	for ; size < len(rest) && rest[size] != delimiter; size++ {
+		if !isDigit(rest[size]) || size == maxDigits || size == 1 && n == 0 {
+			return 0, 0
 		}
-		n = n*10 + int64(rest[i]-'0')
+		n = n*10 + int64(rest[size]-'0')
 	}
-	return n, i == 1 || i > 1 && rest[0] != '0'
+	return n, size
 }

@@ -3,6 +3,7 @@ package csv
 import (
 	"fmt"
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -263,6 +264,29 @@ func FuzzRows(f *testing.F) {
 			}
 		})
 	})
+}
+
+func FuzzWords(f *testing.F) {
+	for _, text := range []string{"m12", "2012-02-22T00:00:00.5Z", "1e5", "1.234,5", "-", "N/A", "true", "1 2", `a""b`, "caf\xe9"} {
+		f.Add([]byte(text), false)
+		f.Add([]byte(text), true)
+	}
+	f.Fuzz(func(t *testing.T, text []byte, quoted bool) {
+		c := cell{text, quoted}
+		got, gotErr := c.value(unknownMark, nil)
+		if want, err := c.anyValue(unknownMark, nil); !reflect.DeepEqual(got, want) || (gotErr == nil) != (err == nil) {
+			t.Errorf("the short cut reads %q as %v, %v; want %v, %v", text, got, gotErr, want, err)
+		}
+	})
+}
+
+func TestAColumnMayBeAskedForTwice(t *testing.T) {
+	row := make([]record.Value, 4)
+	layout := newLayout(shape{names: []string{"a", "b", "c"}, delimiter: ','})
+	err := layout.NewExtractor([]string{"b", "c", "B", "b"}).Extract([]byte("x,7,8"), row)
+	if seven := record.IntValue(7); err != nil || !reflect.DeepEqual(row, []record.Value{seven, record.IntValue(8), seven, seven}) {
+		t.Errorf("got %v, %v", row, err)
+	}
 }
 
 func wideRow() (record.Extractor, []byte, []record.Value) {
