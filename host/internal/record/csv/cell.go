@@ -92,11 +92,7 @@ func number(text []byte) (record.Value, bool) {
 	if n >= 0 && len(text) <= 18 {
 		return record.IntValue(n), text[0] != '0' || len(text) == 1
 	}
-	if !json.Valid(text) {
-		return record.Value{}, false
-	}
-	v, err := json.ParseValue(text)
-	return v, err == nil
+	return json.ParseNumber(text)
 }
 
 // value types a cell. Text that must be rewritten is put in spare.

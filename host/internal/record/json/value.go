@@ -27,6 +27,15 @@ func ParseValue(raw []byte) (record.Value, error) {
 	return v, nil
 }
 
+// ParseNumber is like ParseValue for text that starts with a digit or a minus, and builds no error.
+func ParseNumber(raw []byte) (v record.Value, ok bool) {
+	end := new(scanner).number(raw, 0)
+	if ok = end != failed && skipSpace(raw, end) == len(raw); ok {
+		setLiteral(&v, raw[:end:end])
+	}
+	return v, ok
+}
+
 // set fills a Value in place. Copying a new one there stalls the processor, which
 // cannot forward the narrow store of Kind to a wide load.
 func set(v *record.Value, kind record.Kind, bits uint64, bytes []byte) {
