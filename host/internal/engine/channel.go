@@ -24,6 +24,8 @@ type outlet struct {
 	// every is the least time between watermarks that travel alone, or 0 if none do.
 	every int64
 	next  int64
+	// scatters says that each record reaches only one of several receivers, and idle that they were told of silence.
+	scatters, idle bool
 
 	key []byte
 	// sent is the last watermark that the receiver was told, and ended says that it was told of the end.
@@ -35,7 +37,7 @@ type outlet struct {
 func (e *Engine) newOutlet(index int, spec *pipeline.Output) (*outlet, error) {
 	o := &outlet{
 		index: index, from: e.outputs[index], node: e.outputs[index].edges[0].node, every: int64(spec.WatermarkEvery),
-		key: store.Watermarks.Of(spec.Name), sent: record.NoTime, owedKeys: map[string]struct{}{},
+		scatters: spec.Scatters, key: store.Watermarks.Of(spec.Name), sent: record.NoTime, owedKeys: map[string]struct{}{},
 	}
 	stored, err := e.cache.store.Get(o.key)
 	if stored == nil {
@@ -58,7 +60,7 @@ func (o *outlet) run(s *step) error {
 	carry := o.node.engine.carry
 	for rec := range o.from.all {
 		carry(o.index, &record.Carried{Record: *rec.Record, Port: o.from.edges[rec.edge].name.Name})
-		if o.ended, o.changed = false, true; !o.node.perKey {
+		if o.ended, o.changed = false, true; !o.node.perKey && !o.scatters {
 			o.sent = max(o.sent, rec.Watermark)
 		}
 	}
@@ -78,8 +80,12 @@ func (o *outlet) run(s *step) error {
 		return nil
 	}
 	o.next, o.ended, o.changed = s.now+o.every, false, true
+	kind := record.CarriedWatermark
+	if o.idle = o.silent(); o.idle {
+		kind = record.CarriedIdle
+	}
 	tell := func(key []byte, watermark int64) {
-		carry(o.index, &record.Carried{Kind: record.CarriedWatermark, Record: record.Record{Key: key, Time: s.now, Watermark: watermark}})
+		carry(o.index, &record.Carried{Kind: kind, Record: record.Record{Key: key, Time: s.now, Watermark: watermark}})
 	}
 	if !o.node.perKey {
 		o.sent = o.node.reach(nil)
@@ -98,7 +104,12 @@ func (o *outlet) run(s *step) error {
 
 // owes reports whether the node's watermark is ahead of what the receiver knows.
 func (o *outlet) owes() bool {
-	return o.every > 0 && !o.node.ended() && (len(o.owedKeys) > 0 || o.node.reach(nil) > o.sent)
+	return o.every > 0 && !o.node.ended() && (len(o.owedKeys) > 0 || o.node.reach(nil) > o.sent || o.silent() != o.idle)
+}
+
+// silent reports whether idle_after has passed at all of the node's inputs. Only receivers that share a stream are told.
+func (o *outlet) silent() bool {
+	return o.scatters && !slices.ContainsFunc(o.node.upstream, func(in *input) bool { return !in.ended && !in.clock.idle() })
 }
 
 // NextWatermark returns when Tick is next needed to send a watermark down a channel, or record.EndOfTime.

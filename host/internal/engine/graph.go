@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -90,7 +91,7 @@ func (e *Engine) build(cfg Config) error {
 		e.inputs, nodes[spec.Name] = append(e.inputs, in), &in.node
 	}
 	for i, spec := range p.Actors {
-		a := e.newActor(spec, connect(nodes, spec.From))
+		a := e.newActor(spec, connect(nodes, spec.From, spec.Via))
 		e.actors, nodes[spec.Name] = append(e.actors, a), &a.node
 		if err := a.start(cfg.Actors[i]); err != nil {
 			return fmt.Errorf("actor.%s: %w", spec.Name, err)
@@ -98,7 +99,7 @@ func (e *Engine) build(cfg Config) error {
 	}
 	e.outlets = make([]*outlet, len(p.Outputs))
 	for i, spec := range p.Outputs {
-		e.outputs, e.outputNames = append(e.outputs, connect(nodes, spec.From)), append(e.outputNames, spec.Name)
+		e.outputs, e.outputNames = append(e.outputs, connect(nodes, spec.From, nil)), append(e.outputNames, spec.Name)
 		if spec.Component.IsChannel() && e.carry != nil {
 			var err error
 			if e.outlets[i], err = e.newOutlet(i, spec); err != nil {
@@ -109,10 +110,10 @@ func (e *Engine) build(cfg Config) error {
 	return nil
 }
 
-func connect(nodes map[string]*node, from []pipeline.Port) *merge {
+func connect(nodes map[string]*node, from []pipeline.Port, via map[string]string) *merge {
 	m := &merge{edges: make([]edge, len(from))}
 	for i, name := range from {
-		source := nodes[name.Node]
+		source := nodes[cmp.Or(via[name.Node], name.Node)]
 		if source.port(name.Name) == nil { // A channel input has the ports that are read.
 			source.named = append(source.named, &port{name: name.Name})
 		}

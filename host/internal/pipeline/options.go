@@ -48,13 +48,17 @@ func topOptions(p *Pipeline) []Option {
 func stateOptions(s *State) []Option {
 	return []Option{
 		optionalText("dir", &s.Dir, "The folder that holds the state.").asPath(),
-		choice("store", func(store string) { s.Store = store }, []string{"local", "memory"},
-			"Where commits go. Default: `memory` if there is no folder and every input is finite, else `local`."),
+		choice("store", func(store string) { s.Store = store }, []string{"local", "kafka", "memory"},
+			"Where commits go; `kafka` lets several hosts share the pipeline. Default: `memory` if there is no folder and every input is finite, else `local`."),
 		duration("commit_interval", &s.CommitInterval, 0,
 			"The least time between writes. Longer spares flash memory, and delays acknowledgements and outputs.").or("0s"),
 		boolean("final", &s.Final, "Closes every window when the inputs end, as `--final` does."),
 		size("cache", &s.Cache, 1<<10, largestSize, "How much keyed state is held in memory. The rest stays on disk.").or("64MiB"),
 		size("max_dead_letters", &s.MaxDeadLetters, 1<<10, largestSize, "How much room dead letters may take in the store.").or("64MiB"),
+		optionalText("host", &s.Host, "With `store = \"kafka\"`, this host's own name. One that starts under the name of a dead host takes over at once. Default: made up, and kept in the state folder."),
+		integer("standbys", &s.Standbys, 0, 8, "With `store = \"kafka\"`, how many other hosts keep a copy of each partition's state, to take over warm.").or("0"),
+		duration("session_timeout", &s.SessionTimeout, time.Second,
+			"With `store = \"kafka\"`, how long a host may be silent before others take its partitions. Brokers allow 6s at least, by default.").or("10s"),
 	}
 }
 

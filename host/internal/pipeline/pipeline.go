@@ -32,7 +32,7 @@ type Pipeline struct {
 // State is the [state] table.
 type State struct {
 	Dir string
-	// Store is "local", "memory", or empty to let the inputs decide.
+	// Store is "local", "kafka", "memory", or empty to let the inputs decide.
 	Store          string
 	CommitInterval time.Duration
 	// Cache bounds the bytes of keyed state that are held in memory.
@@ -41,6 +41,11 @@ type State struct {
 	MaxDeadLetters int64
 	// Final says that time ends with the inputs, as --final does.
 	Final bool
+
+	// The rest is for the store "kafka". Host is empty if one is to be made up.
+	Host           string
+	Standbys       int
+	SessionTimeout time.Duration
 }
 
 // A Table is a TOML table whose keys belong to someone else: a component's
@@ -102,6 +107,8 @@ type Input struct {
 type Actor struct {
 	Name, Group string
 	From        []Port
+	// Via names the input that brings a node's records, where they come through a repartition topic. The file cannot set it.
+	Via map[string]string
 
 	Wasm, Use, Mapping string
 	Processors         []Table
@@ -142,4 +149,6 @@ type Output struct {
 	Eager      bool
 	// WatermarkEvery is for a channel. At 0 watermarks travel only with records.
 	WatermarkEvery time.Duration
+	// Scatters marks a channel that is a repartition topic. The file cannot set it.
+	Scatters bool
 }

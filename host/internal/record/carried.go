@@ -21,4 +21,6 @@ const (
 	CarriedWatermark
 	// CarriedEnd says that the stream has ended for good.
 	CarriedEnd
+	// CarriedIdle is a watermark from a sender that has fallen silent, and need not be waited for.
+	CarriedIdle
 )

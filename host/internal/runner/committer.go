@@ -10,6 +10,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/outbox"
 	"github.com/brume-edge/brume/host/internal/store"
+	"github.com/brume-edge/brume/host/internal/stream"
 	"github.com/brume-edge/brume/host/internal/wire"
 )
 
@@ -117,7 +118,7 @@ func (c *committer) persist(ctx context.Context, next *commit) bool {
 			c.trouble.clear()
 			return true
 		}
-		if errors.As(err, new(*store.DamageError)) || errors.Is(err, wire.ErrMalformed) {
+		if stream.IsFatal(err) || errors.As(err, new(*store.DamageError)) || errors.Is(err, wire.ErrMalformed) {
 			c.runner.fail(err)
 			return false
 		}
@@ -174,6 +175,9 @@ func (c *committer) write(next *commit) error {
 		return c.unsure
 	}
 	changes, letters, err := c.letters.Update(all.changes, all.replayed, all.letters)
+	for i := 0; i < len(drains) && next != nil && err == nil; i++ {
+		changes, err = drains[i].join(&trims[i], changes)
+	}
 	if err == nil && len(changes) > 0 {
 		if err = c.runner.cfg.Store.Commit(changes); err == nil {
 			now := time.Now()
@@ -189,7 +193,7 @@ func (c *committer) write(next *commit) error {
 	}
 	for i, d := range drains {
 		if next != nil {
-			d.queue.Committed()
+			d.committed()
 		}
 		d.trimmed(trims[i])
 	}

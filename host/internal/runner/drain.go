@@ -30,14 +30,21 @@ type drain struct {
 	// last is closed when nothing more will be added, and hurry when a failure is no longer worth a retry.
 	last, hurry chan struct{}
 
+	// inherited says that it started with a backlog.
+	inherited bool
+
 	sent      atomic.Int64
 	connected atomic.Bool
 
-	// scratch, meta and gauge are the loop's, and warnedDrop the committer's.
-	scratch    []byte
-	meta       record.Meta
-	gauge      gauge
+	// These are the loop's.
+	scratch []byte
+	meta    record.Meta
+	gauge   gauge
+
+	// These are the committer's. joined says that the records in passing are in the commit's own transaction.
 	warnedDrop time.Time
+	passing    outbox.Buffer
+	joined     bool
 }
 
 func newDrain(r *Runner, spec *pipeline.Output, output stream.Output) (*drain, error) {
@@ -48,7 +55,7 @@ func newDrain(r *Runner, spec *pipeline.Output, output stream.Output) (*drain, e
 		return nil, err
 	}
 	return &drain{
-		latency: latency{whole: &r.whole, last: queue.Last()},
+		latency: latency{whole: &r.whole, last: queue.Last()}, inherited: queue.Backlog().Bytes > 0,
 		runner:  r, output: output, queue: queue, last: make(chan struct{}), hurry: make(chan struct{}),
 		trouble: trouble{log: r.cfg.Log.With("node", spec.Name), what: "cannot deliver, so records are held"},
 	}, nil
@@ -56,6 +63,9 @@ func newDrain(r *Runner, spec *pipeline.Output, output stream.Output) (*drain, e
 
 func (d *drain) run(ctx context.Context) {
 	defer d.close()
+	if !d.needed(ctx) {
+		return
+	}
 	// An output that has nothing to send need not finish connecting.
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()

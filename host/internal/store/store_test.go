@@ -53,7 +53,8 @@ func inRange(model map[string]string, r Range) (entries []string) {
 func TestStoresMatchAModel(t *testing.T) {
 	local := openLocal(t, t.TempDir())
 	defer local.Close()
-	for _, s := range []Store{NewMemory(), local} {
+	buffered := NewBuffered(NewMemory())
+	for _, s := range []Store{NewMemory(), local, buffered} {
 		rng, model := rand.New(rand.NewPCG(1, 1)), map[string]string{}
 		for range 80 {
 			var changes []Change
@@ -61,6 +62,9 @@ func TestStoresMatchAModel(t *testing.T) {
 				changes = append(changes, randomChange(rng, model))
 			}
 			must(t, s.Commit(changes))
+			if rng.IntN(3) == 0 {
+				must(t, buffered.Flush())
+			}
 			key := randomKey(rng)
 			if got, err := s.Get(key); err != nil || string(got) != model[string(key)] {
 				t.Fatalf("%T: Get(%q) = %q, %v", s, key, got, err)

@@ -26,6 +26,9 @@ func Enclose(c *record.Carried, meta record.Meta) record.Record {
 	return rec
 }
 
+// Kind is that of the Carried which Enclose was given.
+func (o *Outgoing) Kind() record.CarriedKind { return record.CarriedKind(o.Meta[0].Value[1]) }
+
 // Carried undoes Enclose.
 func (o *Outgoing) Carried(origins *Origins) (record.Carried, error) {
 	if len(o.Meta) == 0 || o.Meta[0].Name != envelopeName {

@@ -20,6 +20,14 @@ type Output interface {
 	Close(context.Context) error
 }
 
+// A Joiner is an Output that can deliver records in the transaction of the store itself.
+// It is opened only if it declines some, which then wait in the outbox as usual.
+type Joiner interface {
+	Output
+	// Join reports whether the store's next Commit will deliver the records, all or none. It is called by the goroutine that commits.
+	Join(Resume, []Outgoing) bool
+}
+
 // Outgoing is a record in the outbox.
 type Outgoing struct {
 	// Seq rises with each record of one output and is never 0. It may skip numbers.
@@ -29,6 +37,8 @@ type Outgoing struct {
 	Key     []byte
 	Meta    record.Meta
 	Time    int64
+	// StoreID is set where several stores share one file, and takes the place of Resume's.
+	StoreID string
 }
 
 // Progress says what an output has delivered.

@@ -137,7 +137,7 @@ func (b *builder) destination(name []byte) *destination {
 // record after those returned. They are valid until the next call.
 func (b *builder) build(ctx context.Context, records []stream.Outgoing, budget int, learn learner) ([]pending, error) {
 	b.forget()
-	for i := range records[:min(len(records), maxSendRecords)] {
+	for i := range records {
 		b.built = append(b.built, pending{seq: records[i].Seq})
 		p := &b.built[i]
 		if err := b.convert(ctx, p, &records[i], learn); err != nil {

@@ -1,4 +1,4 @@
-// Package kafka is the kafka input and output, for a pipeline whose state is in the local store.
+// Package kafka is the kafka input and output, and what a pipeline needs to keep its state in Kafka.
 package kafka
 
 import (
@@ -30,6 +30,7 @@ type cluster struct {
 	clientID string
 	tls      *tls.Config
 	sasl     []sasl.Mechanism
+	users    []string
 	timeout  time.Duration
 	// reword, if set, fits advice to a component whose options have other names.
 	reword *strings.Replacer
@@ -88,7 +89,7 @@ func (c *cluster) LogIn(mechanism, user, password string) error {
 	default:
 		return fmt.Errorf("mechanism %q is not PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or none", mechanism)
 	}
-	if user == "" || password == "" {
+	if c.users = append(c.users, user); user == "" || password == "" {
 		return fmt.Errorf("%s needs a username and a password", mechanism)
 	}
 	return nil

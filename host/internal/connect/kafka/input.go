@@ -56,6 +56,8 @@ type input struct {
 	maxBatch    int
 	node        string
 	log         *slog.Logger
+	// share is set if it reads one partition of each topic, and leaves the rest to others.
+	share *share
 
 	// position is what has been delivered. Every reader starts from it.
 	position position
@@ -108,7 +110,7 @@ func (in *input) Start(resume stream.Resume) (err error) {
 	if in.position, err = decodePosition(resume.Position); err != nil {
 		return err
 	}
-	if in.groupName != "" {
+	if in.groupName != "" && in.share == nil {
 		in.group = newGroup(in.groupName, ownerName(resume.StoreID, resume.Name(in.node)), in.topics, in.log)
 	}
 	return nil
@@ -167,7 +169,7 @@ func (in *input) connect(ctx context.Context) (names []string, err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 3*in.timeout+joinTimeout)
 	defer cancel()
-	topics, err := describe(ctx, in.kafka, in.topics, false)
+	topics, err := in.describe(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -186,7 +188,7 @@ func (in *input) connect(ctx context.Context) (names []string, err error) {
 		names = append(names, p.source.Partition)
 	}
 	r := startReader(in.kafka, partitions, in.timeout)
-	r.run(func(ctx context.Context) error { return watch(ctx, in.kafka, topics, in.metadataAge) })
+	r.run(func(ctx context.Context) error { return in.watch(ctx, topics) })
 	if in.group != nil {
 		r.run(func(ctx context.Context) error { return in.group.keep(ctx, in.kafka, topics) })
 	}

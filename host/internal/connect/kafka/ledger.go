@@ -14,7 +14,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/brume-edge/brume/host/internal/stream"
@@ -51,11 +50,6 @@ type ledger struct {
 	inherited *mark
 	// marked is true once Kafka has held a mark.
 	marked bool
-
-	// These belong to the present producer.
-	coordinator *kgo.Broker
-	// implicit is true where a transaction takes in a group without being asked first (KIP-890).
-	implicit bool
 }
 
 func newLedger(log *slog.Logger) *ledger { return &ledger{run: rand.Text()[:12], log: log} }
@@ -90,22 +84,22 @@ func (l *ledger) open(ctx context.Context, p *producer, position []byte) (uint64
 			"if the last run crashed, its last records may be written again, with the same brume_id", "group", p.owner)
 	}
 	l.inherited, l.marked = cmp.Or(l.inherited, &last), l.marked || last.seq > 0
-	return last.seq, l.locate(ctx, p)
+	return last.seq, p.locate(ctx, p.owner)
 }
 
 // read returns the latest mark, which may lie on any of the output's topics.
 func (l *ledger) read(ctx context.Context, p *producer) (last mark, err error) {
-	var offsets kadm.OffsetResponses
+	var fetched kadm.OffsetResponses
 	err = persist(ctx, func() (err error) {
-		if offsets, err = kadm.NewClient(p.Client).FetchOffsets(ctx, p.owner); errors.Is(err, kerr.GroupIDNotFound) {
+		if fetched, err = kadm.NewClient(p.Client).FetchOffsets(ctx, p.owner); errors.Is(err, kerr.GroupIDNotFound) {
 			return nil
 		}
-		return cmp.Or(err, offsets.Error())
+		return cmp.Or(err, fetched.Error())
 	})
 	if err != nil {
 		return mark{}, fmt.Errorf("reading the mark in group %s: %w", p.owner, err)
 	}
-	for _, o := range offsets.Sorted() {
+	for _, o := range fetched.Sorted() {
 		m, err := parseMark(o.Metadata)
 		if err != nil {
 			return mark{}, stream.Fatal(fmt.Errorf("group %s: %w; use the Brume that wrote it, or delete the group", p.owner, err))
@@ -115,111 +109,19 @@ func (l *ledger) read(ctx context.Context, p *producer) (last mark, err error) {
 		}
 	}
 	if l.inherited != nil && last.seq > l.inherited.seq && last.run != l.run {
-		return mark{}, stream.Fatal(fmt.Errorf("another process with a copy of this state is writing as %s; run one only, or give each a state folder of its own", p.owner))
+		return mark{}, stream.Fatal(Interruption{fmt.Errorf("another process with a copy of this state is writing as %s; run one only, or give each a state folder of its own", p.owner)})
 	}
 	return last, nil
-}
-
-// locate finds the broker that takes the mark, and how it wants to be asked.
-func (l *ledger) locate(ctx context.Context, p *producer) error {
-	found := kadm.NewClient(p.Client).FindGroupCoordinators(ctx, p.owner)[p.owner]
-	if found.Err != nil {
-		return fmt.Errorf("finding group %s: %w", p.owner, found.Err)
-	}
-	l.coordinator = p.Broker(int(found.NodeID))
-	req := kmsg.NewPtrApiVersionsRequest()
-	req.ClientSoftwareName, req.ClientSoftwareVersion = "brume", "1"
-	versions, err := req.RequestWith(ctx, l.coordinator)
-	if err != nil {
-		return err
-	}
-	l.implicit = slices.ContainsFunc(versions.FinalizedFeatures, func(f kmsg.ApiVersionsResponseFinalizedFeature) bool {
-		return f.Name == "transaction.version" && f.MaxVersionLevel >= 2
-	})
-	return nil
 }
 
 // transact commits the records and their mark together. After a refusable error the
 // transaction is aborted, and the producer can go on.
 func (l *ledger) transact(ctx context.Context, p *producer, records []pending) error {
-	if err := p.BeginTransaction(); err != nil {
-		return err
-	}
-	id, epoch, err := p.ProducerID(ctx)
-	if err != nil {
-		return err
-	}
-	// The mark travels beside the records, so it adds no round trip of its own.
 	last := &records[len(records)-1]
-	topic, m := last.Topic, mark{last.seq, l.run}
-	marked := make(chan error, 1)
-	sending, giveUp := context.WithCancel(ctx)
-	defer giveUp()
-	go func() {
-		err := l.write(ctx, p, id, epoch, topic, m)
-		if err != nil && !errors.As(err, new(*kerr.Error)) {
-			giveUp() // the link is down, and the client would keep trying in silence
-		}
-		marked <- err
-	}()
-	_, err = p.send(sending, records, nil)
-	if markErr := <-marked; markErr != nil && (err == nil || errors.Is(err, context.Canceled)) {
-		err = fmt.Errorf("marking progress in group %s: %w", p.owner, markErr)
-	}
-	if err != nil {
-		// Readers wait for an open transaction, so it is not left to time out.
-		if abortErr := p.EndTransaction(ctx, kgo.TryAbort); abortErr != nil && refusable(err) {
-			return fmt.Errorf("aborting a transaction: %w", abortErr)
-		}
-		return err
-	}
-	if err := p.EndTransaction(ctx, kgo.TryCommit); err != nil {
-		return fmt.Errorf("committing a transaction: %w", err)
-	}
-	l.marked = true
-	return nil
-}
-
-// markRequest holds a request to the version that suits the cluster's kind of transactions.
-type markRequest struct {
-	*kmsg.TxnOffsetCommitRequest
-	version int16
-}
-
-func (r markRequest) MaxVersion() int16 { return r.version }
-
-// write adds the mark to the open transaction.
-func (l *ledger) write(ctx context.Context, p *producer, id int64, epoch int16, topic string, m mark) error {
-	req := markRequest{kmsg.NewPtrTxnOffsetCommitRequest(), 5}
-	if !l.implicit {
-		req.version = 4
-		add := kmsg.NewPtrAddOffsetsToTxnRequest()
-		add.TransactionalID, add.Group, add.ProducerID, add.ProducerEpoch = p.owner, p.owner, id, epoch
-		err := persist(ctx, func() error {
-			resp, err := add.RequestWith(ctx, p)
-			if err != nil {
-				return err
-			}
-			return kerr.ErrorForCode(resp.ErrorCode)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	text := m.String()
+	text := mark{last.seq, l.run}.String()
 	offset := kmsg.NewTxnOffsetCommitRequestTopicPartition()
-	offset.Offset, offset.Metadata = int64(m.seq&math.MaxInt64), &text
-	req.TransactionalID, req.Group, req.ProducerID, req.ProducerEpoch = p.owner, p.owner, id, epoch
-	req.Topics = []kmsg.TxnOffsetCommitRequestTopic{{Topic: topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{offset}}}
-	return persist(ctx, func() error {
-		resp, err := l.coordinator.Request(ctx, req)
-		if err != nil {
-			return err
-		}
-		topics := resp.(*kmsg.TxnOffsetCommitResponse).Topics
-		if len(topics) != 1 || len(topics[0].Partitions) != 1 {
-			return errors.New("the broker's answer leaves out the mark")
-		}
-		return kerr.ErrorForCode(topics[0].Partitions[0].ErrorCode)
-	})
+	offset.Offset, offset.Metadata = int64(last.seq&math.MaxInt64), &text
+	err := p.transact(ctx, map[string][]offsets{p.owner: {{Topic: last.Topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{offset}}}}, records)
+	l.marked = l.marked || err == nil
+	return err
 }

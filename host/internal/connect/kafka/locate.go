@@ -3,6 +3,7 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -82,14 +83,17 @@ func listSpans(ctx context.Context, admin *kadm.Client, t topic) ([]span, error)
 }
 
 func offsetsOf(t topic, listed kadm.ListedOffsets, err error) ([]int64, error) {
-	if err = cmp.Or(err, listed.Error()); err != nil {
+	if err != nil {
 		return nil, fmt.Errorf("listing the offsets of %s: %w", t.name, err)
 	}
 	offsets := make([]int64, len(t.leaders))
 	for i := range offsets {
-		found, ok := listed.Lookup(t.name, int32(i))
+		found, ok := listed.Lookup(t.name, t.number(i))
 		if !ok {
-			return nil, fmt.Errorf("listing the offsets of %s partition %d: %w", t.name, i, kerr.LeaderNotAvailable)
+			found.Err = cmp.Or[error](listed.Error(), kerr.LeaderNotAvailable)
+		}
+		if found.Err != nil {
+			return nil, fmt.Errorf("listing the offsets of %s partition %d: %w", t.name, t.number(i), found.Err)
 		}
 		offsets[i] = found.Offset
 	}
@@ -99,8 +103,8 @@ func offsetsOf(t topic, listed kadm.ListedOffsets, err error) ([]int64, error) {
 // firstCursors says where to start in a topic that this store has never read.
 func (in *input) firstCursors(ctx context.Context, admin *kadm.Client, t topic, spans []span) (_ []cursor, err error) {
 	var committed map[int32]int64
-	if in.group != nil {
-		if committed, err = in.group.committed(ctx, admin, t.name); err != nil {
+	if in.groupName != "" {
+		if committed, err = in.committed(ctx, admin, t); err != nil {
 			return nil, err
 		}
 	}
@@ -113,7 +117,7 @@ func (in *input) firstCursors(ctx context.Context, admin *kadm.Client, t topic, 
 	}
 	cursors := make([]cursor, len(spans))
 	for i, s := range spans {
-		offset, ok := committed[int32(i)]
+		offset, ok := committed[t.number(i)]
 		switch {
 		case ok:
 		case in.start == startEarliest:
@@ -121,13 +125,31 @@ func (in *input) firstCursors(ctx context.Context, admin *kadm.Client, t topic, 
 		case in.start == startLatest:
 			offset = s.stable
 		case in.start == startCommitted:
-			return nil, stream.Fatal(fmt.Errorf("group %s has no offset for %s partition %d; commit one, or change start_offset", in.groupName, t.name, i))
+			return nil, stream.Fatal(fmt.Errorf("group %s has no offset for %s partition %d; commit one, or change start_offset", in.groupName, t.name, t.number(i)))
 		default:
 			offset = min(atTime[i], s.end)
 		}
 		cursors[i] = cursor{offset, noEpoch}
 	}
 	return cursors, nil
+}
+
+// committed returns the group's offsets for the partitions that have one.
+func (in *input) committed(ctx context.Context, admin *kadm.Client, t topic) (map[int32]int64, error) {
+	fetched, err := admin.FetchOffsets(ctx, in.groupName)
+	if err = cmp.Or(err, fetched.Error()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return nil, fmt.Errorf("reading the offsets of group %s: %w", in.groupName, err)
+	}
+	offsets := map[int32]int64{}
+	for i := range t.leaders {
+		if o, ok := fetched.Lookup(t.name, t.number(i)); ok && o.At >= 0 {
+			offsets[o.Partition] = o.At
+		}
+	}
+	if len(offsets) > 0 {
+		in.log.Warn("starting from the consumer group's offsets, without the state of whoever read up to them", "group", in.groupName, "topic", t.name)
+	}
+	return offsets, nil
 }
 
 // reconcile fits a stored position to the topic as it is now, and describes the gaps that doing so passes.
@@ -152,22 +174,22 @@ func reconcile(ctx context.Context, admin *kadm.Client, stored topicPosition, t 
 	for len(cursors) < len(spans) {
 		cursors = append(cursors, cursor{0, noEpoch}) // all of a new partition is unread
 	}
-	ends, err := epochEnds(ctx, admin, t.name, cursors)
+	ends, err := epochEnds(ctx, admin, t, cursors)
 	if err != nil {
 		return next, nil, err
 	}
 	for i, s := range spans {
 		c := &cursors[i]
 		end := s.end
-		if epochEnd, ok := ends[int32(i)]; ok {
+		if epochEnd, ok := ends[t.number(i)]; ok {
 			end = min(end, epochEnd)
 		}
 		switch {
 		case c.offset < s.start:
-			gaps = append(gaps, fmt.Sprintf("%s partition %d: %d offsets (%d to %d) were removed before they were read", t.name, i, s.start-c.offset, c.offset, s.start-1))
+			gaps = append(gaps, fmt.Sprintf("%s partition %d: %d offsets (%d to %d) were removed before they were read", t.name, t.number(i), s.start-c.offset, c.offset, s.start-1))
 			*c = cursor{s.start, noEpoch}
 		case c.offset > end:
-			gaps = append(gaps, fmt.Sprintf("%s partition %d: the brokers no longer have %d offsets (%d to %d) that were read, and other records may take their place", t.name, i, c.offset-end, end, c.offset-1))
+			gaps = append(gaps, fmt.Sprintf("%s partition %d: the brokers no longer have %d offsets (%d to %d) that were read, and other records may take their place", t.name, t.number(i), c.offset-end, end, c.offset-1))
 			*c = cursor{max(end, s.start), noEpoch}
 		}
 	}
@@ -176,11 +198,11 @@ func reconcile(ctx context.Context, admin *kadm.Client, stored topicPosition, t 
 
 // epochEnds asks where the leader epoch of each cursor ended. A cursor past that has read
 // records which an unclean election has since replaced.
-func epochEnds(ctx context.Context, admin *kadm.Client, topic string, cursors []cursor) (map[int32]int64, error) {
+func epochEnds(ctx context.Context, admin *kadm.Client, t topic, cursors []cursor) (map[int32]int64, error) {
 	var req kadm.OffsetForLeaderEpochRequest
 	for i, c := range cursors {
 		if c.epoch != noEpoch {
-			req.Add(topic, int32(i), c.epoch)
+			req.Add(t.name, t.number(i), c.epoch)
 		}
 	}
 	if len(req) == 0 {
@@ -188,13 +210,13 @@ func epochEnds(ctx context.Context, admin *kadm.Client, topic string, cursors []
 	}
 	resp, err := admin.OffsetForLeaderEpoch(ctx, req)
 	ends := map[int32]int64{}
-	for i, answer := range resp[topic] {
+	for i, answer := range resp[t.name] {
 		if err = cmp.Or(err, answer.Err); answer.EndOffset >= 0 {
 			ends[i] = answer.EndOffset
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("checking the offsets of %s: %w", topic, err)
+		return nil, fmt.Errorf("checking the offsets of %s: %w", t.name, err)
 	}
 	return ends, nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -46,17 +45,12 @@ func (l *Log) Create(ctx context.Context) error {
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(ctx, 3*l.timeout)
 	defer cancel()
-	return l.explain(persist(ctx, func() error {
-		_, err := describe(ctx, client, []string{l.topic}, false)
-		if !errors.Is(err, kerr.UnknownTopicOrPartition) {
-			return err
-		}
+	_, err = ensureTopic(ctx, client, l.topic, func() error {
 		const brokersDefault = -1
-		if _, err = kadm.NewClient(client).CreateTopic(ctx, 1, brokersDefault, nil, l.topic); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
-			return fmt.Errorf("creating the topic %s: %w", l.topic, err)
-		}
-		return kerr.LeaderNotAvailable // so look again
-	}))
+		_, err := kadm.NewClient(client).CreateTopic(ctx, 1, brokersDefault, nil, l.topic)
+		return err
+	})
+	return l.explain(err)
 }
 
 // Input returns an input that reads the topic from its start.
@@ -82,7 +76,7 @@ func (l *Log) Append(ctx context.Context, message []byte) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 3*l.timeout)
 	defer cancel()
-	_, err := l.producer.send(ctx, []pending{{Record: kgo.Record{Topic: l.topic, Value: message}}}, nil)
+	_, err := l.producer.send(ctx, nil, []pending{{Record: kgo.Record{Topic: l.topic, Value: message}}})
 	if err != nil {
 		l.Close()
 	}

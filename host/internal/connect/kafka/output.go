@@ -74,6 +74,7 @@ const (
 type output struct {
 	cluster
 	partitioner  func() kgo.Partitioner
+	byKey        bool
 	codec        kgo.CompressionCodec
 	createTopics bool
 	builder      *builder
@@ -111,7 +112,7 @@ func newOutput(conf *service.ParsedConfig, env plugin.Env) (stream.Output, error
 			name = partitionManual
 		}
 	}
-	if out.partitioner = partitioners[name]; out.partitioner == nil {
+	if out.partitioner, out.byKey = partitioners[name], name == partitionByKey; out.partitioner == nil {
 		o.failf("partitioner", "%q is not murmur2_hash, round_robin, least_backup or manual", name)
 	} else if manual != (name == partitionManual) {
 		o.failf("partitioner", `"manual" and the option partition go together; set both or neither`)
@@ -206,7 +207,7 @@ func (out *output) write(ctx context.Context, records []stream.Outgoing) error {
 			out.producer.PurgeTopicsFromProducing(dropped...)
 		}
 		// What precedes a record that cannot be built is still delivered.
-		built, stop := out.builder.build(ctx, records, min(out.linkBudget, out.topicBudget), out.learn)
+		built, stop := out.builder.build(ctx, records[:min(len(records), maxSendRecords)], min(out.linkBudget, out.topicBudget), out.learn)
 		started := time.Now()
 		if err := out.deliver(ctx, built); err != nil {
 			return err
@@ -274,7 +275,7 @@ func (out *output) send(ctx context.Context, records []pending) error {
 	if out.ledger != nil {
 		return out.ledger.transact(ctx, out.producer, records)
 	}
-	failed, err := out.producer.send(ctx, records, out.ahead)
+	failed, err := out.producer.send(ctx, out.ahead, records)
 	if refusable(err) {
 		for i := range records {
 			if !failed[&records[i].Record] {

@@ -40,10 +40,10 @@ type partition struct {
 	dryAt time.Time
 }
 
-func newPartition(t topic, number int, at *cursor, stable int64) *partition {
-	text := strconv.Itoa(number)
+func newPartition(t topic, i int, at *cursor, stable int64) *partition {
+	text := strconv.Itoa(int(t.number(i)))
 	return &partition{
-		topic: t.name, topicID: t.id, number: int32(number), leader: t.leaders[number],
+		topic: t.name, topicID: t.id, number: t.number(i), leader: t.leaders[i],
 		source:    &record.Source{Name: t.name + " partition " + text, Unit: "offset", Partition: t.name + "/" + text},
 		topicText: []byte(t.name), numberText: []byte(text),
 		fetchFrom: at.offset, stable: stable, delivered: at.offset, cursor: at, heardAt: time.Now(), dryAt: time.Now(),

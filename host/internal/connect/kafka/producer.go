@@ -14,6 +14,10 @@ type producer struct {
 	*kgo.Client
 	// owner names the transactional ID, and the group that holds the mark.
 	owner string
+	// coordinators has the broker of each group that its transactions commit offsets to.
+	coordinators map[string]*kgo.Broker
+	// implicit is true where a transaction takes in a group without being asked first (KIP-890).
+	implicit bool
 
 	// unanswered counts the records that the client still holds.
 	unanswered sync.WaitGroup
@@ -23,39 +27,46 @@ type producer struct {
 }
 
 func newProducer(out *output, owner string) (*producer, error) {
-	opts := []kgo.Opt{
+	return out.newProducer(owner, out.ledger != nil,
 		kgo.RecordPartitioner(out.partitioner()),
 		kgo.ProducerBatchCompression(out.codec),
 		kgo.ProducerBatchMaxBytes(int32(out.builder.maxSize)),
 		kgo.BrokerMaxWriteBytes(int32(max(2*out.builder.maxSize, 100<<20))),
+		kgo.MaxBufferedRecords(2*maxSendRecords),
+	)
+}
+
+func (c *cluster) newProducer(owner string, transactions bool, more ...kgo.Opt) (*producer, error) {
+	opts := []kgo.Opt{
 		// Nothing waits for more records, and the first does not leave in a batch of its own.
 		kgo.ProducerLinger(0),
 		kgo.ManualFlushing(),
-		kgo.MaxBufferedRecords(2 * maxSendRecords),
-		kgo.ProduceRequestTimeout(out.timeout),
+		kgo.ProduceRequestTimeout(c.timeout),
 		kgo.RecordRetries(5),
 		kgo.UnknownTopicRetries(3),
 	}
-	if out.ledger != nil {
-		opts = append(opts, kgo.TransactionalID(owner), kgo.TransactionTimeout(2*out.timeout),
+	if transactions {
+		opts = append(opts, kgo.TransactionalID(owner), kgo.TransactionTimeout(2*c.timeout),
 			kgo.ConcurrentTransactionsBackoff(2*time.Millisecond))
 	}
-	client, err := out.client(opts...)
+	client, err := c.client(append(opts, more...)...)
 	if err != nil {
 		return nil, err
 	}
-	return &producer{Client: client, owner: owner}, nil
+	return &producer{Client: client, owner: owner, coordinators: map[string]*kgo.Broker{}}, nil
 }
 
 // send writes the records whose Seq is not in skip, and waits for the brokers' answers.
-func (p *producer) send(ctx context.Context, records []pending, skip map[uint64]bool) (failed map[*kgo.Record]bool, err error) {
+func (p *producer) send(ctx context.Context, skip map[uint64]bool, lists ...[]pending) (failed map[*kgo.Record]bool, err error) {
 	p.failed, p.err = nil, nil
 	answered := p.answered
-	for i := range records {
-		if r := &records[i]; !skip[r.seq] {
-			r.Context = nil // that of an earlier try has ended
-			p.unanswered.Add(1)
-			p.Produce(context.Background(), &r.Record, answered)
+	for _, records := range lists {
+		for i := range records {
+			if r := &records[i]; !skip[r.seq] {
+				r.Context = nil // that of an earlier try has ended
+				p.unanswered.Add(1)
+				p.Produce(context.Background(), &r.Record, answered)
+			}
 		}
 	}
 	if err := p.Flush(ctx); err != nil {

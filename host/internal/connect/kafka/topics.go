@@ -3,6 +3,7 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -16,9 +17,13 @@ import (
 type topic struct {
 	name string
 	id   [16]byte
-	// leaders has an element for each partition.
+	// leaders has an element for each partition, from the one numbered first.
 	leaders []leader
+	first   int32
 }
+
+// number returns the number of the partition at a place in leaders.
+func (t topic) number(i int) int32 { return t.first + int32(i) }
 
 type leader struct{ broker, epoch int32 }
 
@@ -54,19 +59,42 @@ func describe(ctx context.Context, client *kgo.Client, names []string, create bo
 	return topics, nil
 }
 
-// watch returns errMoved when the topics are no longer as they were.
-func watch(ctx context.Context, client *kgo.Client, topics []topic, every time.Duration) error {
-	var names []string
-	for _, t := range topics {
-		names = append(names, t.name)
+// ensureTopic describes a topic, which it creates if it is missing.
+func ensureTopic(ctx context.Context, client *kgo.Client, name string, create func() error) (t topic, err error) {
+	err = persist(ctx, func() error {
+		topics, err := describe(ctx, client, []string{name}, false)
+		if err == nil {
+			t = topics[0]
+		}
+		if !errors.Is(err, kerr.UnknownTopicOrPartition) {
+			return err
+		}
+		if err := create(); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+			return fmt.Errorf("creating the topic %s: %w", name, err)
+		}
+		return kerr.LeaderNotAvailable // so look again
+	})
+	return t, err
+}
+
+// describe returns what the input reads of its topics.
+func (in *input) describe(ctx context.Context) ([]topic, error) {
+	topics, err := describe(ctx, in.kafka, in.topics, false)
+	if err != nil || in.share == nil {
+		return topics, err
 	}
-	for tick := time.Tick(every); ; {
+	return in.share.narrow(topics)
+}
+
+// watch returns errMoved when the topics are no longer as they were.
+func (in *input) watch(ctx context.Context, topics []topic) error {
+	for tick := time.Tick(in.metadataAge); ; {
 		select {
 		case <-tick:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		now, err := describe(ctx, client, names, false)
+		now, err := in.describe(ctx)
 		if err != nil {
 			return err
 		}

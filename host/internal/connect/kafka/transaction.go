@@ -1,0 +1,131 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// offsets are those of one topic that a transaction commits.
+type offsets = kmsg.TxnOffsetCommitRequestTopic
+
+// An abortedError says that a transaction is known to have had no effect, and that the producer can go on.
+type abortedError struct{ error }
+
+func (e abortedError) Unwrap() error { return e.error }
+
+// locate finds the broker that takes a group's offsets, and how it wants to be asked.
+func (p *producer) locate(ctx context.Context, group string) error {
+	found := kadm.NewClient(p.Client).FindGroupCoordinators(ctx, group)[group]
+	if found.Err != nil {
+		return fmt.Errorf("finding group %s: %w", group, found.Err)
+	}
+	p.coordinators[group] = p.Broker(int(found.NodeID))
+	req := kmsg.NewPtrApiVersionsRequest()
+	req.ClientSoftwareName, req.ClientSoftwareVersion = "brume", "1"
+	versions, err := req.RequestWith(ctx, p.coordinators[group])
+	if err != nil {
+		return err
+	}
+	p.implicit = slices.ContainsFunc(versions.FinalizedFeatures, func(f kmsg.ApiVersionsResponseFinalizedFeature) bool {
+		return f.Name == "transaction.version" && f.MaxVersionLevel >= 2
+	})
+	return nil
+}
+
+// transact commits records together with the offsets of groups that have been located.
+func (p *producer) transact(ctx context.Context, groups map[string][]offsets, records ...[]pending) error {
+	if err := p.BeginTransaction(); err != nil {
+		return err
+	}
+	id, epoch, err := p.ProducerID(ctx)
+	if err != nil {
+		return err
+	}
+	// The offsets travel beside the records, so they add no round trip of their own.
+	noted := make(chan error, 1)
+	sending, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	go func() {
+		for group, topics := range groups {
+			if err := p.addOffsets(ctx, id, epoch, group, topics); err != nil {
+				if !errors.As(err, new(*kerr.Error)) {
+					giveUp() // the link is down, and the client would keep trying in silence
+				}
+				noted <- fmt.Errorf("marking progress in group %s: %w", group, err)
+				return
+			}
+		}
+		noted <- nil
+	}()
+	_, err = p.send(sending, nil, records...)
+	if noteErr := <-noted; noteErr != nil && (err == nil || errors.Is(err, context.Canceled)) {
+		err = noteErr
+	}
+	if err != nil {
+		// Readers wait for an open transaction, so it is not left to time out.
+		switch abortErr := p.EndTransaction(ctx, kgo.TryAbort); {
+		case abortErr == nil:
+			return abortedError{err}
+		case refusable(err):
+			return fmt.Errorf("aborting a transaction: %w", abortErr)
+		}
+		return err
+	}
+	if err := p.EndTransaction(ctx, kgo.TryCommit); err != nil {
+		return fmt.Errorf("committing a transaction: %w", err)
+	}
+	return nil
+}
+
+// offsetsRequest holds a request to the version that suits the cluster's kind of transactions.
+type offsetsRequest struct {
+	*kmsg.TxnOffsetCommitRequest
+	version int16
+}
+
+func (r offsetsRequest) MaxVersion() int16 { return r.version }
+
+// addOffsets adds a group's offsets to the open transaction.
+func (p *producer) addOffsets(ctx context.Context, id int64, epoch int16, group string, topics []offsets) error {
+	req := offsetsRequest{kmsg.NewPtrTxnOffsetCommitRequest(), 5}
+	if !p.implicit {
+		req.version = 4
+		add := kmsg.NewPtrAddOffsetsToTxnRequest()
+		add.TransactionalID, add.Group, add.ProducerID, add.ProducerEpoch = p.owner, group, id, epoch
+		err := persist(ctx, func() error {
+			resp, err := add.RequestWith(ctx, p)
+			if err != nil {
+				return err
+			}
+			return kerr.ErrorForCode(resp.ErrorCode)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	req.TransactionalID, req.Group, req.ProducerID, req.ProducerEpoch, req.Topics = p.owner, group, id, epoch, topics
+	return persist(ctx, func() error {
+		resp, err := p.coordinators[group].Request(ctx, req)
+		if err != nil {
+			return err
+		}
+		answered := resp.(*kmsg.TxnOffsetCommitResponse).Topics
+		if len(answered) != len(topics) || len(answered[0].Partitions) == 0 {
+			return errors.New("the broker's answer leaves out an offset")
+		}
+		for _, t := range answered {
+			for _, partition := range t.Partitions {
+				err = cmp.Or(err, kerr.ErrorForCode(partition.ErrorCode))
+			}
+		}
+		return err
+	})
+}
