@@ -21,6 +21,16 @@ type Pipeline struct {
 	Inputs    []Input    `json:"inputs"`
 	Operators []Operator `json:"operators"`
 	Outputs   []Output   `json:"outputs"`
+	// Partitions is set where state is in Kafka. All else is then about this host's partitions alone.
+	Partitions []Partition `json:"partitions,omitempty"`
+}
+
+// A Partition says which hosts have the state of one partition number.
+type Partition struct {
+	// Owner is empty while the partition is changing hands. URL is that of its API, if it has one.
+	Owner    string   `json:"owner"`
+	URL      string   `json:"url,omitempty"`
+	Standbys []string `json:"standbys"`
 }
 
 // Latency describes the records of the last minute or so, in nanoseconds. With none, it is all zero.
@@ -191,6 +201,9 @@ type OperatorParallelism struct {
 type Error struct {
 	Status  int    `json:"-"`
 	Message string `json:"error"`
+	// With status 421, Host names the host that has the key that was asked for, and URL its API, where those are known.
+	Host string `json:"host,omitempty"`
+	URL  string `json:"url,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }

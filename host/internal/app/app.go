@@ -36,6 +36,8 @@ type Options struct {
 type App struct {
 	Options
 	Sandbox *sandbox.Sandbox
+	// URL is where other hosts find this one's API. It is set before any pipeline starts, if there is an API.
+	URL string
 
 	mu    sync.Mutex
 	built map[string]error // by module path

@@ -17,12 +17,26 @@ import (
 	"github.com/brume-edge/brume/host/internal/store"
 )
 
+// A Runner is a *runner.Runner, or where state is in Kafka a *scale.Host.
+type Runner interface {
+	Run(context.Context) error
+	Close()
+	Status() runner.Status
+	Latencies() runner.Latencies
+	Failures() []runner.Failure
+	Commit(context.Context) error
+	SetPaused(ctx context.Context, paused bool) error
+	Steer(context.Context, func(*engine.Engine, runner.Save)) error
+	KeyEntries(ctx context.Context, actor int, key []byte, limit int) ([]store.Change, error)
+	Tap(ctx context.Context, tap *engine.Tap, started func()) error
+}
+
 // Live is a pipeline while it runs as one version of its file. A reload makes a new one.
 // Any goroutine may use it. Actors are given by their place in Spec.Actors.
 type Live struct {
-	*runner.Runner
+	Runner
 	Spec *pipeline.Pipeline
-	// Store has what is committed.
+	// Store has what is committed, unless that is in Kafka.
 	Store store.Reader
 	// Earlier holds the last status of the versions that ran before this one, added up.
 	Earlier Totals
@@ -76,7 +90,11 @@ func restore(p *Pipeline, base runner.Config) (*Live, error) {
 			l.dropStale(save)
 		}
 	}
-	if err = l.manifest.Save(base.Store); err == nil {
+	switch err = l.manifest.Save(base.Store); {
+	case err != nil:
+	case p.Spec.State.InKafka():
+		l.Runner, err = l.share(cfg)
+	default:
 		l.Runner, err = runner.New(cfg)
 	}
 	if err != nil {

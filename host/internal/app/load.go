@@ -66,7 +66,10 @@ func (a *App) Assemble(ctx context.Context, spec *pipeline.Pipeline, problems pi
 		actor, more := p.loadActor(ctx, layer, node)
 		p.Actors, problems = append(p.Actors, actor), append(problems, more...)
 	}
-	if problems = append(problems, engine.Check(spec, p.Actors)...); len(problems) > 0 {
+	if problems = append(problems, engine.Check(spec, p.Actors)...); len(problems) == 0 && spec.State.InKafka() {
+		_, problems = p.Layout()
+	}
+	if len(problems) > 0 {
 		p.Close()
 		return nil, problems.Sorted()
 	}

@@ -67,7 +67,10 @@ func (p *Pipeline) Reload(ctx context.Context) error {
 		next.Close()
 		return err
 	}
-	if err := live.accepts(next); err != nil {
+	if err = live.accepts(next); err == nil {
+		err = live.sharedAccepts(ctx, next)
+	}
+	if err != nil {
 		next.Close()
 		return &Refusal{Cause: err}
 	}

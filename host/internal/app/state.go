@@ -81,12 +81,18 @@ func (p *Pipeline) openStore(cfg *runner.Config) error {
 		cfg.Store, cfg.MaxBacklog, cfg.Final = store.NewMemory(), memoryBacklog, true
 		return nil
 	}
+	if p.Spec.State.InKafka() {
+		return p.openShared(cfg)
+	}
 	return p.openLocal(cfg)
 }
 
 func (p *Pipeline) openLocal(cfg *runner.Config) error {
 	dir, err := p.app.StoreDir(p.Spec)
 	if err != nil {
+		return err
+	}
+	if err := p.checkNotShared(dir); err != nil {
 		return err
 	}
 	message := "state is in " + dir

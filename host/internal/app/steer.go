@@ -30,6 +30,9 @@ func (l *Live) Rescale(ctx context.Context, i, n int, keep bool) (pause time.Dur
 	if n < 1 || n > pipeline.MaxParallelism {
 		return 0, &Refusal{Cause: fmt.Errorf("parallelism %d is out of range; choose from 1 to %d", n, pipeline.MaxParallelism)}
 	}
+	if err := l.refuseShared(); err != nil {
+		return 0, err
+	}
 	if err := l.lock(ctx); err != nil {
 		return 0, err
 	}

@@ -35,6 +35,8 @@ type Swapped struct {
 func (l *Live) Swap(ctx context.Context, i int, wasm []byte) (Swapped, error) {
 	node, result := l.Spec.Actors[i], Swapped{SHA256: digestOf(wasm)}
 	switch {
+	case l.Shared() != nil:
+		return result, l.refuseShared()
 	case node.SHA256 != "":
 		return result, &Refusal{fmt.Errorf("sha256 pins the module of actor %s; change the pipeline file and reload it", node.Name), true}
 	case node.Wasm == "" && node.Use == "":

@@ -9,6 +9,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/host/internal/record"
 	"github.com/brume-edge/brume/host/internal/runner"
+	"github.com/brume-edge/brume/host/internal/scale"
 )
 
 const (
@@ -42,6 +43,9 @@ func (m *monitor) report() report {
 	for i := range spec.Outputs {
 		p.Outputs = append(p.Outputs, v.output(i, latencies.Outputs[i]))
 	}
+	if host := v.live.Shared(); host != nil {
+		p.Partitions = partitions(host)
+	}
 	switch {
 	case v.live.Ended():
 		p.State = "stopped"
@@ -51,6 +55,17 @@ func (m *monitor) report() report {
 		p.Bottleneck = bottleneck(p, v.then)
 	}
 	return report{p, v.now, latencies}
+}
+
+func partitions(host *scale.Host) (all []client.Partition) {
+	for _, p := range host.Partitions() {
+		standbys := []string{}
+		for _, peer := range p.Followers {
+			standbys = append(standbys, peer.Name)
+		}
+		all = append(all, client.Partition{Owner: p.Owner.Name, URL: p.Owner.URL, Standbys: standbys})
+	}
+	return all
 }
 
 // bottleneck prefers an output that is full, since that holds up everything before it.

@@ -10,6 +10,9 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -114,6 +117,10 @@ func Listen(a *app.App, o Options, state pipeline.State) (*Server, error) {
 		s.listener, s.url = tls.NewListener(s.listener, secure), "https://"+socket.Addr().String()
 	} else if !address.IP.IsLoopback() {
 		s.log.Warn("the API has no TLS, so whoever can see its traffic can take the token")
+	}
+	if a.URL = s.url; address.IP == nil || address.IP.IsUnspecified() {
+		name, _ := os.Hostname() // Without it, the port still helps.
+		a.URL = strings.Replace(s.url, socket.Addr().String(), net.JoinHostPort(name, strconv.Itoa(socket.Addr().(*net.TCPAddr).Port)), 1)
 	}
 	return s, nil
 }

@@ -24,7 +24,7 @@ func (m *monitor) sampleSizes(ctx context.Context) {
 	for ctx.Err() == nil {
 		live, sizes := m.Live(), map[string]stateSize{}
 		for _, actor := range live.Spec.Actors {
-			size, err := measureState(ctx, live.Store, actor.Name)
+			size, err := measureState(ctx, live.Stores(), actor.Name)
 			if err != nil { // The pipeline reports a store that fails.
 				size = (*m.sizes.Load())[actor.Name]
 			}
@@ -35,7 +35,14 @@ func (m *monitor) sampleSizes(ctx context.Context) {
 	}
 }
 
-func measureState(ctx context.Context, s store.Reader, actor string) (size stateSize, err error) {
+func measureState(ctx context.Context, stores []store.Reader, actor string) (size stateSize, err error) {
+	for i := 0; i < len(stores) && err == nil; i++ {
+		err = size.add(ctx, stores[i], actor)
+	}
+	return size, err
+}
+
+func (size *stateSize) add(ctx context.Context, s store.Reader, actor string) (err error) {
 	for _, space := range manifest.Actor.Spaces() {
 		unread := store.Prefix(space.Of(actor))
 		for more := true; more && err == nil; {
@@ -56,7 +63,7 @@ func measureState(ctx context.Context, s store.Reader, actor string) (size state
 			}
 		}
 	}
-	return size, err
+	return err
 }
 
 func rest(ctx context.Context, d time.Duration) {

@@ -3,14 +3,17 @@ package control
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"strconv"
 
+	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/host/internal/admin"
 	"github.com/brume-edge/brume/host/internal/runner"
+	"github.com/brume-edge/brume/host/internal/scale"
 	"github.com/brume-edge/brume/host/internal/store"
 	"github.com/brume-edge/brume/host/internal/store/savepoint"
 )
@@ -29,7 +32,11 @@ func (s *Server) keyState(r *http.Request) (json.RawMessage, error) {
 		return nil, err
 	}
 	entries, err := live.KeyEntries(r.Context(), i, key, maxEntries+1)
-	if err != nil {
+	if where, ok := errors.AsType[*scale.ElsewhereError](err); ok {
+		return nil, &client.Error{Status: http.StatusMisdirectedRequest, Message: err.Error(), Host: where.Owner.Name, URL: where.Owner.URL}
+	} else if errors.Is(err, scale.ErrNotHere) {
+		return nil, failure(http.StatusMisdirectedRequest, "%v", err)
+	} else if err != nil {
 		return nil, err
 	}
 	if len(entries) == 0 {
@@ -66,6 +73,9 @@ func (s *Server) savepoint(w http.ResponseWriter, r *http.Request) error {
 	live := m.Live()
 	if live.Ended() {
 		return runner.ErrStopped
+	}
+	if live.Shared() != nil {
+		return failure(http.StatusConflict, "this host has only some of the state, which is in Kafka; `brume state export` reads all of it from there")
 	}
 	if err := live.Commit(r.Context()); err != nil {
 		return err

@@ -108,3 +108,18 @@ func (r *Recorder) Summary(now time.Duration) Summary {
 	sum.P50, sum.P90, sum.P99 = percentile(50), percentile(90), percentile(99)
 	return sum
 }
+
+// Plus returns the summary of two recorders' records. Each percentile is the higher of theirs, and so an upper bound.
+func (s Summary) Plus(other Summary) Summary {
+	s.AllCount, s.AllSeconds = s.AllCount+other.AllCount, s.AllSeconds+other.AllSeconds
+	if other.Count == 0 {
+		return s
+	}
+	if s.Count == 0 || other.Min < s.Min {
+		s.Min = other.Min
+	}
+	s.Count += other.Count
+	s.Mean += time.Duration(float64(other.Mean-s.Mean) * float64(other.Count) / float64(s.Count))
+	s.Max, s.P50, s.P90, s.P99 = max(s.Max, other.Max), max(s.P50, other.P50), max(s.P90, other.P90), max(s.P99, other.P99)
+	return s
+}

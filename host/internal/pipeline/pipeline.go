@@ -48,6 +48,9 @@ type State struct {
 	SessionTimeout time.Duration
 }
 
+// InKafka reports whether hosts share the state.
+func (s State) InKafka() bool { return s.Store == "kafka" }
+
 // A Table is a TOML table whose keys belong to someone else: a component's
 // options or an actor's params. Its values are string, int64, float64, bool,
 // time.Time, []any and Table.

@@ -56,7 +56,7 @@ func newDrain(r *Runner, spec *pipeline.Output, output stream.Output) (*drain, e
 	}
 	return &drain{
 		latency: latency{whole: &r.whole, last: queue.Last()}, inherited: queue.Backlog().Bytes > 0,
-		runner:  r, output: output, queue: queue, last: make(chan struct{}), hurry: make(chan struct{}),
+		runner: r, output: output, queue: queue, last: make(chan struct{}), hurry: make(chan struct{}),
 		trouble: trouble{log: r.cfg.Log.With("node", spec.Name), what: "cannot deliver, so records are held"},
 	}, nil
 }

@@ -13,8 +13,8 @@ import (
 const (
 	// maxTimed bounds the steps whose records are timed on their way out. A long backlog shares the last.
 	maxTimed = 4096
-	// maxFailures and maxFailureText bound the list of recent failures.
-	maxFailures    = 50
+	// MaxFailures and maxFailureText bound the list of recent failures.
+	MaxFailures    = 50
 	maxFailureText = 1024
 )
 
@@ -101,7 +101,7 @@ func (f *failures) add(letter *store.DeadLetter) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.recent = append(f.recent[max(0, len(f.recent)+1-maxFailures):], failure)
+	f.recent = append(f.recent[max(0, len(f.recent)+1-MaxFailures):], failure)
 }
 
 // Failures returns the recent ones, oldest first. It may be called from any goroutine.

@@ -16,6 +16,9 @@ const (
 	DeadLetters Space = 'x' // number
 	Mesh        Space = 'n' // part: how far this copy of a mesh's pipeline is, and the pipeline itself
 
+	Deals     Space = 'k' // nothing: how keys were dealt out to partitions, where state is in Kafka
+	Bookmarks Space = 'l' // nothing: how far a cache has read the changelog
+
 	Overrides Space = 'v' // actor, part: what was changed while it ran
 
 	Positions  Space = 'p' // input

@@ -87,14 +87,13 @@ func (g *gather) Read(ctx context.Context) (stream.Delivery, error) {
 		return read, err
 	}
 	d := stream.Delivery{Release: read.Release, Carried: make([]record.Carried, 0, len(read.Messages))}
-	var meta, like record.Meta
+	u := unpacker{tasks: len(g.senders)}
 	for i := range read.Messages {
-		first := len(meta)
-		c, from, err := parseRepartitioned(&read.Messages[i], len(g.senders), &meta, like)
+		c, from, err := u.unpack(&read.Messages[i])
 		if err != nil {
 			return stream.Delivery{}, stream.Fatal(fmt.Errorf("%s: %w; only Brume may write to this topic", read.Messages[i].Origin, err))
 		}
-		if like = meta[first:]; g.hear(&g.senders[from], &c) || c.Kind == record.CarriedRecord {
+		if g.hear(&g.senders[from], &c) || c.Kind == record.CarriedRecord {
 			c.Kind, c.Watermark = min(c.Kind, record.CarriedWatermark), g.watermark
 			d.Carried = append(d.Carried, c)
 		}
@@ -149,8 +148,9 @@ func (s *Shared) Unread(ctx context.Context, link string, task int, stored []byt
 		from = at[0].cursors[0].offset
 	}
 	err = s.follow(ctx, s.partition(s.Repartition(link), task, tasks), from, func(messages []record.Message, at Progress) (bool, error) {
+		u := unpacker{tasks: tasks}
 		for i := range messages {
-			c, _, err := parseRepartitioned(&messages[i], tasks, new(record.Meta), nil)
+			c, _, err := u.unpack(&messages[i])
 			if unread = c.Kind == record.CarriedRecord; unread || err != nil {
 				return false, err
 			}

@@ -25,15 +25,15 @@ type joiner struct {
 	turn    int
 }
 
-// Output returns the task's own instance of a kafka output. It is a stream.Joiner
-// if it reaches the same brokers in the same way as the task does.
-func (w *Writer) Output(build func() stream.Output) stream.Output {
-	out := build().(*output)
+// Output takes two new instances of a kafka output. It returns a stream.Joiner if
+// they reach the same brokers in the same way as the task does, and else the first.
+func (w *Writer) Output(first, second stream.Output) stream.Output {
+	out := first.(*output)
 	if out.ledger == nil || !w.sameSeeds(&out.cluster) || !w.sameLogin(&out.cluster) || w.codec != nil && *w.codec != out.codec {
 		return out
 	}
 	w.codec = &out.codec
-	return &joiner{Output: build(), twin: out, writer: w}
+	return &joiner{Output: second, twin: out, writer: w}
 }
 
 // Join implements stream.Joiner. Whatever is wrong with a record or a topic, the Output deals with.

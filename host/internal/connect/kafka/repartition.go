@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -24,20 +25,27 @@ func appendLabel(dst []byte, sender int, out *stream.Outgoing) []byte {
 	return wire.Meta(wire.Bytes(dst, out.Key), out.Meta)
 }
 
-// parseRepartitioned returns what a message carries, and which of so many tasks sent it. Its metadata is added to meta.
-func parseRepartitioned(m *record.Message, tasks int, meta *record.Meta, like record.Meta) (c record.Carried, sender int, err error) {
+// An unpacker reads the messages of a repartition topic, into memory that they share.
+type unpacker struct {
+	tasks      int
+	meta, like record.Meta
+	origins    stream.Origins
+}
+
+// unpack returns what a message carries, and which task sent it.
+func (u *unpacker) unpack(m *record.Message) (c record.Carried, sender int, err error) {
 	last := m.Meta[len(m.Meta)-1]
 	if last.Name != repartitionHeader {
 		return c, 0, wire.ErrMalformed
 	}
 	r := wire.NewReader(last.Value, repartitionVersion)
-	from, first := r.Uint(), len(*meta)
+	from, first := r.Uint(), len(u.meta)
 	out := stream.Outgoing{Payload: m.Payload, Time: r.Int(), Key: r.Bytes()}
-	*meta = r.Meta(*meta, like)
-	if out.Meta = (*meta)[first:len(*meta):len(*meta)]; r.Err() != nil {
+	u.meta = r.Meta(u.meta, u.like)
+	if out.Meta, u.like = slices.Clip(u.meta[first:]), u.meta[first:]; r.Err() != nil {
 		return c, 0, r.Err()
 	}
-	if c, err = out.Carried(); err == nil && (from >= uint64(tasks) || c.Kind > record.CarriedIdle) {
+	if c, err = out.Carried(&u.origins); err == nil && (from >= uint64(u.tasks) || c.Kind > record.CarriedIdle) {
 		err = wire.ErrMalformed
 	}
 	return c, int(from), err

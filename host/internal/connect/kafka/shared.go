@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -41,7 +42,7 @@ type Shared struct {
 // A Changelog describes the topic that holds the state.
 type Changelog struct {
 	Topic string
-	// ID tells it from an earlier topic of the same name, on Kafka 2.8 and later.
+	// ID tells it from an earlier topic of the same name. Before Kafka 2.8 topics have none, so each run makes one up.
 	ID         [16]byte
 	Partitions int
 	// Removals is how long it remembers that an entry was removed.
@@ -125,6 +126,9 @@ func (s *Shared) Prepare(ctx context.Context, links []string) error {
 	}
 	removals := min(number(settings["delete.retention.ms"], (24*time.Hour).Milliseconds()), (365 * 24 * time.Hour).Milliseconds())
 	s.Changelog = Changelog{t.name, t.id, len(t.leaders), time.Duration(removals) * time.Millisecond}
+	if t.id == [16]byte{} {
+		rand.Read(s.Changelog.ID[:])
+	}
 	for _, link := range links {
 		if _, _, err := s.ensure(ctx, s.Repartition(link), repartitionNeeds); err != nil {
 			return s.explain(err)

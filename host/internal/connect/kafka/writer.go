@@ -22,6 +22,9 @@ type Interruption struct{ error }
 
 func (e Interruption) Unwrap() error { return e.error }
 
+// Interrupt returns err as an Interruption.
+func Interrupt(err error) error { return Interruption{err} }
+
 // A Writer makes the transactions of one task, each of which holds its changes, its outputs' records and its
 // offsets. Its inputs and outputs are made first, then comes Fence, and then one goroutine commits.
 type Writer struct {
@@ -125,8 +128,13 @@ func (w *Writer) Commit(changes []store.Change) (next int64, err error) {
 		}
 		return 0, w.explain(err)
 	}
-	w.broken = stream.Fatal(Interruption{w.explain(err)})
-	return 0, w.broken
+	return 0, w.Abandon(w.explain(err))
+}
+
+// Abandon makes every later commit fail with an Interruption, which it returns.
+func (w *Writer) Abandon(cause error) error {
+	w.broken = cmp.Or(w.broken, stream.Fatal(Interruption{cause}))
+	return w.broken
 }
 
 // encode returns the changelog's records, and the offsets that the changes hold.
