@@ -20,7 +20,7 @@ func Enclose(c *record.Carried, meta record.Meta) record.Record {
 		value = meta[0].Value[:0]
 	}
 	value = wire.String(append(value, envelopeVersion, byte(c.Kind)), c.Port)
-	value = wire.String(wire.Int(wire.Int(value, c.Watermark), c.Arrival), c.Origin.String())
+	value = appendOrigin(wire.Int(wire.Int(value, c.Watermark), c.Arrival), c.Origin)
 	rec := c.Record
 	rec.Meta = append(append(meta[:0], record.Header{Name: envelopeName, Value: value, Local: true}), c.Meta...)
 	return rec

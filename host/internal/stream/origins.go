@@ -1,9 +1,11 @@
 package stream
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/brume-edge/brume/host/internal/record"
+	"github.com/brume-edge/brume/host/internal/wire"
 )
 
 // Origins makes the origins that a channel carries as text. Nearly every record has
@@ -33,4 +35,14 @@ func (o *Origins) Join(start string, rest []byte) record.Origin {
 	source := &o.sources[0]
 	source.Name, o.sources = o.text.String()[o.text.Len()-size:], o.sources[1:]
 	return record.Origin{Source: source}
+}
+
+// appendOrigin is wire.String of the origin's text, without making a string for each record.
+func appendOrigin(dst []byte, o record.Origin) []byte {
+	if o.Source == nil || o.Source.Unit == "" {
+		return wire.String(dst, o.String())
+	}
+	text := append(append(make([]byte, 0, 256), o.Source.Name...), ' ')
+	text = append(append(text, o.Source.Unit...), ' ')
+	return wire.Bytes(dst, strconv.AppendInt(text, o.At, 10))
 }
