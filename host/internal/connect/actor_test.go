@@ -212,3 +212,14 @@ func BenchmarkMapping(b *testing.B) {
 		})
 	}
 }
+
+func TestD9AMappingTakesADottedNameForAPath(t *testing.T) {
+	const reading = `{"Motor.Speed":7}`
+	f := withMapping(t, "root.s = this.Motor.Speed")
+	f.transcript(f.instance(), callOf(reading, reading))
+	equal(t, strings.Count(f.log.String(), `write this.\"Motor.Speed\"`), 1)
+
+	f = withMapping(t, `root.s = this."Motor.Speed"`)
+	equal(t, strings.Contains(f.transcript(f.instance(), callOf(reading)), `{"s":7}`), true)
+	equal(t, f.log.String(), "")
+}

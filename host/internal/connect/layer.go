@@ -67,6 +67,7 @@ func (l *Layer) Input(in *pipeline.Input) (stream.Input, pipeline.Problems) {
 	n.env.Format = in.Format
 	c := n.newChecker()
 	config := c.top(KindInput, in.Path(), in.Component)
+	c.checkClientID(in.Path(), in.Component)
 	switch {
 	case c.problems != nil:
 		return nil, c.problems.Sorted()
@@ -82,6 +83,8 @@ func (l *Layer) Output(out *pipeline.Output) (stream.Output, pipeline.Problems) 
 	n.env.Format, n.env.Fields, n.env.IDField = out.Format, out.Fields, out.IDField
 	c := n.newChecker()
 	config := c.top(KindOutput, out.Path(), out.Component)
+	c.checkClientID(out.Path(), out.Component)
+	c.warnOfEcho(out)
 	if _, own := l.catalog.own.outputs[out.Component.Name]; !own {
 		if _, err := encode.New(n.encoding("")); err != nil {
 			c.blame(out.Path(), err)
@@ -104,7 +107,7 @@ func (l *Layer) Actor(a *pipeline.Actor) (abi.Actor, pipeline.Problems) {
 	switch {
 	case a.Mapping != "":
 		if executor := c.mapping(a.Path("mapping"), a.Mapping); executor != nil {
-			m := newMapping(a.Mapping, executor)
+			m := newMapping(a.Mapping, executor, n.env.Log)
 			actor.name, actor.newStep = "mapping", func() (step, error) { return m, nil }
 		}
 	case a.Processors != nil:

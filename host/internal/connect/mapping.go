@@ -1,10 +1,16 @@
 package connect
 
 import (
+	"log/slog"
 	"regexp"
+	"strconv"
+	"strings"
+	"sync"
 
 	"github.com/redpanda-data/benthos/v4/public/bloblang"
 	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/brume-edge/brume/host/internal/record/json"
 )
 
 // A mapping is a Bloblang mapping as a step. Decoding JSON is most of a mapping's
@@ -15,6 +21,10 @@ type mapping struct {
 	raw bool
 	// members is nil if it may read any member.
 	members map[string]string
+
+	text  string
+	log   *slog.Logger
+	first sync.Once
 }
 
 var (
@@ -27,8 +37,8 @@ var (
 	word          = regexp.MustCompile(`\w+`)
 )
 
-func newMapping(text string, executor *bloblang.Executor) *mapping {
-	m := &mapping{executor: executor, raw: readsBytes.MatchString(text)}
+func newMapping(text string, executor *bloblang.Executor, log *slog.Logger) *mapping {
+	m := &mapping{executor: executor, raw: readsBytes.MatchString(text), text: text, log: log}
 	if readsAll.MatchString(text) {
 		return m
 	}
@@ -46,7 +56,7 @@ func newMapping(text string, executor *bloblang.Executor) *mapping {
 }
 
 func (m *mapping) decode(payload []byte) map[string]any {
-	if m.raw {
+	if m.first.Do(func() { m.warnOfDots(payload) }); m.raw {
 		return nil
 	}
 	object, err := decodeObject(payload, m.members)
@@ -54,6 +64,16 @@ func (m *mapping) decode(payload []byte) map[string]any {
 		return nil // Benthos says what is wrong, if the mapping needs an object at all.
 	}
 	return object
+}
+
+// warnOfDots explains the null that a column such as Motor.Speed gives: all else in Brume tries the whole name first.
+func (m *mapping) warnOfDots(payload []byte) {
+	_ = json.Members(payload, func(name, _ []byte) error { // Only an object has names.
+		if text := string(name); strings.Contains(text, ".") && strings.Contains(m.text, "this."+text) {
+			m.log.Warn("to Bloblang this." + text + " is a path, but the record has a field with that whole name; write this." + strconv.Quote(text))
+		}
+		return nil
+	})
 }
 
 func (m *mapping) apply(dst service.MessageBatch, msg *service.Message) (service.MessageBatch, error) {

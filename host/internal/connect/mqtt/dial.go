@@ -28,6 +28,9 @@ type endpoint struct {
 // parseEndpoint never quotes text, which may hold a password.
 func parseEndpoint(text string, forceTLS bool) (endpoint, error) {
 	u, err := url.Parse(strings.TrimSpace(text))
+	if !strings.Contains(text, "://") {
+		return endpoint{}, errors.New(`is not a URL; start it with its scheme, as in "tcp://host:1883"`)
+	}
 	if err != nil || u.Hostname() == "" || u.Fragment != "" || strings.Contains(u.Path+u.RawQuery, "@") {
 		return endpoint{}, errors.New(`is not a URL such as "tcp://host:1883"; a password with special characters belongs in password`)
 	}

@@ -12,7 +12,7 @@ func TestBadOptionsAreBlamed(t *testing.T) {
 	const in, out = "urls: ['tcp://localhost'], topics: [t], ", "urls: ['tcp://localhost'], topic: "
 	for options, want := range map[string]string{
 		"topics: [t], urls: []":                             "urls: entry 1 is not a URL",
-		"topics: [t], urls: ['localhost:1883']":             "urls: entry 1 is not a URL",
+		"topics: [t], urls: ['localhost:1883']":             "urls: entry 1 is not a URL; start it with its scheme",
 		"topics: [t], urls: ['http://u:secret@localhost']":  `urls: entry 1 has the scheme "http"`,
 		"topics: [t], urls: ['tcp://u:secret/x@localhost']": "urls: entry 1 is not a URL",
 		"topics: [t], urls: ['tcp://u:1/secret@localhost']": "urls: entry 1 is not a URL",

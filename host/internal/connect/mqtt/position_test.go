@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"os"
+	"reflect"
 	"testing"
 )
 
@@ -65,4 +66,19 @@ func TestDigestsAreBounded(t *testing.T) {
 	if d.put(0, 2); len(d) != maxDigests || !d.has(0, 2) {
 		t.Errorf("%d digests; a known topic was updated: %v", len(d), d.has(0, 2))
 	}
+}
+
+// FuzzPosition holds that what is accepted is stored again with nothing lost.
+func FuzzPosition(f *testing.F) {
+	f.Add((&position{subscriptions: []*subscription{{splitFilter("$share/g/a/+"), settled}}, retained: digests{1: 2}}).encode())
+	f.Fuzz(func(t *testing.T, stored []byte) {
+		p, err := decodePosition(stored)
+		if err != nil {
+			return
+		}
+		newRoute("a/b", nil, p.subscriptions)
+		if again, err := decodePosition(p.encode()); err != nil || !reflect.DeepEqual(again, p) {
+			t.Fatalf("%+v came back as %+v, %v", p, again, err)
+		}
+	})
 }
