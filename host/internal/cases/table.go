@@ -84,15 +84,10 @@ func elements(path []string, value any) func(func([]string, any) bool) {
 
 // plain gives the TOML parser's two kinds of list one type.
 func plain(value any) any {
-	tables, ok := value.([]map[string]any)
-	if !ok {
-		return value
+	if _, ok := value.([]map[string]any); ok {
+		return pipeline.AsList(value)
 	}
-	list := make([]any, len(tables))
-	for i, t := range tables {
-		list[i] = t
-	}
-	return list
+	return value
 }
 
 func describe(value any) string { return pipeline.Describe(simple(value)) }

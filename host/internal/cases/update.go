@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/brume-edge/brume/host/internal/atomicfile"
 	"github.com/brume-edge/brume/host/internal/pipeline"
 )
 
@@ -63,7 +64,7 @@ func (d Difference) updated() string {
 	return "'''\n" + text.String() + "'''"
 }
 
-// replaceFile leaves either the old content or the new, whenever it is cut short.
+// replaceFile keeps the file's mode, and any link to it.
 func replaceFile(path string, content []byte) error {
 	path, err := filepath.EvalSymlinks(path)
 	if err != nil {
@@ -73,20 +74,5 @@ func replaceFile(path string, content []byte) error {
 	if err != nil {
 		return err
 	}
-	next, err := os.CreateTemp(filepath.Dir(path), ".brume-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(next.Name())
-	defer next.Close()
-	if _, err := next.Write(content); err != nil {
-		return err
-	}
-	if err := next.Chmod(info.Mode()); err != nil {
-		return err
-	}
-	if err := next.Sync(); err != nil {
-		return err
-	}
-	return os.Rename(next.Name(), path)
+	return atomicfile.Write(path, content, info.Mode())
 }

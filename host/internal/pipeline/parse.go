@@ -40,13 +40,16 @@ type reader struct {
 	byName    map[string]*node
 }
 
-// Parse checks the text of a pipeline file. The Pipeline is nil only if the text
-// is not TOML. Otherwise it holds every node that is usable, and only the edges
+// Parse checks the text of a pipeline file. The Pipeline is nil only if the text is not TOML,
+// or holds test cases. Otherwise it holds every node that is usable, and only the edges
 // between those, so that the caller can check them further and report all together.
 func Parse(file string, text []byte, lookupEnv func(string) (string, bool)) (*Pipeline, Problems) {
 	doc, problems := decode(file, "pipeline", text, MaxFileSize)
 	if problems != nil {
 		return nil, problems
+	}
+	if doc.Root["case"] != nil && doc.Root[inputKind] == nil {
+		return nil, Problems{{File: file, Message: "this file holds test cases, not a pipeline; run them with `brume test`"}}
 	}
 	r := &reader{Pipeline: &Pipeline{File: file, doc: *doc}, lookupEnv: lookupEnv, byName: map[string]*node{}}
 	var err error

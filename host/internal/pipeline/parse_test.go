@@ -112,6 +112,14 @@ func TestLoad(t *testing.T) {
 	equal(t, p.Name, "línea-2")
 	equal(t, p.State.Dir, filepath.Join(dir, "kept"))
 
+	for slip, want := range map[string]string{strings.TrimSuffix(file, ".toml"): "did you mean " + file + "?", dir: "such as " + file} {
+		_, problems = Load(slip)
+		equal(t, strings.HasSuffix(problems.Error(), want), true)
+	}
+	write("[[case]]\nname = 'x'")
+	_, problems = Load(file)
+	equal(t, problems.Error(), file+": this file holds test cases, not a pipeline; run them with `brume test`")
+
 	write(strings.Repeat("#", MaxFileSize+1))
 	_, problems = Load(file)
 	equal(t, problems[0].Message, "the file is larger than 1MiB; is it a pipeline file?")

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"unicode/utf8"
 
@@ -27,11 +28,27 @@ func LoadWith(file string, lookupEnv func(string) (string, bool)) (*Pipeline, Pr
 	text, err := readBounded(file, MaxFileSize)
 	switch {
 	case err != nil:
-		return nil, unreadable(file, "pipeline", err)
+		problems := unreadable(file, "pipeline", err)
+		problems[0].Message += nearbyPipelines(file)
+		return nil, problems
 	case pack.IsExecutable(text):
 		return loadPacked(file, lookupEnv)
 	}
 	return Parse(file, text, lookupEnv)
+}
+
+// nearbyPipelines ends the message for a name that is a folder's, or lacks its extension.
+func nearbyPipelines(file string) string {
+	if _, err := os.Stat(file + ".toml"); err == nil {
+		return "; did you mean " + file + ".toml?"
+	}
+	entries, _ := os.ReadDir(file)
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasSuffix(name, ".toml") && !strings.HasSuffix(name, ".test.toml") && name != "Cargo.toml" {
+			return "; name one in it, such as " + filepath.Join(file, name)
+		}
+	}
+	return ""
 }
 
 // ReadFile reads up to limit bytes of a file that messages call a file of that kind.

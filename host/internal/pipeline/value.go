@@ -83,9 +83,16 @@ func AsBool(value any) (bool, error) {
 	return false, fmt.Errorf("expected true or false, not %s", Describe(value))
 }
 
-// AsList reads a list. Any other value stands for a list of one.
+// AsList reads a list, or a Document's [[tables]]. Any other value stands for a list of one.
 func AsList(value any) []any {
-	if list, ok := value.([]any); ok {
+	switch v := value.(type) {
+	case []any:
+		return v
+	case []map[string]any:
+		list := make([]any, len(v))
+		for i, table := range v {
+			list[i] = table
+		}
 		return list
 	}
 	return []any{value}

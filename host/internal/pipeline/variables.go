@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -24,20 +25,14 @@ func (r *reader) expand(path []string, value any) any {
 			table[key] = r.expand(Below(path, key), item)
 		}
 		return table
-	case []map[string]any:
-		return expandList(r, path, v)
-	case []any:
-		return expandList(r, path, v)
+	case []any, []map[string]any:
+		list := slices.Clone(AsList(v))
+		for i, item := range list {
+			list[i] = r.expand(Below(path, strconv.Itoa(i)), item)
+		}
+		return list
 	}
 	return value
-}
-
-func expandList[T any](r *reader, path []string, items []T) []any {
-	list := make([]any, len(items))
-	for i, item := range items {
-		list[i] = r.expand(Below(path, strconv.Itoa(i)), item)
-	}
-	return list
 }
 
 // expandText replaces the variables in text. It never looks inside a variable's value.

@@ -52,12 +52,8 @@ func eachValue(path []string, value any, visit func(path []string, text string))
 		for key, item := range v {
 			eachValue(Below(path, key), item, visit)
 		}
-	case []map[string]any:
-		for i, item := range v {
-			eachValue(Below(path, strconv.Itoa(i)), item, visit)
-		}
-	case []any:
-		for i, item := range v {
+	case []any, []map[string]any:
+		for i, item := range AsList(v) {
 			eachValue(Below(path, strconv.Itoa(i)), item, visit)
 		}
 	}

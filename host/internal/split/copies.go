@@ -28,7 +28,7 @@ func (c *cut) readCopies() (problems pipeline.Problems) {
 	if doc.Root["copy"] == nil {
 		return nil
 	}
-	tables, taken := asList(doc.Root["copy"]), map[string]bool{}
+	tables, taken := pipeline.AsList(doc.Root["copy"]), map[string]bool{}
 	if len(tables) > maxCopies {
 		return pipeline.Problems{doc.Problem([]string{"copy"}, "there are more than %d copies", maxCopies)}
 	}
@@ -48,7 +48,7 @@ func (c *cut) readCopies() (problems pipeline.Problems) {
 		problems = append(problems, unknownKeys(doc, cp.path, table, "name", "group", "node", "streams", "feeds")...)
 		cp.name, cp.group, cp.node = text("name", table["name"]), text("group", table["group"]), text("node", table["node"])
 		if table["streams"] != nil {
-			for _, stream := range asList(table["streams"]) {
+			for _, stream := range pipeline.AsList(table["streams"]) {
 				cp.streams = append(cp.streams, text("streams", stream))
 			}
 		}

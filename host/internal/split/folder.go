@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/brume-edge/brume/host/internal/atomicfile"
 	"github.com/brume-edge/brume/host/internal/pipeline"
 )
 
@@ -120,16 +121,6 @@ func (r *Result) isSource(name string) bool {
 	})
 }
 
-// replace never leaves half a file under its name.
 func (r *Result) replace(name string, content []byte) error {
-	f, err := os.CreateTemp(r.out, ledgerName+"-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.Write(content)
-	if err := errors.Join(err, f.Chmod(0o644), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), filepath.Join(r.out, name))
+	return atomicfile.Write(filepath.Join(r.out, name), content, 0o644)
 }

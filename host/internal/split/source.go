@@ -46,11 +46,11 @@ type node struct {
 // noVariables keeps all of this environment out of the parts.
 func noVariables(string) (string, bool) { return "", false }
 
-// loadSource returns nil if the file is not TOML. With problems, the source serves only to check the groups.
+// loadSource returns nil if the file is no pipeline. With problems, the source serves only to check the groups.
 func loadSource(ctx context.Context, a *app.App, file string, raw []byte) (*source, pipeline.Problems) {
 	spec, problems := pipeline.Parse(file, raw, noVariables)
 	doc, err := pipeline.ParseDocument(file, raw)
-	if err != nil {
+	if spec == nil || err != nil {
 		return nil, problems
 	}
 	outline, problems := a.Outline(ctx, spec, problems)

@@ -34,7 +34,7 @@ func ordered(doc *pipeline.Document, path []string, value any) any {
 		return t
 	case []any, []map[string]any:
 		list := []any{}
-		for i, item := range asList(v) {
+		for i, item := range pipeline.AsList(v) {
 			list = append(list, ordered(doc, pipeline.Below(path, strconv.Itoa(i)), item))
 		}
 		return list
@@ -42,16 +42,7 @@ func ordered(doc *pipeline.Document, path []string, value any) any {
 	return value
 }
 
-// asList is pipeline.AsList for what the parser gave, in which [[tables]] have a type of their own.
-func asList(value any) (list []any) {
-	tables, ok := value.([]map[string]any)
-	if !ok {
-		return pipeline.AsList(value)
-	}
-	return listOf(tables)
-}
-
-func listOf[T any](items []T) []any {
+func listOf(items []string) []any {
 	list := make([]any, len(items))
 	for i, item := range items {
 		list[i] = item
