@@ -1,11 +1,13 @@
 package main
 
 import (
+	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/brume-edge/brume/host/internal/build"
+	"github.com/brume-edge/brume/host/internal/pipeline"
 )
 
 func (c *cli) buildCommand() *cobra.Command {
@@ -28,4 +30,23 @@ func (c *cli) buildCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVarP(&out, "output", "o", "", "write the module to this `file` (default: the folder's name and .wasm)")
 	return cmd
+}
+
+// warnOfOldModules keeps an edit from passing for tested or shipped. Loading reports what is wrong with a file.
+func (c *cli) warnOfOldModules(file string) {
+	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() { // A pipe cannot be read again.
+		return
+	}
+	spec, _ := pipeline.Load(file)
+	if spec == nil || spec.Pack != nil {
+		return
+	}
+	for _, a := range spec.Actors {
+		if a.Source == "" {
+			continue
+		}
+		if newer := build.NewerSource(a.Source, a.Wasm); newer != "" {
+			c.log.Warn(filepath.Base(a.Wasm)+" is older than its source; add --build to use the edit", "pipeline", spec.Name, "node", a.Name, "edited", newer)
+		}
+	}
 }

@@ -21,6 +21,7 @@ func (c *cli) checkCommand() *cobra.Command {
 			for i, p := range pipelines {
 				if p != nil {
 					p.Close()
+					c.warnOfOldModules(files[i])
 					fmt.Fprintln(c.console, files[i]+": ok")
 				}
 			}

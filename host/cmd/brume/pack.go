@@ -24,6 +24,9 @@ func (c *cli) packCommand() *cobra.Command {
 		Short: "Make one executable of Brume, a pipeline and its modules",
 		Args:  arguments,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if out == "" {
+				return usageError("-o is missing; name the executable to make, as in -o gateway")
+			}
 			self, err := os.Executable()
 			if err != nil {
 				return err
@@ -43,6 +46,7 @@ func (c *cli) packCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			c.warnOfOldModules(args[0])
 			if err := packed.Write(out, host); err != nil {
 				return fmt.Errorf("can't write %s: %w", out, err)
 			}
@@ -54,7 +58,6 @@ func (c *cli) packCommand() *cobra.Command {
 	cmd.Flags().StringVar(&hostFile, "host", "", "pack onto this Brume `binary`, such as one for ARM (default: this one)")
 	cmd.Flags().BoolVar(&opts.Build, "build", false, "compile each actor's source first")
 	pluginsFlag(cmd, &opts.PluginDirs)
-	_ = cmd.MarkFlagRequired("output") // It fails only for a flag that doesn't exist.
 	return cmd
 }
 

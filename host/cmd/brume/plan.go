@@ -43,11 +43,13 @@ least delay within every node's bandwidth and capacity. The exit status is 1 if 
 	cmd.Flags().BoolVar(&flags.json, "json", false, "print the plan as JSON")
 	cmd.Flags().BoolVar(&flags.app.Build, "build", false, "compile each actor's source before running a sample")
 	pluginsFlag(cmd, &flags.app.PluginDirs)
-	_ = cmd.MarkFlagRequired("site") // It fails only for a flag that does not exist.
 	return cmd
 }
 
 func (c *cli) plan(ctx context.Context, file string, flags planFlags) error {
+	if flags.site == "" {
+		return usageError("--site is missing; name a file of the site's nodes, delays and streams, as in --site plants.toml")
+	}
 	spec, err := loadOutline(file)
 	if err != nil {
 		return err

@@ -30,7 +30,7 @@ and pictures, and for a pipeline also a pipeline for each group and a compose fi
 			case auto && o.Auto < 1:
 				return usageError("--auto is %d; give the number of groups, 1 or more", o.Auto)
 			case o.Out == "":
-				return usageError("--out is empty; name a folder")
+				return usageError("--out is missing; name a folder for the parts, as in --out parts")
 			}
 			if o.Via, err = split.ParseBroker(via); err != nil {
 				return usageError("--via: %w", err)
@@ -45,6 +45,7 @@ and pictures, and for a pipeline also a pipeline for each group and a compose fi
 			if err := result.Write(); err != nil {
 				return err
 			}
+			c.warnOfOldModules(o.Workflow)
 			for _, warning := range result.Warnings {
 				c.log.Warn(warning)
 			}
@@ -59,6 +60,5 @@ and pictures, and for a pipeline also a pipeline for each group and a compose fi
 	cmd.Flags().StringVarP(&o.Out, "out", "o", "", "write to this `folder`")
 	cmd.Flags().BoolVar(&opts.Build, "build", false, "compile each actor's source first")
 	pluginsFlag(cmd, &opts.PluginDirs)
-	_ = cmd.MarkFlagRequired("out") // It fails only for a flag that does not exist.
 	return cmd
 }

@@ -103,6 +103,8 @@ func (t *testRun) runFile(ctx context.Context, a *app.App, f *cases.File) error 
 		return err
 	}
 	defer runner.Close()
+	pipelineFile, _ := cases.Paths(f.Path)
+	t.warnOfOldModules(pipelineFile)
 	var stale []cases.Difference
 	for _, c := range f.Cases {
 		found, err := runner.Run(ctx, c)

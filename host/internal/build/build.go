@@ -12,6 +12,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/atomicfile"
 )
 
 // A MissingError says that a compiler, or a part of one, is not installed.
@@ -25,11 +28,18 @@ func Module(ctx context.Context, dir, out string, log io.Writer) error {
 	if log == nil {
 		log = io.Discard
 	}
+	if terminal, ok := log.(interface{ SetStatus(string) }); ok { // A first build can take a minute.
+		terminal.SetStatus("compiling " + filepath.Base(out))
+		defer terminal.SetStatus("")
+	}
 	module, err := compile(ctx, dir, log)
 	if err != nil {
 		return fmt.Errorf("cannot build %s: %w", dir, err)
 	}
-	if err := replace(out, module); err != nil {
+	if err = replace(out, module); err == nil && NewerSource(dir, out) != "" { // The edit made no difference to it.
+		_ = os.Chtimes(out, time.Time{}, time.Now()) // A module that belongs to another user is still right.
+	}
+	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", out, err)
 	}
 	return nil
@@ -136,14 +146,5 @@ func replace(path string, module []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(module)
-	if err := errors.Join(err, file.Chmod(0o644), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return atomicfile.Write(path, module, 0o644)
 }

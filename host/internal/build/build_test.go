@@ -112,11 +112,18 @@ func TestProjectsOutsideTheCheckout(t *testing.T) {
 			}
 
 			old := time.Unix(1e9, 0)
-			if err := errors.Join(os.Chtimes(out, old, old), compileOrSkip(t, dir, out)); err != nil {
+			first, err := os.Stat(out)
+			if err := errors.Join(err, os.Chtimes(out, old, old)); err != nil || NewerSource(dir, out) == "" {
+				t.Fatalf("a module that is older than its source passes for new (%v)", err)
+			}
+			if err := compileOrSkip(t, dir, out); err != nil {
 				t.Fatal(err)
 			}
-			if info, err := os.Stat(out); err != nil || !info.ModTime().Equal(old) {
+			if info, err := os.Stat(out); err != nil || !os.SameFile(info, first) {
 				t.Errorf("an unchanged module was written again (%v)", err)
+			}
+			if newer := NewerSource(dir, out); newer != "" {
+				t.Errorf("after a build, %s is still newer", newer)
 			}
 		})
 	}
