@@ -160,7 +160,7 @@ stdout = {}
 	if said := p.Stderr.String(); strings.Contains(said, "hunter22") || strings.Contains(said, "BROKER") {
 		t.Errorf("said %s", said)
 	}
-	s.run(2, "pack", "p.toml").says(`"output" not set`)
+	s.run(2, "pack", "p.toml").says("-o is missing")
 	s.run(2, "pack", "p.toml", "-o", "p.toml").says("p.toml exists")
 	s.run(2, "pack", "p.toml", "-o", "p", "--host", "/bin/sh").says("not a Brume binary")
 	if s.read("p") != "" {
