@@ -50,6 +50,7 @@ func (p pen) text(s string) pen {
 }
 
 // pieces copies text that is one to two Ts long, as most names are, in two pieces that overlap.
+// They need not be aligned on any processor that Brume runs on.
 func pieces[T uint32 | uint64](p pen, s string) pen {
 	from, last := unsafe.Pointer(unsafe.StringData(s)), uintptr(len(s))-unsafe.Sizeof(T(0))
 	*(*T)(p.at), *(*T)(unsafe.Add(p.at, last)) = *(*T)(from), *(*T)(unsafe.Add(from, last))

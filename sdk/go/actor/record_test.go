@@ -119,6 +119,16 @@ func TestEmit(t *testing.T) {
 	})
 }
 
+func TestMembersOfEveryLengthComeOutWhole(t *testing.T) {
+	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	for n := range len(letters) {
+		name, text := letters[:n], letters[n:]
+		s := newStage(t, nil) // whose buffers have yet to grow
+		s.do(func(ctx *actor.Context) { ctx.Emit().String(name, text).Table(text).Int(name, 7).Send() })
+		equal(t, s.Take("")[0].Payload, `{"`+name+`":"`+text+`","`+text+`":{"`+name+`":7}}`)
+	}
+}
+
 func TestARecordCanBeHeldAndEmittedUnchanged(t *testing.T) {
 	type held struct {
 		payload []byte
