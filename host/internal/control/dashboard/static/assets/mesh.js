@@ -16,7 +16,7 @@ function copy(mesh, pipeline, member, inReach) {
   }
   if (replica?.lag === undefined) return { text: "Not heard from", tone: "warn" };
   const text = replica.lag ? `${counted(replica.lag, "commit")} behind` : "Up to date";
-  if (!inReach) return { text, tone: "warn", note: "when last heard" };
+  if (!inReach) return { text, tone: "warn" };
   return replica.whole ? { text, tone: "good" } : { text: "Catching up", tone: "warn" };
 }
 
