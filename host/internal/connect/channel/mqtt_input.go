@@ -1,11 +1,9 @@
 package channel
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -14,14 +12,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/stream"
 )
 
-const (
-	// maxInbox bounds the messages that wait for Read. More are dropped, and their senders repeat them.
-	maxInbox = 16 << 20
-	// inboxOverhead is what a message counts for beside its bytes.
-	inboxOverhead = 64
-	// lookFor is how long senders that ended in an earlier run have to say that there is more.
-	lookFor = 2 * time.Second
-)
+// lookFor is how long senders that ended in an earlier run have to say that there is more.
+const lookFor = 2 * time.Second
 
 // An mqttInput takes each sender's items in order, and confirms them once they are committed.
 type mqttInput struct {
@@ -35,38 +27,6 @@ type mqttInput struct {
 	// look is how long after connecting the input may not end, and lookUntil when that is over.
 	look      time.Duration
 	lookUntil time.Time
-}
-
-// An inbox keeps the connection read while the pipeline is held up.
-type inbox struct {
-	mu       sync.Mutex
-	messages [][]byte
-	size     int
-}
-
-func (b *inbox) put(message []byte) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.size < maxInbox {
-		b.messages, b.size = append(b.messages, bytes.Clone(message)), b.size+len(message)+inboxOverhead
-	}
-}
-
-func (b *inbox) next() (message []byte, ok bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if len(b.messages) == 0 {
-		return nil, false
-	}
-	message, b.messages[0], b.messages = b.messages[0], nil, b.messages[1:]
-	b.size -= len(message) + inboxOverhead
-	return message, true
-}
-
-func (b *inbox) empty() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return len(b.messages) == 0
 }
 
 func (in *mqttInput) Traits() stream.Traits { return stream.Traits{Channel: true} }
