@@ -36,14 +36,7 @@ func (o *ordeal) finish() error {
 	defer p.Kill()
 	fed := o.feed.count()
 	if o.input != "file" {
-		ids, read := map[string]bool{}, 0
-		distinct := func() int {
-			messages, _ := o.toMQTT.received()
-			for ; read < len(messages); read++ {
-				ids[messages[read].id] = true
-			}
-			return len(ids)
-		}
+		distinct := distinctIDs(o.toMQTT)
 		// If something never comes, the comparison says what.
 		if err := cmp.Or(o.await(p, "lines in the file", o.toFile.count, fed),
 			o.await(p, "records in Kafka", o.toKafka.count, fed), o.await(p, "MQTT messages", distinct, fed)); err != nil {
@@ -65,8 +58,8 @@ func (o *ordeal) finish() error {
 
 // flush sends a reading of each machine, and so one to each partition that has results, after
 // Brume's last message. Once they have come, any late repeat has too. They are then taken out.
-func (o *ordeal) flush(b broker, in *inbox) error {
-	p := debsPlant(o.seed)
+func (l *lab) flush(b broker, in *inbox) error {
+	p := debsPlant(l.seed)
 	if err := b.publish(in.topic, p.readings(p.machines)); err != nil {
 		return err
 	}
@@ -79,18 +72,18 @@ func (o *ordeal) flush(b broker, in *inbox) error {
 				markers++
 			}
 		}
-		return markers >= p.machines || o.ctx.Err() != nil
+		return markers >= p.machines || l.ctx.Err() != nil
 	}) {
 		return errors.New("a subscriber never got to the end of its topic")
 	}
 	in.stop()
 	in.messages, in.arrivals = slices.DeleteFunc(in.messages, isMarker), nil
-	return o.ctx.Err()
+	return l.ctx.Err()
 }
 
 // check compares each output with an unbroken run's, and returns how many MQTT messages were repeats.
 func (o *ordeal) check() (repeats int, err error) {
-	want, err := o.unbroken()
+	want, err := o.unbrokenTallies(o.feed.count())
 	if err != nil {
 		return 0, fmt.Errorf("the unbroken run: %w", err)
 	}
@@ -146,18 +139,18 @@ func tallyLines(text string) (records []string) {
 	return records
 }
 
-// unbroken runs the actor over the same readings in one go, and holds that to a plain computation.
-func (o *ordeal) unbroken() ([]string, error) {
+// unbrokenTallies runs the actor over the same readings in one go, and holds that to a plain computation.
+func (l *lab) unbrokenTallies(records int) ([]string, error) {
 	const name = "unbroken.jsonl"
-	readings := debsPlant(o.seed).readings(o.feed.count())
-	defer os.Remove(o.path(name))
-	if _, err := o.appendReadings(name, readings); err != nil {
+	readings := debsPlant(l.seed).readings(records)
+	defer os.Remove(l.path(name))
+	if _, err := l.appendReadings(name, readings); err != nil {
 		return nil, err
 	}
-	if err := o.pipeline("unbroken", fileJob, name, tallyActor); err != nil {
+	if err := l.pipeline("unbroken", fileJob, name, tallyActor); err != nil {
 		return nil, err
 	}
-	run, err := o.measure(o.fresh("unbroken"))
+	run, err := l.measure(l.fresh("unbroken"))
 	if err != nil {
 		return nil, err
 	}

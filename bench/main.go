@@ -29,6 +29,7 @@ var benchmarks = []benchmark{
 	{"kafka", "throughput and latency over Kafka, beside a bare client", kafka},
 	{"backlog", "a million records behind a dead uplink, and an idle pipeline", backlog},
 	{"crash", "kills, broker restarts and cut connections, against an unbroken run", crash},
+	{"failover", "a mesh whose owner dies with its disk, against an unbroken run", failover},
 	{"control", "rescaling, swapping and autoscaling a running actor, and what measuring costs", control},
 	{"footprint", "size on disk, memory and CPU at rest, start-up, and sharing a module", footprint},
 	{"soak", "twenty minutes of mixed load, swaps, reloads and reconnections, watched for leaks", soak},

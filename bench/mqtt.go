@@ -1,9 +1,14 @@
 package main
 
-import "flag"
+import (
+	"flag"
+	"os/exec"
+	"time"
+)
 
 func mqtt(flags *flag.FlagSet) func(*lab) error {
 	sizes := declareRelaySizes(flags, 200_000, 50_000)
+	onlyReplicas := flags.Bool("replicas", false, "measure only what two replicas cost")
 	return func(l *lab) error {
 		b, err := l.mosquitto(false)
 		if err != nil {
@@ -13,6 +18,9 @@ func mqtt(flags *flag.FlagSet) func(*lab) error {
 		r, err := l.newRace(b, sizes, []string{"Bare client", "-mqtt", b.Addr})
 		if err != nil {
 			return err
+		}
+		if *onlyReplicas {
+			return r.replicas()
 		}
 		l.say("Synthetic readings from MQTT to MQTT through Mosquitto, at QoS 1. Brume runs a Go module, with state on disk.\n"+
 			"Rates include start-up, and are the median of %d runs.", *sizes.rounds)
@@ -24,6 +32,37 @@ func mqtt(flags *flag.FlagSet) func(*lab) error {
 		if _, err := r.throughput(true); err != nil {
 			return err
 		}
-		return r.latency()
+		if err := r.latency(); err != nil {
+			return err
+		}
+		return r.replicas()
 	}
+}
+
+// replicas races a lone host against the owner in a mesh of three.
+func (r race) replicas() error {
+	lone := r.relays[0]
+	var site *meshSite
+	mesh := relay{name: "Brume with two replicas", command: func(to route) (cmd *exec.Cmd, err error) {
+		if _, err = lone.command(to); err == nil { // It writes the pipeline.
+			site, cmd, err = r.newMeshSite("relay")
+		}
+		return cmd, err
+	}, after: func() time.Duration {
+		if site == nil {
+			return 0
+		}
+		return site.stop()
+	}}
+	r.relays, r.steady = []relay{lone, mesh}, true
+	r.say("A lone host beside three nodes, which share this machine's cores and disk. Rates are from the first result to the last.\n" +
+		"CPU is that of all three, start-up included.")
+	for i, what := range []string{"change detection", "passing every record on"} {
+		rates, err := r.throughput(i == 1)
+		if err != nil {
+			return err
+		}
+		r.atLeast("Rate of "+what+" with two replicas to a lone host's", rates[1]/rates[0], 0.7, times)
+	}
+	return nil
 }

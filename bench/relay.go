@@ -33,6 +33,8 @@ wasm = "forward.wasm"
 type relay struct {
 	name    string
 	command func(route) (*exec.Cmd, error)
+	// after, if set, stops what command has started beside it, and returns the CPU time of that.
+	after func() time.Duration
 }
 
 // A route is what a relay is to do in one run.
@@ -60,6 +62,8 @@ type race struct {
 	relaySizes
 	broker broker
 	relays []relay
+	// steady leaves start-up out, by timing from the first result.
+	steady bool
 }
 
 // newRace takes the names and flags of the bare clients.
@@ -71,7 +75,7 @@ func (l *lab) newRace(b broker, sizes relaySizes, clients ...[]string) (*race, e
 		return nil, err
 	}
 	r := &race{lab: l, relaySizes: sizes, broker: b}
-	r.relays = []relay{{"Brume", func(to route) (*exec.Cmd, error) {
+	r.relays = []relay{{name: "Brume", command: func(to route) (*exec.Cmd, error) {
 		actor := fmt.Sprintf(detectActor, detectModule)
 		if to.forward {
 			actor = forwardActor
@@ -81,7 +85,7 @@ func (l *lab) newRace(b broker, sizes relaySizes, clients ...[]string) (*race, e
 	}}}
 	program, err := l.program("bench/client")
 	for _, client := range clients {
-		r.relays = append(r.relays, relay{client[0], func(to route) (*exec.Cmd, error) {
+		r.relays = append(r.relays, relay{name: client[0], command: func(to route) (*exec.Cmd, error) {
 			flags := []string{"-from", to.from, "-to", to.to, "-id", to.reader, fmt.Sprint("-forward=", to.forward)}
 			return l.command(program, append(flags, client[1:]...)...), nil
 		}})
@@ -200,7 +204,10 @@ func (r *race) throughput(forward bool) ([]float64, error) {
 }
 
 // workOff times a relay from its start until a subscriber has the last result.
-func (r *race) workOff(relay relay, route route, want []string, spell func([]byte) (string, error)) (outcome, error) {
+func (r *race) workOff(relay relay, route route, want []string, spell func([]byte) (string, error)) (o outcome, err error) {
+	if relay.after != nil {
+		defer func() { o.cpu += relay.after() }()
+	}
 	g, err := r.start(relay, route)
 	if err != nil {
 		return outcome{}, err
@@ -210,5 +217,8 @@ func (r *race) workOff(relay relay, route route, want []string, spell func([]byt
 		return outcome{}, err
 	}
 	_, arrivals := g.results.received()
+	if r.steady {
+		g.began = arrivals[0]
+	}
 	return outcome{wall: arrivals[len(arrivals)-1].Sub(g.began), cpu: cpuTime(g.Process)}, nil
 }

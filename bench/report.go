@@ -17,6 +17,8 @@ type report struct {
 	out     io.Writer
 	targets [][]string
 	missed  int
+	// last, if set, is a line to end with.
+	last string
 }
 
 func (r *report) say(format string, args ...any) { fmt.Fprintf(r.out, "\n"+format+"\n", args...) }
@@ -76,6 +78,9 @@ func (r *report) target(what, want, got string, met bool) {
 // verdict prints the targets, and fails if any was missed.
 func (r *report) verdict() error {
 	r.table(append([][]string{{"", "Target", "Measured", ""}}, r.targets...))
+	if r.last != "" {
+		r.say("%s", r.last)
+	}
 	if r.missed > 0 {
 		return fmt.Errorf("missed %d of %d targets", r.missed, len(r.targets))
 	}

@@ -69,7 +69,12 @@ func (k *keeper) writeAll() {
 			k.fail(explainDamage(err))
 			return
 		}
-		k.do(k.replica.Stored)
+		k.do(func() {
+			if w.State.Whole && !k.replica.Status().Whole && k.replica.Role() == replica.Follower {
+				k.log.Info("this node's copy has caught up, and counts from now on")
+			}
+			k.replica.Stored()
+		})
 	}
 }
 
