@@ -18,7 +18,7 @@ func TestMeshOwnerIsCutOffAndReturns(t *testing.T) {
 	g.boot()
 	// It still reaches the broker, and goes on making commits that no peer gets.
 	old := g.owner()
-	stopped, copied := g.saysAgain(old, "stopped running the pipeline"), g.saysAgain(old, "copied the pipeline's state")
+	stopped, back := g.saysAgain(old, "stopped running the pipeline"), g.saysAgain(old, "a peer is in reach")
 	g.Links(old, (*rig.Proxy).Stall)
 	g.publish(200)
 	stopped()
@@ -26,7 +26,7 @@ func TestMeshOwnerIsCutOffAndReturns(t *testing.T) {
 	g.flows()
 
 	g.Links(old, (*rig.Proxy).Resume)
-	copied()
+	back()
 	g.flows()
 	// Now nothing can be committed without the node that was cut off.
 	g.nodes[next].Kill()
@@ -171,7 +171,7 @@ func TestMeshNodesAreAddedAndRemoved(t *testing.T) {
 	ctl := func(through string, args ...string) {
 		t.Helper()
 		_, url, _ := strings.Cut(g.nodes[through].says("listening on ").Stderr.String(), "listening on ")
-		g.run(0, append([]string{"ctl", "--host", strings.Fields(url)[0], "mesh"}, args...)...)
+		g.run(0, append([]string{"ctl", "--url", strings.Fields(url)[0], "mesh"}, args...)...)
 	}
 	g.Names = append(g.Names, "gw4")
 	g.up("gw4").says("refuses this node")

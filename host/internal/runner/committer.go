@@ -118,7 +118,7 @@ func (c *committer) persist(ctx context.Context, next *commit) bool {
 			c.trouble.clear()
 			return true
 		}
-		if stream.IsFatal(err) || errors.As(err, new(*store.DamageError)) || errors.Is(err, wire.ErrMalformed) {
+		if stream.IsFatal(err) || errors.As(err, new(*store.DamageError)) || errors.Is(err, wire.ErrMalformed) || c.runner.held() != nil {
 			c.runner.fail(err)
 			return false
 		}

@@ -116,8 +116,9 @@ func (l *loop) run(life context.Context, stop <-chan struct{}) error {
 	}
 }
 
-func (l *loop) held() error {
-	if leased, ok := l.cfg.Store.(store.Leased); ok {
+// held fails once the store has been taken away.
+func (r *Runner) held() error {
+	if leased, ok := r.cfg.Store.(store.Leased); ok {
 		return leased.Held()
 	}
 	return nil
