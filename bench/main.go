@@ -33,6 +33,7 @@ var benchmarks = []benchmark{
 	{"control", "rescaling, swapping and autoscaling a running actor, and what measuring costs", control},
 	{"footprint", "size on disk, memory and CPU at rest, start-up, and sharing a module", footprint},
 	{"soak", "twenty minutes of mixed load, swaps, reloads and reconnections, watched for leaks", soak},
+	{"migrate", "moving a pipeline with 100,000 keys between two hosts under MQTT load", migrate},
 	{"fog", "streaming against batches, and a split pipeline against a whole one over a slow link", fog},
 	{"replication", "nearest-first replication beside Raft, on the same delays", replication},
 	{"plan", "placing 200 streams on 33 nodes, beside the lower bound", placement},

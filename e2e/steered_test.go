@@ -49,10 +49,12 @@ type steered struct {
 	addr   string
 	// keys is how many machines there are, and sent how many readings they have sent.
 	keys, sent int
+	// pace is how many they send every 10 ms under load.
+	pace int
 }
 
 func newSteered(t *testing.T, more string) *steered {
-	s := &steered{site: newSite(t), t: t, keys: 3}
+	s := &steered{site: newSite(t), t: t, keys: 3, pace: 10}
 	s.setenv("BRUME_TOKEN", steerToken)
 	s.broker = s.mosquitto(rig.MosquittoOptions{})
 	s.write("tally.wasm", s.variant())
@@ -214,7 +216,7 @@ func (s *steered) underLoad(least int, f func()) {
 	var feeding sync.WaitGroup
 	feeding.Go(func() {
 		defer to.Close()
-		feed(to, done, func() ([]string, bool) { return s.readings(10), s.sent >= least })
+		feed(to, done, func() ([]string, bool) { return s.readings(s.pace), s.sent >= least })
 	})
 	func() {
 		defer feeding.Wait()
@@ -246,6 +248,11 @@ func (s *steered) undisturbed() {
 	s.t.Helper()
 	got := s.results()
 	s.stop().says(" 0 set aside")
+	s.sameAsPlain(got)
+}
+
+func (s *steered) sameAsPlain(got []string) {
+	s.t.Helper()
 	plain := &steered{site: newSite(s.t), t: s.t, keys: s.keys}
 	plain.write("tally.wasm", s.variant())
 	plain.write("p.toml", strings.Replace(tallyPipeline, `mqtt = { urls = ["${MQTT}"], topics = ["in"] }`, "stdin = {}", 1))

@@ -12,6 +12,9 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/app"
 	"github.com/brume-edge/brume/host/internal/control"
+	"github.com/brume-edge/brume/host/internal/migrate"
+	"github.com/brume-edge/brume/host/internal/migrate/custody"
+	"github.com/brume-edge/brume/host/internal/migrate/policy"
 	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
@@ -39,6 +42,12 @@ type Options struct {
 	TLSCert, TLSKey string
 	AllowPlainHTTP  bool
 
+	// Accept, with Listen, has Run take pipelines from other hosts, and run those that it took before, until its context ends.
+	Accept bool
+	// Such a pipeline may use only the files in AllowDirs, the first of which its relative paths start at,
+	// the variables in AllowVars and the programs in AllowCommands.
+	AllowDirs, AllowVars, AllowCommands []string
+
 	// LookupEnv finds the variables in pipeline files. It defaults to os.LookupEnv.
 	LookupEnv func(name string) (string, bool)
 	// Log defaults to slog.Default.
@@ -61,6 +70,9 @@ type Host struct {
 // New returns a Host, which must be closed.
 func New(o Options) *Host {
 	api := control.Options{Listen: o.Listen, TLSCert: o.TLSCert, TLSKey: o.TLSKey, AllowPlainHTTP: o.AllowPlainHTTP}
+	if o.Accept {
+		api.Accept = &policy.Policy{Dirs: o.AllowDirs, Variables: o.AllowVars, Commands: o.AllowCommands}
+	}
 	return &Host{ready: o.Ready, api: api, app: app.New(app.Options{
 		StateDir: o.StateDir, CacheDir: o.CacheDir, PluginDirs: o.PluginDirs, Actors: o.Actors, Build: o.Build, Final: o.Final,
 		Measure: o.Listen != "", LookupEnv: o.LookupEnv, Log: o.Log, Stdin: o.Stdin, Stdout: o.Stdout, Stderr: o.Stderr,
@@ -82,7 +94,8 @@ func (h *Host) Load(ctx context.Context, file string) (*Pipeline, error) {
 
 // Run runs pipelines until their inputs have ended and their outputs have everything,
 // or until ctx ends, when it commits what they have read and returns nil. If one can't
-// start, none does; after that, one that fails leaves the others running.
+// start, none does; after that, one that fails leaves the others running. One that has
+// moved to another host is left out, which is an error only if nothing else is to run.
 func (h *Host) Run(ctx context.Context, pipelines ...*Pipeline) error {
 	loaded := make([]*app.Pipeline, len(pipelines))
 	for i, p := range pipelines {
@@ -91,12 +104,12 @@ func (h *Host) Run(ctx context.Context, pipelines ...*Pipeline) error {
 	if h.api.Listen != "" {
 		return control.Run(ctx, h.app, h.api, loaded, h.ready)
 	}
-	return app.Run(ctx, loaded, h.ready)
+	return migrate.New(h.app, nil, nil).Run(ctx, loaded, h.ready)
 }
 
 // IsInvalid reports whether an error of Load or Run blames the pipeline file or the options, so that trying again is of no use.
 func IsInvalid(err error) bool {
-	return errors.As(err, new(pipeline.Problems)) || errors.As(err, new(control.OptionError))
+	return errors.As(err, new(pipeline.Problems)) || errors.As(err, new(control.OptionError)) || errors.As(err, new(custody.Elsewhere))
 }
 
 // A Pipeline is loaded and checked, and can be run once.
@@ -104,6 +117,9 @@ type Pipeline struct{ loaded *app.Pipeline }
 
 // Name returns the pipeline's name.
 func (p *Pipeline) Name() string { return p.loaded.Spec.Name }
+
+// Moved reports whether the pipeline has ended by moving to another host.
+func (p *Pipeline) Moved() bool { return p.loaded.Gone() }
 
 // Close frees a pipeline that will not be run. Run does so itself.
 func (p *Pipeline) Close() { p.loaded.Close() }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -22,8 +23,13 @@ func (c *cli) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run PIPELINE...",
 		Short: "Run pipelines until their inputs end, or until a signal",
-		Args:  arguments,
-		RunE:  func(cmd *cobra.Command, files []string) error { return c.run(cmd.Context(), opts, watch, files) },
+		Args: func(cmd *cobra.Command, files []string) error {
+			if opts.Accept && len(files) == 0 {
+				return nil
+			}
+			return arguments(cmd, files)
+		},
+		RunE: func(cmd *cobra.Command, files []string) error { return c.run(cmd.Context(), opts, watch, files) },
 	}
 	loadFlags(cmd, &opts)
 	cmd.Flags().StringVar(&opts.StateDir, "state", "", "keep state in this `folder`")
@@ -33,12 +39,27 @@ func (c *cli) runCommand() *cobra.Command {
 	cmd.Flags().StringVar(&opts.TLSCert, "tls-cert", "", "serve with the certificate in this PEM `file`")
 	cmd.Flags().StringVar(&opts.TLSKey, "tls-key", "", "serve with the private key in this PEM `file`")
 	cmd.Flags().BoolVar(&opts.AllowPlainHTTP, "allow-plain-http", false, "listen off loopback without TLS")
+	cmd.Flags().BoolVar(&opts.Accept, "accept", false, "take pipelines that brume migrate moves here; PIPELINE may then be left out")
+	cmd.Flags().StringArrayVar(&opts.AllowDirs, "allow-dir", nil, "let those use the files in this `folder`; relative paths start at the first")
+	cmd.Flags().StringSliceVar(&opts.AllowVars, "allow-var", nil, "let those read the variables with these `names`")
+	cmd.Flags().StringArrayVar(&opts.AllowCommands, "allow-command", nil, "let those run this `program`, with any arguments")
 	return cmd
 }
 
 func (c *cli) run(ctx context.Context, opts host.Options, watch bool, files []string) error {
 	if opts.Listen == "" && (opts.TLSCert != "" || opts.TLSKey != "" || opts.AllowPlainHTTP) {
 		return usageError("--tls-cert, --tls-key and --allow-plain-http need --listen")
+	}
+	if opts.Accept && opts.Listen == "" {
+		return usageError("--accept needs --listen")
+	}
+	if !opts.Accept && len(opts.AllowDirs)+len(opts.AllowVars)+len(opts.AllowCommands) > 0 {
+		return usageError("--allow-dir, --allow-var and --allow-command need --accept")
+	}
+	for _, dir := range opts.AllowDirs {
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return usageError("--allow-dir %s is not a folder; make it first", dir)
+		}
 	}
 	started, ready := false, make(chan struct{})
 	opts.Ready = func() { started = true; close(ready) }
@@ -64,9 +85,15 @@ func (c *cli) run(ctx context.Context, opts host.Options, watch bool, files []st
 	}
 
 	for _, p := range pipelines {
-		c.summarize(p.Name(), p.Stats())
+		stats := p.Stats()
+		if p.Moved() { // What it had not finished went with it.
+			stats.Waiting, stats.Backlog = nil, 0
+		}
+		if stats.Elapsed > 0 {
+			c.summarize(p.Name(), stats)
+		}
 	}
-	if err == nil && ctx.Err() == nil && slices.ContainsFunc(pipelines, func(p *host.Pipeline) bool { return p.Stats().SetAside > 0 }) {
+	if err == nil && ctx.Err() == nil && slices.ContainsFunc(pipelines, func(p *host.Pipeline) bool { return !p.Moved() && p.Stats().SetAside > 0 }) {
 		return &exitError{status: exitSetAside}
 	}
 	return err

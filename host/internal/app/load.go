@@ -35,6 +35,14 @@ type Pipeline struct {
 	restored  chan struct{}
 	reloading sync.Mutex
 	reloads   chan reload
+	// release frees what the pipeline holds once it is restored, its store too.
+	release func()
+
+	// The rest is for migration. rehearsed keeps the swapped modules compiled.
+	halts     chan halt
+	haste     *haste
+	gone      atomic.Bool
+	rehearsed *storedPipeline
 }
 
 // Load reads a pipeline file and checks everything short of connecting. Its error is pipeline.Problems.
@@ -45,10 +53,15 @@ func (a *App) Load(ctx context.Context, file string) (*Pipeline, error) {
 
 // LoadPack is Load for a pipeline that has its files with it. Its other relative paths start at dir.
 func (a *App) LoadPack(ctx context.Context, packed *pack.Pack, dir string) (*Pipeline, error) {
-	spec, problems := pipeline.ParsePack(packed, dir, a.LookupEnv)
+	return a.LoadFrom(ctx, func() (*pipeline.Pipeline, pipeline.Problems) { return pipeline.ParsePack(packed, dir, a.LookupEnv) })
+}
+
+// LoadFrom is Load for the pipeline that read returns, now and at each reload.
+func (a *App) LoadFrom(ctx context.Context, read func() (*pipeline.Pipeline, pipeline.Problems)) (*Pipeline, error) {
+	spec, problems := read()
 	p, err := a.Assemble(ctx, spec, problems)
 	if err == nil {
-		p.reread = func(ctx context.Context) (*Pipeline, error) { return a.LoadPack(ctx, packed, dir) }
+		p.reread = func(ctx context.Context) (*Pipeline, error) { return a.LoadFrom(ctx, read) }
 	}
 	return p, err
 }
@@ -58,7 +71,7 @@ func (a *App) Assemble(ctx context.Context, spec *pipeline.Pipeline, problems pi
 	if spec == nil {
 		return nil, problems
 	}
-	p := &Pipeline{Spec: spec, app: a, log: a.Log.With("pipeline", spec.Name), restored: make(chan struct{}), reloads: make(chan reload)}
+	p := &Pipeline{Spec: spec, app: a, log: a.Log.With("pipeline", spec.Name), restored: make(chan struct{}), reloads: make(chan reload), halts: make(chan halt)}
 	p.reread = func(ctx context.Context) (*Pipeline, error) { return a.Load(ctx, cmp.Or(spec.Executable, spec.File)) }
 	layer, more := p.connect()
 	problems = append(problems, more...)

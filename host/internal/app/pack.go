@@ -31,8 +31,12 @@ func (a *App) Pack(ctx context.Context, file string) (*pack.Pack, error) {
 	if problems = append(withoutUnset(problems), spec.Unpackable()...); len(problems) > 0 {
 		return nil, problems
 	}
+	return a.gather(spec)
+}
 
-	packed := &pack.Pack{Name: filepath.Base(file), Text: spec.Text(), Files: map[string][]byte{}}
+// gather reads a pipeline's modules and schemas.
+func (a *App) gather(spec *pipeline.Pipeline) (_ *pack.Pack, err error) {
+	packed := &pack.Pack{Name: filepath.Base(spec.File), Text: spec.Text(), Files: map[string][]byte{}}
 	for _, node := range spec.Actors {
 		if path := cmp.Or(node.Wasm, a.Plugins()[node.Use]); path != "" {
 			if packed.Files[node.ModuleOption()], err = readModule(path, false); err != nil {
@@ -42,7 +46,7 @@ func (a *App) Pack(ctx context.Context, file string) (*pack.Pack, error) {
 	}
 	for option, format := range spec.Schemas() {
 		if packed.Files[option], err = os.ReadFile(format.Schema); err != nil {
-			return nil, pipeline.Problems{{File: file, Path: option, Message: err.Error()}}
+			return nil, pipeline.Problems{{File: spec.File, Path: option, Message: err.Error()}}
 		}
 	}
 	return packed, nil

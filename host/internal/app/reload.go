@@ -105,9 +105,11 @@ func (l *Live) accepts(next *Pipeline) error {
 	return err
 }
 
-// serve runs the pipeline, through all of its reloads, until it ends.
-func (p *Pipeline) serve(ctx context.Context) error {
-	p.Live().launch(ctx)
+// serve runs the pipeline, through all of its reloads, until it ends. It calls started, if that is not nil, once the inputs have.
+func (p *Pipeline) serve(ctx context.Context, started func()) error {
+	if p.Live().launch(ctx) && started != nil {
+		started()
+	}
 	p.Live().unlock()
 	for {
 		live := p.Live()
@@ -117,6 +119,11 @@ func (p *Pipeline) serve(ctx context.Context) error {
 		case request := <-p.reloads:
 			refused, err := p.replace(ctx, live, request.next)
 			if request.done <- errors.Join(refused, err); err != nil {
+				return err
+			}
+		case request := <-p.halts:
+			gone, err := p.halt(ctx, live, request.handOver)
+			if request.done <- err; gone || err != nil {
 				return err
 			}
 		}
@@ -134,7 +141,7 @@ func (p *Pipeline) replace(ctx context.Context, old *Live, next *Pipeline) (refu
 	try := func(version *Pipeline) error {
 		base := old.base
 		base.Paused = true
-		live, err := restore(version, base)
+		live, err := version.restoreHasty(base)
 		if err != nil {
 			return err
 		}

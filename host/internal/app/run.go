@@ -25,11 +25,10 @@ func Run(ctx context.Context, pipelines []*Pipeline, ready func()) error {
 		}
 	}
 	for _, p := range pipelines {
-		release, err := p.start(nil)
-		if err != nil {
+		if err := p.start(nil); err != nil {
 			return err
 		}
-		defer release()
+		defer p.release()
 	}
 	if ready != nil {
 		ready()
@@ -43,7 +42,7 @@ func Run(ctx context.Context, pipelines []*Pipeline, ready func()) error {
 	failures := make([]error, len(pipelines))
 	for i, p := range pipelines {
 		group.Add(func() error {
-			if err := p.serve(ctx); err != nil {
+			if err := p.serve(ctx, nil); err != nil {
 				if failures[i] = p.blame(err); len(pipelines) > 1 {
 					p.log.Error("stopped", "error", err)
 				}
@@ -60,12 +59,11 @@ func Run(ctx context.Context, pipelines []*Pipeline, ready func()) error {
 // Replay runs the dead letters that pick chooses through the pipeline, and leaves its inputs alone.
 func (p *Pipeline) Replay(ctx context.Context, pick func(number uint64, letter *store.DeadLetter) bool) error {
 	defer p.Close()
-	release, err := p.start(pick)
-	if err != nil {
+	if err := p.start(pick); err != nil {
 		return err
 	}
-	defer release()
-	return p.blame(p.serve(ctx))
+	defer p.release()
+	return p.blame(p.serve(ctx, nil))
 }
 
 // RunOn runs the pipeline on a store that the caller has opened in dir and will close, until the
@@ -83,7 +81,7 @@ func (p *Pipeline) RunOn(ctx context.Context, dir string, s store.Store, ready f
 	if ready != nil {
 		ready()
 	}
-	return p.blame(p.serve(ctx))
+	return p.blame(p.serve(ctx, nil))
 }
 
 var errRunAlready = errors.New("it has been run already; load it again")
@@ -93,32 +91,38 @@ func (p *Pipeline) config() runner.Config {
 }
 
 // start opens the store and restores the pipeline from it.
-func (p *Pipeline) start(replay func(uint64, *store.DeadLetter) bool) (release func(), err error) {
+func (p *Pipeline) start(replay func(uint64, *store.DeadLetter) bool) (err error) {
 	if p.Live() != nil {
-		return nil, p.blame(errRunAlready)
+		return p.blame(errRunAlready)
 	}
 	cfg := p.config()
 	cfg.Replay = replay
 	if err = p.openStore(&cfg); err == nil {
-		err = p.restoreOn(cfg)
+		err = p.claim(&cfg)
 	}
-	if err != nil {
-		if cfg.Store != nil {
-			cfg.Store.Close()
-		}
-		return nil, p.blame(err)
+	if err == nil {
+		err = p.adopt(cfg)
 	}
-	return func() {
+	if err != nil && cfg.Store != nil {
+		cfg.Store.Close()
+	}
+	return p.blame(err)
+}
+
+// adopt is restoreOn for a store that release is to close.
+func (p *Pipeline) adopt(cfg runner.Config) error {
+	p.release = sync.OnceFunc(func() {
 		p.Live().close()
 		cfg.Store.Close()
-	}, nil
+	})
+	return p.restoreOn(cfg)
 }
 
 func (p *Pipeline) restoreOn(cfg runner.Config) error {
 	if p.Live() != nil {
 		return errRunAlready
 	}
-	live, err := restore(p, cfg)
+	live, err := p.restoreHasty(cfg)
 	if err == nil {
 		p.live.Store(live)
 		close(p.restored)

@@ -112,6 +112,7 @@ func TestOpenAPIHasExactlyTheFields(t *testing.T) {
 	for _, body := range []any{
 		client.Pipeline{}, client.Failure{}, client.Sample{}, client.Swap{}, client.Rescale{}, client.Error{},
 		client.OperatorNames{}, client.OperatorLatency{}, client.OperatorParallelism{}, client.Mesh{}, client.Member{},
+		client.Invitation{}, client.Move{}, client.Moved{},
 	} {
 		compareStruct(reflect.TypeOf(body))
 	}

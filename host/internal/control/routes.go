@@ -14,6 +14,7 @@ import (
 	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/host/internal/app"
 	"github.com/brume-edge/brume/host/internal/control/dashboard"
+	"github.com/brume-edge/brume/host/internal/migrate"
 	"github.com/brume-edge/brume/host/internal/runner"
 )
 
@@ -22,7 +23,7 @@ const (
 	quick = 15 * time.Second
 	// slow allows for compiling a module or copying a store on a small box, and for rescaling an actor that is overloaded.
 	slow = 10 * time.Minute
-	// lasting ends a tap that has been forgotten.
+	// lasting ends a tap that has been forgotten, or a migration that gets nowhere.
 	lasting = 24 * time.Hour
 )
 
@@ -47,6 +48,7 @@ func (r route) guarded() bool { return strings.HasPrefix(r.path, "/v1/") }
 func (s *Server) routes() []route {
 	const pipeline = "/v1/pipelines/{pipeline}"
 	const operator = pipeline + "/operators/{operator}"
+	const arrival = "/v1/arrivals/{arrival}"
 	return []route{
 		{"GET", "/healthz", quick, healthy},
 		{"GET", "/readyz", quick, s.ready},
@@ -70,6 +72,17 @@ func (s *Server) routes() []route {
 		{"GET", "/v1/mesh", quick, s.withMesh(nil)},
 		{"POST", "/v1/mesh/members", quick, s.withMesh(s.addMember)},
 		{"DELETE", "/v1/mesh/members/{member}", quick, s.withMesh(s.removeMember)},
+
+		{"GET", "/v1/migrations", quick, moving(s, migrations)},
+		{"POST", pipeline + "/migrate", lasting, moving(s, s.depart)},
+		{"POST", "/v1/departures/{departure}/confirm", quick, moving(s, confirm)},
+		{"POST", "/v1/arrivals", quick, moving(s, invite)},
+		{"POST", arrival + "/offer", slow, moving(s, takeOffer)},
+		{"POST", arrival + "/copy", slow, moving(s, takeParcel((*migrate.Host).Copy))},
+		{"POST", arrival + "/check", slow, moving(s, checkCopy)},
+		{"POST", arrival + "/prepare", slow, moving(s, takeParcel((*migrate.Host).Prepare))},
+		{"POST", arrival + "/release", slow, moving(s, takeOver)},
+		{"POST", arrival + "/cancel", slow, moving(s, dropCopy)},
 
 		{"GET", "/v1/getalloperators", quick, answer(s.getAllOperators)},
 		{"GET", "/v1/getlatency", quick, answer(s.getLatency)},

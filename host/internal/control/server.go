@@ -19,6 +19,8 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/migrate"
+	"github.com/brume-edge/brume/host/internal/migrate/policy"
 	"github.com/brume-edge/brume/host/internal/pipeline"
 )
 
@@ -39,6 +41,8 @@ type Options struct {
 	AllowPlainHTTP  bool
 	// Mesh is nil unless the host is a node.
 	Mesh Mesh
+	// Accept, if not nil, has Run take the pipelines that it allows from other hosts.
+	Accept *policy.Policy
 }
 
 // An OptionError blames the options, so that trying again is of no use.
@@ -57,12 +61,14 @@ type Server struct {
 	token [sha256.Size]byte
 	taps  chan struct{}
 	mesh  Mesh
+	// moves is nil unless Run has made the Server.
+	moves *migrate.Host
 
 	mu    sync.Mutex
 	added []*monitor
 }
 
-// Run is app.Run with the API beside it. The port is taken before any pipeline starts.
+// Run is migrate.Host.Run with the API beside it. The port is taken before any pipeline starts.
 func Run(ctx context.Context, a *app.App, o Options, pipelines []*app.Pipeline, ready func()) error {
 	var state pipeline.State
 	if len(pipelines) > 0 {
@@ -82,10 +88,8 @@ func Run(ctx context.Context, a *app.App, o Options, pipelines []*app.Pipeline, 
 	// The API outlasts ctx, and so answers while the pipelines stop.
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	return app.Run(ctx, pipelines, func() {
-		for _, p := range pipelines {
-			s.Add(p)
-		}
+	s.moves = migrate.New(a, o.Accept, s)
+	return s.moves.Run(ctx, pipelines, func() {
 		serving.Go(func() { s.Serve(life) })
 		s.log.Info("listening on " + s.URL())
 		if ready != nil {

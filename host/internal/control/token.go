@@ -75,8 +75,11 @@ var crossSite = http.NewCrossOriginProtection()
 // admit checks a request to a guarded route.
 func (s *Server) admit(w http.ResponseWriter, r *http.Request) error {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	given := sha256.Sum256([]byte(strings.TrimSpace(token)))
-	if subtle.ConstantTimeCompare(given[:], s.token[:]) == 0 || !strings.EqualFold(scheme, "Bearer") {
+	token = strings.TrimSpace(token)
+	given := sha256.Sum256([]byte(token))
+	// A ticket opens the routes of its own arrival, and no others.
+	ticket := s.moves != nil && s.moves.Admits(r.PathValue("arrival"), token)
+	if subtle.ConstantTimeCompare(given[:], s.token[:]) == 0 && !ticket || !strings.EqualFold(scheme, "Bearer") {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="brume"`)
 		return failure(http.StatusUnauthorized, "the token is missing or wrong; send the header `Authorization: Bearer TOKEN`, with the host's $%s or the token in its state folder", TokenVariable)
 	}

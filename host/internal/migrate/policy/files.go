@@ -1,0 +1,56 @@
+package policy
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// file checks an option that names a file, if it is set.
+func (a *audit) file(option []string, name string) {
+	if name == "" || a.spec.Unresolved(option) != nil {
+		return
+	}
+	// After a link, the system takes ".." to another place than a cleaned path shows.
+	if slices.Contains(strings.Split(name, "/"), "..") {
+		a.refuse(option, `a pipeline from another host may not have ".." in a path; write it without`)
+		return
+	}
+	path := name
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(a.spec.Dir, path)
+	}
+	switch real, err := resolve(path); {
+	case err == nil && within(real, a.Private):
+		a.refuse(option, "%s is among this host's own state or compiled modules; name another file", name)
+	case err != nil || !within(real, a.Dirs):
+		a.refuse(option, "this host does not let pipelines use the file %s; start it with --allow-dir for a folder that holds it", name)
+	}
+}
+
+// resolve follows the links in a path whose end need not exist yet. A link to nothing is an error.
+func resolve(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		return filepath.EvalSymlinks(path)
+	}
+	parent, err := resolve(filepath.Dir(path))
+	return filepath.Join(parent, filepath.Base(path)), err
+}
+
+func within(real string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool {
+		resolved, err := resolve(dir)
+		if err != nil || dir == "" {
+			return false
+		}
+		below, err := filepath.Rel(resolved, real)
+		return err == nil && filepath.IsLocal(below)
+	})
+}
