@@ -44,24 +44,24 @@ func explainDamage(err error) error {
 	return err
 }
 
+// A write comes with the file of its snapshot, if it is one.
+type write struct {
+	replica.Write
+	file *os.File
+}
+
 // writeAll is the only writer of the copy.
 func (k *keeper) writeAll() {
 	for {
+		var w write
 		select {
-		case <-k.dirty:
+		case w = <-k.writes:
 		case <-k.life.Done():
 			return
 		}
-		k.mu.Lock()
-		w, snapshot := k.write, k.snapshot
-		if k.write = nil; w.Snapshot {
-			k.snapshot = nil
-		}
-		k.mu.Unlock()
-
 		var err error
 		if w.Snapshot {
-			err = k.install(snapshot, w.State)
+			err = k.install(w.file, w.State)
 		} else {
 			err = k.apply(w)
 		}
@@ -78,7 +78,7 @@ func (k *keeper) writeAll() {
 	}
 }
 
-func (k *keeper) apply(w *replica.Write) (err error) {
+func (k *keeper) apply(w write) (err error) {
 	var changes []store.Change
 	for _, e := range w.Entries {
 		if changes, err = appendChanges(changes, e.Data); err != nil {

@@ -20,6 +20,8 @@ const (
 	ticksPerTimeout = 10
 	// Its peers wait that out, and two ticks more: the first may be due at once, and another overdue.
 	waitTicks = ticksPerTimeout + 2
+	// An owner gives way when one write takes this long. SD cards do stall for seconds.
+	diskTicks = 30 * ticksPerTimeout
 
 	maxLog = 32 << 20
 	// maxMessage leaves room in a frame for the names.
@@ -37,16 +39,17 @@ type keeper struct {
 	life    context.Context
 	fail    context.CancelCauseFunc
 	running sync.WaitGroup
-	// dirty wakes the writer, repacked the goroutine that checks the pipeline, and ripe the one that runs it.
-	dirty, repacked, ripe chan struct{}
-	updates               chan update
+	// writes has room for the one that the replica hands out at a time.
+	writes chan write
+	// repacked wakes the goroutine that checks the pipeline, and ripe the one that runs it.
+	repacked, ripe chan struct{}
+	updates        chan update
 	// sending is full while a snapshot goes out.
 	sending chan struct{}
 
 	mu      sync.Mutex
 	replica *replica.Replica
-	// write is the writer's next job, and snapshot the file that it may need.
-	write    *replica.Write
+	// snapshot is the one that the replica has taken, until its turn comes to be written.
 	snapshot *os.File
 	// ticks counts them, and tickTimes holds the times of the last few.
 	ticks     uint64
@@ -62,7 +65,7 @@ type keeper struct {
 func openKeeper(n *Node, name string) (*keeper, error) {
 	k := &keeper{
 		node: n, name: name, dir: filepath.Join(n.dir, name), log: n.log.With("pipeline", name), doing: Waiting,
-		dirty: make(chan struct{}, 1), repacked: make(chan struct{}, 1), ripe: make(chan struct{}, 1),
+		writes: make(chan write, 1), repacked: make(chan struct{}, 1), ripe: make(chan struct{}, 1),
 		updates: make(chan update), sending: make(chan struct{}, 1),
 	}
 	var err error
@@ -77,7 +80,7 @@ func openKeeper(n *Node, name string) (*keeper, error) {
 	k.life, k.fail = context.WithCancelCause(context.Background())
 	k.replica = replica.New(replica.Config{
 		Name: n.cfg.Name, Boot: rand.Uint64() | 1, Fanout: n.cfg.Nearest, Acks: n.cfg.AckReplicas,
-		Lease: waitTicks, Patience: waitTicks, MaxLog: maxLog, MaxMessage: maxMessage,
+		Lease: waitTicks, Patience: waitTicks, DiskPatience: diskTicks, MaxLog: maxLog, MaxMessage: maxMessage,
 	}, state)
 	k.replica.SetWilling(false)
 	k.followCouncil()
@@ -106,6 +109,9 @@ func (k *keeper) run(ctx context.Context) error {
 	if k.snapshot != nil {
 		k.snapshot.Close()
 	}
+	if len(k.writes) > 0 {
+		(<-k.writes).file.Close() // It may be nil, which Close allows.
+	}
 	return errors.Join(failure, k.local.Close())
 }
 
@@ -126,8 +132,11 @@ func (k *keeper) do(change func()) bool {
 	out := k.replica.Take()
 	k.send(out.Messages)
 	if w, ok := k.replica.NextWrite(); ok {
-		k.write = &w
-		nudge(k.dirty)
+		next := write{Write: w}
+		if w.Snapshot {
+			next.file, k.snapshot = k.snapshot, nil
+		}
+		k.writes <- next
 	}
 	if out.Snapshot != "" && !k.fetching {
 		k.fetching = true

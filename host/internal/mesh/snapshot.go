@@ -98,7 +98,7 @@ func (k *keeper) fetchSnapshot(from string) {
 	}
 	if file.Close(); err != nil && k.life.Err() == nil {
 		k.log.Warn("could not get a snapshot; trying again", "peer", from, "error", err)
-		pause(k.life, k.timeout())
+		pause(k.life, 5*k.timeout())
 	}
 }
 

@@ -1,5 +1,7 @@
 package replica
 
+import "slices"
+
 // A Write is one transaction on the copy: the Entries in order, or else the
 // snapshot last given to Restore in place of everything, and then the State.
 type Write struct {
@@ -15,7 +17,9 @@ type disk struct {
 	size    int
 	// snapshot goes ahead of the entries.
 	snapshot *State
-	writing  *State
+	// writing has been under way since a tick.
+	writing *State
+	since   uint64
 }
 
 // NextWrite returns all that there is to store, unless a Write is under way. Stored must
@@ -33,7 +37,7 @@ func (r *Replica) NextWrite() (Write, bool) {
 		w = Write{State: r.state, Entries: d.entries}
 		*d = disk{}
 	}
-	d.writing = &w.State
+	d.writing, d.since = &w.State, r.now
 	return w, true
 }
 
@@ -42,6 +46,21 @@ func (r *Replica) Stored() {
 	r.stored, r.disk.writing = *r.disk.writing, nil
 	r.advance()
 	r.report(r.state.Promise.Owner)
+}
+
+func (r *Replica) diskHangs() bool {
+	return r.cfg.DiskPatience > 0 && r.disk.writing != nil && r.now-r.disk.since >= r.cfg.DiskPatience
+}
+
+// able reports whether the node would make an owner.
+func (r *Replica) able() bool { return r.willing && !r.diskHangs() }
+
+// watchDisk ends the term of an owner that cannot commit, though its heartbeats say that it lives.
+func (r *Replica) watchDisk() {
+	heir := func(name string) bool { p, ok := r.fresh(name); return ok && p.Willing }
+	if r.role == Owner && r.diskHangs() && slices.ContainsFunc(r.members, heir) {
+		r.Resign()
+	}
 }
 
 // Restore reports whether a snapshot, made of a peer's copy at the given State, is to
@@ -54,7 +73,7 @@ func (r *Replica) Restore(of State) bool {
 	}
 	r.state.Position, r.state.Quorums = of.Position, of.Quorums
 	restored := r.state
-	r.disk = disk{dirty: true, snapshot: &restored, writing: r.disk.writing}
+	r.disk = disk{dirty: true, snapshot: &restored, writing: r.disk.writing, since: r.disk.since}
 	r.log, r.repair = log{}, repair{}
 	r.catchUp()
 	r.advance()

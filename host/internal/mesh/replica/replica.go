@@ -27,6 +27,8 @@ type Config struct {
 	Lease uint64
 	// Patience is how long an owner may be silent before it is given up.
 	Patience uint64
+	// DiskPatience, unless it is zero, is how long a Write may take before the node leaves the pipeline to others.
+	DiskPatience uint64
 	// MaxLog bounds the bytes of the entries that are kept for peers. It also bounds, each
 	// on their own, those that came too early and those that wait for the disk.
 	MaxLog int
@@ -107,6 +109,7 @@ func (r *Replica) Tick() {
 	if r.watch.vacant++; !r.vacant() {
 		r.watch.vacant = 0
 	}
+	r.watchDisk()
 	r.early.dropBefore(r.state.Position)
 	r.advance()
 	r.mend()
@@ -182,7 +185,7 @@ func (r *Replica) report(to string) {
 func (r *Replica) Status() Status {
 	s := Status{
 		Role: r.role, Oldest: r.log.oldest(r.state.Position), Stored: r.stored.Position, Head: r.state.Position,
-		Whole: r.stored.Whole, Promised: r.promised(), Orphaned: r.orphaned(), Willing: r.willing,
+		Whole: r.stored.Whole, Promised: r.promised(), Orphaned: r.orphaned(), Willing: r.able(),
 		Resigned: r.resigned(), Beat: r.watch.beat, Boot: r.cfg.Boot,
 	}
 	if r.role != Follower {

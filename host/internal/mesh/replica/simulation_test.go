@@ -217,3 +217,10 @@ func TestANewOwnerWaitsOutTheLease(t *testing.T) {
 	}
 	w.await("the other node has taken over", func() bool { return w.ackedTerm == 2 })
 }
+
+func TestAnOwnerWhoseDiskHangsGivesWay(t *testing.T) {
+	w := newWorld(t, 1, 3, 2, 1)
+	w.run(2000)
+	w.nodes[0].stall = 1_000_000
+	w.await("another node has taken over", func() bool { return w.ackedTerm > 1 })
+}

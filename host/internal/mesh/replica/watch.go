@@ -76,7 +76,7 @@ func (r *Replica) SetWilling(willing bool) { r.willing = willing }
 // ShouldClaim reports whether the node should now ask for the next term: enough nodes have lost the
 // owner for a takeover to succeed, and those with a better copy have had their turn.
 func (r *Replica) ShouldClaim() bool {
-	if !r.willing || !r.vacant() {
+	if !r.able() || !r.vacant() {
 		return false
 	}
 	var ahead uint64

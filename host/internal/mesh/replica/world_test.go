@@ -82,6 +82,8 @@ type node struct {
 	id   int
 	name string
 	acks int
+	// stall is added to each write.
+	stall int
 	// state and copy are on its disk.
 	state State
 	copy  *history
@@ -191,7 +193,7 @@ func (w *world) inMajority(n *node) bool {
 }
 
 func (w *world) start(n *node) {
-	cfg := Config{Name: n.name, Boot: w.rand.Uint64(), Fanout: w.fanout, Acks: n.acks, Lease: lease, Patience: patience, MaxLog: 3000, MaxMessage: 600}
+	cfg := Config{Name: n.name, Boot: w.rand.Uint64(), Fanout: w.fanout, Acks: n.acks, Lease: lease, Patience: patience, DiskPatience: 2 * patience, MaxLog: 3000, MaxMessage: 600}
 	n.process = &process{Replica: New(cfg, n.state), ticks: []int{w.now}}
 	w.learn(n)
 	var again func()
@@ -252,7 +254,7 @@ func (w *world) settle(n *node) {
 		for _, e := range write.Entries {
 			contents = contents.with(e.Data)
 		}
-		w.on(n, 1+w.rand.IntN(5+w.jitter/4), func() {
+		w.on(n, 1+n.stall+w.rand.IntN(5+w.jitter/4), func() {
 			if write.State.Position.Before(n.state.Position) {
 				w.t.Fatalf("node %s went back from %v to %v", n.name, n.state.Position, write.State.Position)
 			}
