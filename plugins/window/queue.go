@@ -135,7 +135,8 @@ func (q *queue) drop(ctx *actor.Context, o *open, first pane) {
 		q.older.Delete(ctx, first.start)
 		o.older--
 	} else {
-		o.recent = slices.Delete(o.recent, 0, 1)
+		// It goes behind the end, where DecodeState finds its memory.
+		o.recent = append(slices.Delete(o.recent, 0, 1), first)[:len(o.recent)-1]
 	}
 }
 

@@ -120,7 +120,9 @@ func (w *window) expect(ctx *actor.Context, o *open, end actor.Time) {
 // tidy leaves nothing behind for a key that has no open window.
 func (w *window) tidy(ctx *actor.Context, o *open) {
 	if !o.waits {
+		room := o.recent[:0]
 		w.open.Clear(ctx)
+		o.recent = room // The next key is decoded into it.
 		ctx.CancelTimers()
 	}
 }

@@ -106,7 +106,7 @@ func (a *actor) run(s *step) error {
 	if err := a.gather(); err != nil {
 		return err
 	}
-	if err := a.table.fetch(); err != nil {
+	if err := a.table.getAll(a.items); err != nil {
 		return err
 	}
 	if err := a.deliver(); err != nil {

@@ -6,6 +6,8 @@ type directory struct {
 	// cells has a power of two of them, of which an eighth to three quarters are in use.
 	cells []cell
 	count int
+	// prefetched is of no use but to keep the compiler from dropping the reads of prefetch.
+	prefetched uint32
 }
 
 type cell struct {
@@ -28,6 +30,36 @@ func (d *directory) find(p *pool, hash uint32, key []byte) *entry {
 		}
 	}
 	return nil
+}
+
+// A directory of fewer than minPrefetch entries stays in the CPU's cache anyway.
+const prefetchSize, minPrefetch = 128, 1024
+
+// prefetch brings what find will need into the CPU's cache. Each find would wait for memory three
+// times in a row. Here the reads of one loop don't depend on each other, so they wait together.
+func (d *directory) prefetch(p *pool, hashes []uint64) {
+	if d.count < minPrefetch {
+		return
+	}
+	mask, sum := d.mask(), uint32(0)
+	for _, hash := range hashes {
+		sum += d.cells[uint32(hash)&mask].number
+	}
+	entries := make([]*entry, 0, prefetchSize)
+	for _, hash := range hashes {
+		for i := uint32(hash) & mask; d.cells[i].number != 0; i = (i + 1) & mask {
+			if d.cells[i].hash == uint32(hash) {
+				entries = append(entries, p.at(d.cells[i].number-1))
+				break
+			}
+		}
+	}
+	for _, e := range entries {
+		if n := len(e.data); n > 0 {
+			sum += uint32(e.data[0] + e.data[n/2] + e.data[n-1])
+		}
+	}
+	d.prefetched = sum
 }
 
 func (d *directory) add(hash, id uint32) {

@@ -21,7 +21,9 @@ type entry struct {
 	// stored says that the store has it, or will once that cut is committed.
 	stored bool
 	used   bool
-	group  uint8
+	// lent says that a commit was given its state, which must therefore stay as it is.
+	lent  bool
+	group uint8
 	// expires repeats the state's, since every record looks at it.
 	expires int64
 }
@@ -36,8 +38,8 @@ func (e *entry) size() int64   { return int64(entryOverhead + cap(e.data)) }
 // setState copies a stored form. A slice that key returned stays valid.
 func (e *entry) setState(state []byte) {
 	size := int(e.keySize) + len(state)
-	if size > cap(e.data) || size < cap(e.data)/4 {
-		e.data = append(slices.Grow([]byte{}, size), e.key()...)
+	if e.lent || size > cap(e.data) || size < cap(e.data)/4 {
+		e.data, e.lent = append(slices.Grow([]byte{}, size), e.key()...), false
 	}
 	e.data = append(e.data[:e.keySize], state...)
 }

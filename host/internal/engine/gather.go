@@ -8,7 +8,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/record/decode"
 )
 
-// gather turns the records on the actor's edges into items, whose entries are yet to be fetched.
+// gather turns the records on the actor's edges into items, which have no entries yet.
 func (a *actor) gather() error {
 	if a.replay != nil {
 		return a.take(a.replayed(), a.watermark)
@@ -56,7 +56,6 @@ func (a *actor) take(arrived arrival, limit int64) error {
 	if len(a.unseen.fields) > 0 {
 		a.unseen.observe(rec, it.Fields)
 	}
-	it.entry, _ = a.table.reserve(it.Key)
 	a.items = append(a.items, it)
 	return nil
 }

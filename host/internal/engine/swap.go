@@ -114,7 +114,7 @@ func (a *actor) dryRun() error {
 			break
 		}
 	}
-	if err := a.table.fetch(); err != nil {
+	if err := a.table.getAll(a.items); err != nil {
 		return err
 	}
 	w := a.workers[0]

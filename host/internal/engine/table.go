@@ -31,15 +31,6 @@ type table struct {
 	buf     []byte
 }
 
-// A change is a dirty entry, and the times that the store's indexes have for it.
-type change struct {
-	entry   *entry
-	indexed [clocks]int64
-}
-
-// commitOverhead is about what committing an entry takes in memory besides its size.
-const commitOverhead = 192
-
 func (c *cache) newTable(node string) (*table, error) {
 	t := &table{cache: c, prefix: store.Keyed.Of(node), seed: maphash.MakeSeed()}
 	t.directory.resize(minCells)
@@ -63,9 +54,27 @@ func (t *table) get(key []byte) (*entry, error) {
 	return e, t.fetch()
 }
 
+// getAll is get for the key of each item.
+func (t *table) getAll(items []item) error {
+	for part := range slices.Chunk(items, prefetchSize) {
+		var hashes [prefetchSize]uint64
+		for i := range part {
+			hashes[i] = maphash.Bytes(t.seed, part[i].Key)
+		}
+		t.directory.prefetch(&t.pool, hashes[:len(part)])
+		for i := range part {
+			part[i].entry, _ = t.reserveHashed(part[i].Key, hashes[i])
+		}
+	}
+	return t.fetch()
+}
+
 // reserve is get for one of many keys. If it has added the entry, that has its state only after fetch.
 func (t *table) reserve(key []byte) (e *entry, added bool) {
-	hash := maphash.Bytes(t.seed, key)
+	return t.reserveHashed(key, maphash.Bytes(t.seed, key))
+}
+
+func (t *table) reserveHashed(key []byte, hash uint64) (e *entry, added bool) {
 	if e = t.directory.find(&t.pool, uint32(hash), key); e != nil {
 		e.used = true
 		return e, false
@@ -122,10 +131,7 @@ func (t *table) write(e *entry, s *store.KeyState) {
 	if bytes.Equal(t.buf, e.state()) {
 		return
 	}
-	if !e.dirty {
-		e.dirty, t.changed = true, append(t.changed, change{e, t.times(e)})
-		t.cache.dirty += commitOverhead + e.size()
-	}
+	t.touch(e)
 	t.put(e, s, t.buf)
 }
 
@@ -161,27 +167,4 @@ func (t *table) evict(e *entry) {
 	t.cache.size -= e.size()
 	t.directory.remove(uint32(hash), e.id)
 	t.pool.remove(e)
-}
-
-func (t *table) cut(changes []store.Change) []store.Change {
-	var copies slab
-	changes = slices.Grow(changes, len(t.changed))
-	for _, c := range t.changed {
-		e := c.entry
-		e.dirty, e.cut = false, t.cache.cuts
-		for clock, old := range c.indexed {
-			changes = t.timers[clock].cut(changes, &copies, e, old)
-		}
-		var value []byte
-		if len(e.state()) > 0 {
-			value = copies.copy(e.state())
-		}
-		if value != nil || e.stored {
-			t.buf = t.appendKey(t.buf[:0], e)
-			changes = append(changes, store.Change{Key: copies.copy(t.buf), Value: value})
-		}
-		e.stored = value != nil
-	}
-	t.changed = emptied(t.changed)
-	return changes
 }

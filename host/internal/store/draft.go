@@ -120,6 +120,12 @@ func (d *Draft) Last(prefix, to []byte) (Change, error) {
 	if r.Reverse = true; to != nil {
 		r.To = to
 	}
+	if floor := d.floor(prefix); floor != nil {
+		r.From = floor
+	}
+	if bytes.Compare(r.From, r.To) >= 0 && r.To != nil {
+		return Change{}, nil
+	}
 	return d.Seek(r)
 }
 
