@@ -53,8 +53,7 @@ func (t *table) cut(changes []store.Change) []store.Change {
 			value, e.lent = slices.Clip(e.state()), true
 		}
 		if value != nil || e.stored {
-			t.buf = t.appendKey(t.buf[:0], e)
-			changes = append(changes, store.Change{Key: copies.copy(t.buf), Value: value})
+			changes = append(changes, store.Change{Key: t.storeKey(&copies, e), Value: value})
 		}
 		e.stored = value != nil
 	}

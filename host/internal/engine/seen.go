@@ -25,7 +25,7 @@ const seenOverhead = 160
 // fetch reads what the store has for keys.
 func (s *seenIDs) fetch() error {
 	s.stored = append(emptied(s.stored), make([][]byte, len(s.keys))...)
-	return store.GetAll(s.store, len(s.keys), func(i int) []byte { return s.keys[i] }, func(i int, value []byte) error {
+	return store.GetAll(s.store, s.keys, func(i int, value []byte) error {
 		s.stored[i] = s.copies.copy(value)
 		return nil
 	})

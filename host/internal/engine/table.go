@@ -95,11 +95,12 @@ func (t *table) fetch() error {
 		return nil
 	}
 	defer func() { t.missing = emptied(t.missing) }()
-	key := func(i int) []byte {
-		t.buf = t.appendKey(t.buf[:0], t.missing[i])
-		return t.buf
+	var copies slab
+	keys := make([][]byte, len(t.missing))
+	for i, e := range t.missing {
+		keys[i] = t.storeKey(&copies, e)
 	}
-	return store.GetAll(t.cache.store, len(t.missing), key, func(i int, stored []byte) error {
+	return store.GetAll(t.cache.store, keys, func(i int, stored []byte) error {
 		if err := t.scratch.Parse(stored, t.names); err != nil {
 			return err
 		}
@@ -109,9 +110,10 @@ func (t *table) fetch() error {
 	})
 }
 
-// appendKey appends an entry's key in the store.
-func (t *table) appendKey(dst []byte, e *entry) []byte {
-	return append(append(append(dst, t.prefix...), e.group), e.key()...)
+// storeKey returns an entry's key in the store.
+func (t *table) storeKey(copies *slab, e *entry) []byte {
+	t.buf = append(append(append(t.buf[:0], t.prefix...), e.group), e.key()...)
+	return copies.copy(t.buf)
 }
 
 // read unpacks an entry into s. Its values are valid until the entry is next written.
@@ -133,6 +135,18 @@ func (t *table) write(e *entry, s *store.KeyState) {
 	}
 	t.touch(e)
 	t.put(e, s, t.buf)
+}
+
+// patch overwrites a value that read returned with another of its length, as most are, and reports whether it could.
+func (t *table) patch(e *entry, old, value []byte) bool {
+	if e.lent || len(old) != len(value) {
+		return false
+	}
+	if !bytes.Equal(old, value) {
+		t.touch(e)
+		copy(old, value)
+	}
+	return true
 }
 
 // edit reads an entry, and writes what change makes of it.

@@ -125,8 +125,9 @@ func (w *worker) enter(e *entry) uint32 {
 func (w *worker) apply(j job) error {
 	a := w.actor
 	for _, set := range w.effects.Values {
-		s := &w.states[set.Key]
-		s.Values[set.Index], s.changed = set.Value, true
+		if s := &w.states[set.Key]; s.changed || !a.table.patch(w.entries[set.Key], s.Values[set.Index], set.Value) {
+			s.Values[set.Index], s.changed = set.Value, true
+		}
 	}
 	w.applyTimers(j)
 	if err := w.collections.apply(); err != nil {

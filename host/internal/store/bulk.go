@@ -5,14 +5,14 @@ import (
 	"slices"
 )
 
-// GetAll reads n keys, and calls found for each that has a value. Neither function may
-// use the store. A key need last only until the next, and a value lasts only for its call.
-func GetAll(s Reader, n int, key func(i int) []byte, found func(i int, value []byte) error) error {
+// GetAll calls found for each of the keys that has a value, in any order. A value
+// is valid only during that call, which must not use the store.
+func GetAll(s Reader, keys [][]byte, found func(i int, value []byte) error) error {
 	if l, ok := s.(*Local); ok {
-		return l.getAll(n, key, found)
+		return l.getAll(keys, found)
 	}
-	for i := range n {
-		value, err := s.Get(key(i))
+	for i, key := range keys {
+		value, err := s.Get(key)
 		if value != nil && err == nil {
 			err = found(i, value)
 		}
@@ -23,30 +23,30 @@ func GetAll(s Reader, n int, key func(i int) []byte, found func(i int, value []b
 	return nil
 }
 
-// sorted returns the changes' places in key order: a B+tree takes them many times faster so.
-// Changes to one key keep their order.
-func sorted(changes []Change) []int32 {
-	order := make([]int32, len(changes))
+// sorted returns the keys' places in order: a B+tree takes them many times faster so.
+// Equal keys keep their order.
+func sorted(keys [][]byte) []int32 {
+	order := make([]int32, len(keys))
 	for i := range order {
 		order[i] = int32(i)
 	}
-	radixSort(changes, order, make([]int32, len(order)), 0)
+	radixSort(keys, order, make([]int32, len(order)), 0)
 	return order
 }
 
 // minRadix is the length from which sorting by counting beats comparing.
 const minRadix = 32
 
-// radixSort sorts the places of changes whose keys agree in their first depth bytes. spare is as long as order.
-func radixSort(changes []Change, order, spare []int32, depth int) {
+// radixSort sorts the places of keys that agree in their first depth bytes. spare is as long as order.
+func radixSort(keys [][]byte, order, spare []int32, depth int) {
 	if len(order) < minRadix {
-		slices.SortStableFunc(order, func(a, b int32) int { return bytes.Compare(changes[a].Key[depth:], changes[b].Key[depth:]) })
+		slices.SortStableFunc(order, func(a, b int32) int { return bytes.Compare(keys[a][depth:], keys[b][depth:]) })
 		return
 	}
-	depth += sharedBytes(changes, order, depth)
+	depth += sharedBytes(keys, order, depth)
 	// A key that has ended has the digit 0.
 	digit := func(i int32) int {
-		if key := changes[i].Key; depth < len(key) {
+		if key := keys[i]; depth < len(key) {
 			return 1 + int(key[depth])
 		}
 		return 0
@@ -67,16 +67,16 @@ func radixSort(changes []Change, order, spare []int32, depth int) {
 	copy(order, spare)
 	for d := 1; d <= 256; d++ {
 		if from, to := starts[d], ends[d]; to-from > 1 {
-			radixSort(changes, order[from:to], spare[from:to], depth+1)
+			radixSort(keys, order[from:to], spare[from:to], depth+1)
 		}
 	}
 }
 
 // sharedBytes returns for how long after depth all the keys agree.
-func sharedBytes(changes []Change, order []int32, depth int) int {
-	shared := changes[order[0]].Key[depth:]
+func sharedBytes(keys [][]byte, order []int32, depth int) int {
+	shared := keys[order[0]][depth:]
 	for _, i := range order[1:] {
-		for !bytes.HasPrefix(changes[i].Key[depth:], shared) {
+		for !bytes.HasPrefix(keys[i][depth:], shared) {
 			shared = shared[:len(shared)-1]
 		}
 		if len(shared) == 0 {

@@ -8,20 +8,20 @@ import (
 	"testing"
 )
 
-func TestChangesSortByKeyAndThenAsTheyCame(t *testing.T) {
+func TestEqualKeysSortAsTheyCame(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 3))
 	for _, n := range []int{0, 1, minRadix, 5000} {
-		changes, want := make([]Change, n), make([]int32, n)
-		for i := range changes {
+		keys, want := make([][]byte, n), make([]int32, n)
+		for i := range keys {
 			key := []byte("shared")
 			for range rng.IntN(6) {
 				key = append(key, []byte{0, 1, 0xff}[rng.IntN(3)])
 			}
-			changes[i].Key, want[i] = key, int32(i)
+			keys[i], want[i] = key, int32(i)
 		}
-		slices.SortStableFunc(want, func(a, b int32) int { return bytes.Compare(changes[a].Key, changes[b].Key) })
-		if !slices.Equal(sorted(changes), want) {
-			t.Errorf("%d changes are out of order", n)
+		slices.SortStableFunc(want, func(a, b int32) int { return bytes.Compare(keys[a], keys[b]) })
+		if !slices.Equal(sorted(keys), want) {
+			t.Errorf("%d keys are out of order", n)
 		}
 	}
 }
@@ -30,14 +30,27 @@ func TestGetAllFindsOnlyWhatIsThere(t *testing.T) {
 	local := openLocal(t, t.TempDir())
 	defer local.Close()
 	for _, s := range []Store{local, NewMemory()} {
-		must(t, s.Commit([]Change{{[]byte("b"), []byte("1")}, {[]byte("dd"), []byte("2")}}))
-		keys, got := []string{"z", "dd", "d", "a", "b"}, ""
-		must(t, GetAll(s, len(keys), func(i int) []byte { return []byte(keys[i]) }, func(i int, value []byte) error {
-			got += keys[i] + string(value)
-			return nil
-		}))
-		if got != "dd2b1" {
-			t.Errorf("%T found %q", s, got)
+		rng, model := rand.New(rand.NewPCG(5, 5)), map[string]string{}
+		for range 30 {
+			var keys [][]byte
+			var changes []Change
+			for range rng.IntN(60) {
+				keys = append(keys, randomKey(rng))
+			}
+			got := make([]string, len(keys))
+			must(t, GetAll(s, keys, func(i int, value []byte) error {
+				got[i] += string(value)
+				return nil
+			}))
+			for i, key := range keys {
+				if got[i] != model[string(key)] {
+					t.Fatalf("%T found %q for %q, want %q", s, got[i], key, model[string(key)])
+				}
+			}
+			for range rng.IntN(20) {
+				changes = append(changes, randomChange(rng, model))
+			}
+			must(t, s.Commit(changes))
 		}
 	}
 }

@@ -91,18 +91,25 @@ func (l *Local) Get(key []byte) (value []byte, err error) {
 }
 
 // getAll is GetAll in one transaction, which costs more than a read does.
-func (l *Local) getAll(n int, key func(int) []byte, found func(int, []byte) error) error {
+func (l *Local) getAll(keys [][]byte, found func(int, []byte) error) error {
+	order := sorted(keys)
 	return l.view(func(b *bolt.Bucket) error {
 		c := b.Cursor()
-		for i := range n {
-			want := key(i)
-			got, sealed := c.Seek(want)
+		got, sealed := c.First()
+		for _, i := range order {
+			// Where keys are neighbours, the cursor is there already or one step short.
+			want := keys[i]
+			if got != nil && bytes.Compare(got, want) < 0 {
+				if got, sealed = c.Next(); got != nil && bytes.Compare(got, want) < 0 {
+					got, sealed = c.Seek(want)
+				}
+			}
 			if !bytes.Equal(got, want) {
 				continue
 			}
 			value, err := l.unseal(got, sealed)
 			if err == nil {
-				err = found(i, value)
+				err = found(int(i), value)
 			}
 			if err != nil {
 				return err
@@ -155,17 +162,17 @@ func (l *Local) Commit(changes []Change) error {
 }
 
 func (l *Local) write(changes []Change) error {
-	size := 0
-	for _, c := range changes {
-		size += len(c.Value) + crc32.Size
+	size, keys := 0, make([][]byte, len(changes))
+	for i, c := range changes {
+		size, keys[i] = size+len(c.Value)+crc32.Size, c.Key
 	}
-	sealed := make([]byte, 0, size)
+	order, sealed := sorted(keys), make([]byte, 0, size)
 	return l.guard(func() error {
 		return l.db.Update(func(tx *bolt.Tx) error {
 			b := tx.Bucket(bucket)
 			b.FillPercent = 0.9
 			cursor := b.Cursor()
-			for _, i := range sorted(changes) {
+			for _, i := range order {
 				var err error
 				if c := changes[i]; c.Value == nil {
 					// Bucket.Delete would make a cursor each time.

@@ -92,6 +92,10 @@ func (r *Reader) fail() {
 
 // Uint reads what the function Uint appended.
 func (r *Reader) Uint() uint64 {
+	if rest := r.rest; len(rest) > 0 && rest[0] < 0x80 {
+		r.rest = rest[1:]
+		return uint64(rest[0])
+	}
 	n, size := binary.Uvarint(r.rest)
 	if size <= 0 {
 		r.fail()
