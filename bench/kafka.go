@@ -3,9 +3,12 @@ package main
 import (
 	"flag"
 	"fmt"
+	"os/exec"
 
 	"github.com/brume-edge/brume/internal/rig"
 )
+
+const kafkaStore = "Brume, state in Kafka"
 
 func kafka(flags *flag.FlagSet) func(*lab) error {
 	sizes := declareRelaySizes(flags, 1_000_000, 200_000)
@@ -22,7 +25,15 @@ func kafka(flags *flag.FlagSet) func(*lab) error {
 		if err != nil {
 			return err
 		}
-		l.say("Synthetic readings from Kafka to Kafka through kfake, with %d partitions. Brume runs a Go module, with state on disk.\n"+
+		r.relays = append(r.relays, relay{name: kafkaStore, command: func(to route) (*exec.Cmd, error) {
+			actor := fmt.Sprintf(detectActor, detectModule)
+			if to.forward {
+				actor = forwardActor
+			}
+			err := l.pipeline("shared", twinJob, to.reader, "only", b.input(to.from, to.reader), actor, b.output(to.to))
+			return l.fresh("shared"), err
+		}})
+		l.say("Synthetic readings from Kafka to Kafka through kfake, with %d partitions. Brume runs a Go module, with state on disk or in Kafka.\n"+
 			"It writes in transactions, so the targets use the transactional client. Rates include start-up, and are the median of %d runs.",
 			*partitions, *sizes.rounds)
 		rates, err := r.throughput(false)

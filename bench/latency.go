@@ -18,9 +18,9 @@ const pace = 10 * time.Millisecond
 
 // latency prints how long each relay takes from a reading's publisher to its result's subscriber, and sets the target.
 func (r *race) latency() error {
-	rows, medians := [][]string{{"Latency at 100 records a second", "Samples", "Median", "p99"}}, []float64{}
+	rows, medians := [][]string{{"Latency at 100 records a second", "Samples", "Mean", "Median", "p99"}}, []float64{}
 	add := func(name string, samples []float64) {
-		rows = append(rows, []string{name, grouped(len(samples)), inMillis.format(median(samples)), inMillis.format(quantile(samples, 0.99))})
+		rows = append(rows, []string{name, grouped(len(samples)), inMillis.format(mean(samples)), inMillis.format(median(samples)), inMillis.format(quantile(samples, 0.99))})
 		medians = append(medians, median(samples))
 	}
 	for _, relay := range r.relays {
@@ -29,7 +29,9 @@ func (r *race) latency() error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", relay.name, err)
 		}
-		add(relay.name, samples)
+		if add(relay.name, samples); relay.name == kafkaStore {
+			r.atMost("Mean turnaround with state in Kafka", mean(samples), 7, inMillis)
+		}
 	}
 	commits, err := r.commitTimes(max(*r.paced/2, 1))
 	if err != nil {
@@ -39,6 +41,13 @@ func (r *race) latency() error {
 	r.table(rows)
 	r.atMost("Median latency above the bare client's and a commit", medians[0]-medians[1]-median(commits), 1, inMillis)
 	return nil
+}
+
+func mean(values []float64) (sum float64) {
+	for _, v := range values {
+		sum += v
+	}
+	return sum / float64(len(values))
 }
 
 // delays returns milliseconds.

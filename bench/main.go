@@ -27,6 +27,7 @@ var benchmarks = []benchmark{
 	{"windows", "tumbling and sliding windows, with few keys and with many", windows},
 	{"mqtt", "throughput and latency over MQTT, beside a bare client", mqtt},
 	{"kafka", "throughput and latency over Kafka, beside a bare client", kafka},
+	{"twins", "two pipelines with their state in Kafka, of which one loses its host and its disk", twins},
 	{"backlog", "a million records behind a dead uplink, and an idle pipeline", backlog},
 	{"crash", "kills, broker restarts and cut connections, against an unbroken run", crash},
 	{"failover", "a mesh whose owner dies with its disk, against an unbroken run", failover},
