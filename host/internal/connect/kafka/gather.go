@@ -16,7 +16,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/wire"
 )
 
-// A gather's position is this version, the kafka input's position, and each sender's watermark and last kind of news.
+// A gather's position is this version, the kafka input's position, the watermark, and each sender's watermark and last kind of news.
 const gatherVersion = 1
 
 // purgeEvery is how often the records that a task has committed are deleted from a repartition topic.
@@ -63,12 +63,13 @@ func (w *Writer) Gather(link string, log *slog.Logger) stream.Input {
 func (g *gather) Traits() stream.Traits { return stream.Traits{Replayable: true, Channel: true} }
 
 func (g *gather) Start(resume stream.Resume) error {
+	g.watermark = record.NoTime
 	for i := range g.senders {
 		g.senders[i].watermark = record.NoTime
 	}
 	if resume.Position != nil {
 		r := wire.NewReader(resume.Position, gatherVersion)
-		resume.Position = r.Bytes()
+		resume.Position, g.watermark = r.Bytes(), r.Int()
 		for i := range g.senders {
 			g.senders[i] = sender{r.Int(), record.CarriedKind(r.Uint())}
 		}
@@ -76,7 +77,6 @@ func (g *gather) Start(resume stream.Resume) error {
 			return r.Err()
 		}
 	}
-	g.watermark = g.senders.least()
 	return g.input.Start(resume)
 }
 
@@ -98,7 +98,7 @@ func (g *gather) Read(ctx context.Context) (stream.Delivery, error) {
 			d.Carried = append(d.Carried, c)
 		}
 	}
-	d.Position = wire.Bytes([]byte{gatherVersion}, read.Position)
+	d.Position = wire.Int(wire.Bytes([]byte{gatherVersion}, read.Position), g.watermark)
 	for _, s := range g.senders {
 		d.Position = wire.Uint(wire.Int(d.Position, s.watermark), uint64(s.last))
 	}

@@ -62,7 +62,7 @@ func (g *group) join(ctx context.Context, client *kgo.Client, topics []topic) er
 	})
 	if errors.Is(err, kerr.InconsistentGroupProtocol) {
 		return stream.Fatal(fmt.Errorf("consumer group %s is in use by %s; state is local to each host, so sharing a group would split a key's state or process every record twice: "+
-			"stop the other (a killed one leaves after %v), or give this input a consumer_group of its own", g.group, g.holder(ctx, client), groupTimeout))
+			"stop the other (a killed one leaves after %v), give this input a consumer_group of its own, or let both share the work with store = \"kafka\"", g.group, g.holder(ctx, client), groupTimeout))
 	} else if err != nil {
 		return fmt.Errorf("joining group %s: %w", g.group, err)
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -121,7 +122,8 @@ func (w *Writer) Commit(changes []store.Change) (next int64, err error) {
 	if err = w.producer.transact(ctx, groups, append(staged, records)...); err == nil {
 		return records[len(records)-1].Offset + 1, nil
 	}
-	if errors.As(err, new(abortedError)) && len(joined) > 0 {
+	topicsFault := refusable(err) || isAny(err, kerr.TopicAuthorizationFailed, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID, kerr.NotEnoughReplicas)
+	if topicsFault && errors.As(err, new(abortedError)) && len(joined) > 0 {
 		// An output's topic may be at fault. From the outbox, the output finds the record or waits for the topic.
 		for _, j := range joined {
 			j.decline = true
