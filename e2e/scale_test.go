@@ -154,6 +154,7 @@ func TestAStandbyTakesOverWarmAndQueriesSayWhereAKeyIs(t *testing.T) {
 			t.Fatalf("the keys of %s were found at %v", operator, found)
 		}
 	}
+	f.ctlShows(`owns the partitions \[0\], and follows \[1\]`, "--url", a.url, "status")
 	f.run(2, "ctl", "--url", a.url, "parallelism", "pairs", "2").says("change the file")
 
 	a.Kill()

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -84,6 +85,24 @@ func nodeRows(p client.Pipeline) (rows [][]string) {
 	return rows
 }
 
+// hostRows says which host has which partitions, where they share a pipeline.
+func hostRows(partitions []client.Partition) (rows [][]string) {
+	owned, followed := map[string][]int{}, map[string][]int{}
+	var hosts []string
+	for i, p := range partitions {
+		owner := cmp.Or(p.Owner, "nobody")
+		owned[owner], hosts = append(owned[owner], i), append(append(hosts, owner), p.Standbys...)
+		for _, host := range p.Standbys {
+			followed[host] = append(followed[host], i)
+		}
+	}
+	slices.Sort(hosts)
+	for _, host := range slices.Compact(hosts) {
+		rows = append(rows, sentence("%s owns the partitions %v, and follows %v", host, owned[host], followed[host]))
+	}
+	return rows
+}
+
 func (x *ctlCLI) status(ctx context.Context, args []string) error {
 	all, err := x.pipelines(ctx, args)
 	if err != nil {
@@ -99,6 +118,7 @@ func (x *ctlCLI) status(ctx context.Context, args []string) error {
 			title[0] += "; the bottleneck is " + p.Bottleneck
 		}
 		rows = append(append(rows, title, nodeColumns), nodeRows(p)...)
+		rows = append(rows, hostRows(p.Partitions)...)
 	}
 	return show(x, all, rows...)
 }

@@ -69,6 +69,9 @@ func (c *cli) run(ctx context.Context, opts host.Options, watch bool, files []st
 	if err != nil {
 		return err
 	}
+	for _, file := range files {
+		c.warnOfOldModules(file)
+	}
 
 	var group run.Group
 	running, stop := context.WithCancel(ctx)

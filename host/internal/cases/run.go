@@ -20,7 +20,7 @@ type Runner struct {
 func (f *File) Start(ctx context.Context, a *app.App) (*Runner, error) {
 	// The components are left out, since they may need certificates and the like that only the gateway has.
 	bare := *f.spec
-	bare.Inputs, bare.Outputs = nil, nil
+	bare.Inputs, bare.Outputs, bare.State.Store = nil, nil, "memory"
 	for _, in := range f.spec.Inputs {
 		stub := *in
 		stub.Component, stub.Format = pipeline.Component{Name: "stdin", Options: pipeline.Table{}}, jsonFormat(in.Format)

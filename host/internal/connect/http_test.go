@@ -42,10 +42,9 @@ http_client = { url = "${URL}?token=${TOKEN}", retries = 0, drop_on = [400, 413]
 	}
 }
 
-// This is the remedy that docs/benthos.md gives.
-func TestARedirectCanHoldARecord(t *testing.T) {
+func TestARedirectHoldsARecord(t *testing.T) {
 	f := setUp(t, `[output.up]
-http_client = { url = "${URL}", retries = 0, follow_redirects = false, backoff_on = [301, 302, 307, 308, 429] }`, "URL="+echoStatus(t))
+http_client = { url = "${URL}", retries = 0 }`, "URL="+echoStatus(t))
 	progress, err := f.open().Write(f.ctx, outgoings("200", "301"))
 	if equal(t, progress.Through, 1); err == nil || !strings.Contains(err.Error(), "301") {
 		t.Errorf("got %v", err)

@@ -3,6 +3,7 @@ package connect
 import (
 	"context"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -64,6 +65,7 @@ func (c *checker) stock(kind Kind, name string, path []string, options map[strin
 		}
 		if name == "http_client" && options != nil {
 			c.addHeaders(options)
+			holdRedirected(options)
 		}
 	}
 }
@@ -80,6 +82,22 @@ func endsWithItsInputs(name string, options map[string]any) bool {
 		return count > 0
 	}
 	return false
+}
+
+// holdRedirected makes a redirect a failure, unless the user has chosen. Benthos would follow a 301 or 302
+// with a GET that has no body, or not follow it at all, and count the record as delivered either way.
+func holdRedirected(options map[string]any) {
+	if options["follow_redirects"] != nil {
+		return
+	}
+	statuses, given := options["backoff_on"].([]any)
+	if !given {
+		statuses = []any{int64(http.StatusTooManyRequests)} // Benthos's default
+	}
+	for status := int64(http.StatusMultipleChoices); status <= http.StatusPermanentRedirect; status++ {
+		statuses = append(statuses, status)
+	}
+	options["follow_redirects"], options["backoff_on"] = false, statuses
 }
 
 // addHeaders has http_client send a record's ID and its type, unless the user has set those headers.

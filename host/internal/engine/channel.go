@@ -32,6 +32,8 @@ type outlet struct {
 	sent           int64
 	ended, changed bool
 	owedKeys       map[string]struct{}
+	// carried spares an allocation for each record.
+	carried record.Carried
 }
 
 func (e *Engine) newOutlet(index int, spec *pipeline.Output) (*outlet, error) {
@@ -59,12 +61,13 @@ func (o *outlet) cut(changes []store.Change) []store.Change {
 func (o *outlet) run(s *step) error {
 	carry := o.node.engine.carry
 	for rec := range o.from.all {
-		carry(o.index, &record.Carried{Record: *rec.Record, Port: o.from.edges[rec.edge].name.Name})
+		o.carried = record.Carried{Record: *rec.Record, Port: o.from.edges[rec.edge].name.Name}
+		carry(o.index, &o.carried)
 		if o.ended, o.changed = false, true; !o.node.perKey && !o.scatters {
 			o.sent = max(o.sent, rec.Watermark)
 		}
 	}
-	if o.node.ended() {
+	if o.carried = (record.Carried{}); o.node.ended() {
 		if !o.ended {
 			o.ended, o.changed = true, true
 			carry(o.index, &record.Carried{Kind: record.CarriedEnd, Record: record.Record{Time: s.now, Watermark: o.sent}})
@@ -147,7 +150,7 @@ func (e *Engine) Receive(input int, carried []record.Carried, now int64) error {
 			records++
 			port.records = append(port.records, rec)
 		} else {
-			e.sink.SetAside(in.letter(&rec, "it came for "+pipeline.Port{Node: in.name, Name: c.Port}.String()+
+			e.sink.SetAside(in.letter(&c.Record, "it came for "+pipeline.Port{Node: in.name, Name: c.Port}.String()+
 				", which nothing here reads; split the pipeline again, and deploy both sides", now))
 		}
 		in.stats.In++

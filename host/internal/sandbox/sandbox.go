@@ -11,6 +11,8 @@ import (
 	"runtime/debug"
 	"sync"
 	"weak"
+
+	"golang.org/x/sys/cpu"
 )
 
 // Options configures a Sandbox.

@@ -77,6 +77,9 @@ func (r *Result) addParts(src *source, c *cut, via Broker) pipeline.Problems {
 	}
 	r.Files["compose.yaml"] = s.compose(services)
 	s.warnOfMerges()
+	if s.spec.State.InKafka() {
+		s.result.warn(`the parts have store = "local", as channels need; each runs on one host, and starts without the state that is in Kafka`)
+	}
 	s.warnOfTwins()
 	return s.problems
 }
