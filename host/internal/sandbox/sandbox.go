@@ -92,6 +92,9 @@ func (s *Sandbox) Close() {
 // Interpreted reports whether wazero has no compiler for this platform, so that
 // modules run many times slower.
 func Interpreted() bool {
+	if runtime.GOARCH == "amd64" && !cpu.X86.HasSSE41 {
+		return true
+	}
 	switch runtime.GOOS {
 	case "linux", "darwin", "freebsd", "netbsd", "windows":
 		return runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64"
