@@ -49,7 +49,7 @@ func TestALeaderIsReplacedAndAMinorityDecidesNothing(t *testing.T) {
 	s.stop(rest[0])
 	last := s.nodes[rest[1]]
 	s.await("the last node misses the majority", func() bool { return !last.Majority() })
-	brief, cancel := context.WithTimeout(s.ctx, 2*timeout)
+	brief, cancel := context.WithTimeout(s.ctx, timeout)
 	defer cancel()
 	if _, err := last.Claim(brief, "other", 0, rest[1], 1); !errors.Is(err, ErrNoMajority) {
 		t.Fatalf("a lone node's claim gave %v", err)
@@ -71,7 +71,7 @@ func TestAWipedNodeFoundsNothingAndReturnsAsANewVoter(t *testing.T) {
 	// Were a to vote as its old self, it and b would be a majority that may have forgotten the claim.
 	b := s.start("b", "a", "b", "c")
 	s.await("a and b are in touch", func() bool { return b.link.Reachable("a") && a.link.Reachable("b") })
-	brief, cancel := context.WithTimeout(s.ctx, 4*timeout)
+	brief, cancel := context.WithTimeout(s.ctx, 2*timeout)
 	defer cancel()
 	if _, err := b.Sync(brief); !errors.Is(err, ErrNoMajority) || a.raft.CurrentTerm() != 0 {
 		t.Fatalf("b's read gave %v, and a is in term %d", err, a.raft.CurrentTerm())
@@ -187,7 +187,7 @@ func TestAnIdleMeshWritesNothing(t *testing.T) {
 	// A busy machine may cause an election, which does write. One quiet stretch is enough.
 	s.await("nothing is written for a while", func() bool {
 		before := written()
-		time.Sleep(3 * timeout)
+		time.Sleep(2 * timeout)
 		_, err := s.nodes["b"].Sync(s.ctx)
 		return err == nil && maps.Equal(before, written())
 	})

@@ -20,11 +20,13 @@ import (
 func (c *Council) join() {
 	var logged string
 	var since time.Time
+	var strain int
 	for c.life.Err() == nil {
-		moved := c.opts.Link.Changed()
-		why, pause := "", c.opts.Timeout
+		strain = c.pace(strain)
+		var moved <-chan struct{}
+		why, pause := "", c.opts.Timeout<<(strain/2)
 		if !c.Joined() {
-			pause /= 4
+			moved, pause = c.opts.Link.Changed(), pause/4
 		}
 		if c.Leader() == "" || !c.Joined() {
 			why = c.seek()
@@ -47,6 +49,25 @@ func (c *Council) join() {
 		case <-time.After(pause):
 		}
 	}
+}
+
+// maxStrain makes elections at most 16 times as long.
+const maxStrain = 5
+
+// pace lengthens elections while they fail with a majority in reach, and shortens them again afterwards.
+// On a starved node the handshakes for each new election and survey would otherwise make the next one fail too.
+func (c *Council) pace(strain int) int {
+	if c.Leader() != "" {
+		strain = max(strain-1, 0)
+	} else if c.Majority() {
+		strain = min(strain+1, maxStrain)
+	}
+	settings := c.raft.ReloadableConfig()
+	if want := settings.HeartbeatTimeout << max(strain-1, 0); want != settings.ElectionTimeout {
+		settings.ElectionTimeout = want
+		_ = c.raft.ReloadConfig(settings) // It only checks that this is no less than the heartbeat's.
+	}
+	return strain
 }
 
 // Waiting says, for people, why this node takes no part in decisions. It is empty when the node does.

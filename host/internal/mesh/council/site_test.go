@@ -14,7 +14,7 @@ import (
 	"github.com/brume-edge/brume/internal/rig"
 )
 
-const timeout = 500 * time.Millisecond
+const timeout = time.Second
 
 // A site is real councils on real links. Each node keeps its port while it is down.
 type site struct {
@@ -32,7 +32,7 @@ type node struct {
 
 func newSite(t *testing.T, names ...string) *site {
 	t.Parallel()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
 	t.Cleanup(cancel)
 	s := &site{T: t, ctx: ctx, dir: t.TempDir(), nodes: map[string]*node{}}
 	_, err := certs.Make(s.dir, names...)
