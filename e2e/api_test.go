@@ -150,6 +150,7 @@ func TestMetricsPassPromtoolAndLogsAreJSON(t *testing.T) {
 	s.ctlShows(`whole +[1-9]`, "--url", url, "latency", "b/guest")
 	s.run(2, "ctl", "--url", url, "latency", "guest").says("a/guest, b/guest")
 	s.run(2, "ctl", "--url", url, "pause").says("choose from a, b")
+	s.run(2, "ctl", "--url", url, "mesh").says("in no mesh")
 	s.run(0, "ctl", "--url", url, "savepoint", "a", "-o", "a.savepoint")
 	if s.stdin = s.scrape(url); !strings.Contains(s.stdin, `brume_watermark_lag_seconds{pipeline="b",node="guest"}`) {
 		t.Errorf("got\n%s", s.stdin)

@@ -41,6 +41,7 @@ type Link struct {
 	life     context.Context
 	stop     context.CancelFunc
 	running  sync.WaitGroup
+	opening  sync.Once
 
 	mu       sync.Mutex
 	peers    map[string]*peer
@@ -51,7 +52,7 @@ type Link struct {
 	warned    time.Time
 }
 
-// Listen takes the port. Nobody is admitted or dialled until SetMembers is called.
+// Listen takes the port. Callers are kept waiting, and nobody is dialled, until SetMembers is called.
 func Listen(o Options) (*Link, error) {
 	listener, err := net.Listen("tcp", o.Listen)
 	if err != nil {
@@ -59,7 +60,6 @@ func Listen(o Options) (*Link, error) {
 	}
 	l := &Link{opts: o, listener: listener, peers: map[string]*peer{}, handlers: map[Purpose]Handler{}, changed: make(chan struct{})}
 	l.life, l.stop = context.WithCancel(context.Background())
-	l.running.Go(l.accept)
 	return l, nil
 }
 
@@ -84,6 +84,10 @@ func (l *Link) SetMembers(members map[string]string) {
 	address := func(name string) string { return cmp.Or(l.opts.Addresses[name], members[name]) }
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.life.Err() != nil {
+		return
+	}
+	l.opening.Do(func() { l.running.Go(l.accept) })
 	for name, p := range l.peers {
 		if _, stays := members[name]; !stays || p.address != address(name) {
 			p.stop()
@@ -92,7 +96,7 @@ func (l *Link) SetMembers(members map[string]string) {
 		}
 	}
 	for name := range members {
-		if l.peers[name] == nil && name != l.Name() && l.life.Err() == nil {
+		if l.peers[name] == nil && name != l.Name() {
 			p := newPeer(l, name, address(name))
 			l.peers[name] = p
 			l.running.Go(p.keepConnected)
