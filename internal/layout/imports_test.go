@@ -6,6 +6,7 @@ import (
 	"go/token"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -29,6 +30,11 @@ func breach(file, imported string) string {
 		return "only sandbox imports wazero"
 	case under(file, "host/internal/record/") && under(own, "host/internal/engine"), under(file, "host/internal/") && own == "host":
 		return "imports point from host to engine to record"
+	case (under(file, "host/internal/engine/") || under(file, "host/internal/runner/")) &&
+		(under(own, "host/internal/scale") || under(own, "host/internal/mesh") || under(own, "host/internal/migrate") || under(own, "host/internal/connect")):
+		return "the engine and the runner know of neither brokers nor other hosts"
+	case under(file, "host/internal/mesh/replica/") && slices.Contains([]string{"time", "net", "os"}, imported):
+		return "replication has no clock, disk or network of its own"
 	}
 	return ""
 }
