@@ -135,6 +135,15 @@ func (t *tenure) Get(key []byte) ([]byte, error) {
 	return value, err
 }
 
+// GetAll implements store.BulkReader.
+func (t *tenure) GetAll(keys [][]byte, found func(int, []byte) error) error {
+	err := t.keeper.local.GetAll(keys, found)
+	if ended := t.ended(); ended != nil {
+		return ended
+	}
+	return err
+}
+
 // Scan implements store.Reader.
 func (t *tenure) Scan(r store.Range, visit func(key, value []byte) bool) error {
 	err := t.keeper.local.Scan(r, func(key, value []byte) bool { return t.life.Err() == nil && visit(key, value) })

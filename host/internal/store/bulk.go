@@ -5,11 +5,16 @@ import (
 	"slices"
 )
 
+// A BulkReader has a faster way to do GetAll. A Reader that wraps another should be one too.
+type BulkReader interface {
+	GetAll(keys [][]byte, found func(i int, value []byte) error) error
+}
+
 // GetAll calls found for each of the keys that has a value, in any order. A value
 // is valid only during that call, which must not use the store.
 func GetAll(s Reader, keys [][]byte, found func(i int, value []byte) error) error {
-	if l, ok := s.(*Local); ok {
-		return l.getAll(keys, found)
+	if bulk, ok := s.(BulkReader); ok {
+		return bulk.GetAll(keys, found)
 	}
 	for i, key := range keys {
 		value, err := s.Get(key)

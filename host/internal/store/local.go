@@ -90,8 +90,8 @@ func (l *Local) Get(key []byte) (value []byte, err error) {
 	return value, err
 }
 
-// getAll is GetAll in one transaction, which costs more than a read does.
-func (l *Local) getAll(keys [][]byte, found func(int, []byte) error) error {
+// GetAll implements BulkReader with one transaction, which costs more than a read does.
+func (l *Local) GetAll(keys [][]byte, found func(int, []byte) error) error {
 	order := sorted(keys)
 	return l.view(func(b *bolt.Bucket) error {
 		c := b.Cursor()
