@@ -220,4 +220,5 @@ func (r *release) checkARM(t *testing.T, arch, qemu string) {
 			t.Errorf("with the store in %s it printed again:\n%.2000s", state, again)
 		}
 	}
+	checkSavepoints(t, []string{r.binary("amd64")}, []string{qemu, r.binary(arch)})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/app"
 	"github.com/brume-edge/brume/host/internal/manifest"
 	"github.com/brume-edge/brume/host/internal/pipeline"
+	"github.com/brume-edge/brume/host/internal/scale"
 	"github.com/brume-edge/brume/host/internal/store"
 )
 
@@ -18,11 +19,16 @@ import (
 type stateCLI struct {
 	*cli
 	stateDir string
+	// build and plugins are for the verbs that load the actors.
+	build   bool
+	plugins []string
 
 	// Set before a verb runs: the pipeline, whose variables need not be set, and the folder of its store.
 	app  *app.App
 	spec *pipeline.Pipeline
 	dir  string
+	// kept is set if the state is in Kafka.
+	kept *scale.Kept
 }
 
 func (c *cli) stateCommand() *cobra.Command {
@@ -45,6 +51,9 @@ func (s *stateCLI) verb(use, short string, run func(ctx context.Context, args []
 		if err := s.locate(args[0]); err != nil {
 			return misspeltVerb(cmd, args[0], err)
 		}
+		if s.kept != nil {
+			defer s.kept.Close()
+		}
 		switch err := run(cmd.Context(), args[1:]); {
 		case errors.Is(err, store.ErrInUse):
 			return fmt.Errorf("the store in %s is in use by another Brume; stop the pipeline first", s.dir)
@@ -64,17 +73,26 @@ func misspeltVerb(cmd *cobra.Command, word string, err error) error {
 	return err
 }
 
-// storeVerb is verb for those that work on the open store.
+// storeVerb is verb for those that read the open store.
 func (s *stateCLI) storeVerb(use, short string, run func(ctx context.Context, local *store.Local, args []string) error) *cobra.Command {
 	return s.verb(use, short, func(ctx context.Context, args []string) error {
-		return s.withStore(func(local *store.Local) error { return run(ctx, local, args) })
+		return s.withStore(ctx, func(local *store.Local) error { return run(ctx, local, args) })
 	})
 }
 
-// changeVerb is storeVerb for those that change the store.
-func (s *stateCLI) changeVerb(use, short string, run func(ctx context.Context, local *store.Local, args []string) error) *cobra.Command {
-	return s.storeVerb(use, short, func(ctx context.Context, local *store.Local, args []string) error {
-		if err := run(ctx, local, args); err != nil {
+// changeVerb is verb for those that change what the store holds.
+func (s *stateCLI) changeVerb(use, short string, run func(ctx context.Context, state editor, args []string) error) *cobra.Command {
+	return s.verb(use, short, func(ctx context.Context, args []string) error {
+		return s.withEditor(ctx, func(state editor) error { return run(ctx, state, args) })
+	})
+}
+
+func (s *stateCLI) withEditor(ctx context.Context, use func(editor) error) error {
+	if s.kept != nil {
+		return use(s.kept)
+	}
+	return s.withStore(ctx, func(local *store.Local) error {
+		if err := use(localEditor{local}); err != nil {
 			return err
 		}
 		return app.Detach(local, s.log)
@@ -95,11 +113,24 @@ func (s *stateCLI) locate(file string) (err error) {
 	if s.spec.State.Store == "memory" {
 		return pipeline.Problems{s.spec.Problem([]string{"state", "store"}, "state is in memory, so there is no store")}
 	}
-	s.dir, err = s.app.StoreDir(s.spec)
+	if s.dir, err = s.app.StoreDir(s.spec); err == nil && s.spec.State.InKafka() {
+		s.kept, err = s.app.Kept(s.spec)
+	}
 	return err
 }
 
-func (s *stateCLI) withStore(use func(*store.Local) error) error {
+// place says where the state is: in Kafka, or else at a path.
+func (s *stateCLI) place(path string) string {
+	if s.kept != nil {
+		return "topic " + s.kept.Topic()
+	}
+	return path
+}
+
+func (s *stateCLI) withStore(ctx context.Context, use func(*store.Local) error) error {
+	if s.kept != nil {
+		return s.withGathered(ctx, use)
+	}
 	if !store.Exists(s.dir) {
 		return fmt.Errorf("there is no store in %s; if the pipeline has run with its state elsewhere, give that folder with --state", s.dir)
 	}
@@ -108,6 +139,17 @@ func (s *stateCLI) withStore(use func(*store.Local) error) error {
 		return err
 	}
 	return errors.Join(use(local), local.Close())
+}
+
+func (s *stateCLI) moduleFlags(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&s.build, "build", false, "compile each actor's source first")
+	pluginsFlag(cmd, &s.plugins)
+}
+
+// load returns the pipeline with its actors.
+func (s *stateCLI) load(ctx context.Context) (*app.Pipeline, error) {
+	s.app.Build, s.app.PluginDirs = s.build, append(s.plugins, s.app.PluginDirs...)
+	return s.app.Load(ctx, s.spec.File)
 }
 
 // kindOf returns the kind of the pipeline file's node with that name, or "" if it has none.

@@ -6,39 +6,55 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/brume-edge/brume/host/internal/admin"
+	"github.com/brume-edge/brume/host/internal/connect/kafka"
 	"github.com/brume-edge/brume/host/internal/console"
 	"github.com/brume-edge/brume/host/internal/manifest"
+	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/host/internal/store"
 	"github.com/brume-edge/brume/host/internal/store/savepoint"
 )
 
 func (s *stateCLI) exportCommand() *cobra.Command {
-	return s.storeVerb("export PIPELINE FILE", "Write a savepoint to a file, or with - to standard output",
-		func(_ context.Context, local *store.Local, args []string) error {
-			if args[0] == "-" {
-				if console.Width(os.Stdout) > 0 {
-					return usageError("a savepoint is not text; name a file, or redirect standard output")
-				}
-				return savepoint.Write(s.stdout, local)
-			}
-			err := savepoint.WriteFile(args[0], local)
-			if err == nil {
-				s.say("exported %s to %s", s.dir, args[0])
-			}
-			return err
-		})
+	var keepOne, setAside bool
+	cmd := s.verb("export PIPELINE FILE", "Write a savepoint to a file, or with - to standard output", func(ctx context.Context, args []string) error {
+		if args[0] == "-" && console.Width(os.Stdout) > 0 {
+			return usageError("a savepoint is not text; name a file, or redirect standard output")
+		}
+		if s.kept != nil {
+			return s.exportKafka(ctx, args[0], keepOne, setAside)
+		}
+		return s.withStore(ctx, func(local *store.Local) error { return s.export(local, args[0]) })
+	})
+	cmd.Flags().BoolVar(&keepOne, "keep-one", false, "from Kafka: where several partitions have state for a key, take that of the lowest")
+	cmd.Flags().BoolVar(&setAside, "set-aside", false, "from Kafka: export the unread records of repartition topics as dead letters")
+	return cmd
+}
+
+func (s *stateCLI) export(from store.Reader, file string) error {
+	if file == "-" {
+		return savepoint.Write(s.stdout, from)
+	}
+	err := savepoint.WriteFile(file, from)
+	if err == nil {
+		s.say("exported %s to %s", s.place(s.dir), file)
+	}
+	return err
 }
 
 func (s *stateCLI) importCommand() *cobra.Command {
-	var purpose string
+	var purpose, partitioner string
 	var replace bool
 	cmd := s.verb("import PIPELINE FILE", "Make the store hold a savepoint, from a file or with - from standard input", func(ctx context.Context, args []string) (err error) {
 		if !slices.Contains([]admin.Purpose{admin.Restore, admin.Move, admin.Copy}, admin.Purpose(purpose)) {
 			return usageError("--as is %q; choose from restore, move, copy", purpose)
+		}
+		if partitioner != "" && s.kept == nil {
+			return usageError(`--partitioner is for a pipeline with store = "kafka"; leave it out, or set that under [state]`)
 		}
 		file := os.Stdin
 		if args[0] != "-" {
@@ -47,26 +63,33 @@ func (s *stateCLI) importCommand() *cobra.Command {
 			}
 			defer file.Close()
 		}
-		entries, err := admin.Import(ctx, s.dir, file, admin.Purpose(purpose), replace)
-		if errors.As(err, new(*store.DamageError)) {
+		var entries int64
+		if s.kept != nil {
+			entries, err = s.importKafka(ctx, file, partitioner, replace)
+		} else if entries, err = admin.Import(ctx, s.dir, file, admin.Purpose(purpose), replace); errors.As(err, new(*store.DamageError)) {
 			err = fmt.Errorf("%w; --replace discards it", err)
 		}
-		if err != nil {
+		if errors.As(err, new(pipeline.Problems)) {
+			return err
+		} else if err != nil {
 			return fmt.Errorf("cannot import %s: %w", file.Name(), err)
 		}
-		s.say("imported %s entries into %s", console.Count(entries), s.dir)
+		s.say("imported %s entries into %s", console.Count(entries), s.place(s.dir))
 		return nil
 	})
 	cmd.Flags().BoolVar(&replace, "replace", false, "discard the store that is there")
 	cmd.Flags().StringVar(&purpose, "as", string(admin.Restore),
 		"the `purpose`: restore; move, if the original never ran after the export and never will; or copy, to run beside it")
+	cmd.Flags().StringVar(&partitioner, "partitioner", "",
+		"into Kafka: the `rule` by which producers place keys, if their records do not show it: "+strings.Join(kafka.RuleNames, ", "))
+	s.moduleFlags(cmd)
 	return cmd
 }
 
 func (s *stateCLI) dropCommand() *cobra.Command {
 	return s.changeVerb("drop PIPELINE NODE", "Discard an input's position, an actor's state or an output's backlog",
-		func(_ context.Context, local *store.Local, args []string) error {
-			n, err := admin.Drop(local, args[0])
+		func(ctx context.Context, state editor, args []string) error {
+			n, err := state.Drop(ctx, args[0])
 			if err != nil {
 				return err
 			}
@@ -80,9 +103,9 @@ func (s *stateCLI) dropCommand() *cobra.Command {
 }
 
 func (s *stateCLI) renameCommand() *cobra.Command {
-	return s.changeVerb("rename PIPELINE OLD NEW", "Give a node's data to its new name", func(ctx context.Context, local *store.Local, args []string) error {
+	return s.changeVerb("rename PIPELINE OLD NEW", "Give a node's data to its new name", func(ctx context.Context, state editor, args []string) error {
 		from, to := args[0], args[1]
-		if err := admin.Rename(ctx, local, from, to, s.kindOf(to)); err != nil {
+		if err := state.Rename(ctx, from, to, s.kindOf(to)); err != nil {
 			return err
 		}
 		if s.say("renamed %s to %s", from, to); s.kindOf(to) == "" {
@@ -94,8 +117,8 @@ func (s *stateCLI) renameCommand() *cobra.Command {
 
 func (s *stateCLI) keepCommand() *cobra.Command {
 	return s.changeVerb("keep PIPELINE NODE", "Let the next run use an actor's state, though the actor has changed",
-		func(_ context.Context, local *store.Local, args []string) error {
-			err := admin.Keep(local, args[0])
+		func(ctx context.Context, state editor, args []string) error {
+			err := state.Keep(ctx, args[0])
 			if err == nil {
 				s.say("the next run will use the state of %s as it is", args[0])
 			}

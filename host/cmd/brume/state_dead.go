@@ -32,19 +32,21 @@ func letterFilter(node string, numbers []string) (admin.Filter, error) {
 func (s *stateCLI) deadCommand() *cobra.Command {
 	var node string
 	var discard bool
-	cmd := s.storeVerb("dead PIPELINE [NUMBER...]", "List or discard dead letters", func(_ context.Context, local *store.Local, args []string) error {
+	cmd := s.verb("dead PIPELINE [NUMBER...]", "List or discard dead letters", func(ctx context.Context, args []string) error {
 		filter, err := letterFilter(node, args)
 		if err != nil {
 			return err
 		}
 		if !discard {
-			return s.listLetters(local, filter)
+			return s.withStore(ctx, func(local *store.Local) error { return s.listLetters(local, filter) })
 		}
-		n, err := admin.Discard(local, filter)
-		if err == nil {
-			s.say("dead letters: %s discarded", console.Count(int64(n)))
-		}
-		return err
+		return s.withEditor(ctx, func(state editor) error {
+			n, err := state.Discard(ctx, filter)
+			if err == nil {
+				s.say("dead letters: %s discarded", console.Count(int64(n)))
+			}
+			return err
+		})
 	})
 	nodeFlag(cmd, &node)
 	cmd.Flags().BoolVar(&discard, "discard", false, "remove them for good, and list nothing")
@@ -65,25 +67,21 @@ func (s *stateCLI) listLetters(local *store.Local, filter admin.Filter) error {
 
 func (s *stateCLI) replayCommand() *cobra.Command {
 	var node string
-	var build bool
-	var plugins []string
 	cmd := s.verb("replay PIPELINE [NUMBER...]", "Give dead letters to their nodes again", func(ctx context.Context, args []string) error {
 		filter, err := letterFilter(node, args)
 		if err != nil {
 			return err
 		}
-		s.app.Build, s.app.PluginDirs = build, append(plugins, s.app.PluginDirs...)
 		return s.replay(ctx, filter)
 	})
 	nodeFlag(cmd, &node)
-	cmd.Flags().BoolVar(&build, "build", false, "compile each actor's source first")
-	pluginsFlag(cmd, &plugins)
+	s.moduleFlags(cmd)
 	return cmd
 }
 
 func (s *stateCLI) replay(ctx context.Context, filter admin.Filter) error {
 	var ready, partial, orphaned int64
-	err := s.withStore(func(local *store.Local) error {
+	err := s.withStore(ctx, func(local *store.Local) error {
 		return admin.EachLetter(local, filter, func(_ uint64, letter *store.DeadLetter) error {
 			switch {
 			case letter.Partial:
@@ -110,14 +108,16 @@ func (s *stateCLI) replay(ctx context.Context, filter admin.Filter) error {
 		s.say("dead letters: none to replay")
 		return nil
 	}
-	p, err := s.app.Load(ctx, s.spec.File)
+	p, err := s.load(ctx)
 	if err != nil {
 		return err
 	}
-	p.Spec.State.Store = "local" // It has a store, whatever its inputs would choose.
+	if s.kept == nil {
+		p.Spec.State.Store = "local" // It has a store, whatever its inputs would choose.
+	}
 	err = p.Replay(ctx, filter.Picks)
 	status, started := p.Status()
-	if !started {
+	if !started || err != nil && status.Replayed == 0 && s.kept != nil {
 		return err
 	}
 	s.say("dead letters: %s replayed, %s failed again", console.Count(status.Replayed), console.Count(status.SetAside))

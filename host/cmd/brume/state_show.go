@@ -39,17 +39,28 @@ func (s *stateCLI) showSummary(local *store.Local, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(s.dir, store.FileName)
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
+	where := struct {
+		File       string `json:"file,omitempty"`
+		FileSize   int64  `json:"file_size,omitempty"`
+		Topic      string `json:"topic,omitempty"`
+		Partitions int    `json:"partitions,omitempty"`
+		admin.Summary
+	}{Summary: summary}
+	var heading string
+	if s.kept != nil {
+		where.Topic, where.Partitions, where.ID = s.kept.Topic(), s.kept.Tasks(), "" // Each partition has its own.
+		heading = fmt.Sprintf("topic %s: %d partitions", where.Topic, where.Partitions)
+	} else {
+		where.File = filepath.Join(s.dir, store.FileName)
+		info, err := os.Stat(where.File)
+		if err != nil {
+			return err
+		}
+		where.FileSize = info.Size()
+		heading = fmt.Sprintf("%s: %s, id %s", console.Plain(where.File), console.Size(where.FileSize), console.Plain(summary.ID))
 	}
 	if asJSON {
-		return json.NewEncoder(s.stdout).Encode(struct {
-			File     string `json:"file"`
-			FileSize int64  `json:"file_size"`
-			admin.Summary
-		}{path, info.Size(), summary})
+		return json.NewEncoder(s.stdout).Encode(where)
 	}
 	count := func(n int64) string {
 		if n == 0 {
@@ -58,7 +69,7 @@ func (s *stateCLI) showSummary(local *store.Local, asJSON bool) error {
 		return console.Count(n)
 	}
 	table := tabwriter.NewWriter(s.stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "%s: %s, id %s\n\n", console.Plain(path), console.Size(info.Size()), console.Plain(summary.ID))
+	fmt.Fprintf(table, "%s\n\n", heading)
 	fmt.Fprintln(table, "NODE\tKIND\tKEYS\tTIMERS\tHELD\tBACKLOG\tDEAD\tSIZE\tWATERMARK")
 	for _, n := range summary.Nodes {
 		kind := string(cmp.Or(n.Kind, "node"))
@@ -108,7 +119,7 @@ func (s *stateCLI) verifyCommand() *cobra.Command {
 		if err := local.Verify(); err != nil {
 			return err
 		}
-		path := filepath.Join(s.dir, store.FileName)
+		path := s.place(filepath.Join(s.dir, store.FileName))
 		entries, err := admin.Verify(local)
 		if err != nil {
 			return fmt.Errorf("%s: %w; import a savepoint, or drop the data of the node that it names", path, err)

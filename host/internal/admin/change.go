@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"bytes"
 	"context"
 
 	"github.com/brume-edge/brume/host/internal/engine"
@@ -56,37 +57,70 @@ func Keep(s store.Store, name string) error {
 // Rename gives all that a node has stored to another name, which must have no data. If kind
 // is not empty, the node must be of that kind. It copies the store, so its memory is bounded.
 func Rename(ctx context.Context, s *store.Local, from, to string, kind manifest.Kind) error {
-	m, err := manifest.Load(s)
+	renamed, err := renaming(s, from, to, kind)
 	if err != nil {
 		return err
 	}
-	if err := checkRename(s, m, from, to, kind); err != nil {
-		return err
-	}
-	m.Rename(from, to)
 	return s.Rewrite(func(w *store.Loader) error {
-		return store.Each(s, store.Range{}, func(key, value []byte) (err error) {
-			space := store.Space(key[0])
-			switch node, rest, _ := store.CutNode(key); string(node) {
-			case to:
-				return nil // At most a cursor or watermark that an earlier node left.
-			case from:
-				key = append(space.Of(to), rest...)
-			}
-			switch space {
-			case store.Manifests:
-				value = m.Change().Value
-			case store.Held:
-				value, err = engine.RenameInHeld(value, from, to)
-			case store.DeadLetters:
-				value, err = renameInLetter(key, value, from, to)
-			}
-			if err != nil {
+		return store.Each(s, store.Range{}, func(key, value []byte) error {
+			c, err := renamed(key, value)
+			if c.Value == nil || err != nil {
 				return err
 			}
-			return put(ctx, w, key, value)
+			return put(ctx, w, c.Key, c.Value)
 		})
 	})
+}
+
+// RenameChanges returns the commit that does what Rename does. It holds all of the node's data.
+func RenameChanges(s store.Reader, from, to string, kind manifest.Kind) ([]store.Change, error) {
+	renamed, err := renaming(s, from, to, kind)
+	if err != nil {
+		return nil, err
+	}
+	var removals, changes []store.Change
+	err = store.Each(s, store.Range{}, func(key, value []byte) error {
+		c, err := renamed(key, value)
+		moved := !bytes.Equal(c.Key, key)
+		if moved {
+			removals = append(removals, store.Change{Key: bytes.Clone(key)})
+		}
+		if c.Value != nil && (moved || !bytes.Equal(c.Value, value)) {
+			changes = append(changes, store.Change{Key: bytes.Clone(c.Key), Value: bytes.Clone(c.Value)})
+		}
+		return err
+	})
+	return append(removals, changes...), err
+}
+
+// renaming returns what becomes of each entry, which is the zero Change if it goes.
+func renaming(s store.Reader, from, to string, kind manifest.Kind) (func(key, value []byte) (store.Change, error), error) {
+	m, err := manifest.Load(s)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkRename(s, m, from, to, kind); err != nil {
+		return nil, err
+	}
+	m.Rename(from, to)
+	return func(key, value []byte) (_ store.Change, err error) {
+		space := store.Space(key[0])
+		switch node, rest, _ := store.CutNode(key); string(node) {
+		case to:
+			return store.Change{}, nil // At most a cursor or watermark that an earlier node left.
+		case from:
+			key = append(space.Of(to), rest...)
+		}
+		switch space {
+		case store.Manifests:
+			value = m.Change().Value
+		case store.Held:
+			value, err = engine.RenameInHeld(value, from, to)
+		case store.DeadLetters:
+			value, err = renameInLetter(key, value, from, to)
+		}
+		return store.Change{Key: key, Value: value}, err
+	}, nil
 }
 
 func put(ctx context.Context, w *store.Loader, key, value []byte) error {

@@ -23,17 +23,22 @@ func (r Refusal) Error() string { return string(r) }
 
 func refuse(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
 
+// NoSuchNode is the Refusal of a name that the store does not know.
+type NoSuchNode struct{ error }
+
+func (e NoSuchNode) Unwrap() error { return e.error }
+
 func find(m *manifest.Manifest, name string) (manifest.Node, error) {
 	node, ok := m.Nodes[name]
 	if !ok {
-		return node, refuse("the store has no node %q%s", name, suggest.Hint(name, slices.Sorted(maps.Keys(m.Nodes))))
+		return node, NoSuchNode{refuse("the store has no node %q%s", name, suggest.Hint(name, slices.Sorted(maps.Keys(m.Nodes))))}
 	}
 	return node, nil
 }
 
 // A Summary says what a store holds.
 type Summary struct {
-	ID    string  `json:"id"`
+	ID    string  `json:"id,omitempty"`
 	Nodes []*Node `json:"nodes"`
 }
 

@@ -44,6 +44,7 @@ func (s Status) Plus(other Status) Status {
 		a.Backlog = outbox.Backlog{Records: a.Records + b.Records, Bytes: a.Bytes + b.Bytes, Dropped: a.Dropped + b.Dropped}
 	}
 	s.SetAside, s.DroppedLetters, s.Commits = s.SetAside+other.SetAside, s.DroppedLetters+other.DroppedLetters, s.Commits+other.Commits
+	s.Replayed += other.Replayed
 	return s
 }
 

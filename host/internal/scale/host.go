@@ -106,6 +106,9 @@ func (h *Host) Run(ctx context.Context) error {
 	if h.cfg.Runner.Started != nil {
 		h.cfg.Runner.Started()
 	}
+	if h.cfg.Runner.Replay != nil {
+		return h.replay(ctx)
+	}
 	for err := h.prepare(ctx); err != nil; err = h.prepare(ctx) {
 		if lasting(err) {
 			return err
@@ -125,6 +128,10 @@ func (h *Host) Run(ctx context.Context) error {
 	if err := member.Leave(ctx); err != nil {
 		h.log.Warn("could not leave the group, so the other hosts wait for session_timeout", "error", err)
 	}
+	return cmp.Or(err, h.closeFiles(ctx))
+}
+
+func (h *Host) closeFiles(ctx context.Context) (err error) {
 	for _, file := range h.files {
 		if file.open {
 			err = cmp.Or(err, file.output.Close(context.WithoutCancel(ctx)))
@@ -171,6 +178,9 @@ func (h *Host) prepare(ctx context.Context) error {
 	if err := shared.Survey(ctx, layout.Topics); err != nil {
 		return err
 	}
+	if err := checkWhole(ctx, shared, h.cfg.StateCommand); err != nil {
+		return err
+	}
 	if problems := layout.matches(shared.Partitions); problems != nil {
 		return problems
 	}
@@ -179,14 +189,12 @@ func (h *Host) prepare(ctx context.Context) error {
 	if err != nil {
 		return stream.Fatal(err)
 	}
-	if shared.Changelog.Partitions == 0 {
-		if known != nil {
-			return stream.Fatal(fmt.Errorf("topic %s, which held the state, is gone; check seed_brokers, or bring the state back with `%s FILE`, or remove %s to start afresh",
-				shared.Changelog.Topic, h.cfg.StateCommand("import"), h.cfg.Dir))
-		}
-		if err := h.checkNoLocalState(); err != nil {
-			return stream.Fatal(err)
-		}
+	if shared.Changelog.Partitions == 0 && known != nil {
+		return stream.Fatal(fmt.Errorf("topic %s, which held the state, is gone; check seed_brokers, or bring the state back with `%s FILE`, or remove %s to start afresh",
+			shared.Changelog.Topic, h.cfg.StateCommand("import"), h.cfg.Dir))
+	}
+	if err := h.checkNoLocalState(); err != nil {
+		return stream.Fatal(err)
 	}
 	if err := shared.Prepare(ctx, layout.deal(shared.Partitions).Links); err != nil {
 		return err
@@ -210,7 +218,7 @@ func (h *Host) prepare(ctx context.Context) error {
 // checkNoLocalState refuses to leave behind what the pipeline stored before it was told to use Kafka.
 func (h *Host) checkNoLocalState() error {
 	if dir := filepath.Dir(h.cfg.Dir); store.Exists(dir) {
-		return fmt.Errorf(`%s has this pipeline's state from before store = "kafka"; to take it along, export it with the file as it was and run `+"`%s FILE`; to start afresh, move it away",
+		return fmt.Errorf(`%s has this pipeline's state from before store = "kafka"; to take it along, export it with the file as it was and run `+"`%s FILE`; to go on without it, move it away",
 			filepath.Join(dir, store.FileName), h.cfg.StateCommand("import"))
 	}
 	return nil

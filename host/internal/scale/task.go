@@ -133,6 +133,10 @@ func (h *Host) own(ctx context.Context, t *task, c *cache) error {
 	if err := writer.Fence(ctx); err != nil {
 		return passing(err)
 	}
+	// An import may have come since this host started.
+	if err := cmp.Or(checkWhole(ctx, h.shared, h.cfg.StateCommand), h.shared.CheckSame(ctx)); err != nil {
+		return passing(err)
+	}
 	read, err := c.follow(ctx, func(at kafka.Progress) bool { return at.Next < at.End })
 	if err != nil {
 		return passing(err)

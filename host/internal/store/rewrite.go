@@ -19,8 +19,15 @@ type Loader struct {
 // Put adds a copy of an entry.
 func (w *Loader) Put(key, value []byte) error {
 	both := slices.Concat(key, value)
-	change := Change{Key: both[:len(key):len(key)], Value: both[len(key):]}
-	if w.changes, w.size = append(w.changes, change), w.size+change.size(); w.size < loadStep {
+	return w.Apply([]Change{{Key: both[:len(key):len(key)], Value: both[len(key):]}})
+}
+
+// Apply adds changes, which may be removals, and keeps them.
+func (w *Loader) Apply(changes []Change) error {
+	for _, change := range changes {
+		w.changes, w.size = append(w.changes, change), w.size+change.size()
+	}
+	if w.size < loadStep {
 		return nil
 	}
 	return w.flush()

@@ -35,19 +35,27 @@ type Progress struct {
 func (s *Shared) Follow(ctx context.Context, task int, from int64, apply func([]store.Change, Progress) (more bool, err error)) error {
 	in := s.partition(s.Changelog.Topic, task, s.Changelog.Partitions)
 	return s.follow(ctx, in, from, func(messages []record.Message, at Progress) (bool, error) {
-		changes := make([]store.Change, len(messages))
-		for i, m := range messages {
-			key, err := wire.Body(m.Meta[0].Value, changelogVersion)
-			if err == nil && (len(key) == 0 || m.Payload != nil && len(m.Payload) == 0) {
-				err = wire.ErrMalformed
-			}
-			if err != nil {
-				return false, stream.Fatal(fmt.Errorf("%s: %w; only Brume may write to this topic", m.Origin, err))
-			}
-			changes[i] = store.Change{Key: bytes.Clone(key), Value: bytes.Clone(m.Payload)}
+		changes, err := decodeChanges(messages)
+		if err != nil {
+			return false, err
 		}
 		return apply(changes, at)
 	})
+}
+
+func decodeChanges(messages []record.Message) ([]store.Change, error) {
+	changes := make([]store.Change, len(messages))
+	for i, m := range messages {
+		key, err := wire.Body(m.Meta[0].Value, changelogVersion)
+		if err == nil && (len(key) == 0 || m.Payload != nil && len(m.Payload) == 0) {
+			err = wire.ErrMalformed
+		}
+		if err != nil {
+			return nil, stream.Fatal(fmt.Errorf("%s: %w; only Brume may write to this topic", m.Origin, err))
+		}
+		changes[i] = store.Change{Key: bytes.Clone(key), Value: bytes.Clone(m.Payload)}
+	}
+	return changes, nil
 }
 
 // follow reads an input of one partition, and closes it.

@@ -138,12 +138,21 @@ func (g *gather) purge(ctx context.Context) {
 
 // Unread reports whether a link's topic holds committed records that a task, at a stored position or none, has yet to take.
 func (s *Shared) Unread(ctx context.Context, link string, task int, stored []byte) (unread bool, err error) {
+	err = s.EachUnread(ctx, link, task, stored, func(*record.Carried) bool {
+		unread = true
+		return false
+	})
+	return unread, err
+}
+
+// EachUnread visits those records until visit returns false. Each is valid only during its visit.
+func (s *Shared) EachUnread(ctx context.Context, link string, task int, stored []byte, visit func(*record.Carried) bool) (err error) {
 	tasks, from := s.Changelog.Partitions, int64(Start)
 	if stored != nil {
 		r := wire.NewReader(stored, gatherVersion)
 		at, err := decodePosition(r.Bytes())
 		if err = errors.Join(r.Err(), err); err != nil || len(at) != 1 || len(at[0].cursors) != 1 {
-			return false, errors.Join(wire.ErrMalformed, err)
+			return errors.Join(wire.ErrMalformed, err)
 		}
 		from = at[0].cursors[0].offset
 	}
@@ -151,14 +160,14 @@ func (s *Shared) Unread(ctx context.Context, link string, task int, stored []byt
 		u := unpacker{tasks: tasks}
 		for i := range messages {
 			c, _, err := u.unpack(&messages[i])
-			if unread = c.Kind == record.CarriedRecord; unread || err != nil {
+			if err != nil || c.Kind == record.CarriedRecord && !visit(&c) {
 				return false, err
 			}
 		}
 		return at.Next < at.Stable, nil
 	})
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
-		return false, nil
+		return nil
 	}
-	return unread, err
+	return err
 }
