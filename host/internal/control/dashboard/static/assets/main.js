@@ -56,6 +56,7 @@ function render() {
   const pipeline = current();
   showTabs();
   showMesh(mesh);
+  byId("host").hidden = !pipeline && !mesh;
   byId("pipeline").hidden = !pipeline;
   if (!pipeline) return suspend();
   const nodes = nodesOf(pipeline);
