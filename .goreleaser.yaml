@@ -5,14 +5,14 @@ before:
   hooks:
     - sh deploy/stage.sh
 
-# `just release` adds -trimpath through GOFLAGS. The checks go without it, to share the tests' build cache.
+# `just release` sets BUILD_FLAGS to deploy/build.flags and -trimpath. The checks go without the latter, to share the tests' build cache.
 builds:
   - main: ./host/cmd/brume
-    env: [CGO_ENABLED=0]
+    env: [CGO_ENABLED=0, "GOFLAGS={{ .Env.BUILD_FLAGS }}"]
     goos: [linux]
     goarch: [amd64, arm64, arm]
     goarm: ["7"]
-    ldflags: ["-s -w -X main.version={{ .Version }}"]
+    ldflags: ["-s -X main.version={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:

@@ -1,12 +1,14 @@
 export CGO_ENABLED := "0"
 
+build_flags := `xargs < deploy/build.flags`
+
 # List the tasks.
 default:
     @just --list
 
-# Build bin/brume.
+# Build bin/brume, as a release is built.
 build:
-    go build -o bin/brume ./host/cmd/brume
+    go build {{ build_flags }} -o bin/brume ./host/cmd/brume
 
 # Run a pipeline, building its modules first.
 run pipeline="pipelines/debs.toml": build
@@ -45,4 +47,4 @@ ci *steps:
 
 # Build archives and packages into dist/. With no flags it publishes nothing; `just release --clean` drafts the tagged release.
 release *flags="--snapshot --clean":
-    GOFLAGS=-trimpath goreleaser release {{ flags }}
+    BUILD_FLAGS="-trimpath {{ build_flags }}" goreleaser release {{ flags }}

@@ -66,7 +66,7 @@ func openLab(ctx context.Context, opts options) (_ *lab, err error) {
 		return nil, err
 	}
 	if l.brume == "" {
-		l.brume, err = l.program("host/cmd/brume")
+		l.brume, err = l.release()
 	} else {
 		l.brume, err = filepath.Abs(l.brume)
 	}
@@ -99,6 +99,16 @@ func (l *lab) write(name, format string, args ...any) error {
 func (l *lab) program(pkg string) (string, error) {
 	progress("building %s", pkg)
 	return rig.Build(pkg, l.dir)
+}
+
+// release builds Brume as it is shipped.
+func (l *lab) release() (string, error) {
+	progress("building host/cmd/brume")
+	flags, err := rig.ReleaseFlags()
+	if err != nil {
+		return "", err
+	}
+	return rig.Build("host/cmd/brume", l.dir, flags...)
 }
 
 // module builds the actor in a folder of the checkout into the scratch folder.

@@ -46,7 +46,9 @@ func build(t *testing.T) *release {
 	root, err := rig.Root()
 	must(t, err)
 	r := &release{root: root, archives: map[string]string{}}
-	(&shell{t: t, dir: root}).run("goreleaser", "release", "--snapshot", "--clean", "--parallelism", "2")
+	flags, err := rig.ReleaseFlags()
+	must(t, err)
+	(&shell{t: t, dir: root, env: []string{"BUILD_FLAGS=-buildvcs=false " + strings.Join(flags, " ")}}).run("goreleaser", "release", "--snapshot", "--clean", "--parallelism", "2")
 	for _, arch := range []string{"amd64", "arm64", "armv7"} {
 		sh := newShell(t)
 		sh.run("tar", "--extract", "--strip-components=1", "--file", r.artifact(t, "*_linux_"+arch+".tar.gz"))
