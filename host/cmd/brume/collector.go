@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+
+	"github.com/brume-edge/brume/host/internal/sandbox"
 )
 
 // Go lets the heap double between collections, which is too much for a gateway's memory
@@ -24,4 +26,26 @@ func paceCollector() {
 	metrics.Read(live)
 	debug.SetGCPercent(int(min(max(100*garbage/max(live[0].Value.Uint64(), 1), minPercent), maxPercent)))
 	runtime.AddCleanup(new(*int), func(struct{}) { paceCollector() }, struct{}{})
+}
+
+// reserved is what a cgroup holds that neither Go nor a guest counts: compiled modules, and the binary's pages that are in use.
+const reserved = 24 << 20
+
+// limitCollector keeps Go's memory within what the guests leave of a cgroup's limit, unless $GOMEMLIMIT sets another.
+func limitCollector(cgroup int64) {
+	if cgroup == 0 || os.Getenv("GOMEMLIMIT") != "" {
+		return
+	}
+	follow := func() { debug.SetMemoryLimit(heapLimit(cgroup, sandbox.GuestMemory())) }
+	follow()
+	go func() {
+		for range sandbox.Resized() {
+			follow()
+		}
+	}()
+}
+
+// heapLimit leaves a tenth spare, since Go's limit is soft. It has a floor, below which the collector would never rest.
+func heapLimit(cgroup, guests int64) int64 {
+	return max(cgroup-cgroup/10-reserved-guests, cgroup/8, 16<<20)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/brume-edge/brume/host"
+	"github.com/brume-edge/brume/host/internal/cgroup"
 	"github.com/brume-edge/brume/host/internal/console"
 	"github.com/brume-edge/brume/host/internal/pack"
 )
@@ -63,6 +64,7 @@ func execute(args []string) int {
 	c.log = slog.New(console.NewHandler(c.console, &c.level))
 	defer c.startProfile()()
 	paceCollector()
+	limitCollector(cgroup.MemoryLimit())
 
 	// A closed pipe must fail the write, so that the pipeline can stop in order.
 	signal.Ignore(syscall.SIGPIPE)

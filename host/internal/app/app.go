@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/brume-edge/brume/host/internal/cgroup"
 	"github.com/brume-edge/brume/host/internal/sandbox"
 	"github.com/brume-edge/brume/plugins"
 	"github.com/brume-edge/brume/sdk/go/actor"
@@ -39,6 +40,8 @@ type App struct {
 	// URL is where other hosts find this one's API. It is set before any pipeline starts, if there is an API.
 	URL string
 
+	budget budget
+
 	mu    sync.Mutex
 	built map[string]error // by module path
 }
@@ -56,6 +59,7 @@ func New(opts Options) *App {
 		opts.LookupEnv = os.LookupEnv
 	}
 	a := &App{Options: opts, built: map[string]error{}}
+	a.budget.limit, a.budget.claims = cgroup.MemoryLimit(), map[string]claim{}
 	a.CacheDir = cmp.Or(a.CacheDir, a.env("BRUME_CACHE"), a.firstDir("CACHE_DIRECTORY"), userCache())
 	a.PluginDirs = append(a.PluginDirs[:len(a.PluginDirs):len(a.PluginDirs)], filepath.SplitList(a.env("BRUME_PLUGINS"))...)
 	a.Sandbox = sandbox.New(sandbox.Options{CacheDir: a.CacheDir, Log: a.Log})

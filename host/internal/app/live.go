@@ -101,6 +101,9 @@ func restore(p *Pipeline, base runner.Config) (*Live, error) {
 		stored.closeSwapped()
 		return nil, err
 	}
+	if warning := p.app.budget.enter(l.claim()); warning != "" {
+		p.log.Warn(warning)
+	}
 	if sandbox.Interpreted() && slices.ContainsFunc(p.digests, func(digest string) bool { return digest != "" }) {
 		p.log.Warn("modules are interpreted on this processor, which is many times slower; standard actors run at full speed with `use`")
 	}
@@ -175,6 +178,7 @@ func isClosed(c <-chan struct{}) bool {
 func (l *Live) close() {
 	l.Close()
 	closeActors(l.code)
+	l.loaded.app.budget.leave(l)
 }
 
 // ActorInfo says what an actor runs.

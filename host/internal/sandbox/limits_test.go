@@ -149,6 +149,22 @@ func TestMemoryLimitIsEachGuestsOwn(t *testing.T) {
 	wantError(t, err, "out of memory")
 }
 
+func TestGuestMemoryIsCounted(t *testing.T) {
+	before := GuestMemory()
+	g, _ := start(t, compile(t, actor(w.Get(0)+w.MemoryGrow+w.Const(1)+w.Add+w.Eqz+w.If(w.Unreachable)+done).Bytes()), Limits{})
+	started := GuestMemory()
+	select {
+	case <-Resized():
+	default:
+	}
+	if _, err := g.Process(make([]byte, 32)); err != nil || GuestMemory()-started != 32*pageSize || len(Resized()) != 1 {
+		t.Errorf("32 pages count as %d bytes, with %d notices: %v", GuestMemory()-started, len(Resized()), err)
+	}
+	if g.Close(); GuestMemory() != before {
+		t.Errorf("%d bytes are left", GuestMemory()-before)
+	}
+}
+
 func TestMemoryOnTheHeapKeepsItsBytes(t *testing.T) {
 	m := linearMemory{limit: 10 * pageSize}
 	m.Reallocate(pageSize)[5] = 1

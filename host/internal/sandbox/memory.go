@@ -1,8 +1,32 @@
 package sandbox
 
-import "github.com/tetratelabs/wazero/experimental"
+import (
+	"sync/atomic"
+
+	"github.com/tetratelabs/wazero/experimental"
+)
 
 const pageSize = 64 << 10
+
+var (
+	guestMemory atomic.Int64
+	resized     = make(chan struct{}, 1)
+)
+
+// GuestMemory returns the bytes that all guests of the process hold outside Go's heap, where the collector can't see them.
+func GuestMemory() int64 { return guestMemory.Load() }
+
+// Resized tells one receiver that GuestMemory has passed a whole number of MiB.
+func Resized() <-chan struct{} { return resized }
+
+func addGuestMemory(bytes int) {
+	if now := guestMemory.Add(int64(bytes)); now>>20 != (now-int64(bytes))>>20 {
+		select {
+		case resized <- struct{}{}:
+		default:
+		}
+	}
+}
 
 // A linearMemory backs one guest's memory, and holds it to its limit.
 //
@@ -32,6 +56,9 @@ func (m *linearMemory) Reallocate(size uint64) []byte {
 	if size > uint64(cap(m.bytes)) {
 		m.bytes = append(make([]byte, 0, min(size+size/2, m.limit)), m.bytes...)
 	}
+	if m.mapped {
+		addGuestMemory(int(size) - len(m.bytes))
+	}
 	m.bytes = m.bytes[:size]
 	return m.bytes[:size:size]
 }
@@ -42,6 +69,7 @@ func (m *linearMemory) Free() {}
 
 func (m *linearMemory) release() {
 	if m.mapped {
+		addGuestMemory(-len(m.bytes))
 		unmapMemory(m.bytes[:cap(m.bytes)])
 	}
 	m.bytes, m.mapped = nil, false
