@@ -140,9 +140,9 @@ func TestOverridesAreShownRenamedAndDropped(t *testing.T) {
 	wasm := []byte("\x00asm")
 	digest := fmt.Sprintf("%x", sha256.Sum256(wasm))
 	o := override.Override{Node: "node", Parallelism: 3, Module: digest}
-	s := openWith(t, t.TempDir(), o.Change("act"), override.ModuleChange("act", digest, wasm))
+	s := openWith(t, t.TempDir(), append(override.ModuleChanges("act", digest, wasm), o.Change("act"))...)
 	must(t, Rename(t.Context(), s, "act", "count", manifest.Actor))
-	if entries, err := Verify(s); entries != 3 || err != nil {
+	if entries, err := Verify(s); entries != 4 || err != nil {
 		t.Errorf("verified %d entries: %v", entries, err)
 	}
 	summary, err := Summarize(s)

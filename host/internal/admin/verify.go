@@ -24,6 +24,9 @@ func Verify(s store.Reader) (entries int64, err error) {
 		}
 		return nil
 	})
+	if err == nil {
+		err = override.CheckModules(s)
+	}
 	return entries, err
 }
 

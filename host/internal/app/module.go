@@ -96,6 +96,10 @@ func (a *App) Compile(path string, wasm []byte, memory int64, timeout time.Durat
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	return guestsOf(module, memory, timeout), nil
+}
+
+func guestsOf(module *sandbox.Module, memory int64, timeout time.Duration) abi.NewGuest {
 	limits := sandbox.Limits{Memory: memory, Timeout: timeout}
-	return func(imports abi.Imports) (abi.Guest, error) { return module.NewGuest(limits, imports) }, nil
+	return func(imports abi.Imports) (abi.Guest, error) { return module.NewGuest(limits, imports) }
 }

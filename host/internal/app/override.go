@@ -10,6 +10,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/engine"
 	"github.com/brume-edge/brume/host/internal/manifest"
 	"github.com/brume-edge/brume/host/internal/override"
+	"github.com/brume-edge/brume/host/internal/sandbox"
 	"github.com/brume-edge/brume/host/internal/store"
 )
 
@@ -117,7 +118,7 @@ func (sp *storedPipeline) findStale(p *Pipeline, s store.Reader) error {
 		}
 	}
 	all, err := store.Removal(s, store.Prefix(store.Overrides.Key()))
-	sp.stale = append(sp.stale, slices.DeleteFunc(all, func(c store.Change) bool { return current[string(c.Key)] })...)
+	sp.stale = append(sp.stale, slices.DeleteFunc(all, func(c store.Change) bool { return current[string(override.EntryOf(c.Key))] })...)
 	return err
 }
 
@@ -136,17 +137,17 @@ func (p *Pipeline) storedActor(s store.Reader, i int, digest string) (abi.Actor,
 	if err != nil {
 		return nil, err
 	}
-	return p.moduleActor(i, wasm)
+	return p.moduleActor(i, wasm, p.app.Sandbox.Compile)
 }
 
 // moduleActor loads a module with an actor's params.
-func (p *Pipeline) moduleActor(i int, wasm []byte) (abi.Actor, error) {
-	node := p.Spec.Actors[i]
-	newGuest, err := p.app.Compile("the module", wasm, node.Memory, node.Timeout)
+func (p *Pipeline) moduleActor(i int, wasm []byte, compile func([]byte) (*sandbox.Module, error)) (abi.Actor, error) {
+	module, err := compile(wasm)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the module: %w", err)
 	}
-	code, problems := p.configure(node, newGuest, "params")
+	node := p.Spec.Actors[i]
+	code, problems := p.configure(node, guestsOf(module, node.Memory, node.Timeout), "params")
 	if len(problems) > 0 && code != nil {
 		code.Close()
 	}

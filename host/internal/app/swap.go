@@ -19,6 +19,9 @@ import (
 // MaxModule bounds the size of a module that is swapped in, which is kept in the store.
 const MaxModule = 32 << 20
 
+// piecesAtOnce is how much of a module goes into one commit, which records wait for: about 128 KiB.
+const piecesAtOnce = 32
+
 // trialWait is how long Swap waits for records to try a module on.
 const trialWait = 2 * time.Second
 
@@ -46,7 +49,7 @@ func (l *Live) Swap(ctx context.Context, i int, wasm []byte) (Swapped, error) {
 		return result, err
 	}
 	defer l.unlock()
-	code, err := l.loaded.moduleActor(i, wasm)
+	code, err := l.loaded.moduleActor(i, wasm, l.loaded.app.Sandbox.CompileInMemory)
 	if err != nil {
 		return result, &Refusal{Cause: err}
 	}
@@ -75,6 +78,7 @@ func (l *Live) Swap(ctx context.Context, i int, wasm []byte) (Swapped, error) {
 func (l *Live) offer(ctx context.Context, i int, code abi.Actor, digest string, wasm []byte) (<-chan error, error) {
 	l.mu.Lock()
 	all, m := slices.Clone(l.code), manifest.Manifest{Nodes: maps.Clone(l.manifest.Nodes)}
+	before := l.override[i]
 	l.mu.Unlock()
 	running := all[i]
 	all[i] = code
@@ -89,23 +93,47 @@ func (l *Live) offer(ctx context.Context, i int, code abi.Actor, digest string, 
 		return nil, &Refusal{Cause: err}
 	}
 
-	verdict, stored := make(chan error, 1), override.ModuleChange(l.Spec.Actors[i].Name, digest, wasm)
+	var pieces []store.Change
+	if digest != before.Module && digest != before.Candidate {
+		pieces = override.ModuleChanges(l.Spec.Actors[i].Name, digest, wasm)
+	}
+	verdict := make(chan error, 1)
 	var overtaken error
-	err = l.Steer(ctx, func(e *engine.Engine, save runner.Save) {
-		if l.running(i) != running {
-			overtaken = &Refusal{Cause: errors.New("an earlier module took over while this one was being checked; send it again")}
-			return
-		}
-		l.mu.Lock()
-		l.setModules(save, i, l.override[i].Module, digest)
-		l.mu.Unlock()
-		save(stored)
-		l.propose(e, save, i, code, instances, func(err error) { verdict <- err })
-	})
+	if err = l.trickle(ctx, pieces); err == nil {
+		err = l.Steer(ctx, func(e *engine.Engine, save runner.Save) {
+			l.mu.Lock()
+			// If this very module was the candidate and has trapped, the store no longer has it.
+			if now := l.override[i]; l.code[i] != running || digest == before.Candidate && digest != now.Candidate {
+				l.mu.Unlock()
+				overtaken = &Refusal{Cause: errors.New("an earlier module was tried while this one was being checked; send it again")}
+				return
+			}
+			l.setModules(save, i, l.override[i].Module, digest)
+			l.mu.Unlock()
+			l.propose(e, save, i, code, instances, func(err error) { verdict <- err })
+		})
+	}
 	if err = errors.Join(err, overtaken); err != nil {
 		closeInstances(instances)
+		for n := range pieces {
+			pieces[n] = store.Change{Key: pieces[n].Key}
+		}
+		_ = l.trickle(context.WithoutCancel(ctx), pieces) // If the pipeline has stopped, its next start removes them.
 	}
 	return verdict, err
+}
+
+// trickle stores changes a few at a time.
+func (l *Live) trickle(ctx context.Context, changes []store.Change) error {
+	for some := range slices.Chunk(changes, piecesAtOnce) {
+		if err := l.Steer(ctx, func(_ *engine.Engine, save runner.Save) { save(some...) }); err != nil {
+			return err
+		}
+		if err := l.Commit(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // propose hands the engine the actor's stored candidate. The verdict is stored in one commit with that code's first work.
@@ -135,7 +163,7 @@ func (l *Live) setModules(save runner.Save, i int, module, candidate string) {
 	o, node := &l.override[i], l.Spec.Actors[i].Name
 	for _, old := range []string{o.Module, o.Candidate} {
 		if old != "" && old != module && old != candidate {
-			save(store.Change{Key: override.Key(node, old)})
+			save(override.ModuleRemoval(l.Store, node, old)...)
 		}
 	}
 	o.Module, o.Candidate = module, candidate

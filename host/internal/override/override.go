@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"github.com/brume-edge/brume/host/internal/pipeline"
@@ -15,8 +14,7 @@ import (
 
 const version = 1
 
-// An Override is stored as a version byte and JSON under the actor's name. Each of its
-// modules is a version byte and the module, under that name and the module's digest.
+// An Override is stored as a version byte and JSON under the actor's name.
 type Override struct {
 	// Node is the digest of the node as the file had it. The override lasts until that changes.
 	Node        string `json:"node"`
@@ -42,11 +40,6 @@ func (o Override) Change(actor string) store.Change {
 	return change
 }
 
-// ModuleChange returns the change that stores a module.
-func ModuleChange(actor, digest string, wasm []byte) store.Change {
-	return store.Change{Key: Key(actor, digest), Value: append([]byte{version}, wasm...)}
-}
-
 // Read returns an actor's override, which is zero if it has none.
 func Read(s store.Reader, actor string) (Override, error) {
 	stored, err := s.Get(Key(actor, ""))
@@ -67,32 +60,17 @@ func parse(stored []byte) (o Override, err error) {
 	return o, nil
 }
 
-// ReadModule returns a module that an override names.
-func ReadModule(s store.Reader, actor, digest string) ([]byte, error) {
-	stored, err := s.Get(Key(actor, digest))
-	if err != nil {
-		return nil, err
-	}
-	if stored == nil {
-		return nil, fmt.Errorf("the store lacks the module %s", digest)
-	}
-	return parseModule(digest, stored)
-}
-
-func parseModule(digest string, stored []byte) ([]byte, error) {
-	wasm, err := wire.Body(stored, version)
-	if sum := sha256.Sum256(wasm); err == nil && hex.EncodeToString(sum[:]) != digest {
-		return nil, errors.New("the module does not match its digest")
-	}
-	return wasm, err
-}
-
 // CheckEntry says whether an entry parses. rest is what follows the actor's name in its key.
 func CheckEntry(rest, value []byte) (err error) {
-	if len(rest) == 0 {
+	switch len(rest) {
+	case 0:
 		_, err = parse(value)
-	} else {
-		_, err = parseModule(string(rest), value)
+	case digestSize:
+		_, _, err = parseHead(value)
+	case digestSize + 4:
+		_, err = wire.Body(value, piecesVersion)
+	default:
+		err = wire.ErrMalformed
 	}
 	return err
 }

@@ -34,23 +34,28 @@ func digestOfNode(t *testing.T, text, module string) string {
 	return NodeDigest(p.Actors[0], module)
 }
 
-// The node's digest is part of the format: if it moved, an upgrade would end every swap.
-func TestGolden(t *testing.T) {
-	wasm := []byte("\x00asm\x01\x00\x00\x00")
-	digest := fmt.Sprintf("%x", sha256.Sum256(wasm))
-	want := Override{Node: digestOfNode(t, file, "the file's"), Parallelism: 4, Module: digest, Candidate: digest}
-	golden, err := os.Open("testdata/v1.savepoint")
+func golden(t *testing.T, version string) store.Store {
+	saved, err := os.Open("testdata/" + version + ".savepoint")
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer golden.Close()
+	defer saved.Close()
 	s := store.NewMemory()
-	err = savepoint.Read(golden, func(key, value []byte) error {
+	err = savepoint.Read(saved, func(key, value []byte) error {
 		return s.Commit([]store.Change{{Key: bytes.Clone(key), Value: bytes.Clone(value)}})
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
+	return s
+}
+
+// The node's digest is part of the format: if it moved, an upgrade would end every swap.
+func TestGolden(t *testing.T) {
+	wasm := []byte("\x00asm\x01\x00\x00\x00")
+	digest := fmt.Sprintf("%x", sha256.Sum256(wasm))
+	want := Override{Node: digestOfNode(t, file, "the file's"), Parallelism: 4, Module: digest, Candidate: digest}
+	s := golden(t, "v1")
 	if got, err := Read(s, "count"); got != want || err != nil {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}

@@ -186,3 +186,12 @@ func BenchmarkCompileGo(b *testing.B) {
 		})
 	}
 }
+
+func TestCompileInMemoryWritesNothing(t *testing.T) {
+	dir := t.TempDir()
+	s, wasm := New(Options{CacheDir: dir}), actor(done).Bytes()
+	m, err := s.CompileInMemory(wasm)
+	if again, _ := s.Compile(wasm); err != nil || again != m || len(filesIn(dir)) > 0 {
+		t.Errorf("got the modules %p and %p, the files %v and %v", m, again, filesIn(dir), err)
+	}
+}

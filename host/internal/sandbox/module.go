@@ -23,13 +23,13 @@ type Module struct {
 // newRuntimeConfig is a variable so that tests can run the interpreter on any platform.
 var newRuntimeConfig = wazero.NewRuntimeConfig
 
-func (s *Sandbox) compile(id digest, wasm []byte) (*Module, error) {
+func (s *Sandbox) compile(id digest, wasm []byte, through cache) (*Module, error) {
 	if err := checkHeader(wasm); err != nil {
 		return nil, err
 	}
 	m := &Module{}
 	var unmetered error
-	err := s.cache.with(id, func(dir string) error {
+	err := through.with(id, func(dir string) error {
 		var code []byte
 		if code, unmetered = rewrite(wasm, dir); unmetered != nil && !errors.Is(unmetered, meter.ErrUnknown) {
 			return unmetered

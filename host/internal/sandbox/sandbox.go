@@ -54,7 +54,13 @@ func New(options Options) *Sandbox {
 
 // Compile checks, meters and compiles a module. Equal bytes give the same Module
 // for as long as it is in use. It keeps no reference to wasm.
-func (s *Sandbox) Compile(wasm []byte) (*Module, error) {
+func (s *Sandbox) Compile(wasm []byte) (*Module, error) { return s.shared(wasm, s.cache) }
+
+// CompileInMemory is Compile that leaves the disk alone. Caching a Go module
+// writes and syncs some 15 MB, which a running pipeline's commits would wait behind.
+func (s *Sandbox) CompileInMemory(wasm []byte) (*Module, error) { return s.shared(wasm, cache{}) }
+
+func (s *Sandbox) shared(wasm []byte, through cache) (*Module, error) {
 	id, large := sha256.Sum256(wasm), len(wasm) >= largeModule
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -64,7 +70,7 @@ func (s *Sandbox) Compile(wasm []byte) (*Module, error) {
 	if m := s.modules[id].Value(); m != nil {
 		return m, nil
 	}
-	m, err := s.compile(id, wasm)
+	m, err := s.compile(id, wasm, through)
 	if large {
 		debug.FreeOSMemory() // an idle process would hold the garbage for minutes
 	}
