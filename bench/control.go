@@ -29,6 +29,7 @@ func control(flags *flag.FlagSet) func(*lab) error {
 	heavy := count(flags, "heavy", 15_000, "records for the CPU-heavy actor")
 	records := count(flags, "records", 1_000_000, "lines for the cost of measuring")
 	rounds := count(flags, "runs", 3, "runs to take the median of; three times as many for the cost of measuring")
+	pauseOnly := flags.Bool("pause", false, "measure only rescaling and swapping")
 	return func(l *lab) error {
 		if runtime.NumCPU() < 2 {
 			return fmt.Errorf("two instances need two cores, and there is %d", runtime.NumCPU())
@@ -38,7 +39,7 @@ func control(flags *flag.FlagSet) func(*lab) error {
 				return err
 			}
 		}
-		if err := l.pauses(*keys, *changes); err != nil {
+		if err := l.pauses(*keys, *changes); err != nil || *pauseOnly {
 			return err
 		}
 		capacity, err := l.speedUp(*heavy, *rounds)

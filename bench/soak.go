@@ -113,19 +113,19 @@ func (s *soaking) start() error {
 	return nil
 }
 
-// rounds returns what the process held at the end of each.
+// rounds returns what the process held at the end of each. On a busy machine they take longer, so there are fewer.
 func (s *soaking) rounds(length time.Duration) (all []holdings, err error) {
-	n := max(int(length/soakRound), fewestRounds)
-	began := time.Now()
-	for round := range n {
+	each := min(soakRound, length/fewestRounds)
+	for began := time.Now(); len(all) < fewestRounds || time.Since(began) < length; {
+		round, end := len(all), time.Now().Add(each)
 		if err := s.disturb(round); err != nil {
 			return nil, fmt.Errorf("round %d: %w%s", round+1, err, lastWords(s.brume))
 		}
-		held, err := s.leastHeld(began.Add(length / time.Duration(n) * time.Duration(round+1)))
+		held, err := s.leastHeld(end)
 		if err != nil {
 			return nil, fmt.Errorf("round %d: %w%s", round+1, err, lastWords(s.brume))
 		}
-		progress("round %d of %d: %s", round+1, n, held)
+		progress("round %d, after %s: %s", round+1, time.Since(began).Round(time.Second), held)
 		all = append(all, held)
 	}
 	return all, nil

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,9 +36,9 @@ func (h holdings) String() string {
 	return fmt.Sprintf("%.1f MiB resident, %.2f MiB live, %.0f goroutines, %.0f files, %.1f MiB on disk", h[0], h[1], h[2], h[3], h[4])
 }
 
-// leastHeld watches until a time, and for at least a second. The least of each is what garbage and passing work leave.
+// leastHeld watches until a time, and looks at least twice.
 func (s *soaking) leastHeld(until time.Time) (least holdings, err error) {
-	const every, fewest = 250 * time.Millisecond, 5
+	const every, fewest = time.Second, 2
 	for n := 0; n < fewest || time.Now().Before(until); n++ {
 		now, err := s.held()
 		if err != nil {
@@ -91,13 +93,14 @@ func diskUse(dir string) (size int64) {
 	return size
 }
 
-// flat holds the median of the last quarter of the rounds to that of the second. In the first, caches and buffers fill.
+// flat holds the least in the last quarter of the rounds to that in the second: garbage and passing
+// work only ever add, while a leak raises the floor. In the first quarter, caches and buffers fill.
 func (r *report) flat(rounds []holdings) {
 	rows := [][]string{{"", "First quarter", "Second", "Third", "Last"}}
 	for i, resource := range resources {
 		row, quarters := []string{resource.name}, [4]float64{}
 		for q := range quarters {
-			quarters[q] = medianOf(rounds[q*len(rounds)/4:(q+1)*len(rounds)/4], func(h holdings) float64 { return h[i] })
+			quarters[q] = slices.MinFunc(rounds[q*len(rounds)/4:(q+1)*len(rounds)/4], func(a, b holdings) int { return cmp.Compare(a[i], b[i]) })[i]
 			row = append(row, resource.unit.format(quarters[q]))
 		}
 		rows = append(rows, row)
