@@ -19,7 +19,8 @@ const (
 	piecesVersion = 2
 	// pieceSize is small because bbolt writes a whole leaf again when any entry in it
 	// changes, and a leaf at either end of a module has entries that every commit changes.
-	pieceSize  = 4000
+	// Two pieces, which is the least that a leaf has, fit two pages with their keys.
+	pieceSize  = 3900
 	maxPieces  = 1 << 16
 	digestSize = 2 * sha256.Size
 )

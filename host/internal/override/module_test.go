@@ -27,7 +27,7 @@ func commit(t *testing.T, s store.Store, changes ...store.Change) {
 }
 
 func TestGoldenPieces(t *testing.T) {
-	wasm, digest := module(pieceSize + 10)
+	wasm, digest := module(4010)
 	s := golden(t, "v2")
 	if got, err := ReadModule(s, "count", digest); !bytes.Equal(got, wasm) || err != nil {
 		t.Errorf("got %d bytes: %v", len(got), err)
