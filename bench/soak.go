@@ -44,7 +44,7 @@ type soaking struct {
 	mqtt     *mqttBroker
 	mqttLink *rig.Proxy
 	kafka    *kafkaBroker
-	// steady is held to publish and to restart a broker, so that the input itself is beyond doubt.
+	// steady is held to publish and during an outage, so that the input itself is beyond doubt.
 	steady sync.Mutex
 
 	soakLoad
@@ -160,12 +160,12 @@ func (s *soaking) disturb(round int) error {
 }
 
 func (s *soaking) outages() error {
+	s.steady.Lock()
+	defer s.steady.Unlock()
 	s.kafka.Proxy.Refuse()
 	s.mqttLink.Refuse()
 	err := s.sleep(outageTime)
 	s.kafka.Proxy.Resume()
-	s.steady.Lock()
-	defer s.steady.Unlock()
 	defer s.mqttLink.Resume()
 	return errors.Join(err, s.mqtt.Restart())
 }

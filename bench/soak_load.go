@@ -134,9 +134,9 @@ func (s *soaking) feed(ctx context.Context, rate int) error {
 			due[i], _ = next()
 		}
 		s.steady.Lock()
-		err := s.mqtt.publish(s.mqttTopic, slices.Values(due))
+		err := cmp.Or(s.mqtt.publish(s.mqttTopic, slices.Values(due)), s.kafka.publish(s.kafkaTopic, slices.Values(due)))
 		s.steady.Unlock()
-		if err = cmp.Or(err, s.kafka.publish(s.kafkaTopic, slices.Values(due))); err != nil {
+		if err != nil {
 			return err
 		}
 		s.published.Add(int64(len(due)))
