@@ -58,6 +58,8 @@ type keeper struct {
 	// claiming and fetching say that a term or a snapshot has been asked for.
 	claiming, fetching bool
 	fitness            fitness
+	// logged is the last term of another node's that the log has.
+	logged uint64
 	// doing is what the owner's pipeline does when it is not running.
 	doing Activity
 }
@@ -126,6 +128,10 @@ func (k *keeper) do(change func()) bool {
 	change()
 	// This comes before any message, since one may tell the peers that this node has stopped.
 	k.review()
+	if p := k.replica.Promise(); p.Term > k.logged && p.Owner != k.node.cfg.Name {
+		k.logged = p.Term
+		k.log.Info("standing by for "+p.Owner, "term", p.Term)
+	}
 	if k.replica.ShouldClaim() {
 		k.claim()
 	}
