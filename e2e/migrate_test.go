@@ -144,7 +144,7 @@ id_field = "id"
 	}
 	b.stop()
 	b.args = []string{"--accept", "--allow-var", "MQTT"}
-	if b.restart().says("not running", "--allow-dir"); b.has() {
+	if b.restart().says("p: stopped", "--allow-dir"); b.has() {
 		t.Fatal("the target runs what it no longer allows")
 	}
 	b.stop()
