@@ -20,6 +20,8 @@ const (
 	// Rounds of copying end with one that has smallRound changes or fewer, or that has not shrunk by a quarter.
 	smallRound = 256
 	maxRounds  = 32
+	// A round that has sent each entry maxResends times over will never end.
+	maxResends = 4
 )
 
 // A departure is the source's side of one migration.
@@ -157,7 +159,11 @@ func (d *departure) catchUp(ctx context.Context) error {
 
 // round sends all that the copy lacks, and the parcel that makes it whole with last.
 func (d *departure) round(ctx context.Context, last func(context.Context, []byte) error) (changes int, err error) {
+	var entries int64
 	for parcel := new(mirror.Parcel); !parcel.Whole && err == nil; {
+		if entries = max(entries, d.moved.Entries); int64(changes) > maxResends*(entries+smallRound) {
+			return 0, mirror.ErrOutrun
+		}
 		if parcel, err = d.leaving.Next(); err != nil {
 			return 0, err
 		}

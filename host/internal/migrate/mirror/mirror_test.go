@@ -108,7 +108,7 @@ func TestTheKeysToSendAreBounded(t *testing.T) {
 	}
 	source.staleSize = maxStale
 	must(t, source.Commit(set("one more", "1")))
-	if _, err := source.Next(); !errors.Is(err, errOutrun) || contents(t, source)["one more"] != "1" {
+	if _, err := source.Next(); !errors.Is(err, ErrOutrun) || contents(t, source)["one more"] != "1" {
 		t.Errorf("past the bound: %v, with %v", err, contents(t, source))
 	}
 }

@@ -16,7 +16,8 @@ const (
 	staleCost = 48
 )
 
-var errOutrun = errors.New("the state changes faster than it can be sent; try again under less load, or over a faster link")
+// ErrOutrun says that a copy cannot catch up.
+var ErrOutrun = errors.New("the state changes faster than it can be sent; try again under less load, or over a faster link")
 
 // A Source is a Store that can be copied while it takes commits, by one caller at a time.
 type Source struct {
@@ -90,7 +91,7 @@ func (s *Source) note(changes []store.Change) error {
 			s.settle(key)
 		}
 		if s.staleSize > maxStale {
-			return errOutrun
+			return ErrOutrun
 		}
 	}
 	return nil
