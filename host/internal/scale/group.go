@@ -19,8 +19,9 @@ const maxBeat = 500 * time.Millisecond
 // group has confirmed the plan, so that a host which has been replaced does not fence its successor.
 func (h *Host) serve(ctx context.Context, member *kafka.Member) error {
 	beat := min(maxBeat, h.cfg.Spec.State.SessionTimeout/6)
-	for join := true; ; {
+	for join, heard := true, time.Now(); ; {
 		var err error
+		seated := member.Seated()
 		if join = join || h.hasNews(); join {
 			err = h.join(ctx, member)
 		} else {
@@ -31,7 +32,7 @@ func (h *Host) serve(ctx context.Context, member *kafka.Member) error {
 			return nil
 		case err == nil:
 			// One that takes the seat of an earlier run is given that run's plan, and must then be heard.
-			if join = h.reported.Round == 1; !join {
+			if join, heard = !seated, time.Now(); !join {
 				h.clearTrouble()
 			}
 			if err := h.settle(ctx); err != nil {
@@ -48,7 +49,9 @@ func (h *Host) serve(ctx context.Context, member *kafka.Member) error {
 		case lasting(err):
 			return err
 		default:
-			h.complain(ctx, "cannot reach the group", err)
+			if h.complain(ctx, "cannot reach the group", err); time.Since(heard) > h.cfg.Spec.State.SessionTimeout {
+				h.standDown()
+			}
 		}
 		if !sleep(ctx, beat, h.news) {
 			return nil
@@ -58,7 +61,8 @@ func (h *Host) serve(ctx context.Context, member *kafka.Member) error {
 
 func (h *Host) join(ctx context.Context, member *kafka.Member) error {
 	tasks, next := len(h.tasks), h.report()
-	next.Round = h.reported.Round + 1
+	h.reported.Round++
+	next.Round = h.reported.Round
 	data, err := member.Join(ctx, encodeNote(next), func(notes [][]byte) (_ []byte, owned [][]int, err error) {
 		reports := make([]report, len(notes))
 		for i, note := range notes {
@@ -162,8 +166,7 @@ func (h *Host) settle(ctx context.Context) error {
 	for number, t := range h.tasks {
 		want := h.plan.role(number, h.me.ID)
 		if t != nil && t.role != want {
-			t.stopping = true
-			t.cancel()
+			t.stop()
 		}
 		if t != nil && !t.ended() || t == nil && want == idle {
 			continue
@@ -182,6 +185,16 @@ func (h *Host) settle(ctx context.Context) error {
 		h.setTask(number, next)
 	}
 	return nil
+}
+
+// standDown stops the tasks that other hosts may have by now. Kafka's fence does not keep
+// them from delivering their outboxes elsewhere, or from answering queries with old state.
+func (h *Host) standDown() {
+	for _, t := range h.tasks {
+		if t != nil && t.role == owning {
+			t.stop()
+		}
+	}
 }
 
 func (h *Host) setTask(number int, t *task) {

@@ -75,7 +75,9 @@ func TestRecordsAreRepartitionedOnlyWhereTheyMustBe(t *testing.T) {
 func TestWhatPartitionsCannotShareIsRefused(t *testing.T) {
 	plain := node("last", `"keyed"`, `use = "detect"`)
 	output := func(component string) string { return plain + "[output.more]\nfrom = [\"last\"]\n" + component }
-	input := func(component string) string { return node("last", `"more"`, `use = "detect"`) + "[input.more]\n" + component }
+	input := func(component string) string {
+		return node("last", `"more"`, `use = "detect"`) + "[input.more]\n" + component
+	}
 	for _, c := range []struct{ keyed, loose, rest, want string }{
 		{"", `dedupe = "id"`, plain, `p.toml:11: input.loose.dedupe: with store = "kafka", a repeat could come in another partition`},
 		{"", `watermark = "per_key"`, plain, "a key's records could come in several partitions"},

@@ -54,6 +54,11 @@ type liveTask struct {
 	store  store.Reader
 }
 
+func (t *task) stop() {
+	t.stopping = true
+	t.cancel()
+}
+
 func (t *task) ended() bool {
 	select {
 	case <-t.done:

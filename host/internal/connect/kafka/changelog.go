@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/brume-edge/brume/host/internal/record"
 	"github.com/brume-edge/brume/host/internal/store"
 	"github.com/brume-edge/brume/host/internal/stream"
@@ -99,7 +97,10 @@ func (s *Shared) measure(ctx context.Context, in *input) (whole span, err error)
 		if err != nil {
 			return err
 		}
-		spans, err := listSpans(ctx, kadm.NewClient(s.admin), topics[0])
+		if t := topics[0]; t.name == s.Changelog.Topic && t.id != [16]byte{} && t.id != s.Changelog.ID {
+			return stream.Fatal(fmt.Errorf("topic %s, which held the state, was deleted and made anew; start this host again to go on from what it holds now", t.name))
+		}
+		spans, err := listSpans(ctx, s.admin, topics[0])
 		if err == nil {
 			whole = spans[0]
 		}

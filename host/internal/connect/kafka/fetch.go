@@ -94,7 +94,7 @@ func (f *fetcher) request(glance bool) *kmsg.FetchRequest {
 
 	req := kmsg.NewPtrFetchRequest()
 	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = int32(wait.Milliseconds()), 1, int32(f.size)
-	req.IsolationLevel = 1 // read_committed
+	req.IsolationLevel = readCommitted
 	shares := 0
 	for _, p := range hungry {
 		at := slices.IndexFunc(req.Topics, func(t kmsg.FetchRequestTopic) bool { return t.Topic == p.topic })

@@ -137,6 +137,7 @@ func (g *gather) purge(ctx context.Context) {
 }
 
 // Unread reports whether a link's topic holds committed records that a task, at a stored position or none, has yet to take.
+// It waits for open transactions, since Kafka confirms a commit before its records can be read.
 func (s *Shared) Unread(ctx context.Context, link string, task int, stored []byte) (unread bool, err error) {
 	err = s.EachUnread(ctx, link, task, stored, func(*record.Carried) bool {
 		unread = true
@@ -164,7 +165,7 @@ func (s *Shared) EachUnread(ctx context.Context, link string, task int, stored [
 				return false, err
 			}
 		}
-		return at.Next < at.Stable, nil
+		return at.Next < at.End, nil
 	})
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return nil

@@ -14,9 +14,6 @@ import (
 	"github.com/brume-edge/brume/host/internal/stream"
 )
 
-// A span is what a partition holds: offsets from start to end, of which those before stable are settled.
-type span struct{ start, stable, end int64 }
-
 // locate decides where each partition is read from, and checks that nothing before that was
 // missed. It changes the input's position only if it succeeds.
 func (in *input) locate(ctx context.Context, topics []topic) ([]*partition, error) {
@@ -27,7 +24,7 @@ func (in *input) locate(ctx context.Context, topics []topic) ([]*partition, erro
 	var gaps []string
 	for _, t := range topics {
 		var err error
-		if spans[t.name], err = listSpans(ctx, admin, t); err != nil {
+		if spans[t.name], err = listSpans(ctx, in.kafka, t); err != nil {
 			return nil, err
 		}
 		stored := located.find(t.name)
@@ -65,41 +62,6 @@ func (in *input) locate(ctx context.Context, topics []topic) ([]*partition, erro
 	return partitions, nil
 }
 
-func listSpans(ctx context.Context, admin *kadm.Client, t topic) ([]span, error) {
-	var lists [3][]int64
-	for i, list := range []func(context.Context, ...string) (kadm.ListedOffsets, error){
-		admin.ListStartOffsets, admin.ListCommittedOffsets, admin.ListEndOffsets,
-	} {
-		listed, err := list(ctx, t.name)
-		if lists[i], err = offsetsOf(t, listed, err); err != nil {
-			return nil, err
-		}
-	}
-	spans := make([]span, len(t.leaders))
-	for i := range spans {
-		spans[i] = span{lists[0][i], lists[1][i], lists[2][i]}
-	}
-	return spans, nil
-}
-
-func offsetsOf(t topic, listed kadm.ListedOffsets, err error) ([]int64, error) {
-	if err != nil {
-		return nil, fmt.Errorf("listing the offsets of %s: %w", t.name, err)
-	}
-	offsets := make([]int64, len(t.leaders))
-	for i := range offsets {
-		found, ok := listed.Lookup(t.name, t.number(i))
-		if !ok {
-			found.Err = cmp.Or[error](listed.Error(), kerr.LeaderNotAvailable)
-		}
-		if found.Err != nil {
-			return nil, fmt.Errorf("listing the offsets of %s partition %d: %w", t.name, t.number(i), found.Err)
-		}
-		offsets[i] = found.Offset
-	}
-	return offsets, nil
-}
-
 // firstCursors says where to start in a topic that this store has never read.
 func (in *input) firstCursors(ctx context.Context, admin *kadm.Client, t topic, spans []span) (_ []cursor, err error) {
 	var committed map[int32]int64
@@ -110,8 +72,7 @@ func (in *input) firstCursors(ctx context.Context, admin *kadm.Client, t topic, 
 	}
 	var atTime []int64
 	if !in.startTime.IsZero() {
-		listed, err := admin.ListOffsetsAfterMilli(ctx, in.startTime.UnixMilli(), t.name)
-		if atTime, err = offsetsOf(t, listed, err); err != nil {
+		if atTime, err = listOffsets(ctx, in.kafka, t, in.startTime.UnixMilli(), readUncommitted); err != nil {
 			return nil, err
 		}
 	}
@@ -126,6 +87,8 @@ func (in *input) firstCursors(ctx context.Context, admin *kadm.Client, t topic, 
 			offset = s.stable
 		case in.start == startCommitted:
 			return nil, stream.Fatal(fmt.Errorf("group %s has no offset for %s partition %d; commit one, or change start_offset", in.groupName, t.name, t.number(i)))
+		case atTime[i] < 0: // Every record is older.
+			offset = s.end
 		default:
 			offset = min(atTime[i], s.end)
 		}

@@ -28,6 +28,7 @@ var (
 type Member struct {
 	seat
 	shared *Shared
+	seated bool
 }
 
 // An Assign makes the plan that all members get from their reports, and says which tasks each owns in it.
@@ -35,8 +36,12 @@ type Assign func(reports [][]byte) (plan []byte, owned [][]int, err error)
 
 // NewMember does not join yet.
 func (s *Shared) NewMember(host string, session time.Duration) *Member {
-	return &Member{seat{group: s.name, instance: host, protocol: protocol, session: session, rebalance: 2 * session}, s}
+	return &Member{seat: seat{group: s.name, instance: host, protocol: protocol, session: session, rebalance: 2 * session}, shared: s}
 }
+
+// Seated reports whether a Join has succeeded since the member was last out of the group.
+// The first may take over an earlier seat, and be given its plan without the report being heard.
+func (m *Member) Seated() bool { return m.seated }
 
 // Join starts a rebalance, or takes part in one, and returns its plan.
 func (m *Member) Join(ctx context.Context, report []byte, assign Assign) (plan []byte, err error) {
@@ -63,6 +68,7 @@ func (m *Member) Join(ctx context.Context, report []byte, assign Assign) (plan [
 	if err != nil {
 		return nil, m.explain(ctx, err)
 	}
+	m.seated = true
 	var assignment kmsg.ConsumerMemberAssignment
 	if assignment.ReadFrom(given) != nil { // A host that died in its first rebalance leaves its successor nothing.
 		return nil, ErrRebalance
@@ -98,8 +104,11 @@ func (m *Member) explain(ctx context.Context, err error) error {
 	case isAny(err, kerr.RebalanceInProgress, kerr.IllegalGeneration):
 		return ErrRebalance
 	case errors.Is(err, kerr.UnknownMemberID):
-		m.member = ""
+		m.member, m.seated = "", false
 		return ErrExpelled
+	case errors.Is(err, kerr.FencedInstanceID) && !m.seated:
+		// An earlier try of its own has arrived late, or a new coordinator knows only the last run's seat.
+		m.member = ""
 	case errors.Is(err, kerr.FencedInstanceID):
 		m.member = ""
 		return stream.Fatal(fmt.Errorf("another process has taken this one's place as host %q in group %s; give each host its own state folder, and its own host under [state]", m.instance, m.group))

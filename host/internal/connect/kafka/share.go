@@ -6,6 +6,8 @@ import (
 	"io"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/brume-edge/brume/host/internal/stream"
 )
 
@@ -22,7 +24,10 @@ type share struct {
 func (s *share) narrow(topics []topic) ([]topic, error) {
 	for i := range topics {
 		t := &topics[i]
-		if want := s.counts[t.name]; len(t.leaders) != want {
+		switch want := s.counts[t.name]; {
+		case len(t.leaders) < want: // A topic never loses partitions, so this broker has not yet heard of them all.
+			return nil, fmt.Errorf("topic %s has %d partitions and had %d: %w", t.name, len(t.leaders), want, kerr.LeaderNotAvailable)
+		case len(t.leaders) > want:
 			return nil, stream.Fatal(fmt.Errorf("topic %s now has %d partitions, and had %d; %s", t.name, len(t.leaders), want, RecountRemedy))
 		}
 		t.leaders, t.first = t.leaders[s.partition:s.partition+1], int32(s.partition)

@@ -21,13 +21,21 @@ type abortedError struct{ error }
 
 func (e abortedError) Unwrap() error { return e.error }
 
-// locate finds the broker that takes a group's offsets, and how it wants to be asked.
-func (p *producer) locate(ctx context.Context, group string) error {
+func (p *producer) findCoordinator(ctx context.Context, group string) error {
 	found := kadm.NewClient(p.Client).FindGroupCoordinators(ctx, group)[group]
 	if found.Err != nil {
 		return fmt.Errorf("finding group %s: %w", group, found.Err)
 	}
 	p.coordinators[group] = p.Broker(int(found.NodeID))
+	return nil
+}
+
+// locate finds the broker that takes a group's offsets, and how it wants to be asked.
+func (p *producer) locate(ctx context.Context, group string) error {
+	// A new cluster has no coordinators until it has been asked for one.
+	if err := persist(ctx, func() error { return p.findCoordinator(ctx, group) }); err != nil {
+		return err
+	}
 	req := kmsg.NewPtrApiVersionsRequest()
 	req.ClientSoftwareName, req.ClientSoftwareVersion = "brume", "1"
 	versions, err := req.RequestWith(ctx, p.coordinators[group])
@@ -125,6 +133,10 @@ func (p *producer) addOffsets(ctx context.Context, id int64, epoch int16, group 
 			for _, partition := range t.Partitions {
 				err = cmp.Or(err, kerr.ErrorForCode(partition.ErrorCode))
 			}
+		}
+		// The coordinator has moved, or a broker's own link has failed. The transaction can go on.
+		if isAny(err, kerr.NotCoordinator, kerr.CoordinatorNotAvailable, kerr.NetworkException, kerr.RequestTimedOut) {
+			return cmp.Or(p.findCoordinator(ctx, group), fmt.Errorf("%w: %w", kerr.CoordinatorNotAvailable, err))
 		}
 		return err
 	})

@@ -159,7 +159,9 @@ func (w *Writer) encode(changes []store.Change) ([]pending, map[string][]offsets
 			return nil, nil, err
 		}
 		for _, t := range at {
-			if slices.Contains(in.topics, t.name) {
+			// Two inputs may read one topic, for which a group has one offset.
+			noted := slices.ContainsFunc(groups[w.groupOf(in)], func(o offsets) bool { return o.Topic == t.name })
+			if slices.Contains(in.topics, t.name) && !noted {
 				p := kmsg.NewTxnOffsetCommitRequestTopicPartition()
 				p.Partition, p.Offset, p.LeaderEpoch = int32(w.task), t.cursors[0].offset, t.cursors[0].epoch
 				groups[w.groupOf(in)] = append(groups[w.groupOf(in)], offsets{Topic: t.name, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{p}})

@@ -49,7 +49,9 @@ func logged(t *testing.T, s *Shared, task int) (all []string) {
 	return all
 }
 
-func set(key, value string) []store.Change { return []store.Change{{Key: []byte(key), Value: []byte(value)}} }
+func set(key, value string) []store.Change {
+	return []store.Change{{Key: []byte(key), Value: []byte(value)}}
+}
 
 func TestAnOldOwnerCommitsNothingOnceItIsFenced(t *testing.T) {
 	eachKindOfTransaction(t, func(t *testing.T, k *rig.Kafka) {
