@@ -10,8 +10,9 @@ type report struct {
 	Peer
 	// Round makes each report differ from the last, so that the coordinator takes it as news.
 	Round int `json:"round"`
-	// Owned lists the tasks that it runs, or has not finished stopping.
-	Owned []int `json:"owned"`
+	// Owned lists the tasks that it runs, and Leaving those of them that it has begun to stop.
+	Owned   []int `json:"owned"`
+	Leaving []int `json:"leaving,omitempty"`
 	// Warmth says how soon it could take over each task.
 	Warmth []warmth `json:"warmth"`
 }
@@ -55,12 +56,14 @@ type duty struct {
 // is running moves only to even out the load, and only when its heir is warm.
 func assign(reports []report, tasks, standbys int) plan {
 	p := plan{Tasks: make([]duty, tasks)}
-	running := slices.Repeat([]int{nobody}, tasks)
+	running, leaving := slices.Repeat([]int{nobody}, tasks), slices.Repeat([]int{nobody}, tasks)
 	load := make([]int, len(reports))
 	for host, r := range reports {
 		p.Peers = append(p.Peers, r.Peer)
 		for _, task := range r.Owned {
-			if running[task] == nobody {
+			if slices.Contains(r.Leaving, task) {
+				leaving[task] = host
+			} else if running[task] == nobody {
 				running[task] = host
 				load[host]++
 			}
@@ -94,6 +97,10 @@ func assign(reports []report, tasks, standbys int) plan {
 			d = duty{Owner: nobody, Heir: heir, Followers: []int{heir}}
 		default:
 			d.Heir, d.Followers = heir, []int{heir}
+		}
+		// One that is being stopped is placed as if it had no owner, or it could be given back. But its new owner waits.
+		if running[task] == nobody && leaving[task] != nobody && leaving[task] != d.Owner {
+			d = duty{Owner: nobody, Heir: d.Owner, Followers: []int{d.Owner}}
 		}
 		p.Tasks[task] = d
 	}

@@ -111,6 +111,17 @@ func TestAnOrphanGoesToItsStandbyThoughThatIsBusier(t *testing.T) {
 	}
 }
 
+func TestATaskThatIsBeingStoppedIsNotGivenBack(t *testing.T) {
+	// Its heir has warmed to task 0 as well since.
+	p := assign([]report{
+		{Owned: []int{0, 1}, Leaving: []int{1}, Warmth: []warmth{cold, cold}},
+		{Warmth: []warmth{warm, warm}},
+	}, 2, 0)
+	if p.Tasks[0].Owner != 0 || p.Tasks[1].Owner != nobody || p.Tasks[1].Heir != 1 {
+		t.Fatalf("the plan is %+v", p.Tasks)
+	}
+}
+
 func TestThePlanOfAHundredHostsFitsTheCoordinatorsRecord(t *testing.T) {
 	rng, m := rand.New(rand.NewPCG(1, 1)), &model{tasks: 400, standbys: 1}
 	for i := range 100 {

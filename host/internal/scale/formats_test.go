@@ -32,7 +32,7 @@ func same[T any](t *testing.T, got, want T) {
 }
 
 var (
-	goldenReport = report{Peer{"id", "edge-1", "http://edge-1:8080"}, 7, []int{1}, []warmth{warm, cold}}
+	goldenReport = report{Peer{"id", "edge-1", "http://edge-1:8080"}, 7, []int{1}, nil, []warmth{warm, cold}}
 	goldenPlan   = plan{[]Peer{{ID: "a", Name: "A"}, {ID: "b", Name: "B"}}, []duty{{0, 1, []int{1}}, {nobody, nobody, nil}}}
 	goldenDeal   = deal{Partitions: map[string]int{"readings": 12}, Homes: map[string]int{"edges": 12, "lines": 0}, Links: []string{"readings.lines"}}
 )

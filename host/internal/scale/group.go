@@ -138,7 +138,9 @@ func (h *Host) report() report {
 	for number, t := range h.tasks {
 		switch {
 		case h.holds(number):
-			r.Owned = append(r.Owned, number)
+			if r.Owned = append(r.Owned, number); h.plan.role(number, h.me.ID) != owning {
+				r.Leaving = append(r.Leaving, number)
+			}
 		case t != nil && t.warm.Load():
 			r.Warmth[number] = warm
 		case t != nil && t.role == following:

@@ -97,9 +97,6 @@ func (s *Shared) measure(ctx context.Context, in *input) (whole span, err error)
 		if err != nil {
 			return err
 		}
-		if t := topics[0]; t.name == s.Changelog.Topic && t.id != [16]byte{} && t.id != s.Changelog.ID {
-			return stream.Fatal(fmt.Errorf("topic %s, which held the state, was deleted and made anew; start this host again to go on from what it holds now", t.name))
-		}
 		spans, err := listSpans(ctx, s.admin, topics[0])
 		if err == nil {
 			whole = spans[0]

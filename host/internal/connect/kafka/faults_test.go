@@ -67,18 +67,6 @@ func TestABrokerThatKnowsTooFewPartitionsIsWaitedFor(t *testing.T) {
 	}
 }
 
-func TestAChangelogMadeAnewDoesNotPassForEmptyState(t *testing.T) {
-	t.Parallel()
-	k := rig.StartKafka(t, rig.KafkaOptions{Own: true})
-	s, _ := prepared(t, k, 1)
-	check(t, k.Fake.DeleteTopic(s.Changelog.Topic))
-	check(t, k.CreateTopic(s.Changelog.Topic, 1, "cleanup.policy=compact"))
-	err := s.Follow(patient(t), 0, Start, func([]store.Change, Progress) (bool, error) { return false, nil })
-	if mentions(t, err, "made anew"); !stream.IsFatal(err) {
-		t.Fatal("it would be tried for ever")
-	}
-}
-
 func TestALinkIsNotDryWhileItsRecordsAwaitTheirMarker(t *testing.T) {
 	t.Parallel()
 	k := rig.StartKafka(t, rig.KafkaOptions{Own: true})

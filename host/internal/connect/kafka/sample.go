@@ -5,8 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/brume-edge/brume/host/internal/record"
 )
 
@@ -119,7 +117,7 @@ func (s *Shared) spans(ctx context.Context, name string) (spans []span, err erro
 	err = persist(ctx, func() error {
 		topics, err := describe(ctx, s.admin, []string{name}, false)
 		if err == nil {
-			spans, err = listSpans(ctx, kadm.NewClient(s.admin), topics[0])
+			spans, err = listSpans(ctx, s.admin, topics[0])
 		}
 		return err
 	})
