@@ -12,8 +12,9 @@ import (
 
 const (
 	version = 1
-	// A parcel is full at parcelSize bytes. Its last entry may take it up to MaxParcel.
-	parcelSize = 1 << 20
+	// A parcel is full at parcelSize bytes, which is small because commits wait while it is read.
+	// Its last entry may take it up to MaxParcel.
+	parcelSize = 256 << 10
 	MaxParcel  = 256 << 20
 )
 
