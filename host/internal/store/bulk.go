@@ -28,6 +28,24 @@ func GetAll(s Reader, keys [][]byte, found func(i int, value []byte) error) erro
 	return nil
 }
 
+// GetAll implements BulkReader.
+func (b *Buffered) GetAll(keys [][]byte, found func(int, []byte) error) error {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	var older [][]byte
+	var places []int
+	for i, key := range keys {
+		if c, ok := b.recent.Get(Change{Key: key}); !ok {
+			older, places = append(older, key), append(places, i)
+		} else if c.Value != nil {
+			if err := found(i, c.Value); err != nil {
+				return err
+			}
+		}
+	}
+	return GetAll(b.base, older, func(i int, value []byte) error { return found(places[i], value) })
+}
+
 // sorted returns the keys' places in order: a B+tree takes them many times faster so.
 // Equal keys keep their order.
 func sorted(keys [][]byte) []int32 {

@@ -29,7 +29,7 @@ func TestEqualKeysSortAsTheyCame(t *testing.T) {
 func TestGetAllFindsOnlyWhatIsThere(t *testing.T) {
 	local := openLocal(t, t.TempDir())
 	defer local.Close()
-	for _, s := range []Store{local, NewMemory()} {
+	for _, s := range []Store{local, NewMemory(), NewBuffered(NewMemory())} {
 		rng, model := rand.New(rand.NewPCG(5, 5)), map[string]string{}
 		for range 30 {
 			var keys [][]byte
@@ -51,6 +51,9 @@ func TestGetAllFindsOnlyWhatIsThere(t *testing.T) {
 				changes = append(changes, randomChange(rng, model))
 			}
 			must(t, s.Commit(changes))
+			if b, ok := s.(*Buffered); ok && rng.IntN(3) == 0 {
+				must(t, b.Flush())
+			}
 		}
 	}
 }
