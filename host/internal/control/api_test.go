@@ -183,7 +183,7 @@ func TestStateIsMeasuredInStrides(t *testing.T) {
 		must(t, s.Commit([]store.Change{{Key: key, Value: []byte{1}}, {Key: store.AppendKeyedKey(store.Keyed.Of("ab"), key), Value: []byte{1}}}))
 		want.bytes += int64(len(key) + 1)
 	}
-	if got, err := measureState(t.Context(), s, "a"); got != want || err != nil {
+	if got, err := measureState(t.Context(), []store.Reader{s}, "a"); got != want || err != nil {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}
 }
