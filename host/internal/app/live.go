@@ -101,7 +101,7 @@ func restore(p *Pipeline, base runner.Config) (*Live, error) {
 		stored.closeSwapped()
 		return nil, err
 	}
-	if warning := p.app.budget.enter(l.claim()); warning != "" {
+	if warning := p.app.budget.enter(l.demand()); warning != "" {
 		p.log.Warn(warning)
 	}
 	if sandbox.Interpreted() && slices.ContainsFunc(p.digests, func(digest string) bool { return digest != "" }) {

@@ -17,19 +17,19 @@ type budget struct {
 	// limit is 0 if there is none.
 	limit int64
 
-	mu     sync.Mutex
-	claims map[string]claim // by pipeline
+	mu      sync.Mutex
+	demands map[string]demand // by pipeline
 }
 
-// A claim is one pipeline's own bounds on memory.
-type claim struct {
+// A demand is one pipeline's own bounds on memory.
+type demand struct {
 	owner                    *Live
 	cache, modules, backlogs int64
 }
 
-// claim counts each actor at the most instances that it can reach by itself. The pipeline has not started yet.
-func (l *Live) claim() claim {
-	c := claim{owner: l}
+// demand counts each actor at the most instances that it can reach by itself. The pipeline has not started yet.
+func (l *Live) demand() demand {
+	c := demand{owner: l}
 	for i, node := range l.Spec.Actors {
 		instances := node.Parallelism
 		if node.Auto {
@@ -47,14 +47,14 @@ func (l *Live) claim() claim {
 	return c
 }
 
-// enter notes a pipeline's claim. It returns a warning if that is what takes the sum over the limit.
-func (b *budget) enter(c claim) (warning string) {
+// enter notes a pipeline's demand. It returns a warning if that is what takes the sum over the limit.
+func (b *budget) enter(c demand) (warning string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	before := b.sum().total()
-	b.claims[c.owner.Spec.Name] = c
+	b.demands[c.owner.Spec.Name] = c
 	all := b.sum()
-	if b.limit == 0 || all.total() <= b.limit || before > b.limit && len(b.claims) > 1 {
+	if b.limit == 0 || all.total() <= b.limit || before > b.limit && len(b.demands) > 1 {
 		return ""
 	}
 	return fmt.Sprintf("the cgroup allows %s of memory, but Brume may come to use %s and be killed: %s for modules, %s for state, %s for backlogs and %s for itself; "+
@@ -66,14 +66,14 @@ func (b *budget) enter(c claim) (warning string) {
 func (b *budget) leave(l *Live) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	maps.DeleteFunc(b.claims, func(_ string, c claim) bool { return c.owner == l })
+	maps.DeleteFunc(b.demands, func(_ string, c demand) bool { return c.owner == l })
 }
 
-func (b *budget) sum() (all claim) {
-	for _, c := range b.claims {
+func (b *budget) sum() (all demand) {
+	for _, c := range b.demands {
 		all.cache, all.modules, all.backlogs = all.cache+c.cache, all.modules+c.modules, all.backlogs+c.backlogs
 	}
 	return all
 }
 
-func (c claim) total() int64 { return baseMemory + c.cache + c.modules + c.backlogs }
+func (c demand) total() int64 { return baseMemory + c.cache + c.modules + c.backlogs }

@@ -48,13 +48,13 @@ stdout = {}
 		log.Reset()
 		p, err := a.Load(t.Context(), file)
 		if err == nil {
-			release, err = p.start(nil)
+			err = p.start(nil)
 		}
 		if err != nil {
 			t.Fatal(err)
 		}
 		_, warning, _ = strings.Cut(log.String(), "the cgroup allows ")
-		return release, warning
+		return p.release, warning
 	}
 
 	release, warning := start("first")
