@@ -16,6 +16,10 @@ func (h *Host) Migrations() ([]client.Migration, error) {
 	all := []client.Migration{}
 	for _, name := range slices.Sorted(maps.Keys(dirs)) {
 		mark, err := custody.Read(dirs[name])
+		if err == nil && mark.Out != nil && mark.Out.Stage == client.Released {
+			// Whoever sees a release may carry it to the target, so no power cut may undo it.
+			err = custody.Sync(dirs[name])
+		}
 		if err != nil {
 			return nil, err
 		}

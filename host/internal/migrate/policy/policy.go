@@ -2,6 +2,7 @@
 package policy
 
 import (
+	"path/filepath"
 	"slices"
 
 	"github.com/brume-edge/brume/host/internal/connect"
@@ -21,6 +22,10 @@ type Policy struct {
 
 // Read parses a pipeline, and returns it only if it is allowed. It reads no file, and no variable that is not allowed.
 func (p *Policy) Read(packed *pack.Pack, lookupEnv func(string) (string, bool)) (*pipeline.Pipeline, pipeline.Problems) {
+	// Such a name would move the folder that relative paths and programs start at.
+	if name := filepath.Base(packed.Name); name == "." || !filepath.IsLocal(name) {
+		return nil, pipeline.Problems{{File: name, Message: "that is not the name of a pipeline file"}}
+	}
 	base := "" // Every path is then refused.
 	if len(p.Dirs) > 0 {
 		base = p.Dirs[0]

@@ -97,6 +97,11 @@ func TestWhatIsAllowed(t *testing.T) {
 			t.Errorf("%s\ngot %q, want %q", text, got, want)
 		}
 	}
+	for _, name := range []string{"", "/", "..", "a/.."} {
+		if spec, _ := policy.Read(&pack.Pack{Name: name, Text: []byte("name = \"p\"" + plain)}, os.LookupEnv); spec != nil {
+			t.Errorf("in a file named %q, relative paths start at %s", name, spec.Dir)
+		}
+	}
 	if spec, _ := new(Policy).Read(&pack.Pack{Name: "p.toml", Text: []byte(plain + file("a"))}, os.LookupEnv); spec != nil {
 		t.Error("the zero policy allows a file")
 	}
