@@ -28,6 +28,8 @@ func (l *Link) accept() {
 		}
 		return nil
 	})
+	// A node that has just started may not have heard of every member yet. A true stranger calls again.
+	informed := time.Now().Add(patience * l.opts.Timeout)
 	for {
 		socket, err := l.listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -47,9 +49,12 @@ func (l *Link) accept() {
 		l.running.Go(func() {
 			defer socket.Close()
 			s, err := l.greet(tls.Server(socket, config))
-			if err == nil {
+			switch _, broke := errors.AsType[*net.OpError](err); {
+			case err == nil:
 				l.serve(s)
-			} else if _, broke := errors.AsType[*net.OpError](err); !broke && !errors.Is(err, io.EOF) {
+			case broke, errors.Is(err, io.EOF):
+			case errors.Is(err, errNotMember) && time.Now().Before(informed):
+			default:
 				l.warn("refused a connection", "from", socket.RemoteAddr().String(), "why", err)
 			}
 		})

@@ -61,7 +61,9 @@ func (l *Link) Dial(ctx context.Context, to string, purpose Purpose) (net.Conn, 
 	return s, nil
 }
 
-func notMember(name string) error { return fmt.Errorf("%q is not a member of the mesh", name) }
+var errNotMember = errors.New("is not a member of the mesh")
+
+func notMember(name string) error { return fmt.Errorf("%q %w", name, errNotMember) }
 
 func (p *peer) dial(ctx context.Context, purpose Purpose) (*stream, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
