@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/brume-edge/brume/host/internal/mesh/replica"
+	"github.com/brume-edge/brume/host/internal/migrate/custody"
 	"github.com/brume-edge/brume/host/internal/store"
 )
 
@@ -34,6 +35,15 @@ func readState(s store.Reader) (replica.State, error) {
 		return replica.State{Position: foreign}, nil
 	}
 	return replica.State{}, err
+}
+
+// checkCustody keeps the mesh from starting on a lone host's state while another host runs on the same.
+func checkCustody(dir string) error {
+	mark, err := custody.Read(dir)
+	if err == nil && mark.Check(dir) != nil {
+		return fmt.Errorf("%s holds state that `brume migrate` has given to another host, or has not finished bringing here; move that folder away", dir)
+	}
+	return err
 }
 
 func explainDamage(err error) error {

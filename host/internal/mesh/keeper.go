@@ -75,6 +75,9 @@ func openKeeper(n *Node, name string) (*keeper, error) {
 		return nil, explainDamage(err)
 	}
 	state, err := readState(k.local)
+	if err == nil && state.Position == foreign {
+		err = checkCustody(k.dir)
+	}
 	if err != nil {
 		k.local.Close()
 		return nil, explainDamage(err)

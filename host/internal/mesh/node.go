@@ -42,8 +42,11 @@ type Node struct {
 	council *council.Council
 	monitor Monitor
 
-	reloading  sync.Mutex
 	unreadable sync.Once
+
+	reloading sync.Mutex
+	// retiring holds the retirements that no owner has taken yet, which the next reload tries again.
+	retiring map[string][]byte
 
 	mu sync.Mutex
 	// listed holds the pipelines of the node's file, packed, by name.
@@ -55,7 +58,7 @@ type Node struct {
 
 // Open checks the node's pipelines, takes its port and looks for its mesh. Close must follow.
 func Open(ctx context.Context, cfg *config.Node, a *app.App) (*Node, error) {
-	n := &Node{cfg: cfg, app: a, log: a.Log, keepers: map[string]*keeper{}, troubles: map[string]string{}}
+	n := &Node{cfg: cfg, app: a, log: a.Log, retiring: map[string][]byte{}, keepers: map[string]*keeper{}, troubles: map[string]string{}}
 	identity, err := certs.Load(cfg.Certs, cfg.Name)
 	if err != nil {
 		return nil, pipeline.Problems{{File: cfg.File, Path: "certs", Message: err.Error()}}

@@ -25,10 +25,12 @@ func (k *keeper) own(ctx context.Context) {
 	for ctx.Err() == nil {
 		t := k.begin()
 		if t == nil {
+			// An update that is turned away must be forgotten, or a later tenure would put it over newer versions.
 			next.answer(errNotOwner)
+			next = nil
 			select {
 			case u := <-k.updates:
-				next = &u
+				u.answer(errNotOwner)
 			case <-k.ripe:
 			case <-ctx.Done():
 			}
@@ -69,6 +71,9 @@ func (k *keeper) hold(ctx context.Context, t *tenure, u *update) (next *update) 
 // runVersion returns when ctx ends, or when the pipeline is to be started again.
 func (k *keeper) runVersion(ctx context.Context, t *tenure, u *update) {
 	stored, err := t.Get(packKey)
+	if err == nil && k.node.cfg.AckReplicas == 0 {
+		err = t.skipNumbers()
+	}
 	packed := stored
 	if u != nil {
 		packed = u.packed

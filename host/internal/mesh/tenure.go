@@ -113,13 +113,15 @@ func (t *tenure) ended() error {
 func (t *tenure) Commit(changes []store.Change) error {
 	k, data := t.keeper, encodeChanges(append(t.first, changes...))
 	t.first = nil
+	var acked <-chan struct{} // Unless the commit is made, only the end can answer.
 	k.do(func() {
 		if t.Held() == nil {
 			t.awaited, _ = k.replica.Propose(data)
+			acked = t.acked
 		}
 	})
 	select {
-	case <-t.acked:
+	case <-acked:
 		return nil
 	case <-t.life.Done():
 		return t.ended()

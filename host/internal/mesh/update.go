@@ -46,20 +46,23 @@ func (n *Node) Reload(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	wanted := maps.Clone(listed)
 	n.mu.Lock()
 	for name := range n.listed {
 		if listed[name] == nil {
-			wanted[name] = retired
+			n.retiring[name] = retired
 		}
 	}
 	n.listed = listed
 	n.mu.Unlock()
+	wanted := maps.Clone(n.retiring)
+	maps.Copy(wanted, listed)
 
 	var failures []error
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		if err := n.deliver(ctx, name, wanted[name]); err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", name, err))
+		} else {
+			delete(n.retiring, name)
 		}
 	}
 	return errors.Join(failures...)
