@@ -2,10 +2,13 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -17,6 +20,8 @@ import (
 var root, shared, brume string
 
 func TestMain(m *testing.M) {
+	// The parallel tests mostly wait, for brokers and timeouts. A flag on the command line still wins.
+	_ = flag.Set("test.parallel", strconv.Itoa(max(5, runtime.GOMAXPROCS(0))))
 	status, err := runAll(m)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
