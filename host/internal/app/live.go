@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/brume-edge/brume/host/internal/abi"
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/engine"
 	"github.com/brume-edge/brume/host/internal/manifest"
 	"github.com/brume-edge/brume/host/internal/override"
@@ -135,7 +136,7 @@ func (l *Live) launch(ctx context.Context) bool {
 	case <-l.started:
 	case <-l.ended:
 	}
-	return isClosed(l.started)
+	return chans.Closed(l.started)
 }
 
 // lock waits until no other change is being made.
@@ -153,10 +154,10 @@ func (l *Live) lock(ctx context.Context) error {
 func (l *Live) unlock() { <-l.steering }
 
 // Running reports whether the pipeline has started its inputs and has not ended.
-func (l *Live) Running() bool { return isClosed(l.started) && !l.Ended() }
+func (l *Live) Running() bool { return chans.Closed(l.started) && !l.Ended() }
 
 // Ended reports whether this version has stopped for good.
-func (l *Live) Ended() bool { return isClosed(l.ended) }
+func (l *Live) Ended() bool { return chans.Closed(l.ended) }
 
 // ScratchDir returns a folder for a file as large as the store, or "" for the system's temporary one, which may be in memory.
 func (l *Live) ScratchDir() string {
@@ -164,15 +165,6 @@ func (l *Live) ScratchDir() string {
 		return ""
 	}
 	return filepath.Dir(l.base.Resume.CacheDir)
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }
 
 func (l *Live) close() {

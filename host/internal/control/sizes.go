@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/manifest"
 	"github.com/brume-edge/brume/host/internal/store"
 )
@@ -31,7 +32,7 @@ func (m *monitor) sampleSizes(ctx context.Context) {
 			sizes[actor.Name] = size
 		}
 		m.sizes.Store(&sizes)
-		rest(ctx, sizesEvery)
+		chans.Sleep(ctx, sizesEvery)
 	}
 }
 
@@ -58,17 +59,10 @@ func (size *stateSize) add(ctx context.Context, s store.Reader, actor string) (e
 				}
 				return true
 			})
-			if rest(ctx, sizesRest*time.Since(began)); err == nil {
+			if chans.Sleep(ctx, sizesRest*time.Since(began)); err == nil {
 				err = ctx.Err()
 			}
 		}
 	}
 	return err
-}
-
-func rest(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/mesh/council"
 	"github.com/brume-edge/brume/host/internal/mesh/replica"
 )
@@ -46,7 +47,7 @@ func (k *keeper) confirm() {
 			k.do(func() { k.replica.Confirm(promiseOf(s.Pipelines[k.name])) })
 			return
 		}
-		pause(k.life, k.timeout())
+		chans.Sleep(k.life, k.timeout())
 	}
 }
 
@@ -64,7 +65,7 @@ func (k *keeper) claim() {
 		got, err := n.council.Claim(ctx, k.name, last.Term, n.cfg.Name, n.cfg.AckReplicas)
 		if refusal, ok := errors.AsType[council.Refusal](err); ok {
 			k.log.Error("cannot take the pipeline", "error", refusal)
-			pause(k.life, maxRest*k.timeout())
+			chans.Sleep(k.life, maxRest*k.timeout())
 		}
 		k.do(func() {
 			k.claiming = false

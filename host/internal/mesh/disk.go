@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/mesh/replica"
 	"github.com/brume-edge/brume/host/internal/migrate/custody"
 	"github.com/brume-edge/brume/host/internal/store"
@@ -96,7 +97,7 @@ func (k *keeper) apply(w write) (err error) {
 		}
 	}
 	if slices.ContainsFunc(changes, func(c store.Change) bool { return bytes.Equal(c.Key, packKey) }) {
-		defer nudge(k.repacked)
+		defer chans.Nudge(k.repacked)
 	}
 	return k.local.Commit(append(changes, store.Change{Key: stateKey, Value: w.State.Append(nil)}))
 }

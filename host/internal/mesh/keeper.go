@@ -154,13 +154,6 @@ func (k *keeper) do(change func()) bool {
 	return true
 }
 
-func nudge(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 func (k *keeper) timeout() time.Duration { return k.node.cfg.FailureTimeout }
 
 // tick drops the ticks that a stalled process has missed, so such a process suspects nobody.

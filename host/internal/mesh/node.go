@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/mesh/certs"
 	"github.com/brume-edge/brume/host/internal/mesh/config"
 	"github.com/brume-edge/brume/host/internal/mesh/council"
@@ -158,7 +159,7 @@ func (n *Node) keep(ctx context.Context, name string) {
 		n.mu.Lock()
 		n.troubles[name] = said
 		n.mu.Unlock()
-		if !pause(ctx, 5*n.cfg.FailureTimeout) {
+		if !chans.Sleep(ctx, 5*n.cfg.FailureTimeout) {
 			return
 		}
 	}
@@ -182,14 +183,4 @@ func (n *Node) keepOnce(ctx context.Context, name string) error {
 		delete(n.keepers, name)
 	}()
 	return k.run(ctx)
-}
-
-// pause is false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

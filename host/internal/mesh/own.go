@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/store"
 )
 
@@ -172,5 +173,5 @@ func (k *keeper) failed(ctx context.Context, err error, ran time.Duration) {
 			k.replica.Resign()
 		}
 	})
-	pause(ctx, rest)
+	chans.Sleep(ctx, rest)
 }

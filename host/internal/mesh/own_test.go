@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/client"
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/migrate/custody"
 	"github.com/brume-edge/brume/host/internal/store"
 )
@@ -22,7 +23,7 @@ func TestACommitAfterTheEndFails(t *testing.T) {
 	ended.expires.Store(new(time.Time))
 	k.fail(errResigned)
 	for range 64 {
-		nudge(ended.acked)
+		chans.Nudge(ended.acked)
 		if err := ended.Commit(nil); !errors.Is(err, errResigned) {
 			t.Fatalf("the commit's answer is %v", err)
 		}

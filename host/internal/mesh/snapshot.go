@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/mesh/link"
 	"github.com/brume-edge/brume/host/internal/mesh/replica"
 	"github.com/brume-edge/brume/host/internal/store"
@@ -98,7 +99,7 @@ func (k *keeper) fetchSnapshot(from string) {
 	}
 	if file.Close(); err != nil && k.life.Err() == nil {
 		k.log.Warn("could not get a snapshot; trying again", "peer", from, "error", err)
-		pause(k.life, 5*k.timeout())
+		chans.Sleep(k.life, 5*k.timeout())
 	}
 }
 
@@ -126,7 +127,7 @@ func (k *keeper) download(from string, into io.Writer) (state replica.State, err
 // install makes the copy hold a snapshot, with this node's own state.
 func (k *keeper) install(snapshot *os.File, state replica.State) error {
 	defer snapshot.Close()
-	defer nudge(k.repacked)
+	defer chans.Nudge(k.repacked)
 	if err := k.setAside(); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/mesh/replica"
 	"github.com/brume-edge/brume/host/internal/store"
 )
@@ -76,7 +77,7 @@ func (k *keeper) review() {
 	switch {
 	case t == nil:
 		if k.isRipe() {
-			nudge(k.ripe)
+			chans.Nudge(k.ripe)
 		}
 	case t.life.Err() != nil:
 	case promise.Term != t.term:
@@ -89,7 +90,7 @@ func (k *keeper) review() {
 		}
 		if t.Held() == nil && t.awaited > 0 && k.replica.Acked() >= t.awaited {
 			t.awaited = 0
-			nudge(t.acked)
+			chans.Nudge(t.acked)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/mesh/config"
 	"github.com/brume-edge/brume/host/internal/mesh/link"
 )
@@ -80,7 +81,7 @@ func (n *Node) deliver(ctx context.Context, name string, packed []byte) error {
 		case n.link.Reachable(owner):
 			err = n.sendUpdate(ctx, owner, name, packed)
 		}
-		if !errors.Is(err, errNotOwner) || !pause(ctx, n.cfg.FailureTimeout/4) {
+		if !errors.Is(err, errNotOwner) || !chans.Sleep(ctx, n.cfg.FailureTimeout/4) {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package runner
 import (
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/outbox"
 )
 
@@ -52,10 +53,10 @@ func (d *drain) wantsRoom() bool {
 func (d *drain) trimmed(t outbox.Trim) {
 	c := d.runner.committer
 	if d.queue.Trimmed(t); len(t.Changes) > 0 {
-		nudge(c.room)
+		chans.Nudge(c.room)
 	}
 	if t.More || d.queue.Overdue() {
-		nudge(c.delivered)
+		chans.Nudge(c.delivered)
 	}
 	if t.Dropped > 0 && time.Since(d.warnedDrop) >= remindEvery {
 		d.warnedDrop = time.Now()

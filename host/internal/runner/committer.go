@@ -58,13 +58,6 @@ func newCommitter(r *Runner) (*committer, error) {
 	}, err
 }
 
-func nudge(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 // rested returns when commit_interval allows the next write.
 func (c *committer) rested() time.Time {
 	if wrote := c.wrote.Load(); wrote != nil {

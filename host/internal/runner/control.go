@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/engine"
 	"github.com/brume-edge/brume/host/internal/store"
 )
@@ -18,7 +19,7 @@ var ErrStopped = errors.New("the pipeline has stopped")
 func (r *Runner) between(ctx context.Context, f func()) error {
 	ran := make(chan error, 1)
 	call := func() {
-		if isClosed(r.loopDone) {
+		if chans.Closed(r.loopDone) {
 			ran <- ErrStopped
 			return
 		}
@@ -49,7 +50,7 @@ func (r *Runner) Commit(ctx context.Context) error {
 	case <-stored:
 		return nil
 	case <-r.loopDone:
-		if isClosed(stored) {
+		if chans.Closed(stored) {
 			return nil
 		}
 		return ErrStopped

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/outbox"
 	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/host/internal/record"
@@ -93,7 +94,7 @@ func (d *drain) run(ctx context.Context) {
 			return
 		}
 		retry := d.trouble.note(err)
-		if isClosed(d.last) && d.queue.Backlog().Records == 0 {
+		if chans.Closed(d.last) && d.queue.Backlog().Records == 0 {
 			return
 		}
 		select {
@@ -103,15 +104,6 @@ func (d *drain) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-	}
-}
-
-func isClosed(c chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
 	}
 }
 
@@ -141,7 +133,7 @@ func (d *drain) send(ctx context.Context) error {
 	}
 	d.written = 0
 	for last := d.last; ; {
-		if isClosed(last) {
+		if chans.Closed(last) {
 			last = nil
 		}
 		if confirmer != nil {
@@ -193,7 +185,7 @@ func (d *drain) hear(confirmer stream.Confirmer) error {
 func (d *drain) delivered(progress stream.Progress, letter []byte, records int) {
 	d.sent.Add(int64(records))
 	d.queue.Delivered(progress, letter)
-	nudge(d.runner.committer.delivered)
+	chans.Nudge(d.runner.committer.delivered)
 	if d.runner.cfg.Measure {
 		d.latency.delivered(progress.Through, d.runner.stopwatch())
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/abi"
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/engine"
 	"github.com/brume-edge/brume/host/internal/measure"
 	"github.com/brume-edge/brume/host/internal/pipeline"
@@ -198,7 +199,7 @@ func (r *Runner) Run(ctx context.Context) error {
 
 // Close stops the actors. Run does so itself.
 func (r *Runner) Close() {
-	if !isClosed(r.done) {
+	if !chans.Closed(r.done) {
 		r.final = r.status()
 		close(r.done)
 		r.engine.Close()

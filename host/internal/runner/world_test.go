@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/abi"
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/linked"
 	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/host/internal/record"
@@ -186,7 +187,7 @@ type sender struct {
 
 func (s *sender) send(messages ...string) {
 	s.with(func() { s.messages = append(s.messages, messages...) })
-	nudge(s.more)
+	chans.Nudge(s.more)
 }
 
 func (s *sender) Traits() stream.Traits {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/connect/kafka"
 	"github.com/brume-edge/brume/host/internal/store"
 )
@@ -130,7 +131,7 @@ func (p plan) tasksOf(id string, r role) (tasks []int) {
 // holds reports whether no other host may have a task yet.
 func (h *Host) holds(number int) bool {
 	t := h.tasks[number]
-	return h.plan.role(number, h.me.ID) == owning || t != nil && t.role == owning && !t.ended()
+	return h.plan.role(number, h.me.ID) == owning || t != nil && t.role == owning && !chans.Closed(t.done)
 }
 
 func (h *Host) report() report {
@@ -170,7 +171,7 @@ func (h *Host) settle(ctx context.Context) error {
 		if t != nil && t.role != want {
 			t.stop()
 		}
-		if t != nil && !t.ended() || t == nil && want == idle {
+		if t != nil && !chans.Closed(t.done) || t == nil && want == idle {
 			continue
 		}
 		var next *task

@@ -152,13 +152,6 @@ func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	return ctx.Err() == nil
 }
 
-func (h *Host) nudge() {
-	select {
-	case h.news <- struct{}{}:
-	default:
-	}
-}
-
 func (h *Host) complain(ctx context.Context, what string, err error) {
 	if ctx.Err() != nil {
 		return

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/connect/kafka"
 	"github.com/brume-edge/brume/host/internal/manifest"
 	"github.com/brume-edge/brume/host/internal/pipeline"
@@ -59,15 +60,6 @@ func (t *task) stop() {
 	t.cancel()
 }
 
-func (t *task) ended() bool {
-	select {
-	case <-t.done:
-		return true
-	default:
-		return false
-	}
-}
-
 // blame names the partition in the task's error, unless that is about the file.
 func (t *task) blame() error {
 	if errors.As(t.err, new(pipeline.Problems)) {
@@ -93,7 +85,7 @@ func (h *Host) start(number int, r role) *task {
 		defer cancel()
 		t.err = h.serveTask(ctx, t)
 		if close(t.done); ctx.Err() != nil {
-			h.nudge()
+			chans.Nudge(h.news)
 		}
 	}()
 	return t

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/connect/mqtt"
 	"github.com/brume-edge/brume/host/internal/record"
 	"github.com/brume-edge/brume/host/internal/stream"
@@ -23,7 +24,7 @@ type mqttInput struct {
 	link   atomic.Pointer[mqtt.Link]
 	inbox  inbox
 	// wake is signalled by a message and by a commit.
-	wake signal
+	wake chan struct{}
 	// look is how long after connecting the input may not end, and lookUntil when that is over.
 	look      time.Duration
 	lookUntil time.Time
@@ -81,7 +82,7 @@ func (in *mqttInput) connect(ctx context.Context) (*mqtt.Link, error) {
 	in.hangUp(ctx)
 	link, err := in.route.dialer.Dial(ctx, in.resume, in.route.topic(), maxMessage, func(message []byte) {
 		in.inbox.put(message)
-		in.wake.send()
+		chans.Nudge(in.wake)
 	})
 	if err != nil {
 		return nil, err
@@ -164,7 +165,7 @@ func (in *mqttInput) collect(link *mqtt.Link) stream.Delivery {
 				link.Send(in.route.replyTopic(m.sender), l.confirmation())
 			}
 		}
-		in.wake.send()
+		chans.Nudge(in.wake)
 	}
 	return d
 }

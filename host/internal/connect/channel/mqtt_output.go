@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/connect/mqtt"
 	"github.com/brume-edge/brume/host/internal/stream"
 )
@@ -29,7 +30,7 @@ type mqttOutput struct {
 	packer
 	route route
 	log   *slog.Logger
-	news  signal
+	news  chan struct{}
 	// proven is the size of the largest message that the broker has taken on this link.
 	proven int
 
@@ -71,7 +72,7 @@ func (out *mqttOutput) Open(ctx context.Context, resume stream.Resume) (stream.P
 	if err != nil {
 		return stream.Progress{}, err
 	}
-	go func() { <-link.Done(); out.news.send() }()
+	go func() { <-link.Done(); chans.Nudge(out.news) }()
 	out.mu.Lock()
 	out.link, out.proven, out.conversation = link, 0, conversation{base: out.confirmed}
 	question := out.question()
@@ -91,7 +92,7 @@ func (out *mqttOutput) question() []byte {
 func (out *mqttOutput) hear(message []byte) {
 	out.mu.Lock()
 	defer out.mu.Unlock()
-	defer out.news.send()
+	defer chans.Nudge(out.news)
 	h, _, err := parseHeader(message)
 	switch {
 	case err != nil:
@@ -157,7 +158,7 @@ func (out *mqttOutput) Write(ctx context.Context, records []stream.Outgoing) (st
 		return stream.Progress{}, nil
 	}
 	// What this takes from news, the caller must still hear.
-	defer out.news.send()
+	defer chans.Nudge(out.news)
 	out.mu.Lock()
 	defer out.mu.Unlock()
 	if out.last == 0 {

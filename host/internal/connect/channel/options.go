@@ -96,7 +96,7 @@ func newInput(conf *service.ParsedConfig, env plugin.Env) (stream.Input, error) 
 	if r.log != nil {
 		return &kafkaInput{ledger: book, topic: r.log, reader: r.log.Input(env, acceptGaps), acceptGaps: acceptGaps}, nil
 	}
-	return &mqttInput{ledger: book, route: r, wake: make(signal, 1)}, nil
+	return &mqttInput{ledger: book, route: r, wake: make(chan struct{}, 1)}, nil
 }
 
 func newOutput(conf *service.ParsedConfig, env plugin.Env) (stream.Output, error) {
@@ -116,15 +116,5 @@ func newOutput(conf *service.ParsedConfig, env plugin.Env) (stream.Output, error
 		return &kafkaOutput{packer: p, topic: r.log}, nil
 	}
 	p.fill = min(p.limit, mqttFill)
-	return &mqttOutput{packer: p, route: r, log: env.Log, news: make(signal, 1)}, nil
-}
-
-// A signal wakes one goroutine, now or when it next waits.
-type signal chan struct{}
-
-func (s signal) send() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
+	return &mqttOutput{packer: p, route: r, log: env.Log, news: make(chan struct{}, 1)}, nil
 }

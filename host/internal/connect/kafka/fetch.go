@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/brume-edge/brume/host/internal/chans"
 )
 
 const (
@@ -31,7 +33,7 @@ type fetcher struct {
 	broker *kgo.Broker
 	own    []*partition
 	// room is signalled when a chunk has been taken or freed.
-	room signal
+	room chan struct{}
 	// size is the bytes to ask for. It starts small, so that a slow link answers before the timeout.
 	size int
 }
@@ -139,7 +141,7 @@ func (f *fetcher) accept(resp *kmsg.FetchResponse, total int) error {
 	if err := kerr.ErrorForCode(resp.ErrorCode); err != nil {
 		return err
 	}
-	defer f.news.send()
+	defer chans.Nudge(f.news)
 	for _, t := range resp.Topics {
 		for i := range t.Partitions {
 			fetched := &t.Partitions[i]

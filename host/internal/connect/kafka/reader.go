@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/stream"
 )
 
@@ -19,16 +20,6 @@ const (
 	mergePatience = time.Second
 )
 
-// A signal wakes one goroutine, now or when it next waits.
-type signal chan struct{}
-
-func (s signal) send() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 // A reader fetches a fixed set of partitions from their leaders and merges them by time.
 // Its first error ends it.
 type reader struct {
@@ -37,7 +28,7 @@ type reader struct {
 	decompressor kgo.Decompressor
 	timeout      time.Duration
 	// news is signalled when a fetch has been answered.
-	news signal
+	news chan struct{}
 
 	ctx     context.Context
 	fail    context.CancelCauseFunc
@@ -57,7 +48,7 @@ type reader struct {
 
 func startReader(client *kgo.Client, partitions []*partition, timeout time.Duration) *reader {
 	r := &reader{
-		partitions: partitions, timeout: timeout, news: make(signal, 1), names: headerNames{},
+		partitions: partitions, timeout: timeout, news: make(chan struct{}, 1), names: headerNames{},
 		decompressor: client.OptValue(kgo.WithDecompressor).(kgo.Decompressor),
 	}
 	r.ctx, r.fail = context.WithCancelCause(context.Background())
@@ -65,7 +56,7 @@ func startReader(client *kgo.Client, partitions []*partition, timeout time.Durat
 	for _, p := range partitions {
 		f := byBroker[p.leader.broker]
 		if f == nil {
-			f = &fetcher{reader: r, broker: client.Broker(int(p.leader.broker)), room: make(signal, 1), size: minFetchBytes}
+			f = &fetcher{reader: r, broker: client.Broker(int(p.leader.broker)), room: make(chan struct{}, 1), size: minFetchBytes}
 			byBroker[p.leader.broker], r.fetchers = f, append(r.fetchers, f)
 		}
 		f.own = append(f.own, p)
@@ -206,7 +197,7 @@ func (r *reader) nextChunk(p *partition) (coming bool) {
 		r.fetched -= p.current.size
 		p.current, p.waiting = p.waiting, chunk{}
 		for _, f := range r.fetchers {
-			f.room.send()
+			chans.Nudge(f.room)
 		}
 	}
 	return p.fetchFrom < p.stable && r.fetched < maxFetched

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/mesh/certs"
 )
 
@@ -116,7 +117,7 @@ func (p *peer) answerPings(_ string, conn net.Conn) {
 // receiver reads the frames of the peer's queue that matches q.
 func (p *peer) receiver(q *queue) Handler {
 	return func(from string, conn net.Conn) {
-		nudge(p.called)
+		chans.Nudge(p.called)
 		q.receiving.Lock()
 		defer q.receiving.Unlock()
 		p.receive(from, conn)

@@ -6,6 +6,8 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
+
+	"github.com/brume-edge/brume/host/internal/chans"
 )
 
 const (
@@ -44,7 +46,7 @@ func (q *queue) push(f frame) bool {
 	}
 	q.mu.Unlock()
 	if fits {
-		nudge(q.wake)
+		chans.Nudge(q.wake)
 	} else {
 		q.dropped.Add(1)
 	}
@@ -92,13 +94,5 @@ func (q *queue) drain(ctx context.Context, conn io.Writer) error {
 		if err := w.Flush(); err != nil {
 			return err
 		}
-	}
-}
-
-// nudge leaves a signal in a channel with room for one.
-func nudge(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }
