@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -50,16 +51,16 @@ func (b *bench) sendKeys(from, to int, t int64) {
 // A counted store counts the entries that are asked for or scanned.
 type counted struct {
 	*store.Memory
-	reads int
+	reads atomic.Int64
 }
 
 func (c *counted) Get(key []byte) ([]byte, error) {
-	c.reads++
+	c.reads.Add(1)
 	return c.Memory.Get(key)
 }
 
 func (c *counted) Scan(r store.Range, visit func(key, value []byte) bool) error {
-	return c.Memory.Scan(r, func(key, value []byte) bool { c.reads++; return visit(key, value) })
+	return c.Memory.Scan(r, func(key, value []byte) bool { c.reads.Add(1); return visit(key, value) })
 }
 
 func TestTheStatesThatOneStepClearsAreNotInMemoryTogether(t *testing.T) {
@@ -85,11 +86,11 @@ func TestTheStatesThatOneStepClearsAreNotInMemoryTogether(t *testing.T) {
 func TestANewKeySeldomCostsARead(t *testing.T) {
 	b := newBench(t, "[state]\ncache = \"1MiB\"\n"+single("", `use = "number"`))
 	b.sendKeys(0, 20_000, 1)
-	if b.store.reads > 200 {
-		t.Errorf("20,000 new keys took %d reads", b.store.reads)
+	if b.store.reads.Load() > 200 {
+		t.Errorf("20,000 new keys took %d reads", b.store.reads.Load())
 	}
-	if b.sendKeys(0, 1000, 2); b.store.reads < 1000 || !strings.Contains(b.got["out"][20_000], `"n":2`) {
-		t.Errorf("after %d reads, a key that had left the cache gave %s", b.store.reads, b.got["out"][20_000])
+	if b.sendKeys(0, 1000, 2); b.store.reads.Load() < 1000 || !strings.Contains(b.got["out"][20_000], `"n":2`) {
+		t.Errorf("after %d reads, a key that had left the cache gave %s", b.store.reads.Load(), b.got["out"][20_000])
 	}
 }
 

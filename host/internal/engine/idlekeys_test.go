@@ -34,9 +34,9 @@ func TestSilentKeysCostNothingUntilTheirWindowsClose(t *testing.T) {
 	b.sendKeys(0, keys, 1)
 	b.pass(5 * time.Second)
 	b.commit()
-	before := b.store.reads
-	if b.pass(93 * time.Second); b.store.reads > before+1 || b.Uncommitted() > 0 {
-		t.Errorf("waiting took %d reads, and changed %d bytes", b.store.reads-before, b.Uncommitted())
+	before := b.store.reads.Load()
+	if b.pass(93 * time.Second); b.store.reads.Load() > before+1 || b.Uncommitted() > 0 {
+		t.Errorf("waiting took %d reads, and changed %d bytes", b.store.reads.Load()-before, b.Uncommitted())
 	}
 	b.expect("out")
 	if b.pass(time.Second); len(b.got["out"]) != keys {
