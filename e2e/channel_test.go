@@ -84,6 +84,11 @@ func TestAChannelOutlivesKillsOfEachPart(t *testing.T) {
 		c.write("site.toml", machine(readings)+sendTo("fine", `max_backlog = "64KiB"`))
 		c.write("cloud.toml", receiveFrom("fine", "")+coarse)
 		site, cloud := c.part("site"), c.part("cloud")
+		defer func() {
+			if c.t.Failed() {
+				c.t.Log("the site said:\n" + site.Stderr.String())
+			}
+		}()
 		for round := range 9 {
 			cloud.until("more results", func() bool { return strings.Count(c.read("fine.jsonl"), "\n") >= (round+1)*readings/40 })
 			switch {

@@ -3,7 +3,6 @@ package rig
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -112,15 +111,6 @@ func writePasswords(path string, users map[string]string) error {
 		}
 	}
 	return nil
-}
-
-// FreeAddr returns a loopback host:port that nothing listens on now.
-func FreeAddr() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
 }
 
 // URL returns the address as tcp://host:port.

@@ -47,7 +47,7 @@ func (o *Outgoing) Carried(origins *Origins) (record.Carried, error) {
 // stay in the outbox until confirmed, and after each Open all of those are written again.
 type Confirmer interface {
 	Output
-	// News receives when Confirmed has something new to say.
+	// News receives when Confirmed has something new to say. It may be received from during a Write.
 	News() <-chan struct{}
 	// Confirmed returns the Seq through which the receiver has committed. With resend,
 	// which it reports once, the records after that are written again. An error leads to a new Open.

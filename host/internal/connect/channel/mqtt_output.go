@@ -30,7 +30,8 @@ type mqttOutput struct {
 	packer
 	route route
 	log   *slog.Logger
-	news  chan struct{}
+	// heard wakes Write, and news whoever waits on News, which may be another goroutine at the same time.
+	heard, news chan struct{}
 	// proven is the size of the largest message that the broker has taken on this link.
 	proven int
 
@@ -93,6 +94,7 @@ func (out *mqttOutput) hear(message []byte) {
 	out.mu.Lock()
 	defer out.mu.Unlock()
 	defer chans.Nudge(out.news)
+	defer chans.Nudge(out.heard)
 	h, _, err := parseHeader(message)
 	switch {
 	case err != nil:
@@ -157,8 +159,6 @@ func (out *mqttOutput) Write(ctx context.Context, records []stream.Outgoing) (st
 	if len(records) == 0 {
 		return stream.Progress{}, nil
 	}
-	// What this takes from news, the caller must still hear.
-	defer chans.Nudge(out.news)
 	out.mu.Lock()
 	defer out.mu.Unlock()
 	if out.last == 0 {
@@ -229,7 +229,7 @@ func (out *mqttOutput) pause(ctx context.Context) error {
 	out.mu.Unlock()
 	defer out.mu.Lock()
 	select {
-	case <-out.news:
+	case <-out.heard:
 		return out.link.Err()
 	case <-out.link.Done():
 		return out.link.Err()

@@ -116,5 +116,5 @@ func newOutput(conf *service.ParsedConfig, env plugin.Env) (stream.Output, error
 		return &kafkaOutput{packer: p, topic: r.log}, nil
 	}
 	p.fill = min(p.limit, mqttFill)
-	return &mqttOutput{packer: p, route: r, log: env.Log, news: make(chan struct{}, 1)}, nil
+	return &mqttOutput{packer: p, route: r, log: env.Log, heard: make(chan struct{}, 1), news: make(chan struct{}, 1)}, nil
 }
