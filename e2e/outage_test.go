@@ -29,6 +29,14 @@ func TestHostsOutliveABrokerRestart(t *testing.T) {
 	f.faultUnderLoad(func(a, _ *fleetHost) {
 		f.kafka.Stop()
 		a.until("trouble", func() bool { return a.status().Inputs[0].Trouble != "" })
+		// The partitions' tasks report it first, and end before the host itself has missed the broker.
+		a.until("a failed heartbeat", func() bool {
+			in := a.status().Inputs[0]
+			if in.Trouble == "" || in.Connected {
+				a.fatalf("the input looks well again while the broker is down: %+v", in)
+			}
+			return strings.Contains(in.Trouble, "staying in group")
+		})
 		f.must(f.kafka.Start())
 	})
 }

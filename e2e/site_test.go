@@ -111,15 +111,17 @@ func (p *process) stop() *process {
 // until waits for a condition while the process runs.
 func (p *process) until(what string, condition func() bool) {
 	p.t.Helper()
+	seen := false
 	rig.Until(func() bool {
 		select {
 		case <-p.Done():
 			return true
 		default:
-			return condition()
+			seen = condition()
+			return seen
 		}
 	})
-	if !condition() {
+	if !seen && !condition() { // A process may bring it about with its last act.
 		p.fatalf("never saw %s", what)
 	}
 }

@@ -36,10 +36,14 @@ func (h *Host) liveLocked() (all []*liveTask) {
 	return all
 }
 
-// retire keeps the counts of a task that has ended.
-func (h *Host) retire(t *task) {
+// retire keeps the counts of a task that has ended, and its error. Without that the host would look well
+// until its own next heartbeat had failed.
+func (h *Host) retire(t *task, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if err != nil {
+		t.lastError = err.Error()
+	}
 	h.earlier = h.earlier.Plus(t.live.Swap(nil).Status().Counts())
 }
 
@@ -47,13 +51,18 @@ func (h *Host) retire(t *task) {
 func (h *Host) Status() runner.Status {
 	h.mu.Lock()
 	sum, live, trouble, joined := h.earlier.Plus(runner.Blank(h.cfg.Spec)), h.liveLocked(), h.trouble, h.plan.Tasks != nil
+	for _, t := range h.tasks {
+		if t != nil {
+			trouble = cmp.Or(trouble, t.lastError)
+		}
+	}
 	h.mu.Unlock()
 	for _, t := range live {
 		sum = sum.Plus(t.Status())
 	}
 	for i := range sum.Inputs {
 		in := &sum.Inputs[i]
-		in.Trouble = cmp.Or(in.Trouble, trouble)
+		in.Trouble = cmp.Or(trouble, in.Trouble)
 		in.Connected = joined && in.Trouble == ""
 	}
 	for i := range sum.Outputs {

@@ -47,6 +47,8 @@ type task struct {
 	passed atomic.Int64
 	// live is set while an owner runs.
 	live atomic.Pointer[liveTask]
+	// lastError is why it has stopped running, if it has failed. The host's mu guards it.
+	lastError string
 }
 
 type liveTask struct {
@@ -155,8 +157,9 @@ func (h *Host) own(ctx context.Context, t *task, c *cache) error {
 	}
 	c.log.Info("took over", "changes_read", read, "in", time.Since(began).Round(time.Millisecond))
 	t.live.Store(&liveTask{r, t.number, c})
-	defer h.retire(t)
-	return r.Run(ctx)
+	err = r.Run(ctx)
+	h.retire(t, err)
+	return err
 }
 
 // admit checks that a pipeline may run on a task's store, and returns what must be stored first.
