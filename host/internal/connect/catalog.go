@@ -57,6 +57,9 @@ func (c *catalog) find(kind Kind, name string) (Component, bool) {
 		component.Own, component.TopLevel = own, in.TopLevel
 	case KindOutput:
 		_, component.Own = c.own.outputs[name]
+		if name == "http_server" {
+			component.Config.Fields = append(component.Config.Fields, anonymous)
+		}
 	}
 	return component, true
 }

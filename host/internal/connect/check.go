@@ -26,6 +26,8 @@ type checker struct {
 	// Brume's own have been seen among them, by name.
 	depth  int
 	nested map[string]int
+	// bestEffort lets an output do without evidence that its records arrive.
+	bestEffort bool
 	// processed is true inside an output that has processors.
 	processed bool
 	// input or output is set if the node's component is one of Brume's own.
@@ -125,10 +127,11 @@ func (c *checker) component(kind Kind, path []string, table pipeline.Table) map[
 	}
 
 	if kind == KindOutput && table["processors"] != nil && !c.processed {
+		setAsideFailed(name, config)
 		c.processed = true
 		defer func() { c.processed = false }()
 	}
-	if kind == KindOutput && component.Own && c.processed {
+	if kind == KindOutput && component.Own && c.processed && !c.catalog.own.outputs[name].Stateless {
 		c.fail(at, "cannot take the results of an output's processors, since it tells records apart by their place in the outbox; "+
 			"move the processors to an actor")
 		return nil

@@ -37,8 +37,8 @@ p.toml:13: output.a.http_client.rate_limit: does not work in Brume: it needs a B
 		{"missing", "[input.a]\nsocket = { network = 'tpc' }", `
 p.toml:2: input.a.socket: address is missing. The address to connect to.
 p.toml:2: input.a.socket.network: unknown value "tpc"; did you mean "tcp"?`},
-		{"never listens", "[input.a]\nhttp_server = {}", `
-p.toml:2: input.a.http_server: address is missing, so nothing would listen; add one such as address = "127.0.0.1:4195"`},
+		{"never listens", "[output.a]\nhttp_server = {}\ndelivery = 'best_effort'", `
+p.toml:2: output.a.http_server: address is missing, so nothing would listen; add one such as address = "127.0.0.1:4195"`},
 		{"nested", `[input.a]
 broker.inputs = [
   { file = { paths = ["a"] } },
@@ -82,7 +82,7 @@ func TestCheckingHasNoSideEffects(t *testing.T) {
 	addr := freeAddr(t)
 	for _, text := range []string{
 		"[input.a]\nhttp_server.address = '${ADDR}'",
-		"[output.a]\nbroker.outputs = [{ http_server.address = '${ADDR}' }, { file.path = 'made' }]",
+		"[output.a]\ndelivery = 'best_effort'\nbroker.outputs = [{ http_server.address = '${ADDR}' }, { file.path = 'made' }]",
 		"[actor.a]\nprocessors = [{ subprocess = { name = './absent' } }]",
 	} {
 		f := setUp(t, text, "ADDR="+addr)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -132,4 +133,17 @@ func equal[T comparable](t testing.TB, got, want T) {
 	if got != want {
 		t.Errorf("got\n%v\nwant\n%v", got, want)
 	}
+}
+
+// write makes a file in the pipeline's folder, which may be run.
+func (f *fixture) write(name, text string) {
+	f.t.Helper()
+	f.must(os.MkdirAll(filepath.Dir(filepath.Join(f.dir, name)), 0o700))
+	f.must(os.WriteFile(filepath.Join(f.dir, name), []byte(text), 0o700))
+}
+
+// read returns the text of a file in the pipeline's folder, or "" if there is none.
+func (f *fixture) read(name string) string {
+	text, _ := os.ReadFile(filepath.Join(f.dir, name))
+	return string(text)
 }

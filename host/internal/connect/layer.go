@@ -57,6 +57,7 @@ func (l *Layer) newNode(name string) *node {
 	return &node{Layer: l, fail: func(error) {}, env: plugin.Env{
 		Pipeline: l.pipeline.Name, Node: name, Dir: l.pipeline.Dir,
 		Log: l.options.Log.With("node", name), Stdin: l.options.Stdin, Stdout: l.options.Stdout,
+		Redact: l.pipeline.Redact,
 	}}
 }
 
@@ -82,6 +83,7 @@ func (l *Layer) Output(out *pipeline.Output) (stream.Output, pipeline.Problems) 
 	n := l.newNode(out.Name)
 	n.env.Format, n.env.Fields, n.env.IDField = out.Format, out.Fields, out.IDField
 	c := n.newChecker()
+	c.bestEffort = out.BestEffort
 	config := c.top(KindOutput, out.Path(), out.Component)
 	c.checkClientID(out.Path(), out.Component)
 	c.warnOfEcho(out)

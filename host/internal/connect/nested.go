@@ -31,7 +31,13 @@ func (p plugins) register(env *service.Environment, n *node) {
 	for name, own := range p.outputs {
 		_ = env.RegisterBatchOutput(name, own.Spec, func(c *service.ParsedConfig, r *service.Resources) (service.BatchOutput, service.BatchPolicy, int, error) {
 			output, err := own.New(c, n.nestedEnv(KindOutput, r.Label()))
-			return &nestedOutput{output: output, resume: n.nestedResume(r.Label())}, service.BatchPolicy{}, 1, err
+			nested := &nestedOutput{output: output, stateless: own.Stateless, resume: n.nestedResume(r.Label())}
+			return nested, service.BatchPolicy{}, 1, err
+		})
+	}
+	for _, own := range p.processors {
+		_ = env.RegisterProcessor(own.Name, own.Spec, func(c *service.ParsedConfig, _ *service.Resources) (service.Processor, error) {
+			return own.New(c, n.env)
 		})
 	}
 }
@@ -142,21 +148,30 @@ func toBenthos(m record.Message) *service.Message {
 
 // A nestedOutput is one of Brume's own outputs as a Benthos output.
 type nestedOutput struct {
-	output  stream.Output
-	resume  stream.Resume
-	open    bool
-	through uint64
+	output    stream.Output
+	stateless bool
+	resume    stream.Resume
+	open      bool
+	through   uint64
 }
 
 // Connect leaves connecting to WriteBatch. Benthos would retry here for ever, and a fallback never be used.
 func (out *nestedOutput) Connect(context.Context) error   { return nil }
 func (out *nestedOutput) Close(ctx context.Context) error { return out.output.Close(ctx) }
 
-// WriteBatch passes on the very records that the stock output was given. The check has made sure that no processor is in between.
+// WriteBatch passes on the very records that the stock output was given. The check has made sure that no
+// processor is in between, unless the output is stateless.
 func (out *nestedOutput) WriteBatch(ctx context.Context, batch service.MessageBatch) error {
 	records := make([]stream.Outgoing, len(batch))
 	for i, msg := range batch {
 		rec := outgoing(msg)
+		if out.stateless {
+			payload, err := appendPayload([]byte{}, msg)
+			if err != nil {
+				return err
+			}
+			rec = &stream.Outgoing{Seq: out.through + uint64(i) + 1, Payload: payload}
+		}
 		if rec == nil {
 			return stream.Fatal(errors.New("a component made a new message, which Brume's own outputs cannot take"))
 		}

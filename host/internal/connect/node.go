@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
@@ -22,6 +23,8 @@ type node struct {
 	resume stream.Resume
 	// fail takes an error that Benthos would only log, and that must stop the pipeline.
 	fail func(error)
+	// unsent says why a stock output has passed over the one record that it has been given.
+	unsent atomic.Pointer[error]
 }
 
 func (n *node) encoding(cacheDir string) encode.Options {
@@ -30,7 +33,7 @@ func (n *node) encoding(cacheDir string) encode.Options {
 
 // noteError sees each error that a stock component logs.
 func (n *node) noteError(message string) {
-	// After these, an http_server that cannot listen and a csv that cannot open its file would wait for ever.
+	// After these, an http_server output that cannot listen and a csv that cannot open its file would wait for ever.
 	for _, prefix := range []string{"Server error: ", "Failed to connect to csv: "} {
 		if why, ok := strings.CutPrefix(message, prefix); ok {
 			n.fail(stream.Fatal(errors.New(why)))
@@ -47,6 +50,7 @@ func (n *node) parse(spec *service.ConfigSpec, config any) (*service.ParsedConfi
 	env.UseBloblangEnvironment(n.bloblang())
 	env.UseFS(service.NewFS(folder(n.env.Dir)))
 	n.catalog.own.register(env, n)
+	_ = env.RegisterProcessor(setAsideName, setAsideSpec, n.newSetAside) // It fails only for a malformed name.
 
 	var parsed *service.ParsedConfig
 	err := env.RegisterProcessor(name, spec, func(c *service.ParsedConfig, _ *service.Resources) (service.Processor, error) {

@@ -2,13 +2,15 @@ package connect
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
-	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
+	"github.com/brume-edge/brume/host/internal/connect/listen"
 	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/host/internal/record"
 	"github.com/brume-edge/brume/host/internal/stream"
@@ -37,6 +39,12 @@ func unsupported(kind Kind, name string) string {
 	return ""
 }
 
+// anonymous is an option that Brume adds to the http_server output.
+var anonymous = Field{
+	Name: "allow_anonymous", Type: TypeBool, Default: json.RawMessage("false"),
+	Help: "Lets anyone who can reach the address take records. Off loopback it is required.",
+}
+
 // stock applies what Brume knows of a stock component to its converted options.
 func (c *checker) stock(kind Kind, name string, path []string, options map[string]any) {
 	// An option that was reported has been left out, and must not be reported again as missing.
@@ -49,12 +57,20 @@ func (c *checker) stock(kind Kind, name string, path []string, options map[strin
 	switch address, _ := options["address"].(string); {
 	case name == "http_server" && address == "" && !reported("address"):
 		c.fail(path, `address is missing, so nothing would listen; add one such as address = "127.0.0.1:4195"`)
+	case name == "http_server":
+		if address != "" && !listen.IsLoopback(address) && options[anonymous.Name] != true {
+			c.fail(pipeline.Below(path, "address"), "other machines can reach %s, and it has no login; "+
+				"beside it, add allow_anonymous = true to let anyone take records", address)
+		}
+		delete(options, anonymous.Name)
 	case options["network"] == "unix" && address != "" && address[0] != '@':
 		options["address"] = c.env.Path(address)
 	}
-	if program, _ := options["name"].(string); (name == "subprocess" || name == "command") &&
-		(strings.HasPrefix(program, "./") || strings.HasPrefix(program, "../")) {
-		options["name"] = c.env.Path(program)
+	if schema, _ := options["schema_path"].(string); name == "json_schema" {
+		if file, ok := strings.CutPrefix(schema, "file://"); ok && !strings.HasPrefix(file, "/") {
+			// The loader reads a plus sign as a space.
+			options["schema_path"] = "file://" + strings.ReplaceAll((&url.URL{Path: c.env.Dir}).EscapedPath(), "+", "%2B") + "/" + file
+		}
 	}
 	switch kind {
 	case KindInput:
@@ -65,8 +81,8 @@ func (c *checker) stock(kind Kind, name string, path []string, options map[strin
 		}
 		if name == "http_client" && options != nil {
 			c.addHeaders(options)
-			holdRedirected(options)
 		}
+		c.requireEvidence(name, path, options)
 	}
 }
 
@@ -82,22 +98,6 @@ func endsWithItsInputs(name string, options map[string]any) bool {
 		return count > 0
 	}
 	return false
-}
-
-// holdRedirected makes a redirect a failure, unless the user has chosen. Benthos would follow a 301 or 302
-// with a GET that has no body, or not follow it at all, and count the record as delivered either way.
-func holdRedirected(options map[string]any) {
-	if options["follow_redirects"] != nil {
-		return
-	}
-	statuses, given := options["backoff_on"].([]any)
-	if !given {
-		statuses = []any{int64(http.StatusTooManyRequests)} // Benthos's default
-	}
-	for status := int64(http.StatusMultipleChoices); status <= http.StatusPermanentRedirect; status++ {
-		statuses = append(statuses, status)
-	}
-	options["follow_redirects"], options["backoff_on"] = false, statuses
 }
 
 // addHeaders has http_client send a record's ID and its type, unless the user has set those headers.

@@ -84,7 +84,11 @@ func (out *stockOutput) write(ctx context.Context, rec stream.Outgoing) error {
 	plugin.ShowKeyAndTime(msg, rec.Key, rec.Time)
 	msg.MetaSetMut(stream.IDName, string(id))
 
+	out.unsent.Store(nil)
 	err = out.output.Write(ctx, withOutgoing(msg, &rec))
+	if why := out.unsent.Load(); why != nil && err == nil {
+		return &stream.Refusal{Seq: rec.Seq, Cause: out.redact(*why)}
+	}
 	switch refusal, refused := errors.AsType[*stream.Refusal](err); {
 	case err == nil:
 		return nil

@@ -139,8 +139,8 @@ func TestHTTPServerAnswersAfterTheCommit(t *testing.T) {
 	third := post(f.ctx, "http://"+addr+"/post", "never read")
 	f.await("the third request", func() bool { return in.Status().Behind != nil })
 	f.must(in.Close(f.ctx))
-	equal(t, <-second, http.StatusBadGateway)
-	equal(t, <-third, http.StatusBadGateway)
+	equal(t, <-second, http.StatusServiceUnavailable)
+	equal(t, <-third, http.StatusServiceUnavailable)
 	two.Ack() // too late, and harmless
 }
 
@@ -155,7 +155,7 @@ func TestHTTPServerThatCannotListenIsFatal(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 
-	f = setUp(t, "[output.a]\nhttp_server.address = '${ADDR}'", "ADDR="+taken.Addr().String())
+	f = setUp(t, "[output.a]\ndelivery = 'best_effort'\nhttp_server.address = '${ADDR}'", "ADDR="+taken.Addr().String())
 	if _, err = f.open().Write(f.ctx, outgoings("1")); !stream.IsFatal(err) {
 		t.Errorf("got %v", err)
 	}
@@ -174,7 +174,7 @@ func TestCancellationWhileReconnecting(t *testing.T) {
 		equal(t, err, context.Canceled)
 	})
 	t.Run("output", func(t *testing.T) {
-		f := setUp(t, "[output.a]\n"+socket)
+		f := setUp(t, "[output.a]\ndelivery = 'best_effort'\n"+socket)
 		out := f.open()
 		f.awaitLog("connection refused")
 		ctx, cancel := context.WithCancel(f.ctx)

@@ -137,6 +137,8 @@ func outputOptions(out *Output, from *[]string) []Option {
 			"How much may wait for this output. Default: a quarter of the state's disk, divided among the outputs; 32MiB each with state in memory."),
 		either("when_full", &out.DropOldest, "block", "drop_oldest",
 			"At `max_backlog`, `block` stops the whole pipeline; `drop_oldest` keeps it going and counts the loss."),
+		either("delivery", &out.BestEffort, "confirmed", "best_effort",
+			"`best_effort` allows a component that cannot tell whether a record has arrived, such as `socket`, and accepts the loss."),
 		boolean("eager", &out.Eager, "Sends records before their commit: sooner, but a crash may repeat them."),
 		duration("watermark_every", &out.WatermarkEvery, 0,
 			"Channels: the least time between watermarks that are sent without a record. `0s` sends none, for a receiver that waits for none.").or("1s"),

@@ -149,6 +149,8 @@ type Output struct {
 	MaxBacklog int64
 	// DropOldest is when_full = "drop_oldest".
 	DropOldest bool
+	// BestEffort is delivery = "best_effort".
+	BestEffort bool
 	Eager      bool
 	// WatermarkEvery is for a channel. At 0 watermarks travel only with records.
 	WatermarkEvery time.Duration

@@ -117,10 +117,10 @@ func TestListings(t *testing.T) {
 		}
 		return names
 	}
-	if got := own(Inputs()); !slices.Equal(got, []string{"channel", "file", "kafka", "mqtt", "simulator", "stdin"}) {
+	if got := own(Inputs()); !slices.Equal(got, []string{"channel", "file", "http_server", "kafka", "mqtt", "simulator", "socket_server", "stdin", "subprocess"}) {
 		t.Errorf("own inputs: %v", got)
 	}
-	if got := own(Outputs()); !slices.Equal(got, []string{"channel", "file", "kafka", "mqtt", "stdout"}) {
+	if got := own(Outputs()); !slices.Equal(got, []string{"channel", "file", "kafka", "mqtt", "stdout", "subprocess"}) {
 		t.Errorf("own outputs: %v", got)
 	}
 	rows := map[string]Option{}

@@ -87,6 +87,7 @@ func (o Options) output() (table, error) {
 	if o.SchemaRegistry != "" {
 		out["schema_registry"] = table{"url": o.SchemaRegistry}
 	}
+	out["delivery"] = "best_effort" // It plays a device, which may well send to a bare socket.
 	err = setTOML(out, "--set", o.Set)
 	hasComponent := slices.ContainsFunc(slices.Collect(maps.Keys(out)), func(key string) bool {
 		_, isTable := out[key].(table)

@@ -23,15 +23,19 @@ func namesFile(path []string, text string) bool {
 	case key == "path" || key == "paths":
 		return owner == "file" || owner == "csv"
 	case key == "name":
-		return (owner == "subprocess" || owner == "command") && (strings.HasPrefix(text, "./") || strings.HasPrefix(text, "../"))
+		return (owner == "subprocess" || owner == "command") && strings.Contains(text, "/") && !strings.HasPrefix(text, "${!")
 	case key == "address":
 		return (owner == "socket" || owner == "socket_server") && !strings.ContainsAny(text, ":@$")
 	}
-	return key == "import_paths" || strings.HasSuffix(key, "_file")
+	return key == "pattern_paths" || strings.HasSuffix(key, "_file")
 }
 
 // relocateText keeps a text that names a file right in the new folder, or says that it can't.
 func (s *splitter) relocateText(p *part, path []string, text string) string {
+	if key, owner := path[len(path)-1], path[len(path)-2]; key == "name" && len(path) >= 4 && path[2] != "params" &&
+		(owner == "subprocess" || owner == "command") && s.spec.Dir != s.result.out {
+		s.result.warn("%s now runs in the parts' folder; copy there any file that it finds by a relative path", strings.Join(path, "."))
+	}
 	if !namesFile(path, text) {
 		if readsFiles.MatchString(text) && s.spec.Dir != s.result.out {
 			s.result.warn("%s reads a file by a relative path, which now starts at the parts' folder; copy the file there", strings.Join(path, "."))

@@ -2,12 +2,14 @@
 package plugin
 
 import (
+	"fmt"
 	"io"
 	"log/slog"
 	"path/filepath"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
+	"github.com/brume-edge/brume/host/internal/abi"
 	"github.com/brume-edge/brume/host/internal/record"
 	"github.com/brume-edge/brume/host/internal/stream"
 )
@@ -27,8 +29,24 @@ type Input struct {
 type Output struct {
 	Name string
 	Spec *service.ConfigSpec
-	New  func(*service.ParsedConfig, Env) (stream.Output, error)
+	// Stateless is true if it reads only payloads and remembers none, so that it can take what processors have made.
+	Stateless bool
+	New       func(*service.ParsedConfig, Env) (stream.Output, error)
 }
+
+// Processor describes a processor that takes the place of a stock one.
+type Processor struct {
+	Name string
+	Spec *service.ConfigSpec
+	// New may start what the processor needs, so a check does not call it.
+	New func(*service.ParsedConfig, Env) (service.Processor, error)
+}
+
+// MaxResult bounds the bytes that one of those makes of a message, as an actor's reply is bounded.
+const MaxResult = abi.MaxReply
+
+// ErrLargeResult says that a result would pass MaxResult.
+var ErrLargeResult = fmt.Errorf("the result has more than %d MiB; send smaller messages", MaxResult>>20)
 
 // Env is what a component knows of its surroundings.
 type Env struct {
@@ -39,6 +57,8 @@ type Env struct {
 	Log    *slog.Logger
 	Stdin  io.Reader
 	Stdout io.Writer
+	// Redact hides the pipeline's secrets in text that comes from elsewhere.
+	Redact func(string) string
 
 	Format record.Format
 	// Fields and IDField are an output's options of those names.
