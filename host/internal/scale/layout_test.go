@@ -86,7 +86,7 @@ func TestWhatPartitionsCannotShareIsRefused(t *testing.T) {
 		{"", "", input("stdin = {}"), "so it must be kafka"},
 		{"", "", input(`kafka = { seed_brokers = ["other:1"], topics = ["c"] }`), "give this the seed_brokers of input keyed"},
 		{"", "", output(`channel = { url = "kafka://k:1", name = "c" }`), "use a kafka output"},
-		{"", "", output(`http_server = { address = "127.0.0.1:1" }`), "cannot share a port"},
+		{"", "", output("http_server.address = \"127.0.0.1:1\"\ndelivery = \"best_effort\""), "cannot share a port"},
 	} {
 		if _, err := load(t, c.keyed, c.loose, c.rest); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s\ngave %v, want %q", c.rest, err, c.want)
