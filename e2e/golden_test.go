@@ -80,7 +80,11 @@ func (s *site) carriesOnFromGolden() {
 	s.run(0, "run", "plant.toml").says("6 records in").prints(`{"key":"d","changes":{"open":false}}`)
 
 	// The output was called sky before a rename. The inputs' order varies, and so do the numbers.
-	numbered := regexp.MustCompile(`,?"brume_id":"` + id + `-sky-\d",?`)
+	numbered := regexp.MustCompile(`,?"brume_id":"\w{16}-sky-\d",?`)
+	// A backlog that was stored before there were runs keeps the ids that it may have been sent with.
+	if kept := strings.Count(s.read("uplink/out.jsonl"), `"brume_id":"`+id); strings.Contains(s.t.Name(), "/v1.") && kept != 2 {
+		s.t.Errorf("%d records have the store's id, want the 2 of the backlog", kept)
+	}
 	got := lines(numbered.ReplaceAllString(s.read("uplink/out.jsonl"), ""))
 	slices.Sort(got)
 	sameLines(s.t, got, []string{

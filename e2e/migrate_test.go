@@ -151,8 +151,8 @@ id_field = "id"
 	b.args = accepting
 	b.restart()
 
-	// A result may come twice, but then with the same ID, and all IDs name one store.
-	results, stores := map[string]int{}, map[string]bool{}
+	// A result may come twice, but then with the same ID, and the numbers go on from host to host.
+	results, numbers := map[string]int{}, map[string]bool{}
 	cloud.until("every result", func() bool {
 		for _, line := range lines(cloud.Stdout.String()) {
 			var result struct {
@@ -160,12 +160,12 @@ id_field = "id"
 				N  int
 			}
 			s.must(json.Unmarshal([]byte(line), &result))
-			results[result.ID], stores[result.ID[:16]] = result.N, true
+			results[result.ID], numbers[result.ID[16:]] = result.N, true
 		}
 		return len(results) >= s.sent
 	})
-	if len(results) != s.sent || len(stores) != 1 {
-		t.Errorf("%d results have %d IDs, of %d stores", s.sent, len(results), len(stores))
+	if len(results) != s.sent || len(numbers) != s.sent || !numbers[fmt.Sprint("-cloud-", s.sent)] {
+		t.Errorf("%d results have %d IDs, with %d numbers", s.sent, len(results), len(numbers))
 	}
 	s.endsOn(b)
 }

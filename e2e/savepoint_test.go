@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/brume-edge/brume/internal/rig"
@@ -82,7 +83,7 @@ kafka = { seed_brokers = [%q], topic = %q }
 	s.state(0, "rename", "sensors", "probes")
 	s.state(0, "rename", "cloud", "sky")
 	second := carries()
-	if second != first[:len(first)-1]+"2" {
+	if !strings.HasSuffix(first, "-cloud-1") || !strings.HasSuffix(second, "-cloud-2") {
 		t.Errorf("after a move and a rename, %s is followed by %s", first, second)
 	}
 

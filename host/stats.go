@@ -52,6 +52,7 @@ func (p *Pipeline) Stats() Stats {
 	for _, out := range status.Outputs {
 		s.Backlog += out.Records
 		s.note(out.Name, "dropped at max_backlog", out.Dropped)
+		s.note(out.Name, "lost by the receiver", out.Lost)
 	}
 	s.note("state", "dead letters dropped at max_dead_letters", status.DroppedLetters)
 	return s

@@ -127,6 +127,7 @@ type Output struct {
 	BacklogBytes   int64 `json:"backlog_bytes"`
 	MaxBacklog     int64 `json:"max_backlog"`
 	Dropped        int64 `json:"dropped"`
+	Lost           int64 `json:"lost"`
 	// Latency lasts from the read to the delivery.
 	Latency Latency `json:"latency_ns"`
 }

@@ -44,7 +44,7 @@ func check(key, value []byte) (err error) {
 	case space == store.Outbox:
 		err = outbox.CheckChunk(rest, value)
 	case space == store.Cursors:
-		_, err = outbox.WithoutPosition(value)
+		err = outbox.CheckCursor(rest, value)
 	default:
 		var known bool
 		if known, err = engine.CheckEntry(space, rest, value); !known {

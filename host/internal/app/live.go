@@ -75,7 +75,8 @@ func restore(p *Pipeline, base runner.Config) (*Live, error) {
 
 	cfg := base
 	cfg.Pipeline, cfg.Inputs, cfg.Actors, cfg.Outputs = p.Spec, p.Inputs, slices.Clone(l.code), p.Outputs
-	cfg.Identify, cfg.Final = l.manifest.Identify, base.Final || p.app.Final || p.Spec.State.Final
+	cfg.Identify, cfg.Renew = l.identify, l.renew
+	cfg.Final = base.Final || p.app.Final || p.Spec.State.Final
 	if cfg.Resume.Durable {
 		cfg.MaxBacklog /= int64(max(len(p.Outputs), 1))
 	}
@@ -109,6 +110,19 @@ func restore(p *Pipeline, base runner.Config) (*Live, error) {
 		p.log.Warn("modules are interpreted on this processor, which is many times slower; standard actors run at full speed with `use`")
 	}
 	return l, nil
+}
+
+func (l *Live) identify(node string) (storeID, firstName string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.manifest.Identify(node)
+}
+
+func (l *Live) renew(node string) (storeID string, change store.Change) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	storeID = l.manifest.Renew(node)
+	return storeID, l.manifest.Change()
 }
 
 func (l *Live) dropStale(save runner.Save) {

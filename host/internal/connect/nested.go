@@ -60,6 +60,7 @@ func (n *node) nestedEnv(kind Kind, label string) plugin.Env {
 // nestedResume tells a labelled component from its siblings, as nestedEnv does.
 func (n *node) nestedResume(label string) stream.Resume {
 	resume := n.resume
+	resume.Renew = nil // The components of one node share an identity, so none can change it alone.
 	if label != "" {
 		resume.FirstName = resume.Name(n.env.Node) + "-" + label
 	}
@@ -190,6 +191,10 @@ func (out *nestedOutput) WriteBatch(ctx context.Context, batch service.MessageBa
 		return nil
 	}
 	progress, err := out.output.Write(ctx, records)
+	if errors.Is(err, stream.ErrStoreFirst) {
+		out.remember(progress)
+		progress, err = out.output.Write(ctx, records)
+	}
 	out.remember(progress)
 	_, refused := errors.AsType[*stream.Refusal](err)
 	out.open = err == nil || refused

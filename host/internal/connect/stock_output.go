@@ -71,7 +71,7 @@ func (out *stockOutput) Write(ctx context.Context, records []stream.Outgoing) (p
 }
 
 func (out *stockOutput) write(ctx context.Context, rec stream.Outgoing) error {
-	id := stream.AppendID(nil, out.resume.StoreID, out.resume.Name(out.env.Node), rec.Seq)
+	id := rec.AppendID(nil, out.resume.StoreID, out.resume.Name(out.env.Node))
 	payload, err := out.encoder.Message(ctx, nil, rec.Payload, id)
 	if encode.IsUnfit(err) {
 		return &stream.Refusal{Seq: rec.Seq, Cause: err}

@@ -158,7 +158,7 @@ func (v *view) output(i int, l measure.Summary) client.Output {
 	return client.Output{
 		Name: spec.Name, Component: spec.Component.Name, From: portNames(spec.From), Connected: now.Connected, Trouble: now.Trouble,
 		Out: v.flow(now.Sent, then.Sent), BacklogRecords: now.Records, BacklogBytes: now.Bytes, MaxBacklog: now.MaxBacklog,
-		Dropped: now.Dropped, Latency: latency(l),
+		Dropped: now.Dropped, Lost: now.Lost, Latency: latency(l),
 	}
 }
 

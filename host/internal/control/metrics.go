@@ -66,6 +66,7 @@ func (s scope) pipeline(p report) {
 		s.gauge("output_connected", "1 while the output is connected.", flag(out.Connected))
 		s.counter("output_records", "Records delivered.", out.Out.Total)
 		s.counter("output_dropped", "Records dropped to stay within max_backlog.", out.Dropped)
+		s.counter("output_lost", "Records that the receiver confirmed and then lost.", out.Lost)
 		s.gauge("output_backlog_records", "Records that wait to be delivered.", float64(out.BacklogRecords))
 		s.gauge("output_backlog_bytes", "Size of the backlog.", float64(out.BacklogBytes))
 		s.gauge("output_max_backlog_bytes", "Size that the backlog may reach.", float64(out.MaxBacklog))

@@ -5,8 +5,8 @@ import (
 	"encoding/hex"
 )
 
-// An Identity is how the outside world knows an input or output. MQTT client ids,
-// Kafka's transactional ids and each record's brume_id are made from it.
+// An Identity is how the outside world knows an input or output. MQTT client ids and
+// Kafka's transactional ids are made from it, and each record's brume_id has its name.
 type Identity struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
@@ -29,6 +29,13 @@ func (m *Manifest) Identify(node string) (id, name string) {
 // Retire gives whichever node next has the name a new Identity. An output that counts from 1 again
 // needs one: Kafka would drop its records as repeats.
 func (m *Manifest) Retire(node string) { m.Identities[node] = Identity{newID(), node} }
+
+// Renew gives a node a new ID, and returns it.
+func (m *Manifest) Renew(node string) string {
+	_, name := m.Identify(node)
+	m.Identities[node] = Identity{newID(), name}
+	return m.Identities[node].ID
+}
 
 // Rename moves a node to another name, with its Identity.
 func (m *Manifest) Rename(from, to string) {

@@ -72,9 +72,6 @@ func (k *keeper) hold(ctx context.Context, t *tenure, u *update) (next *update) 
 // runVersion returns when ctx ends, or when the pipeline is to be started again.
 func (k *keeper) runVersion(ctx context.Context, t *tenure, u *update) {
 	stored, err := t.Get(packKey)
-	if err == nil && k.node.cfg.AckReplicas == 0 {
-		err = t.skipNumbers()
-	}
 	packed := stored
 	if u != nil {
 		packed = u.packed

@@ -16,7 +16,7 @@ func (q *Queue) Passing(t Trim, b *Buffer) error {
 		return nil
 	}
 	for _, c := range q.sealed[:q.cut] {
-		if err := b.add(c.value, 0); err != nil {
+		if err := b.add(c.value, 0, q.runs.Of(c.end.seq)); err != nil {
 			return err
 		}
 	}

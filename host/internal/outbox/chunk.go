@@ -78,11 +78,11 @@ func (b *Buffer) full() bool { return len(b.bytes) >= stream.MaxBytes || len(b.R
 const maxRead = 8192
 
 // add copies the records of a stored chunk that come after a Seq.
-func (b *Buffer) add(value []byte, after uint64) error {
+func (b *Buffer) add(value []byte, after uint64, run string) error {
 	b.bytes = append(b.bytes, value...)
 	start, _, r := openChunk(b.bytes[len(b.bytes)-len(value):])
 	for seq := start.seq + 1; r.More(); seq++ {
-		out := stream.Outgoing{Seq: seq, Time: r.Int(), Key: r.Bytes(), Payload: r.Bytes()}
+		out := stream.Outgoing{Seq: seq, Run: run, Time: r.Int(), Key: r.Bytes(), Payload: r.Bytes()}
 		from := len(b.headers)
 		b.headers = r.Meta(b.headers, b.like)
 		out.Meta = b.headers[from:len(b.headers):len(b.headers)]

@@ -14,7 +14,7 @@ func EachWaiting(s store.Reader, output string, visit func(*record.Record) error
 	var b Buffer
 	return store.Each(s, store.Prefix(q.prefix), func(_, value []byte) error {
 		b.reset()
-		err := b.add(value, q.cursor.through)
+		err := b.add(value, q.cursor.through, "")
 		for i := 0; i < len(b.Records) && err == nil; i++ {
 			out := &b.Records[i]
 			err = visit(&record.Record{Time: out.Time, Key: out.Key, Payload: out.Payload, Meta: out.Meta})

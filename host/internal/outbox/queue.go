@@ -3,10 +3,12 @@
 package outbox
 
 import (
+	"encoding/binary"
 	"sync"
 
 	"github.com/brume-edge/brume/host/internal/record"
 	"github.com/brume-edge/brume/host/internal/store"
+	"github.com/brume-edge/brume/host/internal/stream"
 	"github.com/brume-edge/brume/host/internal/wire"
 )
 
@@ -20,8 +22,8 @@ type Options struct {
 	Eager bool
 }
 
-// eagerSkip is how many numbers an eager queue skips at each start. It may have
-// sent records that a crash then undid, and their IDs must not pass to others.
+// eagerSkip is how many numbers an eager queue skips at each start. It may have sent
+// records that a crash then undid, and a receiver that has those must not look ahead of the store.
 const eagerSkip = 1 << 32
 
 // A Queue is one output's share of the outbox. Three goroutines use it: the engine's
@@ -31,6 +33,7 @@ type Queue struct {
 	store     store.Reader
 	prefix    []byte
 	cursorKey []byte
+	runs      stream.Runs
 
 	// open is the engine's own.
 	open chunk
@@ -44,9 +47,12 @@ type Queue struct {
 	// cursor is how far the output has got, and saved how far the store knows.
 	cursor, saved cursor
 	refused       [][]byte
-	dropped       int64
+	dropped, lost int64
 	// doomed is what the last Trim drops.
 	doomed loss
+	// runStored says that the store has the present run, and forgotten counts the first runs that it no longer has.
+	runStored bool
+	forgotten int
 
 	readable chan struct{}
 }
@@ -84,7 +90,7 @@ func Open(s store.Reader, opts Options) (*Queue, error) {
 		q.cursor.reserved = next.seq + eagerSkip
 		q.cursor.changes++
 	}
-	return q, nil
+	return q, q.beginRun(next.seq)
 }
 
 func firstChunk(s store.Reader, r store.Range) (start, end mark, err error) {
@@ -157,7 +163,7 @@ func (q *Queue) signal() {
 // Readable receives when there may be more to Read.
 func (q *Queue) Readable() <-chan struct{} { return q.readable }
 
-// Read fills b with the next records to deliver after those that are on their way, or with none.
+// Read fills b with the next records to deliver after those that are on their way, or with none. They are of one run.
 func (q *Queue) Read(b *Buffer, sent uint64) (err error) {
 	b.reset()
 	q.mu.Lock()
@@ -166,15 +172,19 @@ func (q *Queue) Read(b *Buffer, sent uint64) (err error) {
 		defer q.mu.Unlock()
 		for i := 0; q.Eager && i < len(q.sealed) && !b.full() && err == nil; i++ {
 			if q.sealed[i].end.seq > after {
-				err = b.add(q.sealed[i].value, after)
+				err = b.add(q.sealed[i].value, after, q.runs.Of(q.sealed[i].end.seq))
 			}
 		}
 		return err
 	}
 	q.mu.Unlock()
 	r := store.Range{From: chunkKey(q.prefix, after+1), To: chunkKey(q.prefix, committed+1)}
-	if failure := q.store.Scan(r, func(_, value []byte) bool {
-		err = b.add(value, after)
+	if failure := q.store.Scan(r, func(key, value []byte) bool {
+		run := q.runs.Of(binary.BigEndian.Uint64(key[len(q.prefix):]))
+		if len(b.Records) > 0 && run != b.Records[0].Run {
+			return false
+		}
+		err = b.add(value, after, run)
 		return err == nil && !b.full()
 	}); failure != nil {
 		return failure
@@ -197,14 +207,15 @@ type Backlog struct {
 	Records, Bytes int64
 	// Through is the Seq of the last record that was delivered or dropped.
 	Through uint64
-	Dropped int64
+	// Dropped counts those that were never delivered, and Lost those that the receiver took and then lost.
+	Dropped, Lost int64
 }
 
 // Backlog describes what the queue holds.
 func (q *Queue) Backlog() Backlog {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	b := Backlog{Bytes: q.tail.bytes - q.head.bytes, Through: q.cursor.through, Dropped: q.dropped}
+	b := Backlog{Bytes: q.tail.bytes - q.head.bytes, Through: q.cursor.through, Dropped: q.dropped, Lost: q.lost}
 	if q.cursor.through < q.tail.seq {
 		// Either count alone can be too high: one by what isn't trimmed, the other by skipped numbers.
 		b.Records = int64(min(uint64(q.tail.records-q.head.records), q.tail.seq-q.cursor.through))

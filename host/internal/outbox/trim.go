@@ -52,13 +52,12 @@ func (q *Queue) Delivered(p stream.Progress, refused []byte) {
 		q.cursor.position = bytes.Clone(p.Position)
 		q.cursor.changes++
 	}
-	if refused != nil {
+	if q.lost += p.Lost; refused != nil {
 		q.refused = append(q.refused, refused)
 	}
 }
 
-// Ahead reports whether an output that claims to have got through a Seq knows of
-// records that the store doesn't, as when the store is put back from an older copy.
+// Ahead reports whether an output that claims to have got through a Seq knows of records that the store doesn't.
 func (q *Queue) Ahead(through uint64) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -74,8 +73,10 @@ type Trim struct {
 	// More says that it had to leave some for the next.
 	More bool
 
-	head   mark
-	cursor cursor
+	head      mark
+	cursor    cursor
+	runStored bool
+	forgotten int
 }
 
 // Trim works out what can leave the store now. Nothing changes until Trimmed.
@@ -124,6 +125,7 @@ func (q *Queue) Trim() (Trim, error) {
 	if changed || len(t.Changes) > 0 {
 		t.Changes = append(t.Changes, store.Change{Key: q.cursorKey, Value: t.cursor.encode()})
 	}
+	q.trimRuns(&t)
 	return t, err
 }
 
@@ -132,6 +134,7 @@ func (q *Queue) Trimmed(t Trim) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.head, q.saved, q.refused = t.head, t.cursor, q.refused[len(t.Refused):]
+	q.runStored, q.forgotten = t.runStored, t.forgotten
 	q.lose(t.loss())
 }
 

@@ -25,9 +25,10 @@ type drain struct {
 	trouble trouble
 	buffer  outbox.Buffer
 	// written is the last Seq that is on its way to a receiver that confirms later.
-	written     uint64
-	warnedAhead bool
-	latency     latency
+	written uint64
+	// sending is the run whose records were written last.
+	sending string
+	latency latency
 	// last is closed when nothing more will be added, and hurry when a failure is no longer worth a retry.
 	last, hurry chan struct{}
 
@@ -109,16 +110,21 @@ func (d *drain) run(ctx context.Context) {
 
 func (d *drain) open(ctx context.Context) error {
 	resume := d.runner.cfg.resume(d.queue.Output)
-	resume.Position = d.queue.Position()
+	resume.Position, resume.Runs, resume.Through = d.queue.Position(), d.queue.Runs(), d.queue.Backlog().Through
 	progress, err := d.output.Open(ctx, resume)
 	if err != nil {
 		return err
 	}
 	if d.queue.Ahead(progress.Through) {
-		d.trouble.log.Warn("the receiver has records that this store has not made yet, as after restoring an older copy; they will be repeated")
+		d.trouble.log.Warn("the receiver claims records that this store has not made; all that waits is sent", "through", progress.Through)
 		progress.Through = 0
 	}
-	if d.queue.Delivered(progress, nil); d.queue.Untrimmed() {
+	d.queue.Delivered(progress, nil)
+	return d.storeProgress(ctx)
+}
+
+func (d *drain) storeProgress(ctx context.Context) error {
+	if d.queue.Untrimmed() {
 		return d.runner.committer.flush(ctx)
 	}
 	return nil
@@ -144,8 +150,9 @@ func (d *drain) send(ctx context.Context) error {
 		if err := d.queue.Read(&d.buffer, d.written); err != nil {
 			return stream.Fatal(err)
 		}
-		if len(d.buffer.Records) > 0 {
-			if err := d.write(ctx, d.buffer.Records); err != nil {
+		// A run's records wait until all before them are confirmed.
+		if records := d.buffer.Records; len(records) > 0 && (records[0].Run == d.sending || d.queue.Backlog().Through >= d.written) {
+			if err := d.write(ctx, records); err != nil {
 				return err
 			}
 			d.trouble.clear()
@@ -171,10 +178,7 @@ func (d *drain) hear(confirmer stream.Confirmer) error {
 		d.written = 0
 	}
 	if d.queue.Ahead(through) {
-		if through = d.written; !d.warnedAhead {
-			d.trouble.log.Warn("the receiver has records that this store has not made yet, as after restoring an older copy; as many will count as repeats")
-		}
-		d.warnedAhead = true
+		through = d.written
 	}
 	if before := d.queue.Backlog(); through > before.Through {
 		d.delivered(stream.Progress{Through: through}, nil, int(min(through-before.Through, uint64(before.Records))))
@@ -197,11 +201,21 @@ func (d *drain) write(ctx context.Context, records []stream.Outgoing) error {
 		n, _ := slices.BinarySearchFunc(records, seq+1, func(out stream.Outgoing, seq uint64) int { return cmp.Compare(out.Seq, seq) })
 		return n
 	}
+	// A crash then repeats the records of one run only, so a receiver need not remember the others.
+	if run := records[0].Run; run != d.sending {
+		if err := d.storeProgress(ctx); err != nil {
+			return err
+		}
+		d.sending = run
+	}
 	for len(records) > 0 {
 		progress, err := d.output.Write(ctx, records)
+		storeFirst := errors.Is(err, stream.ErrStoreFirst)
 		var letter []byte
 		var refusal *stream.Refusal
 		switch _, later := d.output.(stream.Confirmer); {
+		case storeFirst:
+			err = nil
 		case err == nil && later:
 			d.written = records[len(records)-1].Seq
 			return nil
@@ -224,7 +238,7 @@ func (d *drain) write(ctx context.Context, records []stream.Outgoing) error {
 		}
 		// The dead letter is stored before any later record goes out: a receiver that reports
 		// how far it got would otherwise carry a restart past the refused record.
-		if records = records[n:]; refusal != nil {
+		if records = records[n:]; refusal != nil || storeFirst {
 			if err := d.runner.committer.flush(ctx); err != nil {
 				return err
 			}

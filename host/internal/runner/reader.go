@@ -85,6 +85,7 @@ func (r *Runner) startInput(index int, spec *pipeline.Input) (err error) {
 		return err
 	}
 	resume := r.cfg.resume(spec.Name)
+	resume.Renew = r.renewer(spec.Name)
 	if resume.Position, err = r.cfg.Store.Get(store.Positions.Of(spec.Name)); err != nil {
 		return err
 	}

@@ -37,6 +37,8 @@ type Config struct {
 	Resume stream.Resume
 	// Identify, if set, gives each of them its own StoreID and FirstName.
 	Identify func(node string) (storeID, firstName string)
+	// Renew, if set, gives one of them a new StoreID, and returns the change that stores it. The engine's goroutine calls it.
+	Renew func(node string) (storeID string, change store.Change)
 	// MaxBacklog is for the outputs that set none.
 	MaxBacklog int64
 	// Final says that time ends with the inputs.

@@ -41,7 +41,7 @@ func (s Status) Plus(other Status) Status {
 	for i := range s.Outputs {
 		a, b := &s.Outputs[i], other.Outputs[i]
 		a.Sent, a.MaxBacklog, a.Trouble = a.Sent+b.Sent, a.MaxBacklog+b.MaxBacklog, cmp.Or(a.Trouble, b.Trouble)
-		a.Backlog = outbox.Backlog{Records: a.Records + b.Records, Bytes: a.Bytes + b.Bytes, Dropped: a.Dropped + b.Dropped}
+		a.Backlog = outbox.Backlog{Records: a.Records + b.Records, Bytes: a.Bytes + b.Bytes, Dropped: a.Dropped + b.Dropped, Lost: a.Lost + b.Lost}
 	}
 	s.SetAside, s.DroppedLetters, s.Commits = s.SetAside+other.SetAside, s.DroppedLetters+other.DroppedLetters, s.Commits+other.Commits
 	s.Replayed += other.Replayed
@@ -79,7 +79,7 @@ func (s Status) Counts() Status {
 		s.Actors[i] = past(a)
 	}
 	for i, out := range s.Outputs {
-		s.Outputs[i] = OutputStatus{Name: out.Name, Sent: out.Sent, Backlog: outbox.Backlog{Dropped: out.Dropped}}
+		s.Outputs[i] = OutputStatus{Name: out.Name, Sent: out.Sent, Backlog: outbox.Backlog{Dropped: out.Dropped, Lost: out.Lost}}
 	}
 	return s
 }

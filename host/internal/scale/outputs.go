@@ -1,6 +1,7 @@
 package scale
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,7 +51,7 @@ type fileUser struct {
 }
 
 func (u *fileUser) Open(ctx context.Context, resume stream.Resume) (stream.Progress, error) {
-	u.resume, u.resume.Position = resume, nil
+	u.resume, u.resume.Position, u.resume.Runs = resume, nil, nil
 	return u.Write(ctx, nil)
 }
 
@@ -67,7 +68,7 @@ func (u *fileUser) Write(ctx context.Context, records []stream.Outgoing) (progre
 	if err == nil && len(records) > 0 {
 		records = slices.Clone(records)
 		for i := range records {
-			records[i].StoreID = u.resume.StoreID
+			records[i].Run = cmp.Or(records[i].Run, u.resume.StoreID) // The file was opened with another task's ID.
 		}
 		progress, err = u.output.Write(ctx, records)
 	}

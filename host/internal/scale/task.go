@@ -150,7 +150,7 @@ func (h *Host) own(ctx context.Context, t *task, c *cache) error {
 	if err != nil {
 		return err
 	}
-	cfg.Identify = m.Identify
+	cfg.Identify, cfg.Renew = m.Identify, nil
 	r, err := runner.New(cfg)
 	if err != nil {
 		return err

@@ -32,7 +32,7 @@ const (
 	Held        Space = 'h' // actor, time, edge, number
 
 	Outbox  Space = 'o' // output, last Seq in the chunk
-	Cursors Space = 'r' // output
+	Cursors Space = 'r' // output: how far it has got; with a Seq, the run whose records follow that
 )
 
 // The spaces that hold each kind of node's data.

@@ -72,6 +72,11 @@ type Resume struct {
 	CacheDir string
 	// Position is the last Delivery.Position or Progress.Position stored, or nil.
 	Position []byte
+	// Runs, for an output, says which run made each record, and Through is the last Seq that has left the outbox.
+	Runs    Runs
+	Through uint64
+	// Renew, if set, is for an input that finds a clone using its identity. It stores a new StoreID for the node, and returns it.
+	Renew func(context.Context) (storeID string, err error)
 }
 
 // Name returns the name that, with StoreID, identifies the node to brokers and in brume_id.

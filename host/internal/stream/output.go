@@ -1,7 +1,9 @@
 package stream
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"strconv"
 
 	"github.com/brume-edge/brume/host/internal/record"
@@ -16,6 +18,7 @@ type Output interface {
 	// Write returns once the records are safe with the receiver, and keeps no
 	// reference to them. With an error, Progress says how many are. A Refusal sets
 	// one record aside and needs no new Open; a Fatal error stops the pipeline.
+	// The records are of one run, and it is stored that those of earlier runs are delivered.
 	Write(context.Context, []Outgoing) (Progress, error)
 	Close(context.Context) error
 }
@@ -37,8 +40,8 @@ type Outgoing struct {
 	Key     []byte
 	Meta    record.Meta
 	Time    int64
-	// StoreID is set where several stores share one file, and takes the place of Resume's.
-	StoreID string
+	// Run is the ID of the run that made it. See Runs.
+	Run string
 }
 
 // Progress says what an output has delivered.
@@ -48,14 +51,19 @@ type Progress struct {
 	// Position, if not nil, is stored when those records leave the outbox, and
 	// comes back in Resume. Its first byte is its version.
 	Position []byte
+	// Lost counts the records that the receiver had taken, and has lost since the last Progress.
+	Lost int64
 }
+
+// ErrStoreFirst, from Write, has the Progress stored, and Write then called again with the records that are left.
+var ErrStoreFirst = errors.New("the output's position must be stored before it writes")
 
 // IDName is the header, user property or metadata that carries a record's ID.
 const IDName = "brume_id"
 
-// AppendID appends the ID of an output's record, which stays the same when it is sent again.
-func AppendID(dst []byte, storeID, output string, seq uint64) []byte {
-	dst = append(append(dst, storeID...), '-')
+// AppendID appends the record's ID, which stays the same when it is sent again and is given to no other record.
+func (o *Outgoing) AppendID(dst []byte, storeID, output string) []byte {
+	dst = append(append(dst, cmp.Or(o.Run, storeID)...), '-')
 	dst = append(append(dst, output...), '-')
-	return strconv.AppendUint(dst, seq, 10)
+	return strconv.AppendUint(dst, o.Seq, 10)
 }

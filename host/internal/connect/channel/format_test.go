@@ -80,10 +80,17 @@ func TestGoldenMessage(t *testing.T) {
 func TestGoldenPositions(t *testing.T) {
 	lives := []*life{{store: "new", last: 300, committed: 300, ended: true}, {store: "old", last: 7, committed: 7}}
 	written := ledger{senders: map[string]*sender{"a": {name: "a", listed: true, lives: lives}, "gone": {name: "gone"}}}
-	read := ledger{names: []string{"a"}}
-	broker, grown, err := read.load(golden(t, "input.v1", written.position([]byte("offsets"))))
+	opens := func(stored []byte) {
+		read := ledger{names: []string{"a"}}
+		broker, grown, err := read.load(stored)
+		must(t, err)
+		equal(t, []any{read.senders, read.rereadTo, string(broker), grown}, []any{written.senders, written.rereadTo, "offsets", false})
+	}
+	first, err := os.ReadFile("testdata/input.v1")
 	must(t, err)
-	equal(t, []any{read.senders, string(broker), grown}, []any{written.senders, "offsets", false})
+	opens(first)
+	lives[1].continued, written.senders["a"].next, written.rereadTo = true, 40, 41
+	opens(golden(t, "input.v2", written.position([]byte("offsets"))))
 
 	var p packer
 	must(t, p.resume(resumeOf("s", golden(t, "output.v1", new(packer).setAside(200, 202)))))

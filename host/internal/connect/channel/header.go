@@ -32,9 +32,9 @@ const (
 // A header is the first line of a message.
 type header struct {
 	verb verb
-	// store tells the lives of one sender apart.
-	sender, store        string
-	after, last, through uint64
+	// store names the sender's life. follows names that of the item numbered after, if it is another.
+	sender, store, follows string
+	after, last, through   uint64
 	// round pairs an answer with its ask, and proof an ask with the call that it heard.
 	round, proof uint64
 }
@@ -55,6 +55,9 @@ func (h header) append(dst []byte) []byte {
 	}
 	if h.store != "" {
 		dst = append(append(dst, " store="...), h.store...)
+	}
+	if h.follows != "" {
+		dst = append(append(dst, " follows="...), h.follows...)
 	}
 	for _, field := range h.numbers() {
 		if *field.value != 0 {
@@ -93,6 +96,8 @@ func parseHeader(message []byte) (h header, body []byte, err error) {
 			h.sender = string(value)
 		case "store":
 			h.store = string(value)
+		case "follows":
+			h.follows = string(value)
 		}
 		for _, field := range h.numbers() {
 			if field.name == string(name) {

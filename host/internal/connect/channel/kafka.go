@@ -92,6 +92,11 @@ func (in *kafkaInput) Start(resume stream.Resume) (err error) {
 	if grown { // The topic is read again for what was passed over. The rest will be repeats.
 		resume.Position = nil
 	}
+	if resume.Position == nil {
+		for _, s := range in.senders {
+			in.rereadTo = max(in.rereadTo, s.next)
+		}
+	}
 	return in.reader.Start(resume)
 }
 
@@ -110,7 +115,10 @@ func (in *kafkaInput) Read(ctx context.Context) (stream.Delivery, error) {
 	defer in.mu.Unlock()
 	p := newParcel()
 	for i := 0; i < len(read.Messages) && in.gap == nil; i++ {
-		in.gap = in.receive(p, &read.Messages[i])
+		m := &read.Messages[i]
+		if in.gap = in.receive(p, m); m.Origin.At+1 >= in.rereadTo {
+			in.rereadTo = 0
+		}
 	}
 	d := p.seal(read.Release)
 	if in.gap != nil { // The next run reads the topic from its start, and drops what it has.
@@ -147,22 +155,32 @@ func (in *kafkaInput) receive(p *parcel, m *record.Message) error {
 	if s == nil || h.verb != data {
 		return nil
 	}
+	// Lives are forgotten in time, so when the topic is read again it is the offset that tells a repeat.
+	if offset := m.Origin.At; offset < in.rereadTo && offset < s.next {
+		return nil
+	}
 	// An earlier life's records still count, once each, but only a new life becomes the current one.
 	l := s.find(h.store)
+	last := s.reached(h)
+	if l != nil {
+		last = l.last
+	}
+	if h.after > last && last > 0 && !in.acceptGaps {
+		return stream.Fatal(fmt.Errorf("%s: records %d to %d of sender %q are not in the topic; to go on without them, set accept_gaps = true on this input",
+			m.Origin, last+1, h.after, s.name))
+	}
 	if l == nil {
-		l = in.adopt(s, h.store)
+		l = in.begin(s, h)
 	}
 	switch {
-	case h.after <= l.last:
-	case l.last == 0:
+	case h.after <= last:
+	case last == 0:
 		in.skip(s, l, h.after, "the topic did not hold the earlier ones when this input first read it")
-	case in.acceptGaps:
-		in.skip(s, l, h.after, "the topic lacks the ones before, and accept_gaps is set")
 	default:
-		return stream.Fatal(fmt.Errorf("%s: records %d to %d of sender %q are not in the topic; to go on without them, set accept_gaps = true on this input",
-			m.Origin, l.last+1, h.after, s.name))
+		in.skip(s, l, h.after, "the topic lacks the ones before, and accept_gaps is set")
 	}
 	p.take(l, items)
+	s.next = m.Origin.At + 1
 	return nil
 }
 

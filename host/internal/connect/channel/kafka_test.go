@@ -114,3 +114,37 @@ func TestKafkaLogin(t *testing.T) {
 	s.write(s.output(resumeOf("s", nil), login...), 1, "a", "END")
 	s.input(nil, login...).endsAfter("a")
 }
+
+func TestKafkaTopicIsReadAgainAfterMoreRunsThanAreRemembered(t *testing.T) {
+	s, _ := kafkaSite(t)
+	s.write(s.output(resumeOf("b", nil), "sender: b"), 1, "b1", "END")
+	resume, want := resumeOf("a", nil), padded(maxLives+2, 0)
+	for i, payload := range want {
+		resume.Runs = append(resume.Runs, stream.Run{ID: "run" + payload, After: uint64(i)})
+		out := s.output(resume, "sender: a")
+		if i > 0 { // The run before was killed before it had trimmed.
+			s.write(out, uint64(i), want[i-1])
+		}
+		s.write(out, uint64(i+1), payload)
+	}
+	s.write(s.output(resume, "sender: a"), uint64(len(want)+1), "END")
+	in := s.input(nil, "senders: [a]")
+	in.endsAfter(want...)
+	s.input(in.position, "senders: [a, b]").endsAfter("b1")
+	if log := s.log.String(); strings.Contains(log, "anew") || strings.Contains(log, "older copy") || strings.Contains(log, "oldest") {
+		t.Error(log)
+	}
+}
+
+func TestKafkaGapBetweenTwoRunsStopsTheInput(t *testing.T) {
+	s, _ := kafkaSite(t)
+	resume := resumeOf("s", nil)
+	resume.Runs = stream.Runs{{ID: "first"}, {ID: "second", After: 2}}
+	out := s.output(resume)
+	s.write(out, 1, "a")
+	s.write(out, 3, "c")
+	got, err := s.input(nil).read(2)
+	if equal(t, got, []string{"a"}); !stream.IsFatal(err) || !strings.Contains(err.Error(), "records 2 to 2") {
+		t.Fatalf("got %v", err)
+	}
+}

@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	ledgerVersion = 1
-	// maxLives is how many lives of each sender are remembered.
-	maxLives = 16
+	ledgerVersion = 2
+	// maxLives is how many lives of each sender are remembered, and maxContinued how many of those that another has continued.
+	maxLives, maxContinued = 16, 3
 	// complainEvery bounds the warnings about messages that are passed over.
 	complainEvery = 10 * time.Second
 )
@@ -35,6 +35,8 @@ type ledger struct {
 	told    []string
 	items   []item
 	origins stream.Origins
+	// rereadTo, while a Kafka topic is read again, is the offset at which it is new to every sender.
+	rereadTo int64
 
 	complained time.Time
 	passed     int
@@ -45,19 +47,26 @@ type sender struct {
 	listed bool
 	// lives has the current one first.
 	lives []*life
+	// next is the Kafka offset after its last message that was dealt with.
+	next int64
 
-	// Over MQTT: called is the life that was last called and has yet to ask, proof what
-	// another life must repeat to become the current one, and holds the last Seq that it has spoken of.
-	called       string
-	proof, holds uint64
+	// Over MQTT: called is the life that was last called and has yet to ask, and proof what
+	// another life must repeat to become the current one.
+	called string
+	proof  uint64
 }
 
-// A life is a sender from one reset of its state to the next.
+// A life is the items that one run of a sender made. Their numbers go on from the run before.
 type life struct {
 	store string
 	// last is the Seq of the last item that was taken, and committed that of the last that is safe.
 	last, committed uint64
-	ended           bool
+	// continued says that a later life follows on from it.
+	ended, continued bool
+
+	// Over MQTT: holds is the last Seq that it has spoken of, and rival says that it runs beside a later life.
+	holds uint64
+	rival bool
 }
 
 func (s *sender) ended() bool { return len(s.lives) > 0 && s.lives[0].ended }
@@ -77,15 +86,25 @@ func (b *ledger) load(position []byte) (broker []byte, grown bool, err error) {
 	defer b.mu.Unlock()
 	b.senders = map[string]*sender{}
 	if position != nil {
-		r := wire.NewReader(position, ledgerVersion)
+		// Version 1 lacks continued and the offsets.
+		stored := byte(ledgerVersion)
+		if len(position) > 0 && position[0] == 1 {
+			stored = 1
+		}
+		r := wire.NewReader(position, stored)
 		grown = r.Uint() < version
 		for range r.Count() {
 			s := &sender{name: r.Text(), listed: r.Bool()}
 			for range r.Count() {
 				l := &life{store: r.Text(), last: r.Uint(), ended: r.Bool()}
-				l.committed, s.lives = l.last, append(s.lives, l)
+				l.continued, l.committed, s.lives = stored > 1 && r.Bool(), l.last, append(s.lives, l)
 			}
-			b.senders[s.name] = s
+			if b.senders[s.name] = s; stored > 1 {
+				s.next = r.Int()
+			}
+		}
+		if stored > 1 {
+			b.rereadTo = r.Int()
 		}
 		if broker = r.Bytes(); r.Err() != nil || r.More() {
 			return nil, false, errors.New("the stored position is from a newer Brume or another kind of input; give this input a new name to start afresh")
@@ -109,10 +128,11 @@ func (b *ledger) position(broker []byte) []byte {
 		s := b.senders[name]
 		position = wire.Uint(wire.Bool(wire.String(position, name), s.listed), uint64(len(s.lives)))
 		for _, l := range s.lives {
-			position = wire.Bool(wire.Uint(wire.String(position, l.store), l.last), l.ended)
+			position = wire.Bool(wire.Bool(wire.Uint(wire.String(position, l.store), l.last), l.ended), l.continued)
 		}
+		position = wire.Int(position, s.next)
 	}
-	return wire.Bytes(position, broker)
+	return wire.Bytes(wire.Int(position, b.rereadTo), broker)
 }
 
 // open reads a message. It returns a nil sender for one that must be passed over, which it reports.
@@ -137,17 +157,45 @@ func (b *ledger) open(message []byte, from record.Origin) (s *sender, h header, 
 	return nil, h, nil
 }
 
-// adopt makes a life the current one.
-func (b *ledger) adopt(s *sender, store string) *life {
-	l := s.find(store)
-	if l != nil {
-		b.log.Warn("a sender has gone back to an earlier state; if that repeats, two copies have the same sender name", "sender", s.name, "store", store)
-	} else if l = (&life{store: store}); len(s.lives) > 0 {
-		b.log.Warn("a sender has begun anew, with fresh state", "sender", s.name, "store", store, "was", s.lives[0].store)
+// reached returns how far the items go that a message of a new life could follow on from.
+func (s *sender) reached(h header) (last uint64) {
+	if before := s.find(h.follows); before != nil {
+		return before.last
 	}
-	s.lives = slices.Insert(slices.DeleteFunc(s.lives, func(other *life) bool { return other == l }), 0, l)
-	s.lives = s.lives[:min(len(s.lives), maxLives)]
+	for _, l := range s.lives { // It may follow one that is forgotten.
+		last = max(last, l.last)
+	}
+	return last
+}
+
+// begin makes a new life the current one. Its last is short of the message's after if items are missing between them.
+func (b *ledger) begin(s *sender, h header) *life {
+	l, before := &life{store: h.store, last: min(h.after, s.reached(h))}, s.find(h.follows)
+	switch {
+	case h.after > l.last || s.reached(header{}) == 0:
+	case h.after == 0:
+		b.log.Warn("a sender has begun anew, with fresh state", "sender", s.name, "store", h.store, "was", s.lives[0].store)
+	case before == nil || before.continued || before.last > h.after:
+		b.log.Warn("a sender goes on from an older copy of its state, and its records count as new; "+
+			"if it is a clone that runs beside the original, give it a sender name of its own", "sender", s.name, "after", h.after)
+	}
+	if before != nil {
+		before.continued = true
+	}
+	s.promote(l)
 	return l
+}
+
+// promote makes a life the current one, and forgets the oldest.
+func (s *sender) promote(current *life) {
+	continued := 0
+	others := slices.DeleteFunc(s.lives, func(l *life) bool {
+		if l != current && l.continued {
+			continued++
+		}
+		return l == current || l.continued && continued > maxContinued
+	})
+	s.lives = slices.Insert(others[:min(len(others), maxLives-1)], 0, current)
 }
 
 // skip gives up on the items through a Seq, which can no longer be had.

@@ -123,12 +123,14 @@ func (in *mqttInput) collect(link *mqtt.Link) stream.Delivery {
 		if s == nil {
 			continue
 		}
-		var l *life
-		if len(s.lives) > 0 && s.lives[0].store == h.store {
-			l = s.lives[0]
-		} else if h.verb == ask && h.proof == s.proof {
+		l := s.find(h.store)
+		switch {
+		case l != nil && (l == s.lives[0] || l.rival):
+		case h.verb != ask || h.proof != s.proof:
 			// Only a sender that is running now can know the proof, so no stale message changes the life.
-			l, s.proof = in.adopt(s, h.store), nonce()
+			l = nil
+		default:
+			l = in.admit(s, l, h)
 			moved[l] = mark{s.name, l.last}
 		}
 		if l == nil || h.verb == data && h.after > l.last {
@@ -170,6 +172,18 @@ func (in *mqttInput) collect(link *mqtt.Link) stream.Delivery {
 	return d
 }
 
+// admit makes a life that has given proof the current one. known is nil for a new life.
+func (in *mqttInput) admit(s *sender, known *life, h header) *life {
+	if s.proof = nonce(); known == nil {
+		return in.begin(s, h)
+	}
+	in.log.Warn("a sender has gone back to an earlier state; if that repeats, two copies have the same sender name", "sender", s.name, "store", h.store)
+	// Two clones would otherwise take turns to shut each other out.
+	known.rival = true
+	s.promote(known)
+	return known
+}
+
 func (l *life) confirmation() []byte {
 	return header{verb: confirm, store: l.store, through: l.committed}.append(nil)
 }
@@ -178,12 +192,12 @@ func (in *mqttInput) answer(link *mqtt.Link, s *sender, l *life, h header) {
 	if h.after > l.last {
 		in.skip(s, l, h.after, "it has dropped the earlier ones as confirmed, so this input's state was reset or put back")
 	}
-	s.called, s.holds = "", h.last
+	s.called, l.holds = "", h.last
 	link.Send(in.route.replyTopic(s.name), header{verb: answer, store: l.store, last: l.last, through: l.committed, round: h.round}.append(nil))
 }
 
 // owes reports whether a sender is known to hold items that have not been taken.
-func (s *sender) owes() bool { return len(s.lives) > 0 && s.holds > s.lives[0].last }
+func (s *sender) owes() bool { return len(s.lives) > 0 && s.lives[0].holds > s.lives[0].last }
 
 // settled reports whether senders that have all ended have nothing more, and all is committed.
 func (in *mqttInput) settled() bool {

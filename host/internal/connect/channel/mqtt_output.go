@@ -39,9 +39,11 @@ type mqttOutput struct {
 	mu   sync.Mutex
 	link *mqtt.Link
 	conversation
-	confirmed uint64
-	timer     *time.Timer
-	warned    bool
+	// store is the life that is being sent, and end the highest Seq that it has in this store.
+	store          string
+	end, confirmed uint64
+	timer          *time.Timer
+	warned         bool
 }
 
 // A conversation is what a sender knows on one connection.
@@ -69,16 +71,29 @@ func (out *mqttOutput) Open(ctx context.Context, resume stream.Resume) (stream.P
 	if err := out.resume(resume); err != nil {
 		return stream.Progress{}, err
 	}
+	if out.store == "" {
+		// A run is not spoken of until it has records, so one that makes none leaves an ended stream ended.
+		if next := resume.Through + 1; next == 1 || out.runs.Index(next) < len(out.runs)-1 {
+			out.enter(next)
+		} else {
+			out.enter(resume.Through)
+		}
+	}
 	link, err := out.route.dialer.Dial(ctx, resume, out.route.replyTopic(out.sender), maxHeader, out.hear)
 	if err != nil {
 		return stream.Progress{}, err
 	}
 	go func() { <-link.Done(); chans.Nudge(out.news) }()
 	out.mu.Lock()
-	out.link, out.proven, out.conversation = link, 0, conversation{base: out.confirmed}
+	out.link, out.proven, out.conversation = link, 0, conversation{base: max(out.confirmed, out.before(resume.Through+1))}
 	question := out.question()
 	out.mu.Unlock()
 	return stream.Progress{}, link.Deliver(ctx, out.route.topic(), question, false)
+}
+
+// enter makes an item's life the one that is being sent.
+func (out *mqttOutput) enter(seq uint64) {
+	out.store, out.end = out.life(seq), out.runs.End(out.runs.Of(seq))
 }
 
 // question stops the sending until it is answered.
@@ -86,7 +101,9 @@ func (out *mqttOutput) question() []byte {
 	if out.round == 0 {
 		out.round = nonce()
 	}
-	return header{verb: ask, sender: out.sender, store: out.store, after: out.base, last: out.last, round: out.round, proof: out.proof}.append(nil)
+	h := out.header(ask, out.store, out.base)
+	h.last, h.round, h.proof = out.last, out.round, out.proof
+	return h.append(nil)
 }
 
 // hear takes in a message from the receiver.
@@ -96,6 +113,8 @@ func (out *mqttOutput) hear(message []byte) {
 	defer chans.Nudge(out.news)
 	defer chans.Nudge(out.heard)
 	h, _, err := parseHeader(message)
+	// Another copy of the store may have taken this life further, with records that are not those which follow here.
+	h.last, h.through = min(h.last, out.end), min(h.through, out.end)
 	switch {
 	case err != nil:
 		if !out.warned {
@@ -166,6 +185,11 @@ func (out *mqttOutput) Write(ctx context.Context, records []stream.Outgoing) (st
 	}
 	if out.last = max(out.last, records[len(records)-1].Seq); out.patience == 0 {
 		out.wait(firstPatience)
+	}
+	if out.life(records[0].Seq) != out.store { // All of the life before is confirmed.
+		out.enter(records[0].Seq)
+		out.round = 0
+		out.link.Send(out.route.topic(), out.question())
 	}
 	for !out.resend {
 		after := max(out.base, out.sent)

@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -13,7 +14,10 @@ const packerVersion = 1
 
 // A packer turns an output's records into messages, and sets aside those that fit in none.
 type packer struct {
-	node, sender, store string
+	node, sender string
+	// Each run is a life, named by its ID. firstLife is the name for the run "".
+	runs      stream.Runs
+	firstLife string
 	// A message of several items is held to fill bytes, and one of a single item to limit.
 	fill, limit int
 	// hole is the latest run of records that were set aside. It is the output's position,
@@ -27,7 +31,7 @@ type packer struct {
 
 func (p *packer) resume(resume stream.Resume) error {
 	// An output that is dropped or named anew counts from 1 again, so its name is part of its life.
-	p.store = fmt.Sprintf("%s-%08x", resume.StoreID, crc32.ChecksumIEEE([]byte(resume.Name(p.node))))
+	p.runs, p.firstLife = resume.Runs, fmt.Sprintf("%s-%08x", resume.StoreID, crc32.ChecksumIEEE([]byte(resume.Name(p.node))))
 	if resume.Position == nil {
 		return nil
 	}
@@ -36,6 +40,18 @@ func (p *packer) resume(resume stream.Resume) error {
 		return stream.Fatal(errors.New("the stored position is from a newer Brume or another kind of output; give this output a new name to start afresh"))
 	}
 	return nil
+}
+
+// life names the one that an item belongs to.
+func (p *packer) life(seq uint64) string { return cmp.Or(p.runs.Of(seq), p.firstLife) }
+
+// header starts a message about the items of a life that follow the one numbered after.
+func (p *packer) header(v verb, life string, after uint64) header {
+	h := header{verb: v, sender: p.sender, store: life, after: after}
+	if after > 0 && p.life(after) != life {
+		h.follows = p.life(after)
+	}
+	return h
 }
 
 // before returns the Seq of the last record that was sent ahead of the oldest in the outbox.
@@ -51,7 +67,7 @@ func (p *packer) pack(after uint64, records []stream.Outgoing) (message []byte, 
 	if p.doomed.Seq == records[0].Seq {
 		return nil, 0, &stream.Refusal{Seq: p.doomed.Seq, Cause: p.doomed.Cause}
 	}
-	message = header{verb: data, sender: p.sender, store: p.store, after: after}.append(p.buffer[:0])
+	message = p.header(data, p.life(records[0].Seq), after).append(p.buffer[:0])
 	before, headers := item{seq: after}, 0
 	for ; n < min(len(records), maxItems); n++ {
 		it := item{seq: records[n].Seq}

@@ -53,7 +53,7 @@ func newRoute(conf *service.ParsedConfig, env plugin.Env) (r route, err error) {
 	case max(len(user), len(password)) > wire.MaxString:
 		return r, blame("user", "or its password is longer than %d bytes", wire.MaxString)
 	case scheme == "kafka":
-		r.log, err = kafka.NewLog(strings.Split(hosts, ","), config, "brume."+r.name)
+		r.log, err = kafka.NewLog(strings.Split(hosts, ","), config, "brume."+r.name, env.Log)
 	case !slices.Contains([]string{"mqtt", "mqtts", "tcp", "ssl", "ws", "wss"}, scheme):
 		return r, blame("url", "must start with kafka://, mqtt://, mqtts://, ws:// or wss://")
 	case version == wire.V311 && user == "" && password != "" && !strings.Contains(hosts, "@"):

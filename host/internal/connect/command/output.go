@@ -86,7 +86,7 @@ func (out *output) Write(ctx context.Context, records []stream.Outgoing) (stream
 
 // appendLine returns dst unchanged with an error.
 func (out *output) appendLine(ctx context.Context, dst []byte, rec stream.Outgoing) ([]byte, error) {
-	id := stream.AppendID(nil, out.resume.StoreID, out.resume.Name(out.env.Node), rec.Seq)
+	id := rec.AppendID(nil, out.resume.StoreID, out.resume.Name(out.env.Node))
 	if out.lines != nil {
 		return out.lines.Append(ctx, dst, rec.Payload, id)
 	}

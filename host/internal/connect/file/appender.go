@@ -77,9 +77,9 @@ func (a *appender) head(n int64) ([]byte, error) {
 	return head, err
 }
 
-func (a *appender) position() ([]byte, error) {
+func (a *appender) position(run string) ([]byte, error) {
 	f, err := takeFingerprint(a.file, a.at)
-	return outputPosition(f), err
+	return outputPosition{f, run}.encode(), err
 }
 
 // moved reports whether the file has been rotated, removed or truncated since it was opened.

@@ -1,7 +1,6 @@
 package file
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/brume-edge/brume/host/internal/connect/plugin"
@@ -45,7 +44,7 @@ func (b *batcher) encode(ctx context.Context, records []stream.Outgoing) (err er
 	for i := range records {
 		r := &records[i]
 		if b.env.IDField != "" {
-			b.id = stream.AppendID(b.id[:0], cmp.Or(r.StoreID, b.resume.StoreID), b.resume.Name(b.env.Node), r.Seq)
+			b.id = r.AppendID(b.id[:0], b.resume.StoreID, b.resume.Name(b.env.Node))
 		}
 		if b.bytes, err = b.file.Append(ctx, b.bytes, r.Payload, b.id); encode.IsUnfit(err) {
 			return &stream.Refusal{Seq: r.Seq, Cause: err}

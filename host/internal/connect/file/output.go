@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,6 +39,8 @@ type output struct {
 	pipe    *os.File
 	// progress is the latest reported, which may be ahead of what Open is told.
 	progress stream.Progress
+	// run is the one whose records the file may hold past the position.
+	run string
 }
 
 func newOutput(conf *service.ParsedConfig, env plugin.Env) (stream.Output, error) {
@@ -94,7 +97,8 @@ func (o *output) openFile(encoder *encode.Encoder) (err error) {
 		if err != nil {
 			return stream.Fatal(err)
 		}
-		if same, err := o.regular.rewind(delivered); err != nil {
+		o.run = delivered.run
+		if same, err := o.regular.rewind(delivered.fingerprint); err != nil {
 			return err
 		} else if !same {
 			o.env.Log.Warn("the file was rotated, replaced or truncated; appending to what is there now", "path", o.path)
@@ -107,7 +111,7 @@ func (o *output) openFile(encoder *encode.Encoder) (err error) {
 	if err := o.begin(encoder, o.resume, head); err != nil {
 		return stream.Fatal(fmt.Errorf("%s: %w", o.path, err))
 	}
-	position, err := o.regular.position()
+	position, err := o.regular.position(o.run)
 	if err == nil {
 		o.progress.Position = position
 	}
@@ -126,6 +130,9 @@ func (o *output) openPipe(encoder *encode.Encoder) (err error) {
 }
 
 func (o *output) Write(ctx context.Context, records []stream.Outgoing) (stream.Progress, error) {
+	if o.regular != nil && len(records) > 0 && o.resume.Runs.Of(records[0].Seq) != o.run {
+		return o.beginRun(ctx, o.resume.Runs.Of(records[0].Seq))
+	}
 	if o.regular != nil && o.regular.moved(o.path) {
 		if _, err := o.Open(ctx, o.resume); err != nil {
 			return stream.Progress{}, err
@@ -140,13 +147,21 @@ func (o *output) Write(ctx context.Context, records []stream.Outgoing) (stream.P
 	if o.pipe != nil {
 		err = writePipe(ctx, o.pipe, o.bytes)
 	} else if err = o.regular.append(o.bytes, o.ends); err == nil {
-		progress.Position, err = o.regular.position()
+		progress.Position, err = o.regular.position(o.run)
 	}
 	if err != nil {
 		return stream.Progress{}, err
 	}
 	o.progress = progress
 	return progress, stopped
+}
+
+// beginRun moves the position to the end of the file, which is stored before a run's first record is written.
+// What the file holds by then is not that run's, even if the bytes are equal, as after an older store is put back.
+func (o *output) beginRun(ctx context.Context, run string) (stream.Progress, error) {
+	o.run, o.resume.Position, o.progress = run, nil, stream.Progress{}
+	progress, err := o.Open(ctx, o.resume)
+	return progress, cmp.Or(err, stream.ErrStoreFirst)
 }
 
 func writePipe(ctx context.Context, pipe *os.File, data []byte) error {

@@ -149,6 +149,31 @@ func TestStoredOutputPositionOpens(t *testing.T) {
 	s.holds("out", "1\n1\n2\n")
 }
 
+func TestOnlyTheStoredRunIsLookedForInTheFile(t *testing.T) {
+	s := newSite(t)
+	position, err := os.ReadFile("testdata/output-position-v2")
+	s.must(err)
+	s.write("out", "1\n1\n1\n1\n")
+	resume := stream.Resume{Position: position, Runs: stream.Runs{{ID: "0123456789abcdef"}, {ID: "restored", After: 2}}}
+	out := s.output("out")
+	_, err = out.Open(t.Context(), resume)
+	s.must(err)
+	s.send(out, outgoing(2, "1"))
+	progress, err := out.Write(t.Context(), outgoing(3, "1"))
+	if s.holds("out", "1\n1\n1\n1\n"); !errors.Is(err, stream.ErrStoreFirst) {
+		t.Fatalf("got %v", err)
+	}
+	s.send(out, outgoing(3, "1"))
+	s.holds("out", "1\n1\n1\n1\n1\n")
+
+	// It crashes before that is stored.
+	out, resume.Position = s.output("out"), progress.Position
+	_, err = out.Open(t.Context(), resume)
+	s.must(err)
+	s.send(out, outgoing(3, "1"))
+	s.holds("out", "1\n1\n1\n1\n1\n")
+}
+
 func TestOutputsShareStdout(t *testing.T) {
 	s := newSite(t)
 	var shared bytes.Buffer

@@ -11,7 +11,7 @@ import (
 // The first bytes of an input's and an output's position.
 const (
 	inputVersion  = 1
-	outputVersion = 1
+	outputVersion = 2
 )
 
 var errPosition = errors.New("the stored position is damaged, or was not written by this version of the file component; " +
@@ -63,16 +63,22 @@ func parseBookmarks(position []byte) ([]*bookmark, error) {
 	return bookmarks, nil
 }
 
-// An output's position is the fingerprint of its file, up to the last record delivered.
-func outputPosition(f fingerprint) []byte { return f.append([]byte{outputVersion}) }
+// An outputPosition is the fingerprint of an output's file, up to the last record delivered, and the run whose
+// records may follow that. Version 1 has no run.
+type outputPosition struct {
+	fingerprint
+	run string
+}
 
-func parseOutputPosition(position []byte) (fingerprint, error) {
-	p := parser{rest: position[1:], failed: position[0] != outputVersion}
-	f := p.fingerprint()
-	if p.failed || len(p.rest) > 0 {
-		return f, errPosition
+func (o outputPosition) encode() []byte { return append(o.append([]byte{outputVersion}), o.run...) }
+
+func parseOutputPosition(position []byte) (outputPosition, error) {
+	p := parser{rest: position[1:], failed: position[0] == 0 || position[0] > outputVersion}
+	o := outputPosition{fingerprint: p.fingerprint()}
+	if o.run = string(p.rest); p.failed || position[0] == 1 && o.run != "" {
+		return o, errPosition
 	}
-	return f, nil
+	return o, nil
 }
 
 type parser struct {

@@ -29,6 +29,8 @@ type pending struct {
 	kgo.Record
 	seq  uint64
 	size int
+	// eventTime says that Timestamp is the record's own, and ownHeaders that Brume may add to its headers.
+	eventTime, ownHeaders bool
 }
 
 // A destination is a topic that has been written to.
@@ -138,7 +140,7 @@ func (b *builder) destination(name []byte) *destination {
 func (b *builder) build(ctx context.Context, records []stream.Outgoing, budget int, learn learner) ([]pending, error) {
 	b.forget()
 	for i := range records {
-		b.built = append(b.built, pending{seq: records[i].Seq})
+		b.built = append(b.built, pending{seq: records[i].Seq, ownHeaders: b.idHeader})
 		p := &b.built[i]
 		if err := b.convert(ctx, p, &records[i], learn); err != nil {
 			return b.built[:i], err
@@ -171,7 +173,7 @@ func (b *builder) convert(ctx context.Context, p *pending, rec *stream.Outgoing,
 	var id []byte
 	if b.idHeader || b.encoding.IDField != "" {
 		start := len(b.bytes)
-		b.bytes = stream.AppendID(b.bytes, b.storeID, b.node, rec.Seq)
+		b.bytes = rec.AppendID(b.bytes, b.storeID, b.node)
 		id = b.bytes[start:]
 	}
 	if p.Value, err = to.encoder.Message(ctx, b.bytes[len(b.bytes):], rec.Payload, id); err != nil {
@@ -222,7 +224,7 @@ func (b *builder) address(p *pending, rec *stream.Outgoing) (to *destination, er
 		return nil, fmt.Errorf("key: %w", err)
 	}
 	if b.eventTime && rec.Time != record.NoTime && rec.Time != record.EndOfTime {
-		if p.Timestamp = time.Unix(0, rec.Time); rec.Time < 0 {
+		if p.Timestamp, p.eventTime = time.Unix(0, rec.Time), true; rec.Time < 0 {
 			return nil, fmt.Errorf("the time %s is before 1970, so Kafka has no timestamp for it; correct the time, or set event_timestamps = false", p.Timestamp.UTC().Format(time.RFC3339))
 		}
 	}

@@ -155,6 +155,13 @@ func (c *cluster) advice(err error) string {
 		return "; grant this user the ACLs in docs/kafka.md"
 	case is(kerr.UnknownTopicOrPartition):
 		return "; create the topic, or correct its name"
+	case is(kerr.CoordinatorNotAvailable):
+		return "; if that lasts, the cluster cannot make its internal topics, which by default need three brokers: start the others, or set " +
+			"transaction.state.log.replication.factor, transaction.state.log.min.isr and offsets.topic.replication.factor to no more than it has"
+	case is(kerr.InvalidReplicationFactor):
+		return "; start the cluster's other brokers, lower its default.replication.factor, or create the topic yourself"
+	case is(kerr.PolicyViolation, kerr.InvalidConfig):
+		return "; have the cluster's owner allow the topic, or create it as docs/kafka.md describes"
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return "; check tls.root_cas_file, the broker's name and this host's clock"
 	case errors.As(err, &dial) && dial.Op == "dial":
@@ -170,6 +177,14 @@ func (c *cluster) advice(err error) string {
 	return ""
 }
 
+// withMessage adds a broker's own explanation, if it gave one, to the error that stands for its code.
+func withMessage(err error, message string) error {
+	if err == nil || message == "" || strings.Contains(err.Error(), message) {
+		return err
+	}
+	return fmt.Errorf("%w (the broker says %.500q)", err, message)
+}
+
 func isAny(err error, targets ...error) bool {
 	for _, target := range targets {
 		if errors.Is(err, target) {
@@ -181,8 +196,13 @@ func isAny(err error, targets ...error) bool {
 
 // persist repeats a request for as long as the broker says that it is not ready, and ctx allows.
 func persist(ctx context.Context, request func() error) error {
+	var notReady error
 	for pause := time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
 		err := request()
+		if notReady != nil && errors.Is(err, context.DeadlineExceeded) {
+			return notReady // which is why the time ran out
+		}
+		notReady = err
 		if !isAny(err, kerr.ConcurrentTransactions, kerr.UnstableOffsetCommit, kerr.LeaderNotAvailable,
 			kerr.CoordinatorLoadInProgress, kerr.CoordinatorNotAvailable, kerr.RebalanceInProgress) {
 			return err

@@ -32,6 +32,8 @@ type group struct {
 	seat
 	topics []string
 	log    *slog.Logger
+	// renew is Resume.Renew.
+	renew func(context.Context) (string, error)
 	// acked is the last encoded position that is safe in the store.
 	acked atomic.Pointer[[]byte]
 
@@ -80,7 +82,12 @@ func (g *group) keep(ctx context.Context, client *kgo.Client, topics []topic) er
 		err := g.heartbeat(ctx, client)
 		switch {
 		case errors.Is(err, kerr.FencedInstanceID):
-			g.member = ""
+			// With a new identity the next run is refused as a stranger, and does not throw the clone out in turn.
+			if g.member = ""; g.renew != nil {
+				if _, err := g.renew(ctx); err != nil {
+					g.log.Warn("the next run will take the consumer group back", "error", err)
+				}
+			}
 			return stream.Fatal(fmt.Errorf("another process with a copy of this state has taken over consumer group %s; run one only, or give each a state folder and a consumer_group of its own", g.group))
 		case isAny(err, kerr.RebalanceInProgress, kerr.UnknownMemberID, kerr.IllegalGeneration):
 			if err := g.join(ctx, client, topics); err != nil {

@@ -112,6 +112,7 @@ func (in *input) Start(resume stream.Resume) (err error) {
 	}
 	if in.groupName != "" && in.share == nil {
 		in.group = newGroup(in.groupName, ownerName(resume.StoreID, resume.Name(in.node)), in.topics, in.log)
+		in.group.renew = resume.Renew
 	}
 	return nil
 }

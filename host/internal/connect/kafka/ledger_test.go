@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -116,24 +117,54 @@ func TestTheAnswerToACommitIsLost(t *testing.T) {
 	equal(t, values(committed(t, k, topic)), numbers(1, 3))
 }
 
-func TestAFencedProcessStopsAndLeavesItsSuccessorAlone(t *testing.T) {
+// copyOf returns the store with one more run, whose records follow a Seq.
+func copyOf(store stream.Resume, run string, after uint64) stream.Resume {
+	store.Runs = append(slices.Clone(store.Runs), stream.Run{ID: run, After: after})
+	return store
+}
+
+func TestACopyThatIsFencedTakesANewNameAndLeavesTheOtherAlone(t *testing.T) {
 	t.Parallel()
 	k := rig.StartKafka(t, rig.KafkaOptions{})
-	topic, store := k.Topic(t, 1), newStore()
-	zombie, _ := openOutput(t, k, store, topic)
-	write(t, zombie, outgoing(1, 2))
-	successor, _ := openOutput(t, k, store, topic)
-	write(t, successor, outgoing(3, 4))
+	topic, image := k.Topic(t, 1), copyOf(newStore(), "image", 0)
+	a, b := copyOf(image, "a", 2), copyOf(image, "b", 2)
+	first, _ := openOutput(t, k, a, topic)
+	second, _ := openOutput(t, k, b, topic)
+	write(t, second, outgoing(1, 2))
+	write(t, second, outgoing(3, 4))
 
-	if _, err := zombie.Write(patient(t), outgoing(3, 9)); err == nil || errors.As(err, new(*stream.Refusal)) {
+	if _, err := first.Write(patient(t), outgoing(1, 2)); err == nil || errors.As(err, new(*stream.Refusal)) {
 		t.Fatalf("the fenced process got %v", err)
 	}
-	_, err := zombie.Open(patient(t), store)
-	if mentions(t, err, "a copy of this state"); !stream.IsFatal(err) {
-		t.Error("the error is not fatal")
+	// The backlog that both have is in Kafka, but its own 3 and 4 are not.
+	progress, err := first.Open(patient(t), a)
+	if check(t, err); progress.Through != 2 {
+		t.Fatalf("Open says through %d, want 2", progress.Through)
 	}
-	write(t, successor, outgoing(5, 6))
-	equal(t, values(committed(t, k, topic)), numbers(1, 6))
+	write(t, first, outgoing(3, 5))
+	write(t, second, outgoing(5, 6))
+	equal(t, values(committed(t, k, topic)), []string{"1", "2", "3", "4", "3", "4", "5", "5", "6"})
+
+	// Both crash before they trim.
+	a.Position = progress.Position
+	_, throughA := openOutput(t, k, copyOf(a, "a2", 5), topic)
+	_, throughB := openOutput(t, k, copyOf(b, "b2", 6), topic)
+	equal(t, []uint64{throughA, throughB}, []uint64{5, 6})
+}
+
+func TestAMarkOfVersion1StillPreventsRepeats(t *testing.T) {
+	t.Parallel()
+	k := rig.StartKafka(t, rig.KafkaOptions{})
+	topic, store := k.Topic(t, 1), copyOf(newStore(), "upgraded", 9)
+	store.Position = golden(t, "output-position-v1")
+	var old kadm.Offsets
+	old.Add(kadm.Offset{Topic: topic, At: 7, LeaderEpoch: -1, Metadata: "1 7 ABCDEFGH2345"})
+	check(t, kadm.NewClient(client(t, k)).CommitAllOffsets(patient(t), ownerName(store.StoreID, "node"), old))
+	env, log := newEnv()
+	progress, err := newTestOutput(t, k, env, topic).Open(patient(t), store)
+	if check(t, err); progress.Through != 7 || log.has("WARN") {
+		t.Fatalf("Open says through %d, and %s", progress.Through, &log.text)
+	}
 }
 
 func TestAnExpiredMarkIsReported(t *testing.T) {

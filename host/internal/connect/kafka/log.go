@@ -4,11 +4,11 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -24,16 +24,17 @@ type Log struct {
 	cluster
 	topic string
 	// producer is nil until Append, and after an error.
-	producer *producer
+	producer   *producer
+	timestamps timestamps
 }
 
 // NewLog checks the addresses. Its error does not quote them.
-func NewLog(seeds []string, config *tls.Config, topic string) (*Log, error) {
+func NewLog(seeds []string, config *tls.Config, topic string, log *slog.Logger) (*Log, error) {
 	if slices.Contains(seeds, "") || slices.ContainsFunc(seeds, func(seed string) bool { return !validSeed(seed) }) {
 		return nil, errors.New(`is not a URL such as "kafka://host:9092,other:9092"; a login belongs in user and password`)
 	}
 	reword := strings.NewReplacer("seed_brokers", "url", "the username and password under sasl", "user and password", "timeout = ", "", "docs/kafka.md", "docs/channels.md")
-	return &Log{cluster: cluster{seeds: seeds, clientID: "brume", tls: config, timeout: 10 * time.Second, reword: reword}, topic: topic}, nil
+	return &Log{cluster: cluster{seeds: seeds, clientID: "brume", tls: config, timeout: 10 * time.Second, reword: reword}, topic: topic, timestamps: timestamps{log: log}}, nil
 }
 
 // Create makes the topic if it is missing.
@@ -45,11 +46,7 @@ func (l *Log) Create(ctx context.Context) error {
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(ctx, 3*l.timeout)
 	defer cancel()
-	_, err = ensureTopic(ctx, client, l.topic, func() error {
-		const brokersDefault = -1
-		_, err := kadm.NewClient(client).CreateTopic(ctx, 1, brokersDefault, nil, l.topic)
-		return err
-	})
+	_, err = ensureTopic(ctx, client, l.topic, func() error { return newTopic{name: l.topic, partitions: 1}.create(ctx, client, l.timestamps.log) })
 	return l.explain(err)
 }
 
@@ -76,7 +73,11 @@ func (l *Log) Append(ctx context.Context, message []byte) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 3*l.timeout)
 	defer cancel()
-	_, err := l.producer.send(ctx, nil, []pending{{Record: kgo.Record{Topic: l.topic, Value: message}}})
+	records := []pending{{Record: kgo.Record{Topic: l.topic, Value: message}}}
+	err := l.timestamps.send(func() error {
+		_, err := l.producer.send(ctx, nil, records)
+		return err
+	}, records)
 	if err != nil {
 		l.Close()
 	}

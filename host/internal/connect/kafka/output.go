@@ -90,7 +90,7 @@ type output struct {
 	ahead map[uint64]bool
 	// The bytes to send at once shrink to what the link carries in time, and to what the topic takes.
 	linkBudget, topicBudget int
-	warned                  bool
+	timestamps              timestamps
 }
 
 func newOutput(conf *service.ParsedConfig, env plugin.Env) (stream.Output, error) {
@@ -98,9 +98,10 @@ func newOutput(conf *service.ParsedConfig, env plugin.Env) (stream.Output, error
 	out := &output{
 		cluster: parseCluster(o, env), builder: newBuilder(o, env), createTopics: o.flag("allow_auto_topic_creation"),
 		log: env.Log, linkBudget: maxSendBytes, topicBudget: maxSendBytes, ahead: map[uint64]bool{},
+		timestamps: timestamps{log: env.Log},
 	}
 	if o.flag("transactions") {
-		out.ledger = newLedger(env.Log)
+		out.ledger = &ledger{log: env.Log}
 	}
 	var ok bool
 	if out.codec, ok = codecs[o.text("compression")]; !ok {
@@ -125,7 +126,12 @@ func newOutput(conf *service.ParsedConfig, env plugin.Env) (stream.Output, error
 
 func (out *output) Open(ctx context.Context, resume stream.Resume) (stream.Progress, error) {
 	out.disconnect()
-	if err := out.open(ctx, resume); err != nil {
+	err := out.open(ctx, resume)
+	if errors.Is(err, errForeignMark) { // The ledger has taken a new name.
+		out.disconnect()
+		err = out.open(ctx, resume)
+	}
+	if err != nil {
 		out.disconnect()
 		return stream.Progress{}, out.explain(err)
 	}
@@ -134,21 +140,29 @@ func (out *output) Open(ctx context.Context, resume stream.Resume) (stream.Progr
 
 func (out *output) open(ctx context.Context, resume stream.Resume) (err error) {
 	out.builder.reset(resume)
-	if out.producer, err = newProducer(out, ownerName(resume.StoreID, out.builder.node)); err != nil {
+	owner := ownerName(resume.StoreID, out.builder.node)
+	if out.ledger != nil {
+		if err := out.ledger.resume(resume); err != nil {
+			return stream.Fatal(err)
+		}
+		owner += out.ledger.suffix
+	}
+	if out.producer, err = newProducer(out, owner); err != nil {
 		return stream.Fatal(err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 3*out.timeout)
 	defer cancel()
 	// This reports a missing topic before there is anything to write.
-	if name, ok := out.builder.topic.Constant(); ok {
-		err = out.learn(ctx, out.builder.destination([]byte(name)))
+	topic, constant := out.builder.topic.Constant()
+	if constant {
+		err = out.learn(ctx, out.builder.destination([]byte(topic)))
 	} else {
-		err = out.producer.Ping(ctx)
+		topic, err = "", out.producer.Ping(ctx)
 	}
 	if err != nil || out.ledger == nil {
 		return err
 	}
-	through, err := out.ledger.open(ctx, out.producer, resume.Position)
+	through, err := out.ledger.open(ctx, out.producer, topic)
 	out.through = max(out.through, through)
 	return err
 }
@@ -172,14 +186,14 @@ func (out *output) learn(ctx context.Context, to *destination) error {
 func (out *output) progress() stream.Progress {
 	progress := stream.Progress{Through: out.through}
 	if out.ledger != nil {
-		progress.Position = out.ledger.position()
+		progress.Position, progress.Lost, out.ledger.lost = out.ledger.encode(), out.ledger.lost, 0
 	}
 	return progress
 }
 
 func (out *output) Write(ctx context.Context, records []stream.Outgoing) (stream.Progress, error) {
 	err := out.write(ctx, records)
-	if err != nil && !errors.As(err, new(*stream.Refusal)) {
+	if err != nil && !errors.As(err, new(*stream.Refusal)) && !errors.Is(err, stream.ErrStoreFirst) {
 		out.disconnect()
 		err = out.explain(err)
 	}
@@ -191,11 +205,6 @@ func (out *output) write(ctx context.Context, records []stream.Outgoing) error {
 		return errors.New("not connected")
 	}
 	defer out.builder.forget()
-	if len(records) > 0 && records[0].Seq <= out.through && !out.warned {
-		out.warned = true
-		out.log.Warn("leaving out records that Kafka already has from this store, as happens when its state is put back to an earlier copy",
-			"from", records[0].Seq, "through", out.through)
-	}
 	for {
 		for len(records) > 0 && records[0].Seq <= out.through {
 			records = records[1:]
@@ -208,6 +217,9 @@ func (out *output) write(ctx context.Context, records []stream.Outgoing) error {
 		}
 		// What precedes a record that cannot be built is still delivered.
 		built, stop := out.builder.build(ctx, records[:min(len(records), maxSendRecords)], min(out.linkBudget, out.topicBudget), out.learn)
+		if len(built) > 0 && out.ledger != nil && out.ledger.chooseTopic(built[0].Topic) {
+			return stream.ErrStoreFirst
+		}
 		started := time.Now()
 		if err := out.deliver(ctx, built); err != nil {
 			return err
@@ -270,6 +282,10 @@ func refusable(err error) bool {
 }
 
 func (out *output) send(ctx context.Context, records []pending) error {
+	return out.timestamps.send(func() error { return out.sendOnce(ctx, records) }, records)
+}
+
+func (out *output) sendOnce(ctx context.Context, records []pending) error {
 	ctx, cancel := context.WithTimeout(ctx, out.timeout)
 	defer cancel()
 	if out.ledger != nil {

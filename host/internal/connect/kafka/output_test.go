@@ -131,7 +131,7 @@ func TestK8ARefusalInOnePartitionRepeatsNothingInAnother(t *testing.T) {
 	}
 }
 
-func TestK8TheBrokerRefusesATimestamp(t *testing.T) {
+func TestOnlyATimestampThatIsAheadIsReplaced(t *testing.T) {
 	t.Parallel()
 	k := rig.StartKafka(t, rig.KafkaOptions{Own: true})
 	topic := k.Topic(t, 1)
@@ -143,15 +143,15 @@ func TestK8TheBrokerRefusesATimestamp(t *testing.T) {
 	out, _ := openOutput(t, k, newStore(), topic)
 	records := outgoing(1, 5)
 	records[0].Time += int64(48 * time.Hour)
-	_, err := out.Write(patient(t), records)
-	if refusal, ok := errors.AsType[*stream.Refusal](err); !ok || refusal.Seq != 1 {
-		t.Fatalf("got %v, want a refusal of 1", err)
+	records[1].Time -= int64(48 * time.Hour)
+	write(t, out, records)
+	got := committed(t, k, topic)
+	equal(t, values(got), numbers(1, 5))
+	kept := got[0].Headers[len(got[0].Headers)-1]
+	equal(t, []string{kept.Key, string(kept.Value)}, []string{timeHeader, time.UnixMilli(records[0].Time / 1e6).UTC().Format(time.RFC3339Nano)})
+	for i := 1; i < len(got); i++ {
+		equal(t, []int64{got[i].Timestamp.UnixMilli(), int64(len(got[i].Headers))}, []int64{records[i].Time / 1e6, 1})
 	}
-	write(t, out, records[1:])
-	equal(t, values(committed(t, k, topic)), numbers(2, 5))
-
-	out, _ = openOutput(t, k, newStore(), topic, "event_timestamps: false")
-	write(t, out, records[:1])
 }
 
 func TestBatchesShrinkToWhatTheTopicTakes(t *testing.T) {

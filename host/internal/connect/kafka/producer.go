@@ -2,10 +2,15 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -18,12 +23,18 @@ type producer struct {
 	coordinators map[string]*kgo.Broker
 	// implicit is true where a transaction takes in a group without being asked first (KIP-890).
 	implicit bool
+	// beforeCommit, if set, can stop a transaction whose records have been sent.
+	beforeCommit func(context.Context) error
+	// disconnected is set whenever a connection to a broker ends.
+	disconnected atomic.Bool
 
 	// unanswered counts the records that the client still holds.
 	unanswered sync.WaitGroup
 	// The client's one goroutine for answers sets these.
 	failed map[*kgo.Record]bool
 	err    error
+	// wrongTimes lists the topics that have refused a timestamp.
+	wrongTimes []string
 }
 
 func newProducer(out *output, owner string) (*producer, error) {
@@ -49,16 +60,21 @@ func (c *cluster) newProducer(owner string, transactions bool, more ...kgo.Opt) 
 		opts = append(opts, kgo.TransactionalID(owner), kgo.TransactionTimeout(2*c.timeout),
 			kgo.ConcurrentTransactionsBackoff(2*time.Millisecond))
 	}
-	client, err := c.client(append(opts, more...)...)
-	if err != nil {
+	p := &producer{owner: owner, coordinators: map[string]*kgo.Broker{}}
+	var err error
+	if p.Client, err = c.client(slices.Concat(opts, more, []kgo.Opt{kgo.WithHooks(disconnectHook{&p.disconnected})})...); err != nil {
 		return nil, err
 	}
-	return &producer{Client: client, owner: owner, coordinators: map[string]*kgo.Broker{}}, nil
+	return p, nil
 }
+
+type disconnectHook struct{ seen *atomic.Bool }
+
+func (h disconnectHook) OnBrokerDisconnect(kgo.BrokerMetadata, net.Conn) { h.seen.Store(true) }
 
 // send writes the records whose Seq is not in skip, and waits for the brokers' answers.
 func (p *producer) send(ctx context.Context, skip map[uint64]bool, lists ...[]pending) (failed map[*kgo.Record]bool, err error) {
-	p.failed, p.err = nil, nil
+	p.failed, p.err, p.wrongTimes = nil, nil, nil
 	answered := p.answered
 	for _, records := range lists {
 		for i := range records {
@@ -74,6 +90,9 @@ func (p *producer) send(ctx context.Context, skip map[uint64]bool, lists ...[]pe
 		return nil, err
 	}
 	p.unanswered.Wait()
+	if p.wrongTimes != nil {
+		return p.failed, timestampError{p.err, p.wrongTimes}
+	}
 	return p.failed, p.err
 }
 
@@ -85,7 +104,9 @@ func (p *producer) answered(r *kgo.Record, err error) {
 	if p.failed == nil {
 		p.failed = map[*kgo.Record]bool{}
 	}
-	p.failed[r] = true
+	if p.failed[r] = true; errors.Is(err, kerr.InvalidTimestamp) && !slices.Contains(p.wrongTimes, r.Topic) {
+		p.wrongTimes = append(p.wrongTimes, r.Topic)
+	}
 	// A refusal explains the errors of the batches that followed it.
 	if p.err == nil || refusable(err) && !refusable(p.err) {
 		p.err = fmt.Errorf("writing to %s: %w", r.Topic, err)

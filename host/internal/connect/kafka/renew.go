@@ -30,8 +30,7 @@ func (s *Shared) SetImporting(ctx context.Context, importing bool) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*s.timeout)
 	defer cancel()
 	_, err := ensureTopic(ctx, s.admin, s.ImportFlag(), func() error {
-		_, err := kadm.NewClient(s.admin).CreateTopic(ctx, 1, 1, nil, s.ImportFlag())
-		return err
+		return newTopic{name: s.ImportFlag(), partitions: 1}.create(ctx, s.admin, s.log)
 	})
 	return s.explain(err)
 }

@@ -149,13 +149,20 @@ func (s *Shared) ensure(ctx context.Context, name string, needs map[string]strin
 		return t, nil, stream.Fatal(fmt.Errorf("%w; shorten the names of the pipeline and its nodes", err))
 	}
 	admin := kadm.NewClient(s.admin)
-	t, err = ensureTopic(ctx, s.admin, name, func() error { return s.create(ctx, name, needs) })
+	t, err = ensureTopic(ctx, s.admin, name, func() error {
+		err := newTopic{name, int32(s.Tasks), needs, stateWishes}.create(ctx, s.admin, s.log)
+		if err == nil {
+			s.log.Info("made the topic "+name, "partitions", s.Tasks)
+		}
+		return err
+	})
 	if err != nil {
 		return t, nil, err
 	}
 	if len(t.leaders) != s.Tasks {
 		return t, nil, stream.Fatal(fmt.Errorf("topic %s has %d partitions, but the pipeline's input has %d; %s", name, len(t.leaders), s.Tasks, RecountRemedy))
 	}
+	t.checkReplicas(s.log)
 	described, err := admin.DescribeTopicConfigs(ctx, name)
 	if err != nil {
 		return t, nil, err
@@ -181,25 +188,10 @@ func (s *Shared) ensure(ctx context.Context, name string, needs map[string]strin
 const RecountRemedy = "state follows partitions, so it must be dealt out anew: stop every host, " +
 	"then run `brume state export` and `brume state import --replace --as move`, as docs/scaling.md describes"
 
-func (s *Shared) create(ctx context.Context, name string, needs map[string]string) error {
-	admin := kadm.NewClient(s.admin)
-	brokers, err := admin.ListBrokers(ctx)
-	if err != nil {
-		return err
-	}
-	copies := min(len(brokers), 3)
-	settings := map[string]*string{
-		"max.message.bytes":   new(strconv.Itoa(maxLogBatch)),
-		"min.insync.replicas": new(strconv.Itoa(max(copies-1, 1))),
-		// Only closed segments are compacted or deleted, and by default they grow to 1 GiB.
-		"segment.bytes":       new(strconv.Itoa(2 * maxLogBatch)),
-		"delete.retention.ms": new(strconv.FormatInt((7 * 24 * time.Hour).Milliseconds(), 10)),
-	}
-	for key, value := range needs {
-		settings[key] = &value
-	}
-	if _, err = admin.CreateTopic(ctx, int32(s.Tasks), int16(copies), settings, name); err == nil {
-		s.log.Info("made the topic "+name, "partitions", s.Tasks, "replicas", copies)
-	}
-	return err
+// stateWishes are the settings that the pipeline's own topics get if the cluster allows them.
+var stateWishes = []wish{
+	{"max.message.bytes", []int64{maxLogBatch, 16 << 20, 8 << 20, 4 << 20, 2 << 20}},
+	// Only closed segments are compacted or deleted, and by default they grow to 1 GiB.
+	{"segment.bytes", []int64{2 * maxLogBatch}},
+	{"delete.retention.ms", []int64{(7 * 24 * time.Hour).Milliseconds()}},
 }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"reflect"
 	"testing"
+
+	"github.com/brume-edge/brume/host/internal/stream"
 )
 
 func golden(t *testing.T, name string) []byte {
@@ -30,12 +32,25 @@ func TestInputPositionVersion1(t *testing.T) {
 	mentions(t, err, "version 2")
 }
 
-func TestOutputPositionAndMarkVersion1(t *testing.T) {
-	equal(t, markedPosition, golden(t, "output-position-v1"))
-	stored, want := string(golden(t, "mark-v1")), mark{1 << 40, "ABCDEFGH2345"}
-	if got, err := parseMark(stored); err != nil || got != want || want.String() != stored {
-		t.Fatalf("got %v and %v", got, err)
+func TestStoredOutputPositionsOpen(t *testing.T) {
+	for name, want := range map[string]outputPosition{"output-position-v1": {}, "output-position-v2": {"-abc", "topic", 300, 7}} {
+		var l ledger
+		if check(t, l.resume(stream.Resume{Position: golden(t, name)})); l.outputPosition != want || !l.marked {
+			t.Errorf("%s gave %+v", name, l)
+		}
 	}
-	_, err := parseMark("2 5 RUN")
+}
+
+func TestStoredMarksOpen(t *testing.T) {
+	for name, want := range map[string]mark{
+		"mark-v1": {1 << 40, []runEnd{{"", 1 << 40}}},
+		"mark-v2": {290, []runEnd{{"0123456789abcdef", 300}, {"", 100}}},
+	} {
+		got, err := parseMark(string(golden(t, name)))
+		if check(t, err); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s gave %+v", name, got)
+		}
+	}
+	_, err := parseMark("3 5 RUN:5")
 	mentions(t, err, "not a mark")
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -20,6 +21,8 @@ type topic struct {
 	// leaders has an element for each partition, from the one numbered first.
 	leaders []leader
 	first   int32
+	// replicas is the fewest that a partition has, and brokers how many of the cluster's are up.
+	replicas, brokers int
 }
 
 // number returns the number of the partition at a place in leaders.
@@ -51,9 +54,10 @@ func describe(ctx context.Context, client *kgo.Client, names []string, create bo
 			return nil, fmt.Errorf("topic %s: %w", name, err)
 		}
 		slices.SortFunc(t.Partitions, func(a, b kmsg.MetadataResponseTopicPartition) int { return cmp.Compare(a.Partition, b.Partition) })
-		topics[i] = topic{name: name, id: t.TopicID}
+		topics[i] = topic{name: name, id: t.TopicID, replicas: math.MaxInt, brokers: len(resp.Brokers)}
 		for _, p := range t.Partitions {
 			topics[i].leaders = append(topics[i].leaders, leader{p.Leader, p.LeaderEpoch})
+			topics[i].replicas = min(topics[i].replicas, len(p.Replicas))
 		}
 	}
 	return topics, nil

@@ -24,9 +24,25 @@ func (e abortedError) Unwrap() error { return e.error }
 func (p *producer) findCoordinator(ctx context.Context, group string) error {
 	found := kadm.NewClient(p.Client).FindGroupCoordinators(ctx, group)[group]
 	if found.Err != nil {
-		return fmt.Errorf("finding group %s: %w", group, found.Err)
+		return fmt.Errorf("finding group %s: %w", group, withMessage(found.Err, found.ErrMessage))
 	}
 	p.coordinators[group] = p.Broker(int(found.NodeID))
+	return nil
+}
+
+// fence ends what an earlier producer of the same name has left open, and makes its later transactions fail.
+func (p *producer) fence(ctx context.Context) error {
+	// The client would ask this by itself, but keeps the broker's explanation to itself.
+	err := persist(ctx, func() error {
+		found := kadm.NewClient(p.Client).FindTxnCoordinators(ctx, p.owner)[p.owner]
+		return withMessage(found.Err, found.ErrMessage)
+	})
+	if err == nil {
+		_, _, err = p.ProducerID(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("starting transactions as %s: %w", p.owner, err)
+	}
 	return nil
 }
 
@@ -76,6 +92,9 @@ func (p *producer) transact(ctx context.Context, groups map[string][]offsets, re
 	_, err = p.send(sending, nil, records...)
 	if noteErr := <-noted; noteErr != nil && (err == nil || errors.Is(err, context.Canceled)) {
 		err = noteErr
+	}
+	if err == nil && p.beforeCommit != nil {
+		err = p.beforeCommit(ctx)
 	}
 	if err != nil {
 		// Readers wait for an open transaction, so it is not left to time out.

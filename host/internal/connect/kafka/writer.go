@@ -34,8 +34,9 @@ type Writer struct {
 	// life ends a commit that is under way.
 	life context.Context
 
-	producer *producer
-	codec    *kgo.CompressionCodec
+	producer   *producer
+	codec      *kgo.CompressionCodec
+	timestamps timestamps
 	// sizes has the largest batch for each of the written topics of outputs. The producer's goroutines read it.
 	sizes   sync.Map
 	written int
@@ -51,7 +52,7 @@ type Writer struct {
 
 // NewWriter does not connect yet. Close must follow.
 func (s *Shared) NewWriter(life context.Context, task int) *Writer {
-	return &Writer{Shared: s, task: task, life: life, inputs: map[string]*input{}}
+	return &Writer{Shared: s, task: task, life: life, inputs: map[string]*input{}, timestamps: timestamps{log: s.log}}
 }
 
 // Input returns the task's share of a kafka input.
@@ -87,10 +88,7 @@ func (w *Writer) Fence(ctx context.Context) (err error) {
 			return w.explain(err)
 		}
 	}
-	if _, _, err := w.producer.ProducerID(ctx); err != nil {
-		return w.explain(fmt.Errorf("starting transactions as %s: %w", w.producer.owner, err))
-	}
-	return nil
+	return w.explain(w.producer.fence(ctx))
 }
 
 func (w *Writer) groupOf(in *input) string { return cmp.Or(in.groupName, w.name) }
@@ -119,7 +117,8 @@ func (w *Writer) Commit(changes []store.Change) (next int64, err error) {
 	}
 	ctx, cancel := context.WithTimeout(w.life, 2*w.timeout)
 	defer cancel()
-	if err = w.producer.transact(ctx, groups, append(staged, records)...); err == nil {
+	all := append(staged, records)
+	if err = w.timestamps.send(func() error { return w.producer.transact(ctx, groups, all...) }, all...); err == nil {
 		return records[len(records)-1].Offset + 1, nil
 	}
 	topicsFault := refusable(err) || isAny(err, kerr.TopicAuthorizationFailed, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID, kerr.NotEnoughReplicas)

@@ -57,6 +57,8 @@ type client struct {
 	hello     wire.Hello
 	// broker names the endpoint of the latest connection.
 	broker string
+	// clones is nil if the user has set the client id.
+	clones *cloneWatch
 }
 
 func newClient(o options, env plugin.Env) client {
@@ -109,13 +111,16 @@ func readWill(o options) *wire.Message {
 // identify chooses the default client id: 23 letters and digits, which every broker must accept.
 func (c *client) identify(resume stream.Resume, role string, env plugin.Env) {
 	if c.hello.ClientID == "" {
-		sum := sha256.Sum256([]byte(resume.StoreID + "\x00" + role + "\x00" + resume.Name(env.Node)))
-		c.hello.ClientID = "brume" + hex.EncodeToString(sum[:9])
+		c.clones = &cloneWatch{log: env.Log, renew: resume.Renew, rename: func(storeID string) string {
+			sum := sha256.Sum256([]byte(storeID + "\x00" + role + "\x00" + resume.Name(env.Node)))
+			return "brume" + hex.EncodeToString(sum[:9])
+		}}
+		c.hello.ClientID = c.clones.rename(resume.StoreID)
 	}
 }
 
-// connect returns a connection to the first endpoint that accepts one.
-func (c *client) connect(ctx context.Context, maxPayload int) (*wire.Conn, error) {
+// connectAny returns a connection to the first endpoint that accepts one.
+func (c *client) connectAny(ctx context.Context, maxPayload int) (*wire.Conn, error) {
 	var failures []string
 	for _, e := range c.endpoints {
 		conn, err := c.connectTo(ctx, e, maxPayload)

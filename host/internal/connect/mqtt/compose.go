@@ -54,7 +54,7 @@ func (c *composer) compose(ctx context.Context, rec *stream.Outgoing) (m wire.Me
 	if len(c.topic) == 0 || len(c.topic) > wire.MaxString {
 		return m, refuse(rec, "the topic has %d bytes, but MQTT needs from 1 to %d", len(c.topic), wire.MaxString)
 	}
-	c.id = stream.AppendID(c.id[:0], c.storeID, c.node, rec.Seq)
+	c.id = rec.AppendID(c.id[:0], c.storeID, c.node)
 	payload, err := c.encoder.Message(ctx, c.payload, rec.Payload, c.id)
 	if err != nil {
 		if encode.IsUnfit(err) {

@@ -1,0 +1,105 @@
+package kafka
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	// defaultReplicas asks for the cluster's default.
+	defaultReplicas = -1
+	// safeReplicas is how many a topic needs to stay writable, and to lose nothing, while one broker is down.
+	safeReplicas = 3
+)
+
+// A newTopic is one that Brume makes for itself.
+type newTopic struct {
+	name       string
+	partitions int32
+	// needs are the settings that it cannot do without.
+	needs  map[string]string
+	wishes []wish
+}
+
+// A wish is a setting that gives way to the cluster's limits. Its best value comes first.
+type wish struct {
+	name   string
+	values []int64
+}
+
+// refused reports whether a cluster will not have a topic as it was asked for.
+func refused(err error) bool {
+	return isAny(err, kerr.PolicyViolation, kerr.InvalidConfig, kerr.InvalidRequest, kerr.InvalidReplicationFactor)
+}
+
+func (t newTopic) create(ctx context.Context, client *kgo.Client, log *slog.Logger) error {
+	admin, settings := kadm.NewClient(client), map[string]*string{}
+	for name, value := range t.needs {
+		settings[name] = &value
+	}
+	ask := func(request func(context.Context, int32, int16, map[string]*string, ...string) (kadm.CreateTopicResponses, error), replicas int16) (int16, error) {
+		answers, err := request(ctx, t.partitions, replicas, settings, t.name)
+		if err != nil {
+			return 0, err
+		}
+		answer := answers[t.name]
+		return answer.ReplicationFactor, withMessage(answer.Err, answer.ErrMessage)
+	}
+	brokers, err := admin.ListBrokers(ctx)
+	if err != nil {
+		return err
+	}
+	// The cluster's default holds, since some of its brokers may be down just now. But a default
+	// of one is only what Kafka comes with, and gives way if there are brokers for more.
+	replicas := int16(defaultReplicas)
+	granted, err := ask(admin.ValidateCreateTopics, replicas)
+	if more := int16(min(len(brokers), safeReplicas)); more > 1 && (err == nil && granted == 1 || isAny(err, kerr.PolicyViolation)) {
+		if _, refusal := ask(admin.ValidateCreateTopics, more); refusal == nil {
+			replicas, granted, err = more, more, nil
+		}
+	}
+	if err != nil {
+		return err
+	}
+	wishes := t.wishes
+	if granted >= safeReplicas && len(wishes) > 0 {
+		wishes = slices.Concat(wishes, []wish{{"min.insync.replicas", []int64{2}}})
+	}
+	for _, w := range wishes {
+		var first error
+		for _, value := range w.values {
+			settings[w.name] = new(strconv.FormatInt(value, 10))
+			if _, err = ask(admin.ValidateCreateTopics, replicas); !refused(err) {
+				break
+			}
+			if delete(settings, w.name); first == nil {
+				first = err
+			}
+		}
+		if err != nil && !refused(err) {
+			return err
+		}
+		if taken := "the cluster's default"; first != nil {
+			if value := settings[w.name]; value != nil {
+				taken = *value
+			}
+			log.Warn("the cluster limits a setting of topic "+t.name, "setting", w.name, "wanted", w.values[0], "taken", taken, "cause", first)
+		}
+	}
+	_, err = ask(admin.CreateTopics, replicas)
+	return err
+}
+
+// checkReplicas warns of a topic that has fewer replicas than its cluster could give it.
+func (t topic) checkReplicas(log *slog.Logger) {
+	if want := min(t.brokers, safeReplicas); t.replicas < want {
+		log.Warn("topic "+t.name+" has too few replicas, so losing a broker can lose what Brume keeps there; "+
+			"add some with kafka-reassign-partitions.sh, and then set its min.insync.replicas to 2", "replicas", t.replicas, "should_have", want)
+	}
+}

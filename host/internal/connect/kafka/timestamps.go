@@ -1,0 +1,113 @@
+package kafka
+
+import (
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	// timeHeader keeps the event time of a record whose timestamp had to be replaced.
+	timeHeader = "brume_time"
+	// A timestamp is ahead if it passes this host's clock by more than clockSlack.
+	clockSlack = time.Minute
+	// retryTimestampsAfter is how long a fallback lasts before the records' own timestamps are tried again.
+	retryTimestampsAfter = 10 * time.Minute
+)
+
+// noTimestamp is Kafka's -1, which a broker never checks against its clock.
+var noTimestamp = time.UnixMilli(-1)
+
+// A fallback says which timestamps are replaced. Each goes further than the one before.
+type fallback int
+
+const (
+	keepAll fallback = iota
+	replaceAhead
+	replaceAll
+	omitAll
+)
+
+var fallbackWarnings = map[fallback]string{
+	replaceAhead: "Kafka refuses event times that are ahead of its clock, so such records get the time of writing; " +
+		"correct the device's clock, or raise the topic's message.timestamp.after.max.ms",
+	replaceAll: "Kafka refuses event times that are far from its clock, so records get the time of writing; " +
+		"correct the device's clock, or raise the topic's message.timestamp.before.max.ms",
+	omitAll: "Kafka refuses even the time of writing, so records go without a timestamp; this host's clock, or the broker's, is wrong",
+}
+
+// A timestampError is the failure of a write in which these topics refused a timestamp.
+type timestampError struct {
+	error
+	topics []string
+}
+
+func (e timestampError) Unwrap() error { return e.error }
+
+// timestamps gets records past a broker that refuses their timestamps, as Kafka 4 does with those over an
+// hour ahead. The client passes on neither which record is at fault nor the broker's limits.
+type timestamps struct {
+	log *slog.Logger
+	// fallbacks has the topics that have refused some, since the time in since. It holds at most maxDestinations.
+	fallbacks map[string]fallback
+	since     time.Time
+}
+
+// send calls try, and again with other timestamps for as long as those are what is refused.
+func (t *timestamps) send(try func() error, lists ...[]pending) error {
+	if len(t.fallbacks) > 0 && (time.Since(t.since) > retryTimestampsAfter || len(t.fallbacks) >= maxDestinations) {
+		t.fallbacks = nil
+	}
+	raised := map[string]bool{}
+	for t.apply(lists); ; {
+		err := try()
+		refusal, refused := errors.AsType[timestampError](err)
+		if !refused {
+			for topic := range raised {
+				t.log.Warn(fallbackWarnings[t.fallbacks[topic]], "topic", topic, "clock", time.Now().UTC().Format(time.RFC3339))
+			}
+			return err
+		}
+		if len(t.fallbacks) == 0 {
+			t.fallbacks, t.since = map[string]fallback{}, time.Now()
+		}
+		for changed := false; !changed; changed = t.apply(lists) {
+			if !slices.ContainsFunc(refusal.topics, func(topic string) bool { return t.fallbacks[topic] < omitAll }) {
+				t.fallbacks = nil // They have not helped.
+				return err
+			}
+			for _, topic := range refusal.topics {
+				t.fallbacks[topic], raised[topic] = min(t.fallbacks[topic]+1, omitAll), true
+			}
+		}
+	}
+}
+
+// apply reports whether it has replaced any timestamp.
+func (t *timestamps) apply(lists [][]pending) (changed bool) {
+	if len(t.fallbacks) == 0 {
+		return false
+	}
+	now := time.Now()
+	for _, records := range lists {
+		for i := range records {
+			r, stamp := &records[i], now
+			switch f := t.fallbacks[r.Topic]; {
+			case f == omitAll && !r.Timestamp.Equal(noTimestamp):
+				stamp = noTimestamp
+			case r.eventTime && (f == replaceAll || f == replaceAhead && r.Timestamp.After(now.Add(clockSlack))):
+			default:
+				continue
+			}
+			if r.eventTime && r.ownHeaders {
+				// The headers of several records share an array.
+				r.Headers = append(slices.Clip(r.Headers), kgo.RecordHeader{Key: timeHeader, Value: r.Timestamp.UTC().AppendFormat(nil, time.RFC3339Nano)})
+			}
+			r.Timestamp, r.eventTime, changed = stamp, false, true
+		}
+	}
+	return changed
+}
