@@ -86,7 +86,7 @@ func TestB5EditsAreRefusedUntilTheUserDecides(t *testing.T) {
 	t.Parallel()
 	const actor = "[actor.edges]\nfrom = [\"readings\"]\nuse = \"detect\"\nparams = { fields = [\"door\"] }"
 	rename, remove := []string{"edges", "doors"}, []string{actor, "", `"edges"`, `"readings"`, `["key"]`, `["machine"]`}
-	rekey, reshape := []string{`use = "detect"`, "use = \"detect\"\nkey = \"@path\""}, []string{`["door"]`, `["door", "lid"]`}
+	rekey := []string{`use = "detect"`, "use = \"detect\"\nkey = \"@path\""}
 	sameKeys := []string{`key = "machine"`, `key = "unit"`}
 	for _, c := range []struct {
 		name        string
@@ -100,8 +100,6 @@ func TestB5EditsAreRefusedUntilTheUserDecides(t *testing.T) {
 		{"actor removed", remove, "no longer in the pipeline", "drop", "", []string{`{"machine":"b"}`}, []string{`{}`, `{"machine":"b"}`}},
 		{"key changed and dropped", rekey, "its key has changed from [machine] to [@path]", "drop", "", nil, []string{keyA}},
 		{"key changed and kept", sameKeys, "its key has changed from [machine] to [unit]", "keep", "", []string{keyB}, []string{keyA, keyB}},
-		{"param changed and dropped", reshape, "the param fields", "drop", "", nil, []string{keyA}},
-		{"param changed and kept", reshape, "the param fields", "keep", "", []string{keyB}, []string{keyA, keyB}},
 		{"output renamed", []string{"cloud", "sky"}, "output.cloud has a backlog", "rename", "sky", []string{keyB}, []string{keyA, keyB}},
 		{"output renamed and dropped", []string{"cloud", "sky"}, "output.cloud has a backlog", "drop", "", []string{keyB}, []string{keyB}},
 		{"input renamed", []string{"input.readings", "input.raw", `"readings"`, `"raw"`}, "input.readings has a position", "rename", "raw", []string{keyB}, []string{keyA, keyB}},
@@ -136,15 +134,42 @@ func TestB5HeldRecordsAreNotStranded(t *testing.T) {
 
 func TestB5ChangingBackAndKeepingOnlyOnce(t *testing.T) {
 	s := newKeptSite(t)
-	s.edit(`["door"]`, `["door", "lid"]`)
+	s.edit(`key = "machine"`, `key = "unit"`)
 	s.resume(2).says("change it back")
-	s.edit(`["door", "lid"]`, `["door"]`)
+	s.edit(`key = "unit"`, `key = "machine"`)
 	s.resume(0).prints(keyB)
 
 	s.state(0, "keep", "edges")
 	s.resume(0)
-	s.edit(`["door"]`, `["lid"]`)
-	s.resume(2).says("the param fields")
+	s.edit(`key = "machine"`, `key = "unit"`)
+	s.resume(2).says("its key has changed")
+}
+
+func TestAParamThatShapesStateIsKeptOnlyUnderItsOwnName(t *testing.T) {
+	s := keptSite{newSite(t)}
+	s.write("a.jsonl", `{"side":"a"}`+"\n")
+	s.write("b.jsonl", "")
+	s.write("p.toml", `
+input.a.file.paths = ["a.jsonl"]
+input.b.file.paths = ["b.jsonl"]
+actor.pairs = { from = ["a", "b"], use = "join", params = { left = "a", right = "b", within = "1h" } }
+output.print = { from = ["pairs"], stdout = {}, fields = ["left"] }
+`)
+	s.resume(0)
+	s.edit(`left = "a", right = "b"`, `left = "b", right = "a"`)
+	s.state(0, "keep", "pairs")
+	s.resume(2).says("wrong names of left and right").neverSaid("state keep")
+
+	s.edit(`left = "b", right = "a"`, `left = "a", right = "b"`)
+	s.resume(0)
+	s.edit(`"1h"`, `"2h"`)
+	s.obey(s.resume(2).says("the param within"), "keep", "")
+	s.write("b.jsonl", `{"side":"b"}`+"\n")
+	s.resume(0).prints(`{"left":{"side":"a"}}`)
+	s.edit(`"2h"`, `"3h"`)
+	s.obey(s.resume(2), "drop", "")
+	s.write("b.jsonl", strings.Repeat(`{"side":"b"}`+"\n", 2))
+	s.resume(0).says("1 record in").prints()
 }
 
 func TestB2ADamagedStoreIsRefusedAndLeftAlone(t *testing.T) {

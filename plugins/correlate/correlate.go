@@ -4,6 +4,7 @@ package correlate
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/brume-edge/brume/sdk/go/actor"
@@ -19,23 +20,29 @@ type correlate struct {
 	pairs     []pair
 	within    time.Duration
 	forgotten actor.Counter
+
+	memory actor.State[memory]
+	// separate has the values in which state of version 0 kept each pair's changes.
+	separate map[int]actor.State[changes]
+	// places says which of those belongs to each pair, or has -1.
+	places []int
 }
 
 type pair struct {
 	xName, yName string
 	x, y         actor.Field
-	changes      actor.State[changes]
 }
 
 func (c *correlate) Setup(s *actor.Setup) error {
 	s.Describe("correlate", "Emits the time from a change of y to the change of x to the same value.")
 
-	pairs := s.Param("pairs", "Tables of x and y, two fields that detect watches.").Required().ShapesState()
+	pairs := s.Param("pairs", "Tables of x and y, two fields that detect watches.").Required()
+	var followed []string
 	for _, item := range pairs.List() {
-		p := pair{changes: actor.NewState[changes](s, "pairs."+item.Name())}
+		var p pair
 		p.xName, p.x = changed(s, item.Get("x"))
 		p.yName, p.y = changed(s, item.Get("y"))
-		c.pairs = append(c.pairs, p)
+		c.pairs, followed = append(c.pairs, p), append(followed, p.yName)
 	}
 	if len(c.pairs) == 0 {
 		pairs.Refuse("must hold at least one pair")
@@ -44,7 +51,31 @@ func (c *correlate) Setup(s *actor.Setup) error {
 	if c.within = within.Duration(); within.Given() && c.within <= 0 {
 		within.Refuse("must be positive")
 	}
-	c.forgotten = s.Counter("forgotten")
+	c.forgotten = s.LossCounter("forgotten")
+
+	s.StateVersion(1, 0)
+	c.memory, c.separate = actor.NewState[memory](s, "changes"), map[int]actor.State[changes]{}
+	c.places = s.Layout(pairsLayout, followed)
+	for _, place := range c.places {
+		if _, declared := c.separate[place]; place >= 0 && !declared {
+			c.separate[place] = actor.NewState[changes](s, "pairs."+strconv.Itoa(place))
+		}
+	}
+	return nil
+}
+
+// Upgrade gathers the pairs' changes into one value.
+func (c *correlate) Upgrade(ctx *actor.Context, _ int) error {
+	all := make(memory, len(c.pairs))
+	for i, place := range c.places {
+		if place >= 0 {
+			all[i] = slices.Clone(c.separate[place].Get(ctx))
+		}
+	}
+	for _, state := range c.separate {
+		state.Clear(ctx)
+	}
+	c.memory.Set(ctx, all)
 	return nil
 }
 
@@ -58,21 +89,27 @@ func changed(s *actor.Setup, p *actor.Param) (string, actor.Field) {
 }
 
 func (c *correlate) Receive(ctx *actor.Context, rec actor.Record) error {
+	// It is read for every record, which rids it of the pairs that an edit has removed.
+	c.memory.Get(ctx)
 	for i := range c.pairs {
 		p := &c.pairs[i]
 		// When both change in one record, x is matched against the earlier change of y.
 		if rec.Has(p.x) {
-			c.match(ctx, rec, p)
+			c.match(ctx, rec, i)
 		}
 		if rec.Has(p.y) {
-			c.remember(ctx, rec, p)
+			c.remember(ctx, rec, i)
 		}
 	}
 	return nil
 }
 
-func (c *correlate) match(ctx *actor.Context, rec actor.Record, p *pair) {
-	value, earlier := rec.Value(p.x), p.changes.Get(ctx)
+func (c *correlate) match(ctx *actor.Context, rec actor.Record, n int) {
+	p, all := &c.pairs[n], c.memory.Get(ctx)
+	if len(all) == 0 {
+		return
+	}
+	value, earlier := rec.Value(p.x), all[n]
 	i := earlier.index(value)
 	if i < 0 {
 		return
@@ -87,15 +124,55 @@ func (c *correlate) match(ctx *actor.Context, rec actor.Record, p *pair) {
 		Float("dt_ms", float64(delay)/float64(time.Millisecond)).Send()
 }
 
-func (c *correlate) remember(ctx *actor.Context, rec actor.Record, p *pair) {
-	value, earlier := rec.Value(p.y), p.changes.Edit(ctx)
+func (c *correlate) remember(ctx *actor.Context, rec actor.Record, n int) {
+	all := c.memory.Edit(ctx)
+	if len(*all) == 0 {
+		*all = make(memory, len(c.pairs))
+	}
+	value, earlier := rec.Value(c.pairs[n].y), &(*all)[n]
 	if i := earlier.index(value); i >= 0 {
 		*earlier = slices.Delete(*earlier, i, i+1)
 	} else if len(*earlier) >= maxValues {
+		if c.within == 0 || rec.Time().Sub((*earlier)[0].time) <= c.within {
+			c.forgotten.Add(ctx, 1)
+		}
 		*earlier = slices.Delete(*earlier, 0, 1)
-		c.forgotten.Add(ctx, 1)
 	}
 	*earlier = append(*earlier, change{value, rec.Time()})
+}
+
+// memory has the changes of each pair's y.
+type memory []changes
+
+const pairsLayout actor.Layout = 0
+
+func (m *memory) EncodeState(e *actor.Encoder) {
+	e.Layout(pairsLayout)
+	for i := range *m {
+		e.Int(int64(len((*m)[i])))
+		(*m)[i].EncodeState(e)
+	}
+}
+
+func (m *memory) DecodeState(d *actor.Decoder) {
+	places, stored := d.Layout(pairsLayout), (*m)[:0]
+	for d.More() {
+		stored = slices.Grow(stored, 1)[:len(stored)+1]
+		cs := &stored[len(stored)-1]
+		*cs = (*cs)[:0]
+		for range d.Int() {
+			*cs = append(*cs, change{d.Value(), d.Time()})
+		}
+	}
+	if *m = stored; places == nil {
+		return
+	}
+	*m = make(memory, len(places))
+	for i, place := range places {
+		if place >= 0 {
+			(*m)[i] = slices.Clone(stored[place]) // Two pairs may have one y.
+		}
+	}
 }
 
 // changes holds when y last changed to each value, in order of arrival.

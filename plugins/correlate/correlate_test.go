@@ -78,3 +78,29 @@ func TestBadParams(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestAPairKeepsItsChangesThroughAnEdit(t *testing.T) {
+	other := actortest.Params{"x": "Valve.Open", "y": "other"}
+	h := actortest.New(t, correlate.New, actortest.Params{"pairs": pairs})
+	h.Send(change(1, `"sensor":1`))
+	h.Replace(correlate.New, actortest.Params{"pairs": []actortest.Params{other, pairs[0]}})
+	h.Send(change(5, `"Valve.Open":1`))
+	h.Want(delay(1, 5, "1"))
+
+	// The sensor changes again while no pair has it, so its first change is no longer the last.
+	h.Replace(correlate.New, actortest.Params{"pairs": []actortest.Params{other}})
+	h.Send(change(6, `"sensor":1`))
+	h.Replace(correlate.New, actortest.Params{"pairs": pairs})
+	h.Send(change(7, `"Valve.Open":1`))
+	h.Want()
+}
+
+func TestAValueTooOldToMatchIsNoLoss(t *testing.T) {
+	h := actortest.New(t, correlate.New, actortest.Params{"pairs": pairs, "within": "100ms"})
+	for i := range 300 {
+		h.Send(change(float64(i), fmt.Sprint(`"sensor":`, i)))
+	}
+	if n := h.Counter("forgotten"); n != 0 {
+		t.Errorf("%d count as forgotten", n)
+	}
+}

@@ -25,7 +25,7 @@ type fields struct {
 func (d *detect) Setup(s *actor.Setup) error {
 	s.Describe("detect", "Emits a record when watched fields change.")
 
-	watched := s.Param("fields", "The fields to watch.").Required().ShapesState()
+	watched := s.Param("fields", "The fields to watch.").Required()
 	if d.watched = declare(watched); len(d.watched.names) == 0 {
 		watched.Refuse("must name at least one field")
 	}
@@ -35,6 +35,8 @@ func (d *detect) Setup(s *actor.Setup) error {
 	if d.deadband = deadband.Float(); d.deadband < 0 || math.IsNaN(d.deadband) {
 		deadband.Refuse("must be 0 or more")
 	}
+	s.StateVersion(1, 0)
+	s.Layout(fieldsLayout, d.watched.names)
 	d.last = actor.NewState[values](s, "last")
 	return nil
 }
@@ -111,10 +113,29 @@ func (d *detect) withinDeadband(a, b actor.Value) bool {
 // values holds the last reported value of each watched field, or its baseline.
 type values []actor.Value
 
+const fieldsLayout actor.Layout = 0
+
 func (vs *values) EncodeState(e *actor.Encoder) {
+	e.Layout(fieldsLayout)
 	for _, v := range *vs {
 		e.Value(v)
 	}
 }
 
-func (vs *values) DecodeState(d *actor.Decoder) { *vs = d.Values((*vs)[:0]) }
+func (vs *values) DecodeState(d *actor.Decoder) {
+	places := d.Layout(fieldsLayout)
+	if *vs = d.Values((*vs)[:0]); places != nil {
+		*vs = vs.at(places)
+	}
+}
+
+// at returns the values at some places. A field that is new has none yet.
+func (vs values) at(places []int) values {
+	moved := make(values, len(places))
+	for i, place := range places {
+		if place >= 0 && place < len(vs) {
+			moved[i] = vs[place]
+		}
+	}
+	return moved
+}

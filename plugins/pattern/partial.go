@@ -130,9 +130,13 @@ type progress struct {
 	serial int64
 	// partials are in the order of their first records, and then best first.
 	partials []partial
+	// stepPlaces and recallPlaces are set if it was stored under other steps.
+	stepPlaces, recallPlaces []int
 }
 
 func (g *progress) EncodeState(e *actor.Encoder) {
+	e.Layout(stepsLayout)
+	e.Layout(recallsLayout)
 	e.Int(g.serial)
 	for i := range g.partials {
 		m := &g.partials[i]
@@ -149,6 +153,7 @@ func (g *progress) EncodeState(e *actor.Encoder) {
 }
 
 func (g *progress) DecodeState(d *actor.Decoder) {
+	g.stepPlaces, g.recallPlaces = d.Layout(stepsLayout), d.Layout(recallsLayout)
 	for g.serial, g.partials = d.Int(), g.partials[:0]; d.More(); {
 		m := partial{start: d.Time(), count: int(d.Int()), blocked: d.Bool(), picks: make([]pick, d.Int())}
 		for i := range m.picks {

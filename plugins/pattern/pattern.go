@@ -27,7 +27,7 @@ type pattern struct {
 	overlap            bool
 	maxPartial         int
 	late               actor.Port
-	dropped            actor.Counter
+	dropped, abandoned actor.Counter
 
 	// waiting holds records until the watermark has passed them.
 	waiting  actor.Map[place, record]
@@ -57,21 +57,30 @@ type record struct {
 	// Only these are stored.
 	payload []byte
 	fields  []actor.Value
+	// fieldPlaces and sourcePlaces are set if it was stored under other steps, or another from.
+	fieldPlaces, sourcePlaces []int
+	// unfit marks a record that was stored only to come between others.
+	unfit bool
 }
 
 func (r *record) EncodeState(e *actor.Encoder) {
 	e.Bytes(r.payload)
 	encodeValues(e, r.fields)
+	e.Layout(fieldsLayout)
+	e.Layout(sourcesLayout)
 }
 
-func (r *record) DecodeState(d *actor.Decoder) { r.payload, r.fields = d.Bytes(), decodeValues(d) }
+func (r *record) DecodeState(d *actor.Decoder) {
+	r.payload, r.fields = d.Bytes(), decodeValues(d)
+	r.fieldPlaces, r.sourcePlaces, r.unfit = d.Layout(fieldsLayout), d.Layout(sourcesLayout), len(r.payload) == 0
+}
 
 func (p *pattern) Setup(s *actor.Setup) error {
 	s.Describe("pattern", "Finds sequences of records in event time.")
 
 	p.sources = s.Sources()
 	steps := s.Param("steps", "Tables of name, where, from, follows, min, max, distinct and absent.")
-	p.plan = newPlan(steps.Required().ShapesState(), p.sources)
+	p.plan = newPlan(steps.Required(), p.sources)
 	for _, name := range p.plan.fields {
 		p.fields = append(p.fields, s.Field(name))
 	}
@@ -89,7 +98,8 @@ func (p *pattern) Setup(s *actor.Setup) error {
 		limit.Refuse("must be from 1 to " + strconv.Itoa(mostPartial))
 	}
 
-	p.late, p.dropped = s.Port("late"), s.Counter("dropped")
+	p.declareLayouts(s)
+	p.late, p.dropped, p.abandoned = s.Port("late"), s.LossCounter("dropped"), s.Counter("abandoned")
 	p.waiting, p.taken = actor.NewMap[place, record](s, "waiting"), actor.NewMap[int64, []byte](s, "taken")
 	p.progress, p.due = actor.NewState[progress](s, "progress"), actor.NewState[actor.Time](s, "due")
 	s.NeedPayload()
@@ -149,6 +159,7 @@ func (p *pattern) OnTimer(ctx *actor.Context, timer actor.Timer) error {
 	}
 	p.due.Clear(ctx)
 	g := p.progress.Edit(ctx)
+	p.adaptProgress(ctx, g)
 	for at, r := range p.waiting.All(ctx) {
 		if at.time.Add(1) > until {
 			p.wakeAfter(ctx, at.time)
@@ -156,6 +167,7 @@ func (p *pattern) OnTimer(ctx *actor.Context, timer actor.Timer) error {
 		}
 		p.waiting.Delete(ctx, at)
 		r.time, r.source = at.time, at.source
+		p.adaptRecord(ctx, &r)
 		p.expire(ctx, g, r.time)
 		p.match(ctx, g, &r)
 	}

@@ -22,10 +22,12 @@ type test struct {
 	where  *expr
 	// recalls is set if where depends on earlier steps.
 	recalls bool
+	// text is its from and where, as the user wrote them.
+	text string
 }
 
 func (t test) passes(r *record, memory []actor.Value) bool {
-	return (t.source < 0 || t.source == r.source) && (t.where == nil || t.where.holds(r.fields, memory))
+	return !r.unfit && (t.source < 0 || t.source == r.source) && (t.where == nil || t.where.holds(r.fields, memory))
 }
 
 // A step takes records. An absent step takes none, so it is kept as a test of the step before it.
@@ -98,6 +100,7 @@ func (p *plan) readTest(item *actor.Param, sources []string) test {
 		}
 		t.recalls = t.where.recalls()
 	}
+	t.text = strconv.Quote(item.Get("from").String()) + strconv.Quote(item.Get("where").String())
 	return t
 }
 

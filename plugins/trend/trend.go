@@ -27,11 +27,11 @@ type trend struct {
 	field actor.Field
 	over  time.Duration
 
-	alarms     bool
-	increase   float64
-	alarmCount int64
-	alarm      actor.Port
-	tooOld     actor.Counter
+	alarms      bool
+	increase    float64
+	alarmCount  int64
+	alarm, late actor.Port
+	tooOld      actor.Counter
 
 	line   actor.State[line]
 	points actor.Map[actor.Time, fit]
@@ -64,7 +64,7 @@ func (tr *trend) Setup(s *actor.Setup) error {
 		count.Refuse("must be at least 2")
 	}
 
-	tr.alarm, tr.tooOld = s.Port("alarm"), s.Counter("too_old")
+	tr.alarm, tr.late, tr.tooOld = s.Port("alarm"), s.Port("late"), s.Counter("too_old")
 	tr.line, tr.points = actor.NewState[line](s, "line"), actor.NewMap[actor.Time, fit](s, "points")
 	return nil
 }
@@ -89,6 +89,7 @@ func (tr *trend) Receive(ctx *actor.Context, rec actor.Record) error {
 	}
 	if !tr.insert(ctx, l, t, y) {
 		tr.tooOld.Add(ctx, 1)
+		ctx.Emit().To(tr.late).Forward()
 		return nil
 	}
 	tr.report(ctx, l).Send()

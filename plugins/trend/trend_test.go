@@ -44,6 +44,7 @@ func TestFollowsTheSpanInAnyOrder(t *testing.T) {
 		`{"key":"k","time":"2024-05-01T00:00:04Z","slope":2,"intercept":108,"count":2}`,
 		`{"key":"k","time":"2024-05-01T00:00:10Z","slope":-0.5,"intercept":105,"count":2}`,
 		`{"key":"k","time":"2024-05-01T00:00:10Z","slope":-0.5,"intercept":107,"count":3}`)
+	h.WantOn("late", reading(0, 1).Payload)
 	if n := h.Counter("too_old"); n != 1 {
 		t.Errorf("counted %d as too old", n)
 	}

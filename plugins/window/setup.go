@@ -29,7 +29,7 @@ func (w *window) Setup(s *actor.Setup) error {
 	every := s.Param("every", "The records from one count window's start to the next. Default: count.").ShapesState()
 	by := s.Param("by", "The time to go by: event, arrival or processing.").Default("event").ShapesState()
 	early := s.Param("early", "How often to emit a window that is still open.")
-	table := s.Param("aggregates", `What to work out, as { name = "mean(field)" }.`).Required().ShapesState()
+	table := s.Param("aggregates", `What to work out, as { name = "mean(field)" }.`).Required()
 	limit := s.Param("max_values", "The most values in a list from distinct or collect.").Default(1000).ShapesState()
 
 	w.gap, w.early = length(gap), length(early)
@@ -50,6 +50,7 @@ func (w *window) Setup(s *actor.Setup) error {
 		w.aggregates.KeepSpan()
 	}
 
+	s.StateVersion(1, 0)
 	w.late, w.skipped = s.Port("late"), s.Counter("skipped")
 	w.open = actor.NewState[open](s, "open")
 	w.queue = queue{w.aggregates, actor.NewMap[actor.Time, pane](s, "queue")}

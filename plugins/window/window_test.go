@@ -3,7 +3,7 @@ package window_test
 import (
 	"fmt"
 	"os"
-	"slices"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -165,7 +165,7 @@ func TestBadParams(t *testing.T) {
 	}
 }
 
-// Users' stores hold these lists, so their layout must never change.
+// Users' stores hold these lists, so they must never change. Version 1 added only the layout.
 func TestStoredState(t *testing.T) {
 	all := aggregates{}
 	for _, name := range strings.Fields("count sum min max mean stddev first last distinct collect") {
@@ -173,8 +173,11 @@ func TestStoredState(t *testing.T) {
 	}
 	h := actortest.New(t, window.New, params{"count": 3, "every": 2, "aggregates": all})
 	h.Send(at(1, 1), at(2, 2), at(3, 3.5), at(4, 4))
-	want, err := os.ReadFile("testdata/state-v0.jsonl")
-	if got := []string{h.State("k", "open"), h.State("k", "fresh")}; err != nil || !slices.Equal(got, strings.Fields(string(want))) {
-		t.Errorf("the state is\n%s\n%v", strings.Join(got, "\n"), err)
+	got := h.State("k", "open") + "\n" + h.State("k", "fresh") + "\n"
+	untagged := regexp.MustCompile(`"[\w+/]+==",`).ReplaceAllString(got, "")
+	for file, got := range map[string]string{"state-v0.jsonl": untagged, "state-v1.jsonl": got} {
+		if want, err := os.ReadFile("testdata/" + file); err != nil || got != string(want) {
+			t.Errorf("%s: the state is\n%s%v", file, got, err)
+		}
 	}
 }

@@ -1,6 +1,9 @@
 package abi
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"slices"
+)
 
 // A Description is what an actor says about itself, given its params.
 type Description struct {
@@ -16,16 +19,26 @@ type Description struct {
 	Collections []string `json:"collections"`
 	Ports       []string `json:"ports"`
 	Counters    []string `json:"counters"`
+	// Losses are those of Counters that count results which are cut short or missed.
+	Losses []string `json:"losses"`
 	// EventTimers says that it sets event-time timers, and so waits for watermarks.
 	EventTimers bool `json:"event_timers"`
 
 	StateVersion uint32   `json:"state_version"`
 	UpgradesFrom []uint32 `json:"upgrades_from"`
+	// Layouts name the parts of its state that follow a list in its params. It stores them with that state.
+	Layouts Layouts `json:"layouts"`
 
 	Params []Param `json:"params"`
 	// Problems are its objections to the params. An actor with any is not run.
 	Problems []Problem `json:"problems"`
 }
+
+// Layouts has the names of the parts in each of an actor's layouts.
+type Layouts [][]string
+
+// Equal reports whether both have the same parts in the same places.
+func (l Layouts) Equal(other Layouts) bool { return slices.EqualFunc(l, other, slices.Equal) }
 
 // A Param is one param that an actor takes.
 type Param struct {

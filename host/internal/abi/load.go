@@ -16,6 +16,8 @@ type Config struct {
 	Params map[string]any
 	// Sources is the node's from.
 	Sources []string
+	// Untagged, if not nil, is what the layouts were when the actor stored its state without them.
+	Untagged Layouts
 	// Log takes what the actor logs. Nil discards it.
 	Log *slog.Logger
 }
@@ -28,7 +30,7 @@ func Load(newGuest NewGuest, cfg Config) (Actor, error) {
 		return nil, fmt.Errorf("params: %w", err)
 	}
 	log := newGuestLog(cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)), time.Now)
-	a := &guestActor{newGuest: newGuest, setup: setup, log: log}
+	a := &guestActor{newGuest: newGuest, config: cfg, setup: setup, log: log}
 	first, reply, err := a.start()
 	if err != nil {
 		return nil, err
@@ -42,9 +44,25 @@ func Load(newGuest NewGuest, cfg Config) (Actor, error) {
 	return a, nil
 }
 
+// Reconfigure loads the code of an actor from Load again, with a changed Config. The result need not be closed.
+func Reconfigure(actor Actor, change func(*Config)) (Actor, error) {
+	a, ok := actor.(*guestActor)
+	if !ok {
+		return nil, errors.New("the actor takes no params")
+	}
+	cfg := a.config
+	change(&cfg)
+	other, err := Load(a.newGuest, cfg)
+	if err == nil {
+		other.Close()
+	}
+	return other, err
+}
+
 // A guestActor is an Actor whose instances are guests.
 type guestActor struct {
 	newGuest     NewGuest
+	config       Config
 	setup, reply []byte
 	description  *Description
 	log          *guestLog

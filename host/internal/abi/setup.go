@@ -11,7 +11,11 @@ import (
 
 // encodeSetup returns the message for brume_configure.
 func encodeSetup(cfg Config) ([]byte, error) {
-	return appendParam(nil, map[string]any{"params": cfg.Params, "sources": cfg.Sources}, 0)
+	setup := map[string]any{"params": cfg.Params, "sources": cfg.Sources}
+	if cfg.Untagged != nil {
+		setup["untagged"] = cfg.Untagged
+	}
+	return appendParam(nil, setup, 0)
 }
 
 // appendParam encodes a value from a pipeline file, with tables in the order of their names.

@@ -51,6 +51,11 @@ func (p *Pipeline) readStored(s store.Reader, log *slog.Logger) (_ *storedPipeli
 	if err = cmp.Or(err, problems.Err()); err != nil {
 		return nil, err
 	}
+	fitted, err := stored.manifest.FitAll(p.Spec, stored.code)
+	if err != nil {
+		return nil, err
+	}
+	stored.code = fitted
 	for i, o := range stored.overrides {
 		if o.Module != "" {
 			stored.manifest.Swapped(p.Spec, i, stored.code)
@@ -105,8 +110,8 @@ func (sp *storedPipeline) readCandidate(p *Pipeline, s store.Reader, i int) (err
 		all[i].Close()
 		return err
 	}
-	sp.candidates[i] = all[i]
-	return nil
+	sp.candidates[i], err = sp.manifest.Fit(p.Spec.Actors[i].Name, all[i])
+	return err
 }
 
 // findStale adds the removal of every entry that no override names.

@@ -88,6 +88,10 @@ func (l *Live) offer(ctx context.Context, i int, code abi.Actor, digest string, 
 	if err := errors.Join(engine.Check(l.Spec, all).Err(), m.CheckSwap(l.Store, l.Spec, i, running, all)); err != nil {
 		return nil, &Refusal{Cause: err}
 	}
+	code, err := m.Fit(l.Spec.Actors[i].Name, code)
+	if err != nil {
+		return nil, &Refusal{Cause: err}
+	}
 	instances, err := startInstances(code, l.Status().Actors[i].Parallelism)
 	if err != nil {
 		return nil, &Refusal{Cause: err}

@@ -46,7 +46,7 @@ func TestDescription(t *testing.T) {
 	if len(d.Params) != 3 || !slices.Equal(d.Problems, []abi.Problem{{Param: "fields", Message: "is required"}}) {
 		t.Fatalf("params %+v, problems %+v", d.Params, d.Problems)
 	}
-	if p := d.Params[0]; p.Type != "list" || !p.Required || !p.ShapesState || p.Default != nil {
+	if p := d.Params[0]; p.Type != "list" || !p.Required || p.ShapesState || p.Default != nil {
 		t.Errorf("fields is %+v", p)
 	}
 	if p := d.Params[2]; p.Type != "float" || p.Required || p.ShapesState || string(p.Default) != "0" {

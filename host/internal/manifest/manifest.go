@@ -16,7 +16,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/wire"
 )
 
-const version = 1
+// version 2 added Tagged and Untagged.
+const version = 2
 
 // A Manifest is stored as a version byte and JSON.
 type Manifest struct {
@@ -56,6 +57,9 @@ type Node struct {
 	Params map[string]string `json:"params,omitempty"`
 	// Versions lists the state versions that its keys may have.
 	Versions []uint32 `json:"versions,omitempty"`
+	// Tagged says that the actor stores its layouts with its state. If it did not always, Untagged is what they were until then.
+	Tagged   bool        `json:"tagged,omitempty"`
+	Untagged abi.Layouts `json:"untagged,omitempty"`
 	// Accepted says that the user has chosen to keep the data whatever has changed.
 	Accepted bool `json:"accepted,omitempty"`
 }
@@ -71,7 +75,7 @@ func Load(s store.Reader) (*Manifest, error) {
 		m.ID = newID()
 		return m, nil
 	}
-	text, err := wire.Body(stored, version)
+	text, err := wire.BodyUpTo(stored, version)
 	if err != nil {
 		return nil, err
 	}
@@ -102,6 +106,7 @@ func describe(p *pipeline.Pipeline, actors []abi.Actor) map[string]Node {
 	for i, a := range p.Actors {
 		desc := actors[i].Description()
 		node := Node{Kind: Actor, Uses: desc.Name, Params: map[string]string{}, Versions: []uint32{desc.StateVersion}}
+		node.Tagged = len(desc.Layouts) > 0
 		for _, port := range a.From {
 			node.Keys = append(node.Keys, nodes[port.Node].Keys...)
 		}
@@ -128,6 +133,10 @@ func digest(params pipeline.Table, param abi.Param) string {
 	if value, ok := params[param.Name]; ok {
 		text, _ = json.Marshal(value) // Only NaN fails, and digests as nothing.
 	}
+	return digestOf(text)
+}
+
+func digestOf(text []byte) string {
 	// A number reads the same whether or not it came from the environment, as text.
 	sum := sha256.Sum256(bytes.Trim(text, `"`))
 	return hex.EncodeToString(sum[:8])

@@ -38,6 +38,12 @@ func (m *Manifest) Swapped(p *pipeline.Pipeline, i int, actors []abi.Actor) stor
 	node := describe(p, actors)[name]
 	// With no name, it conflicts neither with this code nor with the file's, which comes back when the swap ends.
 	node.Uses, node.Versions = "", union(m.Nodes[name].Versions, node.Versions)
+	// A swap leaves the params alone, so what was stored with no layouts has those that the new code declares.
+	if old := m.Nodes[name]; old.Tagged {
+		node.Untagged = old.Untagged
+	} else {
+		node.Untagged = actors[i].Description().Layouts
+	}
 	m.Nodes[name] = node
 	return m.Change()
 }

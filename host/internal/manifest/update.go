@@ -34,7 +34,19 @@ func (m *Manifest) Update(s store.Reader, p *pipeline.Pipeline, actors []abi.Act
 			continue
 		}
 		var readable []uint32
+		var misplaced string
 		if i := slices.IndexFunc(p.Actors, func(a *pipeline.Actor) bool { return a.Name == name }); i >= 0 {
+			var unknown string
+			if node.Untagged, unknown, err = old.untagged(p.Actors[i].Params, actors[i]); err != nil {
+				return nil, fmt.Errorf("actor.%s: %w", name, err)
+			}
+			if unknown != "" && !old.Accepted {
+				problems = append(problems, p.Problem([]string{"actor", name, "params", unknown},
+					"an earlier release stored its state by the order of %s, and not their names, so it cannot tell which were "+
+						"removed or replaced; start once with %[1]s as it was, after which any edit works, or begin them all afresh with `%s %s`",
+					unknown, command("keep"), name))
+			}
+			misplaced = old.misplaced(node, p.Actors[i].Params)
 			readable = slices.Concat(node.Versions, actors[i].Description().UpgradesFrom)
 			held, _, err := store.First(s, store.Prefix(store.Held.Of(name)))
 			if err != nil {
@@ -51,9 +63,14 @@ func (m *Manifest) Update(s store.Reader, p *pipeline.Pipeline, actors []abi.Act
 				return nil, err
 			}
 		}
+		if misplaced != "" {
+			old.Accepted = false
+		}
 		if option, change := old.conflict(node, readable); change != "" {
 			remedy := fmt.Sprintf("change it back, or discard the data with `%s %s`", command("drop"), name)
-			if old.Kind == Actor {
+			if misplaced != "" {
+				remedy += fmt.Sprintf(" (it cannot be kept, as it would be read under the wrong names of %s)", misplaced)
+			} else if old.Kind == Actor {
 				remedy += fmt.Sprintf(", or use it as it is with `%s %s`", command("keep"), name)
 			}
 			problems = append(problems, p.Problem(append([]string{string(old.Kind), name}, option...),

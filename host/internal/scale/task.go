@@ -147,6 +147,9 @@ func (h *Host) own(ctx context.Context, t *task, c *cache) error {
 	if err == nil {
 		err = m.Save(cfg.Store)
 	}
+	if err == nil {
+		cfg.Actors, err = m.FitAll(h.cfg.Spec, cfg.Actors)
+	}
 	if err != nil {
 		return err
 	}

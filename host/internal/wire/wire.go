@@ -163,3 +163,11 @@ func Body(value []byte, version byte) ([]byte, error) {
 	r := NewReader(value, version)
 	return r.rest, r.err
 }
+
+// BodyUpTo is Body for a format in which each version up to the newest is read in the same way.
+func BodyUpTo(value []byte, newest byte) ([]byte, error) {
+	if len(value) > 0 && value[0] > 0 {
+		newest = min(newest, value[0])
+	}
+	return Body(value, newest)
+}

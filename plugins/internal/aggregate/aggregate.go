@@ -27,6 +27,8 @@ const (
 	collect
 	// span is the range of the records' event times. Users can't ask for it.
 	span
+	// unknown stands for an aggregate that was added after some of the records had come.
+	unknown
 )
 
 var functions = []string{"count", "sum", "min", "max", "mean", "stddev", "first", "last", "distinct", "collect"}
@@ -41,30 +43,37 @@ type aggregate struct {
 	field     actor.Field
 }
 
+// call names an aggregate's state, which so goes with what it works out and not with the result's name.
+func (a *aggregate) call() string { return functions[a.function] + "(" + a.fieldName + ")" }
+
 // A Set is the aggregates that an actor was asked for.
 type Set struct {
 	aggregates []aggregate
 	limit      int
-	truncated  actor.Counter
 	row        Row
+
+	truncated, incomplete actor.Counter
 }
 
 // Declare reads a table such as { n = "count()" }, whose names may not be any of reserved.
-// Lists hold at most limit values.
+// Lists hold at most limit values. It declares the actor's first layout.
 func Declare(s *actor.Setup, table *actor.Param, limit int, reserved ...string) *Set {
-	set := &Set{limit: limit, truncated: s.Counter("truncated")}
+	set := &Set{limit: limit, truncated: s.LossCounter("truncated"), incomplete: s.Counter("incomplete")}
 	members := table.Members()
 	if len(members) == 0 {
 		table.Refuse(`must name at least one aggregate, as in { n = "count()" }`)
 	}
-	// The order is part of the stored state, so it can't be left to the host.
+	// State of version 0 has them in this order, and so do results.
 	slices.SortFunc(members, func(a, b *actor.Param) int { return strings.Compare(a.Name(), b.Name()) })
+	var calls []string
 	for _, member := range members {
 		if member.Name() == "truncated" || slices.Contains(reserved, member.Name()) {
 			member.Refuse("has a name that results use for something else; choose another")
 		}
-		set.aggregates = append(set.aggregates, parse(s, member))
+		a := parse(s, member)
+		set.aggregates, calls = append(set.aggregates, a), append(calls, a.call())
 	}
+	s.Layout(layout, calls)
 	return set
 }
 
@@ -108,7 +117,7 @@ func (s *Set) Read(rec actor.Record) (*Row, error) {
 		if v.Kind() > actor.KindNull && !v.IsNumber() && a.function != count {
 			var err error
 			if v, err = a.admit(rec, v); err != nil {
-				return nil, errors.New(a.name + " = " + functions[a.function] + "(" + a.fieldName + "): " + err.Error())
+				return nil, errors.New(a.name + " = " + a.call() + ": " + err.Error())
 			}
 		}
 		s.row.values = append(s.row.values, v)
@@ -163,18 +172,24 @@ func (s *Set) Merge(to, from Summary) Summary {
 	return to
 }
 
-// Write adds each aggregate to a record, then the names of the lists that were cut short, if any.
+// Write adds each aggregate to a record, then the names of those that lack some records, if any:
+// lists that were cut short, and aggregates that were added too late, which are null.
 func (s *Set) Write(ctx *actor.Context, out *actor.Emitter, summary Summary) {
 	var cut []string
 	for i := range summary {
-		switch name, p := s.aggregates[i].name, &summary[i]; p.function {
-		case span:
-		case distinct, collect:
+		switch name, p := s.aggregates[i].name, &summary[i]; {
+		case p.function == span:
+		case p.function != s.aggregates[i].function:
+			out.Value(name, actor.NullValue())
+			s.incomplete.Add(ctx, 1)
+			cut = append(cut, name)
+		case p.function == distinct, p.function == collect:
 			out.List(name)
 			for _, it := range p.items[:min(len(p.items), s.limit)] {
 				out.Value("", it.value)
 			}
-			if out.End(); len(p.items) > s.limit {
+			if out.End(); p.cut || len(p.items) > s.limit {
+				s.truncated.Add(ctx, 1)
 				cut = append(cut, name)
 			}
 		default:
@@ -182,7 +197,6 @@ func (s *Set) Write(ctx *actor.Context, out *actor.Emitter, summary Summary) {
 		}
 	}
 	if len(cut) > 0 {
-		s.truncated.Add(ctx, int64(len(cut)))
 		out.List("truncated")
 		for _, name := range cut {
 			out.String("", name)

@@ -36,6 +36,8 @@ type partial struct {
 	// items is sorted, and holds one more than the limit if the list is cut short.
 	items            []item     // distinct, collect
 	earliest, latest actor.Time // span
+	// cut says that items lacks a value, which stays so under a higher limit.
+	cut bool
 }
 
 func (p *partial) add(it item, limit int) {
@@ -51,6 +53,7 @@ func (p *partial) add(it item, limit int) {
 		if i, found := slices.BinarySearchFunc(p.items, it, p.order()); !found && i <= limit {
 			p.items = slices.Insert(p.items[:min(len(p.items), limit)], i, it)
 		}
+		p.cut = p.cut || len(p.items) > limit
 	case span:
 		p.widen(it.time, it.time)
 	}
@@ -58,6 +61,9 @@ func (p *partial) add(it item, limit int) {
 }
 
 func (p *partial) merge(q *partial, limit int) {
+	if q.function != p.function {
+		*p = partial{function: unknown}
+	}
 	if q.n == 0 {
 		return
 	}
@@ -70,6 +76,7 @@ func (p *partial) merge(q *partial, limit int) {
 		p.offer(q.best)
 	case distinct, collect:
 		p.items = union(p.items, q.items, p.order(), limit+1)
+		p.cut = p.cut || q.cut || len(p.items) > limit
 	case span:
 		p.widen(q.earliest, q.latest)
 	}

@@ -16,17 +16,23 @@ func (s Summary) Span() (earliest, latest actor.Time) {
 	return p.earliest, p.latest
 }
 
-// A partial's first number holds its function, which parts of a total follow, and n.
+// A partial's first number holds its function, which parts of a total follow, whether a list is cut, and n.
 const (
 	functionMask = 1<<4 - 1
 	hasInts      = 1 << 4
 	hasFloats    = 1 << 5
+	isCut        = 1 << 6
 	nShift       = 8
 )
+
+const layout actor.Layout = 0
 
 // EncodeState implements actor.Codec.
 func (s *Summary) EncodeState(e *actor.Encoder) {
 	e.Int(int64(len(*s)))
+	if len(*s) > 0 {
+		e.Layout(layout)
+	}
 	for i := range *s {
 		(*s)[i].encode(e)
 	}
@@ -35,10 +41,33 @@ func (s *Summary) EncodeState(e *actor.Encoder) {
 // DecodeState implements actor.Codec.
 func (s *Summary) DecodeState(d *actor.Decoder) {
 	n := int(d.Int())
-	*s = slices.Grow((*s)[:0], n)[:n]
+	if *s = slices.Grow((*s)[:0], n)[:n]; n == 0 {
+		return
+	}
+	places := d.Layout(layout)
 	for i := range *s {
 		(*s)[i].decode(d)
 	}
+	if places != nil {
+		*s = s.at(places)
+	}
+}
+
+// at returns the partials at some places, and the span.
+func (s Summary) at(places []int) Summary {
+	moved := make(Summary, len(places), len(places)+1)
+	for i, place := range places {
+		if place < 0 || place >= len(s) || s[place].function == span {
+			moved[i].function = unknown
+		} else {
+			moved[i] = s[place]
+			moved[i].items = slices.Clone(s[place].items) // Two aggregates may have one place.
+		}
+	}
+	if last := s[len(s)-1]; last.function == span {
+		moved = append(moved, last)
+	}
+	return moved
 }
 
 func (p *partial) encode(e *actor.Encoder) {
@@ -48,6 +77,9 @@ func (p *partial) encode(e *actor.Encoder) {
 	}
 	if p.total.float != 0 || p.total.excess != 0 {
 		head |= hasFloats
+	}
+	if p.cut {
+		head |= isCut
 	}
 	e.Int(head)
 	switch p.function {
@@ -78,7 +110,7 @@ func (p *partial) encode(e *actor.Encoder) {
 
 func (p *partial) decode(d *actor.Decoder) {
 	head := d.Int()
-	p.function, p.n = function(head&functionMask), head>>nShift
+	p.function, p.n, p.cut = function(head&functionMask), head>>nShift, head&isCut != 0
 	switch p.function {
 	case sum, mean:
 		p.total = total{}

@@ -18,7 +18,10 @@ type Codec interface {
 }
 
 // An Encoder writes the parts of a [Codec].
-type Encoder struct{ buf []byte }
+type Encoder struct {
+	buf     []byte
+	layouts []layout
+}
 
 // Value writes a value of any type.
 func (e *Encoder) Value(v Value) { e.buf = appendValue(e.buf, v) }
@@ -54,6 +57,10 @@ type Decoder struct {
 	at    int
 	arena *arena
 	state *string // its name, for messages
+
+	layouts []layout
+	// outdated is set once a layout other than the declared one has been read.
+	outdated bool
 }
 
 // More reports whether any parts are left.

@@ -16,7 +16,7 @@ type Setup struct {
 	fields            []string
 	payload, metadata bool
 	ports             []string
-	counters          []string
+	counters, losses  []string
 	counts            []int64
 	wallClockOnly     bool
 
@@ -24,6 +24,9 @@ type Setup struct {
 	states              []keyedValue
 	stateVersion        uint32
 	upgradesFrom        []int
+	layouts             []layout
+	// untagged has the parts of each layout in state that was written without it.
+	untagged [][]string
 
 	params   Param
 	problems []problem
@@ -46,6 +49,13 @@ func (s *Setup) Port(name string) Port { return Port{s.declare(&s.ports, name)} 
 
 // Counter declares a counter.
 func (s *Setup) Counter(name string) Counter { return Counter{s.declare(&s.counters, name)} }
+
+// LossCounter declares a counter of results that are cut short or missed, as at one of the
+// actor's bounds. When it goes up Brume warns, and the run's exit status is not 0.
+func (s *Setup) LossCounter(name string) Counter {
+	s.declare(&s.losses, name)
+	return s.Counter(name)
+}
 
 // NeedPayload asks for [Record.Payload], which costs a copy of each record.
 func (s *Setup) NeedPayload() { s.payload = true }
@@ -90,6 +100,13 @@ func (s *Setup) run(c *Context, message []byte) {
 	for source := range given.Get("sources").Items() {
 		s.sources = append(s.sources, source.text)
 	}
+	for list := range given.Get("untagged").Items() {
+		var parts []string
+		for part := range list.Items() {
+			parts = append(parts, part.text)
+		}
+		s.untagged = append(s.untagged, parts)
+	}
 	if err := c.actor.Setup(s); err != nil {
 		s.problems = append(s.problems, problem{message: err.Error()})
 	}
@@ -98,6 +115,7 @@ func (s *Setup) run(c *Context, message []byte) {
 		p.refuseUnknown()
 	}
 	s.counts, s.done = make([]int64, len(s.counters)), true
+	c.encoder.layouts, c.decoder.layouts = s.layouts, s.layouts
 }
 
 func (s *Setup) describe(dst []byte) []byte {
@@ -115,6 +133,16 @@ func (s *Setup) describe(dst []byte) []byte {
 	names("collections", s.collections)
 	names("ports", s.ports)
 	names("counters", s.counters)
+	if len(s.losses) > 0 {
+		names("losses", s.losses)
+	}
+	if len(s.layouts) > 0 {
+		e.List("layouts")
+		for i := range s.layouts {
+			names("", s.layouts[i].parts)
+		}
+		e.End()
+	}
 	e.Bool("payload", s.payload).Bool("metadata", s.metadata)
 	e.Bool("event_timers", s.ctx.timerHandler != nil && !s.wallClockOnly)
 	e.Int("state_version", int64(s.stateVersion)).List("upgrades_from")

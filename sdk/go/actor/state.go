@@ -129,12 +129,16 @@ func (col *column[T]) load(ctx *Context, c *cell[T]) {
 		return
 	}
 	d := &ctx.decoder
-	d.buf, d.at, d.state = stored, 0, &col.coder.state
+	d.buf, d.at, d.state, d.outdated = stored, 0, &col.coder.state, false
 	if c.self != nil {
 		d.openSelf()
 		c.self.DecodeState(d)
 	} else {
 		col.coder.plan.decode(d, unsafe.Pointer(&c.value))
+	}
+	// Left in the store, a part that was removed would come back stale if it were added again.
+	if d.outdated {
+		col.touch(ctx, c)
 	}
 }
 

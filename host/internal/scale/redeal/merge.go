@@ -170,6 +170,9 @@ func mergeManifests(tasks []store.Reader) (*manifest.Manifest, error) {
 }
 
 func both(a, b manifest.Node) manifest.Node {
+	if a.Tagged && (!b.Tagged || a.Untagged == nil) {
+		a, b = b, a // Only b can tell how state with no layouts is to be read.
+	}
 	a.Keys = slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.Keys, b.Keys))))
 	a.Versions = slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.Versions, b.Versions))))
 	for name, digest := range a.Params {
