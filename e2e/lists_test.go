@@ -144,3 +144,28 @@ func TestStateStoredByPositionIsNeverReadUnderAWrongName(t *testing.T) {
 		t.Errorf("after a start as it was, the results are %q", got)
 	}
 }
+
+func TestASwapOutlastsAnEditOfParams(t *testing.T) {
+	t.Parallel()
+	s := newSteered(t, "")
+	kept := keptSite{s.site}
+	kept.edit(`wasm = "tally.wasm"`, "use = 'detect'\nparams = { fields = ['n'] }")
+	wasm, err := os.ReadFile(module(t, "plugins/detect"))
+	s.must(err)
+	s.begin().broker.pub("in", []string{`{"machine":"m","n":1}`})
+	s.swap(string(wasm))
+	s.broker.pub("in", []string{`{"machine":"m","n":2}`})
+	s.runs(string(wasm), "", 1)
+
+	kept.edit(`['n'] }`, `['n'], deadband = 2 }`)
+	s.order("reload")
+	s.runs(string(wasm), "", 1)
+	s.stop()
+	kept.edit(`['n']`, `['note', 'n']`)
+	s.begin().runs(string(wasm), "", 1)
+	s.broker.pub("in", []string{`{"machine":"m","n":3}`, `{"machine":"m","n":4}`})
+	s.until("two changes", func() bool { return len(lines(s.read("results.jsonl"))) == 2 })
+	if got := lines(s.read("results.jsonl"))[1]; !strings.Contains(got, `"changes":{"n":4}`) {
+		t.Errorf("the second change is %s", got)
+	}
+}

@@ -83,7 +83,7 @@ func TestASwapUpgradesStateAndReadsNewFields(t *testing.T) {
 	}
 
 	// Ending the swap would bring back a module that cannot read this state.
-	s.write("p.toml", tallyPipeline+"parallelism = 2")
+	s.write("tally.wasm", s.variant("TWIN"))
 	s.refuses("POST", "/reload", "", http.StatusUnprocessableEntity, "cannot upgrade from version 2")
 	s.write("tally.wasm", second)
 	s.order("reload")
@@ -92,7 +92,7 @@ func TestASwapUpgradesStateAndReadsNewFields(t *testing.T) {
 	s.stop().says(" 0 set aside")
 }
 
-func TestChangesLastUntilTheNodeChangesInTheFile(t *testing.T) {
+func TestChangesLastUntilTheFileSaysOtherwise(t *testing.T) {
 	s := newSteered(t, "").begin()
 	twin := s.variant("TWIN")
 	s.send(3)
@@ -115,10 +115,16 @@ func TestChangesLastUntilTheNodeChangesInTheFile(t *testing.T) {
 	s.stop()
 
 	s.write("p.toml", tallyPipeline+"parallelism = 2")
-	s.begin().runs(s.variant(), "", 2)
-	s.says("the node has changed in the file")
+	s.begin().runs(twin, "", 2)
 	s.send(3)
-	s.write("p.toml", tallyPipeline) // What has ended does not come back with the old file.
+	other := s.variant("NO_PORT")
+	s.write("tally.wasm", other)
+	s.order("reload")
+	s.runs(other, "", 2)
+	s.says("whose module takes the place")
+	s.send(3)
+	s.write("p.toml", tallyPipeline) // What has ended does not come back with the old files.
+	s.write("tally.wasm", s.variant())
 	s.order("reload")
 	s.runs(s.variant(), "", 1)
 	s.undisturbed()

@@ -128,6 +128,12 @@ func (l *Live) renew(node string) (storeID string, change store.Change) {
 func (l *Live) dropStale(save runner.Save) {
 	if len(l.stale) > 0 {
 		save(l.stale...)
+		// A candidate may have had its verdict since stale was made.
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		for i, o := range l.override {
+			save(o.Change(l.Spec.Actors[i].Name))
+		}
 	}
 	l.stale = nil
 }

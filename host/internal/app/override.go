@@ -73,24 +73,29 @@ func (p *Pipeline) readStored(s store.Reader, log *slog.Logger) (_ *storedPipeli
 	return stored, stored.findStale(p, s)
 }
 
-// readOverride puts a swapped module in the place of the file's, unless the node has changed.
+// readOverride puts a swapped module in the place of the file's, unless the file now names another.
 func (sp *storedPipeline) readOverride(p *Pipeline, s store.Reader, i int, log *slog.Logger) error {
 	node := p.Spec.Actors[i]
-	sp.overrides[i].Node = override.NodeDigest(node, p.digests[i])
-	o, err := override.Read(s, node.Name)
-	switch {
-	case err != nil || o.Empty():
+	was, err := override.Read(s, node.Name)
+	if err != nil {
 		return err
-	case o.Node != sp.overrides[i].Node:
-		log.Info("the node has changed in the file, which ends what was changed while it ran")
-		return nil
-	case o.Parallelism != 0:
+	}
+	o := was.Under(node, p.digests[i])
+	if o != was && !o.Empty() {
+		sp.stale = append(sp.stale, o.Change(node.Name))
+	}
+	if o.Module != was.Module || o.Candidate != was.Candidate {
+		log.Warn("the node has changed in the file, whose module takes the place of the one that was swapped in")
+	}
+	if o.Parallelism != 0 {
 		log.Info(fmt.Sprintf("parallelism stays at %d, as it was set while it ran", o.Parallelism))
+	} else if was.Parallelism != 0 {
+		log.Info("the node has changed in the file, whose parallelism takes the place of the one that was set while it ran")
 	}
 	if o.Module != "" {
 		code, err := p.storedActor(s, i, o.Module)
 		if err != nil {
-			return fmt.Errorf("the module that was swapped in no longer loads; change the node in the file to end the swap: %w", err)
+			return fmt.Errorf("the module that was swapped in no longer loads; undo the edit, or name another module in the file: %w", err)
 		}
 		log.Info("the module that was swapped in stays", "sha256", o.Module)
 		p.Actors[i].Close()

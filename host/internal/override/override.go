@@ -12,12 +12,18 @@ import (
 	"github.com/brume-edge/brume/host/internal/wire"
 )
 
-const version = 1
+// version 2 has Code and Scale in the place of Node.
+const version = 2
 
 // An Override is stored as a version byte and JSON under the actor's name.
 type Override struct {
-	// Node is the digest of the node as the file had it. The override lasts until that changes.
-	Node        string `json:"node"`
+	// Code is a digest of the module that the file named, and Scale of its options for parallelism.
+	// A swap lasts until the first changes, and a rescale until the second does.
+	Code  string `json:"code"`
+	Scale string `json:"scale"`
+	// Node, in version 1, is a digest of all the node's options.
+	Node string `json:"node,omitempty"`
+
 	Parallelism int    `json:"parallelism,omitempty"`
 	Module      string `json:"module,omitempty"`
 	// Candidate is a module that waits for its first records.
@@ -25,7 +31,24 @@ type Override struct {
 }
 
 // Empty reports whether it changes nothing.
-func (o Override) Empty() bool { return o == Override{Node: o.Node} }
+func (o Override) Empty() bool { return o.Parallelism == 0 && o.Module == "" && o.Candidate == "" }
+
+// Under returns what lasts of the override under a node as the file has it now. module is the digest of the one that it names.
+func (o Override) Under(node *pipeline.Actor, module string) Override {
+	// The digests are stored, so they list the options themselves.
+	now := Override{
+		Code:  digest("%q %q %q", module, node.SHA256, node.Use),
+		Scale: digest("%d %t %d %d", node.Parallelism, node.Auto, node.MinParallelism, node.MaxParallelism),
+	}
+	unchanged := o.Node == nodeDigest(node, module)
+	if unchanged || o.Code == now.Code {
+		now.Module, now.Candidate = o.Module, o.Candidate
+	}
+	if unchanged || o.Scale == now.Scale {
+		now.Parallelism = o.Parallelism
+	}
+	return now
+}
 
 // Key returns the key of an actor's module, or with "" that of its override.
 func Key(actor, digest string) []byte { return append(store.Overrides.Of(actor), digest...) }
@@ -50,7 +73,7 @@ func Read(s store.Reader, actor string) (Override, error) {
 }
 
 func parse(stored []byte) (o Override, err error) {
-	text, err := wire.Body(stored, version)
+	text, err := wire.BodyUpTo(stored, version)
 	if err != nil {
 		return o, err
 	}
@@ -75,14 +98,17 @@ func CheckEntry(rest, value []byte) (err error) {
 	return err
 }
 
-// NodeDigest covers what the file says of a node, and the digest of the module that it names.
-// It is stored, so it lists the options itself: one that is added later may count only when it is set.
-func NodeDigest(node *pipeline.Actor, module string) string {
+// nodeDigest is the Node of version 1.
+func nodeDigest(node *pipeline.Actor, module string) string {
 	params, _ := json.Marshal(node.Params) // Only NaN fails, and digests as nothing.
 	processors, _ := json.Marshal(node.Processors)
-	sum := sha256.New()
-	fmt.Fprintf(sum, "%q %q %q %q %s %s %q %q %t ", module, node.SHA256, node.Use, node.Mapping, processors, params, node.From, node.Key, node.OrderByTime)
-	fmt.Fprintf(sum, "%d %t %d %d %d ", node.Parallelism, node.Auto, node.MinParallelism, node.MaxParallelism, node.LatencyTarget)
-	fmt.Fprintf(sum, "%d %d %d %d", node.Memory, node.Timeout, node.StateTTL, node.MaxTraps)
-	return hex.EncodeToString(sum.Sum(nil))
+	return digest("%q %q %q %q %s %s %q %q %t %d %t %d %d %d %d %d %d %d",
+		module, node.SHA256, node.Use, node.Mapping, processors, params, node.From, node.Key, node.OrderByTime,
+		node.Parallelism, node.Auto, node.MinParallelism, node.MaxParallelism, node.LatencyTarget,
+		node.Memory, node.Timeout, node.StateTTL, node.MaxTraps)
+}
+
+func digest(format string, args ...any) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, format, args...))
+	return hex.EncodeToString(sum[:])
 }

@@ -26,12 +26,12 @@ key = "machine"
 params = { limit = 3 }
 `
 
-func digestOfNode(t *testing.T, text, module string) string {
+func nodeOf(t *testing.T, text string) *pipeline.Actor {
 	p, problems := pipeline.Parse("p.toml", []byte(text), nil)
 	if len(problems) > 0 {
 		t.Fatal(problems)
 	}
-	return NodeDigest(p.Actors[0], module)
+	return p.Actors[0]
 }
 
 func golden(t *testing.T, version string) store.Store {
@@ -50,31 +50,41 @@ func golden(t *testing.T, version string) store.Store {
 	return s
 }
 
-// The node's digest is part of the format: if it moved, an upgrade would end every swap.
+// The digests are part of the format: if they moved, an upgrade would end every swap.
 func TestGolden(t *testing.T) {
 	wasm := []byte("\x00asm\x01\x00\x00\x00")
 	digest := fmt.Sprintf("%x", sha256.Sum256(wasm))
-	want := Override{Node: digestOfNode(t, file, "the file's"), Parallelism: 4, Module: digest, Candidate: digest}
-	s := golden(t, "v1")
-	if got, err := Read(s, "count"); got != want || err != nil {
-		t.Errorf("got %+v, %v; want %+v", got, err, want)
-	}
-	if got, err := ReadModule(s, "count", digest); !bytes.Equal(got, wasm) || err != nil {
-		t.Errorf("got the module %q, %v", got, err)
+	for _, version := range []string{"v1", "v3"} {
+		s := golden(t, version)
+		stored, err := Read(s, "count")
+		if got := stored.Under(nodeOf(t, file), "the file's"); got.Parallelism != 4 || got.Module != digest || got.Candidate != digest || err != nil {
+			t.Errorf("%s: got %+v, %v", version, got, err)
+		}
+		if got := stored.Under(nodeOf(t, file+"parallelism = 2"), "another"); !got.Empty() {
+			t.Errorf("%s: under another module and parallelism, got %+v", version, got)
+		}
+		if got, err := ReadModule(s, "count", digest); !bytes.Equal(got, wasm) || err != nil {
+			t.Errorf("%s: got the module %q, %v", version, got, err)
+		}
 	}
 }
 
-func TestOnlyTheNodesOwnChangesCount(t *testing.T) {
-	first := digestOfNode(t, file, "a")
-	if digestOfNode(t, strings.Replace(file, "stdout = {}", "drop = {}", 1)+"# A remark.\nparallelism = 1", "a") != first {
-		t.Error("a remark, a default or another node has changed the digest")
-	}
-	if digestOfNode(t, file, "b") == first || digestOfNode(t, strings.Replace(file, "3", "4", 1), "a") == first {
-		t.Error("another module or param has not changed the digest")
-	}
-	for _, option := range []string{`parallelism = 2`, `parallelism = "auto"`, `timeout = "1s"`, `sha256 = "` + strings.Repeat("0", 64) + `"`} {
-		if digestOfNode(t, file+option, "a") == first {
-			t.Errorf("%s has not changed the digest", option)
+func TestEachChangeLastsUntilTheFileSaysOtherwise(t *testing.T) {
+	o := Override{}.Under(nodeOf(t, file), "a")
+	o.Module, o.Parallelism = "swapped", 4
+	for _, c := range []struct {
+		text, module    string
+		swapped, scaled bool
+	}{
+		{file + "# A remark.\nparallelism = 1", "a", true, true},
+		{strings.Replace(file, "3", "4", 1) + `timeout = "1s"`, "a", true, true},
+		{file, "b", false, true},
+		{file + `sha256 = "` + strings.Repeat("0", 64) + `"`, "a", false, true},
+		{file + `parallelism = 2`, "a", true, false},
+		{file + `parallelism = "auto"`, "a", true, false},
+	} {
+		if got := o.Under(nodeOf(t, c.text), c.module); (got.Module != "") != c.swapped || (got.Parallelism != 0) != c.scaled {
+			t.Errorf("with the module %s, got %+v from%s", c.module, got, c.text)
 		}
 	}
 }
