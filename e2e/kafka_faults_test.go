@@ -75,7 +75,7 @@ func TestCommitsThatKafkaLosesAreSentAgainOrCounted(t *testing.T) {
 	// Now the power cut takes Brume as well.
 	copyData("flushed", "broker")
 	s.stdin = asLines(numbers(31, 32))
-	s.run(0, "run", "--state", "kept", "p.toml").says("from=11 through=30 records=20 sent_again=0 lost=20", "20 lost by the receiver")
+	s.run(3, "run", "--state", "kept", "p.toml").says("from=11 through=30 records=20 sent_again=0 lost=20", "20 lost by the receiver")
 	s.stdin = asLines(numbers(33, 33))
 	s.run(0, "run", "--state", "kept", "p.toml").neverSaid("lost")
 	sameLines(t, s.committedValues(k, topic), append(numbers(1, 10), numbers(31, 33)...))

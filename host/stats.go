@@ -13,6 +13,9 @@ type Stats struct {
 	In, Out, Backlog int64
 	// SetAside counts the failed records that no errors port took.
 	SetAside int64
+	// Lost counts the records that were dropped at max_backlog or max_dead_letters, that a receiver lost, or that
+	// a run with state in memory left undelivered. Cut counts the results that actors cut short or missed at their own limits.
+	Lost, Cut int64
 	// Progress is the part of the input that has been read, from 0 to 1, or -1 if its size is unknown.
 	Progress float64
 	// Notes has the counts that are usually zero, such as late or dropped records.
@@ -35,7 +38,7 @@ func (p *Pipeline) Stats() Stats {
 	}
 	status := live.Status()
 	all := live.Earlier.Plus(status)
-	s := Stats{Elapsed: all.Elapsed, In: all.In, Out: all.Out, SetAside: all.SetAside}
+	s := Stats{Elapsed: all.Elapsed, In: all.In, Out: all.Out, SetAside: all.SetAside, Lost: all.Lost, Cut: all.Cut}
 	for _, in := range status.Inputs {
 		s.noteNode(in.NodeStats)
 		if in.Total <= 0 || s.Progress < 0 {
@@ -53,6 +56,10 @@ func (p *Pipeline) Stats() Stats {
 		s.Backlog += out.Records
 		s.note(out.Name, "dropped at max_backlog", out.Dropped)
 		s.note(out.Name, "lost by the receiver", out.Lost)
+		if live.Ended() && live.Forgets() {
+			s.Lost += out.Records
+			s.note(out.Name, "undelivered, and held only in memory", out.Records)
+		}
 	}
 	s.note("state", "dead letters dropped at max_dead_letters", status.DroppedLetters)
 	return s

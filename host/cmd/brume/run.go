@@ -96,7 +96,11 @@ func (c *cli) run(ctx context.Context, opts host.Options, watch bool, files []st
 			c.summarize(p.Name(), stats)
 		}
 	}
-	if err == nil && ctx.Err() == nil && slices.ContainsFunc(pipelines, func(p *host.Pipeline) bool { return !p.Moved() && p.Stats().SetAside > 0 }) {
+	// What is set aside is safe, so a run that was told to stop has ended well. What is lost is not.
+	if err == nil && slices.ContainsFunc(pipelines, func(p *host.Pipeline) bool {
+		s := p.Stats()
+		return s.Lost+s.Cut > 0 || s.SetAside > 0 && ctx.Err() == nil && !p.Moved()
+	}) {
 		return &exitError{status: exitSetAside}
 	}
 	return err
@@ -147,6 +151,12 @@ func (c *cli) summarize(name string, s host.Stats) {
 	}
 	if s.Backlog > 0 {
 		log.Warn(records(s.Backlog) + " not delivered yet, which the next run sends if state is on disk")
+	}
+	if s.Lost > 0 {
+		log.Warn(records(s.Lost) + " lost")
+	}
+	if s.Cut > 0 {
+		log.Warn("results cut short or missed at an actor's limit: " + console.Count(s.Cut))
 	}
 	log.Info(fmt.Sprintf("%s in, %s out, %s set aside, in %s (%s a second)",
 		records(s.In), console.Count(s.Out), console.Count(s.SetAside), s.Elapsed.Round(time.Millisecond), rate(s)))

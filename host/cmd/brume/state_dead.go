@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/brume-edge/brume/host/internal/admin"
+	"github.com/brume-edge/brume/host/internal/app"
 	"github.com/brume-edge/brume/host/internal/console"
 	"github.com/brume-edge/brume/host/internal/store"
 )
@@ -126,7 +127,7 @@ func (s *stateCLI) replay(ctx context.Context, filter admin.Filter) error {
 			s.say("%s has a backlog of %s, which the next run sends", out.Name, console.Count(out.Records))
 		}
 	}
-	if err == nil && status.SetAside > 0 {
+	if all := (app.Totals{}).Plus(status); err == nil && all.SetAside+all.Lost+all.Cut > 0 {
 		return &exitError{status: exitSetAside}
 	}
 	return err

@@ -116,6 +116,8 @@ func renaming(s store.Reader, from, to string, kind manifest.Kind) (func(key, va
 			value = m.Change().Value
 		case store.Held:
 			value, err = engine.RenameInHeld(value, from, to)
+		case store.LetterIndex:
+			return store.Change{}, nil // The next run that needs it makes it again.
 		case store.DeadLetters:
 			value, err = renameInLetter(key, value, from, to)
 		}

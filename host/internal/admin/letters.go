@@ -65,13 +65,22 @@ func AppendLetter(dst []byte, number uint64, letter *store.DeadLetter) []byte {
 
 // Discard removes the letters that the filter picks, and returns how many.
 func Discard(s store.Store, f Filter) (int, error) {
-	var changes []store.Change
+	var numbers []uint64
 	err := EachLetter(s, f, func(number uint64, _ *store.DeadLetter) error {
-		changes = append(changes, store.Change{Key: store.DeadLetterKey(number)})
+		numbers = append(numbers, number)
 		return nil
 	})
-	if err != nil || len(changes) == 0 {
+	if err != nil {
 		return 0, err
 	}
-	return len(changes), s.Commit(changes)
+	return len(numbers), DiscardNumbers(s, numbers)
+}
+
+// DiscardNumbers removes the letters with some numbers.
+func DiscardNumbers(s store.Store, numbers []uint64) error {
+	letters, err := outbox.OpenLetters(s, 0)
+	if err != nil {
+		return err
+	}
+	return letters.Discard(numbers, s.Commit)
 }

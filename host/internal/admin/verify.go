@@ -36,6 +36,8 @@ func check(key, value []byte) (err error) {
 	case space == store.Manifests && len(key) == 1, space == store.Mesh:
 	case space == store.DeadLetters:
 		_, _, err = store.ParseDeadLetter(key, value)
+	case space == store.LetterIndex:
+		err = outbox.CheckLetterIndex(key, value)
 	case !ofNode:
 		err = wire.ErrMalformed
 	case space == store.Positions:

@@ -16,6 +16,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/runner"
 	"github.com/brume-edge/brume/host/internal/sandbox"
 	"github.com/brume-edge/brume/host/internal/store"
+	"github.com/brume-edge/brume/host/internal/stream"
 )
 
 // A Runner is a *runner.Runner, or where state is in Kafka a *scale.Host.
@@ -178,6 +179,11 @@ func (l *Live) Running() bool { return chans.Closed(l.started) && !l.Ended() }
 
 // Ended reports whether this version has stopped for good.
 func (l *Live) Ended() bool { return chans.Closed(l.ended) }
+
+// Forgets reports whether a backlog is lost when the run ends: it is in memory, and an input cannot be read again.
+func (l *Live) Forgets() bool {
+	return !l.base.Resume.Durable && slices.ContainsFunc(l.loaded.Inputs, func(in stream.Input) bool { return !in.Traits().Replayable })
+}
 
 // ScratchDir returns a folder for a file as large as the store, or "" for the system's temporary one, which may be in memory.
 func (l *Live) ScratchDir() string {

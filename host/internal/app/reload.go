@@ -25,16 +25,21 @@ const (
 type Totals struct {
 	Elapsed           time.Duration
 	In, Out, SetAside int64
+	// Lost counts the records that were dropped or that a receiver lost, and Cut the results that actors cut short or missed.
+	Lost, Cut int64
 }
 
 // Plus returns the totals with one more run.
 func (t Totals) Plus(s runner.Status) Totals {
-	t.Elapsed, t.SetAside = t.Elapsed+s.Elapsed, t.SetAside+s.SetAside
+	t.Elapsed, t.SetAside, t.Lost = t.Elapsed+s.Elapsed, t.SetAside+s.SetAside, t.Lost+s.DroppedLetters
 	for _, in := range s.Inputs {
 		t.In += in.In
 	}
+	for _, a := range s.Actors {
+		t.Cut += a.Cut
+	}
 	for _, out := range s.Outputs {
-		t.Out += out.Sent
+		t.Out, t.Lost = t.Out+out.Sent, t.Lost+out.Dropped+out.Lost
 	}
 	return t
 }

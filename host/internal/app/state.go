@@ -20,7 +20,7 @@ import (
 const (
 	// memoryBacklog is each output's max_backlog when state is in memory.
 	memoryBacklog = 32 << 20
-	// diskShare is the part of the disk that the outputs share: one in this many bytes.
+	// diskShare is the part of the disk that the outputs share: one in this many bytes. Dead letters get half as much.
 	diskShare = 4
 	// backlog32 bounds that share on 32-bit machines, where the whole store must fit the address space.
 	backlog32 = 512 << 20
@@ -127,6 +127,6 @@ func useDurable(cfg *runner.Config, dir string, s store.Store) error {
 	if bits.UintSize == 32 || share == 0 {
 		share = min(cmp.Or(share, backlog32), backlog32)
 	}
-	cfg.MaxBacklog = share
+	cfg.MaxBacklog, cfg.MaxDeadLetters = share, max(share/2, runner.LeastDeadLetters)
 	return err
 }

@@ -36,6 +36,9 @@ func (s scope) pipeline(p report) {
 	s.gauge("pipeline_paused", "1 while the pipeline is paused.", flag(p.State == "paused"))
 	s.gauge("pipeline_uptime_seconds", "Time since the start or the last reload.", seconds(p.UptimeNS))
 	s.counter("pipeline_set_aside", "Failed records that no errors port took.", p.SetAside)
+	s.counter("pipeline_dead_letters_dropped", "Dead letters dropped to stay within max_dead_letters.", p.status.DroppedLetters)
+	s.gauge("pipeline_dead_letters_bytes", "Size of the dead letters.", float64(p.status.LetterBytes))
+	s.gauge("pipeline_max_dead_letters_bytes", "Size that the dead letters may reach.", float64(p.status.MaxLetterBytes))
 	s.counter("pipeline_commits", "Writes to the store.", p.status.Commits)
 	s.latency("pipeline", "Time from a read to a delivery", p.latencies.Pipeline)
 
@@ -54,6 +57,7 @@ func (s scope) pipeline(p report) {
 		s := s.with("node", o.Name)
 		s.operator(o)
 		s.counter("operator_traps", "Crashes of the actor.", p.status.Actors[i].Traps)
+		s.counter("operator_cut", "Results cut short or missed at a limit of the actor.", p.status.Actors[i].Cut)
 		s.gauge("bottleneck", "1 if this node limits its pipeline.", flag(p.Bottleneck == o.Name))
 		l, help := p.latencies.Actors[i], "Time that a record spends in a stretch of the operator"
 		s.with("stretch", "splitter").latency("operator", help, l.Splitter)

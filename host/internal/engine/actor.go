@@ -30,7 +30,8 @@ type actor struct {
 	traps   trapCount
 	timing  timing
 	// counters has the place in stats of each of the actor's counters.
-	counters []int
+	counters     []int
+	warnedOfLoss int64
 	// candidate is the code that takes over with the next records, if any.
 	candidate *Replacement
 	// watermark is where the last step left it; NoTime if each key has its own.

@@ -15,6 +15,8 @@ type NodeStats struct {
 	// Counters has the actor's own counts, named by CounterNames.
 	Counters     []int64
 	CounterNames []string
+	// Cut adds up those of them that count results which were cut short or missed.
+	Cut int64
 	// Watermark is record.NoTime if it has none yet, or one for each key.
 	Watermark int64
 	// Parallelism is an actor's number of instances, and Busy the time that they have spent in calls.

@@ -140,7 +140,7 @@ func (w *worker) apply(j job) error {
 		}
 	}
 	for _, count := range w.effects.Counts {
-		a.stats.Counters[a.counters[count.Index]] += count.N
+		a.count(count)
 	}
 	for i := range w.effects.Emits {
 		a.emit(&w.effects.Emits[i], j, w.entries)

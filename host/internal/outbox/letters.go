@@ -1,32 +1,54 @@
 package outbox
 
 import (
-	"bytes"
+	"slices"
 
 	"github.com/brume-edge/brume/host/internal/store"
 )
 
-// Letters keeps the dead letters in a store within a limit, past which the oldest go.
-// It is a value: a commit that fails simply doesn't keep the changed copy.
+const (
+	// maxShrink is how many bytes more than it adds one commit drops, after the limit has been lowered.
+	maxShrink = 4 << 20
+	// lettersAtOnce bounds the letters in one commit of Index or Discard.
+	lettersAtOnce = 1 << 14
+)
+
+// Letters keeps the dead letters in a store within a limit. Past that it drops from the node that has
+// the most: the letters of the highest rank, oldest first. So a source that floods loses its own.
 type Letters struct {
 	store store.Reader
 	limit int64
 	// Last is the number of the newest.
-	Last         uint64
-	Count, Bytes int64
+	Last uint64
 	// Dropped counts those that had to go.
 	Dropped int64
+
+	totals  totals
+	sources sources
+	// unsure is the last update until it is Committed. A commit that fails may have been stored all the same.
+	unsure *LetterUpdate
 }
 
-// OpenLetters finds the dead letters in a store.
-func OpenLetters(s store.Reader, limit int64) (Letters, error) {
-	l := Letters{store: s, limit: limit}
-	err := EachLetter(s, 0, func(number uint64, size int64, _ *store.DeadLetter) bool {
-		l.Last, l.Count, l.Bytes = number, l.Count+1, l.Bytes+size
-		return true
-	})
+// OpenLetters reads two entries, however many letters the store has.
+func OpenLetters(s store.Reader, limit int64) (*Letters, error) {
+	t, err := readTotals(s)
+	if err != nil {
+		return nil, err
+	}
+	l := &Letters{store: s, limit: limit, Last: t.through, totals: t, sources: sources{}}
+	all := store.Prefix(store.DeadLetters.Key())
+	all.Reverse = true
+	key, value, err := store.First(s, all)
+	if key != nil {
+		var newest uint64
+		newest, _, err = store.ParseDeadLetter(key, value)
+		l.Last = max(l.Last, newest)
+	}
 	return l, err
 }
+
+// Bytes returns the size of the letters that are indexed.
+func (l *Letters) Bytes() int64 { return l.totals.sum() }
 
 // EachLetter visits the dead letters after a number, in order, until visit returns
 // false. A letter is valid only during the visit.
@@ -45,45 +67,91 @@ func EachLetter(s store.Reader, after uint64, visit func(number uint64, size int
 	return failure
 }
 
-// Update appends the changes that remove the letters with some numbers and add
-// others in their stored form. It returns the Letters as they are after that commit.
-func (l Letters) Update(changes []store.Change, remove []uint64, add [][]byte) ([]store.Change, Letters, error) {
-	gone := map[string]bool{}
-	drop := func(key []byte, size int) {
-		gone[string(key)] = true
-		changes, l.Count, l.Bytes = append(changes, store.Change{Key: key}), l.Count-1, l.Bytes-int64(size)
+// Index commits index entries for the letters that have none, as after an import. It must come before an Update that adds any.
+func (l *Letters) Index(commit func([]store.Change) error) error {
+	for l.totals.through < l.Last {
+		u := l.begin()
+		u.next.through = l.Last
+		err := EachLetter(l.store, l.totals.through, func(number uint64, size int64, letter *store.DeadLetter) bool {
+			if u.Changes = append(u.Changes, u.enter(number, size, letter).change()); len(u.Changes) == lettersAtOnce {
+				u.next.through = number
+			}
+			return len(u.Changes) < lettersAtOnce
+		})
+		if err == nil {
+			err = commit(append(u.Changes, u.next.change()))
+		}
+		if err != nil {
+			return err
+		}
+		l.Committed(u)
+	}
+	return nil
+}
+
+// Discard removes the letters with some numbers, in commits of a bounded size.
+func (l *Letters) Discard(numbers []uint64, commit func([]store.Change) error) error {
+	for some := range slices.Chunk(numbers, lettersAtOnce) {
+		u, err := l.Update(some, nil)
+		if err == nil {
+			err = commit(u.Changes)
+		}
+		if err != nil {
+			return err
+		}
+		l.Committed(u)
+	}
+	return nil
+}
+
+// Update works out the changes that remove the letters with some numbers, and add others in their stored
+// form. Nothing changes until Committed. If the commit fails, the next Update must remove and add at least the same.
+func (l *Letters) Update(remove []uint64, add [][]byte) (*LetterUpdate, error) {
+	u := l.begin()
+	if failed := l.unsure; failed != nil {
+		u.undone = failed.undone
+		for _, e := range failed.added {
+			u.undone[e] = true
+		}
+		for e := range u.undone {
+			u.Changes = append(u.Changes, e.removal()...)
+		}
+		for _, r := range failed.removed {
+			u.remove(r.indexEntry, r.dropped)
+		}
 	}
 	for _, number := range remove {
-		key := store.DeadLetterKey(number)
-		value, err := l.store.Get(key)
-		if err != nil {
-			return nil, l, err
-		}
-		if value != nil {
-			drop(key, len(value))
+		if err := u.removeNumber(number); err != nil {
+			return nil, err
 		}
 	}
+	before, values := u.next.sum(), make(map[uint64][]byte, len(add))
 	for _, value := range add {
-		l.Count, l.Bytes = l.Count+1, l.Bytes+int64(len(value))
-	}
-	if len(add) > 0 && l.Bytes > l.limit {
-		err := l.store.Scan(store.Prefix(store.DeadLetters.Key()), func(key, value []byte) bool {
-			if !gone[string(key)] {
-				drop(bytes.Clone(key), len(value))
-				l.Dropped++
-			}
-			return l.Bytes > l.limit
-		})
+		u.next.through++
+		_, letter, err := store.ParseDeadLetter(store.DeadLetterKey(u.next.through), value)
 		if err != nil {
-			return nil, l, err
+			return nil, err
+		}
+		u.added, values[u.next.through] = append(u.added, u.enter(u.next.through, int64(len(value)), letter)), value
+	}
+	if after := u.next.sum(); len(add) > 0 && after > l.limit {
+		if err := u.drop(min(after-l.limit, after-before+maxShrink), values); err != nil {
+			return nil, err
 		}
 	}
-	for i, value := range add {
-		if l.Last++; l.Bytes > l.limit && i < len(add)-1 {
-			l.Count, l.Bytes, l.Dropped = l.Count-1, l.Bytes-int64(len(value)), l.Dropped+1
-		} else {
-			changes = append(changes, store.Change{Key: store.DeadLetterKey(l.Last), Value: value})
+	for _, e := range u.added {
+		if value := values[e.number]; value != nil {
+			u.Changes = append(u.Changes, e.change(), store.Change{Key: store.DeadLetterKey(e.number), Value: value})
 		}
 	}
-	return changes, l, nil
+	u.Changes, l.unsure = append(u.Changes, u.next.change()), u
+	return u, nil
+}
+
+// Committed says that the store holds an update.
+func (l *Letters) Committed(u *LetterUpdate) {
+	l.totals, l.Last, l.Dropped, l.unsure = u.next, max(l.Last, u.next.through), l.Dropped+u.Dropped, nil
+	for source, size := range u.written {
+		l.sources[source] += size
+	}
 }

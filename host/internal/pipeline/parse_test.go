@@ -52,7 +52,7 @@ func equal[T any](t *testing.T, got, want T) {
 func TestOptionsAndDefaults(t *testing.T) {
 	p := mustParse(t, press(t))
 	equal(t, p.Name, "press-line")
-	equal(t, p.State, State{Dir: filepath.Join(p.Dir, "state"), Cache: 1_500_000, MaxDeadLetters: 64 << 20, SessionTimeout: 10 * time.Second})
+	equal(t, p.State, State{Dir: filepath.Join(p.Dir, "state"), Cache: 1_500_000, SessionTimeout: 10 * time.Second})
 	in := *p.Inputs[0]
 	equal(t, in.TimeZone.String(), "Europe/Berlin")
 	equal(t, in, Input{

@@ -37,7 +37,7 @@ type State struct {
 	CommitInterval time.Duration
 	// Cache bounds the bytes of keyed state that are held in memory.
 	Cache int64
-	// MaxDeadLetters bounds the bytes of dead letters in the store.
+	// MaxDeadLetters bounds the bytes of dead letters in the store. Zero leaves that to the size of the disk.
 	MaxDeadLetters int64
 	// Final says that time ends with the inputs, as --final does.
 	Final bool

@@ -29,7 +29,7 @@ type commit struct {
 // A committer is the only writer of the store. Each of its writes also trims the outbox.
 type committer struct {
 	runner  *Runner
-	letters outbox.Letters
+	letters *letterBox
 	// unsure is the failure of a commit with letters, which may have been stored all the
 	// same. Until it has succeeded, no other letters may be given their numbers.
 	unsure  error
@@ -43,14 +43,12 @@ type committer struct {
 	// flushes ask for a trim now, and are closed when it is stored.
 	flushes chan chan struct{}
 
-	wrote          atomic.Pointer[time.Time]
-	writes         atomic.Int64
-	droppedLetters atomic.Int64
-	warnedLetters  time.Time
+	wrote  atomic.Pointer[time.Time]
+	writes atomic.Int64
 }
 
 func newCommitter(r *Runner) (*committer, error) {
-	letters, err := outbox.OpenLetters(r.cfg.Store, r.cfg.Pipeline.State.MaxDeadLetters)
+	letters, err := openLetterBox(&r.cfg)
 	return &committer{
 		runner: r, letters: letters, trouble: trouble{log: r.cfg.Log, what: "cannot commit, so nothing is acknowledged or sent"},
 		commits: make(chan *commit, 1), done: make(chan struct{}, 1),
@@ -167,7 +165,11 @@ func (c *committer) write(next *commit) error {
 	if next == nil && len(all.letters) > 0 && c.unsure != nil {
 		return c.unsure
 	}
-	changes, letters, err := c.letters.Update(all.changes, all.replayed, all.letters)
+	changes := all.changes
+	letters, err := c.letters.update(all.replayed, all.letters)
+	if letters != nil {
+		changes = append(changes, letters.Changes...)
+	}
 	for i := 0; i < len(drains) && next != nil && err == nil; i++ {
 		changes, err = drains[i].join(&trims[i], changes)
 	}
@@ -178,7 +180,7 @@ func (c *committer) write(next *commit) error {
 			c.writes.Add(1)
 		}
 	}
-	if next != nil && len(next.letters) > 0 {
+	if next != nil && len(next.letters)+len(next.replayed) > 0 {
 		c.unsure = err
 	}
 	if err != nil {
@@ -190,11 +192,8 @@ func (c *committer) write(next *commit) error {
 		}
 		d.trimmed(trims[i])
 	}
-	if letters.Dropped > c.letters.Dropped && time.Since(c.warnedLetters) >= remindEvery {
-		c.warnedLetters = time.Now()
-		c.runner.cfg.Log.Warn("dropping the oldest dead letters to stay within max_dead_letters", "so_far", letters.Dropped)
+	if letters != nil {
+		c.letters.committed(letters)
 	}
-	c.letters = letters
-	c.droppedLetters.Store(letters.Dropped)
 	return nil
 }

@@ -41,6 +41,8 @@ type Config struct {
 	Renew func(node string) (storeID string, change store.Change)
 	// MaxBacklog is for the outputs that set none.
 	MaxBacklog int64
+	// MaxDeadLetters is for a pipeline that sets none.
+	MaxDeadLetters int64
 	// Final says that time ends with the inputs.
 	Final bool
 	// Replay, if set, leaves the inputs alone and runs the dead letters that it picks instead.

@@ -17,8 +17,10 @@ type Status struct {
 	Outputs []OutputStatus
 	// SetAside counts the failed records that no node read, and DroppedLetters the dead letters that had to go.
 	SetAside, DroppedLetters int64
-	Commits, Replayed        int64
-	Paused                   bool
+	// LetterBytes is the size of the dead letters, and MaxLetterBytes its limit.
+	LetterBytes, MaxLetterBytes int64
+	Commits, Replayed           int64
+	Paused                      bool
 }
 
 // InputStatus describes an input.
@@ -52,7 +54,8 @@ func (r *Runner) Status() Status {
 
 func (r *Runner) status() Status {
 	c := r.committer
-	s := Status{Elapsed: time.Since(r.started), SetAside: r.aside.total(), DroppedLetters: c.droppedLetters.Load(), Commits: c.writes.Load(), Replayed: r.replayed, Paused: r.paused}
+	s := Status{Elapsed: time.Since(r.started), SetAside: r.aside.total(), Commits: c.writes.Load(), Replayed: r.replayed, Paused: r.paused}
+	s.DroppedLetters, s.LetterBytes, s.MaxLetterBytes = c.letters.dropped.Load(), c.letters.bytes.Load(), c.letters.limit
 	inputs, actors := r.engine.Stats()
 	for i, stats := range inputs {
 		in := InputStatus{NodeStats: stats}

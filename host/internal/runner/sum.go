@@ -45,12 +45,13 @@ func (s Status) Plus(other Status) Status {
 	}
 	s.SetAside, s.DroppedLetters, s.Commits = s.SetAside+other.SetAside, s.DroppedLetters+other.DroppedLetters, s.Commits+other.Commits
 	s.Replayed += other.Replayed
+	s.LetterBytes, s.MaxLetterBytes = s.LetterBytes+other.LetterBytes, s.MaxLetterBytes+other.MaxLetterBytes
 	return s
 }
 
 func plus(a, b engine.NodeStats) engine.NodeStats {
 	a.In, a.Out, a.Errors, a.Late = a.In+b.In, a.Out+b.Out, a.Errors+b.Errors, a.Late+b.Late
-	a.Repeats, a.Traps, a.Expired = a.Repeats+b.Repeats, a.Traps+b.Traps, a.Expired+b.Expired
+	a.Repeats, a.Traps, a.Expired, a.Cut = a.Repeats+b.Repeats, a.Traps+b.Traps, a.Expired+b.Expired, a.Cut+b.Cut
 	a.Parallelism, a.Busy, a.Occupied, a.Waiting = a.Parallelism+b.Parallelism, a.Busy+b.Busy, a.Occupied+b.Occupied, a.Waiting || b.Waiting
 	if len(a.Counters) < len(b.Counters) {
 		a.Counters, a.CounterNames, b.Counters = b.Counters, b.CounterNames, a.Counters
@@ -72,6 +73,7 @@ func (s Status) Counts() Status {
 		return n
 	}
 	s.Inputs, s.Actors, s.Outputs = slices.Clone(s.Inputs), slices.Clone(s.Actors), slices.Clone(s.Outputs)
+	s.LetterBytes, s.MaxLetterBytes = 0, 0
 	for i, in := range s.Inputs {
 		s.Inputs[i] = InputStatus{NodeStats: past(in.NodeStats)}
 	}

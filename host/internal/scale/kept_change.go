@@ -153,13 +153,13 @@ func (k *Kept) Discard(ctx context.Context, filter admin.Filter) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	removals, count := make([][]store.Change, k.Tasks()), 0
+	removals, count := make([][]uint64, k.Tasks()), 0
 	if err := admin.EachLetter(whole, filter, func(merged uint64, _ *store.DeadLetter) error {
 		task, number := redeal.LetterPlace(merged, k.Tasks())
-		removals[task], count = append(removals[task], store.Change{Key: store.DeadLetterKey(number)}), count+1
+		removals[task], count = append(removals[task], number), count+1
 		return nil
 	}); err != nil {
 		return 0, err
 	}
-	return count, k.change(ctx, func(task int, s store.Store, _ bool) error { return s.Commit(removals[task]) })
+	return count, k.change(ctx, func(task int, s store.Store, _ bool) error { return admin.DiscardNumbers(s, removals[task]) })
 }

@@ -185,6 +185,7 @@ func (h *Host) taskConfig(t *task, writer *kafka.Writer, c *cache) (runner.Confi
 	// Only an input that has no such partition ends, and nothing is to wait for it.
 	cfg.Final, cfg.Paused, cfg.Started, cfg.Prepare = true, false, nil, nil
 	cfg.MaxBacklog /= int64(h.shared.Tasks)
+	cfg.MaxDeadLetters /= int64(h.shared.Tasks)
 	cfg.Inputs, cfg.Outputs = nil, nil
 	for i, in := range h.cfg.Spec.Inputs {
 		cfg.Inputs = append(cfg.Inputs, gated{writer.Input(h.cfg.Inputs[i], c.log.With("node", in.Name)), &h.gate, &t.passed})

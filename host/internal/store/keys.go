@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
 )
 
 // A Space is the first byte of a key. In the spaces that belong to a node, its
@@ -14,6 +15,7 @@ type Space byte
 const (
 	Manifests   Space = 'm' // nothing: what the pipeline looked like
 	DeadLetters Space = 'x' // number
+	LetterIndex Space = 'y' // node, zero, rank, number: the order in which dead letters are dropped; alone, their totals
 	Mesh        Space = 'n' // part: how far this copy of a mesh's pipeline is, and the pipeline itself
 
 	Deals     Space = 'k' // nothing: how keys were dealt out to partitions, where state is in Kafka
@@ -79,7 +81,7 @@ func CutTime(b []byte) (t int64, rest []byte, ok bool) {
 
 // CutNode splits a key into the node that it belongs to and the rest. It is false in a space that belongs to none.
 func CutNode(key []byte) (node, rest []byte, ok bool) {
-	if len(key) == 0 || Space(key[0]) == Manifests || Space(key[0]) == DeadLetters || Space(key[0]) == Mesh {
+	if len(key) == 0 || slices.Contains([]Space{Manifests, DeadLetters, LetterIndex, Mesh}, Space(key[0])) {
 		return nil, nil, false
 	}
 	return bytes.Cut(key[1:], []byte{0})
