@@ -236,7 +236,7 @@ func TestStateShows(t *testing.T) {
 	line := s.state(0, "show", "--json", "edges", "a").Stdout.String()
 	var compact bytes.Buffer
 	s.must(json.Compact(&compact, []byte(s.state(0, "show", "edges", "a").Stdout.String())))
-	if compact.String()+"\n" != line || !strings.Contains(line, "[true]") {
+	if compact.String()+"\n" != line || !strings.Contains(line, `["Kbf1IQ==",true]`) {
 		t.Errorf("key a is %s, and indented %s", line, compact.String())
 	}
 	dead := s.state(0, "dead").Stdout.String()
