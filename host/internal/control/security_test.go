@@ -1,6 +1,7 @@
 package control
 
 import (
+	"bufio"
 	"errors"
 	"io"
 	"net"
@@ -109,5 +110,25 @@ func TestAGeneratedTokenIsPrivateAndLasts(t *testing.T) {
 	must(t, err)
 	if files, _ := os.ReadDir(filepath.Dir(path)); info.Mode().Perm() != 0o600 || len(files) != 1 {
 		t.Errorf("mode %v, files %v", info.Mode(), files)
+	}
+}
+
+func TestIdleConnectionsKeepNobodyOut(t *testing.T) {
+	h := startHost(t)
+	kept := 0
+	for range maxConnections {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(h.url, "http://"))
+		must(t, err)
+		defer conn.Close()
+		_, err = io.WriteString(conn, "GET /healthz HTTP/1.1\r\nHost: here\r\n\r\n")
+		must(t, err)
+		answer, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		must(t, err)
+		if answer.Body.Close(); !answer.Close {
+			kept++
+		}
+	}
+	if kept == 0 || kept > maxConnections/2 {
+		t.Errorf("the host keeps %d of %d connections open", kept, maxConnections)
 	}
 }

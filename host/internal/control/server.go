@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/netutil"
@@ -161,8 +162,24 @@ func (o Options) check() (*net.TCPAddr, *tls.Config, error) {
 
 // Serve answers until ctx ends. It speaks HTTP/1 alone, so the bound on connections also bounds requests.
 func (s *Server) Serve(ctx context.Context) {
+	var open atomic.Int64
+	routes := s.handler()
 	server := &http.Server{
-		Handler: s.handler(), MaxHeaderBytes: maxHeaders,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if open.Load() > maxConnections/2 { // Idle connections must not keep others out.
+				w.Header().Set("Connection", "close")
+			}
+			routes.ServeHTTP(w, r)
+		}),
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			switch state {
+			case http.StateNew:
+				open.Add(1)
+			case http.StateClosed:
+				open.Add(-1)
+			}
+		},
+		MaxHeaderBytes:    maxHeaders,
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: quick, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 	}
