@@ -97,6 +97,9 @@ func (p *Pipeline) openLocal(cfg *runner.Config) error {
 	}
 	message := "state is in " + dir
 	if !store.Exists(dir) {
+		if err := p.checkNotRenamed(dir); err != nil {
+			return err
+		}
 		message += ", which is new"
 	}
 	local, err := store.Open(dir)
@@ -104,6 +107,7 @@ func (p *Pipeline) openLocal(cfg *runner.Config) error {
 		return err
 	}
 	p.log.Info(message)
+	p.noteSource(dir)
 	if err := useDurable(cfg, dir, local); err != nil {
 		return err
 	}
