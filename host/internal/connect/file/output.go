@@ -167,8 +167,10 @@ func (o *output) beginRun(ctx context.Context, run string) (stream.Progress, err
 func writePipe(ctx context.Context, pipe *os.File, data []byte) error {
 	// A device that has no deadlines does not block for long.
 	defer context.AfterFunc(ctx, func() { _ = pipe.SetWriteDeadline(time.Now()) })()
-	_, err := pipe.Write(data)
-	return err
+	if _, err := pipe.Write(data); err != nil {
+		return err
+	}
+	return settle(ctx, pipe)
 }
 
 func (o *output) Close(context.Context) error {

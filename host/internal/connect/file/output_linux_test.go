@@ -50,9 +50,13 @@ func TestFIFO(t *testing.T) {
 	defer reader.Close()
 	_, err = out.Open(t.Context(), stream.Resume{})
 	s.must(err)
+	got, read := make([]byte, 4), make(chan error)
+	go func() {
+		_, err := io.ReadFull(reader, got)
+		read <- err
+	}()
 	s.send(out, outgoing(1, "1", "2"))
-	got := make([]byte, 4)
-	if _, err := io.ReadFull(reader, got); string(got) != "1\n2\n" {
+	if err := <-read; string(got) != "1\n2\n" {
 		t.Fatalf("got %q, %v", got, err)
 	}
 
@@ -60,5 +64,26 @@ func TestFIFO(t *testing.T) {
 	cancel()
 	if _, err := out.Write(cancelled, outgoing(3, strings.Repeat("x", 4<<20))); err == nil {
 		t.Error("a write that nobody read succeeded")
+	}
+}
+
+func TestWhatAPipesReaderLeavesUnreadIsNotDelivered(t *testing.T) {
+	for _, path := range []string{"fifo", "/dev/stdout"} {
+		s := newSite(t)
+		s.must(syscall.Mkfifo(s.env.Path("fifo"), 0o600))
+		reader, err := os.OpenFile(s.env.Path("fifo"), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		s.must(err)
+		writer, err := os.OpenFile(s.env.Path("fifo"), os.O_WRONLY, 0)
+		s.must(err)
+		s.env.Stdout = writer
+		out, _ := s.open(path, nil)
+		go func() {
+			_, _ = reader.Read(make([]byte, 1)) // It dies in the first record.
+			reader.Close()
+		}()
+		if progress, err := out.Write(t.Context(), outgoing(1, "1", "2")); err == nil || progress.Through != 0 {
+			t.Errorf("%s gave %+v, %v", path, progress, err)
+		}
+		s.must(writer.Close())
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"syscall"
 
@@ -53,11 +54,15 @@ func (o *stdout) Write(ctx context.Context, records []stream.Outgoing) (stream.P
 		return stream.Progress{}, stopped
 	}
 	// A reader that has stalled must not keep the process from ending.
-	written, batch := make(chan error, 1), o.bytes
+	written, batch, durable := make(chan error, 1), o.bytes, o.resume.Durable
 	go func() {
 		stdoutTurn.Lock()
 		defer stdoutTurn.Unlock()
 		_, err := o.env.Stdout.Write(batch)
+		// With state in memory there is no later run to keep the records for.
+		if f, ok := o.env.Stdout.(*os.File); ok && err == nil && durable {
+			err = settle(ctx, f)
+		}
 		written <- err
 	}()
 	select {
@@ -67,6 +72,9 @@ func (o *stdout) Write(ctx context.Context, records []stream.Outgoing) (stream.P
 	case err := <-written:
 		if errors.Is(err, syscall.EPIPE) {
 			return stream.Progress{}, stream.Fatal(errors.New("standard output was closed by the program that read it"))
+		}
+		if err != nil && ctx.Err() != nil {
+			return stream.Progress{}, ctx.Err()
 		}
 		if err != nil {
 			return stream.Progress{}, stream.Fatal(fmt.Errorf("standard output: %w", err))

@@ -1,0 +1,25 @@
+package file
+
+import (
+	"cmp"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// unread counts the bytes in a pipe. It returns EPIPE if there are some, and nobody is left to read them.
+func unread(pipe *os.File) (left int, err error) {
+	conn, err := pipe.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	failure := conn.Control(func(fd uintptr) {
+		// This comes first, since a reader may take the last bytes and leave between the two calls.
+		state := []unix.PollFd{{Fd: int32(fd)}}
+		_, _ = unix.Poll(state, 0) // If it is interrupted, the next call tells.
+		if left, err = unix.IoctlGetInt(int(fd), unix.TIOCINQ); err == nil && left > 0 && state[0].Revents&unix.POLLERR != 0 {
+			err = unix.EPIPE
+		}
+	})
+	return left, cmp.Or(failure, err)
+}
