@@ -162,3 +162,67 @@ func TestClonesOfOneStateRunSideBySide(t *testing.T) {
 	a.stop().neverSaid("another copy")
 	b.stop().neverSaid("another copy")
 }
+
+func TestClonedHostsShareThePartitions(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, 2, rig.KafkaOptions{Own: true})
+	f.host("a").runs(2).stop()
+	f.copyFolder("a", "b")
+	a := f.host("a").runs(2)
+	b := f.host("b")
+	a.says("joining as a new host")
+	a.runs(1)
+	b.runs(1)
+	a.stop()
+	f.host("a").runs(1).stop()
+	b.stop().neverSaid("joining as a new host")
+}
+
+func TestACloneInAConsumerGroupIsNotThrownOutInTurn(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	k, topic := s.kafka(rig.KafkaOptions{}, 1)
+	s.write("p.toml", `
+[input.in]
+kafka = { seed_brokers = ["${KAFKA}"], topics = ["${TOPIC}"], consumer_group = "${TOPIC}" }
+[output.print]
+from = ["in"]
+stdout = {}
+`)
+	s.kcat(k, asLines(numbers(1, 1)), "-P", "-t", topic)
+	s.start("run", "--state", "a", "p.toml").streams(numbers(1, 1)...).stop()
+	s.copyFolder("a", "b")
+	s.kcat(k, asLines(numbers(2, 2)), "-P", "-t", topic)
+	a := s.start("run", "--state", "a", "p.toml").streams(numbers(2, 2)...)
+	b := s.start("run", "--state", "b", "p.toml")
+	a.exits(1).says("a copy of this state has taken over")
+	s.run(1, "run", "--state", "a", "p.toml").says("is in use by")
+	b.streams(numbers(2, 2)...).stop()
+}
+
+func TestAChannelDropsNoNewRecordWhenAMeshLosesCommits(t *testing.T) {
+	g := newGateways(t, "gw1", "gw2", "gw3")
+	g.setenv("VIA", g.broker.URL())
+	g.setenv("RUN", "run")
+	g.write("files/p.toml", g.read("files/p.toml")+sendTo("tally", ""))
+	g.write("cloud.toml", receiveFrom("tally", "")+toFile("tally"))
+	cloud := g.start("run", "cloud.toml")
+	g.boot("ack_replicas = 0")
+	// Until its lease is over, the owner sends the results of commits that no peer gets.
+	old := g.owner()
+	stopped := g.saysAgain(old, "stopped running the pipeline")
+	g.Links(old, (*rig.Proxy).Stall)
+	stopped()
+	g.nodes[old].Kill()
+	heir := g.owner(old)
+	g.publish(200)
+	last := fmt.Sprintf(`"index":%d`, g.published)
+	cloud.until("the result of the last reading", func() bool { return strings.Contains(g.read("tally.jsonl"), last) })
+
+	// The new owner's ticks name it, so the first of those that came through MQTT is its first record.
+	tick := func(line string) bool { return strings.Contains(line, `"index":-`+heir[2:]) }
+	g.results.until("a tick", func() bool { return slices.ContainsFunc(lines(g.results.Stdout.String()), tick) })
+	results := lines(g.results.Stdout.String())
+	first, _, _ := strings.Cut(results[slices.IndexFunc(results, tick)], `,"id":`)
+	cloud.until("the new owner's first record, "+first, func() bool { return strings.Contains(g.read("tally.jsonl"), first) })
+}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/connect/kafka"
+	"github.com/brume-edge/brume/host/internal/manifest"
 	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/host/internal/runner"
 	"github.com/brume-edge/brume/host/internal/store"
@@ -73,12 +74,16 @@ type Host struct {
 	stopped bool
 }
 
+func peerOf(cfg Config, id string) Peer {
+	name, _ := os.Hostname() // The ID tells hosts apart without it.
+	return Peer{cmp.Or(cfg.Spec.State.Host, id), cmp.Or(cfg.Spec.State.Host, name+"-"+id[:6]), cfg.URL}
+}
+
 // New does not connect yet. Close must follow.
 func New(cfg Config) (*Host, error) {
-	name, _ := os.Hostname() // The ID tells hosts apart without it.
 	h := &Host{
 		cfg: cfg, log: cfg.Runner.Log, started: time.Now(), files: map[int]*sharedFile{}, news: make(chan struct{}, 1),
-		me:      Peer{cmp.Or(cfg.Spec.State.Host, cfg.ID), cmp.Or(cfg.Spec.State.Host, name+"-"+cfg.ID[:6]), cfg.URL},
+		me:      peerOf(cfg, cfg.ID),
 		earlier: runner.Blank(cfg.Spec),
 	}
 	for i, output := range cfg.Runner.Outputs {
@@ -119,6 +124,12 @@ func (h *Host) Run(ctx context.Context) error {
 	}
 	member := h.shared.NewMember(h.me.ID, h.cfg.Spec.State.SessionTimeout)
 	err := h.serve(ctx, member)
+	for errors.Is(err, kafka.ErrReplaced) && h.cfg.Spec.State.Host == "" {
+		if err = h.renew(); err == nil {
+			member = h.shared.NewMember(h.me.ID, h.cfg.Spec.State.SessionTimeout)
+			err = h.serve(ctx, member)
+		}
+	}
 	if ctx = context.WithoutCancel(ctx); err == nil {
 		h.drain(ctx)
 	}
@@ -129,6 +140,22 @@ func (h *Host) Run(ctx context.Context) error {
 		h.log.Warn("could not leave the group, so the other hosts wait for session_timeout", "error", err)
 	}
 	return cmp.Or(err, h.closeFiles(ctx))
+}
+
+// renew leaves this host's ID and partitions to a clone of its state folder, and stores a new ID.
+func (h *Host) renew() error {
+	h.setPlan(plan{})
+	_ = h.stopAll() // They have been fenced, or are about to be.
+	m, err := manifest.Load(h.cfg.Runner.Store)
+	if err != nil {
+		return err
+	}
+	m.Fork(false)
+	h.mu.Lock()
+	h.me = peerOf(h.cfg, m.ID)
+	h.mu.Unlock()
+	h.log.Warn("a clone of this state folder has taken this host's place; joining as a new host", "host", h.me.Name)
+	return m.Save(h.cfg.Runner.Store)
 }
 
 func (h *Host) closeFiles(ctx context.Context) (err error) {

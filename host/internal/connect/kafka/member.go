@@ -22,6 +22,8 @@ var (
 	ErrRebalance = errors.New("the group is being rebalanced")
 	// ErrExpelled says that the group has gone on without the member, so others may have its tasks.
 	ErrExpelled = errors.New("this host was silent for longer than session_timeout")
+	// ErrReplaced says that the group has given the member's seat to another process of the same name.
+	ErrReplaced = errors.New("another process has taken this one's place")
 )
 
 // A Member is a host's place in the consumer group of a pipeline. One goroutine uses it.
@@ -111,7 +113,7 @@ func (m *Member) explain(ctx context.Context, err error) error {
 		m.member = ""
 	case errors.Is(err, kerr.FencedInstanceID):
 		m.member = ""
-		return stream.Fatal(fmt.Errorf("another process has taken this one's place as host %q in group %s; give each host its own state folder, and its own host under [state]", m.instance, m.group))
+		return stream.Fatal(fmt.Errorf("%w as host %q in group %s; give each its own host under [state]", ErrReplaced, m.instance, m.group))
 	case errors.Is(err, kerr.InconsistentGroupProtocol):
 		return stream.Fatal(fmt.Errorf("group %s is in use by %s; stop that, or give this pipeline another name", m.group, m.holder(ctx, m.shared.admin)))
 	case errors.Is(err, kerr.InvalidSessionTimeout):
