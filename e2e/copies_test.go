@@ -199,30 +199,3 @@ stdout = {}
 	s.run(1, "run", "--state", "a", "p.toml").says("is in use by")
 	b.streams(numbers(2, 2)...).stop()
 }
-
-func TestAChannelDropsNoNewRecordWhenAMeshLosesCommits(t *testing.T) {
-	g := newGateways(t, "gw1", "gw2", "gw3")
-	g.setenv("VIA", g.broker.URL())
-	g.setenv("RUN", "run")
-	g.write("files/p.toml", g.read("files/p.toml")+sendTo("tally", ""))
-	g.write("cloud.toml", receiveFrom("tally", "")+toFile("tally"))
-	cloud := g.start("run", "cloud.toml")
-	g.boot("ack_replicas = 0")
-	// Until its lease is over, the owner sends the results of commits that no peer gets.
-	old := g.owner()
-	stopped := g.saysAgain(old, "stopped running the pipeline")
-	g.Links(old, (*rig.Proxy).Stall)
-	stopped()
-	g.nodes[old].Kill()
-	heir := g.owner(old)
-	g.publish(200)
-	last := fmt.Sprintf(`"index":%d`, g.published)
-	cloud.until("the result of the last reading", func() bool { return strings.Contains(g.read("tally.jsonl"), last) })
-
-	// The new owner's ticks name it, so the first of those that came through MQTT is its first record.
-	tick := func(line string) bool { return strings.Contains(line, `"index":-`+heir[2:]) }
-	g.results.until("a tick", func() bool { return slices.ContainsFunc(lines(g.results.Stdout.String()), tick) })
-	results := lines(g.results.Stdout.String())
-	first, _, _ := strings.Cut(results[slices.IndexFunc(results, tick)], `,"id":`)
-	cloud.until("the new owner's first record, "+first, func() bool { return strings.Contains(g.read("tally.jsonl"), first) })
-}

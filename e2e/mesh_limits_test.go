@@ -3,14 +3,20 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/brume-edge/brume/internal/rig"
 )
 
-func TestMeshWithNoAckReplicasUsesNoIDTwice(t *testing.T) {
+func TestMeshWithNoAckReplicasUsesNoIDTwiceAndDropsNoNewRecord(t *testing.T) {
 	g := newGateways(t, "gw1", "gw2", "gw3")
+	g.setenv("VIA", g.broker.URL())
+	g.setenv("RUN", "run")
+	g.write("files/p.toml", g.read("files/p.toml")+sendTo("tally", ""))
+	g.write("cloud.toml", receiveFrom("tally", "")+toFile("tally"))
+	cloud := g.start("run", "cloud.toml")
 	g.boot("ack_replicas = 0")
 	// Until its lease is over, the owner sends the results of commits that no peer gets.
 	old := g.owner()
@@ -18,7 +24,7 @@ func TestMeshWithNoAckReplicasUsesNoIDTwice(t *testing.T) {
 	g.Links(old, (*rig.Proxy).Stall)
 	stopped()
 	g.nodes[old].Kill()
-	g.owner(old)
+	heir := g.owner(old)
 	g.publish(200)
 	last := fmt.Sprintf(`"index":%d,`, g.published)
 	g.results.until("the result of the last reading", func() bool { return strings.Contains(g.results.Stdout.String(), last) })
@@ -32,6 +38,13 @@ func TestMeshWithNoAckReplicasUsesNoIDTwice(t *testing.T) {
 		}
 		byID[r.ID] = r
 	}
+
+	// The new owner's ticks name it. The first is among the records whose numbers the channel's receiver has had already.
+	tick := func(line string) bool { return strings.Contains(line, `"index":-`+heir[2:]) }
+	g.results.until("a tick", func() bool { return slices.ContainsFunc(lines(g.results.Stdout.String()), tick) })
+	results := lines(g.results.Stdout.String())
+	first, _, _ := strings.Cut(results[slices.IndexFunc(results, tick)], `,"id":`)
+	cloud.until("the new owner's first tick, "+first, func() bool { return strings.Contains(g.read("tally.jsonl"), first) })
 }
 
 func TestMeshRefusesStateInKafka(t *testing.T) {
