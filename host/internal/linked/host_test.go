@@ -46,13 +46,14 @@ type node struct {
 	instance abi.Instance
 	values   [][]byte
 	entries  entries
+	version  uint32
 }
 
 func start(t testing.TB, newGuest abi.NewGuest, params map[string]any) *node {
 	t.Helper()
 	a := must(abi.Load(newGuest, abi.Config{Params: params, Sources: []string{"in"}}))(t)
 	d := a.Description()
-	n := &node{t, d.Fields, must(a.NewInstance())(t), make([][]byte, len(d.Values)), entries{m: map[string][]byte{}}}
+	n := &node{t, d.Fields, must(a.NewInstance())(t), make([][]byte, len(d.Values)), entries{m: map[string][]byte{}}, d.StateVersion}
 	t.Cleanup(n.instance.Close)
 	return n
 }

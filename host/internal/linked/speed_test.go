@@ -25,7 +25,7 @@ func repeated(t testing.TB, n *node, payload string, keys int) (abi.Instance, *a
 	must(n.send(payload))(t)
 	call := new(abi.Call)
 	for i := range keys {
-		call.Keys = append(call.Keys, abi.Key{Key: fmt.Append(nil, "machine-", i), Values: n.values})
+		call.Keys = append(call.Keys, abi.Key{Key: fmt.Append(nil, "machine-", i), Values: n.values, Version: n.version})
 	}
 	for i := range batchSize {
 		r := n.record(payload)

@@ -1,8 +1,11 @@
 package actor
 
 import (
+	"runtime"
 	"slices"
 	"strconv"
+	"strings"
+	"unsafe"
 )
 
 // A Layout names the parts of a [Codec] whose number and order come from params, such as
@@ -81,14 +84,28 @@ func (e *Encoder) Layout(id Layout) { e.buf = append(e.buf, e.layouts[id].tags..
 // If the next value is not bytes, it reads nothing: the state is from before the actor had this layout.
 func (d *Decoder) Layout(id Layout) (places []int) {
 	l := &d.layouts[id]
-	if end := d.at + len(l.tags); end < len(d.buf) && string(d.buf[d.at:end]) == l.tags {
-		d.at = end
-		return nil
+	// WebAssembly compares strings byte by byte, but can load a word from any address.
+	if last := len(l.tags) - 8; runtime.GOARCH == "wasm" && last >= 0 && d.at+len(l.tags) < len(d.buf) {
+		stored, tags := unsafe.Add(unsafe.Pointer(unsafe.SliceData(d.buf)), d.at), unsafe.Pointer(unsafe.StringData(l.tags))
+		differences := wordAt(stored, last) ^ wordAt(tags, last)
+		for at := 0; at < last; at += 8 {
+			differences |= wordAt(stored, at) ^ wordAt(tags, at)
+		}
+		if differences == 0 {
+			d.at += len(l.tags)
+			return nil
+		}
 	}
-	return d.otherLayout(l)
+	return d.findLayout(l)
 }
 
-func (d *Decoder) otherLayout(l *layout) []int {
+func wordAt(p unsafe.Pointer, at int) uint64 { return *(*uint64)(unsafe.Add(p, at)) }
+
+func (d *Decoder) findLayout(l *layout) []int {
+	if strings.HasPrefix(stringOf(d.buf[d.at:]), l.tags) {
+		d.at += len(l.tags)
+		return nil
+	}
 	d.outdated = true
 	if Kind(d.buf[d.at]) != KindBytes {
 		return l.untagged
