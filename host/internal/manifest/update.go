@@ -42,8 +42,9 @@ func (m *Manifest) Update(s store.Reader, p *pipeline.Pipeline, actors []abi.Act
 			}
 			if unknown != "" && !old.Accepted {
 				problems = append(problems, p.Problem([]string{"actor", name, "params", unknown},
-					"an earlier release stored its state by the order of %s, and not their names, so it cannot tell which were "+
-						"removed or replaced; start once with %[1]s as it was, after which any edit works, or begin them all afresh with `%s %s`",
+					"an earlier release stored its state by the order of %s, and not their names, "+
+						"so it cannot tell which were removed or replaced; start once with %[1]s as it was, "+
+						"after which any edit works, or begin them all afresh with `%s %s`",
 					unknown, command("keep"), name))
 			}
 			misplaced = old.misplaced(node, p.Actors[i].Params)

@@ -48,10 +48,13 @@ func (b *letterBox) committed(u *outbox.LetterUpdate) {
 	switch remedy := "`" + b.cfg.ListLetters + "` lists them; replay or discard them, or raise the limit"; {
 	case u.Victim != nil && time.Since(b.warnedDrop) >= remindEvery:
 		b.warnedDrop, b.warnedHalf = time.Now(), true
-		b.cfg.Log.Error("losing records: dead letters have reached max_dead_letters, so the source that sends the most loses its own; "+remedy,
-			"node", u.Victim.Node, "origin", u.Victim.Origin, "key", string(u.Victim.Key), "so_far", b.Dropped, "max_dead_letters", b.limit)
+		b.cfg.Log.Error("losing records: dead letters have reached max_dead_letters, "+
+			"so the source that sends the most loses its own; "+remedy,
+			"node", u.Victim.Node, "origin", u.Victim.Origin, "key", string(u.Victim.Key),
+			"so_far", b.Dropped, "max_dead_letters", b.limit)
 	case grew && !b.warnedHalf && b.Bytes() >= b.limit/2:
 		b.warnedHalf = true
-		b.cfg.Log.Warn("dead letters take half of max_dead_letters, past which some are lost; "+remedy, "bytes", b.Bytes(), "max_dead_letters", b.limit)
+		b.cfg.Log.Warn("dead letters take half of max_dead_letters, past which some are lost; "+remedy,
+			"bytes", b.Bytes(), "max_dead_letters", b.limit)
 	}
 }
