@@ -2,6 +2,7 @@ package decode
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/brume-edge/brume/host/internal/record"
 	"github.com/brume-edge/brume/host/internal/record/json"
@@ -11,16 +12,24 @@ import (
 // With more, a name may be written twice, and the last counts.
 const maxCompared = 64
 
+// maxRenames bounds the search for a free name.
+const maxRenames = 8
+
 // A builder makes one JSON object of a reading, the fields that it inherits and the
-// fields from its topic. Where names clash the topic wins, and then the reading.
-// All the JSON that it is given is valid.
+// fields from its topic. Where names clash the topic wins, and then the reading. What the
+// payload has under a topic's name is kept under another, unless the two agree. All the JSON that it is given is valid.
 type builder struct {
 	outer, own, topic []member
 	// text holds the members' names and the topic's values.
 	text    record.Arena
 	scratch []byte
 	object  []byte
+	// displaced is the first name that a topic has taken from a payload, and movedTo where that went.
+	displaced, movedTo string
 }
+
+// displacedPrefix goes before the name of a payload's field that differs from the topic's.
+const displacedPrefix = "payload_"
 
 type member struct{ name, raw []byte }
 
@@ -78,18 +87,45 @@ func (b *builder) build(reading []byte) []byte {
 		b.write(m)
 	}
 	for i, m := range b.outer {
-		hidden := len(b.outer) <= maxCompared && (has(b.outer[i+1:], m.name) || has(b.own, m.name))
-		if !hidden && !has(b.topic, m.name) {
-			b.write(m)
+		if hidden := len(b.outer) <= maxCompared && (has(b.outer[i+1:], m.name) || has(b.own, m.name)); !hidden {
+			b.writeFromPayload(m)
 		}
 	}
 	for _, m := range b.own {
-		if !has(b.topic, m.name) {
-			b.write(m)
-		}
+		b.writeFromPayload(m)
 	}
 	b.object = append(b.object, '}')
 	return b.object
+}
+
+func (b *builder) writeFromPayload(m member) {
+	level, clashes := find(b.topic, m.name)
+	switch {
+	case !clashes:
+		b.write(m)
+	case !agree(level, m.raw):
+		b.scratch = append(append(b.scratch[:0], displacedPrefix...), m.name...)
+		// A payload may have that name too. Past a few tries it is written twice.
+		for tries := 0; tries < maxRenames && (has(b.topic, b.scratch) || has(b.own, b.scratch) || has(b.outer, b.scratch)); tries++ {
+			b.scratch = slices.Insert(b.scratch, 0, []byte(displacedPrefix)...)
+		}
+		if b.write(member{b.scratch, m.raw}); b.displaced == "" {
+			b.displaced, b.movedTo = string(m.name), string(b.scratch)
+		}
+	}
+}
+
+// agree reports whether a JSON value says what a topic's level does, which is given as a JSON string.
+func agree(level, raw []byte) bool {
+	switch {
+	case bytes.Equal(level, raw), bytes.Equal(level[1:len(level)-1], raw):
+		return true
+	case raw[0] != '"' || bytes.IndexByte(raw, '\\') < 0:
+		return false
+	}
+	a, _ := json.ParseValue(level)
+	b, _ := json.ParseValue(raw)
+	return bytes.Equal(a.Bytes, b.Bytes)
 }
 
 func (b *builder) write(m member) {
@@ -99,11 +135,16 @@ func (b *builder) write(m member) {
 	b.object = append(append(json.AppendString(b.object, m.name), ':'), m.raw...)
 }
 
-func has(members []member, name []byte) bool {
+func find(members []member, name []byte) (raw []byte, ok bool) {
 	for i := range members {
 		if bytes.Equal(members[i].name, name) {
-			return true
+			return members[i].raw, true
 		}
 	}
-	return false
+	return nil, false
+}
+
+func has(members []member, name []byte) bool {
+	_, ok := find(members, name)
+	return ok
 }

@@ -122,7 +122,7 @@ func TestDecode(t *testing.T) {
 				`"m1" 1 {"machine":"m1","value":"ON"} "ON" "plant/m1/temp"`,
 				`"m1" 1 {"machine":"m1","value":"0071"} "0071" "plant/m1/temp"`,
 				`"m1" 1 {"machine":"m1","value":"x"} "x" "plant/m1/temp"`,
-				`"m1" 1 {"machine":"m1","value":true} true "plant/m1/temp"`,
+				`"m1" 1 {"machine":"m1","payload_machine":"other","value":true} true "plant/m1/temp"`,
 				`! {"broken: invalid JSON at byte 9: expected text or a closing quote, found the end`,
 				"! \xff: invalid JSON at byte 1: expected a value, found \"\\xff\"",
 			},

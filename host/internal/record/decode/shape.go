@@ -36,6 +36,7 @@ type shaper struct {
 	text  []byte
 	// What is left of the bounds for the message.
 	records, bytes int
+	toldDisplaced  bool
 }
 
 func hasTopicFields(meta record.Meta) bool {
@@ -155,6 +156,11 @@ func (d *Decoder) object(msg *record.Message, doc []byte) error {
 func (d *Decoder) addBuilt(msg *record.Message, object []byte) error {
 	if d.shaper.bytes -= len(object); d.shaper.bytes < 0 {
 		return errTooLarge
+	}
+	if s := &d.shaper; s.displaced != "" && !s.toldDisplaced {
+		s.toldDisplaced = true
+		d.opts.Log.Warn("a payload and its topic give one field different values, so the payload's is kept under another name; to use that, rename the topic's level",
+			"field", s.displaced, "kept_as", s.movedTo, "origin", msg.Origin.String())
 	}
 	return d.add(msg, d.batch.Arena.Copy(object), nil, validated)
 }
