@@ -46,7 +46,7 @@ func (o *ordeal) openFeed() (component string, err error) {
 			return err
 		}
 	case "mqtt":
-		b, component = o.mqtt, "dedupe = \"index\"\n"
+		b = o.mqtt
 	case "kafka":
 		b = o.kafka
 	default:
@@ -57,7 +57,7 @@ func (o *ordeal) openFeed() (component string, err error) {
 		if err != nil {
 			return "", err
 		}
-		f.lead, o.ordered, component = brokerLead, b.ordered(), component+b.input(topic, "brume")
+		f.lead, o.ordered, component = brokerLead, b.ordered(), b.input(topic, "brume")
 		f.send = func(readings iter.Seq[reading]) error {
 			o.steady.Lock()
 			defer o.steady.Unlock()

@@ -61,7 +61,7 @@ func (l *lab) loseOwner(records, rate int) (results []message, takeover time.Dur
 		return nil, 0, err
 	}
 	defer in.stop()
-	if err := l.pipeline("job", relayJob, "dedupe = \"index\"\n"+b.input(from, "brume"), tallyActor, b.output(to)); err != nil {
+	if err := l.pipeline("job", relayJob, b.input(from, "brume"), tallyActor, b.output(to)); err != nil {
 		return nil, 0, err
 	}
 	site, cmd, err := l.newMeshSite("job")

@@ -17,7 +17,6 @@ import (
 const tallies = `
 [input.readings]
 mqtt = { urls = ["${MQTT}"], topics = ["in"] }
-dedupe = "index"
 
 [input.ticks]
 generate = { interval = "20ms", mapping = 'root.index = -${TICK}' }

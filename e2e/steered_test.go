@@ -23,7 +23,6 @@ const tallyPipeline = `
 [input.sensors]
 mqtt = { urls = ["${MQTT}"], topics = ["in"] }
 key = "machine"
-dedupe = "n"
 
 [output.results]
 from = ["tally"]

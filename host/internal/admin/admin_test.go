@@ -88,7 +88,8 @@ func TestImportKeepsTheIdentitiesThatAreSafe(t *testing.T) {
 	for _, name := range []string{"a", "b", "c"} {
 		positions = append(positions, store.Change{Key: store.Positions.Of(name), Value: bytes.Repeat([]byte(name), 3<<20)})
 	}
-	saved := dump(t, openWith(t, t.TempDir(), positions...))
+	receipts := store.Change{Key: store.Receipts.Of("in"), Value: []byte{1}}
+	saved := dump(t, openWith(t, t.TempDir(), append(positions, receipts)...))
 	for purpose, want := range map[Purpose][2]bool{Restore: {true, false}, Move: {true, true}, Copy: {false, false}} {
 		dir := t.TempDir()
 		_, err := Import(t.Context(), dir, bytes.NewReader(saved), purpose, false)
@@ -101,6 +102,9 @@ func TestImportKeepsTheIdentitiesThatAreSafe(t *testing.T) {
 		out, _ := m.Identify("out")
 		if kept := [2]bool{in == "first", out == "first"}; kept != want {
 			t.Errorf("%s keeps the input's and output's: %v, want %v", purpose, kept, want)
+		}
+		if kept, err := s.Get(receipts.Key); err != nil || (kept != nil) != (purpose == Move) {
+			t.Errorf("%s leaves the receipts %v: %v", purpose, kept, err)
 		}
 		if purpose == Move && !bytes.Equal(dump(t, s), saved) {
 			t.Error("a move changed the entries")

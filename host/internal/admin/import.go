@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -46,7 +47,13 @@ func Import(ctx context.Context, dir string, from io.Reader, purpose Purpose, re
 	}
 	_, absent := os.Stat(dir)
 	err = store.Replace(dir, approve, func(w *store.Loader) error {
-		if err := savepoint.Read(from, func(key, value []byte) error { return put(ctx, w, key, value) }); err != nil {
+		if err := savepoint.Read(from, func(key, value []byte) error {
+			// The sender has gone on since, so an old receipt could only match a new message.
+			if purpose != Move && bytes.HasPrefix(key, store.Receipts.Key()) {
+				return nil
+			}
+			return put(ctx, w, key, value)
+		}); err != nil {
 			return err
 		}
 		loaded, err := w.Reader()

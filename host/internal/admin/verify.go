@@ -40,7 +40,7 @@ func check(key, value []byte) (err error) {
 		err = outbox.CheckLetterIndex(key, value)
 	case !ofNode:
 		err = wire.ErrMalformed
-	case space == store.Positions:
+	case space == store.Positions, space == store.Receipts:
 	case space == store.Overrides:
 		err = override.CheckEntry(rest, value)
 	case space == store.Outbox:

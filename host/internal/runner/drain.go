@@ -208,6 +208,10 @@ func (d *drain) write(ctx context.Context, records []stream.Outgoing) error {
 		}
 		d.sending = run
 	}
+	if limiter, ok := d.output.(stream.Limiter); ok && limiter.MaxRecords() > 0 {
+		// The rest stay in the queue, and are read again.
+		records = records[:min(len(records), limiter.MaxRecords())]
+	}
 	for len(records) > 0 {
 		progress, err := d.output.Write(ctx, records)
 		storeFirst := errors.Is(err, stream.ErrStoreFirst)

@@ -135,6 +135,7 @@ func earlier(a, b time.Time) time.Time {
 func (l *loop) step(b *batch) error {
 	in := b.reader
 	if b.last {
+		l.pending.finished(in.index, b.delivery)
 		if l.reading--; b.failure != nil {
 			l.halt(b.failure)
 		}
@@ -160,6 +161,9 @@ func (l *loop) step(b *batch) error {
 		// A position with no messages pins where the input starts, which a crash must not move.
 		p.positions[in.index], p.stale = bytes.Clone(d.Position), true
 		p.mustWrite = p.mustWrite || !in.traits.Replayable || d.Partitions != nil && len(d.Messages) == 0
+	}
+	if p.mustWrite = p.mustWrite || d.MustWrite; d.Receipts != nil {
+		p.receipts[in.index] = d.Receipts
 	}
 	switch {
 	case d.Ack == nil:

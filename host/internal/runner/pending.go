@@ -12,6 +12,8 @@ type pending struct {
 
 	// positions has each input's newest, or nil if the last commit has it.
 	positions [][]byte
+	// receipts likewise has each input's newest Delivery.Receipts.
+	receipts []func() []byte
 	// acks have senders waiting for them; laterAcks can wait for a commit that is made anyway.
 	acks, laterAcks []func()
 	letters         [][]byte
@@ -67,10 +69,16 @@ func (p *pending) cut() *commit {
 			c.changes = append(c.changes, store.Change{Key: store.Positions.Of(r.cfg.Pipeline.Inputs[i].Name), Value: position})
 		}
 	}
+	for i, receipts := range p.receipts {
+		if receipts != nil {
+			c.changes = append(c.changes, store.Change{Key: store.Receipts.Of(r.cfg.Pipeline.Inputs[i].Name), Value: receipts()})
+		}
+	}
 	for _, d := range r.drains {
 		c.changes = d.queue.Cut(c.changes)
 	}
 	clear(p.positions)
-	*p = pending{runner: r, positions: p.positions}
+	clear(p.receipts)
+	*p = pending{runner: r, positions: p.positions, receipts: p.receipts}
 	return c
 }

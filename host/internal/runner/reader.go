@@ -89,6 +89,9 @@ func (r *Runner) startInput(index int, spec *pipeline.Input) (err error) {
 	if resume.Position, err = r.cfg.Store.Get(store.Positions.Of(spec.Name)); err != nil {
 		return err
 	}
+	if resume.Receipts, err = r.cfg.Store.Get(store.Receipts.Of(spec.Name)); err != nil {
+		return err
+	}
 	if err := in.input.Start(resume); err != nil {
 		return err
 	}
@@ -126,7 +129,9 @@ func (in *reader) run(ctx context.Context, batches chan<- *batch) {
 				r.fail(b.failure)
 			}
 		}
-		last = b.last
+		if last = b.last; last {
+			b.delivery = in.finish()
+		}
 		select {
 		case batches <- b:
 		case <-in.runner.loopDone:

@@ -127,7 +127,7 @@ func New(cfg Config) (*Runner, error) {
 		}
 		r.drains = append(r.drains, d)
 	}
-	r.pending = pending{runner: r, positions: make([][]byte, len(cfg.Inputs))}
+	r.pending = pending{runner: r, positions: make([][]byte, len(cfg.Inputs)), receipts: make([]func() []byte, len(cfg.Inputs))}
 	graph := engine.Config{Pipeline: cfg.Pipeline, Actors: cfg.Actors, Store: cfg.Store, Sink: &r.pending, Carry: r.pending.carry, Log: cfg.Log}
 	graph.Halted = func() error { return r.failure() }
 	if cfg.Measure {

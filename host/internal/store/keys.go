@@ -24,6 +24,7 @@ const (
 	Overrides Space = 'v' // actor, part: what was changed while it ran
 
 	Positions  Space = 'p' // input
+	Receipts   Space = 'a' // input
 	Watermarks Space = 'w' // input or channel output
 	SeenIDs    Space = 'd' // input, then scoped key, id; alone, the clock that ids age by
 	SeenOrder  Space = 'e' // input, time, scoped key, id
@@ -39,7 +40,7 @@ const (
 
 // The spaces that hold each kind of node's data.
 var (
-	InputSpaces  = []Space{Positions, Watermarks, SeenIDs, SeenOrder, Keyed, Timers}
+	InputSpaces  = []Space{Positions, Receipts, Watermarks, SeenIDs, SeenOrder, Keyed, Timers}
 	ActorSpaces  = []Space{Keyed, Collections, Timers, Held}
 	OutputSpaces = []Space{Outbox, Cursors, Watermarks}
 )

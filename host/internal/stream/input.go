@@ -24,6 +24,14 @@ type Input interface {
 	Close(context.Context) error
 }
 
+// A Finisher is an Input with Receipts that it can drop when the pipeline stops in good order.
+type Finisher interface {
+	Input
+	// Finish follows the last Read, while the earlier deliveries are committed. It returns an
+	// empty Delivery, or one that has just Receipts and Ack, for one more commit.
+	Finish(context.Context) Delivery
+}
+
 // The size at which an input stops adding to a Delivery.
 const (
 	MaxMessages = 2048
@@ -49,6 +57,12 @@ type Delivery struct {
 	// and comes back in Resume. Its first byte is its version. An input that is
 	// not Replayable sets it only when it changes, since it then forces a write.
 	Position []byte
+	// Receipts, if not nil, gives what lets the input know these messages if their sender repeats them, and
+	// forces no write. A commit calls the newest that it covers, stores the result in place of the last, and
+	// only then calls any further Ack. The result comes back in Resume. Its first byte is its version.
+	Receipts func() []byte
+	// MustWrite makes Ack wait for a commit even if the messages change nothing.
+	MustWrite bool
 	// Partitions, if not nil, lists every record.Source.Partition of the input from now on.
 	Partitions []string
 	// Ack, if not nil, is called once the messages are safe, in the order of the
@@ -77,6 +91,8 @@ type Resume struct {
 	Through uint64
 	// Renew, if set, is for an input that finds a clone using its identity. It stores a new StoreID for the node, and returns it.
 	Renew func(context.Context) (storeID string, err error)
+	// Receipts is the last result of a Delivery.Receipts that was stored, or nil.
+	Receipts []byte
 }
 
 // Name returns the name that, with StoreID, identifies the node to brokers and in brume_id.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/brume-edge/brume/host/internal/connect/mqtt/wire"
 	"github.com/brume-edge/brume/host/internal/stream"
@@ -24,6 +25,9 @@ type flight struct {
 }
 
 func (f *flight) run(ctx context.Context) error {
+	timeout := f.ackTimeout << min(f.timeouts, maxDoublings)
+	deadline := newDeadline(f.sender.conn, timeout)
+	defer deadline.Stop()
 	for {
 		ended := f.collect()
 		switch {
@@ -34,15 +38,36 @@ func (f *flight) run(ctx context.Context) error {
 		case ctx.Err() != nil:
 			f.disconnect(ctx)
 			return ctx.Err()
-		case f.maySend():
+		case f.maySend() && f.pace.wait() == 0:
 			f.send(ctx)
 		default:
+			var paced <-chan time.Time
+			if f.maySend() {
+				paced = time.After(f.pace.wait())
+			}
 			select {
 			case <-f.sender.ready:
+			case <-paced:
+			case <-deadline.C:
+				if f.collect(); f.answered < f.sent && deadline.passed(f.answered) {
+					return f.withheld(ctx, timeout)
+				}
 			case <-ctx.Done():
 			}
 		}
 	}
+}
+
+// withheld ends the connection, since MQTT 5 allows a resend only on a new one.
+func (f *flight) withheld(ctx context.Context, timeout time.Duration) error {
+	f.disconnect(ctx)
+	if f.done < f.answered {
+		return f.failure
+	}
+	f.timeouts++
+	f.singlyThrough = max(f.singlyThrough, f.records[f.done].Seq)
+	return fmt.Errorf("%s has not acknowledged a message to %q within %v, so it is sent again on a new connection; "+
+		"if the broker throttles its clients, set max_rate to its limit", f.client.broker, f.topic(f.done), timeout)
 }
 
 func (f *flight) maySend() bool {
@@ -60,7 +85,7 @@ func (f *flight) send(ctx context.Context) {
 	s, from := f.sender, f.sent
 	limit := min(f.maxPacketSize, s.conn.MaxPacketSize)
 	packets := s.packets[:0]
-	for len(packets) < maxBurst && f.maySend() {
+	for len(packets) < maxBurst && f.maySend() && f.pace.wait() == 0 {
 		rec := &f.records[f.sent]
 		m, err := f.composer.compose(ctx, rec)
 		if size := m.Size(s.conn.Version); err == nil && size > limit {
@@ -70,6 +95,7 @@ func (f *flight) send(ctx context.Context) {
 			m.ID = uint16(f.sent%len(s.slots) + 1)
 			packets = m.Append(packets, s.conn.Version)
 			f.sent++
+			f.pace.sent()
 		}
 	}
 	if cap(packets) <= stream.MaxBytes {
@@ -102,7 +128,7 @@ func (f *flight) collect() (ended bool) {
 		case slot.reason.Failed():
 			f.failure = f.rejected(slot.reason)
 		default:
-			f.done++
+			f.done, f.timeouts = f.done+1, 0
 			if slot.reason == wire.NoSubscribers && !f.composer.retain && !f.toldNoSubscribers {
 				f.toldNoSubscribers = true
 				f.env.Log.Warn("the broker dropped a message because nobody subscribes to its topic", "topic", f.topic(f.answered))

@@ -107,10 +107,17 @@ func buildOutput(yaml string, env plugin.Env) (stream.Output, error) {
 	return Output().New(conf, env)
 }
 
+func (s *site) brokerLog() string {
+	if s.broker == nil {
+		return ""
+	}
+	return s.broker.Log()
+}
+
 func (s *site) must(err error) {
 	s.Helper()
 	if err != nil {
-		s.Fatalf("%v\n%s", err, s.broker.Log())
+		s.Fatalf("%v\n%s", err, s.brokerLog())
 	}
 }
 
@@ -118,7 +125,7 @@ func (s *site) until(what string, done func() bool) {
 	s.Helper()
 	for !done() {
 		if s.ctx.Err() != nil {
-			s.Fatalf("gave up waiting until %s\n%s", what, s.broker.Log())
+			s.Fatalf("gave up waiting until %s\n%s", what, s.brokerLog())
 		}
 		time.Sleep(time.Millisecond)
 	}
@@ -230,6 +237,7 @@ func (s *site) start(store *stream.Resume, options string) *host {
 	s.Helper()
 	in, err := buildInput(s.yaml(options), s.env)
 	s.must(err)
+	in.(*input).waitForSecond = time.Millisecond
 	s.must(in.Start(*store))
 	s.Cleanup(func() { s.must(in.Close(s.ctx)) })
 	return &host{site: s, Input: in, store: store}
@@ -256,11 +264,29 @@ func (h *host) read(ctx context.Context) error {
 	return err
 }
 
-func (h *host) commit() {
+// write stores what is pending, and acknowledges nothing.
+func (h *host) write() {
+	var receipts func() []byte
 	for _, d := range h.pending {
 		if d.Position != nil {
 			h.store.Position = d.Position
 		}
+		if d.Receipts != nil {
+			receipts = d.Receipts
+		}
+	}
+	if receipts != nil {
+		h.store.Receipts = receipts()
+	}
+}
+
+func (h *host) commit() {
+	h.write()
+	h.acknowledge()
+}
+
+func (h *host) acknowledge() {
+	for _, d := range h.pending {
 		if d.Ack != nil {
 			d.Ack()
 		}

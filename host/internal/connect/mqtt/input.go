@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,7 +21,7 @@ import (
 // Input describes the mqtt input.
 func Input() plugin.Input {
 	spec := service.NewConfigSpec().
-		Summary("Subscribes to topics of an MQTT broker, and acknowledges each message once it is committed.").
+		Summary("Subscribes to topics of an MQTT broker, acknowledges each message once it is committed, and drops what the broker then sends again.").
 		Fields(
 			urlsField(),
 			service.NewStringListField("topics").Example([]string{"plant/{machine}/{tag}"}).
@@ -34,7 +35,7 @@ func Input() plugin.Input {
 			service.NewStringField("retained").Default("once").
 				Description("What to do with the retained messages that a broker sends to a new subscriber: process each `\"once\"`, or `\"skip\"` them."),
 			service.NewIntField("receive_maximum").Default(4096).
-				Description("How many messages an MQTT 5 broker may send ahead of their commit. Too few limit the rate on a slow disk; more means more repeats after a crash."),
+				Description("How many messages an MQTT 5 broker may send ahead of their commit. Too few limit the rate on a slow disk; more make a commit larger, by 4 bytes each."),
 		).Fields(clientFields()...)
 	return plugin.Input{Name: "mqtt", Spec: spec, TopLevel: true, New: newInput}
 }
@@ -50,12 +51,16 @@ type input struct {
 	skipRetained bool
 	maxSize      int
 	// cleanIsSet is true if the user chose clean_session.
-	cleanIsSet bool
-	toldExpiry bool
+	cleanIsSet    bool
+	toldExpiry    bool
+	waitForSecond time.Duration
 
-	// memory belongs to the current receiver, if there is one.
+	// mu guards memory and every receiver, since an old one's deliveries may be committed while the next one runs.
+	mu       sync.Mutex
 	memory   memory
 	receiver atomic.Pointer[receiver]
+	// unacknowledged counts the deliveries that Read has returned, and whose Ack is yet to be called.
+	unacknowledged int
 }
 
 // memory is what an input carries from one connection to the next.
@@ -65,9 +70,8 @@ type memory struct {
 	unsaved bool
 	// live holds each topic's latest message in this run. The broker may have
 	// retained it, but does not say so until it sends it a second time.
-	live digests
-	// unreleased holds the checksums of the QoS 2 messages that still await their PUBREL.
-	unreleased map[uint16]uint64
+	live     digests
+	receipts receipts
 }
 
 func newInput(conf *service.ParsedConfig, env plugin.Env) (stream.Input, error) {
@@ -75,6 +79,7 @@ func newInput(conf *service.ParsedConfig, env plugin.Env) (stream.Input, error) 
 	in := &input{
 		env: env, client: newClient(o, env), qos: byte(o.number("qos", 0, 2)),
 		maxSize: cmp.Or(env.Format.MaxSize, record.DefaultMaxSize), cleanIsSet: conf.Contains("clean_session"),
+		waitForSecond: waitForSecond,
 	}
 	hello := &in.client.hello
 	hello.ReceiveMaximum = uint16(o.number("receive_maximum", 1, math.MaxUint16))
@@ -116,9 +121,14 @@ func (in *input) Start(resume stream.Resume) error {
 	if err != nil {
 		return err
 	}
+	receipts, err := decodeReceipts(resume.Receipts)
+	if err != nil {
+		return err
+	}
 	before := stored.encode()
 	stored.adopt(in.filters)
-	in.memory = memory{position: stored, unsaved: string(before) != string(stored.encode()), live: digests{}, unreleased: map[uint16]uint64{}}
+	in.memory = memory{position: stored, unsaved: string(before) != string(stored.encode()), live: digests{}, receipts: receipts}
+	in.unacknowledged = 0
 	in.client.identify(resume, "input", in.env)
 	if !in.cleanIsSet {
 		in.client.hello.Clean = !resume.Durable

@@ -1,6 +1,7 @@
 package mqtt
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -177,7 +178,11 @@ func TestAcksFollowTheOrderOfArrival(t *testing.T) {
 		ping := conn.Ping()
 		s.until("the broker has read all that was sent", func() bool { return conn.Pongs() >= ping })
 		s.equal(acks())
-		h.stop()
+		s.until("all are acknowledged", func() bool {
+			s.must(h.poll())
+			h.commit()
+			return len(acks()) >= 15
+		})
 		s.equal(acks(), numbers(16)[1:]...)
 	})
 }
@@ -202,15 +207,15 @@ func TestAcksNeverReachALaterConnection(t *testing.T) {
 	})
 }
 
-func TestCutLinkRepeatsQoS1ButNotQoS2(t *testing.T) {
-	for qos, repeats := range map[int][]string{1: {"a", "b"}, 2: nil} {
+func TestCutLinkRepeatsNothing(t *testing.T) {
+	for qos := 1; qos <= 2; qos++ {
 		eachVersion(t, config(), func(s *site) {
 			h := s.run(s.store(), fmt.Sprint("topics: [t], qos: ", qos))
 			s.flood("t", qos, []string{"a", "b"})
 			h.hold(2)
 			s.link.Cut()
 			s.mentions(h.failure(), "connection")
-			h.expect("t", repeats...)
+			h.expect("t")
 		})
 	}
 }
@@ -263,4 +268,18 @@ func TestKeepaliveFindsADeadLink(t *testing.T) {
 	s.mentions(h.failure(), "keepalive")
 	s.link.Resume()
 	h.expect("t", "during")
+}
+
+func TestMessagesThatTheBrokerDroppedAreReported(t *testing.T) {
+	eachVersion(t, config("max_queued_messages 100"), func(s *site) {
+		store := s.store()
+		s.run(store, "topics: [t]").stop()
+		s.flood("t", 1, numbers(150))
+		h := s.start(store, "topics: [t]")
+		if h.take(100); strings.Contains(s.log.String(), "WARN") {
+			s.Fatalf("it warned too early:\n%s", s.log)
+		}
+		h.expect("t")
+		s.mentions(errors.New(s.log.String()), "max_queued_messages", "skipped_packet_ids=50")
+	})
 }

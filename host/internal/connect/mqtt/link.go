@@ -15,14 +15,15 @@ import (
 
 // A Dialer makes Links to one broker.
 type Dialer struct {
-	client client
-	env    plugin.Env
+	client     client
+	env        plugin.Env
+	ackTimeout time.Duration
 }
 
 // NewDialer checks the URL. Its error does not quote it.
 func NewDialer(url, user, password string, version wire.Version, config *tls.Config, env plugin.Env) (*Dialer, error) {
 	e, err := parseEndpoint(url, config != nil)
-	return &Dialer{env: env, client: client{
+	return &Dialer{env: env, ackTimeout: defaultAckTimeout, client: client{
 		endpoints: []endpoint{e}, tls: config, timeout: 30 * time.Second,
 		hello: wire.Hello{Version: version, User: user, Password: password, Clean: true, KeepAlive: 30},
 	}}, err
@@ -31,10 +32,11 @@ func NewDialer(url, user, password string, version wire.Version, config *tls.Con
 // A Link is one connection for a protocol that makes up for lost messages by itself.
 // The broker keeps nothing for it. Any goroutine may Send, and one at a time Deliver.
 type Link struct {
-	client  client
-	conn    *wire.Conn
-	answers chan wire.Reason
-	running sync.WaitGroup
+	client     client
+	conn       *wire.Conn
+	answers    chan wire.Reason
+	running    sync.WaitGroup
+	ackTimeout time.Duration
 }
 
 // Dial returns once the topic is subscribed to. Each message, cut short if it is well past
@@ -45,7 +47,7 @@ func (d *Dialer) Dial(ctx context.Context, resume stream.Resume, topic string, m
 	if err != nil {
 		return nil, err
 	}
-	l := &Link{client: d.client, conn: conn, answers: make(chan wire.Reason, 1)}
+	l := &Link{client: d.client, conn: conn, ackTimeout: d.ackTimeout, answers: make(chan wire.Reason, 1)}
 	l.running.Go(func() { conn.Abort(l.listen(receive)) })
 	conn.Subscribe(1, wire.Subscription{Filter: topic})
 	if err := l.await(ctx, "the subscription to", topic); err != nil {
@@ -88,17 +90,25 @@ func (l *Link) listen(receive func([]byte)) error {
 
 // await ends the connection if it gives up, or a late answer would be taken for the next.
 func (l *Link) await(ctx context.Context, what, topic string) error {
-	select {
-	case reason := <-l.answers:
-		if reason.Failed() {
-			return fmt.Errorf("%s refused %s %q: %w", l.client.broker, what, topic, reason)
+	deadline := newDeadline(l.conn, l.ackTimeout)
+	defer deadline.Stop()
+	for {
+		select {
+		case reason := <-l.answers:
+			if reason.Failed() {
+				return fmt.Errorf("%s refused %s %q: %w", l.client.broker, what, topic, reason)
+			}
+			return nil
+		case <-deadline.C:
+			if deadline.passed(0) {
+				l.conn.Abort(fmt.Errorf("it has not acknowledged %s %q within %v", what, topic, l.ackTimeout))
+			}
+		case <-l.Done():
+			return l.Err()
+		case <-ctx.Done():
+			l.conn.Abort(ctx.Err())
+			return ctx.Err()
 		}
-		return nil
-	case <-l.Done():
-		return l.Err()
-	case <-ctx.Done():
-		l.conn.Abort(ctx.Err())
-		return ctx.Err()
 	}
 }
 

@@ -32,15 +32,17 @@ func (r *receiver) onPublish(p wire.Packet) error {
 		m.Payload = m.Payload[:min(len(m.Payload), keptOfOversized)]
 	}
 
-	b := r.batch()
-	// PUBREC lets the broker forget the message as PUBACK does, so both wait for the commit.
-	b.acks = m.AppendAck(b.acks)
-	// Only a resumed session has a backlog that retained messages may be queued behind.
-	if m.Retain || m.QoS > 0 && r.conn.SessionPresent {
+	if r.open != nil && r.open.bare {
+		r.full = append(r.full, r.seal())
+	}
+	if m.Retain {
 		r.stir()
 	}
 	route := r.routes.find(m.Topic, r.in.filters, r.handshake.known)
-	if r.wanted(&m, route) {
+	sum := crc32.Checksum(m.Payload, castagnoli)
+	first := m.QoS == 0 || r.admit(&m, receiptSum(r.session, route.hash, sum, r.properties.User))
+	b := r.batch()
+	if first && r.wanted(&m, route, sum) {
 		if err == nil && len(route.matches) == 0 {
 			err = errUnasked
 		}
@@ -51,41 +53,38 @@ func (r *receiver) onPublish(p wire.Packet) error {
 		})
 		b.size += len(m.Topic) + len(m.Payload) + len(m.Properties) + len(r.properties.User)*headerSize
 	}
-	if len(b.messages) >= stream.MaxMessages || b.size+len(b.acks) >= stream.MaxBytes {
+	if len(b.messages) >= stream.MaxMessages || b.size+len(b.answers) >= stream.MaxBytes {
 		r.full = append(r.full, r.seal())
 	}
 	return nil
 }
 
 // wanted reports whether the message is new to the pipeline, and remembers it.
-func (r *receiver) wanted(m *wire.Message, route *route) bool {
+func (r *receiver) wanted(m *wire.Message, route *route, sum uint32) bool {
 	if len(route.matches) == 0 && route.retired {
 		return false
 	}
-	memory, sum := &r.in.memory, crc32.Checksum(m.Payload, castagnoli)
-	if m.QoS == 2 {
-		// The checksum guards against a broker that went back to an older snapshot and reuses the number.
-		whole := route.hash ^ uint64(sum)
-		if before, ok := memory.unreleased[m.ID]; ok && before == whole && m.Dup {
-			return false
-		}
-		memory.unreleased[m.ID] = whole
-	}
+	memory := &r.in.memory
 	if !m.Retain {
 		memory.live.put(route.hash, sum)
+		// Until the subscription is settled, the next run asks for its retained messages again, and this may be one by then.
+		if r.handshake.settling && !r.in.skipRetained && !r.in.client.hello.Clean && slices.ContainsFunc(route.matches, isAsked) {
+			key := liveKey(route.hash)
+			memory.unsaved = !memory.retained.has(key, sum) && memory.retained.put(key, sum) || memory.unsaved
+		}
 		return !r.secondCopy(route)
 	}
 	if r.in.skipRetained || memory.retained.has(route.hash, sum) {
 		return false
 	}
 	// 3.1.1 cannot ask the broker not to send them again for a subscription that it has.
-	if r.conn.Version == wire.V311 && slices.ContainsFunc(route.matches, func(s *subscription) bool { return s.stage == settled && !s.shared }) {
+	if r.conn.Version == wire.V311 && slices.ContainsFunc(route.matches, r.handshake.hadRetained) {
 		return false
 	}
 	if memory.retained.put(route.hash, sum) {
 		memory.unsaved = true
 	}
-	return !memory.live.has(route.hash, sum)
+	return !memory.live.has(route.hash, sum) && !memory.retained.has(liveKey(route.hash), sum)
 }
 
 // secondCopy reports whether overlapping filters made the broker send this message

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
@@ -26,6 +27,10 @@ func Output() plugin.Output {
 				Description("Whether the broker keeps each topic's last message for later subscribers."),
 			service.NewIntField("max_in_flight").Optional().
 				Description("How many messages may await the broker's answer, within the limit that an MQTT 5 broker sets. Too few limit the rate on a long link; more means more repeats after a cut. By default 256, or 10 for QoS 2 in MQTT 3.1.1, where brokers drop any excess without a word."),
+			service.NewFloatField("max_rate").Optional().Example(100).
+				Description("The most messages to send in a second, for a broker that throttles its clients. The rest wait in the outbox. By default there is no limit."),
+			service.NewDurationField("ack_timeout").Default(defaultAckTimeout.String()).
+				Description("How long a broker may leave a message that it has read unanswered. The output then connects again, and resends it and all after it."),
 			service.NewIntField("max_packet_size").Optional().
 				Description("Bytes of the largest packet that the broker takes; a larger record is set aside. MQTT 5 brokers say this themselves."),
 		).Fields(clientFields()...)
@@ -36,6 +41,10 @@ const (
 	defaultInFlight = 256
 	// cautiousInFlight is below the 20 QoS 2 messages that Mosquitto holds for a client.
 	cautiousInFlight = 10
+	// minRate is about a message a day.
+	minRate, maxRate = 1e-5, 1e6
+	// maxDoublings bounds how far ack_timeout grows for a record that is never answered.
+	maxDoublings = 4
 )
 
 type output struct {
@@ -44,12 +53,16 @@ type output struct {
 	composer      composer
 	maxInFlight   int
 	maxPacketSize int
+	ackTimeout    time.Duration
+	pace          pace
 
 	sender *sender
 	// Records up to the Seq singlyThrough are sent one at a time. After a failure
 	// that shows which is at fault, and keeps later ones from passing it at each try.
 	singlyThrough     uint64
 	toldNoSubscribers bool
+	// timeouts counts those since the last record was delivered. Each doubles the next, in case the broker is only slow.
+	timeouts int
 }
 
 func newOutput(conf *service.ParsedConfig, env plugin.Env) (stream.Output, error) {
@@ -65,6 +78,14 @@ func newOutput(conf *service.ParsedConfig, env plugin.Env) (stream.Output, error
 	}
 	if conf.Contains("max_packet_size") {
 		out.maxPacketSize = o.number("max_packet_size", 1, wire.MaxBody)
+	}
+	out.ackTimeout = o.duration("ack_timeout", 10*time.Millisecond)
+	if conf.Contains("max_rate") {
+		if rate := option(o, "max_rate", conf.FieldFloat); rate >= minRate && rate <= maxRate {
+			out.pace.gap = time.Duration(float64(time.Second) / rate)
+		} else {
+			o.fail("max_rate", "is %v, but must be from %.5f to %.0f messages a second; leave it out for no limit", rate, minRate, maxRate)
+		}
 	}
 	if *o.err != nil {
 		return nil, *o.err
@@ -123,6 +144,14 @@ func (out *output) Write(ctx context.Context, records []stream.Outgoing) (stream
 		return stream.Progress{}, err
 	}
 	return stream.Progress{Through: records[f.done-1].Seq}, err
+}
+
+// MaxRecords implements stream.Limiter, with a second's worth.
+func (out *output) MaxRecords() int {
+	if out.pace.gap == 0 {
+		return 0
+	}
+	return max(1, int(time.Second/out.pace.gap))
 }
 
 func (out *output) Close(ctx context.Context) error {

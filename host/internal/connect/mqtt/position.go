@@ -40,6 +40,11 @@ const (
 	retired
 )
 
+func isAsked(s *subscription) bool { return s.stage == asked }
+
+// liveKey is where a position's digests have a topic's last ordinary message, until its subscription is settled.
+func liveKey(topic uint64) uint64 { return ^topic }
+
 // digests maps the hash of a topic to the checksum of a payload.
 type digests map[uint64]uint32
 

@@ -2,6 +2,7 @@ package mqtt
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,18 +19,24 @@ const maxQueued = 4
 type receiver struct {
 	in   *input
 	conn *wire.Conn
+	// session is a hash of the client id.
+	session uint64
 	// ready wakes Read, and room wakes the goroutine that reads the socket.
 	ready, room chan struct{}
 	running     sync.WaitGroup
 
-	// mu guards what follows, and the input's memory.
-	mu   sync.Mutex
+	// mu is the input's, and guards what follows.
+	mu   *sync.Mutex
 	full []stream.Delivery
 	open *batch
 	// refusal is an error that Read has yet to report, and that leaves the connection up.
 	refusal        error
 	ended, closing bool
+	// finishing is true once the pipeline takes no more messages.
+	finishing bool
 
+	acks       acks
+	gaps       gaps
 	handshake  handshake
 	routes     routes
 	properties wire.Properties
@@ -39,9 +46,19 @@ type receiver struct {
 // A batch collects what becomes one delivery.
 type batch struct {
 	*buffers
-	acks []byte
-	// probe asks for a probe once the batch is committed.
-	probe bool
+	// acknowledges is true if the broker waits for the batch's commit, and mustWrite if that has to store the receipts.
+	acknowledges, mustWrite bool
+	// answers holds packets for the broker other than each message's first acknowledgement. Its PUBCOMPs
+	// finish some of this connection's messages, and the last is for the seq completes.
+	answers   []byte
+	finishes  int
+	completes uint64
+	// bare is true if it is to have no messages.
+	bare bool
+	// stirred is true if the handshake waits for the batch's commit.
+	stirred bool
+	// then, if not nil, is called once the batch is committed.
+	then func()
 }
 
 type buffers struct {
@@ -69,7 +86,13 @@ func signal(wake chan<- struct{}) {
 }
 
 func startReceiver(in *input, conn *wire.Conn) *receiver {
-	r := &receiver{in: in, conn: conn, ready: make(chan struct{}, 1), room: make(chan struct{}, 1)}
+	r := &receiver{
+		in: in, conn: conn, session: hashText(in.client.hello.ClientID), mu: &in.mu,
+		ready: make(chan struct{}, 1), room: make(chan struct{}, 1),
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	in.memory.receipts.connected(conn.SessionPresent)
 	r.subscribe()
 	r.running.Go(r.run)
 	return r
@@ -88,7 +111,7 @@ func (r *receiver) run() {
 		}
 		pending := r.pending()
 		// Whatever else has arrived joins the batch before Read is woken.
-		if err != nil || len(r.full) > 0 || pending && !r.conn.Ready() {
+		if err != nil || r.finishing || len(r.full) > 0 || pending && (!r.conn.Ready() || r.crowded()) {
 			signal(r.ready)
 		}
 		r.awaitRoom()
@@ -102,14 +125,16 @@ func (r *receiver) run() {
 func (r *receiver) handle(p wire.Packet) error {
 	switch p.Type {
 	case wire.Publish:
+		if r.finishing {
+			return nil
+		}
 		return r.onPublish(p)
 	case wire.Pubrel:
-		id, _, _ := p.Ack()
-		delete(r.in.memory.unreleased, id)
-		return r.conn.Dismiss(p)
+		return r.onPubrel(p)
 	case wire.Suback:
 		return r.onSuback(p)
 	case wire.Pingresp:
+		r.onConfirmed()
 		r.onPong()
 	case wire.Unsuback:
 		return r.onUnsuback(p)
@@ -119,8 +144,12 @@ func (r *receiver) handle(p wire.Packet) error {
 	return nil
 }
 
+func (r *receiver) crowded() bool {
+	return len(r.full) >= maxQueued || r.acks.received-r.acks.due >= maxUncommitted
+}
+
 func (r *receiver) awaitRoom() {
-	for len(r.full) >= maxQueued && !r.closing && r.conn.Err() == nil {
+	for r.crowded() && !r.finishing && !r.closing && r.conn.Err() == nil {
 		r.conn.Pause(true)
 		r.mu.Unlock()
 		select {
@@ -143,17 +172,37 @@ func (r *receiver) batch() *batch {
 
 // seal ends the open batch. Its position covers its messages and no later ones.
 func (r *receiver) seal() stream.Delivery {
-	b, stirs := r.batch(), r.handshake.stirs
+	b, memory := r.batch(), &r.in.memory
 	r.open = nil
-	d := stream.Delivery{Messages: b.messages, Release: b.release}
-	if memory := &r.in.memory; memory.unsaved {
+	d := stream.Delivery{Messages: b.messages, Release: b.release, MustWrite: b.mustWrite}
+	if memory.unsaved {
 		d.Position, memory.unsaved = memory.encode(), false
 	}
-	if len(b.acks) > 0 || b.probe {
+	through, received, stirs := memory.receipts.newest, r.acks.received, r.handshake.stirs
+	// A clean session's messages never come again on another connection.
+	if b.mustWrite || b.acknowledges && !r.in.client.hello.Clean {
+		d.Receipts = func() []byte {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			if r.in.client.hello.Clean {
+				return memory.receipts.commit(mark{})
+			}
+			return memory.receipts.commit(through)
+		}
+	}
+	if b.acknowledges || b.stirred {
 		d.Ack = func() {
-			r.conn.Send(b.acks)
-			if b.probe {
-				r.probe(stirs)
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			memory.receipts.safe, r.handshake.committedStirs = through, stirs
+			if b.then != nil {
+				b.then()
+			}
+			r.acknowledge(b, received)
+			r.probe()
+			r.in.unacknowledged--
+			if current := r.in.receiver.Load(); current != nil && current.finishing {
+				signal(current.ready)
 			}
 		}
 	}
@@ -164,6 +213,11 @@ func (r *receiver) seal() stream.Delivery {
 func (r *receiver) next(ctx context.Context) (d stream.Delivery, ended bool, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	defer func() {
+		if d.Ack != nil {
+			r.in.unacknowledged++
+		}
+	}()
 	for {
 		switch {
 		case r.refusal != nil:
@@ -189,11 +243,13 @@ func (r *receiver) next(ctx context.Context) (d stream.Delivery, ended bool, err
 	}
 }
 
+func hasMessages(d stream.Delivery) bool { return len(d.Messages) > 0 }
+
 func (r *receiver) status() stream.Status {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := stream.Status{Connected: !r.ended && r.handshake.subscribed()}
-	if len(r.full) > 0 || r.open != nil && len(r.open.messages) > 0 {
+	if slices.ContainsFunc(r.full, hasMessages) || r.open != nil && len(r.open.messages) > 0 {
 		s.Behind = []string{""}
 	}
 	return s

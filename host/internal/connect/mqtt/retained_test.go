@@ -1,8 +1,15 @@
 package mqtt
 
 import (
+	"context"
 	"fmt"
+	"io"
+	"slices"
+	"sync"
 	"testing"
+	"time"
+
+	"github.com/brume-edge/brume/internal/rig"
 )
 
 func TestM4RetainedMessageIsProcessedOnce(t *testing.T) {
@@ -104,4 +111,70 @@ func TestM4CrashAmidManyRetainedMessages(t *testing.T) {
 		}
 		h.expect("t/end")
 	})
+}
+
+func TestRetainedMessageIsNotRepeatedAfterAStopBeforeTheSubscriptionSettles(t *testing.T) {
+	eachVersion(t, config(), func(s *site) {
+		s.publish("t/a", "old", "-r")
+		store := s.store()
+		h := s.start(store, "topics: ['t/#']")
+		h.hold(1)
+		s.publish("t/a", "new", "-r")
+		h.hold(1)
+		h.write()
+		h.kill()
+		s.run(store, "topics: ['t/#']").expect("t/end")
+	})
+}
+
+func TestARefusedFilterLetsTheOthersSettle(t *testing.T) {
+	eachVersion(t, rig.AllowingOnly(t, "open/#"), func(s *site) {
+		store := s.store()
+		h := s.start(store, "topics: ['#', open/a]")
+		s.mentions(h.failure(), "refused the subscription")
+		s.until("the other is settled", func() bool {
+			_ = h.poll()
+			h.commit()
+			stored, err := decodePosition(store.Position)
+			return err == nil && stored.String() == "# asked; open/a settled; "
+		})
+	})
+}
+
+// Something is always on its way, so no probe is ever answered in silence.
+func TestSubscriptionSettlesUnderSteadyTraffic(t *testing.T) {
+	for _, version := range []string{"5", "3.1.1"} {
+		s := newSite(t, version, config())
+		store := s.store()
+		s.run(store, "topics: [busy]").stop()
+		s.link.SetDistance(rig.Distance{Delay: 25 * time.Millisecond, Far: func([]byte) (up, down io.Writer) { return io.Discard, io.Discard }})
+		traffic := s.output("topic: busy, max_rate: 100, client_id: busy, urls: ['" + s.broker.URL() + "']")
+		ctx, cancel := context.WithCancel(s.ctx)
+		var sending sync.WaitGroup
+		sending.Go(func() { _, _ = traffic.Write(ctx, outgoing(numbers(10_000)...)) })
+		s.run(store, "topics: [busy, 'new/#']")
+		cancel()
+		sending.Wait()
+	}
+}
+
+func TestRetainedMessageBehindABacklogOutlivesAKill(t *testing.T) {
+	for qos := 1; qos <= 2; qos++ {
+		eachVersion(t, config("max_inflight_messages 5"), func(s *site) {
+			store, options := s.store(), fmt.Sprintf("receive_maximum: 5, qos: %d, topics: [busy", qos)
+			s.run(store, options+"]").stop()
+			s.flood("busy", qos, numbers(300))
+			s.publish("new", "kept", "-r")
+			h := s.start(store, options+", new]")
+			h.take(100)
+			h.kill()
+			h = s.start(store, options+", new]")
+			s.publish("busy", "end")
+			var got []string
+			for !slices.Contains(got, "end") || !slices.Contains(got, "kept") {
+				got = append(got, payloads(h.take(1))...)
+			}
+			h.expect("busy")
+		})
+	}
 }
