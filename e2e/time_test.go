@@ -66,7 +66,7 @@ func TestT1ARecordFrom2099(t *testing.T) {
 func TestT2AnInputFallsSilent(t *testing.T) {
 	s := newSite(t)
 	m := s.mosquitto(rig.MosquittoOptions{})
-	s.write("p.toml", timedInput("in", timedMQTT, `idle_after = "200ms"`)+countEach10s)
+	s.write("p.toml", timedInput("in", timedMQTT, `max_delay = "0s"`, `idle_after = "200ms"`)+countEach10s)
 	p := m.start("in", "run", "p.toml")
 	m.pub("in", timed("a", 9))
 	p.streams(tally("a", 0, 1))
@@ -83,12 +83,12 @@ func TestT2OnePartitionFallsSilent(t *testing.T) {
 			s.must(k.Produce(&kgo.Record{Topic: topic, Partition: partition, Value: []byte(value)}))
 		}
 	}
-	input := timedInput("in", `kafka = { seed_brokers = ["${KAFKA}"], topics = ["${TOPIC}"] }`)
+	input := timedInput("in", `kafka = { seed_brokers = ["${KAFKA}"], topics = ["${TOPIC}"] }`, `watermark = "input"`, `max_delay = "0s"`)
 	produce(0, timed("busy", 1, 11, 3600)...)
 	produce(1, timed("quiet", 2, 12)...)
 
 	// The slower partition holds the watermark at 12 s.
-	s.write("p.toml", input+countEach10s)
+	s.write("p.toml", input+`idle_after = "0s"`+countEach10s)
 	first := []string{tally("busy", 0, 1), tally("quiet", 0, 1)}
 	s.start("run", "p.toml").streams(first...).stop().prints(first...)
 
@@ -126,7 +126,7 @@ func TestT3AReplayEqualsTheLiveRun(t *testing.T) {
 
 func TestT4ADeviceClockStepsFrom1970AndBackAnHour(t *testing.T) {
 	s := newSite(t)
-	s.write("p.toml", timedInput("in", timedFile)+strings.Replace(countEach10s, `size = "10s"`, `size = "10s", slide = "5s"`, 1))
+	s.write("p.toml", timedInput("in", timedFile, `max_delay = "0s"`)+strings.Replace(countEach10s, `size = "10s"`, `size = "10s", slide = "5s"`, 1))
 	s.write("in.jsonl", asLines(timed("a", 21-origin, 1, -3599, 2)))
 	s.run(0, "run", "p.toml").says("1 late").
 		prints(tally("a", 15-origin, 1), tally("a", 20-origin, 1), tally("a", -5, 2), tally("a", 0, 2))
@@ -146,7 +146,7 @@ func TestWindowsStayOpenUntilFinal(t *testing.T) {
 func TestEachKeyCanHaveItsOwnWatermark(t *testing.T) {
 	s := newSite(t)
 	s.write("in.jsonl", asLines(slices.Concat(timed("fast", 3600), timed("slow", 1, 2, 11), timed("fast", 3611))))
-	s.write("p.toml", timedInput("in", timedFile)+countEach10s)
+	s.write("p.toml", timedInput("in", timedFile, `watermark = "input"`, `max_delay = "0s"`)+countEach10s)
 	s.run(0, "run", "--state", "one", "p.toml").prints(tally("fast", 3600, 1)).says("3 late")
 	s.write("p.toml", timedInput("in", timedFile, `watermark = "per_key"`)+countEach10s)
 	s.run(0, "run", "--state", "each", "p.toml").prints(tally("slow", 0, 2), tally("fast", 3600, 1)).neverSaid(" late")
@@ -191,7 +191,7 @@ func TestMaxLeadPausesAFastInput(t *testing.T) {
 	const records = 40_000
 	s := newSite(t)
 	m := s.mosquitto(rig.MosquittoOptions{})
-	s.write("p.toml", timedInput("in", timedMQTT)+timedInput("fast", timedFile, "max_lead = 10")+
+	s.write("p.toml", timedInput("in", timedMQTT, `max_delay = "0s"`)+timedInput("fast", timedFile, "max_lead = 10")+
 		strings.Replace(countEach10s, `["in"]`, `["in", "fast"]`, 1)+"[output.read]\nfrom = [\"fast\"]\nfile = { path = \"read.jsonl\" }\n")
 	s.write("in.jsonl", strings.Repeat(asLines(timed("a", 1)), records)+asLines(timed("a", 10)))
 	m.start("in", "run", "p.toml").says("paused at max_lead until input in catches up").stop().prints()

@@ -137,6 +137,9 @@ func (p *printer) state(state store.KeyState) error {
 	if state.Expires != 0 {
 		p.item(appendTime([]byte(`"expires":`), state.Expires))
 	}
+	if state.Clocked() && state.Clock.Watermark != record.NoTime {
+		p.item(appendTime([]byte(`"watermark":`), state.Clock.Watermark))
+	}
 	p.open(`"values":{`)
 	for i, name := range state.Names {
 		text, err := abi.AppendJSON(append(json.AppendString(nil, []byte(name)), ':'), state.Values[i])

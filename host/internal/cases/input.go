@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/brume-edge/brume/host/internal/connect"
+	"github.com/brume-edge/brume/host/internal/engine"
 	"github.com/brume-edge/brume/host/internal/record"
 	"github.com/brume-edge/brume/host/internal/record/decode"
 	"github.com/brume-edge/brume/host/internal/record/frame"
@@ -57,12 +58,31 @@ func (w *world) feed(ctx context.Context, f *feed) error {
 	if f.count > 0 {
 		return w.simulate(ctx, f, step)
 	}
-	return f.read(func(messages []record.Message) error {
+	if spec.AnyOrder {
+		var ahead engine.Lookahead
+		err := f.read(func(messages []record.Message) error {
+			for i := range messages {
+				messages[i].Meta, messages[i].Time = f.meta, f.timestamp
+			}
+			err := decoder.Decode(ctx, messages, w.now, &batch)
+			ahead.Add(&batch, engine.Horizon(spec, w.now))
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		w.engine.LookAhead(f.input, &ahead)
+	}
+	err = f.read(func(messages []record.Message) error {
 		for i := range messages {
 			w.inputs[f.input].stamp(&messages[i], f)
 		}
 		return step(messages)
 	})
+	for err == nil && w.engine.Holds(f.input) {
+		err = w.engine.Release(f.input, w.now)
+	}
+	return err
 }
 
 // stamp gives a message an origin that doesn't depend on where in the file the case is.

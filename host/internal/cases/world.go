@@ -57,7 +57,7 @@ func newWorld(r *Runner, c *Case) (*world, error) {
 func (w *world) forget() { w.records, w.letters, w.held = make([][]item, len(w.encoders)), nil, 0 }
 
 func (w *world) start() (err error) {
-	w.engine, err = engine.New(engine.Config{Pipeline: w.spec, Actors: w.loaded.Actors, Store: w.store, Sink: w, Log: w.app.Log})
+	w.engine, err = engine.New(engine.Config{Pipeline: w.spec, Actors: w.loaded.Actors, Store: w.store, Sink: w, Log: w.app.Log, Final: true})
 	if err != nil {
 		return err
 	}
@@ -112,13 +112,7 @@ func (w *world) commit() error {
 
 // advance stops the clock wherever a running pipeline would wake up.
 func (w *world) advance(ctx context.Context, until int64) error {
-	look := until - w.now
-	for _, in := range w.spec.Inputs {
-		if in.IdleAfter > 0 {
-			look = min(look, int64(min(max(in.IdleAfter/4, 10*time.Millisecond), time.Second)))
-		}
-	}
-	look = max(look, (until-w.now)/maxLooks)
+	look := max(int64(engine.SilenceTick(w.spec)), (until-w.now)/maxLooks)
 	for range maxWakes + maxLooks {
 		if err := cmp.Or(ctx.Err(), w.tick()); err != nil || w.now == until || w.held > maxHeld {
 			return err
@@ -138,8 +132,8 @@ func (w *world) tick() error {
 			return err
 		}
 	}
-	for i, in := range w.spec.Inputs {
-		if in.IdleAfter > 0 && !w.inputs[i].ended {
+	for i := range w.spec.Inputs {
+		if w.engine.Awaited(i) && !w.inputs[i].ended {
 			if err := w.engine.Silence(i, true, nil, w.now); err != nil {
 				return err
 			}

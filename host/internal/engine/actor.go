@@ -34,21 +34,33 @@ type actor struct {
 	warnedOfLoss int64
 	// candidate is the code that takes over with the next records, if any.
 	candidate *Replacement
-	// watermark is where the last step left it; NoTime if each key has its own.
+	// watermark is where the last step left it. If each key has its own, it is at or before all of those.
 	watermark int64
+	// ownClocks says that it holds its inputs' watermark back for slow devices: for each key, or with a hold for all.
+	ownClocks bool
+	// floor is the last watermark that held for all of its keys, and adopting says that they have no clocks yet.
+	floor    int64
+	adopting bool
+	// maxDelay and keyIdleAfter are the longest among its inputs.
+	maxDelay, keyIdleAfter int64
+	// holding is the time before which it will emit no more results, and heldBefore what that was a step earlier.
+	holding, heldBefore int64
 
 	// The rest is for the current step.
 	step   *step
 	replay *store.DeadLetter
 	// taken is stats.In at its start.
-	taken   int64
-	items   []item
-	wakes   []wake
-	values  []record.Value
-	rekeyed []record.Record
-	keys    []byte
-	results results
-	order   []rank
+	taken    int64
+	items    []item
+	wakes    []wake
+	values   []record.Value
+	rekeyed  []record.Record
+	keys     []byte
+	results  results
+	order    []rank
+	observed []observed
+	// itemsOf has each key's items, once a timer's result needs its place among them.
+	itemsOf map[*entry][]*item
 }
 
 // An item is a record that is ready for a call.
@@ -60,16 +72,38 @@ type item struct {
 }
 
 func (e *Engine) newActor(spec *pipeline.Actor, from *merge) *actor {
-	a := &actor{node: e.newNode(spec.Name), spec: spec, from: from}
+	a := &actor{node: e.newNode(spec.Name), spec: spec, from: from, floor: record.EndOfTime}
 	for _, edge := range from.edges {
 		for _, in := range edge.node.upstream {
-			if a.perKey = a.perKey || in.perKey; !slices.Contains(a.upstream, in) {
+			if a.perKey = a.perKey || in.perKey; !a.feeds(in) {
 				a.upstream = append(a.upstream, in)
+			}
+			a.floor = min(a.floor, in.clock.floor)
+			a.maxDelay, a.keyIdleAfter = max(a.maxDelay, int64(in.spec.MaxDelay)), max(a.keyIdleAfter, int64(in.spec.KeyIdleAfter))
+			a.adopting = a.adopting || in.clock.byKey && !in.clock.wasByKey
+		}
+		for _, ancestor := range e.leadingTo(edge.node) {
+			if !slices.Contains(a.ancestors, ancestor) {
+				a.ancestors = append(a.ancestors, ancestor)
 			}
 		}
 	}
 	return a
 }
+
+// leadingTo returns the actors whose results can be on a node's ports, which includes the node if it is one.
+func (e *Engine) leadingTo(n *node) ancestors {
+	if i := slices.IndexFunc(e.actors, func(a *actor) bool { return &a.node == n }); i >= 0 {
+		return append(slices.Clip(n.ancestors), e.actors[i])
+	}
+	return nil
+}
+
+// waits reports whether the actor waits for event time.
+func (a *actor) waits() bool { return a.desc.EventTimers || a.spec.OrderByTime }
+
+// keyClocks reports whether each key has a clock of its own in the actor's state.
+func (a *actor) keyClocks() bool { return a.ownClocks && a.hold == nil }
 
 func (a *actor) start(impl abi.Actor) (err error) {
 	e := a.engine
@@ -82,7 +116,12 @@ func (a *actor) start(impl abi.Actor) (err error) {
 			return err
 		}
 	}
-	a.watermark = a.reach(nil)
+	if a.watermark = a.floor; a.perKey {
+		a.watermark = record.NoTime
+	}
+	if err := a.noteHolding(); err != nil {
+		return err
+	}
 	for range a.spec.Parallelism {
 		w := newWorker(a)
 		if w.instance, err = a.impl.NewInstance(); err != nil {
@@ -101,6 +140,12 @@ func (a *actor) run(s *step) error {
 			return err
 		}
 	}
+	if a.adopting && a.keyClocks() {
+		if err := a.adoptKeys(); err != nil {
+			return err
+		}
+	}
+	a.adopting = false
 	if err := a.fireWallTimers(); err != nil {
 		return err
 	}
@@ -110,10 +155,16 @@ func (a *actor) run(s *step) error {
 	if err := a.table.getAll(a.items); err != nil {
 		return err
 	}
+	if a.keyClocks() {
+		a.observeKeys()
+	}
 	if err := a.deliver(); err != nil {
 		return err
 	}
 	if err := a.fireEventTimers(); err != nil {
+		return err
+	}
+	if err := a.noteHolding(); err != nil {
 		return err
 	}
 	a.publish()
@@ -197,5 +248,5 @@ func (a *actor) reset() {
 	a.emptyPorts()
 	a.items, a.wakes, a.rekeyed = emptied(a.items), emptied(a.wakes), emptied(a.rekeyed)
 	a.values, a.keys, a.order = a.values[:0], a.keys[:0], emptied(a.order)
-	a.step, a.replay = nil, nil
+	a.step, a.replay, a.observed, a.itemsOf = nil, nil, emptied(a.observed), nil
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"hash/crc32"
 	"maps"
 	"slices"
 
@@ -18,9 +19,10 @@ const maxOwedKeys = 1 << 16
 // An outlet is the sending end of a channel. It passes on one node's ports, and with
 // them that node's watermark and its end, so the receiver can stand in for the node.
 type outlet struct {
-	index int
-	from  *merge
-	node  *node
+	index     int
+	from      *merge
+	node      *node
+	ancestors ancestors
 	// every is the least time between watermarks that travel alone, or 0 if none do.
 	every int64
 	next  int64
@@ -41,6 +43,7 @@ func (e *Engine) newOutlet(index int, spec *pipeline.Output) (*outlet, error) {
 		index: index, from: e.outputs[index], node: e.outputs[index].edges[0].node, every: int64(spec.WatermarkEvery),
 		scatters: spec.Scatters, key: store.Watermarks.Of(spec.Name), sent: record.NoTime, owedKeys: map[string]struct{}{},
 	}
+	o.ancestors = e.leadingTo(o.node)
 	stored, err := e.cache.store.Get(o.key)
 	if stored == nil {
 		return o, err
@@ -60,11 +63,16 @@ func (o *outlet) cut(changes []store.Change) []store.Change {
 
 func (o *outlet) run(s *step) error {
 	carry := o.node.engine.carry
+	limit := record.EndOfTime
+	if slices.ContainsFunc(o.ancestors, func(a *actor) bool { return a.ownClocks }) {
+		limit = min(o.node.reach(nil), o.ancestors.heldBefore())
+	}
 	for rec := range o.from.all {
 		o.carried = record.Carried{Record: *rec.Record, Port: o.from.edges[rec.edge].name.Name}
+		o.carried.Watermark = min(rec.Watermark, limit)
 		carry(o.index, &o.carried)
 		if o.ended, o.changed = false, true; !o.node.perKey && !o.scatters {
-			o.sent = max(o.sent, rec.Watermark)
+			o.sent = max(o.sent, o.carried.Watermark)
 		}
 	}
 	if o.carried = (record.Carried{}); o.node.ended() {
@@ -74,7 +82,7 @@ func (o *outlet) run(s *step) error {
 		}
 		return nil
 	}
-	if o.every > 0 && o.node.perKey && slices.Contains(o.node.upstream, s.input) {
+	if o.every > 0 && o.node.perKey && o.node.feeds(s.input) {
 		for key := range s.keys() {
 			o.owedKeys[key] = struct{}{}
 		}
@@ -82,7 +90,7 @@ func (o *outlet) run(s *step) error {
 	if !o.owes() || s.now < o.next && len(o.owedKeys) < maxOwedKeys && !o.node.finished() {
 		return nil
 	}
-	o.next, o.ended, o.changed = s.now+o.every, false, true
+	o.next, o.ended, o.changed = s.now+o.pause(), false, true
 	kind := record.CarriedWatermark
 	if o.idle = o.silent(); o.idle {
 		kind = record.CarriedIdle
@@ -91,7 +99,7 @@ func (o *outlet) run(s *step) error {
 		carry(o.index, &record.Carried{Kind: kind, Record: record.Record{Key: key, Time: s.now, Watermark: watermark}})
 	}
 	if !o.node.perKey {
-		o.sent = o.node.reach(nil)
+		o.sent = max(o.sent, o.watermark())
 		tell(nil, o.sent)
 	}
 	for _, key := range slices.Sorted(maps.Keys(o.owedKeys)) {
@@ -105,9 +113,25 @@ func (o *outlet) run(s *step) error {
 	return nil
 }
 
+// watermark returns the one that holds for all of the node's keys.
+func (o *outlet) watermark() int64 { return min(o.node.reach(nil), o.ancestors.holding()) }
+
+// pause returns the time until the next watermark may travel alone. That is longer while only silence
+// moves it, since each is a commit.
+func (o *outlet) pause() int64 {
+	idleAfter := record.EndOfTime
+	for _, in := range o.node.upstream {
+		if !in.clock.idle() {
+			return o.every
+		}
+		idleAfter = min(idleAfter, int64(in.spec.IdleAfter))
+	}
+	return max(o.every, idleAfter)
+}
+
 // owes reports whether the node's watermark is ahead of what the receiver knows.
 func (o *outlet) owes() bool {
-	return o.every > 0 && !o.node.ended() && (len(o.owedKeys) > 0 || o.node.reach(nil) > o.sent || o.silent() != o.idle)
+	return o.every > 0 && !o.node.ended() && (len(o.owedKeys) > 0 || o.watermark() > o.sent || o.silent() != o.idle)
 }
 
 // silent reports whether idle_after has passed at all of the node's inputs. Only receivers that share a stream are told.
@@ -142,6 +166,9 @@ func (e *Engine) Receive(input int, carried []record.Carried, now int64) error {
 				return err
 			}
 		}
+		if in.clock.byKey {
+			rec.Device = in.device(c.Key) ^ crc32.ChecksumIEEE([]byte(c.Sender))<<1
+		}
 		in.marks = append(in.marks, record.Record{Key: rec.Key, Seq: rec.Seq, Watermark: rec.Watermark})
 		if c.Kind != record.CarriedRecord {
 			continue
@@ -163,5 +190,5 @@ func (e *Engine) Receive(input int, carried []record.Carried, now int64) error {
 
 // Reaches reports whether an input's records can lead to records for an output.
 func (e *Engine) Reaches(input, output int) bool {
-	return slices.ContainsFunc(e.outputs[output].edges, func(from edge) bool { return slices.Contains(from.node.upstream, e.inputs[input]) })
+	return slices.ContainsFunc(e.outputs[output].edges, func(from edge) bool { return from.node.feeds(e.inputs[input]) })
 }

@@ -7,6 +7,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"time"
@@ -25,6 +26,8 @@ type Config struct {
 	Store  store.Reader
 	Sink   Sink
 	Log    *slog.Logger
+	// Final says that time ends with the inputs, so that no later run adds to their windows.
+	Final bool
 
 	// Carry, if set, takes the place of Sink.Send for the outputs that are channels.
 	Carry func(output int, c *record.Carried)
@@ -94,10 +97,12 @@ func (e *Engine) Close() {
 // input with that place in Pipeline.Inputs, with the values of Fields.
 func (e *Engine) Step(input int, batch *record.Batch, now int64) error {
 	in := e.inputs[input]
+	in.began = cmp.Or(in.began, now)
+	ceiling := in.clock.ceiling
 	if err := in.admit(batch, now); err != nil {
 		return err
 	}
-	return e.run(&step{input: in, timeline: in.main.records, now: now, ready: batch.Ready})
+	return e.run(&step{input: in, timeline: in.main.records, now: now, ready: batch.Ready, releases: in.clock.ceiling > ceiling})
 }
 
 // End says that an input will deliver no more. If that is final, time ends there
@@ -105,7 +110,12 @@ func (e *Engine) Step(input int, batch *record.Batch, now int64) error {
 func (e *Engine) End(input int, final bool, now int64) error {
 	in := e.inputs[input]
 	in.finished, in.ended = true, final
-	return e.run(&step{input: in, now: now})
+	s := &step{input: in, now: now, releases: true, listens: true}
+	if in.spec.Component.ReadsFiles() {
+		// A key that this run has no rows for has been silent since an earlier one.
+		in.listening = listening{since: record.NoTime, until: cmp.Or(in.began, now), current: true}
+	}
+	return e.run(s)
 }
 
 // Replay gives an actor a dead letter of its own again.

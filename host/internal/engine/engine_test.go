@@ -263,7 +263,7 @@ func TestTapsAndQueriesSeeUncommittedWork(t *testing.T) {
 	if !slices.Equal(ports, []string{"", "errors", "late"}) {
 		t.Errorf("the tap saw %q", ports)
 	}
-	b.expect("aside a", "a refused")
+	b.expect("aside a", "a it was late, 8s behind the watermark; raise the input's max_delay, or read the port a.late", "a refused")
 	if entries, err := b.KeyEntries(0, []byte("a"), 10); len(entries) != 2 {
 		t.Errorf("got %q, %v; want the key's timers and its open window", entries, err)
 	}

@@ -67,7 +67,8 @@ func (a *actor) expireAll(entries []*entry) error {
 				return err
 			}
 		}
-		a.table.write(e, &store.KeyState{})
+		// The clock outlives the rest, or a straggler would open a window that has been emitted.
+		a.table.write(e, &store.KeyState{Clock: s.Clock})
 		a.stats.Expired++
 	}
 	return nil

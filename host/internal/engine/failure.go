@@ -12,6 +12,14 @@ func (n *node) letter(rec *record.Record, cause string, now int64) *store.DeadLe
 	}
 }
 
+// setAside keeps a letter that is no failure of the node's, so that an errors port doesn't get it.
+func (n *node) setAside(letter *store.DeadLetter) {
+	if n.engine.failed != nil {
+		n.engine.failed(letter)
+	}
+	n.engine.sink.SetAside(letter)
+}
+
 // fail sends a failure to the errors port at the place of rec, or sets it aside if nothing reads that.
 func (n *node) fail(rec record.Record, letter *store.DeadLetter) {
 	n.stats.Errors++

@@ -17,7 +17,7 @@ func (a *actor) gather() error {
 	if a.hold != nil {
 		arrivals, err := a.hold.sort(a, limit)
 		for i := 0; i < len(arrivals) && err == nil; i++ {
-			err = a.take(arrivals[i], limit)
+			err = a.take(arrivals[i], a.hold.level)
 		}
 		return err
 	}

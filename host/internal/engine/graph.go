@@ -41,7 +41,7 @@ func checkPerKey(p *pipeline.Pipeline, actors []abi.Actor) (problems pipeline.Pr
 	type upstream struct{ perKey, shared, rekeyed string }
 	seen := map[string]upstream{}
 	for _, in := range p.Inputs {
-		if in.PerKey {
+		if in.PerKey() {
 			seen[in.Name] = upstream{perKey: in.Name}
 		} else {
 			seen[in.Name] = upstream{shared: in.Name}
@@ -84,7 +84,7 @@ func (e *Engine) build(cfg Config) error {
 	nodes := map[string]*node{}
 	e.nodes = nodes
 	for _, spec := range p.Inputs {
-		in, err := e.newInput(spec)
+		in, err := e.newInput(spec, cfg.Final)
 		if err != nil {
 			return fmt.Errorf("input.%s: %w", spec.Name, err)
 		}

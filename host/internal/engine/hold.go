@@ -22,10 +22,13 @@ type hold struct {
 	// ports has the names of the actor's edges.
 	ports []string
 	buf   []byte
+	// level is the watermark up to which records have been released, and timeline how it rose in this step.
+	level    int64
+	timeline step
 }
 
 func newHold(a *actor) (*hold, error) {
-	h, s := &hold{draft: a.engine.draft, prefix: store.Held.Of(a.name)}, a.engine.cache.store
+	h, s := &hold{draft: a.engine.draft, prefix: store.Held.Of(a.name), level: record.NoTime}, a.engine.cache.store
 	for _, edge := range a.from.edges {
 		h.ports = append(h.ports, edge.name.String())
 	}
@@ -41,15 +44,11 @@ func newHold(a *actor) (*hold, error) {
 // sort takes the step's records, and returns those whose turn has come. One that
 // is late already is not held.
 func (h *hold) sort(a *actor, limit int64) ([]arrival, error) {
-	var late []arrival
-	for arrived := range a.from.all {
-		if arrived.Time < min(arrived.Watermark, limit) {
-			late = append(late, arrived)
-		} else if err := h.put(arrived); err != nil {
-			return nil, err
-		}
+	late, err := h.admit(a, limit)
+	if err != nil {
+		return nil, err
 	}
-	taken, err := h.draft.Take(h.prefix, store.AppendTime(h.prefix, a.reach(nil)), math.MaxInt)
+	taken, err := h.draft.Take(h.prefix, store.AppendTime(h.prefix, h.level), math.MaxInt)
 	if err != nil {
 		return nil, err
 	}
@@ -60,13 +59,71 @@ func (h *hold) sort(a *actor, limit int64) ([]arrival, error) {
 			return nil, err
 		}
 		t, _, _ := store.CutTime(c.Key[len(h.prefix):])
-		rec.Time, rec.Watermark, rec.Seq = t, t, a.step.reached(nil, t+1)
+		rec.Time, rec.Watermark, rec.Seq = t, t, a.reached(nil, t+1)
 		// If the pipeline no longer has its edge, that is the first.
 		ready[i] = arrival{Record: &rec.Record, edge: max(slices.Index(h.ports, string(rec.from)), 0), row: -1}
 	}
 	ready = append(ready, late...)
 	slices.SortStableFunc(ready, func(x, y arrival) int { return comparePlaces(x.Record, y.Record) })
 	return ready, nil
+}
+
+// admit holds the step's records, returns those that are late, and moves the level on.
+// If the actor has its own clock, that is one for all records, and is stored under the empty key.
+func (h *hold) admit(a *actor, limit int64) (late []arrival, err error) {
+	var clock store.KeyClock
+	var e *entry
+	if a.ownClocks {
+		if e, err = a.table.get(nil); err != nil {
+			return nil, err
+		}
+		a.table.read(e, &a.table.scratch)
+		limit = min(limit, a.ancestors.heldBefore())
+		clock, h.timeline.timeline = a.table.scratch.Clock, emptied(h.timeline.timeline)
+	}
+	for arrived := range a.from.all {
+		watermark := min(arrived.Watermark, limit)
+		if a.ownClocks {
+			watermark = a.observe(&clock, arrived.Record, watermark)
+			h.timeline.timeline = append(h.timeline.timeline, record.Record{Seq: arrived.Seq, Watermark: watermark})
+		}
+		if arrived.Time < max(watermark, a.floor) {
+			rec := *arrived.Record
+			rec.Watermark, arrived.Record = watermark, &rec
+			late = append(late, arrived)
+		} else if err := h.put(arrived); err != nil {
+			return nil, err
+		}
+	}
+	if h.level = a.reach(nil); !a.ownClocks || a.ended() {
+		return late, nil
+	}
+	if h.level = min(h.level, a.ancestors.holding()); clock == (store.KeyClock{}) {
+		return late, nil // What it holds came under another watermark option.
+	}
+	clock.Watermark = max(clock.Watermark, min(clock.Reached, h.level))
+	if quiet, ok := a.silence(); ok && a.step.listens {
+		awaited, err := a.firstAwaited(record.NoTime)
+		if err != nil {
+			return nil, err
+		}
+		if reached := quiet.reach(&clock); reached >= min(awaited, a.table.timers[expiryClock].next()) {
+			clock.Watermark = max(clock.Watermark, reached)
+		}
+	}
+	h.level, a.watermark = clock.Watermark, min(a.watermark, clock.Watermark)
+	a.setClock(e, clock)
+	return late, nil
+}
+
+// first returns the watermark that releases the first record, or EndOfTime.
+func (h *hold) first() (int64, error) {
+	first, err := h.draft.First(h.prefix, nil)
+	if first.Key == nil {
+		return record.EndOfTime, err
+	}
+	t, _, _ := store.CutTime(first.Key[len(h.prefix):])
+	return add(t, 1), nil
 }
 
 func (h *hold) put(arrived arrival) error {

@@ -2,8 +2,6 @@ package engine
 
 import (
 	"bytes"
-	"math"
-	"slices"
 
 	"github.com/brume-edge/brume/host/internal/abi"
 	"github.com/brume-edge/brume/host/internal/record"
@@ -23,7 +21,7 @@ func (in *input) idleKeys(s *step) error {
 	}
 	var actors []*actor
 	for _, a := range in.engine.actors {
-		if slices.Contains(a.upstream, in) {
+		if a.feeds(in) {
 			actors = append(actors, a)
 		}
 	}
@@ -66,7 +64,7 @@ func (in *input) look(s *step, e *entry, actors []*actor) error {
 	case awaited == record.EndOfTime:
 		in.lookAt(e, add(c.heard, life))
 	case awaited > watermark:
-		in.lookAt(e, add(s.now, int64(min(uint64(awaited-watermark), math.MaxInt64))))
+		in.lookAt(e, add(s.now, between(watermark, awaited)))
 	case watermark > c.watermark:
 		// The timer stays due, so the next look sees what this has led to.
 		c.watermark = watermark
@@ -103,14 +101,8 @@ func clockLife(actors []*actor) (life int64) {
 	return life
 }
 
-// lookAt sets a clock's timer. EndOfTime removes it.
-func (in *input) lookAt(e *entry, t int64) {
-	in.keys.edit(e, func(s *store.KeyState) {
-		if s.Timers = s.Timers[:0]; t != record.EndOfTime {
-			s.Timers = append(s.Timers, abi.Timer{Time: t, Clock: abi.WallClock})
-		}
-	})
-}
+// lookAt sets the time at which a clock's silence is looked at. EndOfTime is never.
+func (in *input) lookAt(e *entry, t int64) { in.setTimer(e, abi.WallClock, t) }
 
 // watch sees to it that a clock is looked at as soon as it can be idle.
 func (in *input) watch(e *entry) {
@@ -153,7 +145,7 @@ func (in *input) sweep() (entries []*entry, err error) {
 			return false
 		}
 		// One that is malformed fails in fetch.
-		if start := len(in.keys.prefix) + 1; len(key) >= start && (s.Parse(value, in.keys.names) != nil || len(s.Timers) == 0) {
+		if start := len(in.keys.prefix) + 1; len(key) >= start && (s.Parse(value, in.keys.names) != nil || timesOf(&s)[abi.WallClock] == record.EndOfTime) {
 			e, _ := in.keys.reserve(key[start:])
 			entries = append(entries, e)
 		}

@@ -9,10 +9,12 @@ import (
 	"github.com/brume-edge/brume/host/internal/wire"
 )
 
-// expiryClock orders the keys by when state_ttl ends them, beside the ABI's two clocks.
+// Beside the ABI's two clocks, expiryClock orders the keys by when state_ttl ends them,
+// and silenceClock by the wall clock at which their silence next matters.
 const (
-	expiryClock abi.Clock = 2
-	clocks                = expiryClock + 1
+	expiryClock abi.Clock = iota + 2
+	silenceClock
+	clocks
 )
 
 // indexed is the value of every entry in an index: just its version.
@@ -39,7 +41,7 @@ func (x *timerIndex) open(s store.Reader, node string, clock abi.Clock) error {
 
 // timesOf returns a state's first time on each clock, or EndOfTime. Only a key with no timers can expire.
 func timesOf(s *store.KeyState) [clocks]int64 {
-	times := [clocks]int64{record.EndOfTime, record.EndOfTime, record.EndOfTime}
+	times := [clocks]int64{record.EndOfTime, record.EndOfTime, record.EndOfTime, record.EndOfTime}
 	for _, t := range s.Timers {
 		if t.Clock < expiryClock {
 			times[t.Clock] = min(times[t.Clock], t.Time, record.EndOfTime-1)
@@ -47,6 +49,9 @@ func timesOf(s *store.KeyState) [clocks]int64 {
 	}
 	if s.Expires != 0 && len(s.Timers) == 0 {
 		times[expiryClock] = s.Expires
+	}
+	if s.Clock.Due != 0 {
+		times[silenceClock] = s.Clock.Due
 	}
 	return times
 }
@@ -66,6 +71,29 @@ func (t *table) due(e *entry, clock abi.Clock, until int64) bool {
 
 // next is at or before the first time of all; EndOfTime if there is none.
 func (x *timerIndex) next() int64 { return min(x.cold, x.cached.least()) }
+
+// firstFrom returns the first time on a clock that is not before from, or EndOfTime.
+func (t *table) firstFrom(clock abi.Clock, from int64) (int64, error) {
+	x := &t.timers[clock]
+	first := x.cached.leastFrom(from)
+	if x.cold >= first {
+		return first, nil
+	}
+	stored := record.EndOfTime
+	r := store.Range{From: store.AppendTime(x.prefix, max(x.cold, from)), To: store.Prefix(x.prefix).To}
+	err := t.cache.store.Scan(r, func(entry, _ []byte) bool {
+		time, key, _ := store.CutTime(entry[len(x.prefix):]) // One that is malformed fails when it is due.
+		if time < first && t.has(key) {
+			return true // The cache has its present time.
+		}
+		stored = time
+		return false
+	})
+	if err == nil && x.cold >= from {
+		x.cold = stored
+	}
+	return min(first, stored), err
+}
 
 // eachDue visits every entry that is due on a clock once, maxWakes at a time. Those that are only
 // in the store are read as their turn comes, so a state that the visit clears is gone before the next is read.

@@ -19,14 +19,18 @@ type input struct {
 	spec   *pipeline.Input
 	fields []string
 
-	clock  inputClock
-	keys   *table // the watermarks, if each key has its own
-	dedupe *dedupe
-	pace   pace
+	clock   inputClock
+	ceiling ceiling
+	keys    *table // the watermarks, if each key has its own
+	dedupe  *dedupe
+	pace    pace
 	// marks is the timeline of a channel's step.
 	marks []record.Record
 	// caughtUp is the wall clock since which it has been connected, with nothing to read.
-	caughtUp int64
+	caughtUp  int64
+	listening listening
+	// began is the wall clock at its first step.
+	began int64
 	// unswept is the rest of the stored key clocks, which sweep has yet to see in this run.
 	unswept *store.Range
 	buf     []byte
@@ -35,13 +39,13 @@ type input struct {
 	finished, ended bool
 }
 
-func (e *Engine) newInput(spec *pipeline.Input) (in *input, err error) {
+func (e *Engine) newInput(spec *pipeline.Input, final bool) (in *input, err error) {
 	in = &input{node: e.newNode(spec.Name), spec: spec}
-	in.upstream, in.perKey = []*input{in}, spec.PerKey
-	if err := in.clock.load(e.cache.store, spec); err != nil {
+	in.upstream, in.perKey = []*input{in}, spec.PerKey()
+	if err := in.clock.load(e.cache.store, spec.Name); err != nil {
 		return nil, err
 	}
-	if spec.PerKey {
+	if in.clock.configure(spec, final); in.perKey {
 		if in.keys, err = e.cache.newTable(spec.Name); err != nil {
 			return nil, err
 		}
@@ -66,13 +70,20 @@ func (in *input) extract(fields []string) (columns []int, adjacent bool) {
 	return columns, adjacent
 }
 
+// Horizon returns the latest time that an input's max_ahead lets a record have.
+func Horizon(spec *pipeline.Input, now int64) int64 {
+	if spec.MaxAhead == 0 || now < ClockIsSet {
+		return record.EndOfTime
+	}
+	return add(now, int64(spec.MaxAhead))
+}
+
 // admit moves the batch's records to the input's ports.
 func (in *input) admit(batch *record.Batch, now int64) error {
 	in.stats.In += int64(len(batch.Records) + len(batch.Rejects))
-	horizon := record.EndOfTime
-	if in.spec.MaxAhead > 0 && now >= ClockIsSet {
-		horizon = add(now, int64(in.spec.MaxAhead))
-	}
+	horizon, stage := Horizon(in.spec, now), in.ceiling.stage(in.clock.ceiling)
+	// Only actors that keep clocks of their own need to tell devices apart.
+	marksDevices := slices.ContainsFunc(in.engine.actors, func(a *actor) bool { return a.ownClocks })
 	if in.spec.Dedupe != "" {
 		if err := in.dedupe.prepare(batch); err != nil {
 			return err
@@ -84,6 +95,9 @@ func (in *input) admit(batch *record.Batch, now int64) error {
 			in.refuse(rejects[0].Message, rejects[0].Cause, 2*i, now)
 		}
 		rec := &batch.Records[i]
+		if in.spec.AnyOrder {
+			in.clock.lift(in.ceiling.next(rec.Time, stage))
+		}
 		repeated, problem, err := in.screen(rec, i, horizon)
 		switch {
 		case err != nil:
@@ -96,6 +110,9 @@ func (in *input) admit(batch *record.Batch, now int64) error {
 			continue
 		}
 		rec.Seq, rec.Watermark = int32(2*i+1), in.clock.observe(rec, now)
+		if marksDevices {
+			rec.Device = in.device(rec.Key)
+		}
 		if in.keys != nil {
 			if rec.Watermark, err = in.observeKey(rec.Key, rec.Time, now); err != nil {
 				return err

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/host/internal/record"
 	"github.com/brume-edge/brume/host/internal/store"
 	"github.com/brume-edge/brume/host/internal/wire"
@@ -12,6 +11,8 @@ import (
 // A StoredClock is an input's entry in the space Watermarks.
 type StoredClock struct {
 	Watermark int64
+	// Floor is the last watermark that held for all keys.
+	Floor int64
 	// Latest has the latest time in each partition.
 	Latest map[string]int64
 }
@@ -19,8 +20,8 @@ type StoredClock struct {
 // LoadClock returns an input's clock, whose Watermark is record.NoTime if none is stored.
 func LoadClock(s store.Reader, input string) (StoredClock, error) {
 	var c inputClock
-	err := c.load(s, &pipeline.Input{Name: input})
-	stored := StoredClock{c.watermark, map[string]int64{}}
+	err := c.load(s, input)
+	stored := StoredClock{c.watermark, c.floor, map[string]int64{}}
 	for name, p := range c.partitions {
 		stored.Latest[name] = p.latest
 	}
@@ -29,7 +30,8 @@ func LoadClock(s store.Reader, input string) (StoredClock, error) {
 
 // Change returns the change that stores the clock.
 func (s StoredClock) Change(input string) store.Change {
-	c := inputClock{key: store.Watermarks.Of(input), watermark: s.Watermark, changed: true, partitions: map[string]*partition{}}
+	c := newInputClock(input)
+	c.watermark, c.floor, c.changed = s.Watermark, min(s.Floor, s.Watermark), true
 	for name, latest := range s.Latest {
 		c.partition(name).latest = latest
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -14,7 +15,10 @@ type node struct {
 	engine *Engine
 	name   string
 	// upstream holds the inputs whose records can reach it.
-	upstream []*input
+	upstream  []*input
+	ancestors ancestors
+	// nameSum tells its keys from other nodes' in a record's Device.
+	nameSum uint32
 	// perKey says that one of those gives each key its own watermark.
 	perKey bool
 
@@ -26,7 +30,7 @@ type node struct {
 }
 
 func (e *Engine) newNode(name string) node {
-	return node{engine: e, name: name, errors: port{name: pipeline.ErrorsPort}}
+	return node{engine: e, name: name, nameSum: crc32.Checksum([]byte(name), castagnoli), errors: port{name: pipeline.ErrorsPort}}
 }
 
 // A port holds the records that a node has sent in the current step.

@@ -3,7 +3,9 @@ package engine
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 
+	"github.com/brume-edge/brume/host/internal/abi"
 	"github.com/brume-edge/brume/host/internal/record"
 	"github.com/brume-edge/brume/host/internal/store"
 )
@@ -51,8 +53,30 @@ func (in *input) observeKey(key []byte, t, now int64) (int64, error) {
 	}
 	c := keyClockOf(e)
 	c.latest, c.heard = max(c.latest, t), now
-	c.watermark = max(c.watermark, add(c.latest, -in.clock.delay))
+	return in.raiseKey(e, c), nil
+}
+
+// raiseKey stores a clock with the watermark that its latest time gives it, and returns that.
+// While the input's ceiling holds it back, it has an event timer, by which Release finds it.
+func (in *input) raiseKey(e *entry, c keyClock) int64 {
+	reached := add(c.latest, -in.clock.delay)
+	c.watermark = max(c.watermark, min(reached, in.clock.ceiling))
 	in.setKeyClock(e, c)
+	if c.watermark < reached {
+		in.setTimer(e, abi.EventClock, c.watermark+1)
+	} else if in.keys.due(e, abi.EventClock, record.EndOfTime) {
+		in.setTimer(e, abi.EventClock, record.EndOfTime)
+	}
 	in.watch(e)
-	return c.watermark, nil
+	return c.watermark
+}
+
+// setTimer sets a key's one timer on a clock. EndOfTime removes it.
+func (in *input) setTimer(e *entry, clock abi.Clock, t int64) {
+	in.keys.edit(e, func(s *store.KeyState) {
+		s.Timers = slices.DeleteFunc(s.Timers, func(timer abi.Timer) bool { return timer.Clock == clock })
+		if t != record.EndOfTime {
+			s.Timers = append(s.Timers, abi.Timer{Time: t, Clock: clock})
+		}
+	})
 }

@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"fmt"
 	"slices"
+	"sort"
+	"time"
 
 	"github.com/brume-edge/brume/host/internal/abi"
 	"github.com/brume-edge/brume/host/internal/pipeline"
@@ -16,7 +19,7 @@ import (
 type result struct {
 	record.Record
 	port *port
-	// letter is set for a failure.
+	// letter is set for a failure, and with port for a late record that nothing reads.
 	letter *store.DeadLetter
 	// index is that of the item that caused it, or byTimer; timer is then the timer's key.
 	index int32
@@ -63,12 +66,35 @@ func (it *item) result() result {
 // timerResult places a timer's result just ahead of the watermark that made it due.
 func (a *actor) timerResult(e *entry, clock abi.Clock, t int64) result {
 	r := result{index: byTimer, timer: e, Record: record.Record{
-		Key: e.key(), Time: t, Arrival: a.step.now, Seq: firstSeq, Watermark: a.watermark,
+		Key: e.key(), Time: t, Arrival: a.step.now, Seq: firstSeq, Watermark: a.watermark, Device: a.device(e.key()),
 	}}
 	if clock == abi.EventClock {
-		r.Seq, r.Watermark = a.step.reached(e.key(), t), max(add(t, -1), a.watermark)
+		r.Seq, r.Watermark = a.reached(e, t), max(add(t, -1), a.watermark)
 	}
 	return r
+}
+
+// reached returns the Seq at which the actor's watermark for a key reached t.
+func (a *actor) reached(e *entry, t int64) int32 {
+	switch {
+	case a.keyClocks():
+		if a.itemsOf == nil {
+			a.itemsOf = map[*entry][]*item{}
+			for i := range a.items {
+				a.itemsOf[a.items[i].entry] = append(a.itemsOf[a.items[i].entry], &a.items[i])
+			}
+		}
+		items := a.itemsOf[e]
+		if i := sort.Search(len(items), func(i int) bool { return items[i].Watermark >= t }); i < len(items) {
+			return items[i].Seq
+		}
+		return lastSeq
+	case a.ownClocks:
+		return a.hold.timeline.reached(nil, t)
+	case a.perKey:
+		return a.step.reached(e.key(), t)
+	}
+	return a.step.reached(nil, t)
 }
 
 func (a *actor) emit(emit *abi.Emit, j job, entries []*entry) {
@@ -86,7 +112,9 @@ func (a *actor) emit(emit *abi.Emit, j job, entries []*entry) {
 		port = a.named[emit.Port-1]
 	}
 	if port.name == pipeline.LatePort {
-		a.stats.Late++
+		if a.stats.Late++; !port.read {
+			a.keepLate(port, cause, j, entries)
+		}
 	} else {
 		a.stats.Out++
 	}
@@ -120,21 +148,33 @@ func (a *actor) emit(emit *abi.Emit, j job, entries []*entry) {
 	}
 }
 
-func (a *actor) reject(it *item, cause string) {
+// keepLate makes a dead letter of what caused a late record.
+func (a *actor) keepLate(late *port, cause abi.Cause, j job, entries []*entry) {
+	remedy := fmt.Sprintf("raise the input's max_delay, or read the port %s.%s", a.name, late.name)
+	if cause.Record < 0 {
+		a.rejectTimer(entries[cause.Key], cause.Clock, cause.Time, "it was late; "+remedy).port = late
+		return
+	}
+	it := &j.items[cause.Record]
+	behind := time.Duration(between(it.Time, it.Watermark))
+	a.reject(it, fmt.Sprintf("it was late, %s behind the watermark; %s", behind, remedy)).port = late
+}
+
+func (a *actor) reject(it *item, cause string) *result {
 	r := it.result()
 	r.letter = a.letter(&r.Record, cause, a.step.now)
 	r.letter.From = a.from.edges[it.Source].name.String()
 	if r.Layout != nil {
 		r.letter.Replay, _ = r.Bytes() // It was decoded once already; at worst the row itself is replayed.
 	}
-	a.results.add(r)
+	return a.results.add(r)
 }
 
-func (a *actor) rejectTimer(e *entry, clock abi.Clock, t int64, cause string) {
+func (a *actor) rejectTimer(e *entry, clock abi.Clock, t int64, cause string) *result {
 	r := a.timerResult(e, clock, t)
 	r.letter = a.letter(&r.Record, cause, a.step.now)
 	r.letter.Partial, r.letter.Origin = true, "a timer"
-	a.results.add(r)
+	return a.results.add(r)
 }
 
 // A rank is all that sorting a result usually needs, so that a long list is sorted within the CPU's cache.
@@ -173,10 +213,13 @@ func (a *actor) publish() {
 		return cmp.Compare(x.result, y.result)
 	})
 	for _, next := range a.order {
-		if r := a.results.at(next.result); r.letter != nil {
-			a.fail(r.Record, r.letter)
-		} else {
+		switch r := a.results.at(next.result); {
+		case r.letter == nil:
 			r.port.records, r.port.coming = append(slices.Grow(r.port.records, r.port.coming), r.Record), 0
+		case r.port == nil:
+			a.fail(r.Record, r.letter)
+		default:
+			a.setAside(r.letter)
 		}
 	}
 }

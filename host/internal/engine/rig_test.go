@@ -120,6 +120,7 @@ type bench struct {
 	spec  *pipeline.Pipeline
 	store *counted
 	now   int64
+	final bool
 	log   bytes.Buffer
 	// got has "key payload" for each record of each output, and "node: cause" under "aside".
 	got     map[string][]string
@@ -128,16 +129,31 @@ type bench struct {
 	flying []store.Change
 }
 
-// newBench takes a pipeline whose inputs and outputs need not name a component.
+// newBench takes a pipeline whose inputs and outputs need not name a component. Unless a comment marks
+// an input, it has one watermark, no delay and no idle_after wherever it doesn't say otherwise.
 func newBench(t failer, text string) *bench {
 	t.Helper()
+	const fields = "key = \"k\"\ntime = \"t\"\n"
 	var file strings.Builder
 	for line := range strings.Lines(text) {
-		if file.WriteString(line); strings.HasSuffix(line, "# channel\n") {
+		file.WriteString(line)
+		switch {
+		case strings.HasSuffix(line, "# channel\n"):
 			file.WriteString("channel = {}\n")
-		} else if strings.HasPrefix(line, "[input.") {
-			file.WriteString("stdin = {}\nkey = \"k\"\ntime = \"t\"\n")
-		} else if strings.HasPrefix(line, "[output.") {
+		case strings.HasSuffix(line, "# file\n"):
+			file.WriteString("file = {}\n" + fields)
+		case strings.HasSuffix(line, "# defaults\n"):
+			file.WriteString("stdin = {}\n" + fields)
+		case strings.HasPrefix(line, "[input."):
+			file.WriteString("stdin = {}\n" + fields)
+			_, options, _ := strings.Cut(text, line)
+			options, _, _ = strings.Cut(options, "[")
+			for name, value := range map[string]string{"watermark": "input", "max_delay": "0s", "idle_after": "0s"} {
+				if !strings.Contains(options, name) {
+					fmt.Fprintf(&file, "%s = %q\n", name, value)
+				}
+			}
+		case strings.HasPrefix(line, "[output."):
 			file.WriteString("stdout = {}\n")
 		}
 	}
@@ -170,7 +186,7 @@ func (b *bench) actors() (actors []abi.Actor) {
 
 func (b *bench) start() {
 	var err error
-	b.Engine, err = New(Config{Pipeline: b.spec, Actors: b.actors(), Store: b.store, Sink: b, Carry: b.carry, Log: slog.New(slog.NewTextHandler(&b.log, nil))})
+	b.Engine, err = New(Config{Pipeline: b.spec, Actors: b.actors(), Store: b.store, Final: b.final, Sink: b, Carry: b.carry, Log: slog.New(slog.NewTextHandler(&b.log, nil))})
 	b.must(err)
 }
 

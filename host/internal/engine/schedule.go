@@ -31,6 +31,26 @@ func (s *schedule) least() int64 {
 	return s.levels[len(s.levels)-1][0]
 }
 
+// leastFrom returns the first time that is not before from.
+func (s *schedule) leastFrom(from int64) int64 {
+	var descend func(depth, node int) int64
+	descend = func(depth, node int) int64 {
+		least := record.EndOfTime
+		for i, t := range children(s.levels[depth], node) {
+			if t >= from {
+				least = min(least, t)
+			} else if depth > 0 {
+				least = min(least, descend(depth-1, node*fanout+i))
+			}
+		}
+		return least
+	}
+	if least := s.least(); least >= from {
+		return least
+	}
+	return descend(len(s.levels)-1, 0)
+}
+
 func (s *schedule) set(id uint32, t int64) {
 	if s.time(id) == t {
 		return

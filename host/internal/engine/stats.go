@@ -3,6 +3,8 @@ package engine
 import (
 	"slices"
 	"time"
+
+	"github.com/brume-edge/brume/host/internal/record"
 )
 
 // NodeStats counts what an input or actor has done in this run.
@@ -41,6 +43,9 @@ func (e *Engine) Stats() (inputs, actors []NodeStats) {
 		stats := a.stats
 		stats.Name, stats.Counters = a.name, slices.Clone(stats.Counters)
 		stats.Watermark, stats.Parallelism, stats.Waiting = a.watermark, len(a.workers), a.waiting()
+		if a.keyClocks() && !a.ended() {
+			stats.Watermark = a.reach(nil)
+		}
 		actors = append(actors, stats)
 	}
 	return inputs, actors
@@ -50,6 +55,6 @@ func (a *actor) waiting() bool {
 	if a.hold == nil || a.hasTimers() {
 		return a.hasTimers()
 	}
-	first, _ := a.engine.draft.First(a.hold.prefix, nil) // A failing store is reported by the next step.
-	return first.Key != nil
+	first, _ := a.hold.first() // A failing store is reported by the next step.
+	return first != record.EndOfTime
 }

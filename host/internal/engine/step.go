@@ -17,6 +17,8 @@ type step struct {
 	now      int64
 	// ready is when it could have begun, on the stopwatch.
 	ready time.Duration
+	// releases says that the input's watermark waits for fewer rows than before, and listens that its silence counts.
+	releases, listens bool
 
 	byKey map[string][]*record.Record
 }
@@ -29,7 +31,7 @@ const (
 
 // reached returns the Seq at which the watermark of key reached t.
 func (s *step) reached(key []byte, t int64) int32 {
-	if s.input != nil && s.input.spec.PerKey {
+	if s.input != nil && s.input.perKey {
 		line := s.keys()[string(key)]
 		if i := sort.Search(len(line), func(i int) bool { return line[i].Watermark >= t }); i < len(line) {
 			return line[i].Seq
@@ -50,6 +52,14 @@ func (s *step) keys() map[string][]*record.Record {
 		}
 	}
 	return s.byKey
+}
+
+// between returns how long after one time another is: at least 0, and at most the longest duration.
+func between(from, to int64) int64 {
+	if to <= from {
+		return 0
+	}
+	return int64(min(uint64(to-from), math.MaxInt64))
 }
 
 // add returns t + d, held between the earliest and the latest real time. NoTime stays.

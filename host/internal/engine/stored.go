@@ -22,13 +22,9 @@ func StoredWatermark(s store.Reader, input string) (int64, error) {
 }
 
 func parseWatermark(value []byte) (int64, error) {
-	r := wire.NewReader(value, watermarkVersion)
-	watermark := r.Int()
-	for r.More() {
-		r.Text()
-		r.Int()
-	}
-	return watermark, r.Err()
+	c := newInputClock("")
+	err := c.parse(value)
+	return c.watermark, err
 }
 
 // KeyWatermark returns the watermark in the state of an input's key, or record.NoTime.

@@ -150,7 +150,8 @@ func (a *actor) become(impl abi.Actor) {
 			edge.width = len(in.fields)
 		}
 	}
-	if a.desc.EventTimers || a.spec.OrderByTime {
+	a.ownClocks = a.waits() && slices.ContainsFunc(a.upstream, func(in *input) bool { return in.clock.byKey })
+	if a.waits() {
 		for _, in := range a.upstream {
 			in.pace.with(in, a.upstream)
 		}

@@ -54,6 +54,11 @@ func (t *table) get(key []byte) (*entry, error) {
 	return e, t.fetch()
 }
 
+// has reports whether a key is in the cache.
+func (t *table) has(key []byte) bool {
+	return t.directory.find(&t.pool, uint32(maphash.Bytes(t.seed, key)), key) != nil
+}
+
 // getAll is get for the key of each item.
 func (t *table) getAll(items []item) error {
 	for part := range slices.Chunk(items, prefetchSize) {
@@ -120,6 +125,9 @@ func (t *table) storeKey(copies *slab, e *entry) []byte {
 func (t *table) read(e *entry, s *store.KeyState) {
 	if state := e.state(); len(state) > 0 {
 		_ = s.Parse(state, t.names) // It was checked on its way in.
+		if s.OnlyClock() {
+			s.Version = t.version
+		}
 	} else {
 		s.Reset(t.names, t.version)
 	}

@@ -31,13 +31,24 @@ func (a *actor) fireWallTimers() error {
 
 // fireEventTimers brings every key up to the watermark that the step ends with.
 func (a *actor) fireEventTimers() error {
+	if !a.keyClocks() {
+		if err := a.dropKeyClocks(); err != nil {
+			return err
+		}
+	}
 	switch {
 	case a.ended():
 		return a.end()
 	case a.perKey:
 		return a.firePerKey()
+	case a.keyClocks():
+		return a.fireKeyClocks()
 	}
 	until := a.reach(nil)
+	if a.hold != nil {
+		until = a.hold.level
+	}
+	until = max(until, a.watermark)
 	err := a.table.eachDue(abi.EventClock, until, func(entries []*entry) error { return a.wake(entries, until, false) })
 	if err == nil {
 		err = a.table.eachDue(expiryClock, until, a.expireAll)
@@ -47,7 +58,7 @@ func (a *actor) fireEventTimers() error {
 }
 
 func (a *actor) firePerKey() error {
-	if !a.hasTimers() && a.spec.StateTTL == 0 || !slices.Contains(a.upstream, a.step.input) {
+	if !a.hasTimers() && a.spec.StateTTL == 0 || !a.feeds(a.step.input) {
 		return nil
 	}
 	fire := func(entries []*entry) error {

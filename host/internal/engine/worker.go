@@ -134,7 +134,8 @@ func (w *worker) apply(j job) error {
 		return err
 	}
 	for slot, e := range w.entries {
-		if s := &w.states[slot]; s.changed || s.Version != a.desc.StateVersion {
+		s := &w.states[slot]
+		if filed := s.Clocked() && a.keyClocks() && a.fileClock(&s.KeyState); filed || s.changed || s.Version != a.desc.StateVersion {
 			s.Version = a.desc.StateVersion
 			a.table.write(e, &s.KeyState)
 		}

@@ -56,7 +56,7 @@ func union(a, b []uint32) []uint32 {
 func storedVersions(s store.Reader, name string) (versions []uint32, err error) {
 	err = store.Each(s, store.Prefix(store.Keyed.Of(name)), func(_, value []byte) error {
 		state, err := store.ParseKeyState(value, nil)
-		if !slices.Contains(versions, state.Version) {
+		if !state.OnlyClock() && !slices.Contains(versions, state.Version) {
 			versions = append(versions, state.Version)
 		}
 		return err

@@ -261,10 +261,19 @@ func (h *host) commit() {
 	h.advance()
 }
 
+// silenceClock starts the index's entry for a key's clock.
+const silenceClock = 3
+
 func (h *host) mustBeEmpty() {
 	for _, node := range h.spec.Actors {
 		for _, space := range store.ActorSpaces {
 			h.must(store.Each(h.disk, store.Prefix(space.Of(node.Name)), func(key, value []byte) error {
+				if state, err := store.ParseKeyState(value, nil); space == store.Keyed && err == nil && state.OnlyClock() {
+					return nil // It tells a later run what is late.
+				}
+				if _, rest, _ := store.CutNode(key); space == store.Timers && rest[0] == silenceClock {
+					return nil
+				}
 				return fmt.Errorf("all has closed, but the store holds %q = %q", key, value)
 			}))
 		}

@@ -25,8 +25,10 @@ from = ["counted.late"]
 
 const joinPipeline = `
 [input.l]
+watermark = "input"
 max_delay = "%[1]ds"
 [input.r]
+watermark = "input"
 max_delay = "%[1]ds"
 [actor.joined]
 from = ["r", "l"]

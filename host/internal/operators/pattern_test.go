@@ -11,6 +11,7 @@ import (
 
 const patternPipeline = `
 [input.in]
+watermark = "input"
 max_delay = "%ds"
 [actor.found]
 from = ["in"]

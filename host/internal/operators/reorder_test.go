@@ -13,6 +13,7 @@ import (
 
 const reorderPipeline = `
 [input.in]
+watermark = "input"
 max_delay = "%s"
 [actor.sorted]
 from = ["in"]

@@ -64,8 +64,8 @@ type windowTrial struct {
 
 // newWindowTrial makes records about a step apart from a start, with gaps, and out of order by up to jitter steps.
 func newWindowTrial(rng *rand.Rand, params string, start int64, step time.Duration, jitter int) windowTrial {
-	delay, perKey := time.Duration(pick(rng, 0, 2, 10, 40))*step, rng.IntN(4) == 0
-	input := fmt.Sprintf("max_delay = %q\nwatermark = %q", delay.String(), map[bool]string{false: "input", true: "per_key"}[perKey])
+	delay, watermark := time.Duration(pick(rng, 0, 2, 10, 40))*step, pick(rng, "input", "input", "per_key", "auto")
+	input := fmt.Sprintf("max_delay = %q\nwatermark = %q", delay.String(), watermark)
 	w := windowTrial{trial: trial{text: fmt.Sprintf(windowPipeline, input, params)}}
 	latest := map[string]int64{}
 	for range 160 {
@@ -76,7 +76,7 @@ func newWindowTrial(rng *rand.Rand, params string, start int64, step time.Durati
 		if rng.IntN(3) == 0 {
 			r.t -= int64(rng.IntN(jitter+1))*int64(step) + rng.Int64N(2)
 		}
-		clock := map[bool]string{true: r.key}[perKey]
+		clock := map[bool]string{true: r.key}[watermark != "input"]
 		if was, ok := latest[clock]; !ok || r.t > was {
 			latest[clock] = r.t
 		}

@@ -20,7 +20,7 @@ func (r *reader) checkChannels() {
 		if in.Component.IsChannel() {
 			refuse(in.Path, "a channel brings records with their keys, times and watermarks, and drops repeats", map[string]bool{
 				"format": in.Format.Name != "", "each": in.Each != "", "key": len(in.Key) > 0, "time": in.Time != "",
-				"max_delay": in.MaxDelay != 0, "dedupe": in.Dedupe != "",
+				"dedupe": in.Dedupe != "",
 			})
 		}
 	}

@@ -85,13 +85,7 @@ func inputOptions(in *Input) []Option {
 			in.TimeZone = zone
 			return nil
 		}, "The zone of times that name none, such as `Europe/Berlin`.").or("UTC"),
-		duration("max_delay", &in.MaxDelay, 0, "The watermark is the latest time seen, minus this.").or("0s"),
-		either("watermark", &in.PerKey, "input", "per_key", "`per_key` gives each key its own watermark, for devices with their own clocks."),
-		duration("idle_after", &in.IdleAfter, 0,
-			"How much silence advances the watermark, counted while the input is connected and caught up. `0s` is never.").or("0s"),
-		duration("max_ahead", &in.MaxAhead, 0, "A time further than this past the host's clock is an error. `0s` turns the check off.").or("24h"),
-		integer("max_lead", &in.MaxLead, 1, 1e9,
-			"How many records the input may read while its watermark is ahead of an input that it merges with.").or("100000"),
+	}, timeOptions(in), []Option{
 		text("dedupe", &in.Dedupe, "The field that identifies a record within its key. Repeats are dropped and counted."),
 		duration("dedupe_for", &in.DedupeFor, time.Nanosecond, "How long `dedupe` remembers a value, in event time.").or("1h"),
 		groupOption(&in.Group),

@@ -69,6 +69,8 @@ func Parse(file string, text []byte, lookupEnv func(string) (string, bool)) (*Pi
 		}
 	}
 	r.readNodes(top, inputKind, r.readInput)
+	inputs, _ := top[inputKind].(Table)
+	r.settleTime(inputs)
 	r.readNodes(top, actorKind, r.readActor)
 	r.readNodes(top, outputKind, r.readOutput)
 	for kind, example := range map[string]string{inputKind: "stdin = {}", outputKind: `from = ["NODE"] and stdout = {}`} {

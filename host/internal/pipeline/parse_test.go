@@ -57,6 +57,7 @@ func TestOptionsAndDefaults(t *testing.T) {
 	equal(t, in.TimeZone.String(), "Europe/Berlin")
 	equal(t, in, Input{
 		Name: "sensors", Key: []string{"machine"}, Time: "ts", TimeZone: in.TimeZone, MaxLead: 100000, DedupeFor: time.Hour,
+		MaxDelay: 5 * time.Second, IdleAfter: 10 * time.Second, KeyIdleAfter: 10 * time.Second,
 		Component: Component{Name: "mqtt", Options: Table{"urls": []any{"tcp://localhost:1883"}, "topics": []any{"sensors/#"}, "qos": int64(1)}},
 		Format:    record.Format{Name: "csv", Delimiter: ';', MaxSize: 16 << 20, MaxDepth: 256},
 	})

@@ -93,11 +93,12 @@ type Input struct {
 
 	Time, TimeFormat string
 	TimeZone         *time.Location
+	Watermark        Watermark
 	MaxDelay         time.Duration
-	// PerKey is watermark = "per_key".
-	PerKey bool
+	// AnyOrder is set for files with no max_delay: the watermark waits for every row that is yet to be read.
+	AnyOrder bool
 	// IdleAfter and MaxAhead are off at 0.
-	IdleAfter, MaxAhead time.Duration
+	IdleAfter, KeyIdleAfter, MaxAhead time.Duration
 	// MaxLead is how many records the input may read while its watermark is ahead
 	// of an input that it merges with.
 	MaxLead int

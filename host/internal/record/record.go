@@ -42,8 +42,10 @@ type Record struct {
 
 	// The engine sets Seq, the place in its batch of the input record that led
 	// to this one, and the Watermark at its arrival.
-	Seq       int32
 	Watermark int64
+	Seq       int32
+	// Device is a hash that tells whose clock Time is from, whatever keys the record is given. It is 0 if unknown.
+	Device uint32
 }
 
 // Bytes returns the payload as it is passed on: JSON, unless it is raw.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/engine"
 	"github.com/brume-edge/brume/host/internal/record/decode"
 	"github.com/brume-edge/brume/host/internal/store"
 )
@@ -29,22 +30,20 @@ type loop struct {
 	// flying is the commit that is being written, if any.
 	flying     *commit
 	staleSince time.Time
+	// nextIdle is when silence is next measured, and lastIdle when it last was, by the wall clock.
 	nextIdle   time.Time
+	lastIdle   int64
 	idleTick   time.Duration
 	warnedPace time.Time
 }
 
 func newLoop(r *Runner) *loop {
-	l := &loop{Runner: r, batches: make(chan *batch, readAhead*len(r.cfg.Inputs))}
+	l := &loop{Runner: r, batches: make(chan *batch, (readAhead+1)*len(r.cfg.Inputs))}
 	if r.cfg.Replay != nil {
 		l.replay = &replay{until: r.committer.letters.Last, decoders: map[decoderKey]*decode.Decoder{}}
 		return l
 	}
-	for _, in := range r.cfg.Pipeline.Inputs {
-		if tick := min(max(in.IdleAfter/4, minIdleTick), maxIdleTick); in.IdleAfter > 0 && (l.idleTick == 0 || tick < l.idleTick) {
-			l.idleTick = tick
-		}
-	}
+	l.idleTick = engine.SilenceTick(r.cfg.Pipeline)
 	return l
 }
 
@@ -134,16 +133,27 @@ func earlier(a, b time.Time) time.Time {
 
 func (l *loop) step(b *batch) error {
 	in := b.reader
+	if b.ahead != nil {
+		l.engine.LookAhead(in.index, b.ahead)
+		b.ahead = nil
+	}
+	if b.ended && l.engine.Holds(in.index) {
+		// Each stage is a turn of its own, so that commits come in between. There is room for every reader's batches.
+		l.batches <- b
+		l.pending.stale = true
+		return l.stepped(l.stopwatch(), l.engine.Release(in.index, l.clock.now()))
+	}
 	if b.last {
 		l.pending.finished(in.index, b.delivery)
 		if l.reading--; b.failure != nil {
 			l.halt(b.failure)
 		}
-		if !b.ended {
+		if in.ended = b.ended; !b.ended {
 			return nil
 		}
 		return l.stepped(l.stopwatch(), l.engine.End(in.index, in.traits.Channel || l.cfg.Final, l.clock.now()))
 	}
+	in.underway.Add(-1)
 	d, p := b.delivery, &l.pending
 	if d.Partitions != nil {
 		l.engine.SetPartitions(in.index, d.Partitions)

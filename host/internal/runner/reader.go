@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/engine"
 	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/host/internal/record"
 	"github.com/brume-edge/brume/host/internal/record/decode"
@@ -21,21 +22,28 @@ const readAhead = 3
 
 // A reader reads and decodes one input on a goroutine of its own.
 type reader struct {
-	runner  *Runner
-	index   int
-	spec    *pipeline.Input
-	input   stream.Input
-	traits  stream.Traits
+	runner *Runner
+	index  int
+	spec   *pipeline.Input
+	input  stream.Input
+	traits stream.Traits
+	resume stream.Resume
+	// awaited says that something waited for its watermark at the start.
+	awaited bool
 	decoder *decode.Decoder
 	// fields is set when a swapped actor wants more of them.
 	fields  atomic.Pointer[[]string]
 	trouble trouble
 	// resting is true between a failed read and the next try.
 	resting atomic.Bool
+	// underway counts the batches that it has read and the loop has not taken.
+	underway atomic.Int32
 
 	// free holds the batches that it may fill. The loop pauses it by keeping them in withheld.
 	free     chan *batch
 	withheld []*batch
+	// ended says that the loop has taken the input's end.
+	ended bool
 }
 
 // A batch is a delivery on its way to the engine, or a reader's last word.
@@ -43,6 +51,8 @@ type batch struct {
 	reader   *reader
 	delivery stream.Delivery
 	records  record.Batch
+	// ahead may come with an input's first batch.
+	ahead *engine.Lookahead
 	// read is when it was, on the stopwatch.
 	read time.Duration
 	// last says that the reader has stopped, and ended that its input has.
@@ -51,11 +61,15 @@ type batch struct {
 }
 
 func (r *Runner) newDecoder(index int, format record.Format, fields []string) (*decode.Decoder, error) {
+	return decode.New(r.decoding(index, format, fields))
+}
+
+func (r *Runner) decoding(index int, format record.Format, fields []string) decode.Options {
 	spec := r.cfg.Pipeline.Inputs[index]
-	return decode.New(decode.Options{
+	return decode.Options{
 		Format: format, Each: spec.Each, Key: spec.Key, Time: spec.Time, TimeFormat: spec.TimeFormat, TimeZone: spec.TimeZone,
 		Fields: fields, CacheDir: r.cfg.Resume.CacheDir, Log: r.cfg.Log.With("node", spec.Name),
-	})
+	}
 }
 
 func (r *Runner) startInputs(reading context.Context, batches chan<- *batch, running *sync.WaitGroup) error {
@@ -84,15 +98,15 @@ func (r *Runner) startInput(index int, spec *pipeline.Input) (err error) {
 	if in.decoder, err = r.newDecoder(index, spec.Format, r.engine.Fields(index)); err != nil {
 		return err
 	}
-	resume := r.cfg.resume(spec.Name)
-	resume.Renew = r.renewer(spec.Name)
-	if resume.Position, err = r.cfg.Store.Get(store.Positions.Of(spec.Name)); err != nil {
+	in.resume, in.awaited = r.cfg.resume(spec.Name), r.engine.Awaited(index)
+	in.resume.Renew = r.renewer(spec.Name)
+	if in.resume.Position, err = r.cfg.Store.Get(store.Positions.Of(spec.Name)); err != nil {
 		return err
 	}
-	if resume.Receipts, err = r.cfg.Store.Get(store.Receipts.Of(spec.Name)); err != nil {
+	if in.resume.Receipts, err = r.cfg.Store.Get(store.Receipts.Of(spec.Name)); err != nil {
 		return err
 	}
-	if err := in.input.Start(resume); err != nil {
+	if err := in.input.Start(in.resume); err != nil {
 		return err
 	}
 	r.readers = append(r.readers, in)
@@ -115,6 +129,10 @@ func (r *Runner) closeInputs() {
 
 // run reads until ctx ends. What it has read by then still goes to the engine.
 func (in *reader) run(ctx context.Context, batches chan<- *batch) {
+	var ahead *engine.Lookahead
+	if in.spec.AnyOrder {
+		ahead = in.lookAhead(ctx)
+	}
 	for last := false; !last; {
 		var b *batch
 		select {
@@ -129,7 +147,7 @@ func (in *reader) run(ctx context.Context, batches chan<- *batch) {
 				r.fail(b.failure)
 			}
 		}
-		if last = b.last; last {
+		if last, b.ahead, ahead = b.last, ahead, nil; last {
 			b.delivery = in.finish()
 		}
 		select {
@@ -146,6 +164,7 @@ func (in *reader) fill(ctx context.Context, b *batch) (err error) {
 		switch {
 		case err == nil:
 			in.trouble.clear()
+			in.underway.Add(1)
 			return in.decode(ctx, b)
 		case err == io.EOF || stream.IsFatal(err): //nolint:errorlint // A wrapped EOF is a lost connection.
 			return err

@@ -129,6 +129,7 @@ func New(cfg Config) (*Runner, error) {
 	}
 	r.pending = pending{runner: r, positions: make([][]byte, len(cfg.Inputs)), receipts: make([]func() []byte, len(cfg.Inputs))}
 	graph := engine.Config{Pipeline: cfg.Pipeline, Actors: cfg.Actors, Store: cfg.Store, Sink: &r.pending, Carry: r.pending.carry, Log: cfg.Log}
+	graph.Final = cfg.Final
 	graph.Halted = func() error { return r.failure() }
 	if cfg.Measure {
 		graph.Stopwatch, graph.Failed = r.stopwatch, r.failures.add

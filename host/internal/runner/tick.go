@@ -1,21 +1,19 @@
 package runner
 
 import (
+	"slices"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/host/internal/record"
 )
 
-const (
-	// Silence is measured at a quarter of idle_after, within these bounds.
-	minIdleTick, maxIdleTick = 10 * time.Millisecond, time.Second
-	// Wall-clock timers are looked at this often at least, in case the clock is set.
-	maxTimerSleep = time.Second
-)
+// Wall-clock timers are looked at this often at least, in case the clock is set.
+const maxTimerSleep = time.Second
 
 // nextTick returns when a timer or a silence needs looking at, or zero.
 func (l *loop) nextTick(full bool) (at time.Time) {
-	if l.idleTick > 0 && !full {
+	if l.idleTick > 0 && !full && slices.ContainsFunc(l.readers, l.awaited) {
 		if at = l.nextIdle; at.IsZero() {
 			return time.Now()
 		}
@@ -27,6 +25,8 @@ func (l *loop) nextTick(full bool) (at time.Time) {
 	}
 	return at
 }
+
+func (l *loop) awaited(in *reader) bool { return l.engine.Awaited(in.index) }
 
 // nextWake leaves timers out while a backlog is full, as they could add to it without
 // end. A channel's watermark still goes, since its receiver may be waiting for just that.
@@ -45,14 +45,19 @@ func (l *loop) tick(full bool) error {
 		}
 	}
 	if l.idleTick > 0 && !full && !time.Now().Before(l.nextIdle) {
-		// Time in which the loop was held up is not the inputs' silence.
-		heldUp := time.Since(l.nextIdle) > 2*l.idleTick
-		l.nextIdle = time.Now().Add(l.idleTick)
+		// Neither time in which the loop was held up is the inputs' silence, nor a step of the clock.
+		heldUp := now-l.lastIdle > int64(3*l.idleTick)
+		l.nextIdle, l.lastIdle = time.Now().Add(l.idleTick), now
 		for _, in := range l.readers {
-			if in.spec.IdleAfter == 0 {
+			if !l.awaited(in) {
 				continue
 			}
 			status := in.input.Status()
+			// Silence must not take the watermark past a file's last rows, or past a time of arrival that is on its way here.
+			onArrival := in.spec.Time == "" && in.spec.Watermark == pipeline.InputWatermark && !in.traits.Channel
+			if in.spec.Component.ReadsFiles() && !in.ended || onArrival && in.underway.Load() > 0 {
+				status.Behind = append(slices.Clip(status.Behind), "")
+			}
 			listening := status.Connected && !heldUp && len(in.withheld) == 0
 			if err := l.engine.Silence(in.index, listening, status.Behind, now); err != nil {
 				return err

@@ -32,7 +32,7 @@ func check(parts Parts) (problems pipeline.Problems) {
 			refuse(in.Path("kafka", "seed_brokers"), "all inputs are in the cluster that holds the state; give this the seed_brokers of input "+spec.Inputs[0].Name)
 		case in.Dedupe != "" && !byKafkaKey(in):
 			refuse(in.Path("dedupe"), `a repeat could come in another partition; key the topic, and set key = "@kafka_key"`)
-		case in.PerKey && !byKafkaKey(in):
+		case in.PerKey() && !byKafkaKey(in):
 			refuse(in.Path("watermark"), `a key's records could come in several partitions; key the topic, and set key = "@kafka_key"`)
 		}
 	}

@@ -1,7 +1,6 @@
 package scale
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/engine"
 	"github.com/brume-edge/brume/host/internal/manifest"
-	"github.com/brume-edge/brume/host/internal/pipeline"
 	"github.com/brume-edge/brume/host/internal/record"
 	"github.com/brume-edge/brume/host/internal/scale/redeal"
 	"github.com/brume-edge/brume/host/internal/store"
@@ -63,20 +61,19 @@ func (k *Kept) dealOut(ctx context.Context, whole store.Reader, how Import, put 
 // linkClocks starts each link at the watermark that its node had in one store. Until every
 // sender has been heard it would otherwise have none, and a late record could reopen a window.
 func (l *Layout) linkClocks(whole store.Reader) (changes []store.Change, err error) {
-	watermarks := map[string]int64{}
-	for _, in := range l.spec.Inputs {
-		if watermarks[in.Name] = record.NoTime; !in.PerKey {
-			if watermarks[in.Name], err = engine.StoredWatermark(whole, in.Name); err != nil {
+	for _, link := range l.Links {
+		least := engine.StoredClock{Watermark: record.EndOfTime, Floor: record.EndOfTime}
+		for _, in := range l.spec.Upstream(link.From) {
+			clock, err := engine.LoadClock(whole, in.Name)
+			if err != nil {
 				return nil, err
 			}
+			if in.PerKey() {
+				clock.Watermark = record.NoTime
+			}
+			least.Watermark, least.Floor = min(least.Watermark, clock.Watermark), min(least.Floor, clock.Floor)
 		}
-	}
-	for _, a := range l.spec.Actors {
-		slowest := slices.MinFunc(a.From, func(x, y pipeline.Port) int { return cmp.Compare(watermarks[x.Node], watermarks[y.Node]) })
-		watermarks[a.Name] = watermarks[slowest.Node]
-	}
-	for _, link := range l.Links {
-		changes = append(changes, engine.StoredClock{Watermark: watermarks[link.From]}.Change(link.Name()))
+		changes = append(changes, least.Change(link.Name()))
 	}
 	return changes, nil
 }

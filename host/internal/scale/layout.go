@@ -70,8 +70,8 @@ func Lay(parts Parts) (*Layout, pipeline.Problems) {
 	places, perKey := map[string]place{}, map[string]bool{}
 	for i, in := range spec.Inputs {
 		topics := kafka.Topics(parts.Inputs[i])
-		if l.Topics, perKey[in.Name] = union(l.Topics, topics), in.PerKey; byKafkaKey(in) {
-			if places[in.Name] = (place{topics: topics}); in.Dedupe != "" || in.PerKey {
+		if l.Topics, perKey[in.Name] = union(l.Topics, topics), in.PerKey(); byKafkaKey(in) {
+			if places[in.Name] = (place{topics: topics}); in.Dedupe != "" || in.PerKey() {
 				l.Homes[in.Name] = topics
 			}
 		}
@@ -167,7 +167,14 @@ func (l *Layout) graph(tasks int) *pipeline.Pipeline {
 				out.From = append(out.From, from)
 			}
 		}
-		g.Inputs, g.Outputs = append(g.Inputs, &pipeline.Input{Name: link.Name(), Component: channel, MaxLead: linkLead}), append(g.Outputs, out)
+		in := &pipeline.Input{Name: link.Name(), Component: channel, MaxLead: linkLead, Watermark: pipeline.InputWatermark}
+		for _, source := range l.spec.Upstream(link.From) {
+			in.MaxDelay, in.KeyIdleAfter = max(in.MaxDelay, source.MaxDelay), max(in.KeyIdleAfter, source.KeyIdleAfter)
+			if source.Watermark == pipeline.AutoWatermark {
+				in.Watermark = pipeline.AutoWatermark
+			}
+		}
+		g.Inputs, g.Outputs = append(g.Inputs, in), append(g.Outputs, out)
 
 		i := slices.Index(l.spec.Actors, link.Actor)
 		if g.Actors[i] == link.Actor {

@@ -49,6 +49,7 @@ func (c *chain) Receive(ctx *actor.Context, rec actor.Record) error {
 
 // A draft is a random pipeline with a random cut. Every port has an output, so every difference shows.
 type draft struct {
+	auto   bool
 	text   string
 	inputs []string
 	// reads has the nodes that each node reads, in order.
@@ -59,7 +60,9 @@ type draft struct {
 
 func randomDraft(rng *rand.Rand) *draft {
 	d := &draft{reads: map[string][]string{}, chains: map[string]bool{}}
-	groups, perKey := 2+rng.IntN(3), rng.IntN(4) == 0
+	groups, watermark := 2+rng.IntN(3), []string{"per_key", "input", "input", "auto"}[rng.IntN(4)]
+	perKey := watermark == "per_key"
+	d.auto = watermark == "auto"
 	add := func(kind, name, options string, from ...string) {
 		if from != nil {
 			options += "\nfrom = " + inline(listOf(from))
@@ -75,10 +78,7 @@ func randomDraft(rng *rand.Rand) *draft {
 	for i := range 1 + rng.IntN(2) {
 		name := fmt.Sprint("in", i)
 		options := "file = { paths = [\"none.jsonl\"] }\nkey = \"k\"\ntime = \"t\"\nmax_delay = \"5s\""
-		if perKey {
-			options += "\nwatermark = \"per_key\""
-		}
-		add(inputKind, name, options)
+		add(inputKind, name, options+fmt.Sprintf("\nwatermark = %q", watermark))
 		d.inputs, ports, unmerged = append(d.inputs, name), append(ports, name), append(unmerged, name)
 	}
 	for i := range 3 + rng.IntN(6) {
@@ -303,7 +303,9 @@ func TestRandomCutsGiveTheUnsplitResults(t *testing.T) {
 				parts.feed(input, messages)
 				parts.stir(rng)
 			}
-			compare("before the end")
+			if !d.auto { // There, a key that has no next record waits for its silence.
+				compare("before the end")
+			}
 			for _, input := range d.inputs {
 				m, i := whole.reader(input)
 				m.commit(m.End(i, true, whole.now))

@@ -136,9 +136,37 @@ func (s *splitter) receiver(ch *channel, copies []*groupCopy) table {
 	if s.cut.copies != nil {
 		options = s.via.options(s.channelName(ch, refer(copyVariable, copies))).with("senders", refer(sendersVariable(ch.from.part.name), copies))
 	}
-	t := table{{"channel", options}}
+	return append(table{{"channel", options}}, s.timeOptions(ch)...)
+}
+
+// timeOptions returns those by which a channel's receiver keeps time as the inputs before the channel say.
+func (s *splitter) timeOptions(ch *channel) (t table) {
 	if ch.from.perKey {
-		t = t.with("watermark", "per_key")
+		return t.with("watermark", pipeline.KeyWatermark.String())
+	}
+	final := s.inMemory || s.spec.State.Final
+	inputs := slices.DeleteFunc(s.spec.Upstream(ch.from.name), func(in *pipeline.Input) bool {
+		return in.Watermark == pipeline.InputWatermark || in.AnyOrder && final
+	})
+	switch {
+	case !ch.watermarks:
+		return nil
+	case len(inputs) == 0:
+		return t.with("watermark", pipeline.InputWatermark.String())
+	}
+	// They are copied as they are written, with their variables.
+	slowest := slices.MaxFunc(inputs, func(x, y *pipeline.Input) int { return cmp.Compare(x.MaxDelay, y.MaxDelay) })
+	if written := s.byName[slowest.Name].written.get("max_delay"); written != nil {
+		t = t.with("max_delay", written)
+	} else if slowest.AnyOrder {
+		t = t.with("max_delay", "0s")
+	}
+	quietest := slices.MaxFunc(inputs, func(x, y *pipeline.Input) int { return cmp.Compare(x.KeyIdleAfter, y.KeyIdleAfter) })
+	written := s.byName[quietest.Name].written
+	for _, option := range []string{"key_idle_after", "idle_after"} {
+		if value := written.get(option); value != nil {
+			return t.with("key_idle_after", value)
+		}
 	}
 	return t
 }

@@ -63,7 +63,7 @@ func loadSource(ctx context.Context, a *app.App, file string, raw []byte) (*sour
 		s.nodes, s.byName[n.name] = append(s.nodes, n), n
 	}
 	for _, in := range spec.Inputs {
-		add(&node{kind: inputKind, name: in.Name, group: in.Group, schema: in.Format.Schema, perKey: in.PerKey})
+		add(&node{kind: inputKind, name: in.Name, group: in.Group, schema: in.Format.Schema, perKey: in.PerKey()})
 	}
 	plugins := a.Plugins()
 	for _, actor := range spec.Actors {

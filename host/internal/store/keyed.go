@@ -7,7 +7,19 @@ import (
 	"github.com/brume-edge/brume/host/internal/wire"
 )
 
-const keyedVersion = 1
+// Version 2 is version 1 with a Clock after Expires. A state with no Clock has version 1.
+const keyedVersion, clockedVersion = 1, 2
+
+// A KeyClock is an actor's event time for one key. It follows the slowest of the devices that the key's records come from.
+type KeyClock struct {
+	// Watermark is what the actor was last told.
+	Watermark int64
+	// First is the time of the key's first record, and Reached the latest from the Device that is followed, less max_delay.
+	First, Reached int64
+	Device         uint32
+	// Heard is the wall clock at that device's last record, and Due that at which its silence next matters.
+	Heard, Due int64
+}
 
 // KeyState is what is stored for one key of one node, besides its collections.
 type KeyState struct {
@@ -15,6 +27,8 @@ type KeyState struct {
 	Version uint32
 	// Expires is the watermark at which state_ttl ends it, or 0.
 	Expires int64
+	// Clock is zero unless the key has a watermark of its own in this actor.
+	Clock KeyClock
 	// Collections says that the key has entries in the space of that name.
 	Collections bool
 	Timers      []abi.Timer
@@ -28,7 +42,7 @@ func AppendKeyedKey(dst, key []byte) []byte { return append(append(dst, Group(ke
 
 // Reset empties the state, and keeps its memory.
 func (s *KeyState) Reset(names []string, version uint32) {
-	s.Version, s.Expires, s.Collections = version, 0, false
+	s.Version, s.Expires, s.Clock, s.Collections = version, 0, KeyClock{}, false
 	s.Timers, s.Names, s.Values = s.Timers[:0], slices.Clip(names), s.Values[:0]
 	for range names {
 		s.Values = append(s.Values, nil)
@@ -40,12 +54,24 @@ func (s *KeyState) Bare() bool {
 	return len(s.Timers) == 0 && !slices.ContainsFunc(s.Values, func(value []byte) bool { return len(value) > 0 })
 }
 
+// Clocked reports whether the state has a Clock.
+func (s *KeyState) Clocked() bool { return s.Clock != KeyClock{} }
+
+// OnlyClock reports whether a Clock is all that is left. Then no version of the actor has anything in it to read.
+func (s *KeyState) OnlyClock() bool { return s.Clocked() && !s.Collections && s.Bare() }
+
 // Empty reports whether there is nothing to store.
-func (s *KeyState) Empty() bool { return s.Expires == 0 && !s.Collections && s.Bare() }
+func (s *KeyState) Empty() bool { return s.Expires == 0 && !s.Collections && s.Bare() && !s.Clocked() }
 
 // Append appends the stored form.
 func (s *KeyState) Append(dst []byte) []byte {
+	start := len(dst)
 	dst = wire.Int(wire.Uint(append(dst, keyedVersion), uint64(s.Version)), s.Expires)
+	if c := &s.Clock; s.Clocked() {
+		dst[start] = clockedVersion
+		dst = wire.Int(wire.Int(wire.Int(dst, c.Watermark), c.First), c.Reached)
+		dst = wire.Int(wire.Int(wire.Uint(dst, uint64(c.Device)), c.Heard), c.Due)
+	}
 	dst = wire.Uint(wire.Bool(dst, s.Collections), uint64(len(s.Timers)))
 	for _, t := range s.Timers {
 		dst = wire.Uint(wire.Uint(wire.Int(dst, t.Time), uint64(t.ID)), uint64(t.Clock))
@@ -67,9 +93,12 @@ func ParseKeyState(stored []byte, names []string) (s KeyState, err error) {
 
 // Parse is ParseKeyState into the memory that s has.
 func (s *KeyState) Parse(stored []byte, names []string) error {
-	r := wire.NewReader(stored, keyedVersion)
+	r, version := wire.NewReaderUpTo(stored, clockedVersion)
 	s.Reset(names, uint32(r.Uint()))
-	s.Expires, s.Collections = r.Int(), r.Bool()
+	if s.Expires = r.Int(); version == clockedVersion {
+		s.Clock = KeyClock{Watermark: r.Int(), First: r.Int(), Reached: r.Int(), Device: uint32(r.Uint()), Heard: r.Int(), Due: r.Int()}
+	}
+	s.Collections = r.Bool()
 	for range r.Count() {
 		s.Timers = append(s.Timers, abi.Timer{Time: r.Int(), ID: uint32(r.Uint()), Clock: abi.Clock(r.Uint())})
 	}

@@ -4,6 +4,7 @@ package stream
 import (
 	"cmp"
 	"context"
+	"log/slog"
 
 	"github.com/brume-edge/brume/host/internal/record"
 )
@@ -30,6 +31,12 @@ type Finisher interface {
 	// Finish follows the last Read, while the earlier deliveries are committed. It returns an
 	// empty Delivery, or one that has just Receipts and Ack, for one more commit.
 	Finish(context.Context) Delivery
+}
+
+// A Rereader is an Input whose messages can be read twice.
+type Rereader interface {
+	// Reread returns a new input with the same options.
+	Reread(*slog.Logger) Input
 }
 
 // The size at which an input stops adding to a Delivery.

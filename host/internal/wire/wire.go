@@ -67,6 +67,14 @@ type Reader struct {
 	err  error
 }
 
+// NewReaderUpTo is NewReader for a value of any version up to the newest, and also returns that version.
+func NewReaderUpTo(value []byte, newest byte) (r Reader, version byte) {
+	if version = newest; len(value) > 0 {
+		version = min(value[0], newest)
+	}
+	return NewReader(value, version), version
+}
+
 // NewReader checks that the value has the given version, and reads on from there.
 func NewReader(value []byte, version byte) Reader {
 	switch {

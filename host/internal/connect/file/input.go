@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -85,6 +86,12 @@ func newInput(conf *service.ParsedConfig, env plugin.Env) (_ stream.Input, err e
 }
 
 func (in *input) Traits() stream.Traits { return stream.Traits{Finite: true, Replayable: true} }
+
+func (in *input) Reread(log *slog.Logger) stream.Input {
+	again := &input{env: in.env, patterns: in.patterns, whole: in.whole}
+	again.env.Log = log
+	return again
+}
 
 func (in *input) Start(resume stream.Resume) error {
 	bookmarks, err := parseBookmarks(resume.Position)

@@ -19,7 +19,7 @@ func vertices(spec *pipeline.Pipeline) (all []*Vertex) {
 		place[v.Name], all = len(all), append(all, v)
 	}
 	for _, in := range spec.Inputs {
-		add(&Vertex{Kind: Input, Name: in.Name, Keyed: len(in.Key) > 0 || in.Component.IsChannel(), Stateful: in.Dedupe != "" || in.PerKey}, nil)
+		add(&Vertex{Kind: Input, Name: in.Name, Keyed: len(in.Key) > 0 || in.Component.IsChannel(), Stateful: in.Dedupe != "" || in.PerKey()}, nil)
 	}
 	for _, a := range spec.Actors {
 		// Only a mapping is sure to remember nothing: a module need not declare its timers.

@@ -48,13 +48,13 @@ func (m *merger) input(name string, node manifest.Node, partitions map[string]in
 // clock takes the watermark of the slowest task. Any later one would close that task's windows early, and make its
 // unread records late. A window that a faster task has closed has left no timer, so it does not fire again.
 func (m *merger) clock(input string, readers []store.Reader) error {
-	whole := engine.StoredClock{Watermark: record.EndOfTime, Latest: map[string]int64{}}
+	whole := engine.StoredClock{Watermark: record.EndOfTime, Floor: record.EndOfTime, Latest: map[string]int64{}}
 	for _, s := range readers {
 		own, err := engine.LoadClock(s, input)
 		if err != nil {
 			return err
 		}
-		whole.Watermark = min(whole.Watermark, own.Watermark)
+		whole.Watermark, whole.Floor = min(whole.Watermark, own.Watermark), min(whole.Floor, own.Floor)
 		maps.Copy(whole.Latest, own.Latest)
 	}
 	if whole.Watermark == record.NoTime && len(whole.Latest) == 0 {

@@ -86,7 +86,7 @@ func (s *Split) input(from store.Reader, name string, node manifest.Node) error 
 		if part != nil {
 			err = s.Put(task, key, part)
 		}
-		own := engine.StoredClock{Watermark: whole.Watermark, Latest: map[string]int64{}}
+		own := engine.StoredClock{Watermark: whole.Watermark, Floor: whole.Floor, Latest: map[string]int64{}}
 		for _, partition := range partitions {
 			if latest, ok := whole.Latest[partition]; ok {
 				own.Latest[partition] = latest

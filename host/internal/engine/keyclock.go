@@ -1,0 +1,237 @@
+package engine
+
+import (
+	"cmp"
+	"hash/crc32"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/abi"
+	"github.com/brume-edge/brume/host/internal/record"
+	"github.com/brume-edge/brume/host/internal/store"
+)
+
+// This file is the default watermark. The input's own follows its fastest device, so an actor that waits for event
+// time holds it back for each key, to the clock of the slowest device among that key's records. Since that is done
+// at the actor, it holds however the records got their keys, and through channels and repartition topics.
+
+const (
+	// maxSkew is how far a device's clock may be behind the others' and still be waited for.
+	maxSkew = int64(24 * time.Hour)
+	// deviceGone is the silence after which a key stops following a device, if it has others.
+	deviceGone = int64(5 * time.Minute)
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// device returns a record.Record's Device for one of the node's keys. It is stored, so it must not change.
+func (n *node) device(key []byte) uint32 { return crc32.Update(n.nameSum, castagnoli, key) | 1 }
+
+// observe moves a clock on by a record, whose watermark is at most limit, and returns the clock's watermark.
+func (a *actor) observe(c *store.KeyClock, rec *record.Record, limit int64) int64 {
+	now, reached := a.step.now, add(rec.Time, -a.maxDelay)
+	follow := func() { c.Device, c.Reached, c.Heard = rec.Device, reached, now }
+	switch {
+	case *c == store.KeyClock{}:
+		c.Watermark, c.First = record.NoTime, rec.Time
+		follow()
+	case rec.Device == c.Device || c.Device == 0 || rec.Device == 0:
+		reached = max(reached, c.Reached)
+		follow()
+	case reached < c.Reached && reached > add(c.Reached, -maxSkew):
+		if follow(); c.Watermark < c.First { // Nothing has closed yet, so the key can still begin earlier.
+			c.Watermark, c.First = record.NoTime, min(c.First, rec.Time)
+		}
+	case reached > add(c.Reached, maxSkew), reached >= c.Reached && now-c.Heard > deviceGone:
+		follow()
+	}
+	c.Watermark = max(c.Watermark, a.floor, min(c.Reached, limit))
+	return c.Watermark
+}
+
+// observeKeys gives each of the step's items the watermark of its key.
+func (a *actor) observeKeys() {
+	held := a.ancestors.heldBefore()
+	for i := range a.items {
+		it := &a.items[i]
+		if held < it.Watermark && !a.inLine(it.Record.Record) {
+			it.Watermark = held
+		}
+		e := it.entry
+		if int(e.slot) >= len(a.observed) || a.observed[e.slot].entry != e {
+			a.table.read(e, &a.table.scratch)
+			e.slot, a.observed = uint32(len(a.observed)), append(a.observed, observed{e, a.table.scratch.Clock})
+		}
+		it.Watermark = a.observe(&a.observed[e.slot].clock, it.Record.Record, it.Watermark)
+	}
+	for _, o := range a.observed {
+		o.clock.Due = cmp.Or(o.clock.Due, forgetAt(&o.clock))
+		a.setClock(o.entry, o.clock)
+	}
+}
+
+// inLine reports whether a record is a timer's result that has kept its key, on a way with no merge.
+// Then nothing but that key's earlier results can lead to this key, and the record's own watermark holds.
+func (a *actor) inLine(rec *record.Record) bool {
+	kept := false
+	for _, ancestor := range a.ancestors {
+		if len(ancestor.from.edges) > 1 && kept {
+			return false
+		}
+		kept = kept || ancestor.device(rec.Key) == rec.Device
+	}
+	return kept && len(a.from.edges) == 1
+}
+
+// observed is a key's clock, unpacked for a step.
+type observed struct {
+	entry *entry
+	clock store.KeyClock
+}
+
+func (a *actor) setClock(e *entry, c store.KeyClock) {
+	a.table.edit(e, func(s *store.KeyState) { s.Clock = c })
+}
+
+// raise brings some keys' watermarks up to what target says of their clocks, and fires the timers that are then due.
+func (a *actor) raise(entries []*entry, target func(*store.KeyState) int64) error {
+	var wakes []wake
+	for _, e := range entries {
+		var until int64
+		a.table.edit(e, func(s *store.KeyState) {
+			if until = target(s); s.Clocked() {
+				s.Clock.Watermark = max(s.Clock.Watermark, until)
+			}
+		})
+		if a.table.due(e, abi.EventClock, until) || a.table.due(e, expiryClock, until) {
+			wakes = append(wakes, wake{entry: e, until: until})
+		}
+	}
+	if err := a.dispatch(job{wakes: wakes}); err != nil {
+		return err
+	}
+	for _, w := range wakes {
+		if err := a.expireAt(w.entry, w.until); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fireKeyClocks fires the timers that are due without a record: those that waited for rows of a file, or for a silence.
+func (a *actor) fireKeyClocks() error {
+	if !a.feeds(a.step.input) {
+		return nil
+	}
+	if level := min(a.reach(nil), a.ancestors.holding()); a.step.releases {
+		err := a.table.eachDue(abi.EventClock, level, func(entries []*entry) error {
+			return a.raise(entries, func(s *store.KeyState) int64 {
+				if !s.Clocked() {
+					return level
+				}
+				return min(s.Clock.Reached, level)
+			})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if !a.step.listens {
+		return nil
+	}
+	quiet, ok := a.silence()
+	if !ok {
+		return nil
+	}
+	return a.table.eachDue(silenceClock, a.step.now, func(entries []*entry) error {
+		return a.raise(entries, quiet.look)
+	})
+}
+
+// dropKeyClocks removes, as their time comes, the clocks that were stored under another watermark option.
+func (a *actor) dropKeyClocks() error {
+	return a.table.eachDue(silenceClock, a.step.now, func(entries []*entry) error {
+		for _, e := range entries {
+			a.setClock(e, store.KeyClock{})
+		}
+		return nil
+	})
+}
+
+// adoptKeys gives a clock to each key whose timers were set under another watermark option, so that its silence counts.
+func (a *actor) adoptKeys() error {
+	return a.table.eachDue(abi.EventClock, record.EndOfTime, func(entries []*entry) error {
+		for _, e := range entries {
+			reached, err := a.formerWatermark(e.key())
+			if err != nil {
+				return err
+			}
+			a.table.edit(e, func(s *store.KeyState) {
+				if !s.Clocked() {
+					now := a.step.now
+					s.Clock = store.KeyClock{Watermark: reached, First: reached, Reached: reached, Heard: now, Due: now}
+				}
+			})
+		}
+		return nil
+	})
+}
+
+// formerWatermark returns the watermark that a key had with watermark = "input" or "per_key".
+func (a *actor) formerWatermark(key []byte) (int64, error) {
+	least := record.EndOfTime
+	for _, in := range a.upstream {
+		watermark := in.clock.floor
+		stored, err := a.engine.cache.store.Get(store.AppendKeyedKey(store.Keyed.Of(in.name), key))
+		if err != nil {
+			return 0, err
+		} else if stored != nil {
+			watermark = parseKeyClock(stored[max(len(stored)-keyClockSize, 0):]).watermark
+		}
+		least = min(least, watermark)
+	}
+	return least, nil
+}
+
+// noteHolding works out how far back the results that the actor has yet to emit may be dated.
+func (a *actor) noteHolding() (err error) {
+	if a.heldBefore, a.holding = a.holding, record.EndOfTime; !a.ownClocks {
+		return nil
+	}
+	first, err := a.firstAwaited(add(a.reach(nil), -maxSkew))
+	if first != record.EndOfTime {
+		a.holding = add(first, -1)
+	}
+	return err
+}
+
+// firstAwaited returns the first event time, from one on, at which the actor has a timer or releases a record.
+func (a *actor) firstAwaited(from int64) (int64, error) {
+	first, err := a.table.firstFrom(abi.EventClock, from)
+	if err != nil || a.hold == nil {
+		return first, err
+	}
+	held, err := a.hold.first()
+	return min(first, held), err
+}
+
+// ancestors are the actors whose results can reach a node.
+type ancestors []*actor
+
+// holding returns the time before which they will emit no more results. Their keys' watermarks differ,
+// so the watermarks that their records carry don't tell.
+func (all ancestors) holding() int64 {
+	least := record.EndOfTime
+	for _, a := range all {
+		least = min(least, a.holding)
+	}
+	return least
+}
+
+// heldBefore is holding for the results of this step too.
+func (all ancestors) heldBefore() int64 {
+	least := all.holding()
+	for _, a := range all {
+		least = min(least, a.heldBefore)
+	}
+	return least
+}

@@ -1,0 +1,251 @@
+package engine
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/store"
+)
+
+func byDefault(actorOptions string) string {
+	return "[input.in] # defaults\n[actor.a]\nfrom = [\"in\"]\nuse = \"tally\"\n" + actorOptions + "\n[output.out]\nfrom = [\"a\"]\n"
+}
+
+// tick lets the wall clock run, second by second, with every input connected or not.
+func (b *bench) tick(seconds int, connected bool) {
+	for range seconds {
+		b.now += int64(time.Second)
+		for i := range b.inputs {
+			b.must(b.Silence(i, connected, nil, b.now))
+		}
+	}
+}
+
+// tallies returns what tally makes of readings, in any order, if none is late.
+func tallies(readings []reading, size int64, key func(reading) string) (want []string) {
+	type pane struct {
+		key string
+		end int64
+	}
+	counts := map[pane]int64{}
+	for _, r := range readings {
+		counts[pane{key(r), r.t/size*size + size}]++
+	}
+	for p, n := range counts {
+		want = append(want, window(p.key, p.end, n))
+	}
+	return slices.Sorted(slices.Values(want))
+}
+
+func (b *bench) expectInAnyOrder(output string, want []string) {
+	b.t.Helper()
+	slices.Sort(b.got[output])
+	b.expect(output, want...)
+}
+
+const skewedPlant = `
+[input.in] # defaults
+[actor.own]
+from = ["in"]
+use = "tally"
+[actor.lines]
+from = ["in"]
+use = "tally"
+key = "v"
+[actor.ordered]
+from = ["in"]
+use = "tally"
+order = "time"
+[actor.chained]
+from = ["own"]
+use = "tally"
+params = { size = "30s" }
+[actor.total]
+from = ["own"]
+use = "tally"
+key = "odd"
+params = { size = "30s" }
+[output.by_device]
+from = ["own"]
+[output.by_line]
+from = ["lines"]
+[output.in_order]
+from = ["ordered"]
+[output.twice]
+from = ["chained"]
+[output.by_parity]
+from = ["total"]
+`
+
+func TestDevicesWhoseClocksDisagreeAllGetTheirWindows(t *testing.T) {
+	for seed := range uint64(25) {
+		rng := rand.New(rand.NewPCG(seed, 7))
+		b := newBench(t, skewedPlant)
+		b.spec.State.Cache = 1 << rng.IntN(16)
+		b.restart()
+		type device struct{ offset, every, last int64 }
+		devices := make([]device, 2+rng.IntN(5))
+		for i := range devices {
+			devices[i] = device{1000 + rng.Int64N(300)*rng.Int64N(2), 1 + rng.Int64N(4), 20 + rng.Int64N(100)}
+		}
+		var all []reading
+		for second := range int64(120) {
+			var due []reading
+			for i, d := range devices {
+				if second%d.every == 0 && second <= d.last { // Each is out of order by less than the default max_delay.
+					due = append(due, reading{k: fmt.Sprint("d", i), t: d.offset + second - rng.Int64N(2)*min(second, 2), v: int64(i % 2)})
+				}
+			}
+			all = append(all, due...)
+			shaken(b, rng, 0, due)
+			b.tick(1, true)
+		}
+		b.tick(450, true) // No input ends: silence alone closes the last windows.
+
+		t.Log("seed", seed)
+		byDevice := tallies(all, 10, func(r reading) string { return r.k })
+		var results []reading
+		for _, text := range byDevice {
+			var r reading
+			_, err := fmt.Sscanf(text, `%s {"end":%d,"n":%d`, &r.k, &r.t, &r.v)
+			b.must(err)
+			r.t--
+			results = append(results, r)
+		}
+		b.expectInAnyOrder("by_device", byDevice)
+		b.expectInAnyOrder("in_order", byDevice)
+		b.expectInAnyOrder("by_line", tallies(all, 10, func(r reading) string { return fmt.Sprint(r.v) }))
+		b.expectInAnyOrder("twice", tallies(results, 30, func(r reading) string { return r.k }))
+		b.expectInAnyOrder("by_parity", tallies(results, 30, func(r reading) string { return fmt.Sprint(r.v % 2) }))
+		if len(b.got) > 0 {
+			t.Fatalf("set aside: %v", b.got)
+		}
+	}
+}
+
+func TestAClockThatJumpsAheadClosesOnlyItsOwnWindows(t *testing.T) {
+	b := newBench(t, byDefault(""))
+	b.send(0, reading{k: "a", t: 1}, reading{k: "b", t: 1}, reading{k: "b", t: 3600})
+	b.tick(9, true)
+	b.send(0, reading{k: "a", t: 9}, reading{k: "a", t: 15})
+	b.expect("out", window("b", 10, 1), window("a", 10, 2))
+}
+
+func TestTheDeviceWithTheFastestClockGetsItsLastWindow(t *testing.T) {
+	b := newBench(t, byDefault(""))
+	b.send(0, reading{k: "fast", t: 3601})
+	for second := range int64(16) {
+		b.send(0, reading{k: "slow", t: second / 2})
+		b.tick(1, true)
+	}
+	b.expect("out", window("fast", 3610, 1))
+}
+
+func TestAKeysSilenceCountsOnlyWhileConnected(t *testing.T) {
+	b := newBench(t, byDefault(""))
+	b.send(0, reading{k: "a", t: 1})
+	b.tick(600, false)
+	b.tick(13, true)
+	b.expect("out")
+	b.tick(1, true)
+	b.expect("out", window("a", 10, 1))
+}
+
+func TestSilenceMakesNoMoreLateThanTheWindowThatItClosed(t *testing.T) {
+	b := newBench(t, byDefault(""))
+	b.send(0, reading{k: "a", t: 1})
+	b.tick(600, true)
+	b.restart()
+	b.send(0, reading{k: "a", t: 4}, reading{k: "a", t: 12}, reading{k: "a", t: 600})
+	b.expect("out", window("a", 10, 1), window("a", 20, 1))
+	b.expect("aside a", "a it was late, 6s behind the watermark; raise the input's max_delay, or read the port a.late")
+}
+
+func TestWithNoIdleAfterAKeyStillFollowsTheOthers(t *testing.T) {
+	b := newBench(t, "[input.in] # defaults\nidle_after = \"0s\"\n"+byDefault("")[len("[input.in] # defaults\n"):])
+	b.send(0, reading{k: "a", t: 1}, reading{k: "b", t: 1})
+	b.tick(30, true)
+	b.expect("out")
+	b.send(0, reading{k: "b", t: 31})
+	b.tick(10, true)
+	b.expect("out", window("b", 10, 1), window("a", 10, 1))
+}
+
+func TestADeviceThatLostItsClockHoldsUpNoOther(t *testing.T) {
+	const today = 1_700_000_000
+	b := newBench(t, byDefault("")+"[actor.all]\nfrom = [\"a\"]\nuse = \"tally\"\nkey = \"odd\"\n[output.all_out]\nfrom = [\"all\"]\n")
+	for second := range int64(40) {
+		if b.send(0, reading{k: "lost", t: second}); second == 0 {
+			b.send(0, reading{k: "sound", t: today})
+		}
+		b.tick(1, true)
+	}
+	if !slices.Contains(b.got["out"], window("lost", 10, 10)) || !slices.Contains(b.got["all_out"], window("1", today+10, 1)) {
+		t.Errorf("got %q", b.got)
+	}
+}
+
+func TestAKeysClockOutlivesItsWindowsForAWhile(t *testing.T) {
+	b := newBench(t, byDefault(""))
+	b.send(0, reading{k: "order", t: 1}, reading{k: "device", t: 1}, reading{k: "device", t: 1000})
+	b.tick(60, true)
+	if n := b.stored(store.Keyed); n != 2 {
+		t.Errorf("%d keys are remembered after a minute, want 2", n)
+	}
+	b.tick(3600, true)
+	if n := b.stored(store.Keyed); n != 1 {
+		t.Errorf("%d keys are remembered after an hour, want only the one that reported for long", n)
+	}
+	b.tick(2*3600, true)
+	if n := b.stored(store.ActorSpaces...); n != 0 {
+		t.Errorf("%d entries are left", n)
+	}
+}
+
+func TestOpenWindowsCarryOverBetweenWatermarkOptions(t *testing.T) {
+	for _, watermark := range []string{"input", "per_key"} {
+		b := newBench(t, single(fmt.Sprintf("watermark = %q", watermark), `use = "tally"`))
+		b.send(0, reading{k: "a", t: 1}, reading{k: "a", t: 11}, reading{k: "silent", t: 12})
+		b.expect("out", window("a", 10, 1))
+		before := b.spec
+		b.spec = newBench(t, byDefault("")).spec
+		b.restart()
+		b.send(0, reading{k: "a", t: 2}, reading{k: "a", t: 13})
+		b.tick(20, true)
+		b.expectInAnyOrder("out", []string{window("a", 20, 2), window("silent", 20, 1)})
+		if late := b.got["aside a"]; len(late) != 1 {
+			t.Errorf("from %s, the late records are %q", watermark, late)
+		}
+
+		b.send(0, reading{k: "a", t: 41})
+		b.spec = before
+		b.restart()
+		b.send(0, reading{k: "a", t: 42}, reading{k: "a", t: 50})
+		b.expect("out", window("a", 50, 2))
+	}
+}
+
+func TestAChannelsOutageIsNotItsDevicesSilence(t *testing.T) {
+	site := newBench(t, "[input.in] # defaults\n[output.up] # channel\nfrom = [\"in\"]\n")
+	cloud := newBench(t, "[input.in] # channel\n"+byDefault("")[len("[input.in] # defaults\n"):])
+	run := func(seconds int, linked bool) {
+		for range seconds {
+			site.tick(1, true)
+			if linked && len(site.carried) > 0 {
+				cloud.must(cloud.Receive(0, site.carried, cloud.now))
+				site.carried = nil
+			}
+			cloud.tick(1, true)
+		}
+	}
+	site.send(0, reading{k: "fast", t: 3601}, reading{k: "slow", t: 1})
+	run(1, true)
+	site.send(0, reading{k: "slow", t: 2})
+	run(600, false)
+	cloud.expect("out")
+	run(40, true)
+	cloud.expectInAnyOrder("out", []string{window("fast", 3610, 1), window("slow", 10, 2)})
+}
