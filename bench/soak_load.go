@@ -50,6 +50,9 @@ cache = "1MiB"
 %s
 key = "machine"
 time = "ts"
+watermark = "input"
+max_delay = "0s"
+idle_after = "0s"
 ` + tallyActor + `
 [output.site]
 from = ["job"]

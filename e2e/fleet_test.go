@@ -30,6 +30,10 @@ session_timeout = "${SESSION}"
 kafka = { seed_brokers = ["${KAFKA}"], topics = ["${TOPIC}"] }
 key = "@kafka_key"
 time = "ts"
+# The tests count on the last readings' windows to stay open.
+watermark = "input"
+max_delay = "0s"
+idle_after = "0s"
 
 [actor.pairs]
 from = ["readings"]

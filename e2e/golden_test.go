@@ -77,7 +77,7 @@ func (s *site) carriesOnFromGolden() {
 	if dead := s.run(0, "state", "dead", "plant.toml").Stdout.String(); !strings.Contains(dead, `\"soon\" is not a time`) {
 		s.t.Errorf("the row was not replayed under its header: %s", dead)
 	}
-	s.run(0, "run", "plant.toml").says("6 records in").prints(`{"key":"d","changes":{"open":false}}`)
+	s.run(0, "run", "--final", "plant.toml").says("6 records in").prints(`{"key":"d","changes":{"open":false}}`)
 
 	// The output was called sky before a rename. The inputs' order varies, and so do the numbers.
 	numbered := regexp.MustCompile(`,?"brume_id":"\w{16}-sky-\d",?`)
@@ -138,16 +138,27 @@ func TestGoldenStateOfTheStandardActorsCarriesOn(t *testing.T) {
 		s.write("readings.jsonl", halves[0]+halves[1])
 		return lines(s.run(0, "run", "--final", "actors.toml").says("40 records in").Stdout.String())
 	}
-	want := finish(func(s *site) {
-		if s.run(0, "run", "actors.toml"); *newGolden != "" {
+	if *newGolden != "" {
+		finish(func(s *site) {
+			s.run(0, "run", "actors.toml")
 			s.run(0, "state", "export", "actors.toml", goldenPath("actors-"+*newGolden+".savepoint"))
-		}
-	})
+		})
+	}
 	savepoints, _ := filepath.Glob(goldenPath("actors-*.savepoint"))
-	if len(savepoints) == 0 || len(want) < 100 {
-		t.Fatalf("%d golden savepoints, and %d results to compare", len(savepoints), len(want))
+	if len(savepoints) == 0 {
+		t.Fatal("there are no golden savepoints")
 	}
 	for _, path := range savepoints {
-		sameLines(t, finish(func(s *site) { s.run(0, "state", "import", "actors.toml", path) }), want)
+		want := finish(func(s *site) {
+			// These have one watermark for all keys.
+			if slices.Contains([]string{"actors-v1.savepoint", "actors-layouts.savepoint"}, filepath.Base(path)) {
+				s.write("actors.toml", strings.Replace(string(text), "max_delay", "watermark = \"input\"\nmax_delay", 1))
+			}
+			s.run(0, "run", "actors.toml")
+			s.write("actors.toml", string(text))
+		})
+		if sameLines(t, finish(func(s *site) { s.run(0, "state", "import", "actors.toml", path) }), want); len(want) < 100 {
+			t.Errorf("only %d results were compared", len(want))
+		}
 	}
 }

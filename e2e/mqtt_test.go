@@ -117,6 +117,7 @@ func TestM6TwentyInFlightAndAnActorThatSeldomEmits(t *testing.T) {
 [input.sensors]
 mqtt = { urls = ["${MQTT}"], topics = ["in"], protocol_version = "3.1.1" }
 time = "ts"
+max_delay = "0s"
 
 [actor.guest]
 from = ["sensors"]

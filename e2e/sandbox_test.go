@@ -153,6 +153,7 @@ func TestS4TenMillionRecordsInFlatMemory(t *testing.T) {
 stdin = {}
 key = "n"
 time = "ts"
+max_delay = "0s"
 
 [actor.guest]
 from = ["pipe"]

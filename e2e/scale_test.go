@@ -223,7 +223,7 @@ kafka = { seed_brokers = ["${KAFKA}"], topic = %q, compression = "none" }
 func TestT2ASilentPartitionDoesNotHoldBackARepartitionedWindow(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, 4, rig.KafkaOptions{Own: true})
-	f.write("fleet.toml", strings.Replace(fleetPipeline, `time = "ts"`, `time = "ts"`+"\nidle_after = \"1s\"", 1))
+	f.write("fleet.toml", strings.Replace(fleetPipeline, `idle_after = "0s"`, `idle_after = "1s"`, 1))
 	var records []*kgo.Record
 	for n := range 3 {
 		records = append(records, &kgo.Record{Topic: f.topic, Key: fmt.Append(nil, n), Value: fmt.Appendf(nil, `{"ts":%d,"line":"l%d","n":1}`, 1_700_000_000_000+n, n)})
@@ -317,6 +317,9 @@ key = "line"`, 1)+`
 [input.other]
 kafka = { seed_brokers = ["${KAFKA}"], topics = ["other"] }
 time = "ts"
+watermark = "input"
+max_delay = "0s"
+idle_after = "0s"
 `)
 	for _, ms := range []int{500, 3_600_000} {
 		f.must(f.kafka.Produce(&kgo.Record{Topic: "other", Value: fmt.Appendf(nil, `{"ts":%d,"line":"l0","n":1000000}`, 1_700_000_000_000+ms)}))

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -62,10 +64,12 @@ func TestEveryRowOfAFileCountsInAnyOrder(t *testing.T) {
 			// The later half is in the file that is read first.
 			s.write("2.jsonl", asLines(deviceRecords(rows[:900])))
 			s.write("1.jsonl", asLines(deviceRecords(rows[900:])))
-			for _, component := range []string{
-				`file = { paths = ["*.jsonl"] }`,
-				`sequence = { inputs = [{ file = { paths = ["1.jsonl"] } }, { file = { paths = ["2.jsonl"] } }] }`,
-			} {
+			table := "k,t\n"
+			for _, row := range rows {
+				table += fmt.Sprintf("%s,%d\n", row.device, origin+row.second)
+			}
+			s.write("all.csv", table)
+			for _, component := range []string{`file = { paths = ["*.jsonl"] }`, `csv = { paths = ["all.csv"] }`} {
 				s.write("p.toml", timedInput("in", component)+countByDefault)
 				sameLines(t, sorted(lines(s.run(0, "run", "p.toml").Stdout.String())), want)
 			}
@@ -98,6 +102,23 @@ func TestLiveDevicesGetTheirWindowsWhateverTheirClocks(t *testing.T) {
 			sameLines(t, sorted(lines(p.stop().neverSaid(" late").Stdout.String())), want)
 		})
 	}
+}
+
+func TestDevicesKeepTheirClocksThroughARepartitionTopic(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	k, topic := s.kafka(rig.KafkaOptions{}, 2)
+	rows, want := threeDevices(60)
+	var records []*kgo.Record
+	for i, text := range deviceRecords(rows) {
+		records = append(records, &kgo.Record{Topic: topic, Partition: int32(i % 3 % 2), Value: []byte(text)})
+	}
+	s.must(k.Produce(records...))
+	s.write("p.toml", fmt.Sprintf("name = %q\nstate.store = \"kafka\"\n", topic)+
+		timedInput("in", `kafka = { seed_brokers = ["${KAFKA}"], topics = ["${TOPIC}"] }`)+countByDefault)
+	p := s.start("run", "p.toml")
+	p.until("every window", func() bool { return len(lines(p.Stdout.String())) >= len(want) })
+	sameLines(t, sorted(lines(p.stop().neverSaid(" late").Stdout.String())), want)
 }
 
 func TestASessionEndsWhenTheWholeInputGoesQuiet(t *testing.T) {

@@ -43,8 +43,9 @@ type actor struct {
 	adopting bool
 	// maxDelay and keyIdleAfter are the longest among its inputs.
 	maxDelay, keyIdleAfter int64
-	// holding is the time before which it will emit no more results, and heldBefore what that was a step earlier.
-	holding, heldBefore int64
+	// holding is the time before which it will emit no more results, and fired says what that was within the last step.
+	holding int64
+	fired   []firing
 
 	// The rest is for the current step.
 	step   *step
@@ -164,10 +165,10 @@ func (a *actor) run(s *step) error {
 	if err := a.fireEventTimers(); err != nil {
 		return err
 	}
+	a.publish()
 	if err := a.noteHolding(); err != nil {
 		return err
 	}
-	a.publish()
 	a.results.reset()
 	a.measure()
 	a.unseen.report(a, s)

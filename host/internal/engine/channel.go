@@ -65,11 +65,11 @@ func (o *outlet) run(s *step) error {
 	carry := o.node.engine.carry
 	limit := record.EndOfTime
 	if slices.ContainsFunc(o.ancestors, func(a *actor) bool { return a.ownClocks }) {
-		limit = min(o.node.reach(nil), o.ancestors.heldBefore())
+		limit = o.node.reach(nil) // A silent key's watermark may be ahead of it.
 	}
 	for rec := range o.from.all {
 		o.carried = record.Carried{Record: *rec.Record, Port: o.from.edges[rec.edge].name.Name}
-		o.carried.Watermark = min(rec.Watermark, limit)
+		o.carried.Watermark = min(rec.Watermark, limit, o.ancestors.holdingAt(rec.Seq))
 		carry(o.index, &o.carried)
 		if o.ended, o.changed = false, true; !o.node.perKey && !o.scatters {
 			o.sent = max(o.sent, o.carried.Watermark)

@@ -60,6 +60,7 @@ func (h *hold) sort(a *actor, limit int64) ([]arrival, error) {
 		}
 		t, _, _ := store.CutTime(c.Key[len(h.prefix):])
 		rec.Time, rec.Watermark, rec.Seq = t, t, a.reached(nil, t+1)
+		rec.Device = a.device(nil) // Their order makes one clock of them all.
 		// If the pipeline no longer has its edge, that is the first.
 		ready[i] = arrival{Record: &rec.Record, edge: max(slices.Index(h.ports, string(rec.from)), 0), row: -1}
 	}
@@ -78,13 +79,12 @@ func (h *hold) admit(a *actor, limit int64) (late []arrival, err error) {
 			return nil, err
 		}
 		a.table.read(e, &a.table.scratch)
-		limit = min(limit, a.ancestors.heldBefore())
 		clock, h.timeline.timeline = a.table.scratch.Clock, emptied(h.timeline.timeline)
 	}
 	for arrived := range a.from.all {
 		watermark := min(arrived.Watermark, limit)
 		if a.ownClocks {
-			watermark = a.observe(&clock, arrived.Record, watermark)
+			watermark = a.observe(&clock, arrived.Record, min(watermark, a.ancestors.holdingAt(arrived.Seq)))
 			h.timeline.timeline = append(h.timeline.timeline, record.Record{Seq: arrived.Seq, Watermark: watermark})
 		}
 		if arrived.Time < max(watermark, a.floor) {

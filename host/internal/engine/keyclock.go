@@ -21,6 +21,9 @@ const (
 	deviceGone = int64(5 * time.Minute)
 )
 
+// adopted is the Device of a clock that has had no record since it took over from another watermark option.
+const adopted = 0
+
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // device returns a record.Record's Device for one of the node's keys. It is stored, so it must not change.
@@ -29,12 +32,13 @@ func (n *node) device(key []byte) uint32 { return crc32.Update(n.nameSum, castag
 // observe moves a clock on by a record, whose watermark is at most limit, and returns the clock's watermark.
 func (a *actor) observe(c *store.KeyClock, rec *record.Record, limit int64) int64 {
 	now, reached := a.step.now, add(rec.Time, -a.maxDelay)
-	follow := func() { c.Device, c.Reached, c.Heard = rec.Device, reached, now }
+	follow := func() { c.Device, c.Reached, c.Heard = rec.Device|1, reached, now }
 	switch {
 	case *c == store.KeyClock{}:
 		c.Watermark, c.First = record.NoTime, rec.Time
 		follow()
-	case rec.Device == c.Device || c.Device == 0 || rec.Device == 0:
+	case a.replay != nil: // A dead letter says nothing of its device's present time.
+	case rec.Device|1 == c.Device || c.Device == adopted:
 		reached = max(reached, c.Reached)
 		follow()
 	case reached < c.Reached && reached > add(c.Reached, -maxSkew):
@@ -50,36 +54,19 @@ func (a *actor) observe(c *store.KeyClock, rec *record.Record, limit int64) int6
 
 // observeKeys gives each of the step's items the watermark of its key.
 func (a *actor) observeKeys() {
-	held := a.ancestors.heldBefore()
 	for i := range a.items {
 		it := &a.items[i]
-		if held < it.Watermark && !a.inLine(it.Record.Record) {
-			it.Watermark = held
-		}
 		e := it.entry
 		if int(e.slot) >= len(a.observed) || a.observed[e.slot].entry != e {
 			a.table.read(e, &a.table.scratch)
 			e.slot, a.observed = uint32(len(a.observed)), append(a.observed, observed{e, a.table.scratch.Clock})
 		}
-		it.Watermark = a.observe(&a.observed[e.slot].clock, it.Record.Record, it.Watermark)
+		it.Watermark = a.observe(&a.observed[e.slot].clock, it.Record.Record, min(it.Watermark, a.ancestors.holdingAt(it.Seq)))
 	}
 	for _, o := range a.observed {
 		o.clock.Due = cmp.Or(o.clock.Due, forgetAt(&o.clock))
 		a.setClock(o.entry, o.clock)
 	}
-}
-
-// inLine reports whether a record is a timer's result that has kept its key, on a way with no merge.
-// Then nothing but that key's earlier results can lead to this key, and the record's own watermark holds.
-func (a *actor) inLine(rec *record.Record) bool {
-	kept := false
-	for _, ancestor := range a.ancestors {
-		if len(ancestor.from.edges) > 1 && kept {
-			return false
-		}
-		kept = kept || ancestor.device(rec.Key) == rec.Device
-	}
-	return kept && len(a.from.edges) == 1
 }
 
 // observed is a key's clock, unpacked for a step.
@@ -168,7 +155,7 @@ func (a *actor) adoptKeys() error {
 			a.table.edit(e, func(s *store.KeyState) {
 				if !s.Clocked() {
 					now := a.step.now
-					s.Clock = store.KeyClock{Watermark: reached, First: reached, Reached: reached, Heard: now, Due: now}
+					s.Clock = store.KeyClock{Watermark: reached, First: reached, Reached: reached, Device: adopted, Heard: now, Due: now}
 				}
 			})
 		}
@@ -190,48 +177,4 @@ func (a *actor) formerWatermark(key []byte) (int64, error) {
 		least = min(least, watermark)
 	}
 	return least, nil
-}
-
-// noteHolding works out how far back the results that the actor has yet to emit may be dated.
-func (a *actor) noteHolding() (err error) {
-	if a.heldBefore, a.holding = a.holding, record.EndOfTime; !a.ownClocks {
-		return nil
-	}
-	first, err := a.firstAwaited(add(a.reach(nil), -maxSkew))
-	if first != record.EndOfTime {
-		a.holding = add(first, -1)
-	}
-	return err
-}
-
-// firstAwaited returns the first event time, from one on, at which the actor has a timer or releases a record.
-func (a *actor) firstAwaited(from int64) (int64, error) {
-	first, err := a.table.firstFrom(abi.EventClock, from)
-	if err != nil || a.hold == nil {
-		return first, err
-	}
-	held, err := a.hold.first()
-	return min(first, held), err
-}
-
-// ancestors are the actors whose results can reach a node.
-type ancestors []*actor
-
-// holding returns the time before which they will emit no more results. Their keys' watermarks differ,
-// so the watermarks that their records carry don't tell.
-func (all ancestors) holding() int64 {
-	least := record.EndOfTime
-	for _, a := range all {
-		least = min(least, a.holding)
-	}
-	return least
-}
-
-// heldBefore is holding for the results of this step too.
-func (all ancestors) heldBefore() int64 {
-	least := all.holding()
-	for _, a := range all {
-		least = min(least, a.heldBefore)
-	}
-	return least
 }

@@ -49,10 +49,10 @@ func (a *actor) silence() (silence, bool) {
 
 // length returns how long a clock's device is known to have been silent.
 func (q *silence) length(c *store.KeyClock) int64 {
-	if from := max(c.Heard, q.since); from < q.until {
-		return q.until - from
+	if c.Device == adopted {
+		return between(q.since, q.until)
 	}
-	return 0
+	return between(max(c.Heard, q.since), q.until)
 }
 
 // reach returns the watermark that a clock has got to by silence, or NoTime if its device is not silent yet.

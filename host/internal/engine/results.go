@@ -212,8 +212,15 @@ func (a *actor) publish() {
 		}
 		return cmp.Compare(x.result, y.result)
 	})
-	for _, next := range a.order {
-		switch r := a.results.at(next.result); {
+	for i := range a.order {
+		next := &a.order[i]
+		r := a.results.at(next.result)
+		if r.Seq == lastSeq && a.keyClocks() {
+			// Each gets a place of its own, as it would behind a channel, since its watermark holds only for its key.
+			next.seq = a.step.extraSeq()
+			r.Seq = next.seq
+		}
+		switch {
 		case r.letter == nil:
 			r.port.records, r.port.coming = append(slices.Grow(r.port.records, r.port.coming), r.Record), 0
 		case r.port == nil:

@@ -20,7 +20,8 @@ type step struct {
 	// releases says that the input's watermark waits for fewer rows than before, and listens that its silence counts.
 	releases, listens bool
 
-	byKey map[string][]*record.Record
+	byKey  map[string][]*record.Record
+	extras int32
 }
 
 // The record at index i of a batch has Seq 2i+1, which leaves room for the rejects between records.
@@ -28,6 +29,12 @@ const (
 	firstSeq = 0
 	lastSeq  = math.MaxInt32
 )
+
+// extraSeq returns a Seq after those of all records, and after the last that it returned.
+func (s *step) extraSeq() int32 {
+	s.extras++
+	return lastSeq/2 + s.extras
+}
 
 // reached returns the Seq at which the watermark of key reached t.
 func (s *step) reached(key []byte, t int64) int32 {
