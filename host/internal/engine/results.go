@@ -150,14 +150,20 @@ func (a *actor) emit(emit *abi.Emit, j job, entries []*entry) {
 
 // keepLate makes a dead letter of what caused a late record.
 func (a *actor) keepLate(late *port, cause abi.Cause, j job, entries []*entry) {
-	remedy := fmt.Sprintf("raise the input's max_delay, or read the port %s.%s", a.name, late.name)
+	remedy := "raise the input's max_delay"
+	if !a.waits() {
+		remedy = `give the actor order = "time"`
+	}
+	remedy += fmt.Sprintf(", or read the port %s.%s", a.name, late.name)
 	if cause.Record < 0 {
 		a.rejectTimer(entries[cause.Key], cause.Clock, cause.Time, "it was late; "+remedy).port = late
 		return
 	}
-	it := &j.items[cause.Record]
-	behind := time.Duration(between(it.Time, it.Watermark))
-	a.reject(it, fmt.Sprintf("it was late, %s behind the watermark; %s", behind, remedy)).port = late
+	it, by := &j.items[cause.Record], ""
+	if behind := between(it.Time, it.Watermark); behind > 0 {
+		by = fmt.Sprintf(", %s behind the watermark", time.Duration(behind))
+	}
+	a.reject(it, "it was late"+by+"; "+remedy).port = late
 }
 
 func (a *actor) reject(it *item, cause string) *result {
