@@ -39,6 +39,8 @@ type Council struct {
 	disk    *disk
 	machine *machine
 	raft    *raft.Raft
+	// loggedMesh is the mesh that the log belonged to at the start, or 0. It counts until there is a state.
+	loggedMesh uint64
 	// started is closed once raft is set.
 	started chan struct{}
 	life    context.Context
@@ -67,6 +69,7 @@ func Open(o Options) (*Council, error) {
 	if c.disk, err = openDisk(o.Dir, c.name, quiet(o.Log)); err != nil {
 		return nil, err
 	}
+	c.loggedMesh = c.disk.loggedMesh()
 	c.life, c.stop = context.WithCancel(context.Background())
 	transport := c.newTransport()
 	if c.raft, err = raft.NewRaft(c.settings(), c.machine, c.disk.log, c.disk.log, c.disk.snapshots, transport); err != nil {
@@ -158,7 +161,7 @@ func (c *Council) majorityOf(members map[string]Member) bool {
 func (c *Council) learn(s State) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if s.Index <= c.state.Index || c.state.Index > 0 && s.mesh != c.state.mesh {
+	if s.Index <= c.state.Index || c.foreign(s) {
 		return
 	}
 	if !maps.Equal(s.Members, c.state.Members) {
@@ -170,6 +173,16 @@ func (c *Council) learn(s State) {
 	}
 	c.state = s
 	c.announce()
+}
+
+// foreign reports whether s belongs to another mesh than this node's disk does. It needs c.mu.
+func (c *Council) foreign(s State) bool {
+	if c.state.Index > 0 {
+		return s.mesh != c.state.mesh
+	}
+	// A node that stopped before its first snapshot starts with a log and no state. The founding entry in that log
+	// may have been replaced by a later leader's, and then the mesh lists this disk.
+	return c.loggedMesh != 0 && s.mesh != c.loggedMesh && s.Members[c.name].Disk != c.disk.id
 }
 
 // announce needs c.mu.

@@ -193,23 +193,50 @@ func TestAnIdleMeshWritesNothing(t *testing.T) {
 	})
 }
 
-func TestASurvivorCarriesOnAlone(t *testing.T) {
+func TestASurvivorCarriesOnAlone(t *testing.T) { survive(threeNodes(t), func() {}) }
+
+func TestANodeWithALogAndNoSnapshotJoinsNoOtherMesh(t *testing.T) {
 	s := threeNodes(t)
+	survive(s, func() { s.dropSnapshots("b") })
+}
+
+func TestNodesWithALogAndNoSnapshotFindTheirMeshAgain(t *testing.T) {
+	s := threeNodes(t)
+	s.claim("a", 0)
+	for name := range s.nodes {
+		s.stop(name)
+		s.dropSnapshots(name)
+	}
+	for name := range s.nodes {
+		s.start(name, "a", "b", "c")
+	}
+	s.settle("a", "b", "c")
+	s.claim("b", 1)
+}
+
+// survive recovers a, and has b come back with its old disk and then without. meanwhile is called while all are down.
+func survive(s *site, meanwhile func()) {
 	s.claim("b", 0)
 	s.await("a has the claim", func() bool { return s.nodes["a"].machine.current().state.Pipelines["press"].Term == 1 })
 	for name := range s.nodes {
 		s.stop(name)
 	}
+	meanwhile()
 	dropped, err := Recover(filepath.Join(s.dir, "a"), "a", slog.New(slog.DiscardHandler))
 	if err != nil || !slices.Equal(dropped, []string{"b", "c"}) {
-		t.Fatalf("dropped %v, %v", dropped, err)
+		s.Fatalf("dropped %v, %v", dropped, err)
 	}
 	a := s.start("a", "a", "b", "c")
 	s.claim("a", 1)
 
 	s.must(a.Add(s.ctx, "b", s.nodes["b"].address))
 	b := s.start("b", "a", "b", "c")
-	s.await("b is told that its log is of no use", func() bool { return strings.Contains(b.Waiting(), "a belongs to another mesh") })
+	s.await("b is told that its log is of no use", func() bool {
+		if a.State().Members["b"].Disk != 0 {
+			s.Fatal("b has joined with the log of another mesh")
+		}
+		return strings.Contains(b.Waiting(), "a belongs to another mesh")
+	})
 	s.wipe("b")
 	s.start("b", "a", "b", "c")
 	s.claim("b", 2)

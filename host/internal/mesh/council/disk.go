@@ -74,6 +74,20 @@ func (d *disk) label(dir, name string) error {
 	return nil
 }
 
+// loggedMesh returns the mesh that the start of the log founds, or 0 if it has no such entry.
+func (d *disk) loggedMesh() uint64 {
+	var entry raft.Log
+	for i := uint64(1); d.log.GetLog(i, &entry) == nil; i++ {
+		if entry.Type != raft.LogCommand {
+			continue
+		}
+		if cmd, err := decodeCommand(entry.Data); err == nil && cmd.op == opFound {
+			return cmd.ticket
+		}
+	}
+	return 0
+}
+
 func damaged(dir string, err error) error {
 	return fmt.Errorf("cannot read %s: %w; if the other nodes are well, delete the state folder and this one catches up", dir, err)
 }

@@ -94,6 +94,11 @@ func (s *site) wipe(name string) {
 	s.must(os.RemoveAll(filepath.Join(s.dir, name)))
 }
 
+// dropSnapshots leaves a stopped node's disk as if it had lost power before its first snapshot.
+func (s *site) dropSnapshots(name string) {
+	s.must(os.RemoveAll(filepath.Join(s.dir, name, "snapshots")))
+}
+
 func (s *site) await(what string, done func() bool) {
 	s.Helper()
 	for !done() {
