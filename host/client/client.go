@@ -33,7 +33,8 @@ type Options struct {
 	Token string
 	// CAFile names a PEM file with the authorities to trust, in place of the system's.
 	CAFile string
-	// Timeout limits each call. The default is 20 seconds, and 10 minutes for Swap, Reload and Savepoint.
+	// Timeout limits each call. The default is 20 seconds, and 10 minutes for Swap, Reload, Savepoint,
+	// AddMember and RemoveMember.
 	Timeout time.Duration
 }
 

@@ -65,10 +65,12 @@ func (c *Client) Mesh(ctx context.Context) (Mesh, error) { return call[Mesh](ctx
 // AddMember admits a node to the mesh, or changes its address.
 func (c *Client) AddMember(ctx context.Context, m Member) (Mesh, error) {
 	body, _ := json.Marshal(m)
-	return call[Mesh](ctx, c, request{method: "POST", path: "/v1/mesh/members", body: body, contentType: "application/json"})
+	return call[Mesh](ctx, c, request{
+		method: "POST", path: "/v1/mesh/members", body: body, contentType: "application/json", slow: true,
+	})
 }
 
 // RemoveMember shuts a node out of the mesh. It must not be the one that is asked.
 func (c *Client) RemoveMember(ctx context.Context, name string) (Mesh, error) {
-	return call[Mesh](ctx, c, request{method: "DELETE", path: "/v1/mesh/members" + segment(name)})
+	return call[Mesh](ctx, c, request{method: "DELETE", path: "/v1/mesh/members" + segment(name), slow: true})
 }

@@ -65,7 +65,7 @@ OPERATOR and NODE are a name, or PIPELINE/NAME.`,
 	flags.StringVar(&x.tokenFile, "token-file", "", "read the token from this `file`, not from $BRUME_TOKEN or the state folder")
 	flags.StringVar(&x.stateDir, "state", "", "the `folder` that brume run was given, which has the generated token")
 	flags.StringVar(&x.options.CAFile, "ca", "", "trust the certificates in this PEM `file`")
-	flags.DurationVar(&x.options.Timeout, "timeout", 0, "give up on a call after this long (default 20s; 10m for swap, reload and savepoint)")
+	flags.DurationVar(&x.options.Timeout, "timeout", 0, "give up on a call after this long (default 20s; 10m for swap, reload, savepoint, mesh add and mesh remove)")
 	flags.StringVar(&x.adaptersFile, "adapters", "", "steer the operators in this TOML `file`, each at its own URL")
 	flags.BoolVar(&x.asJSON, "json", false, "write JSON")
 	cmd.AddCommand(

@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"time"
 
 	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/host/internal/mesh"
 	"github.com/brume-edge/brume/host/internal/mesh/council"
 )
-
-// changeTimeout is how long a change of members waits for a majority.
-const changeTimeout = 10 * time.Second
 
 // nodeAPI puts a node in the API's terms.
 type nodeAPI struct{ node *mesh.Node }
@@ -47,21 +43,23 @@ func (a nodeAPI) Describe() client.Mesh {
 }
 
 func (a nodeAPI) Add(ctx context.Context, name, address string) error {
-	return changeMembers(ctx, func(ctx context.Context) error { return a.node.Council().Add(ctx, name, address) })
+	return changeError(a.node.Council().Add(ctx, name, address))
 }
 
 func (a nodeAPI) Remove(ctx context.Context, name string) error {
-	return changeMembers(ctx, func(ctx context.Context) error { return a.node.Council().Remove(ctx, name) })
+	return changeError(a.node.Council().Remove(ctx, name))
 }
 
-func changeMembers(ctx context.Context, change func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
-	defer cancel()
-	switch err := change(ctx); {
+// changeError puts the error of a change of members in the API's terms.
+func changeError(err error) error {
+	switch {
 	case errors.As(err, new(council.Refusal)):
 		return &client.Error{Status: http.StatusUnprocessableEntity, Message: err.Error()}
 	case errors.Is(err, council.ErrNoMajority):
 		return &client.Error{Status: http.StatusServiceUnavailable, Message: council.ErrNoMajority.Error() + "; `brume ctl mesh` shows who is in reach, and whether the change was made after all"}
+	case errors.Is(err, council.ErrNoLeader):
+		return &client.Error{Status: http.StatusServiceUnavailable, Message: err.Error() +
+			"; if the machines or links stall, raise failure_timeout; `brume ctl mesh` shows whether the change was made after all"}
 	default:
 		return err
 	}

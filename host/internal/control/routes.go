@@ -70,8 +70,8 @@ func (s *Server) routes() []route {
 		{"GET", operator + "/state/{key...}", quick, answer(s.keyState)},
 
 		{"GET", "/v1/mesh", quick, s.withMesh(nil)},
-		{"POST", "/v1/mesh/members", quick, s.withMesh(s.addMember)},
-		{"DELETE", "/v1/mesh/members/{member}", quick, s.withMesh(s.removeMember)},
+		{"POST", "/v1/mesh/members", slow, s.withMesh(s.addMember)},
+		{"DELETE", "/v1/mesh/members/{member}", slow, s.withMesh(s.removeMember)},
 
 		{"GET", "/v1/migrations", quick, moving(s, migrations)},
 		{"POST", pipeline + "/migrate", lasting, moving(s, s.depart)},

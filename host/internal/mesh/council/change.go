@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/chans"
 	"github.com/brume-edge/brume/host/internal/mesh/certs"
 	"github.com/brume-edge/brume/host/internal/mesh/config"
 	"github.com/brume-edge/brume/host/internal/suggest"
@@ -16,9 +17,16 @@ import (
 // leader answered. The change may still have been made, or be made later.
 var ErrNoMajority = errors.New("no majority of the mesh answered")
 
+// ErrNoLeader takes the place of ErrNoMajority when a change of members runs out of time with a majority in reach.
+var ErrNoLeader = errors.New("a majority of the mesh is in reach, but keeps no leader for long enough to decide")
+
+// A change of members gives up after this many timeouts without a majority in reach, and after this many in all.
+// The second allows for several elections, each of which may take ten timeouts on slow machines; see pace.
+const majorityPatience, changePatience = 10, 100
+
 // Claim makes owner the owner of a pipeline under the term after expect, if expect is still its
 // term; that is 0 for a new pipeline. Otherwise the error is ErrConflict, and the result is the ownership
-// that stands. Like every change, it works from any node and keeps trying until ctx ends.
+// that stands. It works from any node and keeps trying until ctx ends.
 func (c *Council) Claim(ctx context.Context, pipeline string, expect uint64, owner string, ackReplicas int) (Ownership, error) {
 	claim := Ownership{Owner: owner, Term: expect + 1, AckReplicas: ackReplicas}
 	s, err := c.submit(ctx, command{op: opClaim, name: pipeline, ownership: claim, ticket: rand.Uint64()})
@@ -33,12 +41,18 @@ func (c *Council) Add(ctx context.Context, name, address string) error {
 	if err := errors.Join(certs.CheckName(name), config.CheckAddress(address)); err != nil {
 		return Refusal(err.Error())
 	}
-	_, err := c.submit(ctx, command{op: opAdd, name: name, members: map[string]Member{name: {Address: address}}})
-	return err
+	return c.changeMembers(ctx, func(ctx context.Context) error {
+		_, err := c.submit(ctx, command{op: opAdd, name: name, members: map[string]Member{name: {Address: address}}})
+		return err
+	})
 }
 
 // Remove shuts another node out, unless too few of the rest are in reach to carry on. What it owns is left for others to claim.
 func (c *Council) Remove(ctx context.Context, name string) error {
+	return c.changeMembers(ctx, func(ctx context.Context) error { return c.remove(ctx, name) })
+}
+
+func (c *Council) remove(ctx context.Context, name string) error {
 	s, err := c.Sync(ctx)
 	if _, known := s.Members[name]; err == nil && !known {
 		err = refuse("%q is not a member%s", name, suggest.Hint(name, s.Names()))
@@ -48,6 +62,27 @@ func (c *Council) Remove(ctx context.Context, name string) error {
 	}
 	if err == nil {
 		_, err = c.submit(ctx, command{op: opRemove, name: name})
+	}
+	return err
+}
+
+// changeMembers runs change, and waits out elections for as long as a majority is in reach.
+func (c *Council) changeMembers(ctx context.Context, change func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, changePatience*c.opts.Timeout)
+	defer cancel()
+	go func() {
+		defer cancel()
+		for seen := time.Now(); chans.Sleep(ctx, c.opts.Timeout/10); {
+			if c.Majority() {
+				seen = time.Now()
+			} else if time.Since(seen) > majorityPatience*c.opts.Timeout {
+				return
+			}
+		}
+	}()
+	err := change(ctx)
+	if errors.Is(err, ErrNoMajority) && errors.Is(err, context.DeadlineExceeded) && c.Majority() {
+		return ErrNoLeader
 	}
 	return err
 }

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/brume-edge/brume/host/internal/mesh/link"
 )
 
 func TestOneOfRivalClaimsWins(t *testing.T) {
@@ -141,6 +143,44 @@ func TestChangesThatMakeNoSenseAreRefused(t *testing.T) {
 	}
 	s.must(a.Remove(s.ctx, "c"))
 	s.claim("a", 0)
+}
+
+func TestAChangeOfMembersWaitsWhileAMajorityIsInReach(t *testing.T) {
+	s := threeNodes(t)
+	a := s.nodes["a"]
+	// The nodes answer pings but decide nothing, as during an election.
+	for _, n := range s.nodes {
+		n.voters.Lock()
+	}
+	resume := sync.OnceFunc(func() {
+		for _, n := range s.nodes {
+			n.voters.Unlock()
+		}
+	})
+	defer resume()
+	time.AfterFunc((majorityPatience+2)*timeout, resume)
+	s.must(a.Add(s.ctx, "d", "127.0.0.1:1"))
+}
+
+func TestAChangeOfMembersSaysWhyItGaveUp(t *testing.T) {
+	s := threeNodes(t)
+	a := s.nodes["a"]
+	// The leader takes no calls.
+	for _, n := range s.nodes {
+		n.link.Handle(link.Council, nil)
+	}
+	s.await("a follower runs out of time with a majority in reach", func() bool {
+		brief, cancel := context.WithTimeout(s.ctx, timeout)
+		defer cancel()
+		follower := s.nodes[without(a.Leader())[0]]
+		return errors.Is(follower.Add(brief, "d", "127.0.0.1:1"), ErrNoLeader)
+	})
+
+	s.stop("b")
+	s.stop("c")
+	if err := a.Add(s.ctx, "e", "127.0.0.1:1"); !errors.Is(err, ErrNoMajority) || errors.Is(err, context.DeadlineExceeded) {
+		t.Fatalf("a lone node's change gave %v, and should have ended before any deadline", err)
+	}
 }
 
 func TestFilesThatDisagreeFoundNothing(t *testing.T) {
