@@ -77,7 +77,12 @@ func (g *gateways) boot(lines ...string) {
 		return g.up("gw1", append(lines, `pipelines = ["files/p.toml"]`)...)
 	})
 	for _, name := range g.Names[1:] {
-		g.nodes[name].says("has caught up")
+		// A node that takes over before it has caught up never says that it has.
+		p := g.nodes[name]
+		p.until("a whole copy", func() bool {
+			log := p.Stderr.String()
+			return strings.Contains(log, "has caught up") || strings.Contains(log, "running the pipeline")
+		})
 	}
 	g.flows()
 }

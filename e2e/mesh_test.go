@@ -110,6 +110,7 @@ func TestMeshPipelineIsUpdatedAndRetired(t *testing.T) {
 	g.owner("gw1")
 	g.writePipeline("out/second")
 	lister := g.up("gw1", `pipelines = ["files/p.toml"]`).says("the mesh has another version")
+	const reloaded = "reloaded: the mesh has"
 	reload := func(answer string) {
 		t.Helper()
 		answered := g.saysAgain("gw1", answer)
@@ -117,7 +118,7 @@ func TestMeshPipelineIsUpdatedAndRetired(t *testing.T) {
 		answered()
 	}
 	second := g.broker.sub("out/second")
-	reload("reloaded: ")
+	reload(reloaded)
 	second.printed(1)
 
 	good := g.read("files/p.toml")
@@ -127,14 +128,14 @@ func TestMeshPipelineIsUpdatedAndRetired(t *testing.T) {
 	g.flows()
 
 	g.must(g.Write("gw1"))
-	reload("reloaded: ")
+	reload(reloaded)
 	g.results.until("the retirement", func() bool {
 		return strings.Contains(g.nodes["gw1"].Stderr.String()+g.nodes["gw2"].Stderr.String()+g.nodes["gw3"].Stderr.String(), "is retired")
 	})
 	g.publish(20)
 	g.write("files/p.toml", good)
 	g.must(g.Write("gw1", `pipelines = ["files/p.toml"]`))
-	reload("reloaded: ")
+	reload(reloaded)
 	g.flows()
 }
 

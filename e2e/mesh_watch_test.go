@@ -46,6 +46,8 @@ func newWatched(t *testing.T) *watched {
 		w.must(err)
 		return address
 	})
+	// These tests name the owner in what they wait for, so a stall of a busy machine must not pass for its death.
+	file = "failure_timeout = \"4s\"\n" + file
 	w.write("node.toml", strings.NewReplacer("/var/lib/brume", "${NODE}", ":8080", ":0", "state =", "listen = \"${LISTEN}\"\nstate =").Replace(file))
 	w.write("press.toml", restless)
 	w.setenv("BRUME_TOKEN", dashboardToken)
@@ -119,16 +121,19 @@ func TestMeshIsWatchedAndOutlivedByOneNode(t *testing.T) {
 	if near, far := m.Peers[0], m.Peers[1]; near.Name != others[0] || near.SentBytes == 0 || far.Reachable || far.Trouble == "" {
 		t.Errorf("the peers are %+v", m.Peers)
 	}
-	w.stdin = w.scrape(w.urls[owner])
-	w.launch(w.command(promtool, "check", "metrics")).exits(0)
+	// A peer has no round trip while it is late with a ping, so one scrape may lack it.
 	for _, want := range []string{
 		`peer_reachable\{member="` + owner + `",peer="` + dead + `"\} 0`, `peer_round_trip_seconds\{.*\} 0\.\d+`,
 		`replica_lag_commits\{.*pipeline="press",replica="` + dead + `"\} [1-9]`, `replica_owner\{.*replica="` + owner + `"\} 1`,
 	} {
-		if !regexp.MustCompile(`(?m)^brume_mesh_` + want).MatchString(w.stdin) {
-			t.Errorf("the metrics lack %s:\n%s", want, w.stdin)
+		if !rig.Until(func() bool {
+			w.stdin = w.scrape(w.urls[owner])
+			return regexp.MustCompile(`(?m)^brume_mesh_` + want).MatchString(w.stdin)
+		}) {
+			t.Fatalf("the metrics lack %s:\n%s", want, w.stdin)
 		}
 	}
+	w.launch(w.command(promtool, "check", "metrics")).exits(0)
 
 	// With the owner gone too, the last node has no majority until it is told that it needs none.
 	last := others[0]
