@@ -66,6 +66,7 @@ func (c *committer) rested() time.Time {
 
 func (c *committer) run(ctx context.Context) {
 	trim := time.NewTimer(0)
+	trim.Stop() // Run has just made a trim.
 	defer trim.Stop()
 	var due time.Time // of the next trim, if one is needed
 	for ctx.Err() == nil {
