@@ -339,7 +339,7 @@ typedef struct {
 static struct setup {
   bool done;
   brume_value message, name, summary;
-  names fields, values, maps, ports, counters;
+  names fields, values, maps, ports, counters, losses;
   brume_builder upgrades_from, params, problems;
   bool payload, metadata, event_timers;
   uint32_t state_version;
@@ -365,6 +365,11 @@ brume_state brume_declare_state(const char *name) { return (brume_state){declare
 brume_map brume_declare_map(const char *name) { return (brume_map){declare(&setup.maps, name, false)}; }
 brume_port brume_declare_port(const char *name) { return (brume_port){1 + declare(&setup.ports, name, true)}; }
 brume_counter brume_declare_counter(const char *name) { return (brume_counter){declare(&setup.counters, name, true)}; }
+
+brume_counter brume_declare_loss_counter(const char *name) {
+  declare(&setup.losses, name, true);
+  return brume_declare_counter(name);
+}
 
 void brume_need_payload(void) { open_setup()->payload = true; }
 void brume_need_metadata(void) { open_setup()->metadata = true; }
@@ -851,6 +856,7 @@ EXPORT("brume_configure") const char *brume_configure(uint32_t len) {
                                   {"collections", brume_list(setup.maps.list)},
                                   {"ports", brume_list(setup.ports.list)},
                                   {"counters", brume_list(setup.counters.list)},
+                                  {"losses", brume_list(setup.losses.list)},
                                   {"payload", brume_bool(setup.payload)},
                                   {"metadata", brume_bool(setup.metadata)},
                                   {"event_timers", brume_bool(setup.event_timers)},

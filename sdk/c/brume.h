@@ -163,6 +163,8 @@ brume_map brume_declare_map(const char *name);
 // A port besides the main one and errors.
 brume_port brume_declare_port(const char *name);
 brume_counter brume_declare_counter(const char *name);
+// A counter of results that are cut short or missed. When it goes up, Brume warns and the run exits with 3.
+brume_counter brume_declare_loss_counter(const char *name);
 
 void brume_need_payload(void);
 void brume_need_metadata(void);

@@ -73,6 +73,14 @@ func (d *Description) checkDeclared() error {
 			return fmt.Errorf("the name of the port %.40q holds a dot", port)
 		}
 	}
+	if err := checkNames("loss counter", d.Losses); err != nil {
+		return err
+	}
+	for _, loss := range d.Losses {
+		if !slices.Contains(d.Counters, loss) {
+			return fmt.Errorf("the loss %.40q is not one of its counters", loss)
+		}
+	}
 	if len(d.Fields) > MaxDeclared {
 		return fmt.Errorf("it declares %d fields, and the limit is %d", len(d.Fields), MaxDeclared)
 	}

@@ -65,6 +65,7 @@ func TestBadDescriptions(t *testing.T) {
 		"a field has no name":     table{"fields": []string{""}},
 		"control character":       table{"counters": []string{"a\n"}},
 		"longer than 255":         table{"collections": []string{strings.Repeat("c", 256)}},
+		"not one of its counters": table{"counters": []string{"a"}, "losses": []string{"b"}},
 		"1025 fields":             table{"fields": many},
 		"1025 counters":           table{"counters": many},
 		`member "state_version"`:  table{"state_version": -1},

@@ -35,7 +35,7 @@ void brume_setup(void) {
   numbers = brume_declare_map("numbers");
   brume_declare_port("late");
   alarm = brume_declare_port("alarm");
-  brume_declare_counter("unused");
+  brume_declare_loss_counter("unused");
   seen = brume_declare_counter("seen");
   brume_need_payload();
   brume_need_metadata();

@@ -49,7 +49,7 @@ func (c *conformance) Setup(s *actor.Setup) error {
 	c.numbers = actor.NewMap[int64, int64](s, "numbers")
 	s.Port("late")
 	c.alarm = s.Port("alarm")
-	s.Counter("unused")
+	s.LossCounter("unused")
 	c.seen = s.Counter("seen")
 	s.NeedPayload()
 	s.NeedMetadata()

@@ -24,6 +24,7 @@ pub struct Setup<'a> {
     name: &'a str,
     summary: &'a str,
     ports: Vec<String>,
+    losses: Vec<String>,
     upgrades_from: &'a [u32],
     /// These two hold the encoded elements of lists.
     params: Vec<u8>,
@@ -38,6 +39,7 @@ impl<'a> Setup<'a> {
             name: "",
             summary: "",
             ports: Vec::new(),
+            losses: Vec::new(),
             upgrades_from: &[],
             params: Vec::new(),
             problems: Vec::new(),
@@ -101,6 +103,12 @@ impl<'a> Setup<'a> {
         Counter(intern(&mut self.declared.counters, name))
     }
 
+    /// Declares a counter of results that are cut short or missed. When it goes up, Brume warns and the run exits with 3.
+    pub fn loss_counter(&mut self, name: &str) -> Counter {
+        intern(&mut self.losses, name);
+        self.counter(name)
+    }
+
     /// Says that the actor sets event-time timers, so that merged inputs keep pace with each other.
     pub fn event_timers(&mut self) {
         self.declared.event_timers = true;
@@ -137,6 +145,7 @@ impl<'a> Setup<'a> {
                 ("collections", &d.collections),
                 ("ports", &self.ports),
                 ("counters", &d.counters),
+                ("losses", &self.losses),
             ] {
                 t.field(member, names);
             }

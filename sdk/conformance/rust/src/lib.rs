@@ -44,7 +44,7 @@ impl Actor for Conformance {
         let fields = ["op", "name", "arg", "at", "id"].map(|name| setup.field(name));
         setup.field("op");
         setup.port("late");
-        setup.counter("unused");
+        setup.loss_counter("unused");
         setup.payload();
         setup.metadata();
         setup.event_timers();
