@@ -266,3 +266,20 @@ func TestALoneBrokerWithoutATransactionLogIsExplained(t *testing.T) {
 	p.exits(0)
 	sameLines(t, s.committedValues(k, topic), numbers(1, 3))
 }
+
+func TestAnOldRecordOutlastsRetentionWithStateInKafka(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	k, topic := s.kafka(rig.KafkaOptions{Own: true}, 1)
+	s.must(k.Fake.CreateTopic("source", 1, map[string]string{"retention.ms": "-1"}))
+	s.setenv("SOURCE", "source")
+	s.write("p.toml", stateInKafka)
+	start := time.Now().Truncate(time.Millisecond)
+	s.must(k.Produce(&kgo.Record{Topic: "source", Value: []byte("1"), Timestamp: start.AddDate(0, -1, 0)}))
+	p := s.start("run", "p.toml")
+	got, err := k.Await(topic, 1)
+	s.must(err)
+	if p.stop().says("brume_time"); got[0].Timestamp.Before(start) {
+		t.Errorf("the timestamp is %v", got[0].Timestamp)
+	}
+}

@@ -31,6 +31,8 @@ type pending struct {
 	size int
 	// eventTime says that Timestamp is the record's own, and ownHeaders that Brume may add to its headers.
 	eventTime, ownHeaders bool
+	// hasTimeHeader says that it came with a timeHeader, which is passed on.
+	hasTimeHeader bool
 }
 
 // A destination is a topic that has been written to.
@@ -39,7 +41,8 @@ type destination struct {
 	// partitions is 0 until the cluster has been asked.
 	partitions int
 	// Each topic has an encoder, since it has its own subject in a schema registry.
-	encoder *encode.Encoder
+	encoder   *encode.Encoder
+	retention retention
 }
 
 // A learner fills in a destination's partitions.
@@ -254,8 +257,9 @@ func (b *builder) keyOf(rec *stream.Outgoing) (key []byte, err error) {
 func (b *builder) addHeaders(p *pending, meta record.Meta, id []byte) {
 	first := len(b.headers)
 	for i := range meta {
-		if h := &meta[i]; !h.Local && (!b.idHeader || h.Name != stream.IDName) {
+		if h := &meta[i]; !h.Local && (!b.idHeader || h.Name != stream.IDName && h.Name != timeHeader) {
 			b.headers = append(b.headers, kgo.RecordHeader{Key: h.Name, Value: h.Value})
+			p.hasTimeHeader = p.hasTimeHeader || h.Name == timeHeader
 		}
 	}
 	if b.idHeader && b.encoding.IDField == "" {

@@ -53,6 +53,7 @@ func (j *joiner) Join(resume stream.Resume, records []stream.Outgoing) bool {
 	if err != nil || len(built) < len(records) {
 		return false
 	}
+	j.twin.restampOld(ctx, w.producer.Client, built)
 	j.turn++
 	for i := range built {
 		switch r := &built[i]; {

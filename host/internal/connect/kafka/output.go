@@ -40,7 +40,7 @@ func Output() plugin.Output {
 			service.NewBoolField("id_header").Default(true).
 				Description("Add the header `brume_id`, in place of any that the record came with, unless `id_field` is set. Turn it off to keep headers exactly as they were."),
 			service.NewBoolField("event_timestamps").Default(true).
-				Description("Give each record its event time as its timestamp. Turn it off to use the time of writing, since Kafka counts retention from the timestamp."),
+				Description("Give each record its event time as its timestamp, unless Kafka would refuse that or soon delete the record. Turn it off to use the time of writing."),
 			service.NewBoolField("allow_auto_topic_creation").Default(true).
 				Description("Let a cluster that creates topics on first use do so."),
 		).Fields(connectionFields()...)
@@ -220,6 +220,7 @@ func (out *output) write(ctx context.Context, records []stream.Outgoing) error {
 		if len(built) > 0 && out.ledger != nil && out.ledger.chooseTopic(built[0].Topic) {
 			return stream.ErrStoreFirst
 		}
+		out.restampOld(ctx, out.producer.Client, built)
 		started := time.Now()
 		if err := out.deliver(ctx, built); err != nil {
 			return err

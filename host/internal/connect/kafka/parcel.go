@@ -43,15 +43,18 @@ func (d *parcel) add(p *partition, names headerNames) {
 		record.Header{Name: metaPartition, Value: p.numberText, Local: true},
 		record.Header{Name: metaOffset, Value: d.digits[firstDigit:len(d.digits):len(d.digits)], Local: true},
 	)
-	headers := kbin.Reader{Src: e.headers}
+	headers, at := kbin.Reader{Src: e.headers}, nanos(e.millis)
 	for range e.headerCount {
-		d.meta = append(d.meta, record.Header{Name: names.intern(headers.VarintBytes()), Value: headers.VarintBytes()})
+		h := record.Header{Name: names.intern(headers.VarintBytes()), Value: headers.VarintBytes()}
+		if d.meta = append(d.meta, h); h.Name == timeHeader {
+			at = earlierTime(h.Value, at)
+		}
 	}
 	d.messages = append(d.messages, record.Message{
 		Payload: e.value,
 		Meta:    d.meta[first:len(d.meta):len(d.meta)],
 		Origin:  record.Origin{Source: p.source, At: e.offset},
-		Time:    nanos(e.millis),
+		Time:    at,
 	})
 	d.bytes += len(e.key) + len(e.value) + len(e.headers)
 }

@@ -102,12 +102,29 @@ func (t *timestamps) apply(lists [][]pending) (changed bool) {
 			default:
 				continue
 			}
-			if r.eventTime && r.ownHeaders {
-				// The headers of several records share an array.
-				r.Headers = append(slices.Clip(r.Headers), kgo.RecordHeader{Key: timeHeader, Value: r.Timestamp.UTC().AppendFormat(nil, time.RFC3339Nano)})
-			}
-			r.Timestamp, r.eventTime, changed = stamp, false, true
+			r.restamp(stamp)
+			changed = true
 		}
 	}
 	return changed
+}
+
+// restamp replaces the timestamp, and keeps an event time in a header if it may.
+func (p *pending) restamp(stamp time.Time) {
+	if p.eventTime && p.ownHeaders {
+		text := p.Timestamp.UTC().AppendFormat(nil, time.RFC3339Nano)
+		// The headers of several records share an array.
+		p.Headers = append(slices.Clip(p.Headers), kgo.RecordHeader{Key: timeHeader, Value: text})
+		p.size += headerFraming + len(timeHeader) + len(text)
+	}
+	p.Timestamp, p.eventTime = stamp, false
+}
+
+// earlierTime returns the time in a timeHeader if it is before the timestamp. One that is after it came from a wrong clock.
+func earlierTime(header []byte, timestamp int64) int64 {
+	at, err := time.Parse(time.RFC3339Nano, string(header))
+	if err != nil || at.Unix() < 0 || !at.Before(time.Unix(0, timestamp)) {
+		return timestamp
+	}
+	return at.UnixNano()
 }
