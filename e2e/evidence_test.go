@@ -3,6 +3,7 @@ package e2e
 import (
 	"net"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -47,4 +48,17 @@ func TestASocketOutputRunsOnlyOnceItsLossIsAccepted(t *testing.T) {
 			t.Errorf("got %s", buffer[:n])
 		}
 	}
+}
+
+func TestABacklogGetsThroughACommandThatIsTooSlowForAllOfIt(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.write("in.jsonl", asLines(numbers(10, 49)))
+	s.write("p.toml", `
+input.rows.file.paths = ["in.jsonl"]
+output.db.from = ["rows"]
+output.db.subprocess = { name = "sh", args = ["-c", 'while read -r row; do sleep 0.05; echo "$row" >>table; done'], timeout = "1s" }
+`)
+	s.run(0, "run", "p.toml").says("killed after 1s")
+	sameLines(t, slices.Compact(slices.Sorted(slices.Values(lines(s.read("table"))))), numbers(10, 49))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"time"
 
@@ -28,9 +29,14 @@ func Output() plugin.Output {
 	return plugin.Output{Name: "subprocess", Spec: spec, Stateless: true, New: newOutput}
 }
 
+// firstBatch is the most records that a program gets until its pace is known.
+const firstBatch = 100
+
 type output struct {
 	program
 	timeout time.Duration
+	// most keeps a batch to what the program gets through in time. A backlog could else be killed and repeated for ever.
+	most int
 
 	resume  stream.Resume
 	encoder *encode.Encoder
@@ -41,7 +47,7 @@ type output struct {
 
 func newOutput(conf *service.ParsedConfig, env plugin.Env) (stream.Output, error) {
 	o := &plugin.Options{Conf: conf}
-	out := &output{program: readProgram(o, env), timeout: o.Duration("timeout")}
+	out := &output{program: readProgram(o, env), timeout: o.Duration("timeout"), most: firstBatch}
 	return out, cmp.Or(o.Err, out.prepare(stream.Resume{}))
 }
 
@@ -63,10 +69,14 @@ func (out *output) Open(_ context.Context, resume stream.Resume) (stream.Progres
 
 func (*output) Close(context.Context) error { return nil }
 
+// MaxRecords implements stream.Limiter.
+func (out *output) MaxRecords() int { return out.most }
+
 func (out *output) Write(ctx context.Context, records []stream.Outgoing) (stream.Progress, error) {
 	var batch []byte
 	var through uint64
 	var stopped error
+	count := 0
 	for _, rec := range records {
 		if batch, stopped = out.appendLine(ctx, batch, rec); encode.IsUnfit(stopped) {
 			stopped = &stream.Refusal{Seq: rec.Seq, Cause: stopped}
@@ -74,10 +84,10 @@ func (out *output) Write(ctx context.Context, records []stream.Outgoing) (stream
 		if stopped != nil {
 			break
 		}
-		through = rec.Seq
+		through, count = rec.Seq, count+1
 	}
 	if len(batch) > 0 {
-		if err := out.run(ctx, batch); err != nil {
+		if err := out.run(ctx, batch, count); err != nil {
 			return stream.Progress{}, err
 		}
 	}
@@ -100,7 +110,7 @@ func (out *output) appendLine(ctx context.Context, dst []byte, rec stream.Outgoi
 var errUnread = errors.New("exit status 0, but it left records unread; make it read standard input to the end")
 
 // run returns nil only if the program has read the whole batch and exited with status 0.
-func (out *output) run(ctx context.Context, batch []byte) error {
+func (out *output) run(ctx context.Context, batch []byte, records int) error {
 	// This end stays open here too, to show afterwards what the program has left in the pipe.
 	stdin, feed, err := os.Pipe()
 	if err != nil {
@@ -115,11 +125,14 @@ func (out *output) run(ctx context.Context, batch []byte) error {
 	defer cancel()
 	cmd := out.command(timed)
 	cmd.Stdin, cmd.Stderr = stdin, &out.stderr
+	started := time.Now()
 	err = cmd.Run()
 	unread, readErr := io.Copy(io.Discard, stdin)
 	defer out.stderr.take()
 	switch {
 	case succeeded(err) && unread == 0 && readErr == nil:
+		inHalfTheTime := float64(records) * out.timeout.Seconds() / 2 / time.Since(started).Seconds()
+		out.most = max(out.most, int(min(inHalfTheTime, math.MaxInt32)))
 		out.stderr.log(out.program)
 		return nil
 	case succeeded(err):
@@ -127,6 +140,7 @@ func (out *output) run(ctx context.Context, batch []byte) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case timed.Err() != nil:
+		out.most = max(records/8, 1)
 		err = fmt.Errorf("killed after %v; it must exit at the end of standard input, or needs a longer timeout", out.timeout)
 	}
 	return out.failure(err, out.stderr.take())
