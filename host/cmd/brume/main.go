@@ -114,7 +114,8 @@ func (c *cli) root() *cobra.Command {
 
 Records go to standard output, and logs to standard error. The exit status is
 0 when done, 1 after a failure while running, 2 for wrong usage or a wrong
-pipeline, and 3 when the inputs have ended but some records were set aside.`,
+pipeline, and 3 when records were lost, a result was cut short, or the inputs
+have ended but some records were set aside.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
