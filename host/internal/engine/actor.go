@@ -38,12 +38,15 @@ type actor struct {
 	watermark int64
 	// ownClocks says that it holds its inputs' watermark back for slow devices: for each key, or with a hold for all.
 	ownClocks bool
-	// floor is the last watermark that held for all of its keys, and adopting says that they have no clocks yet.
-	floor    int64
+	// floor is the last watermark that held for all of its keys. No key's own is lower.
+	floor int64
+	// adopting says that its keys were stored under another watermark option, and have no clocks yet.
 	adopting bool
 	// maxDelay and keyIdleAfter are the longest among its inputs.
 	maxDelay, keyIdleAfter int64
-	// holding is the time before which it will emit no more results, and fired says what that was within the last step.
+	// inAtLook is stats.In when its keys' silence was last looked at.
+	inAtLook int64
+	// holding is the time before which it will emit no more results, and fired says how that rose within the last step.
 	holding int64
 	fired   []firing
 

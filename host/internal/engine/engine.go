@@ -110,7 +110,7 @@ func (e *Engine) Step(input int, batch *record.Batch, now int64) error {
 func (e *Engine) End(input int, final bool, now int64) error {
 	in := e.inputs[input]
 	in.finished, in.ended = true, final
-	s := &step{input: in, now: now, releases: true, listens: true}
+	s := &step{input: in, now: now, releases: true, measuresSilence: true}
 	if in.spec.Component.ReadsFiles() {
 		// A key that this run has no rows for has been silent since an earlier one.
 		in.listening = listening{since: record.NoTime, until: cmp.Or(in.began, now), current: true}

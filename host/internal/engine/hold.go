@@ -101,14 +101,19 @@ func (h *hold) admit(a *actor, limit int64) (late []arrival, err error) {
 	if h.level = min(h.level, a.ancestors.holding()); clock == (store.KeyClock{}) {
 		return late, nil // What it holds came under another watermark option.
 	}
-	clock.Watermark = max(clock.Watermark, min(clock.Reached, h.level))
-	if quiet, ok := a.silence(); ok && a.step.listens {
+	if clock.Grace == 0 || a.step.releases {
+		clock.Watermark = max(clock.Watermark, min(clock.Reached, h.level))
+	}
+	if quiet, ok := a.silence(); ok && a.step.measuresSilence {
 		awaited, err := a.firstAwaited(record.NoTime)
 		if err != nil {
 			return nil, err
 		}
-		if reached := quiet.reach(&clock); reached >= min(awaited, a.table.timers[expiryClock].next()) {
+		awaited = min(awaited, a.table.timers[expiryClock].next())
+		if reached := quiet.reach(&clock); reached >= awaited {
 			clock.Watermark = max(clock.Watermark, reached)
+		} else if awaited != record.EndOfTime {
+			quiet.save(&clock, awaited)
 		}
 	}
 	h.level, a.watermark = clock.Watermark, min(a.watermark, clock.Watermark)

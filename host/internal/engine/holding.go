@@ -40,7 +40,7 @@ func (a *actor) noteHolding() (err error) {
 	return err
 }
 
-// firstAwaited returns the first event time, from one on, at which the actor has a timer or releases a record.
+// firstAwaited returns the first event time, not before from, at which the actor has a timer or releases a record.
 func (a *actor) firstAwaited(from int64) (int64, error) {
 	first, err := a.table.firstFrom(abi.EventClock, from)
 	if err != nil || a.hold == nil {

@@ -37,7 +37,7 @@ func SilenceTick(p *pipeline.Pipeline) time.Duration {
 func (e *Engine) Silence(input int, connected bool, behind []string, now int64) error {
 	in := e.inputs[input]
 	in.listen(connected, len(behind) == 0, now)
-	s := &step{input: in, now: now, listens: true}
+	s := &step{input: in, now: now, measuresSilence: true}
 	if in.spec.IdleAfter == 0 {
 		return e.run(s)
 	}

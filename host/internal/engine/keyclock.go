@@ -27,29 +27,52 @@ const adopted = 0
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // device returns a record.Record's Device for one of the node's keys. It is stored, so it must not change.
+// It is odd, and so never adopted.
 func (n *node) device(key []byte) uint32 { return crc32.Update(n.nameSum, castagnoli, key) | 1 }
 
 // observe moves a clock on by a record, whose watermark is at most limit, and returns the clock's watermark.
 func (a *actor) observe(c *store.KeyClock, rec *record.Record, limit int64) int64 {
-	now, reached := a.step.now, add(rec.Time, -a.maxDelay)
-	follow := func() { c.Device, c.Reached, c.Heard = rec.Device|1, reached, now }
+	device, reached := rec.Device|1, add(rec.Time, -a.maxDelay)
+	follow := func() { c.Device, c.Reached, c.Heard, c.Silent = device, reached, a.step.now, 0 }
 	switch {
 	case *c == store.KeyClock{}:
 		c.Watermark, c.First = record.NoTime, rec.Time
 		follow()
 	case a.replay != nil: // A dead letter says nothing of its device's present time.
-	case rec.Device|1 == c.Device || c.Device == adopted:
+	case c.Device == adopted:
+		follow()
+	case c.Device == device:
+		c.Grace = max(c.Grace-between(c.Reached, reached), 0)
 		reached = max(reached, c.Reached)
 		follow()
-	case reached < c.Reached && reached > add(c.Reached, -maxSkew):
+	case reached < c.Reached && reached > add(c.Reached, -maxSkew): // This device is slower.
 		if follow(); c.Watermark < c.First { // Nothing has closed yet, so the key can still begin earlier.
 			c.Watermark, c.First = record.NoTime, min(c.First, rec.Time)
 		}
-	case reached > add(c.Reached, maxSkew), reached >= c.Reached && now-c.Heard > deviceGone:
+	case reached > add(c.Reached, maxSkew), reached >= c.Reached && a.gone(c):
+		// All may have been off, as over a weekend, and the first to be back need not be the slowest.
+		c.Grace = a.keyIdleAfter
 		follow()
 	}
-	c.Watermark = max(c.Watermark, a.floor, min(c.Reached, limit))
+	if c.Watermark = max(c.Watermark, a.floor); c.Grace == 0 {
+		c.Watermark = max(c.Watermark, min(c.Reached, limit))
+	}
 	return c.Watermark
+}
+
+// gone reports whether the device that a clock follows has been silent for deviceGone, outages aside.
+// Unlike the silence that closes windows, this counts while an input is behind, which a busy one may always be.
+func (a *actor) gone(c *store.KeyClock) bool {
+	since, left := c.Heard, deviceGone-c.Silent
+	if between(since, a.step.now) <= left {
+		return false
+	}
+	for _, in := range a.upstream {
+		if !in.spec.Component.ReadsFiles() { // Those are silent between runs.
+			since = max(since, cmp.Or(in.listening.since, a.step.now))
+		}
+	}
+	return between(since, a.step.now) > left
 }
 
 // observeKeys gives each of the step's items the watermark of its key.
@@ -61,7 +84,8 @@ func (a *actor) observeKeys() {
 			a.table.read(e, &a.table.scratch)
 			e.slot, a.observed = uint32(len(a.observed)), append(a.observed, observed{e, a.table.scratch.Clock})
 		}
-		it.Watermark = a.observe(&a.observed[e.slot].clock, it.Record.Record, min(it.Watermark, a.ancestors.holdingAt(it.Seq)))
+		limit := min(it.Watermark, a.ancestors.holdingAt(it.Seq))
+		it.Watermark = a.observe(&a.observed[e.slot].clock, it.Record.Record, limit)
 	}
 	for _, o := range a.observed {
 		o.clock.Due = cmp.Or(o.clock.Due, forgetAt(&o.clock))
@@ -79,7 +103,7 @@ func (a *actor) setClock(e *entry, c store.KeyClock) {
 	a.table.edit(e, func(s *store.KeyState) { s.Clock = c })
 }
 
-// raise brings some keys' watermarks up to what target says of their clocks, and fires the timers that are then due.
+// raise brings each key's watermark up to what target returns for it, and fires the timers that are then due.
 func (a *actor) raise(entries []*entry, target func(*store.KeyState) int64) error {
 	var wakes []wake
 	for _, e := range entries {
@@ -122,13 +146,19 @@ func (a *actor) fireKeyClocks() error {
 			return err
 		}
 	}
-	if !a.step.listens {
+	if !a.step.measuresSilence {
 		return nil
 	}
 	quiet, ok := a.silence()
 	if !ok {
 		return nil
 	}
+	// While no records come and the limit holds up every key, a look would only rewrite clocks, time after time.
+	first := min(a.table.timers[abi.EventClock].next(), a.table.timers[expiryClock].next())
+	if a.stats.In == a.inAtLook && quiet.limit < first && first != record.EndOfTime {
+		return nil
+	}
+	a.inAtLook = a.stats.In
 	return a.table.eachDue(silenceClock, a.step.now, func(entries []*entry) error {
 		return a.raise(entries, quiet.look)
 	})
@@ -148,19 +178,34 @@ func (a *actor) dropKeyClocks() error {
 func (a *actor) adoptKeys() error {
 	return a.table.eachDue(abi.EventClock, record.EndOfTime, func(entries []*entry) error {
 		for _, e := range entries {
-			reached, err := a.formerWatermark(e.key())
+			watermark, err := a.formerWatermark(e.key())
 			if err != nil {
 				return err
 			}
 			a.table.edit(e, func(s *store.KeyState) {
 				if !s.Clocked() {
-					now := a.step.now
-					s.Clock = store.KeyClock{Watermark: reached, First: reached, Reached: reached, Device: adopted, Heard: now, Due: now}
+					s.Clock = a.adoptedClock(watermark, firstAwaitedIn(s))
 				}
 			})
 		}
 		return nil
 	})
+}
+
+// adoptedClock returns the clock for a key that had a watermark, and waits for a time.
+func (a *actor) adoptedClock(watermark, awaited int64) store.KeyClock {
+	reached := watermark
+	if reached == record.NoTime { // An input has had no record, but silence needs a time to count from.
+		for _, in := range a.upstream {
+			reached = max(reached, in.clock.watermark)
+		}
+		if reached == record.NoTime || reached > awaited {
+			reached = awaited
+		}
+	}
+	return store.KeyClock{
+		Watermark: watermark, First: watermark, Device: adopted, Reached: reached, Heard: a.step.now, Due: a.step.now,
+	}
 }
 
 // formerWatermark returns the watermark that a key had with watermark = "input" or "per_key".

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -248,4 +249,92 @@ func TestAChannelsOutageIsNotItsDevicesSilence(t *testing.T) {
 	cloud.expect("out")
 	run(40, true)
 	cloud.expectInAnyOrder("out", []string{window("fast", 3610, 1), window("slow", 10, 2)})
+}
+
+// skewedLine sends a reading a second from two devices with one key, of which one has a clock that is ten minutes slow.
+func (b *bench) skewedLine(from, to int64) (sent []reading) {
+	for second := from; second < to; second++ {
+		due := []reading{{k: "fast", t: 600 + second}, {k: "slow", t: second}}
+		b.send(0, due...)
+		b.tick(1, true)
+		sent = append(sent, due...)
+	}
+	return sent
+}
+
+func TestASlowDeviceIsStillWaitedForAfterAnOutage(t *testing.T) {
+	const weekend = 2 * 24 * 3600
+	outages := map[string]struct {
+		seconds int64
+		pass    func(*bench)
+	}{
+		"a dead uplink": {400, func(b *bench) { b.tick(400, false) }},
+		"a power cut":   {400, func(b *bench) { b.now += int64(400 * time.Second); b.restart() }},
+		"a break":       {400, func(b *bench) { b.tick(400, true) }},
+		"a weekend":     {weekend, func(b *bench) { b.now += weekend * int64(time.Second); b.restart() }},
+	}
+	for name, outage := range outages {
+		for option, key := range map[string]func(reading) string{
+			`key = "v"`:      func(reading) string { return "0" },
+			`order = "time"`: func(r reading) string { return r.k },
+		} {
+			t.Run(name+", "+option, func(t *testing.T) {
+				b := newBench(t, byDefault(option))
+				sent := b.skewedLine(0, 25)
+				outage.pass(b)
+				sent = append(sent, b.skewedLine(25+outage.seconds, 50+outage.seconds)...)
+				b.tick(700, true)
+				b.expect("aside a")
+				b.expectInAnyOrder("out", tallies(sent, 10, key))
+			})
+		}
+	}
+}
+
+func TestADeviceThatHasStoppedIsNotWaitedForLong(t *testing.T) {
+	b := newBench(t, byDefault(`key = "v"`))
+	b.skewedLine(0, 1)
+	for second := range int64(320) {
+		b.send(0, reading{k: "fast", t: 601 + second})
+		b.tick(1, true)
+	}
+	if !slices.Contains(b.got["out"], window("0", 900, 10)) {
+		t.Errorf("got %q", b.got)
+	}
+}
+
+func TestSilenceAddsUpAcrossOutages(t *testing.T) {
+	for _, option := range []string{"", `order = "time"`} {
+		b := newBench(t, byDefault(option+"\nparams = { size = \"1h\" }"))
+		b.send(0, reading{k: "stopped", t: 1})
+		connect := func(times int) {
+			for range times { // The link never lasts as long as the window.
+				b.tick(600, true)
+				b.tick(600, false)
+				b.restart()
+			}
+		}
+		connect(5)
+		b.expect("out")
+		connect(6)
+		b.expect("out", window("stopped", 3600, 1))
+	}
+}
+
+func TestWindowsThatNoSilenceCanCloseCauseNoWrites(t *testing.T) {
+	b := newBench(t, strings.Replace(byDefault(""), "\n", "\nidle_after = \"0s\"\n", 1))
+	b.send(0, reading{k: "a", t: 1})
+	b.commit()
+	if b.tick(600, true); b.Uncommitted() > 0 {
+		t.Errorf("%d bytes changed while nothing happened", b.Uncommitted())
+	}
+}
+
+func TestASilentKeysWindowClosesAfterAnInputIsAdded(t *testing.T) {
+	b := newBench(t, single("", `use = "tally"`))
+	b.send(0, reading{k: "silent", t: 1})
+	b.spec = newBench(t, strings.Replace(byDefault(""), `["in"]`, `["in", "added"]`, 1)+"[input.added] # defaults\n").spec
+	b.restart()
+	b.tick(30, true)
+	b.expect("out", window("silent", 10, 1))
 }

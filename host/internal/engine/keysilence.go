@@ -10,7 +10,7 @@ import (
 )
 
 // This file moves on the clock of a key whose device has fallen silent, at the pace of the wall clock.
-// Each clock is filed under the time when its silence next matters, so a key costs nothing until then.
+// Each clock is indexed by the time when its silence next matters, so a key costs nothing until then.
 
 // A key with nothing open keeps its clock, to tell what is late, for ten times as long as it has reported,
 // within these bounds. So a device is remembered through an outage, and an order's number is soon forgotten.
@@ -19,10 +19,17 @@ const (
 	minClockLife, maxClockLife = int64(time.Hour), int64(30 * 24 * time.Hour)
 )
 
-// A key that only another's watermark holds up is looked at again within these bounds, more seldom as that goes on.
+// A key that has been silent for long enough, but is held to a limit, is looked at again within these bounds.
 const minRetry, maxRetry = int64(100 * time.Millisecond), int64(time.Minute)
 
-// A silence is what an actor's inputs know of it at one moment.
+const (
+	// minListening is the time after an outage in which what a device has sent meanwhile may still be on its way.
+	minListening = int64(10 * time.Second)
+	// minSaveEvery bounds how often a silence that outages interrupt is written to the store.
+	minSaveEvery = int64(time.Minute)
+)
+
+// A silence measures how long keys have been silent, from the time in which all of an actor's inputs were listening.
 type silence struct {
 	listening
 	now, idleAfter int64
@@ -39,7 +46,7 @@ func (a *actor) silence() (silence, bool) {
 		}
 		q.since, q.until = max(q.since, in.listening.since), min(q.until, in.listening.until)
 		q.current = q.current && in.listening.current
-		// Otherwise the input's watermark would stand still, for this key, if its device has the fastest clock.
+		// A key may pass the default watermark, or the device with the fastest clock would never get its last window.
 		if in.spec.Watermark != pipeline.AutoWatermark || in.spec.IdleAfter == 0 {
 			q.limit = min(q.limit, in.watermark())
 		}
@@ -49,21 +56,36 @@ func (a *actor) silence() (silence, bool) {
 
 // length returns how long a clock's device is known to have been silent.
 func (q *silence) length(c *store.KeyClock) int64 {
-	if c.Device == adopted {
+	if c.Device == adopted && c.Silent == 0 { // When it was last heard is not known.
 		return between(q.since, q.until)
 	}
-	return between(max(c.Heard, q.since), q.until)
+	return add(c.Silent, between(max(c.Heard, q.since), q.until))
 }
 
 // reach returns the watermark that a clock has got to by silence, or NoTime if its device is not silent yet.
 func (q *silence) reach(c *store.KeyClock) int64 {
-	if length := q.length(c); length >= q.idleAfter {
-		return min(add(c.Reached, length), q.limit)
+	length := q.length(c)
+	if length < q.idleAfter || between(q.since, q.until) < min(q.idleAfter, minListening) {
+		return record.NoTime
 	}
-	return record.NoTime
+	return min(add(c.Reached, length), q.limit)
 }
 
-// look returns the watermark that a key's silence calls for, and files its clock for the next look. The watermark
+// save stores the silence so far in a clock, if an outage has interrupted it. Otherwise a link that never
+// lasts as long as a window would keep that open for ever. It returns how soon to call it again.
+func (q *silence) save(c *store.KeyClock, awaited int64) int64 {
+	if c.Silent == 0 && q.since <= c.Heard || q.length(c) >= silenceNeeded(c, awaited, q.idleAfter) {
+		return record.EndOfTime
+	}
+	// The longer the link has lasted, the less likely it is to fail soon.
+	every := max(between(q.since, q.until)/4, minSaveEvery)
+	if between(max(c.Heard, q.since), q.until) >= every/2 {
+		c.Silent, c.Heard = q.length(c), q.until
+	}
+	return every
+}
+
+// look returns the watermark that a key's silence calls for, and schedules the next look. The watermark
 // moves only if something waits for it, so that what the device has buffered meanwhile is late as seldom as can be.
 func (q *silence) look(s *store.KeyState) int64 {
 	c, awaited := &s.Clock, firstAwaitedIn(s)
@@ -80,17 +102,17 @@ func (q *silence) look(s *store.KeyState) int64 {
 	if wait <= 0 {
 		wait = min(max(-wait/4, minRetry), maxRetry)
 	}
-	c.Due = add(q.now, wait)
+	c.Due = add(q.now, min(wait, q.save(c, awaited)))
 	return record.NoTime
 }
 
-// fileClock sees to it that a key's clock is looked at in time for what the key now waits for.
+// scheduleLook brings a clock's next look forward, if need be, for what its key now waits for.
 // It reports whether the state has changed.
-func (a *actor) fileClock(s *store.KeyState) bool {
+func (a *actor) scheduleLook(s *store.KeyState) bool {
 	c := &s.Clock
 	due := forgetAt(c)
 	if awaited := firstAwaitedIn(s); awaited != record.EndOfTime {
-		due = add(c.Heard, silenceNeeded(c, awaited, a.keyIdleAfter))
+		due = add(c.Heard, silenceNeeded(c, awaited, a.keyIdleAfter)-c.Silent)
 	}
 	// A look that comes too soon costs one read, and moving it on would cost two writes for each record.
 	if c.Due != 0 && c.Due <= due {
@@ -100,6 +122,7 @@ func (a *actor) fileClock(s *store.KeyState) bool {
 	return true
 }
 
+// firstAwaitedIn returns the event time of a key's first timer or its expiry, or EndOfTime.
 func firstAwaitedIn(s *store.KeyState) int64 {
 	times := timesOf(s)
 	return min(times[abi.EventClock], times[expiryClock])
@@ -110,6 +133,7 @@ func silenceNeeded(c *store.KeyClock, t, idleAfter int64) int64 {
 	return max(between(c.Reached, t), idleAfter)
 }
 
+// forgetAt returns the wall clock at which a key with nothing open loses its clock.
 func forgetAt(c *store.KeyClock) int64 {
 	reported := min(between(c.First, c.Reached), maxClockLife)
 	return add(c.Heard, min(max(clockLifeFactor*reported, minClockLife), maxClockLife))

@@ -11,7 +11,7 @@ import (
 // A watermark that stays behind that time makes nothing late. The zero value knows of no record out of order.
 type Lookahead struct {
 	records, latest int64
-	// dips are the records that are earlier than one before them, and than all that follow. So they rise in time.
+	// dips are the records that are out of order and earlier than all that follow them, so their times rise.
 	dips []dip
 }
 
@@ -47,7 +47,7 @@ func (l *Lookahead) addDip(d dip) {
 	l.dips = append(l.dips, d)
 }
 
-// earliest returns the first time among the records that are out of order, from one on. Its index never goes back.
+// earliest returns the least time among the out-of-order records at or after an index. Indexes must not go back.
 func (l *Lookahead) earliest(index int64) int64 {
 	for len(l.dips) > 0 && l.dips[0].index < index {
 		l.dips = l.dips[1:]
@@ -74,7 +74,7 @@ const (
 	maxSamplesAbove = 1 << 16
 )
 
-// stage returns how far the ceiling may rise in one step.
+// stage returns the time up to which a ceiling that is at from may rise in one step.
 func (c *ceiling) stage(from int64) int64 {
 	passed, _ := slices.BinarySearch(c.samples, add(from, 1))
 	if c.samples = c.samples[passed:]; len(c.samples) <= samplesPerStage {

@@ -17,8 +17,10 @@ type step struct {
 	now      int64
 	// ready is when it could have begun, on the stopwatch.
 	ready time.Duration
-	// releases says that the input's watermark waits for fewer rows than before, and listens that its silence counts.
-	releases, listens bool
+	// releases says that the input's watermark waits for fewer rows of its files than before.
+	releases bool
+	// measuresSilence says that the step asks how long the input's keys have been silent.
+	measuresSilence bool
 
 	byKey  map[string][]*record.Record
 	extras int32

@@ -24,8 +24,8 @@ type inputClock struct {
 	ceiling int64
 	// floor is the last watermark that held for all keys. No key's own is lower.
 	floor int64
-	// shared says that the watermark holds for all keys, and byKey that actors hold it back for each.
-	// With per_key neither is set. wasByKey is byKey of the last run.
+	// shared says that the watermark holds for all keys, and byKey that actors hold it back for each, as by default.
+	// With watermark = "per_key" neither is set. wasByKey is what byKey was in the last run.
 	shared, byKey, wasByKey bool
 
 	partitions map[string]*partition

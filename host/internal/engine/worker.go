@@ -135,7 +135,8 @@ func (w *worker) apply(j job) error {
 	}
 	for slot, e := range w.entries {
 		s := &w.states[slot]
-		if filed := s.Clocked() && a.keyClocks() && a.fileClock(&s.KeyState); filed || s.changed || s.Version != a.desc.StateVersion {
+		scheduled := s.Clocked() && a.keyClocks() && a.scheduleLook(&s.KeyState)
+		if scheduled || s.changed || s.Version != a.desc.StateVersion {
 			s.Version = a.desc.StateVersion
 			a.table.write(e, &s.KeyState)
 		}

@@ -10,15 +10,22 @@ import (
 // Version 2 is version 1 with a Clock after Expires. A state with no Clock has version 1.
 const keyedVersion, clockedVersion = 1, 2
 
-// A KeyClock is an actor's event time for one key. It follows the slowest of the devices that the key's records come from.
+// A KeyClock is an actor's event time for one key. It follows the slowest of the devices that send the key's records.
 type KeyClock struct {
 	// Watermark is what the actor was last told.
 	Watermark int64
-	// First is the time of the key's first record, and Reached the latest from the Device that is followed, less max_delay.
-	First, Reached int64
-	Device         uint32
-	// Heard is the wall clock at that device's last record, and Due that at which its silence next matters.
-	Heard, Due int64
+	// First is the time of the key's first record.
+	First int64
+	// Device is the one that is followed, and Reached its latest time, less max_delay.
+	Device  uint32
+	Reached int64
+	// Grace is how much further Reached must get before records move Watermark again.
+	Grace int64
+	// Heard is the wall clock at the device's last record, unless an outage has interrupted its silence since.
+	// Then Silent is the silence that was counted, and Heard says up to when.
+	Heard, Silent int64
+	// Due is the wall clock at which the silence next matters.
+	Due int64
 }
 
 // KeyState is what is stored for one key of one node, besides its collections.
@@ -71,6 +78,7 @@ func (s *KeyState) Append(dst []byte) []byte {
 		dst[start] = clockedVersion
 		dst = wire.Int(wire.Int(wire.Int(dst, c.Watermark), c.First), c.Reached)
 		dst = wire.Int(wire.Int(wire.Uint(dst, uint64(c.Device)), c.Heard), c.Due)
+		dst = wire.Int(wire.Int(dst, c.Grace), c.Silent)
 	}
 	dst = wire.Uint(wire.Bool(dst, s.Collections), uint64(len(s.Timers)))
 	for _, t := range s.Timers {
@@ -96,7 +104,10 @@ func (s *KeyState) Parse(stored []byte, names []string) error {
 	r, version := wire.NewReaderUpTo(stored, clockedVersion)
 	s.Reset(names, uint32(r.Uint()))
 	if s.Expires = r.Int(); version == clockedVersion {
-		s.Clock = KeyClock{Watermark: r.Int(), First: r.Int(), Reached: r.Int(), Device: uint32(r.Uint()), Heard: r.Int(), Due: r.Int()}
+		s.Clock = KeyClock{
+			Watermark: r.Int(), First: r.Int(), Reached: r.Int(), Device: uint32(r.Uint()),
+			Heard: r.Int(), Due: r.Int(), Grace: r.Int(), Silent: r.Int(),
+		}
 	}
 	s.Collections = r.Bool()
 	for range r.Count() {
