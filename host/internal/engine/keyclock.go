@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"hash/crc32"
+	"slices"
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/abi"
@@ -160,7 +161,13 @@ func (a *actor) fireKeyClocks() error {
 	}
 	a.inAtLook = a.stats.In
 	return a.table.eachDue(silenceClock, a.step.now, func(entries []*entry) error {
-		return a.raise(entries, quiet.look)
+		for len(entries) > 0 { // Each look goes only as far as a key's next timer.
+			if err := a.raise(entries, quiet.look); err != nil {
+				return err
+			}
+			entries = slices.DeleteFunc(entries, func(e *entry) bool { return !a.table.due(e, silenceClock, a.step.now) })
+		}
+		return nil
 	})
 }
 

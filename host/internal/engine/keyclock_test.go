@@ -338,3 +338,33 @@ func TestASilentKeysWindowClosesAfterAnInputIsAdded(t *testing.T) {
 	b.tick(30, true)
 	b.expect("out", window("silent", 10, 1))
 }
+
+func TestALongWindowThatSilenceClosedIsNotEmittedAgain(t *testing.T) {
+	b := newBench(t, byDefault(`params = { size = "2h" }`))
+	b.tick(1, true)
+	b.send(0, reading{k: "a", t: 1})
+	b.tick(7300, true)
+	b.send(0, reading{k: "a", t: 2})
+	b.tick(7300, true)
+	b.expect("out", window("a", 7200, 1))
+	if late := b.got["aside a"]; len(late) != 1 {
+		t.Errorf("the late records are %q", late)
+	}
+}
+
+func TestADeviceThatOneRunsFilesLeaveOutCountsInTheNext(t *testing.T) {
+	b := newBench(t, strings.Replace(byDefault(""), "# defaults", "# file", 1))
+	run := func(rows ...reading) {
+		b.now += int64(24 * time.Hour)
+		b.restart()
+		b.LookAhead(0, new(Lookahead))
+		b.send(0, rows...)
+		b.must(b.End(0, false, b.now))
+	}
+	run(reading{k: "a", t: 1}, reading{k: "b", t: 1})
+	run(reading{k: "b", t: 1000})
+	b.expect("out", window("b", 10, 1), window("a", 10, 1))
+	run(reading{k: "a", t: 11}, reading{k: "a", t: 1001}, reading{k: "b", t: 1001})
+	b.expect("aside a")
+	b.expect("out", window("a", 20, 1))
+}

@@ -71,7 +71,10 @@ func (q *silence) reach(c *store.KeyClock) int64 {
 	return min(add(c.Reached, length), q.limit)
 }
 
-// save stores the silence so far in a clock, if an outage has interrupted it. Otherwise a link that never
+// count stores the silence so far in a clock.
+func (q *silence) count(c *store.KeyClock) { c.Silent, c.Heard = q.length(c), max(c.Heard, q.until) }
+
+// save counts a silence now and then, if an outage has interrupted it. Otherwise a link that never
 // lasts as long as a window would keep that open for ever. It returns how soon to call it again.
 func (q *silence) save(c *store.KeyClock, awaited int64) int64 {
 	if c.Silent == 0 && q.since <= c.Heard || q.length(c) >= silenceNeeded(c, awaited, q.idleAfter) {
@@ -80,13 +83,13 @@ func (q *silence) save(c *store.KeyClock, awaited int64) int64 {
 	// The longer the link has lasted, the less likely it is to fail soon.
 	every := max(between(q.since, q.until)/4, minSaveEvery)
 	if between(max(c.Heard, q.since), q.until) >= every/2 {
-		c.Silent, c.Heard = q.length(c), q.until
+		q.count(c)
 	}
 	return every
 }
 
 // look returns the watermark that a key's silence calls for, and schedules the next look. The watermark
-// moves only if something waits for it, so that what the device has buffered meanwhile is late as seldom as can be.
+// moves only as far as something waits for it, so that little of what the device has saved up meanwhile is late.
 func (q *silence) look(s *store.KeyState) int64 {
 	c, awaited := &s.Clock, firstAwaitedIn(s)
 	if awaited == record.EndOfTime {
@@ -95,8 +98,9 @@ func (q *silence) look(s *store.KeyState) int64 {
 		}
 		return record.NoTime
 	}
-	if reached := q.reach(c); reached >= awaited {
-		return reached // It stays due, so the next look sees what this has led to.
+	if q.reach(c) >= awaited {
+		q.count(c)     // So the clock is remembered for a while from now, however long the window was.
+		return awaited // It stays due, so the next look sees what this has led to.
 	}
 	wait := silenceNeeded(c, awaited, q.idleAfter) - q.length(c)
 	if wait <= 0 {

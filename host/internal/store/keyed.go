@@ -21,8 +21,8 @@ type KeyClock struct {
 	Reached int64
 	// Grace is how much further Reached must get before records move Watermark again.
 	Grace int64
-	// Heard is the wall clock at the device's last record, unless an outage has interrupted its silence since.
-	// Then Silent is the silence that was counted, and Heard says up to when.
+	// Heard is the wall clock at the device's last record. Once some of the silence since has been counted,
+	// Silent is how much, and Heard says up to when.
 	Heard, Silent int64
 	// Due is the wall clock at which the silence next matters.
 	Due int64
