@@ -19,7 +19,7 @@ run pipeline="pipelines/debs.toml": build
 test *args="./...":
     go test "$@"
 
-# Fuzz one target: just fuzz ./host/internal/pack FuzzDecode
+# Fuzz one target: just fuzz ./host/internal/config/pack FuzzDecode
 fuzz package target time="30s":
     go test {{ package }} -run '^$' -fuzz '^{{ target }}$' -fuzztime {{ time }}
 
@@ -34,7 +34,7 @@ lint:
 
 # Write the generated parts of the docs again.
 docs:
-    go test ./host/internal/reference -update
+    go test ./host/internal/tool/reference -update
 
 # Run a benchmark: just bench crash -kills 20
 [positional-arguments]

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// A spreadTrial is what host/internal/mesh/spread reads, and writes back with its result.
+// A spreadTrial is what host/internal/cluster/mesh/spread reads, and writes back with its result.
 type spreadTrial struct {
 	OneWay                                 [][]time.Duration
 	Uplink, Nearest, Origin, Commits, Size int
@@ -42,8 +42,8 @@ func replication(flags *flag.FlagSet) func(*lab) error {
 		if err != nil {
 			return err
 		}
-		progress("building host/internal/mesh/spread")
-		build := exec.CommandContext(l.ctx, "go", "test", "-c", "-vet=off", "-o", l.path("spread"), "./host/internal/mesh/spread")
+		progress("building host/internal/cluster/mesh/spread")
+		build := exec.CommandContext(l.ctx, "go", "test", "-c", "-vet=off", "-o", l.path("spread"), "./host/internal/cluster/mesh/spread")
 		build.Dir = l.root
 		if out, err := build.CombinedOutput(); err != nil {
 			return fmt.Errorf("%w\n%s", err, out)

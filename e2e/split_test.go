@@ -89,7 +89,7 @@ func TestSplitOverKafkaSurvivesKills(t *testing.T) {
 func TestSplitRunsAnImportedWorkflow(t *testing.T) {
 	s := newSite(t)
 	s.setenv("BRUME_VIA", "mqtt://"+rig.StartMosquitto(t, rig.MosquittoOptions{}).Addr)
-	s.copy(filepath.Join(root, "host/internal/split/testdata/diamond.xml"), "diamond.xml")
+	s.copy(filepath.Join(root, "host/internal/tool/split/testdata/diamond.xml"), "diamond.xml")
 	s.write("in.jsonl", "{\"n\":1}\n{\"n\":2}\n")
 	s.write("actors.toml", `input.numbers.file = { paths = ["in.jsonl"] }
 output.results.file = { path = "results.jsonl" }

@@ -10,12 +10,12 @@ import (
 	"io"
 	"log/slog"
 
+	"github.com/brume-edge/brume/host/internal/api"
 	"github.com/brume-edge/brume/host/internal/app"
-	"github.com/brume-edge/brume/host/internal/control"
-	"github.com/brume-edge/brume/host/internal/migrate"
-	"github.com/brume-edge/brume/host/internal/migrate/custody"
-	"github.com/brume-edge/brume/host/internal/migrate/policy"
-	"github.com/brume-edge/brume/host/internal/pipeline"
+	"github.com/brume-edge/brume/host/internal/cluster/migrate"
+	"github.com/brume-edge/brume/host/internal/cluster/migrate/ownership"
+	"github.com/brume-edge/brume/host/internal/cluster/migrate/policy"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
 
@@ -64,12 +64,12 @@ type Options struct {
 type Host struct {
 	app   *app.App
 	ready func()
-	api   control.Options
+	api   api.Options
 }
 
 // New returns a Host, which must be closed.
 func New(o Options) *Host {
-	api := control.Options{Listen: o.Listen, TLSCert: o.TLSCert, TLSKey: o.TLSKey, AllowPlainHTTP: o.AllowPlainHTTP}
+	api := api.Options{Listen: o.Listen, TLSCert: o.TLSCert, TLSKey: o.TLSKey, AllowPlainHTTP: o.AllowPlainHTTP}
 	if o.Accept {
 		api.Accept = &policy.Policy{Dirs: o.AllowDirs, Variables: o.AllowVars, Commands: o.AllowCommands}
 	}
@@ -102,14 +102,14 @@ func (h *Host) Run(ctx context.Context, pipelines ...*Pipeline) error {
 		loaded[i] = p.loaded
 	}
 	if h.api.Listen != "" {
-		return control.Run(ctx, h.app, h.api, loaded, h.ready)
+		return api.Run(ctx, h.app, h.api, loaded, h.ready)
 	}
 	return migrate.New(h.app, nil, nil).Run(ctx, loaded, h.ready)
 }
 
 // IsInvalid reports whether an error of Load or Run blames the pipeline file or the options, so that trying again is of no use.
 func IsInvalid(err error) bool {
-	return errors.As(err, new(pipeline.Problems)) || errors.As(err, new(control.OptionError)) || errors.As(err, new(custody.Elsewhere))
+	return errors.As(err, new(pipeline.Problems)) || errors.As(err, new(api.OptionError)) || errors.As(err, new(ownership.Elsewhere))
 }
 
 // A Pipeline is loaded and checked, and can be run once.

@@ -3,7 +3,7 @@ package host
 import (
 	"time"
 
-	"github.com/brume-edge/brume/host/internal/engine"
+	"github.com/brume-edge/brume/host/internal/runtime/engine"
 )
 
 // Stats counts what a pipeline has done in this run.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
-	"github.com/brume-edge/brume/host/internal/suggest"
+	"github.com/brume-edge/brume/host/internal/base/suggest"
 )
 
 // A Controller is a table from operators to the engines that run them, and forwards each call.

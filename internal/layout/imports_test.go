@@ -24,16 +24,16 @@ func breach(file, imported string) string {
 		return "the Go SDK imports only the standard library"
 	case under(file, "plugins/") && !standard && !under(own, "sdk/go/") && !under(own, "plugins/"):
 		return "plugins import only the SDK"
-	case under(imported, "github.com/redpanda-data/benthos") && !under(file, "host/internal/connect/"):
+	case under(imported, "github.com/redpanda-data/benthos") && !under(file, "host/internal/connector/benthos/"):
 		return "only connect imports Benthos"
-	case under(imported, "github.com/tetratelabs/wazero") && !under(file, "host/internal/sandbox/"):
+	case under(imported, "github.com/tetratelabs/wazero") && !under(file, "host/internal/actor/sandbox/"):
 		return "only sandbox imports wazero"
-	case under(file, "host/internal/record/") && under(own, "host/internal/engine"), under(file, "host/internal/") && own == "host":
+	case under(file, "host/internal/core/record/") && under(own, "host/internal/runtime/engine"), under(file, "host/internal/") && own == "host":
 		return "imports point from host to engine to record"
-	case (under(file, "host/internal/engine/") || under(file, "host/internal/runner/")) &&
-		(under(own, "host/internal/scale") || under(own, "host/internal/mesh") || under(own, "host/internal/migrate") || under(own, "host/internal/connect")):
+	case (under(file, "host/internal/runtime/engine/") || under(file, "host/internal/runtime/runner/")) &&
+		(under(own, "host/internal/cluster/kafkastate") || under(own, "host/internal/cluster/mesh") || under(own, "host/internal/cluster/migrate") || under(own, "host/internal/connector/benthos")):
 		return "the engine and the runner know of neither brokers nor other hosts"
-	case under(file, "host/internal/mesh/replica/") && slices.Contains([]string{"time", "net", "os"}, imported):
+	case under(file, "host/internal/cluster/mesh/replica/") && slices.Contains([]string{"time", "net", "os"}, imported):
 		return "replication has no clock, disk or network of its own"
 	}
 	return ""

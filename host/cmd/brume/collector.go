@@ -6,7 +6,7 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 
-	"github.com/brume-edge/brume/host/internal/sandbox"
+	"github.com/brume-edge/brume/host/internal/actor/sandbox"
 )
 
 // Go lets the heap double between collections, which is too much for a gateway's memory

@@ -5,8 +5,8 @@ import (
 	"runtime/debug"
 	"testing"
 
-	"github.com/brume-edge/brume/host/internal/sandbox"
-	w "github.com/brume-edge/brume/host/internal/sandbox/wasmtest"
+	"github.com/brume-edge/brume/host/internal/actor/sandbox"
+	w "github.com/brume-edge/brume/host/internal/actor/sandbox/wasmtest"
 	"github.com/brume-edge/brume/internal/rig"
 )
 

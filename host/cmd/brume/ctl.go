@@ -17,11 +17,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/brume-edge/brume/host/client"
+	"github.com/brume-edge/brume/host/internal/api"
 	"github.com/brume-edge/brume/host/internal/app"
-	"github.com/brume-edge/brume/host/internal/console"
-	"github.com/brume-edge/brume/host/internal/control"
-	"github.com/brume-edge/brume/host/internal/pipeline"
-	"github.com/brume-edge/brume/host/internal/suggest"
+	"github.com/brume-edge/brume/host/internal/base/console"
+	"github.com/brume-edge/brume/host/internal/base/suggest"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
 )
 
 // ctlCLI is what the verbs of `brume ctl` share.
@@ -97,7 +97,7 @@ func (x *ctlCLI) verb(use, short string, run func(ctx context.Context, args []st
 		case !errors.As(err, &refusal) || refusal.Status/100 != 4:
 			return err
 		case refusal.Status == http.StatusUnauthorized && x.host != nil:
-			return usageError("the host wants another token; set $%s, or give --token-file, or the --state that it runs with", control.TokenVariable)
+			return usageError("the host wants another token; set $%s, or give --token-file, or the --state that it runs with", api.TokenVariable)
 		case refusal.Status == http.StatusTooManyRequests:
 			return err
 		}
@@ -133,19 +133,19 @@ func (x *ctlCLI) connect(verb string) (err error) {
 func (x *ctlCLI) token() (string, error) {
 	path := x.tokenFile
 	if path == "" {
-		if token := os.Getenv(control.TokenVariable); token != "" || x.stateDir == "" && !isLoopback(x.options.URL) {
+		if token := os.Getenv(api.TokenVariable); token != "" || x.stateDir == "" && !isLoopback(x.options.URL) {
 			return token, nil
 		}
 		a := app.New(app.Options{StateDir: x.stateDir, Log: x.log})
 		defer a.Close()
 		var err error
-		if path, err = control.TokenFile(a, pipeline.State{}); err != nil {
+		if path, err = api.TokenFile(a, pipeline.State{}); err != nil {
 			return "", err
 		}
 	}
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return "", fmt.Errorf("cannot read the token: %w; set $%s, or give --token-file the path that the host logs when it starts", err, control.TokenVariable)
+		return "", fmt.Errorf("cannot read the token: %w; set $%s, or give --token-file the path that the host logs when it starts", err, api.TokenVariable)
 	}
 	return string(text), nil
 }

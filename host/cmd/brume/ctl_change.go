@@ -10,8 +10,8 @@ import (
 
 	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/host/internal/app"
-	"github.com/brume-edge/brume/host/internal/pipeline"
-	"github.com/brume-edge/brume/host/internal/store/savepoint"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/state/savepoint"
 )
 
 func (x *ctlCLI) parallelism(ctx context.Context, args []string) (err error) {

@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/brume-edge/brume/host/client"
-	"github.com/brume-edge/brume/host/internal/console"
+	"github.com/brume-edge/brume/host/internal/base/console"
 )
 
 // roughTime keeps three digits or so.

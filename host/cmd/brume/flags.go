@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/brume-edge/brume/host"
-	"github.com/brume-edge/brume/host/internal/pipeline"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
 )
 
 // arguments accepts the arguments that a command's Use line lists: NAME, [OPTIONAL], or MANY... at the end.

@@ -11,10 +11,10 @@ import (
 	"github.com/BurntSushi/toml"
 	"github.com/spf13/cobra"
 
-	"github.com/brume-edge/brume/host/internal/abi"
+	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/app"
-	"github.com/brume-edge/brume/host/internal/console"
-	"github.com/brume-edge/brume/host/internal/reference"
+	"github.com/brume-edge/brume/host/internal/base/console"
+	"github.com/brume-edge/brume/host/internal/tool/reference"
 )
 
 func (c *cli) inspectCommand() *cobra.Command {

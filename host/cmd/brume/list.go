@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/brume-edge/brume/host/internal/abi"
+	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/app"
-	"github.com/brume-edge/brume/host/internal/console"
-	"github.com/brume-edge/brume/host/internal/reference"
-	"github.com/brume-edge/brume/host/internal/suggest"
+	"github.com/brume-edge/brume/host/internal/base/console"
+	"github.com/brume-edge/brume/host/internal/base/suggest"
+	"github.com/brume-edge/brume/host/internal/tool/reference"
 )
 
 func (c *cli) listCommand() *cobra.Command {

@@ -16,9 +16,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/brume-edge/brume/host"
-	"github.com/brume-edge/brume/host/internal/cgroup"
-	"github.com/brume-edge/brume/host/internal/console"
-	"github.com/brume-edge/brume/host/internal/pack"
+	"github.com/brume-edge/brume/host/internal/base/cgroup"
+	"github.com/brume-edge/brume/host/internal/base/console"
+	"github.com/brume-edge/brume/host/internal/config/pack"
 )
 
 // The exit statuses.

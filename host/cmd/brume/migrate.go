@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/brume-edge/brume/host/client"
-	"github.com/brume-edge/brume/host/internal/console"
-	"github.com/brume-edge/brume/host/internal/control"
+	"github.com/brume-edge/brume/host/internal/api"
+	"github.com/brume-edge/brume/host/internal/base/console"
 )
 
 // A migrateCLI is one run of `brume migrate`.
@@ -165,7 +165,7 @@ func explain(err error, flag string) error {
 	case !ok || answer.Status/100 != 4 || answer.Status == http.StatusTooManyRequests:
 		return err
 	case answer.Status == http.StatusUnauthorized:
-		return usageError("the host of %s wants another token; give %[1]s-token-file, or set $%s", flag, control.TokenVariable)
+		return usageError("the host of %s wants another token; give %[1]s-token-file, or set $%s", flag, api.TokenVariable)
 	}
 	return usageError("%s: %w", flag, err)
 }

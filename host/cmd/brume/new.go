@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/brume-edge/brume/host/internal/app"
-	"github.com/brume-edge/brume/host/internal/reference"
-	"github.com/brume-edge/brume/host/internal/scaffold"
+	"github.com/brume-edge/brume/host/internal/tool/reference"
+	"github.com/brume-edge/brume/host/internal/tool/scaffold"
 )
 
 func (c *cli) newCommand() *cobra.Command {

@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/brume-edge/brume/host/internal/api"
 	"github.com/brume-edge/brume/host/internal/app"
-	"github.com/brume-edge/brume/host/internal/control"
-	"github.com/brume-edge/brume/host/internal/mesh"
-	"github.com/brume-edge/brume/host/internal/mesh/config"
-	"github.com/brume-edge/brume/host/internal/pipeline"
-	"github.com/brume-edge/brume/host/internal/systemd"
+	"github.com/brume-edge/brume/host/internal/base/systemd"
+	"github.com/brume-edge/brume/host/internal/cluster/mesh"
+	"github.com/brume-edge/brume/host/internal/cluster/mesh/config"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
 )
 
 func (c *cli) nodeCommand() *cobra.Command {
@@ -49,9 +49,9 @@ func (c *cli) node(ctx context.Context, file string) error {
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	var monitor mesh.Monitor
-	if api := cfg.API; api.Listen != "" {
-		options := control.Options{Listen: api.Listen, TLSCert: api.TLSCert, TLSKey: api.TLSKey, AllowPlainHTTP: api.AllowPlainHTTP, Mesh: nodeAPI{node}}
-		server, err := control.Listen(a, options, pipeline.State{})
+	if o := cfg.API; o.Listen != "" {
+		options := api.Options{Listen: o.Listen, TLSCert: o.TLSCert, TLSKey: o.TLSKey, AllowPlainHTTP: o.AllowPlainHTTP, Mesh: nodeAPI{node}}
+		server, err := api.Listen(a, options, pipeline.State{})
 		if err != nil {
 			return err
 		}

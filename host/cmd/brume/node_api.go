@@ -6,8 +6,8 @@ import (
 	"net/http"
 
 	"github.com/brume-edge/brume/host/client"
-	"github.com/brume-edge/brume/host/internal/mesh"
-	"github.com/brume-edge/brume/host/internal/mesh/council"
+	"github.com/brume-edge/brume/host/internal/cluster/mesh"
+	"github.com/brume-edge/brume/host/internal/cluster/mesh/membership"
 )
 
 // nodeAPI puts a node in the API's terms.
@@ -53,11 +53,11 @@ func (a nodeAPI) Remove(ctx context.Context, name string) error {
 // changeError puts the error of a change of members in the API's terms.
 func changeError(err error) error {
 	switch {
-	case errors.As(err, new(council.Refusal)):
+	case errors.As(err, new(membership.Refusal)):
 		return &client.Error{Status: http.StatusUnprocessableEntity, Message: err.Error()}
-	case errors.Is(err, council.ErrNoMajority):
-		return &client.Error{Status: http.StatusServiceUnavailable, Message: council.ErrNoMajority.Error() + "; `brume ctl mesh` shows who is in reach, and whether the change was made after all"}
-	case errors.Is(err, council.ErrNoLeader):
+	case errors.Is(err, membership.ErrNoMajority):
+		return &client.Error{Status: http.StatusServiceUnavailable, Message: membership.ErrNoMajority.Error() + "; `brume ctl mesh` shows who is in reach, and whether the change was made after all"}
+	case errors.Is(err, membership.ErrNoLeader):
 		return &client.Error{Status: http.StatusServiceUnavailable, Message: err.Error() +
 			"; if the machines or links stall, raise failure_timeout; `brume ctl mesh` shows whether the change was made after all"}
 	default:

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/brume-edge/brume/host/internal/mesh/certs"
+	"github.com/brume-edge/brume/host/internal/cluster/mesh/certs"
 )
 
 func (c *cli) certsCommand() *cobra.Command {

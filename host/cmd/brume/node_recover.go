@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/brume-edge/brume/host/internal/app"
-	"github.com/brume-edge/brume/host/internal/mesh"
-	"github.com/brume-edge/brume/host/internal/mesh/config"
+	"github.com/brume-edge/brume/host/internal/cluster/mesh"
+	"github.com/brume-edge/brume/host/internal/cluster/mesh/config"
 )
 
 func (c *cli) recoverCommand() *cobra.Command {

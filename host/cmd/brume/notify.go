@@ -7,7 +7,7 @@ import (
 	"github.com/oklog/run"
 
 	"github.com/brume-edge/brume/host"
-	"github.com/brume-edge/brume/host/internal/systemd"
+	"github.com/brume-edge/brume/host/internal/base/systemd"
 )
 
 // notify keeps systemd informed, if it started this process, from when ready is closed until ctx ends.

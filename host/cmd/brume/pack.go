@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/brume-edge/brume/host/internal/app"
-	"github.com/brume-edge/brume/host/internal/pack"
+	"github.com/brume-edge/brume/host/internal/config/pack"
 )
 
 func (c *cli) packCommand() *cobra.Command {

@@ -12,11 +12,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/brume-edge/brume/host/internal/app"
-	"github.com/brume-edge/brume/host/internal/pipeline"
-	"github.com/brume-edge/brume/host/internal/plan"
-	"github.com/brume-edge/brume/host/internal/plan/sample"
-	"github.com/brume-edge/brume/host/internal/plan/site"
-	"github.com/brume-edge/brume/host/internal/suggest"
+	"github.com/brume-edge/brume/host/internal/base/suggest"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/tool/plan"
+	"github.com/brume-edge/brume/host/internal/tool/plan/sample"
+	"github.com/brume-edge/brume/host/internal/tool/plan/site"
 )
 
 type planFlags struct {

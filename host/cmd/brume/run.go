@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/brume-edge/brume/host"
-	"github.com/brume-edge/brume/host/internal/console"
+	"github.com/brume-edge/brume/host/internal/base/console"
 )
 
 const progressEvery = 200 * time.Millisecond

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/brume-edge/brume/host/internal/app"
-	"github.com/brume-edge/brume/host/internal/split"
+	"github.com/brume-edge/brume/host/internal/tool/split"
 )
 
 func (c *cli) splitCommand() *cobra.Command {

@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/brume-edge/brume/host/internal/admin"
 	"github.com/brume-edge/brume/host/internal/app"
-	"github.com/brume-edge/brume/host/internal/manifest"
-	"github.com/brume-edge/brume/host/internal/pipeline"
-	"github.com/brume-edge/brume/host/internal/scale"
-	"github.com/brume-edge/brume/host/internal/store"
+	"github.com/brume-edge/brume/host/internal/app/admin"
+	"github.com/brume-edge/brume/host/internal/cluster/kafkastate"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/runtime/manifest"
+	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
 // stateCLI is what the verbs of `brume state` share.
@@ -28,7 +28,7 @@ type stateCLI struct {
 	spec *pipeline.Pipeline
 	dir  string
 	// kept is set if the state is in Kafka.
-	kept *scale.Kept
+	kept *kafkastate.Kept
 }
 
 func (c *cli) stateCommand() *cobra.Command {

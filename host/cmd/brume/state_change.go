@@ -10,13 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/brume-edge/brume/host/internal/admin"
-	"github.com/brume-edge/brume/host/internal/connect/kafka"
-	"github.com/brume-edge/brume/host/internal/console"
-	"github.com/brume-edge/brume/host/internal/manifest"
-	"github.com/brume-edge/brume/host/internal/pipeline"
-	"github.com/brume-edge/brume/host/internal/store"
-	"github.com/brume-edge/brume/host/internal/store/savepoint"
+	"github.com/brume-edge/brume/host/internal/app/admin"
+	"github.com/brume-edge/brume/host/internal/base/console"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector/kafka"
+	"github.com/brume-edge/brume/host/internal/runtime/manifest"
+	"github.com/brume-edge/brume/host/internal/state/savepoint"
+	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
 func (s *stateCLI) exportCommand() *cobra.Command {

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/brume-edge/brume/host/internal/admin"
 	"github.com/brume-edge/brume/host/internal/app"
-	"github.com/brume-edge/brume/host/internal/console"
-	"github.com/brume-edge/brume/host/internal/store"
+	"github.com/brume-edge/brume/host/internal/app/admin"
+	"github.com/brume-edge/brume/host/internal/base/console"
+	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
 func nodeFlag(cmd *cobra.Command, node *string) {

@@ -6,13 +6,13 @@ import (
 	"io"
 	"strings"
 
-	"github.com/brume-edge/brume/host/internal/admin"
-	"github.com/brume-edge/brume/host/internal/connect/kafka"
-	"github.com/brume-edge/brume/host/internal/console"
-	"github.com/brume-edge/brume/host/internal/manifest"
-	"github.com/brume-edge/brume/host/internal/scale"
-	"github.com/brume-edge/brume/host/internal/scale/redeal"
-	"github.com/brume-edge/brume/host/internal/store"
+	"github.com/brume-edge/brume/host/internal/app/admin"
+	"github.com/brume-edge/brume/host/internal/base/console"
+	"github.com/brume-edge/brume/host/internal/cluster/kafkastate"
+	"github.com/brume-edge/brume/host/internal/cluster/kafkastate/repartition"
+	"github.com/brume-edge/brume/host/internal/connector/kafka"
+	"github.com/brume-edge/brume/host/internal/runtime/manifest"
+	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
 // An editor changes a pipeline's state, wherever that is.
@@ -51,7 +51,7 @@ func (s *stateCLI) withGathered(ctx context.Context, use func(*store.Local) erro
 	return use(whole)
 }
 
-func describeDoubles(d redeal.Doubles) string {
+func describeDoubles(d repartition.Doubles) string {
 	return fmt.Sprintf("keys with state in more than one partition: %s, such as %.80q of %s, as happens when records have no key or producers change their rule",
 		console.Count(d.Count), d.Key, d.Node)
 }
@@ -71,7 +71,7 @@ func (s *stateCLI) exportKafka(ctx context.Context, file string, keepOne, setAsi
 
 // importKafka loads the actors, since where keys go depends on them.
 func (s *stateCLI) importKafka(ctx context.Context, from io.Reader, partitioner string, replace bool) (int64, error) {
-	how := scale.Import{Replace: replace}
+	how := kafkastate.Import{Replace: replace}
 	if rule, ok := kafka.RuleNamed(partitioner); ok {
 		how.Rule = &rule
 	} else if partitioner != "" {

@@ -7,15 +7,15 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/brume-edge/brume/host/internal/abi"
-	"github.com/brume-edge/brume/host/internal/connect"
-	"github.com/brume-edge/brume/host/internal/linked"
-	"github.com/brume-edge/brume/host/internal/pipeline"
-	"github.com/brume-edge/brume/host/internal/suggest"
+	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/host/internal/actor/linked"
+	"github.com/brume-edge/brume/host/internal/base/suggest"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector/benthos"
 )
 
 // loadActor returns nil if there is nothing that could describe itself.
-func (p *Pipeline) loadActor(ctx context.Context, layer *connect.Layer, node *pipeline.Actor) (abi.Actor, pipeline.Problems) {
+func (p *Pipeline) loadActor(ctx context.Context, layer *benthos.Layer, node *pipeline.Actor) (abi.Actor, pipeline.Problems) {
 	if node.Wasm == "" && node.Use == "" {
 		p.digests = append(p.digests, "")
 		return layer.Actor(node)

@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/brume-edge/brume/host/internal/cgroup"
-	"github.com/brume-edge/brume/host/internal/sandbox"
+	"github.com/brume-edge/brume/host/internal/actor/sandbox"
+	"github.com/brume-edge/brume/host/internal/base/cgroup"
 	"github.com/brume-edge/brume/plugins"
 	"github.com/brume-edge/brume/sdk/go/actor"
 )

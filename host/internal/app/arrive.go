@@ -4,8 +4,8 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/brume-edge/brume/host/internal/migrate/mirror"
-	"github.com/brume-edge/brume/host/internal/store"
+	"github.com/brume-edge/brume/host/internal/cluster/migrate/mirror"
+	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
 // The methods in this file start a pipeline in steps, so that a host that is taking

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/brume-edge/brume/host/internal/autoscale"
-	"github.com/brume-edge/brume/host/internal/engine"
-	"github.com/brume-edge/brume/host/internal/pipeline"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/runtime/autoscale"
+	"github.com/brume-edge/brume/host/internal/runtime/engine"
 )
 
 const scaleEvery = time.Second

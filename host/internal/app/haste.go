@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/brume-edge/brume/host/internal/migrate/mirror"
-	"github.com/brume-edge/brume/host/internal/runner"
-	"github.com/brume-edge/brume/host/internal/stream"
+	"github.com/brume-edge/brume/host/internal/cluster/migrate/mirror"
+	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/host/internal/runtime/runner"
 )
 
 // Once a pipeline halts for a hand-over, its outputs start no write after lastWrite, and what they

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/brume-edge/brume/host/internal/abi"
-	"github.com/brume-edge/brume/host/internal/linked"
-	"github.com/brume-edge/brume/host/internal/suggest"
+	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/host/internal/actor/linked"
+	"github.com/brume-edge/brume/host/internal/base/suggest"
 )
 
 // An Inspection is what can be learnt about an actor outside a pipeline.

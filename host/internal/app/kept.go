@@ -6,23 +6,23 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/brume-edge/brume/host/internal/connect"
-	"github.com/brume-edge/brume/host/internal/connect/kafka"
-	"github.com/brume-edge/brume/host/internal/pipeline"
-	"github.com/brume-edge/brume/host/internal/scale"
-	"github.com/brume-edge/brume/host/internal/store"
+	"github.com/brume-edge/brume/host/internal/cluster/kafkastate"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector/benthos"
+	"github.com/brume-edge/brume/host/internal/connector/kafka"
+	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
 // beforeKafka ends the name of a local store's file once its pipeline's state has been imported into Kafka.
 const beforeKafka = ".before-kafka"
 
 // Kept reaches the state that a pipeline has in Kafka. It needs no modules, and only the first input's variables.
-func (a *App) Kept(spec *pipeline.Pipeline) (*scale.Kept, error) {
+func (a *App) Kept(spec *pipeline.Pipeline) (*kafkastate.Kept, error) {
 	first, log := spec.Inputs[0], a.Log.With("pipeline", spec.Name)
 	if unset := spec.Unresolved(first.Path("kafka")); unset != nil {
 		return nil, unset
 	}
-	input, problems := connect.New(spec, connect.Options{Log: log, Stdin: a.Stdin, Stdout: a.Stdout}).Input(first)
+	input, problems := benthos.New(spec, benthos.Options{Log: log, Stdin: a.Stdin, Stdout: a.Stdout}).Input(first)
 	if problems == nil && kafka.Topics(input) == nil {
 		problems = pipeline.Problems{spec.Problem(first.Path(), `with store = "kafka", the first input says where the state is, so it must be kafka`)}
 	}
@@ -33,14 +33,14 @@ func (a *App) Kept(spec *pipeline.Pipeline) (*scale.Kept, error) {
 	if err != nil {
 		return nil, err
 	}
-	return scale.NewKept(scale.KeptConfig{
+	return kafkastate.NewKept(kafkastate.KeptConfig{
 		Name: spec.Name, Input: input, Dir: dir, Log: log, StateCommand: func(verb string) string { return a.StateCommand(verb, spec) },
 	})
 }
 
 // ImportShared deals out a savepoint to the pipeline's partitions. A local store in the
 // same folder is then out of date, and is set aside so that it is not run by mistake.
-func (p *Pipeline) ImportShared(ctx context.Context, kept *scale.Kept, from io.Reader, how scale.Import) (entries int64, err error) {
+func (p *Pipeline) ImportShared(ctx context.Context, kept *kafkastate.Kept, from io.Reader, how kafkastate.Import) (entries int64, err error) {
 	var problems pipeline.Problems
 	how.Parts = p.parts()
 	if how.Layout, problems = p.Layout(); problems != nil {

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/brume-edge/brume/host/internal/migrate/custody"
-	"github.com/brume-edge/brume/host/internal/migrate/mirror"
-	"github.com/brume-edge/brume/host/internal/pack"
-	"github.com/brume-edge/brume/host/internal/runner"
+	"github.com/brume-edge/brume/host/internal/cluster/migrate/mirror"
+	"github.com/brume-edge/brume/host/internal/cluster/migrate/ownership"
+	"github.com/brume-edge/brume/host/internal/config/pack"
+	"github.com/brume-edge/brume/host/internal/runtime/runner"
 )
 
 // LocalDir returns the folder of the pipeline's store, or "" unless all of its state is in one.
@@ -27,7 +27,7 @@ func (p *Pipeline) claim(cfg *runner.Config) error {
 		return nil
 	}
 	cfg.Store = &mirror.Source{Store: cfg.Store}
-	return custody.Check(dir)
+	return ownership.Check(dir)
 }
 
 // A Leaving is a running pipeline that is being copied to another host. It is not reloaded until Close.

@@ -7,16 +7,16 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/brume-edge/brume/host/internal/abi"
-	"github.com/brume-edge/brume/host/internal/chans"
-	"github.com/brume-edge/brume/host/internal/engine"
-	"github.com/brume-edge/brume/host/internal/manifest"
-	"github.com/brume-edge/brume/host/internal/override"
-	"github.com/brume-edge/brume/host/internal/pipeline"
-	"github.com/brume-edge/brume/host/internal/runner"
-	"github.com/brume-edge/brume/host/internal/sandbox"
-	"github.com/brume-edge/brume/host/internal/store"
-	"github.com/brume-edge/brume/host/internal/stream"
+	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/host/internal/actor/sandbox"
+	"github.com/brume-edge/brume/host/internal/base/chans"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/host/internal/runtime/engine"
+	"github.com/brume-edge/brume/host/internal/runtime/manifest"
+	"github.com/brume-edge/brume/host/internal/runtime/runner"
+	"github.com/brume-edge/brume/host/internal/state/override"
+	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
 // A Runner is a *runner.Runner, or where state is in Kafka a *scale.Host.

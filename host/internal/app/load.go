@@ -7,13 +7,13 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/brume-edge/brume/host/internal/abi"
-	"github.com/brume-edge/brume/host/internal/connect"
-	"github.com/brume-edge/brume/host/internal/engine"
-	"github.com/brume-edge/brume/host/internal/pack"
-	"github.com/brume-edge/brume/host/internal/pipeline"
-	"github.com/brume-edge/brume/host/internal/record/decode"
-	"github.com/brume-edge/brume/host/internal/stream"
+	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/host/internal/config/pack"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector/benthos"
+	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/host/internal/format/decode"
+	"github.com/brume-edge/brume/host/internal/runtime/engine"
 )
 
 // A Pipeline is loaded and checked, and can be run once. Its lists follow those of Spec.
@@ -90,8 +90,8 @@ func (a *App) Assemble(ctx context.Context, spec *pipeline.Pipeline, problems pi
 }
 
 // connect makes the inputs and outputs.
-func (p *Pipeline) connect() (layer *connect.Layer, problems pipeline.Problems) {
-	layer = connect.New(p.Spec, connect.Options{Log: p.log, Stdin: p.app.Stdin, Stdout: p.app.Stdout})
+func (p *Pipeline) connect() (layer *benthos.Layer, problems pipeline.Problems) {
+	layer = benthos.New(p.Spec, benthos.Options{Log: p.log, Stdin: p.app.Stdin, Stdout: p.app.Stdout})
 	for _, in := range p.Spec.Inputs {
 		input, more := layer.Input(in)
 		p.Inputs, problems = append(p.Inputs, input), append(problems, more...)

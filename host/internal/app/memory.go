@@ -6,7 +6,7 @@ import (
 	"maps"
 	"sync"
 
-	"github.com/brume-edge/brume/host/internal/console"
+	"github.com/brume-edge/brume/host/internal/base/console"
 )
 
 // baseMemory is about what the process needs with no state and no module.

@@ -14,9 +14,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/brume-edge/brume/host/internal/abi"
-	"github.com/brume-edge/brume/host/internal/build"
-	"github.com/brume-edge/brume/host/internal/sandbox"
+	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/host/internal/actor/sandbox"
+	"github.com/brume-edge/brume/host/internal/tool/build"
 )
 
 // maxModule bounds the size of a module's file.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/brume-edge/brume/host/internal/abi"
-	"github.com/brume-edge/brume/host/internal/engine"
-	"github.com/brume-edge/brume/host/internal/pipeline"
+	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/runtime/engine"
 )
 
 // An Outline is what can be known of a pipeline whose variables are not set.

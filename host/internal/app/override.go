@@ -6,12 +6,12 @@ import (
 	"log/slog"
 	"slices"
 
-	"github.com/brume-edge/brume/host/internal/abi"
-	"github.com/brume-edge/brume/host/internal/engine"
-	"github.com/brume-edge/brume/host/internal/manifest"
-	"github.com/brume-edge/brume/host/internal/override"
-	"github.com/brume-edge/brume/host/internal/sandbox"
-	"github.com/brume-edge/brume/host/internal/store"
+	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/host/internal/actor/sandbox"
+	"github.com/brume-edge/brume/host/internal/runtime/engine"
+	"github.com/brume-edge/brume/host/internal/runtime/manifest"
+	"github.com/brume-edge/brume/host/internal/state/override"
+	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
 // A storedPipeline is a pipeline with what its store says was changed while it ran. Its lists follow Spec.Actors.

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/brume-edge/brume/host/internal/pack"
-	"github.com/brume-edge/brume/host/internal/pipeline"
+	"github.com/brume-edge/brume/host/internal/config/pack"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
 )
 
 // Pack checks a pipeline as far as can be done without its variables, and gathers its files.

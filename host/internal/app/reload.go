@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/brume-edge/brume/host/internal/engine"
-	"github.com/brume-edge/brume/host/internal/pipeline"
-	"github.com/brume-edge/brume/host/internal/runner"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/runtime/engine"
+	"github.com/brume-edge/brume/host/internal/runtime/runner"
 )
 
 // A reloaded pipeline waits to see whether it works: a moment for an input that cannot

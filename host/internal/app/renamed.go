@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/brume-edge/brume/host/internal/atomicfile"
-	"github.com/brume-edge/brume/host/internal/pipeline"
-	"github.com/brume-edge/brume/host/internal/store"
+	"github.com/brume-edge/brume/host/internal/base/atomicfile"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
 // A store's folder is named after the pipeline, by default after its file. So that renaming the file does not leave

@@ -9,9 +9,9 @@ import (
 
 	"github.com/oklog/run"
 
-	"github.com/brume-edge/brume/host/internal/pipeline"
-	"github.com/brume-edge/brume/host/internal/runner"
-	"github.com/brume-edge/brume/host/internal/store"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/runtime/runner"
+	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
 // Run runs pipelines side by side until they have all ended, or ctx has. If one can't

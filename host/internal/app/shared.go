@@ -7,11 +7,11 @@ import (
 	"path/filepath"
 	"reflect"
 
-	"github.com/brume-edge/brume/host/internal/connect"
-	"github.com/brume-edge/brume/host/internal/pipeline"
-	"github.com/brume-edge/brume/host/internal/runner"
-	"github.com/brume-edge/brume/host/internal/scale"
-	"github.com/brume-edge/brume/host/internal/store"
+	"github.com/brume-edge/brume/host/internal/cluster/kafkastate"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector/benthos"
+	"github.com/brume-edge/brume/host/internal/runtime/runner"
+	"github.com/brume-edge/brume/host/internal/state/store"
 	"github.com/brume-edge/brume/plugins"
 )
 
@@ -19,10 +19,10 @@ import (
 const sharedFolder = "kafka"
 
 // Layout is for a pipeline whose state is in Kafka.
-func (p *Pipeline) Layout() (*scale.Layout, pipeline.Problems) { return scale.Lay(p.parts()) }
+func (p *Pipeline) Layout() (*kafkastate.Layout, pipeline.Problems) { return kafkastate.Lay(p.parts()) }
 
-func (p *Pipeline) parts() scale.Parts {
-	parts, standard := scale.Parts{Spec: p.Spec, Inputs: p.Inputs, Actors: p.Actors}, plugins.Standard()
+func (p *Pipeline) parts() kafkastate.Parts {
+	parts, standard := kafkastate.Parts{Spec: p.Spec, Inputs: p.Inputs, Actors: p.Actors}, plugins.Standard()
 	for i, node := range p.Spec.Actors {
 		// Any other code may give a record a new key as it emits it, and does not say so beforehand.
 		ours := standard[node.Use] != nil && p.digests[i] == "" && reflect.ValueOf(standard[node.Use]).Pointer() == reflect.ValueOf(p.app.Actors[node.Use]).Pointer()
@@ -57,14 +57,14 @@ func (p *Pipeline) checkNotShared(dir string) error {
 }
 
 // share is runner.New for a pipeline whose state is in Kafka.
-func (l *Live) share(cfg runner.Config) (*scale.Host, error) {
+func (l *Live) share(cfg runner.Config) (*kafkastate.Host, error) {
 	p := l.loaded
 	layout, problems := p.Layout()
 	if problems != nil {
 		return nil, problems
 	}
-	layer := connect.New(p.Spec, connect.Options{Log: p.log, Stdin: p.app.Stdin, Stdout: p.app.Stdout})
-	return scale.New(scale.Config{
+	layer := benthos.New(p.Spec, benthos.Options{Log: p.log, Stdin: p.app.Stdin, Stdout: p.app.Stdout})
+	return kafkastate.New(kafkastate.Config{
 		Parts: p.parts(), Layout: layout, Runner: cfg, Dir: l.ScratchDir(), ID: l.manifest.ID, URL: p.app.URL,
 		StateCommand: func(verb string) string { return p.app.StateCommand(verb, p.Spec) },
 		NewOutput:    layer.Output,
@@ -72,8 +72,8 @@ func (l *Live) share(cfg runner.Config) (*scale.Host, error) {
 }
 
 // Shared returns nil unless the pipeline's state is in Kafka.
-func (l *Live) Shared() *scale.Host {
-	host, _ := l.Runner.(*scale.Host)
+func (l *Live) Shared() *kafkastate.Host {
+	host, _ := l.Runner.(*kafkastate.Host)
 	return host
 }
 
@@ -88,7 +88,7 @@ func (l *Live) Stores() []store.Reader {
 // refuseShared refuses a change that would be stored for one host alone.
 func (l *Live) refuseShared() error {
 	if l.Shared() != nil {
-		return &Refusal{scale.ErrShared, true}
+		return &Refusal{kafkastate.ErrShared, true}
 	}
 	return nil
 }

@@ -11,10 +11,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/brume-edge/brume/host/internal/pipeline"
-	"github.com/brume-edge/brume/host/internal/runner"
-	"github.com/brume-edge/brume/host/internal/store"
-	"github.com/brume-edge/brume/host/internal/stream"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/host/internal/runtime/runner"
+	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
 const (

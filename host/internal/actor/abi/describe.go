@@ -1,0 +1,119 @@
+package abi
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/brume-edge/brume/host/internal/base/suggest"
+)
+
+// maxDescription bounds the bytes of a description.
+const maxDescription = 4 << 20
+
+// decodeDescription reads a guest's reply to the set-up that held these params.
+func decodeDescription(reply []byte, params map[string]any) (*Description, error) {
+	if len(reply) > maxDescription {
+		return nil, fmt.Errorf("it passes the limit of %d MiB", maxDescription>>20)
+	}
+	if len(reply) == 0 || reply[0] != kindTable {
+		return nil, errors.New("it is not a table")
+	}
+	text, err := AppendJSON(nil, reply)
+	if err != nil {
+		return nil, err
+	}
+	d := new(Description)
+	if err := json.Unmarshal(text, d); err != nil {
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			return nil, fmt.Errorf("its member %q cannot hold this %s", wrong.Field, wrong.Value)
+		}
+		return nil, err
+	}
+
+	// This text ends up on terminals.
+	d.Name, d.Summary = oneLine([]byte(d.Name)), oneLine([]byte(d.Summary))
+	for i, p := range d.Problems {
+		d.Problems[i] = Problem{Param: oneLine([]byte(p.Param)), Message: oneLine([]byte(p.Message))}
+	}
+	known := make([]string, len(d.Params))
+	for i, p := range d.Params {
+		known[i], d.Params[i].Help = p.Name, oneLine([]byte(p.Help))
+	}
+	if err := checkNames("param", known); err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(params)) {
+		if slices.Contains(known, name) {
+			continue
+		}
+		hint := suggest.Hint(name, known)
+		if len(known) == 0 {
+			hint = "; this actor takes none"
+		}
+		d.Problems = append(d.Problems, Problem{Param: name, Message: "unknown param" + hint})
+	}
+	// Names often come from params, so with bad params the problems are the better message.
+	if len(d.Problems) > 0 {
+		return d, nil
+	}
+	return d, d.checkDeclared()
+}
+
+func (d *Description) checkDeclared() error {
+	for _, port := range d.Ports {
+		if port == "errors" {
+			return errors.New(`it declares the port "errors", which every actor has; reject a record to send it there`)
+		}
+		if strings.Contains(port, ".") {
+			return fmt.Errorf("the name of the port %.40q holds a dot", port)
+		}
+	}
+	if err := checkNames("loss counter", d.Losses); err != nil {
+		return err
+	}
+	for _, loss := range d.Losses {
+		if !slices.Contains(d.Counters, loss) {
+			return fmt.Errorf("the loss %.40q is not one of its counters", loss)
+		}
+	}
+	if len(d.Fields) > MaxDeclared {
+		return fmt.Errorf("it declares %d fields, and the limit is %d", len(d.Fields), MaxDeclared)
+	}
+	if len(d.UpgradesFrom) > MaxDeclared {
+		return fmt.Errorf("it upgrades from %d versions, and the limit is %d", len(d.UpgradesFrom), MaxDeclared)
+	}
+	return errors.Join(
+		// Two params may well name the same field.
+		checkNames("field", slices.Compact(slices.Sorted(slices.Values(d.Fields)))),
+		checkNames("value", d.Values),
+		checkNames("collection", d.Collections),
+		checkNames("port", d.Ports),
+		checkNames("counter", d.Counters),
+	)
+}
+
+func checkNames(kind string, names []string) error {
+	if len(names) > MaxDeclared {
+		return fmt.Errorf("it declares %d %ss, and the limit is %d", len(names), kind, MaxDeclared)
+	}
+	seen := make(map[string]bool, len(names))
+	for _, name := range names {
+		switch {
+		case name == "":
+			return fmt.Errorf("a %s has no name", kind)
+		case len(name) > MaxDeclaredLen:
+			return fmt.Errorf("the name of the %s %.40q is longer than %d bytes", kind, name, MaxDeclaredLen)
+		case kind != "field" && strings.ContainsFunc(name, unicode.IsControl):
+			return fmt.Errorf("the name of the %s %q holds a control character", kind, name)
+		case seen[name]:
+			return fmt.Errorf("it declares the %s %q twice", kind, name)
+		}
+		seen[name] = true
+	}
+	return nil
+}

@@ -1,0 +1,60 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/brume-edge/brume/host/internal/actor/sandbox/meter"
+)
+
+const meteredPrefix = "metered-"
+
+// meteredName names a rewritten module in the cache after the running binary, since another
+// may rewrite differently. It is empty where the binary can't be told.
+var meteredName = sync.OnceValue(func() string {
+	info, err := os.Stat("/proc/self/exe")
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%s%x-%x", meteredPrefix, info.Size(), info.ModTime().UnixNano())
+})
+
+// rewrite is meter.Rewrite, which is half of a warm start, through the verified cache entry in dir.
+func rewrite(wasm []byte, dir string) ([]byte, error) {
+	if dir == "" || meteredName() == "" {
+		return meter.Rewrite(wasm)
+	}
+	path := filepath.Join(dir, meteredName())
+	if code, err := os.ReadFile(path); err == nil {
+		return code, nil
+	}
+	code, err := meter.Rewrite(wasm)
+	if err == nil {
+		keepMetered(path, code)
+	}
+	return code, err
+}
+
+// keepMetered replaces the entry's rewritten module. If it can't, the next start rewrites again.
+func keepMetered(path string, code []byte) {
+	dir := filepath.Dir(path)
+	for old := range filesIn(dir) {
+		if name := filepath.Base(old); strings.HasPrefix(name, meteredPrefix) && !strings.HasSuffix(name, tempSuffix) {
+			_ = os.Remove(old)
+		}
+	}
+	if os.MkdirAll(dir, 0o700) != nil {
+		return
+	}
+	file, err := os.CreateTemp(dir, meteredPrefix+"*"+tempSuffix)
+	if err != nil {
+		return
+	}
+	defer os.Remove(file.Name())
+	if _, err := file.Write(code); file.Close() == nil && err == nil {
+		_ = os.Rename(file.Name(), path)
+	}
+}

@@ -1,0 +1,88 @@
+package api
+
+import (
+	"encoding/json"
+	"net/http"
+
+	"github.com/brume-edge/brume/host/client"
+	"github.com/brume-edge/brume/host/internal/cluster/migrate"
+	"github.com/brume-edge/brume/host/internal/cluster/migrate/mirror"
+	"github.com/brume-edge/brume/host/internal/config/pack"
+)
+
+// maxMove has room for a bundle of authorities.
+const maxMove = 1 << 20
+
+// moving makes a handler of a call that needs the pipelines to be free to move.
+func moving[T any](s *Server, f func(*migrate.Host, *http.Request) (T, error)) handler {
+	return answer(func(r *http.Request) (none T, _ error) {
+		if s.moves == nil {
+			return none, failure(http.StatusForbidden, "this host's pipelines are placed by its site's mesh, and cannot be migrated")
+		}
+		return f(s.moves, r)
+	})
+}
+
+func readJSON[T any](r *http.Request, most int64) (body T, _ error) {
+	text, err := readBody(r, "the body", most)
+	if err == nil && json.Unmarshal(text, &body) != nil {
+		err = failure(http.StatusBadRequest, "the body is not the JSON object that /v1/openapi.json describes")
+	}
+	return body, err
+}
+
+func migrations(h *migrate.Host, _ *http.Request) ([]client.Migration, error) { return h.Migrations() }
+
+func (s *Server) depart(h *migrate.Host, r *http.Request) (client.Moved, error) {
+	m, err := s.findPipeline(r)
+	if err != nil {
+		return client.Moved{}, err
+	}
+	move, err := readJSON[client.Move](r, maxMove)
+	if err != nil {
+		return client.Moved{}, err
+	}
+	return h.Depart(r.Context(), m.Pipeline, move)
+}
+
+func confirm(h *migrate.Host, r *http.Request) (client.Migration, error) {
+	return h.Confirm(r.PathValue("departure"))
+}
+
+func invite(h *migrate.Host, r *http.Request) (client.Ticket, error) {
+	invitation, err := readJSON[client.Invitation](r, maxBody)
+	if err != nil {
+		return client.Ticket{}, err
+	}
+	return h.Invite(invitation)
+}
+
+func takeOffer(h *migrate.Host, r *http.Request) (struct{}, error) {
+	payload, err := readBody(r, "a pipeline with its modules", pack.MaxPayload)
+	if err == nil {
+		err = h.Offer(r.Context(), r.PathValue("arrival"), r.URL.Query().Get("store"), payload)
+	}
+	return struct{}{}, err
+}
+
+func takeParcel(step func(*migrate.Host, string, []byte) error) func(*migrate.Host, *http.Request) (struct{}, error) {
+	return func(h *migrate.Host, r *http.Request) (struct{}, error) {
+		parcel, err := readBody(r, "a parcel", mirror.MaxParcel)
+		if err == nil {
+			err = step(h, r.PathValue("arrival"), parcel)
+		}
+		return struct{}{}, err
+	}
+}
+
+func checkCopy(h *migrate.Host, r *http.Request) (struct{}, error) {
+	return struct{}{}, h.Check(r.PathValue("arrival"))
+}
+
+func takeOver(h *migrate.Host, r *http.Request) (client.Migration, error) {
+	return h.Release(r.PathValue("arrival"))
+}
+
+func dropCopy(h *migrate.Host, r *http.Request) (struct{}, error) {
+	return struct{}{}, h.Cancel(r.PathValue("arrival"))
+}

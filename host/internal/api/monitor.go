@@ -1,0 +1,136 @@
+package api
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/runtime/engine"
+	"github.com/brume-edge/brume/host/internal/runtime/runner"
+)
+
+const (
+	sampleEvery = time.Second
+	// Rates are over this many samples.
+	rateSamples = 5
+	// freshWait is how long a request waits for a new sample before it makes do with the last.
+	freshWait = 300 * time.Millisecond
+)
+
+// A view is the latest status of one version of a pipeline, and one from a few seconds before.
+type view struct {
+	live      *app.Live
+	now, then runner.Status
+	taken     time.Time
+}
+
+// blank is the view of a version that has done nothing yet.
+func blank(live *app.Live) *view {
+	s := runner.Status{
+		Inputs:  make([]runner.InputStatus, len(live.Spec.Inputs)),
+		Actors:  make([]engine.NodeStats, len(live.Spec.Actors)),
+		Outputs: make([]runner.OutputStatus, len(live.Spec.Outputs)),
+	}
+	return &view{live: live, now: s, then: s}
+}
+
+// A monitor looks at a pipeline on behalf of all requests, so that none of them waits for the engine.
+type monitor struct {
+	*app.Pipeline
+	view  atomic.Pointer[view]
+	sizes atomic.Pointer[map[string]stateSize]
+	// wanted asks for a sample ahead of time.
+	wanted chan struct{}
+	// turn is held by the change that is under way, and bulk by the module or savepoint that is being sent.
+	turn, bulk chan struct{}
+	// stop ends the sampling, and waits for that.
+	stop func()
+
+	mu sync.Mutex
+	// next is closed when the sample that has not begun yet is done.
+	next chan struct{}
+}
+
+func newMonitor(p *app.Pipeline) *monitor {
+	m := &monitor{
+		Pipeline: p, next: make(chan struct{}),
+		wanted: make(chan struct{}, 1), turn: make(chan struct{}, 1), bulk: make(chan struct{}, 1),
+	}
+	m.sizes.Store(new(map[string]stateSize))
+	return m
+}
+
+func (m *monitor) sampleStatus(ctx context.Context) {
+	tick := time.NewTicker(sampleEvery)
+	defer tick.Stop()
+	var live *app.Live
+	var history []runner.Status
+	for regular := false; ; {
+		m.mu.Lock()
+		done := m.next
+		m.next = make(chan struct{})
+		m.mu.Unlock()
+
+		if current := m.Live(); current != live {
+			live, history = current, []runner.Status{blank(current).then}
+		}
+		status := live.Status()
+		m.view.Store(&view{live, status, history[0], time.Now()})
+		close(done)
+		if regular {
+			history = append(history[max(0, len(history)+1-rateSamples):], status)
+		}
+
+		select {
+		case <-tick.C:
+			regular = true
+		case <-m.wanted:
+			regular = false
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// refresh has the monitors take new samples, and waits for those a short while.
+func refresh(ctx context.Context, monitors ...*monitor) {
+	ctx, cancel := context.WithTimeout(ctx, freshWait)
+	defer cancel()
+	var pending []chan struct{}
+	for _, m := range monitors {
+		m.mu.Lock()
+		pending = append(pending, m.next)
+		m.mu.Unlock()
+		select {
+		case m.wanted <- struct{}{}:
+		default:
+		}
+	}
+	for _, done := range pending {
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// latest returns the last view of the version that runs now.
+func (m *monitor) latest() *view {
+	live := m.Live()
+	if v := m.view.Load(); v != nil && v.live == live {
+		return v
+	}
+	return blank(live)
+}
+
+// take waits until a slot is free.
+func take(ctx context.Context, slot chan struct{}) (release func(), err error) {
+	select {
+	case slot <- struct{}{}:
+		return func() { <-slot }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}

@@ -1,0 +1,103 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+
+	"github.com/brume-edge/brume/host/client"
+	"github.com/brume-edge/brume/host/internal/app/admin"
+	"github.com/brume-edge/brume/host/internal/cluster/kafkastate"
+	"github.com/brume-edge/brume/host/internal/runtime/runner"
+	"github.com/brume-edge/brume/host/internal/state/savepoint"
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+// maxEntries bounds how much of a key's collections is shown, since the pipeline waits while they are read.
+const maxEntries = 1000
+
+func (s *Server) keyState(r *http.Request) (json.RawMessage, error) {
+	m, err := s.findPipeline(r)
+	if err != nil {
+		return nil, err
+	}
+	live, operator, key := m.Live(), r.PathValue("operator"), []byte(r.PathValue("key"))
+	i, err := findActor(live, operator)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := live.KeyEntries(r.Context(), i, key, maxEntries+1)
+	if where, ok := errors.AsType[*kafkastate.ElsewhereError](err); ok {
+		return nil, &client.Error{Status: http.StatusMisdirectedRequest, Message: err.Error(), Host: where.Owner.Name, URL: where.Owner.URL}
+	} else if errors.Is(err, kafkastate.ErrNotHere) {
+		return nil, failure(http.StatusMisdirectedRequest, "%v", err)
+	} else if err != nil {
+		return nil, err
+	}
+	if len(entries) == 0 {
+		return nil, failure(http.StatusNotFound, "%s has no state for the key %.200q", operator, key)
+	}
+	shown := entries[:min(len(entries), 1+maxEntries)]
+	truncated := len(shown) < len(entries)
+	excerpt := store.NewMemory()
+	if err := excerpt.Commit(shown); err != nil {
+		return nil, err
+	}
+	var text bytes.Buffer
+	if err := admin.WriteActorKey(&text, excerpt, operator, key); err != nil {
+		return nil, err
+	}
+	if truncated {
+		text.Truncate(text.Len() - len("}\n"))
+		text.WriteString(`,"truncated":true}`)
+	}
+	return text.Bytes(), nil
+}
+
+// savepoint goes through a file, since a slow client must not keep the store from growing.
+func (s *Server) savepoint(w http.ResponseWriter, r *http.Request) error {
+	m, err := s.findPipeline(r)
+	if err != nil {
+		return err
+	}
+	release, err := take(r.Context(), m.bulk)
+	if err != nil {
+		return err
+	}
+	defer release()
+	live := m.Live()
+	if live.Ended() {
+		return runner.ErrStopped
+	}
+	if live.Shared() != nil {
+		return failure(http.StatusConflict, "this host has only some of the state, which is in Kafka; `brume state export` reads all of it from there")
+	}
+	if err := live.Commit(r.Context()); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(live.ScratchDir(), ".savepoint-*")
+	if err != nil {
+		return fmt.Errorf("cannot write the savepoint: %w", err)
+	}
+	// Without a name, it takes no room after a crash. Some systems remove only closed files.
+	if os.Remove(file.Name()) != nil {
+		defer os.Remove(file.Name())
+	}
+	defer file.Close()
+	if err := savepoint.Write(file, live.Store); err != nil {
+		return fmt.Errorf("cannot write the savepoint: %w", err)
+	}
+	size, err := file.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
+	_, _ = io.Copy(paced{w}, io.NewSectionReader(file, 0, size)) // The client sees that it is cut short.
+	return nil
+}

@@ -1,0 +1,169 @@
+package admin
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/runtime/engine"
+	"github.com/brume-edge/brume/host/internal/runtime/manifest"
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+// Drop removes a node's data in one commit, but not its dead letters. It returns what was there.
+func Drop(s store.Store, name string) (*Node, error) {
+	m, err := manifest.Load(s)
+	if err != nil {
+		return nil, err
+	}
+	node, err := find(m, name)
+	if err != nil {
+		return nil, err
+	}
+	dropped := &Node{Name: name, Kind: node.Kind}
+	_ = dropped.measure(s) // Data that doesn't parse can be dropped all the same.
+	if delete(m.Nodes, name); node.Kind == manifest.Output {
+		m.Retire(name)
+	}
+	changes := []store.Change{m.Change()}
+	for _, space := range dropped.spaces() {
+		removal, err := store.Removal(s, store.Prefix(space.Of(name)))
+		if err != nil {
+			return nil, err
+		}
+		changes = append(changes, removal...)
+	}
+	return dropped, s.Commit(changes)
+}
+
+// Keep lets the next run use an actor's state, whatever has changed about the actor.
+func Keep(s store.Store, name string) error {
+	m, err := manifest.Load(s)
+	if err != nil {
+		return err
+	}
+	node, err := find(m, name)
+	if err != nil {
+		return err
+	}
+	if node.Kind != manifest.Actor {
+		return refuse("%s is an %s, and only an actor's state can be kept through a change", name, node.Kind)
+	}
+	node.Accepted = true
+	m.Nodes[name] = node
+	return m.Save(s)
+}
+
+// Rename gives all that a node has stored to another name, which must have no data. If kind
+// is not empty, the node must be of that kind. It copies the store, so its memory is bounded.
+func Rename(ctx context.Context, s *store.Local, from, to string, kind manifest.Kind) error {
+	renamed, err := renaming(s, from, to, kind)
+	if err != nil {
+		return err
+	}
+	return s.Rewrite(func(w *store.Loader) error {
+		return store.Each(s, store.Range{}, func(key, value []byte) error {
+			c, err := renamed(key, value)
+			if c.Value == nil || err != nil {
+				return err
+			}
+			return put(ctx, w, c.Key, c.Value)
+		})
+	})
+}
+
+// RenameChanges returns the commit that does what Rename does. It holds all of the node's data.
+func RenameChanges(s store.Reader, from, to string, kind manifest.Kind) ([]store.Change, error) {
+	renamed, err := renaming(s, from, to, kind)
+	if err != nil {
+		return nil, err
+	}
+	var removals, changes []store.Change
+	err = store.Each(s, store.Range{}, func(key, value []byte) error {
+		c, err := renamed(key, value)
+		moved := !bytes.Equal(c.Key, key)
+		if moved {
+			removals = append(removals, store.Change{Key: bytes.Clone(key)})
+		}
+		if c.Value != nil && (moved || !bytes.Equal(c.Value, value)) {
+			changes = append(changes, store.Change{Key: bytes.Clone(c.Key), Value: bytes.Clone(c.Value)})
+		}
+		return err
+	})
+	return append(removals, changes...), err
+}
+
+// renaming returns what becomes of each entry, which is the zero Change if it goes.
+func renaming(s store.Reader, from, to string, kind manifest.Kind) (func(key, value []byte) (store.Change, error), error) {
+	m, err := manifest.Load(s)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkRename(s, m, from, to, kind); err != nil {
+		return nil, err
+	}
+	m.Rename(from, to)
+	return func(key, value []byte) (_ store.Change, err error) {
+		space := store.Space(key[0])
+		switch node, rest, _ := store.CutNode(key); string(node) {
+		case to:
+			return store.Change{}, nil // At most a cursor or watermark that an earlier node left.
+		case from:
+			key = append(space.Of(to), rest...)
+		}
+		switch space {
+		case store.Manifests:
+			value = m.Change().Value
+		case store.Held:
+			value, err = engine.RenameInHeld(value, from, to)
+		case store.LetterIndex:
+			return store.Change{}, nil // The next run that needs it makes it again.
+		case store.DeadLetters:
+			value, err = renameInLetter(key, value, from, to)
+		}
+		return store.Change{Key: key, Value: value}, err
+	}, nil
+}
+
+func put(ctx context.Context, w *store.Loader, key, value []byte) error {
+	if ctx.Err() != nil {
+		return errInterrupted
+	}
+	return w.Put(key, value)
+}
+
+func checkRename(s store.Reader, m *manifest.Manifest, from, to string, kind manifest.Kind) error {
+	if err := pipeline.CheckName(to); err != nil {
+		return Refusal(err.Error())
+	}
+	if from == to {
+		return refuse("%s has that name already", from)
+	}
+	node, known := m.Nodes[from]
+	if !known {
+		// A node with no other data leaves the manifest unasked, but its dead letters can follow it.
+		if err := EachLetter(s, Filter{Node: from}, func(uint64, *store.DeadLetter) error { return nil }); err != nil {
+			return err
+		}
+	}
+	if known && kind != "" && kind != node.Kind {
+		return refuse("%s is an %s, but the pipeline's %s is an %s", from, node.Kind, to, kind)
+	}
+	for _, kind := range kinds {
+		if has, err := manifest.HasData(s, to, kind); err != nil {
+			return err
+		} else if has {
+			return refuse("%s has data in the store already; drop that first, or choose another name", to)
+		}
+	}
+	return nil
+}
+
+func renameInLetter(key, value []byte, from, to string) ([]byte, error) {
+	_, letter, err := store.ParseDeadLetter(key, value)
+	if err != nil {
+		return nil, err
+	}
+	letter.Node, letter.From = engine.RenameInPort(letter.Node, from, to), engine.RenameInPort(letter.From, from, to)
+	return letter.Append(nil), nil
+}

@@ -1,0 +1,112 @@
+package kafkastate
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/brume-edge/brume/host/internal/base/wire"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector/kafka"
+	"github.com/brume-edge/brume/host/internal/runtime/manifest"
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+const dealVersion = 1
+
+// A deal records how keys were dealt out to the tasks. Each task stores it, as a version byte and JSON.
+type deal struct {
+	// Partitions has the count of each input topic.
+	Partitions map[string]int `json:"partitions"`
+	// Homes has, for each node with keyed state, the count of the topics that its keys follow, or 0 if it is repartitioned.
+	Homes map[string]int `json:"homes"`
+	Links []string       `json:"links"`
+}
+
+func (l *Layout) deal(partitions map[string]int) deal {
+	d := deal{Partitions: partitions, Homes: map[string]int{}}
+	for node, topics := range l.Homes {
+		if d.Homes[node] = 0; topics != nil {
+			d.Homes[node] = partitions[topics[0]]
+		}
+	}
+	for _, link := range l.Links {
+		d.Links = append(d.Links, link.Name())
+	}
+	return d
+}
+
+func (d deal) change() store.Change {
+	text, _ := json.Marshal(d) // It holds only strings and numbers.
+	return store.Change{Key: store.Deals.Key(), Value: append([]byte{dealVersion}, text...)}
+}
+
+// loadDeal returns the zero deal for a task that has none.
+func loadDeal(s store.Reader) (d deal, err error) {
+	stored, err := s.Get(store.Deals.Key())
+	if stored == nil {
+		return d, err
+	}
+	text, err := wire.Body(stored, dealVersion)
+	if err != nil {
+		return d, err
+	}
+	return d, json.Unmarshal(text, &d)
+}
+
+// redeal returns the changes that make a task's store fit the layout, or why that would strand state or records.
+func (l *Layout) redeal(ctx context.Context, shared *kafka.Shared, task int, s store.Reader) (changes []store.Change, err error) {
+	old, err := loadDeal(s)
+	if err != nil {
+		return nil, err
+	}
+	next := l.deal(shared.Partitions)
+	refuse := func(format string, args ...any) ([]store.Change, error) {
+		return nil, pipeline.Problems{l.spec.Problem([]string{"state", "store"}, format, args...)}
+	}
+	for _, topic := range l.Topics {
+		if had, ok := old.Partitions[topic]; ok && had != next.Partitions[topic] {
+			return refuse("topic %s now has %d partitions, and had %d; %s", topic, next.Partitions[topic], had, kafka.RecountRemedy)
+		}
+	}
+	for _, node := range slices.Sorted(maps.Keys(next.Homes)) {
+		if had, ok := old.Homes[node]; !ok || had == next.Homes[node] {
+			continue
+		}
+		if has, err := manifest.HasData(s, node, manifest.Actor); err != nil {
+			return nil, err
+		} else if has {
+			return refuse("the records for %s now reach it by other partitions than its state is in; %s", node, kafka.RecountRemedy)
+		}
+	}
+	for _, link := range old.Links {
+		if slices.Contains(next.Links, link) {
+			continue
+		}
+		if unread, err := unreadIn(ctx, shared, link, task, s); err != nil {
+			return nil, err
+		} else if unread {
+			return refuse("topic %s has records on their way, which this pipeline would never read; %s", shared.Repartition(link), drainRemedy)
+		}
+	}
+	if was, now := old.change(), next.change(); !slices.Equal(was.Value, now.Value) {
+		changes = append(changes, now)
+	}
+	return changes, nil
+}
+
+const drainRemedy = "run the pipeline as it was on one host, and stop that with SIGTERM, which lets it finish them"
+
+func unreadIn(ctx context.Context, shared *kafka.Shared, link string, task int, s store.Reader) (bool, error) {
+	position, err := s.Get(store.Positions.Of(link))
+	if err != nil {
+		return false, err
+	}
+	unread, err := shared.Unread(ctx, link, task, position)
+	if err != nil {
+		return false, passing(fmt.Errorf("looking for unread records: %w", err))
+	}
+	return unread, nil
+}

@@ -1,0 +1,92 @@
+package kafkastate
+
+import (
+	"log/slog"
+	"os"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/connector/kafka"
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+func golden(t testing.TB, name string) []byte {
+	data, err := os.ReadFile("testdata/" + name)
+	must(t, err)
+	return data
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func same[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Fatalf("got %+v, want %+v", got, want)
+	}
+}
+
+var (
+	goldenReport = report{Peer{"id", "edge-1", "http://edge-1:8080"}, 7, []int{1}, nil, []warmth{warm, cold}}
+	goldenPlan   = plan{[]Peer{{ID: "a", Name: "A"}, {ID: "b", Name: "B"}}, []duty{{0, 1, []int{1}}, {nobody, nobody, nil}}}
+	goldenDeal   = deal{Partitions: map[string]int{"readings": 12}, Homes: map[string]int{"edges": 12, "lines": 0}, Links: []string{"readings.lines"}}
+)
+
+func TestVersion1Opens(t *testing.T) {
+	r, err := decodeNote[report](golden(t, "report-v1"), 2)
+	must(t, err)
+	same(t, r, goldenReport)
+	p, err := decodeNote[plan](golden(t, "plan-v1"), 2)
+	must(t, err)
+	same(t, p, goldenPlan)
+
+	s := store.NewMemory()
+	must(t, s.Commit([]store.Change{{Key: []byte("k"), Value: golden(t, "deal-v1")}}))
+	d, err := loadDeal(s)
+	must(t, err)
+	same(t, d, goldenDeal)
+}
+
+func TestACacheIsTrustedOnlyWhileTheChangelogCanBringItUpToDate(t *testing.T) {
+	const century = 100 * 365 * 24 * time.Hour
+	for _, c := range []struct {
+		changelog kafka.Changelog
+		next      int64
+	}{
+		{kafka.Changelog{ID: [16]byte{1}, Removals: century}, 42},
+		{kafka.Changelog{ID: [16]byte{2}, Removals: century}, kafka.Start},
+		{kafka.Changelog{ID: [16]byte{1}, Removals: time.Hour}, kafka.Start},
+	} {
+		dir := t.TempDir()
+		local, err := store.Open(dir)
+		must(t, err)
+		must(t, local.Commit([]store.Change{{Key: []byte("l"), Value: golden(t, "bookmark-v1")}, {Key: []byte("s"), Value: []byte("state")}}))
+		must(t, local.Close())
+
+		opened, err := openCache(dir, &kafka.Shared{Changelog: c.changelog}, 0, slog.New(slog.DiscardHandler))
+		must(t, err)
+		state, err := opened.Get([]byte("s"))
+		must(t, err)
+		same(t, opened.next, c.next)
+		same(t, state != nil, c.next != kafka.Start)
+		opened.close()
+	}
+}
+
+func FuzzNotes(f *testing.F) {
+	f.Add(golden(f, "report-v1"))
+	f.Add(golden(f, "plan-v1"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if r, err := decodeNote[report](data, 2); err == nil && !assign([]report{r, goldenReport}, 2, 1).fits(2) {
+			t.Fatal("the plan does not fit")
+		}
+		if p, err := decodeNote[plan](data, 2); err == nil && len(p.tasksOf("a", owning))+len(p.tasksOf("a", following)) > 2 {
+			t.Fatal("a host has more roles than there are tasks")
+		}
+	})
+}

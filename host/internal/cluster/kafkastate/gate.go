@@ -1,0 +1,72 @@
+package kafkastate
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/brume-edge/brume/host/internal/core/stream"
+)
+
+// A gate pauses the inputs of all tasks, and leaves their links to run dry. The zero value is open.
+type gate struct {
+	mu sync.Mutex
+	// opened is nil while the gate is open, and is closed when it opens.
+	opened chan struct{}
+}
+
+func (g *gate) set(paused bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if paused && g.opened == nil {
+		g.opened = make(chan struct{})
+	} else if !paused && g.opened != nil {
+		close(g.opened)
+		g.opened = nil
+	}
+}
+
+func (g *gate) shut() chan struct{} {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.opened
+}
+
+type gated struct {
+	stream.Input
+	gate   *gate
+	passed *atomic.Int64
+}
+
+func (in gated) Read(ctx context.Context) (stream.Delivery, error) {
+	d, err := in.Input.Read(ctx)
+	if err != nil {
+		return d, err
+	}
+	// It is counted before the gate is looked at, so whoever shuts that and then counts misses none.
+	for in.passed.Add(1); ; in.passed.Add(1) {
+		opened := in.gate.shut()
+		if opened == nil {
+			break
+		}
+		in.passed.Add(-1)
+		select {
+		case <-opened:
+		case <-ctx.Done():
+			return stream.Delivery{}, ctx.Err()
+		}
+	}
+	release := d.Release
+	d.Release = func() {
+		if in.passed.Add(-1); release != nil {
+			release()
+		}
+	}
+	return d, nil
+}
+
+func (in gated) Status() stream.Status {
+	status := in.Input.Status()
+	status.Connected = status.Connected && in.gate.shut() == nil // A pause is not silence.
+	return status
+}

@@ -1,0 +1,271 @@
+package kafkastate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/base/wire"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector/kafka"
+	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/host/internal/runtime/manifest"
+	"github.com/brume-edge/brume/host/internal/runtime/runner"
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+const (
+	// complainEvery bounds how often the log mentions trouble that goes on.
+	complainEvery = 10 * time.Second
+	retryEvery    = time.Second
+	// drainTimeout is how long the last host waits for the links to run dry, and leaveTimeout for the group to hear that it goes.
+	drainTimeout = 5 * time.Second
+	leaveTimeout = 2 * time.Second
+	knownVersion = 1
+)
+
+// Config is what a Host is made from.
+type Config struct {
+	Parts
+	Layout *Layout
+	// Runner is the pattern for each task's. Its Store is the host's own, and its Outputs serve all tasks where they can.
+	Runner    runner.Config
+	NewOutput func(*pipeline.Output) (stream.Output, pipeline.Problems)
+	// Dir holds a folder for each task's cache.
+	Dir string
+	// ID names the host if the pipeline file does not, and URL is that of its API.
+	ID, URL string
+	// StateCommand returns how to run `brume state` on the pipeline.
+	StateCommand func(verb string) string
+}
+
+// A Host runs the tasks of one pipeline that its group gives it. It does so once.
+type Host struct {
+	cfg     Config
+	log     *slog.Logger
+	shared  *kafka.Shared
+	me      Peer
+	started time.Time
+	gate    gate
+	files   map[int]*sharedFile
+	// news is nudged when a task has stopped as it was told.
+	news chan struct{}
+
+	// These belong to the goroutine of Run. graph is set before the first task starts.
+	graph      *pipeline.Pipeline
+	reported   report
+	complained time.Time
+
+	// That goroutine changes the rest under mu.
+	mu   sync.Mutex
+	plan plan
+	// tasks has nil for those that this host has nothing to do with.
+	tasks   []*task
+	trouble string
+	// earlier adds up the tasks that have ended.
+	earlier runner.Status
+	stopped bool
+}
+
+func peerOf(cfg Config, id string) Peer {
+	name, _ := os.Hostname() // The ID tells hosts apart without it.
+	return Peer{cmp.Or(cfg.Spec.State.Host, id), cmp.Or(cfg.Spec.State.Host, name+"-"+id[:6]), cfg.URL}
+}
+
+// New does not connect yet. Close must follow.
+func New(cfg Config) (*Host, error) {
+	h := &Host{
+		cfg: cfg, log: cfg.Runner.Log, started: time.Now(), files: map[int]*sharedFile{}, news: make(chan struct{}, 1),
+		me:      peerOf(cfg, cfg.ID),
+		earlier: runner.Blank(cfg.Spec),
+	}
+	for i, output := range cfg.Runner.Outputs {
+		h.files[i] = &sharedFile{output: output, turn: make(chan struct{}, 1)}
+	}
+	h.gate.set(cfg.Runner.Paused)
+	var err error
+	h.shared, err = kafka.NewShared(cfg.Inputs[0], cfg.Spec.Name, h.log)
+	return h, err
+}
+
+// Close frees a Host that will not be run. Run does so itself.
+func (h *Host) Close() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.stopped {
+		h.stopped = true
+		h.shared.Close()
+	}
+}
+
+// Run takes part in the group until ctx ends, and then hands its tasks back.
+func (h *Host) Run(ctx context.Context) error {
+	defer h.Close()
+	if h.cfg.Runner.Started != nil {
+		h.cfg.Runner.Started()
+	}
+	if h.cfg.Runner.Replay != nil {
+		return h.replay(ctx)
+	}
+	for err := h.prepare(ctx); err != nil; err = h.prepare(ctx) {
+		if lasting(err) {
+			return err
+		}
+		if h.complain(ctx, "cannot start", err); !sleep(ctx, retryEvery, nil) {
+			return nil
+		}
+	}
+	member := h.shared.NewMember(h.me.ID, h.cfg.Spec.State.SessionTimeout)
+	err := h.serve(ctx, member)
+	for errors.Is(err, kafka.ErrReplaced) && h.cfg.Spec.State.Host == "" {
+		if err = h.renew(); err == nil {
+			member = h.shared.NewMember(h.me.ID, h.cfg.Spec.State.SessionTimeout)
+			err = h.serve(ctx, member)
+		}
+	}
+	if ctx = context.WithoutCancel(ctx); err == nil {
+		h.drain(ctx)
+	}
+	err = cmp.Or(err, h.stopAll())
+	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
+	defer cancel()
+	if err := member.Leave(ctx); err != nil {
+		h.log.Warn("could not leave the group, so the other hosts wait for session_timeout", "error", err)
+	}
+	return cmp.Or(err, h.closeFiles(ctx))
+}
+
+// renew leaves this host's ID and partitions to a clone of its state folder, and stores a new ID.
+func (h *Host) renew() error {
+	h.setPlan(plan{})
+	_ = h.stopAll() // They have been fenced, or are about to be.
+	m, err := manifest.Load(h.cfg.Runner.Store)
+	if err != nil {
+		return err
+	}
+	m.Fork(false)
+	h.mu.Lock()
+	h.me = peerOf(h.cfg, m.ID)
+	h.mu.Unlock()
+	h.log.Warn("a clone of this state folder has taken this host's place; joining as a new host", "host", h.me.Name)
+	return m.Save(h.cfg.Runner.Store)
+}
+
+func (h *Host) closeFiles(ctx context.Context) (err error) {
+	for _, file := range h.files {
+		if file.open {
+			err = cmp.Or(err, file.output.Close(context.WithoutCancel(ctx)))
+		}
+	}
+	return err
+}
+
+func lasting(err error) bool { return stream.IsFatal(err) || errors.As(err, new(pipeline.Problems)) }
+
+// sleep is false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+	select {
+	case <-time.After(d):
+	case <-wake:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+func (h *Host) complain(ctx context.Context, what string, err error) {
+	if ctx.Err() != nil {
+		return
+	}
+	if time.Since(h.complained) >= complainEvery {
+		h.complained = time.Now()
+		h.log.Warn(what+"; trying again", "error", err)
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.trouble = err.Error()
+}
+
+// prepare finds out how many tasks there are, and makes or checks the topics.
+func (h *Host) prepare(ctx context.Context) error {
+	layout, shared, own := h.cfg.Layout, h.shared, h.cfg.Runner.Store
+	if err := shared.Survey(ctx, layout.Topics); err != nil {
+		return err
+	}
+	if err := checkWhole(ctx, shared, h.cfg.StateCommand); err != nil {
+		return err
+	}
+	if problems := layout.matches(shared.Partitions); problems != nil {
+		return problems
+	}
+	// The host's own store notes that there has been a changelog, whose loss must not pass for a first start.
+	known, err := own.Get(store.Bookmarks.Key())
+	if err != nil {
+		return stream.Fatal(err)
+	}
+	if shared.Changelog.Partitions == 0 && known != nil {
+		return stream.Fatal(fmt.Errorf("topic %s, which held the state, is gone; check seed_brokers, or bring the state back with `%s FILE`, or remove %s to start afresh",
+			shared.Changelog.Topic, h.cfg.StateCommand("import"), h.cfg.Dir))
+	}
+	if err := h.checkNoLocalState(); err != nil {
+		return stream.Fatal(err)
+	}
+	if err := shared.Prepare(ctx, layout.deal(shared.Partitions).Links); err != nil {
+		return err
+	}
+	if known == nil {
+		if err := own.Commit([]store.Change{{Key: store.Bookmarks.Key(), Value: wire.String([]byte{knownVersion}, shared.Changelog.Topic)}}); err != nil {
+			return err
+		}
+	}
+	for _, topics := range layout.Homes {
+		if len(topics) > 1 {
+			shared.Joined(topics)
+		}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.graph, h.tasks = layout.graph(shared.Tasks), make([]*task, shared.Tasks)
+	return nil
+}
+
+// checkNoLocalState refuses to leave behind what the pipeline stored before it was told to use Kafka.
+func (h *Host) checkNoLocalState() error {
+	if dir := filepath.Dir(h.cfg.Dir); store.Exists(dir) {
+		return fmt.Errorf(`%s has this pipeline's state from before store = "kafka"; to take it along, export it with the file as it was and run `+"`%s FILE`; to go on without it, move it away",
+			filepath.Join(dir, store.FileName), h.cfg.StateCommand("import"))
+	}
+	return nil
+}
+
+// drain lets the links run dry if no other host is left to read them, so that the state can be exported or the graph changed.
+func (h *Host) drain(ctx context.Context) {
+	live := h.live()
+	if len(h.cfg.Layout.Links) == 0 || len(live) < len(h.tasks) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
+	defer cancel()
+	h.gate.set(true)
+	for slices.ContainsFunc(h.tasks, func(t *task) bool { return t.passed.Load() > 0 }) && sleep(ctx, time.Millisecond, nil) {
+	}
+	for _, link := range h.cfg.Layout.Links {
+		for unread := true; unread; {
+			unread = false
+			err := h.Commit(ctx)
+			for i := 0; i < len(live) && err == nil && !unread; i++ {
+				unread, err = unreadIn(ctx, h.shared, link.Name(), live[i].number, live[i].store)
+			}
+			if err != nil {
+				h.log.Info("records are left in a repartition topic, for the next run", "topic", h.shared.Repartition(link.Name()))
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,197 @@
+package kafkastate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"strconv"
+
+	"github.com/brume-edge/brume/host/internal/cluster/kafkastate/repartition"
+	"github.com/brume-edge/brume/host/internal/connector/kafka"
+	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+// Kept is what a pipeline keeps in Kafka, as `brume state` uses it. It serves one request, from copies on the disk.
+type Kept struct {
+	KeptConfig
+	shared  *kafka.Shared
+	scratch *scratch
+	// tasks holds a copy of each one's store, and deal what they say between them.
+	tasks  []store.Store
+	deal   deal
+	opened []*store.Local
+}
+
+// KeptConfig is what a Kept is made from.
+type KeptConfig struct {
+	Name string
+	// Input is the pipeline's first.
+	Input stream.Input
+	// Dir is the pipeline's state folder.
+	Dir          string
+	Log          *slog.Logger
+	StateCommand func(verb string) string
+}
+
+// NewKept does not connect yet. Close must follow.
+func NewKept(cfg KeptConfig) (k *Kept, err error) {
+	k = &Kept{KeptConfig: cfg, deal: deal{Partitions: map[string]int{}}}
+	if k.scratch, err = newScratch(cfg.Dir); err != nil {
+		return nil, err
+	}
+	if k.shared, err = kafka.NewShared(cfg.Input, cfg.Name, cfg.Log); err != nil {
+		k.scratch.remove()
+		return nil, err
+	}
+	return k, nil
+}
+
+// Close removes the copies.
+func (k *Kept) Close() {
+	k.shared.Close()
+	for _, local := range k.opened {
+		local.Close()
+	}
+	k.scratch.remove()
+}
+
+// Topic names the changelog.
+func (k *Kept) Topic() string { return k.shared.Changelog.Topic }
+
+// Tasks is its number of partitions, once it has been used.
+func (k *Kept) Tasks() int { return k.shared.Tasks }
+
+// checkWhole refuses a changelog that an import has begun on and not finished.
+func checkWhole(ctx context.Context, shared *kafka.Shared, command func(verb string) string) error {
+	importing, err := shared.Importing(ctx)
+	if importing {
+		return stream.Fatal(fmt.Errorf("an import into topic %s is under way or was interrupted, so the state is not whole; let it finish, or run `%s FILE` again; "+
+			"the host that ran it has the savepoint as %s in its state folder", shared.Changelog.Topic, command("import"), importCopy))
+	}
+	return err
+}
+
+func (k *Kept) find(ctx context.Context) error {
+	if err := checkWhole(ctx, k.shared, k.StateCommand); err != nil {
+		return err
+	}
+	if err := k.shared.Find(ctx); err != nil || k.Tasks() > 0 {
+		return err
+	}
+	return fmt.Errorf(`there is no topic %s, so the pipeline has no state in Kafka; for a store in %s, use the file as it was before store = "kafka"`, k.Topic(), k.Dir)
+}
+
+// open returns a store in the scratch folder, which holds what fill has put if that is not nil.
+func (k *Kept) open(name string, fill func(*store.Loader) error) (*store.Local, error) {
+	dir := filepath.Join(k.scratch.Name(), name)
+	if fill != nil {
+		if err := store.Replace(dir, nil, fill); err != nil {
+			return nil, err
+		}
+	}
+	local, err := store.Open(dir)
+	if err == nil {
+		k.opened = append(k.opened, local)
+	}
+	return local, err
+}
+
+// fetch copies each task's store.
+func (k *Kept) fetch(ctx context.Context) error {
+	for task := range k.Tasks() {
+		local, err := k.open(strconv.Itoa(task), func(w *store.Loader) error {
+			return k.shared.Snapshot(ctx, task, w.Apply)
+		})
+		var own deal
+		if err == nil {
+			own, err = loadDeal(local)
+		}
+		if err != nil {
+			return fmt.Errorf("partition %d: %w", task, err)
+		}
+		maps.Copy(k.deal.Partitions, own.Partitions)
+		k.tasks, k.deal.Links = append(k.tasks, local), union(k.deal.Links, own.Links)
+	}
+	return nil
+}
+
+// fetchStopped is fetch for a pipeline that no host runs.
+func (k *Kept) fetchStopped(ctx context.Context) error {
+	if err := k.shared.CheckStopped(ctx); err != nil {
+		return err
+	}
+	if err := k.shared.FenceAll(ctx, k.Tasks()); err != nil {
+		return err
+	}
+	before, err := k.shared.Written(ctx)
+	if err != nil {
+		return err
+	}
+	if err := k.fetch(ctx); err != nil {
+		return err
+	}
+	after, err := k.shared.Written(ctx)
+	if err == nil && after != before {
+		err = errors.New("a host has run while the state was read; stop every host, and try again")
+	}
+	return err
+}
+
+// Gather returns one store with what every task has committed, whether or not hosts are running.
+func (k *Kept) Gather(ctx context.Context) (*store.Local, repartition.Doubles, error) {
+	if err := k.find(ctx); err != nil {
+		return nil, repartition.Doubles{}, err
+	}
+	if err := k.fetch(ctx); err != nil {
+		return nil, repartition.Doubles{}, err
+	}
+	return k.merge(ctx)
+}
+
+// GatherWhole is Gather for a store that can take the tasks' place. Tasks that pass
+// records to each other must have stopped, and none may be on their way unless they are to be set aside.
+func (k *Kept) GatherWhole(ctx context.Context, setAside bool) (*store.Local, repartition.Doubles, error) {
+	if err := k.find(ctx); err != nil {
+		return nil, repartition.Doubles{}, err
+	}
+	running := k.shared.CheckStopped(ctx)
+	fetch := k.fetchStopped
+	if running != nil {
+		fetch = k.fetch
+	}
+	err := fetch(ctx)
+	switch {
+	case err != nil || len(k.deal.Links) == 0:
+	case running != nil:
+		err = running
+	case setAside:
+		err = k.setAside(ctx)
+	default:
+		err = k.checkDrained(ctx, k.deal.Links, drainRemedy+"; if no host will start, add --set-aside to export them as dead letters")
+	}
+	if err != nil {
+		return nil, repartition.Doubles{}, err
+	}
+	return k.merge(ctx)
+}
+
+func (k *Kept) merge(ctx context.Context) (whole *store.Local, doubles repartition.Doubles, err error) {
+	// An import may have begun meanwhile.
+	if err := cmp.Or(checkWhole(ctx, k.shared, k.StateCommand), k.shared.CheckSame(ctx)); err != nil {
+		return nil, doubles, err
+	}
+	var tasks []store.Reader
+	for _, s := range k.tasks {
+		tasks = append(tasks, s)
+	}
+	whole, err = k.open("whole", func(w *store.Loader) (err error) {
+		doubles, err = repartition.Merge(tasks, k.deal.Partitions, w)
+		return err
+	})
+	return whole, doubles, err
+}

@@ -1,0 +1,144 @@
+package kafkastate
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/brume-edge/brume/host/internal/app/admin"
+	"github.com/brume-edge/brume/host/internal/connector/kafka"
+	"github.com/brume-edge/brume/host/internal/state/savepoint"
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+const (
+	// importCopy, in the state folder, holds the savepoint for as long as Kafka has neither the old state nor the new.
+	importCopy = "importing.savepoint"
+	// importStep is about how many bytes one transaction of an import holds.
+	importStep = 1 << 20
+)
+
+// An Import says how to deal out a savepoint.
+type Import struct {
+	Parts
+	Layout *Layout
+	// Rule is that of the producers, or nil to find it out.
+	Rule *kafka.Partitioner
+	// Replace allows that the changelog has state.
+	Replace bool
+}
+
+// Import makes the changelog hold a savepoint and nothing else. It touches Kafka only once all of
+// it has been checked and dealt out on the disk. From then until it succeeds, hosts refuse to run.
+func (k *Kept) Import(ctx context.Context, from io.Reader, how Import) (entries int64, err error) {
+	// The savepoint comes first, since an export may still be writing it.
+	if entries, err = admin.Import(ctx, filepath.Join(k.scratch.Name(), "whole"), from, admin.Move, true); err != nil {
+		return 0, err
+	}
+	resumed, err := k.admitImport(ctx, how)
+	if err != nil {
+		return 0, err
+	}
+	whole, err := k.open("whole", nil)
+	if err != nil {
+		return 0, err
+	}
+	dealt, err := k.open("dealt", func(w *store.Loader) error {
+		return k.dealOut(ctx, whole, how, func(task int, key, value []byte) error {
+			if ctx.Err() != nil {
+				return errors.New("interrupted; the state is as it was")
+			}
+			return w.Put(append(taskPrefix(task), key...), value)
+		})
+	})
+	if err != nil {
+		return 0, err
+	}
+	spare := filepath.Join(k.Dir, importCopy)
+	if err := savepoint.WriteFile(spare, whole); err != nil {
+		return 0, err
+	}
+	if err = k.shared.SetImporting(ctx, true); err == nil {
+		// A host that joins from now on finds the flag, but one may have joined since the first look.
+		if err = k.shared.CheckStopped(ctx); err != nil && !resumed && k.shared.SetImporting(ctx, false) == nil {
+			return 0, errors.Join(err, os.Remove(spare))
+		}
+	}
+	if err == nil {
+		err = k.fill(ctx, dealt, how.Layout)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("%w; hosts may refuse to run until you have finished with `%s --replace FILE`, where FILE can be %s", err, k.StateCommand("import"), spare)
+	}
+	return entries, os.Remove(spare)
+}
+
+func taskPrefix(task int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(task)) }
+
+// admitImport says why there can be none, and whether an earlier one was interrupted.
+func (k *Kept) admitImport(ctx context.Context, how Import) (resumed bool, err error) {
+	if store.Exists(k.Dir) { // The pipeline may still be running on it. Whether it is sound does not matter.
+		if local, err := store.Open(k.Dir); err == nil {
+			local.Close()
+		} else if errors.Is(err, store.ErrInUse) {
+			return false, err
+		}
+	}
+	if err := k.shared.Survey(ctx, how.Layout.Topics); err != nil {
+		return false, err
+	}
+	if problems := how.Layout.matches(k.shared.Partitions); problems != nil {
+		return false, problems
+	}
+	if err := k.shared.CheckStopped(ctx); err != nil {
+		return false, err
+	}
+	if resumed, err = k.shared.Importing(ctx); resumed || err != nil || how.Replace || k.shared.Changelog.Partitions == 0 {
+		return resumed, err
+	}
+	written, err := k.shared.Written(ctx)
+	if written > 0 {
+		err = admin.Refusal(fmt.Sprintf("topic %s has state; add --replace to discard it, perhaps after an export", k.Topic()))
+	}
+	return false, err
+}
+
+// fill makes the topics anew, which tells every host that its caches are stale, and takes the flag down when they are whole.
+func (k *Kept) fill(ctx context.Context, dealt store.Reader, layout *Layout) error {
+	if err := k.shared.FenceAll(ctx, k.shared.Changelog.Partitions); err != nil {
+		return err
+	}
+	if err := k.shared.Renew(ctx, layout.deal(k.shared.Partitions).Links); err != nil {
+		return err
+	}
+	for task := range k.Tasks() {
+		if err := k.write(ctx, task, func(commit func([]store.Change) error) error { return copyTask(dealt, task, commit) }); err != nil {
+			return fmt.Errorf("partition %d: %w", task, err)
+		}
+	}
+	return k.shared.SetImporting(ctx, false)
+}
+
+func copyTask(dealt store.Reader, task int, commit func([]store.Change) error) error {
+	var changes []store.Change
+	prefix, size := taskPrefix(task), 0
+	err := store.Each(dealt, store.Prefix(prefix), func(key, value []byte) error {
+		if size >= importStep {
+			if err := commit(changes); err != nil {
+				return err
+			}
+			changes, size = nil, 0
+		}
+		changes, size = append(changes, store.Change{Key: bytes.Clone(key[len(prefix):]), Value: bytes.Clone(value)}), size+len(key)+len(value)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return commit(changes) // Each task has a manifest at least.
+}

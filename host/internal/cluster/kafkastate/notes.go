@@ -1,0 +1,61 @@
+package kafkastate
+
+import (
+	"bytes"
+	"compress/flate"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/brume-edge/brume/host/internal/base/wire"
+	"github.com/brume-edge/brume/host/internal/core/stream"
+)
+
+// Hosts pass reports and plans through the group's coordinator, as this version and deflated
+// JSON: it keeps every member's copy of the plan in one record, of 1 MB by default.
+const noteVersion = 1
+
+// maxNote bounds a note's JSON.
+const maxNote = 16 << 20
+
+type note interface {
+	report | plan
+	// fits reports whether it is about so many tasks, and names none beyond them.
+	fits(tasks int) bool
+}
+
+func encodeNote[T note](n T) []byte {
+	packed := bytes.NewBuffer([]byte{noteVersion})
+	// None of these can fail, in memory and with plain values.
+	w, _ := flate.NewWriter(packed, flate.DefaultCompression)
+	_ = json.NewEncoder(w).Encode(n)
+	_ = w.Close()
+	return packed.Bytes()
+}
+
+func decodeNote[T note](data []byte, tasks int) (n T, err error) {
+	body, err := wire.Body(data, noteVersion)
+	if err == nil {
+		err = json.NewDecoder(io.LimitReader(flate.NewReader(bytes.NewReader(body)), maxNote)).Decode(&n)
+	}
+	if err == nil && !n.fits(tasks) {
+		err = fmt.Errorf("it is not about %d partitions; stop the hosts that started before the topics were changed", tasks)
+	}
+	if err != nil {
+		return n, stream.Fatal(fmt.Errorf("cannot read what another host of this pipeline says: %w", err))
+	}
+	return n, nil
+}
+
+func within(numbers []int, from, to int) bool {
+	return !slices.ContainsFunc(numbers, func(n int) bool { return n < from || n >= to })
+}
+
+func (r report) fits(tasks int) bool { return len(r.Warmth) == tasks && within(r.Owned, 0, tasks) }
+
+func (p plan) fits(tasks int) bool {
+	return len(p.Tasks) == tasks && !slices.ContainsFunc(p.Tasks, func(d duty) bool {
+		return !within([]int{d.Owner, d.Heir}, nobody, len(p.Peers)) || !within(d.Followers, 0, len(p.Peers))
+	})
+}

@@ -1,0 +1,151 @@
+package link
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/base/chans"
+	"github.com/brume-edge/brume/host/internal/cluster/mesh/certs"
+)
+
+const (
+	// maxStrangers bounds the handshakes under way. One more ends the
+	// oldest, so that connections which say nothing can't keep a member out.
+	maxStrangers = 128
+	warnEvery    = time.Minute
+	acceptPause  = 100 * time.Millisecond
+)
+
+func (l *Link) accept() {
+	config := l.opts.Identity.Server(func(name string) error {
+		if l.peer(name) == nil {
+			return notMember(name)
+		}
+		return nil
+	})
+	// A node that has just started may not have heard of every member yet. A true stranger calls again.
+	informed := time.Now().Add(patience * l.opts.Timeout)
+	for {
+		socket, err := l.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil { // Out of file descriptors, say.
+			l.warn("cannot accept a peer", "error", err)
+			time.Sleep(acceptPause)
+			continue
+		}
+		l.mu.Lock()
+		if len(l.strangers) == maxStrangers {
+			l.strangers[0].Close()
+			l.strangers = slices.Delete(l.strangers, 0, 1)
+		}
+		l.strangers = append(l.strangers, socket)
+		l.mu.Unlock()
+		l.running.Go(func() {
+			defer socket.Close()
+			s, err := l.greet(tls.Server(socket, config))
+			switch _, broke := errors.AsType[*net.OpError](err); {
+			case err == nil:
+				l.serve(s)
+			case broke, errors.Is(err, io.EOF):
+			case errors.Is(err, errNotMember) && time.Now().Before(informed):
+			default:
+				l.warn("refused a connection", "from", socket.RemoteAddr().String(), "why", err)
+			}
+		})
+	}
+}
+
+// greet learns who is calling, and what for.
+func (l *Link) greet(conn *tls.Conn) (*stream, error) {
+	socket := conn.NetConn()
+	ctx, cancel := context.WithTimeout(l.life, handshakeTimeout)
+	defer cancel()
+	disarm := context.AfterFunc(ctx, func() { socket.Close() })
+	purpose, _, err := ReadFrame(conn, 0)
+	disarm()
+	l.mu.Lock()
+	l.strangers = slices.DeleteFunc(l.strangers, func(c net.Conn) bool { return c == socket })
+	l.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	p := l.peer(certs.PeerName(conn))
+	if p == nil {
+		return nil, notMember(certs.PeerName(conn))
+	}
+	return p.track(conn, Purpose(purpose), true)
+}
+
+func (l *Link) serve(s *stream) {
+	defer s.Close()
+	p := s.peer
+	l.mu.Lock()
+	handler := l.handlers[s.purpose]
+	l.mu.Unlock()
+	switch s.purpose {
+	case purposePings:
+		handler = p.answerPings
+	case purposeFrames:
+		handler = p.receiver(&p.queue)
+	case purposeUrgent:
+		handler = p.receiver(&p.urgent)
+	}
+	if s.purpose.standing() {
+		// A peer dials these again only when it has given up on the old ones.
+		p.hangUp(func(old *stream) bool { return old != s && old.inbound && old.purpose == s.purpose })
+	}
+	if handler != nil && WriteFrame(s, byte(s.purpose), nil) == nil {
+		handler(p.name, s)
+	}
+}
+
+func (p *peer) answerPings(_ string, conn net.Conn) {
+	for {
+		if _, _, err := ReadFrame(conn, 0); err != nil || WriteFrame(conn, 0, nil) != nil {
+			return
+		}
+	}
+}
+
+// receiver reads the frames of the peer's queue that matches q.
+func (p *peer) receiver(q *queue) Handler {
+	return func(from string, conn net.Conn) {
+		chans.Nudge(p.called)
+		q.receiving.Lock()
+		defer q.receiving.Unlock()
+		p.receive(from, conn)
+	}
+}
+
+func (p *peer) receive(from string, conn net.Conn) {
+	for {
+		kind, payload, err := ReadFrame(conn, MaxPayload)
+		if _, broke := errors.AsType[*net.OpError](err); broke || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || p.life.Err() != nil {
+			return
+		} else if err != nil {
+			p.link.warn(fmt.Sprint("dropped a connection: ", err), "peer", from)
+			return
+		}
+		p.link.opts.Receive(from, kind, payload)
+	}
+}
+
+// warn logs at most once in a while, since anyone who reaches the port can cause it.
+func (l *Link) warn(message string, args ...any) {
+	l.mu.Lock()
+	due := l.warned.IsZero() || time.Since(l.warned) > warnEvery
+	if due {
+		l.warned = time.Now()
+	}
+	l.mu.Unlock()
+	if due {
+		l.opts.Log.Warn(message, args...)
+	}
+}

@@ -1,0 +1,283 @@
+package membership
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/cluster/mesh/link"
+)
+
+func TestOneOfRivalClaimsWins(t *testing.T) {
+	s := threeNodes(t)
+	for term := range uint64(5) {
+		var winners sync.Map
+		var claims sync.WaitGroup
+		for name, n := range s.nodes {
+			claims.Go(func() {
+				got, err := n.Claim(s.ctx, "press", term, name, 1)
+				winners.Store(got, true)
+				if won := got.Owner == name; won != (err == nil) || !won && !errors.Is(err, ErrConflict) || n.State().Pipelines["press"] != got {
+					t.Errorf("%s's claim gave %+v, %v", name, got, err)
+				}
+			})
+		}
+		claims.Wait()
+		count := 0
+		winners.Range(func(_, _ any) bool { count++; return true })
+		if count != 1 {
+			t.Fatalf("term %d has %d owners", term+1, count)
+		}
+	}
+}
+
+func TestALeaderIsReplacedAndAMinorityDecidesNothing(t *testing.T) {
+	s := threeNodes(t)
+	leader := s.settle("a", "b", "c")
+	s.claim(leader, 0)
+	s.stop(leader)
+	rest, began := without(leader), time.Now()
+	s.claim(rest[0], 1)
+	t.Log("a claim went through after", time.Since(began))
+
+	s.stop(rest[0])
+	last := s.nodes[rest[1]]
+	s.await("the last node misses the majority", func() bool { return !last.Majority() })
+	brief, cancel := context.WithTimeout(s.ctx, timeout)
+	defer cancel()
+	if _, err := last.Claim(brief, "other", 0, rest[1], 1); !errors.Is(err, ErrNoMajority) {
+		t.Fatalf("a lone node's claim gave %v", err)
+	}
+	s.start(leader, "a", "b", "c")
+	s.claim(leader, 2)
+}
+
+func TestAWipedNodeFoundsNothingAndReturnsAsANewVoter(t *testing.T) {
+	s := threeNodes(t)
+	s.claim("a", 0)
+	old := s.nodes["a"].Disk()
+	s.wipe("a")
+	s.stop("b")
+	s.stop("c")
+
+	a := s.start("a", "a", "b", "c")
+	s.await("a says whom it waits for", func() bool { return strings.Contains(a.Waiting(), "waiting for b, c") })
+	// Were a to vote as its old self, it and b would be a majority that may have forgotten the claim.
+	b := s.start("b", "a", "b", "c")
+	s.await("a and b are in touch", func() bool { return b.link.Reachable("a") && a.link.Reachable("b") })
+	brief, cancel := context.WithTimeout(s.ctx, 2*timeout)
+	defer cancel()
+	if _, err := b.Sync(brief); !errors.Is(err, ErrNoMajority) || a.raft.CurrentTerm() != 0 {
+		t.Fatalf("b's read gave %v, and a is in term %d", err, a.raft.CurrentTerm())
+	}
+
+	s.start("c", "a", "b", "c")
+	s.settle("a", "b", "c")
+	if now := a.State(); now.Members["a"].Disk == old || now.Pipelines["press"].Term != 1 {
+		t.Fatalf("a came back to %+v", now)
+	}
+	s.stop("b")
+	s.claim("a", 1)
+}
+
+func TestNodesAreAddedAndRemoved(t *testing.T) {
+	s := threeNodes(t, "0")
+	// The newcomer is the first by name, and its file lists only one member.
+	added := s.start("0", "b")
+	s.await("the newcomer is told that it is refused", func() bool { return strings.Contains(added.Waiting(), "b refuses this node") })
+	s.stop("c")
+	s.must(s.nodes["a"].Add(s.ctx, "0", added.address))
+	s.settle("0", "a", "b")
+	s.claim("0", 0)
+
+	// c was away, and its file does not list the newcomer.
+	c := s.start("c", "a", "b")
+	leader := s.settle("0", "a", "b", "c")
+	s.await("c reaches the newcomer", func() bool { return c.link.Reachable("0") })
+
+	rest := slices.DeleteFunc(c.State().Names(), func(name string) bool { return name == leader })
+	s.must(s.nodes[rest[0]].Remove(s.ctx, leader))
+	s.await("the old leader is shut out", func() bool { return strings.Contains(s.nodes[leader].Waiting(), "refuses this node") })
+	s.settle(rest...)
+
+	// A restart remembers the members, with no leader to tell it and whatever the file says.
+	s.await("the members are on disk", func() bool {
+		list, err := s.nodes[rest[0]].disk.snapshots.List()
+		return err == nil && len(list) > 0 && list[0].Index >= s.nodes[rest[0]].State().Index
+	})
+	for _, name := range rest {
+		s.stop(name)
+	}
+	again := s.start(rest[0], leader)
+	if names := again.State().Names(); !slices.Equal(names, rest) || again.link.Reachable(leader) {
+		t.Fatalf("after a restart the members are %v, want %v", names, rest)
+	}
+}
+
+func TestChangesThatMakeNoSenseAreRefused(t *testing.T) {
+	s := threeNodes(t)
+	s.stop("c")
+	s.settle("a", "b")
+	a := s.nodes["a"]
+	s.await("c is missed", func() bool { return !a.link.Reachable("c") && !s.nodes["b"].link.Reachable("c") })
+	_, stranger := a.Claim(s.ctx, "press", 0, "z", 1)
+	for want, err := range map[string]error{
+		"z is not a member":    stranger,
+		`"z" is not a member`:  a.Remove(s.ctx, "z"),
+		"cannot remove itself": a.Remove(s.ctx, "a"),
+		"too few nodes":        a.Remove(s.ctx, "b"),
+		"not a host and port":  a.Add(s.ctx, "d", "nowhere"),
+		"not a valid name":     a.Add(s.ctx, "d/1", "127.0.0.1:1"),
+	} {
+		if _, refused := errors.AsType[Refusal](err); !refused || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want a refusal with %q", err, want)
+		}
+	}
+	s.must(a.Remove(s.ctx, "c"))
+	s.claim("a", 0)
+}
+
+func TestAChangeOfMembersWaitsWhileAMajorityIsInReach(t *testing.T) {
+	s := threeNodes(t)
+	a := s.nodes["a"]
+	// The nodes answer pings but decide nothing, as during an election.
+	for _, n := range s.nodes {
+		n.voters.Lock()
+	}
+	resume := sync.OnceFunc(func() {
+		for _, n := range s.nodes {
+			n.voters.Unlock()
+		}
+	})
+	defer resume()
+	time.AfterFunc((majorityPatience+2)*timeout, resume)
+	s.must(a.Add(s.ctx, "d", "127.0.0.1:1"))
+}
+
+func TestAChangeOfMembersSaysWhyItGaveUp(t *testing.T) {
+	s := threeNodes(t)
+	a := s.nodes["a"]
+	// The leader takes no calls.
+	for _, n := range s.nodes {
+		n.link.Handle(link.Council, nil)
+	}
+	s.await("a follower runs out of time with a majority in reach", func() bool {
+		brief, cancel := context.WithTimeout(s.ctx, timeout)
+		defer cancel()
+		follower := s.nodes[without(a.Leader())[0]]
+		return errors.Is(follower.Add(brief, "d", "127.0.0.1:1"), ErrNoLeader)
+	})
+
+	s.stop("b")
+	s.stop("c")
+	if err := a.Add(s.ctx, "e", "127.0.0.1:1"); !errors.Is(err, ErrNoMajority) || errors.Is(err, context.DeadlineExceeded) {
+		t.Fatalf("a lone node's change gave %v, and should have ended before any deadline", err)
+	}
+}
+
+func TestFilesThatDisagreeFoundNothing(t *testing.T) {
+	s := newSite(t, "a", "b", "c")
+	a, b := s.start("a", "c"), s.start("b", "c")
+	s.start("c", "a", "b")
+	s.await("both say why", func() bool {
+		return strings.Contains(a.Waiting(), "c's lists a, b, c") && strings.Contains(b.Waiting(), "c's lists a, b, c")
+	})
+	if !a.blank() || !b.blank() {
+		t.Fatal("a mesh was founded")
+	}
+}
+
+func TestAStateFolderServesOneNode(t *testing.T) {
+	t.Parallel()
+	dir, logger := t.TempDir(), quiet(nil)
+	d, err := openDisk(dir, "a", logger)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := openDisk(dir, "a", logger); err == nil || !strings.Contains(err.Error(), "another node is running") {
+		t.Errorf("opening it twice gave %v", err)
+	}
+	d.log.Close()
+	if _, err := openDisk(dir, "b", logger); err == nil || !strings.Contains(err.Error(), "belongs to the node a") {
+		t.Errorf("opening another's gave %v", err)
+	}
+}
+
+func TestAnIdleMeshWritesNothing(t *testing.T) {
+	s := threeNodes(t)
+	s.claim("a", 0)
+	written := func() map[string]time.Time {
+		times := map[string]time.Time{}
+		_ = filepath.Walk(s.dir, func(path string, info fs.FileInfo, err error) error {
+			if err == nil {
+				times[path] = info.ModTime()
+			}
+			return nil
+		})
+		return times
+	}
+	// A busy machine may cause an election, which does write. One quiet stretch is enough.
+	s.await("nothing is written for a while", func() bool {
+		before := written()
+		time.Sleep(2 * timeout)
+		_, err := s.nodes["b"].Sync(s.ctx)
+		return err == nil && maps.Equal(before, written())
+	})
+}
+
+func TestASurvivorCarriesOnAlone(t *testing.T) { survive(threeNodes(t), func() {}) }
+
+func TestANodeWithALogAndNoSnapshotJoinsNoOtherMesh(t *testing.T) {
+	s := threeNodes(t)
+	survive(s, func() { s.dropSnapshots("b") })
+}
+
+func TestNodesWithALogAndNoSnapshotFindTheirMeshAgain(t *testing.T) {
+	s := threeNodes(t)
+	s.claim("a", 0)
+	for name := range s.nodes {
+		s.stop(name)
+		s.dropSnapshots(name)
+	}
+	for name := range s.nodes {
+		s.start(name, "a", "b", "c")
+	}
+	s.settle("a", "b", "c")
+	s.claim("b", 1)
+}
+
+// survive recovers a, and has b come back with its old disk and then without. meanwhile is called while all are down.
+func survive(s *site, meanwhile func()) {
+	s.claim("b", 0)
+	s.await("a has the claim", func() bool { return s.nodes["a"].machine.current().state.Pipelines["press"].Term == 1 })
+	for name := range s.nodes {
+		s.stop(name)
+	}
+	meanwhile()
+	dropped, err := Recover(filepath.Join(s.dir, "a"), "a", slog.New(slog.DiscardHandler))
+	if err != nil || !slices.Equal(dropped, []string{"b", "c"}) {
+		s.Fatalf("dropped %v, %v", dropped, err)
+	}
+	a := s.start("a", "a", "b", "c")
+	s.claim("a", 1)
+
+	s.must(a.Add(s.ctx, "b", s.nodes["b"].address))
+	b := s.start("b", "a", "b", "c")
+	s.await("b is told that its log is of no use", func() bool {
+		if a.State().Members["b"].Disk != 0 {
+			s.Fatal("b has joined with the log of another mesh")
+		}
+		return strings.Contains(b.Waiting(), "a belongs to another mesh")
+	})
+	s.wipe("b")
+	s.start("b", "a", "b", "c")
+	s.claim("b", 2)
+}

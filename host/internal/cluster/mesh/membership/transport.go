@@ -1,0 +1,139 @@
+package membership
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/brume-edge/brume/host/internal/cluster/mesh/link"
+)
+
+// pooled is how many idle connections Raft keeps to each peer.
+const pooled = 2
+
+// A transport is Raft's own, but for an election it tries past pooled connections that died
+// with a peer's last process. Raft would otherwise lose a whole election timeout to each.
+type transport struct{ *raft.NetworkTransport }
+
+func (c *Council) newTransport() transport {
+	s := streams{c, make(chan net.Conn)}
+	c.opts.Link.Handle(link.Raft, s.serve)
+	return transport{raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: s, Logger: quiet(c.opts.Log), MaxPool: pooled, Timeout: callPatience * c.opts.Timeout,
+		// Decisions are rare, so pipelining would only cost a connection.
+		MaxRPCsInFlight: 1,
+	})}
+}
+
+func (t transport) RequestPreVote(id raft.ServerID, to raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse) error {
+	return pastPool(func() error { return t.NetworkTransport.RequestPreVote(id, to, req, resp) })
+}
+
+func (t transport) RequestVote(id raft.ServerID, to raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
+	return pastPool(func() error { return t.NetworkTransport.RequestVote(id, to, req, resp) })
+}
+
+func pastPool(call func() error) error {
+	err := call()
+	for i := 0; i < pooled && err != nil; i++ {
+		err = call()
+	}
+	return err
+}
+
+// streams is Raft's StreamLayer over the link. A stream opens with a frame that names the seat
+// it is meant for, since Raft itself would let a node with a new disk answer for its old one.
+type streams struct {
+	*Council
+	accepted chan net.Conn
+}
+
+func (s streams) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+	name, _ := unseat(raft.ServerID(address))
+	if !s.awaitReach(name, address) {
+		return nil, fmt.Errorf("%s is out of reach", name)
+	}
+	ctx, cancel := context.WithTimeout(s.life, timeout)
+	defer cancel()
+	conn, err := s.opts.Link.Dial(ctx, name, link.Raft)
+	if err != nil {
+		return nil, err
+	}
+	conn, _ = s.bind(conn)
+	if err := link.WriteFrame(conn, 0, []byte(address)); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// awaitReach makes a leader wait for a voter instead of failing. Failures would
+// make Raft back off for ten seconds, even once that voter is back and is needed.
+func (s streams) awaitReach(name string, address raft.ServerAddress) bool {
+	<-s.started
+	for {
+		moved, changed := s.opts.Link.Changed(), s.Changed()
+		if s.opts.Link.Reachable(name) {
+			return true
+		}
+		votes := slices.ContainsFunc(s.raft.GetConfiguration().Configuration().Servers, func(v raft.Server) bool { return v.Address == address })
+		if !votes || s.raft.State() != raft.Leader || s.life.Err() != nil {
+			return false
+		}
+		select {
+		case <-moved:
+		case <-changed:
+		case <-s.life.Done():
+		}
+	}
+}
+
+func (s streams) serve(_ string, conn net.Conn) {
+	conn, closed := s.bind(conn)
+	defer conn.Close()
+	if _, meant, err := link.ReadFrame(conn, maxName); err != nil || string(meant) != s.Addr().String() {
+		return
+	}
+	select {
+	case s.accepted <- conn:
+		<-closed
+	case <-closed:
+	}
+}
+
+func (s streams) Accept() (net.Conn, error) {
+	select {
+	case conn := <-s.accepted:
+		return conn, nil
+	case <-s.life.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+// Close has nothing to do: streams end with the council.
+func (s streams) Close() error { return nil }
+
+func (s streams) Addr() net.Addr { return seatAddr(seat(s.name, s.disk.id)) }
+
+type seatAddr string
+
+func (seatAddr) Network() string  { return "mesh" }
+func (a seatAddr) String() string { return string(a) }
+
+// bind makes conn end with the council, and tells when it has ended.
+func (s streams) bind(conn net.Conn) (net.Conn, <-chan struct{}) {
+	ctx, cancel := context.WithCancel(s.life)
+	context.AfterFunc(ctx, func() { conn.Close() })
+	return bound{conn, cancel}, ctx.Done()
+}
+
+type bound struct {
+	net.Conn
+	cancel context.CancelFunc
+}
+
+func (b bound) Close() error { b.cancel(); return nil }

@@ -1,0 +1,223 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/brume-edge/brume/host/client"
+	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/cluster/migrate/mirror"
+	"github.com/brume-edge/brume/host/internal/cluster/migrate/ownership"
+	"github.com/brume-edge/brume/host/internal/config/pack"
+)
+
+const (
+	defaultMaxPause = 10 * time.Second
+	// Rounds of copying end with one that has smallRound changes or fewer, or that has not shrunk by a quarter.
+	smallRound = 256
+	maxRounds  = 32
+	// A round that has sent each entry maxResends times over will never end.
+	maxResends = 4
+)
+
+// A departure is the source's side of one migration.
+type departure struct {
+	*Host
+	name    string
+	leaving *app.Leaving
+	move    client.Move
+	target  *client.Sender
+	moved   client.Moved
+	// released says that the pipeline must not run here again, and doubtful that the mark may not say so.
+	released, doubtful bool
+}
+
+// Depart moves a pipeline to another host. If ctx ends before the release, the pipeline stays.
+func (h *Host) Depart(ctx context.Context, p *app.Pipeline, move client.Move) (client.Moved, error) {
+	target, err := client.NewSender(move.To)
+	if err != nil || move.To.Ticket.ID == "" || move.MaxPauseNS < 0 {
+		return client.Moved{}, refusal(http.StatusBadRequest, "%v", cmp.Or(err, errors.New("give the target's ticket, and no negative max_pause_ns")))
+	}
+	if old, found, _ := h.find(move.To.Ticket.ID); found && old.Stage == client.Leaving {
+		// Its cancellation may be on its way.
+		return client.Moved{}, refusal(http.StatusConflict, "that ticket has been used; ask the target for another")
+	}
+	defer h.hold()()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(h.life, cancel)()
+	leaving, err := p.Leave()
+	if err != nil {
+		return client.Moved{}, fmt.Errorf("%s cannot move: %w", p.Spec.Name, err)
+	}
+	defer leaving.Close()
+
+	d := &departure{Host: h, name: p.Spec.Name, leaving: leaving, move: move, target: target}
+	log := h.logOf(d.name)
+	log.Info("moving to " + move.To.URL)
+	err = d.run(ctx)
+	if d.released {
+		h.forget(p)
+	}
+	switch {
+	case d.doubtful:
+		log.Error("stopped", "error", err)
+		return client.Moved{}, err
+	case err != nil:
+		log.Warn("not moved, so it stays here", "error", err)
+		h.retract(p)
+		return client.Moved{}, blame(d.name, err)
+	}
+	log.Info("moved to "+move.To.URL, "pause", time.Duration(d.moved.PauseNS).Round(time.Millisecond).String())
+	return d.moved, nil
+}
+
+// blame keeps a target's refusal from reading as the source's, such as of its token.
+func blame(name string, err error) error {
+	status := http.StatusBadGateway
+	if answer, ok := errors.AsType[*client.Error](err); ok {
+		switch answer.Status {
+		case http.StatusUnauthorized, http.StatusNotFound:
+			err = errors.New("the target no longer expects it, as after a restart; try again")
+		case http.StatusConflict, http.StatusUnprocessableEntity:
+			status, err = answer.Status, fmt.Errorf("the target refuses it:\n%w", err)
+		default:
+			err = fmt.Errorf("the target failed: %w", err)
+		}
+	}
+	return refusal(status, "%s stays where it is: %v", name, err)
+}
+
+func (h *Host) forget(p *app.Pipeline) {
+	h.mu.Lock()
+	if h.running[p.Spec.Name] == p {
+		delete(h.running, p.Spec.Name)
+	}
+	h.mu.Unlock()
+	h.roster.Remove(p)
+}
+
+// mark records the departure at a stage.
+func (d *departure) mark(stage client.Stage) error {
+	return ownership.Update(d.leaving.Dir, func(m *ownership.Mark) error {
+		m.Out = &ownership.Departure{Stage: stage, To: d.move.To, StoreID: d.leaving.StoreID, At: time.Now().UTC()}
+		if stage == client.Released {
+			m.In = nil
+		}
+		return nil
+	})
+}
+
+func (d *departure) run(ctx context.Context) error {
+	payload := d.leaving.Pack.Encode()
+	if len(payload) > pack.MaxPayload {
+		return fmt.Errorf("its modules are larger than %d MiB", pack.MaxPayload>>20)
+	}
+	for _, step := range []func() error{
+		func() error { return d.mark(client.Leaving) },
+		func() error { return d.target.Offer(ctx, payload, d.leaving.StoreID) },
+		func() error { return d.catchUp(ctx) },
+		func() error { return d.target.Check(ctx) },
+		func() error { return d.catchUp(ctx) },
+		ctx.Err,
+	} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+
+	var failure error
+	paused := time.Now()
+	err := d.leaving.Halt(ctx, func() bool {
+		if failure = d.handOver(ctx); failure == nil {
+			d.tell(paused)
+		}
+		return d.released
+	})
+	return errors.Join(failure, err)
+}
+
+// catchUp copies in rounds while the pipeline runs, until little is left.
+func (d *departure) catchUp(ctx context.Context) error {
+	before := -1
+	for range maxRounds {
+		if err := d.leaving.Flush(ctx); err != nil {
+			return err
+		}
+		changes, err := d.round(ctx, d.target.Copy)
+		if err != nil || changes <= smallRound || before >= 0 && changes > before-before/4 {
+			return err
+		}
+		before = changes
+	}
+	return nil
+}
+
+// round sends all that the copy lacks, and the parcel that makes it whole with last.
+func (d *departure) round(ctx context.Context, last func(context.Context, []byte) error) (changes int, err error) {
+	var entries int64
+	for parcel := new(mirror.Parcel); !parcel.Whole && err == nil; {
+		if entries = max(entries, d.moved.Entries); int64(changes) > maxResends*(entries+smallRound) {
+			return 0, mirror.ErrOutrun
+		}
+		if parcel, err = d.leaving.Next(); err != nil {
+			return 0, err
+		}
+		send, data := d.target.Copy, parcel.Encode()
+		if parcel.Whole {
+			send = last
+		}
+		changes, d.moved.Entries, d.moved.Bytes = changes+len(parcel.Changes), parcel.Tally.Entries, d.moved.Bytes+int64(len(data))
+		err = send(ctx, data)
+	}
+	return changes, err
+}
+
+// handOver has the target prepare, and then releases the pipeline.
+func (d *departure) handOver(ctx context.Context) error {
+	limit := cmp.Or(time.Duration(d.move.MaxPauseNS), defaultMaxPause)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the target was not ready within the longest pause, %v", limit))
+	defer cancel()
+	if _, err := d.round(ctx, d.target.Prepare); err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	err := d.mark(client.Released)
+	if d.doubtful = err != nil && !d.unrelease(); d.doubtful {
+		err = fmt.Errorf("%s has stopped, since its release may or may not be on the disk: %w; repair the disk and restart this host, which then keeps it or hands it over", d.name, err)
+	}
+	d.released = err == nil || d.doubtful
+	return err
+}
+
+// unrelease makes sure that a release which failed to be written is not on the disk all the same.
+func (d *departure) unrelease() bool {
+	m, err := ownership.Read(d.leaving.Dir)
+	return err == nil && !m.Gone() || d.mark(client.Leaving) == nil
+}
+
+// tell tells the target of the release, or leaves that to announce.
+func (d *departure) tell(paused time.Time) {
+	to, dir := d.move.To, d.leaving.Dir
+	d.moved.Migration = client.Migration{ID: to.Ticket.ID, Pipeline: d.name, Stage: client.Left, Peer: to.URL}
+	ctx, cancel := context.WithTimeout(d.life, callTimeout)
+	defer cancel()
+	answer, err := d.target.Release(ctx)
+	if d.moved.Migration.Trouble = answer.Trouble; err == nil {
+		d.moved.PauseNS = int64(time.Since(paused))
+		err = heard(dir, to.Ticket.ID)
+	}
+	if err != nil {
+		d.moved.Migration.Stage, d.moved.Migration.Trouble = client.Released, err.Error()
+		letGo := d.hold()
+		if !d.spawn(func() { defer letGo(); d.announce(d.name, dir, to) }) {
+			letGo()
+		}
+	}
+}

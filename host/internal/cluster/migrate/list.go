@@ -1,0 +1,52 @@
+package migrate
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/brume-edge/brume/host/client"
+	"github.com/brume-edge/brume/host/internal/cluster/migrate/ownership"
+)
+
+// Migrations lists what the marks say.
+func (h *Host) Migrations() ([]client.Migration, error) {
+	h.mu.Lock()
+	dirs, troubles := maps.Clone(h.dirs), maps.Clone(h.troubles)
+	h.mu.Unlock()
+	all := []client.Migration{}
+	for _, name := range slices.Sorted(maps.Keys(dirs)) {
+		mark, err := ownership.Read(dirs[name])
+		if err == nil && mark.Out != nil && mark.Out.Stage == client.Released {
+			// Whoever sees a release may carry it to the target, so no power cut may undo it.
+			err = ownership.Sync(dirs[name])
+		}
+		if err != nil {
+			return nil, err
+		}
+		if in := mark.In; in != nil {
+			all = append(all, client.Migration{ID: in.ID, Pipeline: name, Stage: in.Stage, Peer: in.From, Trouble: troubles[in.ID]})
+		}
+		if out := mark.Out; out != nil {
+			all = append(all, client.Migration{ID: out.To.Ticket.ID, Pipeline: name, Stage: out.Stage, Peer: out.To.URL, Trouble: troubles[out.To.Ticket.ID]})
+		}
+	}
+	return all, nil
+}
+
+// find returns a migration that is still its pipeline's latest.
+func (h *Host) find(id string) (client.Migration, bool, error) {
+	all, err := h.Migrations()
+	if i := slices.IndexFunc(all, func(m client.Migration) bool { return m.ID == id }); i >= 0 {
+		return all[i], true, nil
+	}
+	return client.Migration{}, false, err
+}
+
+// setTrouble notes a migration's trouble, or with nil its end.
+func (h *Host) setTrouble(id string, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if delete(h.troubles, id); err != nil {
+		h.troubles[id] = err.Error()
+	}
+}

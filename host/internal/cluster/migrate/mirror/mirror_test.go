@@ -1,0 +1,143 @@
+package mirror
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func contents(t *testing.T, s store.Reader) map[string]string {
+	all := map[string]string{}
+	must(t, s.Scan(store.Range{}, func(key, value []byte) bool {
+		all[string(key)] = string(value)
+		return true
+	}))
+	return all
+}
+
+// send takes one parcel through its encoding.
+func send(t *testing.T, from *Source, to *Copy) (whole bool, err error) {
+	parcel, err := from.Next()
+	must(t, err)
+	parcel, err = Decode(parcel.Encode())
+	must(t, err)
+	return parcel.Whole, to.Apply(parcel)
+}
+
+func set(key, value string) []store.Change {
+	return []store.Change{{Key: []byte(key), Value: []byte(value)}}
+}
+
+func TestACopyFollowsRandomCommits(t *testing.T) {
+	for seed := range uint64(5) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		source, copied := &Source{Store: store.NewMemory()}, &Copy{Store: store.NewMemory()}
+		commit := func(n int) {
+			changes := make([]store.Change, n)
+			for i := range changes {
+				if changes[i].Key = fmt.Append(nil, random.IntN(300)); random.IntN(3) > 0 {
+					changes[i].Value = bytes.Repeat([]byte{byte(random.Uint32())}, 1+random.IntN(40_000))
+				}
+			}
+			must(t, source.Commit(changes))
+		}
+		commit(600)
+		source.Begin()
+		parcels := 0
+		for wholes := 0; wholes < 4; parcels++ {
+			for range random.IntN(3) {
+				commit(random.IntN(50))
+			}
+			whole, err := send(t, source, copied)
+			if must(t, err); !whole {
+				continue
+			}
+			if wholes++; !maps.Equal(contents(t, source), contents(t, copied.Store)) {
+				t.Fatalf("seed %d: the copy differs", seed)
+			}
+		}
+		if must(t, copied.Verify()); parcels < 7 {
+			t.Errorf("seed %d: only %d parcels", seed, parcels)
+		}
+	}
+}
+
+func TestADifferenceIsFound(t *testing.T) {
+	source, copied := &Source{Store: store.NewMemory()}, &Copy{Store: store.NewMemory()}
+	must(t, source.Commit(set("a", "1")))
+	source.Begin()
+	_, err := send(t, source, copied)
+	must(t, err)
+
+	must(t, source.Commit(set("a", "2")))
+	_, err = source.Next() // It is lost.
+	must(t, err)
+	if _, err = send(t, source, copied); err == nil || !strings.Contains(err.Error(), "but the source has") {
+		t.Errorf("a lost parcel: %v", err)
+	}
+	must(t, copied.Verify())
+	must(t, copied.Store.Commit(set("a", "3")))
+	if copied.Verify() == nil {
+		t.Error("a changed entry reads back")
+	}
+}
+
+func TestTheKeysToSendAreBounded(t *testing.T) {
+	source := &Source{Store: store.NewMemory()}
+	source.Begin()
+	_, err := source.Next()
+	must(t, err)
+	must(t, source.Commit(set("passing", "1")))
+	if must(t, source.Commit([]store.Change{{Key: []byte("passing")}})); source.staleSize != 0 {
+		t.Errorf("a key that came and went takes %d bytes", source.staleSize)
+	}
+	source.staleSize = maxStale
+	must(t, source.Commit(set("one more", "1")))
+	if _, err := source.Next(); !errors.Is(err, ErrOutrun) || contents(t, source)["one more"] != "1" {
+		t.Errorf("past the bound: %v, with %v", err, contents(t, source))
+	}
+}
+
+func golden(t testing.TB) []byte {
+	data, err := os.ReadFile("testdata/v1.parcel")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+// Hosts of different versions must agree on the digest too.
+func TestGoldenParcel(t *testing.T) {
+	parcel, err := Decode(golden(t))
+	must(t, err)
+	copied := &Copy{Store: store.NewMemory()}
+	if must(t, copied.Apply(parcel)); !parcel.Whole || !maps.Equal(contents(t, copied.Store), map[string]string{"a": "one", "b": "two"}) {
+		t.Errorf("got %+v", parcel)
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add(golden(f))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if p, err := Decode(data); err == nil {
+			if again, err := Decode(p.Encode()); err != nil || !reflect.DeepEqual(again, p) {
+				t.Errorf("%+v came back as %+v (%v)", p, again, err)
+			}
+		}
+	})
+}

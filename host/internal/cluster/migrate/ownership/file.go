@@ -1,0 +1,106 @@
+package ownership
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+// Read returns the mark in a folder, which need not exist.
+func Read(dir string) (*Mark, error) {
+	path := filepath.Join(dir, FileName)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return new(Mark), nil
+	} else if err != nil {
+		return nil, err
+	}
+	m, err := decode(data)
+	if err != nil {
+		return nil, fmt.Errorf("cannot tell which host owns the pipeline: %s: %w; delete that file only if no other host runs it", path, err)
+	}
+	return m, nil
+}
+
+// Check is Mark.Check for the mark in a folder.
+func Check(dir string) error {
+	m, err := Read(dir)
+	if err != nil {
+		return err
+	}
+	return m.Check(dir)
+}
+
+// Update edits the mark, unless edit fails, and returns once it is on the disk. Updates take turns.
+func Update(dir string, edit func(*Mark) error) error {
+	turn, err := os.OpenFile(filepath.Join(dir, FileName+".lock"), os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return err
+	}
+	defer turn.Close()
+	if err := syscall.Flock(int(turn.Fd()), syscall.LOCK_EX); err != nil {
+		return err
+	}
+	m, err := Read(dir)
+	if err != nil {
+		return err
+	}
+	if err := edit(m); err != nil {
+		return err
+	}
+	return WriteFile(dir, FileName, m.encode())
+}
+
+// UpdateClosed is Update for an edit that needs the folder's store to be closed. It makes the folder if need be.
+func UpdateClosed(dir string, edit func(*Mark) error) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	if err := Sync(filepath.Dir(dir)); err != nil {
+		return err
+	}
+	lock, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	// An open store holds the same lock.
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+		return fmt.Errorf("%s %w", dir, store.ErrInUse)
+	} else if err != nil {
+		return err
+	}
+	return Update(dir, edit)
+}
+
+// WriteFile replaces a file so that a power cut leaves the old one or the new, and after it has returned the new.
+func WriteFile(dir, name string, data []byte) error {
+	path := filepath.Join(dir, name)
+	f, err := os.OpenFile(path+".new", os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
+		err = os.Rename(f.Name(), path)
+	}
+	if err != nil {
+		os.Remove(f.Name())
+		return err
+	}
+	return Sync(dir)
+}
+
+// Sync makes a folder's entries durable.
+func Sync(dir string) error {
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}

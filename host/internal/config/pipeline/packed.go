@@ -1,0 +1,58 @@
+package pipeline
+
+import (
+	"github.com/brume-edge/brume/host/internal/config/pack"
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"path/filepath"
+)
+
+// loadPacked reads the pipeline in an executable. Its relative paths start at the current folder.
+func loadPacked(executable string, lookupEnv func(string) (string, bool)) (*Pipeline, Problems) {
+	packed, err := pack.Open(executable)
+	if err != nil {
+		return nil, Problems{{File: executable, Message: err.Error()}}
+	}
+	p, problems := ParsePack(packed, "", lookupEnv)
+	if p != nil {
+		p.Executable = executable
+	}
+	return p, problems
+}
+
+// ParsePack is Parse for a pipeline that has its files with it. Its other relative paths start at dir.
+func ParsePack(packed *pack.Pack, dir string, lookupEnv func(string) (string, bool)) (*Pipeline, Problems) {
+	p, problems := Parse(filepath.Join(dir, filepath.Base(packed.Name)), packed.Text, lookupEnv)
+	if p == nil {
+		return nil, problems
+	}
+	p.Pack = packed
+	for option, format := range p.Schemas() {
+		format.SchemaText = string(packed.Files[option])
+	}
+	return p, problems
+}
+
+// Schemas returns the formats that have a schema file, by the option that names it.
+func (p *Pipeline) Schemas() map[string]*record.Format {
+	formats := map[string]*record.Format{}
+	note := func(path []string, format *record.Format) {
+		if format.Schema != "" {
+			formats[dotted(path)] = format
+		}
+	}
+	for _, in := range p.Inputs {
+		note(in.Path("schema"), &in.Format)
+	}
+	for _, out := range p.Outputs {
+		note(out.Path("schema"), &out.Format)
+	}
+	return formats
+}
+
+// ModuleOption returns the name under which a packed file holds the actor's module.
+func (a *Actor) ModuleOption() string {
+	if a.Use != "" {
+		return dotted(a.Path("use"))
+	}
+	return dotted(a.Path("wasm"))
+}

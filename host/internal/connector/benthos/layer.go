@@ -1,0 +1,140 @@
+// Package benthos is the Benthos layer. It checks a pipeline's components and
+// turns them into inputs, outputs and actors that know nothing of Benthos.
+package benthos
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/redpanda-data/benthos/v4/public/bloblang"
+
+	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector"
+	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/host/internal/format/encode"
+)
+
+// Options are a Layer's surroundings. They default to the process's streams and to no log.
+type Options struct {
+	// Log should already name the pipeline. The Layer adds the node.
+	Log    *slog.Logger
+	Stdin  io.Reader
+	Stdout io.Writer
+}
+
+// A Layer makes the nodes of one pipeline. Its methods check all that they can
+// and return either a result or problems. They have no side effects: nothing
+// connects, listens or runs before Start, Open or NewInstance.
+type Layer struct {
+	pipeline *pipeline.Pipeline
+	options  Options
+	catalog  *catalog
+	bloblang func() *bloblang.Environment
+}
+
+// New returns the Layer for a pipeline.
+func New(p *pipeline.Pipeline, o Options) *Layer {
+	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	if o.Stdin == nil {
+		o.Stdin = os.Stdin
+	}
+	if o.Stdout == nil {
+		o.Stdout = os.Stdout
+	}
+	return &Layer{
+		pipeline: p, options: o, catalog: newCatalog(ownPlugins()),
+		bloblang: sync.OnceValue(folder(p.Dir).bloblang),
+	}
+}
+
+func (l *Layer) newNode(name string) *node {
+	return &node{Layer: l, fail: func(error) {}, env: connector.Env{
+		Pipeline: l.pipeline.Name, Node: name, Dir: l.pipeline.Dir,
+		Log: l.options.Log.With("node", name), Stdin: l.options.Stdin, Stdout: l.options.Stdout,
+		Redact: l.pipeline.Redact,
+	}}
+}
+
+// Input returns the stream of an input. Brume's own components are returned as
+// they are, without the cost of Benthos's wrapper around each message.
+func (l *Layer) Input(in *pipeline.Input) (stream.Input, pipeline.Problems) {
+	n := l.newNode(in.Name)
+	n.env.Format = in.Format
+	c := n.newChecker()
+	config := c.top(KindInput, in.Path(), in.Component)
+	c.checkClientID(in.Path(), in.Component)
+	switch {
+	case c.problems != nil:
+		return nil, c.problems.Sorted()
+	case c.input != nil:
+		return c.input, nil
+	}
+	return &stockInput{node: n, config: config, finite: !c.endless}, nil
+}
+
+// Output returns the stream of an output.
+func (l *Layer) Output(out *pipeline.Output) (stream.Output, pipeline.Problems) {
+	n := l.newNode(out.Name)
+	n.env.Format, n.env.Fields, n.env.IDField = out.Format, out.Fields, out.IDField
+	c := n.newChecker()
+	c.bestEffort = out.BestEffort
+	config := c.top(KindOutput, out.Path(), out.Component)
+	c.checkClientID(out.Path(), out.Component)
+	c.warnOfEcho(out)
+	if _, own := l.catalog.own.outputs[out.Component.Name]; !own {
+		if _, err := encode.New(n.encoding("")); err != nil {
+			c.blame(out.Path(), err)
+		}
+	}
+	switch {
+	case c.problems != nil:
+		return nil, c.problems.Sorted()
+	case c.output != nil:
+		return c.output, nil
+	}
+	return n.newStockOutput(config), nil
+}
+
+// Actor returns an actor that has a mapping or processors.
+func (l *Layer) Actor(a *pipeline.Actor) (abi.Actor, pipeline.Problems) {
+	n := l.newNode(a.Name)
+	c := n.newChecker()
+	actor := &benthosActor{timeout: a.Timeout, redact: l.pipeline.Redact}
+	switch {
+	case a.Mapping != "":
+		if executor := c.mapping(a.Path("mapping"), a.Mapping); executor != nil {
+			m := newMapping(a.Mapping, executor, n.env.Log)
+			actor.name, actor.newStep = "mapping", func() (step, error) { return m, nil }
+		}
+	case a.Processors != nil:
+		var configs []any
+		for i, table := range a.Processors {
+			configs = append(configs, c.linted(KindProcessor, element(a.Path("processors"), i), table))
+		}
+		actor.name, actor.newStep = "processors", func() (step, error) { return n.newProcessors(configs, a.Timeout) }
+	default:
+		c.fail(a.Path(), "has neither a mapping nor processors")
+	}
+	if c.problems != nil {
+		return nil, c.problems.Sorted()
+	}
+	return actor, nil
+}
+
+// blame reports a component's refusal of its options, at the option if it names one.
+func (c *checker) blame(path []string, err error) {
+	if unresolved := c.pipeline.Unresolved(path); unresolved != nil {
+		c.problems = append(c.problems, unresolved...)
+		return
+	}
+	if option, ok := errors.AsType[*connector.OptionError](err); ok {
+		path, err = pipeline.Below(path, strings.Split(option.Option, ".")...), option.Err
+	}
+	c.fail(path, "%v", err)
+}

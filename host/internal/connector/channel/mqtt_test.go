@@ -1,0 +1,243 @@
+package channel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/brume-edge/brume/host/internal/connector/mqtt"
+	"github.com/brume-edge/brume/host/internal/connector/mqtt/wire"
+	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/rig"
+)
+
+func mqttSite(t *testing.T, config ...string) *site {
+	return newSite(t, "mqtt://"+rig.StartMosquitto(t, rig.MosquittoOptions{Config: config}).Addr)
+}
+
+// A drain does with an output what the runner does, until all is confirmed.
+type drain struct {
+	sync.WaitGroup
+	refused []uint64
+	err     error
+}
+
+func (s *site) drain(out stream.Output, records []stream.Outgoing) *drain {
+	d, confirmer := &drain{}, out.(stream.Confirmer)
+	d.Go(func() {
+		for written := uint64(0); len(records) > 0 && d.err == nil; d.err = errors.Join(d.err, s.ctx.Err()) {
+			if unsent := slices.IndexFunc(records, func(r stream.Outgoing) bool { return r.Seq > written }); unsent < 0 {
+				select {
+				case <-confirmer.News():
+				case <-s.ctx.Done():
+				}
+			} else if _, d.err = out.Write(s.ctx, records[unsent:]); d.err == nil {
+				written = records[len(records)-1].Seq
+			}
+			through, resend, err := confirmer.Confirmed()
+			if refusal, ok := errors.AsType[*stream.Refusal](d.err); ok {
+				d.refused, through, d.err = append(d.refused, refusal.Seq), refusal.Seq, nil
+			}
+			if d.err = errors.Join(d.err, err); resend {
+				written = 0
+			}
+			records = slices.DeleteFunc(records, func(r stream.Outgoing) bool { return r.Seq <= through })
+		}
+	})
+	return d
+}
+
+func (d *drain) finishes(t *testing.T, refused ...uint64) {
+	t.Helper()
+	d.Wait()
+	must(t, d.err)
+	equal(t, d.refused, refused)
+}
+
+// A puppet plays one side of the protocol by hand.
+type puppet struct {
+	*site
+	link  *mqtt.Link
+	to    string
+	heard chan string
+}
+
+func (s *site) puppet(listen, speak string) *puppet {
+	p := &puppet{site: s, to: "brume/" + s.name + speak, heard: make(chan string, 4*windowMessages)}
+	dialer, err := mqtt.NewDialer(s.url, "", "", wire.V5, nil, s.env)
+	must(s.T, err)
+	p.link, err = dialer.Dial(s.ctx, resumeOf("puppet", nil), "brume/"+s.name+listen, maxMessage, func(m []byte) { p.heard <- string(m) })
+	must(s.T, err)
+	s.Cleanup(func() { p.link.Close(context.Background()) })
+	return p
+}
+
+func (p *puppet) says(format string, args ...any) {
+	p.Helper()
+	must(p.T, p.link.Deliver(p.ctx, p.to, fmt.Appendf(nil, "brume/1 "+format, args...), false))
+}
+
+func (p *puppet) next() (h header, items []item) {
+	p.Helper()
+	select {
+	case message := <-p.heard:
+		h, items, err := decode([]byte(message))
+		must(p.T, err)
+		return h, items
+	case <-p.ctx.Done():
+		p.Fatal("heard nothing")
+		return h, nil
+	}
+}
+
+func (p *puppet) hears(want verb) header {
+	p.Helper()
+	h, _ := p.next()
+	equal(p.T, h.verb, want)
+	return h
+}
+
+// hearsData passes over asks that have been answered.
+func (p *puppet) hearsData() (header, []item) {
+	p.Helper()
+	for {
+		if h, items := p.next(); h.verb == data {
+			return h, items
+		}
+	}
+}
+
+func TestReceiverTakesNothingAfterAGapOrFromAStaleLife(t *testing.T) {
+	s := mqttSite(t)
+	p, in := s.puppet("/to", ""), s.input(nil)
+	var reading sync.WaitGroup
+	var got []string
+	var err error
+	reading.Go(func() { got, err = in.read(100) })
+	proof := p.hears(call).proof
+	p.says("ask store=old round=1 proof=%d", proof)
+	equal(t, p.hears(answer), header{verb: answer, store: "old", round: 1})
+	p.says("data store=old\n| a")
+	equal(t, p.hears(confirm).through, 1)
+
+	p.says("data store=old after=2\n| c")
+	p.says("data store=old after=3\n| d")
+	p.hears(call)
+	p.says("ask store=old last=4 round=2")
+	equal(t, p.hears(answer), header{verb: answer, store: "old", last: 1, through: 1, round: 2})
+	equal(t, in.Status(), stream.Status{Connected: true, Behind: []string{""}})
+	p.says("data store=old\n| a\n| b\n| c\n| d")
+	equal(t, p.hears(confirm).through, 4)
+	equal(t, len(in.Status().Behind), 0)
+
+	p.says("ask store=new round=3")
+	p.says("ask store=new round=3 proof=%d", p.hears(call).proof)
+	equal(t, p.hears(answer).last, 0)
+	p.says("ask store=old round=1 proof=%d", proof)
+	p.hears(call)
+	p.says("data store=old after=4\n| stale\nend")
+	p.says("nonsense")
+	p.says("data sender=stranger store=new\n| strange")
+	p.says("data store=new\n| x\nend")
+	equal(t, p.hears(confirm), header{verb: confirm, store: "new", through: 2})
+	reading.Wait()
+	equal(t, fmt.Sprint(got, err), "[a b c d x] EOF")
+	s.said("begun anew")
+	s.said("passed over a message")
+}
+
+func TestReceiverConfirmsOnlyWhatIsCommitted(t *testing.T) {
+	s := mqttSite(t)
+	out := s.output(resumeOf("s", nil))
+	d := s.drain(out, outbox(1, "a", "b", "END"))
+	crashed := s.input(nil)
+	for taken := 0; taken < 2; {
+		delivery, err := crashed.Read(s.ctx)
+		must(t, err)
+		taken += len(delivery.Carried)
+	}
+	must(t, crashed.Close(s.ctx))
+	s.input(nil).endsAfter("a", "b")
+	d.finishes(t)
+
+	// The sender crashed before it trimmed, and the receiver has gone.
+	must(t, out.Close(s.ctx))
+	s.drain(s.output(resumeOf("s", nil)), outbox(1, "a", "b", "END")).finishes(t)
+}
+
+func TestAResetReceiverGoesOnFromTheOldestRecord(t *testing.T) {
+	s := mqttSite(t)
+	d := s.drain(s.output(resumeOf("s", nil), `protocol_version: "3.1.1"`), outbox(58, "a", "END"))
+	in := s.input(nil, `protocol_version: "3.1.1"`)
+	in.endsAfter("a")
+	d.finishes(t)
+	s.said("missing_from=1 missing_through=57")
+}
+
+func TestSenderKeepsToItsWindowAndOnlyAsksInSilence(t *testing.T) {
+	s := mqttSite(t)
+	p := s.puppet("", "/to")
+	const records = 100
+	d := s.drain(s.output(resumeOf("s", nil)), outbox(1, padded(records, mqttFill)...))
+	question := p.hears(ask)
+	p.says("confirm store=another-life through=%d", records)
+	p.says("answer store=%s round=%d", question.store, question.round+1)
+	equal(t, p.hears(ask).round, question.round)
+
+	p.says("answer store=%s round=%d", question.store, question.round)
+	h, _ := p.hearsData()
+	equal(t, h.after, 0)
+	sent := 1
+	for h, _ = p.next(); h.verb == data; h, _ = p.next() {
+		sent++
+	}
+	if sent > windowBytes/mqttFill {
+		t.Fatalf("%d messages were sent unconfirmed", sent)
+	}
+	equal(t, h.after, 0)
+
+	p.says("answer store=%s last=1 round=%d", h.store, h.round)
+	_, items := p.hearsData()
+	equal(t, items[0].seq, 2)
+	p.says("confirm store=%s through=%d", h.store, records)
+	d.finishes(t)
+}
+
+func TestMQTTARecordTooLargeLeavesNoGap(t *testing.T) {
+	// Mosquitto announces the first limit, and tells of the second only by refusing.
+	for _, limit := range []string{"max_packet_size 1500", "message_size_limit 1500"} {
+		s := mqttSite(t, limit)
+		small, huge := padded(50, 100), strings.Repeat("x", 2000)
+		d := s.drain(s.output(resumeOf("s", nil)), outbox(1, slices.Concat([]string{huge}, small, []string{huge, huge, "z", "END"})...))
+		s.input(nil).endsAfter(append(small, "z")...)
+		d.finishes(t, 1, 52, 53)
+		if strings.Contains(s.log.String(), "WARN") {
+			t.Error(s.log)
+		}
+	}
+}
+
+func TestABrokerThatDropsPastItsQueueLosesNothing(t *testing.T) {
+	s := mqttSite(t, "max_queued_messages 2")
+	link := rig.StartProxy(t, strings.TrimPrefix(s.url, "mqtt://"))
+	far := *s
+	far.url = "mqtt://" + link.Addr
+	payloads := padded(2000, 2000)
+	d := s.drain(s.output(resumeOf("s", nil)), outbox(1, append(slices.Clone(payloads), "END")...))
+	in := far.input(nil)
+	got, err := in.read(1)
+	must(t, err)
+	// Whatever the broker passes on just now is lost with the connection.
+	link.Cut()
+	for len(got) < len(payloads) && s.ctx.Err() == nil {
+		more, _ := in.read(1)
+		got = append(got, more...)
+	}
+	in.endsAfter()
+	d.finishes(t)
+	equal(t, slices.Equal(got, payloads), true)
+}

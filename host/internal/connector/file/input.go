@@ -1,0 +1,264 @@
+package file
+
+import (
+	"bufio"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"slices"
+	"sync/atomic"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/brume-edge/brume/host/internal/connector"
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/host/internal/format/framing"
+)
+
+// Input returns the file input.
+func Input() connector.Input {
+	return connector.Input{
+		Name: "file",
+		Spec: service.NewConfigSpec().
+			Summary("Reads files to their end, each record exactly once. With stored state, the next run reads only what is new.").
+			Description("The metadata `path` names a record's file.").
+			Fields(
+				service.NewStringListField("paths").
+					Description("Files or glob patterns, read in this order. A pattern's matches are sorted with numbers by value. A `.gz` file is decompressed."),
+				service.NewBoolField("whole").Default(false).
+					Description("Take each whole file as one raw record."),
+			),
+		TopLevel: true,
+		New:      newInput,
+	}
+}
+
+type input struct {
+	env      connector.Env
+	patterns []string
+	whole    bool
+
+	// queue holds the files to come, after the current one.
+	queue   []*source
+	current *reading
+	// The position is behind, the current file's bookmark, and ahead.
+	behind, ahead []byte
+
+	done, total atomic.Int64
+	ended       atomic.Bool
+}
+
+// A reading is a file that is open.
+type reading struct {
+	*source
+	file   *os.File
+	frames *framing.Reader
+	// end is the input's progress once it has been read.
+	end int64
+}
+
+func newInput(conf *service.ParsedConfig, env connector.Env) (_ stream.Input, err error) {
+	in := &input{env: env}
+	if in.patterns, err = conf.FieldStringList("paths"); err != nil {
+		return nil, err
+	}
+	if len(in.patterns) == 0 {
+		return nil, &connector.OptionError{Option: "paths", Err: errors.New("name at least one file")}
+	}
+	for _, pattern := range in.patterns {
+		if err := checkPattern(pattern); err != nil {
+			return nil, &connector.OptionError{Option: "paths", Err: err}
+		}
+	}
+	if in.whole, err = conf.FieldBool("whole"); err != nil {
+		return nil, err
+	}
+	if in.whole && env.Format.Name != record.FormatRaw {
+		return nil, &connector.OptionError{Option: "whole", Err: errors.New(`set format = "raw" on the input too`)}
+	}
+	return in, nil
+}
+
+func (in *input) Traits() stream.Traits { return stream.Traits{Finite: true, Replayable: true} }
+
+func (in *input) Reread(log *slog.Logger) stream.Input {
+	again := &input{env: in.env, patterns: in.patterns, whole: in.whole}
+	again.env.Log = log
+	return again
+}
+
+func (in *input) Start(resume stream.Resume) error {
+	bookmarks, err := parseBookmarks(resume.Position)
+	if err != nil {
+		return err
+	}
+	if in.queue, err = findFiles(in.patterns, in.env); err != nil {
+		return err
+	}
+	absent, err := assign(in.queue, bookmarks, in.env.Log)
+	if err != nil {
+		return err
+	}
+	in.behind = []byte{inputVersion}
+	for _, b := range absent {
+		in.behind = b.append(in.behind)
+	}
+	for _, s := range in.queue {
+		in.ahead = s.bookmark.append(in.ahead)
+		in.total.Add(s.size)
+	}
+	return nil
+}
+
+func (in *input) Read(ctx context.Context) (stream.Delivery, error) {
+	for in.current == nil {
+		if err := ctx.Err(); err != nil {
+			return stream.Delivery{}, err
+		}
+		if len(in.queue) == 0 {
+			if in.ended.Swap(true) {
+				return stream.Delivery{}, io.EOF
+			}
+			return stream.Delivery{Position: in.behind}, nil
+		}
+		s := in.queue[0]
+		in.queue, in.ahead = in.queue[1:], in.ahead[len(s.bookmark.append(nil)):]
+		if err := in.open(s); err != nil {
+			return stream.Delivery{}, stream.Fatal(fmt.Errorf("%s: %w", s.path, err))
+		}
+	}
+	c := in.current
+	batch, err := c.frames.Read()
+	switch {
+	case errors.Is(err, io.EOF):
+		c.bookmark.done = true
+		in.finish()
+		return stream.Delivery{}, nil
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, gzip.ErrChecksum):
+		return stream.Delivery{}, stream.Fatal(fmt.Errorf("%s is cut short or damaged (%w); let it be completed, or move it away", c.path, err))
+	case err != nil:
+		return stream.Delivery{}, stream.Fatal(fmt.Errorf("%s: %w", c.path, err))
+	}
+	for _, note := range batch.Notes {
+		in.env.Log.Warn(note, "path", c.path)
+	}
+	c.bookmark.mark = batch.Mark
+	return stream.Delivery{
+		Messages: batch.Messages,
+		Position: slices.Concat(in.behind, c.bookmark.append(nil), in.ahead),
+		Release:  batch.Release,
+	}, nil
+}
+
+// open makes s the current file, unless it holds nothing new. It is read up to the size that it has now.
+func (in *input) open(s *source) error {
+	in.current = &reading{source: s, end: in.done.Load() + s.size}
+	f, err := os.Open(s.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		in.env.Log.Warn("the file went away before its turn", "path", s.path)
+		in.finish()
+		return nil
+	} else if err != nil {
+		return err
+	}
+	in.current.file = f
+	if fresh, err := in.updateBookmark(s, f); err != nil || !fresh {
+		in.finish()
+		return err
+	}
+	var content io.Reader = &meter{io.NewSectionReader(f, 0, s.bookmark.size), &in.done, in.done.Load(), in.current.end}
+	if isGzip(s.path) && s.bookmark.size > 0 {
+		if content, err = gzip.NewReader(bufio.NewReaderSize(content, 64<<10)); err != nil {
+			return err
+		}
+	}
+	in.current.frames, err = framing.NewReader(content, framing.Options{
+		Format: FormatOf(s.path, in.env.Format),
+		Name:   s.name,
+		Meta:   record.Meta{{Name: "path", Value: []byte(s.name), Local: true}},
+		Whole:  in.whole,
+		From:   s.bookmark.mark,
+	})
+	return err
+}
+
+// updateBookmark makes the file's bookmark cover all of it, and reports whether any is unread.
+func (in *input) updateBookmark(s *source, f *os.File) (fresh bool, err error) {
+	info, err := f.Stat()
+	if err != nil {
+		return false, err
+	}
+	next := &bookmark{name: s.nameSum()}
+	if old := s.bookmark; old != nil {
+		same, err := old.matches(f)
+		switch {
+		case err != nil:
+			return false, err
+		case !same:
+			in.env.Log.Warn("the file was replaced before its turn; reading it from its start", "path", s.path)
+			in.behind = old.append(in.behind) // the next run may find that content under another name
+		case info.Size() > old.size:
+			in.env.Log.Info("the file has grown since the last run; reading what is new", "path", s.path, "bytes", info.Size()-old.size)
+			next.mark = old.mark
+		case old.done:
+			return false, nil
+		default:
+			next.mark = old.mark
+		}
+	}
+	s.bookmark = next
+	next.fingerprint, err = takeFingerprint(f, info.Size())
+	return true, err
+}
+
+// finish puts the current file behind.
+func (in *input) finish() {
+	c := in.current
+	// An empty file's fingerprint would match any other.
+	if c.bookmark != nil && (c.bookmark.size > 0 || c.bookmark.mark != framing.Mark{}) {
+		in.behind = c.bookmark.append(in.behind)
+	}
+	if c.file != nil {
+		c.file.Close()
+	}
+	in.done.Store(c.end)
+	in.current = nil
+}
+
+func (in *input) Status() stream.Status {
+	status := stream.Status{Connected: true, Done: in.done.Load(), Total: in.total.Load()}
+	if !in.ended.Load() {
+		status.Behind = []string{""}
+	}
+	return status
+}
+
+func (in *input) Close(context.Context) error {
+	if in.current != nil {
+		in.finish()
+	}
+	return nil
+}
+
+// A meter reports how far a file has been read, as progress from start to end.
+type meter struct {
+	*io.SectionReader
+	done       *atomic.Int64
+	start, end int64
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	n, err := m.SectionReader.Read(p)
+	at, _ := m.Seek(0, io.SeekCurrent)
+	m.done.Store(min(m.start+at, m.end))
+	if errors.Is(err, io.EOF) && at < m.Size() {
+		return n, errors.New("the file was truncated while it was being read; start again to read it from its start")
+	}
+	return n, err
+}

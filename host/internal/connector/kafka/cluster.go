@@ -1,0 +1,225 @@
+// Package kafka is the kafka input and output, and what a pipeline needs to keep its state in Kafka.
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/brume-edge/brume/host/internal/connector"
+)
+
+// A cluster is the options that the input and the output share: how to reach Kafka.
+type cluster struct {
+	seeds    []string
+	clientID string
+	tls      *tls.Config
+	sasl     []sasl.Mechanism
+	users    []string
+	timeout  time.Duration
+	// reword, if set, fits advice to a component whose options have other names.
+	reword *strings.Replacer
+}
+
+func seedsField() *service.ConfigField {
+	return service.NewStringListField("seed_brokers").
+		Description("Brokers to ask for the rest of the cluster, as `host:port`. An item may hold several, with commas between.")
+}
+
+func connectionFields() []*service.ConfigField {
+	return []*service.ConfigField{
+		service.NewStringField("client_id").Default("brume").
+			Description("The name that brokers use for this client in their logs and quotas."),
+		service.NewDurationField("timeout").Default("10s").
+			Description("How long to wait for a connection or an answer before reporting an error and trying again, from 1s to 5m. Raise it on a very slow link."),
+		connector.TLSField(),
+		service.NewObjectListField("sasl",
+			service.NewStringEnumField("mechanism", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "none").
+				Description("`PLAIN` sends the password itself, so use it with `tls`. `none` skips this item."),
+			service.NewStringField("username").Default("").Description("The user to log in as."),
+			service.NewStringField("password").Default("").Secret().Description("The user's password."),
+		).Default([]any{}).Description("Ways to log in, in order of preference. The first that the broker offers is used."),
+	}
+}
+
+func parseCluster(o *options, env connector.Env) cluster {
+	c := cluster{seeds: o.list("seed_brokers"), clientID: o.text("client_id"), timeout: o.duration("timeout", time.Second, 5*time.Minute)}
+	for i, seed := range c.seeds {
+		// The address is left out of the message, since a URL may hold a password.
+		if !validSeed(seed) {
+			o.failf("seed_brokers", "address %d is not host:port, such as \"localhost:9092\"; leave out any scheme, and put a login under sasl", i+1)
+		}
+	}
+	var wrong *connector.OptionError
+	if c.tls, wrong = env.TLS(o.conf); wrong != nil {
+		o.fail(wrong.Option, wrong.Err)
+	}
+	for _, login := range o.objects("sasl") {
+		if mechanism := login.text("mechanism"); mechanism != "none" {
+			o.fail("sasl", c.LogIn(mechanism, login.text("username"), login.text("password")))
+		}
+	}
+	return c
+}
+
+// LogIn adds a way to log in.
+func (c *cluster) LogIn(mechanism, user, password string) error {
+	switch mechanism {
+	case "PLAIN":
+		c.sasl = append(c.sasl, plain.Auth{User: user, Pass: password}.AsMechanism())
+	case "SCRAM-SHA-256":
+		c.sasl = append(c.sasl, scram.Auth{User: user, Pass: password}.AsSha256Mechanism())
+	case "SCRAM-SHA-512":
+		c.sasl = append(c.sasl, scram.Auth{User: user, Pass: password}.AsSha512Mechanism())
+	default:
+		return fmt.Errorf("mechanism %q is not PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or none", mechanism)
+	}
+	if c.users = append(c.users, user); user == "" || password == "" {
+		return fmt.Errorf("%s needs a username and a password", mechanism)
+	}
+	return nil
+}
+
+func validSeed(seed string) bool {
+	if strings.ContainsAny(seed, "/@ ") {
+		return false
+	}
+	host, port, err := net.SplitHostPort(seed)
+	if err != nil {
+		return !strings.ContainsAny(seed, ":[]") // the port defaults to 9092
+	}
+	_, err = strconv.ParseUint(port, 10, 16)
+	return host != "" && err == nil
+}
+
+// client returns a client that gives up soon. The runner reports the error and tries again.
+func (c *cluster) client(more ...kgo.Opt) (*kgo.Client, error) {
+	opts := []kgo.Opt{
+		kgo.SeedBrokers(c.seeds...),
+		kgo.ClientID(c.clientID),
+		kgo.DialTimeout(c.timeout),
+		kgo.RequestTimeoutOverhead(c.timeout),
+		kgo.RetryTimeout(c.timeout / 2),
+		kgo.RequestRetries(max(3, len(c.seeds))),
+		kgo.RetryBackoffFn(func(tries int) time.Duration { return time.Duration(min(tries, 10)) * 50 * time.Millisecond }),
+		kgo.MetadataMinAge(100 * time.Millisecond),
+		// A new connection costs several round trips, which a rare alarm should not wait for.
+		kgo.ConnIdleTimeout(4 * time.Minute),
+		kgo.DisableClientMetrics(),
+		kgo.SASL(c.sasl...),
+	}
+	if c.tls != nil {
+		opts = append(opts, kgo.DialTLSConfig(c.tls))
+	}
+	return kgo.NewClient(append(opts, more...)...)
+}
+
+// explain names the cluster and adds what to do about err, where that is known.
+func (c *cluster) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	advice := c.advice(err)
+	if c.reword != nil {
+		advice = c.reword.Replace(advice)
+	}
+	return fmt.Errorf("kafka at %s: %w%s", strings.Join(c.seeds, ","), err, advice)
+}
+
+func (c *cluster) advice(err error) string {
+	is := func(targets ...error) bool { return isAny(err, targets...) }
+	var dial *net.OpError
+	switch {
+	case is(kerr.SaslAuthenticationFailed):
+		return "; check the username and password under sasl"
+	case is(kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState):
+		return "; check which sasl mechanism the broker's listener takes"
+	case is(kerr.TransactionalIDAuthorizationFailed):
+		return `; allow this user to write with transactional IDs that start with "brume-", or set transactions = false`
+	case is(kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed):
+		return "; grant this user the ACLs in docs/kafka.md"
+	case is(kerr.UnknownTopicOrPartition):
+		return "; create the topic, or correct its name"
+	case is(kerr.CoordinatorNotAvailable):
+		return "; if that lasts, the cluster cannot make its internal topics, which by default need three brokers: start the others, or set " +
+			"transaction.state.log.replication.factor, transaction.state.log.min.isr and offsets.topic.replication.factor to no more than it has"
+	case is(kerr.InvalidReplicationFactor):
+		return "; start the cluster's other brokers, lower its default.replication.factor, or create the topic yourself"
+	case is(kerr.PolicyViolation, kerr.InvalidConfig):
+		return "; have the cluster's owner allow the topic, or create it as docs/kafka.md describes"
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return "; check tls.root_cas_file, the broker's name and this host's clock"
+	case errors.As(err, &dial) && dial.Op == "dial":
+		return "; check seed_brokers, and that the addresses which the brokers advertise can be reached from here"
+	case is(io.EOF, io.ErrUnexpectedEOF) || errors.As(err, new(*kgo.ErrFirstReadEOF)):
+		if len(c.sasl) > 0 {
+			return "; the broker hung up: if it keeps doing so, check the username and password under sasl, and tls"
+		}
+		return "; the broker hung up: if it keeps doing so, check whether it needs tls or sasl"
+	case is(context.DeadlineExceeded, os.ErrDeadlineExceeded):
+		return fmt.Sprintf("; no answer within timeout = %q", c.timeout)
+	}
+	return ""
+}
+
+// withMessage adds a broker's own explanation, if it gave one, to the error that stands for its code.
+func withMessage(err error, message string) error {
+	if err == nil || message == "" || strings.Contains(err.Error(), message) {
+		return err
+	}
+	return fmt.Errorf("%w (the broker says %.500q)", err, message)
+}
+
+func isAny(err error, targets ...error) bool {
+	for _, target := range targets {
+		if errors.Is(err, target) {
+			return true
+		}
+	}
+	return false
+}
+
+// persist repeats a request for as long as the broker says that it is not ready, and ctx allows.
+func persist(ctx context.Context, request func() error) error {
+	var notReady error
+	for pause := time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		err := request()
+		if notReady != nil && errors.Is(err, context.DeadlineExceeded) {
+			return notReady // which is why the time ran out
+		}
+		notReady = err
+		if !isAny(err, kerr.ConcurrentTransactions, kerr.UnstableOffsetCommit, kerr.LeaderNotAvailable,
+			kerr.CoordinatorLoadInProgress, kerr.CoordinatorNotAvailable, kerr.RebalanceInProgress) {
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+
+func checkTopic(name string) error {
+	if !topicName.MatchString(name) || name == "." || name == ".." {
+		return fmt.Errorf("%.260q cannot name a topic; use 1 to 249 letters, digits, dots, hyphens and underscores", name)
+	}
+	return nil
+}

@@ -1,0 +1,228 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/brume-edge/brume/host/internal/connector"
+	"github.com/brume-edge/brume/host/internal/core/stream"
+)
+
+// Input describes the kafka input.
+func Input() connector.Input {
+	spec := service.NewConfigSpec().
+		Summary("Reads the committed records of Kafka topics. Offsets are stored with the pipeline's state, so each record counts exactly once.").
+		Description("Each record has the metadata `kafka_key`, `kafka_topic`, `kafka_partition` and `kafka_offset`, and then its headers.").
+		Fields(
+			seedsField(),
+			service.NewStringListField("topics").
+				Description("The topics to read, with all their partitions. An item may hold several, with commas between."),
+			service.NewStringField("consumer_group").Default("").
+				Description("A group for this input alone. Offsets are copied to it for lag tools, and a second host that names it is refused. With none, nothing stops two hosts from both reading everything."),
+			service.NewStringField("start_offset").Default(startEarliest).
+				Description("Where to start when neither the pipeline's state nor the group has an offset: `earliest`, `latest`, or a time such as `2026-01-31T06:00:00Z`. `committed` stops with an error instead."),
+			service.NewBoolField("accept_gaps").Default(false).
+				Description("Go on, with a warning, when unread records are gone from Kafka: removed by retention, lost by the brokers, or in a topic that was made anew. By default the pipeline stops."),
+			service.NewDurationField("metadata_max_age").Default("30s").
+				Description("How often to look for new partitions, from 100ms to 1h."),
+			service.NewStringField("max_batch_bytes").Default("32MiB").Advanced().
+				Description("The most that one producer's batch of records may take, packed or unpacked. A larger one is an error, and is not skipped."),
+		).Fields(connectionFields()...)
+	return connector.Input{Name: "kafka", Spec: spec, TopLevel: true, New: newInput}
+}
+
+// The values of start_offset, besides a time.
+const (
+	startEarliest  = "earliest"
+	startLatest    = "latest"
+	startCommitted = "committed"
+)
+
+type input struct {
+	cluster
+	topics      []string
+	groupName   string
+	start       string
+	startTime   time.Time
+	acceptGaps  bool
+	metadataAge time.Duration
+	maxBatch    int
+	node        string
+	log         *slog.Logger
+	// share is set if it reads one partition of each topic, and leaves the rest to others.
+	share *share
+
+	// position is what has been delivered. Every reader starts from it.
+	position position
+	kafka    *kgo.Client
+	// group is nil without a consumer_group.
+	group *group
+	// reader is nil while the input is not connected.
+	reader atomic.Pointer[reader]
+	// moved is when partitions last changed their leader or number.
+	moved time.Time
+}
+
+func newInput(conf *service.ParsedConfig, env connector.Env) (stream.Input, error) {
+	o := &options{conf: conf}
+	in := &input{
+		cluster:     parseCluster(o, env),
+		topics:      o.list("topics"),
+		groupName:   o.text("consumer_group"),
+		start:       o.text("start_offset"),
+		acceptGaps:  o.flag("accept_gaps"),
+		metadataAge: o.duration("metadata_max_age", 100*time.Millisecond, time.Hour),
+		maxBatch:    o.size("max_batch_bytes", 1<<20, 512<<20),
+		node:        env.Node,
+		log:         env.Log,
+	}
+	for _, topic := range in.topics {
+		o.fail("topics", checkTopic(topic))
+	}
+	switch in.start {
+	case startEarliest, startLatest:
+	case startCommitted:
+		if in.groupName == "" {
+			o.failf("start_offset", "%q needs a consumer_group", in.start)
+		}
+	default:
+		var err error
+		if in.startTime, err = time.Parse(time.RFC3339, in.start); err != nil || in.startTime.Unix() < 0 {
+			o.failf("start_offset", "%q is not earliest, latest, committed, or a time after 1970 such as 2026-01-31T06:00:00Z", in.start)
+		}
+	}
+	if o.err != nil {
+		return nil, o.err
+	}
+	return in, nil
+}
+
+func (in *input) Traits() stream.Traits { return stream.Traits{Replayable: true} }
+
+func (in *input) Start(resume stream.Resume) (err error) {
+	if in.position, err = decodePosition(resume.Position); err != nil {
+		return err
+	}
+	if in.groupName != "" && in.share == nil {
+		in.group = newGroup(in.groupName, ownerName(resume.StoreID, resume.Name(in.node)), in.topics, in.log)
+		in.group.renew = resume.Renew
+	}
+	return nil
+}
+
+// ownerName is what Kafka knows one node of one store by.
+func ownerName(storeID, node string) string { return "brume-" + storeID + "-" + node }
+
+// errMoved says that a reader's picture of the cluster is out of date.
+var errMoved = errors.New("the partitions or their leaders have changed")
+
+func (in *input) Read(ctx context.Context) (stream.Delivery, error) {
+	for {
+		delivery, err := in.read(ctx)
+		if err == nil {
+			return delivery, nil
+		}
+		if ctx.Err() != nil {
+			return stream.Delivery{}, ctx.Err()
+		}
+		in.disconnect()
+		// A change of leader is routine, unless it keeps happening.
+		routine := errors.Is(err, errMoved) && time.Since(in.moved) > time.Second
+		if !routine {
+			return stream.Delivery{}, in.explain(err)
+		}
+		in.moved = time.Now()
+	}
+}
+
+func (in *input) read(ctx context.Context) (delivery stream.Delivery, err error) {
+	if r := in.reader.Load(); r != nil {
+		delivery, err = r.read(ctx)
+	} else {
+		// This delivery has no messages. It has "latest" stored before a restart could move it.
+		delivery.Partitions, err = in.connect(ctx)
+	}
+	if err != nil {
+		return stream.Delivery{}, err
+	}
+	encoded := in.position.encode()
+	delivery.Position = encoded
+	if in.group != nil {
+		delivery.Ack = func() { in.group.acked.Store(&encoded) }
+	}
+	return delivery, nil
+}
+
+// connect starts a reader and returns the names of its partitions.
+func (in *input) connect(ctx context.Context) (names []string, err error) {
+	if in.kafka == nil {
+		in.kafka, err = in.client(kgo.MaxDecompressBatchBytes(in.maxBatch), kgo.BrokerMaxReadBytes(int32(max(in.maxBatch+2*maxFetchBytes, 100<<20))))
+		if err != nil {
+			return nil, stream.Fatal(err)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*in.timeout+joinTimeout)
+	defer cancel()
+	topics, err := in.describe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if in.group != nil {
+		if err := in.group.join(ctx, in.kafka, topics); err != nil {
+			return nil, err
+		}
+	}
+	partitions, err := in.locate(ctx, topics)
+	if kerr.IsRetriable(err) {
+		return nil, moved(err)
+	} else if err != nil {
+		return nil, err
+	}
+	for _, p := range partitions {
+		names = append(names, p.source.Partition)
+	}
+	r := startReader(in.kafka, partitions, in.timeout)
+	r.run(func(ctx context.Context) error { return in.watch(ctx, topics) })
+	if in.group != nil {
+		r.run(func(ctx context.Context) error { return in.group.keep(ctx, in.kafka, topics) })
+	}
+	in.reader.Store(r)
+	return names, nil
+}
+
+func (in *input) disconnect() {
+	if r := in.reader.Swap(nil); r != nil {
+		r.stop()
+	}
+}
+
+func (in *input) Status() stream.Status {
+	if r := in.reader.Load(); r != nil {
+		return r.status()
+	}
+	return stream.Status{}
+}
+
+func (in *input) Close(ctx context.Context) error {
+	in.disconnect()
+	if in.kafka == nil {
+		return nil
+	}
+	defer in.kafka.Close()
+	if in.group != nil {
+		ctx, cancel := context.WithTimeout(ctx, min(in.timeout, 3*time.Second))
+		defer cancel()
+		// The offsets that count are in the store, so a dead uplink does not make this exit a failure.
+		if err := in.group.leave(ctx, in.kafka); err != nil {
+			in.log.Warn("could not update and leave the consumer group", "group", in.groupName, "error", err)
+		}
+	}
+	return nil
+}

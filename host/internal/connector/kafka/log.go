@@ -1,0 +1,96 @@
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/brume-edge/brume/host/internal/connector"
+	"github.com/brume-edge/brume/host/internal/core/stream"
+)
+
+// maxLogBatch is the most that a message of a Log may take, with Kafka's framing.
+const maxLogBatch = 32 << 20
+
+// A Log is a topic of one partition, for a protocol that drops repeats by itself. One goroutine uses it.
+type Log struct {
+	cluster
+	topic string
+	// producer is nil until Append, and after an error.
+	producer   *producer
+	timestamps timestamps
+}
+
+// NewLog checks the addresses. Its error does not quote them.
+func NewLog(seeds []string, config *tls.Config, topic string, log *slog.Logger) (*Log, error) {
+	if slices.Contains(seeds, "") || slices.ContainsFunc(seeds, func(seed string) bool { return !validSeed(seed) }) {
+		return nil, errors.New(`is not a URL such as "kafka://host:9092,other:9092"; a login belongs in user and password`)
+	}
+	reword := strings.NewReplacer("seed_brokers", "url", "the username and password under sasl", "user and password", "timeout = ", "", "docs/kafka.md", "docs/channels.md")
+	return &Log{cluster: cluster{seeds: seeds, clientID: "brume", tls: config, timeout: 10 * time.Second, reword: reword}, topic: topic, timestamps: timestamps{log: log}}, nil
+}
+
+// Create makes the topic if it is missing.
+func (l *Log) Create(ctx context.Context) error {
+	client, err := l.client()
+	if err != nil {
+		return stream.Fatal(err)
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(ctx, 3*l.timeout)
+	defer cancel()
+	_, err = ensureTopic(ctx, client, l.topic, func() error { return newTopic{name: l.topic, partitions: 1}.create(ctx, client, l.timestamps.log) })
+	return l.explain(err)
+}
+
+// Input returns an input that reads the topic from its start.
+func (l *Log) Input(env connector.Env, acceptGaps bool) stream.Input {
+	return &input{
+		cluster: l.cluster, topics: []string{l.topic}, start: startEarliest, acceptGaps: acceptGaps,
+		metadataAge: 5 * time.Minute, maxBatch: maxLogBatch, node: env.Node, log: env.Log,
+	}
+}
+
+// Append returns once the brokers have the message. After an error they may have it too.
+func (l *Log) Append(ctx context.Context, message []byte) error {
+	if l.producer == nil {
+		client, err := l.client(
+			kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.DisableIdempotentWrite(), kgo.ManualFlushing(), kgo.ProducerLinger(0),
+			kgo.ProducerBatchCompression(kgo.ZstdCompression(), kgo.SnappyCompression()), kgo.ProducerBatchMaxBytes(maxLogBatch),
+			kgo.ProduceRequestTimeout(l.timeout), kgo.RecordRetries(5), kgo.UnknownTopicRetries(3),
+		)
+		if err != nil {
+			return stream.Fatal(err)
+		}
+		l.producer = &producer{Client: client}
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*l.timeout)
+	defer cancel()
+	records := []pending{{Record: kgo.Record{Topic: l.topic, Value: message}}}
+	err := l.timestamps.send(func() error {
+		_, err := l.producer.send(ctx, nil, records)
+		return err
+	}, records)
+	if err != nil {
+		l.Close()
+	}
+	return l.explain(err)
+}
+
+// TooLarge reports whether Append failed for the size of the message.
+func TooLarge(err error) bool { return isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge) }
+
+// Close ends the connection that Append made.
+func (l *Log) Close() {
+	if l.producer != nil {
+		l.producer.close()
+		l.producer = nil
+	}
+}

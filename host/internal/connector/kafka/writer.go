@@ -1,0 +1,191 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+// An Interruption stops a task, but blames neither the pipeline nor its data. Whoever owns the task starts it again.
+type Interruption struct{ error }
+
+func (e Interruption) Unwrap() error { return e.error }
+
+// Interrupt returns err as an Interruption.
+func Interrupt(err error) error { return Interruption{err} }
+
+// A Writer makes the transactions of one task, each of which holds its changes, its outputs' records and its
+// offsets. Its inputs and outputs are made first, then comes Fence, and then one goroutine commits.
+type Writer struct {
+	*Shared
+	task int
+	// life ends a commit that is under way.
+	life context.Context
+
+	producer   *producer
+	codec      *kgo.CompressionCodec
+	timestamps timestamps
+	// sizes has the largest batch for each of the written topics of outputs. The producer's goroutines read it.
+	sizes   sync.Map
+	written int
+	// inputs are by the key of their position.
+	inputs map[string]*input
+
+	// staged holds the records that go with the next commit, and joined the outputs among their senders.
+	staged [][]pending
+	joined []*joiner
+	// broken is the error after which nothing is known of the changelog's end.
+	broken error
+}
+
+// NewWriter does not connect yet. Close must follow.
+func (s *Shared) NewWriter(life context.Context, task int) *Writer {
+	return &Writer{Shared: s, task: task, life: life, inputs: map[string]*input{}, timestamps: timestamps{log: s.log}}
+}
+
+// Input returns the task's share of a kafka input.
+func (w *Writer) Input(whole stream.Input, log *slog.Logger) stream.Input {
+	all := whole.(*input)
+	in := &input{
+		cluster: all.cluster, groupName: all.groupName, start: all.start, startTime: all.startTime, acceptGaps: all.acceptGaps,
+		topics:      slices.DeleteFunc(slices.Clone(all.topics), func(name string) bool { return w.Partitions[name] <= w.task }),
+		metadataAge: min(all.metadataAge, recountEvery), maxBatch: all.maxBatch, node: all.node, log: log,
+		share: &share{w.task, w.Partitions},
+	}
+	w.inputs[string(store.Positions.Of(in.node))] = in
+	return &taskInput{input: in, habits: &w.habits, unsampled: sampled}
+}
+
+// Fence aborts what an earlier owner of the task has left open, and makes all of its later transactions fail.
+// The changelog is then whole.
+func (w *Writer) Fence(ctx context.Context) (err error) {
+	w.producer, err = w.newProducer(fmt.Sprintf("%s-task-%d", w.name, w.task), true,
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerBatchCompression(*cmp.Or(w.codec, new(kgo.SnappyCompression()))),
+		kgo.ProducerBatchMaxBytesFn(w.largestBatch),
+		kgo.BrokerMaxWriteBytes(512<<20),
+		kgo.MaxBufferedRecords(math.MaxInt32), // The runner bounds a commit.
+	)
+	if err != nil {
+		return stream.Fatal(err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*w.timeout)
+	defer cancel()
+	for _, in := range w.inputs {
+		if err := w.producer.locate(ctx, w.groupOf(in)); err != nil {
+			return w.explain(err)
+		}
+	}
+	return w.explain(w.producer.fence(ctx))
+}
+
+func (w *Writer) groupOf(in *input) string { return cmp.Or(in.groupName, w.name) }
+
+func (w *Writer) largestBatch(topic string) int32 {
+	if size, ok := w.sizes.Load(topic); ok {
+		return int32(size.(int))
+	}
+	return int32(cmp.Or(w.limits[topic], 1<<20))
+}
+
+// Commit returns the offset after the changes. After a Fatal error the transaction may or may
+// not have taken effect, and the Writer is of no more use; after any other, it has not.
+func (w *Writer) Commit(changes []store.Change) (next int64, err error) {
+	staged, joined := w.staged, w.joined
+	if w.staged, w.joined = nil, nil; w.broken != nil {
+		return 0, w.broken
+	}
+	records, groups, err := w.encode(changes)
+	if err == nil {
+		err = w.checkSizes(append(staged, records))
+	}
+	if err != nil {
+		w.broken = stream.Fatal(err)
+		return 0, w.broken
+	}
+	ctx, cancel := context.WithTimeout(w.life, 2*w.timeout)
+	defer cancel()
+	all := append(staged, records)
+	if err = w.timestamps.send(func() error { return w.producer.transact(ctx, groups, all...) }, all...); err == nil {
+		return records[len(records)-1].Offset + 1, nil
+	}
+	topicsFault := refusable(err) || isAny(err, kerr.TopicAuthorizationFailed, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID, kerr.NotEnoughReplicas)
+	if topicsFault && errors.As(err, new(abortedError)) && len(joined) > 0 {
+		// An output's topic may be at fault. From the outbox, the output finds the record or waits for the topic.
+		for _, j := range joined {
+			j.decline = true
+		}
+		return 0, w.explain(err)
+	}
+	return 0, w.Abandon(w.explain(err))
+}
+
+// Abandon makes every later commit fail with an Interruption, which it returns.
+func (w *Writer) Abandon(cause error) error {
+	w.broken = cmp.Or(w.broken, stream.Fatal(Interruption{cause}))
+	return w.broken
+}
+
+// encode returns the changelog's records, and the offsets that the changes hold.
+func (w *Writer) encode(changes []store.Change) ([]pending, map[string][]offsets, error) {
+	records, groups, size := make([]pending, len(changes)), map[string][]offsets{}, 0
+	for _, c := range changes {
+		size += 1 + len(c.Key)
+	}
+	keys := make([]byte, 0, size)
+	for i, c := range changes {
+		keys = append(append(keys, changelogVersion), c.Key...)
+		key := keys[len(keys)-len(c.Key)-1:]
+		records[i] = pending{Record: kgo.Record{Topic: w.Changelog.Topic, Partition: int32(w.task), Key: key, Value: c.Value}, size: recordFraming + len(key) + len(c.Value)}
+		if store.Space(c.Key[0]) != store.Positions || w.inputs[string(c.Key)] == nil {
+			continue
+		}
+		in := w.inputs[string(c.Key)]
+		at, err := decodePosition(c.Value)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, t := range at {
+			// Two inputs may read one topic, for which a group has one offset.
+			noted := slices.ContainsFunc(groups[w.groupOf(in)], func(o offsets) bool { return o.Topic == t.name })
+			if slices.Contains(in.topics, t.name) && !noted {
+				p := kmsg.NewTxnOffsetCommitRequestTopicPartition()
+				p.Partition, p.Offset, p.LeaderEpoch = int32(w.task), t.cursors[0].offset, t.cursors[0].epoch
+				groups[w.groupOf(in)] = append(groups[w.groupOf(in)], offsets{Topic: t.name, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{p}})
+			}
+		}
+	}
+	return records, groups, nil
+}
+
+// checkSizes refuses what the pipeline's own topics can never take.
+func (w *Writer) checkSizes(lists [][]pending) error {
+	for _, records := range lists {
+		for i := range records {
+			if r := &records[i]; r.size > 1<<9 && w.limits[r.Topic] > 0 && batchFraming+r.size > w.limits[r.Topic] {
+				return fmt.Errorf("a record or a key's state takes %d bytes, and topic %s takes %d; raise its max.message.bytes, up to %d, or make that smaller",
+					batchFraming+r.size, r.Topic, w.limits[r.Topic], maxLogBatch)
+			}
+		}
+	}
+	return nil
+}
+
+// Close ends the connection.
+func (w *Writer) Close() {
+	if w.producer != nil {
+		w.producer.close()
+	}
+}

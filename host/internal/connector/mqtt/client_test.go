@@ -1,0 +1,157 @@
+package mqtt
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/brume-edge/brume/host/internal/connector"
+	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/rig"
+)
+
+const password = `p\a$$"s/#@`
+
+func TestM10WrongPassword(t *testing.T) {
+	eachVersion(t, rig.MosquittoOptions{Users: map[string]string{"gate": password, "plain": "secret"}}, func(s *site) {
+		inURL := "urls: ['tcp://plain:%s@" + s.broker.Addr + "']"
+		for _, options := range []string{"user: gate, password: guess", fmt.Sprintf(inURL, "guess")} {
+			_, outputErr := s.unopenedOutput("topic: t, "+options).Open(s.ctx, outputStore)
+			for _, err := range []error{s.start(s.store(), "topics: [t], "+options).failure(), outputErr} {
+				s.mentions(err, "refused user", "password")
+				if strings.Contains(err.Error(), "guess") {
+					s.Errorf("the password is in %q", err)
+				}
+			}
+		}
+		s.run(s.store(), "topics: [t], user: gate, password: '"+password+"'")
+		s.run(s.store(), "topics: [t], "+fmt.Sprintf(inURL, "secret"))
+		if strings.Contains(s.log.String(), "secret") {
+			s.Errorf("the password is in the log:\n%s", s.log)
+		}
+	})
+}
+
+func TestM10RefusedSubscription(t *testing.T) {
+	eachVersion(t, rig.AllowingOnly(t, "open/#"), func(s *site) {
+		h := s.start(s.store(), "topics: ['#', open/a]")
+		s.mentions(h.failure(), "refused the subscription", `"#"`)
+		h.receiver().askAgain()
+		s.mentions(h.failure(), "refused the subscription", `"#"`)
+		if h.Status().Connected {
+			s.Error("it claims to be connected")
+		}
+		s.publish("open/a", "flows")
+		h.expect("open/a", "flows")
+	})
+}
+
+func TestM10SecondClientWithTheSameID(t *testing.T) {
+	eachVersion(t, config(), func(s *site) {
+		h := s.run(s.store(), "topics: [t], client_id: twin")
+		out := s.output("topic: t, client_id: twin")
+		s.mentions(h.failure(), "second client", `"twin"`)
+
+		h.settle()
+		<-out.(*output).sender.conn.Done()
+		s.equal(s.drain(out, outgoing("a")))
+		s.mentions(errors.New(s.log.String()), "second client", "twin")
+	})
+}
+
+func TestDefaultClientIDNeverChanges(t *testing.T) {
+	var c client
+	c.identify(stream.Resume{StoreID: "0123456789abcdef"}, "input", connector.Env{Node: "sensors"})
+	// Another id would abandon the MQTT session of every deployed pipeline.
+	if want := "brumeb630cda410b0dd5057"; c.hello.ClientID != want {
+		t.Errorf("got %s, want %s", c.hello.ClientID, want)
+	}
+}
+
+func TestWillIsPublishedOnlyWhenTheLinkFails(t *testing.T) {
+	eachVersion(t, config(), func(s *site) {
+		seen := s.watch("status", "%p")
+		s.run(s.store(), "topics: [t], will: {topic: status, payload: stopped, qos: 1}").stop()
+		s.must(s.output("topic: t, will: {topic: status, payload: closed, qos: 1}").Close(s.ctx))
+		s.run(s.store(), "topics: [t], will: {topic: status, payload: killed, qos: 1}").kill()
+		s.equal(seen(1), "killed")
+	})
+}
+
+func freeAddr(t *testing.T) (addr, listener string) {
+	t.Helper()
+	addr, err := rig.FreeAddr()
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, port, _ := net.SplitHostPort(addr)
+	return addr, "listener " + port + " 127.0.0.1"
+}
+
+// roundTrip sends records, the last of the given size, out and in again.
+func (s *site) roundTrip(size int, options string) {
+	s.Helper()
+	want := append(numbers(50), strings.Repeat("x", size))
+	h, out := s.run(s.store(), "topics: [t], "+options), s.output("topic: t, "+options)
+	s.equal(s.drain(out, outgoing(want...)))
+	s.equal(payloads(h.take(len(want))), want...)
+	h.stop()
+}
+
+func TestTLSWithClientCertificates(t *testing.T) {
+	certs := rig.TempCerts(t)
+	addr, listener := freeAddr(t)
+	options := config(listener, "cafile "+certs.CAFile, "certfile "+certs.ServerCertFile, "keyfile "+certs.ServerKeyFile, "require_certificate true")
+	eachVersion(t, options, func(s *site) {
+		s.env.Dir = filepath.Dir(certs.CAFile)
+		const trust, identity = "root_cas_file: ca.pem", "client_certs: [{cert_file: client.pem, key_file: client.key}]"
+		s.roundTrip(200_000, fmt.Sprintf("urls: ['ssl://%s'], tls: {%s, %s}", addr, trust, identity))
+		s.roundTrip(200_000, fmt.Sprintf("urls: ['tcp://%s'], tls: {%s, %s}", addr, trust, identity))
+		s.mentions(s.start(s.store(), "topics: [t], urls: ['tcp://"+addr+"'], tls: {enabled: true}").failure(), "certificate")
+		for _, settings := range []string{trust, identity, trust + ", " + identity + ", server_name: other"} {
+			s.mentions(s.start(s.store(), fmt.Sprintf("topics: [t], urls: ['ssl://%s'], tls: {%s}", addr, settings)).failure(), "certificate")
+		}
+	})
+}
+
+func TestWebSocket(t *testing.T) {
+	certs := rig.TempCerts(t)
+	plain, plainListener := freeAddr(t)
+	secure, secureListener := freeAddr(t)
+	const websockets = "protocol websockets\nsocket_domain ipv4"
+	options := config(plainListener, websockets, secureListener, websockets, "certfile "+certs.ServerCertFile, "keyfile "+certs.ServerKeyFile)
+	eachVersion(t, options, func(s *site) {
+		// Several frames, but few: Mosquitto 2.0 sends a long message slowly here.
+		s.roundTrip(10_000, "urls: ['ws://"+plain+"/mqtt']")
+		s.roundTrip(10_000, "urls: ['wss://"+secure+"/mqtt'], tls: {root_cas_file: '"+certs.CAFile+"'}")
+	})
+}
+
+func TestSeveralURLs(t *testing.T) {
+	s := newSite(t, "5", config())
+	s.link.Refuse()
+	s.roundTrip(200_000, fmt.Sprintf("urls: ['tcp://%s, %s']", s.link.Addr, s.broker.URL()))
+
+	web := httptest.NewServer(http.NotFoundHandler())
+	defer web.Close()
+	address := web.Listener.Addr().String()
+	err := s.start(s.store(), fmt.Sprintf("topics: [t], urls: ['tcp://%s', 'ws://%s/?token=secret']", s.link.Addr, address)).failure()
+	s.mentions(err, s.link.Addr, "without answering", address, "HTTP 404")
+	if strings.Contains(err.Error(), "secret") {
+		t.Errorf("the token is in %q", err)
+	}
+}
+
+func TestConnectTimeout(t *testing.T) {
+	s := newSite(t, "5", config())
+	s.link.Stall()
+	for _, scheme := range []string{"tcp", "ssl", "ws"} {
+		options := fmt.Sprintf("topics: [t], connect_timeout: 20ms, urls: ['%s://%s']", scheme, s.link.Addr)
+		s.mentions(s.start(s.store(), options).failure(), "connect_timeout")
+	}
+}

@@ -1,0 +1,223 @@
+package mqtt
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/connector/mqtt/wire"
+)
+
+const (
+	// resubscribeAfter is how soon a refused subscription is asked for, and reported, again.
+	resubscribeAfter = 10 * time.Second
+	// subscribeWithin is how long a new session's subscriptions wait for a commit. The broker queues nothing meanwhile.
+	subscribeWithin = time.Second
+)
+
+// A handshake follows the subscriptions of one connection until they are settled.
+//
+// MQTT does not mark the end of the retained messages, nor of a backlog. So once
+// those seen so far are committed, a ping is sent as a probe. They have ended if its answer
+// comes before any more of them, and the broker had room to send more, so that none is queued.
+type handshake struct {
+	// known keeps the retired subscriptions for the whole connection, for the sake of any straggler.
+	known []*subscription
+	// wasSettled holds those that were settled when the connection began.
+	wasSettled map[*subscription]bool
+	// begun is true once the subscriptions have been asked for.
+	begun bool
+	// unanswered maps the identifiers of SUBSCRIBE packets to what they ask for.
+	unanswered map[uint16]*subscription
+	refused    map[*subscription]bool
+	// stuck holds the retired subscriptions that the broker would not end.
+	stuck []*subscription
+	// settling is true while any subscription is not settled.
+	settling bool
+	// stirs counts the packets that show that more may come, and committedStirs those that are committed.
+	stirs, committedStirs int
+	// mostInFlight is the most messages that the broker has been seen to send ahead of their acknowledgement.
+	mostInFlight int
+	// probe is the number of the ping that is on its way, or 0. probed is how things stood when the last was sent.
+	probe  uint64
+	probed progress
+}
+
+type progress struct{ stirs, finished int }
+
+func (h *handshake) subscribed() bool { return h.begun && len(h.unanswered)+len(h.refused) == 0 }
+
+// hadRetained reports whether an earlier connection brought the subscription's retained messages.
+func (h *handshake) hadRetained(s *subscription) bool { return h.wasSettled[s] && !s.shared }
+
+// id is the same in every run, since queued messages keep the one that they were given.
+func (s *subscription) id() int { return 1 + int(hashText(s.subscription)%wire.MaxBody) }
+
+// subscribe asks for every subscription on every connection. That the broker has
+// a session proves nothing: the connection that made it may have been cut before this point.
+func (r *receiver) subscribe() {
+	memory := &r.in.memory
+	r.handshake = handshake{
+		known: memory.subscriptions, wasSettled: map[*subscription]bool{},
+		unanswered: map[uint16]*subscription{}, refused: map[*subscription]bool{},
+	}
+	if !r.conn.SessionPresent {
+		r.restage(settled, asked)
+	}
+	for _, s := range memory.subscriptions {
+		r.handshake.wasSettled[s] = s.stage == settled
+		r.handshake.settling = r.handshake.settling || s.stage != settled
+	}
+	if r.conn.SessionPresent || !memory.receipts.stored.any {
+		r.askAll()
+		return
+	}
+	// A new session uses the old one's packet ids again, so the old receipts leave the store before anything comes.
+	r.bareBatch().then = r.askAll
+	r.retry = time.AfterFunc(subscribeWithin, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.askAll()
+	})
+}
+
+func (r *receiver) askAll() {
+	if r.handshake.begun {
+		return
+	}
+	if r.handshake.begun = true; r.retry != nil {
+		r.retry.Stop()
+		r.retry = nil
+	}
+	for i, s := range r.handshake.known {
+		if s.stage != retired {
+			r.ask(uint16(i+1), s)
+		}
+	}
+	// After the new ones, so that a topic that both cover has no gap.
+	for i, s := range r.handshake.known {
+		if s.stage == retired {
+			r.conn.Unsubscribe(uint16(i+1), s.subscription)
+		}
+	}
+}
+
+func (r *receiver) ask(packetID uint16, s *subscription) {
+	request := wire.Subscription{Filter: s.subscription, QoS: r.in.qos}
+	if r.in.skipRetained {
+		request.Retained = wire.SendNoRetained
+	} else if s.stage == settled {
+		request.Retained = wire.SendRetainedIfNew
+	}
+	if r.conn.SubscriptionIDs && len(r.in.filters) > 1 {
+		request.ID = s.id()
+	}
+	r.handshake.unanswered[packetID] = s
+	r.conn.Subscribe(packetID, request)
+}
+
+func (r *receiver) onSuback(p wire.Packet) error {
+	h := &r.handshake
+	id, reason, err := p.Suback(r.conn.Version)
+	s := h.unanswered[id]
+	if err != nil || s == nil {
+		return wire.ErrMalformed
+	}
+	delete(h.unanswered, id)
+	if reason.Failed() {
+		h.refused[s] = true
+		r.refusal = fmt.Errorf("%s refused the subscription to %q: %w; check the filter and what the broker lets this client read", r.in.client.broker, s.subscription, reason)
+		if r.retry == nil {
+			r.retry = time.AfterFunc(resubscribeAfter, r.askAgain)
+		}
+		r.stir()
+		return nil
+	}
+	delete(h.refused, s)
+	h.settling = h.settling || s.stage == asked
+	if byte(reason) < r.in.qos {
+		r.in.env.Log.Warn("the broker granted a lower QoS than was asked for", "filter", s.subscription, "qos", byte(reason))
+	}
+	r.stir()
+	return nil
+}
+
+// onUnsuback keeps a subscription that the broker still has, so that its messages go on being discarded.
+func (r *receiver) onUnsuback(p wire.Packet) error {
+	if r.conn.Version != wire.V5 {
+		return nil
+	}
+	h := &r.handshake
+	id, reason, err := p.Suback(wire.V5)
+	if err != nil || id == 0 || int(id) > len(h.known) {
+		return wire.ErrMalformed
+	}
+	if s := h.known[id-1]; reason.Failed() && !slices.Contains(h.stuck, s) {
+		h.stuck = append(h.stuck, s)
+		r.in.env.Log.Warn("the broker refused to end an old subscription, so its messages still come and are discarded", "filter", s.subscription, "cause", reason)
+	}
+	return nil
+}
+
+// askAgain keeps the connection, so that the other filters flow and repeat nothing.
+func (r *receiver) askAgain() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.retry = nil; r.closing {
+		return
+	}
+	for i, s := range r.handshake.known {
+		if id := uint16(i + 1); r.handshake.refused[s] && r.handshake.unanswered[id] == nil {
+			r.ask(id, s)
+		}
+	}
+}
+
+func (r *receiver) stir() {
+	if r.handshake.settling {
+		r.handshake.stirs++
+		r.batch().stirred = true
+	}
+}
+
+// probe sends one if every stir is committed, and its answer could say something new.
+func (r *receiver) probe() {
+	h := &r.handshake
+	now := progress{h.stirs, r.acks.finished}
+	if h.settling && h.begun && len(h.unanswered) == 0 && h.committedStirs == h.stirs && h.probe == 0 && now != h.probed {
+		h.probe, h.probed = r.conn.Ping(), now
+	}
+}
+
+func (r *receiver) onPong() {
+	h, memory := &r.handshake, &r.in.memory
+	if h.probe == 0 || r.conn.Pongs() < h.probe {
+		return
+	}
+	h.probe = 0
+	// This many messages were in the broker's window when it answered.
+	inFlight := r.acks.received - h.probed.finished
+	if h.stirs != h.probed.stirs || inFlight > 0 && inFlight >= h.mostInFlight {
+		h.mostInFlight = max(h.mostInFlight, inFlight)
+		r.probe()
+		return
+	}
+	h.settling = false
+	memory.subscriptions = slices.DeleteFunc(slices.Clone(memory.subscriptions), func(s *subscription) bool {
+		return s.stage == retired && !slices.Contains(h.stuck, s)
+	})
+	r.restage(asked, settled)
+	for topic := range memory.live {
+		delete(memory.retained, liveKey(topic))
+	}
+	memory.unsaved = true
+}
+
+// restage leaves out the subscriptions that the broker has refused.
+func (r *receiver) restage(from, to stage) {
+	for _, s := range r.in.memory.subscriptions {
+		if s.stage == from && !r.handshake.refused[s] {
+			s.stage, r.in.memory.unsaved = to, true
+		}
+	}
+}

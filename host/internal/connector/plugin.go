@@ -1,0 +1,85 @@
+// Package connector describes Brume's own Benthos components.
+package connector
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"path/filepath"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/core/stream"
+)
+
+// Input describes an input component.
+type Input struct {
+	Name string
+	// Spec holds the options and their help, for checks and for the reference.
+	Spec *service.ConfigSpec
+	// TopLevel is true if it needs a place in the commit, and so cannot be nested in another component.
+	TopLevel bool
+	// New checks the options. It neither connects nor starts a goroutine.
+	New func(*service.ParsedConfig, Env) (stream.Input, error)
+}
+
+// Output describes an output component, as Input does an input.
+type Output struct {
+	Name string
+	Spec *service.ConfigSpec
+	// Stateless is true if it reads only payloads and remembers none, so that it can take what processors have made.
+	Stateless bool
+	New       func(*service.ParsedConfig, Env) (stream.Output, error)
+}
+
+// Processor describes a processor that takes the place of a stock one.
+type Processor struct {
+	Name string
+	Spec *service.ConfigSpec
+	// New may start what the processor needs, so a check does not call it.
+	New func(*service.ParsedConfig, Env) (service.Processor, error)
+}
+
+// MaxResult bounds the bytes that one of those makes of a message, as an actor's reply is bounded.
+const MaxResult = abi.MaxReply
+
+// ErrLargeResult says that a result would pass MaxResult.
+var ErrLargeResult = fmt.Errorf("the result has more than %d MiB; send smaller messages", MaxResult>>20)
+
+// Env is what a component knows of its surroundings.
+type Env struct {
+	Pipeline, Node string
+	// Dir is the folder of the pipeline file.
+	Dir string
+	// Log already names the pipeline and the node.
+	Log    *slog.Logger
+	Stdin  io.Reader
+	Stdout io.Writer
+	// Redact hides the pipeline's secrets in text that comes from elsewhere.
+	Redact func(string) string
+
+	Format record.Format
+	// Fields and IDField are an output's options of those names.
+	Fields  []string
+	IDField string
+}
+
+// Path resolves a path that was written in the pipeline file.
+func (e Env) Path(path string) string {
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(e.Dir, path)
+}
+
+// An OptionError blames one option of a component, so that its line can be reported.
+type OptionError struct {
+	// Option is a dotted path below the component, such as "tls.root_cas_file".
+	Option string
+	Err    error
+}
+
+func (e *OptionError) Error() string { return e.Option + ": " + e.Err.Error() }
+func (e *OptionError) Unwrap() error { return e.Err }

@@ -1,0 +1,149 @@
+package simulator
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/connector"
+	"github.com/brume-edge/brume/host/internal/core/stream"
+)
+
+func build(t *testing.T, options string) (stream.Input, error) {
+	t.Helper()
+	conf, err := Input().Spec.ParseYAML(options, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Input().New(conf, connector.Env{Log: slog.New(slog.DiscardHandler)})
+}
+
+func start(t *testing.T, options string, position []byte) stream.Input {
+	t.Helper()
+	in, err := build(t, options)
+	if err == nil {
+		err = in.Start(stream.Resume{Position: position})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return in
+}
+
+func run(t *testing.T, options string, position []byte) (readings []string, last []byte) {
+	t.Helper()
+	in := start(t, options, position)
+	for {
+		d, err := in.Read(t.Context())
+		if errors.Is(err, io.EOF) {
+			return readings, last
+		} else if err != nil {
+			t.Fatal(err)
+		}
+		for _, m := range d.Messages {
+			readings = append(readings, string(m.Payload))
+		}
+		last = d.Position
+		d.Release()
+	}
+}
+
+func TestReadingsNeverChange(t *testing.T) {
+	readings, _ := run(t, "{count: 3000, machines: 3, seed: 7, speed: 0}", nil)
+	const want = "5e6cfdf6243fa12b"
+	if got := fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(readings, "\n"))))[:16]; got != want {
+		t.Errorf("got %s, from readings such as %s", got, readings[4])
+	}
+	if other, _ := run(t, "{count: 1, machines: 3, seed: 8, speed: 0}", nil); other[0] == readings[0] {
+		t.Error("the seed makes no difference")
+	}
+}
+
+func TestSignals(t *testing.T) {
+	const seconds = 300
+	p := plant{seed: 1, machines: 1, interval: int64(10 * time.Millisecond)}
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(p.appendReading(nil, 1), &fields); err != nil || len(fields) != 56 || string(fields["ts"]) != `"1970-01-01T00:00:00.01Z"` {
+		t.Fatalf("got %s, %v", fields, err)
+	}
+	type reading struct{ MF01, BM05, BM08 int }
+	var last reading
+	var switched, dips int
+	var delays []int
+	for tick := range 100 * seconds {
+		var r reading
+		if err := json.Unmarshal(p.appendReading(nil, int64(tick)), &r); err != nil {
+			t.Fatal(err)
+		}
+		if r.BM05 != last.BM05 {
+			switched = tick
+		}
+		if r.BM08 != last.BM08 && r.BM08 == r.BM05 {
+			delays = append(delays, tick-switched)
+		}
+		if 10*r.MF01 < 7*last.MF01 {
+			dips++
+		}
+		last = r
+	}
+	if len(delays) != 2*seconds || slices.Min(delays) != 3 || slices.Max(delays) != 25 || dips < 1 || dips > seconds/20 {
+		t.Errorf("%d delays from %d to %d ticks, and %d dips", len(delays), slices.Min(delays), slices.Max(delays), dips)
+	}
+}
+
+func TestResumes(t *testing.T) {
+	stored, err := os.ReadFile("testdata/position-v1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	const options = "{count: 8, machines: 3, speed: 0}"
+	all, _ := run(t, options, nil)
+	_, position := run(t, "{count: 5, machines: 3, speed: 0}", nil)
+	for _, position := range [][]byte{position, stored} {
+		if rest, _ := run(t, options, position); !slices.Equal(rest, all[5:]) {
+			t.Errorf("from %x: got %d readings", position, len(rest))
+		}
+	}
+	if again, _ := run(t, "{count: 8, machines: 2, speed: 0}", position); len(again) != 8 {
+		t.Errorf("with other options: got %d readings", len(again))
+	}
+}
+
+func TestPace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		readings, position := run(t, "{count: 22, machines: 2, interval: 1s, speed: 4, start: now}", nil)
+		if took := time.Since(began); took != 2500*time.Millisecond || !strings.Contains(readings[0], "2000-01-01T00:00:00Z") {
+			t.Errorf("took %s, starting with %s", took, readings[0])
+		}
+		in := start(t, "{machines: 2, interval: 1s, start: now}", position)
+		d, err := in.Read(t.Context())
+		if err != nil || len(d.Messages) != 2 || d.Messages[0].Time != began.Add(11*time.Second).UnixNano() {
+			t.Fatalf("resumed with %+v, %v", d, err)
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		if _, err := in.Read(ctx); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestBadOptions(t *testing.T) {
+	for option, value := range map[string]string{"machines": "0", "count": "-1", "interval": "0s", "speed": "-1", "start": "soon"} {
+		_, err := build(t, option+": "+value)
+		if blamed := new(connector.OptionError); !errors.As(err, &blamed) || blamed.Option != option {
+			t.Errorf("%s: got %v", option, err)
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package avro
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/brume-edge/brume/host/internal/core/record"
+)
+
+// A Writer encodes an output's JSON records. It serves one goroutine. An error
+// that is not a FitError comes from the registry, and is worth another try.
+type Writer struct {
+	encoder encoder
+	datum   []byte
+	// ownSchema is the schema file's. schema is that, or else the subject's once it is known.
+	ownSchema, schema *Schema
+	registry          *registry
+	subject           string
+	// prefix begins every message. With a registry, it is nil until the schema's id is known.
+	prefix []byte
+}
+
+// NewWriter loads the format's schema file, if any. It uses no network.
+// The subject serves if the format's registry names none.
+func NewWriter(format record.Format, cacheDir, subject string) (*Writer, error) {
+	w := &Writer{subject: cmp.Or(format.Registry.Subject, subject)}
+	var err error
+	if w.ownSchema, err = load(format); err != nil {
+		return nil, err
+	}
+	w.schema = w.ownSchema
+	if w.registry, err = newRegistry(format, cacheDir); err != nil {
+		return nil, err
+	}
+	switch {
+	case w.schema == nil && w.registry == nil:
+		return nil, errors.New(`writing format "avro" needs a schema file or a schema registry`)
+	case w.registry != nil && w.subject == "":
+		return nil, errors.New(`the schema registry needs a subject, such as "readings-value"`)
+	}
+	return w, nil
+}
+
+// AppendMessage appends doc as a datum, in Confluent's framing if there is a registry.
+func (w *Writer) AppendMessage(ctx context.Context, dst, doc []byte) ([]byte, error) {
+	if err := w.resolve(ctx); err != nil {
+		return dst, err
+	}
+	out, err := w.encoder.append(append(dst, w.prefix...), w.schema, doc)
+	if err != nil {
+		return dst, err
+	}
+	return out, nil
+}
+
+// resolve settles the schema and its id for the rest of the run. The registry is
+// asked first, in case it has changed; the disk answers if it is away.
+func (w *Writer) resolve(ctx context.Context) (err error) {
+	if w.registry == nil || w.prefix != nil {
+		return nil
+	}
+	var id uint32
+	s, name := w.schema, "latest-"+digest(w.subject)
+	if s != nil {
+		name = "registered-" + digest(w.subject+"\x00"+s.text)
+		id, err = w.registry.register(ctx, w.subject, s)
+	} else {
+		s, id, err = w.registry.latest(ctx, w.subject)
+	}
+	cached, cachedID := w.registry.cache.get(name, w.registry.maxDepth)
+	switch {
+	case err != nil && (cached == nil || !errors.Is(err, errAway) || ctx.Err() != nil):
+		return err
+	case err != nil:
+		s, id = cached, cachedID
+	case cached == nil || cachedID != id || cached.text != s.text:
+		// A full disk must not stop the output that would empty it.
+		_ = w.registry.cache.put(name, s, id)
+	}
+	w.schema, w.prefix = s, binary.BigEndian.AppendUint32([]byte{0}, id)
+	return nil
+}
+
+// A File encodes records for a container file. Each gets an uncompressed block
+// of its own, so that the file is whole after any record.
+type File struct {
+	writer *Writer
+	// header is nil until the file has one.
+	header *Header
+}
+
+// File starts a container file, or goes on with the one that begins with head.
+// With no schema file, one that has begun keeps its own schema.
+func (w *Writer) File(head []byte) (*File, error) {
+	if len(head) == 0 {
+		return &File{writer: w}, nil
+	}
+	h, err := ParseHeader(head, 0)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("cannot add to the file: %w; move it away or choose another path", err)
+	case h.codec != "null":
+		return nil, fmt.Errorf("cannot add to the file, which is compressed with %s; move it away or choose another path", h.codec)
+	case w.ownSchema != nil && w.ownSchema.fingerprint != h.Schema.fingerprint:
+		return nil, errors.New("cannot add to the file, which has another Avro schema; move it away or choose another path")
+	}
+	return &File{w, h}, nil
+}
+
+// Append appends doc, after the header if the file has none yet.
+func (f *File) Append(ctx context.Context, dst, doc []byte) (_ []byte, err error) {
+	w, h := f.writer, f.header
+	if h == nil {
+		if w.schema == nil {
+			if err := w.resolve(ctx); err != nil {
+				return dst, err
+			}
+		}
+		h = newHeader(w.schema)
+	}
+	if w.datum, err = w.encoder.append(w.datum[:0], h.Schema, doc); err != nil {
+		return dst, err
+	}
+	if f.header == nil {
+		f.header, dst = h, h.appendTo(dst)
+	}
+	return h.appendBlock(dst, w.datum), nil
+}

@@ -1,0 +1,76 @@
+package csv
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/brume-edge/brume/host/internal/core/record"
+)
+
+// maxLayouts bounds the headers that a MessageReader remembers, and maxRemembered the size of each.
+const (
+	maxLayouts    = 64
+	maxRemembered = 64 << 10
+)
+
+// A MessageReader cuts a broker's messages into rows. It serves one goroutine.
+type MessageReader struct {
+	format  record.Format
+	layouts map[string]*Layout
+	key     []byte
+}
+
+// Messages returns a reader of messages that each hold whole rows, below their
+// own header unless the format has Columns. It also reads what Layout.Message returns.
+func Messages(format record.Format) *MessageReader {
+	return &MessageReader{format: format, layouts: map[string]*Layout{}}
+}
+
+// Rows calls yield for each row of payload; an error comes before any call.
+// Messages with the same header share a Layout, whose Extractor checks the rows.
+func (m *MessageReader) Rows(payload []byte, yield func(row []byte, layout record.Layout)) error {
+	if bytes.HasPrefix(payload, []byte("\xff\xfe")) || bytes.HasPrefix(payload, []byte("\xfe\xff")) {
+		var err error
+		if payload, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), payload); err != nil {
+			return err
+		}
+	}
+	payload = bytes.TrimPrefix(payload, []byte("\xef\xbb\xbf"))
+	head, s, err := detect(payload, m.format, false)
+	if errors.Is(err, ErrNoRows) {
+		// A lone row of text is more likely a reading than a header with nothing under it.
+		if row := bytes.TrimSpace(payload); len(row) > 0 && len(m.format.Columns) == 0 {
+			return fmt.Errorf("the message has no row below its header %.60q; if that is data, name its cells with columns = [...]", row)
+		}
+		return nil
+	} else if err != nil {
+		return err
+	}
+	layout := m.layout(s)
+	for rest := payload[head.Size:]; len(rest) > 0; {
+		row, _, _ := layout.Cut(rest, false)
+		if !layout.IsBlank(row) && !bytes.Equal(row, head.Header) {
+			yield(row, layout)
+		}
+		rest = skipBreak(rest[len(row):])
+	}
+	return nil
+}
+
+func (m *MessageReader) layout(s shape) *Layout {
+	m.key = s.appendStatement(m.key[:0])
+	layout := m.layouts[string(m.key)]
+	if layout == nil {
+		if len(m.layouts) == maxLayouts {
+			clear(m.layouts)
+		}
+		if layout = newLayout(s); len(m.key) <= maxRemembered {
+			m.layouts[string(m.key)] = layout
+		}
+	}
+	return layout
+}

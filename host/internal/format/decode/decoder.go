@@ -1,0 +1,242 @@
+// Package decode turns an input's messages into records, and reads fields from records.
+package decode
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format/avro"
+	"github.com/brume-edge/brume/host/internal/format/csv"
+	"github.com/brume-edge/brume/host/internal/format/json"
+)
+
+// Options are an input's options that concern decoding.
+type Options struct {
+	Format record.Format
+	// Each names an array whose elements become the records.
+	Each string
+	// Key names the fields that make the key. With none, every key is empty.
+	Key []string
+	// Time names the field with the event time. See record.NewTimeParser for the other two.
+	Time, TimeFormat string
+	TimeZone         *time.Location
+	// Fields are extracted into each batch's Values.
+	Fields []string
+	// CacheDir keeps a registry's schemas between runs. If it is empty, they are kept in memory.
+	CacheDir string
+	Log      *slog.Logger
+}
+
+// A Decoder decodes the messages of one input. It serves one goroutine.
+type Decoder struct {
+	opts  Options
+	times *record.TimeParser
+	// reader reads fields, which are opts.Fields and then any others that the key and time need.
+	reader *Reader
+	fields []string
+	keyAt  []int
+	timeAt int
+
+	// The batch being filled, and its time of arrival.
+	batch *record.Batch
+	now   int64
+
+	key       []byte
+	keyValues []record.Value
+	shaper    shaper
+	table     table
+}
+
+// New checks the options and returns a Decoder. It uses no network.
+func New(opts Options) (*Decoder, error) {
+	opts.Format.MaxSize = cmp.Or(opts.Format.MaxSize, record.DefaultMaxSize)
+	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
+	d := &Decoder{opts: opts, fields: slices.Clone(opts.Fields), keyValues: make([]record.Value, len(opts.Key))}
+	var err error
+	if d.times, err = record.NewTimeParser(opts.TimeFormat, opts.TimeZone); err != nil {
+		return nil, err
+	}
+	for _, name := range opts.Key {
+		d.keyAt = append(d.keyAt, d.place(name))
+	}
+	if opts.Time != "" {
+		d.timeAt = d.place(opts.Time)
+	}
+	d.reader = NewReader(d.fields, opts.Format.MaxDepth)
+	d.shaper.each = json.NewExtractor([]string{opts.Each}, opts.Format.MaxDepth)
+	d.table.onRow = d.tableRow
+
+	switch opts.Format.Name {
+	case "", record.FormatJSON:
+	case record.FormatRaw:
+		if opts.Each != "" {
+			return nil, errors.New(`each cannot look inside format "raw"; remove one of them`)
+		}
+	case record.FormatCSV:
+		messages := csv.Messages(opts.Format)
+		d.table.cut = func(_ context.Context, payload []byte, row func([]byte, record.Layout)) error {
+			return messages.Rows(payload, row)
+		}
+	case record.FormatAvro:
+		messages, err := avro.NewReader(opts.Format, opts.CacheDir, opts.Log)
+		if err != nil {
+			return nil, err
+		}
+		d.table.cut = messages.Rows
+	default:
+		return nil, fmt.Errorf("format %q is not json, csv, avro or raw", opts.Format.Name)
+	}
+	return d, nil
+}
+
+// place returns where a field is in the reader's rows, and adds it if need be.
+func (d *Decoder) place(field string) int {
+	if i := slices.Index(d.fields, field); i >= 0 {
+		return i
+	}
+	d.fields = append(d.fields, field)
+	return len(d.fields) - 1
+}
+
+// Decode resets the batch and fills it with the records in msgs, and with rejects
+// for what cannot be decoded. The batch points into the messages' bytes and its own
+// memory, so it stays valid while other batches are decoded.
+//
+// Decode waits while a schema registry that it needs is away. It fails only if ctx ends meanwhile.
+func (d *Decoder) Decode(ctx context.Context, msgs []record.Message, now int64, into *record.Batch) error {
+	into.Reset()
+	into.Width = len(d.opts.Fields)
+	d.batch, d.now = into, now
+	for i := range msgs {
+		records, rejects := len(into.Records), len(into.Rejects)
+		err := d.message(ctx, &msgs[i])
+		if err == nil {
+			continue
+		}
+		if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+			return ctx.Err()
+		}
+		d.undo(records, rejects)
+		d.reject(&msgs[i], err)
+	}
+	return nil
+}
+
+func (d *Decoder) reject(msg *record.Message, cause error) {
+	d.batch.Rejects = append(d.batch.Rejects, record.Reject{Message: *msg, Cause: cause, Before: len(d.batch.Records)})
+}
+
+// rejectPart sets aside one of a message's several records, as a message of its own.
+func (d *Decoder) rejectPart(msg *record.Message, payload []byte, layout record.Layout, cause error) {
+	part := *msg
+	part.Payload, part.Layout = payload, layout
+	d.reject(&part, cause)
+}
+
+func (d *Decoder) message(ctx context.Context, msg *record.Message) error {
+	switch {
+	case msg.Err != nil:
+		return msg.Err
+	case len(msg.Payload) > d.opts.Format.MaxSize:
+		return fmt.Errorf("the message has %d bytes, more than the limit of %d; raise max_size if that is right", len(msg.Payload), d.opts.Format.MaxSize)
+	case msg.Layout != nil:
+		return d.row(msg, msg.Payload, msg.Layout)
+	case len(msg.Payload) == 0 || d.opts.Format.Name == record.FormatRaw:
+		return d.add(msg, msg.Payload, nil, opaque)
+	case d.table.cut == nil:
+		return d.document(msg, msg.Payload)
+	}
+	return d.rows(ctx, msg)
+}
+
+// undo cuts the batch back. What is set aside whole must not also go on in part.
+func (d *Decoder) undo(records, rejects int) {
+	b := d.batch
+	b.Records, b.Values, b.Rejects = b.Records[:records], b.Values[:records*b.Width], b.Rejects[:rejects]
+}
+
+// A treatment says whether a payload must be valid.
+type treatment bool
+
+const (
+	validated treatment = true
+	opaque    treatment = false
+)
+
+// add appends one record to the batch, unless it fails.
+func (d *Decoder) add(msg *record.Message, payload []byte, layout record.Layout, how treatment) error {
+	b := d.batch
+	records, values := len(b.Records), len(b.Values)
+	b.Records = slices.Grow(b.Records, 1)[:records+1]
+	rec := &b.Records[records]
+	rec.Payload, rec.Layout, rec.Key, rec.Meta, rec.Origin = payload, layout, nil, msg.Meta, msg.Origin
+	rec.Time, rec.Arrival, rec.Seq, rec.Watermark = cmp.Or(msg.Time, d.now), d.now, 0, 0
+	// The fields that only the key and time need spill into the next record's row.
+	b.Values = slices.Grow(b.Values, len(d.fields))
+	row := b.Values[values : values+len(d.fields)]
+
+	var err error
+	if how == validated {
+		err = d.reader.read(rec, row, true)
+	} else {
+		d.readOpaque(rec, row)
+	}
+	if err == nil {
+		err = d.setKeyAndTime(rec, row)
+	}
+	if err == nil {
+		b.Values = b.Values[:values+b.Width]
+		return nil
+	}
+	if missing, ok := errors.AsType[*MissingError](err); ok {
+		err = missing.explain(rec)
+	}
+	b.Records = b.Records[:records]
+	return err
+}
+
+// readOpaque reads what fields it can from a record whose payload must stay as it is.
+func (d *Decoder) readOpaque(rec *record.Record, row []record.Value) {
+	// A payload that is not JSON just has no fields.
+	_ = d.reader.Read(rec, row)
+	for _, header := range rec.Meta {
+		if !header.Field {
+			continue
+		}
+		for i, field := range d.fields {
+			if field == header.Name {
+				row[i] = record.TextValue(header.Value)
+			}
+		}
+	}
+}
+
+func (d *Decoder) setKeyAndTime(rec *record.Record, row []record.Value) (err error) {
+	if len(d.keyAt) == 1 && row[d.keyAt[0]].Kind == record.Text && len(row[d.keyAt[0]].Bytes) <= record.MaxKey {
+		rec.Key = row[d.keyAt[0]].Bytes
+	} else if len(d.keyAt) > 0 {
+		for i, at := range d.keyAt {
+			d.keyValues[i] = row[at]
+		}
+		if d.key, err = AppendKey(d.key[:0], d.opts.Key, d.keyValues); err != nil {
+			return err
+		}
+		rec.Key = d.batch.Arena.Copy(d.key)
+	}
+	if d.opts.Time == "" {
+		return nil
+	}
+	if row[d.timeAt].Kind == record.Missing {
+		return &MissingError{"time", d.opts.Time}
+	}
+	if rec.Time, err = d.times.Parse(row[d.timeAt]); err != nil {
+		return fmt.Errorf("time = %q: %w", d.opts.Time, err)
+	}
+	return nil
+}

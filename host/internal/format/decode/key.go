@@ -1,0 +1,99 @@
+package decode
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/brume-edge/brume/host/internal/base/suggest"
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format/json"
+)
+
+// A MissingError says that a record lacks the field that holds its key, time or readings.
+type MissingError struct {
+	// Option is the option that names Field.
+	Option, Field string
+}
+
+func (e *MissingError) Error() string {
+	return fmt.Sprintf("%s = %q names a field that the record lacks", e.Option, e.Field)
+}
+
+// explain adds what the record does have.
+func (e *MissingError) explain(rec *record.Record) error {
+	what, names := "fields", Names(rec)
+	if strings.HasPrefix(e.Field, "@") {
+		what, names = "metadata", nil
+		for _, header := range rec.Meta {
+			names = append(names, "@"+header.Name)
+		}
+	}
+	if len(names) == 0 {
+		return fmt.Errorf("%w; it has no %s", e, what)
+	}
+	if nearest := suggest.Nearest(e.Field, names); nearest != "" {
+		return fmt.Errorf("%w; it has %s; did you mean %q?", e, suggest.List(names), nearest)
+	}
+	return fmt.Errorf("%w; it has %s", e, suggest.List(names))
+}
+
+// AppendKey appends the key that the named fields' values make. Keys are stored,
+// so their spelling must never change.
+//
+// One field gives its text. Numbers are canonical, so 1, 1.0 and "1" are one key.
+// Several fields are joined with /, and a / or \ inside them gets a \ before it.
+// Null metadata, such as a null Kafka key, is "". Any other field that is missing
+// or null is an error, as is a key longer than record.MaxKey.
+func AppendKey(dst []byte, names []string, values []record.Value) ([]byte, error) {
+	start := len(dst)
+	for i, name := range names {
+		if i > 0 {
+			dst = append(dst, '/')
+		}
+		part := len(dst)
+		switch v := values[i]; v.Kind {
+		case record.Missing:
+			if name != "@kafka_key" {
+				return dst[:start], &MissingError{"key", name}
+			}
+		case record.Null:
+			if !strings.HasPrefix(name, "@") {
+				return dst[:start], fmt.Errorf("key = %q names a field that is null", name)
+			}
+		case record.Text:
+			dst = append(dst, v.Bytes[:min(len(v.Bytes), record.MaxKey+1)]...)
+		case record.Float:
+			dst = appendCanonical(dst, v.Float())
+		default:
+			dst = json.AppendValue(dst, v)
+		}
+		if len(names) > 1 && len(dst)-start <= record.MaxKey {
+			dst = escape(dst, part)
+		}
+		if len(dst)-start > record.MaxKey {
+			return dst[:start], fmt.Errorf("key = %q makes a key longer than %d bytes; choose a shorter field", name, record.MaxKey)
+		}
+	}
+	return dst, nil
+}
+
+func appendCanonical(dst []byte, f float64) []byte {
+	if f == math.Trunc(f) && math.Abs(f) < 1<<63 {
+		return strconv.AppendInt(dst, int64(f), 10)
+	}
+	return json.AppendFloat(dst, f)
+}
+
+// escape marks the separators in key[from:].
+func escape(key []byte, from int) []byte {
+	for i := from; i < len(key); i++ {
+		if key[i] == '/' || key[i] == '\\' {
+			key = slices.Insert(key, i, '\\')
+			i++
+		}
+	}
+	return key
+}

@@ -1,0 +1,256 @@
+package engine
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format/decode"
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+// An actor is a node that splits records by key among instances, and merges what they emit.
+type actor struct {
+	node
+	spec *pipeline.Actor
+	impl abi.Actor
+	desc *abi.Description
+	from *merge
+
+	// fields are the actor's own, then those of its key.
+	fields []string
+	reader *decode.Reader
+	unseen unseen
+
+	table   *table
+	hold    *hold // for order = "time"
+	workers []*worker
+	traps   trapCount
+	timing  timing
+	// counters has the place in stats of each of the actor's counters.
+	counters     []int
+	warnedOfLoss int64
+	// candidate is the code that takes over with the next records, if any.
+	candidate *Replacement
+	// watermark is where the last step left it. If each key has its own, it is at or before all of those.
+	watermark int64
+	// ownClocks says that it holds its inputs' watermark back for slow devices: for each key, or with a hold for all.
+	ownClocks bool
+	// floor is the last watermark that held for all of its keys. No key's own is lower.
+	floor int64
+	// adopting says that its keys were stored under another watermark option, and have no clocks yet.
+	adopting bool
+	// maxDelay and keyIdleAfter are the longest among its inputs.
+	maxDelay, keyIdleAfter int64
+	// inAtLook is stats.In when its keys' silence was last looked at.
+	inAtLook int64
+	// holding is the time before which it will emit no more results, and fired says how that rose within the last step.
+	holding int64
+	fired   []firing
+
+	// The rest is for the current step.
+	step   *step
+	replay *store.DeadLetter
+	// taken is stats.In at its start.
+	taken    int64
+	items    []item
+	wakes    []wake
+	values   []record.Value
+	rekeyed  []record.Record
+	keys     []byte
+	results  results
+	order    []rank
+	observed []observed
+	// itemsOf has each key's items, once a timer's result needs its place among them.
+	itemsOf map[*entry][]*item
+}
+
+// An item is a record that is ready for a call.
+type item struct {
+	abi.Record
+	entry *entry
+	// index is its place among the step's records at this actor.
+	index int32
+}
+
+func (e *Engine) newActor(spec *pipeline.Actor, from *merge) *actor {
+	a := &actor{node: e.newNode(spec.Name), spec: spec, from: from, floor: record.EndOfTime}
+	for _, edge := range from.edges {
+		for _, in := range edge.node.upstream {
+			if a.perKey = a.perKey || in.perKey; !a.feeds(in) {
+				a.upstream = append(a.upstream, in)
+			}
+			a.floor = min(a.floor, in.clock.floor)
+			a.maxDelay, a.keyIdleAfter = max(a.maxDelay, int64(in.spec.MaxDelay)), max(a.keyIdleAfter, int64(in.spec.KeyIdleAfter))
+			a.adopting = a.adopting || in.clock.byKey && !in.clock.wasByKey
+		}
+		for _, ancestor := range e.leadingTo(edge.node) {
+			if !slices.Contains(a.ancestors, ancestor) {
+				a.ancestors = append(a.ancestors, ancestor)
+			}
+		}
+	}
+	return a
+}
+
+// leadingTo returns the actors whose results can be on a node's ports, which includes the node if it is one.
+func (e *Engine) leadingTo(n *node) ancestors {
+	if i := slices.IndexFunc(e.actors, func(a *actor) bool { return &a.node == n }); i >= 0 {
+		return append(slices.Clip(n.ancestors), e.actors[i])
+	}
+	return nil
+}
+
+// waits reports whether the actor waits for event time.
+func (a *actor) waits() bool { return a.desc.EventTimers || a.spec.OrderByTime }
+
+// keyClocks reports whether each key has a clock of its own in the actor's state.
+func (a *actor) keyClocks() bool { return a.ownClocks && a.hold == nil }
+
+func (a *actor) start(impl abi.Actor) (err error) {
+	e := a.engine
+	if a.table, err = e.cache.newTable(a.name); err != nil {
+		return err
+	}
+	a.become(impl)
+	if a.spec.OrderByTime {
+		if a.hold, err = newHold(a); err != nil {
+			return err
+		}
+	}
+	if a.watermark = a.floor; a.perKey {
+		a.watermark = record.NoTime
+	}
+	if err := a.noteHolding(); err != nil {
+		return err
+	}
+	for range a.spec.Parallelism {
+		w := newWorker(a)
+		if w.instance, err = a.impl.NewInstance(); err != nil {
+			return err
+		}
+		a.workers = append(a.workers, w)
+	}
+	return nil
+}
+
+// run handles the actor's part of a step, and leaves the results in its ports.
+func (a *actor) run(s *step) error {
+	a.step, a.taken = s, a.stats.In
+	if a.candidate != nil && a.from.len() > 0 {
+		if err := a.audition(); err != nil {
+			return err
+		}
+	}
+	if a.adopting && a.keyClocks() {
+		if err := a.adoptKeys(); err != nil {
+			return err
+		}
+	}
+	a.adopting = false
+	if err := a.fireWallTimers(); err != nil {
+		return err
+	}
+	if err := a.gather(); err != nil {
+		return err
+	}
+	if err := a.table.getAll(a.items); err != nil {
+		return err
+	}
+	if a.keyClocks() {
+		a.observeKeys()
+	}
+	if err := a.deliver(); err != nil {
+		return err
+	}
+	if err := a.fireEventTimers(); err != nil {
+		return err
+	}
+	a.publish()
+	if err := a.noteHolding(); err != nil {
+		return err
+	}
+	a.results.reset()
+	a.measure()
+	a.unseen.report(a, s)
+	return a.traps.atEnd(a)
+}
+
+// deliver passes the step's records to the actor. Where a key has outlived
+// state_ttl, it stops to clear that key first.
+func (a *actor) deliver() error {
+	items := a.items
+	if a.spec.StateTTL > 0 {
+		from := 0
+		for i := range items {
+			if it := &items[i]; it.entry.expires != 0 && it.entry.expires <= it.Watermark {
+				if err := a.dispatch(job{items: items[from:i]}); err != nil {
+					return err
+				}
+				if err := a.expireAt(it.entry, it.Watermark); err != nil {
+					return err
+				}
+				from = i
+			}
+			a.prolong(items[i].entry, max(items[i].Time, items[i].Watermark))
+		}
+		items = items[from:]
+	}
+	return a.dispatch(job{items: items})
+}
+
+// dispatch splits a job by key group, runs the parts side by side, and applies their effects.
+func (a *actor) dispatch(j job) error {
+	if j.size() == 0 {
+		return nil
+	}
+	if len(a.workers) == 1 {
+		w := a.workers[0]
+		return w.settle(j, w.call(j))
+	}
+	for _, w := range a.workers {
+		w.part = job{items: emptied(w.part.items), wakes: emptied(w.part.wakes), ending: j.ending}
+	}
+	for _, it := range j.items {
+		part := &a.owner(it.entry).part
+		part.items = append(part.items, it)
+	}
+	for _, wake := range j.wakes {
+		part := &a.owner(wake.entry).part
+		part.wakes = append(part.wakes, wake)
+	}
+	var running sync.WaitGroup
+	var last *worker // runs on this goroutine
+	for _, w := range a.workers {
+		if w.part.size() == 0 {
+			continue
+		}
+		if other := last; other != nil {
+			running.Go(func() { other.outcome = other.call(other.part) })
+		}
+		last = w
+	}
+	last.outcome = last.call(last.part)
+	running.Wait()
+	for _, w := range a.workers {
+		if w.part.size() > 0 {
+			if err := w.settle(w.part, w.outcome); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (a *actor) owner(e *entry) *worker {
+	return a.workers[int(e.group)*len(a.workers)/store.KeyGroups]
+}
+
+func (a *actor) reset() {
+	a.emptyPorts()
+	a.items, a.wakes, a.rekeyed = emptied(a.items), emptied(a.wakes), emptied(a.rekeyed)
+	a.values, a.keys, a.order = a.values[:0], a.keys[:0], emptied(a.order)
+	a.step, a.replay, a.observed, a.itemsOf = nil, nil, emptied(a.observed), nil
+}

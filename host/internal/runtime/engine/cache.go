@@ -1,0 +1,78 @@
+package engine
+
+import "github.com/brume-edge/brume/host/internal/state/store"
+
+// A cache holds the keyed state that is in use, for all nodes, within one budget.
+// An entry can leave only when the store has its last change.
+type cache struct {
+	store  store.Reader
+	tables []*table
+
+	budget, size, dirty int64
+	// stuck is the size at which trim last found nothing more to drop.
+	stuck int64
+	// cuts counts the calls of Cut, and stored those that are committed.
+	cuts, stored uint32
+	// hand is the block of entries that trim looks at next.
+	hand struct{ table, block int }
+	// evicted has the keys that have left for the store, so that a key which is new seldom costs a read.
+	evicted filter
+}
+
+// The filter takes this share of the budget, up to a size that serves a hundred million keys.
+const filterShare, maxFilter = 32, 128 << 20
+
+func (c *cache) noteEvicted(hash uint64) {
+	if c.evicted == nil {
+		c.evicted = make(filter, min(c.budget/filterShare, maxFilter)/8+1)
+		c.size += 8 * int64(len(c.evicted))
+	}
+	c.evicted.add(hash)
+}
+
+func (c *cache) cut(changes []store.Change) []store.Change {
+	c.cuts++
+	c.dirty = 0
+	for _, t := range c.tables {
+		changes = t.cut(changes)
+	}
+	return changes
+}
+
+func (c *cache) committed() {
+	c.stored, c.stuck = c.cuts, 0
+	c.trim()
+}
+
+// trim drops entries until a sixteenth of the budget is free. It goes round them
+// like the hand of a clock, and one that was used since the last round gets a second chance.
+func (c *cache) trim() {
+	if c.size <= max(c.budget, c.stuck+c.budget/4) {
+		return
+	}
+	round := len(c.tables)
+	for _, t := range c.tables {
+		round += len(t.pool.blocks)
+	}
+	for range 2 * round {
+		if c.size <= c.budget-c.budget/16 {
+			return
+		}
+		t := c.tables[c.hand.table]
+		if c.hand.block == len(t.pool.blocks) {
+			c.hand.table, c.hand.block = (c.hand.table+1)%len(c.tables), 0
+			continue
+		}
+		for e := range t.pool.blocks[c.hand.block].all {
+			switch {
+			case e.dirty || e.cut == c.cuts && c.stored != c.cuts:
+			case e.used:
+				e.used = false
+			default:
+				t.evict(e)
+			}
+		}
+		c.hand.block++
+	}
+	c.stuck = c.size
+}

@@ -1,0 +1,113 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format/decode"
+)
+
+// gather turns the records on the actor's edges into items, which have no entries yet.
+func (a *actor) gather() error {
+	if a.replay != nil {
+		return a.take(a.replayed(), a.watermark)
+	}
+	limit := a.reach(a.step.input)
+	if a.hold != nil {
+		arrivals, err := a.hold.sort(a, limit)
+		for i := 0; i < len(arrivals) && err == nil; i++ {
+			err = a.take(arrivals[i], a.hold.level)
+		}
+		return err
+	}
+	a.items = slices.Grow(a.items, a.from.len())
+	for arrived := range a.from.all {
+		if err := a.take(arrived, limit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// take adds one item, whose watermark the inputs outside this step hold to limit.
+func (a *actor) take(arrived arrival, limit int64) error {
+	index := int32(a.stats.In - a.taken)
+	a.stats.In++
+	rec := arrived.Record
+	if a.perKey && len(a.upstream) > 1 {
+		var err error
+		if limit, err = a.keyWatermark(rec.Key, a.step.input); err != nil {
+			return err
+		}
+	}
+	it := item{index: index, Record: abi.Record{
+		Record: rec, Source: uint32(arrived.edge), Watermark: max(min(rec.Watermark, limit), a.watermark),
+	}}
+	row, err := a.row(arrived)
+	if err == nil && len(a.spec.Key) > 0 {
+		it.Record.Record, err = a.rekey(rec, row[len(a.desc.Fields):])
+	}
+	if err != nil {
+		a.reject(&it, err.Error())
+		return nil
+	}
+	it.Fields = row[:len(a.desc.Fields)]
+	if len(a.unseen.fields) > 0 {
+		a.unseen.observe(rec, it.Fields)
+	}
+	a.items = append(a.items, it)
+	return nil
+}
+
+// row returns the actor's fields of a record: those that its input extracted, if it came straight from one.
+func (a *actor) row(arrived arrival) ([]record.Value, error) {
+	n := len(a.fields)
+	if n == 0 {
+		return nil, nil
+	}
+	edge := &a.from.edges[arrived.edge]
+	extracted := edge.columns != nil && arrived.row >= 0 && edge.port.batch.Width >= edge.width
+	if extracted && edge.adjacent {
+		return edge.port.batch.Row(arrived.row)[edge.columns[0]:][:n], nil
+	}
+	// Growing leaves earlier rows where they are, which is as good.
+	if cap(a.values)-len(a.values) < n {
+		a.values = make([]record.Value, 0, max(2*cap(a.values), n))
+	}
+	a.values = a.values[:len(a.values)+n]
+	row := a.values[len(a.values)-n:]
+	if !extracted {
+		return row, a.reader.Read(arrived.Record, row)
+	}
+	all := edge.port.batch.Row(arrived.row)
+	for i, column := range edge.columns {
+		row[i] = all[column]
+	}
+	return row, nil
+}
+
+// rekey returns a copy of rec with the key that values make, or rec and an error.
+func (a *actor) rekey(rec *record.Record, values []record.Value) (*record.Record, error) {
+	start := len(a.keys)
+	keys, err := decode.AppendKey(a.keys, a.spec.Key, values)
+	if err != nil {
+		return rec, err
+	}
+	a.keys, a.rekeyed = keys, append(a.rekeyed, *rec)
+	rec = &a.rekeyed[len(a.rekeyed)-1]
+	rec.Key = keys[start:len(keys):len(keys)]
+	return rec, nil
+}
+
+func (a *actor) replayed() arrival {
+	letter := a.replay
+	rec := &record.Record{
+		Payload: letter.Payload, Key: letter.Key, Meta: letter.Meta, Time: letter.Time, Arrival: a.step.now,
+		Origin: record.Origin{Source: &record.Source{Name: letter.Origin}}, Seq: 1, Watermark: a.watermark,
+	}
+	if letter.Replay != nil {
+		rec.Payload = letter.Replay
+	}
+	return arrival{Record: rec, edge: a.from.index(letter.From), row: -1}
+}

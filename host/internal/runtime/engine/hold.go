@@ -1,0 +1,162 @@
+package engine
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/brume-edge/brume/host/internal/base/wire"
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+const heldVersion = 1
+
+// A hold gives an actor with order = "time" its records in the order of their
+// times, then of its edges. Each waits in the store until the watermark has passed it.
+type hold struct {
+	draft  *store.Draft
+	prefix []byte
+	// next numbers the records, to keep equal times in their order of arrival.
+	next uint64
+	// ports has the names of the actor's edges.
+	ports []string
+	buf   []byte
+	// level is the watermark up to which records have been released, and timeline how it rose in this step.
+	level    int64
+	timeline step
+}
+
+func newHold(a *actor) (*hold, error) {
+	h, s := &hold{draft: a.engine.draft, prefix: store.Held.Of(a.name), level: record.NoTime}, a.engine.cache.store
+	for _, edge := range a.from.edges {
+		h.ports = append(h.ports, edge.name.String())
+	}
+	return h, store.Each(s, store.Prefix(h.prefix), func(key, _ []byte) error {
+		if len(key) != len(h.prefix)+8+2+8 {
+			return wire.ErrMalformed
+		}
+		h.next = max(h.next, binary.BigEndian.Uint64(key[len(key)-8:])+1)
+		return nil
+	})
+}
+
+// sort takes the step's records, and returns those whose turn has come. One that
+// is late already is not held.
+func (h *hold) sort(a *actor, limit int64) ([]arrival, error) {
+	late, err := h.admit(a, limit)
+	if err != nil {
+		return nil, err
+	}
+	taken, err := h.draft.Take(h.prefix, store.AppendTime(h.prefix, h.level), math.MaxInt)
+	if err != nil {
+		return nil, err
+	}
+	ready, records := make([]arrival, len(taken), len(taken)+len(late)), make([]heldRecord, len(taken))
+	for i, c := range taken {
+		rec := &records[i]
+		if err := rec.parse(c.Value); err != nil {
+			return nil, err
+		}
+		t, _, _ := store.CutTime(c.Key[len(h.prefix):])
+		rec.Time, rec.Watermark, rec.Seq = t, t, a.reached(nil, t+1)
+		rec.Device = a.device(nil) // Their order makes one clock of them all.
+		// If the pipeline no longer has its edge, that is the first.
+		ready[i] = arrival{Record: &rec.Record, edge: max(slices.Index(h.ports, string(rec.from)), 0), row: -1}
+	}
+	ready = append(ready, late...)
+	slices.SortStableFunc(ready, func(x, y arrival) int { return comparePlaces(x.Record, y.Record) })
+	return ready, nil
+}
+
+// admit holds the step's records, returns those that are late, and moves the level on.
+// If the actor has its own clock, that is one for all records, and is stored under the empty key.
+func (h *hold) admit(a *actor, limit int64) (late []arrival, err error) {
+	var clock store.KeyClock
+	var e *entry
+	if a.ownClocks {
+		if e, err = a.table.get(nil); err != nil {
+			return nil, err
+		}
+		a.table.read(e, &a.table.scratch)
+		clock, h.timeline.timeline = a.table.scratch.Clock, emptied(h.timeline.timeline)
+	}
+	for arrived := range a.from.all {
+		watermark := min(arrived.Watermark, limit)
+		if a.ownClocks {
+			watermark = a.observe(&clock, arrived.Record, min(watermark, a.ancestors.holdingAt(arrived.Seq)))
+			h.timeline.timeline = append(h.timeline.timeline, record.Record{Seq: arrived.Seq, Watermark: watermark})
+		}
+		if arrived.Time < max(watermark, a.floor) {
+			rec := *arrived.Record
+			rec.Watermark, arrived.Record = watermark, &rec
+			late = append(late, arrived)
+		} else if err := h.put(arrived); err != nil {
+			return nil, err
+		}
+	}
+	if h.level = a.reach(nil); !a.ownClocks || a.ended() {
+		return late, nil
+	}
+	if h.level = min(h.level, a.ancestors.holding()); clock == (store.KeyClock{}) {
+		return late, nil // What it holds came under another watermark option.
+	}
+	if clock.Grace == 0 || a.step.releases {
+		clock.Watermark = max(clock.Watermark, min(clock.Reached, h.level))
+	}
+	if quiet, ok := a.silence(); ok && a.step.measuresSilence {
+		awaited, err := a.firstAwaited(record.NoTime)
+		if err != nil {
+			return nil, err
+		}
+		awaited = min(awaited, a.table.timers[expiryClock].next())
+		if reached := quiet.reach(&clock); reached >= awaited {
+			clock.Watermark = max(clock.Watermark, reached)
+		} else if awaited != record.EndOfTime {
+			quiet.save(&clock, awaited)
+		}
+	}
+	h.level, a.watermark = clock.Watermark, min(a.watermark, clock.Watermark)
+	a.setClock(e, clock)
+	return late, nil
+}
+
+// first returns the watermark that releases the first record, or EndOfTime.
+func (h *hold) first() (int64, error) {
+	first, err := h.draft.First(h.prefix, nil)
+	if first.Key == nil {
+		return record.EndOfTime, err
+	}
+	t, _, _ := store.CutTime(first.Key[len(h.prefix):])
+	return add(t, 1), nil
+}
+
+func (h *hold) put(arrived arrival) error {
+	payload, err := arrived.Bytes()
+	if err != nil {
+		return err
+	}
+	b := store.AppendTime(append(h.buf[:0], h.prefix...), arrived.Time)
+	b = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint16(b, uint16(arrived.edge)), h.next)
+	keySize := len(b)
+	b = wire.String(wire.String(append(b, heldVersion), h.ports[arrived.edge]), arrived.Origin.String())
+	h.buf = wire.Meta(wire.Bytes(wire.Bytes(wire.Int(b, arrived.Arrival), arrived.Key), payload), arrived.Meta)
+	both := slices.Clone(h.buf)
+	h.draft.Flip(h.prefix, both[:keySize:keySize], both[keySize:])
+	h.next++
+	return nil
+}
+
+// A heldRecord is a record that has waited in a hold, and the port that it came from.
+type heldRecord struct {
+	record.Record
+	source record.Source
+	from   []byte
+}
+
+func (h *heldRecord) parse(value []byte) error {
+	r := wire.NewReader(value, heldVersion)
+	h.from, h.source.Name, h.Origin.Source = r.Bytes(), r.Text(), &h.source
+	h.Arrival, h.Key, h.Payload, h.Meta = r.Int(), r.Bytes(), r.Bytes(), r.Meta(nil, nil)
+	return r.Err()
+}

@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"bytes"
+
+	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+// This file applies idle_after to an input with watermark = "per_key". Each key's clock has a wall-clock
+// timer for when its silence may next matter, so the keys that nothing is due for cost nothing.
+
+// maxSwept bounds the stored clocks that one step sweeps.
+const maxSwept = 1 << 14
+
+// idleKeys moves on the watermarks of the silent keys that something waits for, and puts them in the timeline.
+func (in *input) idleKeys(s *step) error {
+	if s.now-in.caughtUp < int64(in.spec.IdleAfter) {
+		return nil
+	}
+	var actors []*actor
+	for _, a := range in.engine.actors {
+		if a.feeds(in) {
+			actors = append(actors, a)
+		}
+	}
+	look := func(entries []*entry) error {
+		for _, e := range entries {
+			if err := in.look(s, e, actors); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if err := in.keys.eachDue(abi.WallClock, s.now, look); err != nil {
+		return err
+	}
+	unwatched, err := in.sweep()
+	if err != nil {
+		return err
+	}
+	return look(unwatched)
+}
+
+// look does what a key's silence calls for now, and sets the time of the next look.
+func (in *input) look(s *step, e *entry, actors []*actor) error {
+	c := keyClockOf(e)
+	since := max(c.heard, in.caughtUp)
+	if idle := add(since, int64(in.spec.IdleAfter)); s.now < idle {
+		in.lookAt(e, idle)
+		return nil
+	}
+	awaited, err := firstAwaited(actors, e.key())
+	if err != nil {
+		return err
+	}
+	watermark := add(add(c.latest, s.now-since), -in.clock.delay)
+	switch life := clockLife(actors); {
+	case awaited == record.EndOfTime && life == 0, watermark == record.NoTime:
+		in.lookAt(e, record.EndOfTime)
+	case awaited == record.EndOfTime && s.now-c.heard >= life:
+		in.keys.write(e, &store.KeyState{})
+	case awaited == record.EndOfTime:
+		in.lookAt(e, add(c.heard, life))
+	case awaited > watermark:
+		in.lookAt(e, add(s.now, between(watermark, awaited)))
+	case watermark > c.watermark:
+		// The timer stays due, so the next look sees what this has led to.
+		c.watermark = watermark
+		in.setKeyClock(e, c)
+		in.watch(e)
+		s.timeline = append(s.timeline, record.Record{Key: e.key(), Seq: lastSeq, Watermark: watermark})
+	}
+	return nil
+}
+
+// firstAwaited returns the first event time at which one of the actors has a timer or an expiry for a key, or EndOfTime.
+func firstAwaited(actors []*actor, key []byte) (int64, error) {
+	first := record.EndOfTime
+	for _, a := range actors {
+		e, err := a.table.get(key)
+		if err != nil {
+			return 0, err
+		}
+		times := a.table.times(e)
+		first = min(first, times[abi.EventClock], times[expiryClock])
+	}
+	return first, nil
+}
+
+// clockLife returns the silence after which a key's clock is forgotten: the longest state_ttl.
+// It is 0, for never, if an actor that waits for event time has none, as that one must still know what is late.
+func clockLife(actors []*actor) (life int64) {
+	for _, a := range actors {
+		if a.desc.EventTimers && a.spec.StateTTL == 0 {
+			return 0
+		}
+		life = max(life, int64(a.spec.StateTTL))
+	}
+	return life
+}
+
+// lookAt sets the time at which a clock's silence is looked at. EndOfTime is never.
+func (in *input) lookAt(e *entry, t int64) { in.setTimer(e, abi.WallClock, t) }
+
+// watch sees to it that a clock is looked at as soon as it can be idle.
+func (in *input) watch(e *entry) {
+	if in.spec.IdleAfter == 0 {
+		return
+	}
+	if idle := add(keyClockOf(e).heard, int64(in.spec.IdleAfter)); idle != record.NoTime && !in.keys.due(e, abi.WallClock, idle) {
+		in.lookAt(e, idle)
+	}
+}
+
+// watch tells the inputs that what the actor waits for in some keys may have changed.
+func (a *actor) watch(entries []*entry) error {
+	for _, in := range a.upstream {
+		if in.keys == nil || in.spec.IdleAfter == 0 {
+			continue
+		}
+		for _, e := range entries {
+			clock, err := in.keys.get(e.key())
+			if err != nil {
+				return err
+			}
+			in.watch(clock)
+		}
+	}
+	return nil
+}
+
+// sweep returns some of the stored clocks that have no timer. It passes over them once in
+// a run, since the options may have changed.
+func (in *input) sweep() (entries []*entry, err error) {
+	rest, seen := in.unswept, 0
+	if in.unswept = nil; rest == nil || !in.keys.inherited {
+		return nil, nil
+	}
+	var s store.KeyState
+	err = in.keys.cache.store.Scan(*rest, func(key, value []byte) bool {
+		if seen++; seen > maxSwept {
+			in.unswept = &store.Range{From: bytes.Clone(key), To: rest.To}
+			return false
+		}
+		// One that is malformed fails in fetch.
+		if start := len(in.keys.prefix) + 1; len(key) >= start && (s.Parse(value, in.keys.names) != nil || timesOf(&s)[abi.WallClock] == record.EndOfTime) {
+			e, _ := in.keys.reserve(key[start:])
+			entries = append(entries, e)
+		}
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+	return entries, in.keys.fetch()
+}

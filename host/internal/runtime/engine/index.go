@@ -1,0 +1,175 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/host/internal/base/wire"
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+// Beside the ABI's two clocks, expiryClock orders the keys by when state_ttl ends them,
+// and silenceClock by the wall clock at which their silence next matters.
+const (
+	expiryClock abi.Clock = iota + 2
+	silenceClock
+	clocks
+)
+
+// indexed is the value of every entry in an index: just its version.
+var indexed = []byte{1}
+
+// A timerIndex orders a table's keys by their first time on one clock. The store has
+// them all as of the last commit, so a key with a timer need not stay in memory.
+type timerIndex struct {
+	prefix []byte
+	cached schedule
+	// cold is at or before the time of every key that is only in the store; EndOfTime if there is none.
+	cold int64
+	buf  []byte
+}
+
+func (x *timerIndex) open(s store.Reader, node string, clock abi.Clock) error {
+	x.prefix, x.cold = slices.Clip(append(store.Timers.Of(node), byte(clock))), record.EndOfTime
+	key, _, err := store.First(s, store.Prefix(x.prefix))
+	if key != nil {
+		x.cold, _, _ = store.CutTime(key[len(x.prefix):]) // One that is malformed fails when it is due.
+	}
+	return err
+}
+
+// timesOf returns a state's first time on each clock, or EndOfTime. Only a key with no timers can expire.
+func timesOf(s *store.KeyState) [clocks]int64 {
+	times := [clocks]int64{record.EndOfTime, record.EndOfTime, record.EndOfTime, record.EndOfTime}
+	for _, t := range s.Timers {
+		if t.Clock < expiryClock {
+			times[t.Clock] = min(times[t.Clock], t.Time, record.EndOfTime-1)
+		}
+	}
+	if s.Expires != 0 && len(s.Timers) == 0 {
+		times[expiryClock] = s.Expires
+	}
+	if s.Clock.Due != 0 {
+		times[silenceClock] = s.Clock.Due
+	}
+	return times
+}
+
+// times is timesOf for an entry.
+func (t *table) times(e *entry) (times [clocks]int64) {
+	for clock := range clocks {
+		times[clock] = t.timers[clock].cached.time(e.id)
+	}
+	return times
+}
+
+// due reports whether an entry's time on a clock is at or before until.
+func (t *table) due(e *entry, clock abi.Clock, until int64) bool {
+	return t.timers[clock].cached.time(e.id) <= min(until, record.EndOfTime-1)
+}
+
+// next is at or before the first time of all; EndOfTime if there is none.
+func (x *timerIndex) next() int64 { return min(x.cold, x.cached.least()) }
+
+// firstFrom returns the first time on a clock that is not before from, or EndOfTime.
+func (t *table) firstFrom(clock abi.Clock, from int64) (int64, error) {
+	x := &t.timers[clock]
+	first := x.cached.leastFrom(from)
+	if x.cold >= first {
+		return first, nil
+	}
+	stored := record.EndOfTime
+	r := store.Range{From: store.AppendTime(x.prefix, max(x.cold, from)), To: store.Prefix(x.prefix).To}
+	err := t.cache.store.Scan(r, func(entry, _ []byte) bool {
+		time, key, _ := store.CutTime(entry[len(x.prefix):]) // One that is malformed fails when it is due.
+		if time < first && t.has(key) {
+			return true // The cache has its present time.
+		}
+		stored = time
+		return false
+	})
+	if err == nil && x.cold >= from {
+		x.cold = stored
+	}
+	return min(first, stored), err
+}
+
+// eachDue visits every entry that is due on a clock once, maxWakes at a time. Those that are only
+// in the store are read as their turn comes, so a state that the visit clears is gone before the next is read.
+func (t *table) eachDue(clock abi.Clock, until int64, visit func([]*entry) error) error {
+	x := &t.timers[clock]
+	if until = min(until, record.EndOfTime-1); x.next() > until {
+		return nil
+	}
+	var entries []*entry
+	for ids := range slices.Chunk(x.cached.due(until), maxWakes) {
+		entries = entries[:0]
+		for _, id := range ids {
+			entries = append(entries, t.pool.at(id))
+		}
+		if err := visit(entries); err != nil {
+			return err
+		}
+	}
+	for from := store.AppendTime(x.prefix, x.cold); x.cold <= until; {
+		var err error
+		if entries, from, err = t.warm(x, entries[:0], from, until); err != nil {
+			return err
+		}
+		if err := visit(entries); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// warm brings some due keys from the store's index into the cache, and appends those that were
+// not there. It moves cold to the index's entry after them, which it returns.
+func (t *table) warm(x *timerIndex, entries []*entry, from []byte, until int64) (_ []*entry, next []byte, err error) {
+	x.cold = record.EndOfTime
+	sound := true
+	err = t.cache.store.Scan(store.Range{From: from, To: store.Prefix(x.prefix).To}, func(entry, _ []byte) bool {
+		time, key, ok := store.CutTime(entry[len(x.prefix):])
+		if sound = ok; !ok || time > until || len(entries) == maxWakes {
+			x.cold, next = time, append(next, entry...)
+			return false
+		}
+		if e, added := t.reserve(key); added {
+			entries = append(entries, e)
+		}
+		return true
+	})
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case !sound:
+		return nil, nil, wire.ErrMalformed
+	}
+	return entries, next, t.fetch()
+}
+
+// cool follows an entry out of the cache.
+func (x *timerIndex) cool(e *entry) {
+	x.cold = min(x.cold, x.cached.time(e.id))
+	x.cached.set(e.id, record.EndOfTime)
+}
+
+// cut appends the changes that bring the store's index up to date with an entry, which it has at the time old.
+func (x *timerIndex) cut(changes []store.Change, copies *slab, e *entry, old int64) []store.Change {
+	now := x.cached.time(e.id)
+	if old == now {
+		return changes
+	}
+	key := func(at int64) []byte {
+		x.buf = append(store.AppendTime(append(x.buf[:0], x.prefix...), at), e.key()...)
+		return copies.copy(x.buf)
+	}
+	if old != record.EndOfTime {
+		changes = append(changes, store.Change{Key: key(old)})
+	}
+	if now != record.EndOfTime {
+		changes = append(changes, store.Change{Key: key(now), Value: indexed})
+	}
+	return changes
+}

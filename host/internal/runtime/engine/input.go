@@ -1,0 +1,185 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+// ClockIsSet is the time before which a clock was never set, and can't judge a record's time.
+var ClockIsSet = time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC).UnixNano()
+
+// An input is the node where records enter: it drops repeats and stamps watermarks.
+type input struct {
+	node
+	spec   *pipeline.Input
+	fields []string
+
+	clock   inputClock
+	ceiling ceiling
+	keys    *table // the watermarks, if each key has its own
+	dedupe  *dedupe
+	pace    pace
+	// marks is the timeline of a channel's step.
+	marks []record.Record
+	// caughtUp is the wall clock since which it has been connected, with nothing to read.
+	caughtUp  int64
+	listening listening
+	// began is the wall clock at its first step.
+	began int64
+	// unswept is the rest of the stored key clocks, which sweep has yet to see in this run.
+	unswept *store.Range
+	buf     []byte
+
+	// finished says that it will deliver no more in this run, and ended that it never will.
+	finished, ended bool
+}
+
+func (e *Engine) newInput(spec *pipeline.Input, final bool) (in *input, err error) {
+	in = &input{node: e.newNode(spec.Name), spec: spec}
+	in.upstream, in.perKey = []*input{in}, spec.PerKey()
+	if err := in.clock.load(e.cache.store, spec.Name); err != nil {
+		return nil, err
+	}
+	if in.clock.configure(spec, final); in.perKey {
+		if in.keys, err = e.cache.newTable(spec.Name); err != nil {
+			return nil, err
+		}
+		in.keys.declare([]string{"watermark"}, 0)
+		in.unswept = new(store.Prefix(in.keys.prefix))
+	}
+	in.dedupe, err = newDedupe(in)
+	return in, err
+}
+
+// extract asks for fields, and returns their places in the input's rows.
+func (in *input) extract(fields []string) (columns []int, adjacent bool) {
+	adjacent = true
+	for i, field := range fields {
+		column := slices.Index(in.fields, field)
+		if column < 0 {
+			column, in.fields = len(in.fields), append(in.fields, field)
+		}
+		columns = append(columns, column)
+		adjacent = adjacent && column == columns[0]+i
+	}
+	return columns, adjacent
+}
+
+// Horizon returns the latest time that an input's max_ahead lets a record have.
+func Horizon(spec *pipeline.Input, now int64) int64 {
+	if spec.MaxAhead == 0 || now < ClockIsSet {
+		return record.EndOfTime
+	}
+	return add(now, int64(spec.MaxAhead))
+}
+
+// admit moves the batch's records to the input's ports.
+func (in *input) admit(batch *record.Batch, now int64) error {
+	in.stats.In += int64(len(batch.Records) + len(batch.Rejects))
+	horizon, stage := Horizon(in.spec, now), in.ceiling.stage(in.clock.ceiling)
+	// Only actors that keep clocks of their own need to tell devices apart.
+	marksDevices := slices.ContainsFunc(in.engine.actors, func(a *actor) bool { return a.ownClocks })
+	if in.spec.Dedupe != "" {
+		if err := in.dedupe.prepare(batch); err != nil {
+			return err
+		}
+	}
+	rejects, kept := batch.Rejects, 0
+	for i := range batch.Records {
+		for ; len(rejects) > 0 && rejects[0].Before <= i; rejects = rejects[1:] {
+			in.refuse(rejects[0].Message, rejects[0].Cause, 2*i, now)
+		}
+		rec := &batch.Records[i]
+		if in.spec.AnyOrder {
+			in.clock.lift(in.ceiling.next(rec.Time, stage))
+		}
+		repeated, problem, err := in.screen(rec, i, horizon)
+		switch {
+		case err != nil:
+			return err
+		case problem != nil:
+			in.refuse(record.Message{Payload: rec.Payload, Layout: rec.Layout, Meta: rec.Meta, Origin: rec.Origin}, problem, 2*i, now)
+			continue
+		case repeated:
+			in.stats.Repeats++
+			continue
+		}
+		rec.Seq, rec.Watermark = int32(2*i+1), in.clock.observe(rec, now)
+		if marksDevices {
+			rec.Device = in.device(rec.Key)
+		}
+		if in.keys != nil {
+			if rec.Watermark, err = in.observeKey(rec.Key, rec.Time, now); err != nil {
+				return err
+			}
+		}
+		if kept < i {
+			batch.Records[kept] = *rec
+			copy(batch.Row(kept), batch.Row(i))
+		}
+		kept++
+	}
+	for _, reject := range rejects {
+		in.refuse(reject.Message, reject.Cause, 2*len(batch.Records), now)
+	}
+	in.main.records, in.main.batch = batch.Records[:kept], batch
+	in.stats.Out += int64(kept)
+	in.pace.note(in.watermark(), kept)
+	switch {
+	case in.dedupe == nil:
+		return nil
+	case in.spec.Dedupe == "":
+		return in.dedupe.purge(2 * len(batch.Records))
+	}
+	return in.dedupe.forget(2 * len(batch.Records))
+}
+
+// screen says whether record i of the batch has come before, or what is wrong with it.
+func (in *input) screen(rec *record.Record, i int, horizon int64) (repeated bool, problem, err error) {
+	if rec.Time > horizon {
+		return false, fmt.Errorf("its time, %s, is more than max_ahead = %q past this host's clock; set the sender's clock, or raise max_ahead",
+			record.AppendTime(nil, rec.Time), in.spec.MaxAhead.String()), nil
+	}
+	if in.spec.Dedupe == "" {
+		return false, nil, nil
+	}
+	if problem := in.dedupe.problems[i]; problem != nil {
+		return false, problem, nil
+	}
+	repeated, err = in.dedupe.seen(i, rec.Time)
+	return repeated, nil, err
+}
+
+func (in *input) refuse(msg record.Message, cause error, seq int, now int64) {
+	rec := record.Record{
+		Payload: msg.Payload, Meta: msg.Meta, Origin: msg.Origin,
+		Time: record.NoTime, Arrival: now, Seq: int32(seq), Watermark: in.watermark(),
+	}
+	letter := in.letter(&rec, cause.Error(), now)
+	if letter.Partial = msg.Err != nil; msg.Time != 0 {
+		letter.Time = msg.Time
+	}
+	if msg.Layout != nil {
+		letter.Replay = msg.Layout.Message(msg.Payload)
+	}
+	in.fail(rec, letter)
+}
+
+func (in *input) cut(changes []store.Change) []store.Change {
+	if in.dedupe != nil {
+		changes = in.dedupe.cut(changes)
+	}
+	return in.clock.cut(changes)
+}
+
+func (in *input) reset() {
+	if in.main.batch != nil {
+		in.main.records, in.main.batch = nil, nil
+	}
+	in.emptyPorts()
+}

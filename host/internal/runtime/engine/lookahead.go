@@ -1,0 +1,133 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/host/internal/core/record"
+)
+
+// A Lookahead knows, from a first pass over an input's files, the earliest time that is yet to come at each record.
+// A watermark that stays behind that time makes nothing late. The zero value knows of no record out of order.
+type Lookahead struct {
+	records, latest int64
+	// dips are the records that are out of order and earlier than all that follow them, so their times rise.
+	dips []dip
+}
+
+type dip struct{ index, time int64 }
+
+// maxDips bounds a Lookahead to 4 MiB. Past it, neighbours are merged, and the watermark rises in coarser steps.
+const maxDips = 1 << 18
+
+// Add takes in the next batch of the first pass. Records after the horizon will be refused, and count for nothing.
+func (l *Lookahead) Add(batch *record.Batch, horizon int64) {
+	for i := range batch.Records {
+		switch t := batch.Records[i].Time; {
+		case t > horizon:
+		case l.records == 0 || t >= l.latest:
+			l.latest = t
+		default:
+			l.addDip(dip{l.records, t})
+		}
+		l.records++
+	}
+}
+
+func (l *Lookahead) addDip(d dip) {
+	for len(l.dips) > 0 && l.dips[len(l.dips)-1].time >= d.time {
+		l.dips = l.dips[:len(l.dips)-1]
+	}
+	if len(l.dips) == maxDips {
+		for i := range maxDips / 2 {
+			l.dips[i] = dip{l.dips[2*i+1].index, l.dips[2*i].time}
+		}
+		l.dips = l.dips[:maxDips/2]
+	}
+	l.dips = append(l.dips, d)
+}
+
+// earliest returns the least time among the out-of-order records at or after an index. Indexes must not go back.
+func (l *Lookahead) earliest(index int64) int64 {
+	for len(l.dips) > 0 && l.dips[0].index < index {
+		l.dips = l.dips[1:]
+	}
+	if len(l.dips) == 0 {
+		return record.EndOfTime
+	}
+	return l.dips[0].time
+}
+
+// A ceiling keeps the watermark of files with no max_delay behind the rows that are yet to be read.
+type ceiling struct {
+	// ahead is nil if there was no first pass. Then any time may come until the input has ended.
+	ahead *Lookahead
+	read  int64
+	// samples are sorted times of the records that were read and are still above the ceiling. They let it rise
+	// in stages, so that the windows of a file that ends with its oldest row don't all close in one call.
+	samples []int64
+}
+
+const (
+	sampleEvery     = 512
+	samplesPerStage = 16
+	maxSamplesAbove = 1 << 16
+)
+
+// stage returns the time up to which a ceiling that is at from may rise in one step.
+func (c *ceiling) stage(from int64) int64 {
+	passed, _ := slices.BinarySearch(c.samples, add(from, 1))
+	if c.samples = c.samples[passed:]; len(c.samples) <= samplesPerStage {
+		return record.EndOfTime
+	}
+	return c.samples[samplesPerStage]
+}
+
+// next takes in the time of the next record, and returns the ceiling for it, which is at most stage.
+func (c *ceiling) next(t, stage int64) int64 {
+	level := record.NoTime
+	if c.ahead != nil {
+		level = min(c.ahead.earliest(c.read), stage)
+	}
+	if c.read++; c.read%sampleEvery == 0 && t > level {
+		if len(c.samples) == maxSamplesAbove {
+			for i := range maxSamplesAbove / 2 {
+				c.samples[i] = c.samples[2*i]
+			}
+			c.samples = c.samples[:maxSamplesAbove/2]
+		}
+		i, _ := slices.BinarySearch(c.samples, t)
+		c.samples = slices.Insert(c.samples, i, t)
+	}
+	return level
+}
+
+// LookAhead gives an input with AnyOrder what a first pass has found in the records that it is about to deliver.
+func (e *Engine) LookAhead(input int, ahead *Lookahead) {
+	in := e.inputs[input]
+	in.ceiling, in.clock.ceiling = ceiling{ahead: ahead}, record.NoTime
+}
+
+// Holds reports whether an input's watermark still waits for rows. Once all are read, call Release until it doesn't.
+func (e *Engine) Holds(input int) bool { return e.inputs[input].clock.ceiling != record.EndOfTime }
+
+// Release lets the watermark of an input that has been read to its end rise by one stage.
+func (e *Engine) Release(input int, now int64) error {
+	in := e.inputs[input]
+	in.clock.lift(in.ceiling.stage(in.clock.ceiling))
+	s := &step{input: in, now: now, releases: true}
+	if in.keys == nil {
+		return e.run(s)
+	}
+	err := in.keys.eachDue(abi.EventClock, in.clock.ceiling, func(entries []*entry) error {
+		for _, e := range entries {
+			mark := record.Record{Key: e.key(), Seq: lastSeq, Watermark: in.raiseKey(e, keyClockOf(e))}
+			s.timeline = append(s.timeline, mark)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return e.run(s)
+}

@@ -1,0 +1,141 @@
+package engine
+
+import (
+	"cmp"
+	"hash/crc32"
+	"slices"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/core/record"
+)
+
+// A node is what inputs and actors have in common.
+type node struct {
+	engine *Engine
+	name   string
+	// upstream holds the inputs whose records can reach it.
+	upstream  []*input
+	ancestors ancestors
+	// nameSum tells its keys from other nodes' in a record's Device.
+	nameSum uint32
+	// perKey says that one of those gives each key its own watermark.
+	perKey bool
+
+	main, errors port
+	named        []*port
+	stats        NodeStats
+	// doneAt is when it finished its part of the step, on the stopwatch.
+	doneAt time.Duration
+}
+
+func (e *Engine) newNode(name string) node {
+	return node{engine: e, name: name, nameSum: crc32.Checksum([]byte(name), castagnoli), errors: port{name: pipeline.ErrorsPort}}
+}
+
+// A port holds the records that a node has sent in the current step.
+type port struct {
+	name    string
+	read    bool
+	records []record.Record
+	// coming counts the results that are yet to be put in it.
+	coming int
+	// batch is set on an input's main port, and has the records' extracted fields.
+	batch *record.Batch
+}
+
+func (n *node) port(name string) *port {
+	switch name {
+	case "":
+		return &n.main
+	case pipeline.ErrorsPort:
+		return &n.errors
+	}
+	if i := slices.IndexFunc(n.named, func(p *port) bool { return p.name == name }); i >= 0 {
+		return n.named[i]
+	}
+	return nil
+}
+
+func (n *node) emptyPorts() {
+	n.main.records, n.errors.records = emptied(n.main.records), emptied(n.errors.records)
+	for _, port := range n.named {
+		port.records = emptied(port.records)
+	}
+}
+
+// maxKept is the length up to which a list is kept for the next step.
+const maxKept = 1 << 14
+
+// emptied returns an empty list that holds on to no batch, nor to the room that a rare burst took.
+func emptied[T any](list []T) []T {
+	if cap(list) > maxKept {
+		return nil
+	}
+	clear(list)
+	return list[:0]
+}
+
+// An edge connects a port to a node that reads it.
+type edge struct {
+	name pipeline.Port
+	node *node
+	port *port
+	// columns are the places of the reader's fields among those that an input extracts.
+	columns []int
+	// adjacent says that the columns follow one another, so that a row needs no copy.
+	adjacent bool
+	// width is how many fields a batch must have for the columns to be among them.
+	width int
+	next  int
+}
+
+// A merge reads several ports as one.
+type merge struct{ edges []edge }
+
+// An arrival is a record on an edge.
+type arrival struct {
+	*record.Record
+	edge int
+	// row is its place in its port, or -1 if it was held back.
+	row int
+}
+
+func comparePlaces(a, b *record.Record) int {
+	return cmp.Or(cmp.Compare(a.Seq, b.Seq), cmp.Compare(a.Watermark, b.Watermark))
+}
+
+// all yields the ports' records in the order of their places, then of the edges.
+func (m *merge) all(yield func(arrival) bool) {
+	for i := range m.edges {
+		m.edges[i].next = 0
+	}
+	for {
+		var first arrival
+		for i := range m.edges {
+			e := &m.edges[i]
+			if e.next == len(e.port.records) {
+				continue
+			}
+			if rec := &e.port.records[e.next]; first.Record == nil || comparePlaces(rec, first.Record) < 0 {
+				first = arrival{rec, i, e.next}
+			}
+		}
+		if first.Record == nil || !yield(first) {
+			return
+		}
+		m.edges[first.edge].next++
+	}
+}
+
+func (m *merge) len() (n int) {
+	for i := range m.edges {
+		n += len(m.edges[i].port.records)
+	}
+	return n
+}
+
+// index returns the place of the edge from a port. If the pipeline no longer has it, that is the first.
+func (m *merge) index(port string) int {
+	return max(0, slices.IndexFunc(m.edges, func(e edge) bool { return e.name.String() == port }))
+}

@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+// KeyEntries returns one key's entries as the store would hold them after a commit: its
+// keyed state, if it has any, then up to limit entries of its collections.
+func (e *Engine) KeyEntries(actor int, key []byte, limit int) (entries []store.Change, err error) {
+	a := e.actors[actor]
+	defer e.cache.trim()
+	entry, err := a.table.get(key)
+	if err != nil || len(entry.state()) == 0 {
+		return nil, err
+	}
+	entries = append(entries, store.Change{Key: store.AppendKeyedKey(a.table.prefix, key), Value: bytes.Clone(entry.state())})
+	var state store.KeyState
+	a.table.read(entry, &state)
+	all := store.Prefix(store.AppendScoped(store.Collections.Of(a.name), key))
+	for state.Collections && len(entries) <= limit {
+		next, err := e.draft.Seek(all)
+		if next.Key == nil || err != nil {
+			return entries, err
+		}
+		entries, all.From = append(entries, next), append(bytes.Clone(next.Key), 0)
+	}
+	return entries, nil
+}
+
+// A Tap sees the records that one node sends, or that one output gets. They are
+// valid only during the call, which holds up the pipeline.
+type Tap struct {
+	Node string
+	See  func(port string, rec *record.Record)
+}
+
+// AddTap starts a tap, and reports whether there is such a node.
+func (e *Engine) AddTap(tap *Tap) bool {
+	if e.nodes[tap.Node] == nil && !slices.Contains(e.outputNames, tap.Node) {
+		return false
+	}
+	e.taps = append(e.taps, tap)
+	return true
+}
+
+// RemoveTap ends a tap.
+func (e *Engine) RemoveTap(tap *Tap) {
+	e.taps = slices.DeleteFunc(e.taps, func(t *Tap) bool { return t == tap })
+}
+
+// tapped reports whether the records of ports that no node reads are wanted all the same.
+func (e *Engine) tapped() bool { return len(e.taps) > 0 }
+
+func (e *Engine) serveTaps() {
+	for _, tap := range e.taps {
+		n := e.nodes[tap.Node]
+		if n == nil {
+			for rec := range e.outputs[slices.Index(e.outputNames, tap.Node)].all {
+				tap.See("", rec.Record)
+			}
+			continue
+		}
+		for _, port := range append([]*port{&n.main, &n.errors}, n.named...) {
+			for i := range port.records {
+				tap.See(port.name, &port.records[i])
+			}
+		}
+	}
+}

@@ -1,0 +1,238 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+// A result is something that an actor emitted or failed at, waiting to be put in order.
+type result struct {
+	record.Record
+	port *port
+	// letter is set for a failure, and with port for a late record that nothing reads.
+	letter *store.DeadLetter
+	// index is that of the item that caused it, or byTimer; timer is then the timer's key.
+	index int32
+	timer *entry
+}
+
+// results is a list that grows without copying: when a window closes for every key at once, it is long.
+type results struct {
+	blocks []*[resultBlock]result
+	len    int32
+}
+
+const resultBlock = 256
+
+func (rs *results) at(i int32) *result { return &rs.blocks[i/resultBlock][i%resultBlock] }
+
+func (rs *results) add(r result) *result {
+	if int(rs.len) == len(rs.blocks)*resultBlock {
+		rs.blocks = append(rs.blocks, new([resultBlock]result))
+	}
+	place := rs.at(rs.len)
+	*place = r
+	rs.len++
+	return place
+}
+
+func (rs *results) reset() {
+	rs.blocks = slices.Delete(rs.blocks, min(len(rs.blocks), maxKept/resultBlock), len(rs.blocks))
+	for i := range min(rs.len, maxKept) {
+		*rs.at(i) = result{}
+	}
+	rs.len = 0
+}
+
+// byTimer sorts a timer after the records at its place, for which it was not yet due.
+const byTimer = lastSeq
+
+func (it *item) result() result {
+	r := result{Record: *it.Record.Record, index: it.index}
+	r.Watermark = it.Watermark
+	return r
+}
+
+// timerResult places a timer's result just ahead of the watermark that made it due.
+func (a *actor) timerResult(e *entry, clock abi.Clock, t int64) result {
+	r := result{index: byTimer, timer: e, Record: record.Record{
+		Key: e.key(), Time: t, Arrival: a.step.now, Seq: firstSeq, Watermark: a.watermark, Device: a.device(e.key()),
+	}}
+	if clock == abi.EventClock {
+		r.Seq, r.Watermark = a.reached(e, t), max(add(t, -1), a.watermark)
+	}
+	return r
+}
+
+// reached returns the Seq at which the actor's watermark for a key reached t.
+func (a *actor) reached(e *entry, t int64) int32 {
+	switch {
+	case a.keyClocks():
+		if a.itemsOf == nil {
+			a.itemsOf = map[*entry][]*item{}
+			for i := range a.items {
+				a.itemsOf[a.items[i].entry] = append(a.itemsOf[a.items[i].entry], &a.items[i])
+			}
+		}
+		items := a.itemsOf[e]
+		if i := sort.Search(len(items), func(i int) bool { return items[i].Watermark >= t }); i < len(items) {
+			return items[i].Seq
+		}
+		return lastSeq
+	case a.ownClocks:
+		return a.hold.timeline.reached(nil, t)
+	case a.perKey:
+		return a.step.reached(e.key(), t)
+	}
+	return a.step.reached(nil, t)
+}
+
+func (a *actor) emit(emit *abi.Emit, j job, entries []*entry) {
+	cause := emit.Cause
+	if emit.Rejection != "" {
+		if cause.Record >= 0 {
+			a.reject(&j.items[cause.Record], emit.Rejection)
+		} else {
+			a.rejectTimer(entries[cause.Key], cause.Clock, cause.Time, emit.Rejection)
+		}
+		return
+	}
+	port := &a.main
+	if emit.Port > 0 {
+		port = a.named[emit.Port-1]
+	}
+	if port.name == pipeline.LatePort {
+		if a.stats.Late++; !port.read {
+			a.keepLate(port, cause, j, entries)
+		}
+	} else {
+		a.stats.Out++
+	}
+	if !port.read && !a.engine.tapped() {
+		return
+	}
+	var r *result
+	port.coming++
+	if cause.Record >= 0 {
+		r = a.results.add(j.items[cause.Record].result())
+	} else {
+		r = a.results.add(a.timerResult(entries[cause.Key], cause.Clock, cause.Time))
+	}
+	if r.port = port; !emit.Forward {
+		r.Payload, r.Layout = emit.Payload, nil
+	}
+	if emit.Key != nil {
+		r.Key = emit.Key
+	}
+	if emit.Time != record.NoTime {
+		r.Time = emit.Time
+	}
+	switch {
+	case emit.ReplaceMeta || len(r.Meta) == 0:
+		r.Meta = emit.Meta
+	case len(emit.Meta) > 0:
+		r.Meta = append(slices.DeleteFunc(slices.Clone(r.Meta), func(h record.Header) bool {
+			_, replaced := emit.Meta.Get(h.Name)
+			return replaced
+		}), emit.Meta...)
+	}
+}
+
+// keepLate makes a dead letter of what caused a late record.
+func (a *actor) keepLate(late *port, cause abi.Cause, j job, entries []*entry) {
+	remedy := "raise the input's max_delay"
+	if !a.waits() {
+		remedy = `give the actor order = "time"`
+	}
+	remedy += fmt.Sprintf(", or read the port %s.%s", a.name, late.name)
+	if cause.Record < 0 {
+		a.rejectTimer(entries[cause.Key], cause.Clock, cause.Time, "it was late; "+remedy).port = late
+		return
+	}
+	it, by := &j.items[cause.Record], ""
+	if behind := between(it.Time, it.Watermark); behind > 0 {
+		by = fmt.Sprintf(", %s behind the watermark", time.Duration(behind))
+	}
+	a.reject(it, "it was late"+by+"; "+remedy).port = late
+}
+
+func (a *actor) reject(it *item, cause string) *result {
+	r := it.result()
+	r.letter = a.letter(&r.Record, cause, a.step.now)
+	r.letter.From = a.from.edges[it.Source].name.String()
+	if r.Layout != nil {
+		r.letter.Replay, _ = r.Bytes() // It was decoded once already; at worst the row itself is replayed.
+	}
+	return a.results.add(r)
+}
+
+func (a *actor) rejectTimer(e *entry, clock abi.Clock, t int64, cause string) *result {
+	r := a.timerResult(e, clock, t)
+	r.letter = a.letter(&r.Record, cause, a.step.now)
+	r.letter.Partial, r.letter.Origin = true, "a timer"
+	return a.results.add(r)
+}
+
+// A rank is all that sorting a result usually needs, so that a long list is sorted within the CPU's cache.
+type rank struct {
+	watermark int64
+	// keyStart is the first bytes of a timer's key.
+	keyStart           uint64
+	seq, index, result int32
+}
+
+// publish sorts the results into the ports.
+func (a *actor) publish() {
+	a.order = slices.Grow(a.order, int(a.results.len))
+	for i := range a.results.len {
+		r := a.results.at(i)
+		var start [8]byte
+		if r.timer != nil {
+			copy(start[:], r.timer.key())
+		}
+		a.order = append(a.order, rank{r.Watermark, binary.BigEndian.Uint64(start[:]), r.Seq, r.index, i})
+	}
+	slices.SortFunc(a.order, func(x, y rank) int {
+		switch {
+		case x.seq != y.seq:
+			return cmp.Compare(x.seq, y.seq)
+		case x.watermark != y.watermark:
+			return cmp.Compare(x.watermark, y.watermark)
+		case x.index != y.index:
+			return cmp.Compare(x.index, y.index)
+		case x.keyStart != y.keyStart:
+			return cmp.Compare(x.keyStart, y.keyStart)
+		}
+		if left, right := a.results.at(x.result).timer, a.results.at(y.result).timer; left != right {
+			return bytes.Compare(left.key(), right.key())
+		}
+		return cmp.Compare(x.result, y.result)
+	})
+	for i := range a.order {
+		next := &a.order[i]
+		r := a.results.at(next.result)
+		if r.Seq == lastSeq && a.keyClocks() {
+			// Each gets a place of its own, as it would behind a channel, since its watermark holds only for its key.
+			next.seq = a.step.extraSeq()
+			r.Seq = next.seq
+		}
+		switch {
+		case r.letter == nil:
+			r.port.records, r.port.coming = append(slices.Grow(r.port.records, r.port.coming), r.Record), 0
+		case r.port == nil:
+			a.fail(r.Record, r.letter)
+		default:
+			a.setAside(r.letter)
+		}
+	}
+}

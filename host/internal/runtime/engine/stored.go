@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"encoding/binary"
+	"strings"
+
+	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/host/internal/base/wire"
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+// This file reads what an engine has stored, for when none is running.
+
+// StoredWatermark returns an input's watermark, or record.NoTime.
+func StoredWatermark(s store.Reader, input string) (int64, error) {
+	value, err := s.Get(store.Watermarks.Of(input))
+	if value == nil {
+		return record.NoTime, err
+	}
+	return parseWatermark(value)
+}
+
+func parseWatermark(value []byte) (int64, error) {
+	c := newInputClock("")
+	err := c.parse(value)
+	return c.watermark, err
+}
+
+// KeyWatermark returns the watermark in the state of an input's key, or record.NoTime.
+func KeyWatermark(state store.KeyState) int64 {
+	if len(state.Values) == 0 {
+		return record.NoTime
+	}
+	return parseKeyClock(state.Values[0]).watermark
+}
+
+// ParseCollection reads an entry of the space Collections. rest follows the actor's name in its key.
+func ParseCollection(rest, stored []byte) (name, entry, value []byte, err error) {
+	_, rest, ok := store.CutScoped(rest)
+	size, n := binary.Uvarint(rest) // As wire.String writes it: one more than the length.
+	if !ok || n <= 0 || size-1 > uint64(len(rest)-n) {
+		return nil, nil, nil, wire.ErrMalformed
+	}
+	end := n + int(size-1)
+	value, err = wire.Body(stored, collectionVersion)
+	return rest[n:end], rest[end:], value, err
+}
+
+// RenameInHeld returns an entry of the space Held as it must be once a node that it may have come from is renamed.
+func RenameInHeld(value []byte, from, to string) ([]byte, error) {
+	r := wire.NewReader(value, heldVersion)
+	port := r.Text()
+	if r.Err() != nil {
+		return nil, r.Err()
+	}
+	rest := value[len(wire.String([]byte{heldVersion}, port)):]
+	return append(wire.String([]byte{heldVersion}, RenameInPort(port, from, to)), rest...), nil
+}
+
+// RenameInPort returns a port's name once a node is renamed.
+func RenameInPort(port, from, to string) string {
+	if node, _, _ := strings.Cut(port, "."); node == from {
+		return to + port[len(from):]
+	}
+	return port
+}
+
+// CheckEntry says why an entry cannot be read, if it can't. It is false for a space that is not the engine's.
+func CheckEntry(space store.Space, rest, value []byte) (known bool, err error) {
+	wellKeyed := true
+	switch space {
+	case store.Watermarks:
+		_, err = parseWatermark(value)
+	case store.SeenIDs:
+		r := wire.NewReader(value, dedupeVersion)
+		r.Int()
+		r.Int()
+		err = r.Err()
+	case store.SeenOrder, store.Timers:
+		_, err = wire.Body(value, indexed[0])
+		wellKeyed = len(rest) > 8
+	case store.Held:
+		err = new(heldRecord).parse(value)
+		wellKeyed = len(rest) == 8+2+8
+	case store.Collections:
+		if _, _, value, err = ParseCollection(rest, value); err == nil && len(value) > 0 {
+			err = abi.CheckStored(value)
+		}
+	case store.Keyed:
+		var state store.KeyState
+		state, err = store.ParseKeyState(value, nil)
+		for i := 0; i < len(state.Values) && err == nil; i++ {
+			err = abi.CheckStored(state.Values[i])
+		}
+		wellKeyed = len(rest) > 0 && rest[0] == store.Group(rest[1:])
+	default:
+		return false, nil
+	}
+	if err == nil && !wellKeyed {
+		err = wire.ErrMalformed
+	}
+	return true, err
+}

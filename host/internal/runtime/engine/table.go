@@ -1,0 +1,192 @@
+package engine
+
+import (
+	"bytes"
+	"hash/maphash"
+	"slices"
+
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+// A table is the keyed state of one node.
+type table struct {
+	cache  *cache
+	prefix []byte
+	// names and version are those of the node's present code. A state that
+	// earlier code wrote is matched to them by name, so a swap needn't wait for the entries.
+	names   []string
+	version uint32
+
+	pool      pool
+	directory directory
+	seed      maphash.Seed
+	timers    [clocks]timerIndex
+	// inherited says that the store had keys at the start. If not, it has only what has left the cache.
+	inherited bool
+	// missing are the entries that wait for fetch, and changed those that wait for a cut.
+	missing []*entry
+	changed []change
+
+	scratch store.KeyState
+	buf     []byte
+}
+
+func (c *cache) newTable(node string) (*table, error) {
+	t := &table{cache: c, prefix: store.Keyed.Of(node), seed: maphash.MakeSeed()}
+	t.directory.resize(minCells)
+	c.tables = append(c.tables, t)
+	for clock := range clocks {
+		if err := t.timers[clock].open(c.store, node, clock); err != nil {
+			return nil, err
+		}
+	}
+	first, _, err := store.First(c.store, store.Prefix(t.prefix))
+	t.inherited = first != nil
+	return t, err
+}
+
+// declare says which values the node has.
+func (t *table) declare(names []string, version uint32) { t.names, t.version = names, version }
+
+// get returns the key's entry, which stays in the cache for the rest of the step.
+func (t *table) get(key []byte) (*entry, error) {
+	e, _ := t.reserve(key)
+	return e, t.fetch()
+}
+
+// has reports whether a key is in the cache.
+func (t *table) has(key []byte) bool {
+	return t.directory.find(&t.pool, uint32(maphash.Bytes(t.seed, key)), key) != nil
+}
+
+// getAll is get for the key of each item.
+func (t *table) getAll(items []item) error {
+	for part := range slices.Chunk(items, prefetchSize) {
+		var hashes [prefetchSize]uint64
+		for i := range part {
+			hashes[i] = maphash.Bytes(t.seed, part[i].Key)
+		}
+		t.directory.prefetch(&t.pool, hashes[:len(part)])
+		for i := range part {
+			part[i].entry, _ = t.reserveHashed(part[i].Key, hashes[i])
+		}
+	}
+	return t.fetch()
+}
+
+// reserve is get for one of many keys. If it has added the entry, that has its state only after fetch.
+func (t *table) reserve(key []byte) (e *entry, added bool) {
+	return t.reserveHashed(key, maphash.Bytes(t.seed, key))
+}
+
+func (t *table) reserveHashed(key []byte, hash uint64) (e *entry, added bool) {
+	if e = t.directory.find(&t.pool, uint32(hash), key); e != nil {
+		e.used = true
+		return e, false
+	}
+	e = t.pool.add()
+	e.data, e.keySize, e.group = append([]byte{}, key...), uint32(len(key)), store.Group(key)
+	t.directory.add(uint32(hash), e.id)
+	t.cache.size += e.size()
+	if t.inherited || t.cache.evicted.mayHave(hash) {
+		t.missing = append(t.missing, e)
+	}
+	return e, true
+}
+
+// fetch reads the states of the entries that reserve has added, all at once.
+func (t *table) fetch() error {
+	if len(t.missing) == 0 {
+		return nil
+	}
+	defer func() { t.missing = emptied(t.missing) }()
+	var copies slab
+	keys := make([][]byte, len(t.missing))
+	for i, e := range t.missing {
+		keys[i] = t.storeKey(&copies, e)
+	}
+	return store.GetAll(t.cache.store, keys, func(i int, stored []byte) error {
+		if err := t.scratch.Parse(stored, t.names); err != nil {
+			return err
+		}
+		t.missing[i].stored = true
+		t.put(t.missing[i], &t.scratch, stored)
+		return nil
+	})
+}
+
+// storeKey returns an entry's key in the store.
+func (t *table) storeKey(copies *slab, e *entry) []byte {
+	t.buf = append(append(append(t.buf[:0], t.prefix...), e.group), e.key()...)
+	return copies.copy(t.buf)
+}
+
+// read unpacks an entry into s. Its values are valid until the entry is next written.
+func (t *table) read(e *entry, s *store.KeyState) {
+	if state := e.state(); len(state) > 0 {
+		_ = s.Parse(state, t.names) // It was checked on its way in.
+		if s.OnlyClock() {
+			s.Version = t.version
+		}
+	} else {
+		s.Reset(t.names, t.version)
+	}
+}
+
+// write gives an entry another state. An equal one is no change.
+func (t *table) write(e *entry, s *store.KeyState) {
+	if t.buf = t.buf[:0]; !s.Empty() {
+		t.buf = s.Append(t.buf)
+	}
+	if bytes.Equal(t.buf, e.state()) {
+		return
+	}
+	t.touch(e)
+	t.put(e, s, t.buf)
+}
+
+// patch overwrites a value that read returned with another of its length, as most are, and reports whether it could.
+func (t *table) patch(e *entry, old, value []byte) bool {
+	if e.lent || len(old) != len(value) {
+		return false
+	}
+	if !bytes.Equal(old, value) {
+		t.touch(e)
+		copy(old, value)
+	}
+	return true
+}
+
+// edit reads an entry, and writes what change makes of it.
+func (t *table) edit(e *entry, change func(*store.KeyState)) {
+	t.read(e, &t.scratch)
+	change(&t.scratch)
+	t.write(e, &t.scratch)
+}
+
+// put gives an entry the state s, whose stored form is given.
+func (t *table) put(e *entry, s *store.KeyState, stored []byte) {
+	before := e.size()
+	e.setState(stored)
+	if t.cache.size += e.size() - before; e.dirty {
+		t.cache.dirty += e.size() - before
+	}
+	e.expires = s.Expires
+	for clock, time := range timesOf(s) {
+		t.timers[clock].cached.set(e.id, time)
+	}
+}
+
+// evict takes an entry out of the cache. The store has its last change.
+func (t *table) evict(e *entry) {
+	for clock := range clocks {
+		t.timers[clock].cool(e)
+	}
+	hash := maphash.Bytes(t.seed, e.key())
+	if e.stored && !t.inherited {
+		t.cache.noteEvicted(hash)
+	}
+	t.cache.size -= e.size()
+	t.directory.remove(uint32(hash), e.id)
+	t.pool.remove(e)
+}

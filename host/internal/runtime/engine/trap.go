@@ -1,0 +1,153 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+// A startError is the failure to replace an instance, for which no record is to blame.
+type startError struct{ cause error }
+
+func (e *startError) Error() string { return "cannot start a new instance: " + e.cause.Error() }
+
+// settle applies a job that ran cleanly. After a trap it discards the effects and
+// the instance, and narrows the job until one record or timer fails alone.
+func (w *worker) settle(j job, outcome error) error {
+	if outcome == nil {
+		w.actor.traps.clean(j)
+		w.actor.called(w.last)
+		return w.apply(j)
+	}
+	w.close()
+	w.collections.discard()
+	var trap *abi.Trap
+	switch {
+	case !errors.As(outcome, &trap):
+		return outcome
+	case j.size() > 1:
+		w.actor.traps.warnOfTimeout(w.actor, trap)
+		cuts := narrow(j.size(), trap)
+		for i := range cuts[1:] {
+			if err := w.retry(j.slice(cuts[i], cuts[i+1])); err != nil {
+				return err
+			}
+		}
+		return nil
+	case len(j.items) == 1:
+		return w.blameRecord(j, trap)
+	default:
+		return w.blameTimer(j, trap)
+	}
+}
+
+func (w *worker) retry(j job) error {
+	if halted := w.actor.engine.halted; halted != nil {
+		if err := halted(); err != nil {
+			return err
+		}
+	}
+	return w.settle(j, w.call(j))
+}
+
+// narrow says where to cut n records or keys, with 0 and n.
+func narrow(n int, trap *abi.Trap) []int {
+	cuts := []int{0, n / 2, n}
+	if at := trap.Suspect; at >= 0 && at < n {
+		// The records before the suspect ran cleanly, though perhaps too slowly together.
+		if cuts = []int{0, at, at + 1, n}; errors.Is(trap, abi.ErrTimeout) {
+			cuts = slices.Insert(cuts, 1, at/2)
+		}
+	}
+	return slices.Compact(cuts)
+}
+
+func (w *worker) blameRecord(j job, trap *abi.Trap) error {
+	a, it := w.actor, &j.items[0]
+	if a.table.due(it.entry, abi.EventClock, it.Watermark) {
+		// The call fired timers first, and the fault may be theirs.
+		if err := w.retry(job{wakes: []wake{{entry: it.entry, until: it.Watermark}}}); err != nil {
+			return err
+		}
+		return w.retry(j)
+	}
+	a.reject(it, trap.Error())
+	return a.traps.count(a, trap)
+}
+
+// blameTimer fires a key's timers one at a time, and drops the one that fails.
+func (w *worker) blameTimer(j job, trap *abi.Trap) error {
+	a, e, until := w.actor, j.wakes[0].entry, j.wakes[0].until
+	timers := func() []abi.Timer {
+		var s store.KeyState
+		a.table.read(e, &s)
+		return s.Timers
+	}
+	if len(j.wakes[0].only) == 0 {
+		for _, t := range timers() {
+			if (j.ending || t.Clock == abi.WallClock && t.Time <= a.step.now) && slices.Contains(timers(), t) {
+				if err := w.retry(job{wakes: []wake{{e, record.NoTime, []abi.Timer{t}}}, ending: j.ending}); err != nil {
+					return err
+				}
+			}
+		}
+		for !j.ending && a.table.due(e, abi.EventClock, until) {
+			t := timers()[0]
+			if err := w.retry(job{wakes: []wake{{e, t.Time, []abi.Timer{t}}}}); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	guilty := j.wakes[0].only[0]
+	a.table.edit(e, func(s *store.KeyState) { s.Timers = without(s.Timers, guilty) })
+	a.rejectTimer(e, guilty.Clock, guilty.Time, trap.Error())
+	a.stats.Traps++
+	return nil
+}
+
+// minTrapsToGiveUp is how many traps, with no record handled, condemn an actor at the end of a short input.
+const minTrapsToGiveUp = 2
+
+// A trapCount tells an actor that is broken from records that are bad.
+type trapCount struct {
+	inRow  int
+	worked bool
+	last   error
+	warned bool
+}
+
+// warnOfTimeout tells, once, why the pipeline stands still: narrowing a timeout takes several more.
+func (c *trapCount) warnOfTimeout(a *actor, trap *abi.Trap) {
+	if !c.warned && errors.Is(trap, abi.ErrTimeout) {
+		c.warned = true
+		a.engine.log.Warn("a batch took too long, and is tried again in parts; if the actor is only slow, raise its timeout", "node", a.name, "timeout", a.spec.Timeout)
+	}
+}
+
+func (c *trapCount) clean(j job) {
+	if len(j.items) > 0 {
+		c.inRow, c.worked = 0, true
+	}
+}
+
+func (c *trapCount) count(a *actor, trap *abi.Trap) error {
+	a.stats.Traps++
+	c.last = trap
+	if c.inRow++; c.inRow < a.spec.MaxTraps {
+		return nil
+	}
+	return fmt.Errorf("it crashed %d times in a row, so the pipeline stops and leaves its input unread; "+
+		"mend the actor, or raise max_traps to set such records aside. The last crash: %w", c.inRow, trap)
+}
+
+func (c *trapCount) atEnd(a *actor) error {
+	if c.worked || c.inRow < minTrapsToGiveUp || !a.finished() {
+		return nil
+	}
+	return fmt.Errorf("it crashed on all %d of its records; mend the actor. The last crash: %w", c.inRow, c.last)
+}

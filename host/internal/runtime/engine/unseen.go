@@ -1,0 +1,68 @@
+package engine
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/base/suggest"
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format/decode"
+)
+
+// An actor's field is reported as missing once it has been absent from this many
+// records and for this long, or when the input ends.
+const (
+	unseenRecords = 20
+	unseenFor     = int64(30 * time.Second)
+	maxSamples    = 64
+	maxSeenNames  = 256
+)
+
+// unseen watches for fields that an actor asks for and no record has: most likely a typing error.
+type unseen struct {
+	fields  []int
+	seen    []string
+	records int
+	since   int64
+}
+
+func newUnseen(fields []string) (u unseen) {
+	for i := range fields {
+		u.fields = append(u.fields, i)
+	}
+	return u
+}
+
+func (u *unseen) observe(rec *record.Record, row []record.Value) {
+	u.fields = slices.DeleteFunc(u.fields, func(i int) bool { return row[i].Kind != record.Missing })
+	if u.records++; u.records > maxSamples || len(u.fields) == 0 {
+		return
+	}
+	for _, name := range decode.Names(rec) {
+		if len(u.seen) < maxSeenNames && !slices.Contains(u.seen, name) {
+			u.seen = append(u.seen, name)
+		}
+	}
+}
+
+func (u *unseen) report(a *actor, s *step) {
+	if len(u.fields) == 0 || u.records == 0 {
+		return
+	}
+	if u.since == 0 {
+		u.since = s.now
+	}
+	if !a.finished() && (u.records < unseenRecords || s.now-u.since < unseenFor) {
+		return
+	}
+	for _, i := range u.fields {
+		field, hint := a.desc.Fields[i], ""
+		if suggest.Nearest(field, u.seen) != "" {
+			hint = suggest.Hint(field, u.seen)
+		}
+		a.engine.log.Warn("no record has had the field "+strconv.Quote(field)+hint,
+			"node", a.name, "records", u.records, "fields_seen", suggest.List(u.seen))
+	}
+	*u = unseen{}
+}

@@ -1,0 +1,266 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/format/decode"
+	"github.com/brume-edge/brume/host/internal/runtime/engine"
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+const (
+	// periodic is how often positions, watermarks and state are written while nothing waits for them.
+	periodic = 5 * time.Second
+	// Reading pauses when this much waits for a commit. State has the cache's budget.
+	maxPendingBytes = 8 << 20
+	maxPendingAcks  = 1 << 16
+)
+
+// A loop is the engine's goroutine. The gap between two of its turns is a consistent cut.
+type loop struct {
+	*Runner
+	batches chan *batch
+	// reading counts the readers that have not stopped.
+	reading  int
+	stopping bool
+	replay   *replay
+
+	// flying is the commit that is being written, if any.
+	flying     *commit
+	staleSince time.Time
+	// nextIdle is when silence is next measured, and lastIdle when it last was, by the wall clock.
+	nextIdle   time.Time
+	lastIdle   int64
+	idleTick   time.Duration
+	warnedPace time.Time
+}
+
+func newLoop(r *Runner) *loop {
+	l := &loop{Runner: r, batches: make(chan *batch, (readAhead+1)*len(r.cfg.Inputs))}
+	if r.cfg.Replay != nil {
+		l.replay = &replay{until: r.committer.letters.Last, decoders: map[decoderKey]*decode.Decoder{}}
+		return l
+	}
+	l.idleTick = engine.SilenceTick(r.cfg.Pipeline)
+	return l
+}
+
+// run returns once all that was read is committed and acknowledged.
+func (l *loop) run(life context.Context, stop <-chan struct{}) error {
+	l.reading = len(l.readers)
+	alarm := time.NewTimer(0)
+	defer alarm.Stop()
+	var armed time.Time
+	for {
+		// One waiting call goes ahead of the batches, each of which may take seconds.
+		select {
+		case call := <-l.calls:
+			call()
+		default:
+		}
+		open, full := l.admit()
+		if open && !full && l.replay != nil {
+			if err := l.replayMore(life); err != nil {
+				return err
+			}
+		}
+		// What was read before this point is acknowledged only if no other host has the pipeline by now.
+		if err := l.held(); err != nil {
+			l.fail(err)
+			return err
+		}
+		done := l.reading == 0 && l.replay == nil
+		wake := l.settle(done)
+		if done && l.flying == nil {
+			return nil
+		}
+		batches := l.batches
+		switch {
+		case !open || len(l.committer.done) > 0:
+			batches = nil
+		case l.replay != nil && !full:
+			wake = time.Now()
+		case !done:
+			wake = earlier(wake, l.nextTick(full))
+		}
+		// Under load the alarm is nearly always set early enough already.
+		if !wake.IsZero() && (armed.IsZero() || wake.Before(armed.Add(-time.Millisecond))) {
+			alarm.Reset(time.Until(wake))
+			armed = wake
+		}
+
+		var err error
+		select {
+		case b := <-batches:
+			err = l.step(b)
+		case <-l.committer.done:
+			l.committed()
+		case <-l.committer.room:
+		case <-alarm.C:
+			if armed = (time.Time{}); open && !done {
+				err = l.tick(full)
+			}
+		case call := <-l.calls:
+			call()
+		case <-stop:
+			l.stopping, l.replay, stop = true, nil, nil
+		case <-life.Done():
+			return context.Cause(life)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// held fails once the store has been taken away.
+func (r *Runner) held() error {
+	if leased, ok := r.cfg.Store.(store.Leased); ok {
+		return leased.Held()
+	}
+	return nil
+}
+
+// earlier returns the earlier of two times, where zero is never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func (l *loop) step(b *batch) error {
+	in := b.reader
+	if b.ahead != nil {
+		l.engine.LookAhead(in.index, b.ahead)
+		b.ahead = nil
+	}
+	if b.ended && l.engine.Holds(in.index) {
+		// Each stage is a turn of its own, so that commits come in between. There is room for every reader's batches.
+		l.batches <- b
+		l.pending.stale = true
+		return l.stepped(l.stopwatch(), l.engine.Release(in.index, l.clock.now()))
+	}
+	if b.last {
+		l.pending.finished(in.index, b.delivery)
+		if l.reading--; b.failure != nil {
+			l.halt(b.failure)
+		}
+		if in.ended = b.ended; !b.ended {
+			return nil
+		}
+		return l.stepped(l.stopwatch(), l.engine.End(in.index, in.traits.Channel || l.cfg.Final, l.clock.now()))
+	}
+	in.underway.Add(-1)
+	d, p := b.delivery, &l.pending
+	if d.Partitions != nil {
+		l.engine.SetPartitions(in.index, d.Partitions)
+	}
+	var err error
+	if in.traits.Channel {
+		err = l.engine.Receive(in.index, d.Carried, l.clock.now())
+	} else {
+		err = l.engine.Step(in.index, &b.records, l.clock.now())
+	}
+	if err != nil {
+		return err
+	}
+	if p.stale = p.stale || len(d.Messages) > 0 || d.Ack != nil; d.Position != nil {
+		// A position with no messages pins where the input starts, which a crash must not move.
+		p.positions[in.index], p.stale = bytes.Clone(d.Position), true
+		p.mustWrite = p.mustWrite || !in.traits.Replayable || d.Partitions != nil && len(d.Messages) == 0
+	}
+	if p.mustWrite = p.mustWrite || d.MustWrite; d.Receipts != nil {
+		p.receipts[in.index] = d.Receipts
+	}
+	switch {
+	case d.Ack == nil:
+	case in.traits.Replayable:
+		p.laterAcks = append(p.laterAcks, d.Ack)
+	default:
+		p.acks = append(p.acks, d.Ack)
+	}
+	if d.Release != nil {
+		d.Release()
+	}
+	in.withheld = append(in.withheld, b)
+	if fields := l.engine.Fields(in.index); len(fields) != b.records.Width {
+		in.fields.Store(&fields)
+	}
+	return l.stepped(b.read, nil)
+}
+
+// stepped follows each step, which began with something that was read at a time on the stopwatch.
+func (l *loop) stepped(read time.Duration, err error) error {
+	if err != nil {
+		return err
+	}
+	for _, d := range l.drains {
+		if d.queue.Eager {
+			d.queue.Seal()
+		}
+		if l.cfg.Measure {
+			d.latency.added(d.queue.Last(), read)
+		}
+	}
+	return nil
+}
+
+// settle acknowledges what needs no write, and starts a commit if something waits for
+// one. Otherwise it returns when one is due, or zero.
+func (l *loop) settle(last bool) (due time.Time) {
+	p := &l.pending
+	if l.flying != nil {
+		return time.Time{}
+	}
+	changed := l.engine.Uncommitted() > 0
+	if !p.mustWrite && !changed {
+		for _, ack := range p.acks {
+			ack()
+		}
+		clear(p.acks)
+		p.acks = p.acks[:0]
+	}
+	now := time.Now()
+	if p.stale = p.stale || changed; p.stale && l.staleSince.IsZero() {
+		l.staleSince = now
+	}
+	switch {
+	case p.mustWrite || len(p.acks) > 0 || l.load() >= 0.8:
+		due = now
+	case p.stale:
+		due = l.staleSince.Add(periodic)
+	default:
+		return time.Time{}
+	}
+	if rested := l.committer.rested(); rested.After(due) {
+		due = rested
+	}
+	if due.After(now) && !last && !l.stopping && !p.urgent {
+		return due
+	}
+	l.flying, l.staleSince = p.cut(), time.Time{}
+	l.committer.commits <- l.flying
+	return time.Time{}
+}
+
+// land waits for the commit that was on its way when the loop failed.
+func (l *loop) land(life context.Context) {
+	if l.flying != nil {
+		select {
+		case <-l.committer.done:
+			l.committed()
+		case <-life.Done():
+		}
+	}
+}
+
+func (l *loop) committed() {
+	l.engine.Committed()
+	for _, ack := range l.flying.acks {
+		ack()
+	}
+	l.flying = nil
+}

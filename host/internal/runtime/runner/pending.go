@@ -1,0 +1,84 @@
+package runner
+
+import (
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+// pending gathers, beside the engine's state, all that the next commit covers. It is the engine's Sink.
+type pending struct {
+	runner *Runner
+
+	// positions has each input's newest, or nil if the last commit has it.
+	positions [][]byte
+	// receipts likewise has each input's newest Delivery.Receipts.
+	receipts []func() []byte
+	// acks have senders waiting for them; laterAcks can wait for a commit that is made anyway.
+	acks, laterAcks []func()
+	letters         [][]byte
+	replayed        []uint64
+	// extra holds the changes that Save was given.
+	extra []store.Change
+	// bytes is about the size of the records and letters.
+	bytes int64
+	// mustWrite says that something here must be stored before the next ack, and stale that anything could be.
+	mustWrite, stale bool
+	// urgent says that a user is waiting, so commit_interval doesn't apply.
+	urgent bool
+}
+
+// Send implements engine.Sink.
+func (p *pending) Send(output int, rec *record.Record) {
+	d := p.runner.drains[output]
+	payload := rec.Payload
+	if rec.Layout != nil {
+		var err error
+		if d.scratch, err = rec.Layout.AppendJSON(d.scratch[:0], payload); err != nil {
+			p.SetAside(d.letter(rec.Key, rec.Time, rec.Meta, payload, err))
+			return
+		}
+		payload = d.scratch
+	}
+	d.queue.Add(rec, payload)
+	p.bytes += int64(len(payload)+len(rec.Key)) + 16
+	p.mustWrite = true
+}
+
+// carry is Send for a channel.
+func (p *pending) carry(output int, c *record.Carried) {
+	d := p.runner.drains[output]
+	rec := stream.Enclose(c, d.meta)
+	d.meta = rec.Meta
+	p.Send(output, &rec)
+}
+
+// SetAside implements engine.Sink.
+func (p *pending) SetAside(letter *store.DeadLetter) {
+	if stored := p.runner.aside.note(letter); stored != nil {
+		p.letters, p.bytes, p.mustWrite = append(p.letters, stored), p.bytes+int64(len(stored)), true
+	}
+}
+
+// cut takes everything for a commit.
+func (p *pending) cut() *commit {
+	r := p.runner
+	c := &commit{changes: r.engine.Cut(p.extra), letters: p.letters, replayed: p.replayed, acks: append(p.laterAcks, p.acks...)}
+	for i, position := range p.positions {
+		if position != nil {
+			c.changes = append(c.changes, store.Change{Key: store.Positions.Of(r.cfg.Pipeline.Inputs[i].Name), Value: position})
+		}
+	}
+	for i, receipts := range p.receipts {
+		if receipts != nil {
+			c.changes = append(c.changes, store.Change{Key: store.Receipts.Of(r.cfg.Pipeline.Inputs[i].Name), Value: receipts()})
+		}
+	}
+	for _, d := range r.drains {
+		c.changes = d.queue.Cut(c.changes)
+	}
+	clear(p.positions)
+	clear(p.receipts)
+	*p = pending{runner: r, positions: p.positions, receipts: p.receipts}
+	return c
+}

@@ -1,0 +1,81 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format/decode"
+	"github.com/brume-edge/brume/host/internal/state/outbox"
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+// A replay feeds dead letters to their nodes again. Each leaves the store in the commit
+// that holds what came of it, which is a new dead letter if it fails again.
+type replay struct {
+	after, until uint64
+	decoders     map[decoderKey]*decode.Decoder
+	batch        record.Batch
+}
+
+type decoderKey struct {
+	input  int
+	format string
+}
+
+// replayMore replays the next letter, and ends the replay after the last.
+func (l *loop) replayMore(ctx context.Context) error {
+	var next *store.DeadLetter
+	err := outbox.EachLetter(l.cfg.Store, l.replay.after, func(number uint64, _ int64, letter *store.DeadLetter) bool {
+		if l.replay.after = number; number <= l.replay.until && !letter.Partial && l.cfg.Replay(number, letter) {
+			// The letter points into the store, so it is copied by way of its stored form.
+			_, next, _ = store.ParseDeadLetter(store.DeadLetterKey(number), letter.Append(nil))
+		}
+		return next == nil && number <= l.replay.until
+	})
+	if next == nil || err != nil {
+		l.replay = nil
+		return err
+	}
+	p := l.cfg.Pipeline
+	if i := slices.IndexFunc(p.Inputs, func(in *pipeline.Input) bool { return in.Name == next.Node }); i >= 0 {
+		err = l.replayInput(ctx, i, next)
+	} else if i := slices.IndexFunc(p.Actors, func(a *pipeline.Actor) bool { return a.Name == next.Node }); i >= 0 {
+		err = l.engine.Replay(i, next, l.clock.now())
+	} else if i := slices.IndexFunc(p.Outputs, func(out *pipeline.Output) bool { return out.Name == next.Node }); i >= 0 {
+		l.pending.Send(i, &record.Record{Payload: next.Payload, Key: next.Key, Meta: next.Meta, Time: next.Time})
+	} else {
+		return nil // Its node has left the pipeline, so it stays.
+	}
+	l.pending.replayed, l.pending.mustWrite = append(l.pending.replayed, l.replay.after), true
+	l.replayed++
+	return l.stepped(l.stopwatch(), err)
+}
+
+func (l *loop) replayInput(ctx context.Context, input int, letter *store.DeadLetter) (err error) {
+	msg := record.Message{Payload: letter.Payload, Meta: letter.Meta, Origin: record.Origin{Source: &record.Source{Name: letter.Origin}}}
+	if letter.Time != record.NoTime {
+		msg.Time = letter.Time
+	}
+	format := l.cfg.Pipeline.Inputs[input].Format
+	if letter.Replay != nil {
+		// It was a row of a file, whose name may have been all that gave the format.
+		if msg.Payload = letter.Replay; bytes.HasPrefix(msg.Payload, []byte("Obj\x01")) {
+			format.Name = record.FormatAvro
+		} else if format.Name == "" {
+			format.Name = record.FormatCSV
+		}
+	}
+	key := decoderKey{input, format.Name}
+	if l.replay.decoders[key] == nil {
+		if l.replay.decoders[key], err = l.newDecoder(input, format, l.engine.Fields(input)); err != nil {
+			return err
+		}
+	}
+	if err := l.replay.decoders[key].Decode(ctx, []record.Message{msg}, l.clock.now(), &l.replay.batch); err != nil {
+		return err
+	}
+	return l.engine.Step(input, &l.replay.batch, l.clock.now())
+}

@@ -1,0 +1,79 @@
+package runner
+
+import (
+	"slices"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/host/internal/runtime/engine"
+	"github.com/brume-edge/brume/host/internal/state/outbox"
+)
+
+// Status says what a pipeline has done in this run.
+type Status struct {
+	Elapsed time.Duration
+	Inputs  []InputStatus
+	Actors  []engine.NodeStats
+	Outputs []OutputStatus
+	// SetAside counts the failed records that no node read, and DroppedLetters the dead letters that had to go.
+	SetAside, DroppedLetters int64
+	// LetterBytes is the size of the dead letters, and MaxLetterBytes its limit.
+	LetterBytes, MaxLetterBytes int64
+	Commits, Replayed           int64
+	Paused                      bool
+}
+
+// InputStatus describes an input.
+type InputStatus struct {
+	engine.NodeStats
+	stream.Status
+	// Trouble is the last error, while it lasts.
+	Trouble string
+}
+
+// OutputStatus describes an output.
+type OutputStatus struct {
+	Name      string
+	Sent      int64
+	Connected bool
+	Trouble   string
+	outbox.Backlog
+	MaxBacklog int64
+}
+
+// Status may be called from any goroutine. It waits for the batch that is running.
+func (r *Runner) Status() Status {
+	answer := make(chan Status, 1)
+	select {
+	case r.calls <- func() { answer <- r.status() }:
+		return <-answer
+	case <-r.done:
+		return r.final
+	}
+}
+
+func (r *Runner) status() Status {
+	c := r.committer
+	s := Status{Elapsed: time.Since(r.started), SetAside: r.aside.total(), Commits: c.writes.Load(), Replayed: r.replayed, Paused: r.paused}
+	s.DroppedLetters, s.LetterBytes, s.MaxLetterBytes = c.letters.dropped.Load(), c.letters.bytes.Load(), c.letters.limit
+	inputs, actors := r.engine.Stats()
+	for i, stats := range inputs {
+		in := InputStatus{NodeStats: stats}
+		if i < len(r.readers) {
+			// An input that has connected again may wait long for the record that clears its trouble.
+			if in.Status = r.readers[i].input.Status(); !in.Connected || r.readers[i].resting.Load() {
+				in.Trouble = r.readers[i].trouble.String()
+			}
+		}
+		s.Inputs = append(s.Inputs, in)
+	}
+	s.Actors = actors
+	for _, d := range r.drains {
+		s.Outputs = append(s.Outputs, OutputStatus{d.queue.Output, d.sent.Load(), d.connected.Load(), d.trouble.String(), d.queue.Backlog(), d.queue.Limit})
+	}
+	return s
+}
+
+func (r *Runner) finite() bool {
+	return !slices.ContainsFunc(r.readers, func(in *reader) bool { return !in.traits.Finite })
+}

@@ -1,0 +1,74 @@
+package savepoint
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+// WriteFile writes a savepoint that has its name only once it is whole and on the disk.
+// It replaces an earlier savepoint or an empty file, and nothing else.
+func WriteFile(path string, s store.Reader) error {
+	return replaceFile(path, func(w io.Writer) error { return Write(w, s) })
+}
+
+// CopyFile is WriteFile for a savepoint that is being read. One that is damaged or cut short leaves the path alone.
+func CopyFile(path string, r io.Reader) error {
+	return replaceFile(path, func(w io.Writer) error {
+		return Read(io.TeeReader(r, w), func(_, _ []byte) error { return nil })
+	})
+}
+
+func replaceFile(path string, write func(io.Writer) error) error {
+	if err := checkReplaceable(path); err != nil {
+		return err
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	file, err := os.CreateTemp(dir.Name(), filepath.Base(path)+".*.part")
+	if err != nil {
+		return err
+	}
+	if err = write(file); err == nil {
+		err = file.Sync()
+	}
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		os.Remove(file.Name())
+		return err
+	}
+	return dir.Sync()
+}
+
+func checkReplaceable(path string) error {
+	info, err := os.Lstat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case !info.Mode().IsRegular():
+		return fmt.Errorf("%s is not a plain file; name one, or - for standard output", path)
+	case info.Size() == 0:
+		return nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if errors.Is(readStart(file), ErrNotOne) {
+		return fmt.Errorf("%s exists and is not a savepoint; choose another name", path)
+	}
+	return nil
+}

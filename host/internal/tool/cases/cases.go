@@ -1,0 +1,161 @@
+// Package cases runs a pipeline's test cases through the real decoder, engine and
+// actors, on a simulated clock and a store in memory. See docs/testing.md.
+package cases
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/core/record"
+)
+
+// Suffix ends the name of a file of cases.
+const Suffix = ".test.toml"
+
+// defaultClock is so early that the engine takes it for unset, and holds no record's time against it.
+var defaultClock = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC).UnixNano()
+
+// A File holds the cases of one pipeline.
+type File struct {
+	Path  string
+	Cases []*Case
+
+	doc  *pipeline.Document
+	spec *pipeline.Pipeline
+}
+
+// A Case starts with no state.
+type Case struct {
+	Name string
+	Line int
+
+	clock int64
+	steps []*step
+}
+
+// A step does at most one thing, and then may look at what has come out.
+type step struct {
+	path []string
+
+	feed *feed
+	// advance moves the clock. With restart, the pipeline is down for that long.
+	advance time.Duration
+	restart bool
+	// end lists the inputs that end.
+	end []int
+
+	// checks says that all that came since the last such step must be what this one expects.
+	checks  bool
+	expect  map[string][]item
+	letters []item
+}
+
+// A feed is what a step gives an input: messages, text, a file, or readings of its simulator.
+type feed struct {
+	input    int
+	messages [][]byte
+	text     string
+	file     string
+	count    int64
+	// format is what messages or text are written in.
+	format record.Format
+
+	source    *record.Source
+	meta      record.Meta
+	timestamp int64
+}
+
+// Paths returns the paths of a pipeline and of its cases, given either.
+func Paths(file string) (pipelineFile, casesFile string) {
+	if stem, ok := strings.CutSuffix(file, Suffix); ok {
+		return stem + ".toml", file
+	}
+	return file, strings.TrimSuffix(file, filepath.Ext(file)) + Suffix
+}
+
+// Load reads a pipeline and its cases. Its error is pipeline.Problems.
+func Load(file string) (*File, error) {
+	pipelineFile, casesFile := Paths(file)
+	doc, err := pipeline.LoadDocument(casesFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		doc = &pipeline.Document{File: casesFile}
+	} else if onPath, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, pipeline.Problems{{File: casesFile, Message: "cannot read the cases: " + onPath.Err.Error()}}
+	} else if err != nil {
+		return nil, err
+	}
+
+	r := &reader{File: &File{Path: casesFile, doc: doc}}
+	top := r.table(nil, doc.Root, "env", "case")
+	if problems := r.loadPipeline(pipelineFile, r.texts(top, "env")); len(problems) > 0 {
+		return nil, append(r.problems, problems...)
+	}
+	for _, t := range r.tables(top, "case", caseKeys...) {
+		r.readCase(t)
+	}
+	if len(r.Cases) == 0 && r.problems == nil {
+		return nil, pipeline.Problems{{File: casesFile, Message: howToStart(r.spec)}}
+	}
+	if r.problems != nil {
+		return nil, r.problems
+	}
+	return r.File, nil
+}
+
+// loadPipeline sees only the cases' variables, so that they pass or fail alike everywhere.
+// It needs none of those that say where to connect.
+func (r *reader) loadPipeline(file string, env map[string]string) (problems pipeline.Problems) {
+	spec, all := pipeline.LoadWith(file, func(name string) (string, bool) {
+		value, ok := env[name]
+		return value, ok
+	})
+	r.spec = spec
+	for _, p := range all {
+		if p.Unset {
+			if isConnection(spec, p.Path) {
+				continue
+			}
+			p.Message += "; cases set variables with env = { NAME = \"value\" } in " + filepath.Base(r.Path)
+		}
+		problems = append(problems, p)
+	}
+	return problems
+}
+
+func isConnection(spec *pipeline.Pipeline, key string) bool {
+	below := func(path []string) bool { return strings.HasPrefix(key+".", strings.Join(path, ".")+".") }
+	for _, in := range spec.Inputs {
+		if name := in.Component.Name; below(in.Path(name)) && name != simulator && !below(in.Path(name, "topics")) {
+			return true
+		}
+	}
+	for _, out := range spec.Outputs {
+		if below(out.Path(out.Component.Name)) {
+			return true
+		}
+	}
+	return below([]string{"state", "dir"})
+}
+
+func howToStart(spec *pipeline.Pipeline) string {
+	var first string
+	in := spec.Inputs[0]
+	if len(spec.Inputs) > 1 {
+		first = fmt.Sprintf("input = %q\n", in.Name)
+	}
+	switch in.Component.Name {
+	case simulator:
+		first += "count = 100"
+	case "mqtt":
+		first += "topic = \"the/messages/topic\"\n"
+		fallthrough
+	default:
+		first += "send = '''\n{\"field\": 1}\n'''"
+	}
+	return fmt.Sprintf("there are no cases. Put one like this in the file, and `brume test --update %s` fills in what comes out:\n\n[[case]]\nname = \"what it shows\"\n%s", spec.File, first)
+}
