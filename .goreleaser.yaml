@@ -5,10 +5,10 @@ before:
   hooks:
     - sh deploy/stage.sh
 
-# `just release` sets BUILD_FLAGS to deploy/build.flags and -trimpath. The checks go without the latter, to share the tests' build cache.
 builds:
   - main: ./host/cmd/brume
-    env: [CGO_ENABLED=0, "GOFLAGS={{ .Env.BUILD_FLAGS }}"]
+    env: [CGO_ENABLED=0]
+    flags: [-trimpath]
     goos: [linux]
     goarch: [amd64, arm64, arm]
     goarm: ["7"]

@@ -6,7 +6,7 @@ COPY . .
 RUN sh deploy/stage.sh && mkdir -p /out/empty && mv bin/stage/modules /out/
 ARG TARGETARCH VERSION
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH GOARM=7 \
-    go build -trimpath $(cat deploy/build.flags) -ldflags="-s -X main.version=$VERSION" -o /out/brume ./host/cmd/brume
+    go build -trimpath -ldflags="-s -X main.version=$VERSION" -o /out/brume ./host/cmd/brume
 
 # The time zones are inside the binary.
 FROM scratch

@@ -1,14 +1,12 @@
 export CGO_ENABLED := "0"
 
-build_flags := `xargs < deploy/build.flags`
-
 # List the tasks.
 default:
     @just --list
 
 # Build bin/brume, as a release is built.
 build:
-    go build {{ build_flags }} -o bin/brume ./host/cmd/brume
+    go build -trimpath -ldflags=-s -o bin/brume ./host/cmd/brume
 
 # Run a pipeline, building its modules first.
 run pipeline="pipelines/debs.toml": build
@@ -47,4 +45,4 @@ ci *steps:
 
 # Build archives and packages into dist/. With no flags it publishes nothing; `just release --clean` drafts the tagged release.
 release *flags="--snapshot --clean":
-    BUILD_FLAGS="-trimpath {{ build_flags }}" goreleaser release {{ flags }}
+    goreleaser release {{ flags }}

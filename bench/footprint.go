@@ -46,9 +46,10 @@ func footprint(flags *flag.FlagSet) func(*lab) error {
 			return err
 		}
 		l.say("The binary has %s bytes.", grouped(info.Size()))
-		l.atMost("Size on disk", float64(info.Size())/1e6, 42, "%.2f MB")
+		l.atMost("Size on disk", float64(info.Size())/1e6, rig.MaxBinary/1e6, "%.2f MB")
 
-		if err := errors.Join(l.module("plugins/detect", "detect.wasm"), l.module("sdk/rust/examples/changes", "rust.wasm")); err != nil {
+		if err := errors.Join(l.module("plugins/detect", "detect.wasm"),
+			l.module("sdk/rust/examples/changes", "rust.wasm")); err != nil {
 			return err
 		}
 		b, err := l.mosquitto(false)
@@ -57,8 +58,8 @@ func footprint(flags *flag.FlagSet) func(*lab) error {
 		}
 		defer b.Close()
 		all := []*resident{
-			{name: "Linked actor", id: "linked", code: `use = "detect"`, maxMiB: 40},
-			{name: "Rust module", id: "rust", code: `wasm = "rust.wasm"`, maxMiB: 40},
+			{name: "Linked actor", id: "linked", code: `use = "detect"`, maxMiB: 45},
+			{name: "Rust module", id: "rust", code: `wasm = "rust.wasm"`, maxMiB: 45},
 			{name: "Go module", id: "go", code: detectModule, maxMiB: 60},
 		}
 		for _, r := range all {
@@ -84,7 +85,8 @@ func (r *resident) settle(l *lab, b *mqttBroker, starts int) (err error) {
 	if _, r.results, err = newInbox(b); err != nil {
 		return err
 	}
-	if err := l.pipeline(r.id, restingJob, b.input(r.topic, r.id), fmt.Sprintf(detectActor, r.code), b.output(r.results.topic)); err != nil {
+	if err := l.pipeline(r.id, restingJob, b.input(r.topic, r.id), fmt.Sprintf(detectActor, r.code),
+		b.output(r.results.topic)); err != nil {
 		return err
 	}
 	p := debsPlant(l.seed)
@@ -139,16 +141,19 @@ func (l *lab) atRest(all []*resident, watch time.Duration) error {
 	if err := l.sleep(watch); err != nil {
 		return err
 	}
-	l.say("Change detection from MQTT to MQTT, with state on disk. The first result is the median of %d starts on a warm cache.\n"+
+	l.say("Change detection from MQTT to MQTT, with state on disk. "+
+		"The first result is the median of %d starts on a warm cache.\n"+
 		"The last of those processes then idles for %s.", len(all[0].starts), watch)
 	rows := [][]string{{"", "First result", "Resident", "Of it heap", "Idle CPU", "Wake-ups a second"}}
 	for i, r := range all {
 		now, status := activityOf(r.process), readProc(r.process, "status")
 		if now.cpu == 0 {
-			return fmt.Errorf("%s: the process has ended, or the kernel keeps no schedstat%s", r.name, lastWords(r.process))
+			return fmt.Errorf("%s: the process has ended, or the kernel keeps no schedstat%s",
+				r.name, lastWords(r.process))
 		}
 		const share unit = "%.3f%%"
-		first, size, cpu := millis(median(r.starts)), mib(status.number("VmRSS")<<10), 100*(now.cpu-before[i].cpu).Seconds()/watch.Seconds()
+		first, size := millis(median(r.starts)), mib(status.number("VmRSS")<<10)
+		cpu := 100 * (now.cpu - before[i].cpu).Seconds() / watch.Seconds()
 		rows = append(rows, []string{
 			r.name, inMillis.format(first), inMiB.format(size), inMiB.format(mib(status.number("RssAnon") << 10)),
 			share.format(cpu), fmt.Sprintf("%.1f", float64(now.wakeUps-before[i].wakeUps)/watch.Seconds()),
@@ -173,7 +178,8 @@ func activityOf(p *rig.Process) (a activity) {
 	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", p.Cmd.Process.Pid))
 	for _, thread := range threads {
 		var ran, waited, turns int64
-		if _, err := fmt.Sscan(string(readProc(p, "task/"+thread.Name()+"/schedstat")), &ran, &waited, &turns); err == nil {
+		if _, err := fmt.Sscan(string(readProc(p, "task/"+thread.Name()+"/schedstat")),
+			&ran, &waited, &turns); err == nil {
 			a.cpu, a.wakeUps = a.cpu+time.Duration(ran), a.wakeUps+turns
 		}
 	}

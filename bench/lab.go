@@ -24,7 +24,8 @@ type options struct {
 
 func (o *options) declare(flags *flag.FlagSet) {
 	flags.StringVar(&o.brume, "brume", "", "measure this `binary` instead of building one")
-	flags.StringVar(&o.parent, "dir", "", "keep data and state below this `folder`, on the disk to be measured (default: the temporary folder)")
+	flags.StringVar(&o.parent, "dir", "",
+		"keep data and state below this `folder`, on the disk to be measured (default: the temporary folder)")
 	flags.Uint64Var(&o.seed, "seed", 1, "chooses the synthetic data")
 	flags.BoolVar(&o.keep, "keep", false, "leave the data, state and logs behind")
 }
@@ -66,7 +67,7 @@ func openLab(ctx context.Context, opts options) (_ *lab, err error) {
 		return nil, err
 	}
 	if l.brume == "" {
-		l.brume, err = l.release()
+		l.brume, err = l.program("host/cmd/brume")
 	} else {
 		l.brume, err = filepath.Abs(l.brume)
 	}
@@ -99,16 +100,6 @@ func (l *lab) write(name, format string, args ...any) error {
 func (l *lab) program(pkg string) (string, error) {
 	progress("building %s", pkg)
 	return rig.Build(pkg, l.dir)
-}
-
-// release builds Brume as it is shipped.
-func (l *lab) release() (string, error) {
-	progress("building host/cmd/brume")
-	flags, err := rig.ReleaseFlags()
-	if err != nil {
-		return "", err
-	}
-	return rig.Build("host/cmd/brume", l.dir, flags...)
 }
 
 // module builds the actor in a folder of the checkout into the scratch folder.

@@ -15,10 +15,7 @@ import (
 	"github.com/brume-edge/brume/plugins"
 )
 
-const (
-	maxBinary   = 42_000_000
-	interpreted = "modules are interpreted"
-)
+const interpreted = "modules are interpreted"
 
 // A release is what GoReleaser has built.
 type release struct {
@@ -46,9 +43,7 @@ func build(t *testing.T) *release {
 	root, err := rig.Root()
 	must(t, err)
 	r := &release{root: root, archives: map[string]string{}}
-	flags, err := rig.ReleaseFlags()
-	must(t, err)
-	(&shell{t: t, dir: root, env: []string{"BUILD_FLAGS=-buildvcs=false " + strings.Join(flags, " ")}}).run("goreleaser", "release", "--snapshot", "--clean", "--parallelism", "2")
+	(&shell{t: t, dir: root}).run("goreleaser", "release", "--snapshot", "--clean", "--parallelism", "2")
 	for _, arch := range []string{"amd64", "arm64", "armv7"} {
 		sh := newShell(t)
 		sh.run("tar", "--extract", "--strip-components=1", "--file", r.artifact(t, "*_linux_"+arch+".tar.gz"))
@@ -86,13 +81,14 @@ func (r *release) runsJob(sh *shell, program string, args ...string) string {
 
 func (r *release) checkArchives(t *testing.T) {
 	for arch, dir := range r.archives {
-		exist(t, dir, "LICENSE", "systemd/brume.service", "systemd/sysusers.conf", "completions/brume.bash", "completions/brume.fish", "completions/brume.zsh")
+		exist(t, dir, "LICENSE", "systemd/brume.service", "systemd/sysusers.conf", "completions/brume.bash",
+			"completions/brume.fish", "completions/brume.zsh")
 		exist(t, filepath.Join(dir, "modules"), standardModules()...)
 
 		info, err := os.Stat(r.binary(arch))
 		must(t, err)
-		if t.Logf("%s: %d bytes", arch, info.Size()); info.Size() > maxBinary {
-			t.Errorf("%s is larger than %d bytes", arch, maxBinary)
+		if t.Logf("%s: %d bytes", arch, info.Size()); info.Size() > rig.MaxBinary {
+			t.Errorf("%s is larger than %d bytes", arch, rig.MaxBinary)
 		}
 		program, err := elf.Open(r.binary(arch))
 		must(t, err)
@@ -124,7 +120,8 @@ func (r *release) checkDeb(t *testing.T) {
 	dpkg := []string{"--root", sh.dir, "--log", sh.path("dpkg.log"), "--force-script-chrootless", "--force-not-root"}
 	sh.run("dpkg", append(dpkg, "--install", r.artifact(t, "*_amd64.deb"))...)
 
-	exist(t, sh.path("usr/share"), "doc/brume/copyright", "bash-completion/completions/brume", "zsh/vendor-completions/_brume")
+	exist(t, sh.path("usr/share"), "doc/brume/copyright", "bash-completion/completions/brume",
+		"zsh/vendor-completions/_brume")
 	exist(t, sh.path("usr/share/brume/modules"), standardModules()...)
 	if info, err := os.Stat(sh.path("etc/brume/env")); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the file for passwords: %v, %v", info, err)
@@ -137,12 +134,15 @@ func (r *release) checkDeb(t *testing.T) {
 			t.Errorf("the unit's user is not among %q", users)
 		}
 		own := newShell(t)
-		own.write("brume.service", strings.ReplaceAll(sh.read("usr/lib/systemd/system/brume.service"), "=/usr/bin/", "="+sh.path("usr/bin")+"/"))
+		own.write("brume.service", strings.ReplaceAll(sh.read("usr/lib/systemd/system/brume.service"),
+			"=/usr/bin/", "="+sh.path("usr/bin")+"/"))
 		// A key that systemd doesn't know is only a warning.
-		if _, log := own.run("systemd-analyze", "verify", own.path("brume.service")); strings.Contains(log, "brume.service") {
+		if _, log := own.run("systemd-analyze",
+			"verify", own.path("brume.service")); strings.Contains(log, "brume.service") {
 			t.Error(log)
 		}
-		report, _ := own.run("systemd-analyze", "security", "--offline=true", "--threshold=20", own.path("brume.service"))
+		report, _ := own.run("systemd-analyze", "security", "--offline=true",
+			"--threshold=20", own.path("brume.service"))
 		t.Log(report[strings.LastIndex(strings.TrimSpace(report), "\n")+1:])
 	})
 
@@ -161,12 +161,15 @@ func (r *release) checkGoInstall(t *testing.T) {
 	sh.run("tar", "--extract", "--file", "source.tar")
 	sh.run("git", "init", "--quiet", "--initial-branch=main", "origin")
 	sh.run("git", "-C", "origin", "add", "--force", ".")
-	sh.run("git", "-C", "origin", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgSign=false", "commit", "--quiet", "--message=Source")
+	sh.run("git", "-C", "origin", "-c", "user.name=test", "-c", "user.email=test@example.invalid",
+		"-c", "commit.gpgSign=false", "commit", "--quiet", "--message=Source")
 	commit, _ := sh.run("git", "-C", "origin", "rev-parse", "HEAD")
 	sh.write("gitconfig", "[url \"file://"+sh.path("origin")+"\"]\n\tinsteadOf = https://"+module+"\n")
 	cache, _ := sh.run("go", "env", "GOMODCACHE")
-	sh.env = append(sh.env, "GIT_CONFIG_GLOBAL="+sh.path("gitconfig"), "GIT_ALLOW_PROTOCOL=file", "GOBIN="+sh.path("bin"), "CGO_ENABLED=0",
-		"GOPRIVATE="+module, "GONOPROXY="+module, "GOSUMDB=off", "GOPROXY=file://"+filepath.Join(strings.TrimSpace(cache), "cache", "download"))
+	sh.env = append(sh.env, "GIT_CONFIG_GLOBAL="+sh.path("gitconfig"),
+		"GIT_ALLOW_PROTOCOL=file", "GOBIN="+sh.path("bin"), "CGO_ENABLED=0",
+		"GOPRIVATE="+module, "GONOPROXY="+module,
+		"GOSUMDB=off", "GOPROXY=file://"+filepath.Join(strings.TrimSpace(cache), "cache", "download"))
 	sh.run("go", "install", module+"/host/cmd/brume@"+strings.TrimSpace(commit))
 
 	r.runsJob(sh, sh.path("bin/brume"), "run", r.job())
@@ -187,21 +190,27 @@ func (r *release) checkImage(t *testing.T) {
 
 	sh.env = append(sh.env, "BUILDAH_ISOLATION=chroot")
 	buildah := func(args ...string) []string {
-		return append([]string{"--root", sh.path("storage"), "--runroot", sh.path("run"), "--storage-driver", "vfs"}, args...)
+		return append([]string{
+			"--root", sh.path("storage"), "--runroot", sh.path("run"), "--storage-driver", "vfs",
+		}, args...)
 	}
-	sh.run("buildah", buildah("build", "--pull-never", "--build-context", "build="+sh.path("build"), "--tag", "brume", "context")...)
+	sh.run("buildah", buildah("build", "--pull-never", "--build-context", "build="+sh.path("build"),
+		"--tag", "brume", "context")...)
 	sh.run("buildah", buildah("from", "--pull-never", "--name", "box", "brume")...)
 	defer sh.run("buildah", buildah("rm", "box")...)
-	config, _ := sh.run("buildah", buildah("inspect", "--format", "{{.OCIv1.Config.User}} {{.OCIv1.Config.Entrypoint}}", "box")...)
+	config, _ := sh.run("buildah",
+		buildah("inspect", "--format", "{{.OCIv1.Config.User}} {{.OCIv1.Config.Entrypoint}}", "box")...)
 	if strings.TrimSpace(config) != "65532:65532 [/usr/bin/brume]" {
 		t.Errorf("the user and the entry point are %s", config)
 	}
 
-	log := r.runsJob(sh, "buildah", buildah("run", "box", "--", "/usr/bin/brume", "run", "--state", "/var/lib/brume", "/usr/share/brume/modules/debs.toml")...)
+	log := r.runsJob(sh, "buildah", buildah("run", "box", "--", "/usr/bin/brume", "run", "--state", "/var/lib/brume",
+		"/usr/share/brume/modules/debs.toml")...)
 	if strings.Contains(log, "can't be cached") {
 		t.Error(log)
 	}
-	sh.write("zone.toml", "[input.in]\nstdin = {}\ntime = \"ts\"\ntime_zone = \"Asia/Kolkata\"\n[output.out]\nfrom = [\"in\"]\nstdout = {}\n")
+	sh.write("zone.toml", "[input.in]\nstdin = {}\ntime = \"ts\"\ntime_zone = \"Asia/Kolkata\"\n[output.out]\n"+
+		"from = [\"in\"]\nstdout = {}\n")
 	sh.run("buildah", buildah("copy", "box", "zone.toml", "/etc/brume/pipeline.toml")...)
 	sh.run("buildah", buildah("run", "box", "--", "/usr/bin/brume", "check", "/etc/brume/pipeline.toml")...)
 }

@@ -57,3 +57,14 @@ func module(t *testing.T, source string) string {
 	}
 	return path
 }
+
+func TestTheBinaryIsWithinItsBound(t *testing.T) {
+	if os.Getenv("BRUME_RACE") != "" {
+		t.Skip("the race detector adds to it")
+	}
+	info, err := os.Stat(brume)
+	must(t, err)
+	if info.Size() > rig.MaxBinary {
+		t.Errorf("the binary has %d bytes, and may have %d", info.Size(), rig.MaxBinary)
+	}
+}

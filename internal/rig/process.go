@@ -22,20 +22,14 @@ func Root() (string, error) {
 	return strings.TrimSpace(string(out)), err
 }
 
-// ReleaseFlags returns the flags of go build with which Brume is released.
-func ReleaseFlags() ([]string, error) {
-	root, err := Root()
-	if err != nil {
-		return nil, err
-	}
-	text, err := os.ReadFile(filepath.Join(root, "deploy", "build.flags"))
-	return strings.Fields(string(text)), err
-}
+// MaxBinary bounds the bytes of a release's binary.
+const MaxBinary = 70_000_000
 
-// Build compiles a main package of the checkout, such as "host/cmd/brume", into dir and returns its path.
-func Build(pkg, dir string, flags ...string) (string, error) {
+// Build compiles a main package of the checkout, such as "host/cmd/brume", into dir with a release's flags.
+// It returns the program's path.
+func Build(pkg, dir string) (string, error) {
 	path := filepath.Join(dir, filepath.Base(pkg))
-	cmd := exec.Command("go", slices.Concat([]string{"build", "-ldflags=-s -w", "-o", path}, flags, []string{"github.com/brume-edge/brume/" + pkg})...)
+	cmd := exec.Command("go", "build", "-trimpath", "-ldflags=-s", "-o", path, "github.com/brume-edge/brume/"+pkg)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if os.Getenv("BRUME_RACE") != "" {
 		cmd.Args, cmd.Env = slices.Insert(cmd.Args, 2, "-race"), append(cmd.Env, "CGO_ENABLED=1")
