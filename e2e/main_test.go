@@ -13,6 +13,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -63,7 +64,7 @@ func TestTheBinaryIsWithinItsBound(t *testing.T) {
 		t.Skip("the race detector adds to it")
 	}
 	info, err := os.Stat(brume)
-	must(t, err)
+	must.OK(t, err)
 	if info.Size() > rig.MaxBinary {
 		t.Errorf("the binary has %d bytes, and may have %d", info.Size(), rig.MaxBinary)
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/base/atomicfile"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 )
 
@@ -35,7 +36,8 @@ func findToken(a *app.App, state pipeline.State) (string, error) {
 	}
 	token, err := keepToken(path)
 	if err != nil {
-		return "", fmt.Errorf("cannot keep the API's token: %w; set $%s, or give --state a folder that can be written", err, TokenVariable)
+		return "", fmt.Errorf("cannot keep the API's token: %w; set $%s, or give --state a folder that can be written",
+			err, TokenVariable)
 	}
 	a.Log.Info("the API's token is in " + path)
 	return token, nil
@@ -50,24 +52,15 @@ func keepToken(path string) (string, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return "", err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".token-*") // Its mode is 0600.
-	if err != nil {
-		return "", err
-	}
-	defer os.Remove(file.Name())
 	token := rand.Text()
-	_, err = file.WriteString(token + "\n")
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return "", err
+	if err := atomicfile.Create(path, []byte(token+"\n"), 0o600); !errors.Is(err, fs.ErrExist) {
+		return token, err
 	}
-	// A link fails if another host that shares the folder was first, and then its token counts.
-	if os.Link(file.Name(), path) == nil {
-		return token, nil
-	}
+	// If another host that shares the folder was first, its token counts.
 	if text, _ := os.ReadFile(path); strings.TrimSpace(string(text)) != "" {
 		return strings.TrimSpace(string(text)), nil
 	}
-	return token, os.Rename(file.Name(), path)
+	return token, atomicfile.Write(path, []byte(token+"\n"), 0o600)
 }
 
 var crossSite = http.NewCrossOriginProtection()
@@ -81,7 +74,8 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request) error {
 	ticket := s.moves != nil && s.moves.Admits(r.PathValue("arrival"), token)
 	if subtle.ConstantTimeCompare(given[:], s.token[:]) == 0 && !ticket || !strings.EqualFold(scheme, "Bearer") {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="brume"`)
-		return failure(http.StatusUnauthorized, "the token is missing or wrong; send the header `Authorization: Bearer TOKEN`, with the host's $%s or the token in its state folder", TokenVariable)
+		return failure(http.StatusUnauthorized, "the token is missing or wrong; send the header `Authorization: "+
+			"Bearer TOKEN`, with the host's $%s or the token in its state folder", TokenVariable)
 	}
 	if crossSite.Check(r) != nil {
 		return failure(http.StatusForbidden, "a page of another site may not change anything here")

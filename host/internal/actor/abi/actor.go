@@ -2,7 +2,6 @@
 package abi
 
 import (
-	"cmp"
 	"errors"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
@@ -69,7 +68,7 @@ type Key struct {
 	// Values has one encoded value for each of Description.Values; empty if unset.
 	Values [][]byte
 	// Timers are sorted by Timer.Compare.
-	Timers []Timer
+	Timers []record.Timer
 	// Watermark is the key's watermark at the end of the call.
 	Watermark int64
 	// Version is the state version that wrote the key's state.
@@ -85,27 +84,6 @@ type Record struct {
 	Watermark int64
 	// Fields has one value for each of Description.Fields.
 	Fields []record.Value
-}
-
-// Clock says which time a timer waits for.
-type Clock uint32
-
-// The clocks.
-const (
-	EventClock Clock = iota
-	WallClock
-)
-
-// A Timer wakes an actor for one key.
-type Timer struct {
-	Time  int64
-	ID    uint32
-	Clock Clock
-}
-
-// Compare orders timers by clock, time and ID.
-func (t Timer) Compare(u Timer) int {
-	return cmp.Or(cmp.Compare(t.Clock, u.Clock), cmp.Compare(t.Time, u.Time), cmp.Compare(t.ID, u.ID))
 }
 
 // A Collection names one ordered map: places in Call.Keys and Description.Collections.
@@ -142,7 +120,7 @@ type Cause struct {
 	Record int
 	// Key, Clock and Time identify a timer.
 	Key   uint32
-	Clock Clock
+	Clock record.TimerClock
 	Time  int64
 }
 
@@ -175,7 +153,7 @@ type SetValue struct {
 // SetTimers replaces all of a key's timers. They are sorted and distinct.
 type SetTimers struct {
 	Key    uint32
-	Timers []Timer
+	Timers []record.Timer
 }
 
 // Count adds to one of Description.Counters.

@@ -65,7 +65,9 @@ func (d *decoder) decode(reply []byte, description *Description, call *Call, eff
 		case effectRecord:
 			d.cause, d.hasCause = Cause{Record: int(d.index("record", len(call.Records)))}, true
 		case effectTimer:
-			d.cause, d.hasCause = Cause{Record: -1, Key: d.index("key", len(call.Keys)), Clock: d.clock(), Time: d.i64()}, true
+			d.cause, d.hasCause = Cause{
+				Record: -1, Key: d.index("key", len(call.Keys)), Clock: d.clock(), Time: d.i64(),
+			}, true
 		case effectEmit:
 			d.emit()
 		case effectReject:
@@ -79,7 +81,8 @@ func (d *decoder) decode(reply []byte, description *Description, call *Call, eff
 			d.setTimers()
 		case effectCount:
 			d.spend(itemCost)
-			effects.Counts = append(effects.Counts, Count{Index: d.index("counter", len(description.Counters)), N: d.i64()})
+			effects.Counts = append(effects.Counts,
+				Count{Index: d.index("counter", len(description.Counters)), N: d.i64()})
 		default:
 			d.fail(fmt.Errorf("an effect has the unknown code %d", code))
 		}
@@ -171,11 +174,11 @@ func (d *decoder) setTimers() {
 		return
 	}
 	d.spend(itemCost)
-	timers := make([]Timer, n)
+	timers := make([]record.Timer, n)
 	for i := range timers {
-		timers[i] = Timer{Time: d.i64(), ID: d.u32(), Clock: d.clock()}
+		timers[i] = record.Timer{Time: d.i64(), ID: d.u32(), Clock: d.clock()}
 	}
-	slices.SortFunc(timers, Timer.Compare)
+	slices.SortFunc(timers, record.Timer.Compare)
 	d.effects.Timers = append(d.effects.Timers, SetTimers{Key: key, Timers: slices.Compact(timers)})
 }
 
@@ -186,7 +189,9 @@ func (d *decoder) needCause() {
 	}
 }
 
-func (d *decoder) clock() Clock { return Clock(d.index("clock", int(WallClock)+1)) }
+func (d *decoder) clock() record.TimerClock {
+	return record.TimerClock(d.index("clock", int(record.WallClock)+1))
+}
 
 func (d *decoder) index(of string, count int) uint32 {
 	i := d.u32()

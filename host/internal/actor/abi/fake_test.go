@@ -96,7 +96,7 @@ func sampleCall() *Call {
 		Now: 0x99,
 		Keys: []Key{{
 			Key: []byte("m1"), Values: [][]byte{nil, {kindBool, 1}}, Watermark: 0x77, Version: 3,
-			Timers: []Timer{{Time: 0x55, ID: 7, Clock: WallClock}},
+			Timers: []record.Timer{{Time: 0x55, ID: 7, Clock: record.WallClock}},
 		}},
 		Records: []Record{{
 			Record: &record.Record{

@@ -39,17 +39,20 @@ func TestGoldenBatchAndReply(t *testing.T) {
 		copy(message, bytes.Repeat([]byte{0xee}, len(message)))
 		return golden(t, "reply.hex"), nil
 	})
-	second, timer := Cause{Record: 1}, Cause{Record: -1, Clock: WallClock, Time: 0x55}
+	second, timer := Cause{Record: 1}, Cause{Record: -1, Clock: record.WallClock, Time: 0x55}
 	want := Effects{
 		Emits: []Emit{
 			{Cause: second, Payload: []byte(`{"a":7}`), Time: record.NoTime},
 			{Cause: second, Port: 1, Forward: true, Time: record.NoTime},
 			{Cause: second, Rejection: "no", Time: record.NoTime},
-			{Cause: timer, Payload: []byte("hi"), Key: []byte("k"), Time: 9, Meta: record.Meta{{Name: "h", Value: []byte{}}}},
+			{
+				Cause: timer, Payload: []byte("hi"), Key: []byte("k"),
+				Time: 9, Meta: record.Meta{{Name: "h", Value: []byte{}}},
+			},
 			{Cause: timer, Time: record.NoTime},
 		},
 		Values: []SetValue{{Value: []byte{kindNull}}, {Index: 1}},
-		Timers: []SetTimers{{Timers: []Timer{{Time: 2, ID: 5}, {Time: 1, Clock: WallClock}}}},
+		Timers: []SetTimers{{Timers: []record.Timer{{Time: 2, ID: 5}, {Time: 1, Clock: record.WallClock}}}},
 		Counts: []Count{{N: 3}},
 	}
 	var got Effects
@@ -77,7 +80,8 @@ func TestS3MalformedReplies(t *testing.T) {
 		{"before stating a cause", -1, wire(effectReject, "no")},
 		{"port 2 is out of range", 0, wire(effectRecord, 0, effectEmit, 2, byte(0), kindNull)},
 		{"unknown flags", 0, wire(effectRecord, 0, effectEmit, 0, byte(16), kindNull)},
-		{"new key of 1025 bytes", 0, wire(effectRecord, 0, effectEmit, 0, byte(emitKey), strings.Repeat("k", 1025), kindNull)},
+		{"new key of 1025 bytes", 0,
+			wire(effectRecord, 0, effectEmit, 0, byte(emitKey), strings.Repeat("k", 1025), kindNull)},
 		{"cut short", 0, wire(effectRecord, 0, effectEmit, 0, byte(emitMeta), -1)},
 		{"payload of a timer", -1, wire(effectTimer, 0, 0, int64(0), effectEmit, 0, byte(0), kindMissing)},
 		{"cut short", 1, wire(emitting, kindText, -1)},
@@ -151,7 +155,8 @@ func TestPayloadCrossesAsJSONAndOnlyIfAsked(t *testing.T) {
 	call.Records[0].Layout, call.Records[0].Payload = quoting{}, []byte("row")
 	for _, asked := range []bool{true, false} {
 		message, err := encodeBatch(nil, &Description{Payload: asked, Metadata: asked}, call)
-		if err != nil || bytes.Contains(message, []byte(`"row"`)) != asked || bytes.Contains(message, wire("t", "x")) != asked {
+		if err != nil || bytes.Contains(message, []byte(`"row"`)) != asked ||
+			bytes.Contains(message, wire("t", "x")) != asked {
 			t.Errorf("asked %v: %q, %v", asked, message, err)
 		}
 	}
@@ -176,10 +181,13 @@ func TestNoAllocationForEachRecord(t *testing.T) {
 
 func TestD3D4AppendJSON(t *testing.T) {
 	got, err := AppendJSON([]byte("> "), wire(kindList,
-		kindMissing, kindBool, byte(1), kindInt, int64(9007199254740993), kindFloat, 0.1, kindFloat, math.NaN(), kindFloat, math.Inf(1),
+		kindMissing, kindBool, byte(1), kindInt, int64(9007199254740993), kindFloat, 0.1, kindFloat,
+		math.NaN(), kindFloat, math.Inf(1),
 		kindText, "a\"\n", kindJSON, "{ \"a\":\n1 }", kindTime, int64(1_500_000_000), kindBytes, "\xff",
-		kindTable, kindText, "gone", kindMissing, kindText, "a", kindNull, kindText, "b", kindList, kindEnd, kindEnd, kindEnd))
-	want := `> [null,true,9007199254740993,0.1,null,null,"a\"\n",{"a":1},"1970-01-01T00:00:01.5Z","/w==",{"a":null,"b":[]}]`
+		kindTable, kindText, "gone", kindMissing, kindText, "a", kindNull, kindText,
+		"b", kindList, kindEnd, kindEnd, kindEnd))
+	want := `> [null,true,9007199254740993,0.1,null,null,"a\"\n",{"a":1},"1970-01-01T00:00:01.5Z","/w==",{"a":null,` +
+		`"b":[]}]`
 	if err != nil || string(got) != want {
 		t.Errorf("got %s, %v\nwant %s", got, err, want)
 	}
@@ -207,16 +215,18 @@ func FuzzEffects(f *testing.F) {
 		}
 		ok := true
 		for _, emit := range e.Emits {
-			ok = ok && emit.Cause.Record >= -1 && emit.Cause.Record < 2 && emit.Cause.Key == 0 && emit.Port >= 0 && emit.Port < 2
+			ok = ok && emit.Cause.Record >= -1 && emit.Cause.Record < 2 && emit.Cause.Key == 0 &&
+				emit.Port >= 0 && emit.Port < 2
 			ok = ok && (!emit.Forward || emit.Cause.Record >= 0) && len(emit.Key) <= record.MaxKey
 			sentAsBytes := bytes.Contains(data, wire(kindBytes, string(emit.Payload)))
-			ok = ok && (emit.Payload == nil || sentAsBytes || json.Valid(emit.Payload) && !bytes.Contains(emit.Payload, []byte("\n")))
+			ok = ok && (emit.Payload == nil || sentAsBytes ||
+				json.Valid(emit.Payload) && !bytes.Contains(emit.Payload, []byte("\n")))
 		}
 		for _, set := range e.Values {
 			ok = ok && set.Key == 0 && set.Index < 2
 		}
 		for _, set := range e.Timers {
-			ok = ok && set.Key == 0 && slices.IsSortedFunc(set.Timers, Timer.Compare)
+			ok = ok && set.Key == 0 && slices.IsSortedFunc(set.Timers, record.Timer.Compare)
 		}
 		for _, count := range e.Counts {
 			ok = ok && count.Index == 0

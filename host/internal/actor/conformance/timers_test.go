@@ -10,6 +10,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/actor/linked"
+	"github.com/brume-edge/brume/host/internal/core/record"
 	inGo "github.com/brume-edge/brume/sdk/conformance/go"
 )
 
@@ -43,26 +44,35 @@ var timerScripts = []script{
 		`k event@21 {"id":0,"at":21,"watermark":21,"cell":1}`,
 		`k record@21 {"cell":1}`,
 	}},
-	{"other keys fire at the end", []reading{event(10, plain).of("a"), event(5, plain).of("b"), do("get").at(10)}, []string{
+	{"other keys fire at the end", []reading{
+		event(10, plain).of("a"), event(5, plain).of("b"), do("get").at(10),
+	}, []string{
 		"k record@10 {}", `a event@10 {"id":0,"at":10,"watermark":10}`, `b event@5 {"id":0,"at":5,"watermark":5}`,
 	}},
-	{"a timer set by a timer fires in the same call", []reading{event(10, periodic), event(25, plain), do("get").at(30)}, []string{
+	{"a timer set by a timer fires in the same call", []reading{
+		event(10, periodic), event(25, plain), do("get").at(30),
+	}, []string{
 		`k event@10 {"id":1,"at":10,"watermark":10}`,
 		`k event@20 {"id":1,"at":20,"watermark":20}`,
 		`k event@25 {"id":0,"at":25,"watermark":25}`,
 		`k event@30 {"id":1,"at":30,"watermark":30}`,
 		"k record@30 {}",
 	}},
-	{"a timer in the past keeps the record's cause and watermark", []reading{event(35, periodic).at(50), do("get").at(51)}, []string{
-		`k record@50 {"id":1,"at":35,"watermark":50}`, `k record@50 {"id":1,"at":45,"watermark":50}`, "k record@51 {}",
-	}},
-	{"a timer in the past keeps the timer's cause and watermark", []reading{event(10, backdates), do("get").at(50)}, []string{
-		`k event@10 {"id":2,"at":10,"watermark":10}`, `k event@10 {"id":0,"at":5,"watermark":10}`, "k record@50 {}",
-	}},
+	{"a timer in the past keeps the record's cause and watermark",
+		[]reading{event(35, periodic).at(50), do("get").at(51)}, []string{
+			`k record@50 {"id":1,"at":35,"watermark":50}`,
+			`k record@50 {"id":1,"at":45,"watermark":50}`, "k record@51 {}",
+		}},
+	{"a timer in the past keeps the timer's cause and watermark",
+		[]reading{event(10, backdates), do("get").at(50)}, []string{
+			`k event@10 {"id":2,"at":10,"watermark":10}`, `k event@10 {"id":0,"at":5,"watermark":10}`, "k record@50 {}",
+		}},
 	{"cancelled timers do not fire", []reading{
 		event(10, victim), event(10, cancels), event(12, plain), timerOp("cancel", "wall", 12, plain),
 		event(11, plain), timerOp("cancel", "event", 11, plain), do("get").at(50),
-	}, []string{`k event@10 {"id":3,"at":10,"watermark":10}`, `k event@12 {"id":0,"at":12,"watermark":12}`, "k record@50 {}"}},
+	}, []string{
+		`k event@10 {"id":3,"at":10,"watermark":10}`, `k event@12 {"id":0,"at":12,"watermark":12}`, "k record@50 {}",
+	}},
 	{"a timer can fail", []reading{event(10, fails), do("get").at(10)}, []string{
 		`k event@10 {"id":5,"at":10,"watermark":10}`, "k event@10 rejected: the timer failed", "k record@10 {}",
 	}},
@@ -72,18 +82,20 @@ func TestWallClockTimers(t *testing.T) {
 	eachGuest(t, func(t *testing.T, newGuest abi.NewGuest) {
 		m := start(t, newGuest, enough)
 		m.now = 100
-		m.send(wall(101, plain), wall(60, resets), wall(60, victim), wall(50, periodic), wall(70, cancels), wall(70, victim),
+		m.send(wall(101, plain), wall(60, resets), wall(60, victim), wall(50, periodic),
+			wall(70, cancels), wall(70, victim),
 			wall(100, backdates).of("b"), do("get").at(200))
 		m.expect("k record@200 {}")
 
 		m.send(do("get"))
 		m.expect(
-			`k wall@50 {"id":1,"at":50}`, `k wall@60 {"id":4,"at":60}`, `k wall@70 {"id":3,"at":70}`, `b wall@100 {"id":2,"at":100}`,
+			`k wall@50 {"id":1,"at":50}`, `k wall@60 {"id":4,"at":60}`, `k wall@70 {"id":3,"at":70}`,
+			`b wall@100 {"id":2,"at":100}`,
 			"k {}", `b event@95 {"id":0,"at":95,"watermark":95}`)
 
 		m.send()
 		m.expect(`k wall@60 {"id":1,"at":60}`, `k wall@60 {"id":9,"at":60}`)
-		want := []abi.Timer{{Time: 70, ID: periodic, Clock: abi.WallClock}, {Time: 101, Clock: abi.WallClock}}
+		want := []record.Timer{{Time: 70, ID: periodic, Clock: record.WallClock}, {Time: 101, Clock: record.WallClock}}
 		if got := m.keys[m.key("k")].Timers; !slices.Equal(got, want) {
 			t.Errorf("the timers are %v, want %v", got, want)
 		}
@@ -128,14 +140,18 @@ func TestRandomScripts(t *testing.T) {
 			slices.SortStableFunc(got.lines, byKey)
 			got.expect(want.lines...)
 			if fmt.Sprint(got.keys) != fmt.Sprint(want.keys) || !reflect.DeepEqual(got.collections, want.collections) {
-				t.Errorf("seed %d: the state is\n%v %v\nwant\n%v %v", seed, got.keys, got.collections, want.keys, want.collections)
+				t.Errorf("seed %d: the state is\n%v %v\nwant\n%v %v",
+					seed, got.keys, got.collections, want.keys, want.collections)
 			}
 		}
 	})
 }
 
 func randomReadings(random *rand.Rand, n int) []reading {
-	ops := []string{"timer", "timer", "timer", "cancel", "set", "swap", "get", "put", "delete", "from", "before", "number", "drain", "fail"}
+	ops := []string{
+		"timer", "timer", "timer", "cancel", "set", "swap", "get", "put", "delete",
+		"from", "before", "number", "drain", "fail",
+	}
 	ids := []int{plain, periodic, backdates, cancels, resets, fails, victim, victim}
 	var readings []reading
 	for now := 100; len(readings) < n; now += random.IntN(3) {

@@ -19,7 +19,7 @@ const (
 	maxCacheBytes = 256 << 20
 	entryPrefix   = "v1-"
 	sealSuffix    = ".seal"
-	tempSuffix    = ".tmp" // wazero's, for a file that it is writing
+	tempSuffix    = ".tmp" // of a file that wazero or atomicfile is writing
 	// cacheTick is how old a temporary file must be to count as abandoned, and
 	// how often an entry's use is noted on disk.
 	cacheTick = time.Hour
@@ -74,7 +74,8 @@ func (c cache) verify(entry string) (sealed []string, err error) {
 		}
 	}
 	for path, info := range files {
-		if slices.Contains(sealed, path) || strings.HasSuffix(path, tempSuffix) && time.Since(info.ModTime()) < cacheTick {
+		if slices.Contains(sealed, path) ||
+			strings.HasSuffix(path, tempSuffix) && time.Since(info.ModTime()) < cacheTick {
 			continue
 		}
 		if code, _, _ := strings.Cut(filepath.Base(path), "."); strings.HasSuffix(path, sealSuffix) {
@@ -116,7 +117,8 @@ func (c cache) trim(keep string) {
 	var entries []fs.FileInfo
 	for _, e := range listed {
 		id, ok := strings.CutPrefix(e.Name(), entryPrefix)
-		if info, err := e.Info(); err == nil && ok && len(id) == hex.EncodedLen(len(digest{})) && e.Name() != filepath.Base(keep) {
+		if info, err := e.Info(); err == nil && ok && len(id) == hex.EncodedLen(len(digest{})) &&
+			e.Name() != filepath.Base(keep) {
 			entries = append(entries, info)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/brume-edge/brume/host/internal/actor/sandbox/meter"
+	"github.com/brume-edge/brume/host/internal/base/atomicfile"
 )
 
 const meteredPrefix = "metered-"
@@ -42,19 +43,11 @@ func rewrite(wasm []byte, dir string) ([]byte, error) {
 func keepMetered(path string, code []byte) {
 	dir := filepath.Dir(path)
 	for old := range filesIn(dir) {
-		if name := filepath.Base(old); strings.HasPrefix(name, meteredPrefix) && !strings.HasSuffix(name, tempSuffix) {
+		if strings.HasPrefix(filepath.Base(old), meteredPrefix) {
 			_ = os.Remove(old)
 		}
 	}
-	if os.MkdirAll(dir, 0o700) != nil {
-		return
-	}
-	file, err := os.CreateTemp(dir, meteredPrefix+"*"+tempSuffix)
-	if err != nil {
-		return
-	}
-	defer os.Remove(file.Name())
-	if _, err := file.Write(code); file.Close() == nil && err == nil {
-		_ = os.Rename(file.Name(), path)
+	if os.MkdirAll(dir, 0o700) == nil {
+		_ = atomicfile.Write(path, code, 0o600)
 	}
 }

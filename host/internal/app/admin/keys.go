@@ -152,7 +152,7 @@ func (p *printer) state(state store.KeyState) error {
 	p.open(`"timers":[`)
 	for _, timer := range state.Timers {
 		clock := `,"clock":"event","time":`
-		if timer.Clock == abi.WallClock {
+		if timer.Clock == record.WallClock {
 			clock = `,"clock":"wall","time":`
 		}
 		text := append(strconv.AppendUint([]byte(`{"id":`), uint64(timer.ID), 10), clock...)

@@ -6,8 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-
-	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
 // ErrMalformed is returned for bytes that no version of Brume wrote.
@@ -37,28 +35,6 @@ func Bytes(dst, b []byte) []byte {
 
 // String appends s in the form of Bytes.
 func String(dst []byte, s string) []byte { return append(Uint(dst, uint64(len(s))+1), s...) }
-
-const (
-	localHeader = 1 << iota
-	fieldHeader
-)
-
-// Meta appends a record's metadata.
-func Meta(dst []byte, meta record.Meta) []byte {
-	dst = Uint(dst, uint64(len(meta)))
-	for i := range meta {
-		h := &meta[i]
-		var flags byte
-		if h.Local {
-			flags |= localHeader
-		}
-		if h.Field {
-			flags |= fieldHeader
-		}
-		dst = Bytes(String(append(dst, flags), h.Name), h.Value)
-	}
-	return dst
-}
 
 // A Reader takes a value apart. After the first error it returns zeros, so a
 // caller checks Err once. The slices that it returns point into the value.
@@ -149,22 +125,6 @@ func (r *Reader) Bytes() []byte {
 
 // Text reads what the function String appended.
 func (r *Reader) Text() string { return string(r.Bytes()) }
-
-// Meta reads what the function Meta appended, onto the end of dst. It takes names
-// from like where they match, which spares a string for each header of a stream.
-func (r *Reader) Meta(dst, like record.Meta) record.Meta {
-	for i := range r.Count() {
-		flags, name := r.Uint(), r.Bytes()
-		h := record.Header{Value: r.Bytes(), Local: flags&localHeader != 0, Field: flags&fieldHeader != 0}
-		if i < len(like) && like[i].Name == string(name) {
-			h.Name = like[i].Name
-		} else {
-			h.Name = string(name)
-		}
-		dst = append(dst, h)
-	}
-	return dst
-}
 
 // Body returns what follows the version of a value that has no other structure.
 func Body(value []byte, version byte) ([]byte, error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/base/atomicfile"
 	"github.com/brume-edge/brume/host/internal/cluster/migrate/mirror"
 	"github.com/brume-edge/brume/host/internal/cluster/migrate/ownership"
 	"github.com/brume-edge/brume/host/internal/config/pack"
@@ -46,7 +47,9 @@ func (a *arrival) load(ctx context.Context, payload []byte) error {
 	if err != nil {
 		return err
 	}
-	p, err := a.app.LoadFrom(ctx, func() (*pipeline.Pipeline, pipeline.Problems) { return a.policy.Read(packed, a.app.LookupEnv) })
+	p, err := a.app.LoadFrom(ctx, func() (*pipeline.Pipeline, pipeline.Problems) {
+		return a.policy.Read(packed, a.app.LookupEnv)
+	})
 	if err != nil {
 		return err
 	}
@@ -71,9 +74,11 @@ func (a *arrival) open(ctx context.Context, payload []byte) error {
 		switch {
 		case m.Awaited() && m.In.StoreID == a.StoreID:
 		case m.In != nil, !m.Gone() && store.Exists(a.dir):
-			return refusal(http.StatusConflict, "this host has state of its own for a pipeline named %s; move %s away first", a.name, a.dir)
+			return refusal(http.StatusConflict,
+				"this host has state of its own for a pipeline named %s; move %s away first", a.name, a.dir)
 		case m.Gone() && m.Out.Stage == client.Released && m.Out.StoreID != a.StoreID:
-			return refusal(http.StatusConflict, "another pipeline named %s is still on its way from here to %s; finish that first", a.name, m.Out.To.URL)
+			return refusal(http.StatusConflict, "another pipeline named %s is still on its way from here to %s; "+
+				"finish that first", a.name, m.Out.To.URL)
 		}
 		if m.Gone() { // If it is coming back, its target has plainly heard.
 			m.Out.Stage, m.Out.To.Ticket.Secret = client.Left, ""
@@ -85,7 +90,7 @@ func (a *arrival) open(ctx context.Context, payload []byte) error {
 		err = a.clear()
 	}
 	if err == nil {
-		err = ownership.WriteFile(a.dir, packFile, payload)
+		err = atomicfile.Write(filepath.Join(a.dir, packFile), payload, 0o600)
 	}
 	if err != nil {
 		return err
@@ -111,7 +116,7 @@ func (a *arrival) clear() error {
 			return err
 		}
 	}
-	return ownership.Sync(a.dir)
+	return atomicfile.SyncDir(a.dir)
 }
 
 func (a *arrival) restore() error {

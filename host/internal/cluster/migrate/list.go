@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/brume-edge/brume/host/client"
+	"github.com/brume-edge/brume/host/internal/base/atomicfile"
 	"github.com/brume-edge/brume/host/internal/cluster/migrate/ownership"
 )
 
@@ -18,16 +19,21 @@ func (h *Host) Migrations() ([]client.Migration, error) {
 		mark, err := ownership.Read(dirs[name])
 		if err == nil && mark.Out != nil && mark.Out.Stage == client.Released {
 			// Whoever sees a release may carry it to the target, so no power cut may undo it.
-			err = ownership.Sync(dirs[name])
+			err = atomicfile.SyncDir(dirs[name])
 		}
 		if err != nil {
 			return nil, err
 		}
 		if in := mark.In; in != nil {
-			all = append(all, client.Migration{ID: in.ID, Pipeline: name, Stage: in.Stage, Peer: in.From, Trouble: troubles[in.ID]})
+			all = append(all, client.Migration{
+				ID: in.ID, Pipeline: name, Stage: in.Stage, Peer: in.From, Trouble: troubles[in.ID],
+			})
 		}
 		if out := mark.Out; out != nil {
-			all = append(all, client.Migration{ID: out.To.Ticket.ID, Pipeline: name, Stage: out.Stage, Peer: out.To.URL, Trouble: troubles[out.To.Ticket.ID]})
+			all = append(all, client.Migration{
+				ID: out.To.Ticket.ID, Pipeline: name, Stage: out.Stage, Peer: out.To.URL,
+				Trouble: troubles[out.To.Ticket.ID],
+			})
 		}
 	}
 	return all, nil

@@ -8,6 +8,9 @@ import (
 
 	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/base/atomicfile"
+	"github.com/brume-edge/brume/host/internal/base/chans"
+	"github.com/brume-edge/brume/host/internal/base/retry"
 	"github.com/brume-edge/brume/host/internal/cluster/migrate/ownership"
 )
 
@@ -50,22 +53,23 @@ func heard(dir, id string) error {
 }
 
 // insist makes a call until it succeeds, the departure is no longer at its stage, or the host stops.
-func (h *Host) insist(dir string, to client.Destination, stage client.Stage, call func(context.Context, *client.Sender) error, failed func(error)) {
+func (h *Host) insist(
+	dir string, to client.Destination, stage client.Stage, call func(context.Context,
+		*client.Sender) error, failed func(error),
+) {
 	target, err := client.NewSender(to)
 	if err != nil {
 		failed(err)
 		return
 	}
-	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
+	for pauses := retry.Backoff(firstRetry, lastRetry); ; {
 		ctx, cancel := context.WithTimeout(h.life, callTimeout)
 		err := call(ctx, target)
 		if cancel(); err == nil || h.life.Err() != nil {
 			return
 		}
 		failed(err)
-		select {
-		case <-time.After(pause):
-		case <-h.life.Done():
+		if !chans.Sleep(h.life, pauses.NextBackOff()) {
 			return
 		}
 		if m, err := ownership.Read(dir); err == nil && !isAt(m, to.Ticket.ID, stage) {
@@ -81,7 +85,7 @@ func (h *Host) announce(name, dir string, to client.Destination) {
 	var warned time.Time
 	h.insist(dir, to, client.Released, func(ctx context.Context, target *client.Sender) error {
 		// The mark was read, which does not prove that it is on the disk.
-		if err := ownership.Sync(dir); err != nil {
+		if err := atomicfile.SyncDir(dir); err != nil {
 			return err
 		}
 		if _, err := target.Release(ctx); err != nil {
@@ -92,12 +96,14 @@ func (h *Host) announce(name, dir string, to client.Destination) {
 	}, func(err error) {
 		if h.setTrouble(id, err); time.Since(warned) >= remindEvery {
 			warned = time.Now()
-			log.Warn("released to "+to.URL+", which has not said that it runs it; trying again, as `brume migrate` would too", "error", err)
+			log.Warn("released to "+to.URL+
+				", which has not said that it runs it; trying again, as `brume migrate` would too", "error", err)
 		}
 	})
 }
 
-// retract has the target of a failed migration drop its copy. The caller runs the pipeline, so nobody else can still release it.
+// retract has the target of a failed migration drop its copy. The caller runs the pipeline, so nobody else can still
+// release it.
 func (h *Host) retract(p *app.Pipeline) {
 	dir := h.dirOf(p.Spec.Name)
 	if dir == "" {
@@ -109,7 +115,7 @@ func (h *Host) retract(p *app.Pipeline) {
 	}
 	h.spawn(func() {
 		h.insist(dir, m.Out.To, client.Leaving, func(ctx context.Context, target *client.Sender) error {
-			if err := ownership.Sync(dir); err != nil {
+			if err := atomicfile.SyncDir(dir); err != nil {
 				return err
 			}
 			// A target that refuses has no copy under that ticket.
@@ -135,7 +141,8 @@ func (h *Host) Confirm(id string) (client.Migration, error) {
 		return m, err
 	}
 	if !found || m.Stage != client.Released && m.Stage != client.Left {
-		return m, refusal(http.StatusNotFound, "this host has released no pipeline under that ID; /v1/migrations lists them")
+		return m, refusal(http.StatusNotFound,
+			"this host has released no pipeline under that ID; /v1/migrations lists them")
 	}
 	m.Stage, m.Trouble = client.Left, ""
 	return m, heard(h.dirOf(m.Pipeline), id)

@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/brume-edge/brume/host/internal/base/atomicfile"
 )
 
 const (
@@ -19,8 +21,9 @@ const (
 )
 
 var (
-	errCutShort = errors.New("the packed pipeline is missing from the end of the file, which is cut short or was not made by `brume pack`; copy it again, or pack it again")
-	errDamaged  = errors.New("the packed file is damaged, as its digest shows; copy it again, or pack it again")
+	errCutShort = errors.New("the packed pipeline is missing from the end of the file, " +
+		"which is cut short or was not made by `brume pack`; copy it again, or pack it again")
+	errDamaged = errors.New("the packed file is damaged, as its digest shows; copy it again, or pack it again")
 )
 
 // Open checks a packed file against its digest, and returns what it holds.
@@ -82,14 +85,5 @@ func (p *Pack) Write(path string, host *Host) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.Write(seal(host.binary, payload))
-	if err := errors.Join(err, f.Chmod(0o755), f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
+	return atomicfile.Write(path, seal(host.binary, payload), 0o755)
 }

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/brume-edge/brume/host/internal/base/atomicfile"
 )
 
 // An appender adds records to a regular file, leaving out those that a run that
@@ -27,7 +29,7 @@ func openAppender(path string, lines bool) (*appender, error) {
 	if err != nil {
 		return nil, err
 	}
-	syncFolder(filepath.Dir(path))
+	_ = atomicfile.SyncDir(filepath.Dir(path)) // A folder that may be written but not listed cannot be synced.
 	size, err := f.Seek(0, io.SeekEnd)
 	if err != nil {
 		f.Close()
@@ -48,16 +50,8 @@ func makeFolder(dir string) error {
 	if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	syncFolder(parent)
+	_ = atomicfile.SyncDir(parent)
 	return nil
-}
-
-// syncFolder makes a folder's entries durable, where the file system can.
-func syncFolder(dir string) {
-	if f, err := os.Open(dir); err == nil {
-		_ = f.Sync()
-		f.Close()
-	}
 }
 
 // rewind goes back to the last record delivered, if the file still holds it.

@@ -21,6 +21,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/brume-edge/brume/host/internal/base/chans"
+	"github.com/brume-edge/brume/host/internal/base/retry"
 	"github.com/brume-edge/brume/host/internal/connector"
 )
 
@@ -38,7 +40,8 @@ type cluster struct {
 
 func seedsField() *service.ConfigField {
 	return service.NewStringListField("seed_brokers").
-		Description("Brokers to ask for the rest of the cluster, as `host:port`. An item may hold several, with commas between.")
+		Description("Brokers to ask for the rest of the cluster, as `host:port`. " +
+			"An item may hold several, with commas between.")
 }
 
 func connectionFields() []*service.ConfigField {
@@ -46,23 +49,29 @@ func connectionFields() []*service.ConfigField {
 		service.NewStringField("client_id").Default("brume").
 			Description("The name that brokers use for this client in their logs and quotas."),
 		service.NewDurationField("timeout").Default("10s").
-			Description("How long to wait for a connection or an answer before reporting an error and trying again, from 1s to 5m. Raise it on a very slow link."),
+			Description("How long to wait for a connection or an answer before reporting an error and trying again, " +
+				"from 1s to 5m. Raise it on a very slow link."),
 		connector.TLSField(),
 		service.NewObjectListField("sasl",
 			service.NewStringEnumField("mechanism", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "none").
 				Description("`PLAIN` sends the password itself, so use it with `tls`. `none` skips this item."),
 			service.NewStringField("username").Default("").Description("The user to log in as."),
 			service.NewStringField("password").Default("").Secret().Description("The user's password."),
-		).Default([]any{}).Description("Ways to log in, in order of preference. The first that the broker offers is used."),
+		).Default([]any{}).
+			Description("Ways to log in, in order of preference. The first that the broker offers is used."),
 	}
 }
 
 func parseCluster(o *options, env connector.Env) cluster {
-	c := cluster{seeds: o.list("seed_brokers"), clientID: o.text("client_id"), timeout: o.duration("timeout", time.Second, 5*time.Minute)}
+	c := cluster{
+		seeds: o.list("seed_brokers"), clientID: o.text("client_id"),
+		timeout: o.duration("timeout", time.Second, 5*time.Minute),
+	}
 	for i, seed := range c.seeds {
 		// The address is left out of the message, since a URL may hold a password.
 		if !validSeed(seed) {
-			o.failf("seed_brokers", "address %d is not host:port, such as \"localhost:9092\"; leave out any scheme, and put a login under sasl", i+1)
+			o.failf("seed_brokers", "address %d is not host:port, such as \"localhost:9092\"; "+
+				"leave out any scheme, and put a login under sasl", i+1)
 		}
 	}
 	var wrong *connector.OptionError
@@ -116,7 +125,9 @@ func (c *cluster) client(more ...kgo.Opt) (*kgo.Client, error) {
 		kgo.RequestTimeoutOverhead(c.timeout),
 		kgo.RetryTimeout(c.timeout / 2),
 		kgo.RequestRetries(max(3, len(c.seeds))),
-		kgo.RetryBackoffFn(func(tries int) time.Duration { return time.Duration(min(tries, 10)) * 50 * time.Millisecond }),
+		kgo.RetryBackoffFn(func(tries int) time.Duration {
+			return time.Duration(min(tries, 10)) * 50 * time.Millisecond
+		}),
 		kgo.MetadataMinAge(100 * time.Millisecond),
 		// A new connection costs several round trips, which a rare alarm should not wait for.
 		kgo.ConnIdleTimeout(4 * time.Minute),
@@ -156,8 +167,10 @@ func (c *cluster) advice(err error) string {
 	case is(kerr.UnknownTopicOrPartition):
 		return "; create the topic, or correct its name"
 	case is(kerr.CoordinatorNotAvailable):
-		return "; if that lasts, the cluster cannot make its internal topics, which by default need three brokers: start the others, or set " +
-			"transaction.state.log.replication.factor, transaction.state.log.min.isr and offsets.topic.replication.factor to no more than it has"
+		return "; if that lasts, the cluster cannot make its internal topics, which by default need three brokers: " +
+			"start the others, or set " +
+			"transaction.state.log.replication.factor, " +
+			"transaction.state.log.min.isr and offsets.topic.replication.factor to no more than it has"
 	case is(kerr.InvalidReplicationFactor):
 		return "; start the cluster's other brokers, lower its default.replication.factor, or create the topic yourself"
 	case is(kerr.PolicyViolation, kerr.InvalidConfig):
@@ -197,7 +210,7 @@ func isAny(err error, targets ...error) bool {
 // persist repeats a request for as long as the broker says that it is not ready, and ctx allows.
 func persist(ctx context.Context, request func() error) error {
 	var notReady error
-	for pause := time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+	for pauses := retry.Backoff(time.Millisecond, 250*time.Millisecond); ; {
 		err := request()
 		if notReady != nil && errors.Is(err, context.DeadlineExceeded) {
 			return notReady // which is why the time ran out
@@ -207,9 +220,7 @@ func persist(ctx context.Context, request func() error) error {
 			kerr.CoordinatorLoadInProgress, kerr.CoordinatorNotAvailable, kerr.RebalanceInProgress) {
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !chans.Sleep(ctx, pauses.NextBackOff()) {
 			return err
 		}
 	}
@@ -219,7 +230,8 @@ var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
 func checkTopic(name string) error {
 	if !topicName.MatchString(name) || name == "." || name == ".." {
-		return fmt.Errorf("%.260q cannot name a topic; use 1 to 249 letters, digits, dots, hyphens and underscores", name)
+		return fmt.Errorf("%.260q cannot name a topic; use 1 to 249 letters, digits, dots, hyphens and underscores",
+			name)
 	}
 	return nil
 }

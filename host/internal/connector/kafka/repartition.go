@@ -22,7 +22,7 @@ const (
 
 func appendLabel(dst []byte, sender int, out *stream.Outgoing) []byte {
 	dst = wire.Int(wire.Uint(append(dst, repartitionVersion), uint64(sender)), out.Time)
-	return wire.Meta(wire.Bytes(dst, out.Key), out.Meta)
+	return record.AppendMeta(wire.Bytes(dst, out.Key), out.Meta)
 }
 
 // An unpacker reads the messages of a repartition topic, into memory that they share.
@@ -41,7 +41,7 @@ func (u *unpacker) unpack(m *record.Message) (c record.Carried, sender int, err 
 	r := wire.NewReader(last.Value, repartitionVersion)
 	from, first := r.Uint(), len(u.meta)
 	out := stream.Outgoing{Payload: m.Payload, Time: r.Int(), Key: r.Bytes()}
-	u.meta = r.Meta(u.meta, u.like)
+	u.meta = record.ReadMeta(&r, u.meta, u.like)
 	if out.Meta, u.like = slices.Clip(u.meta[first:]), u.meta[first:]; r.Err() != nil {
 		return c, 0, r.Err()
 	}
@@ -61,7 +61,8 @@ type scatter struct {
 	row    []record.Value
 }
 
-// Scatter returns the task's sending end of a link, whose receiver keys records by the named fields or leaves their keys alone.
+// Scatter returns the task's sending end of a link, whose receiver keys records by the named fields or leaves their
+// keys alone.
 func (w *Writer) Scatter(link string, key []string) stream.Output {
 	return &scatter{w, w.Repartition(link), key, decode.NewReader(key, 0), make([]record.Value, len(key))}
 }
@@ -84,7 +85,8 @@ func (s *scatter) Join(_ stream.Resume, records []stream.Outgoing) bool {
 			continue
 		}
 		text, r.Key, r.Partition = s.route(text, out)
-		r.size = recordFraming + headerFraming + len(repartitionHeader) + len(headers[i].Value) + len(r.Key) + len(r.Value)
+		r.size = recordFraming + headerFraming + len(repartitionHeader) + len(headers[i].Value) +
+			len(r.Key) + len(r.Value)
 		built = append(built, r)
 	}
 	w.staged = append(w.staged, built)
@@ -108,7 +110,8 @@ func (s *scatter) route(text []byte, out *stream.Outgoing) (_, key []byte, task 
 	return text, key, int32(Murmur2.Partition(key, s.writer.Tasks))
 }
 
-var errNeverStored = stream.Fatal(errors.New("records for a repartition topic are in the outbox, where no Brume puts them"))
+var errNeverStored = stream.Fatal(
+	errors.New("records for a repartition topic are in the outbox, where no Brume puts them"))
 
 func (*scatter) Open(context.Context, stream.Resume) (stream.Progress, error) {
 	return stream.Progress{}, errNeverStored

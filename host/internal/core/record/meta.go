@@ -1,5 +1,7 @@
 package record
 
+import "github.com/brume-edge/brume/host/internal/base/wire"
+
 // Meta is a record's metadata, in order. A name may repeat. Records share it,
 // so it is copied before any change.
 type Meta []Header
@@ -25,4 +27,42 @@ func (m Meta) Get(name string) (value []byte, ok bool) {
 		}
 	}
 	return nil, false
+}
+
+const (
+	localHeader = 1 << iota
+	fieldHeader
+)
+
+// AppendMeta appends metadata as it is stored.
+func AppendMeta(dst []byte, meta Meta) []byte {
+	dst = wire.Uint(dst, uint64(len(meta)))
+	for i := range meta {
+		h := &meta[i]
+		var flags byte
+		if h.Local {
+			flags |= localHeader
+		}
+		if h.Field {
+			flags |= fieldHeader
+		}
+		dst = wire.Bytes(wire.String(append(dst, flags), h.Name), h.Value)
+	}
+	return dst
+}
+
+// ReadMeta reads what AppendMeta wrote, onto the end of dst. It takes names
+// from like where they match, which spares a string for each header of a stream.
+func ReadMeta(r *wire.Reader, dst, like Meta) Meta {
+	for i := range r.Count() {
+		flags, name := r.Uint(), r.Bytes()
+		h := Header{Value: r.Bytes(), Local: flags&localHeader != 0, Field: flags&fieldHeader != 0}
+		if i < len(like) && like[i].Name == string(name) {
+			h.Name = like[i].Name
+		} else {
+			h.Name = string(name)
+		}
+		dst = append(dst, h)
+	}
+	return dst
 }

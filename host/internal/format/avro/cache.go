@@ -1,15 +1,15 @@
 package avro
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"errors"
 	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/brume-edge/brume/host/internal/base/atomicfile"
 )
 
 // A cached schema is a file of: the version, a CRC-32 of what follows it, the
@@ -43,7 +43,8 @@ func (d diskCache) get(name string, maxDepth int) (*Schema, uint32) {
 		return nil, 0
 	}
 	data, err := os.ReadFile(filepath.Join(string(d), name))
-	if err != nil || len(data) < cacheHeadSize || data[0] != cacheVersion || binary.BigEndian.Uint32(data[1:]) != crc32.ChecksumIEEE(data[5:]) {
+	if err != nil || len(data) < cacheHeadSize || data[0] != cacheVersion ||
+		binary.BigEndian.Uint32(data[1:]) != crc32.ChecksumIEEE(data[5:]) {
 		return nil, 0
 	}
 	s, err := Parse(string(data[cacheHeadSize:]), maxDepth)
@@ -63,22 +64,7 @@ func (d diskCache) put(name string, s *Schema, id uint32) error {
 		return err
 	}
 	d.makeRoom()
-	f, err := os.CreateTemp(string(d), "new-")
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	if err = cmp.Or(err, f.Sync(), f.Close()); err == nil {
-		err = os.Rename(f.Name(), filepath.Join(string(d), name))
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(f.Name()))
-	}
-	// Not every system can sync a folder, and the cost of a lost entry is one request.
-	if dir, err := os.Open(string(d)); err == nil {
-		_, _ = dir.Sync(), dir.Close()
-	}
-	return nil
+	return atomicfile.Write(filepath.Join(string(d), name), data, 0o600)
 }
 
 // makeRoom is a best effort, as other inputs may be doing the same.

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/base/chans"
+	"github.com/brume-edge/brume/host/internal/base/retry"
 	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
@@ -78,11 +80,13 @@ func (r *Reader) Rows(ctx context.Context, message []byte, yield func(datum []by
 	case r.schema != nil && isSingleObject && binary.LittleEndian.Uint64(message[2:]) == r.schema.fingerprint:
 		yield(message[singleObjectSize:], r.schema)
 	case r.registry != nil:
-		return errors.New("the message does not begin with a zero byte and a schema's id; if its sender uses no registry, set schema alone")
+		return errors.New("the message does not begin with a zero byte and a schema's id; " +
+			"if its sender uses no registry, set schema alone")
 	case r.schema == nil:
 		return errors.New("the message is not an Avro container, so it needs a schema file or a schema registry")
 	case isSingleObject && !r.schema.holds(message):
-		return fmt.Errorf("the message was written with another schema than %s: its fingerprint is %x", r.format.Schema, message[2:singleObjectSize])
+		return fmt.Errorf("the message was written with another schema than %s: its fingerprint is %x",
+			r.format.Schema, message[2:singleObjectSize])
 	default:
 		yield(message, r.schema)
 	}
@@ -153,7 +157,8 @@ func (r *Reader) lookUp(ctx context.Context, id uint32) (*Schema, error) {
 	if s == nil {
 		if s, err = r.fetch(ctx, id); err == nil {
 			if err := r.registry.cache.put(name, s, id); err != nil {
-				r.log.Warn("cannot keep a schema on disk, so the next start will need the registry", "id", id, "error", err)
+				r.log.Warn("cannot keep a schema on disk, so the next start will need the registry",
+					"id", id, "error", err)
 			}
 		} else if ctx.Err() != nil {
 			return nil, ctx.Err()
@@ -179,15 +184,14 @@ func (r *Reader) remember(id uint32, a answer) {
 
 // fetch asks until the registry gives a schema or says that it has none.
 func (r *Reader) fetch(ctx context.Context, id uint32) (*Schema, error) {
-	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
+	for pauses := retry.Backoff(firstRetry, lastRetry); ; {
 		s, err := r.registry.byID(ctx, id)
 		if _, final := errors.AsType[unusableError](err); final || err == nil || ctx.Err() != nil {
 			return s, err
 		}
+		wait := pauses.NextBackOff().Round(time.Millisecond)
 		r.log.Warn("waiting for a schema; nothing is dropped", "id", id, "error", err, "retry_in", wait)
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+		if !chans.Sleep(ctx, wait) {
 			return nil, ctx.Err()
 		}
 	}

@@ -3,7 +3,7 @@ package engine
 import (
 	"cmp"
 
-	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
@@ -27,7 +27,7 @@ func (a *actor) prolong(e *entry, t int64) {
 
 // expireAt brings one key up to a watermark.
 func (a *actor) expireAt(e *entry, watermark int64) error {
-	if a.table.due(e, abi.EventClock, watermark) {
+	if a.table.due(e, record.EventClock, watermark) {
 		if err := a.wake([]*entry{e}, watermark, false); err != nil {
 			return err
 		}

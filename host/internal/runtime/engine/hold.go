@@ -140,7 +140,7 @@ func (h *hold) put(arrived arrival) error {
 	b = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint16(b, uint16(arrived.edge)), h.next)
 	keySize := len(b)
 	b = wire.String(wire.String(append(b, heldVersion), h.ports[arrived.edge]), arrived.Origin.String())
-	h.buf = wire.Meta(wire.Bytes(wire.Bytes(wire.Int(b, arrived.Arrival), arrived.Key), payload), arrived.Meta)
+	h.buf = record.AppendMeta(wire.Bytes(wire.Bytes(wire.Int(b, arrived.Arrival), arrived.Key), payload), arrived.Meta)
 	both := slices.Clone(h.buf)
 	h.draft.Flip(h.prefix, both[:keySize:keySize], both[keySize:])
 	h.next++
@@ -157,6 +157,6 @@ type heldRecord struct {
 func (h *heldRecord) parse(value []byte) error {
 	r := wire.NewReader(value, heldVersion)
 	h.from, h.source.Name, h.Origin.Source = r.Bytes(), r.Text(), &h.source
-	h.Arrival, h.Key, h.Payload, h.Meta = r.Int(), r.Bytes(), r.Bytes(), r.Meta(nil, nil)
+	h.Arrival, h.Key, h.Payload, h.Meta = r.Int(), r.Bytes(), r.Bytes(), record.ReadMeta(&r, nil, nil)
 	return r.Err()
 }

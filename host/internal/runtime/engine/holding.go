@@ -4,7 +4,6 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
@@ -42,7 +41,7 @@ func (a *actor) noteHolding() (err error) {
 
 // firstAwaited returns the first event time, not before from, at which the actor has a timer or releases a record.
 func (a *actor) firstAwaited(from int64) (int64, error) {
-	first, err := a.table.firstFrom(abi.EventClock, from)
+	first, err := a.table.firstFrom(record.EventClock, from)
 	if err != nil || a.hold == nil {
 		return first, err
 	}

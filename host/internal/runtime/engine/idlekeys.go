@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 
-	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
@@ -33,7 +32,7 @@ func (in *input) idleKeys(s *step) error {
 		}
 		return nil
 	}
-	if err := in.keys.eachDue(abi.WallClock, s.now, look); err != nil {
+	if err := in.keys.eachDue(record.WallClock, s.now, look); err != nil {
 		return err
 	}
 	unwatched, err := in.sweep()
@@ -75,7 +74,8 @@ func (in *input) look(s *step, e *entry, actors []*actor) error {
 	return nil
 }
 
-// firstAwaited returns the first event time at which one of the actors has a timer or an expiry for a key, or EndOfTime.
+// firstAwaited returns the first event time at which one of the actors has a timer or an expiry for a key, or
+// EndOfTime.
 func firstAwaited(actors []*actor, key []byte) (int64, error) {
 	first := record.EndOfTime
 	for _, a := range actors {
@@ -84,7 +84,7 @@ func firstAwaited(actors []*actor, key []byte) (int64, error) {
 			return 0, err
 		}
 		times := a.table.times(e)
-		first = min(first, times[abi.EventClock], times[expiryClock])
+		first = min(first, times[record.EventClock], times[expiryClock])
 	}
 	return first, nil
 }
@@ -102,14 +102,15 @@ func clockLife(actors []*actor) (life int64) {
 }
 
 // lookAt sets the time at which a clock's silence is looked at. EndOfTime is never.
-func (in *input) lookAt(e *entry, t int64) { in.setTimer(e, abi.WallClock, t) }
+func (in *input) lookAt(e *entry, t int64) { in.setTimer(e, record.WallClock, t) }
 
 // watch sees to it that a clock is looked at as soon as it can be idle.
 func (in *input) watch(e *entry) {
 	if in.spec.IdleAfter == 0 {
 		return
 	}
-	if idle := add(keyClockOf(e).heard, int64(in.spec.IdleAfter)); idle != record.NoTime && !in.keys.due(e, abi.WallClock, idle) {
+	if idle := add(keyClockOf(e).heard, int64(in.spec.IdleAfter)); idle != record.NoTime &&
+		!in.keys.due(e, record.WallClock, idle) {
 		in.lookAt(e, idle)
 	}
 }
@@ -145,7 +146,8 @@ func (in *input) sweep() (entries []*entry, err error) {
 			return false
 		}
 		// One that is malformed fails in fetch.
-		if start := len(in.keys.prefix) + 1; len(key) >= start && (s.Parse(value, in.keys.names) != nil || timesOf(&s)[abi.WallClock] == record.EndOfTime) {
+		if start := len(in.keys.prefix) + 1; len(key) >= start &&
+			(s.Parse(value, in.keys.names) != nil || timesOf(&s)[record.WallClock] == record.EndOfTime) {
 			e, _ := in.keys.reserve(key[start:])
 			entries = append(entries, e)
 		}

@@ -3,7 +3,6 @@ package engine
 import (
 	"slices"
 
-	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/base/wire"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/state/store"
@@ -12,7 +11,7 @@ import (
 // Beside the ABI's two clocks, expiryClock orders the keys by when state_ttl ends them,
 // and silenceClock by the wall clock at which their silence next matters.
 const (
-	expiryClock abi.Clock = iota + 2
+	expiryClock record.TimerClock = iota + 2
 	silenceClock
 	clocks
 )
@@ -30,7 +29,7 @@ type timerIndex struct {
 	buf  []byte
 }
 
-func (x *timerIndex) open(s store.Reader, node string, clock abi.Clock) error {
+func (x *timerIndex) open(s store.Reader, node string, clock record.TimerClock) error {
 	x.prefix, x.cold = slices.Clip(append(store.Timers.Of(node), byte(clock))), record.EndOfTime
 	key, _, err := store.First(s, store.Prefix(x.prefix))
 	if key != nil {
@@ -65,7 +64,7 @@ func (t *table) times(e *entry) (times [clocks]int64) {
 }
 
 // due reports whether an entry's time on a clock is at or before until.
-func (t *table) due(e *entry, clock abi.Clock, until int64) bool {
+func (t *table) due(e *entry, clock record.TimerClock, until int64) bool {
 	return t.timers[clock].cached.time(e.id) <= min(until, record.EndOfTime-1)
 }
 
@@ -73,7 +72,7 @@ func (t *table) due(e *entry, clock abi.Clock, until int64) bool {
 func (x *timerIndex) next() int64 { return min(x.cold, x.cached.least()) }
 
 // firstFrom returns the first time on a clock that is not before from, or EndOfTime.
-func (t *table) firstFrom(clock abi.Clock, from int64) (int64, error) {
+func (t *table) firstFrom(clock record.TimerClock, from int64) (int64, error) {
 	x := &t.timers[clock]
 	first := x.cached.leastFrom(from)
 	if x.cold >= first {
@@ -97,7 +96,7 @@ func (t *table) firstFrom(clock abi.Clock, from int64) (int64, error) {
 
 // eachDue visits every entry that is due on a clock once, maxWakes at a time. Those that are only
 // in the store are read as their turn comes, so a state that the visit clears is gone before the next is read.
-func (t *table) eachDue(clock abi.Clock, until int64, visit func([]*entry) error) error {
+func (t *table) eachDue(clock record.TimerClock, until int64, visit func([]*entry) error) error {
 	x := &t.timers[clock]
 	if until = min(until, record.EndOfTime-1); x.next() > until {
 		return nil

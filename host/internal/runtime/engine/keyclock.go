@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
@@ -114,7 +113,7 @@ func (a *actor) raise(entries []*entry, target func(*store.KeyState) int64) erro
 				s.Clock.Watermark = max(s.Clock.Watermark, until)
 			}
 		})
-		if a.table.due(e, abi.EventClock, until) || a.table.due(e, expiryClock, until) {
+		if a.table.due(e, record.EventClock, until) || a.table.due(e, expiryClock, until) {
 			wakes = append(wakes, wake{entry: e, until: until})
 		}
 	}
@@ -135,7 +134,7 @@ func (a *actor) fireKeyClocks() error {
 		return nil
 	}
 	if level := min(a.reach(nil), a.ancestors.holding()); a.step.releases {
-		err := a.table.eachDue(abi.EventClock, level, func(entries []*entry) error {
+		err := a.table.eachDue(record.EventClock, level, func(entries []*entry) error {
 			return a.raise(entries, func(s *store.KeyState) int64 {
 				if !s.Clocked() {
 					return level
@@ -155,7 +154,7 @@ func (a *actor) fireKeyClocks() error {
 		return nil
 	}
 	// While no records come and the limit holds up every key, a look would only rewrite clocks, time after time.
-	first := min(a.table.timers[abi.EventClock].next(), a.table.timers[expiryClock].next())
+	first := min(a.table.timers[record.EventClock].next(), a.table.timers[expiryClock].next())
 	if a.stats.In == a.inAtLook && quiet.limit < first && first != record.EndOfTime {
 		return nil
 	}
@@ -165,7 +164,9 @@ func (a *actor) fireKeyClocks() error {
 			if err := a.raise(entries, quiet.look); err != nil {
 				return err
 			}
-			entries = slices.DeleteFunc(entries, func(e *entry) bool { return !a.table.due(e, silenceClock, a.step.now) })
+			entries = slices.DeleteFunc(entries, func(e *entry) bool {
+				return !a.table.due(e, silenceClock, a.step.now)
+			})
 		}
 		return nil
 	})
@@ -183,7 +184,7 @@ func (a *actor) dropKeyClocks() error {
 
 // adoptKeys gives a clock to each key whose timers were set under another watermark option, so that its silence counts.
 func (a *actor) adoptKeys() error {
-	return a.table.eachDue(abi.EventClock, record.EndOfTime, func(entries []*entry) error {
+	return a.table.eachDue(record.EventClock, record.EndOfTime, func(entries []*entry) error {
 		for _, e := range entries {
 			watermark, err := a.formerWatermark(e.key())
 			if err != nil {

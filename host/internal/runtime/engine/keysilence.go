@@ -3,7 +3,6 @@ package engine
 import (
 	"time"
 
-	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/state/store"
@@ -129,7 +128,7 @@ func (a *actor) scheduleLook(s *store.KeyState) bool {
 // firstAwaitedIn returns the event time of a key's first timer or its expiry, or EndOfTime.
 func firstAwaitedIn(s *store.KeyState) int64 {
 	times := timesOf(s)
-	return min(times[abi.EventClock], times[expiryClock])
+	return min(times[record.EventClock], times[expiryClock])
 }
 
 // silenceNeeded returns the silence after which a clock reaches a time.

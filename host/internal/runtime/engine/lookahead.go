@@ -3,7 +3,6 @@ package engine
 import (
 	"slices"
 
-	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
@@ -119,7 +118,7 @@ func (e *Engine) Release(input int, now int64) error {
 	if in.keys == nil {
 		return e.run(s)
 	}
-	err := in.keys.eachDue(abi.EventClock, in.clock.ceiling, func(entries []*entry) error {
+	err := in.keys.eachDue(record.EventClock, in.clock.ceiling, func(entries []*entry) error {
 		for _, e := range entries {
 			mark := record.Record{Key: e.key(), Seq: lastSeq, Watermark: in.raiseKey(e, keyClockOf(e))}
 			s.timeline = append(s.timeline, mark)

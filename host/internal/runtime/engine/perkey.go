@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
@@ -63,20 +62,20 @@ func (in *input) raiseKey(e *entry, c keyClock) int64 {
 	c.watermark = max(c.watermark, min(reached, in.clock.ceiling))
 	in.setKeyClock(e, c)
 	if c.watermark < reached {
-		in.setTimer(e, abi.EventClock, c.watermark+1)
-	} else if in.keys.due(e, abi.EventClock, record.EndOfTime) {
-		in.setTimer(e, abi.EventClock, record.EndOfTime)
+		in.setTimer(e, record.EventClock, c.watermark+1)
+	} else if in.keys.due(e, record.EventClock, record.EndOfTime) {
+		in.setTimer(e, record.EventClock, record.EndOfTime)
 	}
 	in.watch(e)
 	return c.watermark
 }
 
 // setTimer sets a key's one timer on a clock. EndOfTime removes it.
-func (in *input) setTimer(e *entry, clock abi.Clock, t int64) {
+func (in *input) setTimer(e *entry, clock record.TimerClock, t int64) {
 	in.keys.edit(e, func(s *store.KeyState) {
-		s.Timers = slices.DeleteFunc(s.Timers, func(timer abi.Timer) bool { return timer.Clock == clock })
+		s.Timers = slices.DeleteFunc(s.Timers, func(timer record.Timer) bool { return timer.Clock == clock })
 		if t != record.EndOfTime {
-			s.Timers = append(s.Timers, abi.Timer{Time: t, Clock: clock})
+			s.Timers = append(s.Timers, record.Timer{Time: t, Clock: clock})
 		}
 	})
 }

@@ -64,11 +64,11 @@ func (it *item) result() result {
 }
 
 // timerResult places a timer's result just ahead of the watermark that made it due.
-func (a *actor) timerResult(e *entry, clock abi.Clock, t int64) result {
+func (a *actor) timerResult(e *entry, clock record.TimerClock, t int64) result {
 	r := result{index: byTimer, timer: e, Record: record.Record{
 		Key: e.key(), Time: t, Arrival: a.step.now, Seq: firstSeq, Watermark: a.watermark, Device: a.device(e.key()),
 	}}
-	if clock == abi.EventClock {
+	if clock == record.EventClock {
 		r.Seq, r.Watermark = a.reached(e, t), max(add(t, -1), a.watermark)
 	}
 	return r
@@ -176,7 +176,7 @@ func (a *actor) reject(it *item, cause string) *result {
 	return a.results.add(r)
 }
 
-func (a *actor) rejectTimer(e *entry, clock abi.Clock, t int64, cause string) *result {
+func (a *actor) rejectTimer(e *entry, clock record.TimerClock, t int64, cause string) *result {
 	r := a.timerResult(e, clock, t)
 	r.letter = a.letter(&r.Record, cause, a.step.now)
 	r.letter.Partial, r.letter.Origin = true, "a timer"

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
@@ -12,7 +11,7 @@ import (
 const maxWakes = 1024
 
 func (a *actor) hasTimers() bool {
-	return min(a.table.timers[abi.EventClock].next(), a.table.timers[abi.WallClock].next()) != record.EndOfTime
+	return min(a.table.timers[record.EventClock].next(), a.table.timers[record.WallClock].next()) != record.EndOfTime
 }
 
 func (a *actor) wake(entries []*entry, until int64, ending bool) error {
@@ -24,7 +23,7 @@ func (a *actor) wake(entries []*entry, until int64, ending bool) error {
 }
 
 func (a *actor) fireWallTimers() error {
-	return a.table.eachDue(abi.WallClock, a.step.now, func(entries []*entry) error {
+	return a.table.eachDue(record.WallClock, a.step.now, func(entries []*entry) error {
 		return a.wake(entries, record.NoTime, false)
 	})
 }
@@ -49,7 +48,9 @@ func (a *actor) fireEventTimers() error {
 		until = a.hold.level
 	}
 	until = max(until, a.watermark)
-	err := a.table.eachDue(abi.EventClock, until, func(entries []*entry) error { return a.wake(entries, until, false) })
+	err := a.table.eachDue(record.EventClock, until, func(entries []*entry) error {
+		return a.wake(entries, until, false)
+	})
 	if err == nil {
 		err = a.table.eachDue(expiryClock, until, a.expireAll)
 	}
@@ -68,14 +69,14 @@ func (a *actor) firePerKey() error {
 			if err != nil {
 				return err
 			}
-			if a.table.due(e, abi.EventClock, until) {
+			if a.table.due(e, record.EventClock, until) {
 				wakes = append(wakes, wake{entry: e, until: until})
 			}
 		}
 		return a.dispatch(job{wakes: wakes})
 	}
 	if a.step.input.ended {
-		return a.table.eachDue(abi.EventClock, record.EndOfTime-1, fire)
+		return a.table.eachDue(record.EventClock, record.EndOfTime-1, fire)
 	}
 	for keys := range slices.Chunk(slices.Sorted(maps.Keys(a.step.keys())), maxWakes) {
 		entries := make([]*entry, len(keys))
@@ -97,8 +98,10 @@ func (a *actor) firePerKey() error {
 
 // end fires every timer that is left, once.
 func (a *actor) end() error {
-	for _, clock := range []abi.Clock{abi.EventClock, abi.WallClock} {
-		err := a.table.eachDue(clock, record.EndOfTime-1, func(entries []*entry) error { return a.wake(entries, record.NoTime, true) })
+	for _, clock := range []record.TimerClock{record.EventClock, record.WallClock} {
+		err := a.table.eachDue(clock, record.EndOfTime-1, func(entries []*entry) error {
+			return a.wake(entries, record.NoTime, true)
+		})
 		if err != nil {
 			return err
 		}
@@ -110,7 +113,7 @@ func (a *actor) end() error {
 func (e *Engine) NextWake() int64 {
 	next := record.EndOfTime
 	for _, a := range e.actors {
-		next = min(next, a.table.timers[abi.WallClock].next())
+		next = min(next, a.table.timers[record.WallClock].next())
 	}
 	return next
 }

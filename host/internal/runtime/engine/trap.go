@@ -68,7 +68,7 @@ func narrow(n int, trap *abi.Trap) []int {
 
 func (w *worker) blameRecord(j job, trap *abi.Trap) error {
 	a, it := w.actor, &j.items[0]
-	if a.table.due(it.entry, abi.EventClock, it.Watermark) {
+	if a.table.due(it.entry, record.EventClock, it.Watermark) {
 		// The call fired timers first, and the fault may be theirs.
 		if err := w.retry(job{wakes: []wake{{entry: it.entry, until: it.Watermark}}}); err != nil {
 			return err
@@ -82,22 +82,24 @@ func (w *worker) blameRecord(j job, trap *abi.Trap) error {
 // blameTimer fires a key's timers one at a time, and drops the one that fails.
 func (w *worker) blameTimer(j job, trap *abi.Trap) error {
 	a, e, until := w.actor, j.wakes[0].entry, j.wakes[0].until
-	timers := func() []abi.Timer {
+	timers := func() []record.Timer {
 		var s store.KeyState
 		a.table.read(e, &s)
 		return s.Timers
 	}
 	if len(j.wakes[0].only) == 0 {
 		for _, t := range timers() {
-			if (j.ending || t.Clock == abi.WallClock && t.Time <= a.step.now) && slices.Contains(timers(), t) {
-				if err := w.retry(job{wakes: []wake{{e, record.NoTime, []abi.Timer{t}}}, ending: j.ending}); err != nil {
+			if (j.ending || t.Clock == record.WallClock && t.Time <= a.step.now) && slices.Contains(timers(), t) {
+				if err := w.retry(job{
+					wakes: []wake{{e, record.NoTime, []record.Timer{t}}}, ending: j.ending,
+				}); err != nil {
 					return err
 				}
 			}
 		}
-		for !j.ending && a.table.due(e, abi.EventClock, until) {
+		for !j.ending && a.table.due(e, record.EventClock, until) {
 			t := timers()[0]
-			if err := w.retry(job{wakes: []wake{{e, t.Time, []abi.Timer{t}}}}); err != nil {
+			if err := w.retry(job{wakes: []wake{{e, t.Time, []record.Timer{t}}}}); err != nil {
 				return err
 			}
 		}
@@ -125,7 +127,8 @@ type trapCount struct {
 func (c *trapCount) warnOfTimeout(a *actor, trap *abi.Trap) {
 	if !c.warned && errors.Is(trap, abi.ErrTimeout) {
 		c.warned = true
-		a.engine.log.Warn("a batch took too long, and is tried again in parts; if the actor is only slow, raise its timeout", "node", a.name, "timeout", a.spec.Timeout)
+		a.engine.log.Warn("a batch took too long, and is tried again in parts; "+
+			"if the actor is only slow, raise its timeout", "node", a.name, "timeout", a.spec.Timeout)
 	}
 }
 

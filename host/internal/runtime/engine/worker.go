@@ -21,7 +21,7 @@ type wake struct {
 	entry *entry
 	until int64
 	// only, if set, is the one timer that the actor is shown, to find out whether that one traps.
-	only []abi.Timer
+	only []record.Timer
 }
 
 func (j job) size() int { return len(j.items) + len(j.wakes) }
@@ -46,7 +46,7 @@ type worker struct {
 	effects     abi.Effects
 	entries     []*entry
 	states      []callState // of those entries
-	timers      []abi.Timer
+	timers      []record.Timer
 	collections collections
 
 	part    job
@@ -116,7 +116,8 @@ func (w *worker) enter(e *entry) uint32 {
 	w.actor.table.read(e, &s.KeyState)
 	s.changed = false
 	w.request.Keys = append(w.request.Keys, abi.Key{
-		Key: e.key(), Values: s.Values[:len(w.actor.desc.Values)], Timers: s.Timers, Version: s.Version, Watermark: record.NoTime,
+		Key: e.key(), Values: s.Values[:len(w.actor.desc.Values)], Timers: s.Timers,
+		Version: s.Version, Watermark: record.NoTime,
 	})
 	return e.slot
 }
@@ -168,12 +169,12 @@ func (w *worker) applyTimers(j job) {
 	}
 }
 
-func fired(t abi.Timer, watermark, now int64) bool {
-	return t.Clock == abi.EventClock && t.Time <= watermark || t.Clock == abi.WallClock && t.Time <= now
+func fired(t record.Timer, watermark, now int64) bool {
+	return t.Clock == record.EventClock && t.Time <= watermark || t.Clock == record.WallClock && t.Time <= now
 }
 
 // setTimers gives a key those of the timers that have not fired.
-func (w *worker) setTimers(j job, slot int, timers []abi.Timer, now int64) {
+func (w *worker) setTimers(j job, slot int, timers []record.Timer, now int64) {
 	s := &w.states[slot]
 	w.timers = w.timers[:0]
 	for _, t := range timers {
@@ -183,12 +184,12 @@ func (w *worker) setTimers(j job, slot int, timers []abi.Timer, now int64) {
 	}
 	if len(j.wakes) == 1 && j.wakes[0].only != nil {
 		w.timers = append(w.timers, without(s.Timers, j.wakes[0].only[0])...)
-		slices.SortFunc(w.timers, abi.Timer.Compare)
+		slices.SortFunc(w.timers, record.Timer.Compare)
 		w.timers = slices.Compact(w.timers)
 	}
 	s.Timers, s.changed = append(s.Timers[:0], w.timers...), true
 }
 
-func without(timers []abi.Timer, one abi.Timer) []abi.Timer {
-	return slices.DeleteFunc(slices.Clone(timers), func(t abi.Timer) bool { return t == one })
+func without(timers []record.Timer, one record.Timer) []record.Timer {
+	return slices.DeleteFunc(slices.Clone(timers), func(t record.Timer) bool { return t == one })
 }

@@ -2,9 +2,12 @@ package runner
 
 import (
 	"log/slog"
-	"math/rand/v2"
 	"sync/atomic"
 	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"github.com/brume-edge/brume/host/internal/base/retry"
 )
 
 const (
@@ -21,11 +24,12 @@ type trouble struct {
 	log  *slog.Logger
 	what string
 
-	pause  time.Duration
+	// pauses is nil while all is well.
+	pauses backoff.BackOff
 	failed time.Time
 	logged time.Time
 	said   string
-	// owed says that the log's last word on this is a failure.
+	// owed is set until a recovery has been logged.
 	owed bool
 	// current is the last error, while it lasts. Any goroutine may read it.
 	current atomic.Pointer[string]
@@ -40,21 +44,21 @@ func (t *trouble) note(err error) <-chan time.Time {
 		t.logged, t.said, t.owed = now, text, true
 	}
 	// An input that is quiet says nothing of its recovery, so a long calm counts as one.
-	if now.Sub(t.failed) > 4*maxPause {
-		t.pause = 0
+	if t.pauses == nil || now.Sub(t.failed) > 4*maxPause {
+		t.pauses = retry.Backoff(firstPause, maxPause)
 	}
-	t.pause, t.failed = min(max(2*t.pause, firstPause), maxPause), now
-	return time.After(t.pause/2 + rand.N(t.pause/2))
+	t.failed = now
+	return time.After(t.pauses.NextBackOff())
 }
 
 func (t *trouble) clear() {
-	if t.pause == 0 {
+	if t.pauses == nil {
 		return
 	}
 	if t.owed {
 		t.log.Info("working again")
 	}
-	t.pause, t.owed = 0, false
+	t.pauses, t.owed = nil, false
 	t.current.Store(nil)
 }
 

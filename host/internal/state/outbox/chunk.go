@@ -35,7 +35,7 @@ func chunkKey(prefix []byte, last uint64) []byte { return binary.BigEndian.Appen
 
 func (c *chunk) add(rec *record.Record, payload []byte) {
 	before := len(c.body)
-	c.body = wire.Meta(wire.Bytes(wire.Bytes(wire.Int(c.body, rec.Time), rec.Key), payload), rec.Meta)
+	c.body = record.AppendMeta(wire.Bytes(wire.Bytes(wire.Int(c.body, rec.Time), rec.Key), payload), rec.Meta)
 	c.end = mark{c.end.seq + 1, c.end.records + 1, c.end.bytes + int64(len(c.body)-before)}
 }
 
@@ -84,7 +84,7 @@ func (b *Buffer) add(value []byte, after uint64, run string) error {
 	for seq := start.seq + 1; r.More(); seq++ {
 		out := stream.Outgoing{Seq: seq, Run: run, Time: r.Int(), Key: r.Bytes(), Payload: r.Bytes()}
 		from := len(b.headers)
-		b.headers = r.Meta(b.headers, b.like)
+		b.headers = record.ReadMeta(&r, b.headers, b.like)
 		out.Meta = b.headers[from:len(b.headers):len(b.headers)]
 		if b.like = out.Meta; seq > after {
 			b.Records = append(b.Records, out)

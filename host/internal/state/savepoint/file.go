@@ -6,8 +6,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 
+	"github.com/brume-edge/brume/host/internal/base/atomicfile"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
@@ -28,26 +28,7 @@ func replaceFile(path string, write func(io.Writer) error) error {
 	if err := checkReplaceable(path); err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	file, err := os.CreateTemp(dir.Name(), filepath.Base(path)+".*.part")
-	if err != nil {
-		return err
-	}
-	if err = write(file); err == nil {
-		err = file.Sync()
-	}
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		os.Remove(file.Name())
-		return err
-	}
-	return dir.Sync()
+	return atomicfile.Stream(path, 0o600, write)
 }
 
 func checkReplaceable(path string) error {

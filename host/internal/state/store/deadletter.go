@@ -44,7 +44,7 @@ func (d *DeadLetter) Append(dst []byte) []byte {
 		dst = wire.String(dst, text)
 	}
 	dst = wire.Int(wire.Int(wire.Bool(dst, d.Partial), d.At), d.Time)
-	return wire.Meta(wire.Bytes(wire.Bytes(wire.Bytes(dst, d.Key), d.Payload), d.Replay), d.Meta)
+	return record.AppendMeta(wire.Bytes(wire.Bytes(wire.Bytes(dst, d.Key), d.Payload), d.Replay), d.Meta)
 }
 
 // ParseDeadLetter reads a stored entry. The result points into value.
@@ -56,7 +56,7 @@ func ParseDeadLetter(key, value []byte) (number uint64, d *DeadLetter, err error
 	d = &DeadLetter{
 		Node: r.Text(), Cause: r.Text(), Origin: r.Text(), From: r.Text(),
 		Partial: r.Bool(), At: r.Int(), Time: r.Int(),
-		Key: r.Bytes(), Payload: r.Bytes(), Replay: r.Bytes(), Meta: r.Meta(nil, nil),
+		Key: r.Bytes(), Payload: r.Bytes(), Replay: r.Bytes(), Meta: record.ReadMeta(&r, nil, nil),
 	}
 	return binary.BigEndian.Uint64(key[1:]), d, r.Err()
 }

@@ -3,8 +3,8 @@ package store
 import (
 	"slices"
 
-	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/base/wire"
+	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
 // Version 2 is version 1 with a Clock after Expires. A state with no Clock has version 1.
@@ -38,7 +38,7 @@ type KeyState struct {
 	Clock KeyClock
 	// Collections says that the key has entries in the space of that name.
 	Collections bool
-	Timers      []abi.Timer
+	Timers      []record.Timer
 	// Values are encoded as the ABI says, and named by Names. Empty ones are not stored.
 	Names  []string
 	Values [][]byte
@@ -111,7 +111,9 @@ func (s *KeyState) Parse(stored []byte, names []string) error {
 	}
 	s.Collections = r.Bool()
 	for range r.Count() {
-		s.Timers = append(s.Timers, abi.Timer{Time: r.Int(), ID: uint32(r.Uint()), Clock: abi.Clock(r.Uint())})
+		s.Timers = append(s.Timers, record.Timer{
+			Time: r.Int(), ID: uint32(r.Uint()), Clock: record.TimerClock(r.Uint()),
+		})
 	}
 	for next := 0; r.More(); {
 		name, value := r.Bytes(), r.Bytes()

@@ -24,6 +24,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/base/atomicfile"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 )
 
@@ -57,7 +58,8 @@ func Make(dir string, names ...string) (made []string, err error) {
 	}
 	ca, err := tls.LoadX509KeyPair(certFile(dir, authority), keyFile(dir, authority))
 	if err != nil {
-		return nil, fmt.Errorf("cannot use the site's authority: %w; add nodes in the folder that holds both ca.crt and ca.key", err)
+		return nil, fmt.Errorf(
+			"cannot use the site's authority: %w; add nodes in the folder that holds both ca.crt and ca.key", err)
 	}
 	for _, name := range names {
 		if exists(certFile(dir, name)) || exists(keyFile(dir, name)) {
@@ -81,14 +83,19 @@ func issue(dir, name string, ca *tls.Certificate) error {
 		return err
 	}
 	// The last date is how RFC 5280 says "never".
-	cert := &x509.Certificate{NotBefore: time.Unix(0, 0), NotAfter: time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC), BasicConstraintsValid: true}
+	cert := &x509.Certificate{
+		NotBefore: time.Unix(0, 0), NotAfter: time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC),
+		BasicConstraintsValid: true,
+	}
 	parent, signer := cert, crypto.PrivateKey(key)
 	if ca == nil {
 		cert.Subject = pkix.Name{CommonName: "Brume site " + rand.Text()[:8]}
 		cert.IsCA, cert.MaxPathLenZero, cert.KeyUsage = true, true, x509.KeyUsageCertSign
 	} else {
 		cert.Subject = pkix.Name{CommonName: name}
-		cert.KeyUsage, cert.ExtKeyUsage = x509.KeyUsageDigitalSignature, []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
+		cert.KeyUsage, cert.ExtKeyUsage = x509.KeyUsageDigitalSignature, []x509.ExtKeyUsage{
+			x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth,
+		}
 		parent, signer = ca.Leaf, ca.PrivateKey
 	}
 	signed, err := x509.CreateCertificate(rand.Reader, cert, parent, key.Public(), signer)
@@ -106,14 +113,7 @@ func issue(dir, name string, ca *tls.Certificate) error {
 }
 
 func create(file string, mode fs.FileMode, block *pem.Block) error {
-	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	if err = errors.Join(pem.Encode(f, block), f.Sync(), f.Close()); err != nil {
-		os.Remove(file)
-	}
-	return err
+	return atomicfile.Create(file, pem.EncodeToMemory(block), mode)
 }
 
 func certFile(dir, name string) string { return filepath.Join(dir, name+".crt") }

@@ -8,6 +8,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/brume-edge/brume/host/internal/base/retry"
 )
 
 const (
@@ -48,19 +50,18 @@ func newPeer(l *Link, name, address string) *peer {
 }
 
 func (p *peer) keepConnected() {
-	wait := firstRedial
+	pauses := retry.Backoff(firstRedial, p.link.opts.Timeout)
 	for p.life.Err() == nil {
 		began := time.Now()
 		p.lost(p.session())
 		if time.Since(began) > p.link.opts.Timeout {
-			wait = firstRedial
+			pauses.Reset()
 		}
 		select {
 		case <-p.life.Done():
 		case <-p.called:
-		case <-time.After(wait):
+		case <-time.After(pauses.NextBackOff()):
 		}
-		wait = min(2*wait, p.link.opts.Timeout)
 	}
 }
 

@@ -22,7 +22,8 @@ func golden(t testing.TB) []byte {
 
 func TestGoldenMark(t *testing.T) {
 	m, err := Read("testdata")
-	if err != nil || !m.Gone() || !m.Awaited() || m.Out.To.Ticket.Secret != "synthetic" || !bytes.Equal(m.encode(), golden(t)) {
+	if err != nil || !m.Gone() || !m.Awaited() || m.Out.To.Ticket.Secret != "synthetic" ||
+		!bytes.Equal(m.encode(), golden(t)) {
 		t.Fatalf("got %+v, %v", m, err)
 	}
 }
@@ -46,7 +47,8 @@ func TestOnlyAnOwnerMayRun(t *testing.T) {
 			}
 			return nil
 		})
-		if err = errors.Join(err, Check(dir)); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+		if err = errors.Join(err, Check(dir)); (err == nil) != (c.want == "") ||
+			err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%+v: %v", c, err)
 		}
 	}
@@ -54,9 +56,12 @@ func TestOnlyAnOwnerMayRun(t *testing.T) {
 
 func TestAMarkThatCannotBeReadBarsThePipeline(t *testing.T) {
 	whole := golden(t)
-	for _, data := range [][]byte{nil, whole[:len(whole)/2], append([]byte{version + 1}, whole[1:]...), []byte("\x01{\"out\":{}}")} {
+	for _, data := range [][]byte{
+		nil, whole[:len(whole)/2], append([]byte{version + 1}, whole[1:]...), []byte("\x01{\"out\":{}}"),
+	} {
 		dir := t.TempDir()
-		if err := errors.Join(WriteFile(dir, FileName, data), Check(dir)); err == nil || !strings.Contains(err.Error(), "cannot tell which host") {
+		if err := errors.Join(os.WriteFile(filepath.Join(dir, FileName), data), Check(dir), 0o600); err == nil ||
+			!strings.Contains(err.Error(), "cannot tell which host") {
 			t.Errorf("%q: %v", data, err)
 		}
 	}

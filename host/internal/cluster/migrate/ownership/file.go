@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/brume-edge/brume/host/internal/base/atomicfile"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
@@ -22,7 +23,8 @@ func Read(dir string) (*Mark, error) {
 	}
 	m, err := decode(data)
 	if err != nil {
-		return nil, fmt.Errorf("cannot tell which host owns the pipeline: %s: %w; delete that file only if no other host runs it", path, err)
+		return nil, fmt.Errorf("cannot tell which host owns the pipeline: %s: %w; "+
+			"delete that file only if no other host runs it", path, err)
 	}
 	return m, nil
 }
@@ -53,7 +55,7 @@ func Update(dir string, edit func(*Mark) error) error {
 	if err := edit(m); err != nil {
 		return err
 	}
-	return WriteFile(dir, FileName, m.encode())
+	return atomicfile.Write(filepath.Join(dir, FileName), m.encode(), 0o600)
 }
 
 // UpdateClosed is Update for an edit that needs the folder's store to be closed. It makes the folder if need be.
@@ -61,7 +63,7 @@ func UpdateClosed(dir string, edit func(*Mark) error) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	if err := Sync(filepath.Dir(dir)); err != nil {
+	if err := atomicfile.SyncDir(filepath.Dir(dir)); err != nil {
 		return err
 	}
 	lock, err := os.Open(dir)
@@ -76,31 +78,4 @@ func UpdateClosed(dir string, edit func(*Mark) error) error {
 		return err
 	}
 	return Update(dir, edit)
-}
-
-// WriteFile replaces a file so that a power cut leaves the old one or the new, and after it has returned the new.
-func WriteFile(dir, name string, data []byte) error {
-	path := filepath.Join(dir, name)
-	f, err := os.OpenFile(path+".new", os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
-	}
-	if err != nil {
-		os.Remove(f.Name())
-		return err
-	}
-	return Sync(dir)
-}
-
-// Sync makes a folder's entries durable.
-func Sync(dir string) error {
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
 }
