@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/twmb/avro/ocf"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func TestEveryFormatHasTheSameReadings(t *testing.T) {
@@ -27,19 +29,13 @@ func TestEveryFormatHasTheSameReadings(t *testing.T) {
 		t.Fatalf("got %d rows and %v", len(rows), err)
 	}
 	data, err := ocf.NewReader(file(".avro"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	lines := json.NewDecoder(file(".jsonl"))
 	lines.UseNumber()
 	for _, row := range rows[1:] {
 		var line, datum map[string]any
-		if err := lines.Decode(&line); err != nil {
-			t.Fatal(err)
-		}
-		if err := data.Decode(&datum); err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, lines.Decode(&line))
+		must.OK(t, data.Decode(&datum))
 		datum["ts"] = datum["ts"].(time.Time).UTC().Format(time.RFC3339Nano)
 		for i, name := range rows[0] {
 			if fmt.Sprint(line[name]) != row[i] || fmt.Sprint(datum[name]) != row[i] {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 	"github.com/brume-edge/brume/plugins"
 )
@@ -41,7 +42,7 @@ func TestRelease(t *testing.T) {
 
 func build(t *testing.T) *release {
 	root, err := rig.Root()
-	must(t, err)
+	must.OK(t, err)
 	r := &release{root: root, archives: map[string]string{}}
 	(&shell{t: t, dir: root}).run("goreleaser", "release", "--snapshot", "--clean", "--parallelism", "2")
 	for _, arch := range []string{"amd64", "arm64", "armv7"} {
@@ -86,12 +87,12 @@ func (r *release) checkArchives(t *testing.T) {
 		exist(t, filepath.Join(dir, "modules"), standardModules()...)
 
 		info, err := os.Stat(r.binary(arch))
-		must(t, err)
+		must.OK(t, err)
 		if t.Logf("%s: %d bytes", arch, info.Size()); info.Size() > rig.MaxBinary {
 			t.Errorf("%s is larger than %d bytes", arch, rig.MaxBinary)
 		}
 		program, err := elf.Open(r.binary(arch))
-		must(t, err)
+		must.OK(t, err)
 		if slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
 			t.Errorf("%s is not static", arch)
 		}
@@ -116,7 +117,7 @@ func (r *release) checkDeb(t *testing.T) {
 	r.artifact(t, "*_armhf.deb")
 	sh := newShell(t)
 	sh.write("var/lib/dpkg/status", "")
-	must(t, os.Mkdir(sh.path("etc"), 0o755))
+	must.OK(t, os.Mkdir(sh.path("etc"), 0o755))
 	dpkg := []string{"--root", sh.dir, "--log", sh.path("dpkg.log"), "--force-script-chrootless", "--force-not-root"}
 	sh.run("dpkg", append(dpkg, "--install", r.artifact(t, "*_amd64.deb"))...)
 
@@ -182,8 +183,8 @@ func (r *release) checkGoInstall(t *testing.T) {
 func (r *release) checkImage(t *testing.T) {
 	const roots = "etc/ssl/certs/ca-certificates.crt"
 	sh := newShell(t)
-	must(t, os.CopyFS(sh.path("build/out"), os.DirFS(r.archives["amd64"])))
-	must(t, os.Mkdir(sh.path("build/out/empty"), 0o755))
+	must.OK(t, os.CopyFS(sh.path("build/out"), os.DirFS(r.archives["amd64"])))
+	must.OK(t, os.Mkdir(sh.path("build/out/empty"), 0o755))
 	sh.write("build/"+roots, read(t, "/"+roots))
 	dockerfile := read(t, filepath.Join(r.root, "Dockerfile"))
 	sh.write("context/Dockerfile", dockerfile[strings.LastIndex(dockerfile, "\nFROM "):])

@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // travelling has keyed state, timers, collections, held records, ids, a position and a watermark.
@@ -33,7 +35,8 @@ from = ["sums", "recent"]
 stdout = {}
 `
 
-// checkSavepoints takes a pipeline in mid-stream from one machine to another and back. Each is given as the command that runs brume there.
+// checkSavepoints takes a pipeline in mid-stream from one machine to another and back. Each is given as the command
+// that runs brume there.
 func checkSavepoints(t *testing.T, home, away []string) {
 	sh := newShell(t)
 	sh.write("p.toml", travelling)
@@ -47,12 +50,13 @@ func checkSavepoints(t *testing.T, home, away []string) {
 	for i, machine := range [][]string{home, away, home} {
 		// Each leg starts with a repeat of the last one's end. The values do not fit in 32 bits.
 		for n := max(i*leg-1, 0); n < (i+1)*leg; n++ {
-			fmt.Fprintf(&readings, `{"ts":%d,"machine":"m%d","n":%d,"big":%d,"temp":%d.25}`+"\n", 1_700_000_000_000+int64(n)*300, n%5, n, int64(n)<<33, n)
+			fmt.Fprintf(&readings, `{"ts":%d,"machine":"m%d","n":%d,"big":%d,"temp":%d.25}`+"\n",
+				1_700_000_000_000+int64(n)*300, n%5, n, int64(n)<<33, n)
 		}
 		file, err := os.OpenFile(sh.path("readings.jsonl"), os.O_WRONLY|os.O_CREATE, 0o644)
-		must(t, err)
+		must.OK(t, err)
 		_, err = file.WriteString(readings.String())
-		must(t, errors.Join(err, file.Close()))
+		must.OK(t, errors.Join(err, file.Close()))
 
 		state := fmt.Sprint("leg", i)
 		if i > 0 {
@@ -64,7 +68,8 @@ func checkSavepoints(t *testing.T, home, away []string) {
 		got.WriteString(brume(machine, "run", "--state", state, "p.toml"))
 		brume(machine, "state", "export", "--state", state, "p.toml", "p.savepoint")
 	}
-	if want := brume(home, "run", "--state", "unbroken", "p.toml"); got.String() != want || !strings.Contains(want, `"sum"`) {
+	if want := brume(home, "run", "--state", "unbroken", "p.toml"); got.String() != want ||
+		!strings.Contains(want, `"sum"`) {
 		t.Errorf("by way of savepoints it printed\n%.2000s\nwant\n%.2000s", got.String(), want)
 	}
 }

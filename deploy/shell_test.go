@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -20,7 +21,9 @@ type shell struct {
 // newShell makes an empty folder, in which Brume also keeps its cache and state.
 func newShell(t *testing.T) *shell {
 	sh := &shell{t: t, dir: t.TempDir()}
-	sh.env = []string{"BRUME_CACHE=" + sh.path("cache"), "STATE_DIRECTORY=" + sh.path("state"), "BRUME_PLUGINS=", "NOTIFY_SOCKET="}
+	sh.env = []string{
+		"BRUME_CACHE=" + sh.path("cache"), "STATE_DIRECTORY=" + sh.path("state"), "BRUME_PLUGINS=", "NOTIFY_SOCKET=",
+	}
 	return sh
 }
 
@@ -48,14 +51,14 @@ func (sh *shell) read(name string) string {
 
 func (sh *shell) write(name, text string) {
 	sh.t.Helper()
-	must(sh.t, os.MkdirAll(filepath.Dir(sh.path(name)), 0o755))
-	must(sh.t, os.WriteFile(sh.path(name), []byte(text), 0o644))
+	must.OK(sh.t, os.MkdirAll(filepath.Dir(sh.path(name)), 0o755))
+	must.OK(sh.t, os.WriteFile(sh.path(name), []byte(text), 0o644))
 }
 
 func read(t *testing.T, path string) string {
 	t.Helper()
 	text, err := os.ReadFile(path)
-	must(t, err)
+	must.OK(t, err)
 	return string(text)
 }
 
@@ -65,12 +68,5 @@ func exist(t *testing.T, dir string, names ...string) {
 		if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Size() == 0 {
 			t.Errorf("%s is missing or empty: %v", name, err)
 		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

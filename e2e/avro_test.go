@@ -28,7 +28,7 @@ func avroReading(schema uint32, front string, micros int64, temp string) []byte 
 	return append(binary.AppendVarint(b, 1700000000_000000+micros), temp+"\x02\x21"...)
 }
 
-func TestK5K6AvroThroughKafkaWithAnUnreliableRegistry(t *testing.T) {
+func TestAvroThroughKafkaWithAnUnreliableRegistry(t *testing.T) {
 	s := newSite(t)
 	k, in := s.kafka(rig.KafkaOptions{}, 1)
 	out := k.Topic(t, 1)
@@ -84,7 +84,8 @@ schema_registry = { url = %[1]q }
 
 	p = s.start("run", "p.toml").says("waiting for a schema").prints()
 	away.Store(false)
-	p.streams(`{"unit":"K","ts":"2023-11-14T22:13:20.000003Z","temp":7,"share":0.33}`, `{"ts":"2023-11-14T22:13:20.000004Z","temp":7,"share":0.33}`)
+	p.streams(`{"unit":"K","ts":"2023-11-14T22:13:20.000003Z","temp":7,"share":0.33}`,
+		`{"ts":"2023-11-14T22:13:20.000004Z","temp":7,"share":0.33}`)
 	copied(4)
 	p.stop().says(" 0 set aside")
 
@@ -94,7 +95,10 @@ schema_registry = { url = %[1]q }
 	for _, r := range records {
 		got = append(got, fmt.Sprintf("%x", r.Value))
 	}
-	for _, value := range [][]byte{avroReading(2, null, 1, seven), avroReading(2, null, 2, null), avroReading(2, kelvin, 3, seven), avroReading(2, null, 4, seven)} {
+	for _, value := range [][]byte{
+		avroReading(2, null, 1, seven), avroReading(2, null, 2, null), avroReading(2, kelvin, 3, seven),
+		avroReading(2, null, 4, seven),
+	} {
 		want = append(want, fmt.Sprintf("%x", value))
 	}
 	sameLines(t, got, want)

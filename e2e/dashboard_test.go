@@ -11,6 +11,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/brume-edge/brume/host/client"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -46,19 +47,14 @@ mqtt = { urls = ["tcp://${NO_BROKER}"], topic = "notes" }
 // dashboardPipeline asks the API itself, to confirm what the page has done.
 func dashboardPipeline(t *testing.T, addr string) (p client.Pipeline) {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+addr+"/v1/pipelines/press-line", nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet,
+		"http://"+addr+"/v1/pipelines/press-line", nil)
+	must.OK(t, err)
 	request.Header.Set("Authorization", "Bearer "+dashboardToken)
 	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	defer response.Body.Close()
-	if err := json.NewDecoder(response.Body).Decode(&p); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, json.NewDecoder(response.Body).Decode(&p))
 	return p
 }
 
@@ -164,7 +160,8 @@ func TestDashboard(t *testing.T) {
 func (b *browser) fitsAPhone() {
 	b.t.Helper()
 	b.emulate(360, 740, &emulation.MediaFeature{Name: "prefers-reduced-motion", Value: "reduce"})
-	b.until(`innerWidth === 360 && [...document.querySelectorAll("html, .card, .log, #graph-frame")].every(e => e.scrollWidth <= e.clientWidth)`)
+	b.until(`innerWidth === 360 && [...document.querySelectorAll("html, .card, .log, ` +
+		`#graph-frame")].every(e => e.scrollWidth <= e.clientWidth)`)
 	b.until(`document.getAnimations().length === 0`)
 	b.emulate(1280, 1600)
 	b.until(`document.querySelector("#graph").offsetWidth > 600`)
@@ -190,7 +187,8 @@ func (b *browser) checksTheModules() {
 		`record('{"key":"record","record":{"record":[],"n":1e400}}')`: `{"record": [], "n": 1e400}`,
 		`record(JSON.stringify({record: 'a",}\\u003c', dropped: 1}))`: `"a\",}\\u003c"`,
 	} {
-		got, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](fmt.Sprintf(imports, expression), chromedp.EvalAwaitPromise))
+		got, err := chromedp.Run(b.ctx,
+			chromedp.Evaluate[string](fmt.Sprintf(imports, expression), chromedp.EvalAwaitPromise))
 		if err != nil || got != want {
 			b.t.Errorf("%s = %s (%v), want %s", expression, got, err, want)
 		}

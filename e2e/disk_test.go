@@ -19,7 +19,8 @@ import (
 // limitFiles sets how large the files of a running process may be: "0" fails every write.
 func (s *site) limitFiles(p *process, size string) {
 	s.t.Helper()
-	s.launch(s.command(rig.Need(s.t, "prlimit"), "--pid", strconv.Itoa(p.Cmd.Process.Pid), "--fsize="+size+":")).exits(0)
+	s.launch(s.command(rig.Need(s.t, "prlimit"), "--pid", strconv.Itoa(p.Cmd.Process.Pid), "--fsize="+size+":")).
+		exits(0)
 }
 
 // startOnASmallDisk runs p.toml with its state on a disk that the test can fill and empty. That is
@@ -43,7 +44,7 @@ func (s *site) startOnASmallDisk() (p *process, setFull func(bool)) {
 	}
 }
 
-func TestB1TheDiskFills(t *testing.T) {
+func TestTheDiskFills(t *testing.T) {
 	s := newSite(t)
 	m := s.mosquitto(rig.MosquittoOptions{Config: []string{"log_type debug"}})
 	acks := func() int { return strings.Count(m.Log(), "Received PUBACK from press ") }
@@ -63,7 +64,9 @@ func TestB1TheDiskFills(t *testing.T) {
 	}
 
 	setFull(false)
-	p.streams(messages...).says("working again").until("every acknowledgement", func() bool { return acks() == len(messages) })
+	p.streams(messages...).says("working again").until("every acknowledgement", func() bool {
+		return acks() == len(messages)
+	})
 	p.stop()
 }
 
@@ -90,7 +93,7 @@ fields = ["changes"]
 
 func changesOfN(first, last int) []string { return series(`{"changes":{"n":%d}}`, first, last) }
 
-func TestB3StartingWhileTheUplinkIsDown(t *testing.T) {
+func TestStartingWhileTheUplinkIsDown(t *testing.T) {
 	s := newSite(t)
 	m := s.mosquitto(rig.MosquittoOptions{})
 	k, topic := s.kafka(rig.KafkaOptions{Proxied: true}, 1)
@@ -98,7 +101,8 @@ func TestB3StartingWhileTheUplinkIsDown(t *testing.T) {
 	s.write("p.toml", mqttToKafka)
 	p := m.start("in", "run", "p.toml")
 	m.pub("in", numbers(0, 100))
-	p.streams(changesOfN(1, 100)...).says("cannot deliver, so records are held").stop().says("100 records not delivered yet")
+	p.streams(changesOfN(1, 100)...).says("cannot deliver, so records are held").stop().
+		says("100 records not delivered yet")
 
 	p = m.start("in", "run", "p.toml")
 	m.pub("in", numbers(101, 200))
@@ -108,9 +112,10 @@ func TestB3StartingWhileTheUplinkIsDown(t *testing.T) {
 	sameLines(t, s.kcat(k, "", "-C", "-e", "-t", topic), changesOfN(1, 200))
 }
 
-func TestB6AFileChangesBetweenRuns(t *testing.T) {
+func TestAFileChangesBetweenRuns(t *testing.T) {
 	s := newSite(t)
-	s.write("p.toml", "[input.log]\nfile = { paths = ['r.jsonl'] }\n[output.copy]\nfrom = ['log']\nfile = { path = 'copy.jsonl' }\n")
+	s.write("p.toml",
+		"[input.log]\nfile = { paths = ['r.jsonl'] }\n[output.copy]\nfrom = ['log']\nfile = { path = 'copy.jsonl' }\n")
 	run := func(content []string) *process {
 		s.write("r.jsonl", asLines(content))
 		return s.run(0, "run", "--state", "state", "p.toml")

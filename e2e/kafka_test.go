@@ -33,7 +33,8 @@ func (s *site) kafkaClient(k *rig.Kafka, options ...kgo.Opt) *kgo.Client {
 }
 
 func debsReading(ms, sensor, valve int) string {
-	return fmt.Sprintf(`{"ts":%d,"bm05":%d,"bm06":0,"bm07":0,"bm08":%d,"bm09":0,"bm10":0}`, 1700000000000+ms, sensor, valve)
+	return fmt.Sprintf(`{"ts":%d,"bm05":%d,"bm06":0,"bm07":0,"bm08":%d,"bm09":0,"bm10":0}`,
+		1700000000000+ms, sensor, valve)
 }
 
 func TestReadingsGoFromMQTTThroughBothModulesToKafka(t *testing.T) {
@@ -49,8 +50,10 @@ func TestReadingsGoFromMQTTThroughBothModulesToKafka(t *testing.T) {
 	m.pub("plant/b/sensors", []string{debsReading(2040, 0, 0)})
 	p = s.start("run", "debs-mqtt-kafka.toml")
 	want := []string{
-		`a 1700000001250 {"key":"a","time":"2023-11-14T22:13:21.25Z","since":"2023-11-14T22:13:21Z","x":"bm08","y":"bm05","value":1,"dt_ms":250}`,
-		`b 1700000002040 {"key":"b","time":"2023-11-14T22:13:22.04Z","since":"2023-11-14T22:13:22Z","x":"bm08","y":"bm05","value":0,"dt_ms":40}`,
+		`a 1700000001250 {"key":"a","time":"2023-11-14T22:13:21.25Z","since":"2023-11-14T22:13:21Z","x":"bm08",` +
+			`"y":"bm05","value":1,"dt_ms":250}`,
+		`b 1700000002040 {"key":"b","time":"2023-11-14T22:13:22.04Z","since":"2023-11-14T22:13:22Z","x":"bm08",` +
+			`"y":"bm05","value":0,"dt_ms":40}`,
 	}
 	_, err := k.Await(topic, len(want))
 	s.must(err)
@@ -94,7 +97,9 @@ id_field = "id"
 		line, _, _ = strings.Cut(line, `,"id":"`)
 		got = append(got, line)
 	}
-	sameLines(t, got, []string{`doors/a site:north {"changes":{"door":true}`, `doors/b%2F1 site:north {"changes":{"door":false}`})
+	sameLines(t, got, []string{
+		`doors/a site:north {"changes":{"door":true}`, `doors/b%2F1 site:north {"changes":{"door":false}`,
+	})
 	p.stop().says("2 records in, 1 out")
 }
 
@@ -120,13 +125,14 @@ func spelledOut(records []*kgo.Record) (all []string) {
 	return all
 }
 
-func TestK2K3K4Replicate(t *testing.T) {
+func TestReplicate(t *testing.T) {
 	s := newSite(t)
 	source, topic := s.kafka(rig.KafkaOptions{}, 3)
 	target := rig.StartKafka(t, rig.KafkaOptions{Own: true})
 	s.must(target.CreateTopic(topic, 3))
 	for name, value := range map[string]string{
-		"SOURCE": source.Seeds(), "TARGET": target.Seeds(), "TOPICS": topic, "GROUP": rig.UniqueName("g"), "TAP_KEY": "", "FIELD": "",
+		"SOURCE": source.Seeds(), "TARGET": target.Seeds(), "TOPICS": topic, "GROUP": rig.UniqueName("g"),
+		"TAP_KEY": "", "FIELD": "",
 	} {
 		s.setenv(name, value)
 	}
@@ -136,18 +142,24 @@ func TestK2K3K4Replicate(t *testing.T) {
 	start := time.Now().Truncate(time.Second)
 	record := func(partition int, key, value []byte, headers ...kgo.RecordHeader) *kgo.Record {
 		at := start.Add(time.Duration(len(want)%7) * time.Millisecond) // Times go back as well.
-		return &kgo.Record{Topic: topic, Partition: int32(partition), Key: key, Value: value, Headers: headers, Timestamp: at}
+		return &kgo.Record{
+			Topic: topic, Partition: int32(partition), Key: key, Value: value, Headers: headers, Timestamp: at,
+		}
 	}
 	produce := func(client *kgo.Client, records ...*kgo.Record) {
 		s.must(client.ProduceSync(t.Context(), records...).FirstErr())
 	}
 	manual := kgo.RecordPartitioner(kgo.ManualPartitioner())
-	for _, codec := range []kgo.CompressionCodec{kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()} {
+	for _, codec := range []kgo.CompressionCodec{
+		kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression(),
+	} {
 		first := len(want)
 		for i := range 90 {
-			want = append(want, record(i%3, fmt.Append(nil, "press-", i%3), fmt.Appendf(nil, `{"state":"running","n":%d}`, len(want))))
+			want = append(want,
+				record(i%3, fmt.Append(nil, "press-", i%3), fmt.Appendf(nil, `{"state":"running","n":%d}`, len(want))))
 		}
-		produce(s.kafkaClient(source, manual, kgo.ProducerBatchCompression(codec), kgo.ProducerLinger(10*time.Millisecond)), want[first:]...)
+		produce(s.kafkaClient(source, manual, kgo.ProducerBatchCompression(codec),
+			kgo.ProducerLinger(10*time.Millisecond)), want[first:]...)
 	}
 	p := s.start("run", "replicate.toml")
 	_, err := target.Await(topic, len(want))
@@ -156,7 +168,8 @@ func TestK2K3K4Replicate(t *testing.T) {
 
 	odd := []*kgo.Record{
 		record(1, []byte("gone"), nil), record(1, []byte{}, []byte{}), record(2, nil, []byte("\xff\x00not JSON")),
-		record(1, []byte("h"), []byte("{}"), kgo.RecordHeader{Key: "a", Value: []byte("1")}, kgo.RecordHeader{Key: "b"}, kgo.RecordHeader{Key: "a", Value: []byte{}}),
+		record(1, []byte("h"), []byte("{}"), kgo.RecordHeader{Key: "a", Value: []byte("1")}, kgo.RecordHeader{Key: "b"},
+			kgo.RecordHeader{Key: "a", Value: []byte{}}),
 	}
 	s.must(source.Produce(odd...))
 	want = append(want, odd...)
@@ -175,13 +188,14 @@ func TestK2K3K4Replicate(t *testing.T) {
 	_, err = target.Await(topic, len(want))
 	s.must(err)
 	p.printed(1)
-	p.stop().prints(fmt.Sprintf(`{"key":"press-0","time":%q,"changes":{"state":"committed: true"}}`, want[len(want)-1].Timestamp.UTC().Format(time.RFC3339Nano)))
+	p.stop().prints(fmt.Sprintf(`{"key":"press-0","time":%q,"changes":{"state":"committed: true"}}`,
+		want[len(want)-1].Timestamp.UTC().Format(time.RFC3339Nano)))
 	got, err := target.Committed(topic)
 	s.must(err)
 	sameLines(t, spelledOut(got), spelledOut(want))
 }
 
-func TestK7AGapStopsThePipeline(t *testing.T) {
+func TestAGapStopsThePipeline(t *testing.T) {
 	s := newSite(t)
 	k, topic := s.kafka(rig.KafkaOptions{}, 1)
 	const pipeline = `
@@ -207,7 +221,7 @@ stdout = {}
 	s.start("run", "p.toml").streams(numbers(8, 9)...).says("WARN", topic).stop()
 }
 
-func TestK8ARecordThatIsTooLargeBecomesADeadLetter(t *testing.T) {
+func TestARecordThatIsTooLargeBecomesADeadLetter(t *testing.T) {
 	s := newSite(t)
 	k, _ := s.kafka(rig.KafkaOptions{}, 1)
 	topic := k.Topic(t, 1, "max.message.bytes=2000")
@@ -221,13 +235,15 @@ kafka = { seed_brokers = ["${KAFKA}"], topic = %q, compression = "none" }
 `, topic))
 	// The broker refuses the first, and the client the second.
 	large := func(size int) string { return `{"blob":"` + strings.Repeat("x", size) + `"}` }
-	s.write("r.jsonl", asLines(slices.Concat(numbers(1, 3), []string{large(5000)}, numbers(4, 6), []string{large(2 << 20)}, numbers(7, 9))))
-	s.run(3, "run", "--state", "state", "p.toml").says("dead letter", "cloud", "large", "11 records in, 9 out, 2 set aside")
+	s.write("r.jsonl", asLines(slices.Concat(numbers(1, 3), []string{large(5000)},
+		numbers(4, 6), []string{large(2 << 20)}, numbers(7, 9))))
+	s.run(3, "run", "--state", "state", "p.toml").says("dead letter", "cloud", "large",
+		"11 records in, 9 out, 2 set aside")
 	s.run(0, "run", "--state", "state", "p.toml").says("0 records in, 0 out, 0 set aside")
 	sameLines(t, s.kcat(k, "", "-C", "-e", "-t", topic), numbers(1, 9))
 }
 
-func TestB5AnOutputChangesItsComponent(t *testing.T) {
+func TestAnOutputChangesItsComponent(t *testing.T) {
 	s := keptSite{newSite(t)}
 	k, topic := s.kafka(rig.KafkaOptions{}, 1)
 	const file, kafka = `file = { path = "out.jsonl" }`, `kafka = { seed_brokers = ["${KAFKA}"], topic = "${TOPIC}" }`

@@ -25,7 +25,7 @@ stdout = {}
 
 func numbers(first, last int) []string { return series(`{"n":%d}`, first, last) }
 
-func TestM1KilledWhileTheOutputIsBlocked(t *testing.T) {
+func TestKilledWhileTheOutputIsBlocked(t *testing.T) {
 	// With room the messages wait in the outbox. Without, most are still the broker's.
 	for _, backlog := range []string{"1MiB", "1KiB"} {
 		t.Run(backlog, func(t *testing.T) {
@@ -61,7 +61,7 @@ max_backlog = %q
 	}
 }
 
-func TestM2M3TheSubscriptionFollowsRestartsAndEdits(t *testing.T) {
+func TestTheSubscriptionFollowsRestartsAndEdits(t *testing.T) {
 	s := newSite(t)
 	m := s.mosquitto(rig.MosquittoOptions{})
 	s.write("p.toml", printTopic("old", ""))
@@ -80,7 +80,7 @@ func TestM2M3TheSubscriptionFollowsRestartsAndEdits(t *testing.T) {
 	p.streams(numbers(4, 4)...).stop().says(" 0 set aside")
 }
 
-func TestM4RetainedMessageAndThreeRestarts(t *testing.T) {
+func TestRetainedMessageAndThreeRestarts(t *testing.T) {
 	for retained, first := range map[string][]string{"once": {`{"retained":true}`}, "skip": nil} {
 		t.Run(retained, func(t *testing.T) {
 			s := newSite(t)
@@ -97,7 +97,7 @@ func TestM4RetainedMessageAndThreeRestarts(t *testing.T) {
 	}
 }
 
-func TestM5MessagesQueueWhileBrumeIsDown(t *testing.T) {
+func TestMessagesQueueWhileBrumeIsDown(t *testing.T) {
 	for _, version := range []string{"5", "3.1.1"} {
 		t.Run(version, func(t *testing.T) {
 			s := newSite(t)
@@ -110,7 +110,7 @@ func TestM5MessagesQueueWhileBrumeIsDown(t *testing.T) {
 	}
 }
 
-func TestM6TwentyInFlightAndAnActorThatSeldomEmits(t *testing.T) {
+func TestTwentyInFlightAndAnActorThatSeldomEmits(t *testing.T) {
 	s := unrulySite(t)
 	m := s.mosquitto(rig.MosquittoOptions{Config: []string{"max_inflight_messages 20"}})
 	s.write("p.toml", `
@@ -133,18 +133,19 @@ stdout = {}
 	p.streams(`{"key":"","count":10000}`).stop()
 }
 
-func TestM7TwoHostsShareASubscription(t *testing.T) {
+func TestTwoHostsShareASubscription(t *testing.T) {
 	s := newSite(t)
 	m := s.mosquitto(rig.MosquittoOptions{})
 	s.write("p.toml", printTopic("$share/g/t", ""))
-	a, b := m.start("$share/g/t", "run", "--state", "a", "p.toml"), m.start("$share/g/t", "run", "--state", "b", "p.toml")
+	a := m.start("$share/g/t", "run", "--state", "a", "p.toml")
+	b := m.start("$share/g/t", "run", "--state", "b", "p.toml")
 	want := series(`{"n":"%03d"}`, 1, 200)
 	m.pub("t", want)
 	a.until("every message", func() bool { return len(a.printed(0))+len(b.printed(0)) >= len(want) })
 	sameLines(t, slices.Sorted(slices.Values(append(a.stop().printed(1), b.stop().printed(1)...))), want)
 }
 
-func TestM8UndecodableMessagesAreSetAsideAndAcknowledged(t *testing.T) {
+func TestUndecodableMessagesAreSetAsideAndAcknowledged(t *testing.T) {
 	s := newSite(t)
 	m := s.mosquitto(rig.MosquittoOptions{})
 	s.write("p.toml", printTopic("in", "receive_maximum = 100"))
@@ -160,7 +161,7 @@ func TestM8UndecodableMessagesAreSetAsideAndAcknowledged(t *testing.T) {
 	p.streams(`{"n":2}`).stop().says("1 out, 0 set aside")
 }
 
-func TestM9UserPropertiesSurviveAModule(t *testing.T) {
+func TestUserPropertiesSurviveAModule(t *testing.T) {
 	s := unrulySite(t)
 	m := s.mosquitto(rig.MosquittoOptions{})
 	s.write("p.toml", `
@@ -191,7 +192,7 @@ mqtt = { urls = ["${MQTT}"], topic = "out" }
 	p.stop()
 }
 
-func TestM10TroubleIsNamed(t *testing.T) {
+func TestTroubleIsNamed(t *testing.T) {
 	s := newSite(t)
 	s.mosquitto(rig.MosquittoOptions{Users: map[string]string{"gateway": "right"}})
 	s.write("p.toml", printTopic("in", "user = 'gateway'\npassword = 'hunter2'"))

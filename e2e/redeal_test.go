@@ -56,12 +56,15 @@ func (f *fleet) pairs(topic string) []pair { return f.parsePairs(f.committedValu
 
 // placeBy has the next readings partitioned by a hash of their keys.
 func (f *fleet) placeBy(hash func([]byte) uint32) {
-	f.producer = f.kafkaClient(f.kafka, kgo.RecordPartitioner(kgo.StickyKeyPartitioner(func(key []byte, n int) int { return int(hash(key) % uint32(n)) })))
+	f.producer = f.kafkaClient(f.kafka, kgo.RecordPartitioner(kgo.StickyKeyPartitioner(func(key []byte, n int) int {
+		return int(hash(key) % uint32(n))
+	})))
 }
 
 func (f *fleet) send(key, value string) {
 	f.t.Helper()
-	f.must(f.producer.ProduceSync(f.t.Context(), &kgo.Record{Topic: f.topic, Key: []byte(key), Value: []byte(value)}).FirstErr())
+	f.must(f.producer.ProduceSync(f.t.Context(),
+		&kgo.Record{Topic: f.topic, Key: []byte(key), Value: []byte(value)}).FirstErr())
 }
 
 type storedNode struct {
@@ -103,8 +106,10 @@ file = { path = "${COPY}" }
 	move := func(to string) {
 		t.Helper()
 		before := f.stored()
-		if !slices.ContainsFunc(before, func(n storedNode) bool { return n.Held > 0 }) || !slices.ContainsFunc(before, func(n storedNode) bool { return n.Timers > 0 }) ||
-			!slices.ContainsFunc(before, func(n storedNode) bool { return n.Backlog > 0 }) || before[0].DeadLetters == 0 {
+		if !slices.ContainsFunc(before, func(n storedNode) bool { return n.Held > 0 }) ||
+			!slices.ContainsFunc(before, func(n storedNode) bool { return n.Timers > 0 }) ||
+			!slices.ContainsFunc(before, func(n storedNode) bool { return n.Backlog > 0 }) ||
+			before[0].DeadLetters == 0 {
 			t.Fatalf("there is too little to move: %+v", before)
 		}
 		f.state(0, "export", "p.savepoint")
@@ -134,7 +139,9 @@ file = { path = "${COPY}" }
 		p := f.start("run", "--state", dir, "fleet.toml")
 		var ordered []pair
 		p.until("the backlog", func() bool {
-			ordered = slices.DeleteFunc(f.parsePairs(lines(f.read(dir+".jsonl"))), func(p pair) bool { return p.To >= closed })
+			ordered = slices.DeleteFunc(f.parsePairs(lines(f.read(dir+".jsonl"))), func(p pair) bool {
+				return p.To >= closed
+			})
 			return len(ordered) >= closed-fleetLines
 		})
 		f.byKey(topic, due)
@@ -185,9 +192,12 @@ func TestStateFollowsItsKeysToMorePartitions(t *testing.T) {
 					counted += r.Count
 				}
 			}
-			f.must(f.kafka.EachCommitted(f.results, func(r *kgo.Record) { ids[string(r.Headers[len(r.Headers)-1].Value)] = true }))
+			f.must(f.kafka.EachCommitted(f.results, func(r *kgo.Record) {
+				ids[string(r.Headers[len(r.Headers)-1].Value)] = true
+			}))
 			if len(results) != due || len(ids) != due || counted != f.sent-fleetMachines {
-				t.Errorf("%d results with %d ids, want %d; the windows count %d of %d readings", len(results), len(ids), due, counted, f.sent-fleetMachines)
+				t.Errorf("%d results with %d ids, want %d; the windows count %d of %d readings",
+					len(results), len(ids), due, counted, f.sent-fleetMachines)
 			}
 		})
 	}
@@ -223,10 +233,11 @@ func TestAnInterruptedImportIsNeverRunAndCanBeFinished(t *testing.T) {
 	f.matchesOneHost(f.host("a"))
 }
 
-func TestB5EditsToSharedStateAreSettledByEachVerb(t *testing.T) {
+func TestEditsToSharedStateAreSettledByEachVerb(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, 3, rig.KafkaOptions{Own: true})
-	const extra = "[actor.extra]\nfrom = [\"readings\"]\nuse = \"detect\"\nparams = { fields = [\"n\"] }\n[output.nowhere]\nfrom = [\"extra\"]\nfile = { path = \"extra.jsonl\" }\n"
+	const extra = "[actor.extra]\nfrom = [\"readings\"]\nuse = \"detect\"\nparams = { fields = [\"n\"] }\n" +
+		"[output.nowhere]\nfrom = [\"extra\"]\nfile = { path = \"extra.jsonl\" }\n"
 	f.write("fleet.toml", fleetPipeline+extra)
 	f.state(1, "show").says("has no state in Kafka")
 	f.must(f.produce(330))
@@ -290,7 +301,8 @@ file = { path = "tallies.jsonl" }
 	a := f.host("a")
 	a.until("the replayed records", func() bool { return len(lines(f.read("tallies.jsonl"))) == 2 })
 	a.stop()
-	if got := f.parsePairs(slices.Sorted(slices.Values(lines(f.read("tallies.jsonl"))))); !slices.Equal(got, []pair{{"l4", 0, 4}, {"l5", 0, 5}}) {
+	if got := f.parsePairs(slices.Sorted(slices.Values(lines(f.read("tallies.jsonl"))))); !slices.Equal(got,
+		[]pair{{"l4", 0, 4}, {"l5", 0, 5}}) {
 		t.Errorf("the replay gave %v", got)
 	}
 	if left := lines(f.state(0, "dead").Stdout.String()); len(left) != 2 {
@@ -327,7 +339,9 @@ func TestWithoutLinksAnExportRunsBesideTheHosts(t *testing.T) {
 	f.run(0, "state", "import", "--as", "copy", "--state", "b", "fleet.toml", "p.savepoint")
 	b := f.start("run", "--state", "b", "fleet.toml")
 	b.until("each machine's last pair", func() bool {
-		return len(slices.DeleteFunc(f.pairs(copied), func(p pair) bool { return p.To < f.sent-fleetMachines })) == fleetMachines
+		return len(slices.DeleteFunc(f.pairs(copied), func(p pair) bool {
+			return p.To < f.sent-fleetMachines
+		})) == fleetMachines
 	})
 	for _, p := range f.pairs(copied) {
 		if p.To-p.From != fleetMachines {
@@ -340,7 +354,9 @@ func TestKeysThatFollowNoRuleAreNotDealtBlindly(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, 3, rig.KafkaOptions{Own: true})
 	f.placeBy(func(key []byte) uint32 { return uint32(key[len(key)-1]) })
-	f.must(f.kafka.Produce(&kgo.Record{Topic: f.topic, Partition: 2, Key: []byte("m0"), Value: []byte(`{"ts":1700000000000,"line":"l0","n":0}`)}))
+	f.must(f.kafka.Produce(&kgo.Record{
+		Topic: f.topic, Partition: 2, Key: []byte("m0"), Value: []byte(`{"ts":1700000000000,"line":"l0","n":0}`),
+	}))
 	f.runThrough(130)
 	f.state(2, "export", "p.savepoint").says(`more than one partition: 1, such as "m0"`, "--keep-one")
 	f.state(0, "export", "--keep-one", "p.savepoint")
@@ -355,7 +371,8 @@ func TestStateFromAnotherKindOfInputIsTakenAlong(t *testing.T) {
 	f := newFleet(t, 3, rig.KafkaOptions{Own: true})
 	f.edit(`key = "@kafka_key"`, `key = "machine"`)
 	shared := f.read("fleet.toml")
-	f.edit(`kafka = { seed_brokers = ["${KAFKA}"], topics = ["${TOPIC}"] }`, `file = { paths = ["old.jsonl"] }`, "${STORE:-kafka}", "local")
+	f.edit(`kafka = { seed_brokers = ["${KAFKA}"], topics = ["${TOPIC}"] }`,
+		`file = { paths = ["old.jsonl"] }`, "${STORE:-kafka}", "local")
 	f.write("old.jsonl", `{"ts":1700000000000,"machine":"m","line":"l","n":1}`+"\n")
 	f.run(0, "run", "--state", "a", "fleet.toml")
 	f.state(0, "export", "p.savepoint")

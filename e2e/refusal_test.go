@@ -11,7 +11,7 @@ import (
 	"github.com/brume-edge/brume/internal/rig"
 )
 
-func TestM10ARefusedSubscriptionIsNamedAndTheOthersFlow(t *testing.T) {
+func TestARefusedSubscriptionIsNamedAndTheOthersFlow(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	m := s.mosquitto(rig.AllowingOnly(t, "open/#"))
@@ -21,7 +21,7 @@ func TestM10ARefusedSubscriptionIsNamedAndTheOthersFlow(t *testing.T) {
 	p.streams(numbers(1, 3)...).stop()
 }
 
-func TestK8ARecordThatAServerRefusesBecomesADeadLetter(t *testing.T) {
+func TestARecordThatAServerRefusesBecomesADeadLetter(t *testing.T) {
 	t.Parallel()
 	var taken rig.Capture
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -44,7 +44,8 @@ http_client = { url = %q, drop_on = [413] }
 	s.write("r.jsonl", `{"n":1}{"note":"too long for the server"}{"n":2}`)
 	s.run(3, "run", "--state", "state", "p.toml").says("3 records in, 2 out, 1 set aside")
 	sameLines(t, lines(taken.String()), numbers(1, 2))
-	if letter := s.run(0, "state", "dead", "--state", "state", "p.toml").Stdout.String(); !strings.Contains(letter, "413") || !strings.Contains(letter, "too long for the server") {
+	if letter := s.run(0, "state", "dead", "--state", "state", "p.toml").
+		Stdout.String(); !strings.Contains(letter, "413") || !strings.Contains(letter, "too long for the server") {
 		t.Errorf("the dead letters are %s", letter)
 	}
 }

@@ -61,28 +61,30 @@ func onlyTheyFail(s *site, options string, misdeeds ...misdeed) *process {
 	}
 	for i, m := range misdeeds {
 		r := rejects[i]
-		if r.Payload+"\n" != order(m.do) || !strings.Contains(r.Error, m.cause) || r.Origin != fmt.Sprint("orders.jsonl line ", 2*i+2) {
+		if r.Payload+"\n" != order(m.do) || !strings.Contains(r.Error, m.cause) ||
+			r.Origin != fmt.Sprint("orders.jsonl line ", 2*i+2) {
 			s.t.Errorf("%s gave %+v, want %q", m.do, r, m.cause)
 		}
 	}
 	return p
 }
 
-func TestS1EndlessCallsAreStopped(t *testing.T) {
+func TestEndlessCallsAreStopped(t *testing.T) {
 	t.Parallel()
 	const late = "timed out after 500ms"
-	onlyTheyFail(unrulySite(t), `timeout = "500ms"`, misdeed{"spin", late}, misdeed{"fill", late}, misdeed{"sleep", late}).
+	onlyTheyFail(unrulySite(t), `timeout = "500ms"`, misdeed{"spin", late},
+		misdeed{"fill", late}, misdeed{"sleep", late}).
 		says("a batch took too long")
 }
 
-func TestS1EndlessStartIsStopped(t *testing.T) {
+func TestEndlessStartIsStopped(t *testing.T) {
 	s := unrulySite(t)
 	s.write("orders.jsonl", order("count"))
 	s.write("p.toml", fmt.Sprintf(unrulyPipeline, `timeout = "200ms"`+"\n"+`params = { at_start = "spin" }`))
 	s.run(2, "run", "p.toml").says("p.toml:", "actor.guest", "timed out after 200ms").prints()
 }
 
-func TestS1OtherPipelinesKeepRunning(t *testing.T) {
+func TestOtherPipelinesKeepRunning(t *testing.T) {
 	s := unrulySite(t)
 	// The guest spins for as long as the test lasts, while the other pipeline needs many garbage collections.
 	s.write("orders.jsonl", order("spin"))
@@ -108,21 +110,23 @@ stdout = {}
 	}
 }
 
-func TestS2OnlyTheGuiltyRecordFails(t *testing.T) {
+func TestOnlyTheGuiltyRecordFails(t *testing.T) {
 	s := unrulySite(t)
 	onlyTheyFail(s, `memory = "32MiB"`+"\n"+`timeout = "1m"`,
 		misdeed{"panic", "the valve is stuck"}, misdeed{"exit", "exited with status 7"},
 		misdeed{"hoard", "out of memory (limit 32 MiB)"}, misdeed{"recurse", "stack overflow"})
-	if got, want := s.rejects("rejects.jsonl")[0].Error, "panic: the valve is stuck (in main.misbehave, called from main.(*unruly).Receive)"; got != want {
+	if got, want := s.rejects("rejects.jsonl")[0].Error,
+		"panic: the valve is stuck (in main.misbehave, called from main.(*unruly).Receive)"; got != want {
 		t.Errorf("the panic reads\n%s\nwant\n%s", got, want)
 	}
 	s.write("orders.jsonl", s.read("orders.jsonl")+order("count"))
 	s.run(0, "run", "--state", "state", "p.toml").prints(counts(6, 6)...)
 }
 
-func TestS3StrayPointersAndFloods(t *testing.T) {
+func TestStrayPointersAndFloods(t *testing.T) {
 	s := unrulySite(t)
-	onlyTheyFail(s, `memory = "32MiB"`+"\n"+`timeout = "1m"`, misdeed{"stray", "out of range"}, misdeed{"flood", "out of memory"})
+	onlyTheyFail(s, `memory = "32MiB"`+"\n"+`timeout = "1m"`,
+		misdeed{"stray", "out of range"}, misdeed{"flood", "out of memory"})
 
 	s.write("orders.jsonl", order("shout")+order("count"))
 	p := s.run(0, "run", "p.toml").prints(counts(2, 2)...).says("shouting")
@@ -145,7 +149,7 @@ func (p *process) resident() (kib int) {
 	return kib
 }
 
-func TestS4TenMillionRecordsInFlatMemory(t *testing.T) {
+func TestTenMillionRecordsInFlatMemory(t *testing.T) {
 	const minutes, keys, each = 10, 100, 10_000
 	s := unrulySite(t)
 	s.write("p.toml", `
@@ -190,7 +194,7 @@ stdout = {}
 	}
 }
 
-func TestS5UnusableModules(t *testing.T) {
+func TestUnusableModules(t *testing.T) {
 	s := unrulySite(t)
 	good := s.read("unruly.wasm")
 	s.must(os.Remove(s.path("unruly.wasm")))
@@ -198,7 +202,8 @@ func TestS5UnusableModules(t *testing.T) {
 	s.write("p.toml", fmt.Sprintf(unrulyPipeline, ""))
 	// One function that does nothing, exported under a name of eleven bytes.
 	exporting := func(name string) string {
-		return "\x00asm\x01\x00\x00\x00" + "\x01\x04\x01\x60\x00\x00" + "\x03\x02\x01\x00" + "\x07\x0f\x01\x0b" + name + "\x00\x00" + "\x0a\x04\x01\x02\x00\x0b"
+		return "\x00asm\x01\x00\x00\x00" + "\x01\x04\x01\x60\x00\x00" + "\x03\x02\x01\x00" + "\x07\x0f\x01\x0b" + name +
+			"\x00\x00" + "\x0a\x04\x01\x02\x00\x0b"
 	}
 	for _, c := range []struct{ content, cause, remedy string }{
 		{"", "is empty", "brume build"},
@@ -213,11 +218,12 @@ func TestS5UnusableModules(t *testing.T) {
 	}
 }
 
-func TestS6AnActorThatAlwaysTrapsStopsItsPipeline(t *testing.T) {
+func TestAnActorThatAlwaysTrapsStopsItsPipeline(t *testing.T) {
 	s := unrulySite(t)
 	s.write("orders.jsonl", strings.Repeat(order("panic"), 1000))
 	s.write("p.toml", fmt.Sprintf(unrulyPipeline, "")+keepRejects)
-	s.run(1, "run", "--state", "state", "p.toml").says("actor.guest", "crashed 16 times in a row", "the valve is stuck").prints()
+	s.run(1, "run", "--state", "state", "p.toml").says("actor.guest", "crashed 16 times in a row",
+		"the valve is stuck").prints()
 	if rejects := s.rejects("rejects.jsonl"); len(rejects) > 0 {
 		t.Errorf("%d records were drained into errors", len(rejects))
 	}

@@ -63,7 +63,7 @@ func TestHostsJoinDieAndFreezeUnderLoad(t *testing.T) {
 	}
 }
 
-func TestK1AMemberJoinsInMidBatch(t *testing.T) {
+func TestAMemberJoinsInMidBatch(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, 2, rig.KafkaOptions{Own: true})
 	// The first batch of each partition waits at a server of the test's.
@@ -144,7 +144,8 @@ func TestAStandbyTakesOverWarmAndQueriesSayWhereAKeyIs(t *testing.T) {
 				return err
 			}
 			url := a.url
-			if elsewhere, ok := errors.AsType[*client.Error](ask(url)); ok && elsewhere.Status == http.StatusMisdirectedRequest {
+			if elsewhere, ok := errors.AsType[*client.Error](ask(url)); ok &&
+				elsewhere.Status == http.StatusMisdirectedRequest {
 				url = elsewhere.URL
 			}
 			f.must(ask(url))
@@ -197,7 +198,7 @@ id_field = "id"
 	}
 }
 
-func TestK8ARefusedRecordDoesNotStopAPartition(t *testing.T) {
+func TestARefusedRecordDoesNotStopAPartition(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, 1, rig.KafkaOptions{Own: true})
 	small := f.kafka.Topic(t, 1, "max.message.bytes=2000")
@@ -220,17 +221,21 @@ kafka = { seed_brokers = ["${KAFKA}"], topic = %q, compression = "none" }
 	sameLines(t, f.byKey(small, 3), []string{`{"value":1}`, `{"value":2}`, `{"value":3}`})
 }
 
-func TestT2ASilentPartitionDoesNotHoldBackARepartitionedWindow(t *testing.T) {
+func TestASilentPartitionDoesNotHoldBackARepartitionedWindow(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, 4, rig.KafkaOptions{Own: true})
 	f.write("fleet.toml", strings.Replace(fleetPipeline, `idle_after = "0s"`, `idle_after = "1s"`, 1))
 	var records []*kgo.Record
 	for n := range 3 {
-		records = append(records, &kgo.Record{Topic: f.topic, Key: fmt.Append(nil, n), Value: fmt.Appendf(nil, `{"ts":%d,"line":"l%d","n":1}`, 1_700_000_000_000+n, n)})
+		records = append(records, &kgo.Record{
+			Topic: f.topic, Key: fmt.Append(nil, n), Value: fmt.Appendf(nil, `{"ts":%d,"line":"l%d","n":1}`,
+				1_700_000_000_000+n, n),
+		})
 	}
 	f.must(f.kafka.Produce(records...))
 	f.host("a")
-	sameLines(t, f.byKey(f.results, 3), series(`{"key":"l%d","start":"2023-11-14T22:13:20Z","end":"2023-11-14T22:13:21Z","count":1,"sum":1}`, 0, 2))
+	sameLines(t, f.byKey(f.results, 3),
+		series(`{"key":"l%d","start":"2023-11-14T22:13:20Z","end":"2023-11-14T22:13:21Z","count":1,"sum":1}`, 0, 2))
 }
 
 func TestAReloadKeepsSharedStateAndRefusesToStrandIt(t *testing.T) {
@@ -284,7 +289,9 @@ time = "ts"
 			f.must(f.kafka.CreateTopic("other", 4))
 			f.must(f.produce(fleetMachines))
 			for n := range 8 {
-				f.must(f.kafka.Produce(&kgo.Record{Topic: "other", Key: fmt.Appendf(nil, "m%d", n), Value: []byte(`{"ts":1,"n":1}`)}))
+				f.must(f.kafka.Produce(&kgo.Record{
+					Topic: "other", Key: fmt.Appendf(nil, "m%d", n), Value: []byte(`{"ts":1,"n":1}`),
+				}))
 			}
 		}, 1, "give their producers the same partitioner"},
 		"state on the local disk": {func(f *fleet) {
@@ -322,7 +329,9 @@ max_delay = "0s"
 idle_after = "0s"
 `)
 	for _, ms := range []int{500, 3_600_000} {
-		f.must(f.kafka.Produce(&kgo.Record{Topic: "other", Value: fmt.Appendf(nil, `{"ts":%d,"line":"l0","n":1000000}`, 1_700_000_000_000+ms)}))
+		f.must(f.kafka.Produce(&kgo.Record{
+			Topic: "other", Value: fmt.Appendf(nil, `{"ts":%d,"line":"l0","n":1000000}`, 1_700_000_000_000+ms),
+		}))
 	}
 	f.must(f.produce(250))
 	if want := f.matchesOneHost(f.host("a")); !strings.Contains(want[0], `"count":16,"sum":1000735`) {

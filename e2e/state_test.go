@@ -82,7 +82,7 @@ func (s keptSite) obey(refusal *process, verb, newName string) {
 	s.launch(cmd).exits(0)
 }
 
-func TestB5EditsAreRefusedUntilTheUserDecides(t *testing.T) {
+func TestEditsAreRefusedUntilTheUserDecides(t *testing.T) {
 	t.Parallel()
 	const actor = "[actor.edges]\nfrom = [\"readings\"]\nuse = \"detect\"\nparams = { fields = [\"door\"] }"
 	rename, remove := []string{"edges", "doors"}, []string{actor, "", `"edges"`, `"readings"`, `["key"]`, `["machine"]`}
@@ -97,16 +97,24 @@ func TestB5EditsAreRefusedUntilTheUserDecides(t *testing.T) {
 	}{
 		{"actor renamed", rename, "actor.edges has state", "rename", "doors", []string{keyB}, []string{keyA, keyB}},
 		{"actor renamed and dropped", rename, "actor.edges has state", "drop", "", nil, []string{keyA}},
-		{"actor removed", remove, "no longer in the pipeline", "drop", "", []string{`{"machine":"b"}`}, []string{`{}`, `{"machine":"b"}`}},
-		{"key changed and dropped", rekey, "its key has changed from [machine] to [@path]", "drop", "", nil, []string{keyA}},
-		{"key changed and kept", sameKeys, "its key has changed from [machine] to [unit]", "keep", "", []string{keyB}, []string{keyA, keyB}},
-		{"output renamed", []string{"cloud", "sky"}, "output.cloud has a backlog", "rename", "sky", []string{keyB}, []string{keyA, keyB}},
-		{"output renamed and dropped", []string{"cloud", "sky"}, "output.cloud has a backlog", "drop", "", []string{keyB}, []string{keyB}},
-		{"input renamed", []string{"input.readings", "input.raw", `"readings"`, `"raw"`}, "input.readings has a position", "rename", "raw", []string{keyB}, []string{keyA, keyB}},
+		{"actor removed", remove, "no longer in the pipeline", "drop", "", []string{`{"machine":"b"}`},
+			[]string{`{}`, `{"machine":"b"}`}},
+		{"key changed and dropped", rekey, "its key has changed from [machine] to [@path]",
+			"drop", "", nil, []string{keyA}},
+		{"key changed and kept", sameKeys, "its key has changed from [machine] to [unit]", "keep", "",
+			[]string{keyB}, []string{keyA, keyB}},
+		{"output renamed", []string{"cloud", "sky"}, "output.cloud has a backlog",
+			"rename", "sky", []string{keyB}, []string{keyA, keyB}},
+		{"output renamed and dropped", []string{"cloud", "sky"}, "output.cloud has a backlog", "drop",
+			"", []string{keyB}, []string{keyB}},
+		{"input renamed", []string{
+			"input.readings", "input.raw", `"readings"`, `"raw"`,
+		}, "input.readings has a position", "rename", "raw", []string{keyB}, []string{keyA, keyB}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s := newKeptSite(t)
-			s.write("readings.jsonl", strings.Replace(s.read("readings.jsonl"), `"ts":1700000002`, `"unit":"b","ts":1700000002`, 1))
+			s.write("readings.jsonl",
+				strings.Replace(s.read("readings.jsonl"), `"ts":1700000002`, `"unit":"b","ts":1700000002`, 1))
 			s.edit(c.edit...)
 			before := s.state(0, "export", "-").Stdout.String()
 			refusal := s.resume(2).says(c.why).prints()
@@ -120,7 +128,7 @@ func TestB5EditsAreRefusedUntilTheUserDecides(t *testing.T) {
 	}
 }
 
-func TestB5HeldRecordsAreNotStranded(t *testing.T) {
+func TestHeldRecordsAreNotStranded(t *testing.T) {
 	s := keptSite{newSite(t)}
 	s.write("p.toml", keptPipeline)
 	s.write("readings.jsonl", reading("a", 0, false)+reading("a", 1, true))
@@ -132,7 +140,7 @@ func TestB5HeldRecordsAreNotStranded(t *testing.T) {
 	s.run(0, "run", "--final", "--state", keptDir, "p.toml").prints(keyA)
 }
 
-func TestB5ChangingBackAndKeepingOnlyOnce(t *testing.T) {
+func TestChangingBackAndKeepingOnlyOnce(t *testing.T) {
 	s := newKeptSite(t)
 	s.edit(`key = "machine"`, `key = "unit"`)
 	s.resume(2).says("change it back")
@@ -172,7 +180,7 @@ output.print = { from = ["pairs"], stdout = {}, fields = ["left"] }
 	s.resume(0).says("1 record in").prints()
 }
 
-func TestB2ADamagedStoreIsRefusedAndLeftAlone(t *testing.T) {
+func TestADamagedStoreIsRefusedAndLeftAlone(t *testing.T) {
 	s := newKeptSite(t)
 	s.state(0, "export", "p.savepoint")
 	file := keptDir + "/p/state.db"
@@ -184,7 +192,9 @@ func TestB2ADamagedStoreIsRefusedAndLeftAlone(t *testing.T) {
 		"one byte":    strings.ReplaceAll(good, "{broken", "{brokem"),
 	} {
 		s.write(file, bad)
-		for _, p := range []*process{s.resume(1), s.state(1, "verify"), s.state(1, "export", "p.savepoint"), s.state(1, "import", "p.savepoint")} {
+		for _, p := range []*process{
+			s.resume(1), s.state(1, "verify"), s.state(1, "export", "p.savepoint"), s.state(1, "import", "p.savepoint"),
+		} {
 			p.says("state.db is damaged", "import a savepoint").prints()
 		}
 		if s.read(file) != bad {
@@ -198,13 +208,14 @@ func TestB2ADamagedStoreIsRefusedAndLeftAlone(t *testing.T) {
 	s.resume(0).prints(keyB)
 }
 
-func TestB4ASecondProcessIsRefusedAtOnce(t *testing.T) {
+func TestASecondProcessIsRefusedAtOnce(t *testing.T) {
 	s := newKeptSite(t)
 	s.state(0, "export", "p.savepoint")
 	s.write("uplink", "")
 	first := s.start("run", "--state", keptDir, "p.toml").streams(keyB)
 	s.resume(1).says("in use by another Brume")
-	for _, args := range [][]string{{"show"}, {"dead"}, {"replay"}, {"verify"}, {"export", "x"}, {"import", "--replace", "p.savepoint"},
+	for _, args := range [][]string{{"show"}, {"dead"}, {"replay"}, {"verify"}, {"export", "x"},
+		{"import", "--replace", "p.savepoint"},
 		{"drop", "edges"}, {"rename", "edges", "doors"}, {"keep", "edges"}} {
 		s.state(1, args[0], args[1:]...).says("in use by another Brume; stop the pipeline first")
 	}
@@ -217,7 +228,8 @@ func TestStateShows(t *testing.T) {
 	s.edit(`use = "detect"`, `wasm = "${NOT_SET}/absent.wasm"`)
 	table := s.run(0, "state", "--state", keptDir, "p.toml").Stdout.String()
 	for _, row := range []string{
-		`readings +input +- +- +- +- +1 +\d+ B +2023-11-14T22:13:21Z`, `edges +actor +2 +- +- +- +- `, `cloud +output +- +- +- +1 +- `, `print +output +- +- +- +- +- `,
+		`readings +input +- +- +- +- +1 +\d+ B +2023-11-14T22:13:21Z`, `edges +actor +2 +- +- +- +- `,
+		`cloud +output +- +- +- +1 +- `, `print +output +- +- +- +- +- `,
 	} {
 		if !regexp.MustCompile(row).MatchString(table) {
 			t.Errorf("no row matches %s:\n%s", row, table)
@@ -228,7 +240,8 @@ func TestStateShows(t *testing.T) {
 		Nodes    []struct{ Keys, Backlog int }
 	}
 	s.must(json.Unmarshal([]byte(s.state(0, "show", "--json").Stdout.String()), &summary))
-	if fmt.Sprint(summary.Nodes) != "[{0 0} {2 0} {0 1} {0 0}]" || summary.FileSize != len(s.read(keptDir+"/p/state.db")) {
+	if fmt.Sprint(summary.Nodes) != "[{0 0} {2 0} {0 1} {0 0}]" ||
+		summary.FileSize != len(s.read(keptDir+"/p/state.db")) {
 		t.Errorf("--json gives %+v", summary)
 	}
 	s.state(0, "show", "edges").prints("a", "b")
@@ -240,7 +253,8 @@ func TestStateShows(t *testing.T) {
 		t.Errorf("key a is %s, and indented %s", line, compact.String())
 	}
 	dead := s.state(0, "dead").Stdout.String()
-	if !regexp.MustCompile(`^\{"number":1,"failed_at":"20.*Z","node":"readings",.*"payload":"\{broken\\u009b"\}\n$`).MatchString(dead) {
+	if !regexp.MustCompile(`^\{"number":1,"failed_at":"20.*Z","node":"readings",.*"payload":"\{broken\\u009b"\}\n$`).
+		MatchString(dead) {
 		t.Errorf("the dead letters are %q", dead)
 	}
 }
@@ -301,7 +315,8 @@ mapping = 'root = if this.n == 3 { {"n": 3, "pad": "x".repeat(3000)} } else { th
 from = ["pad"]
 kafka = { seed_brokers = [%q], topic = %q, max_message_bytes = "2KiB" }
 `, k.Addrs[0], topic))
-	s.write("rows.csv", "day;n\n01/02/2024;1\n2024-02-02T00:00:00Z;2\n2024-02-03T00:00:00Z;3\nnever;4\n2024-02-05T00:00:00Z;5\n")
+	s.write("rows.csv",
+		"day;n\n01/02/2024;1\n2024-02-02T00:00:00Z;2\n2024-02-03T00:00:00Z;3\nnever;4\n2024-02-05T00:00:00Z;5\n")
 	s.resume(3).says("4 set aside")
 	s.must(os.Remove(s.path("rows.csv")))
 	s.state(3, "replay").says("4 replayed, 4 failed again")
@@ -312,7 +327,8 @@ kafka = { seed_brokers = [%q], topic = %q, max_message_bytes = "2KiB" }
 	var refused struct{ Number json.Number }
 	s.must(json.Unmarshal([]byte(s.state(0, "dead", "--node", "cloud").Stdout.String()), &refused))
 	s.state(0, "replay", refused.Number.String()).says("1 replayed, 0 failed again")
-	sameLines(t, s.committedValues(k, topic), []string{`{"n":5}`, `{"n":1}`, `{"n":2}`, `{"n":3,"pad":"` + strings.Repeat("x", 3000) + `"}`})
+	sameLines(t, s.committedValues(k, topic),
+		[]string{`{"n":5}`, `{"n":1}`, `{"n":2}`, `{"n":3,"pad":"` + strings.Repeat("x", 3000) + `"}`})
 
 	s.edit("input.rows", "input.lines", `"rows"`, `"lines"`)
 	s.state(0, "replay").says("1 left, of nodes that are not in the pipeline", "none to replay")

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/client"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -107,7 +108,8 @@ func TestChangesLastUntilTheFileSaysOtherwise(t *testing.T) {
 	s.runs(twin, "", 3)
 	s.stop()
 	s.run(0, "state", "verify", "p.toml")
-	if shown := s.run(0, "state", "show", "p.toml").Stdout.String(); !strings.Contains(shown, "parallelism 3, module "+digestOfModule(twin)) {
+	if shown := s.run(0, "state", "show", "p.toml").
+		Stdout.String(); !strings.Contains(shown, "parallelism 3, module "+digestOfModule(twin)) {
 		t.Errorf("state show printed\n%s", shown)
 	}
 	s.begin().runs(twin, "", 3)
@@ -196,8 +198,10 @@ func TestReloadUnderLoad(t *testing.T) {
 			{tallyPipeline + "paralelism = 2", `did you mean "parallelism"`},
 			{strings.Replace(tallyPipeline, `"machine"`, `"n"`, 1), "its key has changed"},
 			{`name = "other"` + tallyPipeline, "keeps its name"},
-			{tallyPipeline + "[output.more]\nfrom = 'tally'\nfile = { path = 'folder' }", "the old one runs on: output.more"},
-			{tallyPipeline + moreInput + "file = { paths = ['missing.jsonl'] }", "the old one runs on: input.more: no file"},
+			{tallyPipeline + "[output.more]\nfrom = 'tally'\nfile = { path = 'folder' }",
+				"the old one runs on: output.more"},
+			{tallyPipeline + moreInput + "file = { paths = ['missing.jsonl'] }",
+				"the old one runs on: input.more: no file"},
 		} {
 			s.write("p.toml", bad.text)
 			s.hangUp()
@@ -214,9 +218,7 @@ func TestReloadUnderLoad(t *testing.T) {
 
 func TestAReloadHandsOverAListeningPort(t *testing.T) {
 	addr, err := rig.FreeAddr()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	s := newSteered(t, fmt.Sprintf("%shttp_server = { address = %q }", moreInput, addr)).begin()
 	for n := 1; n <= 3; n++ {
 		s.order("reload")
@@ -251,7 +253,8 @@ func TestPauseAndResume(t *testing.T) {
 	}
 	s.broker.pub("in", s.readings(300))
 	s.rescale("2") // It commits, so whatever had been run would now come out.
-	if p := steer[client.Pipeline](s, "GET", "", ""); p.Operators[0].In.Total != 0 || len(lines(s.read("results.jsonl"))) != 3 {
+	if p := steer[client.Pipeline](s, "GET", "", ""); p.Operators[0].In.Total != 0 ||
+		len(lines(s.read("results.jsonl"))) != 3 {
 		t.Errorf("it ran while paused: %+v", p)
 	}
 	s.order("resume")

@@ -52,18 +52,20 @@ func tally(key string, start int64, n int) string {
 	return fmt.Sprintf(`{"key":%q,"start":%q,"end":%q,"n":%d}`, key, stamp(start), stamp(start+10), n)
 }
 
-func TestT1ARecordFrom2099(t *testing.T) {
+func TestARecordFrom2099(t *testing.T) {
 	s := newSite(t)
-	s.write("p.toml", timedInput("in", timedFile)+countEach10s+"[output.bad]\nfrom = [\"in.errors\"]\nfile = { path = \"bad.jsonl\" }\n")
+	s.write("p.toml", timedInput("in",
+		timedFile)+countEach10s+"[output.bad]\nfrom = [\"in.errors\"]\nfile = { path = \"bad.jsonl\" }\n")
 	const stray = `{"k":"a","t":"2099-01-01T00:00:00Z"}`
 	s.write("in.jsonl", asLines(slices.Concat(timed("a", 1), []string{stray}, timed("a", 2, 11))))
 	s.run(0, "run", "p.toml").prints(tally("a", 0, 2), tally("a", 10, 1)).neverSaid(" late")
-	if bad := s.rejects("bad.jsonl"); len(bad) != 1 || bad[0].Payload != stray || !strings.Contains(bad[0].Error, "max_ahead") {
+	if bad := s.rejects("bad.jsonl"); len(bad) != 1 || bad[0].Payload != stray ||
+		!strings.Contains(bad[0].Error, "max_ahead") {
 		t.Errorf("the errors are %+v", bad)
 	}
 }
 
-func TestT2AnInputFallsSilent(t *testing.T) {
+func TestAnInputFallsSilent(t *testing.T) {
 	s := newSite(t)
 	m := s.mosquitto(rig.MosquittoOptions{})
 	s.write("p.toml", timedInput("in", timedMQTT, `max_delay = "0s"`, `idle_after = "200ms"`)+countEach10s)
@@ -75,7 +77,7 @@ func TestT2AnInputFallsSilent(t *testing.T) {
 	p.stop().prints(tally("a", 0, 1)).says("1 late")
 }
 
-func TestT2OnePartitionFallsSilent(t *testing.T) {
+func TestOnePartitionFallsSilent(t *testing.T) {
 	s := newSite(t)
 	k, topic := s.kafka(rig.KafkaOptions{}, 2)
 	produce := func(partition int32, values ...string) {
@@ -83,7 +85,8 @@ func TestT2OnePartitionFallsSilent(t *testing.T) {
 			s.must(k.Produce(&kgo.Record{Topic: topic, Partition: partition, Value: []byte(value)}))
 		}
 	}
-	input := timedInput("in", `kafka = { seed_brokers = ["${KAFKA}"], topics = ["${TOPIC}"] }`, `watermark = "input"`, `max_delay = "0s"`)
+	input := timedInput("in", `kafka = { seed_brokers = ["${KAFKA}"], topics = ["${TOPIC}"] }`,
+		`watermark = "input"`, `max_delay = "0s"`)
 	produce(0, timed("busy", 1, 11, 3600)...)
 	produce(1, timed("quiet", 2, 12)...)
 
@@ -99,7 +102,7 @@ func TestT2OnePartitionFallsSilent(t *testing.T) {
 	p.stop().says("1 late")
 }
 
-func TestT3AReplayEqualsTheLiveRun(t *testing.T) {
+func TestAReplayEqualsTheLiveRun(t *testing.T) {
 	var records []string
 	for i := range int64(300) {
 		records = append(records, timed(fmt.Sprint("m", i%3), i-i*i%23)...)
@@ -124,9 +127,10 @@ func TestT3AReplayEqualsTheLiveRun(t *testing.T) {
 	sameLines(t, lines(live.read("late.jsonl")), lines(replay.read("late.jsonl")))
 }
 
-func TestT4ADeviceClockStepsFrom1970AndBackAnHour(t *testing.T) {
+func TestADeviceClockStepsFrom1970AndBackAnHour(t *testing.T) {
 	s := newSite(t)
-	s.write("p.toml", timedInput("in", timedFile, `max_delay = "0s"`)+strings.Replace(countEach10s, `size = "10s"`, `size = "10s", slide = "5s"`, 1))
+	s.write("p.toml", timedInput("in", timedFile, `max_delay = "0s"`)+strings.Replace(countEach10s, `size = "10s"`,
+		`size = "10s", slide = "5s"`, 1))
 	s.write("in.jsonl", asLines(timed("a", 21-origin, 1, -3599, 2)))
 	s.run(0, "run", "p.toml").says("1 late").
 		prints(tally("a", 15-origin, 1), tally("a", 20-origin, 1), tally("a", -5, 2), tally("a", 0, 2))
@@ -137,7 +141,8 @@ func TestWindowsStayOpenUntilFinal(t *testing.T) {
 	s := newSite(t)
 	s.write("p.toml", timedInput("in", timedFile)+countEach10s)
 	s.write("in.jsonl", asLines(timed("a", 1, 11)))
-	s.run(0, "run", "--state", "kept", "p.toml").prints(tally("a", 0, 1)).says("stay open for the next run in w", "--final")
+	s.run(0, "run", "--state", "kept", "p.toml").prints(tally("a", 0, 1)).says("stay open for the next run in w",
+		"--final")
 	s.write("in.jsonl", asLines(timed("a", 1, 11, 12)))
 	s.run(0, "run", "--state", "kept", "--final", "p.toml").prints(tally("a", 10, 2)).neverSaid("stay open")
 	s.run(0, "run", "--state", "kept", "--final", "p.toml").prints()
@@ -172,7 +177,8 @@ fields = ["times"]
 
 func TestOrderByTimeMergesInputs(t *testing.T) {
 	s := newSite(t)
-	s.write("p.toml", timedInput("in", timedFile, `max_delay = "5s"`)+timedInput("other", `file = { paths = ["other.jsonl"] }`)+`
+	s.write("p.toml", timedInput("in", timedFile, `max_delay = "5s"`)+timedInput("other",
+		`file = { paths = ["other.jsonl"] }`)+`
 [actor.merged]
 from = ["other", "in"]
 mapping = "root = this"
@@ -184,7 +190,8 @@ stdout = {}
 `)
 	s.write("in.jsonl", asLines(timed("a", 3, 1, 4)))
 	s.write("other.jsonl", asLines(timed("b", 2, 4, 5)))
-	s.run(0, "run", "p.toml").prints(slices.Concat(timed("a", 1), timed("b", 2), timed("a", 3), timed("b", 4), timed("a", 4), timed("b", 5))...)
+	s.run(0, "run", "p.toml").prints(slices.Concat(timed("a", 1), timed("b", 2), timed("a", 3), timed("b", 4),
+		timed("a", 4), timed("b", 5))...)
 }
 
 func TestMaxLeadPausesAFastInput(t *testing.T) {
@@ -192,7 +199,8 @@ func TestMaxLeadPausesAFastInput(t *testing.T) {
 	s := newSite(t)
 	m := s.mosquitto(rig.MosquittoOptions{})
 	s.write("p.toml", timedInput("in", timedMQTT, `max_delay = "0s"`)+timedInput("fast", timedFile, "max_lead = 10")+
-		strings.Replace(countEach10s, `["in"]`, `["in", "fast"]`, 1)+"[output.read]\nfrom = [\"fast\"]\nfile = { path = \"read.jsonl\" }\n")
+		strings.Replace(countEach10s, `["in"]`, `["in", "fast"]`,
+			1)+"[output.read]\nfrom = [\"fast\"]\nfile = { path = \"read.jsonl\" }\n")
 	s.write("in.jsonl", strings.Repeat(asLines(timed("a", 1)), records)+asLines(timed("a", 10)))
 	m.start("in", "run", "p.toml").says("paused at max_lead until input in catches up").stop().prints()
 	if read := len(lines(s.read("read.jsonl"))); read == 0 || read > records/2 {
@@ -225,7 +233,10 @@ from = ["w"]
 stdout = {}
 `)
 	report := lines(s.run(2, "check", "p.toml").Stderr.String())
-	for line, want := range map[int]string{9: "longer than 0", 10: "must be a time zone", 11: "does not go with size", 15: `"average", which is not an aggregate`} {
+	for line, want := range map[int]string{
+		9: "longer than 0", 10: "must be a time zone", 11: "does not go with size",
+		15: `"average", which is not an aggregate`,
+	} {
 		if !slices.ContainsFunc(report, func(problem string) bool {
 			return strings.Contains(problem, fmt.Sprintf("p.toml:%d: actor.w", line)) && strings.Contains(problem, want)
 		}) {

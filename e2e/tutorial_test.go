@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -34,9 +35,7 @@ var saveAs = regexp.MustCompile("Save this as `([^`]+)`:\\s*$")
 
 func TestTutorial(t *testing.T) {
 	text, err := os.ReadFile(filepath.Join(root, "docs", "tutorial.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	atDesk, onGateway, _ := strings.Cut(string(text), "## 6. Run it on the gateway")
 	eachLanguage(t, func(s *site, lang string) {
 		// Packing for another processor has tests of its own.
@@ -92,7 +91,8 @@ func TestANewProjectShowsPanicsAndFailedCompiles(t *testing.T) {
 	edits := map[string]struct{ file, line, call, function, trace string }{
 		"go": {
 			"main.go", "hot := temp > o.limit", "checkSensor(temp)\n",
-			"//go:noinline\nfunc checkSensor(t float64) { if t > 90 { panic(\"the sensor melted\") } }", "main.checkSensor",
+			"//go:noinline\nfunc checkSensor(t float64) { if t > 90 { panic(\"the sensor melted\") } }",
+			"main.checkSensor",
 		},
 		"rust": {
 			"src/lib.rs", "let hot = temp > self.limit;", "check_sensor(temp);\n",
@@ -100,7 +100,8 @@ func TestANewProjectShowsPanicsAndFailedCompiles(t *testing.T) {
 		},
 		"c": {
 			"actor.c", "bool hot = temp.real > limit;", "void check_sensor(double); check_sensor(temp.real);\n",
-			`__attribute__((noinline)) void check_sensor(double t) { if (t > 90) brume_panic("the sensor melted"); }`, "check_sensor",
+			`__attribute__((noinline)) void check_sensor(double t) { if (t > 90) brume_panic("the sensor melted"); }`,
+			"check_sensor",
 		},
 	}
 	eachLanguage(t, func(s *site, lang string) {

@@ -3,13 +3,13 @@ package main
 import (
 	"strings"
 	"testing"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func TestPressesComeDue(t *testing.T) {
 	var out strings.Builder
-	if err := run("service.toml", &out); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, run("service.toml", &out))
 	const want = `{"press":"p1","strokes":2}
 {"press":"p2","strokes":2}
 `

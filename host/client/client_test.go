@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/client"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func serve(t *testing.T, handle http.HandlerFunc) string {
@@ -51,9 +52,7 @@ func tinyEngine(token string) http.HandlerFunc {
 
 func load(t *testing.T, timeout time.Duration, table string) (client.Controller, error) {
 	file := filepath.Join(t.TempDir(), "adapters.toml")
-	if err := os.WriteFile(file, []byte(table), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, os.WriteFile(file, []byte(table), 0o600))
 	return client.LoadController(file, timeout)
 }
 
@@ -72,9 +71,7 @@ ball = { url = %q, token_env = "LEFT_TOKEN" }
 far = { url = %q, name = "ball" }
 gone = { url = %[2]q }
 locked = { url = %[1]q, name = "ball" }`, left, right))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	ctx := t.Context()
 	names, err := c.OperatorNames(ctx)
 	fails(t, err, "gone: no such operator\nlocked: "+left+" answers 401")
@@ -82,7 +79,8 @@ locked = { url = %[1]q, name = "ball" }`, left, right))
 	far, errFar := c.Parallelism(ctx, "far")
 	ball, errBall := c.Parallelism(ctx, "ball")
 	latency, errLatency := c.Latency(ctx, "ball", client.Max)
-	if err := errors.Join(errSet, errFar, errBall, errLatency); err != nil || far != 4 || ball != 1 || latency != 3 || !slices.Equal(names, []string{"ball", "far"}) {
+	if err := errors.Join(errSet, errFar, errBall, errLatency); err != nil || far != 4 || ball != 1 || latency != 3 ||
+		!slices.Equal(names, []string{"ball", "far"}) {
 		t.Errorf("got %v, %d, %d, %d, %v", names, far, ball, latency, err)
 	}
 	fails(t, c.SetParallelism(ctx, "bal", 2), `did you mean "ball"`)
@@ -90,9 +88,7 @@ locked = { url = %[1]q, name = "ball" }`, left, right))
 
 func TestAnEngineThatHangs(t *testing.T) {
 	c, err := load(t, 50*time.Millisecond, fmt.Sprintf("operator.ball.url = %q", serve(t, hang)))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	_, errNames := c.OperatorNames(t.Context())
 	errTap := c["ball"].Client.Tap(t.Context(), "p", "n", 1, nil)
 	for _, err := range []error{errNames, errTap, c.SetParallelism(t.Context(), "ball", 2)} {
@@ -115,9 +111,7 @@ func TestWrongAnswers(t *testing.T) {
 		"to 1, not 2":           says(`{"parallelism": 1}`),
 	} {
 		c, err := client.New(client.Options{URL: serve(t, handle), Token: "s3cret"})
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		fails(t, c.SetParallelism(t.Context(), "ball", 2), want)
 	}
 	if followed.Load() {

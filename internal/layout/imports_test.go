@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 const module = "github.com/brume-edge/brume/"
@@ -28,10 +30,12 @@ func breach(file, imported string) string {
 		return "only connect imports Benthos"
 	case under(imported, "github.com/tetratelabs/wazero") && !under(file, "host/internal/actor/sandbox/"):
 		return "only sandbox imports wazero"
-	case under(file, "host/internal/core/record/") && under(own, "host/internal/runtime/engine"), under(file, "host/internal/") && own == "host":
+	case under(file, "host/internal/core/record/") && under(own, "host/internal/runtime/engine"),
+		under(file, "host/internal/") && own == "host":
 		return "imports point from host to engine to record"
 	case (under(file, "host/internal/runtime/engine/") || under(file, "host/internal/runtime/runner/")) &&
-		(under(own, "host/internal/cluster/kafkastate") || under(own, "host/internal/cluster/mesh") || under(own, "host/internal/cluster/migrate") || under(own, "host/internal/connector/benthos")):
+		(under(own, "host/internal/cluster/kafkastate") || under(own, "host/internal/cluster/mesh") ||
+			under(own, "host/internal/cluster/migrate") || under(own, "host/internal/connector/benthos")):
 		return "the engine and the runner know of neither brokers nor other hosts"
 	case under(file, "host/internal/cluster/mesh/replica/") && slices.Contains([]string{"time", "net", "os"}, imported):
 		return "replication has no clock, disk or network of its own"
@@ -58,8 +62,6 @@ func TestImportsPointOneWay(t *testing.T) {
 			}
 			return nil
 		})
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 	}
 }

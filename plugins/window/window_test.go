@@ -44,7 +44,7 @@ func TestAFullCountWindowLeavesNoState(t *testing.T) {
 	}
 }
 
-func TestD3Numbers(t *testing.T) {
+func TestNumbers(t *testing.T) {
 	const most = 9223372036854775807
 	for _, c := range []struct {
 		aggregate string
@@ -54,7 +54,9 @@ func TestD3Numbers(t *testing.T) {
 		{"sum", []any{int64(9007199254740992), 1}, "9007199254740993"},
 		{"mean", []any{int64(9007199254740992), int64(9007199254740994)}, "9007199254740993"},
 		{"max", []any{"9007199254740992.0", int64(9007199254740993)}, "9007199254740993"},
-		{"distinct", []any{int64(9007199254740993), int64(9007199254740992), `"a"`, 1, "1.0"}, `[1,9007199254740992,9007199254740993,"a"]`},
+		{"distinct", []any{
+			int64(9007199254740993), int64(9007199254740992), `"a"`, 1, "1.0",
+		}, `[1,9007199254740992,9007199254740993,"a"]`},
 		{"sum", []any{int64(most), int64(most), int64(-most), -2}, "9223372036854775805"},
 		{"sum", []any{int64(most), int64(most)}, "18446744073709552000"},
 		{"sum", []any{int64(-most), int64(-most), int64(-most)}, "-27670116110564327000"},
@@ -76,16 +78,19 @@ func TestD3Numbers(t *testing.T) {
 
 func TestLocalDaysAndShifts(t *testing.T) {
 	for _, c := range []struct{ zone, size, offset, time, start, end string }{
-		{"Europe/Berlin", "1d", "0s", "2024-03-31T12:00", "2024-03-30T23:00", "2024-03-31T22:00"},    // 23 hours
-		{"Europe/Berlin", "1d", "0s", "2024-10-27T12:00", "2024-10-26T22:00", "2024-10-27T23:00"},    // 25 hours
-		{"Europe/Berlin", "8h", "6h", "2024-10-27T01:30", "2024-10-26T20:00", "2024-10-27T05:00"},    // a night of 9
-		{"Europe/Berlin", "1h", "0s", "2024-10-27T01:30", "2024-10-27T01:00", "2024-10-27T02:00"},    // the second 02:00
+		{"Europe/Berlin", "1d", "0s", "2024-03-31T12:00", "2024-03-30T23:00", "2024-03-31T22:00"}, // 23 hours
+		{"Europe/Berlin", "1d", "0s", "2024-10-27T12:00", "2024-10-26T22:00", "2024-10-27T23:00"}, // 25 hours
+		{"Europe/Berlin", "8h", "6h", "2024-10-27T01:30", "2024-10-26T20:00", "2024-10-27T05:00"}, // a night of 9
+		// the second 02:00
+		{"Europe/Berlin", "1h", "0s", "2024-10-27T01:30", "2024-10-27T01:00", "2024-10-27T02:00"},
 		{"Europe/Berlin", "7d", "4d", "2024-07-03T12:00", "2024-06-30T22:00", "2024-07-07T22:00"},    // from Monday
 		{"America/Santiago", "1d", "0s", "2024-09-08T12:00", "2024-09-08T04:00", "2024-09-09T03:00"}, // no midnight
 		{"America/Havana", "1d", "0s", "2024-11-03T05:30", "2024-11-03T04:00", "2024-11-04T05:00"},   // two midnights
 		{"Asia/Kathmandu", "1h", "0s", "2024-01-01T00:00", "2023-12-31T23:15", "2024-01-01T00:15"},
 	} {
-		h := actortest.New(t, window.New, params{"size": c.size, "offset": c.offset, "time_zone": c.zone, "aggregates": counting})
+		h := actortest.New(t, window.New, params{
+			"size": c.size, "offset": c.offset, "time_zone": c.zone, "aggregates": counting,
+		})
 		when, err := time.Parse("2006-01-02T15:04", c.time)
 		if err != nil {
 			t.Fatal(err)
@@ -100,7 +105,8 @@ func TestEarlyResultsFollowRecords(t *testing.T) {
 	h := actortest.New(t, window.New, params{"size": "1m", "early": "10s", "aggregates": counting})
 	h.Send(at(1, 0), at(2, 0), at(45, 0), at(55, 0))
 	h.AdvanceWatermark(600e9)
-	h.Want(result(0, 60, `"early":true,"n":2`), result(0, 60, `"early":true,"n":3`), result(0, 60, `"early":false,"n":4`))
+	h.Want(result(0, 60, `"early":true,"n":2`), result(0, 60, `"early":true,"n":3`),
+		result(0, 60, `"early":false,"n":4`))
 
 	h = actortest.New(t, window.New, params{"gap": "30s", "early": "10s", "aggregates": counting})
 	h.Send(at(1, 0), at(12, 0))
@@ -109,10 +115,13 @@ func TestEarlyResultsFollowRecords(t *testing.T) {
 }
 
 func TestWhatIsLeftOutIsCounted(t *testing.T) {
-	h := actortest.New(t, window.New, params{"size": "5s", "slide": "1m", "max_values": 2, "aggregates": aggregates{"all": "collect(v)"}})
+	h := actortest.New(t, window.New, params{
+		"size": "5s", "slide": "1m", "max_values": 2, "aggregates": aggregates{"all": "collect(v)"},
+	})
 	h.Send(at(0, 1), at(1, 2), at(2, 3), at(30, 4))
 	h.Want(result(0, 5, `"all":[1,2],"truncated":["all"]`))
-	if truncated, skipped := h.Counter("truncated"), h.Counter("skipped"); truncated != 1 || skipped != 1 || len(h.Keys()) != 0 {
+	if truncated, skipped := h.Counter("truncated"), h.Counter("skipped"); truncated != 1 ||
+		skipped != 1 || len(h.Keys()) != 0 {
 		t.Errorf("%d truncated, %d skipped, state for %q", truncated, skipped, h.Keys())
 	}
 }
@@ -128,7 +137,9 @@ func TestARejectedRecordChangesNothing(t *testing.T) {
 		{"collect(v)", at(0, `"`+strings.Repeat("x", 1025)+`"`), "values of at most 1024"},
 		{"sum(v)", actortest.Record{Time: 9e18, Payload: `{}`}, "between the years 1700 and 2200"},
 	} {
-		h := actortest.New(t, window.New, params{"size": "1s", "aggregates": aggregates{"n": "count()", "z": c.aggregate}})
+		h := actortest.New(t, window.New, params{
+			"size": "1s", "aggregates": aggregates{"n": "count()", "z": c.aggregate},
+		})
 		h.Send(c.record)
 		if got := h.Rejections(); len(got) != 1 || !strings.Contains(got[0].Reason, c.want) || len(h.Keys()) != 0 {
 			t.Errorf("%s: rejections %v and state for %q, want %q and none", c.aggregate, got, h.Keys(), c.want)

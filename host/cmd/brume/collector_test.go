@@ -7,6 +7,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/actor/sandbox"
 	w "github.com/brume-edge/brume/host/internal/actor/sandbox/wasmtest"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -28,13 +29,9 @@ func TestCollectorsLimitFollowsTheGuests(t *testing.T) {
 	module, err := sandbox.New(sandbox.Options{}).Compile(w.Module{Pages: 1600, Funcs: []w.Func{
 		call("brume_buffer"), call("brume_configure"), call("brume_process"), {Name: "brume_abi_1"},
 	}}.Bytes())
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	guest, err := module.NewGuest(sandbox.Limits{}, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	if !rig.Until(func() bool { return limit() == alone-100<<20 }) {
 		t.Errorf("beside a guest of 100 MiB, the limit is %d", limit())
 	}

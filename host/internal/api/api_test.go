@@ -17,6 +17,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/runtime/runner"
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -33,12 +34,15 @@ func TestMeasurements(t *testing.T) {
 		return p.Latency.Count == 3 && p.SetAside == 1 && p.Operators[0].StateKeys == 2
 	})
 	o, l := p.Operators[0], p.Operators[0].Latency
-	if o.Kind != "linked" || o.In.Total != 3 || o.Out.Total != 3 || o.StateBytes == 0 || o.Watermark == nil || !slices.Equal(o.From, []string{"meters"}) ||
-		l.Count != 3 || l.Min <= 0 || l.Min > l.Avg || l.Avg > l.Max || o.Stretches.Instance.Count != 3 || p.Inputs[0].Errors.Total != 1 {
+	if o.Kind != "linked" || o.In.Total != 3 || o.Out.Total != 3 || o.StateBytes == 0 || o.Watermark == nil ||
+		!slices.Equal(o.From, []string{"meters"}) ||
+		l.Count != 3 || l.Min <= 0 || l.Min > l.Avg || l.Avg > l.Max || o.Stretches.Instance.Count != 3 ||
+		p.Inputs[0].Errors.Total != 1 {
 		t.Errorf("got %+v", p)
 	}
 	h.expect(200, `"payload":"not JSON"`, "GET /v1/pipelines/plant/errors", nil)
-	h.expect(200, `brume_operator_latency_seconds_count{pipeline="plant",node="counts",stretch="whole"} 3`+"\n", "GET /metrics", nil)
+	h.expect(200, `brume_operator_latency_seconds_count{pipeline="plant",node="counts",stretch="whole"} 3`+"\n",
+		"GET /metrics", nil)
 }
 
 func TestRatesAreOverTheSpanBetweenSamples(t *testing.T) {
@@ -59,7 +63,8 @@ func TestAnyKeyCanBeLookedUp(t *testing.T) {
 			Key    string
 			Values struct{ Count int }
 		}
-		if want := 1 + strings.Count(" "+key+" ", " a "); err != nil || json.Unmarshal(text, &state) != nil || state.Key != key || state.Values.Count != want {
+		if want := 1 + strings.Count(" "+key+" ", " a "); err != nil || json.Unmarshal(text, &state) != nil ||
+			state.Key != key || state.Values.Count != want {
 			t.Errorf("key %q: got %s, %v", key, text, err)
 		}
 	}
@@ -73,14 +78,15 @@ func TestALargeKeyIsShownInPart(t *testing.T) {
 		h.until("plant", delivered(int64(sent)))
 		before = sent
 		text, err := h.State(t.Context(), "plant", "counts", "a")
-		must(t, err)
+		must.OK(t, err)
 		var state struct {
 			Collections struct{ Seen []json.RawMessage }
 			Truncated   bool
 		}
-		must(t, json.Unmarshal(text, &state))
+		must.OK(t, json.Unmarshal(text, &state))
 		if len(state.Collections.Seen) != maxEntries || state.Truncated != (sent > maxEntries) {
-			t.Errorf("of %d entries it shows %d, and truncated is %t", sent, len(state.Collections.Seen), state.Truncated)
+			t.Errorf("of %d entries it shows %d, and truncated is %t",
+				sent, len(state.Collections.Seen), state.Truncated)
 		}
 	}
 }
@@ -89,7 +95,8 @@ func TestClearRefusals(t *testing.T) {
 	h := startHost(t)
 	h.expect(404, `did you mean "plant"`, "GET /v1/pipelines/plan", nil)
 	h.expect(404, `did you mean "counts"`, "GET /v1/pipelines/plant/operators/count", nil)
-	h.expect(404, `did you mean "counts"`, "PUT /v1/pipelines/plant/operators/count/parallelism", strings.NewReader(`{"parallelism":2}`))
+	h.expect(404, `did you mean "counts"`, "PUT /v1/pipelines/plant/operators/count/parallelism",
+		strings.NewReader(`{"parallelism":2}`))
 	h.expect(404, `did you mean "counts"`, "GET /v1/getlatency?operator=count&type=avg", nil)
 	h.expect(404, `did you mean "away"`, "GET /v1/pipelines/plant/nodes/awai/tap", nil)
 	h.expect(404, `no state for the key "x"`, "GET "+counts+"/state/x", nil)
@@ -106,8 +113,10 @@ func TestClearRefusals(t *testing.T) {
 	h.expect(400, "from 1 to 1000", "GET /v1/pipelines/plant/nodes/away/tap?rate=1001", nil)
 	h.expect(413, "at most", "PUT "+counts+"/parallelism", bytes.NewReader(make([]byte, maxBody+1)))
 	large := make([]byte, app.MaxModule+1)
-	h.expect(413, "a module may have at most 32", "PUT "+counts+"/module", bytes.NewReader(large), "Expect", "100-continue")
-	h.expect(413, "a module may have at most 32", "PUT "+counts+"/module", io.MultiReader(bytes.NewReader(large))) // with no length
+	h.expect(413, "a module may have at most 32",
+		"PUT "+counts+"/module", bytes.NewReader(large), "Expect", "100-continue")
+	// with no length
+	h.expect(413, "a module may have at most 32", "PUT "+counts+"/module", io.MultiReader(bytes.NewReader(large)))
 	h.expect(422, "the module", "PUT "+counts+"/module", strings.NewReader("not a module"))
 	h.expect(422, "standard input", "POST /v1/pipelines/plant/reload", nil)
 	h.expect(200, `"parallelism":1`, "GET "+counts, nil)
@@ -118,12 +127,17 @@ func TestAStoppedPipelineAndNamesakes(t *testing.T) {
 	h.until("other", func(p client.Pipeline) bool { return p.State == "stopped" && p.Outputs[0].Out.Total == 1 })
 	h.expect(503, "other is not running", "GET /readyz", nil)
 	h.expect(200, "ok", "GET /healthz", nil)
-	for _, request := range []string{"POST pause", "POST reload", "GET savepoint", "GET nodes/away/tap", "GET operators/counts/state/", "PUT operators/counts/parallelism", "PUT operators/counts/module"} {
-		h.expect(409, "has stopped", strings.Replace(request, " ", " /v1/pipelines/other/", 1), strings.NewReader(`{"parallelism":2}`))
+	for _, request := range []string{
+		"POST pause", "POST reload", "GET savepoint", "GET nodes/away/tap", "GET operators/counts/state/",
+		"PUT operators/counts/parallelism", "PUT operators/counts/module",
+	} {
+		h.expect(409, "has stopped", strings.Replace(request, " ", " /v1/pipelines/other/", 1),
+			strings.NewReader(`{"parallelism":2}`))
 	}
 	h.expect(200, `{"operators":["plant/counts","other/counts"]}`, "GET /v1/getalloperators", nil)
 	h.expect(400, "plant/counts, other/counts", "GET /v1/getoperatorparallelism?operator=counts", nil)
-	h.expect(200, `{"operator":"plant/counts","parallelism":3}`, "POST /v1/setoperatorparallelism?operator=plant/counts&parallelism=3", nil)
+	h.expect(200, `{"operator":"plant/counts","parallelism":3}`,
+		"POST /v1/setoperatorparallelism?operator=plant/counts&parallelism=3", nil)
 	h.until("plant", func(p client.Pipeline) bool { return p.Operators[0].Parallelism == 3 })
 }
 
@@ -171,7 +185,8 @@ func TestASamplerDropsWhatItCannotPassOn(t *testing.T) {
 	see("1", strings.Repeat("2", maxSample+1), "queue is full")
 	first, long := <-s.queue, <-s.queue
 	see("3", "over the rate")
-	if third := <-s.queue; string(first.Record) != "1" || len(long.Text) != maxSample || third.Dropped != 1 || len(s.queue) != 0 || s.dropped.Load() != 1 {
+	if third := <-s.queue; string(first.Record) != "1" || len(long.Text) != maxSample || third.Dropped != 1 ||
+		len(s.queue) != 0 || s.dropped.Load() != 1 {
 		t.Errorf("got %+v, %+v, and %d dropped", first, third, s.dropped.Load())
 	}
 }
@@ -180,7 +195,9 @@ func TestStateIsMeasuredInStrides(t *testing.T) {
 	s, want := store.NewMemory(), stateSize{keys: sizesStride + 1}
 	for i := range want.keys {
 		key := store.AppendKeyedKey(store.Keyed.Of("a"), fmt.Append(nil, i))
-		must(t, s.Commit([]store.Change{{Key: key, Value: []byte{1}}, {Key: store.AppendKeyedKey(store.Keyed.Of("ab"), key), Value: []byte{1}}}))
+		must.OK(t, s.Commit([]store.Change{
+			{Key: key, Value: []byte{1}}, {Key: store.AppendKeyedKey(store.Keyed.Of("ab"), key), Value: []byte{1}},
+		}))
 		want.bytes += int64(len(key) + 1)
 	}
 	if got, err := measureState(t.Context(), []store.Reader{s}, "a"); got != want || err != nil {
@@ -205,7 +222,10 @@ func TestBottleneck(t *testing.T) {
 		c.out.Name = "out"
 		then := runner.Status{Outputs: make([]runner.OutputStatus, 1)}
 		then.Outputs[0].Records = c.before
-		p := client.Pipeline{Operators: []client.Operator{{Name: "slow", Busy: c.busy}, {Name: "quick", Busy: c.busy - 0.1}}, Outputs: []client.Output{c.out}}
+		p := client.Pipeline{
+			Operators: []client.Operator{{Name: "slow", Busy: c.busy}, {Name: "quick", Busy: c.busy - 0.1}},
+			Outputs:   []client.Output{c.out},
+		}
 		if got := bottleneck(p, then); got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
@@ -95,9 +96,9 @@ func startHost(t *testing.T, others ...string) *testHost {
 	var pipelines []*app.Pipeline
 	for i, text := range append([]string{plant}, others...) {
 		file := filepath.Join(dir, []string{"plant", "other"}[i]+".toml")
-		must(t, os.WriteFile(file, []byte(text), 0o600))
+		must.OK(t, os.WriteFile(file, []byte(text), 0o600))
 		p, err := a.Load(t.Context(), file)
-		must(t, err)
+		must.OK(t, err)
 		pipelines = append(pipelines, p)
 	}
 	ctx, stop := context.WithCancel(context.Background())
@@ -110,21 +111,14 @@ func startHost(t *testing.T, others ...string) *testHost {
 	}
 	t.Cleanup(func() {
 		stop()
-		must(t, <-ended)
+		must.OK(t, <-ended)
 		feed.Close()
 	})
 	h.url = regexp.MustCompile(`http://[\d.:]+`).FindString(log.String())
 	var err error
 	h.Client, err = client.New(client.Options{URL: h.url, Token: testToken})
-	must(t, err)
+	must.OK(t, err)
 	return h
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func (h *testHost) send(keys ...string) {
@@ -134,7 +128,7 @@ func (h *testHost) send(keys ...string) {
 		fmt.Fprintf(&text, `{"k":%s}`+"\n", quoted)
 	}
 	_, err := io.WriteString(h.stdin, text.String())
-	must(h.t, err)
+	must.OK(h.t, err)
 }
 
 // until waits for a condition on a pipeline.
@@ -159,13 +153,13 @@ func (h *testHost) open(request string, body io.Reader, headers ...string) *http
 	h.t.Helper()
 	method, path, _ := strings.Cut(request, " ")
 	r, err := http.NewRequestWithContext(h.t.Context(), method, h.url+path, body)
-	must(h.t, err)
+	must.OK(h.t, err)
 	r.Header.Set("Authorization", "Bearer "+testToken)
 	for i := 0; i < len(headers); i += 2 {
 		r.Header.Set(headers[i], headers[i+1])
 	}
 	answer, err := http.DefaultClient.Do(r)
-	must(h.t, err)
+	must.OK(h.t, err)
 	return answer
 }
 
@@ -175,10 +169,10 @@ func (h *testHost) expect(status int, part, request string, body io.Reader, head
 	answer := h.open(request, body, headers...)
 	defer answer.Body.Close()
 	text, err := io.ReadAll(io.LimitReader(answer.Body, 1<<20))
-	must(h.t, err)
+	must.OK(h.t, err)
 	if answer.StatusCode >= 400 {
 		var failure client.Error
-		must(h.t, json.Unmarshal(text, &failure))
+		must.OK(h.t, json.Unmarshal(text, &failure))
 		text = []byte(failure.Message)
 	}
 	if answer.StatusCode != status || !strings.Contains(string(text), part) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/client"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 type schema struct {
@@ -30,7 +31,7 @@ type description struct {
 }
 
 func readDescription(t *testing.T) (d description) {
-	must(t, json.Unmarshal(openAPI, &d))
+	must.OK(t, json.Unmarshal(openAPI, &d))
 	for _, ref := range regexp.MustCompile(`#/components/schemas/(\w+)`).FindAllSubmatch(openAPI, -1) {
 		if d.Components.Schemas[string(ref[1])] == nil {
 			t.Errorf("%s is not defined", ref[0])

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -26,10 +27,14 @@ func TestEveryGuardedRouteNeedsTheToken(t *testing.T) {
 			open = append(open, rt.path)
 			continue
 		}
-		for _, wrong := range []string{"", "Bearer", "Bearer wrong", "Bearer " + testToken + "x", "Bearer " + testToken[1:], "Basic " + testToken, testToken} {
+		for _, wrong := range []string{
+			"", "Bearer", "Bearer wrong", "Bearer " + testToken + "x", "Bearer " + testToken[1:],
+			"Basic " + testToken, testToken,
+		} {
 			h.expect(401, "token", request, nil, "Authorization", wrong)
 		}
-		h.expect(401, "token", request+"?token="+testToken+"&access_token="+testToken, nil, "Authorization", "", "Cookie", "token="+testToken)
+		h.expect(401, "token", request+"?token="+testToken+"&access_token="+testToken,
+			nil, "Authorization", "", "Cookie", "token="+testToken)
 		if rt.method != "GET" {
 			h.expect(403, "another site", request, nil, "Sec-Fetch-Site", "cross-site")
 			h.expect(403, "another site", request, nil, "Origin", "https://elsewhere.example")
@@ -39,13 +44,16 @@ func TestEveryGuardedRouteNeedsTheToken(t *testing.T) {
 		t.Errorf("the open routes are %s", got)
 	}
 	h.expect(200, `"state":"running"`, "GET /v1/pipelines/plant", nil)
-	h.expect(200, `"state":"paused"`, "POST /v1/pipelines/plant/pause", nil, "Origin", h.url, "Sec-Fetch-Site", "same-origin")
+	h.expect(200, `"state":"paused"`, "POST /v1/pipelines/plant/pause",
+		nil, "Origin", h.url, "Sec-Fetch-Site", "same-origin")
 	h.expect(200, `brume_pipeline_paused{pipeline="plant"} 1`, "GET /metrics", nil, "Authorization", "")
 }
 
 func TestHeaders(t *testing.T) {
 	h := startHost(t)
-	for _, request := range []string{"GET /", "GET /metrics", "GET /v1/pipelines", "OPTIONS /v1/pipelines/plant/pause"} {
+	for _, request := range []string{
+		"GET /", "GET /metrics", "GET /v1/pipelines", "OPTIONS /v1/pipelines/plant/pause",
+	} {
 		answer := h.open(request, nil, "Origin", "https://elsewhere.example")
 		answer.Body.Close()
 		if got := answer.Header; !strings.Contains(got.Get("Content-Security-Policy"), "script-src 'self';") ||
@@ -61,13 +69,13 @@ func TestHeaders(t *testing.T) {
 
 func TestAClientThatStallsIsCutOff(t *testing.T) {
 	conn, err := net.Dial("tcp", strings.TrimPrefix(startHost(t).url, "http://"))
-	must(t, err)
+	must.OK(t, err)
 	defer conn.Close()
-	must(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
+	must.OK(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
 	_, err = io.WriteString(conn, "GET /healthz HTTP/1.1\r\n")
-	must(t, err)
+	must.OK(t, err)
 	_, err = io.ReadAll(conn)
-	must(t, err)
+	must.OK(t, err)
 }
 
 // check binds nothing, so it can be given addresses that are not loopback.
@@ -88,7 +96,8 @@ func TestTLSIsRequiredOffLoopback(t *testing.T) {
 		{Listen: ":80", TLSCert: certs.ServerCertFile, TLSKey: certs.ClientKeyFile}: "does not match",
 	} {
 		_, _, err := o.check()
-		if want == "" && err != nil || want != "" && (!errors.As(err, new(OptionError)) || !strings.Contains(err.Error(), want)) {
+		if want == "" && err != nil || want != "" &&
+			(!errors.As(err, new(OptionError)) || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%+v: got %v, want %q", o, err, want)
 		}
 	}
@@ -97,17 +106,17 @@ func TestTLSIsRequiredOffLoopback(t *testing.T) {
 func TestAGeneratedTokenIsPrivateAndLasts(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "new", "api.token")
 	first, err := keepToken(path)
-	must(t, err)
+	must.OK(t, err)
 	again, err := keepToken(path)
-	must(t, err)
-	must(t, os.Truncate(path, 0))
+	must.OK(t, err)
+	must.OK(t, os.Truncate(path, 0))
 	renewed, err := keepToken(path)
-	must(t, err)
+	must.OK(t, err)
 	if len(first) < 26 || again != first || len(renewed) < 26 || renewed == first {
 		t.Errorf("got %q, %q, and from an empty file %q", first, again, renewed)
 	}
 	info, err := os.Stat(path)
-	must(t, err)
+	must.OK(t, err)
 	if files, _ := os.ReadDir(filepath.Dir(path)); info.Mode().Perm() != 0o600 || len(files) != 1 {
 		t.Errorf("mode %v, files %v", info.Mode(), files)
 	}
@@ -118,12 +127,12 @@ func TestIdleConnectionsKeepNobodyOut(t *testing.T) {
 	kept := 0
 	for range maxConnections {
 		conn, err := net.Dial("tcp", strings.TrimPrefix(h.url, "http://"))
-		must(t, err)
+		must.OK(t, err)
 		defer conn.Close()
 		_, err = io.WriteString(conn, "GET /healthz HTTP/1.1\r\nHost: here\r\n\r\n")
-		must(t, err)
+		must.OK(t, err)
 		answer, err := http.ReadResponse(bufio.NewReader(conn), nil)
-		must(t, err)
+		must.OK(t, err)
 		if answer.Body.Close(); !answer.Close {
 			kept++
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -50,9 +51,7 @@ stdout = {}
 		if err == nil {
 			err = p.start(nil)
 		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		_, warning, _ = strings.Cut(log.String(), "the cgroup allows ")
 		return p.release, warning
 	}
@@ -68,7 +67,8 @@ stdout = {}
 		t.Errorf("the first has gone, but: %s", warning)
 	}
 	release, warning = start("third")
-	const want = "200.0 MiB of memory, but Brume may come to use 244.0 MiB and be killed: 120.0 MiB for modules, 20.0 MiB for state, 64.0 MiB for backlogs"
+	const want = "200.0 MiB of memory, but Brume may come to use 244.0 MiB and be killed: 120.0 MiB for modules, " +
+		"20.0 MiB for state, 64.0 MiB for backlogs"
 	defer release()
 	if !strings.HasPrefix(warning, want) {
 		t.Errorf("two pipelines don't fit, but the warning is %q", warning)

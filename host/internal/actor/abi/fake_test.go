@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // A fakeGuest says what no SDK would. The conformance suite has the real guests.
@@ -40,9 +41,7 @@ type (
 func encode(t testing.TB, v any) []byte {
 	t.Helper()
 	b, err := appendParam(nil, v, 0)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return b
 }
 
@@ -77,13 +76,9 @@ var everything = table{
 func startFake(t testing.TB, process func(*fakeGuest, []byte) ([]byte, error)) Instance {
 	t.Helper()
 	actor, err := Load((&fakeGuest{description: encode(t, everything), process: process}).start, Config{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	in, err := actor.NewInstance()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return in
 }
 

@@ -34,7 +34,7 @@ func using(t *testing.T, store sink, calls int, use func(Imports)) (err error) {
 	return err
 }
 
-func TestS3CollectionBounds(t *testing.T) {
+func TestCollectionBounds(t *testing.T) {
 	var c Collection
 	long, big := make([]byte, MaxEntryKey+2), wire(kindBytes, MaxValue-5, raw(make([]byte, MaxValue-5)))
 	for want, use := range map[string]func(Imports){
@@ -109,7 +109,9 @@ func TestParse(t *testing.T) {
 func TestZoneOffset(t *testing.T) {
 	var m imports
 	july := time.Date(2024, 7, 1, 0, 0, 0, 0, time.UTC).UnixNano()
-	for zone, want := range map[string]int32{"UTC": 0, "Europe/Berlin": 7200, "Etc/GMT+5": -18000, "America/Argentina/Buenos_Aires": -10800} {
+	for zone, want := range map[string]int32{
+		"UTC": 0, "Europe/Berlin": 7200, "Etc/GMT+5": -18000, "America/Argentina/Buenos_Aires": -10800,
+	} {
 		if got, ok := m.ZoneOffset([]byte(zone), july); !ok || got != want {
 			t.Errorf("%s: got %d, %v", zone, got, ok)
 		}
@@ -125,7 +127,7 @@ func TestZoneOffset(t *testing.T) {
 	}
 }
 
-func TestS3LogFlood(t *testing.T) {
+func TestLogFlood(t *testing.T) {
 	var out bytes.Buffer
 	var now time.Time
 	log := newGuestLog(slog.New(slog.NewTextHandler(&out, nil)), func() time.Time { return now })
@@ -133,7 +135,8 @@ func TestS3LogFlood(t *testing.T) {
 		log.write(0, []byte("debug lines that nobody sees cost nothing"))
 		log.write(2, []byte("two\nlines"+strings.Repeat("x", 1e4)))
 	}
-	if lines := strings.Count(out.String(), `level=WARN msg="two lines`); lines != logBurst || out.Len() > logBurst*(maxLine+100) {
+	if lines := strings.Count(out.String(), `level=WARN msg="two lines`); lines != logBurst ||
+		out.Len() > logBurst*(maxLine+100) {
 		t.Errorf("got %d lines in %d bytes", lines, out.Len())
 	}
 	out.Reset()
@@ -141,7 +144,8 @@ func TestS3LogFlood(t *testing.T) {
 	log.write(99, []byte("later"))
 	log.write(1, []byte("too soon"))
 	log.flush()
-	if got := out.String(); !strings.Contains(got, "level=ERROR msg=later dropped_lines=900\n") || !strings.HasSuffix(got, "dropped_lines=1\n") {
+	if got := out.String(); !strings.Contains(got, "level=ERROR msg=later dropped_lines=900\n") ||
+		!strings.HasSuffix(got, "dropped_lines=1\n") {
 		t.Errorf("got %s", got)
 	}
 }

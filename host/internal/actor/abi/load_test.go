@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 	"unicode"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func TestSetup(t *testing.T) {
@@ -33,9 +35,7 @@ func TestUnknownParamsAreProblems(t *testing.T) {
 		"future":   true,
 	})}
 	actor, err := Load(guest.start, Config{Params: table{"limit": 1, "limt": 2}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	d := actor.Description()
 	want := []Problem{{"limit", "too low"}, {"limt", `unknown param; did you mean "limit"?`}}
 	if !reflect.DeepEqual(d.Problems, want) || string(d.Params[0].Default) != "80.5" {
@@ -72,7 +72,8 @@ func TestBadDescriptions(t *testing.T) {
 		"passes the limit of 4 M": table{"summary": strings.Repeat("s", maxDescription)},
 	} {
 		guest := &fakeGuest{description: encode(t, description)}
-		if _, err := Load(guest.start, Config{}); err == nil || !strings.Contains(err.Error(), want) || guest.closed != 1 {
+		if _, err := Load(guest.start, Config{}); err == nil ||
+			!strings.Contains(err.Error(), want) || guest.closed != 1 {
 			t.Errorf("got %v with %d closed, want %q", err, guest.closed, want)
 		}
 	}
@@ -84,9 +85,7 @@ func TestFirstGuestIsReusedAndLaterOnesMustAgree(t *testing.T) {
 		started++
 		return &fakeGuest{description: encode(t, table{"payload": started > 2})}, nil
 	}, Config{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	for want := 1; want <= 2; want++ {
 		if _, err := actor.NewInstance(); err != nil || started != want {
 			t.Fatalf("instance %d: %d guests, %v", want, started, err)
@@ -98,8 +97,14 @@ func TestFirstGuestIsReusedAndLaterOnesMustAgree(t *testing.T) {
 }
 
 func FuzzDescription(f *testing.F) {
-	f.Add(encode(f, table{"name": "a\nb", "fields": []string{"x", "x"}, "values": []string{"v"}, "ports": []string{"late"}, "counters": []string{"n"}}))
-	f.Add(encode(f, table{"params": []table{{"name": "limit", "default": 80.5, "help": "h"}}, "problems": []table{{"param": "limit", "message": "low"}}}))
+	f.Add(encode(f, table{
+		"name": "a\nb", "fields": []string{"x", "x"}, "values": []string{"v"}, "ports": []string{"late"},
+		"counters": []string{"n"},
+	}))
+	f.Add(encode(f, table{
+		"params":   []table{{"name": "limit", "default": 80.5, "help": "h"}},
+		"problems": []table{{"param": "limit", "message": "low"}},
+	}))
 	f.Fuzz(func(t *testing.T, reply []byte) {
 		d, err := decodeDescription(reply, nil)
 		if err != nil {
@@ -114,7 +119,8 @@ func FuzzDescription(f *testing.F) {
 		}
 		if len(d.Problems) == 0 {
 			shown = slices.Concat(shown, d.Values, d.Collections, d.Ports, d.Counters)
-			if slices.Contains(d.Ports, "errors") || len(slices.Compact(slices.Sorted(slices.Values(d.Values)))) != len(d.Values) {
+			if slices.Contains(d.Ports, "errors") ||
+				len(slices.Compact(slices.Sorted(slices.Values(d.Values)))) != len(d.Values) {
 				t.Errorf("accepted %+v", d)
 			}
 		}

@@ -14,19 +14,16 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // golden reads a file of commented hex, which was written from sdk/abi.md.
 func golden(t testing.TB, name string) []byte {
 	t.Helper()
 	text, err := os.ReadFile("testdata/" + name)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	b, err := hex.AppendDecode(nil, regexp.MustCompile(`#.*|\s`).ReplaceAll(text, nil))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return b
 }
 
@@ -65,7 +62,7 @@ func TestGoldenBatchAndReply(t *testing.T) {
 
 var emitting = raw(wire(effectRecord, 1, effectEmit, 0, byte(0)))
 
-func TestS3MalformedReplies(t *testing.T) {
+func TestMalformedReplies(t *testing.T) {
 	for _, c := range []struct {
 		want    string
 		suspect int
@@ -125,16 +122,12 @@ func TestEmitsOutliveLaterCalls(t *testing.T) {
 	reply := wire(emitting, kindText, "one", effectValue, 0, 0, "\x02\x01")
 	in := replying(t, reply)
 	var first, later Effects
-	if err := in.Process(sampleCall(), &first); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, in.Process(sampleCall(), &first))
 	copy(reply, wire(emitting, kindText, "two", effectValue, 0, 0, "\x02\x00"))
 	if value := first.Values[0].Value; value[1] != 1 {
 		t.Errorf("the value %v lies in the guest's memory", value)
 	}
-	if err := in.Process(sampleCall(), &later); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, in.Process(sampleCall(), &later))
 	_ = append(first.Emits[0].Payload, "spill"...)
 	if a, b := string(first.Emits[0].Payload), string(later.Emits[0].Payload); a != `"one"` || b != `"two"` {
 		t.Errorf("got %s, then %s", a, b)
@@ -170,16 +163,14 @@ func TestNoAllocationForEachRecord(t *testing.T) {
 	in := replying(t, bytes.Repeat(wire(emitting, kindTable, kindText, "temp", kindFloat, 1.5, kindEnd), 1000))
 	var effects Effects
 	allocations := testing.AllocsPerRun(20, func() {
-		if err := in.Process(call, &effects); err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, in.Process(call, &effects))
 	})
 	if allocations > 1 {
 		t.Errorf("1000 records in and out took %v allocations", allocations)
 	}
 }
 
-func TestD3D4AppendJSON(t *testing.T) {
+func TestAppendJSON(t *testing.T) {
 	got, err := AppendJSON([]byte("> "), wire(kindList,
 		kindMissing, kindBool, byte(1), kindInt, int64(9007199254740993), kindFloat, 0.1, kindFloat,
 		math.NaN(), kindFloat, math.Inf(1),

@@ -11,7 +11,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 )
 
-func TestS2TrapsHaveAReasonAndASuspect(t *testing.T) {
+func TestTrapsHaveAReasonAndASuspect(t *testing.T) {
 	eachGuest(t, func(t *testing.T, newGuest abi.NewGuest) {
 		for _, c := range []struct {
 			reason   string
@@ -28,7 +28,8 @@ func TestS2TrapsHaveAReasonAndASuspect(t *testing.T) {
 			m := start(t, newGuest, enough)
 			m.send(do("set", arg("1")))
 			err := m.instance.Process(m.call(c.readings...), new(abi.Effects))
-			if trap, ok := errors.AsType[*abi.Trap](err); !ok || !strings.Contains(err.Error(), c.reason) || trap.Suspect != c.suspect {
+			if trap, ok := errors.AsType[*abi.Trap](err); !ok || !strings.Contains(err.Error(), c.reason) ||
+				trap.Suspect != c.suspect {
 				t.Errorf("got %v (%#v), want %q with suspect %d", err, trap, c.reason, c.suspect)
 			}
 			m.replace()
@@ -45,7 +46,8 @@ func TestUpgrade(t *testing.T) {
 		m.keys[m.key("k")].Version, m.keys[m.key("idle")].Version = 1, 1
 		m.send(do("get"), do("get").of("new"))
 		m.send(do("get"), do("get").of("idle"))
-		m.expect(`k wall@0 {"id":0,"at":0,"cell":41}`, `k {"cell":41}`, `new {"cell":6}`, `k {"cell":41}`, `idle {"cell":51}`)
+		m.expect(`k wall@0 {"id":0,"at":0,"cell":41}`,
+			`k {"cell":41}`, `new {"cell":6}`, `k {"cell":41}`, `idle {"cell":51}`)
 	})
 }
 
@@ -71,7 +73,8 @@ func TestCountersAndLog(t *testing.T) {
 			t.Errorf("the counts are %v", m.counts)
 		}
 		got := regexp.MustCompile(`time=\S+ `).ReplaceAllString(m.log.String(), "")
-		if want := "level=DEBUG msg=line\nlevel=INFO msg=line\nlevel=WARN msg=line\nlevel=ERROR msg=line\n"; got != want {
+		if want := "level=DEBUG msg=line\nlevel=INFO msg=line\nlevel=WARN msg=line\nlevel=ERROR msg=line\n"; got !=
+			want {
 			t.Errorf("the log is\n%s", got)
 		}
 	})
@@ -79,12 +82,14 @@ func TestCountersAndLog(t *testing.T) {
 
 // busy uses every part of an SDK that takes memory and need not allocate.
 var busy = slices.Repeat([]reading{
-	do("swap", name("x"), arg(`"`+long[:200]+`"`)), do("kinds"), do("route", name("new")), do("about"), event(1, plain).at(1),
-	do("number", `"at":1`), do("delete", name("a")), do("lookup", name("a")), do("read", name("int"), arg(`"5"`)), do("count", `"at":1`),
+	do("swap", name("x"), arg(`"`+long[:200]+`"`)), do("kinds"), do("route", name("new")),
+	do("about"), event(1, plain).at(1),
+	do("number", `"at":1`), do("delete", name("a")), do("lookup", name("a")),
+	do("read", name("int"), arg(`"5"`)), do("count", `"at":1`),
 }, 100)
 
-// TestS4FlatMemory moves more than each guest's memory limit through it.
-func TestS4FlatMemory(t *testing.T) {
+// TestFlatMemory moves more than each guest's memory limit through it.
+func TestFlatMemory(t *testing.T) {
 	eachGuest(t, func(t *testing.T, newGuest abi.NewGuest) {
 		m := start(t, newGuest, enough)
 		call := m.call(busy...)

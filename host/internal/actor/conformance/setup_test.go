@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 var enough = params{"label": "x"}
@@ -15,9 +16,7 @@ var enough = params{"label": "x"}
 func describe(t *testing.T, newGuest abi.NewGuest, given params) *abi.Description {
 	t.Helper()
 	actor, err := abi.Load(newGuest, abi.Config{Params: given})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	actor.Close()
 	return actor.Description()
 }
@@ -52,11 +51,13 @@ func TestParams(t *testing.T) {
 		for want, given := range map[string]params{
 			`k {"label":"x","limit":80.5,"count":3,"strict":false,"within":5000000000,"x":0,"tags":[]}`: enough,
 			`k {"label":"é","limit":2,"count":4,"strict":true,"within":5400000000000,"x":-1,"tags":["a","b"]}`: {
-				"label": "é", "limit": 2, "count": 4.0, "strict": true, "within": "1h30m", "tags": []any{"a", "b"}, "point": params{"x": -1},
+				"label": "é", "limit": 2, "count": 4.0, "strict": true, "within": "1h30m", "tags": []any{"a", "b"},
+				"point": params{"x": -1},
 			},
 			// From the environment, everything is text.
 			`k {"label":"7","limit":0.25,"count":71,"strict":true,"within":86400000000000,"x":5,"tags":[]}`: {
-				"label": "7", "limit": "0.25", "count": "0071", "strict": "true", "within": "1d", "point": params{"x": "5"},
+				"label": "7", "limit": "0.25", "count": "0071", "strict": "true",
+				"within": "1d", "point": params{"x": "5"},
 			},
 		} {
 			m := start(t, newGuest, given)
@@ -68,19 +69,26 @@ func TestParams(t *testing.T) {
 
 func TestProblems(t *testing.T) {
 	eachGuest(t, func(t *testing.T, newGuest abi.NewGuest) {
-		wrong := params{"label": 1, "limit": "warm", "count": 1.5, "strict": "maybe", "within": 5, "tags": "a", "point": true}
+		wrong := params{
+			"label": 1, "limit": "warm", "count": 1.5, "strict": "maybe", "within": 5, "tags": "a", "point": true,
+		}
 		var refused []string
 		for _, problem := range describe(t, newGuest, wrong).Problems {
 			if strings.HasPrefix(problem.Message, "must be ") {
 				refused = append(refused, problem.Param)
 			}
 		}
-		if want := []string{"label", "limit", "count", "strict", "within", "tags", "point"}; !slices.Equal(refused, want) {
+		if want := []string{
+			"label", "limit", "count", "strict", "within", "tags", "point",
+		}; !slices.Equal(refused, want) {
 			t.Errorf("refused %q, want %q", refused, want)
 		}
 
 		got := describe(t, newGuest, params{"label": "x", "count": -1, "limt": 1}).Problems
-		want := []abi.Problem{{Param: "count", Message: "must not be negative"}, {Param: "limt", Message: `unknown param; did you mean "limit"?`}}
+		want := []abi.Problem{
+			{Param: "count", Message: "must not be negative"},
+			{Param: "limt", Message: `unknown param; did you mean "limit"?`},
+		}
 		if !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}

@@ -14,28 +14,17 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format/json"
 	"github.com/brume-edge/brume/host/internal/tool/build"
+	"github.com/brume-edge/brume/internal/must"
 )
-
-func must[T any](v T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return v
-	}
-}
 
 // module builds the actor in a folder and returns it metered, as the host runs it.
 func module(t testing.TB, dir string) abi.NewGuest {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "actor.wasm")
-	if err := build.Module(t.Context(), dir, path, io.Discard); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, build.Module(t.Context(), dir, path, io.Discard))
 	box := sandbox.New(sandbox.Options{})
 	t.Cleanup(box.Close)
-	m := must(box.Compile(must(os.ReadFile(path))(t)))(t)
+	m := must.Get(box.Compile(must.Get(os.ReadFile(path))(t)))(t)
 	return func(imports abi.Imports) (abi.Guest, error) { return m.NewGuest(sandbox.Limits{}, imports) }
 }
 
@@ -51,9 +40,12 @@ type node struct {
 
 func start(t testing.TB, newGuest abi.NewGuest, params map[string]any) *node {
 	t.Helper()
-	a := must(abi.Load(newGuest, abi.Config{Params: params, Sources: []string{"in"}}))(t)
+	a := must.Get(abi.Load(newGuest, abi.Config{Params: params, Sources: []string{"in"}}))(t)
 	d := a.Description()
-	n := &node{t, d.Fields, must(a.NewInstance())(t), make([][]byte, len(d.Values)), entries{m: map[string][]byte{}}, d.StateVersion}
+	n := &node{
+		t, d.Fields, must.Get(a.NewInstance())(t), make([][]byte, len(d.Values)),
+		entries{m: map[string][]byte{}}, d.StateVersion,
+	}
 	t.Cleanup(n.instance.Close)
 	return n
 }

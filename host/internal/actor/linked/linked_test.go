@@ -9,15 +9,16 @@ import (
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/actor/linked"
 	"github.com/brume-edge/brume/host/internal/actor/linked/testdata/probe"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/plugins"
 	"github.com/brume-edge/brume/plugins/detect"
 	"github.com/brume-edge/brume/sdk/go/actortest"
 )
 
-func TestD3ExactThroughTheHost(t *testing.T) {
+func TestExactThroughTheHost(t *testing.T) {
 	n := start(t, linked.Guest(detect.New), map[string]any{"fields": []string{"n"}})
-	must(n.send(`{"n":9007199254740993}`))(t)
-	got := must(n.send(`{"n":9007199254740993}`, `{"n":9007199254740992}`, `{"n":9007199254740993}`))(t)
+	must.Get(n.send(`{"n":9007199254740993}`))(t)
+	got := must.Get(n.send(`{"n":9007199254740993}`, `{"n":9007199254740992}`, `{"n":9007199254740993}`))(t)
 	want := []string{
 		`{"key":"k","time":"1970-01-01T00:00:00Z","changes":{"n":9007199254740992}}`,
 		`{"key":"k","time":"1970-01-01T00:00:00Z","changes":{"n":9007199254740993}}`,
@@ -29,7 +30,7 @@ func TestD3ExactThroughTheHost(t *testing.T) {
 
 func TestStandardActorsDescribeThemselvesWithoutParams(t *testing.T) {
 	for name, newActor := range plugins.Standard() {
-		d := must(abi.Load(linked.Guest(newActor), abi.Config{}))(t).Description()
+		d := must.Get(abi.Load(linked.Guest(newActor), abi.Config{}))(t).Description()
 		if d.Name != name || d.Summary == "" {
 			t.Errorf("%s calls itself %q: %q", name, d.Name, d.Summary)
 		}
@@ -42,7 +43,7 @@ func TestStandardActorsDescribeThemselvesWithoutParams(t *testing.T) {
 }
 
 func TestDescription(t *testing.T) {
-	d := must(abi.Load(linked.Guest(detect.New), abi.Config{}))(t).Description()
+	d := must.Get(abi.Load(linked.Guest(detect.New), abi.Config{}))(t).Description()
 	if len(d.Params) != 3 || !slices.Equal(d.Problems, []abi.Problem{{Param: "fields", Message: "is required"}}) {
 		t.Fatalf("params %+v, problems %+v", d.Params, d.Problems)
 	}
@@ -61,8 +62,10 @@ func TestHostsAgree(t *testing.T) {
 		`{"a":{"b.c":4},"a.b":{}}`, `{"a.b.c":1,"a.b.c":5}`, `{"a":[1]}`, `7`,
 	}
 	for _, value := range []string{
-		`null`, `true`, `1.5`, `1e0`, `-0.0`, `1e21`, `1e-7`, `1e999`, `18446744073709551616`, `1500000000.123`, `1500000000123`,
-		`"0071"`, `"0071"`, `" .5 "`, `"NaN"`, `"0x10"`, `"<é\n>"`, `""`, `"2024-07-01T12:00:00.5+02:00"`, `"2024-01-01 08:00:00"`,
+		`null`, `true`, `1.5`, `1e0`, `-0.0`, `1e21`, `1e-7`, `1e999`, `18446744073709551616`,
+		`1500000000.123`, `1500000000123`,
+		`"0071"`, `"0071"`, `" .5 "`, `"NaN"`, `"0x10"`, `"<é\n>"`,
+		`""`, `"2024-07-01T12:00:00.5+02:00"`, `"2024-01-01 08:00:00"`,
 		`{"x": [1, 2.5, "s", null, {}], "y": false}`, `"` + strings.Repeat("long", 200) + `"`, `0`,
 	} {
 		payloads = append(payloads, `{"a.b.c":`+value+`}`)
@@ -73,7 +76,7 @@ func TestHostsAgree(t *testing.T) {
 			n, h := start(t, newGuest, nil), actortest.New(t, probe.New, nil)
 			for batch := range slices.Chunk(payloads, 2) {
 				h.SendJSON("k", batch...)
-				h.Want(must(n.send(batch...))(t)...)
+				h.Want(must.Get(n.send(batch...))(t)...)
 			}
 		})
 		t.Run(name+" panics", func(t *testing.T) {

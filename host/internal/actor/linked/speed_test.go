@@ -8,6 +8,7 @@ import (
 	"github.com/brume-edge/brume/bench/actors/power"
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/actor/linked"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/plugins/detect"
 )
 
@@ -22,10 +23,12 @@ func steady(t testing.TB, newGuest abi.NewGuest, keys int) (abi.Instance, *abi.C
 
 // repeated returns a call whose records all have one payload, which every key has seen before.
 func repeated(t testing.TB, n *node, payload string, keys int) (abi.Instance, *abi.Call) {
-	must(n.send(payload))(t)
+	must.Get(n.send(payload))(t)
 	call := new(abi.Call)
 	for i := range keys {
-		call.Keys = append(call.Keys, abi.Key{Key: fmt.Append(nil, "machine-", i), Values: n.values, Version: n.version})
+		call.Keys = append(call.Keys, abi.Key{
+			Key: fmt.Append(nil, "machine-", i), Values: n.values, Version: n.version,
+		})
 	}
 	for i := range batchSize {
 		r := n.record(payload)
@@ -64,7 +67,9 @@ func BenchmarkDetect(b *testing.B) {
 
 func BenchmarkEmit(b *testing.B) {
 	const payload = `{"index":123456,"bm05":1,"mf01":13057,"mf02":14391,"mf03":8114}`
-	for name, newGuest := range map[string]abi.NewGuest{"linked": linked.Guest(power.New), "module": module(b, "../../../../bench/actors/power")} {
+	for name, newGuest := range map[string]abi.NewGuest{
+		"linked": linked.Guest(power.New), "module": module(b, "../../../../bench/actors/power"),
+	} {
 		b.Run(name, func(b *testing.B) {
 			instance, call := repeated(b, start(b, newGuest, nil), payload, 100)
 			measure(b, instance, call)
@@ -78,9 +83,7 @@ func measure(b *testing.B, instance abi.Instance, call *abi.Call) {
 	fastest := time.Hour
 	for b.Loop() {
 		began := time.Now()
-		if err := instance.Process(call, &effects); err != nil {
-			b.Fatal(err)
-		}
+		must.OK(b, instance.Process(call, &effects))
 		fastest = min(fastest, time.Since(began))
 	}
 	b.ReportMetric(float64(fastest)/batchSize, "ns/record")

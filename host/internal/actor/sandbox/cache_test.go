@@ -13,6 +13,7 @@ import (
 	"time"
 
 	w "github.com/brume-edge/brume/host/internal/actor/sandbox/wasmtest"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func numbered(n int32) []byte { return actor(w.Const(n) + w.Drop + done).Bytes() }
@@ -52,7 +53,9 @@ func entryOf(dir string, wasm []byte) string {
 func codeIn(t *testing.T, dir string) (string, os.FileInfo) {
 	t.Helper()
 	files := filesIn(dir)
-	maps.DeleteFunc(files, func(path string, _ os.FileInfo) bool { return strings.HasPrefix(filepath.Base(path), meteredPrefix) })
+	maps.DeleteFunc(files, func(path string, _ os.FileInfo) bool {
+		return strings.HasPrefix(filepath.Base(path), meteredPrefix)
+	})
 	for path, info := range files {
 		if isCode(path) && len(files) == 2 {
 			return path, info
@@ -62,19 +65,12 @@ func codeIn(t *testing.T, dir string) (string, os.FileInfo) {
 	return "", nil
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestWarmCacheIsOnlyRead(t *testing.T) {
 	dir := cacheDir(t)
 	log := runCached(t, dir, maxCacheBytes, numbered(1))
 	path, _ := codeIn(t, dir)
 	then := time.Unix(1e9, 0)
-	must(t, os.Chtimes(path, then, then))
+	must.OK(t, os.Chtimes(path, then, then))
 	log += runCached(t, dir, maxCacheBytes, numbered(1))
 	if _, info := codeIn(t, dir); !info.ModTime().Equal(then) || log != "" {
 		t.Errorf("the code was written at %v, with the log %q", info.ModTime(), log)
@@ -86,7 +82,7 @@ func TestDamagedCacheIsMended(t *testing.T) {
 	runCached(t, dir, maxCacheBytes, numbered(1))
 	path, _ := codeIn(t, dir)
 	sound, err := os.ReadFile(path)
-	must(t, err)
+	must.OK(t, err)
 	damages := [][]byte{nil, sound[:len(sound)/2]}
 	for at := 0; at < 64; at += 5 { // the header and the offsets, which wazero doesn't check
 		flipped := bytes.Clone(sound)
@@ -94,7 +90,7 @@ func TestDamagedCacheIsMended(t *testing.T) {
 		damages = append(damages, flipped)
 	}
 	for _, damaged := range damages {
-		must(t, os.WriteFile(path, damaged, 0o600))
+		must.OK(t, os.WriteFile(path, damaged, 0o600))
 		if log := runCached(t, dir, maxCacheBytes, numbered(1)); strings.Count(log, "is damaged") != 1 {
 			t.Errorf("the log is %q", log)
 		}
@@ -112,8 +108,8 @@ func TestADamagedRewriteIsMended(t *testing.T) {
 	runCached(t, dir, maxCacheBytes, numbered(1))
 	path := filepath.Join(entryOf(dir, numbered(1)), meteredName())
 	sound, err := os.ReadFile(path)
-	must(t, err)
-	must(t, os.WriteFile(path, numbered(1), 0o600))
+	must.OK(t, err)
+	must.OK(t, os.WriteFile(path, numbered(1), 0o600))
 	log := runCached(t, dir, maxCacheBytes, numbered(1))
 	if mended, _ := os.ReadFile(path); !strings.Contains(log, "is damaged") || !bytes.Equal(mended, sound) {
 		t.Errorf("an unmetered module was taken from the cache, with the log %q", log)
@@ -122,7 +118,7 @@ func TestADamagedRewriteIsMended(t *testing.T) {
 
 func TestUnusableCacheOnlyWarns(t *testing.T) {
 	file := filepath.Join(cacheDir(t), "file")
-	must(t, os.WriteFile(file, nil, 0o600))
+	must.OK(t, os.WriteFile(file, nil, 0o600))
 	if log := runCached(t, file, maxCacheBytes, numbered(1)); !strings.Contains(log, "can't be cached") {
 		t.Errorf("the log is %q", log)
 	}
@@ -132,7 +128,7 @@ func TestInvalidModuleLeavesNoTrace(t *testing.T) {
 	dir := cacheDir(t)
 	var log bytes.Buffer
 	_, err := New(Options{CacheDir: dir, Log: logTo(&log)}).Compile(actor(w.Add).Bytes())
-	wantError(t, err, "not valid")
+	must.Fail(t, err, "not valid")
 	if entries, _ := os.ReadDir(dir); len(entries) > 0 || log.Len() > 0 {
 		t.Errorf("it left %v and the log %q", entries, &log)
 	}
@@ -154,16 +150,18 @@ func TestCacheIsShared(t *testing.T) {
 func TestCacheDropsWhatWasUsedLongestAgo(t *testing.T) {
 	dir := cacheDir(t)
 	other := filepath.Join(dir, "v1-notes")
-	must(t, os.Mkdir(other, 0o700))
+	must.OK(t, os.Mkdir(other, 0o700))
 	for n := range int32(2) {
 		runCached(t, dir, maxCacheBytes, numbered(n))
 		then := time.Unix(1e9+int64(n), 0)
-		must(t, os.Chtimes(entryOf(dir, numbered(n)), then, then))
+		must.OK(t, os.Chtimes(entryOf(dir, numbered(n)), then, then))
 	}
 	limit := sizeOf(dir) * 5 / 4
 	runCached(t, dir, limit, numbered(0))
 	runCached(t, dir, limit, numbered(2))
-	for path, want := range map[string]bool{other: true, entryOf(dir, numbered(0)): true, entryOf(dir, numbered(1)): false, entryOf(dir, numbered(2)): true} {
+	for path, want := range map[string]bool{
+		other: true, entryOf(dir, numbered(0)): true, entryOf(dir, numbered(1)): false, entryOf(dir, numbered(2)): true,
+	} {
 		if _, err := os.Stat(path); (err == nil) != want {
 			t.Errorf("%s: %v; want it kept: %v", path, err, want)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 	w "github.com/brume-edge/brume/host/internal/actor/sandbox/wasmtest"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 var patient = Limits{Memory: 64 << 20, Timeout: time.Minute}
@@ -17,9 +18,7 @@ func TestGoGuest(t *testing.T) {
 	t.Setenv("SECRET", "x")
 	g, h := start(t, goGuest(t), patient)
 	description, err := g.Configure([]byte("set-up"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	replies := map[string]string{"hello": "hello", "print": "print", "look": "false", "nap": "true", "deep": "1500"}
 	if !Interpreted() {
 		replies["deeper"] = "20000"
@@ -37,12 +36,13 @@ func TestGoGuest(t *testing.T) {
 		t.Errorf("the description is %q", description)
 	}
 	_, err = g.Process(say("hello"))
-	wantError(t, err, "closed")
+	must.Fail(t, err, "closed")
 }
 
-func TestS2GoTraps(t *testing.T) {
+func TestGoTraps(t *testing.T) {
 	for word, want := range map[string]string{
-		"panic":   "panic: runtime error: index out of range [5] with length 0\n  in main.(*press).stroke\n  in main.obey\n  in main.process",
+		"panic": "panic: runtime error: index out of range [5] with length 0\n  in main.(*press).stroke\n" +
+			"  in main.obey\n  in main.process",
 		"exit":    "exited with status 3\n  in syscall.Exit\n  in os.Exit\n  in main.obey",
 		"hoard":   "out of memory (limit 64 MiB); raise the actor's memory\n  in main.obey",
 		"recurse": "stack overflow",
@@ -58,7 +58,7 @@ func TestS2GoTraps(t *testing.T) {
 				t.Errorf("the cursor is %d, want 7", cursor)
 			}
 			_, err = g.Process(say("hello"))
-			wantError(t, err, "failed earlier")
+			must.Fail(t, err, "failed earlier")
 		})
 	}
 }
@@ -81,14 +81,15 @@ func TestCGuest(t *testing.T) {
 	} {
 		g, _ := start(t, m, patient)
 		_, err := g.Process(say(word))
-		wantError(t, err, want...)
+		must.Fail(t, err, want...)
 	}
 }
 
 func TestRustPanic(t *testing.T) {
 	g, h := start(t, compile(t, w.Rust(t, "testdata/guest.rs", "-O")), patient)
 	_, err := g.Process(say(""))
-	wantError(t, err, "guest.rs:10:5: index out of bounds: the len is 3 but the index is 32\n  in guest::stroke\n  in brume_process")
+	must.Fail(t, err,
+		"guest.rs:10:5: index out of bounds: the len is 3 but the index is 32\n  in guest::stroke\n  in brume_process")
 	if len(h.heard) > 0 {
 		t.Errorf("the reason for the trap was logged: %q", h.heard)
 	}
@@ -102,14 +103,14 @@ func TestReasonIsOnePrintableLineOfThisCall(t *testing.T) {
 
 	g, _ := start(t, m, patient)
 	_, err := g.Process(make([]byte, 3))
-	wantError(t, err, "a b [2J\ufffdc\n  in brume_process")
+	must.Fail(t, err, "a b [2J\ufffdc\n  in brume_process")
 
 	g, _ = start(t, m, patient)
 	if _, err := g.Process(make([]byte, 1)); err != nil {
 		t.Fatal(err)
 	}
 	_, err = g.Process(make([]byte, 2))
-	wantError(t, err, "unreachable")
+	must.Fail(t, err, "unreachable")
 }
 
 func TestDemangle(t *testing.T) {
@@ -149,9 +150,7 @@ func BenchmarkNewGoGuest(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		g, err := m.NewGuest(patient, &host{})
-		if err != nil {
-			b.Fatal(err)
-		}
+		must.OK(b, err)
 		g.Close()
 	}
 }

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"log/slog"
-	"strings"
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 	w "github.com/brume-edge/brume/host/internal/actor/sandbox/wasmtest"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // In an assembled actor, messages go to bufferAt, and the zeros at emptyReply are a reply.
@@ -39,9 +39,7 @@ func importOf(from, name string) w.Func {
 func compile(t testing.TB, wasm []byte) *Module {
 	t.Helper()
 	m, err := New(Options{}).Compile(wasm)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return m
 }
 
@@ -49,9 +47,7 @@ func start(t testing.TB, m *Module, limits Limits) (abi.Guest, *host) {
 	t.Helper()
 	h := &host{entries: map[string][]byte{}}
 	g, err := m.NewGuest(limits, h)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	t.Cleanup(g.Close)
 	return g, h
 }
@@ -68,18 +64,6 @@ func goGuest(t testing.TB) *Module {
 
 // say returns a message for the guests in testdata.
 func say(word string) []byte { return append([]byte(word), make([]byte, 32-len(word))...) }
-
-func wantError(t *testing.T, err error, parts ...string) {
-	t.Helper()
-	if err == nil {
-		t.Fatalf("no error; want one with %q", parts)
-	}
-	for _, part := range parts {
-		if !strings.Contains(err.Error(), part) {
-			t.Errorf("the error lacks %q:\n%v", part, err)
-		}
-	}
-}
 
 func logTo(out *bytes.Buffer) *slog.Logger { return slog.New(slog.NewTextHandler(out, nil)) }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 	w "github.com/brume-edge/brume/host/internal/actor/sandbox/wasmtest"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // A caller's memory starts with "hitmiss". Its reply is an import's result and the 12 bytes at out.
@@ -51,9 +52,7 @@ func TestImports(t *testing.T) {
 		g, h := start(t, compile(t, caller(c.name, c.arguments).Bytes()), patient)
 		h.entries["hit"] = []byte("value")
 		reply, err := g.Process(nil)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		result, out := int32(binary.LittleEndian.Uint32(reply)), strings.TrimRight(string(reply[4:]), "\x00")
 		if !slices.Equal(h.heard, []string{c.heard}) || result != c.result || out != c.out {
 			t.Errorf("heard %q and gave %d, %q; want %q, %d, %q", h.heard, result, out, c.heard, c.result, c.out)
@@ -72,8 +71,10 @@ func TestImportErrorsEndTheCall(t *testing.T) {
 	}
 }
 
-func TestS3ImportsCheckEverySpan(t *testing.T) {
-	spans := map[string][]int{"get": {2, 4}, "put": {2, 4}, "delete": {2}, "scan": {2, 5}, "parse": {1, 3}, "zone_offset": {0}, "log": {1}}
+func TestImportsCheckEverySpan(t *testing.T) {
+	spans := map[string][]int{
+		"get": {2, 4}, "put": {2, 4}, "delete": {2}, "scan": {2, 5}, "parse": {1, 3}, "zone_offset": {0}, "log": {1},
+	}
 	for name, places := range spans {
 		for _, place := range places {
 			for _, bad := range [][]int32{{pageSize, 1}, {1, pageSize}, {-1, 2}, {2, -1}} {
@@ -85,7 +86,7 @@ func TestS3ImportsCheckEverySpan(t *testing.T) {
 				}
 				g, h := start(t, compile(t, caller(name, code).Bytes()), patient)
 				_, err := g.Process(nil)
-				wantError(t, err, name+"'s ", "is out of range")
+				must.Fail(t, err, name+"'s ", "is out of range")
 				if len(h.heard) > 0 {
 					t.Errorf("the host heard %q", h.heard)
 				}
@@ -94,7 +95,7 @@ func TestS3ImportsCheckEverySpan(t *testing.T) {
 	}
 }
 
-func TestS3BadReplies(t *testing.T) {
+func TestBadReplies(t *testing.T) {
 	withLength := func(address, length int32) w.Module {
 		return actor(w.Consts(address, length) + w.Store + w.Const(address))
 	}
@@ -119,11 +120,11 @@ func TestS3BadReplies(t *testing.T) {
 	} {
 		g, _ := start(t, compile(t, c.module.Bytes()), Limits{})
 		_, err := g.Process(say(""))
-		wantError(t, err, c.want)
+		must.Fail(t, err, c.want)
 	}
 }
 
-func TestS3OutputFloods(t *testing.T) {
+func TestOutputFloods(t *testing.T) {
 	// One fd_write names a megabyte 100,000 times.
 	flood := func(character int32) *Module {
 		const list, text, size = 1 << 16, 1 << 20, 1 << 20
@@ -143,7 +144,8 @@ func TestS3OutputFloods(t *testing.T) {
 	for range 1000 {
 		_, _ = stderr.Write([]byte("panic: " + strings.Repeat("x", 3*maxLine) + "\n"))
 	}
-	if line, kept := len(h.heard[0])-len("log 2 "), len(g.(*guest).last.crash); line != maxLine || kept != maxCrashLines {
+	if line, kept := len(h.heard[0])-len("log 2 "), len(g.(*guest).last.crash); line != maxLine ||
+		kept != maxCrashLines {
 		t.Errorf("logged a line of %d bytes, and kept %d lines", line, kept)
 	}
 }

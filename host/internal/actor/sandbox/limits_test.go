@@ -12,6 +12,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 	w "github.com/brume-edge/brume/host/internal/actor/sandbox/wasmtest"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 const wasiModule = "wasi_snapshot_preview1"
@@ -39,7 +40,7 @@ func wantTimeout(t *testing.T, m *Module, message []byte) {
 	if took := time.Since(began); !errors.Is(err, abi.ErrTimeout) || took < brief.Timeout || took > 10*time.Second {
 		t.Fatalf("after %v: %v", took, err)
 	}
-	wantError(t, err, "after 20ms", "raise the actor's timeout")
+	must.Fail(t, err, "after 20ms", "raise the actor's timeout")
 }
 
 // forkBomb is a body for function f, which runs for ever with no loop and little stack.
@@ -48,16 +49,18 @@ func forkBomb(f int) w.Code {
 	return w.Get(0) + w.If(half+half) + done
 }
 
-func TestS1EndlessCalls(t *testing.T) {
+func TestEndlessCalls(t *testing.T) {
 	const large = 32 << 20
 	modules := map[string]w.Module{
 		"loop":        actor(spin + done),
 		"no loop":     actor(forkBomb(0)),
 		"memory.fill": actor(w.Loop(w.Consts(0, 1, large)+w.MemoryFill+w.Br(0)) + done),
 		"memory.copy": actor(strings.Repeat(w.Consts(1, 0, large)+w.MemoryCopy, 5000) + done),
-		"table.fill":  actor(w.NullFunc + w.Const(1e6) + w.TableGrow + w.Drop + w.Loop(w.Const(0)+w.NullFunc+w.Const(1e6)+w.TableFill+w.Br(0)) + done),
+		"table.fill": actor(w.NullFunc + w.Const(1e6) + w.TableGrow + w.Drop +
+			w.Loop(w.Const(0)+w.NullFunc+w.Const(1e6)+w.TableFill+w.Br(0)) + done),
 		"memory.grow": actor(w.Loop(w.Const(9999)+w.MemoryGrow+w.Drop+w.Br(0)) + done),
-		"random_get":  actor(w.Loop(w.Consts(0, large)+w.Call(0)+w.Drop+w.Br(0))+done, importOf(wasiModule, "random_get")),
+		"random_get": actor(w.Loop(w.Consts(0, large)+w.Call(0)+w.Drop+w.Br(0))+done,
+			importOf(wasiModule, "random_get")),
 	}
 	onBothEngines(t, func(t *testing.T) {
 		for name, module := range modules {
@@ -67,23 +70,25 @@ func TestS1EndlessCalls(t *testing.T) {
 	})
 }
 
-func TestS1GoSpinsOrSleeps(t *testing.T) {
+func TestGoSpinsOrSleeps(t *testing.T) {
 	for _, word := range []string{"spin", "sleep"} {
 		t.Run(word, func(t *testing.T) { wantTimeout(t, goGuest(t), say(word)) })
 	}
 }
 
-func TestS1EndlessStart(t *testing.T) {
+func TestEndlessStart(t *testing.T) {
 	starting := actor(done, w.Func{}, w.Func{Body: spin})
 	starting.Start = 1
-	for name, module := range map[string]w.Module{"start": starting, "_initialize": actor(done, w.Func{Name: exportInitialize, Body: spin})} {
+	for name, module := range map[string]w.Module{
+		"start": starting, "_initialize": actor(done, w.Func{Name: exportInitialize, Body: spin}),
+	} {
 		if _, err := compile(t, module.Bytes()).NewGuest(brief, &host{}); !errors.Is(err, abi.ErrTimeout) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
 }
 
-func TestS1EndlessRecursion(t *testing.T) {
+func TestEndlessRecursion(t *testing.T) {
 	const loadV128, storeV128, wide = "\xfd\x00\x00\x00", "\xfd\x0b\x00\x00", 2000
 	var save, restore w.Code
 	for i := range wide {
@@ -91,16 +96,18 @@ func TestS1EndlessRecursion(t *testing.T) {
 		restore += w.Const(int32(i)) + w.Get(i) + storeV128
 	}
 	functions := map[string]w.Func{
-		"tiny frames":   {Body: w.Call(0)},
-		"indirect":      {Body: w.Const(0) + w.CallIndirect(0)},
-		"many locals":   {Locals: strings.Repeat(w.V128, wide), Body: save + w.Call(0) + restore},
-		"many operands": {Body: strings.Repeat(w.Consts(0, 0)+loadV128, wide) + w.Call(0) + strings.Repeat(storeV128, wide)},
+		"tiny frames": {Body: w.Call(0)},
+		"indirect":    {Body: w.Const(0) + w.CallIndirect(0)},
+		"many locals": {Locals: strings.Repeat(w.V128, wide), Body: save + w.Call(0) + restore},
+		"many operands": {
+			Body: strings.Repeat(w.Consts(0, 0)+loadV128, wide) + w.Call(0) + strings.Repeat(storeV128, wide),
+		},
 	}
 	onBothEngines(t, func(t *testing.T) {
 		for name, f := range functions {
 			g, _ := start(t, compile(t, actor(w.Call(0)+done, f).Bytes()), patient)
 			_, err := g.Process(nil)
-			wantError(t, err, "stack overflow")
+			must.Fail(t, err, "stack overflow")
 			if size := g.(*guest).process.stackSize(); size == 0 || size > 3*maxStack {
 				t.Errorf("%s: the stack grew to %d bytes", name, size)
 			}
@@ -109,9 +116,10 @@ func TestS1EndlessRecursion(t *testing.T) {
 }
 
 // The guest spins until five collections have ended.
-func TestS1CollectorRunsBesideASpinningGuest(t *testing.T) {
+func TestCollectorRunsBesideASpinningGuest(t *testing.T) {
 	const stop = 512
-	module := actor(w.Consts(1, 0, 0)+w.Call(0)+w.Loop(w.Const(stop)+w.Load+w.Eqz+w.BrIf(0))+done, importOf(importBrume, "log"))
+	module := actor(w.Consts(1, 0, 0)+w.Call(0)+w.Loop(w.Const(stop)+w.Load+w.Eqz+w.BrIf(0))+done,
+		importOf(importBrume, "log"))
 	g, h := start(t, compile(t, module.Bytes()), patient)
 	h.onLog = func() {
 		flag := &g.(*guest).memory.bytes[stop]
@@ -144,20 +152,22 @@ func TestMemoryLimitIsEachGuestsOwn(t *testing.T) {
 		t.Error(err)
 	}
 	_, err := small.Process(make([]byte, 16))
-	wantError(t, err, "out of memory (limit 1 MiB); raise the actor's memory")
+	must.Fail(t, err, "out of memory (limit 1 MiB); raise the actor's memory")
 	_, err = large.Process(make([]byte, 2<<20))
-	wantError(t, err, "out of memory")
+	must.Fail(t, err, "out of memory")
 }
 
 func TestGuestMemoryIsCounted(t *testing.T) {
 	before := GuestMemory()
-	g, _ := start(t, compile(t, actor(w.Get(0)+w.MemoryGrow+w.Const(1)+w.Add+w.Eqz+w.If(w.Unreachable)+done).Bytes()), Limits{})
+	g, _ := start(t, compile(t, actor(w.Get(0)+w.MemoryGrow+w.Const(1)+w.Add+w.Eqz+w.If(w.Unreachable)+done).Bytes()),
+		Limits{})
 	started := GuestMemory()
 	select {
 	case <-Resized():
 	default:
 	}
-	if _, err := g.Process(make([]byte, 32)); err != nil || GuestMemory()-started != 32*pageSize || len(Resized()) != 1 {
+	if _, err := g.Process(make([]byte, 32)); err != nil ||
+		GuestMemory()-started != 32*pageSize || len(Resized()) != 1 {
 		t.Errorf("32 pages count as %d bytes, with %d notices: %v", GuestMemory()-started, len(Resized()), err)
 	}
 	if g.Close(); GuestMemory() != before {
@@ -186,7 +196,7 @@ func TestTablesAreBounded(t *testing.T) {
 	}
 }
 
-func TestS1UnmeteredModules(t *testing.T) {
+func TestUnmeteredModules(t *testing.T) {
 	const tryTable = "\x1f\x40\x00\x0b" // exception handling, which the meter doesn't know
 	var log bytes.Buffer
 	m, err := New(Options{Log: logTo(&log)}).Compile(actor(tryTable + growTable).Bytes())

@@ -12,9 +12,10 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/actor/sandbox/meter"
 	w "github.com/brume-edge/brume/host/internal/actor/sandbox/wasmtest"
+	"github.com/brume-edge/brume/internal/must"
 )
 
-func TestS5UnusableFiles(t *testing.T) {
+func TestUnusableFiles(t *testing.T) {
 	changed := func(change func(*w.Module)) []byte {
 		m := actor(done)
 		change(&m)
@@ -35,24 +36,26 @@ func TestS5UnusableFiles(t *testing.T) {
 		{changed(func(m *w.Module) { m.Funcs[3].Name = "brume_abi_2" }), "ABI version 2", "upgrade Brume"},
 		{changed(func(m *w.Module) { m.Funcs[3].Name = "" }), "doesn't export the function brume_abi_1", "SDK"},
 		{changed(func(m *w.Module) { m.Funcs[0].Name = "" }), "doesn't export the function brume_process", "SDK"},
-		{changed(func(m *w.Module) { m.Funcs[1].Params = w.I64 }), "brume_buffer has the type (i64) -> i32, not (i32) -> i32", "SDK"},
+		{changed(func(m *w.Module) { m.Funcs[1].Params = w.I64 }),
+			"brume_buffer has the type (i64) -> i32, not (i32) -> i32", "SDK"},
 		{changed(func(m *w.Module) { m.HideMemory = true }), "doesn't export its memory", "SDK"},
 		{actor(done, w.Func{Name: "_start"}).Bytes(), "is a command", "-buildmode=c-shared"},
 		{actor(done, w.Func{From: "env", Name: "sin"}).Bytes(), `imports "sin" from "env"`, "define that function"},
 		{actor(done, w.Func{From: "brume", Name: "fly"}).Bytes(), `imports "fly" from "brume"`, "upgrade Brume"},
 		{actor(done, w.Func{From: "brume", Name: "log"}).Bytes(), "the type (), not (i32, i32, i32)", "SDK"},
-		{[]byte(meter.Header + w.Section(2, "\x01\x03env\x06memory\x02\x00\x01")), `"memory" from "env" is not a function`, "--import-memory"},
+		{[]byte(meter.Header + w.Section(2, "\x01\x03env\x06memory\x02\x00\x01")),
+			`"memory" from "env" is not a function`, "--import-memory"},
 	} {
 		_, err := New(Options{}).Compile(c.wasm)
-		wantError(t, err, c.cause, c.remedy)
+		must.Fail(t, err, c.cause, c.remedy)
 	}
 	_, err := compile(t, changed(func(m *w.Module) { m.Pages = 32 })).NewGuest(Limits{Memory: 1 << 20}, &host{})
-	wantError(t, err, "needs 2 MiB of memory to start, and the limit is 1 MiB", "raise the actor's memory")
+	must.Fail(t, err, "needs 2 MiB of memory to start, and the limit is 1 MiB", "raise the actor's memory")
 }
 
-func TestS5GoCommand(t *testing.T) {
+func TestGoCommand(t *testing.T) {
 	_, err := New(Options{}).Compile(w.Go(t, "./testdata/guest"))
-	wantError(t, err, "is a command", "-buildmode=c-shared")
+	must.Fail(t, err, "is a command", "-buildmode=c-shared")
 }
 
 func TestEqualModulesAreSharedWhileInUse(t *testing.T) {
@@ -92,9 +95,7 @@ func TestEqualModulesAreSharedWhileInUse(t *testing.T) {
 func TestGuestsOutliveTheSandbox(t *testing.T) {
 	s := New(Options{})
 	m, err := s.Compile(actor(done).Bytes())
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	g, _ := start(t, m, patient)
 	s.Close()
 	runtime.GC()
@@ -102,7 +103,7 @@ func TestGuestsOutliveTheSandbox(t *testing.T) {
 		t.Error(err)
 	}
 	_, err = s.Compile(actor(done).Bytes())
-	wantError(t, err, "closed")
+	must.Fail(t, err, "closed")
 }
 
 // footprint returns the bytes that are resident or, where the system doesn't say, in Go's heap.
@@ -130,7 +131,7 @@ func wantFlat(t *testing.T, round func()) {
 	}
 }
 
-func TestS4ManyCalls(t *testing.T) {
+func TestManyCalls(t *testing.T) {
 	g, _ := start(t, goGuest(t), patient)
 	message := append(say("hello"), make([]byte, 16<<10)...)
 	wantFlat(t, func() {
@@ -142,7 +143,7 @@ func TestS4ManyCalls(t *testing.T) {
 	})
 }
 
-func TestS4ManyTraps(t *testing.T) {
+func TestManyTraps(t *testing.T) {
 	wantFlat(t, func() {
 		for range 25 {
 			g, _ := start(t, goGuest(t), patient)

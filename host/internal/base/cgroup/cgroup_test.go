@@ -6,14 +6,14 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // machine reads a fixture, in which each file follows a line of "-- NAME".
 func machine(t testing.TB, name string) fstest.MapFS {
 	text, err := os.ReadFile(filepath.Join("testdata", name+".txt"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	files := fstest.MapFS{}
 	for _, part := range strings.Split(string(text), "\n-- ")[1:] {
 		name, content, _ := strings.Cut(part, "\n")
@@ -24,7 +24,8 @@ func machine(t testing.TB, name string) fstest.MapFS {
 
 func TestMemoryLimit(t *testing.T) {
 	for name, want := range map[string]int64{
-		"v2-service": 256 << 20, "v2-slice": 200 << 20, "v2-high": 100 << 20, "v2-container": 128 << 20, "v2-outside": 0, "v2-none": 0,
+		"v2-service": 256 << 20, "v2-slice": 200 << 20, "v2-high": 100 << 20, "v2-container": 128 << 20,
+		"v2-outside": 0, "v2-none": 0,
 		"v1-container": 96 << 20, "v1-hybrid": 300 << 20, "v1-none": 0,
 	} {
 		if got := memoryLimit(machine(t, name)); got != want {

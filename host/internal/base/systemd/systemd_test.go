@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 type env map[string]string
@@ -22,17 +24,13 @@ func (e env) get(name string) string { return e[name] }
 // listen returns a function that waits for the next notice.
 func listen(t *testing.T, socket string) func() string {
 	conn, err := net.ListenPacket("unixgram", socket)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return func() string {
 		buf := make([]byte, 64)
 		_ = conn.SetReadDeadline(time.Now().Add(time.Minute))
 		n, _, err := conn.ReadFrom(buf)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		return string(buf[:n])
 	}
 }
@@ -104,7 +102,8 @@ func TestMissingSocketWarnsOnce(t *testing.T) {
 	var log bytes.Buffer
 	ctx, stop := context.WithCancel(t.Context())
 	stop()
-	Find(env{"NOTIFY_SOCKET": filepath.Join(t.TempDir(), "s")}.get, slog.New(slog.NewTextHandler(&log, nil))).Serve(ctx, func() {})
+	Find(env{"NOTIFY_SOCKET": filepath.Join(t.TempDir(), "s")}.get,
+		slog.New(slog.NewTextHandler(&log, nil))).Serve(ctx, func() {})
 	if strings.Count(log.String(), "NOTIFY_SOCKET") != 1 {
 		t.Errorf("logged %q", &log)
 	}

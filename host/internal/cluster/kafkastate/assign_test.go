@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // A model is a group whose hosts do at once whatever a plan says.
@@ -23,9 +25,7 @@ func (m *model) join() {
 func (m *model) rebalance(t *testing.T, rng *rand.Rand) (p plan, stopped int) {
 	rng.Shuffle(len(m.hosts), func(i, j int) { m.hosts[i], m.hosts[j] = m.hosts[j], m.hosts[i] })
 	p, err := decodeNote[plan](encodeNote(assign(m.hosts, m.tasks, m.standbys)), m.tasks)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	for task, d := range p.Tasks {
 		running := slices.IndexFunc(m.hosts, func(r report) bool { return slices.Contains(r.Owned, task) })
 		switch {
@@ -71,8 +71,10 @@ func (m *model) settle(t *testing.T, rng *rand.Rand) (moves int) {
 			}
 		}
 		for task, d := range p.Tasks {
-			if hosts := slices.Compact(slices.Sorted(slices.Values(append(d.Followers, d.Owner)))); len(hosts) != min(1+m.standbys, len(m.hosts)) {
-				t.Fatalf("task %d has the owner %d and the followers %v, with standbys = %d", task, d.Owner, d.Followers, m.standbys)
+			if hosts := slices.Compact(slices.Sorted(slices.Values(append(d.Followers, d.Owner)))); len(hosts) != min(1+
+				m.standbys, len(m.hosts)) {
+				t.Fatalf("task %d has the owner %d and the followers %v, with standbys = %d",
+					task, d.Owner, d.Followers, m.standbys)
 			}
 		}
 		return moves
@@ -127,7 +129,9 @@ func TestThePlanOfAHundredHostsFitsTheCoordinatorsRecord(t *testing.T) {
 	for i := range 100 {
 		m.join()
 		id := fmt.Sprintf("%016x", rng.Uint64())
-		m.hosts[i].Peer = Peer{id, fmt.Sprintf("worker-%d-%s", i, id[:6]), fmt.Sprintf("https://worker-%d.example.com:8443", i)}
+		m.hosts[i].Peer = Peer{
+			id, fmt.Sprintf("worker-%d-%s", i, id[:6]), fmt.Sprintf("https://worker-%d.example.com:8443", i),
+		}
 	}
 	p, _ := m.rebalance(t, rng)
 	if size := len(m.hosts) * (len(encodeNote(p)) + len(encodeNote(m.hosts[0]))); size > 800_000 {

@@ -3,53 +3,44 @@ package kafkastate
 import (
 	"log/slog"
 	"os"
-	"reflect"
 	"testing"
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func golden(t testing.TB, name string) []byte {
 	data, err := os.ReadFile("testdata/" + name)
-	must(t, err)
+	must.OK(t, err)
 	return data
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func same[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Fatalf("got %+v, want %+v", got, want)
-	}
 }
 
 var (
 	goldenReport = report{Peer{"id", "edge-1", "http://edge-1:8080"}, 7, []int{1}, nil, []warmth{warm, cold}}
-	goldenPlan   = plan{[]Peer{{ID: "a", Name: "A"}, {ID: "b", Name: "B"}}, []duty{{0, 1, []int{1}}, {nobody, nobody, nil}}}
-	goldenDeal   = deal{Partitions: map[string]int{"readings": 12}, Homes: map[string]int{"edges": 12, "lines": 0}, Links: []string{"readings.lines"}}
+	goldenPlan   = plan{
+		[]Peer{{ID: "a", Name: "A"}, {ID: "b", Name: "B"}}, []duty{{0, 1, []int{1}}, {nobody, nobody, nil}},
+	}
+	goldenDeal = deal{
+		Partitions: map[string]int{"readings": 12}, Homes: map[string]int{"edges": 12, "lines": 0},
+		Links: []string{"readings.lines"},
+	}
 )
 
 func TestVersion1Opens(t *testing.T) {
 	r, err := decodeNote[report](golden(t, "report-v1"), 2)
-	must(t, err)
-	same(t, r, goldenReport)
+	must.OK(t, err)
+	must.Equal(t, r, goldenReport)
 	p, err := decodeNote[plan](golden(t, "plan-v1"), 2)
-	must(t, err)
-	same(t, p, goldenPlan)
+	must.OK(t, err)
+	must.Equal(t, p, goldenPlan)
 
 	s := store.NewMemory()
-	must(t, s.Commit([]store.Change{{Key: []byte("k"), Value: golden(t, "deal-v1")}}))
+	must.OK(t, s.Commit([]store.Change{{Key: []byte("k"), Value: golden(t, "deal-v1")}}))
 	d, err := loadDeal(s)
-	must(t, err)
-	same(t, d, goldenDeal)
+	must.OK(t, err)
+	must.Equal(t, d, goldenDeal)
 }
 
 func TestACacheIsTrustedOnlyWhileTheChangelogCanBringItUpToDate(t *testing.T) {
@@ -64,16 +55,18 @@ func TestACacheIsTrustedOnlyWhileTheChangelogCanBringItUpToDate(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		local, err := store.Open(dir)
-		must(t, err)
-		must(t, local.Commit([]store.Change{{Key: []byte("l"), Value: golden(t, "bookmark-v1")}, {Key: []byte("s"), Value: []byte("state")}}))
-		must(t, local.Close())
+		must.OK(t, err)
+		must.OK(t, local.Commit([]store.Change{
+			{Key: []byte("l"), Value: golden(t, "bookmark-v1")}, {Key: []byte("s"), Value: []byte("state")},
+		}))
+		must.OK(t, local.Close())
 
 		opened, err := openCache(dir, &kafka.Shared{Changelog: c.changelog}, 0, slog.New(slog.DiscardHandler))
-		must(t, err)
+		must.OK(t, err)
 		state, err := opened.Get([]byte("s"))
-		must(t, err)
-		same(t, opened.next, c.next)
-		same(t, state != nil, c.next != kafka.Start)
+		must.OK(t, err)
+		must.Equal(t, opened.next, c.next)
+		must.Equal(t, state != nil, c.next != kafka.Start)
 		opened.close()
 	}
 }
@@ -85,7 +78,8 @@ func FuzzNotes(f *testing.F) {
 		if r, err := decodeNote[report](data, 2); err == nil && !assign([]report{r, goldenReport}, 2, 1).fits(2) {
 			t.Fatal("the plan does not fit")
 		}
-		if p, err := decodeNote[plan](data, 2); err == nil && len(p.tasksOf("a", owning))+len(p.tasksOf("a", following)) > 2 {
+		if p, err := decodeNote[plan](data, 2); err == nil &&
+			len(p.tasksOf("a", owning))+len(p.tasksOf("a", following)) > 2 {
 			t.Fatal("a host has more roles than there are tasks")
 		}
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/app"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/plugins"
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
@@ -36,7 +37,10 @@ func node(name, from, code string) string {
 }
 
 func load(t *testing.T, keyed, loose, rest string) (*app.Pipeline, error) {
-	a := app.New(app.Options{Log: slog.New(slog.DiscardHandler), CacheDir: t.TempDir(), Actors: map[string]func() actor.Actor{"own": plugins.Standard()["detect"]}})
+	a := app.New(app.Options{
+		Log: slog.New(slog.DiscardHandler), CacheDir: t.TempDir(),
+		Actors: map[string]func() actor.Actor{"own": plugins.Standard()["detect"]},
+	})
 	t.Cleanup(a.Close)
 	spec, problems := pipeline.Parse("p.toml", fmt.Appendf(nil, head+"%s", keyed, loose, rest), nil)
 	return a.Assemble(t.Context(), spec, problems)
@@ -57,15 +61,14 @@ func TestRecordsAreRepartitionedOnlyWhereTheyMustBe(t *testing.T) {
 		{node("last", `"keyed", "keyed.errors"`, detect), "keyed.last", ""},
 	} {
 		p, err := load(t, "", "", c.nodes)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		layout, _ := p.Layout()
 		var links []string
 		for _, link := range layout.Links {
 			links = append(links, link.Name())
 		}
-		if got, home := strings.Join(links, " "), strings.Join(layout.Homes["last"], " "); got != c.links || home != c.home {
+		if got, home := strings.Join(links, " "), strings.Join(layout.Homes["last"], " "); got != c.links ||
+			home != c.home {
 			t.Errorf("%shas the links %q and the home %q, want %q and %q", c.nodes, got, home, c.links, c.home)
 		}
 		p.Close()
@@ -79,12 +82,15 @@ func TestWhatPartitionsCannotShareIsRefused(t *testing.T) {
 		return node("last", `"more"`, `use = "detect"`) + "[input.more]\n" + component
 	}
 	for _, c := range []struct{ keyed, loose, rest, want string }{
-		{"", `dedupe = "id"`, plain, `p.toml:11: input.loose.dedupe: with store = "kafka", a repeat could come in another partition`},
+		{"", `dedupe = "id"`, plain,
+			`p.toml:11: input.loose.dedupe: with store = "kafka", a repeat could come in another partition`},
 		{"", `watermark = "per_key"`, plain, "a key's records could come in several partitions"},
-		{`watermark = "per_key"`, "", node("d", `"keyed"`, `use = "own"`) + "[actor.last]\nfrom = [\"d\"]\nuse = \"reorder\"", `which watermark = "per_key" cannot follow`},
+		{`watermark = "per_key"`, "", node("d", `"keyed"`, `use = "own"`) +
+			"[actor.last]\nfrom = [\"d\"]\nuse = \"reorder\"", `which watermark = "per_key" cannot follow`},
 		{"", "", plain + `parallelism = "auto"`, "give a number"},
 		{"", "", input("stdin = {}"), "so it must be kafka"},
-		{"", "", input(`kafka = { seed_brokers = ["other:1"], topics = ["c"] }`), "give this the seed_brokers of input keyed"},
+		{"", "", input(`kafka = { seed_brokers = ["other:1"], topics = ["c"] }`),
+			"give this the seed_brokers of input keyed"},
 		{"", "", output(`channel = { url = "kafka://k:1", name = "c" }`), "use a kafka output"},
 		{"", "", output("http_server.address = \"127.0.0.1:1\"\ndelivery = \"best_effort\""), "cannot share a port"},
 	} {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 var someChanges = []store.Change{{Key: []byte("kept"), Value: []byte{1, 2}}, {Key: []byte("gone")}}
@@ -14,9 +15,7 @@ var someChanges = []store.Change{{Key: []byte("kept"), Value: []byte{1, 2}}, {Ke
 // golden is an envelope around encoded changes.
 func golden(t testing.TB) []byte {
 	b, err := os.ReadFile("testdata/version1.bin")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return b
 }
 
@@ -44,7 +43,8 @@ func FuzzFrames(f *testing.F) {
 			t.Fatalf("it opens as %q and %q", name, body)
 		}
 		if changes, err := appendChanges(nil, body); err == nil {
-			if again, err := appendChanges(nil, encodeChanges(changes)); err != nil || !reflect.DeepEqual(again, changes) {
+			if again, err := appendChanges(nil, encodeChanges(changes)); err != nil ||
+				!reflect.DeepEqual(again, changes) {
 				t.Fatalf("%q became %q, %v", changes, again, err)
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/base/chans"
 	"github.com/brume-edge/brume/host/internal/cluster/migrate/ownership"
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // A tenure can end just as its last commit is acknowledged. That news must not pass for the next commit's.
@@ -41,9 +42,7 @@ func TestStateThatWasMigratedAwayIsNotTakenUp(t *testing.T) {
 				return nil
 			}))
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	if _, err := openKeeper(n, "p"); err == nil || !strings.Contains(err.Error(), "`brume migrate` has given") {
 		t.Errorf("opening it: %v", err)
 	}

@@ -10,6 +10,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 var update = flag.Bool("update", false, "write the golden file of the newest format")
@@ -22,20 +24,13 @@ var example = &Pack{Name: "press.toml", Text: []byte("name = \"${NAME}\"\n"), Fi
 	"input.in.schema": []byte(`"string"`),
 }}
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestGolden(t *testing.T) {
 	sealed := seal([]byte("a host"), example.Encode())
 	if *update {
-		must(t, os.WriteFile(golden, sealed, 0o644))
+		must.OK(t, os.WriteFile(golden, sealed, 0o644))
 	}
 	got, err := Open(golden)
-	if must(t, err); !reflect.DeepEqual(got, example) {
+	if must.OK(t, err); !reflect.DeepEqual(got, example) {
 		t.Errorf("read %+v", got)
 	}
 	if stored, _ := os.ReadFile(golden); !bytes.Equal(stored, sealed) {
@@ -55,7 +50,8 @@ func TestEveryFlipAndCutIsFound(t *testing.T) {
 		for bit := range 8 {
 			file := bytes.Clone(whole)
 			file[i] ^= 1 << bit
-			if _, _, err := verify(bytes.NewReader(file), int64(len(file))); !errors.Is(err, errDamaged) && !errors.Is(err, errCutShort) {
+			if _, _, err := verify(bytes.NewReader(file), int64(len(file))); !errors.Is(err, errDamaged) &&
+				!errors.Is(err, errCutShort) {
 				t.Errorf("bit %d of byte %d: %v", bit, i, err)
 			}
 		}
@@ -74,19 +70,19 @@ func TestHosts(t *testing.T) {
 		t.Skip("only binaries for Linux are hosts")
 	}
 	self, err := os.Executable()
-	must(t, err)
+	must.OK(t, err)
 	plain, err := os.ReadFile(self)
-	must(t, err)
+	must.OK(t, err)
 	if Marked() || bytes.Count(plain, mark[:markVersion]) != 1 {
 		t.Fatal("a binary must have the mark once, and not set")
 	}
 	path := filepath.Join(t.TempDir(), "packed")
 	repack := func(from string) []byte {
 		host, err := ReadHost(from)
-		must(t, err)
-		must(t, example.Write(path, host))
+		must.OK(t, err)
+		must.OK(t, example.Write(path, host))
 		file, err := os.ReadFile(path)
-		must(t, err)
+		must.OK(t, err)
 		return file
 	}
 	packed := repack(self)
@@ -114,7 +110,8 @@ func FuzzDecode(f *testing.F) {
 	f.Add(example.Encode())
 	f.Add(seal([]byte("a host"), example.Encode()))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if payload, size, err := verify(bytes.NewReader(data), int64(len(data))); err == nil && !bytes.Equal(seal(data[:size], payload), data) {
+		if payload, size, err := verify(bytes.NewReader(data), int64(len(data))); err == nil &&
+			!bytes.Equal(seal(data[:size], payload), data) {
 			t.Fatal("accepted a file that packing wouldn't write")
 		}
 		p, err := Decode(data)

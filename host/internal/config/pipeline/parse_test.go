@@ -3,7 +3,6 @@ package pipeline
 import (
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // parse reads text, with variables as NAME=value.
@@ -36,47 +36,50 @@ func mustParse(t *testing.T, text string, variables ...string) *Pipeline {
 
 func press(t testing.TB) string {
 	text, err := os.ReadFile("testdata/press.toml")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return string(text)
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("got\n%+v\nwant\n%+v", got, want)
-	}
 }
 
 func TestOptionsAndDefaults(t *testing.T) {
 	p := mustParse(t, press(t))
-	equal(t, p.Name, "press-line")
-	equal(t, p.State, State{Dir: filepath.Join(p.Dir, "state"), Cache: 1_500_000, SessionTimeout: 10 * time.Second})
-	in := *p.Inputs[0]
-	equal(t, in.TimeZone.String(), "Europe/Berlin")
-	equal(t, in, Input{
-		Name: "sensors", Key: []string{"machine"}, Time: "ts", TimeZone: in.TimeZone, MaxLead: 100000, DedupeFor: time.Hour,
-		MaxDelay: 5 * time.Second, IdleAfter: 10 * time.Second, KeyIdleAfter: 10 * time.Second,
-		Component: Component{Name: "mqtt", Options: Table{"urls": []any{"tcp://localhost:1883"}, "topics": []any{"sensors/#"}, "qos": int64(1)}},
-		Format:    record.Format{Name: "csv", Delimiter: ';', MaxSize: 16 << 20, MaxDepth: 256},
+	must.Equal(t, p.Name, "press-line")
+	must.Equal(t, p.State, State{
+		Dir: filepath.Join(p.Dir, "state"), Cache: 1_500_000, SessionTimeout: 10 * time.Second,
 	})
-	equal(t, *p.Actors[0], Actor{
-		Name: "edges", Group: "gateway", From: []Port{{"sensors", ""}}, Wasm: filepath.Join(p.Dir, "out/<detect>.wasm"), Source: "/src/detect",
-		OrderByTime: true, Parallelism: 2, Memory: 128 << 20, Timeout: 5 * time.Second, StateTTL: 7 * 24 * time.Hour, MaxTraps: 16,
+	in := *p.Inputs[0]
+	must.Equal(t, in.TimeZone.String(), "Europe/Berlin")
+	must.Equal(t, in, Input{
+		Name: "sensors", Key: []string{"machine"}, Time: "ts", TimeZone: in.TimeZone,
+		MaxLead: 100000, DedupeFor: time.Hour,
+		MaxDelay: 5 * time.Second, IdleAfter: 10 * time.Second, KeyIdleAfter: 10 * time.Second,
+		Component: Component{
+			Name: "mqtt", Options: Table{
+				"urls": []any{"tcp://localhost:1883"}, "topics": []any{"sensors/#"}, "qos": int64(1),
+			},
+		},
+		Format: record.Format{Name: "csv", Delimiter: ';', MaxSize: 16 << 20, MaxDepth: 256},
+	})
+	must.Equal(t, *p.Actors[0], Actor{
+		Name: "edges", Group: "gateway", From: []Port{{"sensors", ""}},
+		Wasm: filepath.Join(p.Dir, "out/<detect>.wasm"), Source: "/src/detect",
+		OrderByTime: true, Parallelism: 2, Memory: 128 << 20, Timeout: 5 * time.Second,
+		StateTTL: 7 * 24 * time.Hour, MaxTraps: 16,
 		MinParallelism: 1, LatencyTarget: 100 * time.Millisecond,
 	})
-	equal(t, p.Actors[1].Params, Table{"pairs": []any{Table{"x": "bm08", "y": "bm05"}}})
-	equal(t, *p.Outputs[0], Output{
-		Name: "cloud", From: []Port{{"delays", ""}, {"edges", "late"}}, DropOldest: true, Eager: true, WatermarkEvery: time.Second,
-		Component: Component{Name: "kafka", Options: Table{"seed_brokers": []any{"localhost:9092"}, "topic": "delays"}},
+	must.Equal(t, p.Actors[1].Params, Table{"pairs": []any{Table{"x": "bm08", "y": "bm05"}}})
+	must.Equal(t, *p.Outputs[0], Output{
+		Name: "cloud", From: []Port{{"delays", ""}, {"edges", "late"}}, DropOldest: true, Eager: true,
+		WatermarkEvery: time.Second,
+		Component: Component{
+			Name: "kafka", Options: Table{"seed_brokers": []any{"localhost:9092"}, "topic": "delays"},
+		},
 		Format: record.Format{Name: "avro", MaxSize: 16 << 20, MaxDepth: 256,
 			Registry: record.Registry{URL: "http://registry", RootCAsFile: filepath.Join(p.Dir, "ca.pem")}},
 	})
-	equal(t, p.Outputs[1].Name, "alarms")
+	must.Equal(t, p.Outputs[1].Name, "alarms")
 }
 
-func TestD5SavedByOtherEditors(t *testing.T) {
+func TestSavedByOtherEditors(t *testing.T) {
 	clean := press(t)
 	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
 	texts := []string{"\ufeff" + clean, crlf, strings.ReplaceAll(clean, "\n", "\r"), strings.TrimSpace(clean)}
@@ -90,7 +93,7 @@ func TestD5SavedByOtherEditors(t *testing.T) {
 		got, want := mustParse(t, text), mustParse(t, clean)
 		got.doc.text, got.doc.bom, got.doc.crlf = strings.TrimSpace(got.doc.text), false, false
 		want.doc.text = strings.TrimSpace(want.doc.text)
-		equal(t, got, want)
+		must.Equal(t, got, want)
 	}
 }
 
@@ -98,39 +101,41 @@ func TestLoad(t *testing.T) {
 	dir := t.TempDir()
 	file := filepath.Join(dir, "línea 2.toml")
 	p, problems := Load(file)
-	equal(t, p, nil)
-	equal(t, problems.Error(), file+": cannot read the pipeline file: no such file or directory")
+	must.Equal(t, p, nil)
+	must.Equal(t, problems.Error(), file+": cannot read the pipeline file: no such file or directory")
 
 	t.Setenv("BRUME_TEST_DIR", "kept")
 	write := func(text string) {
-		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, os.WriteFile(file, []byte(text), 0o600))
 	}
 	write("state.dir = '${BRUME_TEST_DIR}'\ninput.a.stdin = {}\noutput.b = { from = 'a', stdout = {} }")
 	p, problems = Load(file)
-	equal(t, problems.Err(), nil)
-	equal(t, p.Name, "línea-2")
-	equal(t, p.State.Dir, filepath.Join(dir, "kept"))
+	must.Equal(t, problems.Err(), nil)
+	must.Equal(t, p.Name, "línea-2")
+	must.Equal(t, p.State.Dir, filepath.Join(dir, "kept"))
 
-	for slip, want := range map[string]string{strings.TrimSuffix(file, ".toml"): "did you mean " + file + "?", dir: "such as " + file} {
+	for slip, want := range map[string]string{
+		strings.TrimSuffix(file, ".toml"): "did you mean " + file + "?", dir: "such as " + file,
+	} {
 		_, problems = Load(slip)
-		equal(t, strings.HasSuffix(problems.Error(), want), true)
+		must.Equal(t, strings.HasSuffix(problems.Error(), want), true)
 	}
 	write("[[case]]\nname = 'x'")
 	_, problems = Load(file)
-	equal(t, problems.Error(), file+": this file holds test cases, not a pipeline; run them with `brume test`")
+	must.Equal(t, problems.Error(), file+": this file holds test cases, not a pipeline; run them with `brume test`")
 
 	write(strings.Repeat("#", MaxFileSize+1))
 	_, problems = Load(file)
-	equal(t, problems[0].Message, "the file is larger than 1MiB; is it a pipeline file?")
+	must.Equal(t, problems[0].Message, "the file is larger than 1MiB; is it a pipeline file?")
 }
 
 func TestSizes(t *testing.T) {
-	for text, want := range map[string]int64{"0": 0, "12B": 12, " 64 mib ": 64 << 20, "1GB": 1e9, "0.1KB": 100, "010": 10, "1.5TiB": 3 << 39} {
+	for text, want := range map[string]int64{
+		"0": 0, "12B": 12, " 64 mib ": 64 << 20, "1GB": 1e9, "0.1KB": 100, "010": 10, "1.5TiB": 3 << 39,
+	} {
 		got, err := ParseSize(text)
-		equal(t, err, nil)
-		equal(t, got, want)
+		must.Equal(t, err, nil)
+		must.Equal(t, got, want)
 	}
 	for _, text := range []string{"", "MiB", "-1", "64M", "1,5GB", "9999999999TiB"} {
 		if _, err := ParseSize(text); err == nil {
@@ -141,7 +146,7 @@ func TestSizes(t *testing.T) {
 
 func TestDrawings(t *testing.T) {
 	p := mustParse(t, strings.Replace(press(t), "edges.late", `edges.a\"b`, 1))
-	equal(t, p.Mermaid(), `flowchart LR
+	must.Equal(t, p.Mermaid(), `flowchart LR
   n0(["sensors<br>mqtt"])
   n3[/"cloud<br>kafka"/]
   n4[/"alarms<br>stdout"/]
@@ -155,7 +160,7 @@ func TestDrawings(t *testing.T) {
   n1 -->|"a#34;b"| n3
   n0 -->|"errors"| n4
 `)
-	equal(t, p.DOT(), `digraph "press-line" {
+	must.Equal(t, p.DOT(), `digraph "press-line" {
   rankdir=LR
   n0 [shape=ellipse, label="sensors\nmqtt"]
   n3 [shape=parallelogram, label="cloud\nkafka"]
@@ -173,7 +178,8 @@ func TestDrawings(t *testing.T) {
 `)
 }
 
-// FuzzParse holds Parse to its promises: no panic, lines that exist, and a graph that is in order whatever else is wrong.
+// FuzzParse holds Parse to its promises: no panic, lines that exist, and a graph that is in order whatever else is
+// wrong.
 func FuzzParse(f *testing.F) {
 	f.Add(press(f))
 	f.Add(placesSample)
@@ -181,20 +187,21 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		p, problems := parse(text)
 		for _, problem := range problems {
-			if problem.Line > strings.Count(PlainText([]byte(text)), "\n")+1 || strings.Contains(problem.Error(), "\n") {
+			if problem.Line > strings.Count(PlainText([]byte(text)), "\n")+1 ||
+				strings.Contains(problem.Error(), "\n") {
 				t.Errorf("malformed problem: %v", problem)
 			}
 		}
 		if p == nil {
-			equal(t, len(problems), 1)
+			must.Equal(t, len(problems), 1)
 			return
 		}
 		seen := map[string]bool{}
 		for _, s := range p.shapes() {
 			for _, from := range s.from {
-				equal(t, seen[from.Node], true)
+				must.Equal(t, seen[from.Node], true)
 			}
-			equal(t, seen[s.name], false)
+			must.Equal(t, seen[s.name], false)
 			seen[s.name] = true
 		}
 		everyKeyHasAPlace(t, p.doc.places, p.doc.Root)

@@ -3,6 +3,8 @@ package pipeline
 import (
 	"strings"
 	"testing"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 const ends = "[input.in]\nstdin = {}\n[output.out]\nfrom = 'in'\nstdout = {}\n" // five lines
@@ -56,15 +58,18 @@ c = { use = "x", from = "b" }
 d = { use = "x", from = "d" }`, `
 p.toml:8: actor.b: from = "a.errors" closes the cycle a -> b -> c -> a; records flow only one way
 p.toml:10: actor.d: from = "d" closes the cycle d -> d; records flow only one way`},
-		{"names", "name = '../up'\n" + ends + "[actor.in]\nuse = 'x'\nfrom = 'in'\n[actor.'a.b']\nuse = 'x'\nfrom = 'in'", `
+		{"names",
+			"name = '../up'\n" + ends + "[actor.in]\nuse = 'x'\nfrom = 'in'\n[actor.'a.b']\nuse = 'x'\nfrom = 'in'", `
 p.toml:1: name: "../up" cannot name the pipeline's state folder; use up to 64 letters, digits, - and _, as in "-up"
 p.toml:7: actor.in: the input on line 2 has this name too; rename one of them
 p.toml:10: actor."a.b": "a.b" is not a valid name; use up to 64 letters (a to z), digits, - and _`},
-		{"bodies", ends + "[actor.a]\nfrom = 'in'\n[actor.b]\nfrom = 'a'\nuse = 'x'\nwasm = 'y'\n[actor.c]\nfrom = 'b'\nmaping = 'root = 1'", `
+		{"bodies", ends + "[actor.a]\nfrom = 'in'\n[actor.b]\nfrom = 'a'\nuse = 'x'\nwasm = 'y'\n[actor.c]\n" +
+			"from = 'b'\nmaping = 'root = 1'", `
 p.toml:6: actor.a: the actor has nothing to run; give it one of wasm, use, mapping, processors
 p.toml:11: actor.b.wasm: an actor runs one thing, but this has use and wasm; make an actor of each
 p.toml:14: actor.c.maping: unknown key; did you mean "mapping"?`},
-		{"components and formats", ends + "file = {}\nformat = 'json'\ncolumns = 'a'\nschema_regstry = { url = 'x' }\nprocessors = []", `
+		{"components and formats",
+			ends + "file = {}\nformat = 'json'\ncolumns = 'a'\nschema_regstry = { url = 'x' }\nprocessors = []", `
 p.toml:6: output.out.file: an output has one component, but this has stdout and file; make an output of each
 p.toml:8: output.out.columns: is an option of format "csv", but the format is "json"
 p.toml:9: output.out.schema_regstry: unknown key; did you mean "schema_registry"?
@@ -76,14 +81,15 @@ p.toml:1: tables and lists are nested more than 64 deep`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			_, problems := parse(c.text)
-			equal(t, "\n"+problems.Error(), c.want)
+			must.Equal(t, "\n"+problems.Error(), c.want)
 		})
 	}
 }
 
 func TestSyntaxHints(t *testing.T) {
 	for line, hint := range map[string]string{
-		`dir = "C:\Users\me"`: "single quotes", `dir = “x”`: "straight quotes", `dir = ${D}`: "inside quotes", `input:`: "not YAML",
+		`dir = "C:\Users\me"`: "single quotes", `dir = “x”`: "straight quotes",
+		`dir = ${D}`: "inside quotes", `input:`: "not YAML",
 		"```toml": "remove the ```", "dir =\u00a0'x'": "special space", "dir = 'gr\xf6\xdfe'": "UTF-8",
 	} {
 		p, problems := parse("\n" + line)
@@ -94,10 +100,11 @@ func TestSyntaxHints(t *testing.T) {
 }
 
 func TestUsableNodesSurviveProblems(t *testing.T) {
-	p, problems := parse(ends + "[actor.broken]\nfrom = 'in'\n[actor.a]\nfrom = ['broken', 'in']\nuse = 'x'\ntimeout = 'soon'")
-	equal(t, len(problems), 2)
-	equal(t, len(p.Actors), 1)
-	equal(t, p.Actors[0].From, []Port{{"in", ""}})
+	p, problems := parse(ends +
+		"[actor.broken]\nfrom = 'in'\n[actor.a]\nfrom = ['broken', 'in']\nuse = 'x'\ntimeout = 'soon'")
+	must.Equal(t, len(problems), 2)
+	must.Equal(t, len(p.Actors), 1)
+	must.Equal(t, p.Actors[0].From, []Port{{"in", ""}})
 }
 
 const placesSample = `# [decoy] = "x"
@@ -127,14 +134,16 @@ inline = {
 func TestLines(t *testing.T) {
 	p, _ := parse(placesSample)
 	for path, line := range map[string]int{
-		"decoy": 0, "a/b/c.d": 2, "text": 3, "list": 6, "list/0": 7, "list/1/1": 8, "list/2/x": 8, "list/3/x": 9, "list/3/y": 10,
-		"list/9": 6, "t/0/x": 13, "t/1": 14, "t/1/sub/x": 16, "t/1/deep/1/x": 19, "actor/a/missing/more": 20, "actor/a/inline/x": 22,
+		"decoy": 0, "a/b/c.d": 2, "text": 3, "list": 6, "list/0": 7, "list/1/1": 8,
+		"list/2/x": 8, "list/3/x": 9, "list/3/y": 10,
+		"list/9": 6, "t/0/x": 13, "t/1": 14, "t/1/sub/x": 16, "t/1/deep/1/x": 19,
+		"actor/a/missing/more": 20, "actor/a/inline/x": 22,
 	} {
 		if got := p.Problem(strings.Split(path, "/"), "").Line; got != line {
 			t.Errorf("%s is on line %d, not %d", path, line, got)
 		}
 	}
-	equal(t, p.TextLine([]string{"text"}, 2), 5)
-	equal(t, p.TextLine([]string{"text"}, 9), 5)
-	equal(t, p.TextLine([]string{"a", "b", "c.d"}, 3), 2)
+	must.Equal(t, p.TextLine([]string{"text"}, 2), 5)
+	must.Equal(t, p.TextLine([]string{"text"}, 9), 5)
+	must.Equal(t, p.TextLine([]string{"a", "b", "c.d"}, 3), 2)
 }

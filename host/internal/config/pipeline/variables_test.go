@@ -3,6 +3,8 @@ package pipeline
 import (
 	"strings"
 	"testing"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func expanded(t *testing.T, text string, variables ...string) any {
@@ -11,35 +13,37 @@ func expanded(t *testing.T, text string, variables ...string) any {
 		Actors[0].Params["list"].([]any)[0].(Table)["v"]
 }
 
-func TestD1ValuesArriveByteForByte(t *testing.T) {
+func TestValuesArriveByteForByte(t *testing.T) {
 	for _, value := range []string{`a\nb\`, `$$`, `"'`, "${OTHER}", "$${", "x\"\n[input.b]", "\xff"} {
-		equal(t, expanded(t, "${P}", "P="+value, "OTHER=no"), any(value))
+		must.Equal(t, expanded(t, "${P}", "P="+value, "OTHER=no"), any(value))
 	}
 }
 
 func TestVariables(t *testing.T) {
 	for text, want := range map[string]string{
-		"${A}/${A}": "1/1", "${NONE:-d}": "d", "${EMPTY:-d}": "d", "${EMPTY}": "", "${NONE:-}": "", "${NONE:-${A}}": "1", "${A:-${NONE}}": "1",
+		"${A}/${A}": "1/1", "${NONE:-d}": "d", "${EMPTY:-d}": "d", "${EMPTY}": "",
+		"${NONE:-}": "", "${NONE:-${A}}": "1", "${A:-${NONE}}": "1",
 		"${NONE:-plant/{machine}/x}!": "plant/{machine}/x!", "$${A}": "${A}", "$A $$ $share/g": "$A $$ $share/g",
 		`${! this.x }-${A}`: `${! this.x }-1`, "${{! x }}": "${{! x }}",
 	} {
-		equal(t, expanded(t, text, "A=1", "EMPTY="), any(want))
+		must.Equal(t, expanded(t, text, "A=1", "EMPTY="), any(want))
 	}
 	for _, text := range []string{"${A", "${A:d}", "${}", "${a b}"} {
 		_, problems := parse("name = '" + text + "'\n" + ends)
-		equal(t, problems.Error(), "p.toml:1: name: a variable is written ${NAME} or ${NAME:-default}; for a literal ${ write $${")
+		must.Equal(t, problems.Error(),
+			"p.toml:1: name: a variable is written ${NAME} or ${NAME:-default}; for a literal ${ write $${")
 	}
 }
 
-func TestD2UnsetVariables(t *testing.T) {
+func TestUnsetVariables(t *testing.T) {
 	p, problems := parse("# ${IGNORED}\n" + ends + "fields = 'sensors/#'\nmax_backlog = '${ROOM}'")
-	equal(t, p.Outputs[0].Fields, []string{"sensors/#"})
-	equal(t, problems, Problems{{
+	must.Equal(t, p.Outputs[0].Fields, []string{"sensors/#"})
+	must.Equal(t, problems, Problems{{
 		File: "p.toml", Line: 8, Path: "output.out.max_backlog", Unset: true,
 		Message: "the variable ROOM is not set; set it, or give it a default as in ${ROOM:-default}",
 	}})
-	equal(t, p.Unresolved(p.Outputs[0].Path()), problems)
-	equal(t, p.Unresolved(p.Inputs[0].Path()), nil)
+	must.Equal(t, p.Unresolved(p.Outputs[0].Path()), problems)
+	must.Equal(t, p.Unresolved(p.Inputs[0].Path()), nil)
 }
 
 func TestSecretsAreNotEchoed(t *testing.T) {
@@ -50,13 +54,16 @@ key = "machine"
 [output.out]
 from = "token"
 stdout = {}`, `P=a"b\c`, "U=with/slash", "MY_TOKEN=sesame")
-	equal(t, len(problems), 1)
-	equal(t, strings.Contains(problems.Error(), "sesame"), false)
-	equal(t,
-		p.Problem(nil, "%q %[1]s %q 42 %s", `a"b\c`, "42", "tcp://me:with/slash@host written token.txt machine https://u:p@h/?a=1&sig=2").Message,
+	must.Equal(t, len(problems), 1)
+	must.Equal(t, strings.Contains(problems.Error(), "sesame"), false)
+	must.Equal(t,
+		p.Problem(nil, "%q %[1]s %q 42 %s", `a"b\c`, "42",
+			"tcp://me:with/slash@host written token.txt machine https://u:p@h/?a=1&sig=2").Message,
 		`"***" *** "***" 42 tcp://***@host *** token.txt machine https://***@h/?a=1&sig=***`)
 
-	for _, text := range []string{"[input.a]\nx.password = hunter", "[input.a.x]\npassword = hunter", "[input.a]\nx = { password = hunter }"} {
+	for _, text := range []string{
+		"[input.a]\nx.password = hunter", "[input.a.x]\npassword = hunter", "[input.a]\nx = { password = hunter }",
+	} {
 		_, problems = parse(text)
 		if problems[0].Line != 2 || strings.Contains(problems.Error(), "hunter") {
 			t.Error(problems)

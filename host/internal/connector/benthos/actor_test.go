@@ -10,6 +10,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func (f *fixture) instance() abi.Instance {
@@ -29,7 +30,9 @@ func withMapping(t testing.TB, text string) *fixture {
 func callOf(payloads ...string) *abi.Call {
 	call := new(abi.Call)
 	for _, payload := range payloads {
-		call.Records = append(call.Records, abi.Record{Record: &record.Record{Payload: []byte(payload), Key: []byte("m1"), Time: 1_700_000_000_500_000_000}})
+		call.Records = append(call.Records, abi.Record{
+			Record: &record.Record{Payload: []byte(payload), Key: []byte("m1"), Time: 1_700_000_000_500_000_000},
+		})
 	}
 	return call
 }
@@ -68,19 +71,23 @@ func TestMapping(t *testing.T) {
 		want          string
 	}{
 		{"drop and forward", `root = if this.n > 1 { deleted() }`, []string{`{"z":0, "n":1}`, `{"n":2}`}, `0 forward`},
-		{"errors", `root.n = this.n + 1`, []string{`{"n":1}`, `{"n":"x"}`, `{`, `{"n":2}`}, `0 {"n":2}; 1 rejected; 2 rejected; 3 {"n":3}`},
-		{"D3", "root = this\nroot.next = this.id + 2", []string{`{"id":9007199254740993,"huge":123456789012345678901234567890}`},
+		{"errors", `root.n = this.n + 1`, []string{`{"n":1}`, `{"n":"x"}`, `{`, `{"n":2}`},
+			`0 {"n":2}; 1 rejected; 2 rejected; 3 {"n":3}`},
+		{"D3", "root = this\nroot.next = this.id + 2", []string{
+			`{"id":9007199254740993,"huge":123456789012345678901234567890}`,
+		},
 			`0 {"huge":123456789012345678901234567890,"id":9007199254740993,"next":9007199254740995}`},
 		{"D4", `root = {"log": this.x.log(), "list": [this.x.log()]}`, []string{`{"x":-1}`, `{"x":0}`, `{"x":1}`},
 			`0 {"list":[null],"log":null}; 1 {"list":[null],"log":null}; 2 {"list":[0],"log":0}`},
-		{"key and time", `root = [@brume_key, @brume_time, @brume_time.ts_unix_milli()]`, []string{`{}`}, `0 ["m1","2023-11-14T22:13:20.5Z",1700000000500]`},
+		{"key and time", `root = [@brume_key, @brume_time, @brume_time.ts_unix_milli()]`, []string{`{}`},
+			`0 ["m1","2023-11-14T22:13:20.5Z",1700000000500]`},
 		{"raw", `root = content().uppercase()`, []string{`abc`, `{"a": 1}`}, `0 ABC; 1 {"A": 1}`},
 		{"bare value", `root.v = this * 2`, []string{`21`}, `0 {"v":42}`},
 		{"batch size is hidden", `root = [batch_size(), batch_index()]`, []string{`1`, `2`}, `0 [1,0]; 1 [1,0]`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			f := withMapping(t, c.mapping)
-			equal(t, f.transcript(f.instance(), callOf(c.payloads...)), c.want)
+			must.Equal(t, f.transcript(f.instance(), callOf(c.payloads...)), c.want)
 		})
 	}
 }
@@ -89,12 +96,12 @@ func TestMappingKeepsATombstoneApartFromEmpty(t *testing.T) {
 	call := callOf("")
 	call.Records[0].Payload = nil
 	f := withMapping(t, `meta seen = "yes"`)
-	equal(t, f.transcript(f.instance(), call), `0 forward seen="yes"`)
+	must.Equal(t, f.transcript(f.instance(), call), `0 forward seen="yes"`)
 
 	f = withMapping(t, `root = ""`)
 	var effects abi.Effects
 	f.must(f.instance().Process(call, &effects))
-	equal(t, !effects.Emits[0].Forward && effects.Emits[0].Payload != nil, true)
+	must.Equal(t, !effects.Emits[0].Forward && effects.Emits[0].Payload != nil, true)
 }
 
 func TestMetadata(t *testing.T) {
@@ -112,7 +119,7 @@ func TestMetadata(t *testing.T) {
 		`meta = deleted()`:                `0 forward replace`,
 	} {
 		f := withMapping(t, mapping)
-		equal(t, f.transcript(f.instance(), call), want)
+		must.Equal(t, f.transcript(f.instance(), call), want)
 	}
 }
 
@@ -120,7 +127,7 @@ func TestMappingImportsFromThePipelinesFolder(t *testing.T) {
 	f := withMapping(t, `from "m.blobl"`)
 	f.must(os.WriteFile(filepath.Join(f.dir, "m.blobl"), []byte(`root = this.hidden + file("n.txt").number()`), 0o600))
 	f.must(os.WriteFile(filepath.Join(f.dir, "n.txt"), []byte(`2`), 0o600))
-	equal(t, f.transcript(f.instance(), callOf(`{"hidden":1}`)), `0 3`)
+	must.Equal(t, f.transcript(f.instance(), callOf(`{"hidden":1}`)), `0 3`)
 }
 
 // The mapping processor lets Benthos decode the whole document, so it shows what skipping members must not change.
@@ -133,8 +140,10 @@ func TestSkippingMembersChangesNothing(t *testing.T) {
 		`root.x = this.a`: true, `root.x = a`: true, `root = this.b."e f"`: true, `root = this.b.c.index(2)`: true,
 		`root = this.7`: true, `root = this.b.keys()`: true, `root = if a > 2 { deleted() }`: true, `meta a = a`: true,
 		`root = match this.a { 3 => "three", _ => "other" }`: true, `root = b.(c | a)`: true,
-		`root = this`: false, `root = this.keys()`: false, `root = this.get("un" + "seen")`: false, `root = this."unseen"`: false,
-		`root = this.(a | b)`: false, `root = json()`: false, `root = json("un" + "seen")`: false, `root = x -> x`: false,
+		`root = this`: false, `root = this.keys()`: false, `root = this.get("un" + "seen")`: false,
+		`root = this."unseen"`: false,
+		`root = this.(a | b)`:  false, `root = json()`: false,
+		`root = json("un" + "seen")`: false, `root = x -> x`: false,
 		`root = content().length()`: false, `root = match { {} => "empty", _ => "full" }`: false,
 		`root = {"a": 1}.bloblang("root = a")`: false, "map m { root = this }\nroot = this.apply(\"m\")": false,
 	} {
@@ -144,7 +153,8 @@ func TestSkippingMembersChangesNothing(t *testing.T) {
 		if m := in.(*instance).step.(*mapping); skips != (m.members != nil && !m.raw) {
 			t.Errorf("%s: skipping members is not %v", text, skips)
 		}
-		if got, want := fast.transcript(in, callOf(payloads...)), whole.transcript(whole.instance(), callOf(payloads...)); got != want {
+		if got, want := fast.transcript(in, callOf(payloads...)), whole.transcript(whole.instance(),
+			callOf(payloads...)); got != want {
 			t.Errorf("%s\n got %s\nwant %s", text, got, want)
 		}
 	}
@@ -159,16 +169,20 @@ processors = [
   { archive.format = "json_array" },
   { split = {} },
 ]`)
-	equal(t, f.transcript(f.instance(), callOf(`[1,0,2]`, `[0]`, `[3]`, `nonsense`)), `0 [10,20]; 2 [30]; 3 rejected`)
+	must.Equal(t, f.transcript(f.instance(), callOf(`[1,0,2]`, `[0]`, `[3]`, `nonsense`)),
+		`0 [10,20]; 2 [30]; 3 rejected`)
 
 	f = setUp(t, `[actor.a]
 timeout = "1m"
 processors = [{ unarchive.format = "json_array" }, { mutation = 'root.n = this.n * 10' }]`)
-	equal(t, f.transcript(f.instance(), callOf(`[{"n":1},{"n":2}]`, `[{"n":3},{"n":"x"}]`)), `0 {"n":10}; 0 {"n":20}; 1 rejected`)
+	must.Equal(t, f.transcript(f.instance(), callOf(`[{"n":1},{"n":2}]`, `[{"n":3},{"n":"x"}]`)),
+		`0 {"n":10}; 0 {"n":20}; 1 rejected`)
 }
 
 func TestProcessorsTimeOut(t *testing.T) {
-	for _, processor := range []string{`{ sleep.duration = "1h" }`, `{ while = { check = "true", processors = [{ noop = {} }] } }`} {
+	for _, processor := range []string{
+		`{ sleep.duration = "1h" }`, `{ while = { check = "true", processors = [{ noop = {} }] } }`,
+	} {
 		f := setUp(t, "[actor.a]\ntimeout = '20ms'\nprocessors = "+processor)
 		err := f.instance().Process(callOf(`1`, `2`), new(abi.Effects))
 		if trap, ok := errors.AsType[*abi.Trap](err); !ok || trap.Suspect != 0 || !errors.Is(err, abi.ErrTimeout) {
@@ -213,13 +227,13 @@ func BenchmarkMapping(b *testing.B) {
 	}
 }
 
-func TestD9AMappingTakesADottedNameForAPath(t *testing.T) {
+func TestAMappingTakesADottedNameForAPath(t *testing.T) {
 	const reading = `{"Motor.Speed":7}`
 	f := withMapping(t, "root.s = this.Motor.Speed")
 	f.transcript(f.instance(), callOf(reading, reading))
-	equal(t, strings.Count(f.log.String(), `write this.\"Motor.Speed\"`), 1)
+	must.Equal(t, strings.Count(f.log.String(), `write this.\"Motor.Speed\"`), 1)
 
 	f = withMapping(t, `root.s = this."Motor.Speed"`)
-	equal(t, strings.Contains(f.transcript(f.instance(), callOf(reading)), `{"s":7}`), true)
-	equal(t, f.log.String(), "")
+	must.Equal(t, strings.Contains(f.transcript(f.instance(), callOf(reading)), `{"s":7}`), true)
+	must.Equal(t, f.log.String(), "")
 }

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func TestProblems(t *testing.T) {
@@ -73,7 +75,7 @@ p.toml:2: output.a.kafka.seed_brokers: the variable K is not set; set it, or giv
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			f := setUp(t, c.text)
-			equal(t, "\n"+strings.ReplaceAll(f.problems().Error(), f.dir+"/", ""), c.want)
+			must.Equal(t, "\n"+strings.ReplaceAll(f.problems().Error(), f.dir+"/", ""), c.want)
 		})
 	}
 }
@@ -82,7 +84,8 @@ func TestCheckingHasNoSideEffects(t *testing.T) {
 	addr := freeAddr(t)
 	for _, text := range []string{
 		"[input.a]\nhttp_server.address = '${ADDR}'",
-		"[output.a]\ndelivery = 'best_effort'\nbroker.outputs = [{ http_server.address = '${ADDR}' }, { file.path = 'made' }]",
+		"[output.a]\ndelivery = 'best_effort'\n" +
+			"broker.outputs = [{ http_server.address = '${ADDR}' }, { file.path = 'made' }]",
 		"[actor.a]\nprocessors = [{ subprocess = { name = './absent' } }]",
 	} {
 		f := setUp(t, text, "ADDR="+addr)
@@ -91,8 +94,8 @@ func TestCheckingHasNoSideEffects(t *testing.T) {
 		f.must(err)
 		f.must(listener.Close())
 		_, err = os.Stat(filepath.Join(f.dir, "made"))
-		equal(t, os.IsNotExist(err), true)
-		equal(t, f.log.String(), "")
+		must.Equal(t, os.IsNotExist(err), true)
+		must.Equal(t, f.log.String(), "")
 	}
 }
 

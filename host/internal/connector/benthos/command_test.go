@@ -12,6 +12,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // shell is the options of a subprocess that runs a script, without their closing brace.
@@ -21,8 +22,9 @@ func shell(script string) string {
 
 func TestASubprocessDeliversOnlyWithExitStatus0(t *testing.T) {
 	for script, want := range map[string]string{
-		`cat >/dev/null; echo "no table for ${TOKEN}" >&2; exit 1`: "sh: exit status 1; its standard error: no table for ***",
-		`cat >/dev/null; yes | head -c 9000000 >&2; kill -9 $$`:    "signal: killed",
+		`cat >/dev/null; echo "no table for ${TOKEN}" >&2; exit 1`: "sh: exit status 1; " +
+			"its standard error: no table for ***",
+		`cat >/dev/null; yes | head -c 9000000 >&2; kill -9 $$`: "signal: killed",
 		`exit 0`: "left records unread",
 	} {
 		f := setUp(t, "[output.a]\n"+shell(script)+"}", "TOKEN=sesame")
@@ -39,18 +41,19 @@ func TestASubprocessRunsOnceForEachBatch(t *testing.T) {
 	f.refuses(out, "JSON", `{"n":1}`, "{\n\"n\":2}", "no JSON")
 	_, err := out.Write(f.ctx, outgoings(`{"n":"`+strings.Repeat("x", 1<<20)+`"}`))
 	f.must(err)
-	equal(t, strings.ReplaceAll(f.read("got"), "x", ""), `{"n":1,"id":"00000000000000ab-a-1"}
+	must.Equal(t, strings.ReplaceAll(f.read("got"), "x", ""), `{"n":1,"id":"00000000000000ab-a-1"}
 {"n":2,"id":"00000000000000ab-a-2"}
 end
 {"n":"","id":"00000000000000ab-a-1"}
 end
 `)
-	equal(t, strings.Count(f.log.String(), "remark"), 1)
+	must.Equal(t, strings.Count(f.log.String(), "remark"), 1)
 }
 
 func TestASubprocessThatHangsIsKilledWithItsChildren(t *testing.T) {
 	f := setUp(t, "[output.a]\n"+shell(`sleep 600`)+`, timeout = "50ms" }`)
-	if _, err := f.open().Write(f.ctx, outgoings("1")); err == nil || !strings.Contains(err.Error(), "killed after 50ms") {
+	if _, err := f.open().Write(f.ctx, outgoings("1")); err == nil ||
+		!strings.Contains(err.Error(), "killed after 50ms") {
 		t.Errorf("got %v", err)
 	}
 
@@ -68,7 +71,7 @@ func TestASubprocessThatHangsIsKilledWithItsChildren(t *testing.T) {
 		ended <- err
 	}()
 	_, err := f.open().Write(ctx, outgoings("1"))
-	equal(t, err, context.Canceled)
+	must.Equal(t, err, context.Canceled)
 	select {
 	case err := <-ended:
 		f.must(err)
@@ -81,18 +84,19 @@ func TestAFallbackTakesWhatASubprocessFailsOn(t *testing.T) {
 	f := setUp(t, "[output.a]\nfallback = [{ "+shell(`grep -v 2 >>got`)+"} }, { stdout = {} }]")
 	_, err := f.open().Write(f.ctx, outgoings("1", "2", "3"))
 	f.must(err)
-	equal(t, f.read("got")+"| "+f.stdout.String(), "1\n3\n| 2\n")
+	must.Equal(t, f.read("got")+"| "+f.stdout.String(), "1\n3\n| 2\n")
 }
 
 func TestASubprocessInputThatFailsStopsThePipeline(t *testing.T) {
-	f := setUp(t, "[input.a]\nmax_size = '100KB'\n"+shell(`head -c 99000 /dev/zero; echo; head -c 200000 /dev/zero; printf '\n3\n'; echo unplugged >&2; exit 4`)+"}")
+	f := setUp(t, "[input.a]\nmax_size = '100KB'\n"+shell(
+		`head -c 99000 /dev/zero; echo; head -c 200000 /dev/zero; printf '\n3\n'; echo unplugged >&2; exit 4`)+"}")
 	in := f.start()
 	var got []string
 	for {
 		d, err := in.Read(f.ctx)
 		if err != nil {
-			equal(t, stream.IsFatal(err), true)
-			equal(t, err.Error(), "sh: exit status 4; its standard error: unplugged")
+			must.Equal(t, stream.IsFatal(err), true)
+			must.Equal(t, err.Error(), "sh: exit status 4; its standard error: unplugged")
 			break
 		}
 		for _, m := range d.Messages {
@@ -101,11 +105,12 @@ func TestASubprocessInputThatFailsStopsThePipeline(t *testing.T) {
 			}
 		}
 	}
-	equal(t, fmt.Sprint(got), "[99000 too long 1]")
+	must.Equal(t, fmt.Sprint(got), "[99000 too long 1]")
 }
 
 func TestASubprocessInputRestarts(t *testing.T) {
-	f := setUp(t, "[input.a]\n"+shell(`echo >>runs; n=$(wc -l <runs); echo $n; [ $n != 2 ] || exit 1; [ $n != 3 ] || sleep 600`)+", restart_on_exit = true }")
+	f := setUp(t, "[input.a]\n"+shell(`echo >>runs; n=$(wc -l <runs); echo $n; [ $n != 2 ] || exit 1; `+
+		`[ $n != 3 ] || sleep 600`)+", restart_on_exit = true }")
 	in := f.start()
 	var got []string
 	for range 4 {
@@ -118,7 +123,7 @@ func TestASubprocessInputRestarts(t *testing.T) {
 			got = append(got, string(d.Messages[0].Payload))
 		}
 	}
-	equal(t, strings.Join(got, ", "), "1, 2, sh: exit status 1, 3")
+	must.Equal(t, strings.Join(got, ", "), "1, 2, sh: exit status 1, 3")
 }
 
 func TestASubprocessProcessorKeepsAnswersWithTheirRecords(t *testing.T) {
@@ -128,13 +133,13 @@ bad) echo no >&2;;
 fatal) exit 1;;
 *) echo "<$n>";;
 esac; done`)+"} }]")
-	equal(t, f.transcript(f.instance(), callOf("1", "remark", "2\n3\n", "bad", "4", "fatal", "5")),
+	must.Equal(t, f.transcript(f.instance(), callOf("1", "remark", "2\n3\n", "bad", "4", "fatal", "5")),
 		"0 <1>; 1 <remark>; 2 <2>\n<3>\n; 3 rejected; 4 <4>; 5 rejected; 6 <5>")
 }
 
 func TestASubprocessProcessorHasADeadline(t *testing.T) {
 	f := setUp(t, "[actor.a]\ntimeout = '50ms'\nprocessors = [{ "+shell("sleep 600")+"} }]")
-	equal(t, errors.Is(f.instance().Process(callOf("1"), new(abi.Effects)), abi.ErrTimeout), true)
+	must.Equal(t, errors.Is(f.instance().Process(callOf("1"), new(abi.Effects)), abi.ErrTimeout), true)
 }
 
 func TestTheCodecsOfASubprocessProcessor(t *testing.T) {
@@ -143,7 +148,8 @@ func TestTheCodecsOfASubprocessProcessor(t *testing.T) {
 timeout = "1m"
 processors = [{ subprocess = { name = "cat", codec_send = "${C}", codec_recv = "${C}" } }]`, "C="+codec)
 		large := strings.Repeat("x", 1<<20)
-		equal(t, strings.Replace(f.transcript(f.instance(), callOf("a\n:b,", large, "", "c")), large, "large", 1), "0 a\n:b,; 1 large; 2 ; 3 c")
+		must.Equal(t, strings.Replace(f.transcript(f.instance(), callOf("a\n:b,", large, "", "c")), large, "large", 1),
+			"0 a\n:b,; 1 large; 2 ; 3 c")
 	}
 }
 
@@ -151,7 +157,7 @@ func TestCommand(t *testing.T) {
 	f := setUp(t, `[actor.a]
 timeout = "1m"
 processors = [{ command = { name = "${! this.name }", args_mapping = "this.args" } }]`)
-	equal(t, f.transcript(f.instance(), callOf(
+	must.Equal(t, f.transcript(f.instance(), callOf(
 		`{"name":"echo","args":["-n",1,true]}`, `{"name":"sh","args":["-c","printf out; printf err >&2"]}`,
 		`{"name":"false","args":[]}`, `{"name":"yes","args":[]}`, `{"name":"echo","args":1}`,
 	)), `0 1 true; 1 out command_stderr="err"; 2 rejected; 3 rejected; 4 rejected`)
@@ -168,12 +174,12 @@ func TestEveryPathStartsAtThePipeline(t *testing.T) {
 		return f
 	}
 	f := withFiles("[input.a]\nsubprocess = { name = 'bin/tool', args = ['cat', 'data'] }")
-	equal(t, fmt.Sprint(f.drain(f.start())), "[42]")
+	must.Equal(t, fmt.Sprint(f.drain(f.start())), "[42]")
 
 	f = withFiles("[output.a]\nsubprocess = { name = 'bin/tool', args = ['tee', 'got'] }")
 	_, err := f.open().Write(f.ctx, outgoings("7"))
 	f.must(err)
-	equal(t, f.read("got"), "7\n")
+	must.Equal(t, f.read("got"), "7\n")
 
 	for processor, want := range map[string]string{
 		`subprocess = { name = "bin/tool", args = ["sh", "-c", "while read n; do echo $n | sed -f twice.sed; done"] }`: "0 77",
@@ -182,6 +188,6 @@ func TestEveryPathStartsAtThePipeline(t *testing.T) {
 		`json_schema.schema_path = "file://schema.json"`:                                                               "0 rejected",
 	} {
 		f = withFiles("[actor.a]\ntimeout = '1m'\nprocessors = [{ " + processor + " }]")
-		equal(t, f.transcript(f.instance(), callOf("7")), want)
+		must.Equal(t, f.transcript(f.instance(), callOf("7")), want)
 	}
 }

@@ -3,6 +3,8 @@ package benthos
 import (
 	"strings"
 	"testing"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func TestDecompressHasABound(t *testing.T) {
@@ -14,6 +16,6 @@ processors = [{ compress.algorithm = "${A}" }, { decompress.algorithm = "${A}" }
 		if algorithm == "lz4" || algorithm == "snappy" { // The others are slow to pack, and share lz4's bound.
 			payloads, want = append(payloads, strings.Repeat("x", 64<<20+1)), want+"; 1 rejected"
 		}
-		equal(t, f.transcript(f.instance(), callOf(payloads...)), want)
+		must.Equal(t, f.transcript(f.instance(), callOf(payloads...)), want)
 	}
 }

@@ -8,14 +8,13 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // evidenceRows returns the cell on evidence for each output in the table of docs/benthos.md.
 func evidenceRows(t *testing.T) map[string]string {
 	page, err := os.ReadFile("../../../../docs/benthos.md")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	_, table, _ := strings.Cut(string(page), "\n| Output | A record leaves the outbox on |\n")
 	table, _, _ = strings.Cut(table, "\n\n")
 	rows := map[string]string{}
@@ -75,7 +74,7 @@ func TestARedirectThatIsNotFollowedHoldsARecordToo(t *testing.T) {
 	f := setUp(t, `[output.up]
 http_client = { url = "${URL}", retries = 0, follow_redirects = false, successful_on = [303] }`, "URL="+echoStatus(t))
 	progress, err := f.open().Write(f.ctx, outgoings("303", "302"))
-	if equal(t, progress.Through, 1); err == nil || !strings.Contains(err.Error(), "302") {
+	if must.Equal(t, progress.Through, 1); err == nil || !strings.Contains(err.Error(), "302") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -84,19 +83,21 @@ http_client = { url = "${URL}", retries = 0, follow_redirects = false, successfu
 func (f *fixture) refuses(out stream.Output, why string, payloads ...string) {
 	f.t.Helper()
 	progress, err := out.Write(f.ctx, outgoings(payloads...))
-	equal(f.t, progress.Through, uint64(len(payloads)-1))
-	if refusal, ok := errors.AsType[*stream.Refusal](err); !ok || refusal.Seq != progress.Through+1 || !strings.Contains(err.Error(), why) {
+	must.Equal(f.t, progress.Through, uint64(len(payloads)-1))
+	if refusal, ok := errors.AsType[*stream.Refusal](err); !ok || refusal.Seq != progress.Through+1 ||
+		!strings.Contains(err.Error(), why) {
 		f.t.Errorf("expected a refusal with %q, got %v", why, err)
 	}
 }
 
 func TestARecordThatNoCaseTakesIsSetAside(t *testing.T) {
-	const cases = `cases = [{ check = "this.n < 2", output.stdout = {}, continue = true }, { check = "this.n > 5", output.drop = {} }]`
+	const cases = `cases = [{ check = "this.n < 2", output.stdout = {}, continue = true }, { check = "this.n > 5", ` +
+		`output.drop = {} }]`
 	for _, text := range []string{"switch." + cases, "broker.outputs = [{ drop = {} }, { switch." + cases + " }]"} {
 		for _, stray := range []string{`{"n":3}`, `{"n":"no number"}`} {
 			f := setUp(t, "[output.a]\n"+text)
 			f.refuses(f.open(), "no case of the switch", `{"n":1}`, `{"n":9}`, stray)
-			equal(t, f.stdout.String(), `{"n":1}`+"\n")
+			must.Equal(t, f.stdout.String(), `{"n":1}`+"\n")
 		}
 	}
 	for _, text := range []string{
@@ -113,5 +114,5 @@ func TestARecordThatAnOutputsProcessorsFailOnIsSetAside(t *testing.T) {
 	f := setUp(t, `[output.a]
 broker.outputs = [{ subprocess = { name = "tee", args = ["-a", "got"] }, processors = [{ mapping = "root = this.n * 2" }] }]`)
 	f.refuses(f.open(), "cannot multiply", `{"n":1}`, `{"n":2}`, `{"n":"no number"}`)
-	equal(t, f.read("got"), "2\n4\n")
+	must.Equal(t, f.read("got"), "2\n4\n")
 }

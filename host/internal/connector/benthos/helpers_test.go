@@ -63,7 +63,9 @@ func setUp(t testing.TB, text string, variables ...string) *fixture {
 	if p == nil || len(p.Inputs)+len(p.Actors)+len(p.Outputs) != 1 {
 		t.Fatalf("expected one usable node:\n%v", problems)
 	}
-	f.Layer = New(p, Options{Log: slog.New(slog.NewTextHandler(&f.log, nil)), Stdin: strings.NewReader(""), Stdout: &f.stdout})
+	f.Layer = New(p, Options{
+		Log: slog.New(slog.NewTextHandler(&f.log, nil)), Stdin: strings.NewReader(""), Stdout: &f.stdout,
+	})
 	return f
 }
 
@@ -126,13 +128,6 @@ func outgoings(payloads ...string) []stream.Outgoing {
 		records = append(records, stream.Outgoing{Seq: uint64(i + 1), Payload: []byte(payload), Key: []byte("k")})
 	}
 	return records
-}
-
-func equal[T comparable](t testing.TB, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("got\n%v\nwant\n%v", got, want)
-	}
 }
 
 // write makes a file in the pipeline's folder, which may be run.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // A server is an input that listens on loopback.
@@ -92,10 +93,11 @@ func TestHTTPServerRefusesALargeBodyBeforeItsEnd(t *testing.T) {
 
 	s := serve(t, "max_size = 100000\nhttp_server = { address = '${ADDR}', timeout = '1m' }")
 	for name, text := range map[string]string{
-		"declared":   head("/post", "Content-Length: 1000000000"),
-		"just over":  head("/post", "Content-Length: 100001"),
-		"chunked":    head("/post", chunked) + chunk(strings.Repeat("x", 100_001)),
-		"multipart":  head("/post", chunked, multipart) + chunk(strings.Repeat("--b\r\n\r\n"+strings.Repeat("x", 30_000)+"\r\n", 4)),
+		"declared":  head("/post", "Content-Length: 1000000000"),
+		"just over": head("/post", "Content-Length: 100001"),
+		"chunked":   head("/post", chunked) + chunk(strings.Repeat("x", 100_001)),
+		"multipart": head("/post", chunked,
+			multipart) + chunk(strings.Repeat("--b\r\n\r\n"+strings.Repeat("x", 30_000)+"\r\n", 4)),
 		"many parts": request("/post", strings.Repeat("--b\r\n\r\n\r\n", stream.MaxMessages+1)+"--b--", multipart),
 		"compressed": request("/post", packed.String(), "Content-Encoding: gzip"),
 	} {
@@ -103,16 +105,18 @@ func TestHTTPServerRefusesALargeBodyBeforeItsEnd(t *testing.T) {
 			t.Errorf("%s: got %d", name, got)
 		}
 	}
-	equal(t, s.status(s.dial("tcp", request("/post", "--b\r\n\r\ncut short", multipart))), http.StatusBadRequest)
+	must.Equal(t, s.status(s.dial("tcp", request("/post", "--b\r\n\r\ncut short", multipart))), http.StatusBadRequest)
 
 	// Nothing of those is kept, not even room.
 	full := strings.Repeat("x", 100_000)
-	conns := []net.Conn{s.dial("tcp", request("/post", full)), s.dial("tcp", head("/post", chunked)+chunk(full)+chunk(""))}
-	equal(t, fmt.Sprint(payloadsOf(s.commit(2))) == fmt.Sprint([]string{full, full}), true)
+	conns := []net.Conn{
+		s.dial("tcp", request("/post", full)), s.dial("tcp", head("/post", chunked)+chunk(full)+chunk("")),
+	}
+	must.Equal(t, fmt.Sprint(payloadsOf(s.commit(2))) == fmt.Sprint([]string{full, full}), true)
 	conns = append(conns, s.dial("tcp", request("/post", "--b\r\n\r\none\r\n--b\r\n\r\ntwo\r\n--b--", multipart)))
-	equal(t, fmt.Sprint(payloadsOf(s.commit(2))), "[one two]")
+	must.Equal(t, fmt.Sprint(payloadsOf(s.commit(2))), "[one two]")
 	for _, conn := range conns {
-		equal(t, s.status(conn), http.StatusOK)
+		must.Equal(t, s.status(conn), http.StatusOK)
 	}
 }
 
@@ -121,12 +125,12 @@ func TestHTTPServerHoldsFewLargeBodiesAtOnce(t *testing.T) {
 	large := request("/post", strings.Repeat("x", 90_000))
 	// The pipeline reads nothing, so two stay in memory after their senders have been told to try again.
 	for _, want := range []int{http.StatusRequestTimeout, http.StatusRequestTimeout, http.StatusServiceUnavailable} {
-		equal(t, s.status(s.dial("tcp", large)), want)
+		must.Equal(t, s.status(s.dial("tcp", large)), want)
 	}
 	s.dial("tcp", request("/post", "small"))
-	equal(t, payloadsOf(s.commit(3))[2], "small")
+	must.Equal(t, payloadsOf(s.commit(3))[2], "small")
 	s.dial("tcp", large)
-	equal(t, len(s.commit(1)[0].Payload), 90_000)
+	must.Equal(t, len(s.commit(1)[0].Payload), 90_000)
 }
 
 func TestHTTPServerBoundsItsConnections(t *testing.T) {
@@ -136,8 +140,8 @@ func TestHTTPServerBoundsItsConnections(t *testing.T) {
 	s.awaitLog("raise max_connections")
 	fmt.Fprint(first, "1")
 	// The first sender keeps its connection, but the input does not.
-	equal(t, fmt.Sprint(payloadsOf(s.commit(2))), "[1 2]")
-	equal(t, s.status(first)+s.status(second), 2*http.StatusOK)
+	must.Equal(t, fmt.Sprint(payloadsOf(s.commit(2))), "[1 2]")
+	must.Equal(t, s.status(first)+s.status(second), 2*http.StatusOK)
 }
 
 func TestHTTPServerClosesAWebsocketAtALargeMessage(t *testing.T) {
@@ -150,12 +154,12 @@ func TestHTTPServerClosesAWebsocketAtALargeMessage(t *testing.T) {
 	s.must(conn.SetReadDeadline(time.Now().Add(patience)))
 	_, welcome, err := conn.ReadMessage()
 	s.must(err)
-	equal(t, string(welcome), "hello")
+	must.Equal(t, string(welcome), "hello")
 	for _, size := range []int{1, 100_000, 100_000, 100_000} {
 		s.must(conn.WriteMessage(websocket.TextMessage, make([]byte, size)))
 		m := s.commit(1)[0]
 		line, _ := m.Meta.Get("line")
-		equal(t, fmt.Sprint(len(m.Payload), " ", string(line)), fmt.Sprint(size, " 7"))
+		must.Equal(t, fmt.Sprint(len(m.Payload), " ", string(line)), fmt.Sprint(size, " 7"))
 	}
 	s.must(conn.WriteMessage(websocket.TextMessage, make([]byte, 100_001)))
 	if _, _, err := conn.ReadMessage(); !websocket.IsCloseError(err, websocket.CloseMessageTooBig) {
@@ -166,44 +170,47 @@ func TestHTTPServerClosesAWebsocketAtALargeMessage(t *testing.T) {
 func TestHTTPServerAsksForItsToken(t *testing.T) {
 	s := serve(t, "http_server = { address = '${ADDR}', path = '/{line}', token = '${TOKEN}', timeout = '1m' }")
 	for _, text := range []string{
-		request("/7", "1"), request("/7", "1", "Authorization: Bearer sesam"), request("/7", "1", "Authorization: Basic sesame"),
+		request("/7", "1"), request("/7", "1", "Authorization: Bearer sesam"),
+		request("/7", "1", "Authorization: Basic sesame"),
 		"GET /post/ws HTTP/1.1\r\nHost: here\r\n\r\n",
 	} {
-		equal(t, s.status(s.dial("tcp", text)), http.StatusUnauthorized)
+		must.Equal(t, s.status(s.dial("tcp", text)), http.StatusUnauthorized)
 	}
 	conn := s.dial("tcp", request("/7?http_server_verb=PUT", "2", "Authorization: Bearer sesame", "Cookie: shift=late"))
 	m := s.commit(1)[0]
-	equal(t, s.status(conn), http.StatusOK)
+	must.Equal(t, s.status(conn), http.StatusOK)
 	got := string(m.Payload)
 	for _, h := range m.Meta {
 		got += fmt.Sprintf(" %s=%s", h.Name, h.Value)
 	}
-	equal(t, got, "2 Content-Length=1 Cookie=shift=late http_server_remote_ip=127.0.0.1 http_server_request_path=/7 "+
-		"http_server_user_agent= http_server_verb=POST line=7 shift=late")
-	equal(t, strings.Contains(s.log.String(), "sesam"), false)
+	must.Equal(t, got,
+		"2 Content-Length=1 Cookie=shift=late http_server_remote_ip=127.0.0.1 http_server_request_path=/7 "+
+			"http_server_user_agent= http_server_verb=POST line=7 shift=late")
+	must.Equal(t, strings.Contains(s.log.String(), "sesam"), false)
 }
 
 func TestHTTPServerTakesNothingFromAnotherSitesPage(t *testing.T) {
-	s := serve(t, "http_server = { address = '${ADDR}', timeout = '1m', cors = { enabled = true, allowed_origins = 'https://ours.example' } }")
+	s := serve(t, "http_server = { address = '${ADDR}', timeout = '1m', cors = { enabled = true, "+
+		"allowed_origins = 'https://ours.example' } }")
 	from := func(origin string) net.Conn {
 		return s.dial("tcp", request("/post", origin, "Sec-Fetch-Site: cross-site", "Origin: "+origin))
 	}
-	equal(t, s.status(from("https://theirs.example")), http.StatusForbidden)
+	must.Equal(t, s.status(from("https://theirs.example")), http.StatusForbidden)
 	conn := from("https://ours.example")
-	equal(t, payloadsOf(s.commit(1))[0], "https://ours.example")
-	equal(t, s.status(conn), http.StatusOK)
+	must.Equal(t, payloadsOf(s.commit(1))[0], "https://ours.example")
+	must.Equal(t, s.status(conn), http.StatusOK)
 }
 
 func TestANestedHTTPServerAnswersOnlyAfterTheCommit(t *testing.T) {
 	s := serve(t, "broker.inputs = [{ http_server = { address = '${ADDR}', timeout = '1m' } }, { stdin = {} }]")
 	stored := s.dial("tcp", request("/post", "1"))
 	s.commit(1)
-	equal(t, s.status(stored), http.StatusOK)
+	must.Equal(t, s.status(stored), http.StatusOK)
 	lost := s.dial("tcp", request("/post", "2"))
 	_, err := s.in.Read(s.ctx)
 	s.must(err)
 	s.must(s.in.Close(s.ctx))
-	equal(t, s.status(lost), http.StatusServiceUnavailable)
+	must.Equal(t, s.status(lost), http.StatusServiceUnavailable)
 }
 
 // Only the check runs here, so nothing listens on these addresses.
@@ -220,10 +227,13 @@ func TestAnAddressOffLoopbackMustSayWhoMayUseIt(t *testing.T) {
 			f := setUp(t, table+"\naddress = '"+address+"'")
 			f.must(f.problems().Err())
 		}
-		for _, address := range []string{":4195", "0.0.0.0:4195", "[::]:4195", "192.0.2.1:4195", "gateway.example:4195"} {
+		for _, address := range []string{
+			":4195", "0.0.0.0:4195", "[::]:4195", "192.0.2.1:4195", "gateway.example:4195",
+		} {
 			text := table + "\naddress = '" + address + "'\n"
 			problems := setUp(t, text).problems()
-			if len(problems) != 1 || !strings.HasPrefix(problems[0].Message, "other machines can reach "+address) || !advice.MatchString(problems[0].Message) {
+			if len(problems) != 1 || !strings.HasPrefix(problems[0].Message, "other machines can reach "+address) ||
+				!advice.MatchString(problems[0].Message) {
 				t.Errorf("%sgot %v", text, problems)
 				continue
 			}

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // echoStatus starts a server that answers a POST with the status in its body, and a GET with 200.
@@ -25,18 +26,20 @@ func echoStatus(t *testing.T) string {
 	return server.URL
 }
 
-func TestK8AStatusInDropOnSetsTheRecordAside(t *testing.T) {
+func TestAStatusInDropOnSetsTheRecordAside(t *testing.T) {
 	f := setUp(t, `[output.up]
-http_client = { url = "${URL}?token=${TOKEN}", retries = 0, drop_on = [400, 413] }`, "URL="+echoStatus(t), "TOKEN=sesame")
+http_client = { url = "${URL}?token=${TOKEN}", retries = 0, drop_on = [400, 413] }`,
+		"URL="+echoStatus(t), "TOKEN=sesame")
 	out, records := f.open(), outgoings("200", "413", "200", "404")
 
 	progress, err := out.Write(f.ctx, records)
-	equal(t, progress.Through, 1)
-	if refusal, ok := errors.AsType[*stream.Refusal](err); !ok || refusal.Seq != 2 || !strings.Contains(err.Error(), "413") || strings.Contains(err.Error(), "sesame") {
+	must.Equal(t, progress.Through, 1)
+	if refusal, ok := errors.AsType[*stream.Refusal](err); !ok || refusal.Seq != 2 ||
+		!strings.Contains(err.Error(), "413") || strings.Contains(err.Error(), "sesame") {
 		t.Fatalf("expected the second record to be refused, with the status and no secret, got %v", err)
 	}
 	progress, err = out.Write(f.ctx, records[2:])
-	equal(t, progress.Through, 3)
+	must.Equal(t, progress.Through, 3)
 	if _, refused := errors.AsType[*stream.Refusal](err); err == nil || refused {
 		t.Errorf("expected the last record to be held, got %v", err)
 	}
@@ -46,7 +49,7 @@ func TestARedirectHoldsARecord(t *testing.T) {
 	f := setUp(t, `[output.up]
 http_client = { url = "${URL}", retries = 0 }`, "URL="+echoStatus(t))
 	progress, err := f.open().Write(f.ctx, outgoings("200", "301"))
-	if equal(t, progress.Through, 1); err == nil || !strings.Contains(err.Error(), "301") {
+	if must.Equal(t, progress.Through, 1); err == nil || !strings.Contains(err.Error(), "301") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // A script is an input that gives the same messages a number of times, and then its last error.
@@ -54,7 +55,7 @@ const nestedScript = "broker.inputs = [{ script = {} }]"
 
 func TestOwnInputIsHandedOverDirectly(t *testing.T) {
 	s := new(script)
-	equal(t, withScript(t, "script = {}", s).start(), stream.Input(s))
+	must.Equal(t, withScript(t, "script = {}", s).start(), stream.Input(s))
 }
 
 func TestNestedAcksAreInOrder(t *testing.T) {
@@ -63,36 +64,39 @@ func TestNestedAcksAreInOrder(t *testing.T) {
 	var acks []service.AckFunc
 	for range s.times {
 		_, ack, err := in.ReadBatch(t.Context())
-		equal(t, err, nil)
+		must.Equal(t, err, nil)
 		acks = append(acks, ack)
 	}
 	answer := func(i int, outcome error) string {
-		equal(t, acks[i-1](t.Context(), outcome), nil)
+		must.Equal(t, acks[i-1](t.Context(), outcome), nil)
 		return fmt.Sprint(s.acked)
 	}
-	equal(t, answer(3, nil), "[]")
-	equal(t, answer(1, nil), "[1]")
-	equal(t, answer(2, nil), "[1 2 3]")
-	equal(t, answer(4, errNotStored), "[1 2 3]")
-	equal(t, answer(5, nil), "[1 2 3]")
+	must.Equal(t, answer(3, nil), "[]")
+	must.Equal(t, answer(1, nil), "[1]")
+	must.Equal(t, answer(2, nil), "[1 2 3]")
+	must.Equal(t, answer(4, errNotStored), "[1 2 3]")
+	must.Equal(t, answer(5, nil), "[1 2 3]")
 }
 
 func TestNestedInputLosesNothing(t *testing.T) {
 	sent := record.Message{
-		Meta:   record.Meta{{Name: "machine", Value: []byte("m1"), Local: true, Field: true}, {Name: "h", Value: []byte("1")}, {Name: "h"}},
+		Meta: record.Meta{
+			{Name: "machine", Value: []byte("m1"), Local: true, Field: true},
+			{Name: "h", Value: []byte("1")}, {Name: "h"},
+		},
 		Origin: record.Origin{Source: &record.Source{Name: "wire"}, At: 7}, Time: 99, Err: errors.New("torn"),
 	}
 	broken := stream.Fatal(errors.New("unplugged"))
 	f := withScript(t, nestedScript, &script{messages: []record.Message{sent}, times: 1, last: broken})
 	in := f.start()
-	equal(t, in.Traits().Finite, true)
+	must.Equal(t, in.Traits().Finite, true)
 	var got []record.Message
 	f.await("the message and the error", func() bool {
 		d, err := in.Read(f.ctx)
 		got = append(got, d.Messages...)
 		return len(got) > 0 && errors.Is(err, broken)
 	})
-	equal(t, fmt.Sprintf("%#v", got), fmt.Sprintf("%#v", []record.Message{sent}))
+	must.Equal(t, fmt.Sprintf("%#v", got), fmt.Sprintf("%#v", []record.Message{sent}))
 }
 
 func TestOwnOutputsInsideStockOnes(t *testing.T) {
@@ -104,11 +108,11 @@ switch.cases = [
 ]`)
 	progress, err := f.open().Write(f.ctx, outgoings(`{"n":1}`, `{"n":5}`, `{"n":2}`))
 	f.must(err)
-	equal(t, progress.Through, 3)
+	must.Equal(t, progress.Through, 3)
 	small, err := os.ReadFile(filepath.Join(f.dir, "small.jsonl"))
 	f.must(err)
-	equal(t, string(small), `{"n":1,"id":"00000000000000ab-a-1"}`+"\n"+`{"n":2,"id":"00000000000000ab-a-3"}`+"\n")
-	equal(t, f.stdout.String(), `{"n":5,"id":"00000000000000ab-a-2"}`+"\n")
+	must.Equal(t, string(small), `{"n":1,"id":"00000000000000ab-a-1"}`+"\n"+`{"n":2,"id":"00000000000000ab-a-3"}`+"\n")
+	must.Equal(t, f.stdout.String(), `{"n":5,"id":"00000000000000ab-a-2"}`+"\n")
 }
 
 // A picky output refuses every record, after noting its own name.
@@ -139,19 +143,19 @@ func TestNestedOutputsHaveTheirOwnNamesAndCanRefuse(t *testing.T) {
 	if refusal, ok := errors.AsType[*stream.Refusal](err); !ok || refusal.Seq != 1 {
 		t.Errorf("got %v", err)
 	}
-	equal(t, seen.String(), "a a-picky_2 a-last ")
+	must.Equal(t, seen.String(), "a a-picky_2 a-last ")
 }
 
 // BenchmarkOwnInput reads a file with Brume's file input: handed over directly, and through Benthos.
 func BenchmarkOwnInput(b *testing.B) {
 	const lines = 100_000
 	path := filepath.Join(b.TempDir(), "in.jsonl")
-	if err := os.WriteFile(path, []byte(strings.Repeat(wideRecord()+"\n", lines)), 0o600); err != nil {
-		b.Fatal(err)
-	}
+	must.OK(b, os.WriteFile(path, []byte(strings.Repeat(wideRecord()+"\n", lines)), 0o600))
 	file := ownPlugins().inputs["file"]
 	file.TopLevel = false
-	for _, c := range [][2]string{{"direct", "file.paths = '${P}'"}, {"through Benthos", "broker.inputs = [{ file.paths = '${P}' }]"}} {
+	for _, c := range [][2]string{
+		{"direct", "file.paths = '${P}'"}, {"through Benthos", "broker.inputs = [{ file.paths = '${P}' }]"},
+	} {
 		b.Run(c[0], func(b *testing.B) {
 			for b.Loop() {
 				f := setUp(b, "[input.a]\n"+c[1], "P="+path)
@@ -167,7 +171,7 @@ func BenchmarkOwnInput(b *testing.B) {
 						d.Ack()
 					}
 				}
-				equal(b, read, lines)
+				must.Equal(b, read, lines)
 			}
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*lines), "ns/record")
 		})
@@ -177,7 +181,7 @@ func BenchmarkOwnInput(b *testing.B) {
 func TestALabelOutlastsARename(t *testing.T) {
 	n := &node{env: connector.Env{Node: "sky"}}
 	name := func(label string) string { return n.nestedResume(label).Name(n.nestedEnv(KindOutput, label).Node) }
-	equal(t, name("")+" "+name("spare"), "sky sky-spare")
+	must.Equal(t, name("")+" "+name("spare"), "sky sky-spare")
 	n.resume.FirstName = "cloud"
-	equal(t, name("")+" "+name("spare"), "cloud cloud-spare")
+	must.Equal(t, name("")+" "+name("spare"), "cloud cloud-spare")
 }

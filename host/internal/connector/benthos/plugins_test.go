@@ -7,11 +7,12 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
 // A nested output writes to a real broker and a direct input reads from it, both with TLS and a password.
-func TestD1MQTTFromPipelineFiles(t *testing.T) {
+func TestMQTTFromPipelineFiles(t *testing.T) {
 	const password = `a\b$$c"${HOME}`
 	certs := rig.TempCerts(t)
 	broker := rig.StartMosquitto(t, rig.MosquittoOptions{
@@ -26,7 +27,10 @@ func TestD1MQTTFromPipelineFiles(t *testing.T) {
 	}
 	sender := node("[output.up]\nfallback = [{ mqtt = { " + client + `, topic = "plant/{key}", retained = true } }]`)
 	_, err := sender.open().Write(sender.ctx, []stream.Outgoing{
-		{Seq: 9, Key: []byte("m1"), Payload: []byte(`{"n":1}`), Meta: record.Meta{{Name: "unit", Value: []byte("bar")}}},
+		{
+			Seq: 9, Key: []byte("m1"), Payload: []byte(`{"n":1}`),
+			Meta: record.Meta{{Name: "unit", Value: []byte("bar")}},
+		},
 	})
 	sender.must(err)
 
@@ -37,9 +41,11 @@ func TestD1MQTTFromPipelineFiles(t *testing.T) {
 		d, err = in.Read(receiver.ctx)
 		receiver.must(err)
 	}
-	equal(t, string(d.Messages[0].Payload), `{"n":1}`)
-	for name, want := range map[string]string{"mqtt_topic": "plant/m1", "unit": "bar", stream.IDName: "00000000000000ab-up-9"} {
+	must.Equal(t, string(d.Messages[0].Payload), `{"n":1}`)
+	for name, want := range map[string]string{
+		"mqtt_topic": "plant/m1", "unit": "bar", stream.IDName: "00000000000000ab-up-9",
+	} {
 		got, _ := d.Messages[0].Meta.Get(name)
-		equal(t, string(got), want)
+		must.Equal(t, string(got), want)
 	}
 }

@@ -9,11 +9,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
 func TestSocketServerBoundsAMessageWithAnyScanner(t *testing.T) {
-	for _, scanner := range []string{"", ", scanner.to_the_end = {}", ", scanner.json_documents = {}", ", codec = 'all-bytes'"} {
+	for _, scanner := range []string{
+		"", ", scanner.to_the_end = {}", ", scanner.json_documents = {}", ", codec = 'all-bytes'",
+	} {
 		s := serve(t, "max_size = 100000\nsocket_server = { network = 'tcp', address = '${ADDR}'"+scanner+" }")
 		s.dial("tcp", `"`+strings.Repeat("x", 400_000))
 		s.awaitLog("a message has more than 100")
@@ -21,7 +24,7 @@ func TestSocketServerBoundsAMessageWithAnyScanner(t *testing.T) {
 		large := `"` + strings.Repeat("y", 99_998) + `"`
 		for range 3 {
 			s.dial("tcp", large).Close()
-			equal(t, payloadsOf(s.commit(1))[0] == large, true)
+			must.Equal(t, payloadsOf(s.commit(1))[0] == large, true)
 		}
 	}
 }
@@ -30,7 +33,7 @@ func TestSocketServerKeepsNothingOfAClosedConnection(t *testing.T) {
 	s := serve(t, "socket_server = { network = 'tcp', address = '${ADDR}', scanner.csv = {} }")
 	send := func() {
 		s.dial("tcp", "n\n1\n").Close()
-		equal(t, payloadsOf(s.commit(1))[0], `{"n":"1"}`)
+		must.Equal(t, payloadsOf(s.commit(1))[0], `{"n":"1"}`)
 	}
 	send()
 	before := runtime.NumGoroutine()
@@ -47,7 +50,7 @@ func TestSocketServerReadsEachDatagramWhole(t *testing.T) {
 	for _, datagram := range []string{"1", "\n", "2\n3\n", large + "\n", "4\n"} {
 		s.dial("udp", datagram)
 	}
-	equal(t, strings.Replace(fmt.Sprint(payloadsOf(s.commit(5))), large, "large", 1), "[1 2 3 large 4]")
+	must.Equal(t, strings.Replace(fmt.Sprint(payloadsOf(s.commit(5))), large, "large", 1), "[1 2 3 large 4]")
 }
 
 func TestSocketServerReplacesTheSocketOfAKilledRun(t *testing.T) {
@@ -62,19 +65,21 @@ func TestSocketServerReplacesTheSocketOfAKilledRun(t *testing.T) {
 	}
 	s.must(earlier.Close())
 	go s.dial("unix", "1\n")
-	equal(t, payloadsOf(s.commit(1))[0], "1")
+	must.Equal(t, payloadsOf(s.commit(1))[0], "1")
 }
 
 func TestSocketServerAdmitsOnlyKnownCertificates(t *testing.T) {
 	certs, strangers := rig.TempCerts(t), rig.TempCerts(t)
-	s := serve(t, `socket_server = { network = "tls", address = "${ADDR}", tls = { self_signed = true, client_cas_file = "`+certs.CAFile+`" } }`)
+	s := serve(t, `socket_server = { network = "tls", address = "${ADDR}", tls = { self_signed = true, `+
+		`client_cas_file = "`+certs.CAFile+`" } }`)
 	send := func(as rig.Certs, text string) {
 		pair, err := tls.LoadX509KeyPair(as.ClientCertFile, as.ClientKeyFile)
 		s.must(err)
-		fmt.Fprintln(tls.Client(s.dial("tcp", ""), &tls.Config{InsecureSkipVerify: true, Certificates: []tls.Certificate{pair}}), text)
+		fmt.Fprintln(tls.Client(s.dial("tcp", ""),
+			&tls.Config{InsecureSkipVerify: true, Certificates: []tls.Certificate{pair}}), text)
 	}
 	send(strangers, "1")
 	s.awaitLog("closed a connection")
 	send(certs, "2")
-	equal(t, payloadsOf(s.commit(1))[0], "2")
+	must.Equal(t, payloadsOf(s.commit(1))[0], "2")
 }

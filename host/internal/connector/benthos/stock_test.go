@@ -19,6 +19,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -43,9 +44,7 @@ func (f *fixture) drain(in stream.Input) (payloads []string) {
 func freeAddr(t *testing.T) string {
 	t.Helper()
 	addr, err := rig.FreeAddr()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return addr
 }
 
@@ -53,16 +52,16 @@ func TestGenerateIsFiniteAndGathered(t *testing.T) {
 	f := setUp(t, `[input.a]
 generate = { count = "${N}", interval = "", mapping = 'root.n = counter()' }`, "N=5000")
 	in := f.start()
-	equal(t, in.Traits(), stream.Traits{Finite: true})
+	must.Equal(t, in.Traits(), stream.Traits{Finite: true})
 	f.await("a full delivery", in.(*stockInput).full)
 	d, err := in.Read(f.ctx)
 	f.must(err)
-	equal(t, len(d.Messages), stream.MaxMessages)
+	must.Equal(t, len(d.Messages), stream.MaxMessages)
 	d.Ack()
 	rest := f.drain(in)
-	equal(t, len(rest), 5000-stream.MaxMessages)
+	must.Equal(t, len(rest), 5000-stream.MaxMessages)
 	for i, payload := range rest {
-		equal(t, payload, fmt.Sprintf(`{"n":%d}`, stream.MaxMessages+i+1))
+		must.Equal(t, payload, fmt.Sprintf(`{"n":%d}`, stream.MaxMessages+i+1))
 	}
 }
 
@@ -86,7 +85,7 @@ func TestRelativePathsStartAtThePipeline(t *testing.T) {
 	f := setUp(t, "[input.a]\ncsv.paths = ['in/*.csv']")
 	f.must(os.Mkdir(filepath.Join(f.dir, "in"), 0o700))
 	f.must(os.WriteFile(filepath.Join(f.dir, "in", "x.csv"), []byte("a,b\n1,2\n"), 0o600))
-	equal(t, strings.Join(f.drain(f.start()), " "), `{"a":"1","b":"2"}`)
+	must.Equal(t, strings.Join(f.drain(f.start()), " "), `{"a":"1","b":"2"}`)
 }
 
 func TestMissingStockFileIsFatal(t *testing.T) {
@@ -117,7 +116,7 @@ func TestHTTPServerAnswersAfterTheCommit(t *testing.T) {
 	addr := freeAddr(t)
 	f := setUp(t, "[input.a]\n"+`http_server = { address = "${ADDR}", timeout = "1d" }`, "ADDR="+addr)
 	in := f.start()
-	equal(t, in.Status().Connected, true)
+	must.Equal(t, in.Status().Connected, true)
 
 	first := post(f.ctx, "http://"+addr+"/post?line=7", "one")
 	one, err := in.Read(f.ctx)
@@ -125,30 +124,28 @@ func TestHTTPServerAnswersAfterTheCommit(t *testing.T) {
 	second := post(f.ctx, "http://"+addr+"/post", "")
 	two, err := in.Read(f.ctx)
 	f.must(err)
-	equal(t, len(first), 0)
+	must.Equal(t, len(first), 0)
 	one.Ack()
-	equal(t, <-first, http.StatusOK)
+	must.Equal(t, <-first, http.StatusOK)
 
 	line, _ := one.Messages[0].Meta.Get("line")
-	equal(t, string(line), "7")
+	must.Equal(t, string(line), "7")
 	for _, h := range one.Messages[0].Meta {
-		equal(t, h.Local, true)
+		must.Equal(t, h.Local, true)
 	}
-	equal(t, two.Messages[0].Payload != nil, true) // empty, not a tombstone
+	must.Equal(t, two.Messages[0].Payload != nil, true) // empty, not a tombstone
 
 	third := post(f.ctx, "http://"+addr+"/post", "never read")
 	f.await("the third request", func() bool { return in.Status().Behind != nil })
 	f.must(in.Close(f.ctx))
-	equal(t, <-second, http.StatusServiceUnavailable)
-	equal(t, <-third, http.StatusServiceUnavailable)
+	must.Equal(t, <-second, http.StatusServiceUnavailable)
+	must.Equal(t, <-third, http.StatusServiceUnavailable)
 	two.Ack() // too late, and harmless
 }
 
 func TestHTTPServerThatCannotListenIsFatal(t *testing.T) {
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	defer taken.Close()
 	f := setUp(t, "[input.a]\nhttp_server.address = '${ADDR}'", "ADDR="+taken.Addr().String())
 	if _, err = f.start().Read(f.ctx); !stream.IsFatal(err) || !strings.Contains(err.Error(), taken.Addr().String()) {
@@ -167,11 +164,11 @@ func TestCancellationWhileReconnecting(t *testing.T) {
 		f := setUp(t, "[input.a]\n"+socket)
 		in := f.start()
 		f.awaitLog("connection refused")
-		equal(t, in.Status().Connected, false)
+		must.Equal(t, in.Status().Connected, false)
 		ctx, cancel := context.WithCancel(f.ctx)
 		cancel()
 		_, err := in.Read(ctx)
-		equal(t, err, context.Canceled)
+		must.Equal(t, err, context.Canceled)
 	})
 	t.Run("output", func(t *testing.T) {
 		f := setUp(t, "[output.a]\ndelivery = 'best_effort'\n"+socket)
@@ -180,26 +177,29 @@ func TestCancellationWhileReconnecting(t *testing.T) {
 		ctx, cancel := context.WithCancel(f.ctx)
 		go cancel()
 		progress, err := out.Write(ctx, outgoings("1"))
-		equal(t, errors.Is(err, context.Canceled), true)
-		equal(t, progress.Through, 0)
+		must.Equal(t, errors.Is(err, context.Canceled), true)
+		must.Equal(t, progress.Through, 0)
 		_, err = out.Open(f.ctx, firstRun)
 		f.must(err) // The clean-up closes it while it reconnects.
 	})
 }
 
-func TestD1PasswordArrivesByteForByte(t *testing.T) {
+func TestPasswordArrivesByteForByte(t *testing.T) {
 	passwords := make(chan string, 1)
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		_, password, _ := r.BasicAuth()
 		passwords <- password
 	}))
 	defer server.Close()
-	for _, password := range []string{`a\b$$c"d'e`, "${HOME} ${{x}} ${! 1 } #: \n\t", "pässwörd🔑", "\xff\xfe", "null", "007"} {
+	for _, password := range []string{
+		`a\b$$c"d'e`, "${HOME} ${{x}} ${! 1 } #: \n\t", "pässwörd🔑", "\xff\xfe", "null", "007",
+	} {
 		f := setUp(t, `[output.a]
-http_client = { url = "${URL}", basic_auth = { enabled = "true", username = "u", password = "${P}" } }`, "URL="+server.URL, "P="+password)
+http_client = { url = "${URL}", basic_auth = { enabled = "true", username = "u", password = "${P}" } }`,
+			"URL="+server.URL, "P="+password)
 		_, err := f.open().Write(f.ctx, outgoings("{}"))
 		f.must(err)
-		equal(t, <-passwords, password)
+		must.Equal(t, <-passwords, password)
 	}
 }
 
@@ -216,11 +216,12 @@ func TestHTTPClientKeepsOrderAndIDs(t *testing.T) {
 	defer server.Close()
 	f := setUp(t, `[output.up]
 fields = "n"
-http_client = { url = "${URL}/${! @brume_key }?token=${T}", retries = 0 }`, "URL="+strings.Replace(server.URL, "//", "//me:hunter2@", 1), "T=sesame")
+http_client = { url = "${URL}/${! @brume_key }?token=${T}", retries = 0 }`,
+		"URL="+strings.Replace(server.URL, "//", "//me:hunter2@", 1), "T=sesame")
 	out, records := f.open(), outgoings(`{"n":1,"x":0}`, `{"n":2}`, `{"n":3}`, `not JSON`)
 
 	progress, err := out.Write(f.ctx, records)
-	equal(t, progress.Through, 1)
+	must.Equal(t, progress.Through, 1)
 	f.awaitLog("503")
 	for _, text := range []string{err.Error(), f.log.String()} {
 		if !strings.Contains(text, "503") || strings.Contains(text, "hunter2") || strings.Contains(text, "sesame") {
@@ -230,11 +231,11 @@ http_client = { url = "${URL}/${! @brume_key }?token=${T}", retries = 0 }`, "URL
 	_, err = out.Open(f.ctx, firstRun)
 	f.must(err)
 	progress, err = out.Write(f.ctx, records[1:])
-	equal(t, progress.Through, 3)
+	must.Equal(t, progress.Through, 3)
 	if refusal, ok := errors.AsType[*stream.Refusal](err); !ok || refusal.Seq != 4 {
 		t.Errorf("expected the last record to be refused, got %v", err)
 	}
-	equal(t, got.String(), `/k 00000000000000ab-up-1 application/json {"n":1}
+	must.Equal(t, got.String(), `/k 00000000000000ab-up-1 application/json {"n":1}
 /k 00000000000000ab-up-2 application/json {"n":2}
 /k 00000000000000ab-up-2 application/json {"n":2}
 /k 00000000000000ab-up-3 application/json {"n":3}
@@ -245,12 +246,15 @@ func TestTLSFilesAreFoundFromThePipeline(t *testing.T) {
 	addr := freeAddr(t)
 	certs := rig.TempCerts(t)
 	withCerts := func(f *fixture) *fixture {
-		for name, from := range map[string]string{"ca.pem": certs.CAFile, "cert.pem": certs.ServerCertFile, "key.pem": certs.ServerKeyFile} {
+		for name, from := range map[string]string{
+			"ca.pem": certs.CAFile, "cert.pem": certs.ServerCertFile, "key.pem": certs.ServerKeyFile,
+		} {
 			f.must(os.Link(from, filepath.Join(f.dir, name)))
 		}
 		return f
 	}
-	server := withCerts(setUp(t, "[input.a]\n"+`http_server = { address = "${A}", cert_file = "cert.pem", key_file = "key.pem" }`, "A="+addr))
+	server := withCerts(setUp(t,
+		"[input.a]\n"+`http_server = { address = "${A}", cert_file = "cert.pem", key_file = "key.pem" }`, "A="+addr))
 	client := withCerts(setUp(t, `[output.a]
 http_client = { url = "https://${A}/post", retries = 100, retry_period = "50ms", tls = { enabled = true, root_cas_file = "ca.pem" } }`, "A="+addr))
 	in, out := server.start(), client.open()
@@ -261,7 +265,7 @@ http_client = { url = "https://${A}/post", retries = 100, retry_period = "50ms",
 	}()
 	d, err := in.Read(server.ctx)
 	server.must(err)
-	equal(t, string(d.Messages[0].Payload), "42")
+	must.Equal(t, string(d.Messages[0].Payload), "42")
 	d.Ack()
 	client.must(<-written)
 }
@@ -281,17 +285,20 @@ func TestAProgramsOwnComponentsWork(t *testing.T) {
 	var got lockedBuffer
 	made := 0
 	spec := service.NewConfigSpec().Field(service.NewIntField("port"))
-	service.MustRegisterOutput("embedded", spec, func(c *service.ParsedConfig, _ *service.Resources) (service.Output, int, error) {
-		made++
-		port, err := c.FieldInt("port")
-		fmt.Fprintln(&got, port)
-		return collector{&got}, 1, err
-	})
+	service.MustRegisterOutput("embedded", spec,
+		func(c *service.ParsedConfig, _ *service.Resources) (service.Output, int, error) {
+			made++
+			port, err := c.FieldInt("port")
+			fmt.Fprintln(&got, port)
+			return collector{&got}, 1, err
+		})
 	f := setUp(t, "[output.a]\nembedded.port = '502'")
 	f.must(f.problems().Err())
-	equal(t, made, 0) // A check makes nothing.
+	must.Equal(t, made, 0) // A check makes nothing.
 
-	_, err := f.open().Write(f.ctx, []stream.Outgoing{{Seq: 1, Payload: []byte("7"), Meta: record.Meta{{Name: "unit", Value: []byte("bar")}}}})
+	_, err := f.open().Write(f.ctx, []stream.Outgoing{
+		{Seq: 1, Payload: []byte("7"), Meta: record.Meta{{Name: "unit", Value: []byte("bar")}}},
+	})
 	f.must(err)
-	equal(t, got.String(), "502\n7 bar\n")
+	must.Equal(t, got.String(), "502\n7 bar\n")
 }

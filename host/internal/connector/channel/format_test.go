@@ -12,6 +12,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 var update = flag.Bool("update", false, "write the golden files")
@@ -20,11 +21,11 @@ var update = flag.Bool("update", false, "write the golden files")
 func golden(t *testing.T, name string, written []byte) []byte {
 	t.Helper()
 	if *update {
-		must(t, os.WriteFile("testdata/"+name, written, 0o644))
+		must.OK(t, os.WriteFile("testdata/"+name, written, 0o644))
 	}
 	stored, err := os.ReadFile("testdata/" + name)
-	must(t, err)
-	equal(t, string(written), string(stored))
+	must.OK(t, err)
+	must.Equal(t, string(written), string(stored))
 	return stored
 }
 
@@ -54,13 +55,30 @@ func origin(name string) record.Origin {
 
 func sampleMessage() (header, []item) {
 	const noon = 1767268800_000_000_000
-	meta := record.Meta{{Name: "machine", Value: []byte("press 1"), Local: true, Field: true}, {Name: "null"}, {Name: "empty", Value: []byte{}}}
+	meta := record.Meta{
+		{Name: "machine", Value: []byte("press 1"), Local: true, Field: true}, {Name: "null"},
+		{Name: "empty", Value: []byte{}},
+	}
 	items := []item{
-		{record.Carried{Record: record.Record{Key: []byte("m1"), Payload: []byte(`{"temp": 71.5}`), Time: noon, Arrival: noon + 5, Watermark: record.NoTime, Origin: origin("a.csv line 9"), Meta: meta}}, 8},
-		{record.Carried{Port: "late", Record: record.Record{Key: []byte{0, 0xFF, '%'}, Payload: []byte("two\nlines\x00"), Time: noon - 7, Watermark: noon - 9, Origin: origin("a.csv line 10"), Meta: meta[:1]}}, 9},
+		{record.Carried{
+			Record: record.Record{
+				Key: []byte("m1"), Payload: []byte(`{"temp": 71.5}`), Time: noon, Arrival: noon + 5,
+				Watermark: record.NoTime, Origin: origin("a.csv line 9"), Meta: meta,
+			},
+		}, 8},
+		{record.Carried{
+			Port: "late", Record: record.Record{
+				Key: []byte{0, 0xFF, '%'}, Payload: []byte("two\nlines\x00"), Time: noon - 7, Watermark: noon - 9,
+				Origin: origin("a.csv line 10"), Meta: meta[:1],
+			},
+		}, 9},
 		{record.Carried{Record: record.Record{Key: []byte{}, Time: noon + 3, Watermark: noon + 1}}, 10},
-		{record.Carried{Record: record.Record{Key: []byte("größe"), Payload: []byte{}, Time: noon + 3, Watermark: noon + 1}}, 14},
-		{record.Carried{Kind: record.CarriedWatermark, Record: record.Record{Time: noon + 9, Watermark: record.EndOfTime}}, 15},
+		{record.Carried{
+			Record: record.Record{Key: []byte("größe"), Payload: []byte{}, Time: noon + 3, Watermark: noon + 1},
+		}, 14},
+		{record.Carried{
+			Kind: record.CarriedWatermark, Record: record.Record{Time: noon + 9, Watermark: record.EndOfTime},
+		}, 15},
 		{record.Carried{Kind: record.CarriedEnd}, 16},
 	}
 	for i := range items {
@@ -72,9 +90,9 @@ func sampleMessage() (header, []item) {
 func TestGoldenMessage(t *testing.T) {
 	wantHeader, want := sampleMessage()
 	h, items, err := decode(golden(t, "message.v1", encode(wantHeader, want)))
-	must(t, err)
-	equal(t, h, wantHeader)
-	equal(t, items, want)
+	must.OK(t, err)
+	must.Equal(t, h, wantHeader)
+	must.Equal(t, items, want)
 }
 
 func TestGoldenPositions(t *testing.T) {
@@ -83,22 +101,24 @@ func TestGoldenPositions(t *testing.T) {
 	opens := func(stored []byte) {
 		read := ledger{names: []string{"a"}}
 		broker, grown, err := read.load(stored)
-		must(t, err)
-		equal(t, []any{read.senders, read.rereadTo, string(broker), grown}, []any{written.senders, written.rereadTo, "offsets", false})
+		must.OK(t, err)
+		must.Equal(t, []any{read.senders, read.rereadTo, string(broker), grown},
+			[]any{written.senders, written.rereadTo, "offsets", false})
 	}
 	first, err := os.ReadFile("testdata/input.v1")
-	must(t, err)
+	must.OK(t, err)
 	opens(first)
 	lives[1].continued, written.senders["a"].next, written.rereadTo = true, 40, 41
 	opens(golden(t, "input.v2", written.position([]byte("offsets"))))
 
 	var p packer
-	must(t, p.resume(resumeOf("s", golden(t, "output.v1", new(packer).setAside(200, 202)))))
-	equal(t, []uint64{p.before(203), p.before(204)}, []uint64{200, 203})
+	must.OK(t, p.resume(resumeOf("s", golden(t, "output.v1", new(packer).setAside(200, 202)))))
+	must.Equal(t, []uint64{p.before(203), p.before(204)}, []uint64{200, 203})
 }
 
 func TestAnyItemsSurvive(t *testing.T) {
-	text := rapid.OneOf(rapid.Just([]byte(nil)), rapid.SliceOfN(rapid.SampledFrom([]byte("a\n %=|+\x00\xff")), 0, 4), rapid.SliceOf(rapid.Byte()))
+	text := rapid.OneOf(rapid.Just([]byte(nil)), rapid.SliceOfN(rapid.SampledFrom([]byte("a\n %=|+\x00\xff")), 0, 4),
+		rapid.SliceOf(rapid.Byte()))
 	times := rapid.OneOf(rapid.Int64(), rapid.SampledFrom([]int64{0, 1, record.NoTime, record.EndOfTime}))
 	rapid.Check(t, func(t *rapid.T) {
 		var want []item
@@ -106,12 +126,14 @@ func TestAnyItemsSurvive(t *testing.T) {
 		for range rapid.IntRange(1, 6).Draw(t, "items") {
 			seq += rapid.Uint64Range(1, 3).Draw(t, "step")
 			it := item{seq: seq, Carried: record.Carried{Port: string(text.Draw(t, "port")), Record: record.Record{
-				Key: text.Draw(t, "key"), Payload: text.Draw(t, "payload"), Origin: origin(string(text.Draw(t, "origin"))),
-				Time: times.Draw(t, "time"), Arrival: times.Draw(t, "arrival"), Watermark: times.Draw(t, "watermark"),
+				Key: text.Draw(t, "key"), Payload: text.Draw(t, "payload"),
+				Origin: origin(string(text.Draw(t, "origin"))),
+				Time:   times.Draw(t, "time"), Arrival: times.Draw(t, "arrival"), Watermark: times.Draw(t, "watermark"),
 			}}}
 			for range rapid.IntRange(0, 3).Draw(t, "headers") {
 				it.Meta = append(it.Meta, record.Header{
-					Name: string(text.Draw(t, "name")), Value: text.Draw(t, "value"), Local: rapid.Bool().Draw(t, "local"), Field: rapid.Bool().Draw(t, "field"),
+					Name: string(text.Draw(t, "name")), Value: text.Draw(t, "value"),
+					Local: rapid.Bool().Draw(t, "local"), Field: rapid.Bool().Draw(t, "field"),
 				})
 			}
 			want = append(want, it)
@@ -126,11 +148,15 @@ func TestAnyItemsSurvive(t *testing.T) {
 func TestBadMessagesAreRefusedWhole(t *testing.T) {
 	const good = "brume/1 data store=s\n| fine\n"
 	for message, want := range map[string]string{
-		`{"temp":1}`: "not a channel's", "": "not a channel's", "brume/2 data": "newer Brume", "brume/1": "damaged", "brume/1 data after=x": "damaged",
-		good + "n=9 | short": "damaged", good + "v3=x | a": "damaged", good + "s=0 | a": "damaged", good + "o5=x | a": "damaged",
-		good + "k=%z | a": "damaged", good + "stop": "damaged", good + "m=100000 end\nv=a end": "damaged", good + strings.Repeat("end\n", maxItems): "damaged",
+		`{"temp":1}`: "not a channel's", "": "not a channel's", "brume/2 data": "newer Brume", "brume/1": "damaged",
+		"brume/1 data after=x": "damaged",
+		good + "n=9 | short":   "damaged", good + "v3=x | a": "damaged", good + "s=0 | a": "damaged",
+		good + "o5=x | a": "damaged",
+		good + "k=%z | a": "damaged", good + "stop": "damaged", good + "m=100000 end\nv=a end": "damaged",
+		good + strings.Repeat("end\n", maxItems): "damaged",
 	} {
-		if _, items, err := decode([]byte(message)); err == nil || !strings.Contains(err.Error(), want) || len(items) > 0 {
+		if _, items, err := decode([]byte(message)); err == nil ||
+			!strings.Contains(err.Error(), want) || len(items) > 0 {
 			t.Errorf("%.60q gave %d items and %v, want %q", message, len(items), err, want)
 		}
 	}

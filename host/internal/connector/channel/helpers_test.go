@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"reflect"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,24 +15,11 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Fatalf("got  %+v\nwant %+v", got, want)
-	}
-}
 
 func resumeOf(store string, position []byte) stream.Resume {
 	return stream.Resume{StoreID: store, Durable: true, Position: position}
@@ -52,7 +38,10 @@ func newSite(t *testing.T, url string) *site {
 	ctx, cancel := context.WithTimeout(context.Background(), rig.Patience/2)
 	t.Cleanup(cancel)
 	log := &rig.Capture{}
-	return &site{t, ctx, url, rig.UniqueName("c"), connector.Env{Node: "node", Log: slog.New(slog.NewTextHandler(log, nil))}, log}
+	return &site{
+		t, ctx, url, rig.UniqueName("c"),
+		connector.Env{Node: "node", Log: slog.New(slog.NewTextHandler(log, nil))}, log,
+	}
 }
 
 func (s *site) config(options []string) string {
@@ -69,12 +58,12 @@ func (s *site) said(text string) {
 func (s *site) output(resume stream.Resume, options ...string) stream.Output {
 	s.Helper()
 	conf, err := Output().Spec.ParseYAML(s.config(options), nil)
-	must(s.T, err)
+	must.OK(s.T, err)
 	out, err := newOutput(conf, s.env)
-	must(s.T, err)
+	must.OK(s.T, err)
 	s.Cleanup(func() { _ = out.Close(context.Background()) })
 	_, err = out.Open(s.ctx, resume)
-	must(s.T, err)
+	must.OK(s.T, err)
 	return out
 }
 
@@ -88,10 +77,10 @@ type receiver struct {
 func (s *site) input(position []byte, options ...string) *receiver {
 	s.Helper()
 	conf, err := Input().Spec.ParseYAML(s.config(options), nil)
-	must(s.T, err)
+	must.OK(s.T, err)
 	in, err := newInput(conf, s.env)
-	must(s.T, err)
-	must(s.T, in.Start(resumeOf("receiver", position)))
+	must.OK(s.T, err)
+	must.OK(s.T, in.Start(resumeOf("receiver", position)))
 	s.Cleanup(func() { _ = in.Close(context.Background()) })
 	return &receiver{s, in, position}
 }
@@ -119,14 +108,14 @@ func (r *receiver) read(n int) (payloads []string, err error) {
 func (r *receiver) gets(want ...string) {
 	r.Helper()
 	got, err := r.read(len(want))
-	must(r.T, err)
-	equal(r.T, got, want)
+	must.OK(r.T, err)
+	must.Equal(r.T, got, want)
 }
 
 func (r *receiver) endsAfter(want ...string) {
 	r.Helper()
 	got, err := r.read(len(want) + 1)
-	if equal(r.T, got, want); !errors.Is(err, io.EOF) {
+	if must.Equal(r.T, got, want); !errors.Is(err, io.EOF) {
 		r.Fatalf("got %v in place of the end", err)
 	}
 }
@@ -165,8 +154,9 @@ func TestWrongOptionsAreNamedAndHideSecrets(t *testing.T) {
 		`{url: "mqtt://host", name: c, senders: ["a,"]}`:                            "senders: has an empty name",
 	} {
 		conf, err := Input().Spec.ParseYAML(options, nil)
-		must(t, err)
-		if _, err = newInput(conf, connector.Env{}); err == nil || !strings.HasPrefix(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		must.OK(t, err)
+		if _, err = newInput(conf, connector.Env{}); err == nil || !strings.HasPrefix(err.Error(), want) ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gave %v, want %q", options, err, want)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -22,7 +23,7 @@ func kafkaSite(t *testing.T) (*site, *rig.Kafka) {
 func (s *site) write(out stream.Output, first uint64, payloads ...string) {
 	s.Helper()
 	_, err := out.Write(s.ctx, outbox(first, payloads...))
-	must(s.T, err)
+	must.OK(s.T, err)
 }
 
 func TestKafkaRepeatsLivesAndTheEnd(t *testing.T) {
@@ -50,7 +51,7 @@ func TestKafkaStrangersAreReportedAndReadOnceListed(t *testing.T) {
 	a := s.output(resumeOf("a", nil), "sender: a")
 	s.write(s.output(resumeOf("b", nil), "sender: b"), 1, "b1", "END")
 	for _, value := range [][]byte{nil, []byte("hello"), []byte("brume/2 data")} {
-		must(t, k.Produce(&kgo.Record{Topic: "brume." + s.name, Value: value}))
+		must.OK(t, k.Produce(&kgo.Record{Topic: "brume." + s.name, Value: value}))
 	}
 	s.write(a, 1, "a1", "END")
 	in := s.input(nil, "senders: [a]")
@@ -63,7 +64,7 @@ func TestKafkaGapsAreNeverSilent(t *testing.T) {
 	stops := func(in *receiver, want ...string) {
 		t.Helper()
 		got, err := in.read(len(want) + 1)
-		if equal(t, got, want); !stream.IsFatal(err) || !strings.Contains(err.Error(), "accept_gaps") {
+		if must.Equal(t, got, want); !stream.IsFatal(err) || !strings.Contains(err.Error(), "accept_gaps") {
 			t.Fatalf("got %v", err)
 		}
 	}
@@ -74,12 +75,12 @@ func TestKafkaGapsAreNeverSilent(t *testing.T) {
 	s.write(out, 2, "b")
 	s.write(out, 3, "c")
 	client, err := k.Client()
-	must(t, err)
+	must.OK(t, err)
 	defer client.Close()
 	var retention kadm.Offsets
 	retention.AddOffset("brume."+s.name, 0, 2, -1)
 	_, err = kadm.NewClient(client).DeleteRecords(s.ctx, retention)
-	must(t, err)
+	must.OK(t, err)
 	stops(s.input(in.position))
 	s.input(in.position, "accept_gaps: true").gets("c")
 	s.said("missing_from=2 missing_through=2")
@@ -94,7 +95,7 @@ func TestKafkaGapsAreNeverSilent(t *testing.T) {
 
 func TestKafkaARecordTooLargeLeavesNoGap(t *testing.T) {
 	s, k := kafkaSite(t)
-	must(t, k.CreateTopic("brume."+s.name, 1, "max.message.bytes=2000"))
+	must.OK(t, k.CreateTopic("brume."+s.name, 1, "max.message.bytes=2000"))
 	var huge string
 	for range 300 {
 		huge += rand.Text()
@@ -108,7 +109,9 @@ func TestKafkaARecordTooLargeLeavesNoGap(t *testing.T) {
 }
 
 func TestKafkaLogin(t *testing.T) {
-	k := rig.StartKafka(t, rig.KafkaOptions{Fake: []kfake.Opt{kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-256", "me", "hunter2")}})
+	k := rig.StartKafka(t, rig.KafkaOptions{
+		Fake: []kfake.Opt{kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-256", "me", "hunter2")},
+	})
 	s := newSite(t, "kafka://"+k.Seeds())
 	login := []string{"user: me", "password: hunter2", "sasl_mechanism: SCRAM-SHA-256"}
 	s.write(s.output(resumeOf("s", nil), login...), 1, "a", "END")
@@ -131,7 +134,8 @@ func TestKafkaTopicIsReadAgainAfterMoreRunsThanAreRemembered(t *testing.T) {
 	in := s.input(nil, "senders: [a]")
 	in.endsAfter(want...)
 	s.input(in.position, "senders: [a, b]").endsAfter("b1")
-	if log := s.log.String(); strings.Contains(log, "anew") || strings.Contains(log, "older copy") || strings.Contains(log, "oldest") {
+	if log := s.log.String(); strings.Contains(log, "anew") || strings.Contains(log, "older copy") ||
+		strings.Contains(log, "oldest") {
 		t.Error(log)
 	}
 }
@@ -144,7 +148,7 @@ func TestKafkaGapBetweenTwoRunsStopsTheInput(t *testing.T) {
 	s.write(out, 1, "a")
 	s.write(out, 3, "c")
 	got, err := s.input(nil).read(2)
-	if equal(t, got, []string{"a"}); !stream.IsFatal(err) || !strings.Contains(err.Error(), "records 2 to 2") {
+	if must.Equal(t, got, []string{"a"}); !stream.IsFatal(err) || !strings.Contains(err.Error(), "records 2 to 2") {
 		t.Fatalf("got %v", err)
 	}
 }

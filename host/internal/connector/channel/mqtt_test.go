@@ -12,6 +12,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector/mqtt"
 	"github.com/brume-edge/brume/host/internal/connector/mqtt/wire"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -30,7 +31,9 @@ func (s *site) drain(out stream.Output, records []stream.Outgoing) *drain {
 	d, confirmer := &drain{}, out.(stream.Confirmer)
 	d.Go(func() {
 		for written := uint64(0); len(records) > 0 && d.err == nil; d.err = errors.Join(d.err, s.ctx.Err()) {
-			if unsent := slices.IndexFunc(records, func(r stream.Outgoing) bool { return r.Seq > written }); unsent < 0 {
+			if unsent := slices.IndexFunc(records, func(r stream.Outgoing) bool {
+				return r.Seq > written
+			}); unsent < 0 {
 				select {
 				case <-confirmer.News():
 				case <-s.ctx.Done():
@@ -54,8 +57,8 @@ func (s *site) drain(out stream.Output, records []stream.Outgoing) *drain {
 func (d *drain) finishes(t *testing.T, refused ...uint64) {
 	t.Helper()
 	d.Wait()
-	must(t, d.err)
-	equal(t, d.refused, refused)
+	must.OK(t, d.err)
+	must.Equal(t, d.refused, refused)
 }
 
 // A puppet plays one side of the protocol by hand.
@@ -69,16 +72,17 @@ type puppet struct {
 func (s *site) puppet(listen, speak string) *puppet {
 	p := &puppet{site: s, to: "brume/" + s.name + speak, heard: make(chan string, 4*windowMessages)}
 	dialer, err := mqtt.NewDialer(s.url, "", "", wire.V5, nil, s.env)
-	must(s.T, err)
-	p.link, err = dialer.Dial(s.ctx, resumeOf("puppet", nil), "brume/"+s.name+listen, maxMessage, func(m []byte) { p.heard <- string(m) })
-	must(s.T, err)
+	must.OK(s.T, err)
+	p.link, err = dialer.Dial(s.ctx, resumeOf("puppet", nil), "brume/"+s.name+listen,
+		maxMessage, func(m []byte) { p.heard <- string(m) })
+	must.OK(s.T, err)
 	s.Cleanup(func() { p.link.Close(context.Background()) })
 	return p
 }
 
 func (p *puppet) says(format string, args ...any) {
 	p.Helper()
-	must(p.T, p.link.Deliver(p.ctx, p.to, fmt.Appendf(nil, "brume/1 "+format, args...), false))
+	must.OK(p.T, p.link.Deliver(p.ctx, p.to, fmt.Appendf(nil, "brume/1 "+format, args...), false))
 }
 
 func (p *puppet) next() (h header, items []item) {
@@ -86,7 +90,7 @@ func (p *puppet) next() (h header, items []item) {
 	select {
 	case message := <-p.heard:
 		h, items, err := decode([]byte(message))
-		must(p.T, err)
+		must.OK(p.T, err)
 		return h, items
 	case <-p.ctx.Done():
 		p.Fatal("heard nothing")
@@ -97,7 +101,7 @@ func (p *puppet) next() (h header, items []item) {
 func (p *puppet) hears(want verb) header {
 	p.Helper()
 	h, _ := p.next()
-	equal(p.T, h.verb, want)
+	must.Equal(p.T, h.verb, want)
 	return h
 }
 
@@ -120,32 +124,32 @@ func TestReceiverTakesNothingAfterAGapOrFromAStaleLife(t *testing.T) {
 	reading.Go(func() { got, err = in.read(100) })
 	proof := p.hears(call).proof
 	p.says("ask store=old round=1 proof=%d", proof)
-	equal(t, p.hears(answer), header{verb: answer, store: "old", round: 1})
+	must.Equal(t, p.hears(answer), header{verb: answer, store: "old", round: 1})
 	p.says("data store=old\n| a")
-	equal(t, p.hears(confirm).through, 1)
+	must.Equal(t, p.hears(confirm).through, 1)
 
 	p.says("data store=old after=2\n| c")
 	p.says("data store=old after=3\n| d")
 	p.hears(call)
 	p.says("ask store=old last=4 round=2")
-	equal(t, p.hears(answer), header{verb: answer, store: "old", last: 1, through: 1, round: 2})
-	equal(t, in.Status(), stream.Status{Connected: true, Behind: []string{""}})
+	must.Equal(t, p.hears(answer), header{verb: answer, store: "old", last: 1, through: 1, round: 2})
+	must.Equal(t, in.Status(), stream.Status{Connected: true, Behind: []string{""}})
 	p.says("data store=old\n| a\n| b\n| c\n| d")
-	equal(t, p.hears(confirm).through, 4)
-	equal(t, len(in.Status().Behind), 0)
+	must.Equal(t, p.hears(confirm).through, 4)
+	must.Equal(t, len(in.Status().Behind), 0)
 
 	p.says("ask store=new round=3")
 	p.says("ask store=new round=3 proof=%d", p.hears(call).proof)
-	equal(t, p.hears(answer).last, 0)
+	must.Equal(t, p.hears(answer).last, 0)
 	p.says("ask store=old round=1 proof=%d", proof)
 	p.hears(call)
 	p.says("data store=old after=4\n| stale\nend")
 	p.says("nonsense")
 	p.says("data sender=stranger store=new\n| strange")
 	p.says("data store=new\n| x\nend")
-	equal(t, p.hears(confirm), header{verb: confirm, store: "new", through: 2})
+	must.Equal(t, p.hears(confirm), header{verb: confirm, store: "new", through: 2})
 	reading.Wait()
-	equal(t, fmt.Sprint(got, err), "[a b c d x] EOF")
+	must.Equal(t, fmt.Sprint(got, err), "[a b c d x] EOF")
 	s.said("begun anew")
 	s.said("passed over a message")
 }
@@ -157,15 +161,15 @@ func TestReceiverConfirmsOnlyWhatIsCommitted(t *testing.T) {
 	crashed := s.input(nil)
 	for taken := 0; taken < 2; {
 		delivery, err := crashed.Read(s.ctx)
-		must(t, err)
+		must.OK(t, err)
 		taken += len(delivery.Carried)
 	}
-	must(t, crashed.Close(s.ctx))
+	must.OK(t, crashed.Close(s.ctx))
 	s.input(nil).endsAfter("a", "b")
 	d.finishes(t)
 
 	// The sender crashed before it trimmed, and the receiver has gone.
-	must(t, out.Close(s.ctx))
+	must.OK(t, out.Close(s.ctx))
 	s.drain(s.output(resumeOf("s", nil)), outbox(1, "a", "b", "END")).finishes(t)
 }
 
@@ -186,11 +190,11 @@ func TestSenderKeepsToItsWindowAndOnlyAsksInSilence(t *testing.T) {
 	question := p.hears(ask)
 	p.says("confirm store=another-life through=%d", records)
 	p.says("answer store=%s round=%d", question.store, question.round+1)
-	equal(t, p.hears(ask).round, question.round)
+	must.Equal(t, p.hears(ask).round, question.round)
 
 	p.says("answer store=%s round=%d", question.store, question.round)
 	h, _ := p.hearsData()
-	equal(t, h.after, 0)
+	must.Equal(t, h.after, 0)
 	sent := 1
 	for h, _ = p.next(); h.verb == data; h, _ = p.next() {
 		sent++
@@ -198,11 +202,11 @@ func TestSenderKeepsToItsWindowAndOnlyAsksInSilence(t *testing.T) {
 	if sent > windowBytes/mqttFill {
 		t.Fatalf("%d messages were sent unconfirmed", sent)
 	}
-	equal(t, h.after, 0)
+	must.Equal(t, h.after, 0)
 
 	p.says("answer store=%s last=1 round=%d", h.store, h.round)
 	_, items := p.hearsData()
-	equal(t, items[0].seq, 2)
+	must.Equal(t, items[0].seq, 2)
 	p.says("confirm store=%s through=%d", h.store, records)
 	d.finishes(t)
 }
@@ -212,7 +216,8 @@ func TestMQTTARecordTooLargeLeavesNoGap(t *testing.T) {
 	for _, limit := range []string{"max_packet_size 1500", "message_size_limit 1500"} {
 		s := mqttSite(t, limit)
 		small, huge := padded(50, 100), strings.Repeat("x", 2000)
-		d := s.drain(s.output(resumeOf("s", nil)), outbox(1, slices.Concat([]string{huge}, small, []string{huge, huge, "z", "END"})...))
+		d := s.drain(s.output(resumeOf("s", nil)),
+			outbox(1, slices.Concat([]string{huge}, small, []string{huge, huge, "z", "END"})...))
 		s.input(nil).endsAfter(append(small, "z")...)
 		d.finishes(t, 1, 52, 53)
 		if strings.Contains(s.log.String(), "WARN") {
@@ -230,7 +235,7 @@ func TestABrokerThatDropsPastItsQueueLosesNothing(t *testing.T) {
 	d := s.drain(s.output(resumeOf("s", nil)), outbox(1, append(slices.Clone(payloads), "END")...))
 	in := far.input(nil)
 	got, err := in.read(1)
-	must(t, err)
+	must.OK(t, err)
 	// Whatever the broker passes on just now is lost with the connection.
 	link.Cut()
 	for len(got) < len(payloads) && s.ctx.Err() == nil {
@@ -239,5 +244,5 @@ func TestABrokerThatDropsPastItsQueueLosesNothing(t *testing.T) {
 	}
 	in.endsAfter()
 	d.finishes(t)
-	equal(t, slices.Equal(got, payloads), true)
+	must.Equal(t, slices.Equal(got, payloads), true)
 }

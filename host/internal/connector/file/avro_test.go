@@ -17,9 +17,11 @@ func newAvroSite(t *testing.T) *site {
 	return s
 }
 
-var avroDocs = []string{`{"at":"2024-01-31T08:00:00.000001Z","cost":0.33}`, `{"at":null,"cost":0.00}`, `{"at":null,"cost":0.00}`}
+var avroDocs = []string{
+	`{"at":"2024-01-31T08:00:00.000001Z","cost":0.33}`, `{"at":null,"cost":0.00}`, `{"at":null,"cost":0.00}`,
+}
 
-func TestK6AvroFileRoundTrips(t *testing.T) {
+func TestAvroFileRoundTrips(t *testing.T) {
 	s := newAvroSite(t)
 	out, _ := s.open("out.avro", nil)
 	position := s.send(out, outgoing(1, avroDocs[0]))

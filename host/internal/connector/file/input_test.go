@@ -86,7 +86,8 @@ func TestMessagesNameTheirFile(t *testing.T) {
 	d, err := in.Read(t.Context())
 	s.must(err)
 	m := d.Messages[0]
-	if path, _ := m.Meta.Get("path"); string(path) != "a.txt" || m.Origin.String() != "a.txt line 1" || string(m.Payload) != "one\ntwo\n" {
+	if path, _ := m.Meta.Get("path"); string(path) != "a.txt" || m.Origin.String() != "a.txt line 1" ||
+		string(m.Payload) != "one\ntwo\n" {
 		t.Errorf("got %q from %s, %s", m.Payload, path, m.Origin)
 	}
 }
@@ -129,7 +130,8 @@ func TestResumesAfterEveryDelivery(t *testing.T) {
 	rows := []string{"Title", "n;pad"}
 	pad := strings.Repeat("x", 120)
 	for i := range 5000 {
-		docs, rows = append(docs, fmt.Sprintf(`{"n":%d,"pad":"%s"}`, i, pad)), append(rows, fmt.Sprintf("%d;%s", i, pad))
+		docs, rows = append(docs, fmt.Sprintf(`{"n":%d,"pad":"%s"}`, i, pad)), append(rows,
+			fmt.Sprintf("%d;%s", i, pad))
 	}
 	table := strings.Join(rows, "\r\n")
 	s.write("1.jsonl", strings.Join(docs, "\n"))
@@ -157,7 +159,7 @@ func TestResumesAfterEveryDelivery(t *testing.T) {
 	}
 }
 
-func TestB6AppendedReplacedTruncated(t *testing.T) {
+func TestAppendedReplacedTruncated(t *testing.T) {
 	s := newSite(t)
 	run := s.runs(`paths: [a.csv]`, nil)
 	s.write("a.csv", "n\n1\n2\n")
@@ -182,7 +184,7 @@ func TestB6AppendedReplacedTruncated(t *testing.T) {
 	run(`{"n":7}`)
 }
 
-func TestB6ReplacedBehindTheSameStart(t *testing.T) {
+func TestReplacedBehindTheSameStart(t *testing.T) {
 	s := newSite(t)
 	run, start := s.runs(`paths: [a.jsonl]`, nil), strings.Repeat("\n", 10*sampleSize)
 	s.write("a.jsonl", start+"1\n")
@@ -191,7 +193,7 @@ func TestB6ReplacedBehindTheSameStart(t *testing.T) {
 	run("2 3")
 }
 
-func TestB6Rotated(t *testing.T) {
+func TestRotated(t *testing.T) {
 	s := newSite(t)
 	run := s.runs(`paths: ["a.jsonl*"]`, nil)
 	s.write("a.jsonl", "1\n")
@@ -214,7 +216,7 @@ func TestB6Rotated(t *testing.T) {
 	run("")
 }
 
-func TestB6RotatedBeforeItsTurn(t *testing.T) {
+func TestRotatedBeforeItsTurn(t *testing.T) {
 	s := newSite(t)
 	s.write("a.jsonl", "1\n")
 	position := s.runs(`paths: ["a*"]`, nil)("1")

@@ -12,7 +12,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-func TestB1FullDiskLeavesTheFileFitForARetry(t *testing.T) {
+func TestFullDiskLeavesTheFileFitForARetry(t *testing.T) {
 	s := newSite(t)
 	out, _ := s.open("out.csv", nil)
 	// The limit also holds for the files that go test itself writes, so it is a high one.

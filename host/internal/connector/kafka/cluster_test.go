@@ -14,6 +14,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -33,7 +34,8 @@ func bothFail(t *testing.T, k *rig.Kafka, topic, option string, words ...string)
 	env, _ := newEnv()
 	_, outErr := newTestOutput(t, k, env, topic, option).Open(patient(t), newStore())
 	for _, err := range []error{startInput(t, k, newStore(), topic, option).failure(), outErr} {
-		if mentions(t, err, append(words, k.Seeds())...); stream.IsFatal(err) || strings.Contains(err.Error(), "secret") {
+		if must.Fail(t, err, append(words, k.Seeds())...); stream.IsFatal(err) ||
+			strings.Contains(err.Error(), "secret") {
 			t.Errorf("%v is fatal, or holds the password", err)
 		}
 	}
@@ -48,7 +50,11 @@ func TestSASL(t *testing.T) {
 	for _, mechanism := range []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"} {
 		t.Run(mechanism, func(t *testing.T) {
 			t.Parallel()
-			k := rig.StartKafka(t, rig.KafkaOptions{Fake: []kfake.Opt{kfake.SeedTopics(1, "t"), kfake.EnableSASL(), kfake.Superuser(mechanism, "user", "secret")}})
+			k := rig.StartKafka(t, rig.KafkaOptions{
+				Fake: []kfake.Opt{
+					kfake.SeedTopics(1, "t"), kfake.EnableSASL(), kfake.Superuser(mechanism, "user", "secret"),
+				},
+			})
 			passes(t, k, login(mechanism, "user", "secret"))
 			bothFail(t, k, "t", login(mechanism, "user", "wrong-secret"), "username and password")
 			bothFail(t, k, "t", "", "sasl")
@@ -59,21 +65,26 @@ func TestSASL(t *testing.T) {
 func TestTheDocumentedACLsSuffice(t *testing.T) {
 	t.Parallel()
 	allow := func(resource kmsg.ACLResourceType, name string, operation kmsg.ACLOperation) kfake.ACL {
-		return kfake.ACL{Resource: resource, Name: name, Pattern: kmsg.ACLResourcePatternTypePrefixed, Operation: operation, Allow: true}
+		return kfake.ACL{
+			Resource: resource, Name: name, Pattern: kmsg.ACLResourcePatternTypePrefixed,
+			Operation: operation, Allow: true,
+		}
 	}
-	read, send := allow(kmsg.ACLResourceTypeTopic, "t", kmsg.ACLOperationRead), allow(kmsg.ACLResourceTypeTopic, "t", kmsg.ACLOperationWrite)
+	read := allow(kmsg.ACLResourceTypeTopic, "t", kmsg.ACLOperationRead)
+	send := allow(kmsg.ACLResourceTypeTopic, "t", kmsg.ACLOperationWrite)
 	k := rig.StartKafka(t, rig.KafkaOptions{Fake: []kfake.Opt{
 		kfake.SeedTopics(1, "t"), kfake.EnableSASL(), kfake.EnableACLs(),
 		kfake.User("PLAIN", "reader", "secret", read, allow(kmsg.ACLResourceTypeGroup, "g", kmsg.ACLOperationRead)),
 		kfake.User("PLAIN", "plain", "secret", send),
 		kfake.User("PLAIN", "exact", "secret", send, read,
-			allow(kmsg.ACLResourceTypeGroup, "brume-", kmsg.ACLOperationRead), allow(kmsg.ACLResourceTypeTransactionalId, "brume-", kmsg.ACLOperationWrite)),
+			allow(kmsg.ACLResourceTypeGroup, "brume-", kmsg.ACLOperationRead),
+			allow(kmsg.ACLResourceTypeTransactionalId, "brume-", kmsg.ACLOperationWrite)),
 	}})
 	out, _ := openOutput(t, k, newStore(), "t", login("PLAIN", "exact", "secret"))
 	write(t, out, outgoing(1, 2))
 	env, _ := newEnv()
 	_, err := newTestOutput(t, k, env, "t", login("PLAIN", "plain", "secret")).Open(patient(t), newStore())
-	mentions(t, err, "transactions = false")
+	must.Fail(t, err, "transactions = false")
 	out, _ = openOutput(t, k, newStore(), "t", login("PLAIN", "plain", "secret"), "transactions: false")
 	write(t, out, outgoing(3, 4))
 
@@ -83,7 +94,7 @@ func TestTheDocumentedACLsSuffice(t *testing.T) {
 		t.Error("the offsets were not copied")
 	}
 	startInput(t, k, in.store, "t", login("PLAIN", "reader", "secret"), "consumer_group: g").connect()
-	mentions(t, startInput(t, k, newStore(), "t", login("PLAIN", "plain", "secret")).failure(), "ACLs")
+	must.Fail(t, startInput(t, k, newStore(), "t", login("PLAIN", "plain", "secret")).failure(), "ACLs")
 }
 
 func TestTLS(t *testing.T) {
@@ -92,11 +103,13 @@ func TestTLS(t *testing.T) {
 	config, err := certs.ServerConfig()
 	check(t, err)
 	k := rig.StartKafka(t, rig.KafkaOptions{Fake: []kfake.Opt{kfake.SeedTopics(1, "t"), kfake.TLS(config)}})
-	passes(t, k, fmt.Sprintf("tls: {enabled: true, root_cas_file: %q, client_certs: [{cert_file: %q, key_file: %q}]}", certs.CAFile, certs.ClientCertFile, certs.ClientKeyFile))
+	passes(t, k, fmt.Sprintf("tls: {enabled: true, root_cas_file: %q, client_certs: [{cert_file: %q, key_file: %q}]}",
+		certs.CAFile, certs.ClientCertFile, certs.ClientKeyFile))
 	bothFail(t, k, "t", "tls: {enabled: true}", "root_cas_file")
 	bothFail(t, k, "t", "", "tls")
 
-	conf, err := Input().Spec.ParseYAML(yaml(k, "topics: [t]", "tls: {root_cas_file: "+filepath.Base(certs.CAFile)+"}"), nil)
+	conf, err := Input().Spec.ParseYAML(yaml(k, "topics: [t]", "tls: {root_cas_file: "+filepath.Base(certs.CAFile)+"}"),
+		nil)
 	check(t, err)
 	in, err := Input().New(conf, connector.Env{Dir: filepath.Dir(certs.CAFile)})
 	if err != nil || in.(*input).tls == nil {
@@ -123,8 +136,8 @@ func TestADeadLinkIsReported(t *testing.T) {
 	in.take(1)
 	k.Proxy.Stall()
 	_, err := out.Write(patient(t), outgoing(2, 3))
-	mentions(t, err, "no answer")
-	mentions(t, in.failure(), "no answer")
+	must.Fail(t, err, "no answer")
+	must.Fail(t, in.failure(), "no answer")
 	k.Proxy.Resume()
 	drain(t, out, store, outgoing(2, 3))
 	equal(t, payloads(in.take(2)), numbers(2, 3))
@@ -240,7 +253,8 @@ func TestBadOptionsAreBlamed(t *testing.T) {
 			check(t, parseErr)
 			_, err = Output().New(conf, connector.Env{})
 		}
-		if blamed, ok := errors.AsType[*connector.OptionError](err); !ok || blamed.Option != c[1] || strings.Contains(err.Error(), "secret") {
+		if blamed, ok := errors.AsType[*connector.OptionError](err); !ok || blamed.Option != c[1] ||
+			strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q: got %v, want an error of %s", c[0], err, c[1])
 		}
 	}

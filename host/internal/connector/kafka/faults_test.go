@@ -12,6 +12,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -73,13 +74,15 @@ func TestALinkIsNotDryWhileItsRecordsAwaitTheirMarker(t *testing.T) {
 	s, in := prepared(t, k, 1)
 	w := fenced(t, s, in, 0)
 	rec := stream.Enclose(&record.Carried{Record: record.Record{Payload: []byte("{}")}}, nil)
-	w.Scatter("link", nil).(stream.Joiner).Join(stream.Resume{}, []stream.Outgoing{{Payload: rec.Payload, Meta: rec.Meta}})
+	w.Scatter("link", nil).(stream.Joiner).Join(stream.Resume{},
+		[]stream.Outgoing{{Payload: rec.Payload, Meta: rec.Meta}})
 	check(t, w.producer.BeginTransaction())
 	_, err := w.producer.send(patient(t), nil, w.staged...)
 	check(t, err)
 	k.Fake.ControlKey(kmsg.Fetch.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
 		k.Fake.DropControl()
-		k.Fake.SleepControl(func() { _ = w.producer.EndTransaction(t.Context(), kgo.TryCommit) }) // If it fails, nothing is unread.
+		// If it fails, nothing is unread.
+		k.Fake.SleepControl(func() { _ = w.producer.EndTransaction(t.Context(), kgo.TryCommit) })
 		return nil, nil, false
 	})
 	unread, err := s.Unread(patient(t), "link", 0, nil)
@@ -93,7 +96,9 @@ func TestOnlyASeatedHostTakesAFenceForAnotherProcess(t *testing.T) {
 	k := rig.StartKafka(t, rig.KafkaOptions{Own: true})
 	s, _ := prepared(t, k, 1)
 	join := func(m *Member) error {
-		_, err := m.Join(patient(t), nil, func([][]byte) ([]byte, [][]int, error) { return []byte("plan"), [][]int{{0}}, nil })
+		_, err := m.Join(patient(t), nil, func([][]byte) ([]byte, [][]int, error) {
+			return []byte("plan"), [][]int{{0}}, nil
+		})
 		return err
 	}
 	// The coordinator moves before it has stored the new member.
@@ -108,5 +113,5 @@ func TestOnlyASeatedHostTakesAFenceForAnotherProcess(t *testing.T) {
 	}
 	check(t, join(m))
 	check(t, join(s.NewMember("a", time.Minute)))
-	mentions(t, m.Heartbeat(patient(t)), "another process has taken this one's place")
+	must.Fail(t, m.Heartbeat(patient(t)), "another process has taken this one's place")
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -40,7 +41,7 @@ func TestTheStoreWinsOverTheGroupAndTheGroupOverStartOffset(t *testing.T) {
 	k := rig.StartKafka(t, rig.KafkaOptions{})
 	topic, group := k.Topic(t, 1), "consumer_group: "+rig.UniqueName("group")
 	strict := startInput(t, k, newStore(), topic, group, "start_offset: committed")
-	mentions(t, strict.fatal(), "has no offset")
+	must.Fail(t, strict.fatal(), "has no offset")
 	strict.stop()
 
 	produce(t, k, topic, 0, "1")
@@ -61,7 +62,7 @@ func TestASecondHostIsRefused(t *testing.T) {
 	first := startInput(t, k, newStore(), topic, group, "client_id: press-1")
 	first.connect()
 	second := startInput(t, k, newStore(), topic, group)
-	mentions(t, second.fatal(), "in use", "press-1", "consumer_group of its own")
+	must.Fail(t, second.fatal(), "in use", "press-1", "consumer_group of its own")
 	second.stop()
 
 	produce(t, k, topic, 0, "a")
@@ -88,7 +89,7 @@ func TestARestartTakesOverAtOnce(t *testing.T) {
 	if waited := time.Since(killed); waited >= groupTimeout {
 		t.Fatalf("waited %v", waited)
 	}
-	mentions(t, startInput(t, k, newStore(), topic, group).fatal(), "in use")
+	must.Fail(t, startInput(t, k, newStore(), topic, group).fatal(), "in use")
 }
 
 func TestACopyOfTheStoreStopsTheOriginal(t *testing.T) {
@@ -99,7 +100,7 @@ func TestACopyOfTheStoreStopsTheOriginal(t *testing.T) {
 	original.connect()
 	copied := startInput(t, k, original.store, topic, group)
 	copied.connect()
-	mentions(t, original.failure(), "a copy of this state")
+	must.Fail(t, original.failure(), "a copy of this state")
 	original.stop()
 	produce(t, k, topic, 0, "a")
 	equal(t, payloads(copied.take(1)), []string{"a"})

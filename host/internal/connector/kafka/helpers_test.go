@@ -17,6 +17,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -24,24 +25,13 @@ const patience = time.Minute
 
 func check(t testing.TB, err error) {
 	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 }
 
 func equal[T comparable](t testing.TB, got, want []T) {
 	t.Helper()
 	if !slices.Equal(got, want) {
 		t.Fatalf("got  %d: %.900s\nwant %d: %.900s", len(got), fmt.Sprint(got), len(want), fmt.Sprint(want))
-	}
-}
-
-func mentions(t testing.TB, err error, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if err == nil || !strings.Contains(err.Error(), word) {
-			t.Fatalf("got error %v, want one that says %q", err, word)
-		}
 	}
 }
 
@@ -237,7 +227,9 @@ func newTestOutput(t testing.TB, k *rig.Kafka, env connector.Env, topic string, 
 }
 
 // openOutput also returns how far earlier runs got.
-func openOutput(t testing.TB, k *rig.Kafka, store stream.Resume, topic string, options ...string) (stream.Output, uint64) {
+func openOutput(
+	t testing.TB, k *rig.Kafka, store stream.Resume, topic string, options ...string,
+) (stream.Output, uint64) {
 	t.Helper()
 	env, _ := newEnv()
 	out := newTestOutput(t, k, env, topic, options...)
@@ -249,7 +241,9 @@ func openOutput(t testing.TB, k *rig.Kafka, store stream.Resume, topic string, o
 // outgoing returns records whose payload is their Seq.
 func outgoing(from, to int) (records []stream.Outgoing) {
 	for i, text := range numbers(from, to) {
-		records = append(records, stream.Outgoing{Seq: uint64(from + i), Payload: []byte(text), Time: time.Now().UnixNano()})
+		records = append(records, stream.Outgoing{
+			Seq: uint64(from + i), Payload: []byte(text), Time: time.Now().UnixNano(),
+		})
 	}
 	return records
 }

@@ -14,10 +14,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
-func TestK3OnlyCommittedRecordsCount(t *testing.T) {
+func TestOnlyCommittedRecordsCount(t *testing.T) {
 	t.Parallel()
 	k := rig.StartKafka(t, rig.KafkaOptions{})
 	topic, ctx := k.Topic(t, 1), patient(t)
@@ -133,20 +134,28 @@ func TestStatus(t *testing.T) {
 
 	// These show although nobody is reading.
 	produce(t, k, topic, 0, "b")
-	eventually(t, "partition 0 is behind", func() bool { return slices.Equal(in.Status().Behind, []string{topic + "/0"}) })
+	eventually(t, "partition 0 is behind", func() bool {
+		return slices.Equal(in.Status().Behind, []string{topic + "/0"})
+	})
 	k.Stop()
 	eventually(t, "it is not connected", func() bool { return !in.Status().Connected })
 }
 
 // backlog fills a topic with records a millisecond apart in each partition.
-func backlog(t testing.TB, k *rig.Kafka, topic string, partitions, each int, size func(partition int) int, options ...kgo.Opt) {
-	c := client(t, k, append(options, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ManualFlushing(), kgo.MaxBufferedRecords(each))...)
+func backlog(
+	t testing.TB, k *rig.Kafka, topic string, partitions, each int, size func(partition int) int, options ...kgo.Opt,
+) {
+	c := client(t, k, append(options, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ManualFlushing(),
+		kgo.MaxBufferedRecords(each))...)
 	start := time.Now().Add(-time.Hour)
 	for p := range partitions {
 		value := []byte(strings.Repeat("x", size(p)))
 		sent := kgo.AbortingFirstErrPromise(c)
 		for i := range each {
-			c.Produce(t.Context(), &kgo.Record{Topic: topic, Partition: int32(p), Value: value, Timestamp: start.Add(time.Duration(i) * time.Millisecond)}, sent.Promise())
+			c.Produce(t.Context(), &kgo.Record{
+				Topic: topic, Partition: int32(p), Value: value,
+				Timestamp: start.Add(time.Duration(i) * time.Millisecond),
+			}, sent.Promise())
 		}
 		check(t, errors.Join(c.Flush(patient(t)), sent.Err()))
 	}
@@ -156,7 +165,9 @@ func TestABacklogIsMergedByTime(t *testing.T) {
 	k := rig.StartKafka(t, rig.KafkaOptions{Brokers: 2})
 	topic := k.Topic(t, 4)
 	// A fetch holds far more time of one partition than of another, and the last is empty.
-	backlog(t, k, topic, 3, 5000, func(p int) int { return 10 + 500*p }, kgo.ProducerBatchCompression(kgo.NoCompression()))
+	backlog(t, k, topic, 3, 5000, func(p int) int {
+		return 10 + 500*p
+	}, kgo.ProducerBatchCompression(kgo.NoCompression()))
 	messages := startInput(t, k, newStore(), topic).take(15000)
 	for i := 1; i < len(messages); i++ {
 		if behind := messages[i-1].Time - messages[i].Time; behind > 0 {
@@ -170,7 +181,9 @@ func TestABacklogIsReadInBoundedMemory(t *testing.T) {
 		k := rig.StartKafka(t, rig.KafkaOptions{})
 		const partitions, each, size = 40, 200, 8000 // 64 MB
 		topic := k.Topic(t, partitions)
-		backlog(t, k, topic, partitions, each, func(int) int { return size }, kgo.ProducerBatchCompression(codecs[codec]))
+		backlog(t, k, topic, partitions, each, func(int) int {
+			return size
+		}, kgo.ProducerBatchCompression(codecs[codec]))
 		in := startInput(t, k, newStore(), topic)
 		next := map[string]int64{}
 		for read := 0; read < partitions*each; {
@@ -198,9 +211,11 @@ func TestABatchThatUnpacksTooLargeIsNotSkipped(t *testing.T) {
 	t.Parallel()
 	k := rig.StartKafka(t, rig.KafkaOptions{})
 	topic := k.Topic(t, 1)
-	backlog(t, k, topic, 1, 1, func(int) int { return 2 << 20 }, kgo.ProducerBatchMaxBytes(4<<20), kgo.ProducerBatchCompression(kgo.ZstdCompression()))
+	backlog(t, k, topic, 1, 1, func(int) int {
+		return 2 << 20
+	}, kgo.ProducerBatchMaxBytes(4<<20), kgo.ProducerBatchCompression(kgo.ZstdCompression()))
 	in := startInput(t, k, newStore(), topic, "max_batch_bytes: 1MiB")
-	mentions(t, in.failure(), "partition 0 offset 0", "max_batch_bytes")
+	must.Fail(t, in.failure(), "partition 0 offset 0", "max_batch_bytes")
 	if got := len(startInput(t, k, in.store, topic).take(1)[0].Payload); got != 2<<20 {
 		t.Fatalf("read %d bytes", got)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -55,9 +56,11 @@ func TestACrashBeforeTheCommit(t *testing.T) {
 		out, _ := openOutput(t, k, store, topic)
 		write(t, out, outgoing(1, 2))
 		// The records and the mark arrive, and the end of the transaction never does.
-		fault := k.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.EndTxn}, Err: kerr.TransactionalIDAuthorizationFailed, Count: -1})
+		fault := k.Fake.Fault(kfake.Fault{
+			Keys: []kmsg.Key{kmsg.EndTxn}, Err: kerr.TransactionalIDAuthorizationFailed, Count: -1,
+		})
 		_, err := out.Write(patient(t), outgoing(3, 5))
-		mentions(t, err, "committing", "transactions = false")
+		must.Fail(t, err, "committing", "transactions = false")
 		fault.Remove()
 
 		out, through := openOutput(t, k, store, topic)
@@ -76,7 +79,7 @@ func TestRecordsAreNotCommittedWithoutTheirMark(t *testing.T) {
 		out, _ := openOutput(t, k, newStore(), topic)
 		k.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.TxnOffsetCommit}, Err: kerr.GroupAuthorizationFailed})
 		_, err := out.Write(patient(t), outgoing(1, 3))
-		mentions(t, err, "marking progress", "ACLs")
+		must.Fail(t, err, "marking progress", "ACLs")
 		equal(t, values(committed(t, k, topic)), nil)
 	})
 }
@@ -85,7 +88,9 @@ func TestABusyCoordinatorIsWaitedFor(t *testing.T) {
 	eachKindOfTransaction(t, func(t *testing.T, k *rig.Kafka) {
 		topic := k.Topic(t, 1)
 		out, _ := openOutput(t, k, newStore(), topic)
-		for _, key := range []kmsg.Key{kmsg.AddOffsetsToTxn, kmsg.AddPartitionsToTxn, kmsg.TxnOffsetCommit, kmsg.EndTxn} {
+		for _, key := range []kmsg.Key{
+			kmsg.AddOffsetsToTxn, kmsg.AddPartitionsToTxn, kmsg.TxnOffsetCommit, kmsg.EndTxn,
+		} {
 			k.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{key}, Err: kerr.ConcurrentTransactions, Count: 3})
 		}
 		write(t, out, outgoing(1, 3))

@@ -7,10 +7,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
-func TestK7RetentionRemovedTheOffset(t *testing.T) {
+func TestRetentionRemovedTheOffset(t *testing.T) {
 	t.Parallel()
 	k := rig.StartKafka(t, rig.KafkaOptions{})
 	topic := k.Topic(t, 1)
@@ -24,7 +25,7 @@ func TestK7RetentionRemovedTheOffset(t *testing.T) {
 	deleted, err := kadm.NewClient(client(t, k)).DeleteRecords(patient(t), before)
 	check(t, errors.Join(err, deleted.Error()))
 
-	mentions(t, startInput(t, k, in.store, topic).fatal(), topic+" partition 0", "7 offsets (3 to 9)", "accept_gaps")
+	must.Fail(t, startInput(t, k, in.store, topic).fatal(), topic+" partition 0", "7 offsets (3 to 9)", "accept_gaps")
 	in = startInput(t, k, in.store, topic, "accept_gaps: true")
 	equal(t, payloads(in.take(2)), numbers(10, 11))
 	if !in.log.has("7 offsets (3 to 9)") {
@@ -32,7 +33,7 @@ func TestK7RetentionRemovedTheOffset(t *testing.T) {
 	}
 }
 
-func TestK7RetentionOvertakesARunningInput(t *testing.T) {
+func TestRetentionOvertakesARunningInput(t *testing.T) {
 	t.Parallel()
 	k := rig.StartKafka(t, rig.KafkaOptions{Own: true})
 	topic := k.Topic(t, 1)
@@ -48,10 +49,10 @@ func TestK7RetentionOvertakesARunningInput(t *testing.T) {
 	})
 	in := startInput(t, k, newStore(), topic)
 	in.connect()
-	mentions(t, in.fatal(), "5 offsets (0 to 4)")
+	must.Fail(t, in.fatal(), "5 offsets (0 to 4)")
 }
 
-func TestK7TheTopicWasRecreated(t *testing.T) {
+func TestTheTopicWasRecreated(t *testing.T) {
 	t.Parallel()
 	k := rig.StartKafka(t, rig.KafkaOptions{Own: true})
 	topic := k.Topic(t, 1)
@@ -62,12 +63,12 @@ func TestK7TheTopicWasRecreated(t *testing.T) {
 	check(t, k.CreateTopic(topic, 1))
 	produce(t, k, topic, 0, numbers(1, 5)...) // so the stored offset is in range again
 
-	mentions(t, in.fatal(), "made anew", "2 offsets", "accept_gaps")
-	mentions(t, startInput(t, k, in.store, topic).fatal(), "made anew")
+	must.Fail(t, in.fatal(), "made anew", "2 offsets", "accept_gaps")
+	must.Fail(t, startInput(t, k, in.store, topic).fatal(), "made anew")
 	equal(t, payloads(startInput(t, k, in.store, topic, "accept_gaps: true").take(5)), numbers(1, 5))
 }
 
-func TestK7TheBrokersLostRecordsThatWereRead(t *testing.T) {
+func TestTheBrokersLostRecordsThatWereRead(t *testing.T) {
 	t.Parallel()
 	k := rig.StartKafka(t, rig.KafkaOptions{Own: true, Brokers: 2})
 	topic := k.Topic(t, 1)
@@ -83,6 +84,6 @@ func TestK7TheBrokersLostRecordsThatWereRead(t *testing.T) {
 	check(t, k.Fake.MoveTopicPartition(topic, 0, 1-k.Fake.LeaderFor(topic, 0)))
 	produce(t, k, topic, 0, numbers(3, 9)...)
 
-	mentions(t, startInput(t, k, in.store, topic).fatal(), "no longer have 2 offsets (3 to 4)")
+	must.Fail(t, startInput(t, k, in.store, topic).fatal(), "no longer have 2 offsets (3 to 4)")
 	equal(t, payloads(startInput(t, k, in.store, topic, "accept_gaps: true").take(7)), numbers(3, 9))
 }

@@ -14,13 +14,17 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
 func TestKeysAndIDs(t *testing.T) {
 	t.Parallel()
 	k := rig.StartKafka(t, rig.KafkaOptions{})
-	came := record.Meta{{Name: metaKey, Value: []byte("came"), Local: true}, {Name: "brume_id", Value: []byte("old")}, {Name: "h", Value: []byte("v")}}
+	came := record.Meta{
+		{Name: metaKey, Value: []byte("came"), Local: true}, {Name: "brume_id", Value: []byte("old")},
+		{Name: "h", Value: []byte("v")},
+	}
 	for _, c := range []struct {
 		name, option, idField, key string
 		meta                       record.Meta
@@ -40,7 +44,9 @@ func TestKeysAndIDs(t *testing.T) {
 		out := newTestOutput(t, k, env, topic, c.option)
 		_, err := out.Open(patient(t), store)
 		check(t, err)
-		write(t, out, []stream.Outgoing{{Seq: 1, Payload: []byte(`{"m":7}`), Key: []byte(c.key), Meta: c.meta, Time: now.UnixNano()}})
+		write(t, out, []stream.Outgoing{
+			{Seq: 1, Payload: []byte(`{"m":7}`), Key: []byte(c.key), Meta: c.meta, Time: now.UnixNano()},
+		})
 		got := strings.ReplaceAll(describeRecords(committed(t, k, topic))[0], store.StoreID, "S")
 		if want := fmt.Sprint("0 ", now.UnixMilli(), " ", c.want); got != want {
 			t.Errorf("%s: got %s, want %s", c.name, got, want)
@@ -73,7 +79,7 @@ func TestRewrittenPayloadsDoNotOverwriteEachOther(t *testing.T) {
 	equal(t, got, want)
 }
 
-func TestK8ARefusalIsForExactlyOneRecord(t *testing.T) {
+func TestARefusalIsForExactlyOneRecord(t *testing.T) {
 	t.Parallel()
 	to := func(topic string) record.Meta { return record.Meta{{Name: "to", Value: []byte(topic), Local: true}} }
 	for cause, spoil := range map[string]func(*stream.Outgoing){
@@ -95,10 +101,11 @@ func TestK8ARefusalIsForExactlyOneRecord(t *testing.T) {
 				}
 				spoil(&records[12])
 				progress, err := out.Write(patient(t), records)
-				if refusal, ok := errors.AsType[*stream.Refusal](err); !ok || refusal.Seq != 13 || progress.Through != 12 {
+				if refusal, ok := errors.AsType[*stream.Refusal](err); !ok || refusal.Seq != 13 ||
+					progress.Through != 12 {
 					t.Fatalf("got %+v and %#v, want a refusal of 13", progress, err)
 				}
-				mentions(t, err, cause)
+				must.Fail(t, err, cause)
 				equal(t, values(committed(t, k, topic)), numbers(1, 12))
 				write(t, out, records[13:])
 				equal(t, values(committed(t, k, topic)), append(numbers(1, 12), numbers(14, 20)...))
@@ -107,7 +114,7 @@ func TestK8ARefusalIsForExactlyOneRecord(t *testing.T) {
 	}
 }
 
-func TestK8ARefusalInOnePartitionRepeatsNothingInAnother(t *testing.T) {
+func TestARefusalInOnePartitionRepeatsNothingInAnother(t *testing.T) {
 	t.Parallel()
 	for _, transactions := range []bool{true, false} {
 		k := rig.StartKafka(t, rig.KafkaOptions{})
@@ -136,10 +143,12 @@ func TestOnlyATimestampThatIsAheadIsReplaced(t *testing.T) {
 	k := rig.StartKafka(t, rig.KafkaOptions{Own: true})
 	topic := k.Topic(t, 1)
 	// kfake takes any timestamp; Kafka 4 none that is over an hour ahead.
-	k.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.InvalidTimestamp, Count: -1, When: func(req kmsg.Request) bool {
-		var b kmsg.RecordBatch
-		return b.ReadFrom(req.(*kmsg.ProduceRequest).Topics[0].Partitions[0].Records) == nil && b.MaxTimestamp > time.Now().Add(time.Hour).UnixMilli()
-	}})
+	k.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.InvalidTimestamp,
+		Count: -1, When: func(req kmsg.Request) bool {
+			var b kmsg.RecordBatch
+			return b.ReadFrom(req.(*kmsg.ProduceRequest).Topics[0].Partitions[0].Records) == nil &&
+				b.MaxTimestamp > time.Now().Add(time.Hour).UnixMilli()
+		}})
 	out, _ := openOutput(t, k, newStore(), topic)
 	records := outgoing(1, 5)
 	records[0].Time += int64(48 * time.Hour)
@@ -148,7 +157,8 @@ func TestOnlyATimestampThatIsAheadIsReplaced(t *testing.T) {
 	got := committed(t, k, topic)
 	equal(t, values(got), numbers(1, 5))
 	kept := got[0].Headers[len(got[0].Headers)-1]
-	equal(t, []string{kept.Key, string(kept.Value)}, []string{timeHeader, time.UnixMilli(records[0].Time / 1e6).UTC().Format(time.RFC3339Nano)})
+	equal(t, []string{kept.Key, string(kept.Value)},
+		[]string{timeHeader, time.UnixMilli(records[0].Time / 1e6).UTC().Format(time.RFC3339Nano)})
 	for i := 1; i < len(got); i++ {
 		equal(t, []int64{got[i].Timestamp.UnixMilli(), int64(len(got[i].Headers))}, []int64{records[i].Time / 1e6, 1})
 	}
@@ -164,7 +174,7 @@ func TestBatchesShrinkToWhatTheTopicTakes(t *testing.T) {
 	equal(t, values(committed(t, k, topic)), numbers(1, 2000))
 }
 
-func TestK8WhatAnAdminCanMendIsNotRefused(t *testing.T) {
+func TestWhatAnAdminCanMendIsNotRefused(t *testing.T) {
 	t.Parallel()
 	k := rig.StartKafka(t, rig.KafkaOptions{Own: true})
 	topic, store := rig.UniqueName("later"), newStore()
@@ -176,7 +186,8 @@ func TestK8WhatAnAdminCanMendIsNotRefused(t *testing.T) {
 	fails := func(words ...string) {
 		t.Helper()
 		progress, err := out.Write(patient(t), records)
-		if mentions(t, err, words...); stream.IsFatal(err) || errors.As(err, new(*stream.Refusal)) || progress.Through != 0 {
+		if must.Fail(t, err, words...); stream.IsFatal(err) || errors.As(err, new(*stream.Refusal)) ||
+			progress.Through != 0 {
 			t.Fatalf("got %+v and %#v, want an error that is tried again", progress, err)
 		}
 		_, err = out.Open(patient(t), store)
@@ -196,10 +207,12 @@ func TestK8WhatAnAdminCanMendIsNotRefused(t *testing.T) {
 
 func TestTopicsAreCreatedWhereTheClusterAllows(t *testing.T) {
 	t.Parallel()
-	k := rig.StartKafka(t, rig.KafkaOptions{Fake: []kfake.Opt{kfake.AllowAutoTopicCreation(), kfake.DefaultNumPartitions(1)}})
+	k := rig.StartKafka(t, rig.KafkaOptions{
+		Fake: []kfake.Opt{kfake.AllowAutoTopicCreation(), kfake.DefaultNumPartitions(1)},
+	})
 	env, _ := newEnv()
 	_, err := newTestOutput(t, k, env, "t", "allow_auto_topic_creation: false").Open(patient(t), newStore())
-	mentions(t, err, "create the topic")
+	must.Fail(t, err, "create the topic")
 
 	store := newStore()
 	out, _ := openOutput(t, k, store, "t-{key}")

@@ -12,18 +12,9 @@ import (
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/connector/benthos"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
-
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
 
 func TestTheReplicatePipelinesComponentsCopyARecord(t *testing.T) {
 	from, to := rig.StartKafka(t, rig.KafkaOptions{}), rig.StartKafka(t, rig.KafkaOptions{Own: true})
@@ -47,24 +38,27 @@ func TestTheReplicatePipelinesComponentsCopyARecord(t *testing.T) {
 	defer cancel()
 	defer in.Close(ctx)
 	defer out.Close(ctx)
-	want := &kgo.Record{Topic: topic, Partition: 2, Key: []byte("k"), Value: []byte("not JSON"), Headers: []kgo.RecordHeader{{Key: "h"}}}
+	want := &kgo.Record{
+		Topic: topic, Partition: 2, Key: []byte("k"), Value: []byte("not JSON"),
+		Headers: []kgo.RecordHeader{{Key: "h"}},
+	}
 	store := stream.Resume{StoreID: rig.UniqueName("store")}
 	for _, err := range []error{to.CreateTopic(topic, 3), from.Produce(want), in.Start(store)} {
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 	}
 	var d stream.Delivery
 	for len(d.Messages) == 0 {
-		d = must(in.Read(ctx))(t)
+		d = must.Get(in.Read(ctx))(t)
 	}
 	m := d.Messages[0]
-	must(out.Open(ctx, store))(t)
-	must(out.Write(ctx, []stream.Outgoing{{Seq: 1, Payload: m.Payload, Meta: m.Meta, Time: m.Time}}))(t)
+	must.Get(out.Open(ctx, store))(t)
+	must.Get(out.Write(ctx, []stream.Outgoing{{Seq: 1, Payload: m.Payload, Meta: m.Meta, Time: m.Time}}))(t)
 
-	got := must(to.Await(topic, 1))(t)[0]
+	got := must.Get(to.Await(topic, 1))(t)[0]
 	kept := func(r *kgo.Record) kgo.Record {
-		return kgo.Record{Partition: r.Partition, Key: r.Key, Value: r.Value, Headers: r.Headers, Timestamp: r.Timestamp.UTC()}
+		return kgo.Record{
+			Partition: r.Partition, Key: r.Key, Value: r.Value, Headers: r.Headers, Timestamp: r.Timestamp.UTC(),
+		}
 	}
 	if !reflect.DeepEqual(kept(got), kept(want)) {
 		t.Fatalf("got %+v, want %+v", kept(got), kept(want))

@@ -27,7 +27,7 @@ func describeRecords(records []*kgo.Record) (texts []string) {
 	return texts
 }
 
-func TestK2ReplicationKeepsNullsHeadersTimesAndPartitions(t *testing.T) {
+func TestReplicationKeepsNullsHeadersTimesAndPartitions(t *testing.T) {
 	t.Parallel()
 	from, to := rig.StartKafka(t, rig.KafkaOptions{}), rig.StartKafka(t, rig.KafkaOptions{Brokers: 2})
 	source, copied := from.Topic(t, 3), to.Topic(t, 3)
@@ -39,7 +39,8 @@ func TestK2ReplicationKeepsNullsHeadersTimesAndPartitions(t *testing.T) {
 		}},
 		{Partition: 0, Key: []byte("k")},
 		{Partition: 1, Value: []byte("v"), Headers: []kgo.RecordHeader{
-			{Key: "kafka_key", Value: []byte("no")}, {Key: "kafka_partition", Value: []byte("0")}, {Key: "brume_id", Value: []byte("old")},
+			{Key: "kafka_key", Value: []byte("no")}, {Key: "kafka_partition", Value: []byte("0")},
+			{Key: "brume_id", Value: []byte("old")},
 		}},
 	}
 	for i, r := range records {
@@ -75,7 +76,7 @@ func TestMessagesSayWhereTheyCameFrom(t *testing.T) {
 	})
 }
 
-func TestK4EveryCodecGivesTheSameRecords(t *testing.T) {
+func TestEveryCodecGivesTheSameRecords(t *testing.T) {
 	t.Parallel()
 	k := rig.StartKafka(t, rig.KafkaOptions{})
 	for number, codec := range []string{"none", "gzip", "snappy", "lz4", "zstd"} {
@@ -131,7 +132,9 @@ func TestKeysGoWhereKcatsJavaPartitionerPutsThem(t *testing.T) {
 
 func TestMurmur2KnownHashes(t *testing.T) {
 	// What the Java client's murmur2 gives.
-	hashes := map[string]int32{"21": -973932308, "foobar": -790332482, "abc": 479470107, "a-little-bit-long-string": -985981536}
+	hashes := map[string]int32{
+		"21": -973932308, "foobar": -790332482, "abc": 479470107, "a-little-bit-long-string": -985981536,
+	}
 	const partitions = 1_000_003
 	for key, hash := range hashes {
 		got := partitioners[partitionByKey]().ForTopic("t").Partition(&kgo.Record{Key: []byte(key)}, partitions)

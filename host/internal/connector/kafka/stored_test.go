@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func golden(t *testing.T, name string) []byte {
@@ -18,22 +19,27 @@ func golden(t *testing.T, name string) []byte {
 func TestInputPositionVersion1(t *testing.T) {
 	stored := golden(t, "input-position-v1")
 	want := position{
-		{"sensors", [16]byte{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16}, []cursor{{0, noEpoch}, {1 << 40, 7}}},
+		{"sensors", [16]byte{
+			1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16,
+		}, []cursor{{0, noEpoch}, {1 << 40, 7}}},
 		{"old", [16]byte{}, []cursor{{3, 0}}},
 	}
-	if got, err := decodePosition(stored); err != nil || !reflect.DeepEqual(got, want) || !bytes.Equal(want.encode(), stored) {
+	if got, err := decodePosition(stored); err != nil || !reflect.DeepEqual(got, want) ||
+		!bytes.Equal(want.encode(), stored) {
 		t.Fatalf("got %v and %v", got, err)
 	}
 	for n := 1; n < len(stored); n++ {
 		_, err := decodePosition(stored[:n])
-		mentions(t, err, "damaged")
+		must.Fail(t, err, "damaged")
 	}
 	_, err := decodePosition([]byte{2, 0})
-	mentions(t, err, "version 2")
+	must.Fail(t, err, "version 2")
 }
 
 func TestStoredOutputPositionsOpen(t *testing.T) {
-	for name, want := range map[string]outputPosition{"output-position-v1": {}, "output-position-v2": {"-abc", "topic", 300, 7}} {
+	for name, want := range map[string]outputPosition{
+		"output-position-v1": {}, "output-position-v2": {"-abc", "topic", 300, 7},
+	} {
 		var l ledger
 		if check(t, l.resume(stream.Resume{Position: golden(t, name)})); l.outputPosition != want || !l.marked {
 			t.Errorf("%s gave %+v", name, l)
@@ -52,5 +58,5 @@ func TestStoredMarksOpen(t *testing.T) {
 		}
 	}
 	_, err := parseMark("3 5 RUN:5")
-	mentions(t, err, "not a mark")
+	must.Fail(t, err, "not a mark")
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -88,7 +89,9 @@ func TestAnOldOwnerCommitsNothingOnceItIsFenced(t *testing.T) {
 		}
 		check(t, send(last, 3))
 		equal(t, values(committed(t, k, results)), numbers(1, 3))
-		equal(t, logged(t, s, 0), []string{"s=" + show([]byte("1")), "s=" + show([]byte("2")), "s=" + show([]byte("3"))})
+		equal(t, logged(t, s, 0), []string{
+			"s=" + show([]byte("1")), "s=" + show([]byte("2")), "s=" + show([]byte("3")),
+		})
 	})
 }
 
@@ -96,7 +99,7 @@ func TestStateThatTheChangelogCannotTakeIsAnErrorWithARemedy(t *testing.T) {
 	s, in := prepared(t, rig.StartKafka(t, rig.KafkaOptions{}), 1)
 	s.limits[s.Changelog.Topic] = 2000
 	_, err := fenced(t, s, in, 0).Commit([]store.Change{{Key: []byte("s"), Value: make([]byte, 2000)}})
-	if mentions(t, err, "max.message.bytes"); errors.As(err, new(Interruption)) {
+	if must.Fail(t, err, "max.message.bytes"); errors.As(err, new(Interruption)) {
 		t.Fatal("it would be tried for ever")
 	}
 }
@@ -134,7 +137,9 @@ func TestALinkFollowsItsSlowestSenderThatIsNotIdle(t *testing.T) {
 		{1, record.CarriedRecord, 50, 30},
 		{0, record.CarriedEnd, 25, 50},
 	} {
-		scattered(t, writers[step.sender], record.Carried{Kind: step.kind, Record: record.Record{Payload: []byte(`{"line":"l1"}`), Watermark: step.watermark}})
+		scattered(t, writers[step.sender], record.Carried{
+			Kind: step.kind, Record: record.Record{Payload: []byte(`{"line":"l1"}`), Watermark: step.watermark},
+		})
 		unread, err := s.Unread(patient(t), "link", task, position)
 		if check(t, err); unread != (step.kind == record.CarriedRecord) {
 			t.Fatalf("after %+v, unread is %v", step, unread)
@@ -169,7 +174,8 @@ func labelled(label []byte) *record.Message {
 func TestVersion1OfSharedStateOpens(t *testing.T) {
 	c, sender, err := (&unpacker{tasks: 4}).unpack(labelled(golden(t, "repartition-v1")))
 	check(t, err)
-	equal(t, []string{fmt.Sprint(sender, c.Time, c.Watermark), c.Port, string(c.Key), c.Meta[0].Name}, []string{"3 100 90", "late", "m1", "unit"})
+	equal(t, []string{fmt.Sprint(sender, c.Time, c.Watermark), c.Port, string(c.Key), c.Meta[0].Name},
+		[]string{"3 100 90", "late", "m1", "unit"})
 
 	k := rig.StartKafka(t, rig.KafkaOptions{})
 	s, in := prepared(t, k, 2)
@@ -186,7 +192,8 @@ func FuzzRepartitioned(f *testing.F) {
 	check(f, err)
 	f.Add(label)
 	f.Fuzz(func(t *testing.T, label []byte) {
-		if c, sender, err := (&unpacker{tasks: 4}).unpack(labelled(label)); err == nil && (sender < 0 || sender >= 4 || c.Kind > record.CarriedIdle) {
+		if c, sender, err := (&unpacker{tasks: 4}).unpack(labelled(label)); err == nil &&
+			(sender < 0 || sender >= 4 || c.Kind > record.CarriedIdle) {
 			t.Fatalf("sender %d, kind %d", sender, c.Kind)
 		}
 	})

@@ -12,12 +12,13 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
 const password = `p\a$$"s/#@`
 
-func TestM10WrongPassword(t *testing.T) {
+func TestWrongPassword(t *testing.T) {
 	eachVersion(t, rig.MosquittoOptions{Users: map[string]string{"gate": password, "plain": "secret"}}, func(s *site) {
 		inURL := "urls: ['tcp://plain:%s@" + s.broker.Addr + "']"
 		for _, options := range []string{"user: gate, password: guess", fmt.Sprintf(inURL, "guess")} {
@@ -37,7 +38,7 @@ func TestM10WrongPassword(t *testing.T) {
 	})
 }
 
-func TestM10RefusedSubscription(t *testing.T) {
+func TestRefusedSubscription(t *testing.T) {
 	eachVersion(t, rig.AllowingOnly(t, "open/#"), func(s *site) {
 		h := s.start(s.store(), "topics: ['#', open/a]")
 		s.mentions(h.failure(), "refused the subscription", `"#"`)
@@ -51,7 +52,7 @@ func TestM10RefusedSubscription(t *testing.T) {
 	})
 }
 
-func TestM10SecondClientWithTheSameID(t *testing.T) {
+func TestSecondClientWithTheSameID(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
 		h := s.run(s.store(), "topics: [t], client_id: twin")
 		out := s.output("topic: t, client_id: twin")
@@ -86,9 +87,7 @@ func TestWillIsPublishedOnlyWhenTheLinkFails(t *testing.T) {
 func freeAddr(t *testing.T) (addr, listener string) {
 	t.Helper()
 	addr, err := rig.FreeAddr()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	_, port, _ := net.SplitHostPort(addr)
 	return addr, "listener " + port + " 127.0.0.1"
 }
@@ -106,15 +105,18 @@ func (s *site) roundTrip(size int, options string) {
 func TestTLSWithClientCertificates(t *testing.T) {
 	certs := rig.TempCerts(t)
 	addr, listener := freeAddr(t)
-	options := config(listener, "cafile "+certs.CAFile, "certfile "+certs.ServerCertFile, "keyfile "+certs.ServerKeyFile, "require_certificate true")
+	options := config(listener, "cafile "+certs.CAFile, "certfile "+certs.ServerCertFile,
+		"keyfile "+certs.ServerKeyFile, "require_certificate true")
 	eachVersion(t, options, func(s *site) {
 		s.env.Dir = filepath.Dir(certs.CAFile)
 		const trust, identity = "root_cas_file: ca.pem", "client_certs: [{cert_file: client.pem, key_file: client.key}]"
 		s.roundTrip(200_000, fmt.Sprintf("urls: ['ssl://%s'], tls: {%s, %s}", addr, trust, identity))
 		s.roundTrip(200_000, fmt.Sprintf("urls: ['tcp://%s'], tls: {%s, %s}", addr, trust, identity))
-		s.mentions(s.start(s.store(), "topics: [t], urls: ['tcp://"+addr+"'], tls: {enabled: true}").failure(), "certificate")
+		s.mentions(s.start(s.store(), "topics: [t], urls: ['tcp://"+addr+"'], tls: {enabled: true}").failure(),
+			"certificate")
 		for _, settings := range []string{trust, identity, trust + ", " + identity + ", server_name: other"} {
-			s.mentions(s.start(s.store(), fmt.Sprintf("topics: [t], urls: ['ssl://%s'], tls: {%s}", addr, settings)).failure(), "certificate")
+			s.mentions(s.start(s.store(), fmt.Sprintf("topics: [t], urls: ['ssl://%s'], tls: {%s}", addr, settings)).
+				failure(), "certificate")
 		}
 	})
 }
@@ -124,7 +126,8 @@ func TestWebSocket(t *testing.T) {
 	plain, plainListener := freeAddr(t)
 	secure, secureListener := freeAddr(t)
 	const websockets = "protocol websockets\nsocket_domain ipv4"
-	options := config(plainListener, websockets, secureListener, websockets, "certfile "+certs.ServerCertFile, "keyfile "+certs.ServerKeyFile)
+	options := config(plainListener, websockets, secureListener, websockets, "certfile "+certs.ServerCertFile,
+		"keyfile "+certs.ServerKeyFile)
 	eachVersion(t, options, func(s *site) {
 		// Several frames, but few: Mosquitto 2.0 sends a long message slowly here.
 		s.roundTrip(10_000, "urls: ['ws://"+plain+"/mqtt']")
@@ -140,7 +143,8 @@ func TestSeveralURLs(t *testing.T) {
 	web := httptest.NewServer(http.NotFoundHandler())
 	defer web.Close()
 	address := web.Listener.Addr().String()
-	err := s.start(s.store(), fmt.Sprintf("topics: [t], urls: ['tcp://%s', 'ws://%s/?token=secret']", s.link.Addr, address)).failure()
+	err := s.start(s.store(), fmt.Sprintf("topics: [t], urls: ['tcp://%s', 'ws://%s/?token=secret']",
+		s.link.Addr, address)).failure()
 	s.mentions(err, s.link.Addr, "without answering", address, "HTTP 404")
 	if strings.Contains(err.Error(), "secret") {
 		t.Errorf("the token is in %q", err)

@@ -19,6 +19,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -77,9 +78,7 @@ func (l *logBuffer) String() string {
 func tempFile(t *testing.T, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "file")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -139,7 +138,8 @@ func (s *site) tool(program string, args ...string) *exec.Cmd {
 // publish sends one message with mosquitto_pub.
 func (s *site) publish(topic, payload string, args ...string) {
 	s.Helper()
-	if out, err := s.tool("mosquitto_pub", append([]string{"-t", topic, "-m", payload}, args...)...).CombinedOutput(); err != nil {
+	if out, err := s.tool("mosquitto_pub", append([]string{"-t", topic, "-m", payload}, args...)...).
+		CombinedOutput(); err != nil {
 		s.Fatalf("mosquitto_pub: %v: %s", err, out)
 	}
 }
@@ -210,7 +210,8 @@ func numbers(n int) []string {
 func (s *site) equal(got []string, want ...string) {
 	s.Helper()
 	if !slices.Equal(got, want) {
-		s.Fatalf("got %d: %.500s\nwant %d: %.500s", len(got), fmt.Sprintf("%q", got), len(want), fmt.Sprintf("%q", want))
+		s.Fatalf("got %d: %.500s\nwant %d: %.500s",
+			len(got), fmt.Sprintf("%q", got), len(want), fmt.Sprintf("%q", want))
 	}
 }
 

@@ -17,7 +17,8 @@ func TestNamedLevelsAndMetadata(t *testing.T) {
 		s.publish("plant/press/temp", "23.5")
 		s.publish("plant/press/temp", "", "-q", "0")
 		got := h.take(2)
-		s.equal(describe(got[0].Meta), "mqtt_topic=plant/press/temp local", "mqtt_qos=1 local", "mqtt_retained=false local",
+		s.equal(describe(got[0].Meta), "mqtt_topic=plant/press/temp local",
+			"mqtt_qos=1 local", "mqtt_retained=false local",
 			"machine=press local field", "tag=temp local field")
 		s.equal([]string{got[0].Origin.String(), describe(got[1].Meta)[1]}, "plant/press/temp", "mqtt_qos=0 local")
 		if got[1].Payload == nil {
@@ -26,7 +27,7 @@ func TestNamedLevelsAndMetadata(t *testing.T) {
 	})
 }
 
-func TestM2BrokerForgetsItsSubscriptions(t *testing.T) {
+func TestBrokerForgetsItsSubscriptions(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
 		h := s.run(s.store(), "topics: [t]")
 		s.must(s.broker.Restart())
@@ -51,7 +52,7 @@ func TestSubscribesWhenTheBrokerHasAnEmptySession(t *testing.T) {
 	})
 }
 
-func TestM3FilterEditedBetweenRuns(t *testing.T) {
+func TestFilterEditedBetweenRuns(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
 		store := s.store()
 		s.run(store, "topics: ['old/#', kept]").stop()
@@ -85,7 +86,7 @@ func TestUnknownSubscriptionIsSetAside(t *testing.T) {
 	})
 }
 
-func TestM5BacklogWhileDown(t *testing.T) {
+func TestBacklogWhileDown(t *testing.T) {
 	for qos := 1; qos <= 2; qos++ {
 		eachVersion(t, config(), func(s *site) {
 			store, options := s.store(), fmt.Sprint("topics: [t], qos: ", qos)
@@ -99,7 +100,7 @@ func TestM5BacklogWhileDown(t *testing.T) {
 	}
 }
 
-func TestM5BacklogOutlivesABrokerRestart(t *testing.T) {
+func TestBacklogOutlivesABrokerRestart(t *testing.T) {
 	eachVersion(t, rig.MosquittoOptions{Persistent: true}, func(s *site) {
 		store, options := s.store(), "topics: [t, '+']"
 		s.run(store, options).stop()
@@ -119,7 +120,7 @@ func TestSessionIsCleanWithoutDurableState(t *testing.T) {
 	})
 }
 
-func TestM7SharedSubscription(t *testing.T) {
+func TestSharedSubscription(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
 		a, b := s.run(s.store(), "topics: ['$share/g/{name}']"), s.run(s.store(), "topics: ['$share/g/{name}']")
 		s.flood("t", 1, numbers(200))
@@ -225,12 +226,15 @@ func TestOversizedMessagesAreSetAside(t *testing.T) {
 		s.env.Format.MaxSize = 100_000
 		store := s.store()
 		h := s.run(store, "topics: [t]")
-		s.flood("t", 1, []string{strings.Repeat("x", 100_000), strings.Repeat("y", 100_001), strings.Repeat("z", 3<<20), "good"})
+		s.flood("t", 1, []string{
+			strings.Repeat("x", 100_000), strings.Repeat("y", 100_001), strings.Repeat("z", 3<<20), "good",
+		})
 		got := h.take(4)
 		s.must(got[0].Err)
 		s.mentions(got[1].Err, "100001", "100000")
 		s.mentions(got[2].Err, "3145728")
-		s.equal(payloads(got), strings.Repeat("x", 100_000), strings.Repeat("y", keptOfOversized), strings.Repeat("z", keptOfOversized), "good")
+		s.equal(payloads(got), strings.Repeat("x", 100_000), strings.Repeat("y", keptOfOversized),
+			strings.Repeat("z", keptOfOversized), "good")
 		h.stop()
 		s.run(store, "topics: [t]").expect("t")
 	})

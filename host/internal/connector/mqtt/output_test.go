@@ -52,28 +52,36 @@ func TestOutputDeliversInOrder(t *testing.T) {
 	}
 }
 
-func TestM9UserPropertiesSurvive(t *testing.T) {
+func TestUserPropertiesSurvive(t *testing.T) {
 	s := newSite(t, "5", config())
 	h, seen := s.run(s.store(), "topics: ['in/{tag}']"), s.watch("out", "%P")
 	var args []string
-	for _, p := range [][2]string{{"b", "1"}, {"brume_id", "inherited"}, {"a", ""}, {"b", "é"}, {"mqtt_topic", "forged"}} {
+	for _, p := range [][2]string{
+		{"b", "1"}, {"brume_id", "inherited"}, {"a", ""}, {"b", "é"}, {"mqtt_topic", "forged"},
+	} {
 		args = append(args, "-D", "publish", "user-property", p[0], p[1])
 	}
-	s.publish("in/x", "{}", append(args, "-D", "publish", "content-type", "text", "-D", "publish", "message-expiry-interval", "600")...)
+	s.publish("in/x", "{}",
+		append(args, "-D", "publish", "content-type", "text", "-D", "publish", "message-expiry-interval", "600")...)
 	m := h.take(1)[0]
-	s.equal(describe(m.Meta), "mqtt_topic=in/x local", "mqtt_qos=1 local", "mqtt_retained=false local", "tag=x local field",
+	s.equal(describe(m.Meta), "mqtt_topic=in/x local", "mqtt_qos=1 local", "mqtt_retained=false local",
+		"tag=x local field",
 		"b=1", "brume_id=inherited", "a=", "b=é", "mqtt_topic=forged")
 
 	binary := record.Meta{{Name: "trace", Value: []byte("\x00\xff\n%")}, {Name: "null"}}
-	s.equal(s.drain(s.output("topic: out"), []stream.Outgoing{{Seq: 7, Payload: m.Payload, Meta: m.Meta}, {Seq: 8, Meta: binary}}))
-	s.equal(seen(2), "b:1 a: b:é mqtt_topic:forged brume_id:00000000000000ff-node-7", "trace:%00%FF%0A% null: brume_id:00000000000000ff-node-8")
+	s.equal(s.drain(s.output("topic: out"), []stream.Outgoing{
+		{Seq: 7, Payload: m.Payload, Meta: m.Meta}, {Seq: 8, Meta: binary},
+	}))
+	s.equal(seen(2), "b:1 a: b:é mqtt_topic:forged brume_id:00000000000000ff-node-7",
+		"trace:%00%FF%0A% null: brume_id:00000000000000ff-node-8")
 }
 
 func TestIDFieldReplacesTheUserProperty(t *testing.T) {
 	s := newSite(t, "5", config())
 	s.env.IDField, s.env.Fields = "id", []string{"a"}
 	seen := s.watch("t/#", "%t %p[%P]")
-	refusals := s.drain(s.output("topic: 't/{key}/{b}'"), []stream.Outgoing{{Seq: 1, Key: []byte("k"), Payload: []byte(`{"a":1,"b":2}`)}})
+	refusals := s.drain(s.output("topic: 't/{key}/{b}'"),
+		[]stream.Outgoing{{Seq: 1, Key: []byte("k"), Payload: []byte(`{"a":1,"b":2}`)}})
 	s.equal(refusals)
 	s.equal(seen(1), `t/k/2 {"a":1,"id":"00000000000000ff-node-1"}[]`)
 }
@@ -81,7 +89,8 @@ func TestIDFieldReplacesTheUserProperty(t *testing.T) {
 func TestFieldTextAddsNoLevelOrWildcard(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
 		seen := s.watch("#", "%t")
-		s.equal(s.drain(s.output("topic: '{m}/x'"), outgoing(`{"m":"a/b"}`, `{"m":"#+%"}`, `{"m":"$SYS"}`, `{"m":"\u0000\n\uffff é"}`, `{"m":""}`)))
+		s.equal(s.drain(s.output("topic: '{m}/x'"),
+			outgoing(`{"m":"a/b"}`, `{"m":"#+%"}`, `{"m":"$SYS"}`, `{"m":"\u0000\n\uffff é"}`, `{"m":""}`)))
 		s.equal(seen(5), "a%2Fb/x", "%23%2B%25/x", "%24SYS/x", "%00%0A%EF%BF%BF é/x", "/x")
 	})
 }
@@ -90,7 +99,8 @@ func TestReceivedTopicKeepsItsLevels(t *testing.T) {
 	s := newSite(t, "5", config())
 	seen := s.watch("#", "%t")
 	meta := record.Meta{{Name: metaTopic, Value: []byte("a/b%/#")}, {Name: "other", Value: []byte("c/d")}}
-	s.equal(s.drain(s.output("topic: '{@mqtt_topic}/{@other}/${! @mqtt_topic }'"), []stream.Outgoing{{Seq: 1, Meta: meta}}))
+	s.equal(s.drain(s.output("topic: '{@mqtt_topic}/{@other}/${! @mqtt_topic }'"),
+		[]stream.Outgoing{{Seq: 1, Meta: meta}}))
 	s.equal(seen(1), "a/b%/%23/c%2Fd/a/b%/%23")
 }
 
@@ -109,7 +119,8 @@ func TestRecordsThatCanNeverBeSentAreRefused(t *testing.T) {
 		}
 		large := fmt.Sprintf(`{"t":"b","pad":%q}`, strings.Repeat("x", 1000))
 		refusals := s.drain(s.output(options), outgoing(`{"t":"a"}`, large, `{}`, `{"t":""}`, `{"t":"c"}`))
-		s.mentions(errors.New(strings.Join(refusals, "\n")), "20: its packet has", "30: cannot build the topic: {t}", "40: the topic has 0 bytes")
+		s.mentions(errors.New(strings.Join(refusals, "\n")), "20: its packet has", "30: cannot build the topic: {t}",
+			"40: the topic has 0 bytes")
 		s.equal(seen(2), "a", "c")
 	})
 }
@@ -164,7 +175,8 @@ func TestOutputClaimsNothingOverADeadLink(t *testing.T) {
 			s.link.Stall()
 			ctx, cancel := context.WithTimeout(s.ctx, 20*time.Millisecond)
 			defer cancel()
-			if progress, err := out.Write(ctx, outgoing("a", "b")); progress.Through != 0 || !errors.Is(err, context.DeadlineExceeded) {
+			if progress, err := out.Write(ctx, outgoing("a", "b")); progress.Through != 0 ||
+				!errors.Is(err, context.DeadlineExceeded) {
 				s.Fatalf("QoS %d: %+v, %v", qos, progress, err)
 			}
 			s.link.Cut()

@@ -7,20 +7,21 @@ import (
 	"os"
 	"reflect"
 	"testing"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func goldenPosition(t testing.TB) []byte {
 	t.Helper()
 	golden, err := os.ReadFile("testdata/position-v1.bin")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return golden
 }
 
 func (p *position) String() (text string) {
 	for _, s := range p.subscriptions {
-		text += fmt.Sprintf("%s %s; ", s.subscription, [...]string{asked: "asked", settled: "settled", retired: "retired"}[s.stage])
+		text += fmt.Sprintf("%s %s; ", s.subscription,
+			[...]string{asked: "asked", settled: "settled", retired: "retired"}[s.stage])
 	}
 	return text
 }
@@ -70,7 +71,9 @@ func TestDigestsAreBounded(t *testing.T) {
 
 // FuzzPosition holds that what is accepted is stored again with nothing lost.
 func FuzzPosition(f *testing.F) {
-	f.Add((&position{subscriptions: []*subscription{{splitFilter("$share/g/a/+"), settled}}, retained: digests{1: 2}}).encode())
+	f.Add((&position{
+		subscriptions: []*subscription{{splitFilter("$share/g/a/+"), settled}}, retained: digests{1: 2},
+	}).encode())
 	f.Fuzz(func(t *testing.T, stored []byte) {
 		p, err := decodePosition(stored)
 		if err != nil {

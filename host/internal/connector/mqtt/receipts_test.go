@@ -7,15 +7,17 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/connector/mqtt/wire"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func TestReceiptsVersion1Open(t *testing.T) {
 	golden, err := os.ReadFile("testdata/receipts-v1.bin")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	rs, err := decodeReceipts(golden)
-	want := []receipt{{1, 0x11111111, 65534, released}, {2, 0x22222222, 65535, released}, {3, 0x33333333, 1, qos1}, {4, 0x44444444, 2, unreleased}}
+	want := []receipt{
+		{1, 0x11111111, 65534, released}, {2, 0x22222222, 65535, released}, {3, 0x33333333, 1, qos1},
+		{4, 0x44444444, 2, unreleased},
+	}
 	if err != nil || !slices.Equal(rs.list, want) || rs.doubt != 2 || rs.held != 4 || rs.newest != (mark{4, 2}) {
 		t.Fatalf("%+v, %v", rs, err)
 	}
@@ -39,7 +41,8 @@ func TestReceiptsAreBounded(t *testing.T) {
 		rs.receive(&receipt{id: uint16(i%65535 + 1), kind: unreleased}, false)
 	}
 	stored := rs.commit(rs.newest)
-	if _, err := decodeReceipts(stored); err != nil || len(rs.list) != maxReceipts || len(rs.byID) != maxReceipts || len(stored) > 193<<10 {
+	if _, err := decodeReceipts(stored); err != nil || len(rs.list) != maxReceipts ||
+		len(rs.byID) != maxReceipts || len(stored) > 193<<10 {
 		t.Errorf("%d receipts and %d ids take %d bytes: %v", len(rs.list), len(rs.byID), len(stored), err)
 	}
 }

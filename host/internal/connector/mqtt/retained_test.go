@@ -12,8 +12,10 @@ import (
 	"github.com/brume-edge/brume/internal/rig"
 )
 
-func TestM4RetainedMessageIsProcessedOnce(t *testing.T) {
-	for _, options := range []string{"topics: ['t/#']", "topics: ['t/#'], clean_session: true", "topics: ['t/#'], qos: 0"} {
+func TestRetainedMessageIsProcessedOnce(t *testing.T) {
+	for _, options := range []string{
+		"topics: ['t/#']", "topics: ['t/#'], clean_session: true", "topics: ['t/#'], qos: 0",
+	} {
 		eachVersion(t, config(), func(s *site) {
 			s.publish("t/a", "kept", "-r")
 			store := s.store()
@@ -29,7 +31,7 @@ func TestM4RetainedMessageIsProcessedOnce(t *testing.T) {
 	}
 }
 
-func TestM4RetainedMessageIsSkipped(t *testing.T) {
+func TestRetainedMessageIsSkipped(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
 		s.publish("t/a", "kept", "-r")
 		store := s.store()
@@ -42,7 +44,7 @@ func TestM4RetainedMessageIsSkipped(t *testing.T) {
 	})
 }
 
-func TestM4MessageSeenLiveIsNotRepeatedAsRetained(t *testing.T) {
+func TestMessageSeenLiveIsNotRepeatedAsRetained(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
 		store := s.store()
 		h := s.run(store, "topics: ['t/#']")
@@ -55,7 +57,7 @@ func TestM4MessageSeenLiveIsNotRepeatedAsRetained(t *testing.T) {
 	})
 }
 
-func TestM4ReconnectionBringsOnlyNewRetainedMessages(t *testing.T) {
+func TestReconnectionBringsOnlyNewRetainedMessages(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
 		s.publish("t/same", "old", "-r")
 		s.publish("t/changed", "old", "-r")
@@ -70,7 +72,7 @@ func TestM4ReconnectionBringsOnlyNewRetainedMessages(t *testing.T) {
 	})
 }
 
-func TestM4RetainedMessageOutlivesACrashBeforeItsCommit(t *testing.T) {
+func TestRetainedMessageOutlivesACrashBeforeItsCommit(t *testing.T) {
 	for _, qos := range []string{"0", "1", "2"} {
 		eachVersion(t, config(), func(s *site) {
 			s.publish("t/a", "kept", "-r", "-q", qos)
@@ -87,14 +89,15 @@ func TestM4RetainedMessageOutlivesACrashBeforeItsCommit(t *testing.T) {
 	}
 }
 
-func TestM4CrashAmidManyRetainedMessages(t *testing.T) {
+func TestCrashAmidManyRetainedMessages(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
 		const count = 300
 		var records []string
 		for i := range count {
 			records = append(records, fmt.Sprintf(`{"n":%d}`, i))
 		}
-		_, err := s.output("topic: 't/{n}', retained: true, urls: ['"+s.broker.URL()+"']").Write(s.ctx, outgoing(records...))
+		_, err := s.output("topic: 't/{n}', retained: true, urls: ['"+s.broker.URL()+"']").
+			Write(s.ctx, outgoing(records...))
 		s.must(err)
 
 		store, seen := s.store(), map[string]int{}
@@ -147,7 +150,9 @@ func TestSubscriptionSettlesUnderSteadyTraffic(t *testing.T) {
 		s := newSite(t, version, config())
 		store := s.store()
 		s.run(store, "topics: [busy]").stop()
-		s.link.SetDistance(rig.Distance{Delay: 25 * time.Millisecond, Far: func([]byte) (up, down io.Writer) { return io.Discard, io.Discard }})
+		s.link.SetDistance(rig.Distance{
+			Delay: 25 * time.Millisecond, Far: func([]byte) (up, down io.Writer) { return io.Discard, io.Discard },
+		})
 		traffic := s.output("topic: busy, max_rate: 100, client_id: busy, urls: ['" + s.broker.URL() + "']")
 		ctx, cancel := context.WithCancel(s.ctx)
 		var sending sync.WaitGroup

@@ -17,14 +17,13 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func build(t *testing.T, options string) (stream.Input, error) {
 	t.Helper()
 	conf, err := Input().Spec.ParseYAML(options, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return Input().New(conf, connector.Env{Log: slog.New(slog.DiscardHandler)})
 }
 
@@ -34,9 +33,7 @@ func start(t *testing.T, options string, position []byte) stream.Input {
 	if err == nil {
 		err = in.Start(stream.Resume{Position: position})
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return in
 }
 
@@ -73,7 +70,8 @@ func TestSignals(t *testing.T) {
 	const seconds = 300
 	p := plant{seed: 1, machines: 1, interval: int64(10 * time.Millisecond)}
 	var fields map[string]json.RawMessage
-	if err := json.Unmarshal(p.appendReading(nil, 1), &fields); err != nil || len(fields) != 56 || string(fields["ts"]) != `"1970-01-01T00:00:00.01Z"` {
+	if err := json.Unmarshal(p.appendReading(nil, 1), &fields); err != nil || len(fields) != 56 ||
+		string(fields["ts"]) != `"1970-01-01T00:00:00.01Z"` {
 		t.Fatalf("got %s, %v", fields, err)
 	}
 	type reading struct{ MF01, BM05, BM08 int }
@@ -82,9 +80,7 @@ func TestSignals(t *testing.T) {
 	var delays []int
 	for tick := range 100 * seconds {
 		var r reading
-		if err := json.Unmarshal(p.appendReading(nil, int64(tick)), &r); err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, json.Unmarshal(p.appendReading(nil, int64(tick)), &r))
 		if r.BM05 != last.BM05 {
 			switched = tick
 		}
@@ -96,16 +92,16 @@ func TestSignals(t *testing.T) {
 		}
 		last = r
 	}
-	if len(delays) != 2*seconds || slices.Min(delays) != 3 || slices.Max(delays) != 25 || dips < 1 || dips > seconds/20 {
-		t.Errorf("%d delays from %d to %d ticks, and %d dips", len(delays), slices.Min(delays), slices.Max(delays), dips)
+	if len(delays) != 2*seconds || slices.Min(delays) != 3 || slices.Max(delays) != 25 ||
+		dips < 1 || dips > seconds/20 {
+		t.Errorf("%d delays from %d to %d ticks, and %d dips",
+			len(delays), slices.Min(delays), slices.Max(delays), dips)
 	}
 }
 
 func TestResumes(t *testing.T) {
 	stored, err := os.ReadFile("testdata/position-v1")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	const options = "{count: 8, machines: 3, speed: 0}"
 	all, _ := run(t, options, nil)
 	_, position := run(t, "{count: 5, machines: 3, speed: 0}", nil)
@@ -123,7 +119,8 @@ func TestPace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()
 		readings, position := run(t, "{count: 22, machines: 2, interval: 1s, speed: 4, start: now}", nil)
-		if took := time.Since(began); took != 2500*time.Millisecond || !strings.Contains(readings[0], "2000-01-01T00:00:00Z") {
+		if took := time.Since(began); took != 2500*time.Millisecond ||
+			!strings.Contains(readings[0], "2000-01-01T00:00:00Z") {
 			t.Errorf("took %s, starting with %s", took, readings[0])
 		}
 		in := start(t, "{machines: 2, interval: 1s, start: now}", position)
@@ -140,7 +137,9 @@ func TestPace(t *testing.T) {
 }
 
 func TestBadOptions(t *testing.T) {
-	for option, value := range map[string]string{"machines": "0", "count": "-1", "interval": "0s", "speed": "-1", "start": "soon"} {
+	for option, value := range map[string]string{
+		"machines": "0", "count": "-1", "interval": "0s", "speed": "-1", "start": "soon",
+	} {
 		_, err := build(t, option+": "+value)
 		if blamed := new(connector.OptionError); !errors.As(err, &blamed) || blamed.Option != option {
 			t.Errorf("%s: got %v", option, err)

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func TestParseTime(t *testing.T) {
@@ -44,8 +46,10 @@ func TestParseTime(t *testing.T) {
 func TestParseTimeRefuses(t *testing.T) {
 	for want, texts := range map[string][]string{
 		"day or its month first; say which with time_format": {"01/02/2024", "1.2.24 08:00"},
-		"outside the years": {"9999-01-01", "0001-01-01T00:00:00Z", "99999999999", "1e30", "9223372036854775807", "-9223372036854775808"},
-		"is not a time":     {"", "noon", "2023-02-29", "2024-13-01", "2024-01-31T24:00:00", "2024-01-31T08:00:00.", "2024-01-31 08:00 CET", "2024-01/31"},
+		"outside the years": {"9999-01-01", "0001-01-01T00:00:00Z", "99999999999",
+			"1e30", "9223372036854775807", "-9223372036854775808"},
+		"is not a time": {"", "noon", "2023-02-29", "2024-13-01", "2024-01-31T24:00:00", "2024-01-31T08:00:00.",
+			"2024-01-31 08:00 CET", "2024-01/31"},
 	} {
 		for _, text := range texts {
 			if _, err := ParseTime([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
@@ -86,9 +90,7 @@ func TestTimeFormat(t *testing.T) {
 		{"2006-01-02 15:04 MST", text("2024-02-01 08:00 PST"), ""},
 	} {
 		p, err := NewTimeParser(c.format, zone)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		ns, err := p.Parse(c.value)
 		if got := string(AppendTime(nil, ns)); (err != nil) != (c.want == "") || err == nil && got != c.want {
 			t.Errorf("%q of %+v: got %s, %v; want %q", c.format, c.value, got, err, c.want)
@@ -131,9 +133,11 @@ func TestParseNumber(t *testing.T) {
 		"0071": IntValue(71), " +5\t": IntValue(5), "-0": IntValue(0), "9007199254740993": IntValue(9007199254740993),
 		"-9223372036854775808": IntValue(math.MinInt64), "9223372036854775808": FloatValue(1 << 63),
 		".5": FloatValue(0.5), "5.": FloatValue(5), "1E3": FloatValue(1000),
-		"": {}, ".": {}, "-": {}, "1e": {}, "1 2": {}, "0x10": {}, "1_000": {}, "NaN": {}, "Inf": {}, "1e999": {}, "1,5": {},
+		"": {}, ".": {}, "-": {}, "1e": {}, "1 2": {}, "0x10": {}, "1_000": {}, "NaN": {},
+		"Inf": {}, "1e999": {}, "1,5": {},
 	} {
-		if got, ok := ParseNumber([]byte(text)); got.Kind != want.Kind || got.Bits != want.Bits || ok != (want.Kind != Missing) {
+		if got, ok := ParseNumber([]byte(text)); got.Kind != want.Kind || got.Bits != want.Bits ||
+			ok != (want.Kind != Missing) {
 			t.Errorf("%q: got %+v, %t; want %+v", text, got, ok, want)
 		}
 	}
@@ -141,7 +145,8 @@ func TestParseNumber(t *testing.T) {
 
 func TestParseDuration(t *testing.T) {
 	for text, want := range map[string]time.Duration{
-		"0": 0, "1h30m": 90 * time.Minute, "7d": 168 * time.Hour, "1.5d": 36 * time.Hour, "1d12h": 36 * time.Hour, "-1d1h": -25 * time.Hour,
+		"0": 0, "1h30m": 90 * time.Minute, "7d": 168 * time.Hour, "1.5d": 36 * time.Hour,
+		"1d12h": 36 * time.Hour, "-1d1h": -25 * time.Hour,
 	} {
 		if got, err := ParseDuration(text); err != nil || got != want {
 			t.Errorf("%q: got %v, %v; want %v", text, got, err, want)

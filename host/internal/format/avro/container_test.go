@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/avro/ocf"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
@@ -22,27 +23,21 @@ var quiet = slog.New(slog.DiscardHandler)
 func schemaFile(t testing.TB, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "schema.avsc")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
 func newReader(t testing.TB, format record.Format, cacheDir string, log *slog.Logger) *Reader {
 	t.Helper()
 	r, err := NewReader(format, cacheDir, log)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return r
 }
 
 func newWriter(t testing.TB, format record.Format, cacheDir string) *Writer {
 	t.Helper()
 	w, err := NewWriter(format, cacheDir, "readings-value")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return w
 }
 
@@ -70,25 +65,21 @@ func libraryFile(t testing.TB, codec ocf.Codec, values ...string) []byte {
 		opts = append(opts, ocf.WithCodec(codec))
 	}
 	w, err := ocf.NewWriter(&file, avro.MustParse(oneField(`"string"`)), opts...)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	for _, v := range values {
 		err = errors.Join(err, w.Encode(map[string]any{"f": v}))
 	}
-	if err := errors.Join(err, w.Close()); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, errors.Join(err, w.Close()))
 	return file.Bytes()
 }
 
 func codecs(t testing.TB) map[string]ocf.Codec {
 	t.Helper()
 	zstd, err := ocf.ZstdCodec(nil, nil)
-	if err != nil {
-		t.Fatal(err)
+	must.OK(t, err)
+	return map[string]ocf.Codec{
+		"null": nil, "deflate": ocf.DeflateCodec(1), "snappy": ocf.SnappyCodec(), "zstandard": zstd,
 	}
-	return map[string]ocf.Codec{"null": nil, "deflate": ocf.DeflateCodec(1), "snappy": ocf.SnappyCodec(), "zstandard": zstd}
 }
 
 func TestContainerCodecs(t *testing.T) {
@@ -107,7 +98,8 @@ func TestContainerCodecs(t *testing.T) {
 		}
 	}
 	for name, codec := range codecs(t) {
-		if got := read(t, r, libraryFile(t, codec, strings.Repeat("x", 1<<20))); !strings.Contains(got, "more than 65536 bytes") {
+		if got := read(t, r, libraryFile(t, codec, strings.Repeat("x", 1<<20))); !strings.Contains(got,
+			"more than 65536 bytes") {
 			t.Errorf("%s, too large: got %.80s", name, got)
 		}
 	}
@@ -120,9 +112,7 @@ func TestLibraryReadsOurContainer(t *testing.T) {
 		data := []byte(file)
 		for _, doc := range []string{`{"f":"b"}`, `{"f":"c"}`} {
 			f, err := w.File(data)
-			if err != nil {
-				t.Fatal(err)
-			}
+			must.OK(t, err)
 			if same, err := f.Append(t.Context(), data, []byte(`{"f":1}`)); err == nil || len(same) != len(data) {
 				t.Fatal("a record that does not fit was written")
 			}
@@ -156,9 +146,7 @@ func TestSchemaFile(t *testing.T) {
 	text := oneField(`"string"`)
 	r := newReader(t, record.Format{Schema: schemaFile(t, text)}, "", quiet)
 	single, err := avro.MustParse(text).AppendSingleObject(nil, map[string]any{"f": "a"})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	for _, message := range [][]byte{single, single[singleObjectSize:], r.schema.Message(single[singleObjectSize:])} {
 		if got := read(t, r, message); got != `{"f":"a"}` {
 			t.Errorf("%x: got %s", message, got)
@@ -179,7 +167,8 @@ func FuzzContainer(f *testing.F) {
 		f.Add(libraryFile(f, codec, "a", "b", "c")[len(magic):])
 	}
 	f.Add(binary.AppendVarint(nil, 1<<40))
-	f.Add(mustParse(f, oneField(`{"type":"array","items":["R",`+money+`]}`)).Message([]byte{2, 2, 2, 33, 0})[len(magic):])
+	f.Add(mustParse(f, oneField(`{"type":"array","items":["R",`+money+`]}`)).
+		Message([]byte{2, 2, 2, 33, 0})[len(magic):])
 	r := newReader(f, record.Format{MaxSize: 1 << 12}, "", quiet)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_ = r.container(append([]byte(magic), data...), func(datum []byte, layout record.Layout) {

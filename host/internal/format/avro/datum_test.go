@@ -37,8 +37,9 @@ func oneField(definition string) string {
 
 const money = `{"type":"bytes","logicalType":"decimal","precision":30,"scale":2}`
 
-// TestK6PlainValuesRoundTrip has the library write each value, which must read as the JSON and be written the same again.
-func TestK6PlainValuesRoundTrip(t *testing.T) {
+// TestPlainValuesRoundTrip has the library write each value, which must read as the JSON and be written the same
+// again.
+func TestPlainValuesRoundTrip(t *testing.T) {
 	moment := time.Date(2024, 1, 31, 8, 0, 0, 123456000, time.UTC)
 	huge, _ := new(big.Rat).SetString("-1234567890123456789012345.67")
 	for _, c := range []struct {
@@ -67,7 +68,8 @@ func TestK6PlainValuesRoundTrip(t *testing.T) {
 		{money, big.NewRat(5, 100), `0.05`},
 		{money, huge, `-1234567890123456789012345.67`},
 		{`{"type":"fixed","name":"D","size":4,"logicalType":"decimal","precision":9}`, big.NewRat(-2, 1), `-2`},
-		{`{"type":"fixed","name":"U","size":16,"logicalType":"uuid"}`, [16]byte{15: 1}, `"00000000-0000-0000-0000-000000000001"`},
+		{`{"type":"fixed","name":"U","size":16,"logicalType":"uuid"}`, [16]byte{15: 1},
+			`"00000000-0000-0000-0000-000000000001"`},
 	} {
 		text := oneField(c.definition)
 		datum, err := avro.MustParse(text).Encode(map[string]any{"f": c.value})
@@ -79,7 +81,8 @@ func TestK6PlainValuesRoundTrip(t *testing.T) {
 		if err != nil || string(doc) != `{"f":`+c.want+`}` {
 			t.Errorf("%s: got %s, %v; want %s", c.definition, doc, err, c.want)
 		}
-		if err := s.NewExtractor([]string{"f"}).Extract(datum, row); err != nil || string(json.AppendValue(nil, row[0])) != c.want {
+		if err := s.NewExtractor([]string{"f"}).Extract(datum, row); err != nil ||
+			string(json.AppendValue(nil, row[0])) != c.want {
 			t.Errorf("%s: extracted %+v, %v; want %s", c.definition, row[0], err, c.want)
 		}
 		if back, err := encode(s, string(doc)); err != nil || !bytes.Equal(back, datum) {
@@ -97,7 +100,8 @@ func TestEncodeFillsAndConverts(t *testing.T) {
 		{`{"type":"long","logicalType":"timestamp-millis"},"default":0`, `{}`, `"1970-01-01T00:00:00Z"`},
 		{`"int"`, ` { "f" : 1e2 } `, `100`},
 		{money, `{"f":5e-1}`, `0.50`},
-		{`{"type":"long","logicalType":"timestamp-millis"}`, `{"f":"2024-01-31 09:00:00.1239+01:00"}`, `"2024-01-31T08:00:00.123Z"`},
+		{`{"type":"long","logicalType":"timestamp-millis"}`, `{"f":"2024-01-31 09:00:00.1239+01:00"}`,
+			`"2024-01-31T08:00:00.123Z"`},
 		{`["float","double"]`, `{"f":0.123456789012}`, `0.123456789012`},
 	} {
 		s := mustParse(t, oneField(c[0]))
@@ -122,7 +126,8 @@ func TestEncodeNamesTheField(t *testing.T) {
 		{`"int"`, `{"f":1`, `it is invalid JSON at byte 7`},
 		{`"int"`, `[1]`, `it is [1], but must be record`},
 		{`["R","null"]`, strings.Repeat(`{"f":`, 300) + `null` + strings.Repeat(`}`, 300), `nested too deep`},
-		{`["R",{"type":"record","name":"S","fields":[{"name":"f","type":["R","S"]}]}]`, strings.Repeat(`{"f":`, 99) + `1` + strings.Repeat(`}`, 99), `too many unions`},
+		{`["R",{"type":"record","name":"S","fields":[{"name":"f","type":["R","S"]}]}]`,
+			strings.Repeat(`{"f":`, 99) + `1` + strings.Repeat(`}`, 99), `too many unions`},
 	} {
 		_, err := encode(mustParse(t, oneField(c[0])), c[1])
 		if _, ok := errors.AsType[*FitError](err); !ok || !strings.Contains(err.Error(), c[2]) {
@@ -134,7 +139,8 @@ func TestEncodeNamesTheField(t *testing.T) {
 func TestHostileDataAreBounded(t *testing.T) {
 	doubling := `{"type":"record","name":"L0","fields":[]}`
 	for i := 1; i < 60; i++ {
-		doubling = fmt.Sprintf(`{"type":"record","name":"L%d","fields":[{"name":"a","type":%s},{"name":"b","type":"L%d"}]}`, i, doubling, i-1)
+		doubling = fmt.Sprintf(`{"type":"record","name":"L%d","fields":[{"name":"a","type":%s},{"name":"b",`+
+			`"type":"L%d"}]}`, i, doubling, i-1)
 	}
 	huge := binary.AppendVarint(nil, 1<<62)
 	for _, c := range []struct {
@@ -155,7 +161,10 @@ func TestHostileDataAreBounded(t *testing.T) {
 	} {
 		s := mustParse(t, oneField(c.definition))
 		_, err := s.AppendJSON(nil, c.datum)
-		for _, err := range []error{err, s.NewExtractor(nil).Extract(c.datum, nil), s.NewExtractor([]string{"f"}).Extract(c.datum, make([]record.Value, 1))} {
+		for _, err := range []error{
+			err, s.NewExtractor(nil).Extract(c.datum, nil),
+			s.NewExtractor([]string{"f"}).Extract(c.datum, make([]record.Value, 1)),
+		} {
 			if err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("%.60s: got %v, want %s", c.definition, err, c.want)
 			}
@@ -176,13 +185,17 @@ const everything = `{"type":"record","name":"Node","namespace":"plant","fields":
 	{"name":"list","type":{"type":"array","items":["long","string"]}},
 	{"name":"next","type":["null","plant.Node"]}]}`
 
-var everyField = []string{"id", "count", "name", "level", "raw", "state", "tags.a.b", "list", "list.1", "next.other", "next.next.on", "next.name", "absent", "id.x"}
+var everyField = []string{
+	"id", "count", "name", "level", "raw", "state", "tags.a.b", "list", "list.1",
+	"next.other", "next.next.on", "next.name", "absent", "id.x",
+}
 
 // checkExtractor holds the extractor to the JSON extractor, on the datum's JSON.
 func checkExtractor(t interface{ Fatalf(string, ...any) }, s *Schema, fields []string, datum []byte) {
 	got, want := make([]record.Value, len(fields)), make([]record.Value, len(fields))
 	doc, docErr := s.AppendJSON(nil, datum)
-	if err := s.NewExtractor(fields).Extract(datum, got); (err == nil) != (docErr == nil) || s.holds(datum) != (err == nil) {
+	if err := s.NewExtractor(fields).Extract(datum, got); (err == nil) != (docErr == nil) ||
+		s.holds(datum) != (err == nil) {
 		t.Fatalf("%x: extracting gives %v, but converting gives %v", datum, err, docErr)
 	}
 	if docErr != nil {
@@ -212,8 +225,9 @@ func drawNode(t *rapid.T) map[string]any {
 		"raw":   append([]byte{}, rapid.SliceOf(rapid.Byte()).Draw(t, "raw")...),
 		"state": states.Draw(t, "state"),
 		"tags":  rapid.MapOf(rapid.SampledFrom([]string{"a", "a.b", `"`}), states).Draw(t, "tags"),
-		"list":  append([]any{}, rapid.SliceOf(rapid.OneOf(rapid.Int64().AsAny(), rapid.String().AsAny())).Draw(t, "list")...),
-		"next":  nil,
+		"list": append([]any{},
+			rapid.SliceOf(rapid.OneOf(rapid.Int64().AsAny(), rapid.String().AsAny())).Draw(t, "list")...),
+		"next": nil,
 	}
 	if rapid.Bool().Draw(t, "more") {
 		node["next"] = drawNode(t)
@@ -291,11 +305,13 @@ func FuzzDatum(f *testing.F) {
 	schemas := []*Schema{
 		mustParse(f, everything),
 		mustParse(f, `["null",`+everything+`]`),
-		mustParse(f, `{"type":"record","name":"R","fields":[{"name":"id","type":`+money+`},{"name":"level","type":"float"},
+		mustParse(f,
+			`{"type":"record","name":"R","fields":[{"name":"id","type":`+money+`},{"name":"level","type":"float"},
 			{"name":"count","type":{"type":"long","logicalType":"timestamp-micros"}},{"name":"name","type":{"type":"int","logicalType":"date"}}]}`),
 		mustParse(f, manyIntegers),
 	}
-	seed, err := encode(schemas[0], `{"id":300,"count":1,"on":true,"name":"é","level":0.5,"raw":"AA==","state":"ON","tags":{"a.b":"ON"},"list":[1,"x"]}`)
+	seed, err := encode(schemas[0], `{"id":300,"count":1,"on":true,"name":"é","level":0.5,"raw":"AA==","state":"ON",`+
+		`"tags":{"a.b":"ON"},"list":[1,"x"]}`)
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -319,7 +335,8 @@ func FuzzDatum(f *testing.F) {
 // BenchmarkExtract reads what the JSON benchmark does: 8 of 56 fields of synthetic readings.
 func BenchmarkExtract(b *testing.B) {
 	for name, integer := range map[string]string{"plain": `"int"`, "nullable": `["null","int"]`} {
-		text := `{"type":"record","name":"R","fields":[{"name":"machine","type":"string"},{"name":"ts","type":"long"},{"name":"index","type":"long"}`
+		text := `{"type":"record","name":"R","fields":[{"name":"machine","type":"string"},{"name":"ts",` +
+			`"type":"long"},{"name":"index","type":"long"}`
 		for j := range 53 {
 			text += fmt.Sprintf(`,{"name":"f%d","type":%s}`, j, integer)
 		}
@@ -340,7 +357,8 @@ func BenchmarkExtract(b *testing.B) {
 			}
 		}
 		b.Run(name, func(b *testing.B) {
-			x, row := s.NewExtractor([]string{"machine", "ts", "f11", "f12", "f13", "f14", "f15", "f16"}), make([]record.Value, 8)
+			x := s.NewExtractor([]string{"machine", "ts", "f11", "f12", "f13", "f14", "f15", "f16"})
+			row := make([]record.Value, 8)
 			for i := 0; b.Loop(); i++ {
 				if err := x.Extract(data[i%len(data)], row); err != nil {
 					b.Fatal(err)

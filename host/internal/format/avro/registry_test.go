@@ -20,11 +20,13 @@ import (
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 const (
 	version1 = `{"type":"record","name":"R","fields":[{"name":"v","type":"int"}]}`
-	version2 = `{"type":"record","name":"R","fields":[{"name":"unit","type":["null","string"],"default":null},{"name":"v","type":"long"}]}`
+	version2 = `{"type":"record","name":"R","fields":[{"name":"unit","type":["null","string"],` +
+		`"default":null},{"name":"v","type":"long"}]}`
 )
 
 // testRegistry holds version1 and version2 under their numbers, and answers status instead if that is set.
@@ -65,7 +67,7 @@ func (f onLog) Write(line []byte) (int, error) {
 
 func (f onLog) logger() *slog.Logger { return slog.New(slog.NewTextHandler(f, nil)) }
 
-func TestK5KnownSchemasDecodeAndOthersWait(t *testing.T) {
+func TestKnownSchemasDecodeAndOthersWait(t *testing.T) {
 	for _, status := range []int32{http.StatusServiceUnavailable, http.StatusUnauthorized, http.StatusNotFound} {
 		registry := newTestRegistry(t)
 		var lines []string
@@ -79,13 +81,14 @@ func TestK5KnownSchemasDecodeAndOthersWait(t *testing.T) {
 		if got := read(t, r, framed(1, 4)); got != `{"v":2}` || lines != nil {
 			t.Errorf("got %s after %q", got, lines)
 		}
-		if got := read(t, r, framed(2, 0, 6)); got != `{"unit":null,"v":3}` || len(lines) != 2 || !strings.Contains(lines[0], "not now") {
+		if got := read(t, r, framed(2, 0, 6)); got != `{"unit":null,"v":3}` || len(lines) != 2 ||
+			!strings.Contains(lines[0], "not now") {
 			t.Errorf("got %s after %q", got, lines)
 		}
 	}
 }
 
-func TestK5StartWithoutTheRegistry(t *testing.T) {
+func TestStartWithoutTheRegistry(t *testing.T) {
 	registry, dir := newTestRegistry(t), t.TempDir()
 	own := registry.format
 	own.Schema = schemaFile(t, version1)
@@ -115,9 +118,10 @@ func TestK5StartWithoutTheRegistry(t *testing.T) {
 	}
 }
 
-func TestK6NewerWriterSchema(t *testing.T) {
+func TestNewerWriterSchema(t *testing.T) {
 	registry := newTestRegistry(t)
-	registry.format.Schema = schemaFile(t, strings.Replace(version2, `}]}`, `},{"name":"ok","type":"boolean","default":true}]}`, 1))
+	registry.format.Schema = schemaFile(t,
+		strings.Replace(version2, `}]}`, `},{"name":"ok","type":"boolean","default":true}]}`, 1))
 	message, err := newWriter(t, registry.format, "").AppendMessage(t.Context(), nil, []byte(`{"v":5,"unit":"bar"}`))
 	registered, ok := registry.GetSchema("readings-value", 3)
 	if err != nil || !ok || !bytes.HasPrefix(message, framed(uint32(registered.ID))) {
@@ -134,7 +138,9 @@ func TestUnusableIDsAreRefused(t *testing.T) {
 	registry.SeedSchema("other", 1, 7, sr.Schema{Schema: `{}`, Type: sr.TypeJSON})
 	r := newReader(t, registry.format, "", quiet)
 	read(t, r, framed(1, 2))
-	for want, message := range map[string][]byte{"no schema with id 99": framed(99), "not Avro": framed(7), "zero byte": []byte(`{"v":1}`)} {
+	for want, message := range map[string][]byte{
+		"no schema with id 99": framed(99), "not Avro": framed(7), "zero byte": []byte(`{"v":1}`),
+	} {
 		for range 3 {
 			if got := read(t, r, message); !strings.Contains(got, want) {
 				t.Errorf("got %s, want %s", got, want)
@@ -161,8 +167,10 @@ func TestReferences(t *testing.T) {
 		References: []sr.SchemaReference{{Name: "R", Subject: "readings-value", Version: 1}},
 	})
 	var alone []byte
-	err := newReader(t, registry.format, "", quiet).Rows(t.Context(), framed(5, 2, 4), func(datum []byte, s record.Layout) { alone = s.Message(datum) })
-	if got := read(t, newReader(t, record.Format{}, "", quiet), alone); err != nil || got != `{"a":{"v":1},"b":{"v":2}}` {
+	err := newReader(t, registry.format, "", quiet).Rows(t.Context(), framed(5, 2, 4),
+		func(datum []byte, s record.Layout) { alone = s.Message(datum) })
+	if got := read(t, newReader(t, record.Format{}, "", quiet), alone); err != nil ||
+		got != `{"a":{"v":1},"b":{"v":2}}` {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
@@ -173,7 +181,9 @@ func TestTLSAndPasswordStaysSecret(t *testing.T) {
 	defer server.Close()
 	roots := schemaFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 	with := func(url string) record.Format {
-		return record.Format{Registry: record.Registry{URL: strings.Replace(server.URL, "//", url, 1), RootCAsFile: roots}}
+		return record.Format{
+			Registry: record.Registry{URL: strings.Replace(server.URL, "//", url, 1), RootCAsFile: roots},
+		}
 	}
 	if got := read(t, newReader(t, with("//plant:hunter2@"), "", quiet), framed(1, 2)); got != `{"v":1}` {
 		t.Errorf("got %s", got)
@@ -193,17 +203,13 @@ func TestCacheFormat(t *testing.T) {
 		t.Fatalf("got %+v, %d", s, id)
 	}
 	cache := diskCache(t.TempDir())
-	if err := cache.put("entry", s, id); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, cache.put("entry", s, id))
 	path := filepath.Join(string(cache), "entry")
 	data, err := os.ReadFile(path)
 	if got, _ := cache.get("entry", 0); err != nil || got == nil {
 		t.Fatal("the entry cannot be read back:", err)
 	}
-	if err := os.WriteFile(path, bytes.Replace(data, []byte(`"v"`), []byte(`"w"`), 1), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, os.WriteFile(path, bytes.Replace(data, []byte(`"v"`), []byte(`"w"`), 1), 0o600))
 	if got, _ := cache.get("entry", 0); got != nil {
 		t.Error("a damaged entry was used")
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format/json"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // read returns a message's rows as JSON, and its errors after a "!", separated by spaces.
@@ -59,10 +60,11 @@ var untidy = map[string]string{
 	"spaces":                 " id , temp, note\n1, 23.5 , \"ok\" \n2, -4, \n",
 	"quote all":              "\"id\",\"temp\",\"note\"\n\"1\",\"23.5\",\"ok\"\n\"2\",\"-4\",\n",
 	"joined files":           "id,temp,note\n1,23.5,ok\nid,temp,note\n2,-4,\n",
-	"UTF-16":                 "\xff\xfe" + strings.Join(strings.Split("id\ttemp\tnote\r\n1\t23.5\tok\r\n2\t-4\t\r\n", ""), "\x00") + "\x00",
+	"UTF-16": "\xff\xfe" +
+		strings.Join(strings.Split("id\ttemp\tnote\r\n1\t23.5\tok\r\n2\t-4\t\r\n", ""), "\x00") + "\x00",
 }
 
-func TestD5UntidyFilesReadAsTheCleanOne(t *testing.T) {
+func TestUntidyFilesReadAsTheCleanOne(t *testing.T) {
 	const want = `{"id":1,"temp":23.5,"note":"ok"} {"id":2,"temp":-4,"note":null}`
 	for name, text := range untidy {
 		if got := read(text, record.Format{}); got != want {
@@ -98,7 +100,8 @@ func parts(s ...string) []string { return s }
 
 func TestCellTypes(t *testing.T) {
 	for text, want := range map[string]string{
-		"0071": `"0071"`, "0": "0", "-0.50": "-0.50", "1e3": "1e3", "+5": `"+5"`, ".5": `".5"`, "5.": `"5."`, "-": `"-"`,
+		"0071": `"0071"`, "0": "0", "-0.50": "-0.50", "1e3": "1e3", "+5": `"+5"`,
+		".5": `".5"`, "5.": `"5."`, "-": `"-"`,
 		"9007199254740993": "9007199254740993", "123456789012345678901234567890": "123456789012345678901234567890",
 		"true": "true", "FALSE": "false", "NA": "null", "#N/A": "null", `"NA"`: `"NA"`, `""`: `""`,
 		`" a "`: `" a "`, `"say ""hi"""`: `"say \"hi\""`, `5" pipe`: `"5\" pipe"`, "\"a\r\nb\"": `"a\r\nb"`,
@@ -110,7 +113,7 @@ func TestCellTypes(t *testing.T) {
 	}
 }
 
-func TestD5DecimalMarks(t *testing.T) {
+func TestDecimalMarks(t *testing.T) {
 	comma, point := record.Format{Decimal: ','}, record.Format{Decimal: '.'}
 	checkReads(t, []readCase{
 		{text: "k;v\na;1,234\nb;7\n", want: parts(`!column "v": 1,234 could`, `decimal = ","`, `"v":7`)},
@@ -118,25 +121,40 @@ func TestD5DecimalMarks(t *testing.T) {
 		{text: "k;v\na;1.234\nb;2,5\n", want: parts(`!column "v": 1.234 could`, `"v":2.5`)},
 		{text: "k;v\na;1.234\n", want: parts(`"v":1.234`)},
 		{text: "k;v\na;-1.234,5\nb;1,5E-3\n", want: parts(`"v":-1234.5`, `"v":1.5E-3`)},
-		{text: "k,v\na,\"1,234.5\"\nb,\"3,4\"\nc,\"5,6,7\"\nd,0.5", want: parts(`"v":1234.5`, `"v":"3,4"`, `"v":"5,6,7"`)},
+		{
+			text: "k,v\na,\"1,234.5\"\nb,\"3,4\"\nc,\"5,6,7\"\nd,0.5",
+			want: parts(`"v":1234.5`, `"v":"3,4"`, `"v":"5,6,7"`),
+		},
 		{text: "t;v\n1461148512.938;2,5\n", want: parts(`{"t":1461148512.938,"v":2.5}`)},
-		{text: "k;v\na;1,234\nb;1.234\nc;10.100.200.250", format: comma, want: parts(`"v":1.234`, `"v":1234`, `"v":"10.100.200.250"`)},
-		{text: "k;v\na;1,234\nb;1.234\nc;2,5\nd;1,000,000", format: point, want: parts(`"v":1234`, `"v":1.234`, `"v":"2,5"`, `"v":1000000`)},
+		{
+			text:   "k;v\na;1,234\nb;1.234\nc;10.100.200.250",
+			format: comma, want: parts(`"v":1.234`, `"v":1234`, `"v":"10.100.200.250"`),
+		},
+		{
+			text:   "k;v\na;1,234\nb;1.234\nc;2,5\nd;1,000,000",
+			format: point, want: parts(`"v":1234`, `"v":1.234`, `"v":"2,5"`, `"v":1000000`),
+		},
 		{text: "v\n23,5\n24,5\n", want: parts("!the row has 2 cells", "delimiter", "!")},
 		{text: "v\n23,5\n", format: record.Format{Delimiter: ';'}, want: parts(`{"v":23.5}`)},
 	})
 }
 
-func TestD5TypesetNumbers(t *testing.T) {
+func TestTypesetNumbers(t *testing.T) {
 	checkReads(t, []readCase{
-		{text: "k;v\na;\u22123,25\nb;1\u00a0200\nc;-1\u202f234\u202f567,5\nd;2,5\n", want: parts(`"v":-3.25`, `"v":1200`, `"v":-1234567.5`, `"v":2.5`)},
+		{
+			text: "k;v\na;\u22123,25\nb;1\u00a0200\nc;-1\u202f234\u202f567,5\nd;2,5\n",
+			want: parts(`"v":-3.25`, `"v":1200`, `"v":-1234567.5`, `"v":2.5`),
+		},
 		{text: "k;v\na;15\xa0300\nb;n/a\nc;nan\n", want: parts(`"v":15300`, `"v":null`, `"v":null`)},
 		{text: "k;v\na;\u22121,234\n", want: parts(`!column "v": -1,234 could`)},
-		{text: "k;v\na;1\nb;100 200\nc;12\u00a034\nd;1\u00a0200\u00a0kg\ne;\u2212\n", want: parts(`"v":1`, `"v":"100 200"`, "\"12\u00a034\"", "\"1\u00a0200\u00a0kg\"", "\"\u2212\"")},
+		{
+			text: "k;v\na;1\nb;100 200\nc;12\u00a034\nd;1\u00a0200\u00a0kg\ne;\u2212\n",
+			want: parts(`"v":1`, `"v":"100 200"`, "\"12\u00a034\"", "\"1\u00a0200\u00a0kg\"", "\"\u2212\""),
+		},
 	})
 }
 
-func TestD5Headers(t *testing.T) {
+func TestHeaders(t *testing.T) {
 	named := record.Format{Columns: []string{"m", "v"}}
 	checkReads(t, []readCase{
 		{text: "a,a,,a_2,a\n1,2,3,4,5\n", want: parts(`{"a":1,"a_3":2,"column3":3,"a_2":4,"a_4":5}`)},
@@ -159,9 +177,12 @@ func TestD5Headers(t *testing.T) {
 	}
 }
 
-func TestD6RowNumbers(t *testing.T) {
+func TestRowNumbers(t *testing.T) {
 	checkReads(t, []readCase{
-		{text: "\"t\",\"v\"\n\"140\",\"x\",1\n\"143\",\"y\",2\n", want: parts(`{"row":140,"t":"x","v":1} {"row":143,"t":"y","v":2}`)},
+		{
+			text: "\"t\",\"v\"\n\"140\",\"x\",1\n\"143\",\"y\",2\n",
+			want: parts(`{"row":140,"t":"x","v":1} {"row":143,"t":"y","v":2}`),
+		},
 		{text: "t,v\n1,x,1.5\n2,y,2\n", want: parts(`{"row":1,"t":"x","v":1.5}`)},
 		{text: "t\tv\n0\t5\t1\n1\t6\t2\n", want: parts(`{"row":0,"t":5,"v":1}`)},
 		// These may just as well be decimal commas, or a name missing at the end.
@@ -174,7 +195,10 @@ func TestD6RowNumbers(t *testing.T) {
 
 func TestBadRowsCostOnlyThemselves(t *testing.T) {
 	checkReads(t, []readCase{
-		{text: "a,b\n1,2\n3\n4,5,6\n7,8,\n9,0\n1,1", want: parts(`"b":2`, "!the row has 1 cell ", "!the row has 3", "!the row has 3", `{"a":9`)},
+		{
+			text: "a,b\n1,2\n3\n4,5,6\n7,8,\n9,0\n1,1",
+			want: parts(`"b":2`, "!the row has 1 cell ", "!the row has 3", "!the row has 3", `{"a":9`),
+		},
 		{text: "a,b\n1,\"x\n2,y\n3,z\n", want: parts(`!column "b": a quote is never closed`, `{"a":2`, `{"a":3`)},
 		{text: "a,b\n1,\"x\n2,y\n3,\"z\"\n", want: parts("!", `{"a":2`, `{"a":3,"b":"z"}`)},
 		{text: "a,b\n1,\"x\n2\",y\n3,z\n4,z\n", want: parts("!", `"b":"y"`, `{"a":3`)},
@@ -207,11 +231,9 @@ func extract(t testing.TB, row []byte, layout record.Layout, fields []string) (s
 	return "{" + strings.TrimPrefix(string(doc), ",") + "}", err
 }
 
-func TestD5NamesMatchLoosely(t *testing.T) {
+func TestNamesMatchLoosely(t *testing.T) {
 	head, err := Detect([]byte("TEMP, Motor Speed ,temp\n1,2,3\n"), record.Format{}, false)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	got, err := extract(t, []byte("1,2,3"), head.Layout, []string{"temp", "motor_speed", "absent", "Temp", "temp"})
 	if want := `{"temp":3,"motor_speed":2,"Temp":1,"temp":3}`; got != want || err != nil {
 		t.Errorf("got %s, %v; want %s", got, err, want)
@@ -222,9 +244,7 @@ func TestMessagesShareLayouts(t *testing.T) {
 	reader, layouts := Messages(record.Format{}), map[record.Layout]bool{}
 	for i := range 10 * maxLayouts {
 		for _, text := range []string{"a,b\n1,2", fmt.Sprintf("a,b%d\n1,2", i)} {
-			if err := reader.Rows([]byte(text), func(_ []byte, l record.Layout) { layouts[l] = true }); err != nil {
-				t.Fatal(err)
-			}
+			must.OK(t, reader.Rows([]byte(text), func(_ []byte, l record.Layout) { layouts[l] = true }))
 		}
 	}
 	if len(layouts) > 11*maxLayouts || len(reader.layouts) > maxLayouts {
@@ -234,9 +254,7 @@ func TestMessagesShareLayouts(t *testing.T) {
 
 func TestStoredMessageOpens(t *testing.T) {
 	stored, err := os.ReadFile("testdata/message-v1")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	checkReads(t, []readCase{
 		{text: string(stored), want: parts(`{"id":7,"temp":1.234}`)},
 		{text: string(stored), format: record.Format{Decimal: '.'}, want: parts(`{"id":7,"temp":1234}`)},
@@ -267,7 +285,9 @@ func FuzzRows(f *testing.F) {
 }
 
 func FuzzWords(f *testing.F) {
-	for _, text := range []string{"m12", "2012-02-22T00:00:00.5Z", "1e5", "1.234,5", "-", "N/A", "true", "1 2", `a""b`, "caf\xe9"} {
+	for _, text := range []string{
+		"m12", "2012-02-22T00:00:00.5Z", "1e5", "1.234,5", "-", "N/A", "true", "1 2", `a""b`, "caf\xe9",
+	} {
 		f.Add([]byte(text), false)
 		f.Add([]byte(text), true)
 	}
@@ -284,7 +304,8 @@ func TestAColumnMayBeAskedForTwice(t *testing.T) {
 	row := make([]record.Value, 4)
 	layout := newLayout(shape{names: []string{"a", "b", "c"}, delimiter: ','})
 	err := layout.NewExtractor([]string{"b", "c", "B", "b"}).Extract([]byte("x,7,8"), row)
-	if seven := record.IntValue(7); err != nil || !reflect.DeepEqual(row, []record.Value{seven, record.IntValue(8), seven, seven}) {
+	if seven := record.IntValue(7); err != nil ||
+		!reflect.DeepEqual(row, []record.Value{seven, record.IntValue(8), seven, seven}) {
 		t.Errorf("got %v, %v", row, err)
 	}
 }
@@ -294,7 +315,8 @@ func wideRow() (record.Extractor, []byte, []record.Value) {
 	for i := range names {
 		names[i] = fmt.Sprint("c", i)
 	}
-	row := "2012-02-22T16:46:28.9670320+00:00,2556001,13056,14406,81.19,0071,0193,0150,0000,0000,0000,0000" + strings.Repeat(",0", 44)
+	row := "2012-02-22T16:46:28.9670320+00:00,2556001,13056,14406,81.19,0071,0193,0150,0000,0000,0000,0000" +
+		strings.Repeat(",0", 44)
 	fields := []string{"c0", "c4", "c12", "c13", "c14", "c15", "c16", "c17"}
 	layout := newLayout(shape{names: names, delimiter: ',', decimal: seenPoint})
 	return layout.NewExtractor(fields), []byte(row), make([]record.Value, len(fields))
@@ -304,9 +326,7 @@ func TestExtractAllocatesNothing(t *testing.T) {
 	extractor, plain, values := wideRow()
 	for _, row := range [][]byte{plain, []byte(string(plain[:len(plain)-1]) + `"0"`)} {
 		if n := testing.AllocsPerRun(100, func() {
-			if err := extractor.Extract(row, values); err != nil {
-				t.Fatal(err)
-			}
+			must.OK(t, extractor.Extract(row, values))
 		}); n > 0 {
 			t.Errorf("%v allocations for %s", n, row)
 		}
@@ -316,8 +336,6 @@ func TestExtractAllocatesNothing(t *testing.T) {
 func BenchmarkExtract(b *testing.B) {
 	extractor, row, values := wideRow()
 	for b.Loop() {
-		if err := extractor.Extract(row, values); err != nil {
-			b.Fatal(err)
-		}
+		must.OK(b, extractor.Extract(row, values))
 	}
 }

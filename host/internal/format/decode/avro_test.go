@@ -12,25 +12,22 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format/encode"
+	"github.com/brume-edge/brume/internal/must"
 )
 
-func TestK5AvroThroughARegistry(t *testing.T) {
+func TestAvroThroughARegistry(t *testing.T) {
 	registry := srfake.New()
 	defer registry.Close()
 	registry.SeedSchema("out-value", 1, 1, sr.Schema{Schema: `{"type":"record","name":"R","fields":[
 		{"name":"id","type":"int"},{"name":"ts","type":{"type":"long","logicalType":"timestamp-millis"}}]}`})
 	format := record.Format{Name: record.FormatAvro, Registry: record.Registry{URL: registry.URL()}}
 	e, err := encode.New(encode.Options{Format: format, Subject: "out-value"})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	if _, err := e.Message(t.Context(), nil, []byte(`{"id":7}`), nil); !encode.IsUnfit(err) {
 		t.Errorf("got %v, want the record to be unfit", err)
 	}
 	good, err := e.Message(t.Context(), nil, []byte(`{"ts":5000,"id":7}`), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 
 	d := newDecoder(t, Options{Format: format, Key: []string{"id"}, Time: "ts", Fields: []string{"id"}})
 	const unknown = "\x00\x00\x00\x00\x09"
@@ -52,7 +49,8 @@ func TestK5AvroThroughARegistry(t *testing.T) {
 		return true
 	})
 	var b record.Batch
-	if err := d.Decode(ctx, messages(nil, "\x00\x00\x00\x00\x02"), now, &b); !errors.Is(err, context.Canceled) || len(b.Rejects) > 0 {
+	if err := d.Decode(ctx, messages(nil, "\x00\x00\x00\x00\x02"), now, &b); !errors.Is(err, context.Canceled) ||
+		len(b.Rejects) > 0 {
 		t.Errorf("got %v and %d rejects, want to wait until cancelled", err, len(b.Rejects))
 	}
 }

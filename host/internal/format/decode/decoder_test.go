@@ -7,6 +7,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format/json"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 const now = 1e9
@@ -21,18 +22,14 @@ func messages(meta record.Meta, payloads ...string) (msgs []record.Message) {
 func newDecoder(t testing.TB, opts Options) *Decoder {
 	t.Helper()
 	d, err := New(opts)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return d
 }
 
 func decode(t testing.TB, d *Decoder, msgs []record.Message) *record.Batch {
 	t.Helper()
 	b := new(record.Batch)
-	if err := d.Decode(t.Context(), msgs, now, b); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, d.Decode(t.Context(), msgs, now, b))
 	if len(b.Values) != len(b.Records)*b.Width {
 		t.Fatalf("%d values for %d records of %d fields", len(b.Values), len(b.Records), b.Width)
 	}
@@ -61,10 +58,9 @@ func transcript(t *testing.T, b *record.Batch) (lines []string) {
 		}
 		if i < len(b.Records) {
 			doc, err := b.Records[i].Bytes()
-			if err != nil {
-				t.Fatal(err)
-			}
-			lines = append(lines, fmt.Sprintf("%q %d %s%s", b.Records[i].Key, b.Records[i].Time/1e9, doc, show(b.Row(i))))
+			must.OK(t, err)
+			lines = append(lines,
+				fmt.Sprintf("%q %d %s%s", b.Records[i].Key, b.Records[i].Time/1e9, doc, show(b.Row(i))))
 		}
 	}
 	return lines
@@ -84,19 +80,23 @@ func TestDecode(t *testing.T) {
 	}{
 		{
 			"keys and times", Options{Key: []string{"id"}, Time: "ts", Fields: []string{"v", "id"}},
-			messages(nil, `{"id":"a","ts":5,"v":1}`, `{"Id":"a","ts":5}`, `{"id":1.0,"ts":"1970-01-01 00:01"}`, `{"id":1}`, `{"id":1,"ts":"x"}`, ``),
+			messages(nil, `{"id":"a","ts":5,"v":1}`, `{"Id":"a","ts":5}`, `{"id":1.0,"ts":"1970-01-01 00:01"}`,
+				`{"id":1}`, `{"id":1,"ts":"x"}`, ``),
 			[]string{
 				`"a" 5 {"id":"a","ts":5,"v":1} 1 "a"`,
-				`! {"Id":"a","ts":5}: key = "id" names a field that the record lacks; it has Id, ts; did you mean "Id"?`,
+				`! {"Id":"a","ts":5}: key = "id" names a field that the record lacks; it has Id, ts; ` +
+					`did you mean "Id"?`,
 				`"1" 60 {"id":1.0,"ts":"1970-01-01 00:01"} - 1.0`,
 				`! {"id":1}: time = "ts" names a field that the record lacks; it has id`,
-				`! {"id":1,"ts":"x"}: time = "ts": "x" is not a time; write it like 2024-01-31T08:00:00Z or as a number since 1970, or set time_format`,
+				`! {"id":1,"ts":"x"}: time = "ts": "x" is not a time; ` +
+					`write it like 2024-01-31T08:00:00Z or as a number since 1970, or set time_format`,
 				`! : key = "id" names a field that the record lacks; it has no fields`,
 			},
 		},
 		{
 			"validated with no fields", Options{},
-			append(messages(nil, "\ufeff{}", `{"a":}`, `ON`, " "), record.Message{Payload: []byte("{}"), Time: 7e9}, record.Message{Payload: []byte("x"), Err: errTooMany}),
+			append(messages(nil, "\ufeff{}", `{"a":}`, `ON`, " "), record.Message{Payload: []byte("{}"), Time: 7e9},
+				record.Message{Payload: []byte("x"), Err: errTooMany}),
 			[]string{
 				`"" 1 {}`,
 				`! {"a":}: invalid JSON at byte 6: expected a value, found "}"`,
@@ -129,7 +129,8 @@ func TestDecode(t *testing.T) {
 		},
 		{
 			"each", Options{Each: "data.list", Time: "ts"},
-			messages(nil, `{"data":{"list":[{"ts":2},7,{"ts":null}],"site":"in"},"site":"out","ts":3}`, `{"data":{"list":[]}}`, `{"data":{"list":1}}`, `[{"data.list":[{"ts":4}]},{"x":1}]`),
+			messages(nil, `{"data":{"list":[{"ts":2},7,{"ts":null}],"site":"in"},"site":"out","ts":3}`,
+				`{"data":{"list":[]}}`, `{"data":{"list":1}}`, `[{"data.list":[{"ts":4}]},{"x":1}]`),
 			[]string{
 				`"" 2 {"site":"in","ts":2}`,
 				`"" 3 {"ts":3,"site":"in","value":7}`,
@@ -140,19 +141,28 @@ func TestDecode(t *testing.T) {
 			},
 		},
 		{
-			"raw", Options{Format: record.Format{Name: record.FormatRaw}, Key: []string{"machine"}, Fields: []string{"a"}},
+			"raw", Options{
+				Format: record.Format{Name: record.FormatRaw}, Key: []string{"machine"}, Fields: []string{"a"},
+			},
 			messages(topic, `{"a":1}`, `{"a":1,`, `[{"a":1}]`),
 			[]string{`"m1" 1 {"a":1} 1`, `"m1" 1 {"a":1, -`, `"m1" 1 [{"a":1}] -`},
 		},
 		{
 			"CSV", Options{Format: record.Format{Name: record.FormatCSV}, Time: "ts", Fields: []string{"v"}},
 			append(messages(nil, "ts,v\n2,0.5\n,1\n3,4\n"), messages(topic, "ts,v\n4,1\n")...),
-			[]string{`"" 2 {"ts":2,"v":0.5} 0.5`, `! ,1: time = "ts": null is not a time`, `"" 3 {"ts":3,"v":4} 4`, `"" 4 {"machine":"m1","ts":4,"v":1} 1`},
+			[]string{
+				`"" 2 {"ts":2,"v":0.5} 0.5`, `! ,1: time = "ts": null is not a time`, `"" 3 {"ts":3,"v":4} 4`,
+				`"" 4 {"machine":"m1","ts":4,"v":1} 1`,
+			},
 		},
 		{
 			"D10 size and depth", Options{Format: record.Format{MaxSize: 12, MaxDepth: 2}},
 			messages(nil, `{"a":"123456"}`, `{"a":[[1]]}`, `{"a":[1]}`),
-			[]string{`! {"a":"123456"}: the message has 14 bytes, more than the limit of 12; raise max_size if that is right`, `! {"a":[[1]]}: JSON at byte 7 is nested more than 2 deep; raise max_depth if that is right`, `"" 1 {"a":[1]}`},
+			[]string{
+				`! {"a":"123456"}: the message has 14 bytes, more than the limit of 12; ` +
+					`raise max_size if that is right`, `! {"a":[[1]]}: JSON at byte 7 is nested more than 2 deep; ` +
+					`raise max_depth if that is right`, `"" 1 {"a":[1]}`,
+			},
 		},
 		{
 			"a payload's name with @", Options{Time: "@timestamp", Fields: []string{"@mqtt_topic", "@absent"}},
@@ -161,7 +171,8 @@ func TestDecode(t *testing.T) {
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			got, want := strings.Join(transcript(t, decode(t, newDecoder(t, c.opts), c.msgs)), "\n"), strings.Join(c.want, "\n")
+			got := strings.Join(transcript(t, decode(t, newDecoder(t, c.opts), c.msgs)), "\n")
+			want := strings.Join(c.want, "\n")
 			if got != want {
 				t.Errorf("got\n%s\nwant\n%s", got, want)
 			}
@@ -169,11 +180,14 @@ func TestDecode(t *testing.T) {
 	}
 }
 
-func TestK2NullAndEmptyStayApart(t *testing.T) {
+func TestNullAndEmptyStayApart(t *testing.T) {
 	for _, format := range []string{record.FormatJSON, record.FormatCSV, record.FormatAvro, record.FormatRaw} {
-		d := newDecoder(t, Options{Format: record.Format{Name: format}, Key: []string{"@kafka_key"}, Fields: []string{"a"}})
+		d := newDecoder(t, Options{
+			Format: record.Format{Name: format}, Key: []string{"@kafka_key"}, Fields: []string{"a"},
+		})
 		b := decode(t, d, []record.Message{{Meta: record.Meta{{Name: "kafka_key"}}}, {Payload: []byte{}}})
-		if len(b.Records) != 2 || b.Records[0].Payload != nil || b.Records[1].Payload == nil || string(show(b.Values)) != " - -" {
+		if len(b.Records) != 2 || b.Records[0].Payload != nil || b.Records[1].Payload == nil ||
+			string(show(b.Values)) != " - -" {
 			t.Errorf("%s: got %+v", format, b)
 		}
 	}
@@ -208,9 +222,10 @@ func TestDecodeDoesNotAllocate(t *testing.T) {
 		each string
 		msgs []record.Message
 	}{
-		"object": {"", messages(nil, `{"machine":7,"ts":"2024-01-31T08:00:00Z","value":1.5}`, `{"machine":"a","ts":1461148512.938}`)},
-		"array":  {"", messages(topic, `[{"ts":1},{"ts":2}]`)},
-		"each":   {"list", messages(topic, `{"ts":1,"list":[1,{"value":2}]}`)},
+		"object": {"", messages(nil, `{"machine":7,"ts":"2024-01-31T08:00:00Z","value":1.5}`,
+			`{"machine":"a","ts":1461148512.938}`)},
+		"array": {"", messages(topic, `[{"ts":1},{"ts":2}]`)},
+		"each":  {"list", messages(topic, `{"ts":1,"list":[1,{"value":2}]}`)},
 	} {
 		d := newDecoder(t, Options{Each: c.each, Key: []string{"machine"}, Time: "ts", Fields: []string{"value"}})
 		b := decode(t, d, c.msgs)
@@ -226,10 +241,12 @@ func TestDecodeDoesNotAllocate(t *testing.T) {
 
 func TestAppendKey(t *testing.T) {
 	for _, c := range [][2]string{
-		{`[1]`, `1`}, {`[1.0]`, `1`}, {`["1"]`, `1`}, {`[1e3]`, `1000`}, {`[-0.0]`, `0`}, {`[1.50]`, `1.5`}, {`[true]`, `true`},
+		{`[1]`, `1`}, {`[1.0]`, `1`}, {`["1"]`, `1`}, {`[1e3]`, `1000`}, {`[-0.0]`, `0`},
+		{`[1.50]`, `1.5`}, {`[true]`, `true`},
 		{`[9007199254740993]`, `9007199254740993`}, {`[[1, 2]]`, `[1,2]`}, {`["a/b"]`, `a/b`},
 		{`["a/b","c"]`, `a\/b/c`}, {`["a","b/c"]`, `a/b\/c`}, {`["a\\","b"]`, `a\\/b`}, {`["",2]`, `/2`},
-		{`[null]`, `error`}, {`["` + strings.Repeat("x", record.MaxKey+1) + `"]`, `error`}, {`["` + strings.Repeat("/", 600) + `",1]`, `error`},
+		{`[null]`, `error`}, {`["` + strings.Repeat("x", record.MaxKey+1) + `"]`, `error`},
+		{`["` + strings.Repeat("/", 600) + `",1]`, `error`},
 	} {
 		var names []string
 		var values []record.Value
@@ -275,7 +292,8 @@ func FuzzDecode(f *testing.F) {
 		for i := range b.Records {
 			row := make([]record.Value, len(fields))
 			err := json.Members(b.Records[i].Payload, func(_, _ []byte) error { return nil })
-			if err != nil || NewReader(fields, 0).Read(&b.Records[i], row) != nil || string(show(row)) != string(show(b.Row(i))) {
+			if err != nil || NewReader(fields, 0).Read(&b.Records[i], row) != nil ||
+				string(show(row)) != string(show(b.Row(i))) {
 				t.Errorf("%q gave %q with%s", payload, b.Records[i].Payload, show(b.Row(i)))
 			}
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format/csv"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 var (
@@ -19,9 +20,7 @@ func list(s ...string) []string { return s }
 func mustNew(t *testing.T, o Options) *Encoder {
 	t.Helper()
 	e, err := New(o)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return e
 }
 
@@ -30,7 +29,8 @@ func TestMessage(t *testing.T) {
 		options       Options
 		payload, want string
 	}{
-		{Options{Fields: list("b.c", "n", "absent")}, `{"n":9007199254740993,"a":1,"b":{"c":[1, 2]}}`, `{"b.c":[1,2],"n":9007199254740993}`},
+		{Options{Fields: list("b.c", "n", "absent")}, `{"n":9007199254740993,"a":1,"b":{"c":[1, 2]}}`,
+			`{"b.c":[1,2],"n":9007199254740993}`},
 		{Options{IDField: "id"}, `{"id":"forged", "a":1.50}`, `{"a":1.50,"id":"s-1"}`},
 		{Options{IDField: "id"}, `{}`, `{"id":"s-1"}`},
 		{Options{IDField: "id"}, `23.5`, `{"value":23.5,"id":"s-1"}`},
@@ -53,7 +53,7 @@ func TestMessage(t *testing.T) {
 	}
 }
 
-func TestK2NullAndEmptyStayApart(t *testing.T) {
+func TestNullAndEmptyStayApart(t *testing.T) {
 	for _, o := range []Options{{}, {IDField: "id"}, {Format: asCSV}} {
 		e := mustNew(t, o)
 		if got, err := e.Message(t.Context(), make([]byte, 0, 8), nil, nil); got != nil || err != nil {
@@ -67,7 +67,8 @@ func TestK2NullAndEmptyStayApart(t *testing.T) {
 
 func TestUnchangedMessageIsNotCopied(t *testing.T) {
 	payload := []byte("{ not parsed")
-	if got, err := mustNew(t, Options{Format: asJSON}).Message(t.Context(), nil, payload, nil); err != nil || &got[0] != &payload[0] {
+	if got, err := mustNew(t, Options{Format: asJSON}).Message(t.Context(), nil, payload, nil); err != nil ||
+		&got[0] != &payload[0] {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
@@ -97,15 +98,23 @@ func TestFile(t *testing.T) {
 		payloads []string
 		want     string
 	}{
-		{Options{}, "", list("{\n  \"a\": 1\n}\n", "plain text", "two\nlines"), "{\"a\":1}\nplain text\n\"two\\nlines\"\n"},
+		{Options{}, "", list("{\n  \"a\": 1\n}\n", "plain text", "two\nlines"),
+			"{\"a\":1}\nplain text\n\"two\\nlines\"\n"},
 		{Options{Format: asJSON}, "", list(`{"a": 1}`, "plain", "\xff"), "{\"a\":1}\n\"plain\"\n!"},
 		{Options{Format: asRaw}, "", list("a\nb", "c\n", "\xff"), "a\nb\nc\n\xff\n"},
-		{Options{Format: asCSV}, "", list(`{"a":`, `{"a":1,"b":2}`, `{"b":3,"a":null}`, `{"a":4,"c":5}`, `{"b":6}`, `{}`), "!a,b\n1,2\n,3\n!,6\nNA,\n"},
+		{Options{Format: asCSV}, "", list(`{"a":`, `{"a":1,"b":2}`, `{"b":3,"a":null}`, `{"a":4,"c":5}`,
+			`{"b":6}`, `{}`), "!a,b\n1,2\n,3\n!,6\nNA,\n"},
 		{Options{Format: asCSV, Fields: list("b", "a"), IDField: "id"}, "", list(`{"a":1,"c":2}`), "b,a,id\n,1,s-1\n"},
-		{Options{Format: record.Format{Name: "csv", Columns: list("a")}}, "", list(`{"a":1,"c":2}`, `{"a":3}`), "!a\n3\n"},
-		{Options{Format: record.Format{Name: "csv", Decimal: ','}}, "", list(`{"a":-1.5,"b":"x.y"}`), "a;b\n-1,5;x.y\n"},
-		{Options{Format: asCSV}, "\xef\xbb\xbfB;'=x;A\r\n1;2;3\r\n", list(`{"a":1,"b":2,"=x":3}`, `{"a":1,"A":2}`), "2;3;1\r\n!"},
-		{Options{Format: asCSV, Fields: list("c")}, "a,b\n", nil, `the file's header has no column "c", only a, b; choose another path, or move the file away`},
+		{Options{
+			Format: record.Format{Name: "csv", Columns: list("a")},
+		}, "", list(`{"a":1,"c":2}`, `{"a":3}`), "!a\n3\n"},
+		{Options{
+			Format: record.Format{Name: "csv", Decimal: ','},
+		}, "", list(`{"a":-1.5,"b":"x.y"}`), "a;b\n-1,5;x.y\n"},
+		{Options{Format: asCSV}, "\xef\xbb\xbfB;'=x;A\r\n1;2;3\r\n",
+			list(`{"a":1,"b":2,"=x":3}`, `{"a":1,"A":2}`), "2;3;1\r\n!"},
+		{Options{Format: asCSV, Fields: list("c")}, "a,b\n",
+			nil, `the file's header has no column "c", only a, b; choose another path, or move the file away`},
 	} {
 		if got := write(t, c.options, c.head, c.payloads...); got != c.want {
 			t.Errorf("%q:\n got %q\nwant %q", c.payloads, got, c.want)
@@ -115,7 +124,8 @@ func TestFile(t *testing.T) {
 
 func TestCSVNeutralisesFormulas(t *testing.T) {
 	for value, want := range map[string]string{
-		`"=1+1"`: `"'=1+1"`, `"@A1"`: `"'@A1"`, `"+cmd"`: `"'+cmd"`, `"-2+3"`: `"'-2+3"`, `" =A1"`: `"' =A1"`, `"\t=A1"`: "\"'\t=A1\"",
+		`"=1+1"`: `"'=1+1"`, `"@A1"`: `"'@A1"`, `"+cmd"`: `"'+cmd"`, `"-2+3"`: `"'-2+3"`,
+		`" =A1"`: `"' =A1"`, `"\t=A1"`: "\"'\t=A1\"",
 		`"x;=A1"`: `"x;=A1"`, `-2`: `-2`, `-1e-3`: `-1e-3`, `"-2.5"`: `-2.5`, `"-007"`: `-007`, `"-"`: `-`,
 	} {
 		if got := write(t, Options{Format: asCSV}, "", `{"=n":`+value+"}"); got != "\"'=n\"\n"+want+"\n" {
@@ -133,10 +143,11 @@ func TestCSVReadsBack(t *testing.T) {
 	)
 	for _, format := range []record.Format{asCSV, {Name: "csv", Delimiter: '\t'}, {Name: "csv", Decimal: ','}} {
 		var got []string
-		err := csv.Messages(record.Format{}).Rows([]byte(write(t, Options{Format: format}, "", docs...)), func(row []byte, layout record.Layout) {
-			doc, _ := layout.AppendJSON(nil, row)
-			got = append(got, string(doc))
-		})
+		err := csv.Messages(record.Format{}).Rows([]byte(write(t, Options{Format: format}, "", docs...)),
+			func(row []byte, layout record.Layout) {
+				doc, _ := layout.AppendJSON(nil, row)
+				got = append(got, string(doc))
+			})
 		if err != nil || strings.Join(got, "\n") != strings.Join(docs, "\n") {
 			t.Errorf("%+v: got %s, %v", format, got, err)
 		}

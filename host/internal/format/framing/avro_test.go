@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/avro/ocf"
 
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // container returns a file of the numbers from 1 to count, and what readAll should make of it.
@@ -19,16 +20,12 @@ func container(t *testing.T, count, perBlock int, opts ...ocf.WriterOpt) (file s
 	t.Helper()
 	var buf bytes.Buffer
 	w, err := ocf.NewWriter(&buf, avro.MustParse(`"long"`), append(opts, ocf.WithBlockCount(perBlock))...)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	for n := 1; n <= count; n++ {
 		err = errors.Join(err, w.Encode(n))
 		want = append(want, fmt.Sprintf("%d:%d", n, n))
 	}
-	if err := errors.Join(err, w.Close()); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, errors.Join(err, w.Close()))
 	return buf.String(), want
 }
 
@@ -42,7 +39,7 @@ func TestAvroResumesInsideABlock(t *testing.T) {
 	check(t, "", in("avro"), "")
 }
 
-func TestB6AvroFileGrows(t *testing.T) {
+func TestAvroFileGrows(t *testing.T) {
 	file, want := container(t, 4, 2)
 	short := file[:len(file)-3]
 	check(t, short, in("avro"), "1:1 2:2 3:!")
@@ -66,8 +63,12 @@ func TestAvroDamage(t *testing.T) {
 	check(t, damaged(blockSize+17), in("avro"), "1:1 2:2 3:3 4:! 5:5 6:6")
 	// Snappy adds a length, a tag and a checksum.
 	check(t, damaged(blockSize+6+17, ocf.WithCodec(ocf.SnappyCodec())), in("avro"), "1:1 2:2 3:! 4:5 5:6")
-	for want, file := range map[string]string{"after record 2: an Avro block is damaged": damaged(blockSize + 1), "not an Avro container": "{}\n", "cut short": "Obj\x01\x02"} {
-		if _, _, err := readAll(strings.NewReader(file), in("avro")); err == nil || !strings.Contains(err.Error(), want) {
+	for want, file := range map[string]string{
+		"after record 2: an Avro block is damaged": damaged(blockSize + 1), "not an Avro container": "{}\n",
+		"cut short": "Obj\x01\x02",
+	} {
+		if _, _, err := readAll(strings.NewReader(file), in("avro")); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/format/json"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func in(format string) Options { return Options{Format: record.Format{Name: format}} }
@@ -91,12 +92,13 @@ func check(t *testing.T, text string, o Options, want string) {
 }
 
 var jsonShapes = map[string]string{
-	"{\"a\":1}\n{\"a\":2}\n{\"a\":3}":                               `1:{"a":1} 2:{"a":2} 3:{"a":3}`,
-	"\xef\xbb\xbf{\"a\":1}\r\n\r\n  {\"a\":2} \r\n{\"a\":3}\r\n":    `1:{"a":1} 3:{"a":2} 4:{"a":3}`,
-	`[{"a":1},{"a":"}]\"\\"},{"a":[3]}]`:                            `1:{"a":1} 1:{"a":"}]\"\\"} 1:{"a":[3]}`,
-	"[\n  {\n    \"a\": 1\n  },\n  {\n    \"a\": 2\n  }\n]\n":       `2:{"a":1} 5:{"a":2}`,
-	"{\n  \"a\": [\n{\"b\":1},\n{\"b\":2}\n]\n}\n{\n\"a\":\n{}\n}":  `1:{"a":[{"b":1},{"b":2}]} 7:{"a":{}}`,
-	"{\"a\":1}{\"a\":2} {\"a\":3}\n{\"a\":4}{\"a\":5}\n":            `1:{"a":1} 1:{"a":2} 1:{"a":3} 2:{"a":4} 2:{"a":5}`,
+	"{\"a\":1}\n{\"a\":2}\n{\"a\":3}":                              `1:{"a":1} 2:{"a":2} 3:{"a":3}`,
+	"\xef\xbb\xbf{\"a\":1}\r\n\r\n  {\"a\":2} \r\n{\"a\":3}\r\n":   `1:{"a":1} 3:{"a":2} 4:{"a":3}`,
+	`[{"a":1},{"a":"}]\"\\"},{"a":[3]}]`:                           `1:{"a":1} 1:{"a":"}]\"\\"} 1:{"a":[3]}`,
+	"[\n  {\n    \"a\": 1\n  },\n  {\n    \"a\": 2\n  }\n]\n":      `2:{"a":1} 5:{"a":2}`,
+	"{\n  \"a\": [\n{\"b\":1},\n{\"b\":2}\n]\n}\n{\n\"a\":\n{}\n}": `1:{"a":[{"b":1},{"b":2}]} 7:{"a":{}}`,
+	"{\"a\":1}{\"a\":2} {\"a\":3}\n{\"a\":4}{\"a\":5}\n": `1:{"a":1} 1:{"a":2} 1:{"a":3} 2:{"a":4} ` +
+		`2:{"a":5}`,
 	"{\"a\":1}\n{\"a\":2,\n \"b\":3}\n{\"a\":4},\n":                 `1:{"a":1} 2:{"a":2,"b":3} 4:{"a":4}`,
 	"[{\"a\":1}]\n[{\"a\":2}]\n[]":                                  `1:{"a":1} 2:{"a":2}`,
 	"[\n1, \"a,]\",\nnull\n]":                                       `2:1 2:"a,]" 3:null`,
@@ -110,13 +112,13 @@ var jsonShapes = map[string]string{
 	"":                                                              ``,
 }
 
-func TestD7ShapesOfJSON(t *testing.T) {
+func TestShapesOfJSON(t *testing.T) {
 	for text, want := range jsonShapes {
 		check(t, text, in("json"), want)
 	}
 }
 
-func TestD7BrokenLineCostsOnlyItself(t *testing.T) {
+func TestBrokenLineCostsOnlyItself(t *testing.T) {
 	const line = `{"a":[{"b":"x\"}"},2],"c":{"d":null}}`
 	for cut := 1; cut < len(line); cut++ {
 		for bad := range 4 {
@@ -139,14 +141,14 @@ func TestCSVLines(t *testing.T) {
 	check(t, "a,b\n", in("csv"), "")
 }
 
-func TestD5UTF16(t *testing.T) {
+func TestUTF16(t *testing.T) {
 	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
 		for _, bom := range []unicode.BOMPolicy{unicode.UseBOM, unicode.IgnoreBOM} {
-			for format, text := range map[string]string{"json": "\n{\"a\":\"°𝄞\"}\r\n{\"a\":2}", "csv": "a\r\n°𝄞\r\n2"} {
+			for format, text := range map[string]string{
+				"json": "\n{\"a\":\"°𝄞\"}\r\n{\"a\":2}", "csv": "a\r\n°𝄞\r\n2",
+			} {
 				encoded, err := unicode.UTF16(order, bom).NewEncoder().String(text)
-				if err != nil {
-					t.Fatal(err)
-				}
+				must.OK(t, err)
 				check(t, encoded, in(format), `2:{"a":"°𝄞"} 3:{"a":2}`)
 			}
 		}
@@ -169,7 +171,7 @@ func TestUnknownFormatAsksForOne(t *testing.T) {
 	check(t, "1,\"b\":2}\n{\"a\":1}\n", in(""), `1:! 2:{"a":1}`)
 }
 
-func TestB6UnfinishedLastLine(t *testing.T) {
+func TestUnfinishedLastLine(t *testing.T) {
 	for _, c := range []struct{ format, before, added, want string }{
 		{"json", "{\"a\":1}\n{\"a\":", "2}\n{\"a\":3}\n", `2:{"a":2} 3:{"a":3}`},
 		{"json", "{\"a\":1}\n{\"a\":2}", "\n{\"a\":3}\n", `3:{"a":3}`},
@@ -184,11 +186,10 @@ func TestB6UnfinishedLastLine(t *testing.T) {
 	} {
 		o := in(c.format)
 		_, stops, err := readAll(strings.NewReader(c.before), o)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		o.From = stops[len(stops)-1].mark
-		if got, _, err := readAll(strings.NewReader(c.before+c.added), o); strings.Join(got, " ") != c.want || err != nil {
+		if got, _, err := readAll(strings.NewReader(c.before+c.added), o); strings.Join(got, " ") != c.want ||
+			err != nil {
 			t.Errorf("%q then %q: got %s, %v", c.before, c.added, got, err)
 		}
 	}
@@ -204,7 +205,7 @@ func (r repeated) Read(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func TestD10OversizedRecord(t *testing.T) {
+func TestOversizedRecord(t *testing.T) {
 	for _, c := range []struct{ format, before, after, want string }{
 		{"json", "{\"a\":1}\n{\"a\":\"", "\"}\n{\"a\":2}\n", `1:{"a":1} 2:! 3:{"a":2}`},
 		{"json", "{\"a\":\"", "\n{\"a\":2}\n", `1:! 2:{"a":2}`},
@@ -221,9 +222,11 @@ func TestD10OversizedRecord(t *testing.T) {
 		o.Format.MaxSize = 1 << 20
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		got, _, err := readAll(io.MultiReader(strings.NewReader(c.before), io.LimitReader(repeated('x'), 32<<20), strings.NewReader(c.after)), o)
+		got, _, err := readAll(io.MultiReader(strings.NewReader(c.before), io.LimitReader(repeated('x'), 32<<20),
+			strings.NewReader(c.after)), o)
 		runtime.ReadMemStats(&after)
-		if used := after.TotalAlloc - before.TotalAlloc; strings.Join(got, " ") != c.want || err != nil || used > 24<<20 {
+		if used := after.TotalAlloc - before.TotalAlloc; strings.Join(got, " ") != c.want ||
+			err != nil || used > 24<<20 {
 			t.Errorf("%q: got %.80s, %v, and allocated %d bytes", c.before, got, err, used)
 		}
 	}
@@ -245,9 +248,7 @@ func TestPipeDeliversWhatIsThere(t *testing.T) {
 		o := in(format)
 		o.Pipe = true
 		r, err := NewReader(io.MultiReader(strings.NewReader(text), waiting{t}), o)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		if batch, err := r.Read(); err != nil || len(batch.Messages) != 1 {
 			t.Errorf("%q: got %v, %v", text, batch, err)
 		}

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // extract returns the field as JSON, or "" if it is missing.
@@ -25,7 +26,7 @@ func extract(t *testing.T, doc, field string) string {
 	return string(AppendValue(nil, row[0]))
 }
 
-func TestD8SameFieldAsAFullParser(t *testing.T) {
+func TestSameFieldAsAFullParser(t *testing.T) {
 	for _, c := range [][3]string{
 		{`{"t\u0065mp":1}`, "temp", "1"},
 		{`{"inner":{"temp":1},"temp":2,"more":[{"temp":3}]}`, "temp", "2"},
@@ -48,7 +49,7 @@ func TestD8SameFieldAsAFullParser(t *testing.T) {
 	}
 }
 
-func TestD3ExactNumbers(t *testing.T) {
+func TestExactNumbers(t *testing.T) {
 	for text, kind := range map[string]record.Kind{
 		"9007199254740993": record.Int, "-9223372036854775808": record.Int, "1461148512.123456789": record.Float,
 		"9223372036854775808": record.JSON, "123456789012345678901234567890": record.JSON, "1e999": record.JSON,
@@ -62,7 +63,7 @@ func TestD3ExactNumbers(t *testing.T) {
 	}
 }
 
-func TestD4NotANumberIsNull(t *testing.T) {
+func TestNotANumberIsNull(t *testing.T) {
 	for _, f := range []float64{math.NaN(), math.Inf(1), math.Inf(-1)} {
 		if got := AppendValue(nil, record.FloatValue(f)); string(got) != "null" {
 			t.Errorf("%v is written as %s", f, got)
@@ -70,7 +71,7 @@ func TestD4NotANumberIsNull(t *testing.T) {
 	}
 }
 
-func TestD10Depth(t *testing.T) {
+func TestDepth(t *testing.T) {
 	nest := func(n int) []byte { return []byte(strings.Repeat(`{"a":`, n) + "1" + strings.Repeat("}", n)) }
 	for _, field := range []string{"other", "a", "a" + strings.Repeat(".a", 300)} {
 		x, row := NewExtractor([]string{field}, 0), make([]record.Value, 1)
@@ -88,9 +89,10 @@ func TestD10Depth(t *testing.T) {
 func TestErrorSaysWhereAndWhat(t *testing.T) {
 	for doc, want := range map[string]string{
 		`{"a":1 "b":2}`: `invalid JSON at byte 8: expected a comma or }, found "\""`,
-		`{"a":NaN}`:     `invalid JSON at byte 6: expected a value, found NaN, which JSON does not have; have the sender write null`,
-		`{"a":"b`:       `invalid JSON at byte 8: expected text or a closing quote, found the end`,
-		`{}{}`:          `invalid JSON at byte 3: expected the end, found "{"`,
+		`{"a":NaN}`: `invalid JSON at byte 6: expected a value, found NaN, which JSON does not have; ` +
+			`have the sender write null`,
+		`{"a":"b`: `invalid JSON at byte 8: expected text or a closing quote, found the end`,
+		`{}{}`:    `invalid JSON at byte 3: expected the end, found "{"`,
 	} {
 		if err := NewExtractor(nil, 0).Extract([]byte(doc), nil); err == nil || err.Error() != want {
 			t.Errorf("%s: got %v, want %s", doc, err, want)
@@ -134,7 +136,8 @@ var benchFields = []string{"machine", "ts", "bm05", "bm06", "bm07", "bm08", "bm0
 func syntheticReadings() (docs [][]byte) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for i := range 1024 {
-		doc := fmt.Appendf(nil, `{"machine":"m%d","ts":%d,"index":%d`, r.IntN(100), 1329929188967+10*int64(i), 2556001+i)
+		doc := fmt.Appendf(nil, `{"machine":"m%d","ts":%d,"index":%d`,
+			r.IntN(100), 1329929188967+10*int64(i), 2556001+i)
 		for j := range 6 {
 			doc = fmt.Appendf(doc, `,"mf%02d":%d`, j, r.IntN(15000>>j))
 		}
@@ -151,9 +154,7 @@ func TestExtractDoesNotAllocate(t *testing.T) {
 	x, row := NewExtractor(append([]string{"n.x.1"}, benchFields...), 0), make([]record.Value, len(benchFields)+1)
 	if n := testing.AllocsPerRun(10, func() {
 		for _, doc := range docs {
-			if err := x.Extract(doc, row); err != nil {
-				t.Fatal(err)
-			}
+			must.OK(t, x.Extract(doc, row))
 		}
 	}); n != 0 {
 		t.Errorf("%v allocations", n)
@@ -165,8 +166,6 @@ func BenchmarkExtract(b *testing.B) {
 	x, row := NewExtractor(benchFields, 0), make([]record.Value, len(benchFields))
 	b.SetBytes(int64(len(docs[0])))
 	for i := 0; b.Loop(); i++ {
-		if err := x.Extract(docs[i%len(docs)], row); err != nil {
-			b.Fatal(err)
-		}
+		must.OK(b, x.Extract(docs[i%len(docs)], row))
 	}
 }

@@ -75,7 +75,8 @@ func TestAMergeWaitsForItsSlowestInput(t *testing.T) {
 	b.send(0, reading{k: "a", t: 1}, reading{k: "a", t: 15}, reading{k: "a", t: 25})
 	b.expect("out")
 	if b.WaitsFor(0) != 1 || b.WaitsFor(1) != -1 {
-		t.Errorf("the inputs wait for %d and %d, want the fast one to wait for the slow one", b.WaitsFor(0), b.WaitsFor(1))
+		t.Errorf("the inputs wait for %d and %d, want the fast one to wait for the slow one",
+			b.WaitsFor(0), b.WaitsFor(1))
 	}
 	b.send(1, reading{k: "a", t: 2}, reading{k: "a", t: 12})
 	b.expect("out", window("a", 10, 2))
@@ -85,7 +86,7 @@ func TestAMergeWaitsForItsSlowestInput(t *testing.T) {
 	}
 }
 
-func TestT2AnInputThatNeverSpeaksStopsHoldingTheOthers(t *testing.T) {
+func TestAnInputThatNeverSpeaksStopsHoldingTheOthers(t *testing.T) {
 	b := newBench(t, twoInputs)
 	b.send(0, reading{k: "a", t: 1}, reading{k: "a", t: 15})
 	b.wait(1, 59*time.Second)
@@ -94,7 +95,7 @@ func TestT2AnInputThatNeverSpeaksStopsHoldingTheOthers(t *testing.T) {
 	b.expect("out", window("a", 10, 1))
 }
 
-func TestT2ASilentPartitionStopsHoldingTheOthers(t *testing.T) {
+func TestASilentPartitionStopsHoldingTheOthers(t *testing.T) {
 	b := newBench(t, single(`idle_after = "1m"`, `use = "tally"`))
 	b.SetPartitions(0, []string{"0", "1"})
 	b.send(0, reading{k: "a", t: 1, in: "0"}, reading{k: "a", t: 15, in: "0"})
@@ -121,7 +122,7 @@ func TestSilenceCountsOnlyWhileConnected(t *testing.T) {
 	}
 }
 
-func TestT1MaxAheadAppliesOnceTheClockIsSet(t *testing.T) {
+func TestMaxAheadAppliesOnceTheClockIsSet(t *testing.T) {
 	const year2099 = 4070908800
 	b := newBench(t, single("", `use = "tally"`))
 	b.send(0, reading{k: "a", t: 1}, reading{k: "a", t: year2099}, reading{k: "a", t: 2}, reading{k: "a", t: 10})
@@ -187,7 +188,7 @@ func TestTheCacheStaysWithinItsBudget(t *testing.T) {
 	}
 }
 
-func TestS6AnActorThatAlwaysTrapsStopsThePipeline(t *testing.T) {
+func TestAnActorThatAlwaysTrapsStopsThePipeline(t *testing.T) {
 	b := newBench(t, single("", "use = \"tally\"\nmax_traps = 3"))
 	bad := reading{k: "a", v: 13}
 	b.send(0, bad, bad, reading{k: "a"}, bad, bad)
@@ -196,7 +197,7 @@ func TestS6AnActorThatAlwaysTrapsStopsThePipeline(t *testing.T) {
 	}
 }
 
-func TestS1NarrowingATrapCanBeHalted(t *testing.T) {
+func TestNarrowingATrapCanBeHalted(t *testing.T) {
 	b := newBench(t, single("", `use = "tally"`))
 	stop := errors.New("told to stop")
 	b.halted = func() error { return stop }
@@ -206,7 +207,7 @@ func TestS1NarrowingATrapCanBeHalted(t *testing.T) {
 	}
 }
 
-func TestD9AFieldThatNeverAppearsIsReported(t *testing.T) {
+func TestAFieldThatNeverAppearsIsReported(t *testing.T) {
 	b := newBench(t, single("", `use = "number"`)+"[actor.b]\nfrom = [\"a\"]\nuse = \"tally\"\n")
 	b.send(0, reading{k: "a"})
 	b.must(b.End(0, true, b.now))
@@ -252,7 +253,8 @@ func TestSwapsAndRescalesKeepTheState(t *testing.T) {
 	b.swap("number")
 	b.Rescale(0, 2, nil)
 	b.send(0, reading{k: "a", t: 11})
-	b.expect("out", `a {"n":1,"t":0,"from":"in"}`, `a {"n":2,"t":0,"from":"in"}`, window("a", 10, 1), `a {"n":3,"t":11,"from":"in"}`)
+	b.expect("out", `a {"n":1,"t":0,"from":"in"}`, `a {"n":2,"t":0,"from":"in"}`,
+		window("a", 10, 1), `a {"n":3,"t":11,"from":"in"}`)
 }
 
 func TestTapsAndQueriesSeeUncommittedWork(t *testing.T) {
@@ -263,14 +265,16 @@ func TestTapsAndQueriesSeeUncommittedWork(t *testing.T) {
 	if !slices.Equal(ports, []string{"", "errors", "late"}) {
 		t.Errorf("the tap saw %q", ports)
 	}
-	b.expect("aside a", "a it was late, 8s behind the watermark; raise the input's max_delay, or read the port a.late", "a refused")
+	b.expect("aside a", "a it was late, 8s behind the watermark; raise the input's max_delay, or read the port a.late",
+		"a refused")
 	if entries, err := b.KeyEntries(0, []byte("a"), 10); len(entries) != 2 {
 		t.Errorf("got %q, %v; want the key's timers and its open window", entries, err)
 	}
 }
 
 func TestAChannelStandsInForItsNode(t *testing.T) {
-	const downstream = "[actor.second]\nfrom = [\"a\", \"a.late\"]\nuse = \"tally\"\nparams = { size = \"20s\" }\n[output.out]\nfrom = [\"second\"]\n"
+	const downstream = "[actor.second]\nfrom = [\"a\", \"a.late\"]\nuse = \"tally\"\nparams = { size = \"20s\" }\n" +
+		"[output.out]\nfrom = [\"second\"]\n"
 	for seed := range uint64(20) {
 		rng := rand.New(rand.NewPCG(seed, 4))
 		readings := randomReadings(rng, 14)
@@ -299,7 +303,9 @@ func TestAChannelStandsInForItsNode(t *testing.T) {
 			sender.must(sender.End(0, true, sender.now))
 			sender.restart()
 		}
-		if ends := slices.IndexFunc(sender.carried, func(c record.Carried) bool { return c.Kind == record.CarriedEnd }); ends != len(sender.carried)-1 {
+		if ends := slices.IndexFunc(sender.carried, func(c record.Carried) bool {
+			return c.Kind == record.CarriedEnd
+		}); ends != len(sender.carried)-1 {
 			t.Fatalf("the end is item %d of %d", ends, len(sender.carried))
 		}
 		pass()

@@ -18,6 +18,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/runtime/runner"
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/plugins/window"
 )
 
@@ -70,7 +71,7 @@ func (m *metronome) emitted() int {
 	return len(m.windows)
 }
 
-func TestT4TheHostClockStepsFrom1970AndBackAnHour(t *testing.T) {
+func TestTheHostClockStepsFrom1970AndBackAnHour(t *testing.T) {
 	for _, by := range []string{"event", "arrival", "processing"} {
 		synctest.Test(t, func(t *testing.T) {
 			const records = 360
@@ -83,20 +84,17 @@ output.out = { from = ["w"], stdout = {} }
 				t.Fatal(problems)
 			}
 			actor, err := abi.Load(linked.Guest(window.New), abi.Config{Params: spec.Actors[0].Params})
-			if err != nil {
-				t.Fatal(err)
-			}
+			must.OK(t, err)
 			var clockError atomic.Int64
 			clockError.Store(-time.Now().UnixNano())
 			m := &metronome{left: records}
 			r, err := runner.New(runner.Config{
 				Pipeline: spec, Inputs: []stream.Input{m}, Actors: []abi.Actor{actor}, Outputs: []stream.Output{m},
-				Store: store.NewMemory(), MaxBacklog: 1 << 20, Final: true, Log: slog.New(slog.DiscardHandler), Stderr: io.Discard,
-				Now: func() time.Time { return time.Now().Add(time.Duration(clockError.Load())) },
+				Store: store.NewMemory(), MaxBacklog: 1 << 20, Final: true, Log: slog.New(slog.DiscardHandler),
+				Stderr: io.Discard,
+				Now:    func() time.Time { return time.Now().Add(time.Duration(clockError.Load())) },
 			})
-			if err != nil {
-				t.Fatal(err)
-			}
+			must.OK(t, err)
 			done := make(chan error)
 			go func() { done <- r.Run(t.Context()) }()
 
@@ -119,7 +117,8 @@ output.out = { from = ["w"], stdout = {} }
 					t.Errorf("by %s: window %d is empty or out of order: %v", by, i, w)
 				}
 			}
-			if first, last := m.windows[0].Start.UTC(), m.windows[len(m.windows)-1].Start.UTC(); total != records || first.Year() != 1970 || last.Year() < 2025 {
+			if first, last := m.windows[0].Start.UTC(), m.windows[len(m.windows)-1].Start.UTC(); total != records ||
+				first.Year() != 1970 || last.Year() < 2025 {
 				t.Errorf("by %s: %d of %d records are in windows from %v to %v", by, total, records, first, last)
 			}
 		})

@@ -11,6 +11,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/actor/sandbox"
 	"github.com/brume-edge/brume/host/internal/tool/build"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // asModules returns a trial's guest that builds each standard actor as a module, once.
@@ -20,16 +21,12 @@ func asModules(t *testing.T) func(use string) abi.NewGuest {
 	return func(use string) abi.NewGuest {
 		if built[use] == nil {
 			path := filepath.Join(t.TempDir(), use+".wasm")
-			if err := build.Module(t.Context(), filepath.Join("..", "..", "..", "plugins", use), path, io.Discard); err != nil {
-				t.Fatal(err)
-			}
+			must.OK(t, build.Module(t.Context(), filepath.Join("..", "..", "..", "plugins", use), path, io.Discard))
 			wasm, err := os.ReadFile(path)
 			if err == nil {
 				built[use], err = box.Compile(wasm)
 			}
-			if err != nil {
-				t.Fatal(err)
-			}
+			must.OK(t, err)
 		}
 		return func(imports abi.Imports) (abi.Guest, error) { return built[use].NewGuest(sandbox.Limits{}, imports) }
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func randomGrid(rng *rand.Rand) (size, slide, offset time.Duration, params string) {
@@ -77,18 +79,19 @@ func TestWindowsAcrossChangesOfTheClocks(t *testing.T) {
 	changes := []struct{ zone, at string }{
 		{"Europe/Berlin", "2024-03-31T01:00:00Z"}, {"Europe/Berlin", "2024-10-27T01:00:00Z"},
 		{"America/Santiago", "2024-04-07T03:00:00Z"}, {"America/Santiago", "2024-09-08T04:00:00Z"}, // at midnight
-		{"America/Havana", "2024-11-03T05:00:00Z"},                                                       // midnight comes twice
-		{"Australia/Lord_Howe", "2024-04-06T15:00:00Z"}, {"Australia/Lord_Howe", "2024-10-05T15:30:00Z"}, // by half an hour
+		// midnight comes twice
+		{"America/Havana", "2024-11-03T05:00:00Z"},
+		// by half an hour
+		{"Australia/Lord_Howe", "2024-04-06T15:00:00Z"}, {"Australia/Lord_Howe", "2024-10-05T15:30:00Z"},
 		{"America/St_Johns", "2024-11-03T04:30:00Z"}, {"Pacific/Apia", "2011-12-30T10:00:00Z"}, // a day is skipped
 	}
 	eachSeed(t, 70, func(t *testing.T, rng *rand.Rand) {
 		change := pick(rng, changes...)
 		zone, err := time.LoadLocation(change.zone)
 		at, _ := time.Parse(time.RFC3339, change.at)
-		if err != nil {
-			t.Fatal(err)
-		}
-		size, offset := time.Duration(pick(rng, 45, 60, 120, 480, 1440))*time.Minute, time.Duration(pick(rng, 0, 0, 150, 360))*time.Minute
+		must.OK(t, err)
+		size := time.Duration(pick(rng, 45, 60, 120, 480, 1440)) * time.Minute
+		offset := time.Duration(pick(rng, 0, 0, 150, 360)) * time.Minute
 		slide := pick(rng, size, size, 30*time.Minute, 90*time.Minute)
 		// An edge lies where the clocks first read its time or more. They are read every quarter of an hour.
 		instant := func(edge int64) int64 {
@@ -157,9 +160,7 @@ from = ["again"]
 		got, total := w.run(t, rng), 0
 		for _, e := range got["totals"] {
 			var result struct{ N int }
-			if err := json.Unmarshal([]byte(e.payload), &result); err != nil {
-				t.Fatal(err)
-			}
+			must.OK(t, json.Unmarshal([]byte(e.payload), &result))
 			total += result.N
 		}
 		if total != len(got["out"]) {

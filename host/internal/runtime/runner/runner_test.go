@@ -12,6 +12,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // live runs a test, on a simulated clock, in a world with an endless MQTT input and two outputs.
@@ -86,14 +87,15 @@ func TestCommitIntervalSpacesTheWrites(t *testing.T) {
 	})
 }
 
-func TestB1AFullDiskHoldsAcksUntilThereIsRoom(t *testing.T) {
+func TestAFullDiskHoldsAcksUntilThereIsRoom(t *testing.T) {
 	live(t, "", "", func(t *testing.T, w *world) {
 		_, stop := w.start()
 		defer stop()
 		w.with(func() { w.diskFull = true })
 		w.feed(50, 1)
 		time.Sleep(time.Hour)
-		if acked, _ := w.counts(); acked != 0 || w.outputs[0].count() != 0 || !strings.Contains(w.log.String(), "no space left") {
+		if acked, _ := w.counts(); acked != 0 || w.outputs[0].count() != 0 ||
+			!strings.Contains(w.log.String(), "no space left") {
 			t.Errorf("%d acknowledged and %d sent; log: %s", acked, w.outputs[0].count(), &w.log)
 		}
 		w.with(func() { w.diskFull = false })
@@ -104,7 +106,7 @@ func TestB1AFullDiskHoldsAcksUntilThereIsRoom(t *testing.T) {
 	})
 }
 
-func TestB3ADeadUplinkHoldsUpNothingElse(t *testing.T) {
+func TestADeadUplinkHoldsUpNothingElse(t *testing.T) {
 	live(t, "", "", func(t *testing.T, w *world) {
 		uplink, alarm := w.outputs[0], w.outputs[1]
 		uplink.down = true
@@ -131,7 +133,8 @@ func TestAFullBacklogBlocksAfterWarnings(t *testing.T) {
 		_, stop := w.start()
 		w.feed(300, 1)
 		log := w.log.String()
-		if acked, _ := w.counts(); acked > 60 || !strings.Contains(log, "backlog is growing") || !strings.Contains(log, "has reached max_backlog") {
+		if acked, _ := w.counts(); acked > 60 || !strings.Contains(log, "backlog is growing") ||
+			!strings.Contains(log, "has reached max_backlog") {
 			t.Errorf("%d acknowledged; log: %s", acked, log)
 		}
 		w.with(func() { w.outputs[0].down = false })
@@ -152,7 +155,8 @@ func TestDropOldestKeepsTheNewestAndCounts(t *testing.T) {
 		stop()
 		dropped := int(r.Status().Outputs[0].Dropped)
 		if dropped < 200 || !slices.Equal(w.outputs[0].payloads, sums(dropped+1, 300)) || w.outputs[1].count() != 300 {
-			t.Errorf("%d dropped, %d sent, and %d to the other output", dropped, w.outputs[0].count(), w.outputs[1].count())
+			t.Errorf("%d dropped, %d sent, and %d to the other output",
+				dropped, w.outputs[0].count(), w.outputs[1].count())
 		}
 	})
 }
@@ -182,9 +186,7 @@ func TestDeadLettersAreBoundedAndReplayed(t *testing.T) {
 		w.spec.Inputs[0].Key = []string{"k"}
 		cfg := w.config()
 		cfg.Replay = func(number uint64, _ *store.DeadLetter) bool { return number != 50 }
-		if err := w.newRunner(cfg).Run(context.Background()); err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, w.newRunner(cfg).Run(context.Background()))
 		if !slices.Equal(w.outputs[0].payloads, sums(1, kept-1)) || len(w.deadLetters()) != 1 {
 			t.Errorf("replayed %v and left %v", w.outputs[0].payloads, w.deadLetters())
 		}
@@ -196,13 +198,14 @@ func TestWhatWasReadBeforeAnInputFailedIsDelivered(t *testing.T) {
 		cut := errors.New("the file is cut short")
 		w.inputs[0].end = stream.Fatal(cut)
 		w.feed(50, 1)
-		if err := w.newRunner(w.config()).Run(context.Background()); !errors.Is(err, cut) || w.outputs[0].count() != 50 {
+		if err := w.newRunner(w.config()).Run(context.Background()); !errors.Is(err, cut) ||
+			w.outputs[0].count() != 50 {
 			t.Errorf("got %v after %d records", err, w.outputs[0].count())
 		}
 	})
 }
 
-func TestT4TheClockNeverGoesBackAndKeepsRunning(t *testing.T) {
+func TestTheClockNeverGoesBackAndKeepsRunning(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var offset time.Duration
 		clock := newSteadyClock(func() time.Time { return time.Now().Add(offset) })
@@ -220,7 +223,7 @@ func TestT4TheClockNeverGoesBackAndKeepsRunning(t *testing.T) {
 }
 
 // A gateway with no battery for its clock wakes from a power cut in the past.
-func TestT4ArrivalsAreNotLateAfterARestartInThePast(t *testing.T) {
+func TestArrivalsAreNotLateAfterARestartInThePast(t *testing.T) {
 	before := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	for _, c := range []struct {
 		name, option string
@@ -237,9 +240,7 @@ func TestT4ArrivalsAreNotLateAfterARestartInThePast(t *testing.T) {
 			w.inputs[0].send(`{"k":"a","ts":"2030-01-01T00:00:00Z"}`)
 			cfg := w.config()
 			cfg.Now = func() time.Time { return before }
-			if err := w.newRunner(cfg).Run(t.Context()); err != nil {
-				t.Fatal(err)
-			}
+			must.OK(t, w.newRunner(cfg).Run(t.Context()))
 			cfg = w.config()
 			cfg.Now = func() time.Time { return c.wakes }
 			r := w.newRunner(cfg)

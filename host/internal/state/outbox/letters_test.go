@@ -10,6 +10,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/state/savepoint"
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // A letterRig has Letters on a store, and counts the entries that are read.
@@ -31,17 +32,10 @@ func (r *letterRig) Scan(within store.Range, visit func(key, value []byte) bool)
 	return r.Memory.Scan(within, func(key, value []byte) bool { r.reads++; return visit(key, value) })
 }
 
-func (r *letterRig) must(err error) {
-	r.t.Helper()
-	if err != nil {
-		r.t.Fatal(err)
-	}
-}
-
 func (r *letterRig) restart() {
 	var err error
 	r.letters, err = OpenLetters(r, r.limit)
-	r.must(err)
+	must.OK(r.t, err)
 }
 
 func letter(node, origin, key string) []byte {
@@ -50,10 +44,10 @@ func letter(node, origin, key string) []byte {
 
 func (r *letterRig) add(letters ...[]byte) {
 	for some := range slices.Chunk(letters, 500) {
-		r.must(r.letters.Index(r.Commit))
+		must.OK(r.t, r.letters.Index(r.Commit))
 		u, err := r.letters.Update(nil, some)
-		r.must(err)
-		r.must(r.Commit(u.Changes))
+		must.OK(r.t, err)
+		must.OK(r.t, r.Commit(u.Changes))
 		r.letters.Committed(u)
 	}
 }
@@ -62,21 +56,22 @@ func (r *letterRig) add(letters ...[]byte) {
 func (r *letterRig) stored() (numbers []uint64, values [][]byte) {
 	r.t.Helper()
 	var size int64
-	r.must(EachLetter(r, 0, func(number uint64, n int64, letter *store.DeadLetter) bool {
+	must.OK(r.t, EachLetter(r, 0, func(number uint64, n int64, letter *store.DeadLetter) bool {
 		numbers, values, size = append(numbers, number), append(values, letter.Append(nil)), size+n
 		return true
 	}))
 	var indexed []uint64
-	r.must(store.Each(r, store.Prefix(store.LetterIndex.Key()), func(key, value []byte) error {
+	must.OK(r.t, store.Each(r, store.Prefix(store.LetterIndex.Key()), func(key, value []byte) error {
 		if e, err := parseIndexEntry(key, value); err == nil {
 			indexed = append(indexed, e.number)
 		}
 		return CheckLetterIndex(key, value)
 	}))
 	totals, err := readTotals(r)
-	r.must(err)
+	must.OK(r.t, err)
 	if slices.Sort(indexed); !slices.Equal(indexed, numbers) || totals.sum() != size || size > r.limit {
-		r.t.Fatalf("%d letters of %d bytes, with %d in the index and totals of %d", len(numbers), size, len(indexed), totals.sum())
+		r.t.Fatalf("%d letters of %d bytes, with %d in the index and totals of %d",
+			len(numbers), size, len(indexed), totals.sum())
 	}
 	return numbers, values
 }
@@ -87,9 +82,11 @@ func TestRareLettersOutliveAFlood(t *testing.T) {
 		size  int
 		flood func(i int) []byte
 	}{
-		"one device":      {50_000, 3000, func(int) []byte { return letter("in", "plant/all", "noisy") }},
-		"one topic":       {50_000, 3000, func(int) []byte { return letter("in", "plant/noisy", "") }},
-		"one file":        {50_000, 3000, func(i int) []byte { return letter("in", fmt.Sprint("a.jsonl line ", i), "") }},
+		"one device": {50_000, 3000, func(int) []byte { return letter("in", "plant/all", "noisy") }},
+		"one topic":  {50_000, 3000, func(int) []byte { return letter("in", "plant/noisy", "") }},
+		"one file": {50_000, 3000, func(i int) []byte {
+			return letter("in", fmt.Sprint("a.jsonl line ", i), "")
+		}},
 		"100 devices":     {150_000, 3000, func(i int) []byte { return letter("in", fmt.Sprint("plant/", i%100), "") }},
 		"a key each":      {6 << 20, 80_000, func(i int) []byte { return letter("in", "plant/noisy", fmt.Sprint(i)) }},
 		"at another node": {50_000, 3000, func(i int) []byte { return letter("window", fmt.Sprint("plant/", i), "") }},
@@ -101,7 +98,8 @@ func TestRareLettersOutliveAFlood(t *testing.T) {
 				for i := range c.size {
 					if i%(c.size/2) == 0 {
 						name := fmt.Sprint("rare-", round, "-", i)
-						rare = append(rare, letter("in", "plant/all", name), letter("in", "plant/"+name, ""), letter("out", name, ""))
+						rare = append(rare, letter("in", "plant/all", name), letter("in", "plant/"+name, ""),
+							letter("out", name, ""))
 						r.add(rare[len(rare)-3:]...)
 					}
 					if i%500 == 0 {
@@ -139,12 +137,13 @@ func TestEveryLetterIsKeptOrCountedThoughCommitsFail(t *testing.T) {
 			remove := slices.DeleteFunc(numbers, func(uint64) bool { return rng.IntN(10) > 0 })
 			for committed := false; !committed; {
 				for range rng.IntN(10) {
-					add = slices.Insert(add, rng.IntN(len(add)+1), letter(fmt.Sprint("node", rng.IntN(3)), "", fmt.Sprint(rng.IntN(4))))
+					add = slices.Insert(add, rng.IntN(len(add)+1),
+						letter(fmt.Sprint("node", rng.IntN(3)), "", fmt.Sprint(rng.IntN(4))))
 				}
 				u, err := r.letters.Update(remove, add)
-				r.must(err)
+				must.OK(r.t, err)
 				if committed = rng.IntN(3) > 0; committed || rng.IntN(2) == 0 {
-					r.must(r.Commit(u.Changes))
+					must.OK(r.t, r.Commit(u.Changes))
 				}
 				if committed {
 					r.letters.Committed(u)
@@ -169,12 +168,14 @@ func TestLettersWithNoIndexGetOneAndAreNotReadAgain(t *testing.T) {
 	for number := uint64(2); number <= many; number++ {
 		changes = append(changes, store.Change{Key: store.DeadLetterKey(number), Value: flood})
 	}
-	r.must(r.Commit(changes))
+	must.OK(r.t, r.Commit(changes))
 	r.restart()
-	r.must(r.letters.Discard([]uint64{2}, r.Commit))
+	must.OK(r.t, r.letters.Discard([]uint64{2}, r.Commit))
 	r.add(flood, flood, flood)
-	if numbers, _ := r.stored(); len(numbers) != many || numbers[0] != 1 || numbers[many-1] != many+3 || r.letters.Dropped != 2 {
-		t.Errorf("%d letters from %d to %d, and %d dropped", len(numbers), numbers[0], numbers[len(numbers)-1], r.letters.Dropped)
+	if numbers, _ := r.stored(); len(numbers) != many || numbers[0] != 1 ||
+		numbers[many-1] != many+3 || r.letters.Dropped != 2 {
+		t.Errorf("%d letters from %d to %d, and %d dropped",
+			len(numbers), numbers[0], numbers[len(numbers)-1], r.letters.Dropped)
 	}
 	r.reads = 0
 	r.restart()
@@ -188,14 +189,15 @@ func TestGoldenLetterIndex(t *testing.T) {
 	flood := letter("in", "noisy", "")
 	r := newLetterRig(t, 22*int64(len(flood))+1)
 	saved, err := os.Open("testdata/letters-v1.savepoint")
-	r.must(err)
+	must.OK(r.t, err)
 	defer saved.Close()
-	r.must(savepoint.Read(saved, func(key, value []byte) error {
+	must.OK(r.t, savepoint.Read(saved, func(key, value []byte) error {
 		return r.Commit([]store.Change{{Key: bytes.Clone(key), Value: bytes.Clone(value)}})
 	}))
 	r.restart()
 	r.add(flood, flood)
-	if numbers, _ := r.stored(); len(numbers) != 22 || numbers[0] != 1 || !slices.Equal(numbers[19:], []uint64{22, 23, 24}) {
+	if numbers, _ := r.stored(); len(numbers) != 22 || numbers[0] != 1 ||
+		!slices.Equal(numbers[19:], []uint64{22, 23, 24}) {
 		t.Errorf("the letters are %v", numbers)
 	}
 }

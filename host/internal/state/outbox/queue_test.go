@@ -6,14 +6,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // A store shows a commit to its readers while it is still syncing it, so an output
 // can find its next records gone before the queue is told of the trim.
@@ -26,7 +20,7 @@ func TestReadWhileTheOldestAreDropped(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			s := store.NewMemory()
 			q, err := Open(s, Options{Output: "out", Limit: c.limit, DropOldest: true})
-			must(t, err)
+			must.OK(t, err)
 			add := func() []store.Change {
 				q.Add(&record.Record{}, make([]byte, 1000))
 				return q.Cut(nil)
@@ -34,21 +28,21 @@ func TestReadWhileTheOldestAreDropped(t *testing.T) {
 			var b Buffer
 			var sent []uint64
 			deliver := func() {
-				must(t, q.Read(&b, 0))
+				must.OK(t, q.Read(&b, 0))
 				for _, out := range b.Records {
 					sent = append(sent, out.Seq)
 					q.Delivered(stream.Progress{Through: out.Seq}, nil)
 				}
 			}
 			for range 3 {
-				must(t, s.Commit(add()))
+				must.OK(t, s.Commit(add()))
 				q.Committed()
 			}
 
 			changes := add()
 			trim, err := q.Trim()
-			must(t, err)
-			must(t, s.Commit(append(changes, trim.Changes...)))
+			must.OK(t, err)
+			must.OK(t, s.Commit(append(changes, trim.Changes...)))
 			deliver()
 			q.Committed()
 			q.Trimmed(trim)

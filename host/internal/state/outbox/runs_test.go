@@ -8,12 +8,13 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // start opens a queue as a new run does, and commits some records.
 func start(t *testing.T, s store.Store, records int) *Queue {
 	q, err := Open(s, Options{Output: "out"})
-	must(t, err)
+	must.OK(t, err)
 	for range records {
 		q.Add(&record.Record{}, []byte("1"))
 	}
@@ -24,8 +25,8 @@ func start(t *testing.T, s store.Store, records int) *Queue {
 func commit(t *testing.T, s store.Store, q *Queue) {
 	changes := q.Cut(nil)
 	trim, err := q.Trim()
-	must(t, err)
-	must(t, s.Commit(append(changes, trim.Changes...)))
+	must.OK(t, err)
+	must.OK(t, s.Commit(append(changes, trim.Changes...)))
 	q.Committed()
 	q.Trimmed(trim)
 }
@@ -41,7 +42,7 @@ func TestRecordsKeepTheRunThatMadeThem(t *testing.T) {
 	q := start(t, s, 0)
 	var b Buffer
 	for i, run := range made {
-		must(t, q.Read(&b, 0))
+		must.OK(t, q.Read(&b, 0))
 		if len(b.Records) != 2 || b.Records[0].Run != run || b.Records[1].Run != run || slices.Index(made, run) != i {
 			t.Fatalf("run %d of %v was read as %+v", i, made, b.Records)
 		}
@@ -56,9 +57,9 @@ func TestRecordsKeepTheRunThatMadeThem(t *testing.T) {
 
 func TestStoredRunOpens(t *testing.T) {
 	value, err := os.ReadFile("testdata/run-v1")
-	must(t, err)
+	must.OK(t, err)
 	run, err := parseRun([]byte{0, 0, 0, 0, 0, 0, 1, 2}, value)
-	if must(t, err); run != (stream.Run{ID: "0123456789abcdef", After: 258}) {
+	if must.OK(t, err); run != (stream.Run{ID: "0123456789abcdef", After: 258}) {
 		t.Errorf("got %+v", run)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func module(size int) (wasm []byte, digest string) {
@@ -21,9 +22,7 @@ func module(size int) (wasm []byte, digest string) {
 
 func commit(t *testing.T, s store.Store, changes ...store.Change) {
 	t.Helper()
-	if err := s.Commit(changes); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, s.Commit(changes))
 }
 
 func TestGoldenPieces(t *testing.T) {
@@ -56,17 +55,13 @@ func TestRemovalLeavesNothing(t *testing.T) {
 func TestCommitsDoNotWriteTheModuleAgain(t *testing.T) {
 	dir := t.TempDir()
 	s, err := store.Open(dir)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	defer s.Close()
 	wasm, digest := module(2 << 20)
 	commit(t, s, ModuleChanges("count", digest, wasm)...)
 	read := func() []byte {
 		file, err := os.ReadFile(filepath.Join(dir, "state.db"))
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		return file
 	}
 	before := read()
@@ -88,8 +83,10 @@ func FuzzModule(f *testing.F) {
 	f.Add(append([]byte{wholeVersion}, wasm...), []byte{0})
 	f.Fuzz(func(t *testing.T, head, piece []byte) {
 		s := store.NewMemory()
-		commit(t, s, store.Change{Key: Key("a", digest), Value: head}, store.Change{Key: pieceKey("a", digest, 0), Value: piece})
-		if got, err := ReadModule(s, "a", digest); err == nil && (!bytes.Equal(got, wasm) || CheckEntry([]byte(digest), head) != nil) {
+		commit(t, s, store.Change{Key: Key("a", digest), Value: head},
+			store.Change{Key: pieceKey("a", digest, 0), Value: piece})
+		if got, err := ReadModule(s, "a", digest); err == nil &&
+			(!bytes.Equal(got, wasm) || CheckEntry([]byte(digest), head) != nil) {
 			t.Errorf("got %q", got)
 		}
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/state/savepoint"
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 const file = `
@@ -36,17 +37,13 @@ func nodeOf(t *testing.T, text string) *pipeline.Actor {
 
 func golden(t *testing.T, version string) store.Store {
 	saved, err := os.Open("testdata/" + version + ".savepoint")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	defer saved.Close()
 	s := store.NewMemory()
 	err = savepoint.Read(saved, func(key, value []byte) error {
 		return s.Commit([]store.Change{{Key: bytes.Clone(key), Value: bytes.Clone(value)}})
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return s
 }
 
@@ -57,7 +54,8 @@ func TestGolden(t *testing.T) {
 	for _, version := range []string{"v1", "v3"} {
 		s := golden(t, version)
 		stored, err := Read(s, "count")
-		if got := stored.Under(nodeOf(t, file), "the file's"); got.Parallelism != 4 || got.Module != digest || got.Candidate != digest || err != nil {
+		if got := stored.Under(nodeOf(t, file), "the file's"); got.Parallelism != 4 || got.Module != digest ||
+			got.Candidate != digest || err != nil {
 			t.Errorf("%s: got %+v, %v", version, got, err)
 		}
 		if got := stored.Under(nodeOf(t, file+"parallelism = 2"), "another"); !got.Empty() {
@@ -83,7 +81,8 @@ func TestEachChangeLastsUntilTheFileSaysOtherwise(t *testing.T) {
 		{file + `parallelism = 2`, "a", true, false},
 		{file + `parallelism = "auto"`, "a", true, false},
 	} {
-		if got := o.Under(nodeOf(t, c.text), c.module); (got.Module != "") != c.swapped || (got.Parallelism != 0) != c.scaled {
+		if got := o.Under(nodeOf(t, c.text), c.module); (got.Module != "") != c.swapped ||
+			(got.Parallelism != 0) != c.scaled {
 			t.Errorf("with the module %s, got %+v from%s", c.module, got, c.text)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 var sample = []store.Change{
@@ -21,17 +22,13 @@ var sample = []store.Change{
 
 func holding(t *testing.T, entries []store.Change) store.Reader {
 	s := store.NewMemory()
-	if err := s.Commit(entries); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, s.Commit(entries))
 	return s
 }
 
 func written(t *testing.T, entries []store.Change) []byte {
 	var out bytes.Buffer
-	if err := Write(&out, holding(t, entries)); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, Write(&out, holding(t, entries)))
 	return out.Bytes()
 }
 
@@ -86,9 +83,8 @@ func (failingStore) Scan(store.Range, func(key, value []byte) bool) error { retu
 func TestWriteFileReplacesOnlyASavepointAndOnlyWhole(t *testing.T) {
 	dir := t.TempDir()
 	path, other := filepath.Join(dir, "p.savepoint"), filepath.Join(dir, "p.toml")
-	if err := errors.Join(WriteFile(path, holding(t, nil)), WriteFile(path, holding(t, sample)), os.WriteFile(other, []byte("mine"), 0o600)); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, errors.Join(WriteFile(path, holding(t, nil)), WriteFile(path, holding(t, sample)),
+		os.WriteFile(other, []byte("mine"), 0o600)))
 	if err := WriteFile(path, failingStore{}); !errors.Is(err, io.ErrNoProgress) {
 		t.Errorf("from a failing store: %v", err)
 	}

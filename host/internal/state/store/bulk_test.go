@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func TestEqualKeysSortAsTheyCame(t *testing.T) {
@@ -38,7 +40,7 @@ func TestGetAllFindsOnlyWhatIsThere(t *testing.T) {
 				keys = append(keys, randomKey(rng))
 			}
 			got := make([]string, len(keys))
-			must(t, GetAll(s, keys, func(i int, value []byte) error {
+			must.OK(t, GetAll(s, keys, func(i int, value []byte) error {
 				got[i] += string(value)
 				return nil
 			}))
@@ -50,9 +52,9 @@ func TestGetAllFindsOnlyWhatIsThere(t *testing.T) {
 			for range rng.IntN(20) {
 				changes = append(changes, randomChange(rng, model))
 			}
-			must(t, s.Commit(changes))
+			must.OK(t, s.Commit(changes))
 			if b, ok := s.(*Buffered); ok && rng.IntN(3) == 0 {
-				must(t, b.Flush())
+				must.OK(t, b.Flush())
 			}
 		}
 	}
@@ -68,14 +70,14 @@ func TestTakeMatchesAModel(t *testing.T) {
 		case 0:
 			if flying == nil {
 				flying = d.Cut([]Change{})
-			} else if must(t, s.Commit(flying)); rng.IntN(2) == 0 {
+			} else if must.OK(t, s.Commit(flying)); rng.IntN(2) == 0 {
 				d.Committed()
 				flying = nil
 			}
 		case 1:
 			limit := 1 + rng.IntN(30)
 			taken, err := d.Take(prefix, key, limit)
-			must(t, err)
+			must.OK(t, err)
 			want := inRange(model, Range{From: prefix, To: key})
 			for i, c := range taken {
 				if i >= len(want) || string(c.Key)+string(c.Value) != want[i] {

@@ -11,19 +11,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/brume-edge/brume/internal/must"
+)
 
 func openLocal(t *testing.T, dir string) *Local {
 	t.Helper()
 	l, err := Open(dir)
-	must(t, err)
+	must.OK(t, err)
 	return l
 }
 
@@ -61,9 +56,9 @@ func TestStoresMatchAModel(t *testing.T) {
 			for range rng.IntN(20) {
 				changes = append(changes, randomChange(rng, model))
 			}
-			must(t, s.Commit(changes))
+			must.OK(t, s.Commit(changes))
 			if rng.IntN(3) == 0 {
-				must(t, buffered.Flush())
+				must.OK(t, buffered.Flush())
 			}
 			key := randomKey(rng)
 			if got, err := s.Get(key); err != nil || string(got) != model[string(key)] {
@@ -72,7 +67,10 @@ func TestStoresMatchAModel(t *testing.T) {
 			for _, r := range []Range{{From: key, To: randomKey(rng)}, {From: key}, Prefix(key[:1])} {
 				r.Reverse = rng.IntN(2) == 0
 				var got []string
-				must(t, s.Scan(r, func(key, value []byte) bool { got = append(got, string(key)+string(value)); return true }))
+				must.OK(t, s.Scan(r, func(key, value []byte) bool {
+					got = append(got, string(key)+string(value))
+					return true
+				}))
 				if want := inRange(model, r); !slices.Equal(got, want) {
 					t.Fatalf("%T: Scan(%v) = %q, want %q", s, r, got, want)
 				}
@@ -106,7 +104,7 @@ func TestDraftsMatchAModel(t *testing.T) {
 			top.Merge()
 			if kept = maps.Clone(model); flying == nil {
 				flying = base.Cut([]Change{})
-			} else if must(t, s.Commit(flying)); rng.IntN(2) == 0 {
+			} else if must.OK(t, s.Commit(flying)); rng.IntN(2) == 0 {
 				base.Committed()
 				flying = nil
 			}
@@ -134,17 +132,17 @@ func TestDraftsMatchAModel(t *testing.T) {
 	}
 }
 
-func TestB4ASecondOpenIsRefused(t *testing.T) {
+func TestASecondOpenIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	first := openLocal(t, dir)
 	if _, err := Open(dir); !errors.Is(err, ErrInUse) {
 		t.Fatalf("got %v", err)
 	}
-	must(t, first.Close())
-	must(t, openLocal(t, dir).Close())
+	must.OK(t, first.Close())
+	must.OK(t, openLocal(t, dir).Close())
 }
 
-func TestB2DamageIsRefusedAndLeftAlone(t *testing.T) {
+func TestDamageIsRefusedAndLeftAlone(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, FileName)
 	l := openLocal(t, dir)
@@ -152,10 +150,10 @@ func TestB2DamageIsRefusedAndLeftAlone(t *testing.T) {
 	for i := range 2000 {
 		changes = append(changes, Change{fmt.Appendf(nil, "key %05d", i), fmt.Appendf(nil, "value %05d", i)})
 	}
-	must(t, l.Commit(changes))
-	must(t, l.Close())
+	must.OK(t, l.Commit(changes))
+	must.OK(t, l.Close())
 	whole, err := os.ReadFile(path)
-	must(t, err)
+	must.OK(t, err)
 	page := bytes.Index(whole, []byte("value 01000")) / os.Getpagesize() * os.Getpagesize()
 
 	for name, damaged := range map[string][]byte{
@@ -167,8 +165,9 @@ func TestB2DamageIsRefusedAndLeftAlone(t *testing.T) {
 		"a key":        bytes.Replace(whole, []byte("key 01000value"), []byte("key 01o00value"), 1),
 		"a zero page":  slices.Concat(whole[:page], make([]byte, os.Getpagesize()), whole[page+os.Getpagesize():]),
 	} {
-		must(t, os.WriteFile(path, damaged, 0o600))
-		if _, err := Open(dir); !errors.As(err, new(*DamageError)) || !strings.Contains(err.Error(), "move the file away") {
+		must.OK(t, os.WriteFile(path, damaged, 0o600))
+		if _, err := Open(dir); !errors.As(err, new(*DamageError)) ||
+			!strings.Contains(err.Error(), "move the file away") {
 			t.Errorf("%s: got %v", name, err)
 		}
 		if after, _ := os.ReadFile(path); !bytes.Equal(after, damaged) {
@@ -185,16 +184,16 @@ func TestADrainedBacklogGivesItsSpaceBack(t *testing.T) {
 		key := fmt.Append(nil, "chunk", i)
 		fill, drain = append(fill, Change{key, make([]byte, 1<<20)}), append(drain, Change{Key: key})
 	}
-	must(t, l.Commit(fill))
-	must(t, l.Commit(drain))
+	must.OK(t, l.Commit(fill))
+	must.OK(t, l.Commit(drain))
 	for range shrinkEvery {
-		must(t, l.Commit([]Change{{[]byte("kept"), []byte("yes")}}))
+		must.OK(t, l.Commit([]Change{{[]byte("kept"), []byte("yes")}}))
 	}
-	must(t, l.Close())
+	must.OK(t, l.Close())
 	l = openLocal(t, dir)
 	defer l.Close()
 	info, err := os.Stat(filepath.Join(dir, FileName))
-	must(t, err)
+	must.OK(t, err)
 	if value, err := l.Get([]byte("kept")); info.Size() > 1<<20 || string(value) != "yes" {
 		t.Errorf("the file has %d bytes and holds %q, %v", info.Size(), value, err)
 	}

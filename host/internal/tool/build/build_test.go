@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -31,18 +32,14 @@ func project(t *testing.T, sdk string, sources files) string {
 		path := filepath.Join(dir, name)
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644))
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return dir
 }
 
 func read(t *testing.T, path ...string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(path...))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return string(text)
 }
 
@@ -54,15 +51,6 @@ func compileOrSkip(t *testing.T, dir, out string) error {
 		rig.Missing(t, missing.Error())
 	}
 	return err
-}
-
-func wantError(t *testing.T, err error, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
-			t.Errorf("got %v, want an error with %q", err, part)
-		}
-	}
 }
 
 func listing(t *testing.T, dir string) (names []string) {
@@ -84,26 +72,28 @@ version = "0.1.0"
 
 func TestProjectsOutsideTheCheckout(t *testing.T) {
 	root, err := filepath.Abs(checkout)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	// The module graph is the checkout's, so its sums are too.
-	goMod := strings.Replace(read(t, root, "go.mod"), "module github.com/brume-edge/brume", "module example.com/mine", 1) +
+	goMod := strings.Replace(read(t, root, "go.mod"), "module github.com/brume-edge/brume",
+		"module example.com/mine", 1) +
 		"\nrequire github.com/brume-edge/brume v0.0.0\nreplace github.com/brume-edge/brume => \"" + root + "\"\n"
 	for language, dir := range map[string]string{
-		"go": project(t, "", files{"go.mod": goMod, "go.sum": read(t, root, "go.sum"), "actor.go": read(t, root, "sdk/conformance/go/conformance.go")}),
-		"c":  project(t, "c", files{"-actor.c": read(t, root, "sdk/c/examples/overheat/overheat.c")}),
+		"go": project(t, "", files{
+			"go.mod": goMod, "go.sum": read(t, root, "go.sum"),
+			"actor.go": read(t, root, "sdk/conformance/go/conformance.go"),
+		}),
+		"c": project(t, "c", files{"-actor.c": read(t, root, "sdk/c/examples/overheat/overheat.c")}),
 		"rust": project(t, "rust", files{
-			"Cargo.toml": cargoToml + "[lib]\ncrate-type = [\"cdylib\"]\n[dependencies]\nbrume = { path = \"brume\" }\n",
+			"Cargo.toml": cargoToml +
+				"[lib]\ncrate-type = [\"cdylib\"]\n[dependencies]\nbrume = { path = \"brume\" }\n",
 			"src/lib.rs": read(t, root, "sdk/rust/examples/overheat/src/lib.rs"),
 		}),
 	} {
 		t.Run(language, func(t *testing.T) {
 			before, out := listing(t, dir), filepath.Join(t.TempDir(), "new", "actor.wasm")
-			if err := compileOrSkip(t, dir, out); err != nil {
-				t.Fatal(err)
-			}
-			if module := read(t, out); !strings.HasPrefix(module, "\x00asm") || !strings.Contains(module, "brume_process") {
+			must.OK(t, compileOrSkip(t, dir, out))
+			if module := read(t, out); !strings.HasPrefix(module, "\x00asm") ||
+				!strings.Contains(module, "brume_process") {
 				t.Errorf("%.20q is not an actor's module", module)
 			}
 			// Cargo keeps its lock file and its cache there, as its users expect.
@@ -116,9 +106,7 @@ func TestProjectsOutsideTheCheckout(t *testing.T) {
 			if err := errors.Join(err, os.Chtimes(out, old, old)); err != nil || NewerSource(dir, out) == "" {
 				t.Fatalf("a module that is older than its source passes for new (%v)", err)
 			}
-			if err := compileOrSkip(t, dir, out); err != nil {
-				t.Fatal(err)
-			}
+			must.OK(t, compileOrSkip(t, dir, out))
 			if info, err := os.Stat(out); err != nil || !os.SameFile(info, first) {
 				t.Errorf("an unchanged module was written again (%v)", err)
 			}
@@ -136,13 +124,18 @@ func TestFailuresSayWhereAndWhyAndKeepTheOldModule(t *testing.T) {
 		sources files
 		want    string
 	}{
-		"nothing":         {"", files{"notes.txt": "", "x_test.go": ""}, "looked for Cargo.toml (Rust), *.go (Go) and *.c (C)"},
-		"bad Go":          {"", files{"go.mod": goMod, "a.go": "package main\nfunc main() { oops }"}, "a.go:2:15: undefined: oops"},
+		"nothing": {"", files{"notes.txt": "", "x_test.go": ""},
+			"looked for Cargo.toml (Rust), *.go (Go) and *.c (C)"},
+		"bad Go": {"", files{
+			"go.mod": goMod, "a.go": "package main\nfunc main() { oops }",
+		}, "a.go:2:15: undefined: oops"},
 		"Go without New":  {"", files{"go.mod": goMod, "a.go": "package lib"}, "func New() actor.Actor"},
 		"Go unregistered": {"", files{"go.mod": goMod, "a.go": "package main\nfunc main() {}"}, "actor.Register"},
 		"bad Rust":        {"", files{"Cargo.toml": cargoToml, "src/lib.rs": "fn f() { oops }"}, "src/lib.rs:1:10"},
 		"Rust library":    {"", files{"Cargo.toml": cargoToml, "src/lib.rs": ""}, `crate-type = ["cdylib"]`},
-		"Rust unexported": {"", files{"Cargo.toml": cargoToml + "[lib]\ncrate-type = [\"cdylib\"]", "src/lib.rs": ""}, "brume::export!"},
+		"Rust unexported": {"", files{
+			"Cargo.toml": cargoToml + "[lib]\ncrate-type = [\"cdylib\"]", "src/lib.rs": "",
+		}, "brume::export!"},
 		"bad C":           {"c", files{"a.c": "int f(void) { return oops; }"}, "a.c:1:22: error"},
 		"C without setup": {"c", files{"a.c": ""}, "undefined symbol: brume_setup"},
 		"C without SDK":   {"", files{"a.c": ""}, "looked for brume.h and brume.c"},
@@ -150,14 +143,14 @@ func TestFailuresSayWhereAndWhyAndKeepTheOldModule(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c.sources["old.wasm"] = "old"
 			dir := project(t, c.sdk, c.sources)
-			wantError(t, compileOrSkip(t, dir, filepath.Join(dir, "old.wasm")), "cannot build "+dir, c.want)
+			must.Fail(t, compileOrSkip(t, dir, filepath.Join(dir, "old.wasm")), "cannot build "+dir, c.want)
 			if read(t, dir, "old.wasm") != "old" {
 				t.Error("the old module is gone")
 			}
 		})
 	}
-	wantError(t, Module(t.Context(), "nowhere", "x.wasm", nil), "nowhere: there is no such folder")
-	wantError(t, Module(t.Context(), "build.go", "x.wasm", nil), "name the folder")
+	must.Fail(t, Module(t.Context(), "nowhere", "x.wasm", nil), "nowhere: there is no such folder")
+	must.Fail(t, Module(t.Context(), "build.go", "x.wasm", nil), "name the folder")
 }
 
 func TestMissingToolchainsSayWhatToInstall(t *testing.T) {
@@ -176,9 +169,7 @@ func TestMissingToolchainsSayWhatToInstall(t *testing.T) {
 
 	// Parts of a real toolchain can't be taken away, so scripts give its answers.
 	script := func(name, body string) {
-		if err := os.WriteFile(filepath.Join(bin, name), []byte("#!/bin/sh\n"+body), 0o755); err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, os.WriteFile(filepath.Join(bin, name), []byte("#!/bin/sh\n"+body), 0o755))
 	}
 	script("cargo", "echo 'error: linker `rust-lld` not found' >&2; exit 101")
 	script("rustc", "echo /nowhere/lib")
@@ -192,9 +183,12 @@ func TestMissingToolchainsSayWhatToInstall(t *testing.T) {
 func TestWarningsGoToTheLog(t *testing.T) {
 	rig.Need(t, "clang")
 	rig.Need(t, "wasm-ld")
-	dir := project(t, "c", files{"a.c": "#include \"brume.h\"\nvoid brume_setup(void) {}\nvoid brume_receive(const brume_record *rec) {}\n"})
+	dir := project(t, "c", files{
+		"a.c": "#include \"brume.h\"\nvoid brume_setup(void) {}\nvoid brume_receive(const brume_record *rec) {}\n",
+	})
 	var log bytes.Buffer
-	if err := Module(t.Context(), dir, filepath.Join(dir, "a.wasm"), &log); err != nil || !strings.Contains(log.String(), "unused parameter 'rec'") {
+	if err := Module(t.Context(), dir, filepath.Join(dir, "a.wasm"), &log); err != nil ||
+		!strings.Contains(log.String(), "unused parameter 'rec'") {
 		t.Errorf("got %v and the log %q", err, log.String())
 	}
 }
@@ -202,7 +196,8 @@ func TestWarningsGoToTheLog(t *testing.T) {
 func TestCancelling(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := Module(ctx, checkout+"/plugins/detect", filepath.Join(t.TempDir(), "x.wasm"), nil); !errors.Is(err, context.Canceled) {
+	if err := Module(ctx, checkout+"/plugins/detect",
+		filepath.Join(t.TempDir(), "x.wasm"), nil); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -210,16 +205,13 @@ func TestCancelling(t *testing.T) {
 func TestReplace(t *testing.T) {
 	dir := project(t, "", files{"a.wasm": "old"})
 	reader, err := os.Open(filepath.Join(dir, "a.wasm"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	defer reader.Close()
-	if err := replace(reader.Name(), []byte("new")); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, replace(reader.Name(), []byte("new")))
 	seen := make([]byte, 3)
-	if _, err := reader.Read(seen); err != nil || string(seen) != "old" || read(t, reader.Name()) != "new" || len(listing(t, dir)) != 2 {
+	if _, err := reader.Read(seen); err != nil || string(seen) != "old" || read(t, reader.Name()) != "new" ||
+		len(listing(t, dir)) != 2 {
 		t.Errorf("a reader of the old file saw %q (%v), and the folder holds %q", seen, err, listing(t, dir))
 	}
-	wantError(t, replace(dir, nil), "not a plain file")
+	must.Fail(t, replace(dir, nil), "not a plain file")
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
 
@@ -43,21 +44,15 @@ func through(input, actor string) string {
 	if actor == "" {
 		return "[input.in]\n" + input + "\n[output.out]\nfrom = ['in']\nstdout = {}\n"
 	}
-	return "[input.in]\n" + input + "\n[actor.a]\nfrom = ['in']\n" + actor + "\n[output.out]\nfrom = ['a']\nstdout = {}\n"
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	return "[input.in]\n" + input + "\n[actor.a]\nfrom = ['in']\n" + actor +
+		"\n[output.out]\nfrom = ['a']\nstdout = {}\n"
 }
 
 func write(t *testing.T, pipeline, cases string) {
 	t.Helper()
 	t.Chdir(t.TempDir())
 	for name, text := range map[string]string{"p.toml": pipeline, "p.test.toml": cases, "in.csv": "a;b\n1,5;x\n"} {
-		must(t, os.WriteFile(name, []byte(text), 0o644))
+		must.OK(t, os.WriteFile(name, []byte(text), 0o644))
 	}
 }
 
@@ -68,10 +63,13 @@ func run(t *testing.T, update bool) string {
 	if err != nil {
 		return err.Error()
 	}
-	a := app.New(app.Options{Log: slog.New(slog.DiscardHandler), Actors: map[string]func() actor.Actor{"tally": func() actor.Actor { return &tally{} }}})
+	a := app.New(app.Options{
+		Log:    slog.New(slog.DiscardHandler),
+		Actors: map[string]func() actor.Actor{"tally": func() actor.Actor { return &tally{} }},
+	})
 	defer a.Close()
 	r, err := f.Start(t.Context(), a)
-	must(t, err)
+	must.OK(t, err)
 	defer r.Close()
 	var all []Difference
 	var report strings.Builder
@@ -104,27 +102,38 @@ const (
 
 func TestCasesThatPass(t *testing.T) {
 	for name, c := range map[string]struct{ input, actor, cases string }{
-		"JSON values": {stdin, "", `send = '{"a": 1.0, "b": [1e2, -0.0], "c": "\u00e9"}'` + "\n" + `expect.out = [{ c = "é", b = [100, 0], a = 1 }]`},
-		"CSV text":    {"file = { paths = ['*.csv'] }", "", "send = '''\na,b\n1,0071\n'''\nexpect.out = [{ a = 1, b = '0071' }]"},
-		"CSV tables":  {stdin + "\nformat = 'csv'", "", "send = [{ a = 1 }]\nexpect.out = [{ a = 1 }]"},
-		"CSV file":    {stdin, "", "file = 'in.csv'\nexpect.out = [{ a = 1.5, b = 'x' }]"},
-		"raw lines":   {raw, "", "send = \"ON\\nOFF\"\nexpect.out = ['ON', 'OFF']"},
-		"bytes":       {raw, "", "base64 = ['/w==', 'T04=']\nexpect.out = [{ '@base64' = '/w==' }, 'ON']"},
-		"Avro with no registry to ask": {fromKafka + "\nformat = 'avro'\nschema_registry = { url = 'http://127.0.0.1:1' }", "",
+		"JSON values": {stdin, "", `send = '{"a": 1.0, "b": [1e2, -0.0], "c": "\u00e9"}'` + "\n" +
+			`expect.out = [{ c = "é", b = [100, 0], a = 1 }]`},
+		"CSV text": {"file = { paths = ['*.csv'] }",
+			"", "send = '''\na,b\n1,0071\n'''\nexpect.out = [{ a = 1, b = '0071' }]"},
+		"CSV tables": {stdin + "\nformat = 'csv'", "", "send = [{ a = 1 }]\nexpect.out = [{ a = 1 }]"},
+		"CSV file":   {stdin, "", "file = 'in.csv'\nexpect.out = [{ a = 1.5, b = 'x' }]"},
+		"raw lines":  {raw, "", "send = \"ON\\nOFF\"\nexpect.out = ['ON', 'OFF']"},
+		"bytes":      {raw, "", "base64 = ['/w==', 'T04=']\nexpect.out = [{ '@base64' = '/w==' }, 'ON']"},
+		"Avro with no registry to ask": {fromKafka +
+			"\nformat = 'avro'\nschema_registry = { url = 'http://127.0.0.1:1' }", "",
 			"send = [{ a = 1 }]\nexpect.out = [{ a = 1 }]"},
-		"topic levels": {fromMQTT, "", "topic = 'plant/p1/temp'\nsend = [23.5]\nexpect.out = [{ machine = 'p1', tag = 'temp', value = 23.5 }]"},
-		"Kafka metadata": {fromKafka, `mapping = 'root = [@kafka_topic, @kafka_key, @kafka_partition, @kafka_offset, @unit]'`,
-			"key = 'k'\npartition = 2\nmeta = { unit = 'C' }\nsend = [{}, {}]\n" + `expect.out = '["t","k","2","0","C"] ["t","k","2","1","C"]'`},
+		"topic levels": {fromMQTT, "",
+			"topic = 'plant/p1/temp'\nsend = [23.5]\nexpect.out = [{ machine = 'p1', tag = 'temp', value = 23.5 }]"},
+		"Kafka metadata": {fromKafka,
+			`mapping = 'root = [@kafka_topic, @kafka_key, @kafka_partition, @kafka_offset, @unit]'`,
+			"key = 'k'\npartition = 2\nmeta = { unit = 'C' }\nsend = [{}, {}]\n" +
+				`expect.out = '["t","k","2","0","C"] ["t","k","2","1","C"]'`},
 		"the simulator goes on": {"simulator = { interval = '1h' }", "mapping = 'root = this.index'",
 			"step = [{ count = 1, expect.out = [0] }, { restart = true }, { count = 2, expect.out = [1, 2] }]"},
 		"wall timers outlast a restart": {stdin, useTally,
-			"step = [{ send = [{}] }, { restart = '30s' }, { send = [{}], expect.out = [{ event = 1 }] }, { advance = '29.999s', expect = {} }, { advance = '1ms' }]\nexpect.out = [{ wall = 2 }]"},
+			"step = [{ send = [{}] }, { restart = '30s' }, { send = [{}], expect.out = [{ event = 1 }] }, " +
+				"{ advance = '29.999s', expect = {} }, { advance = '1ms' }]\nexpect.out = [{ wall = 2 }]"},
 		"idle_after": {stdin + "\nidle_after = '5s'", useTally,
-			"step = [{ send = [{}] }, { advance = '9s', expect = {} }, { advance = '1s', expect.out = [{ event = 1 }] }, { advance = '365d', expect.out = [{ wall = 1 }] }]"},
-		"the end": {stdin, useTally, "step = [{ send = [{}, {}], expect = {} }, { end = true, expect.out = [{ wall = 2 }, { event = 2 }] }]"},
+			"step = [{ send = [{}] }, { advance = '9s', expect = {} }, { advance = '1s', " +
+				"expect.out = [{ event = 1 }] }, { advance = '365d', expect.out = [{ wall = 1 }] }]"},
+		"the end": {stdin, useTally,
+			"step = [{ send = [{}, {}], expect = {} }, { end = true, expect.out = [{ wall = 2 }, { event = 2 }] }]"},
 		"a silent partition holds the watermark": {fromKafka + "\ntime = 't'", useTally,
-			"step = [{ send = [{ t = 1 }, { t = 20 }], expect = {} }, { partition = 1, send = [{ t = 20 }], expect.out = [{ event = 2 }] }]"},
-		"max_ahead": {stdin + "\ntime = 't'", "", "clock = 2025-05-01T08:00:00Z\nsend = [{ t = 2026-01-01T00:00:00 }]\ndead_letters = [{ error = 'max_ahead' }]"},
+			"step = [{ send = [{ t = 1 }, { t = 20 }], expect = {} }, { partition = 1, send = [{ t = 20 }], " +
+				"expect.out = [{ event = 2 }] }]"},
+		"max_ahead": {stdin + "\ntime = 't'", "", "clock = 2025-05-01T08:00:00Z\n" +
+			"send = [{ t = 2026-01-01T00:00:00 }]\ndead_letters = [{ error = 'max_ahead' }]"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			// The second case shows that the first leaves nothing behind.
@@ -140,14 +149,18 @@ func TestWhatIsWrongIsSaidWithItsLine(t *testing.T) {
 	for _, c := range []struct{ input, cases, want string }{
 		{raw, "send = [1]", "p.test.toml:1: output out: expected 0 (-), got 1 (+)\n  + 1"},
 		{stdin, "send = ['{']", "p.test.toml:1: dead letters: expected 0 (-), got 1 (+)"},
-		{stdin, "send = ['{']\ndead_letters = [{ node = 'in', error = 'other' }]", "p.test.toml:4: dead letters: expected 1 (-), got 1 (+)"},
-		{stdin, "send = [{ n = 9007199254740993 }]\nexpect.out = [{ n = 9007199254740992 }]", "n is 9007199254740993, not 9007199254740992"},
+		{stdin, "send = ['{']\ndead_letters = [{ node = 'in', error = 'other' }]",
+			"p.test.toml:4: dead letters: expected 1 (-), got 1 (+)"},
+		{stdin, "send = [{ n = 9007199254740993 }]\nexpect.out = [{ n = 9007199254740992 }]",
+			"n is 9007199254740993, not 9007199254740992"},
 		{stdin, "send = [{ n = '1' }]\nexpect.out = [{ n = 1 }]", `n is "1", not 1`},
-		{raw, "send = [1, 2, 4]\nexpect.out = '''\n1\n2\n3\n4\n'''", "p.test.toml:7: output out: expected 4 (-), got 3 (+)\n    (2 as expected)\n  - 3\n    4\n"},
+		{raw, "send = [1, 2, 4]\nexpect.out = '''\n1\n2\n3\n4\n'''",
+			"p.test.toml:7: output out: expected 4 (-), got 3 (+)\n    (2 as expected)\n  - 3\n    4\n"},
 		{raw, "send = [1, 2]\nexpect.out = [2, 1]", "expected 2 (-), got 2 (+)"},
 		{raw, `send = ["\u001b[2J"]`, `+ the text "\x1b[2J"`},
 		{stdin, "send = [1]\nexpect.out = '''\n1\n{oops}\n'''", "p.test.toml:6: out: the expected record is not JSON"},
-		{stdin, "send = [1]\nexpect.otu = []", `p.test.toml:4: otu: the pipeline has no such output; did you mean "out"?`},
+		{stdin, "send = [1]\nexpect.otu = []",
+			`p.test.toml:4: otu: the pipeline has no such output; did you mean "out"?`},
 		{stdin, "send = [1]\nexpect = [1]", "name the output, as in expect.out"},
 		{stdin, "send = [1]\nadvance = '1s'", "p.test.toml:4: advance: a step does one thing"},
 		{stdin, "[[case.step]]\nadvance = 5", `p.test.toml:4: advance: expected a length of time such as "90s", not 5`},
@@ -176,13 +189,16 @@ func TestWhatIsWrongIsSaidWithItsLine(t *testing.T) {
 func TestUpdateChangesOnlyExpectations(t *testing.T) {
 	const one = "'''\n1\n'''"
 	for _, c := range []struct{ before, after string }{
-		{"send = [1] # in\n\n# out\nexpect.out  =  [2] # stale\n", "send = [1] # in\n\n# out\nexpect.out  =  " + one + " # stale\n"},
+		{"send = [1] # in\n\n# out\nexpect.out  =  [2] # stale\n",
+			"send = [1] # in\n\n# out\nexpect.out  =  " + one + " # stale\n"},
 		{"send = [1] # in\n\n# next\n", "send = [1] # in\nexpect.out = " + one + "\n\n# next\n"},
 		{"send = []\nexpect.out = 2 # gone", "send = []\nexpect.out = [] # gone"},
 		{"  [[case.step]]\n  send = [1]\n", "  [[case.step]]\n  send = [1]\n  expect.out = " + one + "\n"},
 		{"send = [1]\n[case.expect] # none\n", "send = [1]\n[case.expect] # none\nout = " + one + "\n"},
-		{"step = [{ send = [1], expect = {} }, { send = [1] }]", "step = [{ send = [1], expect = {out = " + one + "} }, { send = [1], expect.out = " + one + " }]"},
-		{"step = [{ send = [1], expect.out = [1] }, { send = [1] }]\nexpect = {}", "step = [{ send = [1], expect.out = [1] }, { send = [1] }]\nexpect = {out = " + one + "}"},
+		{"step = [{ send = [1], expect = {} }, { send = [1] }]",
+			"step = [{ send = [1], expect = {out = " + one + "} }, { send = [1], expect.out = " + one + " }]"},
+		{"step = [{ send = [1], expect.out = [1] }, { send = [1] }]\nexpect = {}",
+			"step = [{ send = [1], expect.out = [1] }, { send = [1] }]\nexpect = {out = " + one + "}"},
 		{`send = ["\"'''\""]`, `send = ["\"'''\""]` + "\nexpect.out = [\n  " + `"\"'''\"",` + "\n]"},
 	} {
 		for _, saved := range []func(string) string{
@@ -204,7 +220,8 @@ func TestUpdateChangesOnlyExpectations(t *testing.T) {
 func TestUpdateOfDeadLettersAndTables(t *testing.T) {
 	write(t, through(stdin, ""), head+"send = ['{', '[']\ndead_letters = [{ payload = '{' }]")
 	run(t, true)
-	if got, _ := os.ReadFile("p.test.toml"); !strings.Contains(string(got), "{\"payload\":\"{\"}\n{\"node\":\"in\",\"error\":") || run(t, false) != "" {
+	if got, _ := os.ReadFile("p.test.toml"); !strings.Contains(string(got),
+		"{\"payload\":\"{\"}\n{\"node\":\"in\",\"error\":") || run(t, false) != "" {
 		t.Errorf("got\n%s", got)
 	}
 	write(t, through(stdin, ""), head+"send = [1]\n[[case.expect.out]]\na = 1")

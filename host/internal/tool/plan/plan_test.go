@@ -13,6 +13,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/tool/plan/site"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 const chain = `
@@ -35,9 +36,7 @@ func planFor(t *testing.T, pipelineText, siteText string) (*Plan, error) {
 	t.Helper()
 	spec, problems := pipeline.Parse("p.toml", []byte(pipelineText), nil)
 	file := filepath.Join(t.TempDir(), "site.toml")
-	if err := errors.Join(problems.Err(), os.WriteFile(file, []byte(siteText), 0o600)); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, errors.Join(problems.Err(), os.WriteFile(file, []byte(siteText), 0o600)))
 	s, problems := site.Load(file, spec, os.LookupEnv)
 	if s == nil {
 		return nil, problems
@@ -58,12 +57,15 @@ func TestRoutes(t *testing.T) {
 		"shared key":      {chain, edit(twoPlants, `["m2"]`, `["m2", "m1"]`), together, 5 + 0.05*40},
 		"keys not listed": {chain, edit(twoPlants, `, keys = ["m2"]`, ""), together, 5 + 0.05*40},
 		"one copy":        {chain, "copies = 1\n" + twoPlants, together, 5 + 0.05*40},
-		"re-keyed":        {edit(chain, `"correlate"`, `"correlate", key = "x"`), twoPlants, "in-a in-b second-a out-c", 0.1*5 + 0.05*40},
-		"rekeys":          {chain, edit(twoPlants, `"1ms"`, `"1ms", rekeys = true`), "in-a in-b second-a out-c", 0.1*5 + 0.05*40},
-		"no state":        {edit(chain, `use = "detect"`, `mapping = "root = this"`), edit(twoPlants, "m2", "m1"), "in-a in-b second-a out-c", 0.1*5 + 0.05*40},
-		"bandwidth":       {chain, edit(twoPlants, "m2", "m1", "1Mbit/s", "410kbit/s"), "in-b out-c", 5 + 0.05*60},
-		"capacity":        {chain, edit(twoPlants, "b = {}", "b = { capacity = 0 }"), together, 5 + 0.05*40},
-		"pinned":          {chain, edit(twoPlants, `"1us"`, `"1us", pin = "c"`), "in-a in-b second-c", 0.1 * 50},
+		"re-keyed": {edit(chain, `"correlate"`, `"correlate", key = "x"`),
+			twoPlants, "in-a in-b second-a out-c", 0.1*5 + 0.05*40},
+		"rekeys": {chain, edit(twoPlants, `"1ms"`, `"1ms", rekeys = true`),
+			"in-a in-b second-a out-c", 0.1*5 + 0.05*40},
+		"no state": {edit(chain, `use = "detect"`, `mapping = "root = this"`), edit(twoPlants, "m2", "m1"),
+			"in-a in-b second-a out-c", 0.1*5 + 0.05*40},
+		"bandwidth": {chain, edit(twoPlants, "m2", "m1", "1Mbit/s", "410kbit/s"), "in-b out-c", 5 + 0.05*60},
+		"capacity":  {chain, edit(twoPlants, "b = {}", "b = { capacity = 0 }"), together, 5 + 0.05*40},
+		"pinned":    {chain, edit(twoPlants, `"1us"`, `"1us", pin = "c"`), "in-a in-b second-c", 0.1 * 50},
 	} {
 		p, err := planFor(t, c.pipeline, c.site)
 		if err != nil {
@@ -73,7 +75,8 @@ func TestRoutes(t *testing.T) {
 		for _, one := range p.Copies {
 			copies = append(copies, one.Name)
 		}
-		if p.Status != Optimal || math.Abs(p.Chosen.Delay-c.delay) > 1e-9 || strings.Join(copies, " ") != c.copies || p.Cloud.Delay != 50 {
+		if p.Status != Optimal || math.Abs(p.Chosen.Delay-c.delay) > 1e-9 ||
+			strings.Join(copies, " ") != c.copies || p.Cloud.Delay != 50 {
 			t.Errorf("%s: want %v ms on %s, got\n%s", name, c.delay, c.copies, p.Report())
 		}
 	}
@@ -82,17 +85,25 @@ func TestRoutes(t *testing.T) {
 func TestSaysWhatIsWrong(t *testing.T) {
 	for siteText, wants := range map[string][]string{
 		edit(twoPlants, "1Mbit/s", "8kbit/s"): {
-			"No plan exists", "node.a.bandwidth is 8 kbit/s, but its traffic would be 20 kbit/s (12 kbit/s too much)", "all in the cloud is not feasible",
+			"No plan exists", "node.a.bandwidth is 8 kbit/s, but its traffic would be 20 kbit/s (12 kbit/s too much)",
+			"all in the cloud is not feasible",
 		},
-		edit(twoPlants, "b = {}", "b = { capacity = 0.05 }", `"1ms"`, `"1ms", pin = "origin"`): {"node.b.capacity is 0.05 cores, but it would need 0.1"},
-		edit(twoPlants, "m2", "m1", `"1ms"`, `"1ms", pin = "origin"`):                          {"streams s1 (at a) and s2 (at b) must reach one copy"},
-		edit(twoPlants, "bandwidth", "bandwidh", "round_trip = true,", "", `origin = "b"`, `origin = "d"`, "actor.second", "actor.secnd"): {
-			`site.toml:2: node.a.bandwidh: unknown key; did you mean "bandwidth"?`, "site.toml:3: delays: round_trip is missing",
-			`site.toml:5: stream.s2.origin: "d" names no node`, `site.toml:7: actor.secnd: "secnd" names no actor of the pipeline; did you mean "second"?`,
+		edit(twoPlants, "b = {}", "b = { capacity = 0.05 }",
+			`"1ms"`, `"1ms", pin = "origin"`): {"node.b.capacity is 0.05 cores, but it would need 0.1"},
+		edit(twoPlants, "m2", "m1", `"1ms"`,
+			`"1ms", pin = "origin"`): {"streams s1 (at a) and s2 (at b) must reach one copy"},
+		edit(twoPlants, "bandwidth", "bandwidh", "round_trip = true,", "", `origin = "b"`, `origin = "d"`,
+			"actor.second", "actor.secnd"): {
+			`site.toml:2: node.a.bandwidh: unknown key; did you mean "bandwidth"?`,
+			"site.toml:3: delays: round_trip is missing",
+			`site.toml:5: stream.s2.origin: "d" names no node`,
+			`site.toml:7: actor.secnd: "secnd" names no actor of the pipeline; did you mean "second"?`,
 		},
-		edit(twoPlants, `"1Mbit/s"`, "1000", `"10ms"`, `"-1ms"`): {"expected bits or bytes a second", "delays.between.a.b: expected a time"},
-		edit(twoPlants, `b = "10ms", `, ""):                      {"no delay is known from a to b"},
-		edit(twoPlants, "selectivity = 0.1, ", ""):               {"site.toml:6: actor.first.selectivity: is not known"},
+		edit(twoPlants, `"1Mbit/s"`, "1000",
+			`"10ms"`, `"-1ms"`): {"expected bits or bytes a second", "delays.between.a.b: expected a time"},
+		edit(twoPlants, `b = "10ms", `, ""): {"no delay is known from a to b"},
+		edit(twoPlants, "selectivity = 0.1, ",
+			""): {"site.toml:6: actor.first.selectivity: is not known"},
 	} {
 		p, err := planFor(t, chain, siteText)
 		got := fmt.Sprint(err)
@@ -114,7 +125,8 @@ func synthetic(r *rand.Rand, nodes, streams, keys int, node func() string, input
 		places = append(places, [2]float64{150 * r.Float64(), 75 * r.Float64()})
 		text += fmt.Sprintf("node.n%d = { %s }\n", i, node())
 		for j, p := range places[:i] {
-			text += fmt.Sprintf("delays.between.n%d.n%d = \"%.2fms\"\n", i, j, math.Hypot(p[0]-places[i][0], p[1]-places[i][1]))
+			text += fmt.Sprintf("delays.between.n%d.n%d = \"%.2fms\"\n",
+				i, j, math.Hypot(p[0]-places[i][0], p[1]-places[i][1]))
 		}
 	}
 	for i := range streams {
@@ -125,11 +137,11 @@ func synthetic(r *rand.Rand, nodes, streams, keys int, node func() string, input
 }
 
 func TestLargeSiteIsNearItsBound(t *testing.T) {
-	text := synthetic(rand.New(rand.NewPCG(1, 1)), 33, 200, 200, func() string { return `bandwidth = "24Mbit/s"` }, func(int) string { return "in" })
+	text := synthetic(rand.New(rand.NewPCG(1, 1)), 33, 200, 200, func() string {
+		return `bandwidth = "24Mbit/s"`
+	}, func(int) string { return "in" })
 	p, err := planFor(t, chain, "copies = 5\n"+text+twoPlants[strings.Index(twoPlants, "actor."):])
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	if !p.Found() || *p.Gap > 0.1 || *p.Gap < 0 || len(p.Chosen.Overloads) > 0 || p.Chosen.Delay > p.Cloud.Delay/2 {
 		t.Fatal(p.Report())
 	}
@@ -145,7 +157,9 @@ actor.right = { from = ["x", "y"], mapping = "root = this" }
 actor.both = { from = ["left", "right"], use = "join" }
 output.out = { from = "both", stdout = {} }
 `
-	readers := map[string][]string{"x": {"left", "right"}, "y": {"right"}, "left": {"both"}, "right": {"both"}, "both": {"out"}}
+	readers := map[string][]string{
+		"x": {"left", "right"}, "y": {"right"}, "left": {"both"}, "right": {"both"}, "both": {"out"},
+	}
 	for seed := range uint64(100) {
 		r := rand.New(rand.NewPCG(seed, 2))
 		input := func(stream int) string { return []string{"x", "y"}[stream%2] }
@@ -183,7 +197,9 @@ output.out = { from = "both", stdout = {} }
 			}
 		}
 		for stream := range 4 {
-			reading := slices.DeleteFunc(slices.Clone(p.Copies), func(c Copy) bool { return !slices.Contains(c.Streams, fmt.Sprint("s", stream)) })
+			reading := slices.DeleteFunc(slices.Clone(p.Copies), func(c Copy) bool {
+				return !slices.Contains(c.Streams, fmt.Sprint("s", stream))
+			})
 			if len(reading) != 1 {
 				t.Fatalf("seed %d: %d copies read s%d", seed, len(reading), stream)
 			}

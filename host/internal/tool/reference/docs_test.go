@@ -11,6 +11,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/connector/benthos"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated parts of the docs")
@@ -33,9 +34,7 @@ func TestDocsAreCurrent(t *testing.T) {
 	}
 	for _, page := range []string{"pipeline.md", "components.md", "benthos.md"} {
 		text, err := os.ReadFile(filepath.Join(docs, page))
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		compare(t, page, generated.ReplaceAllStringFunc(string(text), func(old string) string {
 			match := generated.FindStringSubmatch(old)
 			defer delete(parts, match[2])

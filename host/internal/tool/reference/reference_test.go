@@ -13,6 +13,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/connector/benthos"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // check returns what Brume itself finds wrong with a file, short of its modules.
@@ -62,18 +63,14 @@ fallback = [{ http_client.url = "http://localhost" }, { file.path = "x" }]
 
 func TestSchemaAgreesWithTheChecks(t *testing.T) {
 	validator, err := gojsonschema.NewSchema(gojsonschema.NewBytesLoader(Schema()))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	judge := func(name, text string, valid bool) {
 		var file map[string]any
 		if _, err := toml.Decode(text, &file); err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
 		result, err := validator.Validate(gojsonschema.NewGoLoader(file))
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		if problems := check(text); result.Valid() != valid || (len(problems) == 0) != valid {
 			t.Errorf("%s: valid should be %v\nschema: %v\nchecks: %v", name, valid, result.Errors(), problems)
 		}
@@ -84,8 +81,10 @@ func TestSchemaAgreesWithTheChecks(t *testing.T) {
 		{`key = "machine"`, `key = 1`}, {`kafka =`, `kafak =`}, {`, topics = ["a"]`, ``}, {`topics =`, `topix =`},
 		{`key = "machine"`, `stdin = {}`}, {`"3"`, `"3.5"`}, {`noop`, `nope`}, {`noop = {}`, `cached = {}`},
 		{`generate = { mapping = "root = 1", count = "3" }`, `file.paths = "x"`},
-		{`parallelism = 2`, `parallelism = 129`}, {`parallelism = 2`, `parallelism = "many"`}, {`parallelism = 2`, `use = "detect"`}, {`"false"`, `"no"`},
-		{`from = "a"`, ``}, {`"drop_oldest"`, `"drop"`}, {`http_client.url`, `http_client.verb`}, {`[output.out]`, `[output."o t"]`},
+		{`parallelism = 2`, `parallelism = 129`}, {`parallelism = 2`, `parallelism = "many"`},
+		{`parallelism = 2`, `use = "detect"`}, {`"false"`, `"no"`},
+		{`from = "a"`, ``}, {`"drop_oldest"`, `"drop"`}, {`http_client.url`, `http_client.verb`},
+		{`[output.out]`, `[output."o t"]`},
 	} {
 		judge(edit[0]+" -> "+edit[1], strings.Replace(sample, edit[0], edit[1], 1), false)
 	}
@@ -93,9 +92,7 @@ func TestSchemaAgreesWithTheChecks(t *testing.T) {
 	examples := 0
 	for _, page := range []string{"pipeline.md", "benthos.md"} {
 		text, err := os.ReadFile(filepath.Join(docs, page))
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		for _, block := range regexp.MustCompile("(?s)```toml\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
 			if strings.Contains(block[1], "[input.") {
 				judge(page, block[1], true)
@@ -117,7 +114,9 @@ func TestListings(t *testing.T) {
 		}
 		return names
 	}
-	if got := own(Inputs()); !slices.Equal(got, []string{"channel", "file", "http_server", "kafka", "mqtt", "simulator", "socket_server", "stdin", "subprocess"}) {
+	if got := own(Inputs()); !slices.Equal(got, []string{
+		"channel", "file", "http_server", "kafka", "mqtt", "simulator", "socket_server", "stdin", "subprocess",
+	}) {
 		t.Errorf("own inputs: %v", got)
 	}
 	if got := own(Outputs()); !slices.Equal(got, []string{"channel", "file", "kafka", "mqtt", "stdout", "subprocess"}) {

@@ -10,18 +10,12 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
 
 // withoutClock matches what a record on an errors port says of where and when it was processed.
 var withoutClock = regexp.MustCompile(`"(at|origin)":"[^"]*"`)
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func newApp(t *testing.T) *app.App {
 	a := app.New(app.Options{
@@ -49,8 +43,8 @@ func (f folder) path(name string) string {
 
 func (f folder) write(name, text string) {
 	f.t.Helper()
-	must(f.t, os.MkdirAll(filepath.Dir(f.path(name)), 0o755))
-	must(f.t, os.WriteFile(f.path(name), []byte(text), 0o644))
+	must.OK(f.t, os.MkdirAll(filepath.Dir(f.path(name)), 0o755))
+	must.OK(f.t, os.WriteFile(f.path(name), []byte(text), 0o644))
 }
 
 // read returns "" for a file that is not there.
@@ -60,7 +54,8 @@ func (f folder) read(name string) string {
 }
 
 func (f folder) try(o Options) (*Result, error) {
-	o.Workflow, o.Groups, o.Actors, o.Out = f.path(o.Workflow), f.path(o.Groups), f.path(o.Actors), f.path(cmp.Or(o.Out, "parts"))
+	o.Workflow, o.Groups, o.Actors, o.Out = f.path(o.Workflow), f.path(o.Groups),
+		f.path(o.Actors), f.path(cmp.Or(o.Out, "parts"))
 	o.Via.url = cmp.Or(o.Via.url, DefaultVia)
 	r, err := Split(f.t.Context(), newApp(f.t), o)
 	if err != nil {
@@ -72,7 +67,7 @@ func (f folder) try(o Options) (*Result, error) {
 func (f folder) split(o Options) *Result {
 	f.t.Helper()
 	r, err := f.try(o)
-	must(f.t, err)
+	must.OK(f.t, err)
 	return r
 }
 

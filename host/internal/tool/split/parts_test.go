@@ -11,6 +11,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 const press = `name = "press"
@@ -39,7 +40,7 @@ func (f folder) load(name string, env map[string]string) *pipeline.Pipeline {
 	p, problems := pipeline.LoadWith(f.path(name), func(name string) (string, bool) {
 		return env[name], env[name] != "" || name == "URL" || name == "TOKEN"
 	})
-	must(f.t, problems.Err())
+	must.OK(f.t, problems.Err())
 	return p
 }
 
@@ -57,12 +58,14 @@ func TestPartsKeepVariablesAndPaths(t *testing.T) {
 	contains(t, f.read("parts/site.toml"), `["../data/*.jsonl", "${MORE:-../more.csv}", "/srv/a.csv"]`)
 	contains(t, f.read("parts/compose.yaml"), `"./../data:/brume/data"`, `".:/brume/parts:ro"`, `"TOKEN":`)
 	site, cloud := f.load("parts/site.toml", nil), f.load("parts/cloud.toml", nil)
-	if !site.State.Final || cloud.State.Final || site.Outputs[0].WatermarkEvery == 0 || site.Outputs[1].WatermarkEvery != 0 || r.Warnings != nil {
+	if !site.State.Final || cloud.State.Final || site.Outputs[0].WatermarkEvery == 0 ||
+		site.Outputs[1].WatermarkEvery != 0 || r.Warnings != nil {
 		t.Errorf("warnings %q for\n%s\n%s", r.Warnings, f.read("parts/site.toml"), f.read("parts/cloud.toml"))
 	}
 
 	f.write("press.toml", press+"[state]\ndir = 'state'")
-	if f.split(Options{Workflow: "press.toml"}); f.load("parts/site.toml", nil).State.Final || f.load("parts/cloud.toml", nil).State.Dir != f.path("state") {
+	if f.split(Options{Workflow: "press.toml"}); f.load("parts/site.toml", nil).State.Final ||
+		f.load("parts/cloud.toml", nil).State.Dir != f.path("state") {
 		t.Errorf("with state on disk:\n%s", f.read("parts/site.toml"))
 	}
 }
@@ -70,17 +73,21 @@ func TestPartsKeepVariablesAndPaths(t *testing.T) {
 func TestWhatCannotBeSplitIsRefused(t *testing.T) {
 	f := newFolder(t)
 	for _, c := range [][3]string{
-		{"${TOKEN}", "hunter2", "press.toml:18: output.post.http_client.headers.Authorization: this secret would be copied"},
+		{"${TOKEN}", "hunter2",
+			"press.toml:18: output.post.http_client.headers.Authorization: this secret would be copied"},
 		{`["edges"]`, `["${FROM}"]`, "can't come from a variable"},
 		{"group = \"site\"\n[actor.edges]", "[actor.edges]", "press.toml:2: input.sensors: it is in no group"},
 		{`from = ["sensors"]`, `from = ["sensors", "counts"]`, "closes the cycle"},
 		{"\"cloud\"\n[output", "\"Cloud\"\n[output", "groups Cloud and cloud would share a file"},
-		{"[output.post]", "[actor.idle]\nfrom = ['edges']\nmapping = 'root = 1'\ngroup = 'idle'\n[output.post]", "group idle has no output"},
+		{"[output.post]", "[actor.idle]\nfrom = ['edges']\nmapping = 'root = 1'\ngroup = 'idle'\n[output.post]",
+			"group idle has no output"},
 	} {
 		f.write("press.toml", strings.Replace(press, c[0], c[1], 1))
 		f.refuses(Options{Workflow: "press.toml"}, c[2])
 	}
-	for _, url := range []string{"mqtt://me:hunter2@host:1883", "ws://host/?token=hunter2", "http://hunter2", "mqtt://hunter2}"} {
+	for _, url := range []string{
+		"mqtt://me:hunter2@host:1883", "ws://host/?token=hunter2", "http://hunter2", "mqtt://hunter2}",
+	} {
 		if _, err := ParseBroker(url); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v", url, err)
 		}
@@ -109,10 +116,12 @@ func TestEachCopyIsAService(t *testing.T) {
 	var compose struct {
 		Services map[string]struct{ Environment map[string]string }
 	}
-	must(t, yaml.Unmarshal([]byte(f.read("parts/compose.yaml")), &compose))
-	lyon, cloud := f.load("parts/site.toml", compose.Services["lyon"].Environment), f.load("parts/cloud.toml", compose.Services["cloud"].Environment)
+	must.OK(t, yaml.Unmarshal([]byte(f.read("parts/compose.yaml")), &compose))
+	lyon := f.load("parts/site.toml", compose.Services["lyon"].Environment)
+	cloud := f.load("parts/cloud.toml", compose.Services["cloud"].Environment)
 	out, in := lyon.Outputs[0].Component.Options, cloud.Inputs[0].Component.Options
-	if lyon.Name != "press-lyon" || out["name"] != in["name"] || out["sender"] != "lyon" || in["senders"] != "berlin,lyon" ||
+	if lyon.Name != "press-lyon" || out["name"] != in["name"] || out["sender"] != "lyon" ||
+		in["senders"] != "berlin,lyon" ||
 		compose.Services["berlin"].Environment[streamsVariable] != "line1,line2" {
 		t.Errorf("%s sends to %v, and the cloud reads %v", lyon.Name, out, in)
 	}
@@ -134,7 +143,8 @@ copy = [{ name = "a1", group = "a", feeds = { out = "x" } }, { name = "b1", grou
   { name = "x", group = "out" }, { name = "y", group = "out" }]`
 	f.write("groups.toml", groups)
 	o := Options{Workflow: "p.toml", Groups: "groups.toml"}
-	if f.split(o); len(f.load("parts/out.y.toml", nil).Inputs) != 1 || f.load("parts/out.y.toml", nil).Inputs[0].Name != "b" {
+	if f.split(o); len(f.load("parts/out.y.toml", nil).Inputs) != 1 ||
+		f.load("parts/out.y.toml", nil).Inputs[0].Name != "b" {
 		t.Error(f.read("parts/out.y.toml"))
 	}
 	f.write("groups.toml", strings.Replace(groups, `out = "y"`, `out = "x"`, 1))
@@ -145,19 +155,22 @@ func TestOnlyItsOwnFilesAreReplaced(t *testing.T) {
 	f, o := newFolder(t), Options{Workflow: "press.toml"}
 	f.write("press.toml", press)
 	f.write("parts/compose.yaml", "mine")
-	if f.refuses(o, "compose.yaml: brume split would overwrite"); f.read("parts/compose.yaml") != "mine" || f.read("parts/plan.json") != "" {
+	if f.refuses(o, "compose.yaml: brume split would overwrite"); f.read("parts/compose.yaml") != "mine" ||
+		f.read("parts/plan.json") != "" {
 		t.Error("the folder has changed")
 	}
-	must(t, os.Rename(f.path("parts/compose.yaml"), f.path("parts/mine.yaml")))
+	must.OK(t, os.Rename(f.path("parts/compose.yaml"), f.path("parts/mine.yaml")))
 	ledger, err := os.ReadFile("testdata/ledger-v1")
-	must(t, err)
+	must.OK(t, err)
 	f.write("parts/"+ledgerName, string(ledger))
 	f.write("parts/old.toml", "old\n")
 	f.split(o)
 	f.write("parts/site.toml", "edited")
 	f.refuses(o, "site.toml: brume split would overwrite")
 	f.split(Options{Workflow: "press.toml", Auto: 2})
-	for name, kept := range map[string]bool{"old.toml": false, "cloud.toml": false, "site.toml": true, "mine.yaml": true, "part2.toml": true} {
+	for name, kept := range map[string]bool{
+		"old.toml": false, "cloud.toml": false, "site.toml": true, "mine.yaml": true, "part2.toml": true,
+	} {
 		if _, err := os.Stat(f.path("parts/" + name)); errors.Is(err, os.ErrNotExist) == kept {
 			t.Errorf("%s: kept should be %v", name, kept)
 		}
@@ -177,9 +190,9 @@ when = [1979-05-27T07:32:00+02:00, 1979-05-27T07:32:00, 1979-05-27, 07:32:00.5]
 "a.b" = { "" = 1, "c d" = { long = "` + strings.Repeat("x", lineWidth) + `" } }
 `
 	doc, err := pipeline.ParseDocument("x", []byte(text))
-	must(t, err)
+	must.OK(t, err)
 	written, again := appendDocument(nil, ordered(doc, nil, doc.Root).(table)), map[string]any{}
-	if must(t, toml.Unmarshal(written, &again)); !reflect.DeepEqual(again, doc.Root) {
+	if must.OK(t, toml.Unmarshal(written, &again)); !reflect.DeepEqual(again, doc.Root) {
 		t.Errorf("wrote\n%s", written)
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/format/decode"
 	"github.com/brume-edge/brume/host/internal/runtime/engine"
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
 
@@ -73,7 +74,8 @@ func randomDraft(rng *rand.Rand) *draft {
 		}
 		d.order = append(d.order, name)
 	}
-	// Equal times on one edge stay in their order of arrival, so order = "time" gets only ports with no merge behind them.
+	// Equal times on one edge stay in their order of arrival, so order = "time" gets only ports with no merge behind
+	// them.
 	var ports, unmerged []string
 	for i := range 1 + rng.IntN(2) {
 		name := fmt.Sprint("in", i)
@@ -86,9 +88,11 @@ func randomDraft(rng *rand.Rand) *draft {
 		options, own := "", []string{name}
 		switch kind := rng.IntN(5); {
 		case kind == 0:
-			options, own = `mapping = 'root.v = if this.v.or(1) % 5 == 0 { throw("five") } else { this.v.or(1) + 1 }'`, append(own, name+".errors")
+			options, own = `mapping = 'root.v = if this.v.or(1) % 5 == 0 { throw("five") } else { this.v.or(1) + 1 }'`,
+				append(own, name+".errors")
 		case kind <= 2:
-			options = fmt.Sprintf("use = \"window\"\nparams = { size = \"%ds\", aggregates = { v = \"count()\", total = \"sum(v)\" } }", 2+rng.IntN(9))
+			options = fmt.Sprintf("use = \"window\"\n"+
+				"params = { size = \"%ds\", aggregates = { v = \"count()\", total = \"sum(v)\" } }", 2+rng.IntN(9))
 			add(outputKind, "late-"+name, "stdout = {}", name+".late")
 		case kind == 3 && !perKey:
 			options, choices = "order = \"time\"\n", unmerged
@@ -141,9 +145,10 @@ type link struct {
 
 func (m *machine) Send(output int, rec *record.Record) {
 	payload, err := rec.Bytes()
-	must(m.net.t, err)
+	must.OK(m.net.t, err)
 	name := m.spec.Outputs[output].Name
-	m.net.got[name] = append(m.net.got[name], fmt.Sprintf("%s %d %s", rec.Key, rec.Time, withoutClock.ReplaceAll(payload, nil)))
+	m.net.got[name] = append(m.net.got[name],
+		fmt.Sprintf("%s %d %s", rec.Key, rec.Time, withoutClock.ReplaceAll(payload, nil)))
 }
 
 func (m *machine) SetAside(letter *store.DeadLetter) {
@@ -152,14 +157,17 @@ func (m *machine) SetAside(letter *store.DeadLetter) {
 
 func (m *machine) carry(output int, c *record.Carried) {
 	payload, err := c.Bytes()
-	must(m.net.t, err)
-	rec := record.Record{Key: bytes.Clone(c.Key), Payload: bytes.Clone(payload), Time: c.Time, Watermark: c.Watermark, Arrival: c.Arrival}
+	must.OK(m.net.t, err)
+	rec := record.Record{
+		Key: bytes.Clone(c.Key), Payload: bytes.Clone(payload),
+		Time: c.Time, Watermark: c.Watermark, Arrival: c.Arrival,
+	}
 	m.links[output].waiting = append(m.links[output].waiting, record.Carried{Record: rec, Kind: c.Kind, Port: c.Port})
 }
 
 func (m *machine) commit(err error) {
-	must(m.net.t, err)
-	must(m.net.t, m.store.Commit(m.Cut(nil)))
+	must.OK(m.net.t, err)
+	must.OK(m.net.t, m.store.Commit(m.Cut(nil)))
 	m.Committed()
 }
 
@@ -175,11 +183,13 @@ func newNetwork(t *testing.T, a *app.App, files ...string) *network {
 	}
 	for _, file := range files {
 		p, err := a.Load(t.Context(), file)
-		must(t, err)
+		must.OK(t, err)
 		t.Cleanup(p.Close)
 		m := &machine{net: n, spec: p.Spec, store: store.NewMemory(), links: map[int]*link{}}
-		m.Engine, err = engine.New(engine.Config{Pipeline: p.Spec, Actors: p.Actors, Store: m.store, Sink: m, Carry: m.carry, Log: a.Log})
-		must(t, err)
+		m.Engine, err = engine.New(engine.Config{
+			Pipeline: p.Spec, Actors: p.Actors, Store: m.store, Sink: m, Carry: m.carry, Log: a.Log,
+		})
+		must.OK(t, err)
 		t.Cleanup(m.Close)
 		for i, in := range p.Spec.Inputs {
 			if in.Component.IsChannel() {
@@ -200,7 +210,9 @@ func newNetwork(t *testing.T, a *app.App, files ...string) *network {
 // reader finds an input that is no channel.
 func (n *network) reader(name string) (*machine, int) {
 	for _, m := range n.machines {
-		if i := slices.IndexFunc(m.spec.Inputs, func(in *pipeline.Input) bool { return in.Name == name && !in.Component.IsChannel() }); i >= 0 {
+		if i := slices.IndexFunc(m.spec.Inputs, func(in *pipeline.Input) bool {
+			return in.Name == name && !in.Component.IsChannel()
+		}); i >= 0 {
 			return m, i
 		}
 	}
@@ -210,10 +222,12 @@ func (n *network) reader(name string) (*machine, int) {
 
 func (n *network) feed(input string, messages []record.Message) {
 	m, i := n.reader(input)
-	decoder, err := decode.New(decode.Options{Key: []string{"k"}, Time: "t", TimeZone: time.UTC, Format: m.spec.Inputs[i].Format, Fields: m.Fields(i)})
-	must(n.t, err)
+	decoder, err := decode.New(decode.Options{
+		Key: []string{"k"}, Time: "t", TimeZone: time.UTC, Format: m.spec.Inputs[i].Format, Fields: m.Fields(i),
+	})
+	must.OK(n.t, err)
 	var batch record.Batch
-	must(n.t, decoder.Decode(n.t.Context(), messages, n.now, &batch))
+	must.OK(n.t, decoder.Decode(n.t.Context(), messages, n.now, &batch))
 	m.commit(m.Step(i, &batch, n.now))
 }
 
@@ -271,19 +285,23 @@ func TestRandomCutsGiveTheUnsplitResults(t *testing.T) {
 			unsure := map[string]bool{}
 			for range 2 { // An output may come before its node.
 				for _, name := range d.order {
-					unsure[name] = d.chains[name] && strings.Contains(strings.Join(result.Warnings, "\n"), "actor."+name+" ") ||
+					unsure[name] = d.chains[name] &&
+						strings.Contains(strings.Join(result.Warnings, "\n"), "actor."+name+" ") ||
 						slices.ContainsFunc(d.reads[name], func(from string) bool { return unsure[from] })
 				}
 			}
 			compare := func(when string) {
 				parts.settle(rng)
 				for _, name := range d.order {
-					got, want := slices.Sorted(slices.Values(parts.got[name])), slices.Sorted(slices.Values(whole.got[name]))
+					got, want := slices.Sorted(slices.Values(parts.got[name])),
+						slices.Sorted(slices.Values(whole.got[name]))
 					switch same := slices.Equal(got, want); {
 					case strings.HasPrefix(name, "late-") && len(got)+len(want) > 0:
-						t.Fatalf("%s, %s has %d records split and %d unsplit\n%s", when, name, len(got), len(want), d.text)
+						t.Fatalf("%s, %s has %d records split and %d unsplit\n%s",
+							when, name, len(got), len(want), d.text)
 					case !unsure[name] && !same:
-						t.Fatalf("%s, %s has\n%.1500s\nwant\n%.1500s\n%s", when, name, strings.Join(got, "\n"), strings.Join(want, "\n"), d.text)
+						t.Fatalf("%s, %s has\n%.1500s\nwant\n%.1500s\n%s",
+							when, name, strings.Join(got, "\n"), strings.Join(want, "\n"), d.text)
 					case !unsure[name]:
 						compared += len(want)
 					case !same:
@@ -297,7 +315,8 @@ func TestRandomCutsGiveTheUnsplitResults(t *testing.T) {
 				messages := make([]record.Message, 1+rng.IntN(5))
 				for i := range messages {
 					clocks[input] += rng.IntN(3)
-					messages[i].Payload = fmt.Appendf(nil, `{"k":"m%d","t":%d,"v":%d}`, rng.IntN(3), 1_700_000_000+clocks[input]-rng.IntN(5), rng.IntN(10))
+					messages[i].Payload = fmt.Appendf(nil, `{"k":"m%d","t":%d,"v":%d}`,
+						rng.IntN(3), 1_700_000_000+clocks[input]-rng.IntN(5), rng.IntN(10))
 				}
 				whole.feed(input, messages)
 				parts.feed(input, messages)

@@ -8,11 +8,13 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func (f folder) sample(name string) string {
 	text, err := os.ReadFile("testdata/" + name)
-	must(f.t, err)
+	must.OK(f.t, err)
 	f.write("workflow", string(text))
 	return string(text)
 }
@@ -20,7 +22,8 @@ func (f folder) sample(name string) string {
 func (f folder) expectPlan(want string) {
 	f.t.Helper()
 	var got bytes.Buffer
-	if must(f.t, json.Compact(&got, []byte(f.read("parts/plan.json")))); got.String() != `{"micro_workflows":[`+want+`]}` {
+	if must.OK(f.t, json.Compact(&got, []byte(f.read("parts/plan.json")))); got.String() != `{"micro_workflows":[`+
+		want+`]}` {
 		f.t.Errorf("the plan is\n%s\nwant\n%s", &got, want)
 	}
 }
@@ -31,7 +34,8 @@ func TestEachFormatSplitsAsTheModelSays(t *testing.T) {
 		f.sample(name)
 		f.write("groups.toml", "[groups]\nouter = ['D', 'A', 'B']\ninner = ['C']")
 		f.split(Options{Workflow: "workflow", Groups: "groups.toml"})
-		f.expectPlan(`{"name":"outer","vertices":["A","B","D"],"edges":[["A","B"],["B","D"]],"consumer":["A","D"],"producer":["A","D"]},` +
+		f.expectPlan(`{"name":"outer","vertices":["A","B","D"],"edges":[["A","B"],["B","D"]],"consumer":["A","D"],` +
+			`"producer":["A","D"]},` +
 			`{"name":"inner","vertices":["C"],"edges":[],"consumer":["C"],"producer":["C"]}`)
 		contains(t, f.read("parts/plan.md"), "p0 ==> c1", "p1 ==> c0", "c0 --> v3", "v2 --> p1")
 
@@ -43,11 +47,14 @@ func TestEachFormatSplitsAsTheModelSays(t *testing.T) {
 func TestAllThatIsWrongIsRefusedTogether(t *testing.T) {
 	f := newFolder(t)
 	dax := f.sample("diamond.xml")
-	f.write("cyclic", strings.Replace(dax, "</adag>", `<child ref="A"><parent ref="D"/><parent ref="Z"/></child></adag>`, 1))
+	f.write("cyclic",
+		strings.Replace(dax, "</adag>", `<child ref="A"><parent ref="D"/><parent ref="Z"/></child></adag>`, 1))
 	f.write("groups.toml", "[groups]\none = ['A', 'B']\ntwo = [\n'B',\n'Q9', 7]\nthree = []")
 	f.refuses(Options{Workflow: "cyclic", Groups: "groups.toml"},
-		`cycle, "A" -> "B" -> "D" -> "A"`, `cyclic:24: "Z", a parent of "A", is no task`, `groups.toml:4: groups.two: "B" is in group one too`,
-		`groups.toml:5: groups.two: "Q9" is no vertex`, "in quotes, not 7", "three: the group is empty", `"C", "D" are in no group`)
+		`cycle, "A" -> "B" -> "D" -> "A"`, `cyclic:24: "Z", a parent of "A", is no task`,
+		`groups.toml:4: groups.two: "B" is in group one too`,
+		`groups.toml:5: groups.two: "Q9" is no vertex`, "in quotes, not 7", "three: the group is empty",
+		`"C", "D" are in no group`)
 	if _, err := os.Stat(f.path("parts")); err == nil {
 		t.Error("the folder was made")
 	}
@@ -86,7 +93,8 @@ func synthetic(n int) (dax, groups string) {
 	for i := range n - 1 {
 		fmt.Fprintf(&jobs, `<parent ref="t%d"/>`, i)
 	}
-	return "<adag>" + jobs.String() + "</child></adag>", fmt.Sprintf("[groups]\na = [%s]\nb = [%s]\nc = [%s]", members[0], members[1], members[2])
+	return "<adag>" + jobs.String() + "</child></adag>", fmt.Sprintf("[groups]\na = [%s]\nb = [%s]\nc = [%s]",
+		members[0], members[1], members[2])
 }
 
 func TestALargeGraphSplitsInLinearMemory(t *testing.T) {
@@ -99,8 +107,10 @@ func TestALargeGraphSplitsInLinearMemory(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		r := f.split(Options{Workflow: "workflow", Groups: "groups.toml"})
 		runtime.ReadMemStats(&after)
-		if b := r.MicroWorkflows[1]; len(b.Vertices) != (n+1)/3 || len(b.Consumer) != len(b.Vertices) || len(b.Producer) != len(b.Vertices) {
-			t.Errorf("group b has %d vertices, %d consumed and %d produced", len(b.Vertices), len(b.Consumer), len(b.Producer))
+		if b := r.MicroWorkflows[1]; len(b.Vertices) != (n+1)/3 || len(b.Consumer) != len(b.Vertices) ||
+			len(b.Producer) != len(b.Vertices) {
+			t.Errorf("group b has %d vertices, %d consumed and %d produced",
+				len(b.Vertices), len(b.Consumer), len(b.Producer))
 		}
 		return float64(after.TotalAlloc-before.TotalAlloc) / float64(n)
 	}
@@ -141,6 +151,8 @@ func TestActorsMakeAWorkflowRunnable(t *testing.T) {
 
 	f.write("actors.toml", good)
 	f.split(o)
-	contains(t, f.read("parts/part1.toml"), "[input.in]", "[actor.A]\nfrom = [\"in\"]", "[actor.C]\nfrom = [\"A\"]\nuse = \"detect\"")
-	contains(t, f.read("parts/part2.toml"), "root.range = true", "[actor.D]\nfrom = [\"B\", \"C\"]", "[output.out]\nfrom = [\"D\"]")
+	contains(t, f.read("parts/part1.toml"), "[input.in]", "[actor.A]\nfrom = [\"in\"]",
+		"[actor.C]\nfrom = [\"A\"]\nuse = \"detect\"")
+	contains(t, f.read("parts/part2.toml"), "root.range = true", "[actor.D]\nfrom = [\"B\", \"C\"]",
+		"[output.out]\nfrom = [\"D\"]")
 }

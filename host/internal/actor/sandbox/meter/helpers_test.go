@@ -9,6 +9,7 @@ import (
 	wasi "github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
 	"github.com/brume-edge/brume/host/internal/actor/sandbox/meter"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 var ctx = context.Background()
@@ -29,34 +30,27 @@ func newRig(t testing.TB, config wazero.RuntimeConfig, fuel uint64) *rig {
 	})
 	_, err := r.NewHostModuleBuilder(meter.ImportModule).NewFunctionBuilder().
 		WithGoFunction(refuel, nil, []api.ValueType{api.ValueTypeI32}).Export(meter.ImportName).Instantiate(ctx)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return r
 }
 
 func (r *rig) start(t testing.TB, wasm []byte) api.Module {
 	t.Helper()
-	m, err := r.InstantiateWithConfig(ctx, wasm, wazero.NewModuleConfig().WithName("").WithStartFunctions(meter.StartExport, "_initialize"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	m, err := r.InstantiateWithConfig(ctx, wasm,
+		wazero.NewModuleConfig().WithName("").WithStartFunctions(meter.StartExport, "_initialize"))
+	must.OK(t, err)
 	return m
 }
 
 func rewrite(t testing.TB, wasm []byte) []byte {
 	t.Helper()
 	metered, err := meter.Rewrite(wasm)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return metered
 }
 
 func call(t testing.TB, f api.Function, argument uint64) uint32 {
 	results, err := f.Call(ctx, argument)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return uint32(results[0])
 }

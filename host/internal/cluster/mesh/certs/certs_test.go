@@ -9,14 +9,14 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func mustMake(t *testing.T, dir string, names ...string) []string {
 	t.Helper()
 	made, err := Make(dir, names...)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return made
 }
 
@@ -26,7 +26,8 @@ func TestMakeAddsNodesAndKeepsTheRest(t *testing.T) {
 	before, _ := os.ReadFile(keyFile(dir, "gw1"))
 	second := mustMake(t, dir, "gw1", "gw_2")
 	after, _ := os.ReadFile(keyFile(dir, "gw1"))
-	if !slices.Equal(first, []string{"ca", "gw1"}) || !slices.Equal(second, []string{"gw_2"}) || !slices.Equal(before, after) {
+	if !slices.Equal(first, []string{"ca", "gw1"}) || !slices.Equal(second, []string{"gw_2"}) ||
+		!slices.Equal(before, after) {
 		t.Errorf("made %v and then %v", first, second)
 	}
 	for _, name := range []string{"ca", "gw1", "gw_2"} {
@@ -38,7 +39,9 @@ func TestMakeAddsNodesAndKeepsTheRest(t *testing.T) {
 	if _, err := Load(dir, "gw_2"); err != nil {
 		t.Errorf("a node needs the authority's key: %v", err)
 	}
-	for name, want := range map[string]string{"gw3": "holds both ca.crt and ca.key", "CA": "site's authority", "../x": "not a valid name"} {
+	for name, want := range map[string]string{
+		"gw3": "holds both ca.crt and ca.key", "CA": "site's authority", "../x": "not a valid name",
+	} {
 		if _, err := Make(dir, name); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("making %s gave %v, want %q", name, err, want)
 		}
@@ -50,15 +53,15 @@ func TestLoadExplainsMixedUpFiles(t *testing.T) {
 	mustMake(t, dir, "a", "b", "c")
 	mustMake(t, other, "foreign")
 	for from, to := range map[string]string{
-		certFile(dir, "a"): certFile(dir, "renamed"), keyFile(dir, "a"): keyFile(dir, "renamed"), keyFile(dir, "c"): keyFile(dir, "b"),
+		certFile(dir, "a"): certFile(dir, "renamed"), keyFile(dir, "a"): keyFile(dir, "renamed"),
+		keyFile(dir, "c"):          keyFile(dir, "b"),
 		certFile(other, "foreign"): certFile(dir, "foreign"), keyFile(other, "foreign"): keyFile(dir, "foreign"),
 	} {
-		if err := os.Rename(from, to); err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, os.Rename(from, to))
 	}
 	for name, want := range map[string]string{
-		"renamed": `that of "a"`, "b": "does not match", "foreign": "not from this site's authority", "absent": "absent.crt", "ca": "no node's certificate",
+		"renamed": `that of "a"`, "b": "does not match", "foreign": "not from this site's authority",
+		"absent": "absent.crt", "ca": "no node's certificate",
 	} {
 		if _, err := Load(dir, name); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("loading %s gave %v, want %q", name, err, want)
@@ -72,12 +75,12 @@ func TestTheClockPlaysNoPart(t *testing.T) {
 	// In here the year is 2000, long before the certificate was made.
 	synctest.Test(t, func(t *testing.T) {
 		id, err := Load(dir, "a")
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		// Other tools, which do look at the dates, agree.
 		for _, year := range []int{1970, 2200} {
-			if _, err := id.pair.Leaf.Verify(x509.VerifyOptions{Roots: id.roots, CurrentTime: time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC)}); err != nil {
+			if _, err := id.pair.Leaf.Verify(x509.VerifyOptions{
+				Roots: id.roots, CurrentTime: time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC),
+			}); err != nil {
 				t.Errorf("in %d: %v", year, err)
 			}
 		}

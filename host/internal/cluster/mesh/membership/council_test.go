@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/cluster/mesh/link"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func TestOneOfRivalClaimsWins(t *testing.T) {
@@ -25,7 +26,8 @@ func TestOneOfRivalClaimsWins(t *testing.T) {
 			claims.Go(func() {
 				got, err := n.Claim(s.ctx, "press", term, name, 1)
 				winners.Store(got, true)
-				if won := got.Owner == name; won != (err == nil) || !won && !errors.Is(err, ErrConflict) || n.State().Pipelines["press"] != got {
+				if won := got.Owner == name; won != (err == nil) || !won && !errors.Is(err, ErrConflict) ||
+					n.State().Pipelines["press"] != got {
 					t.Errorf("%s's claim gave %+v, %v", name, got, err)
 				}
 			})
@@ -92,7 +94,8 @@ func TestNodesAreAddedAndRemoved(t *testing.T) {
 	s := threeNodes(t, "0")
 	// The newcomer is the first by name, and its file lists only one member.
 	added := s.start("0", "b")
-	s.await("the newcomer is told that it is refused", func() bool { return strings.Contains(added.Waiting(), "b refuses this node") })
+	s.await("the newcomer is told that it is refused",
+		func() bool { return strings.Contains(added.Waiting(), "b refuses this node") })
 	s.stop("c")
 	s.must(s.nodes["a"].Add(s.ctx, "0", added.address))
 	s.settle("0", "a", "b")
@@ -105,7 +108,8 @@ func TestNodesAreAddedAndRemoved(t *testing.T) {
 
 	rest := slices.DeleteFunc(c.State().Names(), func(name string) bool { return name == leader })
 	s.must(s.nodes[rest[0]].Remove(s.ctx, leader))
-	s.await("the old leader is shut out", func() bool { return strings.Contains(s.nodes[leader].Waiting(), "refuses this node") })
+	s.await("the old leader is shut out",
+		func() bool { return strings.Contains(s.nodes[leader].Waiting(), "refuses this node") })
 	s.settle(rest...)
 
 	// A restart remembers the members, with no leader to tell it and whatever the file says.
@@ -178,7 +182,8 @@ func TestAChangeOfMembersSaysWhyItGaveUp(t *testing.T) {
 
 	s.stop("b")
 	s.stop("c")
-	if err := a.Add(s.ctx, "e", "127.0.0.1:1"); !errors.Is(err, ErrNoMajority) || errors.Is(err, context.DeadlineExceeded) {
+	if err := a.Add(s.ctx, "e", "127.0.0.1:1"); !errors.Is(err, ErrNoMajority) ||
+		errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("a lone node's change gave %v, and should have ended before any deadline", err)
 	}
 }
@@ -199,9 +204,7 @@ func TestAStateFolderServesOneNode(t *testing.T) {
 	t.Parallel()
 	dir, logger := t.TempDir(), quiet(nil)
 	d, err := openDisk(dir, "a", logger)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	if _, err := openDisk(dir, "a", logger); err == nil || !strings.Contains(err.Error(), "another node is running") {
 		t.Errorf("opening it twice gave %v", err)
 	}

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 var (
@@ -25,14 +27,14 @@ var (
 		Index: 5, Members: map[string]Member{"a": {"10.0.0.1:7400", 11}, "c": {"gw3:7400", 1 << 63}},
 		Pipelines: map[string]Ownership{"press": {"c", 1, 2}}, mesh: 99, tickets: map[string]uint64{"press": 7},
 	}
-	goldenReply = reply{outcome: outcome{goldenState, Refusal("no")}, leader: "a", disk: 11, blank: true, listed: []string{"a", "c"}}
+	goldenReply = reply{
+		outcome: outcome{goldenState, Refusal("no")}, leader: "a", disk: 11, blank: true, listed: []string{"a", "c"},
+	}
 )
 
 func golden(t testing.TB, name string) []byte {
 	b, err := os.ReadFile(filepath.Join("testdata", name))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return b
 }
 
@@ -44,7 +46,8 @@ func TestGoldenCommandsLeadToTheGoldenSnapshot(t *testing.T) {
 	replayed, restored := newMachine(), newMachine()
 	for i, want := range goldenCommands {
 		entry := golden(t, "command-v1-"+string('0'+byte(want.op)))
-		if got, err := decodeCommand(entry); err != nil || !reflect.DeepEqual(got, want) || !bytes.Equal(want.encode(), entry) {
+		if got, err := decodeCommand(entry); err != nil || !reflect.DeepEqual(got, want) ||
+			!bytes.Equal(want.encode(), entry) {
 			t.Errorf("got %+v, %v; want %+v", got, err, want)
 		}
 		// A caller that hears no answer sends its command again.
@@ -55,7 +58,8 @@ func TestGoldenCommandsLeadToTheGoldenSnapshot(t *testing.T) {
 		}
 	}
 	err := restored.Restore(io.NopCloser(bytes.NewReader(golden(t, "state-v1"))))
-	if err != nil || !reflect.DeepEqual(restored.state, goldenState) || !reflect.DeepEqual(replayed.state, goldenState) {
+	if err != nil || !reflect.DeepEqual(restored.state, goldenState) ||
+		!reflect.DeepEqual(replayed.state, goldenState) {
 		t.Errorf("restored %+v, %v\nreplayed %+v", restored.state, err, replayed.state)
 	}
 	if got, err := decodeReply(golden(t, "reply-v1")); err != nil || !reflect.DeepEqual(got, goldenReply) {

@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 var (
@@ -17,9 +19,17 @@ var (
 			Role: Owner, Oldest: Position{5, 1}, Stored: Position{6, 300}, Head: Position{7, 301},
 			Whole: true, Orphaned: true, Resigned: true, Beat: 1000, Boot: 1 << 40, YourBoot: 3,
 		}},
-		{Kind: Cascade, Promise: Promise{7, "b"}, Reached: []string{"b", "a"}, Entries: []Entry{{Prev: Position{6, 300}, Term: 7, Quorums: joint}}},
+		{
+			Kind: Cascade, Promise: Promise{7, "b"}, Reached: []string{"b", "a"},
+			Entries: []Entry{{Prev: Position{6, 300}, Term: 7, Quorums: joint}},
+		},
 		{Kind: Fetch, Promise: Promise{7, "b"}, After: Position{6, 2}},
-		{Kind: Repair, Promise: Promise{7, "b"}, Entries: []Entry{{Prev: Position{6, 2}, Term: 6, Data: []byte("one")}, {Prev: Position{6, 3}, Term: 6, Data: []byte("two")}}},
+		{
+			Kind: Repair, Promise: Promise{7, "b"}, Entries: []Entry{
+				{Prev: Position{6, 2}, Term: 6, Data: []byte("one")},
+				{Prev: Position{6, 3}, Term: 6, Data: []byte("two")},
+			},
+		},
 		{Kind: Offer, Promise: Promise{7, "b"}, After: Position{6, 2}},
 	}
 )
@@ -27,14 +37,10 @@ var (
 // golden returns the encodings of messages, and then that of aState.
 func golden(t testing.TB) (all [][]byte) {
 	text, err := os.ReadFile("testdata/version1.hex")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	for line := range strings.FieldsSeq(string(text)) {
 		b, err := hex.DecodeString(line)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		all = append(all, b)
 	}
 	return all
@@ -43,7 +49,8 @@ func golden(t testing.TB) (all [][]byte) {
 func TestVersion1StillReads(t *testing.T) {
 	all := golden(t)
 	for i, want := range messages {
-		if got, err := DecodeMessage(all[i]); err != nil || !reflect.DeepEqual(got, want) || !bytes.Equal(want.Append(nil), all[i]) {
+		if got, err := DecodeMessage(all[i]); err != nil || !reflect.DeepEqual(got, want) ||
+			!bytes.Equal(want.Append(nil), all[i]) {
 			t.Errorf("got %+v, %v; want %+v", got, err, want)
 		}
 		for end := range all[i] {
@@ -77,7 +84,9 @@ func FuzzDecode(f *testing.F) {
 		if again, err := DecodeMessage(m.Append(nil)); err != nil || !reflect.DeepEqual(again, m) {
 			t.Fatalf("%+v became %+v, %v", m, again, err)
 		}
-		r := New(Config{Name: "a", Boot: 3, Fanout: 2, Acks: 1, Lease: 2, Patience: 3, MaxLog: 1000, MaxMessage: 1000}, aState)
+		r := New(Config{
+			Name: "a", Boot: 3, Fanout: 2, Acks: 1, Lease: 2, Patience: 3, MaxLog: 1000, MaxMessage: 1000,
+		}, aState)
 		r.SetMembers([]string{"a", "b", "c"})
 		r.SetNearest([]string{"b", "c"})
 		m.From = "b"

@@ -11,6 +11,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // plainRaft puts every commit in the Raft library's log, with the origin as the leader.
@@ -18,27 +20,30 @@ func plainRaft(t *testing.T, tr trial, n *network, held *holders) func([]byte) {
 	var voters raft.Configuration
 	var ports []*port
 	for id := range tr.OneWay {
-		voters.Servers = append(voters.Servers, raft.Server{ID: raft.ServerID(strconv.Itoa(id)), Address: raft.ServerAddress(strconv.Itoa(id))})
+		voters.Servers = append(voters.Servers,
+			raft.Server{ID: raft.ServerID(strconv.Itoa(id)), Address: raft.ServerAddress(strconv.Itoa(id))})
 		ports = append(ports, &port{network: n, id: id, all: &ports, accepted: make(chan net.Conn)})
 	}
 	var leader *raft.Raft
 	for id, server := range voters.Servers {
 		config := raft.DefaultConfig()
-		config.LocalID, config.Logger, config.LeaderLeaseTimeout = server.ID, hclog.NewNullLogger(), config.HeartbeatTimeout
+		config.LocalID, config.Logger, config.LeaderLeaseTimeout = server.ID,
+			hclog.NewNullLogger(), config.HeartbeatTimeout
 		if id != tr.Origin {
 			config.HeartbeatTimeout, config.ElectionTimeout = time.Hour, time.Hour
 		}
 		// With the default of two calls in flight, a commit could wait a round trip behind empty ones.
-		transport := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{Stream: ports[id], Logger: config.Logger, MaxPool: 3, MaxRPCsInFlight: 128})
+		transport := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+			Stream: ports[id], Logger: config.Logger, MaxPool: 3, MaxRPCsInFlight: 128,
+		})
 		log := watchedLog{raft.NewInmemStore(), id, held}
 		node, err := raft.NewRaft(config, &raft.MockFSM{}, log, log, raft.NewInmemSnapshotStore(), transport)
 		if err == nil {
-			t.Cleanup(func() { _ = node.Shutdown().Error(); time.Sleep(2 * time.Second) }) // Its listener sleeps after an error.
+			// Its listener sleeps after an error.
+			t.Cleanup(func() { _ = node.Shutdown().Error(); time.Sleep(2 * time.Second) })
 			err = node.BootstrapCluster(voters).Error()
 		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		if id == tr.Origin {
 			leader = node
 		}
@@ -49,9 +54,7 @@ func plainRaft(t *testing.T, tr trial, n *network, held *holders) func([]byte) {
 		t.Fatal("the origin was not elected")
 	}
 	return func(data []byte) {
-		if err := leader.Apply(data, 0).Error(); err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, leader.Apply(data, 0).Error())
 	}
 }
 
@@ -94,7 +97,8 @@ func (p *port) Accept() (net.Conn, error) {
 func (p *port) Dial(address raft.ServerAddress, _ time.Duration) (net.Conn, error) {
 	to, _ := strconv.Atoi(string(address))
 	life, hangUp := context.WithCancel(p.life)
-	near, far := &conn{life: life, hangUp: hangUp, in: make(chan []byte, 1024)}, &conn{life: life, hangUp: hangUp, in: make(chan []byte, 1024)}
+	near := &conn{life: life, hangUp: hangUp, in: make(chan []byte, 1024)}
+	far := &conn{life: life, hangUp: hangUp, in: make(chan []byte, 1024)}
 	near.out = &flow{network: p.network, from: p.id, to: to, deliver: func(b []byte) { far.in <- b }}
 	far.out = &flow{network: p.network, from: to, to: p.id, deliver: func(b []byte) { near.in <- b }}
 	select {

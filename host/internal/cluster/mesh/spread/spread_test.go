@@ -13,6 +13,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 var trialsFile = flag.String("trials", "", "run the trials in this JSON `file`, and write their results into it")
@@ -34,7 +36,8 @@ type trial struct {
 type result struct {
 	// First, Majority and All are until so many nodes hold a commit. Acked is until its origin may release it.
 	First, Majority, All, Acked time.Duration
-	// Busiest and Total are the bytes for a commit, beyond those of an idle mesh. Idle is the most that a node sends in an idle second.
+	// Busiest and Total are the bytes for a commit, beyond those of an idle mesh. Idle is the most that a node sends in
+	// an idle second.
 	Busiest, Total, Idle float64
 }
 
@@ -76,7 +79,8 @@ func (tr trial) run(t *testing.T) (r result) {
 		busy := net.measure(func() {
 			for range tr.Commits {
 				acked, times := once()
-				r.First, r.Majority, r.All = r.First+times[1]/n, r.Majority+times[len(times)/2]/n, r.All+times[len(times)-1]/n
+				r.First, r.Majority, r.All = r.First+times[1]/n, r.Majority+times[len(times)/2]/n, r.All+
+					times[len(times)-1]/n
 				r.Acked += acked / n
 			}
 		})
@@ -102,7 +106,8 @@ type holders struct {
 func (h *holders) expect(data []byte, nodes int) <-chan []time.Duration {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.data, h.began, h.lacks, h.times, h.all = data, time.Now(), slices.Repeat([]bool{true}, nodes), nil, make(chan []time.Duration, 1)
+	h.data, h.began, h.lacks, h.times, h.all = data, time.Now(), slices.Repeat([]bool{true},
+		nodes), nil, make(chan []time.Duration, 1)
 	return h.all
 }
 
@@ -143,9 +148,7 @@ func TestTrials(t *testing.T) {
 		text, _ = json.Marshal(trials)
 		err = os.WriteFile(*trialsFile, text, 0o600)
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 }
 
 // knownAnswers puts five nodes 10 ms apart on a line, with the origin at one end.
@@ -162,15 +165,24 @@ func knownAnswers(t *testing.T) {
 		nearest, uplink int
 		want            result
 	}{
-		{0, 0, result{First: 10 * ms, Majority: 20 * ms, All: 40 * ms, Acked: 40 * ms, Busiest: 4 * size, Total: 4 * size}},
+		{0, 0, result{
+			First: 10 * ms, Majority: 20 * ms, All: 40 * ms, Acked: 40 * ms, Busiest: 4 * size, Total: 4 * size,
+		}},
 		{1, 0, result{First: 10 * ms, Majority: 20 * ms, All: 40 * ms, Acked: 20 * ms, Busiest: size, Total: 4 * size}},
-		{0, 100 * size, result{First: 50 * ms, Majority: 60 * ms, All: 80 * ms, Acked: 80 * ms, Busiest: 4 * size, Total: 4 * size}},
-		{1, 100 * size, result{First: 20 * ms, Majority: 40 * ms, All: 80 * ms, Acked: 30 * ms, Busiest: size, Total: 4 * size}},
+		{0, 100 * size, result{
+			First: 50 * ms, Majority: 60 * ms, All: 80 * ms, Acked: 80 * ms, Busiest: 4 * size, Total: 4 * size,
+		}},
+		{1, 100 * size, result{
+			First: 20 * ms, Majority: 40 * ms, All: 80 * ms, Acked: 30 * ms, Busiest: size, Total: 4 * size,
+		}},
 	} {
 		got, want := trial{OneWay: line, Uplink: c.uplink, Nearest: c.nearest, Commits: 2, Size: size}.run(t), c.want
 		near := func(got, want float64) bool { return got > 0.97*want && got < 1.03*want }
-		for _, pair := range [][2]time.Duration{{got.First, want.First}, {got.Majority, want.Majority}, {got.All, want.All}, {got.Acked, want.Acked}} {
-			if !near(float64(pair[0]), float64(pair[1])) || !near(got.Busiest, want.Busiest) || !near(got.Total, want.Total) {
+		for _, pair := range [][2]time.Duration{
+			{got.First, want.First}, {got.Majority, want.Majority}, {got.All, want.All}, {got.Acked, want.Acked},
+		} {
+			if !near(float64(pair[0]), float64(pair[1])) || !near(got.Busiest, want.Busiest) ||
+				!near(got.Total, want.Total) {
 				t.Errorf("n = %d, uplink %d: got %+v, want %+v", c.nearest, c.uplink, got, want)
 				break
 			}

@@ -12,18 +12,12 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func contents(t *testing.T, s store.Reader) map[string]string {
 	all := map[string]string{}
-	must(t, s.Scan(store.Range{}, func(key, value []byte) bool {
+	must.OK(t, s.Scan(store.Range{}, func(key, value []byte) bool {
 		all[string(key)] = string(value)
 		return true
 	}))
@@ -33,9 +27,9 @@ func contents(t *testing.T, s store.Reader) map[string]string {
 // send takes one parcel through its encoding.
 func send(t *testing.T, from *Source, to *Copy) (whole bool, err error) {
 	parcel, err := from.Next()
-	must(t, err)
+	must.OK(t, err)
 	parcel, err = Decode(parcel.Encode())
-	must(t, err)
+	must.OK(t, err)
 	return parcel.Whole, to.Apply(parcel)
 }
 
@@ -54,7 +48,7 @@ func TestACopyFollowsRandomCommits(t *testing.T) {
 					changes[i].Value = bytes.Repeat([]byte{byte(random.Uint32())}, 1+random.IntN(40_000))
 				}
 			}
-			must(t, source.Commit(changes))
+			must.OK(t, source.Commit(changes))
 		}
 		commit(600)
 		source.Begin()
@@ -64,14 +58,14 @@ func TestACopyFollowsRandomCommits(t *testing.T) {
 				commit(random.IntN(50))
 			}
 			whole, err := send(t, source, copied)
-			if must(t, err); !whole {
+			if must.OK(t, err); !whole {
 				continue
 			}
 			if wholes++; !maps.Equal(contents(t, source), contents(t, copied.Store)) {
 				t.Fatalf("seed %d: the copy differs", seed)
 			}
 		}
-		if must(t, copied.Verify()); parcels < 7 {
+		if must.OK(t, copied.Verify()); parcels < 7 {
 			t.Errorf("seed %d: only %d parcels", seed, parcels)
 		}
 	}
@@ -79,19 +73,19 @@ func TestACopyFollowsRandomCommits(t *testing.T) {
 
 func TestADifferenceIsFound(t *testing.T) {
 	source, copied := &Source{Store: store.NewMemory()}, &Copy{Store: store.NewMemory()}
-	must(t, source.Commit(set("a", "1")))
+	must.OK(t, source.Commit(set("a", "1")))
 	source.Begin()
 	_, err := send(t, source, copied)
-	must(t, err)
+	must.OK(t, err)
 
-	must(t, source.Commit(set("a", "2")))
+	must.OK(t, source.Commit(set("a", "2")))
 	_, err = source.Next() // It is lost.
-	must(t, err)
+	must.OK(t, err)
 	if _, err = send(t, source, copied); err == nil || !strings.Contains(err.Error(), "but the source has") {
 		t.Errorf("a lost parcel: %v", err)
 	}
-	must(t, copied.Verify())
-	must(t, copied.Store.Commit(set("a", "3")))
+	must.OK(t, copied.Verify())
+	must.OK(t, copied.Store.Commit(set("a", "3")))
 	if copied.Verify() == nil {
 		t.Error("a changed entry reads back")
 	}
@@ -101,13 +95,13 @@ func TestTheKeysToSendAreBounded(t *testing.T) {
 	source := &Source{Store: store.NewMemory()}
 	source.Begin()
 	_, err := source.Next()
-	must(t, err)
-	must(t, source.Commit(set("passing", "1")))
-	if must(t, source.Commit([]store.Change{{Key: []byte("passing")}})); source.staleSize != 0 {
+	must.OK(t, err)
+	must.OK(t, source.Commit(set("passing", "1")))
+	if must.OK(t, source.Commit([]store.Change{{Key: []byte("passing")}})); source.staleSize != 0 {
 		t.Errorf("a key that came and went takes %d bytes", source.staleSize)
 	}
 	source.staleSize = maxStale
-	must(t, source.Commit(set("one more", "1")))
+	must.OK(t, source.Commit(set("one more", "1")))
 	if _, err := source.Next(); !errors.Is(err, ErrOutrun) || contents(t, source)["one more"] != "1" {
 		t.Errorf("past the bound: %v, with %v", err, contents(t, source))
 	}
@@ -115,18 +109,17 @@ func TestTheKeysToSendAreBounded(t *testing.T) {
 
 func golden(t testing.TB) []byte {
 	data, err := os.ReadFile("testdata/v1.parcel")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return data
 }
 
 // Hosts of different versions must agree on the digest too.
 func TestGoldenParcel(t *testing.T) {
 	parcel, err := Decode(golden(t))
-	must(t, err)
+	must.OK(t, err)
 	copied := &Copy{Store: store.NewMemory()}
-	if must(t, copied.Apply(parcel)); !parcel.Whole || !maps.Equal(contents(t, copied.Store), map[string]string{"a": "one", "b": "two"}) {
+	if must.OK(t, copied.Apply(parcel)); !parcel.Whole ||
+		!maps.Equal(contents(t, copied.Store), map[string]string{"a": "one", "b": "two"}) {
 		t.Errorf("got %+v", parcel)
 	}
 }

@@ -10,13 +10,12 @@ import (
 
 	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func golden(t testing.TB) []byte {
 	data, err := os.ReadFile(filepath.Join("testdata", FileName))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return data
 }
 
@@ -60,7 +59,7 @@ func TestAMarkThatCannotBeReadBarsThePipeline(t *testing.T) {
 		nil, whole[:len(whole)/2], append([]byte{version + 1}, whole[1:]...), []byte("\x01{\"out\":{}}"),
 	} {
 		dir := t.TempDir()
-		if err := errors.Join(os.WriteFile(filepath.Join(dir, FileName), data), Check(dir), 0o600); err == nil ||
+		if err := errors.Join(os.WriteFile(filepath.Join(dir, FileName), data, 0o600), Check(dir)); err == nil ||
 			!strings.Contains(err.Error(), "cannot tell which host") {
 			t.Errorf("%q: %v", data, err)
 		}
@@ -70,9 +69,7 @@ func TestAMarkThatCannotBeReadBarsThePipeline(t *testing.T) {
 func TestUpdateClosedLeavesAnOpenStoreAlone(t *testing.T) {
 	dir := t.TempDir()
 	s, err := store.Open(dir)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	defer s.Close()
 	if err := UpdateClosed(dir, func(*Mark) error { return nil }); !errors.Is(err, store.ErrInUse) {
 		t.Errorf("got %v", err)

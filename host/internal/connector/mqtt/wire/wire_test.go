@@ -12,6 +12,8 @@ import (
 
 	v5 "github.com/eclipse/paho.golang/packets"
 	v3 "github.com/eclipse/paho.mqtt.golang/packets"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // The sizes lie around each step in the length of a length, and around the read buffer's.
@@ -19,16 +21,24 @@ func TestPublishAgreesWithPaho(t *testing.T) {
 	for _, around := range []int{20, 127, 16383, readBuffer} {
 		for size := around - 20; size <= around; size++ {
 			for _, version := range []Version{V311, V5} {
-				m := Message{Topic: []byte("a/b"), Payload: bytes.Repeat([]byte("x"), size), ID: 258, QoS: 2, Retain: true, Dup: true}
+				m := Message{
+					Topic: []byte("a/b"), Payload: bytes.Repeat([]byte("x"), size), ID: 258, QoS: 2,
+					Retain: true, Dup: true,
+				}
 				var want bytes.Buffer
 				var err error
 				if version == V5 {
 					m.Properties = AppendUserProperty(nil, []byte("k"), []byte("v"))
 					properties := &v5.Properties{User: []v5.User{{Key: "k", Value: "v"}}}
-					_, err = (&v5.Publish{Topic: "a/b", Payload: m.Payload, PacketID: 258, QoS: 2, Retain: true, Duplicate: true, Properties: properties}).WriteTo(&want)
+					_, err = (&v5.Publish{
+						Topic: "a/b", Payload: m.Payload, PacketID: 258, QoS: 2, Retain: true, Duplicate: true,
+						Properties: properties,
+					}).WriteTo(&want)
 				} else {
 					header := v3.FixedHeader{MessageType: v3.Publish, Qos: 2, Retain: true, Dup: true}
-					err = (&v3.PublishPacket{FixedHeader: header, TopicName: "a/b", Payload: m.Payload, MessageID: 258}).Write(&want)
+					err = (&v3.PublishPacket{
+						FixedHeader: header, TopicName: "a/b", Payload: m.Payload, MessageID: 258,
+					}).Write(&want)
 				}
 				if err != nil || !bytes.Equal(m.Append(nil, version), want.Bytes()) || m.Size(version) != want.Len() {
 					t.Fatalf("version %d, size %d is written differently: %v", version, size, err)
@@ -71,11 +81,11 @@ func TestGreetingIsRefused(t *testing.T) {
 
 func TestBrokersLimitsAndReasonAreRead(t *testing.T) {
 	c, err := answer(t, "\x20\x10\x01\x00\x0d\x13\x00\x07\x21\x00\x05\x27\xff\xff\xff\xff\x29\x00"+"\xe0\x01\x8e")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	defer c.Close(context.Background())
-	if want := (Welcome{SessionPresent: true, KeepAlive: 7, ReceiveMaximum: 5, MaxPacketSize: MaxBody, MaxQoS: 2, Retain: true}); c.Welcome != want {
+	if want := (Welcome{
+		SessionPresent: true, KeepAlive: 7, ReceiveMaximum: 5, MaxPacketSize: MaxBody, MaxQoS: 2, Retain: true,
+	}); c.Welcome != want {
 		t.Errorf("got %+v, want %+v", c.Welcome, want)
 	}
 	if _, err := c.Next(); !errors.Is(err, TakenOver) || !strings.Contains(err.Error(), "taken over") {
@@ -89,11 +99,10 @@ func TestTheBrokersOwnWordsAreShown(t *testing.T) {
 		t.Errorf("got %v, want %s", err, want)
 	}
 	c, err := answer(t, "\x20\x03\x00\x00\x00"+"\xe0\x09\x87\x07\x1f\x00\x04ACL\n")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	defer c.Close(context.Background())
-	if _, err := c.Next(); !errors.Is(err, NotAuthorized) || !strings.HasSuffix(err.Error(), `not authorized ("ACL\n")`) {
+	if _, err := c.Next(); !errors.Is(err, NotAuthorized) ||
+		!strings.HasSuffix(err.Error(), `not authorized ("ACL\n")`) {
 		t.Errorf("got %v", err)
 	}
 }

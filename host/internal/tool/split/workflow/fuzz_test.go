@@ -5,15 +5,15 @@ import (
 	"os"
 	"slices"
 	"testing"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // FuzzImport holds that a file is refused with a reason, or gives a graph that the rest of split can trust.
 func FuzzImport(f *testing.F) {
 	for _, name := range []string{"diamond.xml", "diamond.json", "diamond-1.4.json"} {
 		raw, err := os.ReadFile("../testdata/" + name)
-		if err != nil {
-			f.Fatal(err)
-		}
+		must.OK(f, err)
 		f.Add(raw)
 	}
 	f.Add([]byte(`<adag><job id="a" runtime="NaN"/><child ref="a"><parent ref="a"/></child></adag>`))
