@@ -21,7 +21,7 @@ func (c *cli) newCommand() *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			dir := args[0]
 			name, source, err := scaffold.Write(dir, lang, reference.Schema())
-			if errors.As(err, new(scaffold.Refusal)) {
+			if errors.As(err, new(scaffold.UsageError)) {
 				return usageError("%w", err)
 			} else if err != nil {
 				return err

@@ -35,7 +35,9 @@ func (c *cli) node(ctx context.Context, file string) error {
 	if err != nil {
 		return err
 	}
-	a := app.New(app.Options{StateDir: cfg.State, Measure: cfg.API.Listen != "", Log: c.log, Stdout: c.stdout, Stderr: c.console})
+	a := app.New(app.Options{
+		StateDir: cfg.State, Measure: cfg.API.Listen != "", Log: c.log, Stdout: c.stdout, Stderr: c.console,
+	})
 	defer a.Close()
 	node, err := mesh.Open(ctx, cfg, a)
 	if err != nil {
@@ -50,7 +52,10 @@ func (c *cli) node(ctx context.Context, file string) error {
 	defer stop()
 	var monitor mesh.Monitor
 	if o := cfg.API; o.Listen != "" {
-		options := api.Options{Listen: o.Listen, TLSCert: o.TLSCert, TLSKey: o.TLSKey, AllowPlainHTTP: o.AllowPlainHTTP, Mesh: nodeAPI{node}}
+		options := api.Options{
+			Listen: o.Listen, TLSCert: o.TLSCert, TLSKey: o.TLSKey,
+			AllowPlainHTTP: o.AllowPlainHTTP, Mesh: nodeAPI{node},
+		}
 		server, err := api.Listen(a, options, pipeline.State{})
 		if err != nil {
 			return err
@@ -70,7 +75,7 @@ func (c *cli) node(ctx context.Context, file string) error {
 	return nil
 }
 
-func (c *cli) reloadNode(ctx context.Context, node *mesh.Node, hangups <-chan os.Signal) {
+func (c *cli) reloadNode(ctx context.Context, node *mesh.Member, hangups <-chan os.Signal) {
 	for {
 		select {
 		case <-hangups:

@@ -11,13 +11,17 @@ import (
 )
 
 // nodeAPI puts a node in the API's terms.
-type nodeAPI struct{ node *mesh.Node }
+type nodeAPI struct{ node *mesh.Member }
 
 func (a nodeAPI) Describe() client.Mesh {
 	s := a.node.Status()
-	m := client.Mesh{Node: s.Name, Leader: s.Leader, Waiting: s.Waiting, Peers: []client.Peer{}, Pipelines: []client.MeshPipeline{}}
+	m := client.Mesh{
+		Node: s.Name, Leader: s.Leader, Waiting: s.Waiting, Peers: []client.Peer{}, Pipelines: []client.MeshPipeline{},
+	}
 	for _, p := range s.Peers {
-		peer := client.Peer{Name: p.Name, Address: p.Address, Reachable: p.Reachable, SentBytes: p.Sent, DroppedFrames: p.Dropped}
+		peer := client.Peer{
+			Name: p.Name, Address: p.Address, Reachable: p.Reachable, SentBytes: p.Sent, DroppedFrames: p.Dropped,
+		}
 		if p.Reachable {
 			peer.RoundTripNS = p.RoundTrip.Nanoseconds()
 		} else {
@@ -43,23 +47,27 @@ func (a nodeAPI) Describe() client.Mesh {
 }
 
 func (a nodeAPI) Add(ctx context.Context, name, address string) error {
-	return changeError(a.node.Council().Add(ctx, name, address))
+	return changeError(a.node.Membership().Add(ctx, name, address))
 }
 
 func (a nodeAPI) Remove(ctx context.Context, name string) error {
-	return changeError(a.node.Council().Remove(ctx, name))
+	return changeError(a.node.Membership().Remove(ctx, name))
 }
 
 // changeError puts the error of a change of members in the API's terms.
 func changeError(err error) error {
 	switch {
-	case errors.As(err, new(membership.Refusal)):
+	case errors.As(err, new(membership.InvalidChange)):
 		return &client.Error{Status: http.StatusUnprocessableEntity, Message: err.Error()}
 	case errors.Is(err, membership.ErrNoMajority):
-		return &client.Error{Status: http.StatusServiceUnavailable, Message: membership.ErrNoMajority.Error() + "; `brume ctl mesh` shows who is in reach, and whether the change was made after all"}
+		return &client.Error{
+			Status: http.StatusServiceUnavailable, Message: membership.ErrNoMajority.Error() +
+				"; `brume ctl mesh` shows who is in reach, and whether the change was made after all",
+		}
 	case errors.Is(err, membership.ErrNoLeader):
 		return &client.Error{Status: http.StatusServiceUnavailable, Message: err.Error() +
-			"; if the machines or links stall, raise failure_timeout; `brume ctl mesh` shows whether the change was made after all"}
+			"; if the machines or links stall, raise failure_timeout; " +
+			"`brume ctl mesh` shows whether the change was made after all"}
 	default:
 		return err
 	}

@@ -28,7 +28,7 @@ type stateCLI struct {
 	spec *pipeline.Pipeline
 	dir  string
 	// kept is set if the state is in Kafka.
-	kept *kafkastate.Kept
+	kept *kafkastate.State
 }
 
 func (c *cli) stateCommand() *cobra.Command {
@@ -57,7 +57,7 @@ func (s *stateCLI) verb(use, short string, run func(ctx context.Context, args []
 		switch err := run(cmd.Context(), args[1:]); {
 		case errors.Is(err, store.ErrInUse):
 			return fmt.Errorf("the store in %s is in use by another Brume; stop the pipeline first", s.dir)
-		case errors.As(err, new(admin.Refusal)):
+		case errors.As(err, new(admin.InvalidChange)):
 			return &exitError{exitUsage, err}
 		default:
 			return err
@@ -74,14 +74,18 @@ func misspeltVerb(cmd *cobra.Command, word string, err error) error {
 }
 
 // storeVerb is verb for those that read the open store.
-func (s *stateCLI) storeVerb(use, short string, run func(ctx context.Context, local *store.Local, args []string) error) *cobra.Command {
+func (s *stateCLI) storeVerb(
+	use, short string, run func(ctx context.Context, local *store.Local, args []string) error,
+) *cobra.Command {
 	return s.verb(use, short, func(ctx context.Context, args []string) error {
 		return s.withStore(ctx, func(local *store.Local) error { return run(ctx, local, args) })
 	})
 }
 
 // changeVerb is verb for those that change what the store holds.
-func (s *stateCLI) changeVerb(use, short string, run func(ctx context.Context, state editor, args []string) error) *cobra.Command {
+func (s *stateCLI) changeVerb(
+	use, short string, run func(ctx context.Context, state editor, args []string) error,
+) *cobra.Command {
 	return s.verb(use, short, func(ctx context.Context, args []string) error {
 		return s.withEditor(ctx, func(state editor) error { return run(ctx, state, args) })
 	})
@@ -132,7 +136,8 @@ func (s *stateCLI) withStore(ctx context.Context, use func(*store.Local) error) 
 		return s.withGathered(ctx, use)
 	}
 	if !store.Exists(s.dir) {
-		return fmt.Errorf("there is no store in %s; if the pipeline has run with its state elsewhere, give that folder with --state", s.dir)
+		return fmt.Errorf("there is no store in %s; "+
+			"if the pipeline has run with its state elsewhere, give that folder with --state", s.dir)
 	}
 	local, err := store.Open(s.dir)
 	if err != nil {

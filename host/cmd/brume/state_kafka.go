@@ -52,7 +52,8 @@ func (s *stateCLI) withGathered(ctx context.Context, use func(*store.Local) erro
 }
 
 func describeDoubles(d repartition.Doubles) string {
-	return fmt.Sprintf("keys with state in more than one partition: %s, such as %.80q of %s, as happens when records have no key or producers change their rule",
+	return fmt.Sprintf("keys with state in more than one partition: %s, such as %.80q of %s, "+
+		"as happens when records have no key or producers change their rule",
 		console.Count(d.Count), d.Key, d.Node)
 }
 
@@ -62,7 +63,8 @@ func (s *stateCLI) exportKafka(ctx context.Context, file string, keepOne, setAsi
 	case err != nil:
 		return err
 	case doubles.Count > 0 && !keepOne:
-		return usageError("%s; a savepoint holds one state for a key, so add --keep-one to take that in the lowest partition", describeDoubles(doubles))
+		return usageError("%s; a savepoint holds one state for a key, so add --keep-one to take that in the lowest "+
+			"partition", describeDoubles(doubles))
 	case doubles.Count > 0:
 		s.log.Warn(describeDoubles(doubles) + "; taking that in the lowest partition")
 	}
@@ -75,7 +77,8 @@ func (s *stateCLI) importKafka(ctx context.Context, from io.Reader, partitioner 
 	if rule, ok := kafka.RuleNamed(partitioner); ok {
 		how.Rule = &rule
 	} else if partitioner != "" {
-		return 0, admin.Refusal(fmt.Sprintf("--partitioner is %q; choose from %s", partitioner, strings.Join(kafka.RuleNames, ", ")))
+		return 0, admin.InvalidChange(fmt.Sprintf("--partitioner is %q; choose from %s",
+			partitioner, strings.Join(kafka.RuleNames, ", ")))
 	}
 	p, err := s.load(ctx)
 	if err != nil {

@@ -31,8 +31,9 @@ func (m *monitor) report() report {
 	v := m.latest()
 	spec, latencies, sizes := v.live.Spec, v.live.Latencies(), *m.sizes.Load()
 	p := client.Pipeline{
-		Name: spec.Name, State: "running", UptimeNS: int64(v.now.Elapsed), Latency: latency(latencies.Pipeline), SetAside: v.now.SetAside,
-		Inputs: []client.Input{}, Operators: []client.Operator{}, Outputs: []client.Output{},
+		Name: spec.Name, State: "running", UptimeNS: int64(v.now.Elapsed), Latency: latency(latencies.Pipeline),
+		SetAside: v.now.SetAside,
+		Inputs:   []client.Input{}, Operators: []client.Operator{}, Outputs: []client.Output{},
 	}
 	for i := range spec.Inputs {
 		p.Inputs = append(p.Inputs, v.input(i))
@@ -57,7 +58,7 @@ func (m *monitor) report() report {
 	return report{p, v.now, latencies}
 }
 
-func partitions(host *kafkastate.Host) (all []client.Partition) {
+func partitions(host *kafkastate.Runner) (all []client.Partition) {
 	for _, p := range host.Partitions() {
 		standbys := []string{}
 		for _, peer := range p.Followers {
@@ -76,7 +77,8 @@ func bottleneck(p client.Pipeline, then runner.Status) (name string) {
 		}
 		// A backlog that has only just appeared may be waiting for its commit.
 		before := then.Outputs[i].Records
-		if before > 0 && out.BacklogRecords > before && float64(out.BacklogRecords) > out.Out.Rate*limitingWait.Seconds() {
+		if before > 0 && out.BacklogRecords > before &&
+			float64(out.BacklogRecords) > out.Out.Rate*limitingWait.Seconds() {
 			name = out.Name
 		}
 	}
@@ -127,14 +129,19 @@ func (v *view) input(i int) client.Input {
 func (v *view) operator(i int, l engine.Latency, size stateSize) client.Operator {
 	spec, info, now, then := v.live.Spec.Actors[i], v.live.Actor(i), v.now.Actors[i], v.then.Actors[i]
 	o := client.Operator{
-		Name: spec.Name, From: portNames(spec.From), Kind: "linked", Actor: info.Name, Ports: append([]string{}, info.Ports...),
+		Name: spec.Name, From: portNames(spec.From), Kind: "linked", Actor: info.Name,
+		Ports:  append([]string{}, info.Ports...),
 		SHA256: info.SHA256, Swapped: info.Swapped, Candidate: info.Candidate,
 		Parallelism: now.Parallelism, Auto: spec.Auto && !info.Rescaled,
 		Busy: min(1, v.perSecond((now.Busy-then.Busy).Seconds())/float64(max(1, now.Parallelism))),
-		In:   v.flow(now.In, then.In), Out: v.flow(now.Out, then.Out), Errors: v.flow(now.Errors, then.Errors), Late: v.flow(now.Late, then.Late),
-		Counters: map[string]int64{}, StateKeys: size.keys, StateBytes: size.bytes, Watermark: v.watermark(now.Watermark),
+		In:   v.flow(now.In, then.In), Out: v.flow(now.Out, then.Out), Errors: v.flow(now.Errors, then.Errors),
+		Late:     v.flow(now.Late, then.Late),
+		Counters: map[string]int64{}, StateKeys: size.keys, StateBytes: size.bytes,
+		Watermark: v.watermark(now.Watermark),
 		Latency:   latency(l.Operator),
-		Stretches: client.Stretches{Splitter: latency(l.Splitter), Instance: latency(l.Instance), Merger: latency(l.Merger)},
+		Stretches: client.Stretches{
+			Splitter: latency(l.Splitter), Instance: latency(l.Instance), Merger: latency(l.Merger),
+		},
 	}
 	if v.taken.IsZero() {
 		o.Parallelism = spec.Parallelism
@@ -156,9 +163,11 @@ func (v *view) operator(i int, l engine.Latency, size stateSize) client.Operator
 func (v *view) output(i int, l measure.Summary) client.Output {
 	spec, now, then := v.live.Spec.Outputs[i], v.now.Outputs[i], v.then.Outputs[i]
 	return client.Output{
-		Name: spec.Name, Component: spec.Component.Name, From: portNames(spec.From), Connected: now.Connected, Trouble: now.Trouble,
-		Out: v.flow(now.Sent, then.Sent), BacklogRecords: now.Records, BacklogBytes: now.Bytes, MaxBacklog: now.MaxBacklog,
-		Dropped: now.Dropped, Lost: now.Lost, Latency: latency(l),
+		Name: spec.Name, Component: spec.Component.Name, From: portNames(spec.From),
+		Connected: now.Connected, Trouble: now.Trouble,
+		Out: v.flow(now.Sent, then.Sent), BacklogRecords: now.Records, BacklogBytes: now.Bytes,
+		MaxBacklog: now.MaxBacklog,
+		Dropped:    now.Dropped, Lost: now.Lost, Latency: latency(l),
 	}
 }
 
@@ -171,5 +180,8 @@ func portNames(ports []pipeline.Port) []string {
 }
 
 func latency(s measure.Summary) client.Latency {
-	return client.Latency{Count: s.Count, Min: int64(s.Min), Avg: int64(s.Mean), Max: int64(s.Max), P50: int64(s.P50), P90: int64(s.P90), P99: int64(s.P99)}
+	return client.Latency{
+		Count: s.Count, Min: int64(s.Min), Avg: int64(s.Mean), Max: int64(s.Max), P50: int64(s.P50),
+		P90: int64(s.P90), P99: int64(s.P99),
+	}
 }

@@ -14,10 +14,11 @@ import (
 const maxMove = 1 << 20
 
 // moving makes a handler of a call that needs the pipelines to be free to move.
-func moving[T any](s *Server, f func(*migrate.Host, *http.Request) (T, error)) handler {
+func moving[T any](s *Server, f func(*migrate.Migrator, *http.Request) (T, error)) handler {
 	return answer(func(r *http.Request) (none T, _ error) {
 		if s.moves == nil {
-			return none, failure(http.StatusForbidden, "this host's pipelines are placed by its site's mesh, and cannot be migrated")
+			return none, failure(http.StatusForbidden,
+				"this host's pipelines are placed by its site's mesh, and cannot be migrated")
 		}
 		return f(s.moves, r)
 	})
@@ -31,9 +32,11 @@ func readJSON[T any](r *http.Request, most int64) (body T, _ error) {
 	return body, err
 }
 
-func migrations(h *migrate.Host, _ *http.Request) ([]client.Migration, error) { return h.Migrations() }
+func migrations(h *migrate.Migrator, _ *http.Request) ([]client.Migration, error) {
+	return h.Migrations()
+}
 
-func (s *Server) depart(h *migrate.Host, r *http.Request) (client.Moved, error) {
+func (s *Server) depart(h *migrate.Migrator, r *http.Request) (client.Moved, error) {
 	m, err := s.findPipeline(r)
 	if err != nil {
 		return client.Moved{}, err
@@ -45,11 +48,11 @@ func (s *Server) depart(h *migrate.Host, r *http.Request) (client.Moved, error) 
 	return h.Depart(r.Context(), m.Pipeline, move)
 }
 
-func confirm(h *migrate.Host, r *http.Request) (client.Migration, error) {
+func confirm(h *migrate.Migrator, r *http.Request) (client.Migration, error) {
 	return h.Confirm(r.PathValue("departure"))
 }
 
-func invite(h *migrate.Host, r *http.Request) (client.Ticket, error) {
+func invite(h *migrate.Migrator, r *http.Request) (client.Ticket, error) {
 	invitation, err := readJSON[client.Invitation](r, maxBody)
 	if err != nil {
 		return client.Ticket{}, err
@@ -57,7 +60,7 @@ func invite(h *migrate.Host, r *http.Request) (client.Ticket, error) {
 	return h.Invite(invitation)
 }
 
-func takeOffer(h *migrate.Host, r *http.Request) (struct{}, error) {
+func takeOffer(h *migrate.Migrator, r *http.Request) (struct{}, error) {
 	payload, err := readBody(r, "a pipeline with its modules", pack.MaxPayload)
 	if err == nil {
 		err = h.Offer(r.Context(), r.PathValue("arrival"), r.URL.Query().Get("store"), payload)
@@ -65,8 +68,10 @@ func takeOffer(h *migrate.Host, r *http.Request) (struct{}, error) {
 	return struct{}{}, err
 }
 
-func takeParcel(step func(*migrate.Host, string, []byte) error) func(*migrate.Host, *http.Request) (struct{}, error) {
-	return func(h *migrate.Host, r *http.Request) (struct{}, error) {
+func takeParcel(
+	step func(*migrate.Migrator, string, []byte) error,
+) func(*migrate.Migrator, *http.Request) (struct{}, error) {
+	return func(h *migrate.Migrator, r *http.Request) (struct{}, error) {
 		parcel, err := readBody(r, "a parcel", mirror.MaxParcel)
 		if err == nil {
 			err = step(h, r.PathValue("arrival"), parcel)
@@ -75,14 +80,14 @@ func takeParcel(step func(*migrate.Host, string, []byte) error) func(*migrate.Ho
 	}
 }
 
-func checkCopy(h *migrate.Host, r *http.Request) (struct{}, error) {
+func checkCopy(h *migrate.Migrator, r *http.Request) (struct{}, error) {
 	return struct{}{}, h.Check(r.PathValue("arrival"))
 }
 
-func takeOver(h *migrate.Host, r *http.Request) (client.Migration, error) {
+func takeOver(h *migrate.Migrator, r *http.Request) (client.Migration, error) {
 	return h.Release(r.PathValue("arrival"))
 }
 
-func dropCopy(h *migrate.Host, r *http.Request) (struct{}, error) {
+func dropCopy(h *migrate.Migrator, r *http.Request) (struct{}, error) {
 	return struct{}{}, h.Cancel(r.PathValue("arrival"))
 }

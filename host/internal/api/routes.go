@@ -21,13 +21,15 @@ import (
 // How long a request may take, its body included.
 const (
 	quick = 15 * time.Second
-	// slow allows for compiling a module or copying a store on a small box, and for rescaling an actor that is overloaded.
+	// slow allows for compiling a module or copying a store on a small box, and for rescaling an actor that is
+	// overloaded.
 	slow = 10 * time.Minute
 	// lasting ends a tap that has been forgotten, or a migration that gets nowhere.
 	lasting = 24 * time.Hour
 )
 
-const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; " +
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; " +
+	"connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
 //go:embed openapi.json
@@ -78,9 +80,9 @@ func (s *Server) routes() []route {
 		{"POST", "/v1/departures/{departure}/confirm", quick, moving(s, confirm)},
 		{"POST", "/v1/arrivals", quick, moving(s, invite)},
 		{"POST", arrival + "/offer", slow, moving(s, takeOffer)},
-		{"POST", arrival + "/copy", slow, moving(s, takeParcel((*migrate.Host).Copy))},
+		{"POST", arrival + "/copy", slow, moving(s, takeParcel((*migrate.Migrator).Copy))},
 		{"POST", arrival + "/check", slow, moving(s, checkCopy)},
-		{"POST", arrival + "/prepare", slow, moving(s, takeParcel((*migrate.Host).Prepare))},
+		{"POST", arrival + "/prepare", slow, moving(s, takeParcel((*migrate.Migrator).Prepare))},
 		{"POST", arrival + "/release", slow, moving(s, takeOver)},
 		{"POST", arrival + "/cancel", slow, moving(s, dropCopy)},
 
@@ -95,10 +97,11 @@ func (s *Server) handler() http.Handler {
 	mux := http.NewServeMux()
 	for _, rt := range s.routes() {
 		mux.Handle(rt.method+" "+rt.path, s.wrap(rt))
-		mux.Handle(rt.path, s.wrap(route{path: rt.path, limit: quick, handle: func(w http.ResponseWriter, r *http.Request) error {
-			w.Header().Set("Allow", rt.method)
-			return failure(http.StatusMethodNotAllowed, "this route takes %s, not %s", rt.method, r.Method)
-		}}))
+		mux.Handle(rt.path,
+			s.wrap(route{path: rt.path, limit: quick, handle: func(w http.ResponseWriter, r *http.Request) error {
+				w.Header().Set("Allow", rt.method)
+				return failure(http.StatusMethodNotAllowed, "this route takes %s, not %s", rt.method, r.Method)
+			}}))
 	}
 	mux.Handle("GET /{$}", dashboard.Handler())
 	mux.Handle("GET /assets/", dashboard.Handler())
@@ -173,7 +176,7 @@ func failure(status int, format string, args ...any) error {
 
 func writeError(w http.ResponseWriter, err error) {
 	e := &client.Error{Status: http.StatusInternalServerError, Message: err.Error()}
-	var refusal *app.Refusal
+	var refusal *app.SteerError
 	switch {
 	case errors.As(err, &e):
 	case errors.Is(err, runner.ErrStopped), errors.As(err, &refusal) && refusal.Pinned:
@@ -181,7 +184,8 @@ func writeError(w http.ResponseWriter, err error) {
 	case refusal != nil:
 		e.Status = http.StatusUnprocessableEntity
 	case errors.Is(err, context.DeadlineExceeded):
-		e.Status, e.Message = http.StatusGatewayTimeout, "the pipeline is held up, by a long call or by its disk; a change may yet take effect, so look before you try again"
+		e.Status, e.Message = http.StatusGatewayTimeout, "the pipeline is held up, by a long call or by its disk; "+
+			"a change may yet take effect, so look before you try again"
 	}
 	writeJSON(w, e.Status, e)
 }

@@ -63,7 +63,7 @@ type Server struct {
 	taps  chan struct{}
 	mesh  Mesh
 	// moves is nil unless Run has made the Server.
-	moves *migrate.Host
+	moves *migrate.Migrator
 
 	mu    sync.Mutex
 	added []*monitor
@@ -125,7 +125,8 @@ func Listen(a *app.App, o Options, state pipeline.State) (*Server, error) {
 	}
 	if a.URL = s.url; address.IP == nil || address.IP.IsUnspecified() {
 		name, _ := os.Hostname() // Without it, the port still helps.
-		a.URL = strings.Replace(s.url, socket.Addr().String(), net.JoinHostPort(name, strconv.Itoa(socket.Addr().(*net.TCPAddr).Port)), 1)
+		a.URL = strings.Replace(s.url, socket.Addr().String(),
+			net.JoinHostPort(name, strconv.Itoa(socket.Addr().(*net.TCPAddr).Port)), 1)
 	}
 	return s, nil
 }
@@ -154,8 +155,10 @@ func (o Options) check() (*net.TCPAddr, *tls.Config, error) {
 		}
 		return address, &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}, nil
 	case !address.IP.IsLoopback() && !o.AllowPlainHTTP:
-		return nil, nil, badOption("--listen %s can be reached from other machines, so it needs --tls-cert and --tls-key; "+
-			"or listen on 127.0.0.1:%d, or give --allow-plain-http on a network that you trust", o.Listen, address.Port)
+		return nil, nil,
+			badOption("--listen %s can be reached from other machines, so it needs --tls-cert and --tls-key; "+
+				"or listen on 127.0.0.1:%d, or give --allow-plain-http on a network that you trust",
+				o.Listen, address.Port)
 	}
 	return address, nil, nil
 }

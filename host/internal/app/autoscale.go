@@ -43,7 +43,9 @@ func (l *Live) autoscale(ctx context.Context) {
 				continue
 			}
 			if scalers[i] == nil {
-				scalers[i] = &autoscale.Scaler{Min: node.MinParallelism, Max: maxInstances(node), Target: node.LatencyTarget}
+				scalers[i] = &autoscale.Scaler{
+					Min: node.MinParallelism, Max: maxInstances(node), Target: node.LatencyTarget,
+				}
 			}
 			period := now.since(last, i)
 			n, why := scalers[i].Decide(period)
@@ -53,7 +55,7 @@ func (l *Live) autoscale(ctx context.Context) {
 			// The other errors say that the pipeline has stopped, or that a user has come first.
 			if _, err := l.Rescale(ctx, i, n, false); err == nil {
 				l.logOf(i).Info(fmt.Sprintf("parallelism is now %d, as %s", n, why))
-			} else if errors.As(err, new(*Refusal)) {
+			} else if errors.As(err, new(*SteerError)) {
 				l.logOf(i).Warn(fmt.Sprintf("parallelism stays at %d, though %s", period.Instances, why), "error", err)
 			}
 		}
@@ -86,7 +88,8 @@ func (r reading) since(last reading, actor int) autoscale.Period {
 		}
 	}
 	if now, then := r.latency[actor].Operator, last.latency[actor].Operator; now.AllCount > then.AllCount {
-		p.Latency = time.Duration((now.AllSeconds - then.AllSeconds) / float64(now.AllCount-then.AllCount) * float64(time.Second))
+		p.Latency = time.Duration(
+			(now.AllSeconds - then.AllSeconds) / float64(now.AllCount-then.AllCount) * float64(time.Second))
 	}
 	return p
 }

@@ -43,7 +43,7 @@ type Leaving struct {
 // Leave checks that the pipeline can move, and begins a copy of its store.
 func (p *Pipeline) Leave() (_ *Leaving, err error) {
 	if !p.reloading.TryLock() {
-		return nil, &Refusal{Cause: errors.New("it is being moved or reloaded already; wait for that"), Pinned: true}
+		return nil, &SteerError{Cause: errors.New("it is being moved or reloaded already; wait for that"), Pinned: true}
 	}
 	defer func() {
 		if err != nil {
@@ -57,7 +57,8 @@ func (p *Pipeline) Leave() (_ *Leaving, err error) {
 	source, movable := live.base.Store.(*mirror.Source)
 	switch {
 	case live.Spec.State.InKafka():
-		err = errors.New("its state is in Kafka, so there is nothing to move; start the same pipeline on the other host, and then stop this one")
+		err = errors.New("its state is in Kafka, so there is nothing to move; " +
+			"start the same pipeline on the other host, and then stop this one")
 	case !live.base.Resume.Durable:
 		err = errors.New("its state is in memory; start it with --state to keep that on disk, from where it can move")
 	case !movable:
@@ -70,7 +71,7 @@ func (p *Pipeline) Leave() (_ *Leaving, err error) {
 		l.Pack, err = live.loaded.running()
 	}
 	if err != nil {
-		return nil, &Refusal{Cause: err}
+		return nil, &SteerError{Cause: err}
 	}
 	live.mu.Lock()
 	l.StoreID = live.manifest.ID
@@ -97,7 +98,8 @@ func (p *Pipeline) running() (*pack.Pack, error) {
 			digest = digestOf(wasm)
 		}
 		if digest != p.digests[i] {
-			return nil, fmt.Errorf("the module of actor %s has changed since it was loaded; reload the pipeline, or put the old one back", node.Name)
+			return nil, fmt.Errorf("the module of actor %s has changed since it was loaded; "+
+				"reload the pipeline, or put the old one back", node.Name)
 		}
 	}
 	return packed, nil

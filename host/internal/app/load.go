@@ -53,7 +53,9 @@ func (a *App) Load(ctx context.Context, file string) (*Pipeline, error) {
 
 // LoadPack is Load for a pipeline that has its files with it. Its other relative paths start at dir.
 func (a *App) LoadPack(ctx context.Context, packed *pack.Pack, dir string) (*Pipeline, error) {
-	return a.LoadFrom(ctx, func() (*pipeline.Pipeline, pipeline.Problems) { return pipeline.ParsePack(packed, dir, a.LookupEnv) })
+	return a.LoadFrom(ctx, func() (*pipeline.Pipeline, pipeline.Problems) {
+		return pipeline.ParsePack(packed, dir, a.LookupEnv)
+	})
 }
 
 // LoadFrom is Load for the pipeline that read returns, now and at each reload.
@@ -71,7 +73,10 @@ func (a *App) Assemble(ctx context.Context, spec *pipeline.Pipeline, problems pi
 	if spec == nil {
 		return nil, problems
 	}
-	p := &Pipeline{Spec: spec, app: a, log: a.Log.With("pipeline", spec.Name), restored: make(chan struct{}), reloads: make(chan reload), halts: make(chan halt)}
+	p := &Pipeline{
+		Spec: spec, app: a, log: a.Log.With("pipeline", spec.Name), restored: make(chan struct{}),
+		reloads: make(chan reload), halts: make(chan halt),
+	}
 	p.reread = func(ctx context.Context) (*Pipeline, error) { return a.Load(ctx, cmp.Or(spec.Executable, spec.File)) }
 	layer, more := p.connect()
 	problems = append(problems, more...)
@@ -80,7 +85,7 @@ func (a *App) Assemble(ctx context.Context, spec *pipeline.Pipeline, problems pi
 		p.Actors, problems = append(p.Actors, actor), append(problems, more...)
 	}
 	if problems = append(problems, engine.Check(spec, p.Actors)...); len(problems) == 0 && spec.State.InKafka() {
-		_, problems = p.Layout()
+		_, problems = p.Topology()
 	}
 	if len(problems) > 0 {
 		p.Close()

@@ -25,7 +25,8 @@ const (
 type Totals struct {
 	Elapsed           time.Duration
 	In, Out, SetAside int64
-	// Lost counts the records that were dropped or that a receiver lost, and Cut the results that actors cut short or missed.
+	// Lost counts the records that were dropped or that a receiver lost, and Cut the results that actors cut short or
+	// missed.
 	Lost, Cut int64
 }
 
@@ -62,7 +63,7 @@ func (p *Pipeline) Reload(ctx context.Context) error {
 	p.app.forgetBuilds()
 	next, err := p.reread(ctx)
 	if err != nil {
-		return &Refusal{Cause: err}
+		return &SteerError{Cause: err}
 	}
 	if err = live.lock(ctx); err == nil {
 		defer live.unlock()
@@ -77,7 +78,7 @@ func (p *Pipeline) Reload(ctx context.Context) error {
 	}
 	if err != nil {
 		next.Close()
-		return &Refusal{Cause: err}
+		return &SteerError{Cause: err}
 	}
 	request := reload{next, make(chan error, 1)}
 	select {
@@ -98,7 +99,8 @@ func (l *Live) accepts(next *Pipeline) error {
 	switch {
 	case spec.Name != old.Name:
 		return refuse("a running pipeline keeps its name", "name")
-	case spec.State.Dir != old.State.Dir || spec.State.Store != old.State.Store || !l.base.Resume.Durable && !next.inMemory():
+	case spec.State.Dir != old.State.Dir || spec.State.Store != old.State.Store ||
+		!l.base.Resume.Durable && !next.inMemory():
 		return refuse("a running pipeline keeps its store", "state")
 	case slices.ContainsFunc(old.Inputs, func(in *pipeline.Input) bool { return in.Component.Name == "stdin" }):
 		return refuse("standard input cannot be handed over without losing what has been read ahead")
@@ -110,7 +112,8 @@ func (l *Live) accepts(next *Pipeline) error {
 	return err
 }
 
-// serve runs the pipeline, through all of its reloads, until it ends. It calls started, if that is not nil, once the inputs have.
+// serve runs the pipeline, through all of its reloads, until it ends. It calls started, if that is not nil, once the
+// inputs have.
 func (p *Pipeline) serve(ctx context.Context, started func()) error {
 	if p.Live().launch(ctx) && started != nil {
 		started()
@@ -172,9 +175,10 @@ func (p *Pipeline) replace(ctx context.Context, old *Live, next *Pipeline) (refu
 		err = try(again)
 	}
 	if err != nil {
-		return fmt.Errorf("the new version did not start: %w", refused), fmt.Errorf("after a failed reload, the old version did not start again: %w", err)
+		return fmt.Errorf("the new version did not start: %w",
+			refused), fmt.Errorf("after a failed reload, the old version did not start again: %w", err)
 	}
-	return &Refusal{Cause: fmt.Errorf("the new version did not start, so the old one runs on: %w", refused)}, nil
+	return &SteerError{Cause: fmt.Errorf("the new version did not start, so the old one runs on: %w", refused)}, nil
 }
 
 // takeOver lets a version that was started paused go on, once its inputs and outputs have
@@ -182,13 +186,15 @@ func (p *Pipeline) replace(ctx context.Context, old *Live, next *Pipeline) (refu
 func (l *Live) takeOver(ctx context.Context, paused bool) bool {
 	opening := func(out runner.OutputStatus) bool { return !out.Connected && out.Trouble == "" }
 	time.Sleep(inputWait)
-	for limit := time.Now().Add(outputWait); l.Running() && time.Now().Before(limit) && slices.ContainsFunc(l.Status().Outputs, opening); {
+	for limit := time.Now().Add(outputWait); l.Running() && time.Now().Before(limit) &&
+		slices.ContainsFunc(l.Status().Outputs, opening); {
 		time.Sleep(inputWait / 10)
 	}
 	if l.SetPaused(ctx, paused) != nil {
 		return false
 	}
-	_ = l.Steer(ctx, func(_ *engine.Engine, save runner.Save) { l.dropStale(save) }) // If it has stopped, the next start tries again.
+	// If it has stopped, the next start tries again.
+	_ = l.Steer(ctx, func(_ *engine.Engine, save runner.Save) { l.dropStale(save) })
 	return true
 }
 

@@ -18,14 +18,17 @@ import (
 // sharedFolder, in a pipeline's state folder, holds what a host keeps of state that is in Kafka.
 const sharedFolder = "kafka"
 
-// Layout is for a pipeline whose state is in Kafka.
-func (p *Pipeline) Layout() (*kafkastate.Layout, pipeline.Problems) { return kafkastate.Lay(p.parts()) }
+// Topology is for a pipeline whose state is in Kafka.
+func (p *Pipeline) Topology() (*kafkastate.Topology, pipeline.Problems) {
+	return kafkastate.NewTopology(p.parts())
+}
 
 func (p *Pipeline) parts() kafkastate.Parts {
 	parts, standard := kafkastate.Parts{Spec: p.Spec, Inputs: p.Inputs, Actors: p.Actors}, plugins.Standard()
 	for i, node := range p.Spec.Actors {
 		// Any other code may give a record a new key as it emits it, and does not say so beforehand.
-		ours := standard[node.Use] != nil && p.digests[i] == "" && reflect.ValueOf(standard[node.Use]).Pointer() == reflect.ValueOf(p.app.Actors[node.Use]).Pointer()
+		ours := standard[node.Use] != nil && p.digests[i] == "" &&
+			reflect.ValueOf(standard[node.Use]).Pointer() == reflect.ValueOf(p.app.Actors[node.Use]).Pointer()
 		parts.KeepsKeys = append(parts.KeepsKeys, ours || node.Mapping != "" || node.Processors != nil)
 	}
 	return parts
@@ -52,28 +55,29 @@ func (p *Pipeline) checkNotShared(dir string) error {
 	if _, err := os.Stat(cache); err != nil || store.Exists(dir) {
 		return nil
 	}
-	return fmt.Errorf(`the pipeline last ran with store = "kafka"; to take its state along, export it with the file as it was and run `+"`%s FILE`; to start afresh, remove %s",
+	return fmt.Errorf(`the pipeline last ran with store = "kafka"; `+
+		`to take its state along, export it with the file as it was and run `+"`%s FILE`; to start afresh, remove %s",
 		p.app.StateCommand("import", p.Spec), cache)
 }
 
 // share is runner.New for a pipeline whose state is in Kafka.
-func (l *Live) share(cfg runner.Config) (*kafkastate.Host, error) {
+func (l *Live) share(cfg runner.Config) (*kafkastate.Runner, error) {
 	p := l.loaded
-	layout, problems := p.Layout()
+	layout, problems := p.Topology()
 	if problems != nil {
 		return nil, problems
 	}
 	layer := benthos.New(p.Spec, benthos.Options{Log: p.log, Stdin: p.app.Stdin, Stdout: p.app.Stdout})
 	return kafkastate.New(kafkastate.Config{
-		Parts: p.parts(), Layout: layout, Runner: cfg, Dir: l.ScratchDir(), ID: l.manifest.ID, URL: p.app.URL,
+		Parts: p.parts(), Topology: layout, Runner: cfg, Dir: l.ScratchDir(), ID: l.manifest.ID, URL: p.app.URL,
 		StateCommand: func(verb string) string { return p.app.StateCommand(verb, p.Spec) },
 		NewOutput:    layer.Output,
 	})
 }
 
 // Shared returns nil unless the pipeline's state is in Kafka.
-func (l *Live) Shared() *kafkastate.Host {
-	host, _ := l.Runner.(*kafkastate.Host)
+func (l *Live) Shared() *kafkastate.Runner {
+	host, _ := l.Runner.(*kafkastate.Runner)
 	return host
 }
 
@@ -88,7 +92,7 @@ func (l *Live) Stores() []store.Reader {
 // refuseShared refuses a change that would be stored for one host alone.
 func (l *Live) refuseShared() error {
 	if l.Shared() != nil {
-		return &Refusal{kafkastate.ErrShared, true}
+		return &SteerError{kafkastate.ErrNotInFile, true}
 	}
 	return nil
 }
@@ -99,7 +103,7 @@ func (l *Live) sharedAccepts(ctx context.Context, next *Pipeline) error {
 	if host == nil {
 		return nil
 	}
-	layout, problems := next.Layout()
+	layout, problems := next.Topology()
 	if problems != nil {
 		return problems
 	}

@@ -13,22 +13,24 @@ import (
 	"github.com/brume-edge/brume/host/internal/runtime/runner"
 )
 
-// A Refusal says that a change was not made, and that the pipeline runs on as before.
-type Refusal struct {
+// A SteerError says that a change was not made, and that the pipeline runs on as before.
+type SteerError struct {
 	Cause error
 	// Pinned says that the file forbids the change, whatever the module.
 	Pinned bool
 }
 
-func (r *Refusal) Error() string { return r.Cause.Error() }
-func (r *Refusal) Unwrap() error { return r.Cause }
+func (r *SteerError) Error() string { return r.Cause.Error() }
+func (r *SteerError) Unwrap() error { return r.Cause }
 
 // Rescale gives an actor n instances, from 1 to pipeline.MaxParallelism, and returns how long that
 // held up the pipeline. With keep, the change is stored: it outlasts a restart, and pins
 // parallelism = "auto". Without, it gives way to one that is stored.
 func (l *Live) Rescale(ctx context.Context, i, n int, keep bool) (pause time.Duration, err error) {
 	if n < 1 || n > pipeline.MaxParallelism {
-		return 0, &Refusal{Cause: fmt.Errorf("parallelism %d is out of range; choose from 1 to %d", n, pipeline.MaxParallelism)}
+		return 0, &SteerError{
+			Cause: fmt.Errorf("parallelism %d is out of range; choose from 1 to %d", n, pipeline.MaxParallelism),
+		}
 	}
 	if err := l.refuseShared(); err != nil {
 		return 0, err
@@ -60,7 +62,10 @@ var errPinned = errors.New("a user has set the parallelism")
 func (l *Live) Unpin(ctx context.Context, i int) (n int, pause time.Duration, err error) {
 	node := l.Spec.Actors[i]
 	if !node.Auto {
-		return 0, 0, &Refusal{fmt.Errorf(`actor %s does not have parallelism = "auto"; change the pipeline file and reload it`, node.Name), true}
+		return 0, 0, &SteerError{
+			fmt.Errorf(`actor %s does not have parallelism = "auto"; change the pipeline file and reload it`,
+				node.Name), true,
+		}
 	}
 	if err := l.lock(ctx); err != nil {
 		return 0, 0, err
@@ -79,7 +84,7 @@ func (l *Live) resize(ctx context.Context, i, n, stored int) (pause time.Duratio
 	code := l.running(i)
 	spare, err := startInstances(code, n-l.Status().Actors[i].Parallelism)
 	if err != nil {
-		return 0, &Refusal{Cause: err}
+		return 0, &SteerError{Cause: err}
 	}
 	err = l.Steer(ctx, func(e *engine.Engine, save runner.Save) {
 		began := time.Now()

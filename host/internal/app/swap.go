@@ -41,9 +41,13 @@ func (l *Live) Swap(ctx context.Context, i int, wasm []byte) (Swapped, error) {
 	case l.Shared() != nil:
 		return result, l.refuseShared()
 	case node.SHA256 != "":
-		return result, &Refusal{fmt.Errorf("sha256 pins the module of actor %s; change the pipeline file and reload it", node.Name), true}
+		return result, &SteerError{
+			fmt.Errorf("sha256 pins the module of actor %s; change the pipeline file and reload it", node.Name), true,
+		}
 	case node.Wasm == "" && node.Use == "":
-		return result, &Refusal{fmt.Errorf("actor %s is not a module; change the pipeline file and reload it", node.Name), true}
+		return result, &SteerError{
+			fmt.Errorf("actor %s is not a module; change the pipeline file and reload it", node.Name), true,
+		}
 	}
 	if err := l.lock(ctx); err != nil {
 		return result, err
@@ -51,7 +55,7 @@ func (l *Live) Swap(ctx context.Context, i int, wasm []byte) (Swapped, error) {
 	defer l.unlock()
 	code, err := l.loaded.moduleActor(i, wasm, l.loaded.app.Sandbox.CompileInMemory)
 	if err != nil {
-		return result, &Refusal{Cause: err}
+		return result, &SteerError{Cause: err}
 	}
 	verdict, err := l.offer(ctx, i, code, result.SHA256, wasm)
 	if err != nil {
@@ -65,7 +69,9 @@ func (l *Live) Swap(ctx context.Context, i int, wasm []byte) (Swapped, error) {
 	select {
 	case err := <-verdict:
 		if err != nil && !errors.Is(err, engine.ErrWithdrawn) {
-			return result, &Refusal{Cause: fmt.Errorf("the module trapped on the first records, so the old one stays: %w", err)}
+			return result, &SteerError{
+				Cause: fmt.Errorf("the module trapped on the first records, so the old one stays: %w", err),
+			}
 		}
 		result.Running, result.Pause = err == nil, l.Status().Actors[i].Pause
 	case <-time.After(wait):
@@ -86,15 +92,15 @@ func (l *Live) offer(ctx context.Context, i int, code abi.Actor, digest string, 
 		return nil, err
 	}
 	if err := errors.Join(engine.Check(l.Spec, all).Err(), m.CheckSwap(l.Store, l.Spec, i, running, all)); err != nil {
-		return nil, &Refusal{Cause: err}
+		return nil, &SteerError{Cause: err}
 	}
 	code, err := m.Fit(l.Spec.Actors[i].Name, code)
 	if err != nil {
-		return nil, &Refusal{Cause: err}
+		return nil, &SteerError{Cause: err}
 	}
 	instances, err := startInstances(code, l.Status().Actors[i].Parallelism)
 	if err != nil {
-		return nil, &Refusal{Cause: err}
+		return nil, &SteerError{Cause: err}
 	}
 
 	var pieces []store.Change
@@ -109,7 +115,9 @@ func (l *Live) offer(ctx context.Context, i int, code abi.Actor, digest string, 
 			// If this very module was the candidate and has trapped, the store no longer has it.
 			if now := l.override[i]; l.code[i] != running || digest == before.Candidate && digest != now.Candidate {
 				l.mu.Unlock()
-				overtaken = &Refusal{Cause: errors.New("an earlier module was tried while this one was being checked; send it again")}
+				overtaken = &SteerError{
+					Cause: errors.New("an earlier module was tried while this one was being checked; send it again"),
+				}
 				return
 			}
 			l.setModules(save, i, l.override[i].Module, digest)
@@ -140,8 +148,11 @@ func (l *Live) trickle(ctx context.Context, changes []store.Change) error {
 	return nil
 }
 
-// propose hands the engine the actor's stored candidate. The verdict is stored in one commit with that code's first work.
-func (l *Live) propose(e *engine.Engine, save runner.Save, i int, code abi.Actor, instances []abi.Instance, tell func(error)) {
+// propose hands the engine the actor's stored candidate. The verdict is stored in one commit with that code's first
+// work.
+func (l *Live) propose(
+	e *engine.Engine, save runner.Save, i int, code abi.Actor, instances []abi.Instance, tell func(error),
+) {
 	e.Swap(i, &engine.Replacement{Actor: code, Instances: instances, Verdict: func(err error) {
 		defer tell(err)
 		l.mu.Lock()
@@ -155,7 +166,8 @@ func (l *Live) propose(e *engine.Engine, save runner.Save, i int, code abi.Actor
 			l.setModules(save, i, o.Candidate, "")
 			save(l.manifest.Swapped(l.Spec, i, l.code))
 		case !errors.Is(err, engine.ErrWithdrawn):
-			l.logOf(i).Warn("the new module trapped on the first records, so the old one stays", "sha256", o.Candidate, "error", err)
+			l.logOf(i).Warn("the new module trapped on the first records, so the old one stays",
+				"sha256", o.Candidate, "error", err)
 			l.setModules(save, i, o.Module, "")
 		}
 		code.Close()

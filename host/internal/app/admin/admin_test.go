@@ -143,7 +143,7 @@ func TestWriteKeyShowsCollections(t *testing.T) {
 	if out.String() != want {
 		t.Errorf("got %swant %s", out.String(), want)
 	}
-	if err := WriteKey(io.Discard, s, "act", []byte("kk"), false); !errors.As(err, new(Refusal)) {
+	if err := WriteKey(io.Discard, s, "act", []byte("kk"), false); !errors.As(err, new(InvalidChange)) {
 		t.Errorf("a key with no state: %v", err)
 	}
 }

@@ -94,7 +94,9 @@ func RenameChanges(s store.Reader, from, to string, kind manifest.Kind) ([]store
 }
 
 // renaming returns what becomes of each entry, which is the zero Change if it goes.
-func renaming(s store.Reader, from, to string, kind manifest.Kind) (func(key, value []byte) (store.Change, error), error) {
+func renaming(
+	s store.Reader, from, to string, kind manifest.Kind,
+) (func(key, value []byte) (store.Change, error), error) {
 	m, err := manifest.Load(s)
 	if err != nil {
 		return nil, err
@@ -134,7 +136,7 @@ func put(ctx context.Context, w *store.Loader, key, value []byte) error {
 
 func checkRename(s store.Reader, m *manifest.Manifest, from, to string, kind manifest.Kind) error {
 	if err := pipeline.CheckName(to); err != nil {
-		return Refusal(err.Error())
+		return InvalidChange(err.Error())
 	}
 	if from == to {
 		return refuse("%s has that name already", from)

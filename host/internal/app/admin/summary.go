@@ -16,12 +16,12 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// A Refusal says that what was asked for does not fit what the store holds. Nothing has changed.
-type Refusal string
+// A InvalidChange says that what was asked for does not fit what the store holds. Nothing has changed.
+type InvalidChange string
 
-func (r Refusal) Error() string { return string(r) }
+func (r InvalidChange) Error() string { return string(r) }
 
-func refuse(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
+func refuse(format string, args ...any) error { return InvalidChange(fmt.Sprintf(format, args...)) }
 
 // NoSuchNode is the Refusal of a name that the store does not know.
 type NoSuchNode struct{ error }
@@ -31,7 +31,9 @@ func (e NoSuchNode) Unwrap() error { return e.error }
 func find(m *manifest.Manifest, name string) (manifest.Node, error) {
 	node, ok := m.Nodes[name]
 	if !ok {
-		return node, NoSuchNode{refuse("the store has no node %q%s", name, suggest.Hint(name, slices.Sorted(maps.Keys(m.Nodes))))}
+		return node, NoSuchNode{
+			refuse("the store has no node %q%s", name, suggest.Hint(name, slices.Sorted(maps.Keys(m.Nodes)))),
+		}
 	}
 	return node, nil
 }

@@ -27,18 +27,23 @@ func check(parts Parts) (problems pipeline.Problems) {
 	for i, in := range spec.Inputs {
 		switch {
 		case kafka.Topics(parts.Inputs[i]) == nil:
-			refuse(in.Path(), "hosts share an input by its partitions, so it must be kafka; let another pipeline copy this one to a topic")
+			refuse(in.Path(), "hosts share an input by its partitions, so it must be kafka; "+
+				"let another pipeline copy this one to a topic")
 		case kafka.Topics(parts.Inputs[0]) != nil && !kafka.SameBrokers(parts.Inputs[0], parts.Inputs[i]):
-			refuse(in.Path("kafka", "seed_brokers"), "all inputs are in the cluster that holds the state; give this the seed_brokers of input "+spec.Inputs[0].Name)
+			refuse(in.Path("kafka", "seed_brokers"), "all inputs are in the cluster that holds the state; "+
+				"give this the seed_brokers of input "+spec.Inputs[0].Name)
 		case in.Dedupe != "" && !byKafkaKey(in):
-			refuse(in.Path("dedupe"), `a repeat could come in another partition; key the topic, and set key = "@kafka_key"`)
+			refuse(in.Path("dedupe"),
+				`a repeat could come in another partition; key the topic, and set key = "@kafka_key"`)
 		case in.PerKey() && !byKafkaKey(in):
-			refuse(in.Path("watermark"), `a key's records could come in several partitions; key the topic, and set key = "@kafka_key"`)
+			refuse(in.Path("watermark"),
+				`a key's records could come in several partitions; key the topic, and set key = "@kafka_key"`)
 		}
 	}
 	for _, a := range spec.Actors {
 		if a.Auto {
-			refuse(a.Path("parallelism"), "each partition has its own instances already; give a number, or remove parallelism")
+			refuse(a.Path("parallelism"),
+				"each partition has its own instances already; give a number, or remove parallelism")
 		}
 	}
 	for _, out := range spec.Outputs {
@@ -46,14 +51,15 @@ func check(parts Parts) (problems pipeline.Problems) {
 		case out.Component.IsChannel():
 			refuse(out.Path(), "a channel would have a sender for each partition; use a kafka output")
 		case out.Component.Name == "http_server":
-			refuse(out.Path(), "each partition has its own instance of an output, and they cannot share a port; use http_client")
+			refuse(out.Path(),
+				"each partition has its own instance of an output, and they cannot share a port; use http_client")
 		}
 	}
 	return problems
 }
 
 // matches refuses an actor whose topics could not have equal keys in the same task.
-func (l *Layout) matches(partitions map[string]int) (problems pipeline.Problems) {
+func (l *Topology) matches(partitions map[string]int) (problems pipeline.Problems) {
 	for _, node := range slices.Sorted(maps.Keys(l.Homes)) {
 		topics := l.Homes[node]
 		i := slices.IndexFunc(topics, func(topic string) bool { return partitions[topic] != partitions[topics[0]] })
@@ -64,7 +70,8 @@ func (l *Layout) matches(partitions map[string]int) (problems pipeline.Problems)
 		if slices.ContainsFunc(l.spec.Inputs, func(in *pipeline.Input) bool { return in.Name == node }) {
 			path, remedy = []string{"input", node}, "give each an input of its own"
 		}
-		problems = append(problems, l.spec.Problem(path, "it joins topic %s, which has %d partitions, with %s, which has %d, so equal keys would not meet; give them the same number, or %s",
+		problems = append(problems, l.spec.Problem(path, "it joins topic %s, which has %d partitions, with %s, "+
+			"which has %d, so equal keys would not meet; give them the same number, or %s",
 			topics[0], partitions[topics[0]], topics[i], partitions[topics[i]], remedy))
 	}
 	return problems

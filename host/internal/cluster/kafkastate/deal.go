@@ -20,12 +20,13 @@ const dealVersion = 1
 type deal struct {
 	// Partitions has the count of each input topic.
 	Partitions map[string]int `json:"partitions"`
-	// Homes has, for each node with keyed state, the count of the topics that its keys follow, or 0 if it is repartitioned.
+	// Homes has, for each node with keyed state, the count of the topics that its keys follow, or 0 if it is
+	// repartitioned.
 	Homes map[string]int `json:"homes"`
 	Links []string       `json:"links"`
 }
 
-func (l *Layout) deal(partitions map[string]int) deal {
+func (l *Topology) deal(partitions map[string]int) deal {
 	d := deal{Partitions: partitions, Homes: map[string]int{}}
 	for node, topics := range l.Homes {
 		if d.Homes[node] = 0; topics != nil {
@@ -57,7 +58,9 @@ func loadDeal(s store.Reader) (d deal, err error) {
 }
 
 // redeal returns the changes that make a task's store fit the layout, or why that would strand state or records.
-func (l *Layout) redeal(ctx context.Context, shared *kafka.Shared, task int, s store.Reader) (changes []store.Change, err error) {
+func (l *Topology) redeal(
+	ctx context.Context, shared *kafka.Shared, task int, s store.Reader,
+) (changes []store.Change, err error) {
 	old, err := loadDeal(s)
 	if err != nil {
 		return nil, err
@@ -68,7 +71,8 @@ func (l *Layout) redeal(ctx context.Context, shared *kafka.Shared, task int, s s
 	}
 	for _, topic := range l.Topics {
 		if had, ok := old.Partitions[topic]; ok && had != next.Partitions[topic] {
-			return refuse("topic %s now has %d partitions, and had %d; %s", topic, next.Partitions[topic], had, kafka.RecountRemedy)
+			return refuse("topic %s now has %d partitions, and had %d; %s",
+				topic, next.Partitions[topic], had, kafka.RecountRemedy)
 		}
 	}
 	for _, node := range slices.Sorted(maps.Keys(next.Homes)) {
@@ -78,7 +82,8 @@ func (l *Layout) redeal(ctx context.Context, shared *kafka.Shared, task int, s s
 		if has, err := manifest.HasData(s, node, manifest.Actor); err != nil {
 			return nil, err
 		} else if has {
-			return refuse("the records for %s now reach it by other partitions than its state is in; %s", node, kafka.RecountRemedy)
+			return refuse("the records for %s now reach it by other partitions than its state is in; %s",
+				node, kafka.RecountRemedy)
 		}
 	}
 	for _, link := range old.Links {
@@ -88,7 +93,8 @@ func (l *Layout) redeal(ctx context.Context, shared *kafka.Shared, task int, s s
 		if unread, err := unreadIn(ctx, shared, link, task, s); err != nil {
 			return nil, err
 		} else if unread {
-			return refuse("topic %s has records on their way, which this pipeline would never read; %s", shared.Repartition(link), drainRemedy)
+			return refuse("topic %s has records on their way, which this pipeline would never read; %s",
+				shared.Repartition(link), drainRemedy)
 		}
 	}
 	if was, now := old.change(), next.change(); !slices.Equal(was.Value, now.Value) {

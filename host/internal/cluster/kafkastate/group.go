@@ -18,7 +18,7 @@ const maxBeat = 500 * time.Millisecond
 
 // serve keeps the host in its group, and its tasks as the plan says. Tasks start only just after the
 // group has confirmed the plan, so that a host which has been replaced does not fence its successor.
-func (h *Host) serve(ctx context.Context, member *kafka.Member) error {
+func (h *Runner) serve(ctx context.Context, member *kafka.Member) error {
 	beat := min(maxBeat, h.cfg.Spec.State.SessionTimeout/6)
 	for join, heard := true, time.Now(); ; {
 		var err error
@@ -60,7 +60,7 @@ func (h *Host) serve(ctx context.Context, member *kafka.Member) error {
 	}
 }
 
-func (h *Host) join(ctx context.Context, member *kafka.Member) error {
+func (h *Runner) join(ctx context.Context, member *kafka.Member) error {
 	tasks, next := len(h.tasks), h.report()
 	h.reported.Round++
 	next.Round = h.reported.Round
@@ -85,21 +85,23 @@ func (h *Host) join(ctx context.Context, member *kafka.Member) error {
 		return err
 	}
 	owned, followed := p.tasksOf(h.me.ID, owning), p.tasksOf(h.me.ID, following)
-	if len(p.Peers) != len(h.plan.Peers) || !slices.Equal(owned, h.plan.tasksOf(h.me.ID, owning)) || !slices.Equal(followed, h.plan.tasksOf(h.me.ID, following)) {
-		h.log.Info(fmt.Sprintf("%s has %d of %d partitions", h.me.Name, len(owned), tasks), "owns", fmt.Sprint(owned), "follows", fmt.Sprint(followed), "hosts", len(p.Peers))
+	if len(p.Peers) != len(h.plan.Peers) || !slices.Equal(owned, h.plan.tasksOf(h.me.ID, owning)) ||
+		!slices.Equal(followed, h.plan.tasksOf(h.me.ID, following)) {
+		h.log.Info(fmt.Sprintf("%s has %d of %d partitions", h.me.Name, len(owned), tasks), "owns", fmt.Sprint(owned),
+			"follows", fmt.Sprint(followed), "hosts", len(p.Peers))
 	}
 	h.reported = next
 	h.setPlan(p)
 	return nil
 }
 
-func (h *Host) setPlan(p plan) {
+func (h *Runner) setPlan(p plan) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.plan = p
 }
 
-func (h *Host) clearTrouble() {
+func (h *Runner) clearTrouble() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.trouble = ""
@@ -129,12 +131,12 @@ func (p plan) tasksOf(id string, r role) (tasks []int) {
 }
 
 // holds reports whether no other host may have a task yet.
-func (h *Host) holds(number int) bool {
+func (h *Runner) holds(number int) bool {
 	t := h.tasks[number]
 	return h.plan.role(number, h.me.ID) == owning || t != nil && t.role == owning && !chans.Closed(t.done)
 }
 
-func (h *Host) report() report {
+func (h *Runner) report() report {
 	r := report{Peer: h.me, Warmth: make([]warmth, len(h.tasks))}
 	for number, t := range h.tasks {
 		switch {
@@ -153,19 +155,23 @@ func (h *Host) report() report {
 	return r
 }
 
-// hasNews reports whether the plan is waiting for this host: to have let go of all that it must, or to be warm for a task.
-func (h *Host) hasNews() bool {
-	revoked := slices.DeleteFunc(slices.Clone(h.reported.Owned), func(number int) bool { return h.plan.role(number, h.me.ID) == owning })
+// hasNews reports whether the plan is waiting for this host: to have let go of all that it must, or to be warm for a
+// task.
+func (h *Runner) hasNews() bool {
+	revoked := slices.DeleteFunc(slices.Clone(h.reported.Owned), func(number int) bool {
+		return h.plan.role(number, h.me.ID) == owning
+	})
 	if len(revoked) > 0 {
 		return !slices.ContainsFunc(revoked, h.holds)
 	}
 	return slices.ContainsFunc(h.tasks, func(t *task) bool {
-		return t != nil && t.warm.Load() && h.reported.Warmth[t.number] != warm && h.plan.is(h.plan.Tasks[t.number].Heir, h.me.ID)
+		return t != nil && t.warm.Load() && h.reported.Warmth[t.number] != warm &&
+			h.plan.is(h.plan.Tasks[t.number].Heir, h.me.ID)
 	})
 }
 
 // settle stops and starts tasks to match the plan. It fails if one that this host still has met a lasting error.
-func (h *Host) settle(ctx context.Context) error {
+func (h *Runner) settle(ctx context.Context) error {
 	for number, t := range h.tasks {
 		want := h.plan.role(number, h.me.ID)
 		if t != nil && t.role != want {
@@ -192,7 +198,7 @@ func (h *Host) settle(ctx context.Context) error {
 
 // standDown stops the tasks that other hosts may have by now. Kafka's fence does not keep
 // them from delivering their outboxes elsewhere, or from answering queries with old state.
-func (h *Host) standDown() {
+func (h *Runner) standDown() {
 	for _, t := range h.tasks {
 		if t != nil && t.role == owning {
 			t.stop()
@@ -200,14 +206,15 @@ func (h *Host) standDown() {
 	}
 }
 
-func (h *Host) setTask(number int, t *task) {
+func (h *Runner) setTask(number int, t *task) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.tasks[number] = t
 }
 
-// stopAll returns when every task has ended. An interruption is no failure then: the next owner goes on from the changelog.
-func (h *Host) stopAll() (err error) {
+// stopAll returns when every task has ended. An interruption is no failure then: the next owner goes on from the
+// changelog.
+func (h *Runner) stopAll() (err error) {
 	for _, t := range h.tasks {
 		if t != nil {
 			t.cancel()

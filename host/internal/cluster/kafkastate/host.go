@@ -25,7 +25,8 @@ const (
 	// complainEvery bounds how often the log mentions trouble that goes on.
 	complainEvery = 10 * time.Second
 	retryEvery    = time.Second
-	// drainTimeout is how long the last host waits for the links to run dry, and leaveTimeout for the group to hear that it goes.
+	// drainTimeout is how long the last host waits for the links to run dry, and leaveTimeout for the group to hear
+	// that it goes.
 	drainTimeout = 5 * time.Second
 	leaveTimeout = 2 * time.Second
 	knownVersion = 1
@@ -34,8 +35,9 @@ const (
 // Config is what a Host is made from.
 type Config struct {
 	Parts
-	Layout *Layout
-	// Runner is the pattern for each task's. Its Store is the host's own, and its Outputs serve all tasks where they can.
+	Topology *Topology
+	// Runner is the pattern for each task's. Its Store is the host's own, and its Outputs serve all tasks where they
+	// can.
 	Runner    runner.Config
 	NewOutput func(*pipeline.Output) (stream.Output, pipeline.Problems)
 	// Dir holds a folder for each task's cache.
@@ -46,8 +48,8 @@ type Config struct {
 	StateCommand func(verb string) string
 }
 
-// A Host runs the tasks of one pipeline that its group gives it. It does so once.
-type Host struct {
+// A Runner runs the tasks of one pipeline that its group gives it. It does so once.
+type Runner struct {
 	cfg     Config
 	log     *slog.Logger
 	shared  *kafka.Shared
@@ -80,8 +82,8 @@ func peerOf(cfg Config, id string) Peer {
 }
 
 // New does not connect yet. Close must follow.
-func New(cfg Config) (*Host, error) {
-	h := &Host{
+func New(cfg Config) (*Runner, error) {
+	h := &Runner{
 		cfg: cfg, log: cfg.Runner.Log, started: time.Now(), files: map[int]*sharedFile{}, news: make(chan struct{}, 1),
 		me:      peerOf(cfg, cfg.ID),
 		earlier: runner.Blank(cfg.Spec),
@@ -96,7 +98,7 @@ func New(cfg Config) (*Host, error) {
 }
 
 // Close frees a Host that will not be run. Run does so itself.
-func (h *Host) Close() {
+func (h *Runner) Close() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if !h.stopped {
@@ -106,7 +108,7 @@ func (h *Host) Close() {
 }
 
 // Run takes part in the group until ctx ends, and then hands its tasks back.
-func (h *Host) Run(ctx context.Context) error {
+func (h *Runner) Run(ctx context.Context) error {
 	defer h.Close()
 	if h.cfg.Runner.Started != nil {
 		h.cfg.Runner.Started()
@@ -143,7 +145,7 @@ func (h *Host) Run(ctx context.Context) error {
 }
 
 // renew leaves this host's ID and partitions to a clone of its state folder, and stores a new ID.
-func (h *Host) renew() error {
+func (h *Runner) renew() error {
 	h.setPlan(plan{})
 	_ = h.stopAll() // They have been fenced, or are about to be.
 	m, err := manifest.Load(h.cfg.Runner.Store)
@@ -158,7 +160,7 @@ func (h *Host) renew() error {
 	return m.Save(h.cfg.Runner.Store)
 }
 
-func (h *Host) closeFiles(ctx context.Context) (err error) {
+func (h *Runner) closeFiles(ctx context.Context) (err error) {
 	for _, file := range h.files {
 		if file.open {
 			err = cmp.Or(err, file.output.Close(context.WithoutCancel(ctx)))
@@ -179,7 +181,7 @@ func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	return ctx.Err() == nil
 }
 
-func (h *Host) complain(ctx context.Context, what string, err error) {
+func (h *Runner) complain(ctx context.Context, what string, err error) {
 	if ctx.Err() != nil {
 		return
 	}
@@ -193,8 +195,8 @@ func (h *Host) complain(ctx context.Context, what string, err error) {
 }
 
 // prepare finds out how many tasks there are, and makes or checks the topics.
-func (h *Host) prepare(ctx context.Context) error {
-	layout, shared, own := h.cfg.Layout, h.shared, h.cfg.Runner.Store
+func (h *Runner) prepare(ctx context.Context) error {
+	layout, shared, own := h.cfg.Topology, h.shared, h.cfg.Runner.Store
 	if err := shared.Survey(ctx, layout.Topics); err != nil {
 		return err
 	}
@@ -210,7 +212,8 @@ func (h *Host) prepare(ctx context.Context) error {
 		return stream.Fatal(err)
 	}
 	if shared.Changelog.Partitions == 0 && known != nil {
-		return stream.Fatal(fmt.Errorf("topic %s, which held the state, is gone; check seed_brokers, or bring the state back with `%s FILE`, or remove %s to start afresh",
+		return stream.Fatal(fmt.Errorf("topic %s, which held the state, is gone; "+
+			"check seed_brokers, or bring the state back with `%s FILE`, or remove %s to start afresh",
 			shared.Changelog.Topic, h.cfg.StateCommand("import"), h.cfg.Dir))
 	}
 	if err := h.checkNoLocalState(); err != nil {
@@ -220,7 +223,9 @@ func (h *Host) prepare(ctx context.Context) error {
 		return err
 	}
 	if known == nil {
-		if err := own.Commit([]store.Change{{Key: store.Bookmarks.Key(), Value: wire.String([]byte{knownVersion}, shared.Changelog.Topic)}}); err != nil {
+		if err := own.Commit([]store.Change{
+			{Key: store.Bookmarks.Key(), Value: wire.String([]byte{knownVersion}, shared.Changelog.Topic)},
+		}); err != nil {
 			return err
 		}
 	}
@@ -236,26 +241,29 @@ func (h *Host) prepare(ctx context.Context) error {
 }
 
 // checkNoLocalState refuses to leave behind what the pipeline stored before it was told to use Kafka.
-func (h *Host) checkNoLocalState() error {
+func (h *Runner) checkNoLocalState() error {
 	if dir := filepath.Dir(h.cfg.Dir); store.Exists(dir) {
-		return fmt.Errorf(`%s has this pipeline's state from before store = "kafka"; to take it along, export it with the file as it was and run `+"`%s FILE`; to go on without it, move it away",
+		return fmt.Errorf(`%s has this pipeline's state from before store = "kafka"; to take it along, `+
+			`export it with the file as it was and run `+"`%s FILE`; to go on without it, move it away",
 			filepath.Join(dir, store.FileName), h.cfg.StateCommand("import"))
 	}
 	return nil
 }
 
-// drain lets the links run dry if no other host is left to read them, so that the state can be exported or the graph changed.
-func (h *Host) drain(ctx context.Context) {
+// drain lets the links run dry if no other host is left to read them, so that the state can be exported or the graph
+// changed.
+func (h *Runner) drain(ctx context.Context) {
 	live := h.live()
-	if len(h.cfg.Layout.Links) == 0 || len(live) < len(h.tasks) {
+	if len(h.cfg.Topology.Links) == 0 || len(live) < len(h.tasks) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 	defer cancel()
 	h.gate.set(true)
-	for slices.ContainsFunc(h.tasks, func(t *task) bool { return t.passed.Load() > 0 }) && sleep(ctx, time.Millisecond, nil) {
+	for slices.ContainsFunc(h.tasks, func(t *task) bool { return t.passed.Load() > 0 }) &&
+		sleep(ctx, time.Millisecond, nil) {
 	}
-	for _, link := range h.cfg.Layout.Links {
+	for _, link := range h.cfg.Topology.Links {
 		for unread := true; unread; {
 			unread = false
 			err := h.Commit(ctx)
@@ -263,7 +271,8 @@ func (h *Host) drain(ctx context.Context) {
 				unread, err = unreadIn(ctx, h.shared, link.Name(), live[i].number, live[i].store)
 			}
 			if err != nil {
-				h.log.Info("records are left in a repartition topic, for the next run", "topic", h.shared.Repartition(link.Name()))
+				h.log.Info("records are left in a repartition topic, for the next run",
+					"topic", h.shared.Repartition(link.Name()))
 				return
 			}
 		}

@@ -16,9 +16,9 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// Kept is what a pipeline keeps in Kafka, as `brume state` uses it. It serves one request, from copies on the disk.
-type Kept struct {
-	KeptConfig
+// State is what a pipeline keeps in Kafka, as `brume state` uses it. It serves one request, from copies on the disk.
+type State struct {
+	StateConfig
 	shared  *kafka.Shared
 	scratch *scratch
 	// tasks holds a copy of each one's store, and deal what they say between them.
@@ -27,8 +27,8 @@ type Kept struct {
 	opened []*store.Local
 }
 
-// KeptConfig is what a Kept is made from.
-type KeptConfig struct {
+// StateConfig is what a Kept is made from.
+type StateConfig struct {
 	Name string
 	// Input is the pipeline's first.
 	Input stream.Input
@@ -38,9 +38,9 @@ type KeptConfig struct {
 	StateCommand func(verb string) string
 }
 
-// NewKept does not connect yet. Close must follow.
-func NewKept(cfg KeptConfig) (k *Kept, err error) {
-	k = &Kept{KeptConfig: cfg, deal: deal{Partitions: map[string]int{}}}
+// NewState does not connect yet. Close must follow.
+func NewState(cfg StateConfig) (k *State, err error) {
+	k = &State{StateConfig: cfg, deal: deal{Partitions: map[string]int{}}}
 	if k.scratch, err = newScratch(cfg.Dir); err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func NewKept(cfg KeptConfig) (k *Kept, err error) {
 }
 
 // Close removes the copies.
-func (k *Kept) Close() {
+func (k *State) Close() {
 	k.shared.Close()
 	for _, local := range k.opened {
 		local.Close()
@@ -61,33 +61,36 @@ func (k *Kept) Close() {
 }
 
 // Topic names the changelog.
-func (k *Kept) Topic() string { return k.shared.Changelog.Topic }
+func (k *State) Topic() string { return k.shared.Changelog.Topic }
 
 // Tasks is its number of partitions, once it has been used.
-func (k *Kept) Tasks() int { return k.shared.Tasks }
+func (k *State) Tasks() int { return k.shared.Tasks }
 
 // checkWhole refuses a changelog that an import has begun on and not finished.
 func checkWhole(ctx context.Context, shared *kafka.Shared, command func(verb string) string) error {
 	importing, err := shared.Importing(ctx)
 	if importing {
-		return stream.Fatal(fmt.Errorf("an import into topic %s is under way or was interrupted, so the state is not whole; let it finish, or run `%s FILE` again; "+
-			"the host that ran it has the savepoint as %s in its state folder", shared.Changelog.Topic, command("import"), importCopy))
+		return stream.Fatal(fmt.Errorf("an import into topic %s is under way or was interrupted, "+
+			"so the state is not whole; let it finish, or run `%s FILE` again; "+
+			"the host that ran it has the savepoint as %s in its state folder",
+			shared.Changelog.Topic, command("import"), importCopy))
 	}
 	return err
 }
 
-func (k *Kept) find(ctx context.Context) error {
+func (k *State) find(ctx context.Context) error {
 	if err := checkWhole(ctx, k.shared, k.StateCommand); err != nil {
 		return err
 	}
 	if err := k.shared.Find(ctx); err != nil || k.Tasks() > 0 {
 		return err
 	}
-	return fmt.Errorf(`there is no topic %s, so the pipeline has no state in Kafka; for a store in %s, use the file as it was before store = "kafka"`, k.Topic(), k.Dir)
+	return fmt.Errorf(`there is no topic %s, so the pipeline has no state in Kafka; `+
+		`for a store in %s, use the file as it was before store = "kafka"`, k.Topic(), k.Dir)
 }
 
 // open returns a store in the scratch folder, which holds what fill has put if that is not nil.
-func (k *Kept) open(name string, fill func(*store.Loader) error) (*store.Local, error) {
+func (k *State) open(name string, fill func(*store.Loader) error) (*store.Local, error) {
 	dir := filepath.Join(k.scratch.Name(), name)
 	if fill != nil {
 		if err := store.Replace(dir, nil, fill); err != nil {
@@ -102,7 +105,7 @@ func (k *Kept) open(name string, fill func(*store.Loader) error) (*store.Local, 
 }
 
 // fetch copies each task's store.
-func (k *Kept) fetch(ctx context.Context) error {
+func (k *State) fetch(ctx context.Context) error {
 	for task := range k.Tasks() {
 		local, err := k.open(strconv.Itoa(task), func(w *store.Loader) error {
 			return k.shared.Snapshot(ctx, task, w.Apply)
@@ -121,7 +124,7 @@ func (k *Kept) fetch(ctx context.Context) error {
 }
 
 // fetchStopped is fetch for a pipeline that no host runs.
-func (k *Kept) fetchStopped(ctx context.Context) error {
+func (k *State) fetchStopped(ctx context.Context) error {
 	if err := k.shared.CheckStopped(ctx); err != nil {
 		return err
 	}
@@ -143,7 +146,7 @@ func (k *Kept) fetchStopped(ctx context.Context) error {
 }
 
 // Gather returns one store with what every task has committed, whether or not hosts are running.
-func (k *Kept) Gather(ctx context.Context) (*store.Local, repartition.Doubles, error) {
+func (k *State) Gather(ctx context.Context) (*store.Local, repartition.Doubles, error) {
 	if err := k.find(ctx); err != nil {
 		return nil, repartition.Doubles{}, err
 	}
@@ -155,7 +158,7 @@ func (k *Kept) Gather(ctx context.Context) (*store.Local, repartition.Doubles, e
 
 // GatherWhole is Gather for a store that can take the tasks' place. Tasks that pass
 // records to each other must have stopped, and none may be on their way unless they are to be set aside.
-func (k *Kept) GatherWhole(ctx context.Context, setAside bool) (*store.Local, repartition.Doubles, error) {
+func (k *State) GatherWhole(ctx context.Context, setAside bool) (*store.Local, repartition.Doubles, error) {
 	if err := k.find(ctx); err != nil {
 		return nil, repartition.Doubles{}, err
 	}
@@ -172,7 +175,8 @@ func (k *Kept) GatherWhole(ctx context.Context, setAside bool) (*store.Local, re
 	case setAside:
 		err = k.setAside(ctx)
 	default:
-		err = k.checkDrained(ctx, k.deal.Links, drainRemedy+"; if no host will start, add --set-aside to export them as dead letters")
+		err = k.checkDrained(ctx, k.deal.Links,
+			drainRemedy+"; if no host will start, add --set-aside to export them as dead letters")
 	}
 	if err != nil {
 		return nil, repartition.Doubles{}, err
@@ -180,7 +184,7 @@ func (k *Kept) GatherWhole(ctx context.Context, setAside bool) (*store.Local, re
 	return k.merge(ctx)
 }
 
-func (k *Kept) merge(ctx context.Context) (whole *store.Local, doubles repartition.Doubles, err error) {
+func (k *State) merge(ctx context.Context) (whole *store.Local, doubles repartition.Doubles, err error) {
 	// An import may have begun meanwhile.
 	if err := cmp.Or(checkWhole(ctx, k.shared, k.StateCommand), k.shared.CheckSame(ctx)); err != nil {
 		return nil, doubles, err

@@ -26,7 +26,7 @@ func (p *proposal) Commit(changes []store.Change) error {
 
 func (p *proposal) Close() error { return nil }
 
-func (k *Kept) prepareChange(ctx context.Context) error {
+func (k *State) prepareChange(ctx context.Context) error {
 	if err := k.find(ctx); err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func (k *Kept) prepareChange(ctx context.Context) error {
 
 // change commits what edit does to each task, unless it refuses for one. It passes over those that do not know the
 // node, so a change that was interrupted can be asked for again. edit is first called for all with trial set.
-func (k *Kept) change(ctx context.Context, edit func(task int, s store.Store, trial bool) error) error {
+func (k *State) change(ctx context.Context, edit func(task int, s store.Store, trial bool) error) error {
 	var known []int
 	var unknown error
 	for task, s := range k.tasks {
@@ -70,7 +70,7 @@ func (k *Kept) change(ctx context.Context, edit func(task int, s store.Store, tr
 }
 
 // write fences a task's owner, and lets use commit in its place.
-func (k *Kept) write(ctx context.Context, task int, use func(commit func([]store.Change) error) error) error {
+func (k *State) write(ctx context.Context, task int, use func(commit func([]store.Change) error) error) error {
 	w := k.shared.NewWriter(ctx, task)
 	defer w.Close()
 	if err := w.Fence(ctx); err != nil {
@@ -83,7 +83,7 @@ func (k *Kept) write(ctx context.Context, task int, use func(commit func([]store
 }
 
 // Drop is admin.Drop for every task.
-func (k *Kept) Drop(ctx context.Context, name string) (*admin.Node, error) {
+func (k *State) Drop(ctx context.Context, name string) (*admin.Node, error) {
 	if err := k.prepareChange(ctx); err != nil {
 		return nil, err
 	}
@@ -91,14 +91,15 @@ func (k *Kept) Drop(ctx context.Context, name string) (*admin.Node, error) {
 	return sum, k.change(ctx, func(_ int, s store.Store, trial bool) error {
 		n, err := admin.Drop(s, name)
 		if err == nil && !trial {
-			sum.Kind, sum.Keys, sum.Timers, sum.Held, sum.Backlog = n.Kind, sum.Keys+n.Keys, sum.Timers+n.Timers, sum.Held+n.Held, sum.Backlog+n.Backlog
+			sum.Kind, sum.Keys, sum.Timers, sum.Held, sum.Backlog = n.Kind, sum.Keys+n.Keys, sum.Timers+
+				n.Timers, sum.Held+n.Held, sum.Backlog+n.Backlog
 		}
 		return err
 	})
 }
 
 // Keep is admin.Keep for every task.
-func (k *Kept) Keep(ctx context.Context, name string) error {
+func (k *State) Keep(ctx context.Context, name string) error {
 	if err := k.prepareChange(ctx); err != nil {
 		return err
 	}
@@ -106,11 +107,13 @@ func (k *Kept) Keep(ctx context.Context, name string) error {
 }
 
 // Rename is admin.Rename for every task. The node's links get new topics, so the old ones must have run dry.
-func (k *Kept) Rename(ctx context.Context, from, to string, kind manifest.Kind) error {
+func (k *State) Rename(ctx context.Context, from, to string, kind manifest.Kind) error {
 	if err := k.prepareChange(ctx); err != nil {
 		return err
 	}
-	links := slices.DeleteFunc(slices.Clone(k.deal.Links), func(link string) bool { return !slices.Contains(strings.Split(link, "."), from) })
+	links := slices.DeleteFunc(slices.Clone(k.deal.Links), func(link string) bool {
+		return !slices.Contains(strings.Split(link, "."), from)
+	})
 	if err := k.checkDrained(ctx, links, drainRemedy); err != nil {
 		return err
 	}
@@ -145,7 +148,7 @@ func (k *Kept) Rename(ctx context.Context, from, to string, kind manifest.Kind) 
 }
 
 // Discard is admin.Discard for the dead letters as Gather numbers them.
-func (k *Kept) Discard(ctx context.Context, filter admin.Filter) (int, error) {
+func (k *State) Discard(ctx context.Context, filter admin.Filter) (int, error) {
 	if err := k.prepareChange(ctx); err != nil {
 		return 0, err
 	}
@@ -161,5 +164,7 @@ func (k *Kept) Discard(ctx context.Context, filter admin.Filter) (int, error) {
 	}); err != nil {
 		return 0, err
 	}
-	return count, k.change(ctx, func(task int, s store.Store, _ bool) error { return admin.DiscardNumbers(s, removals[task]) })
+	return count, k.change(ctx, func(task int, s store.Store, _ bool) error {
+		return admin.DiscardNumbers(s, removals[task])
+	})
 }

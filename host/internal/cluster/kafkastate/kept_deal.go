@@ -14,12 +14,14 @@ import (
 )
 
 // dealOut passes put all that each task is to start with.
-func (k *Kept) dealOut(ctx context.Context, whole store.Reader, how Import, put func(task int, key, value []byte) error) error {
+func (k *State) dealOut(
+	ctx context.Context, whole store.Reader, how Import, put func(task int, key, value []byte) error,
+) error {
 	m, err := manifest.Load(whole)
 	if err != nil {
 		return err
 	}
-	d := how.Layout.deal(k.shared.Partitions)
+	d := how.Topology.deal(k.shared.Partitions)
 	var positions [][]byte
 	for _, name := range slices.Sorted(maps.Keys(m.Nodes)) {
 		node := m.Nodes[name]
@@ -32,11 +34,13 @@ func (k *Kept) dealOut(ctx context.Context, whole store.Reader, how Import, put 
 		case err != nil:
 			return err
 		case override != nil:
-			k.Log.Warn("leaving out the module or parallelism that was set while the pipeline ran, since all hosts run the file's", "node", name)
+			k.Log.Warn("leaving out the module or parallelism that was set while the pipeline ran, "+
+				"since all hosts run the file's", "node", name)
 		case position != nil && node.Uses == "kafka":
 			positions = append(positions, position)
 		case position != nil:
-			k.Log.Warn(fmt.Sprintf("input %s was %s, and its position means nothing in Kafka; before you start a host, run `%s %s`, after which it reads from start_offset",
+			k.Log.Warn(fmt.Sprintf("input %s was %s, and its position means nothing in Kafka; "+
+				"before you start a host, run `%s %s`, after which it reads from start_offset",
 				name, node.Uses, k.StateCommand("drop"), name))
 		}
 		// The router deals by Murmur2 for an actor that is not in the file, which may yet be renamed to one that is.
@@ -44,7 +48,7 @@ func (k *Kept) dealOut(ctx context.Context, whole store.Reader, how Import, put 
 			d.Homes[name] = 0
 		}
 	}
-	shared, err := how.Layout.linkClocks(whole)
+	shared, err := how.Topology.linkClocks(whole)
 	shared = append(shared, d.change())
 	for task := range k.Tasks() {
 		for i := 0; i < len(shared) && err == nil; i++ {
@@ -54,13 +58,16 @@ func (k *Kept) dealOut(ctx context.Context, whole store.Reader, how Import, put 
 	if err != nil {
 		return err
 	}
-	split := repartition.Split{Tasks: k.Tasks(), Partitions: k.shared.Partitions, Router: k.newRouter(ctx, how.Parts, how.Layout, how.Rule, positions), Put: put}
+	split := repartition.Split{
+		Tasks: k.Tasks(), Partitions: k.shared.Partitions,
+		Router: k.newRouter(ctx, how.Parts, how.Topology, how.Rule, positions), Put: put,
+	}
 	return split.Deal(whole)
 }
 
 // linkClocks starts each link at the watermark that its node had in one store. Until every
 // sender has been heard it would otherwise have none, and a late record could reopen a window.
-func (l *Layout) linkClocks(whole store.Reader) (changes []store.Change, err error) {
+func (l *Topology) linkClocks(whole store.Reader) (changes []store.Change, err error) {
 	for _, link := range l.Links {
 		least := engine.StoredClock{Watermark: record.EndOfTime, Floor: record.EndOfTime}
 		for _, in := range l.spec.Upstream(link.From) {

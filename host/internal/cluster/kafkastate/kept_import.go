@@ -26,7 +26,7 @@ const (
 // An Import says how to deal out a savepoint.
 type Import struct {
 	Parts
-	Layout *Layout
+	Topology *Topology
 	// Rule is that of the producers, or nil to find it out.
 	Rule *kafka.Partitioner
 	// Replace allows that the changelog has state.
@@ -35,7 +35,7 @@ type Import struct {
 
 // Import makes the changelog hold a savepoint and nothing else. It touches Kafka only once all of
 // it has been checked and dealt out on the disk. From then until it succeeds, hosts refuse to run.
-func (k *Kept) Import(ctx context.Context, from io.Reader, how Import) (entries int64, err error) {
+func (k *State) Import(ctx context.Context, from io.Reader, how Import) (entries int64, err error) {
 	// The savepoint comes first, since an export may still be writing it.
 	if entries, err = admin.Import(ctx, filepath.Join(k.scratch.Name(), "whole"), from, admin.Move, true); err != nil {
 		return 0, err
@@ -70,10 +70,11 @@ func (k *Kept) Import(ctx context.Context, from io.Reader, how Import) (entries 
 		}
 	}
 	if err == nil {
-		err = k.fill(ctx, dealt, how.Layout)
+		err = k.fill(ctx, dealt, how.Topology)
 	}
 	if err != nil {
-		return 0, fmt.Errorf("%w; hosts may refuse to run until you have finished with `%s --replace FILE`, where FILE can be %s", err, k.StateCommand("import"), spare)
+		return 0, fmt.Errorf("%w; hosts may refuse to run until you have finished with `%s --replace FILE`, "+
+			"where FILE can be %s", err, k.StateCommand("import"), spare)
 	}
 	return entries, os.Remove(spare)
 }
@@ -81,7 +82,7 @@ func (k *Kept) Import(ctx context.Context, from io.Reader, how Import) (entries 
 func taskPrefix(task int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(task)) }
 
 // admitImport says why there can be none, and whether an earlier one was interrupted.
-func (k *Kept) admitImport(ctx context.Context, how Import) (resumed bool, err error) {
+func (k *State) admitImport(ctx context.Context, how Import) (resumed bool, err error) {
 	if store.Exists(k.Dir) { // The pipeline may still be running on it. Whether it is sound does not matter.
 		if local, err := store.Open(k.Dir); err == nil {
 			local.Close()
@@ -89,27 +90,30 @@ func (k *Kept) admitImport(ctx context.Context, how Import) (resumed bool, err e
 			return false, err
 		}
 	}
-	if err := k.shared.Survey(ctx, how.Layout.Topics); err != nil {
+	if err := k.shared.Survey(ctx, how.Topology.Topics); err != nil {
 		return false, err
 	}
-	if problems := how.Layout.matches(k.shared.Partitions); problems != nil {
+	if problems := how.Topology.matches(k.shared.Partitions); problems != nil {
 		return false, problems
 	}
 	if err := k.shared.CheckStopped(ctx); err != nil {
 		return false, err
 	}
-	if resumed, err = k.shared.Importing(ctx); resumed || err != nil || how.Replace || k.shared.Changelog.Partitions == 0 {
+	if resumed, err = k.shared.Importing(ctx); resumed || err != nil || how.Replace ||
+		k.shared.Changelog.Partitions == 0 {
 		return resumed, err
 	}
 	written, err := k.shared.Written(ctx)
 	if written > 0 {
-		err = admin.Refusal(fmt.Sprintf("topic %s has state; add --replace to discard it, perhaps after an export", k.Topic()))
+		err = admin.InvalidChange(
+			fmt.Sprintf("topic %s has state; add --replace to discard it, perhaps after an export", k.Topic()))
 	}
 	return false, err
 }
 
-// fill makes the topics anew, which tells every host that its caches are stale, and takes the flag down when they are whole.
-func (k *Kept) fill(ctx context.Context, dealt store.Reader, layout *Layout) error {
+// fill makes the topics anew, which tells every host that its caches are stale, and takes the flag down when they are
+// whole.
+func (k *State) fill(ctx context.Context, dealt store.Reader, layout *Topology) error {
 	if err := k.shared.FenceAll(ctx, k.shared.Changelog.Partitions); err != nil {
 		return err
 	}
@@ -117,7 +121,9 @@ func (k *Kept) fill(ctx context.Context, dealt store.Reader, layout *Layout) err
 		return err
 	}
 	for task := range k.Tasks() {
-		if err := k.write(ctx, task, func(commit func([]store.Change) error) error { return copyTask(dealt, task, commit) }); err != nil {
+		if err := k.write(ctx, task, func(commit func([]store.Change) error) error {
+			return copyTask(dealt, task, commit)
+		}); err != nil {
 			return fmt.Errorf("partition %d: %w", task, err)
 		}
 	}
@@ -134,7 +140,9 @@ func copyTask(dealt store.Reader, task int, commit func([]store.Change) error) e
 			}
 			changes, size = nil, 0
 		}
-		changes, size = append(changes, store.Change{Key: bytes.Clone(key[len(prefix):]), Value: bytes.Clone(value)}), size+len(key)+len(value)
+		changes, size = append(changes, store.Change{
+			Key: bytes.Clone(key[len(prefix):]), Value: bytes.Clone(value),
+		}), size+len(key)+len(value)
 		return nil
 	})
 	if err != nil {

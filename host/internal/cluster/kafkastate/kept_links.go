@@ -17,13 +17,14 @@ import (
 )
 
 // checkDrained refuses, with a remedy, while one of the links has records that its actor is yet to get.
-func (k *Kept) checkDrained(ctx context.Context, links []string, remedy string) error {
+func (k *State) checkDrained(ctx context.Context, links []string, remedy string) error {
 	for _, link := range links {
 		for task, s := range k.tasks {
 			if unread, err := unreadIn(ctx, k.shared, link, task, s); err != nil {
 				return err
 			} else if unread {
-				return admin.Refusal(fmt.Sprintf("topic %s has records on their way, which would be lost; %s", k.shared.Repartition(link), remedy))
+				return admin.InvalidChange(fmt.Sprintf("topic %s has records on their way, which would be lost; %s",
+					k.shared.Repartition(link), remedy))
 			}
 		}
 	}
@@ -32,7 +33,7 @@ func (k *Kept) checkDrained(ctx context.Context, links []string, remedy string) 
 
 // setAside turns the links' unread records into dead letters, in the tasks' copies. It is
 // the way out when no host can finish them, as after partitions were added under running hosts.
-func (k *Kept) setAside(ctx context.Context) error {
+func (k *State) setAside(ctx context.Context) error {
 	for _, link := range k.deal.Links {
 		var count uint64
 		for task, s := range k.tasks {
@@ -45,14 +46,15 @@ func (k *Kept) setAside(ctx context.Context) error {
 			}
 		}
 		if _, actor, _ := strings.Cut(link, "."); count > 0 {
-			k.Log.Warn(fmt.Sprintf("records on their way to %s are dead letters in the savepoint; after the import, and before any host starts, run `%s --node %[1]s`",
+			k.Log.Warn(fmt.Sprintf("records on their way to %s are dead letters in the savepoint; "+
+				"after the import, and before any host starts, run `%s --node %[1]s`",
 				actor, k.StateCommand("replay")), "records", count)
 		}
 	}
 	return nil
 }
 
-func (k *Kept) setAsideIn(ctx context.Context, link string, task int, s store.Store) (count uint64, err error) {
+func (k *State) setAsideIn(ctx context.Context, link string, task int, s store.Store) (count uint64, err error) {
 	position, err := s.Get(store.Positions.Of(link))
 	if err != nil {
 		return 0, err
@@ -67,12 +69,16 @@ func (k *Kept) setAsideIn(ctx context.Context, link string, task int, s store.St
 	size := 0
 	err = k.shared.EachUnread(ctx, link, task, position, func(c *record.Carried) bool {
 		letter := store.DeadLetter{
-			Node: actor, From: pipeline.Port{Node: from, Name: c.Port}.String(), Cause: "it was on its way when the state was exported",
-			Origin: c.Origin.String(), At: time.Now().UnixNano(), Key: c.Key, Time: c.Time, Meta: c.Meta, Payload: c.Payload,
+			Node: actor, From: pipeline.Port{Node: from, Name: c.Port}.String(),
+			Cause:  "it was on its way when the state was exported",
+			Origin: c.Origin.String(), At: time.Now().UnixNano(), Key: c.Key, Time: c.Time,
+			Meta: c.Meta, Payload: c.Payload,
 		}
 		count++
 		value := letter.Append(nil)
-		if changes, size = append(changes, store.Change{Key: store.DeadLetterKey(letters.Last + count), Value: value}), size+len(value); size >= importStep {
+		if changes, size = append(changes, store.Change{
+			Key: store.DeadLetterKey(letters.Last + count), Value: value,
+		}), size+len(value); size >= importStep {
 			failure, changes, size = s.Commit(changes), nil, 0
 		}
 		return failure == nil
@@ -85,7 +91,7 @@ func (k *Kept) setAsideIn(ctx context.Context, link string, task int, s store.St
 
 // holdBack takes the inputs' watermarks back to that of a task's link, so that what was on its way is not late when it
 // is replayed. It does so in the first task, which reads every input, since the slowest task's count for all.
-func (k *Kept) holdBack(receiver store.Reader, link string) error {
+func (k *State) holdBack(receiver store.Reader, link string) error {
 	reached, err := engine.StoredWatermark(receiver, link)
 	if err != nil {
 		return err

@@ -15,21 +15,21 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// A Layout says in which task each node finds a key's state, and where records must be repartitioned to get there.
-type Layout struct {
+// A Topology says in which task each node finds a key's state, and where records must be repartitioned to get there.
+type Topology struct {
 	// Topics are those of all the inputs.
 	Topics []string
 	// Homes has the nodes with keyed state. A key's is in the task that reads it from the
 	// listed topics, or with none listed, in the one that kafka.Murmur2 chooses.
 	Homes map[string][]string
 	// Links are in the order of the graph.
-	Links []Link
+	Links []Repartition
 
 	spec *pipeline.Pipeline
 }
 
-// A Link takes a node's records to an actor by way of a repartition topic.
-type Link struct {
+// A Repartition takes a node's records to an actor by way of a repartition topic.
+type Repartition struct {
 	From  string
 	Actor *pipeline.Actor
 	// timed says that something after it waits for watermarks.
@@ -37,10 +37,10 @@ type Link struct {
 }
 
 // Name is also that of the input which stands in for From. No node of a file has a dot in its name.
-func (l Link) Name() string { return l.From + "." + l.Actor.Name }
+func (l Repartition) Name() string { return l.From + "." + l.Actor.Name }
 
 // Sender is the name of the output that writes to the topic.
-func (l Link) Sender() string { return l.Name() + ".out" }
+func (l Repartition) Sender() string { return l.Name() + ".out" }
 
 // A place says how a port's records lie among the tasks: as they came from topics, by
 // Murmur2, or, with neither set, in no relation to their keys.
@@ -60,13 +60,13 @@ type Parts struct {
 	KeepsKeys []bool
 }
 
-// Lay works out a pipeline's Layout, or why its state cannot be in Kafka.
-func Lay(parts Parts) (*Layout, pipeline.Problems) {
+// NewTopology works out a pipeline's Layout, or why its state cannot be in Kafka.
+func NewTopology(parts Parts) (*Topology, pipeline.Problems) {
 	spec := parts.Spec
 	if problems := check(parts); problems != nil {
 		return nil, problems
 	}
-	l := &Layout{spec: spec, Homes: map[string][]string{}}
+	l := &Topology{spec: spec, Homes: map[string][]string{}}
 	places, perKey := map[string]place{}, map[string]bool{}
 	for i, in := range spec.Inputs {
 		topics := kafka.Topics(parts.Inputs[i])
@@ -82,12 +82,14 @@ func Lay(parts Parts) (*Layout, pipeline.Problems) {
 		here := meeting(a, places)
 		if a.Mapping == "" && a.Processors == nil || a.OrderByTime {
 			for _, from := range a.From {
-				link := Link{from.Node, a, timed[a.Name]}
+				link := Repartition{from.Node, a, timed[a.Name]}
 				if here.known() || len(a.Key) == 0 && placeOf(from, places).hashed || slices.Contains(l.Links, link) {
 					continue
 				}
 				if l.Links = append(l.Links, link); link.timed && perKey[from.Node] {
-					problems = append(problems, spec.Problem(a.Path("from"), `with store = "kafka" the records of %s are repartitioned on their way here, which watermark = "per_key" cannot follow; remove that from the input`, from.Node))
+					problems = append(problems, spec.Problem(a.Path("from"), `with store = "kafka" the records of %s `+
+						`are repartitioned on their way here, which watermark = "per_key" cannot follow; `+
+						`remove that from the input`, from.Node))
 				}
 			}
 			here.hashed = here.topics == nil
@@ -149,8 +151,9 @@ const (
 	linkLead = 100_000
 )
 
-// graph returns the pipeline that each of so many tasks runs: the file's, with an output and an input after its own for each link.
-func (l *Layout) graph(tasks int) *pipeline.Pipeline {
+// graph returns the pipeline that each of so many tasks runs: the file's, with an output and an input after its own for
+// each link.
+func (l *Topology) graph(tasks int) *pipeline.Pipeline {
 	g := *l.spec
 	g.Inputs, g.Actors, g.Outputs = slices.Clone(g.Inputs), slices.Clone(g.Actors), slices.Clone(g.Outputs)
 	for _, bound := range []*int64{&g.State.Cache, &g.State.MaxDeadLetters} {
@@ -167,7 +170,9 @@ func (l *Layout) graph(tasks int) *pipeline.Pipeline {
 				out.From = append(out.From, from)
 			}
 		}
-		in := &pipeline.Input{Name: link.Name(), Component: channel, MaxLead: linkLead, Watermark: pipeline.InputWatermark}
+		in := &pipeline.Input{
+			Name: link.Name(), Component: channel, MaxLead: linkLead, Watermark: pipeline.InputWatermark,
+		}
 		for _, source := range l.spec.Upstream(link.From) {
 			in.MaxDelay, in.KeyIdleAfter = max(in.MaxDelay, source.MaxDelay), max(in.KeyIdleAfter, source.KeyIdleAfter)
 			if source.Watermark == pipeline.AutoWatermark {

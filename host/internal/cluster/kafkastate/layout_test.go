@@ -62,7 +62,7 @@ func TestRecordsAreRepartitionedOnlyWhereTheyMustBe(t *testing.T) {
 	} {
 		p, err := load(t, "", "", c.nodes)
 		must.OK(t, err)
-		layout, _ := p.Layout()
+		layout, _ := p.Topology()
 		var links []string
 		for _, link := range layout.Links {
 			links = append(links, link.Name())

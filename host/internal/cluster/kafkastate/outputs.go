@@ -14,7 +14,7 @@ import (
 )
 
 // output returns what a task delivers an output's records to: as a rule, an instance of its own.
-func (h *Host) output(i, task int, writer *kafka.Writer) (stream.Output, pipeline.Problems) {
+func (h *Runner) output(i, task int, writer *kafka.Writer) (stream.Output, pipeline.Problems) {
 	spec := *h.cfg.Spec.Outputs[i]
 	switch spec.Component.Name {
 	case "kafka":

@@ -12,7 +12,7 @@ import (
 
 // replay takes the place of Run where dead letters are to be replayed. It runs one task after
 // another, outside the group, which must be empty. What they repartition waits for the next run.
-func (h *Host) replay(ctx context.Context) error {
+func (h *Runner) replay(ctx context.Context) error {
 	err, pick := h.prepare(ctx), h.cfg.Runner.Replay
 	for number := 0; number < len(h.tasks) && err == nil && ctx.Err() == nil; number++ {
 		if err = h.shared.CheckStopped(ctx); err != nil {
@@ -22,7 +22,8 @@ func (h *Host) replay(ctx context.Context) error {
 			return pick(repartition.LetterNumber(number, len(h.tasks), own), letter)
 		}
 		t := &task{number: number, role: owning}
-		if t.err = h.serveTask(ctx, t); errors.As(t.err, new(kafka.Interruption)) { // It may have had to discard its cache.
+		if t.err = h.serveTask(ctx, t); errors.As(t.err, new(kafka.Interruption)) {
+			// It may have had to discard its cache.
 			t.err = h.serveTask(ctx, t)
 		}
 		if t.err != nil {

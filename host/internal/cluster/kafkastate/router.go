@@ -29,11 +29,14 @@ type router struct {
 	samples map[string]*kafka.Sample
 }
 
-func (k *Kept) newRouter(ctx context.Context, parts Parts, layout *Layout, rule *kafka.Partitioner, positions [][]byte) *router {
+func (k *State) newRouter(
+	ctx context.Context, parts Parts, layout *Topology, rule *kafka.Partitioner, positions [][]byte,
+) *router {
 	r := &router{
 		tasks: k.shared.Tasks, partitions: k.shared.Partitions, rule: rule,
 		sample:  func(topics []string) (*kafka.Sample, error) { return k.sample(ctx, topics, rule, positions) },
-		follows: map[string][]string{}, keys: map[string][]string{}, readers: map[string]*decode.Reader{}, samples: map[string]*kafka.Sample{},
+		follows: map[string][]string{}, keys: map[string][]string{}, readers: map[string]*decode.Reader{},
+		samples: map[string]*kafka.Sample{},
 	}
 	for i, in := range parts.Spec.Inputs {
 		if byKafkaKey(in) {
@@ -55,17 +58,21 @@ func (k *Kept) newRouter(ctx context.Context, parts Parts, layout *Layout, rule 
 }
 
 // sample warns of what the user should know about the topics' records.
-func (k *Kept) sample(ctx context.Context, topics []string, rule *kafka.Partitioner, positions [][]byte) (*kafka.Sample, error) {
+func (k *State) sample(
+	ctx context.Context, topics []string, rule *kafka.Partitioner, positions [][]byte,
+) (*kafka.Sample, error) {
 	sample, err := k.shared.Sample(ctx, topics, positions)
 	if err != nil {
 		return nil, err
 	}
 	names := strings.Join(topics, ", ")
 	if sample.Stranded {
-		k.Log.Warn("some unread records were written before partitions were added, and will not find their keys' state", "topic", names)
+		k.Log.Warn("some unread records were written before partitions were added, and will not find their keys' state",
+			"topic", names)
 	}
 	if rule != nil && !sample.Fits(*rule) {
-		k.Log.Warn("some records are not where "+rule.Name+" would put them; going by --partitioner all the same", "topic", names)
+		k.Log.Warn("some records are not where "+rule.Name+" would put them; going by --partitioner all the same",
+			"topic", names)
 	}
 	return sample, nil
 }
@@ -97,11 +104,14 @@ func (r *router) Home(node string, key []byte) (int, error) {
 	topics := r.follows[node]
 	choice := "name their rule with --partitioner, one of " + strings.Join(kafka.RuleNames, ", ")
 	if len(r.samples[strings.Join(topics, ",")].Fitting) > 0 {
-		return 0, admin.Refusal(fmt.Sprintf("the state of %s must go where the producers of topic %s put its keys, and too few records show where that is for %.80q; %s",
+		return 0, admin.InvalidChange(fmt.Sprintf("the state of %s must go where the producers of topic %s put its "+
+			"keys, and too few records show where that is for %.80q; %s",
 			node, topics[0], key, choice))
 	}
-	return 0, admin.Refusal(fmt.Sprintf("the state of %s must go where the producers of topic %s put its keys, and no rule that Brume knows fits the records there; "+
-		`give the actor key = "@kafka_key", which repartitions them, or if the producers have changed, %s`, node, topics[0], choice))
+	return 0, admin.InvalidChange(fmt.Sprintf("the state of %s must go where the producers of topic %s put its keys, "+
+		"and no rule that Brume knows fits the records there; "+
+		`give the actor key = "@kafka_key", which repartitions them, or if the producers have changed, %s`,
+		node, topics[0], choice))
 }
 
 func (r *router) Likely(node string, key []byte) (int, error) {
@@ -118,7 +128,8 @@ func (r *router) KeyAt(node string, rec *record.Record) []byte {
 	if r.readers[node] == nil {
 		r.readers[node] = decode.NewReader(fields, 0)
 	}
-	if len(fields) == 1 && strings.HasPrefix(fields[0], "@") { // It needs no payload, and that of a dead letter may not parse.
+	if len(fields) == 1 && strings.HasPrefix(fields[0], "@") {
+		// It needs no payload, and that of a dead letter may not parse.
 		key, _ := rec.Meta.Get(fields[0][1:])
 		return key
 	}

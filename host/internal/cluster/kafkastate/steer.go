@@ -18,13 +18,13 @@ import (
 
 // The methods in this file stand in for those of one runner.Runner. Any goroutine may call them.
 
-func (h *Host) live() (all []*liveTask) {
+func (h *Runner) live() (all []*liveTask) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.liveLocked()
 }
 
-func (h *Host) liveLocked() (all []*liveTask) {
+func (h *Runner) liveLocked() (all []*liveTask) {
 	for _, t := range h.tasks {
 		if t == nil {
 			continue
@@ -38,7 +38,7 @@ func (h *Host) liveLocked() (all []*liveTask) {
 
 // retire keeps the counts of a task that has ended, and its error. Without that the host would look well
 // until its own next heartbeat had failed.
-func (h *Host) retire(t *task, err error) {
+func (h *Runner) retire(t *task, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if err != nil {
@@ -48,9 +48,10 @@ func (h *Host) retire(t *task, err error) {
 }
 
 // Status adds up the tasks of this host.
-func (h *Host) Status() runner.Status {
+func (h *Runner) Status() runner.Status {
 	h.mu.Lock()
-	sum, live, trouble, joined := h.earlier.Plus(runner.Blank(h.cfg.Spec)), h.liveLocked(), h.trouble, h.plan.Tasks != nil
+	sum, live, trouble := h.earlier.Plus(runner.Blank(h.cfg.Spec)), h.liveLocked(), h.trouble
+	joined := h.plan.Tasks != nil
 	for _, t := range h.tasks {
 		if t != nil {
 			trouble = cmp.Or(trouble, t.lastError)
@@ -73,7 +74,7 @@ func (h *Host) Status() runner.Status {
 }
 
 // Latencies has, for each percentile, that of the slowest task.
-func (h *Host) Latencies() runner.Latencies {
+func (h *Runner) Latencies() runner.Latencies {
 	sum := runner.BlankLatencies(h.cfg.Spec)
 	for _, t := range h.live() {
 		sum.Add(t.Latencies())
@@ -82,7 +83,7 @@ func (h *Host) Latencies() runner.Latencies {
 }
 
 // Failures returns the recent ones of each task, oldest first.
-func (h *Host) Failures() (all []runner.Failure) {
+func (h *Runner) Failures() (all []runner.Failure) {
 	for _, t := range h.live() {
 		all = append(all, t.Failures()...)
 	}
@@ -91,7 +92,7 @@ func (h *Host) Failures() (all []runner.Failure) {
 }
 
 // Stores returns what the tasks of this host have committed. One fails once its task has gone.
-func (h *Host) Stores() (all []store.Reader) {
+func (h *Runner) Stores() (all []store.Reader) {
 	for _, t := range h.live() {
 		all = append(all, t.store)
 	}
@@ -99,7 +100,7 @@ func (h *Host) Stores() (all []store.Reader) {
 }
 
 // Commit returns once all that the tasks have done is stored.
-func (h *Host) Commit(ctx context.Context) error {
+func (h *Runner) Commit(ctx context.Context) error {
 	for _, t := range h.live() {
 		if err := t.Commit(ctx); err != nil && !errors.Is(err, runner.ErrStopped) {
 			return err
@@ -109,7 +110,7 @@ func (h *Host) Commit(ctx context.Context) error {
 }
 
 // SetPaused stops or resumes reading the inputs, on this host.
-func (h *Host) SetPaused(_ context.Context, paused bool) error {
+func (h *Runner) SetPaused(_ context.Context, paused bool) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.stopped {
@@ -119,16 +120,17 @@ func (h *Host) SetPaused(_ context.Context, paused bool) error {
 	return nil
 }
 
-// ErrShared refuses a change that would hold for one host alone.
-var ErrShared = errors.New(`with store = "kafka" every host runs the pipeline as its file says; change the file, and reload it on each host`)
+// ErrNotInFile refuses a change that would hold for one host alone.
+var ErrNotInFile = errors.New(
+	`with store = "kafka" every host runs the pipeline as its file says; change the file, and reload it on each host`)
 
 // Steer always refuses.
-func (h *Host) Steer(context.Context, func(*engine.Engine, runner.Save)) error { return ErrShared }
+func (h *Runner) Steer(context.Context, func(*engine.Engine, runner.Save)) error { return ErrNotInFile }
 
 // Accepts checks that another version of the pipeline could run on the state of this host's tasks.
-func (h *Host) Accepts(ctx context.Context, parts Parts, layout *Layout) error {
+func (h *Runner) Accepts(ctx context.Context, parts Parts, layout *Topology) error {
 	live := h.live()
-	if len(live) > 0 && !slices.Equal(layout.Topics, h.cfg.Layout.Topics) {
+	if len(live) > 0 && !slices.Equal(layout.Topics, h.cfg.Topology.Topics) {
 		return nil // Their partitions have not been counted, so the next version must check for itself.
 	}
 	for _, t := range live {
@@ -151,20 +153,22 @@ func (e *ElsewhereError) Error() string {
 	case e.Owner.ID == "":
 		return fmt.Sprintf("the key is in partition %d, which is changing hands; try again in a moment", e.Partition)
 	case e.Owner.URL == "":
-		return fmt.Sprintf("the key is in partition %d, on the host %s, which has no API; start that with --listen", e.Partition, e.Owner.Name)
+		return fmt.Sprintf("the key is in partition %d, on the host %s, which has no API; start that with --listen",
+			e.Partition, e.Owner.Name)
 	}
 	return fmt.Sprintf("the key is in partition %d, on the host %s; ask %s", e.Partition, e.Owner.Name, e.Owner.URL)
 }
 
 // KeyEntries is engine.KeyEntries. For a key that belongs to another host, its error is an *ElsewhereError.
-func (h *Host) KeyEntries(ctx context.Context, actor int, key []byte, limit int) ([]store.Change, error) {
+func (h *Runner) KeyEntries(ctx context.Context, actor int, key []byte, limit int) ([]store.Change, error) {
 	live := h.live()
 	for _, t := range live {
-		if entries, err := t.KeyEntries(ctx, actor, key, limit); len(entries) > 0 || err != nil && !errors.Is(err, runner.ErrStopped) {
+		if entries, err := t.KeyEntries(ctx, actor, key, limit); len(entries) > 0 ||
+			err != nil && !errors.Is(err, runner.ErrStopped) {
 			return entries, err
 		}
 	}
-	topics, keyed := h.cfg.Layout.Homes[h.cfg.Spec.Actors[actor].Name]
+	topics, keyed := h.cfg.Topology.Homes[h.cfg.Spec.Actors[actor].Name]
 	if !keyed {
 		return nil, nil
 	}
@@ -196,11 +200,12 @@ var ErrNotHere = errors.New("the key is not on this host")
 
 var (
 	errNoPlan      = fmt.Errorf("%w, which has not joined its group yet; try again in a moment", ErrNotHere)
-	errUnknownRule = fmt.Errorf("%w, and the topic's producers place keys by a rule of their own; ask each host", ErrNotHere)
+	errUnknownRule = fmt.Errorf("%w, and the topic's producers place keys by a rule of their own; ask each host",
+		ErrNotHere)
 )
 
 // Tap sees the records of the tasks that this host has now, until ctx ends or they all have.
-func (h *Host) Tap(ctx context.Context, tap *engine.Tap, started func()) error {
+func (h *Runner) Tap(ctx context.Context, tap *engine.Tap, started func()) error {
 	var turn sync.Mutex
 	see := func(port string, rec *record.Record) {
 		turn.Lock()
@@ -230,7 +235,7 @@ type Partition struct {
 }
 
 // Partitions is nil while the host is not in its group.
-func (h *Host) Partitions() (all []Partition) {
+func (h *Runner) Partitions() (all []Partition) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, d := range h.plan.Tasks {

@@ -78,9 +78,9 @@ func passing(err error) error {
 	return kafka.Interrupt(err)
 }
 
-func (h *Host) cacheDir(task int) string { return filepath.Join(h.cfg.Dir, strconv.Itoa(task)) }
+func (h *Runner) cacheDir(task int) string { return filepath.Join(h.cfg.Dir, strconv.Itoa(task)) }
 
-func (h *Host) start(number int, r role) *task {
+func (h *Runner) start(number int, r role) *task {
 	ctx, cancel := context.WithCancel(context.Background())
 	t := &task{number: number, role: r, cancel: cancel, done: make(chan struct{})}
 	go func() {
@@ -93,7 +93,7 @@ func (h *Host) start(number int, r role) *task {
 	return t
 }
 
-func (h *Host) serveTask(ctx context.Context, t *task) error {
+func (h *Runner) serveTask(ctx context.Context, t *task) error {
 	c, err := openCache(h.cacheDir(t.number), h.shared, t.number, h.log.With("partition", t.number))
 	if err != nil {
 		return err
@@ -119,7 +119,7 @@ func (h *Host) serveTask(ctx context.Context, t *task) error {
 }
 
 // own fences the last owner, catches up with what it has committed, and runs until ctx ends.
-func (h *Host) own(ctx context.Context, t *task, c *cache) error {
+func (h *Runner) own(ctx context.Context, t *task, c *cache) error {
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer end()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastCommit, end) })()
@@ -140,7 +140,7 @@ func (h *Host) own(ctx context.Context, t *task, c *cache) error {
 	if err != nil {
 		return passing(err)
 	}
-	m, changes, err := h.admit(ctx, h.cfg.Parts, h.cfg.Layout, t.number, c)
+	m, changes, err := h.admit(ctx, h.cfg.Parts, h.cfg.Topology, t.number, c)
 	if err == nil && changes != nil {
 		err = cfg.Store.Commit(changes)
 	}
@@ -166,7 +166,9 @@ func (h *Host) own(ctx context.Context, t *task, c *cache) error {
 }
 
 // admit checks that a pipeline may run on a task's store, and returns what must be stored first.
-func (h *Host) admit(ctx context.Context, parts Parts, layout *Layout, task int, s store.Reader) (*manifest.Manifest, []store.Change, error) {
+func (h *Runner) admit(
+	ctx context.Context, parts Parts, layout *Topology, task int, s store.Reader,
+) (*manifest.Manifest, []store.Change, error) {
 	m, err := manifest.Load(s)
 	if err != nil {
 		return nil, nil, err
@@ -179,7 +181,7 @@ func (h *Host) admit(ctx context.Context, parts Parts, layout *Layout, task int,
 	return m, changes, err
 }
 
-func (h *Host) taskConfig(t *task, writer *kafka.Writer, c *cache) (runner.Config, error) {
+func (h *Runner) taskConfig(t *task, writer *kafka.Writer, c *cache) (runner.Config, error) {
 	cfg := h.cfg.Runner
 	cfg.Pipeline, cfg.Actors, cfg.Store, cfg.Log = h.graph, h.cfg.Actors, logged{c, writer}, c.log
 	// Only an input that has no such partition ends, and nothing is to wait for it.
@@ -188,7 +190,9 @@ func (h *Host) taskConfig(t *task, writer *kafka.Writer, c *cache) (runner.Confi
 	cfg.MaxDeadLetters /= int64(h.shared.Tasks)
 	cfg.Inputs, cfg.Outputs = nil, nil
 	for i, in := range h.cfg.Spec.Inputs {
-		cfg.Inputs = append(cfg.Inputs, gated{writer.Input(h.cfg.Inputs[i], c.log.With("node", in.Name)), &h.gate, &t.passed})
+		cfg.Inputs = append(cfg.Inputs, gated{
+			writer.Input(h.cfg.Inputs[i], c.log.With("node", in.Name)), &h.gate, &t.passed,
+		})
 	}
 	for i := range h.cfg.Spec.Outputs {
 		output, problems := h.output(i, t.number, writer)
@@ -197,7 +201,7 @@ func (h *Host) taskConfig(t *task, writer *kafka.Writer, c *cache) (runner.Confi
 		}
 		cfg.Outputs = append(cfg.Outputs, output)
 	}
-	for _, link := range h.cfg.Layout.Links {
+	for _, link := range h.cfg.Topology.Links {
 		cfg.Inputs = append(cfg.Inputs, writer.Gather(link.Name(), c.log.With("node", link.Name())))
 		cfg.Outputs = append(cfg.Outputs, writer.Scatter(link.Name(), link.Actor.Key))
 	}

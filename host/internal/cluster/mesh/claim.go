@@ -63,7 +63,7 @@ func (k *keeper) claim() {
 		ctx, cancel := context.WithTimeout(k.life, k.timeout())
 		defer cancel()
 		got, err := n.council.Claim(ctx, k.name, last.Term, n.cfg.Name, n.cfg.AckReplicas)
-		if refusal, ok := errors.AsType[membership.Refusal](err); ok {
+		if refusal, ok := errors.AsType[membership.InvalidChange](err); ok {
 			k.log.Error("cannot take the pipeline", "error", refusal)
 			chans.Sleep(k.life, maxRest*k.timeout())
 		}

@@ -18,7 +18,7 @@ const maxPack = 24 << 20
 var retired = []byte{0xff}
 
 // packAll checks pipeline files, and returns each with its modules under its name.
-func (n *Node) packAll(ctx context.Context, files []string) (map[string][]byte, error) {
+func (n *Member) packAll(ctx context.Context, files []string) (map[string][]byte, error) {
 	packs := map[string][]byte{}
 	var failures []error
 	for _, file := range files {
@@ -27,7 +27,7 @@ func (n *Node) packAll(ctx context.Context, files []string) (map[string][]byte, 
 	return packs, errors.Join(failures...)
 }
 
-func (n *Node) pack(ctx context.Context, file string, into map[string][]byte) error {
+func (n *Member) pack(ctx context.Context, file string, into map[string][]byte) error {
 	// It is loaded as a file first, so that problems name the file that the user has to change.
 	p, err := n.app.Load(ctx, file)
 	if err != nil {
@@ -37,35 +37,39 @@ func (n *Node) pack(ctx context.Context, file string, into map[string][]byte) er
 	spec := p.Spec
 	var problems pipeline.Problems
 	if s := spec.State.Store; s != "" && s != "local" {
-		problems = append(problems, spec.Problem([]string{"state", "store"}, "a mesh copies the local store; remove this, or run the pipeline with `brume run`"))
+		problems = append(problems, spec.Problem([]string{"state", "store"},
+			"a mesh copies the local store; remove this, or run the pipeline with `brume run`"))
 	}
 	for _, in := range spec.Inputs {
 		if in.Component.Name == "stdin" {
-			problems = append(problems, spec.Problem(in.Path("stdin"), "standard input cannot move to another node; run the pipeline with `brume run`"))
+			problems = append(problems, spec.Problem(in.Path("stdin"),
+				"standard input cannot move to another node; run the pipeline with `brume run`"))
 		}
 	}
 	if into[spec.Name] != nil {
-		problems = append(problems, spec.Problem([]string{"name"}, "another of this node's pipelines is named %q; give each its own name", spec.Name))
+		problems = append(problems, spec.Problem([]string{"name"},
+			"another of this node's pipelines is named %q; give each its own name", spec.Name))
 	}
 	packed, err := n.app.Pack(ctx, file)
 	if err != nil {
 		return err
 	}
 	if into[spec.Name] = packed.Encode(); len(into[spec.Name]) > maxPack {
-		problems = append(problems, spec.Problem(nil, "with its modules it is larger than the %d MiB that a mesh carries; split it, or make the modules smaller", maxPack>>20))
+		problems = append(problems, spec.Problem(nil, "with its modules it is larger than the %d MiB that a mesh "+
+			"carries; split it, or make the modules smaller", maxPack>>20))
 	}
 	return problems.Err()
 }
 
 // listedPack returns nil unless the node's file lists the pipeline.
-func (n *Node) listedPack(name string) []byte {
+func (n *Member) listedPack(name string) []byte {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.listed[name]
 }
 
 // load makes a stored pipeline ready to run. Its relative paths start at the node's file, which every node has.
-func (n *Node) load(ctx context.Context, packed []byte) (*app.Pipeline, error) {
+func (n *Member) load(ctx context.Context, packed []byte) (*app.Pipeline, error) {
 	if packed == nil {
 		return nil, errors.New("no node has given the mesh its file yet; list it under pipelines")
 	}
@@ -99,7 +103,8 @@ func (k *keeper) checkPacks() {
 
 func (k *keeper) check(packed []byte, first bool) {
 	if listed := k.node.listedPack(k.name); first && listed != nil && !bytes.Equal(listed, packed) {
-		k.log.Warn("the mesh has another version than this node's file, and goes on with that; to make the file's count, send this node SIGHUP")
+		k.log.Warn("the mesh has another version than this node's file, and goes on with that; " +
+			"to make the file's count, send this node SIGHUP")
 	}
 	trouble := ""
 	if !bytes.Equal(packed, retired) {

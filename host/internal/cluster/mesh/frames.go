@@ -74,7 +74,8 @@ func (k *keeper) send(messages []replica.Message) {
 			continue // What was asked for is most likely in that queue.
 		}
 		// The copies of a commit come one after another, and share their bytes.
-		if i == 0 || m.Kind != replica.Cascade || messages[i-1].Kind != replica.Cascade || &m.Entries[0] != &messages[i-1].Entries[0] {
+		if i == 0 || m.Kind != replica.Cascade || messages[i-1].Kind != replica.Cascade ||
+			&m.Entries[0] != &messages[i-1].Entries[0] {
 			room := 128
 			for _, e := range m.Entries {
 				room += len(e.Data) + 32
@@ -90,7 +91,7 @@ func (k *keeper) send(messages []replica.Message) {
 	}
 }
 
-func (n *Node) receive(from string, kind byte, payload []byte) {
+func (n *Member) receive(from string, kind byte, payload []byte) {
 	if kind != frameMessage {
 		return
 	}

@@ -30,7 +30,7 @@ const (
 
 // A keeper is a node's part in one pipeline. It gives a replica.Replica its clock, disk and network.
 type keeper struct {
-	node      *Node
+	node      *Member
 	name, dir string
 	log       *slog.Logger
 	local     *store.Local
@@ -64,7 +64,7 @@ type keeper struct {
 	doing Activity
 }
 
-func openKeeper(n *Node, name string) (*keeper, error) {
+func openKeeper(n *Member, name string) (*keeper, error) {
 	k := &keeper{
 		node: n, name: name, dir: filepath.Join(n.dir, name), log: n.log.With("pipeline", name), doing: Waiting,
 		writes: make(chan write, 1), repacked: make(chan struct{}, 1), ripe: make(chan struct{}, 1),

@@ -33,14 +33,14 @@ type Monitor interface {
 	Remove(*app.Pipeline)
 }
 
-// A Node is this process's part in a mesh. It is safe for concurrent use.
-type Node struct {
+// A Member is this process's part in a mesh. It is safe for concurrent use.
+type Member struct {
 	cfg     *config.Node
 	app     *app.App
 	log     *slog.Logger
 	dir     string
 	link    *link.Link
-	council *membership.Council
+	council *membership.Membership
 	monitor Monitor
 
 	unreadable sync.Once
@@ -58,8 +58,11 @@ type Node struct {
 }
 
 // Open checks the node's pipelines, takes its port and looks for its mesh. Close must follow.
-func Open(ctx context.Context, cfg *config.Node, a *app.App) (*Node, error) {
-	n := &Node{cfg: cfg, app: a, log: a.Log, retiring: map[string][]byte{}, keepers: map[string]*keeper{}, troubles: map[string]string{}}
+func Open(ctx context.Context, cfg *config.Node, a *app.App) (*Member, error) {
+	n := &Member{
+		cfg: cfg, app: a, log: a.Log, retiring: map[string][]byte{}, keepers: map[string]*keeper{},
+		troubles: map[string]string{},
+	}
 	identity, err := certs.Load(cfg.Certs, cfg.Name)
 	if err != nil {
 		return nil, pipeline.Problems{{File: cfg.File, Path: "certs", Message: err.Error()}}
@@ -71,7 +74,8 @@ func Open(ctx context.Context, cfg *config.Node, a *app.App) (*Node, error) {
 		return nil, err
 	}
 	n.link, err = link.Listen(link.Options{
-		Identity: identity, Listen: cfg.Listen, Addresses: cfg.Peers, Timeout: cfg.FailureTimeout, Receive: n.receive, Log: n.log,
+		Identity: identity, Listen: cfg.Listen, Addresses: cfg.Peers, Timeout: cfg.FailureTimeout,
+		Receive: n.receive, Log: n.log,
 	})
 	if err != nil {
 		return nil, err
@@ -79,7 +83,8 @@ func Open(ctx context.Context, cfg *config.Node, a *app.App) (*Node, error) {
 	n.link.Handle(link.Snapshot, n.serveSnapshot)
 	n.link.Handle(link.Files, n.serveUpdate)
 	n.council, err = membership.Open(membership.Options{
-		Link: n.link, Dir: filepath.Join(n.dir, councilDir), Address: cfg.Address, Peers: cfg.Peers, Timeout: cfg.FailureTimeout, Log: n.log,
+		Link: n.link, Dir: filepath.Join(n.dir, councilDir), Address: cfg.Address, Peers: cfg.Peers,
+		Timeout: cfg.FailureTimeout, Log: n.log,
 	})
 	if err != nil {
 		n.link.Close()
@@ -90,16 +95,16 @@ func Open(ctx context.Context, cfg *config.Node, a *app.App) (*Node, error) {
 }
 
 // Close leaves the mesh for now. The node stays a member.
-func (n *Node) Close() error {
+func (n *Member) Close() error {
 	defer n.link.Close()
 	return n.council.Close()
 }
 
-// Council returns the node's council, through which members are added and removed.
-func (n *Node) Council() *membership.Council { return n.council }
+// Membership returns the node's council, through which members are added and removed.
+func (n *Member) Membership() *membership.Membership { return n.council }
 
 // Run does the node's work until ctx ends, and then hands its pipelines over. monitor may be nil.
-func (n *Node) Run(ctx context.Context, monitor Monitor) {
+func (n *Member) Run(ctx context.Context, monitor Monitor) {
 	n.monitor = monitor
 	var keeping sync.WaitGroup
 	defer keeping.Wait()
@@ -124,21 +129,21 @@ func (n *Node) Run(ctx context.Context, monitor Monitor) {
 }
 
 // pipelines returns the names of those that the mesh has or this node lists, sorted.
-func (n *Node) pipelines() []string {
+func (n *Member) pipelines() []string {
 	names := slices.Collect(maps.Keys(n.council.State().Pipelines))
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(names, maps.Keys(n.listed)))))
 }
 
-func (n *Node) open() []*keeper {
+func (n *Member) open() []*keeper {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return slices.Collect(maps.Values(n.keepers))
 }
 
 // keeper returns nil unless the pipeline's copy is open.
-func (n *Node) keeper(name string) *keeper {
+func (n *Member) keeper(name string) *keeper {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.keepers[name]
@@ -146,7 +151,7 @@ func (n *Node) keeper(name string) *keeper {
 
 // keep looks after one pipeline until ctx ends. When its disk fails, the node falls
 // silent about that pipeline, so that its peers do without it, and then starts afresh.
-func (n *Node) keep(ctx context.Context, name string) {
+func (n *Member) keep(ctx context.Context, name string) {
 	for said := ""; ; {
 		err := n.keepOnce(ctx, name)
 		if err == nil {
@@ -165,7 +170,7 @@ func (n *Node) keep(ctx context.Context, name string) {
 	}
 }
 
-func (n *Node) keepOnce(ctx context.Context, name string) error {
+func (n *Member) keepOnce(ctx context.Context, name string) error {
 	if name != filepath.Base(name) || name[0] == '.' || name[0] == '/' {
 		return errors.New("its name cannot be a folder's")
 	}

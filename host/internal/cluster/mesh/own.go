@@ -15,7 +15,8 @@ import (
 const (
 	// A node whose pipeline fails leaves it to the others for a time that doubles, between these many failure timeouts.
 	minRest, maxRest = 2, 60
-	// stopGrace is how long a pipeline that is told to stop has for its last commits. Its outputs take up to half of that.
+	// stopGrace is how long a pipeline that is told to stop has for its last commits. Its outputs take up to half of
+	// that.
 	stopGrace = 5 * time.Second
 )
 
@@ -135,7 +136,7 @@ func (k *keeper) runPack(ctx context.Context, t *tenure, packed []byte, started 
 }
 
 // watch shows a pipeline to the monitor until undo is called.
-func (n *Node) watch(p *app.Pipeline) (undo func()) {
+func (n *Member) watch(p *app.Pipeline) (undo func()) {
 	if n.monitor == nil {
 		return func() {}
 	}

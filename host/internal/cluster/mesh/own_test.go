@@ -32,7 +32,7 @@ func TestACommitAfterTheEndFails(t *testing.T) {
 }
 
 func TestStateThatWasMigratedAwayIsNotTakenUp(t *testing.T) {
-	n := &Node{dir: t.TempDir(), log: slog.New(slog.DiscardHandler)}
+	n := &Member{dir: t.TempDir(), log: slog.New(slog.DiscardHandler)}
 	dir := n.dir + "/p"
 	s, err := store.Open(dir)
 	if err == nil {

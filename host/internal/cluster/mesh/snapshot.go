@@ -29,7 +29,7 @@ func (k *keeper) spool() (*os.File, error) {
 }
 
 // readRequest reads the frame that opens a stream. The keeper is nil if there is none to answer it.
-func (n *Node) readRequest(conn net.Conn, want byte) (k *keeper, body []byte) {
+func (n *Member) readRequest(conn net.Conn, want byte) (k *keeper, body []byte) {
 	if conn.SetReadDeadline(time.Now().Add(requestTimeout)) != nil {
 		return nil, nil
 	}
@@ -44,7 +44,7 @@ func (n *Node) readRequest(conn net.Conn, want byte) (k *keeper, body []byte) {
 	return n.keeper(name), body
 }
 
-func (n *Node) serveSnapshot(to string, conn net.Conn) {
+func (n *Member) serveSnapshot(to string, conn net.Conn) {
 	k, _ := n.readRequest(conn, frameSnapshot)
 	if k == nil || !k.do(func() { k.running.Add(1) }) {
 		return

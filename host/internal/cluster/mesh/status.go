@@ -57,7 +57,7 @@ type ReplicaStatus struct {
 }
 
 // Status returns at once.
-func (n *Node) Status() Status {
+func (n *Member) Status() Status {
 	s := Status{Name: n.cfg.Name, Leader: n.council.Leader(), Waiting: n.council.Waiting(), Peers: n.link.Peers()}
 	decided := n.council.State()
 	for _, name := range n.pipelines() {

@@ -36,7 +36,7 @@ func (u *update) answer(err error) {
 
 // Reload reads the pipelines of the node's file again, and makes them the mesh's:
 // new ones start, changed ones are updated, and those that have left the list are retired.
-func (n *Node) Reload(ctx context.Context) error {
+func (n *Member) Reload(ctx context.Context) error {
 	n.reloading.Lock()
 	defer n.reloading.Unlock()
 	cfg, err := config.Load(n.cfg.File, n.app.LookupEnv)
@@ -70,7 +70,7 @@ func (n *Node) Reload(ctx context.Context) error {
 }
 
 // deliver brings a version to whoever owns the pipeline.
-func (n *Node) deliver(ctx context.Context, name string, packed []byte) error {
+func (n *Member) deliver(ctx context.Context, name string, packed []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, updateTimeout)
 	defer cancel()
 	for {
@@ -87,7 +87,7 @@ func (n *Node) deliver(ctx context.Context, name string, packed []byte) error {
 	}
 }
 
-func (n *Node) sendUpdate(ctx context.Context, owner, name string, packed []byte) error {
+func (n *Member) sendUpdate(ctx context.Context, owner, name string, packed []byte) error {
 	conn, err := n.link.Dial(ctx, owner, link.Files)
 	if err != nil {
 		return errNotOwner
@@ -108,7 +108,7 @@ func (n *Node) sendUpdate(ctx context.Context, owner, name string, packed []byte
 	return err
 }
 
-func (n *Node) serveUpdate(_ string, conn net.Conn) {
+func (n *Member) serveUpdate(_ string, conn net.Conn) {
 	k, packed := n.readRequest(conn, frameUpdate)
 	if k == nil || len(packed) == 0 {
 		return

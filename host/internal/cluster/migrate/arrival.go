@@ -26,7 +26,7 @@ const packFile = "pipeline.pack"
 
 // An arrival is the target's side of one migration.
 type arrival struct {
-	*Host
+	*Migrator
 	name, dir string
 
 	// mu guards the rest, and Stage. It is taken before the Host's.
@@ -61,9 +61,9 @@ func (a *arrival) load(ctx context.Context, payload []byte) error {
 
 // open makes the folder ready for the copy.
 func (a *arrival) open(ctx context.Context, payload []byte) error {
-	a.Host.mu.Lock()
+	a.Migrator.mu.Lock()
 	running := a.running[a.name] != nil
-	a.Host.mu.Unlock()
+	a.Migrator.mu.Unlock()
 	if running {
 		return errHasOne(a.name)
 	}
@@ -95,9 +95,9 @@ func (a *arrival) open(ctx context.Context, payload []byte) error {
 	if err != nil {
 		return err
 	}
-	a.Host.mu.Lock()
+	a.Migrator.mu.Lock()
 	a.dirs[a.name] = a.dir
-	a.Host.mu.Unlock()
+	a.Migrator.mu.Unlock()
 	return a.openStore()
 }
 
@@ -161,9 +161,9 @@ func (a *arrival) close() {
 // drop ends the arrival, and removes its copy.
 func (a *arrival) drop() error {
 	a.close()
-	a.Host.mu.Lock()
+	a.Migrator.mu.Lock()
 	delete(a.arrivals, a.ID)
-	a.Host.mu.Unlock()
+	a.Migrator.mu.Unlock()
 	if !a.marked {
 		return nil
 	}
@@ -202,7 +202,7 @@ func (a *arrival) reopen() error {
 
 // launch runs a pipeline that is this host's, and returns once its inputs have started or it has failed.
 func (a *arrival) launch() {
-	h := a.Host
+	h := a.Migrator
 	failed := func(err error) {
 		h.logOf(a.name).Error("stopped; its state is here, so put that right and restart this host", "error", err)
 		h.setTrouble(a.ID, err)

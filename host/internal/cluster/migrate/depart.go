@@ -26,7 +26,7 @@ const (
 
 // A departure is the source's side of one migration.
 type departure struct {
-	*Host
+	*Migrator
 	name    string
 	leaving *app.Leaving
 	move    client.Move
@@ -37,10 +37,11 @@ type departure struct {
 }
 
 // Depart moves a pipeline to another host. If ctx ends before the release, the pipeline stays.
-func (h *Host) Depart(ctx context.Context, p *app.Pipeline, move client.Move) (client.Moved, error) {
+func (h *Migrator) Depart(ctx context.Context, p *app.Pipeline, move client.Move) (client.Moved, error) {
 	target, err := client.NewSender(move.To)
 	if err != nil || move.To.Ticket.ID == "" || move.MaxPauseNS < 0 {
-		return client.Moved{}, refusal(http.StatusBadRequest, "%v", cmp.Or(err, errors.New("give the target's ticket, and no negative max_pause_ns")))
+		return client.Moved{}, refusal(http.StatusBadRequest,
+			"%v", cmp.Or(err, errors.New("give the target's ticket, and no negative max_pause_ns")))
 	}
 	if old, found, _ := h.find(move.To.Ticket.ID); found && old.Stage == client.Leaving {
 		// Its cancellation may be on its way.
@@ -56,7 +57,7 @@ func (h *Host) Depart(ctx context.Context, p *app.Pipeline, move client.Move) (c
 	}
 	defer leaving.Close()
 
-	d := &departure{Host: h, name: p.Spec.Name, leaving: leaving, move: move, target: target}
+	d := &departure{Migrator: h, name: p.Spec.Name, leaving: leaving, move: move, target: target}
 	log := h.logOf(d.name)
 	log.Info("moving to " + move.To.URL)
 	err = d.run(ctx)
@@ -92,7 +93,7 @@ func blame(name string, err error) error {
 	return refusal(status, "%s stays where it is: %v", name, err)
 }
 
-func (h *Host) forget(p *app.Pipeline) {
+func (h *Migrator) forget(p *app.Pipeline) {
 	h.mu.Lock()
 	if h.running[p.Spec.Name] == p {
 		delete(h.running, p.Spec.Name)
@@ -171,7 +172,8 @@ func (d *departure) round(ctx context.Context, last func(context.Context, []byte
 		if parcel.Whole {
 			send = last
 		}
-		changes, d.moved.Entries, d.moved.Bytes = changes+len(parcel.Changes), parcel.Tally.Entries, d.moved.Bytes+int64(len(data))
+		changes, d.moved.Entries, d.moved.Bytes = changes+len(parcel.Changes), parcel.Tally.Entries,
+			d.moved.Bytes+int64(len(data))
 		err = send(ctx, data)
 	}
 	return changes, err
@@ -180,7 +182,8 @@ func (d *departure) round(ctx context.Context, last func(context.Context, []byte
 // handOver has the target prepare, and then releases the pipeline.
 func (d *departure) handOver(ctx context.Context) error {
 	limit := cmp.Or(time.Duration(d.move.MaxPauseNS), defaultMaxPause)
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the target was not ready within the longest pause, %v", limit))
+	ctx, cancel := context.WithTimeoutCause(ctx,
+		limit, fmt.Errorf("the target was not ready within the longest pause, %v", limit))
 	defer cancel()
 	if _, err := d.round(ctx, d.target.Prepare); err != nil {
 		return err
@@ -190,7 +193,8 @@ func (d *departure) handOver(ctx context.Context) error {
 	}
 	err := d.mark(client.Released)
 	if d.doubtful = err != nil && !d.unrelease(); d.doubtful {
-		err = fmt.Errorf("%s has stopped, since its release may or may not be on the disk: %w; repair the disk and restart this host, which then keeps it or hands it over", d.name, err)
+		err = fmt.Errorf("%s has stopped, since its release may or may not be on the disk: %w; "+
+			"repair the disk and restart this host, which then keeps it or hands it over", d.name, err)
 	}
 	d.released = err == nil || d.doubtful
 	return err

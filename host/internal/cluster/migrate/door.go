@@ -42,7 +42,7 @@ func digestOf(data []byte) string {
 }
 
 // openDoor finds the folder for the pipelines that are accepted, if any are.
-func (h *Host) openDoor() (err error) {
+func (h *Migrator) openDoor() (err error) {
 	if h.policy == nil {
 		return nil
 	}
@@ -61,7 +61,7 @@ func (h *Host) openDoor() (err error) {
 }
 
 // restore takes up the pipelines that were accepted, or on their way, when the host last ran.
-func (h *Host) restore() {
+func (h *Migrator) restore() {
 	if h.policy == nil {
 		return
 	}
@@ -77,7 +77,7 @@ func (h *Host) restore() {
 	}
 }
 
-func (h *Host) restoreOne(name string) error {
+func (h *Migrator) restoreOne(name string) error {
 	dir := filepath.Join(h.root, name)
 	mark, err := ownership.Read(dir)
 	if err != nil || mark.In == nil && mark.Out == nil {
@@ -93,9 +93,10 @@ func (h *Host) restoreOne(name string) error {
 	case mark.In == nil, given && givenDir == dir: // A file on the command line takes the place of the one that came.
 		return nil
 	case given:
-		return fmt.Errorf("the command line has another pipeline with the name of the one that was accepted into %s", dir)
+		return fmt.Errorf("the command line has another pipeline with the name of the one that was accepted into %s",
+			dir)
 	}
-	a := &arrival{Host: h, name: name, dir: dir, Arrival: *mark.In, marked: true}
+	a := &arrival{Migrator: h, name: name, dir: dir, Arrival: *mark.In, marked: true}
 	switch a.Stage {
 	case client.Copying:
 		return a.drop()
@@ -111,11 +112,12 @@ func (h *Host) restoreOne(name string) error {
 }
 
 // Invite returns a ticket for one pipeline.
-func (h *Host) Invite(i client.Invitation) (client.Ticket, error) {
+func (h *Migrator) Invite(i client.Invitation) (client.Ticket, error) {
 	name := i.Pipeline
 	switch {
 	case h.policy == nil:
-		return client.Ticket{}, refusal(http.StatusForbidden, "this host takes no pipelines from others; start it with --accept")
+		return client.Ticket{}, refusal(http.StatusForbidden,
+			"this host takes no pipelines from others; start it with --accept")
 	case name == "" || len(name) > maxName || name[0] == '.' || strings.ContainsAny(name, "/\x00"):
 		return client.Ticket{}, refusal(http.StatusBadRequest, "%.80q is not a pipeline's name", name)
 	}
@@ -126,7 +128,8 @@ func (h *Host) Invite(i client.Invitation) (client.Ticket, error) {
 	case h.running[name] != nil:
 		return client.Ticket{}, errHasOne(name)
 	case len(h.invitations) >= maxInvitations:
-		return client.Ticket{}, refusal(http.StatusTooManyRequests, "%d pipelines are expected already; try again later", maxInvitations)
+		return client.Ticket{}, refusal(http.StatusTooManyRequests,
+			"%d pipelines are expected already; try again later", maxInvitations)
 	}
 	// With one ticket for a name, an offer that comes late cannot displace a newer one.
 	secret := rand.Text()
@@ -139,7 +142,7 @@ func errHasOne(name string) error {
 }
 
 // Admits reports whether a secret is that of the ticket for a migration that this host knows.
-func (h *Host) Admits(id, secret string) bool {
+func (h *Migrator) Admits(id, secret string) bool {
 	if idOf(secret) != id {
 		return false
 	}
@@ -149,7 +152,7 @@ func (h *Host) Admits(id, secret string) bool {
 }
 
 // invited returns the name on an invitation, or "". The caller holds mu.
-func (h *Host) invited(id string) string {
+func (h *Migrator) invited(id string) string {
 	for name, i := range h.invitations {
 		if i.id == id && time.Since(i.made) <= patience {
 			return name
@@ -158,4 +161,5 @@ func (h *Host) invited(id string) string {
 	return ""
 }
 
-var errUnknown = refusal(http.StatusNotFound, "this host expects no pipeline under that ID; /v1/migrations lists those that it knows")
+var errUnknown = refusal(http.StatusNotFound,
+	"this host expects no pipeline under that ID; /v1/migrations lists those that it knows")

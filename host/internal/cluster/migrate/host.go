@@ -31,8 +31,8 @@ type noRoster struct{}
 func (noRoster) Add(*app.Pipeline)    {}
 func (noRoster) Remove(*app.Pipeline) {}
 
-// A Host is one process's part in migrations. Its methods work once Run has called ready.
-type Host struct {
+// A Migrator is one process's part in migrations. Its methods work once Run has called ready.
+type Migrator struct {
 	app    *app.App
 	roster Roster
 	// policy is nil unless pipelines are accepted. root holds their folders.
@@ -62,11 +62,11 @@ type Host struct {
 }
 
 // New returns a Host. With no policy it accepts no pipeline. The roster may be nil.
-func New(a *app.App, accept *policy.Policy, roster Roster) *Host {
+func New(a *app.App, accept *policy.Policy, roster Roster) *Migrator {
 	if roster == nil {
 		roster = noRoster{}
 	}
-	return &Host{
+	return &Migrator{
 		app: a, policy: accept, roster: roster,
 		running: map[string]*app.Pipeline{}, dirs: map[string]string{}, troubles: map[string]string{},
 		invitations: map[string]invitation{}, arrivals: map[string]*arrival{}, taken: map[string]string{},
@@ -75,7 +75,7 @@ func New(a *app.App, accept *policy.Policy, roster Roster) *Host {
 
 // Run is app.Run for those of the pipelines that have not moved away, and for those that have moved here.
 // It also goes on while it accepts pipelines, and until the target of each that it released has heard so.
-func (h *Host) Run(ctx context.Context, pipelines []*app.Pipeline, ready func()) error {
+func (h *Migrator) Run(ctx context.Context, pipelines []*app.Pipeline, ready func()) error {
 	h.life, h.stop = context.WithCancel(ctx)
 	defer h.wait()
 	starting := h.hold()
@@ -130,7 +130,7 @@ func (h *Host) Run(ctx context.Context, pipelines []*app.Pipeline, ready func())
 }
 
 // place notes a pipeline that Run was given. It fails if that may not run here.
-func (h *Host) place(p *app.Pipeline) error {
+func (h *Migrator) place(p *app.Pipeline) error {
 	name, dir, mark := p.Spec.Name, p.LocalDir(), new(ownership.Mark)
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -149,7 +149,7 @@ func (h *Host) place(p *app.Pipeline) error {
 }
 
 // remember takes up what a mark says was under way when the host last ran. The caller holds mu.
-func (h *Host) remember(name, dir string, mark *ownership.Mark) {
+func (h *Migrator) remember(name, dir string, mark *ownership.Mark) {
 	if h.dirs[name] == dir {
 		return
 	}
@@ -167,20 +167,20 @@ func (h *Host) remember(name, dir string, mark *ownership.Mark) {
 }
 
 // hold keeps Run going until the function that it returns is called.
-func (h *Host) hold() func() {
+func (h *Migrator) hold() func() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.holds++
 	return h.letGo
 }
 
-func (h *Host) heldByOthers() bool {
+func (h *Migrator) heldByOthers() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.holds > 1
 }
 
-func (h *Host) letGo() {
+func (h *Migrator) letGo() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.holds--; h.holds == 0 {
@@ -189,7 +189,7 @@ func (h *Host) letGo() {
 }
 
 // spawn runs f, which must end with life, unless that has ended already.
-func (h *Host) spawn(f func()) bool {
+func (h *Migrator) spawn(f func()) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.life.Err() != nil {
@@ -199,7 +199,7 @@ func (h *Host) spawn(f func()) bool {
 	return true
 }
 
-func (h *Host) wait() {
+func (h *Migrator) wait() {
 	h.mu.Lock()
 	h.stop()
 	arrivals := slices.Collect(maps.Values(h.arrivals))
@@ -212,7 +212,7 @@ func (h *Host) wait() {
 	h.work.Wait()
 }
 
-func (h *Host) logOf(name string) *slog.Logger { return h.app.Log.With("pipeline", name) }
+func (h *Migrator) logOf(name string) *slog.Logger { return h.app.Log.With("pipeline", name) }
 
 func refusal(status int, format string, args ...any) error {
 	return &client.Error{Status: status, Message: fmt.Sprintf(format, args...)}

@@ -10,7 +10,7 @@ import (
 )
 
 // Migrations lists what the marks say.
-func (h *Host) Migrations() ([]client.Migration, error) {
+func (h *Migrator) Migrations() ([]client.Migration, error) {
 	h.mu.Lock()
 	dirs, troubles := maps.Clone(h.dirs), maps.Clone(h.troubles)
 	h.mu.Unlock()
@@ -40,7 +40,7 @@ func (h *Host) Migrations() ([]client.Migration, error) {
 }
 
 // find returns a migration that is still its pipeline's latest.
-func (h *Host) find(id string) (client.Migration, bool, error) {
+func (h *Migrator) find(id string) (client.Migration, bool, error) {
 	all, err := h.Migrations()
 	if i := slices.IndexFunc(all, func(m client.Migration) bool { return m.ID == id }); i >= 0 {
 		return all[i], true, nil
@@ -49,7 +49,7 @@ func (h *Host) find(id string) (client.Migration, bool, error) {
 }
 
 // setTrouble notes a migration's trouble, or with nil its end.
-func (h *Host) setTrouble(id string, err error) {
+func (h *Migrator) setTrouble(id string, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if delete(h.troubles, id); err != nil {

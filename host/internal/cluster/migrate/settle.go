@@ -53,7 +53,7 @@ func heard(dir, id string) error {
 }
 
 // insist makes a call until it succeeds, the departure is no longer at its stage, or the host stops.
-func (h *Host) insist(
+func (h *Migrator) insist(
 	dir string, to client.Destination, stage client.Stage, call func(context.Context,
 		*client.Sender) error, failed func(error),
 ) {
@@ -79,7 +79,7 @@ func (h *Host) insist(
 }
 
 // announce tells a target that its pipeline has been released.
-func (h *Host) announce(name, dir string, to client.Destination) {
+func (h *Migrator) announce(name, dir string, to client.Destination) {
 	log, id := h.logOf(name), to.Ticket.ID
 	defer h.setTrouble(id, nil)
 	var warned time.Time
@@ -104,7 +104,7 @@ func (h *Host) announce(name, dir string, to client.Destination) {
 
 // retract has the target of a failed migration drop its copy. The caller runs the pipeline, so nobody else can still
 // release it.
-func (h *Host) retract(p *app.Pipeline) {
+func (h *Migrator) retract(p *app.Pipeline) {
 	dir := h.dirOf(p.Spec.Name)
 	if dir == "" {
 		return
@@ -128,14 +128,14 @@ func (h *Host) retract(p *app.Pipeline) {
 	})
 }
 
-func (h *Host) dirOf(name string) string {
+func (h *Migrator) dirOf(name string) string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.dirs[name]
 }
 
 // Confirm notes that the target of a released pipeline has been told by someone else.
-func (h *Host) Confirm(id string) (client.Migration, error) {
+func (h *Migrator) Confirm(id string) (client.Migration, error) {
 	m, found, err := h.find(id)
 	if err != nil {
 		return m, err

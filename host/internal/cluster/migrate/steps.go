@@ -16,12 +16,12 @@ import (
 // This file has the target's answers to a source's calls, in their order.
 
 // Offer loads a pipeline, if the policy allows it, and makes an empty store for it.
-func (h *Host) Offer(ctx context.Context, id, storeID string, payload []byte) error {
+func (h *Migrator) Offer(ctx context.Context, id, storeID string, payload []byte) error {
 	h.offering.Lock()
 	defer h.offering.Unlock()
 	h.mu.Lock()
 	name := h.invited(id)
-	a := &arrival{Host: h, name: name, dir: filepath.Join(h.root, name), Arrival: ownership.Arrival{
+	a := &arrival{Migrator: h, name: name, dir: filepath.Join(h.root, name), Arrival: ownership.Arrival{
 		Stage: client.Copying, ID: id, From: h.invitations[name].from, StoreID: storeID, PackDigest: digestOf(payload),
 	}}
 	delete(h.invitations, name)
@@ -38,7 +38,8 @@ func (h *Host) Offer(ctx context.Context, id, storeID string, payload []byte) er
 	case h.life.Err() != nil:
 		err = errStopping
 	case earlier != nil && earlier.StoreID != storeID:
-		err = refusal(http.StatusConflict, "another pipeline named %s is on its way here from %s; finish that first", name, earlier.From)
+		err = refusal(http.StatusConflict, "another pipeline named %s is on its way here from %s; finish that first",
+			name, earlier.From)
 	default:
 		a.mu.Lock() // Nobody else has it yet.
 		defer a.mu.Unlock()
@@ -66,7 +67,7 @@ func (h *Host) Offer(ctx context.Context, id, storeID string, payload []byte) er
 var errLapsed = errors.New("its source has fallen silent")
 
 // with runs f for an arrival, when no other call does.
-func (h *Host) with(id string, f func(*arrival) error) error {
+func (h *Migrator) with(id string, f func(*arrival) error) error {
 	find := func() *arrival {
 		h.mu.Lock()
 		defer h.mu.Unlock()
@@ -88,7 +89,7 @@ func (h *Host) with(id string, f func(*arrival) error) error {
 }
 
 // step is with for a copy that is not prepared yet, which a failure ends.
-func (h *Host) step(id string, f func(*arrival) error) error {
+func (h *Migrator) step(id string, f func(*arrival) error) error {
 	return h.with(id, func(a *arrival) error {
 		if a.Stage != client.Copying {
 			return refusal(http.StatusConflict, "the copy is complete; release it or cancel it")
@@ -112,7 +113,7 @@ func decode(data []byte) (*mirror.Parcel, error) {
 }
 
 // Copy stores a parcel.
-func (h *Host) Copy(id string, data []byte) error {
+func (h *Migrator) Copy(id string, data []byte) error {
 	return h.step(id, func(a *arrival) error {
 		parcel, err := decode(data)
 		if err != nil {
@@ -123,7 +124,7 @@ func (h *Host) Copy(id string, data []byte) error {
 }
 
 // Check does all that takes time and need not wait for the pause.
-func (h *Host) Check(id string) error {
+func (h *Migrator) Check(id string) error {
 	return h.step(id, func(a *arrival) error {
 		if err := a.copy.Verify(); err != nil {
 			return err
@@ -133,7 +134,7 @@ func (h *Host) Check(id string) error {
 }
 
 // Prepare stores the last parcel, and promises to run the pipeline if it is released.
-func (h *Host) Prepare(id string, data []byte) error {
+func (h *Migrator) Prepare(id string, data []byte) error {
 	return h.step(id, func(a *arrival) error {
 		parcel, err := decode(data)
 		if err != nil {
@@ -153,7 +154,7 @@ func (h *Host) Prepare(id string, data []byte) error {
 }
 
 // Release makes a prepared pipeline this host's, and starts it. It may be called again.
-func (h *Host) Release(id string) (client.Migration, error) {
+func (h *Migrator) Release(id string) (client.Migration, error) {
 	err := h.with(id, func(a *arrival) error {
 		if a.Stage != client.Prepared {
 			return refusal(http.StatusConflict, "the copy is not complete, so its source cannot have released it")
@@ -174,7 +175,7 @@ func (h *Host) Release(id string) (client.Migration, error) {
 }
 
 // Cancel drops a copy, or a ticket that has not been used.
-func (h *Host) Cancel(id string) error {
+func (h *Migrator) Cancel(id string) error {
 	h.mu.Lock()
 	name := h.invited(id)
 	delete(h.invitations, name)

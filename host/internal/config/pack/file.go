@@ -77,7 +77,7 @@ func seal(host, payload []byte) []byte {
 }
 
 // Write replaces the file at path all at once, so it may be one that is running.
-func (p *Pack) Write(path string, host *Host) error {
+func (p *Pack) Write(path string, host *Binary) error {
 	payload := p.Encode()
 	if len(payload) > MaxPayload {
 		return fmt.Errorf("the modules are larger than a packed file may hold, %d MiB", MaxPayload>>20)

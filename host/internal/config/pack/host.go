@@ -29,17 +29,18 @@ func Marked() bool { return mark[markFlag] != 0 }
 // IsExecutable reports whether a file that begins so is a program, as a packed file is.
 func IsExecutable(start []byte) bool { return bytes.HasPrefix(start, []byte(elf.ELFMAG)) }
 
-// A Host is a Brume binary to pack onto.
-type Host struct {
+// A Binary is a Brume binary to pack onto.
+type Binary struct {
 	// Arch is the processor that it runs on.
 	Arch   string
 	binary []byte
 }
 
-var errNotBrume = errors.New("it is not a Brume binary for Linux; take `brume` from a release's archive, and name it with --host")
+var errNotBrume = errors.New(
+	"it is not a Brume binary for Linux; take `brume` from a release's archive, and name it with --host")
 
 // ReadHost reads a Brume binary. If that is packed, its pipeline is left out.
-func ReadHost(path string) (*Host, error) {
+func ReadHost(path string) (*Binary, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -52,7 +53,7 @@ func ReadHost(path string) (*Host, error) {
 	return newHost(binary)
 }
 
-func newHost(binary []byte) (*Host, error) {
+func newHost(binary []byte) (*Binary, error) {
 	at := bytes.Index(binary, mark[:markVersion])
 	if !IsExecutable(binary) || at < 0 || at+len(mark) > len(binary) {
 		return nil, errNotBrume
@@ -69,11 +70,13 @@ func newHost(binary []byte) (*Host, error) {
 		return nil, fmt.Errorf("it is an older Brume, which can't read format %d; use one of this version", version)
 	}
 	program, err := elf.NewFile(bytes.NewReader(binary))
-	if err != nil || slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool { return p.Off+p.Filesz > uint64(len(binary)) }) {
+	if err != nil || slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool {
+		return p.Off+p.Filesz > uint64(len(binary))
+	}) {
 		return nil, errors.New("it is cut short; copy it again")
 	}
 	found[markFlag] = 1
-	return &Host{Arch: archName(program.Machine), binary: binary}, nil
+	return &Binary{Arch: archName(program.Machine), binary: binary}, nil
 }
 
 func archName(machine elf.Machine) string {

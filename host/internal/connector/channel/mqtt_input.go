@@ -21,7 +21,7 @@ type mqttInput struct {
 	*ledger
 	route  route
 	resume stream.Resume
-	link   atomic.Pointer[mqtt.Link]
+	link   atomic.Pointer[mqtt.Connection]
 	inbox  inbox
 	// wake is signalled by a message and by a commit.
 	wake chan struct{}
@@ -75,7 +75,7 @@ func (in *mqttInput) Read(ctx context.Context) (stream.Delivery, error) {
 	return stream.Delivery{}, err
 }
 
-func (in *mqttInput) connect(ctx context.Context) (*mqtt.Link, error) {
+func (in *mqttInput) connect(ctx context.Context) (*mqtt.Connection, error) {
 	if link := in.link.Load(); link != nil && link.Err() == nil {
 		return link, nil
 	}
@@ -93,7 +93,8 @@ func (in *mqttInput) connect(ctx context.Context) (*mqtt.Link, error) {
 		message := header{verb: call, proof: s.proof}.append(nil)
 		if i > 0 {
 			link.Send(in.route.replyTopic(name), message)
-		} else if err := link.Deliver(ctx, in.route.replyTopic(name), message, false); err != nil { // It shows a lack of permission.
+		} else if err := link.Deliver(ctx, in.route.replyTopic(name), message, false); err != nil {
+			// It shows a lack of permission.
 			link.Close(ctx)
 			return nil, err
 		}
@@ -104,7 +105,7 @@ func (in *mqttInput) connect(ctx context.Context) (*mqtt.Link, error) {
 }
 
 // collect goes through the inbox. The delivery has no Position if nothing came of it.
-func (in *mqttInput) collect(link *mqtt.Link) stream.Delivery {
+func (in *mqttInput) collect(link *mqtt.Connection) stream.Delivery {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	type mark struct {
@@ -177,7 +178,8 @@ func (in *mqttInput) admit(s *sender, known *life, h header) *life {
 	if s.proof = nonce(); known == nil {
 		return in.begin(s, h)
 	}
-	in.log.Warn("a sender has gone back to an earlier state; if that repeats, two copies have the same sender name", "sender", s.name, "store", h.store)
+	in.log.Warn("a sender has gone back to an earlier state; if that repeats, two copies have the same sender name",
+		"sender", s.name, "store", h.store)
 	// Two clones would otherwise take turns to shut each other out.
 	known.rival = true
 	s.promote(known)
@@ -188,12 +190,15 @@ func (l *life) confirmation() []byte {
 	return header{verb: confirm, store: l.store, through: l.committed}.append(nil)
 }
 
-func (in *mqttInput) answer(link *mqtt.Link, s *sender, l *life, h header) {
+func (in *mqttInput) answer(link *mqtt.Connection, s *sender, l *life, h header) {
 	if h.after > l.last {
-		in.skip(s, l, h.after, "it has dropped the earlier ones as confirmed, so this input's state was reset or put back")
+		in.skip(s, l, h.after,
+			"it has dropped the earlier ones as confirmed, so this input's state was reset or put back")
 	}
 	s.called, l.holds = "", h.last
-	link.Send(in.route.replyTopic(s.name), header{verb: answer, store: l.store, last: l.last, through: l.committed, round: h.round}.append(nil))
+	link.Send(in.route.replyTopic(s.name), header{
+		verb: answer, store: l.store, last: l.last, through: l.committed, round: h.round,
+	}.append(nil))
 }
 
 // owes reports whether a sender is known to hold items that have not been taken.
@@ -210,7 +215,7 @@ func (in *mqttInput) settled() bool {
 }
 
 // end has the broker retain the last confirmations, for a sender that is away just now.
-func (in *mqttInput) end(ctx context.Context, link *mqtt.Link) error {
+func (in *mqttInput) end(ctx context.Context, link *mqtt.Connection) error {
 	for _, name := range in.names {
 		in.mu.Lock()
 		message := in.senders[name].lives[0].confirmation()
@@ -228,7 +233,9 @@ func (in *mqttInput) Status() stream.Status {
 	defer in.mu.Unlock()
 	status := stream.Status{Connected: link != nil && link.Err() == nil, Behind: in.live()}
 	if in.inbox.empty() { // Or what is unread may be any sender's.
-		status.Behind = slices.DeleteFunc(status.Behind, func(name string) bool { return in.senders[name] == nil || !in.senders[name].owes() })
+		status.Behind = slices.DeleteFunc(status.Behind, func(name string) bool {
+			return in.senders[name] == nil || !in.senders[name].owes()
+		})
 	}
 	return status
 }

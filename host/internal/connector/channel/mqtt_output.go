@@ -37,7 +37,7 @@ type mqttOutput struct {
 
 	// mu guards what follows. Only the output's goroutine sets link.
 	mu   sync.Mutex
-	link *mqtt.Link
+	link *mqtt.Connection
 	conversation
 	// store is the life that is being sent, and end the highest Seq that it has in this store.
 	store          string
@@ -48,7 +48,8 @@ type mqttOutput struct {
 
 // A conversation is what a sender knows on one connection.
 type conversation struct {
-	// The outbox's records follow base and go on to at least last. Those through sent are with the receiver or on their way.
+	// The outbox's records follow base and go on to at least last. Those through sent are with the receiver or on their
+	// way.
 	base, sent, last uint64
 	flights          []flight
 	// round is that of the ask that awaits its answer, or 0.
@@ -85,7 +86,9 @@ func (out *mqttOutput) Open(ctx context.Context, resume stream.Resume) (stream.P
 	}
 	go func() { <-link.Done(); chans.Nudge(out.news) }()
 	out.mu.Lock()
-	out.link, out.proven, out.conversation = link, 0, conversation{base: max(out.confirmed, out.before(resume.Through+1))}
+	out.link, out.proven, out.conversation = link, 0, conversation{
+		base: max(out.confirmed, out.before(resume.Through+1)),
+	}
 	question := out.question()
 	out.mu.Unlock()
 	return stream.Progress{}, link.Deliver(ctx, out.route.topic(), question, false)
@@ -168,7 +171,8 @@ func (out *mqttOutput) doubt() {
 		return
 	}
 	if out.patience == warnPatience {
-		out.log.Warn("the receiver confirms nothing, so records are held; see that it runs, and lists this sender", "topic", out.route.topic(), "sender", out.sender)
+		out.log.Warn("the receiver confirms nothing, so records are held; see that it runs, and lists this sender",
+			"topic", out.route.topic(), "sender", out.sender)
 	}
 	out.link.Send(out.route.topic(), out.question())
 	out.wait(min(2*out.patience, maxPatience))
@@ -243,7 +247,9 @@ func (out *mqttOutput) send(ctx context.Context, message []byte, records []strea
 		out.proven = len(message)
 	} else if mqtt.TooLarge(err) {
 		out.tooLarge(message, records, err)
-		out.sent, out.flights = min(out.sent, before), slices.DeleteFunc(out.flights, func(f flight) bool { return f.last == last })
+		out.sent, out.flights = min(out.sent, before), slices.DeleteFunc(out.flights, func(f flight) bool {
+			return f.last == last
+		})
 		return out.link.Err()
 	}
 	return err

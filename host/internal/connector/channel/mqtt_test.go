@@ -64,7 +64,7 @@ func (d *drain) finishes(t *testing.T, refused ...uint64) {
 // A puppet plays one side of the protocol by hand.
 type puppet struct {
 	*site
-	link  *mqtt.Link
+	link  *mqtt.Connection
 	to    string
 	heard chan string
 }

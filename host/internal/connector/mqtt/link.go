@@ -21,7 +21,9 @@ type Dialer struct {
 }
 
 // NewDialer checks the URL. Its error does not quote it.
-func NewDialer(url, user, password string, version wire.Version, config *tls.Config, env connector.Env) (*Dialer, error) {
+func NewDialer(
+	url, user, password string, version wire.Version, config *tls.Config, env connector.Env,
+) (*Dialer, error) {
 	e, err := parseEndpoint(url, config != nil)
 	return &Dialer{env: env, ackTimeout: defaultAckTimeout, client: client{
 		endpoints: []endpoint{e}, tls: config, timeout: 30 * time.Second,
@@ -29,9 +31,9 @@ func NewDialer(url, user, password string, version wire.Version, config *tls.Con
 	}}, err
 }
 
-// A Link is one connection for a protocol that makes up for lost messages by itself.
+// A Connection is one connection for a protocol that makes up for lost messages by itself.
 // The broker keeps nothing for it. Any goroutine may Send, and one at a time Deliver.
-type Link struct {
+type Connection struct {
 	client     client
 	conn       *wire.Conn
 	answers    chan wire.Reason
@@ -41,13 +43,15 @@ type Link struct {
 
 // Dial returns once the topic is subscribed to. Each message, cut short if it is well past
 // maxPayload, is passed to receive, which must neither block nor keep it.
-func (d *Dialer) Dial(ctx context.Context, resume stream.Resume, topic string, maxPayload int, receive func([]byte)) (*Link, error) {
+func (d *Dialer) Dial(
+	ctx context.Context, resume stream.Resume, topic string, maxPayload int, receive func([]byte),
+) (*Connection, error) {
 	d.client.identify(resume, "link", d.env)
 	conn, err := d.client.connect(ctx, maxPayload)
 	if err != nil {
 		return nil, err
 	}
-	l := &Link{client: d.client, conn: conn, ackTimeout: d.ackTimeout, answers: make(chan wire.Reason, 1)}
+	l := &Connection{client: d.client, conn: conn, ackTimeout: d.ackTimeout, answers: make(chan wire.Reason, 1)}
 	l.running.Go(func() { conn.Abort(l.listen(receive)) })
 	conn.Subscribe(1, wire.Subscription{Filter: topic})
 	if err := l.await(ctx, "the subscription to", topic); err != nil {
@@ -58,7 +62,7 @@ func (d *Dialer) Dial(ctx context.Context, resume stream.Resume, topic string, m
 	return l, nil
 }
 
-func (l *Link) listen(receive func([]byte)) error {
+func (l *Connection) listen(receive func([]byte)) error {
 	for {
 		p, err := l.conn.Next()
 		var reason wire.Reason
@@ -89,7 +93,7 @@ func (l *Link) listen(receive func([]byte)) error {
 }
 
 // await ends the connection if it gives up, or a late answer would be taken for the next.
-func (l *Link) await(ctx context.Context, what, topic string) error {
+func (l *Connection) await(ctx context.Context, what, topic string) error {
 	deadline := newDeadline(l.conn, l.ackTimeout)
 	defer deadline.Stop()
 	for {
@@ -113,18 +117,20 @@ func (l *Link) await(ctx context.Context, what, topic string) error {
 }
 
 // Send publishes at QoS 0, and never blocks.
-func (l *Link) Send(topic string, payload []byte) {
+func (l *Connection) Send(topic string, payload []byte) {
 	m := wire.Message{Topic: []byte(topic), Payload: payload}
 	l.send(&m)
 }
 
-func (l *Link) send(m *wire.Message) {
+func (l *Connection) send(m *wire.Message) {
 	l.conn.Send(m.Append(make([]byte, 0, m.Size(l.conn.Version)), l.conn.Version))
 }
 
 // Deliver publishes at QoS 1 and waits for the broker's answer. It retains the message if asked to and able to.
-func (l *Link) Deliver(ctx context.Context, topic string, payload []byte, retain bool) error {
-	m := wire.Message{Topic: []byte(topic), Payload: payload, ID: 1, QoS: min(1, l.conn.MaxQoS), Retain: retain && l.conn.Retain}
+func (l *Connection) Deliver(ctx context.Context, topic string, payload []byte, retain bool) error {
+	m := wire.Message{
+		Topic: []byte(topic), Payload: payload, ID: 1, QoS: min(1, l.conn.MaxQoS), Retain: retain && l.conn.Retain,
+	}
 	if m.Size(l.conn.Version) > l.conn.MaxPacketSize {
 		return fmt.Errorf("%s takes at most %d bytes: %w", l.client.broker, l.conn.MaxPacketSize, wire.TooLarge)
 	}
@@ -138,10 +144,10 @@ func (l *Link) Deliver(ctx context.Context, topic string, payload []byte, retain
 func TooLarge(err error) bool { return errors.Is(err, wire.TooLarge) }
 
 // Done is closed when the connection has ended.
-func (l *Link) Done() <-chan struct{} { return l.conn.Done() }
+func (l *Connection) Done() <-chan struct{} { return l.conn.Done() }
 
 // Err says why the connection ended, or is nil.
-func (l *Link) Err() error {
+func (l *Connection) Err() error {
 	if err := l.conn.Err(); err != nil {
 		return l.client.lost(err)
 	}
@@ -149,7 +155,7 @@ func (l *Link) Err() error {
 }
 
 // Close sends what is queued and disconnects. After it, nothing more is received.
-func (l *Link) Close(ctx context.Context) {
+func (l *Connection) Close(ctx context.Context) {
 	l.conn.Close(ctx)
 	l.running.Wait()
 }

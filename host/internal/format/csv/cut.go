@@ -11,7 +11,7 @@ const maxRowLines = 1000
 //
 // A quoted cell may span lines. If that gives no well-formed row, the quote is
 // taken to be a mistake and the row ends with its first line.
-func (l *Layout) Cut(data []byte, more bool) (row []byte, breaks int, ok bool) {
+func (l *Dialect) Cut(data []byte, more bool) (row []byte, breaks int, ok bool) {
 	row, breaks, ok = cutRow(data, l.delimiter, more)
 	if breaks > 0 && l.walk(row, func(int, cell) error { return nil }) != nil {
 		return row[:LineEnd(row)], 0, true

@@ -20,7 +20,7 @@ var ErrNoRows = errors.New("no rows")
 
 // A Head is what precedes the rows of a file.
 type Head struct {
-	Layout *Layout
+	Layout *Dialect
 	// Size is its length in bytes, up to the header's line break, and Breaks its line breaks.
 	Size, Breaks int
 	// Header is the row of names as it is written, or nil.
@@ -62,7 +62,8 @@ func detect(data []byte, format record.Format, more bool) (Head, shape, error) {
 	}
 	if s.names = format.Columns; len(s.names) == 0 {
 		if t.header < 0 {
-			return Head{}, shape{}, fmt.Errorf("the first row looks like data, not a header: %.60q; name the cells with columns = [...]", body[0].text)
+			return Head{}, shape{}, fmt.Errorf(
+				"the first row looks like data, not a header: %.60q; name the cells with columns = [...]", body[0].text)
 		}
 		s.names = t.names()
 	}
@@ -167,9 +168,10 @@ func readTable(data []byte, delimiter byte, columns []string, more bool) table {
 // findColumns returns the index of a header that only repeats the user's columns, or -1.
 func findColumns(rows []sampleRow, columns []string) int {
 	for i, row := range rows[:min(len(rows), maxTitleRows+1)] {
-		if row.fits(len(columns)) && slices.EqualFunc(row.cells[:len(columns)], columns, func(c cell, name string) bool {
-			return fold(string(c.unescape(nil))) == fold(name)
-		}) {
+		if row.fits(len(columns)) && slices.EqualFunc(row.cells[:len(columns)], columns,
+			func(c cell, name string) bool {
+				return fold(string(c.unescape(nil))) == fold(name)
+			}) {
 			return i
 		}
 		if row.cells[0].isData() {

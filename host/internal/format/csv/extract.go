@@ -10,7 +10,7 @@ import (
 )
 
 type extractor struct {
-	*Layout
+	*Dialect
 	// wanted is in the order of the columns.
 	wanted []want
 	spare  arena
@@ -20,8 +20,8 @@ type want struct{ column, field int }
 
 // NewExtractor returns an Extractor of the named columns. A name that no column
 // has exactly is matched without regard to case, with spaces for underscores.
-func (l *Layout) NewExtractor(fields []string) record.Extractor {
-	e := &extractor{Layout: l}
+func (l *Dialect) NewExtractor(fields []string) record.Extractor {
+	e := &extractor{Dialect: l}
 	for field, name := range fields {
 		if column := Find(l.names, name); column >= 0 {
 			e.wanted = append(e.wanted, want{column, field})

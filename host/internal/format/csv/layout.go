@@ -26,15 +26,15 @@ type shape struct {
 	trailing bool
 }
 
-// A Layout reads the rows under one header.
-type Layout struct {
+// A Dialect reads the rows under one header.
+type Dialect struct {
 	shape
 	// members holds each name as it starts a JSON member.
 	members [][]byte
 }
 
-func newLayout(s shape) *Layout {
-	l := &Layout{shape: s, members: make([][]byte, len(s.names))}
+func newLayout(s shape) *Dialect {
+	l := &Dialect{shape: s, members: make([][]byte, len(s.names))}
 	for i, name := range s.names {
 		l.members[i] = append(json.AppendString(nil, []byte(name)), ':')
 	}
@@ -42,7 +42,7 @@ func newLayout(s shape) *Layout {
 }
 
 // AppendJSON appends the row as an object.
-func (l *Layout) AppendJSON(dst, row []byte) ([]byte, error) {
+func (l *Dialect) AppendJSON(dst, row []byte) ([]byte, error) {
 	out := append(dst, '{')
 	err := l.walk(row, func(i int, c cell) error {
 		v, err := c.value(l.decimal, nil)
@@ -59,12 +59,12 @@ func (l *Layout) AppendJSON(dst, row []byte) ([]byte, error) {
 }
 
 // Message returns the row below its header and a line that states its shape.
-func (l *Layout) Message(row []byte) []byte {
+func (l *Dialect) Message(row []byte) []byte {
 	return append(l.appendStatement(nil), row...)
 }
 
 // IsBlank reports whether a row holds nothing but delimiters and padding.
-func (l *Layout) IsBlank(row []byte) bool { return isBlank(row, l.delimiter) }
+func (l *Dialect) IsBlank(row []byte) bool { return isBlank(row, l.delimiter) }
 
 func isBlank(row []byte, delimiter byte) bool {
 	const endOfFile = 0x1a // DOS programs end a file with it
@@ -77,7 +77,7 @@ func isBlank(row []byte, delimiter byte) bool {
 }
 
 // walk visits the cell of each column, and checks that the row has no other.
-func (l *Layout) walk(row []byte, visit func(column int, c cell) error) error {
+func (l *Dialect) walk(row []byte, visit func(column int, c cell) error) error {
 	var last cell
 	n := 0
 	for at := 0; at <= len(row); at, n = at+1, n+1 {
@@ -98,17 +98,18 @@ func (l *Layout) walk(row []byte, visit func(column int, c cell) error) error {
 	return l.checkWidth(n)
 }
 
-func (l *Layout) blame(column int, err error) error {
+func (l *Dialect) blame(column int, err error) error {
 	return fmt.Errorf("column %q: %w", l.names[column], err)
 }
 
-func (l *Layout) checkWidth(cells int) error {
+func (l *Dialect) checkWidth(cells int) error {
 	if cells == len(l.names) {
 		return nil
 	}
 	advice := "check delimiter, or name the cells with columns"
 	if cells > len(l.names) && l.delimiter == ',' {
-		advice = "a cell with a comma, even a decimal one, needs quotes or another delimiter; or name the cells with columns"
+		advice = "a cell with a comma, even a decimal one, needs quotes or another delimiter; " +
+			"or name the cells with columns"
 	}
 	return fmt.Errorf("the row has %s between %q, but the header has %s; %s",
 		count(cells, "cell"), l.delimiter, count(len(l.names), "name"), advice)
@@ -161,4 +162,4 @@ func nameColumns(header []cell) []string {
 	return names
 }
 
-var _ record.Layout = (*Layout)(nil)
+var _ record.Layout = (*Dialect)(nil)

@@ -20,14 +20,14 @@ const (
 // A MessageReader cuts a broker's messages into rows. It serves one goroutine.
 type MessageReader struct {
 	format  record.Format
-	layouts map[string]*Layout
+	layouts map[string]*Dialect
 	key     []byte
 }
 
 // Messages returns a reader of messages that each hold whole rows, below their
 // own header unless the format has Columns. It also reads what Layout.Message returns.
 func Messages(format record.Format) *MessageReader {
-	return &MessageReader{format: format, layouts: map[string]*Layout{}}
+	return &MessageReader{format: format, layouts: map[string]*Dialect{}}
 }
 
 // Rows calls yield for each row of payload; an error comes before any call.
@@ -44,7 +44,8 @@ func (m *MessageReader) Rows(payload []byte, yield func(row []byte, layout recor
 	if errors.Is(err, ErrNoRows) {
 		// A lone row of text is more likely a reading than a header with nothing under it.
 		if row := bytes.TrimSpace(payload); len(row) > 0 && len(m.format.Columns) == 0 {
-			return fmt.Errorf("the message has no row below its header %.60q; if that is data, name its cells with columns = [...]", row)
+			return fmt.Errorf("the message has no row below its header %.60q; "+
+				"if that is data, name its cells with columns = [...]", row)
 		}
 		return nil
 	} else if err != nil {
@@ -61,7 +62,7 @@ func (m *MessageReader) Rows(payload []byte, yield func(row []byte, layout recor
 	return nil
 }
 
-func (m *MessageReader) layout(s shape) *Layout {
+func (m *MessageReader) layout(s shape) *Dialect {
 	m.key = s.appendStatement(m.key[:0])
 	layout := m.layouts[string(m.key)]
 	if layout == nil {

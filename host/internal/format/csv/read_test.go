@@ -273,7 +273,7 @@ func FuzzRows(f *testing.F) {
 			if want[0] != '!' && !json.Valid([]byte(want)) {
 				t.Fatalf("%q gives %s", row, want)
 			}
-			got, err := extract(t, row, layout, layout.(*Layout).names)
+			got, err := extract(t, row, layout, layout.(*Dialect).names)
 			if (err != nil) != (want[0] == '!') || err == nil && got != want {
 				t.Fatalf("%q is extracted as %s, %v; want %s", row, got, err, want)
 			}

@@ -23,10 +23,10 @@ import (
 //go:embed templates
 var templates embed.FS
 
-// A Refusal says that the project's name, folder or language is of no use.
-type Refusal struct{ error }
+// A UsageError says that the project's name, folder or language is of no use.
+type UsageError struct{ error }
 
-func refuse(format string, args ...any) error { return Refusal{fmt.Errorf(format, args...)} }
+func refuse(format string, args ...any) error { return UsageError{fmt.Errorf(format, args...)} }
 
 // A project collects its files by path before any is written.
 type project struct {
@@ -84,7 +84,8 @@ func nameOf(dir string) (string, error) {
 	case dir == "":
 		return "", refuse("the name is empty; give one such as overheat")
 	case !usable.MatchString(name):
-		return "", refuse("%q is no usable name; start with a letter, and use up to 64 small letters (a to z), digits, - and _", name)
+		return "", refuse(
+			"%q is no usable name; start with a letter, and use up to 64 small letters (a to z), digits, - and _", name)
 	case slices.Contains(taken, name):
 		return "", refuse("%q is the name of another part of the project; choose another, such as %q", name, "my-"+name)
 	default:
@@ -103,7 +104,8 @@ func (p *project) addGo() string {
 
 func (p *project) addRust() string {
 	p.copySDK("rust", "brume")
-	p.add("Cargo.toml", sdk.Files, "rust/examples/overheat/Cargo.toml", `"overheat"`, `"`+p.name+`"`, `"../.."`, `"brume"`)
+	p.add("Cargo.toml", sdk.Files, "rust/examples/overheat/Cargo.toml",
+		`"overheat"`, `"`+p.name+`"`, `"../.."`, `"brume"`)
 	p.add("src/lib.rs", sdk.Files, "rust/examples/overheat/src/lib.rs", `"overheat"`, `"`+p.name+`"`)
 	return "src/lib.rs"
 }

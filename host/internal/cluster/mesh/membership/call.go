@@ -63,7 +63,7 @@ func decodeReply(b []byte) (reply, error) {
 	case resultConflict:
 		r.err = ErrConflict
 	case resultRefused:
-		r.err = Refusal(message)
+		r.err = InvalidChange(message)
 	default:
 		r.err = errors.New(message)
 	}
@@ -75,7 +75,7 @@ func decodeReply(b []byte) (reply, error) {
 }
 
 // call asks a peer, and learns the state that comes with its answer.
-func (c *Council) call(ctx context.Context, peer string, request []byte) reply {
+func (c *Membership) call(ctx context.Context, peer string, request []byte) reply {
 	failed := func(err error) reply { return reply{outcome: outcome{err: err}} }
 	ctx, cancel := context.WithTimeout(ctx, callPatience*c.opts.Timeout)
 	defer cancel()
@@ -99,7 +99,7 @@ func (c *Council) call(ctx context.Context, peer string, request []byte) reply {
 	return r
 }
 
-func (c *Council) answer(from string, conn net.Conn) {
+func (c *Membership) answer(from string, conn net.Conn) {
 	ctx, cancel := context.WithTimeout(c.life, callPatience*c.opts.Timeout)
 	defer cancel()
 	context.AfterFunc(ctx, func() { conn.Close() })
@@ -114,7 +114,7 @@ func (c *Council) answer(from string, conn net.Conn) {
 	if len(request) > 0 {
 		switch cmd, err := decodeCommand(request); {
 		case err != nil:
-			r.err = Refusal(err.Error())
+			r.err = InvalidChange(err.Error())
 		case cmd.op == opFound, cmd.op == opSeat && cmd.name != from:
 			r.err = refuse("%s may not ask for that", from)
 		default:
@@ -124,9 +124,9 @@ func (c *Council) answer(from string, conn net.Conn) {
 	_ = link.WriteFrame(conn, 0, r.encode()) // The caller tries again.
 }
 
-func (c *Council) blank() bool { return c.raft.LastIndex() == 0 && c.State().Index == 0 }
+func (c *Membership) blank() bool { return c.raft.LastIndex() == 0 && c.State().Index == 0 }
 
-func (c *Council) listed() []string {
+func (c *Membership) listed() []string {
 	names := append(slices.Collect(maps.Keys(c.opts.Peers)), c.name)
 	slices.Sort(names)
 	return slices.Compact(names)

@@ -27,19 +27,23 @@ const majorityPatience, changePatience = 10, 100
 // Claim makes owner the owner of a pipeline under the term after expect, if expect is still its
 // term; that is 0 for a new pipeline. Otherwise the error is ErrConflict, and the result is the ownership
 // that stands. It works from any node and keeps trying until ctx ends.
-func (c *Council) Claim(ctx context.Context, pipeline string, expect uint64, owner string, ackReplicas int) (Ownership, error) {
+func (c *Membership) Claim(
+	ctx context.Context, pipeline string, expect uint64, owner string, ackReplicas int,
+) (Ownership, error) {
 	claim := Ownership{Owner: owner, Term: expect + 1, AckReplicas: ackReplicas}
 	s, err := c.submit(ctx, command{op: opClaim, name: pipeline, ownership: claim, ticket: rand.Uint64()})
 	return s.Pipelines[pipeline], err
 }
 
 // Sync returns a state that holds every decision made before the call. It writes nothing to disk.
-func (c *Council) Sync(ctx context.Context) (State, error) { return c.submit(ctx, command{op: opRead}) }
+func (c *Membership) Sync(ctx context.Context) (State, error) {
+	return c.submit(ctx, command{op: opRead})
+}
 
 // Add admits a node, or changes its address. It gets its vote when it first calls in.
-func (c *Council) Add(ctx context.Context, name, address string) error {
+func (c *Membership) Add(ctx context.Context, name, address string) error {
 	if err := errors.Join(certs.CheckName(name), config.CheckAddress(address)); err != nil {
-		return Refusal(err.Error())
+		return InvalidChange(err.Error())
 	}
 	return c.changeMembers(ctx, func(ctx context.Context) error {
 		_, err := c.submit(ctx, command{op: opAdd, name: name, members: map[string]Member{name: {Address: address}}})
@@ -47,12 +51,13 @@ func (c *Council) Add(ctx context.Context, name, address string) error {
 	})
 }
 
-// Remove shuts another node out, unless too few of the rest are in reach to carry on. What it owns is left for others to claim.
-func (c *Council) Remove(ctx context.Context, name string) error {
+// Remove shuts another node out, unless too few of the rest are in reach to carry on. What it owns is left for others
+// to claim.
+func (c *Membership) Remove(ctx context.Context, name string) error {
 	return c.changeMembers(ctx, func(ctx context.Context) error { return c.remove(ctx, name) })
 }
 
-func (c *Council) remove(ctx context.Context, name string) error {
+func (c *Membership) remove(ctx context.Context, name string) error {
 	s, err := c.Sync(ctx)
 	if _, known := s.Members[name]; err == nil && !known {
 		err = refuse("%q is not a member%s", name, suggest.Hint(name, s.Names()))
@@ -67,7 +72,7 @@ func (c *Council) remove(ctx context.Context, name string) error {
 }
 
 // changeMembers runs change, and waits out elections for as long as a majority is in reach.
-func (c *Council) changeMembers(ctx context.Context, change func(context.Context) error) error {
+func (c *Membership) changeMembers(ctx context.Context, change func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, changePatience*c.opts.Timeout)
 	defer cancel()
 	go func() {
@@ -88,7 +93,7 @@ func (c *Council) changeMembers(ctx context.Context, change func(context.Context
 }
 
 // submit brings a command to whoever leads, until there is an answer.
-func (c *Council) submit(ctx context.Context, cmd command) (State, error) {
+func (c *Membership) submit(ctx context.Context, cmd command) (State, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
@@ -109,7 +114,7 @@ func (c *Council) submit(ctx context.Context, cmd command) (State, error) {
 }
 
 // attempt gives up as soon as the leader is replaced, since a frozen one would never answer.
-func (c *Council) attempt(ctx context.Context, leader string, cmd command) outcome {
+func (c *Membership) attempt(ctx context.Context, leader string, cmd command) outcome {
 	if leader == c.name {
 		return c.decide(ctx, cmd)
 	}
@@ -117,7 +122,8 @@ func (c *Council) attempt(ctx context.Context, leader string, cmd command) outco
 	defer cancel()
 	go func() {
 		defer cancel()
-		for changed := c.Changed(); ctx.Err() == nil && (c.Leader() == leader || c.Leader() == ""); changed = c.Changed() {
+		for changed := c.Changed(); ctx.Err() == nil &&
+			(c.Leader() == leader || c.Leader() == ""); changed = c.Changed() {
 			select {
 			case <-changed:
 			case <-ctx.Done():
@@ -129,6 +135,6 @@ func (c *Council) attempt(ctx context.Context, leader string, cmd command) outco
 
 // final reports whether asking again would be of no use.
 func final(err error) bool {
-	_, refused := errors.AsType[Refusal](err)
+	_, refused := errors.AsType[InvalidChange](err)
 	return err == nil || refused || errors.Is(err, ErrConflict)
 }

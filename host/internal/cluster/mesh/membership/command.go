@@ -49,7 +49,9 @@ func (c command) encode() []byte {
 
 func decodeCommand(b []byte) (command, error) {
 	r := wire.NewReader(b, version)
-	c := command{op: op(r.Uint()), name: r.Text(), members: readMembers(&r), ownership: readOwnership(&r), ticket: r.Uint()}
+	c := command{
+		op: op(r.Uint()), name: r.Text(), members: readMembers(&r), ownership: readOwnership(&r), ticket: r.Uint(),
+	}
 	if r.Err() == nil && (c.op < opFound || c.op > opRead) {
 		return c, fmt.Errorf("command %d is from a newer Brume; upgrade this one", c.op)
 	}
@@ -59,16 +61,18 @@ func decodeCommand(b []byte) (command, error) {
 // ErrConflict means that a pipeline's term was not the one that a claim expected.
 var ErrConflict = errors.New("another claim came first")
 
-// A Refusal is the council's answer to a change that it will not make, however often it is asked.
-type Refusal string
+// A InvalidChange is the council's answer to a change that it will not make, however often it is asked.
+type InvalidChange string
 
-func (r Refusal) Error() string { return string(r) }
+func (r InvalidChange) Error() string { return string(r) }
 
-func refuse(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
+func refuse(format string, args ...any) error { return InvalidChange(fmt.Sprintf(format, args...)) }
 
 // after returns the state that follows from the command at index. With an error, that is s itself.
 func (s State) after(c command, index uint64) (State, error) {
-	next := State{Index: index, mesh: s.mesh, Members: clone(s.Members), Pipelines: clone(s.Pipelines), tickets: clone(s.tickets)}
+	next := State{
+		Index: index, mesh: s.mesh, Members: clone(s.Members), Pipelines: clone(s.Pipelines), tickets: clone(s.tickets),
+	}
 	member, known := s.Members[c.name]
 	switch c.op {
 	case opFound:

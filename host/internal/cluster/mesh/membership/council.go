@@ -32,8 +32,8 @@ type Options struct {
 	Log     *slog.Logger
 }
 
-// A Council is one node's part in the decisions. It is safe for concurrent use.
-type Council struct {
+// A Membership is one node's part in the decisions. It is safe for concurrent use.
+type Membership struct {
 	opts    Options
 	name    string
 	disk    *disk
@@ -62,8 +62,8 @@ type Council struct {
 }
 
 // Open starts a node's part and returns at once. The node founds, joins or rejoins its mesh in the background.
-func Open(o Options) (*Council, error) {
-	c := &Council{opts: o, name: o.Link.Name(), changed: make(chan struct{}), started: make(chan struct{})}
+func Open(o Options) (*Membership, error) {
+	c := &Membership{opts: o, name: o.Link.Name(), changed: make(chan struct{}), started: make(chan struct{})}
 	c.machine = &machine{publish: c.learn, log: o.Log}
 	var err error
 	if c.disk, err = openDisk(o.Dir, c.name, quiet(o.Log)); err != nil {
@@ -72,7 +72,8 @@ func Open(o Options) (*Council, error) {
 	c.loggedMesh = c.disk.loggedMesh()
 	c.life, c.stop = context.WithCancel(context.Background())
 	transport := c.newTransport()
-	if c.raft, err = raft.NewRaft(c.settings(), c.machine, c.disk.log, c.disk.log, c.disk.snapshots, transport); err != nil {
+	if c.raft, err = raft.NewRaft(c.settings(), c.machine, c.disk.log, c.disk.log,
+		c.disk.snapshots, transport); err != nil {
 		c.stop()
 		transport.Close()
 		c.disk.log.Close()
@@ -91,7 +92,7 @@ func Open(o Options) (*Council, error) {
 	return c, nil
 }
 
-func (c *Council) settings() *raft.Config {
+func (c *Membership) settings() *raft.Config {
 	s := raft.DefaultConfig()
 	s.LocalID, s.Logger = seat(c.name, c.disk.id), quiet(c.opts.Log)
 	// A follower misses its leader after one to three of these.
@@ -104,7 +105,7 @@ func (c *Council) settings() *raft.Config {
 }
 
 // Close stops the node's part, and leaves it a member.
-func (c *Council) Close() error {
+func (c *Membership) Close() error {
 	c.stop()
 	_ = c.raft.Shutdown().Error() // It is always nil.
 	c.running.Wait()
@@ -114,27 +115,28 @@ func (c *Council) Close() error {
 // State returns the newest decisions that this node has heard of. It only moves forward, and
 // holds every change that was made through this node. After a restart, or without a
 // majority, it may be out of date: Sync returns the present one, and Claim is safe regardless.
-func (c *Council) State() State {
+func (c *Membership) State() State {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.state
 }
 
-// Changed returns a channel that is closed when State or Leader next changes. Call it before them, so as to miss nothing.
-func (c *Council) Changed() <-chan struct{} {
+// Changed returns a channel that is closed when State or Leader next changes. Call it before them, so as to miss
+// nothing.
+func (c *Membership) Changed() <-chan struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.changed
 }
 
 // Disk returns the number of this node's disk. See Member.
-func (c *Council) Disk() uint64 { return c.disk.id }
+func (c *Membership) Disk() uint64 { return c.disk.id }
 
 // Joined reports whether the mesh, as far as this node knows, counts it as a member with its present disk.
-func (c *Council) Joined() bool { return c.State().Members[c.name].Disk == c.disk.id }
+func (c *Membership) Joined() bool { return c.State().Members[c.name].Disk == c.disk.id }
 
 // Leader returns the name of Raft's leader, or "" if this node knows of none.
-func (c *Council) Leader() string {
+func (c *Membership) Leader() string {
 	_, id := c.raft.LeaderWithID()
 	name, _ := unseat(id)
 	return name
@@ -142,9 +144,9 @@ func (c *Council) Leader() string {
 
 // Majority reports whether more than half of the members that have joined are in
 // this node's reach, counting itself. It follows the link, and so changes with the link's Changed too.
-func (c *Council) Majority() bool { return c.Joined() && c.majorityOf(c.State().Members) }
+func (c *Membership) Majority() bool { return c.Joined() && c.majorityOf(c.State().Members) }
 
-func (c *Council) majorityOf(members map[string]Member) bool {
+func (c *Membership) majorityOf(members map[string]Member) bool {
 	var voters, here int
 	for name, m := range members {
 		if m.Disk == 0 {
@@ -158,7 +160,7 @@ func (c *Council) majorityOf(members map[string]Member) bool {
 }
 
 // learn takes in a state that a majority has agreed on, if it is news.
-func (c *Council) learn(s State) {
+func (c *Membership) learn(s State) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if s.Index <= c.state.Index || c.foreign(s) {
@@ -176,7 +178,7 @@ func (c *Council) learn(s State) {
 }
 
 // foreign reports whether s belongs to another mesh than this node's disk does. It needs c.mu.
-func (c *Council) foreign(s State) bool {
+func (c *Membership) foreign(s State) bool {
 	if c.state.Index > 0 {
 		return s.mesh != c.state.mesh
 	}
@@ -186,12 +188,12 @@ func (c *Council) foreign(s State) bool {
 }
 
 // announce needs c.mu.
-func (c *Council) announce() {
+func (c *Membership) announce() {
 	close(c.changed)
 	c.changed = make(chan struct{})
 }
 
-func (c *Council) watchLeader() {
+func (c *Membership) watchLeader() {
 	// With room for one, an observation is dropped only when another is waiting to be announced.
 	seen := make(chan raft.Observation, 1)
 	c.raft.RegisterObserver(raft.NewObserver(seen, false, func(o *raft.Observation) bool {

@@ -141,7 +141,7 @@ func TestChangesThatMakeNoSenseAreRefused(t *testing.T) {
 		"not a host and port":  a.Add(s.ctx, "d", "nowhere"),
 		"not a valid name":     a.Add(s.ctx, "d/1", "127.0.0.1:1"),
 	} {
-		if _, refused := errors.AsType[Refusal](err); !refused || !strings.Contains(err.Error(), want) {
+		if _, refused := errors.AsType[InvalidChange](err); !refused || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want a refusal with %q", err, want)
 		}
 	}

@@ -28,7 +28,8 @@ var (
 		Pipelines: map[string]Ownership{"press": {"c", 1, 2}}, mesh: 99, tickets: map[string]uint64{"press": 7},
 	}
 	goldenReply = reply{
-		outcome: outcome{goldenState, Refusal("no")}, leader: "a", disk: 11, blank: true, listed: []string{"a", "c"},
+		outcome: outcome{goldenState, InvalidChange("no")}, leader: "a", disk: 11,
+		blank: true, listed: []string{"a", "c"},
 	}
 )
 

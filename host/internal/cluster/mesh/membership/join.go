@@ -17,7 +17,7 @@ import (
 
 // join looks for the mesh whenever this node has no leader or no vote. Asking around is
 // also how it learns of members that were added while it was away, one of which may lead.
-func (c *Council) join() {
+func (c *Membership) join() {
 	var logged string
 	var since time.Time
 	var strain int
@@ -56,7 +56,7 @@ const maxStrain = 5
 
 // pace lengthens elections while they fail with a majority in reach, and shortens them again afterwards.
 // On a starved node the handshakes for each new election and survey would otherwise make the next one fail too.
-func (c *Council) pace(strain int) int {
+func (c *Membership) pace(strain int) int {
 	if c.Leader() != "" {
 		strain = max(strain-1, 0)
 	} else if c.Majority() {
@@ -71,7 +71,7 @@ func (c *Council) pace(strain int) int {
 }
 
 // Waiting says, for people, why this node takes no part in decisions. It is empty when the node does.
-func (c *Council) Waiting() string {
+func (c *Membership) Waiting() string {
 	if c.Leader() != "" && c.Joined() {
 		return ""
 	}
@@ -83,7 +83,7 @@ func (c *Council) Waiting() string {
 const noLeader = "waiting for a majority of the mesh to choose a leader"
 
 // seek takes the next step towards the mesh, and returns what it is waiting for.
-func (c *Council) seek() string {
+func (c *Membership) seek() string {
 	replies := c.survey()
 	if c.blank() && !slices.ContainsFunc(slices.Collect(maps.Values(replies)), func(r reply) bool { return !r.blank }) {
 		if why := c.found(replies); why != "" {
@@ -93,7 +93,8 @@ func (c *Council) seek() string {
 	s, leader := c.State(), c.Leader()
 	for name, r := range replies {
 		if r.state.Index > 0 && r.state.mesh != s.mesh {
-			return fmt.Sprintf("%s belongs to another mesh; on the node that is wrong, stop Brume and delete its state folder", name)
+			return fmt.Sprintf(
+				"%s belongs to another mesh; on the node that is wrong, stop Brume and delete its state folder", name)
 		}
 		leader = cmp.Or(leader, r.leader)
 	}
@@ -108,17 +109,18 @@ func (c *Council) seek() string {
 }
 
 // refused explains it if a peer shuts this node out.
-func (c *Council) refused() string {
+func (c *Membership) refused() string {
 	for _, p := range c.opts.Link.Peers() {
 		if errors.Is(p.Err, link.ErrRefused) {
-			return fmt.Sprintf("%s refuses this node; if its certificate is this site's, have a member admit it with `brume ctl mesh add %s ADDRESS`", p.Name, c.name)
+			return fmt.Sprintf("%s refuses this node; if its certificate is this site's, "+
+				"have a member admit it with `brume ctl mesh add %s ADDRESS`", p.Name, c.name)
 		}
 	}
 	return ""
 }
 
 // survey asks each peer in reach how it stands.
-func (c *Council) survey() map[string]reply {
+func (c *Membership) survey() map[string]reply {
 	replies := map[string]reply{}
 	var mu sync.Mutex
 	var calls sync.WaitGroup
@@ -139,7 +141,7 @@ func (c *Council) survey() map[string]reply {
 
 // found starts a mesh if all the nodes of the file are blank and list each other. Only
 // the first by name does so, and the rest hear of it through Raft. It returns why it can't.
-func (c *Council) found(blank map[string]reply) string {
+func (c *Membership) found(blank map[string]reply) string {
 	listed := c.listed()
 	blank[c.name] = reply{disk: c.disk.id, listed: listed}
 	var first raft.Configuration
@@ -156,7 +158,8 @@ func (c *Council) found(blank map[string]reply) string {
 		first.Servers = append(first.Servers, raft.Server{ID: id, Address: raft.ServerAddress(id)})
 	}
 	if missing != nil {
-		return "waiting for " + strings.Join(missing, ", ") + ": a new mesh starts once every node in [peers] has answered"
+		return "waiting for " + strings.Join(missing,
+			", ") + ": a new mesh starts once every node in [peers] has answered"
 	}
 	if listed[0] == c.name {
 		if err := wait(c.life, c.raft.BootstrapCluster(first)); err != nil {

@@ -14,7 +14,7 @@ import (
 var errNotReady = errors.New("the leader has not caught up yet")
 
 // decide carries out a command as the leader.
-func (c *Council) decide(ctx context.Context, cmd command) outcome {
+func (c *Membership) decide(ctx context.Context, cmd command) outcome {
 	if term := c.ready.Load(); term == 0 || term != c.raft.CurrentTerm() {
 		return outcome{err: errNotReady}
 	}
@@ -43,7 +43,7 @@ func (c *Council) decide(ctx context.Context, cmd command) outcome {
 	return out
 }
 
-func (c *Council) apply(ctx context.Context, cmd command) outcome {
+func (c *Membership) apply(ctx context.Context, cmd command) outcome {
 	done := c.raft.Apply(cmd.encode(), c.opts.Timeout)
 	if err := wait(ctx, done); err != nil {
 		return outcome{err: err}
@@ -52,20 +52,21 @@ func (c *Council) apply(ctx context.Context, cmd command) outcome {
 }
 
 // dismiss takes a member's vote, which has to come before the link shuts it out.
-func (c *Council) dismiss(ctx context.Context, name string) error {
+func (c *Membership) dismiss(ctx context.Context, name string) error {
 	rest := clone(c.machine.current().state.Members)
 	delete(rest, name)
 	if name == c.name {
 		return errors.Join(wait(ctx, c.raft.LeadershipTransfer()), raft.ErrNotLeader)
 	}
 	if !c.majorityOf(rest) {
-		return refuse("without %s, too few nodes would be in reach to decide anything; first remove those that are gone for good", name)
+		return refuse("without %s, too few nodes would be in reach to decide anything; "+
+			"first remove those that are gone for good", name)
 	}
 	return c.setVoters(ctx, rest)
 }
 
 // setVoters makes Raft's voters those members that have joined, one change at a time.
-func (c *Council) setVoters(ctx context.Context, members map[string]Member) error {
+func (c *Membership) setVoters(ctx context.Context, members map[string]Member) error {
 	var seated []raft.ServerID
 	for _, server := range c.raft.GetConfiguration().Configuration().Servers {
 		if name, disk := unseat(server.ID); members[name].Disk == disk {
@@ -85,7 +86,7 @@ func (c *Council) setVoters(ctx context.Context, members map[string]Member) erro
 }
 
 // keepHouse does what follows from an election or a change of members, and tries again until it is done.
-func (c *Council) keepHouse() {
+func (c *Membership) keepHouse() {
 	saved := c.machine.current().state.Members
 	for c.life.Err() == nil {
 		changed := c.Changed()
@@ -95,7 +96,8 @@ func (c *Council) keepHouse() {
 			}
 		}
 		// At a start Raft applies only its snapshot, and the link has to know the members before there is a leader.
-		if members := c.machine.current().state.Members; !maps.Equal(members, saved) && wait(c.life, c.raft.Snapshot()) == nil {
+		if members := c.machine.current().state.Members; !maps.Equal(members, saved) &&
+			wait(c.life, c.raft.Snapshot()) == nil {
 			saved = members
 		}
 		select {
@@ -106,7 +108,7 @@ func (c *Council) keepHouse() {
 	}
 }
 
-func (c *Council) takeOffice() error {
+func (c *Membership) takeOffice() error {
 	c.voters.Lock()
 	defer c.voters.Unlock()
 	term := c.raft.CurrentTerm()
@@ -130,7 +132,7 @@ func (c *Council) takeOffice() error {
 }
 
 // founders returns Raft's first voters as members.
-func (c *Council) founders() map[string]Member {
+func (c *Membership) founders() map[string]Member {
 	members := map[string]Member{}
 	for _, server := range c.raft.GetConfiguration().Configuration().Servers {
 		name, disk := unseat(server.ID)

@@ -25,7 +25,7 @@ type site struct {
 }
 
 type node struct {
-	*Council
+	*Membership
 	link    *link.Link
 	address string
 }
@@ -74,18 +74,22 @@ func (s *site) start(name string, listed ...string) *node {
 	id, err := certs.Load(s.dir, name)
 	s.must(err)
 	log := slog.New(slog.NewTextHandler(s.Output(), nil)).With("node", name)
-	n.link, err = link.Listen(link.Options{Identity: id, Listen: n.address, Addresses: peers, Timeout: timeout, Log: log})
+	n.link, err = link.Listen(link.Options{
+		Identity: id, Listen: n.address, Addresses: peers, Timeout: timeout, Log: log,
+	})
 	s.must(err)
-	n.Council, err = Open(Options{Link: n.link, Dir: filepath.Join(s.dir, name), Address: n.address, Peers: peers, Timeout: timeout, Log: log})
+	n.Membership, err = Open(Options{
+		Link: n.link, Dir: filepath.Join(s.dir, name), Address: n.address, Peers: peers, Timeout: timeout, Log: log,
+	})
 	s.must(err)
 	return n
 }
 
 func (s *site) stop(name string) {
-	if n := s.nodes[name]; n.Council != nil {
+	if n := s.nodes[name]; n.Membership != nil {
 		s.must(n.Close())
 		n.link.Close()
-		n.Council = nil
+		n.Membership = nil
 	}
 }
 
@@ -115,7 +119,8 @@ func (s *site) settle(names ...string) (leader string) {
 	s.await("the nodes agree on a leader", func() bool {
 		leader = s.nodes[names[0]].Leader()
 		for _, name := range names {
-			if n := s.nodes[name]; n.Leader() != leader || !n.Majority() || n.machine.current().state.Members[name].Disk != n.Disk() {
+			if n := s.nodes[name]; n.Leader() != leader || !n.Majority() ||
+				n.machine.current().state.Members[name].Disk != n.Disk() {
 				return false
 			}
 		}

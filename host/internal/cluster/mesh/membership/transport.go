@@ -19,7 +19,7 @@ const pooled = 2
 // with a peer's last process. Raft would otherwise lose a whole election timeout to each.
 type transport struct{ *raft.NetworkTransport }
 
-func (c *Council) newTransport() transport {
+func (c *Membership) newTransport() transport {
 	s := streams{c, make(chan net.Conn)}
 	c.opts.Link.Handle(link.Raft, s.serve)
 	return transport{raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
@@ -29,11 +29,15 @@ func (c *Council) newTransport() transport {
 	})}
 }
 
-func (t transport) RequestPreVote(id raft.ServerID, to raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse) error {
+func (t transport) RequestPreVote(
+	id raft.ServerID, to raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse,
+) error {
 	return pastPool(func() error { return t.NetworkTransport.RequestPreVote(id, to, req, resp) })
 }
 
-func (t transport) RequestVote(id raft.ServerID, to raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
+func (t transport) RequestVote(
+	id raft.ServerID, to raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse,
+) error {
 	return pastPool(func() error { return t.NetworkTransport.RequestVote(id, to, req, resp) })
 }
 
@@ -48,7 +52,7 @@ func pastPool(call func() error) error {
 // streams is Raft's StreamLayer over the link. A stream opens with a frame that names the seat
 // it is meant for, since Raft itself would let a node with a new disk answer for its old one.
 type streams struct {
-	*Council
+	*Membership
 	accepted chan net.Conn
 }
 
@@ -80,7 +84,9 @@ func (s streams) awaitReach(name string, address raft.ServerAddress) bool {
 		if s.opts.Link.Reachable(name) {
 			return true
 		}
-		votes := slices.ContainsFunc(s.raft.GetConfiguration().Configuration().Servers, func(v raft.Server) bool { return v.Address == address })
+		votes := slices.ContainsFunc(s.raft.GetConfiguration().Configuration().Servers, func(v raft.Server) bool {
+			return v.Address == address
+		})
 		if !votes || s.raft.State() != raft.Leader || s.life.Err() != nil {
 			return false
 		}
