@@ -9,12 +9,16 @@ linters:
     - durationcheck
     - errorlint
     - intrange
+    - lll
     - misspell
     - nolintlint
     - unconvert
     - usestdlibvars
     - wastedassign
   settings:
+    lll:
+      line-length: 120
+      tab-width: 4
     misspell:
       ignore-rules:
         - mosquitto

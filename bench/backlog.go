@@ -104,8 +104,10 @@ func (o *outage) run(sizes []int, idle time.Duration) (err error) {
 	}
 	defer o.brume.Kill()
 
-	o.say("Synthetic readings of 56 fields build up behind a dead uplink to Kafka, and then drain, three times in one process.")
-	rows, rounds := [][]string{{"Round", "Records", "Built a second", "Drained a second", "Peak heap", "Peak disk"}}, make([]round, len(sizes))
+	o.say("Synthetic readings of 56 fields build up behind a dead uplink to Kafka, and then drain, " +
+		"three times in one process.")
+	rows := [][]string{{"Round", "Records", "Built a second", "Drained a second", "Peak heap", "Peak disk"}}
+	rounds := make([]round, len(sizes))
 	for i, size := range sizes {
 		progress("round %d", i+1)
 		if rounds[i], err = o.round(readings(ends[i]), ends[i]-size, ends[i]); err != nil {
@@ -113,13 +115,16 @@ func (o *outage) run(sizes []int, idle time.Duration) (err error) {
 		}
 		r := rounds[i]
 		rows = append(rows, []string{
-			grouped(i + 1), grouped(size), grouped(float64(size) / r.build.Seconds()), grouped(float64(size) / r.drain.Seconds()),
+			grouped(i + 1), grouped(size), grouped(float64(size) / r.build.Seconds()),
+			grouped(float64(size) / r.drain.Seconds()),
 			inMiB.format(mib(r.heap)), inMiB.format(mib(r.disk)),
 		})
 	}
 	o.table(rows)
-	o.atMost("Peak heap to that with a tenth of the backlog", float64(max(rounds[1].heap, rounds[2].heap))/float64(rounds[0].heap), 1.5, times)
-	o.atMost("Disk in the third round to that in the second", float64(rounds[2].disk)/float64(rounds[1].disk), 1.1, times)
+	o.atMost("Peak heap to that with a tenth of the backlog",
+		float64(max(rounds[1].heap, rounds[2].heap))/float64(rounds[0].heap), 1.5, times)
+	o.atMost("Disk in the third round to that in the second",
+		float64(rounds[2].disk)/float64(rounds[1].disk), 1.1, times)
 	if err := o.idle(idle); err != nil {
 		return err
 	}
@@ -135,7 +140,8 @@ func (o *outage) expect(next func() (reading, bool)) func(message) {
 	return func(m message) {
 		r, more := next()
 		if want = r.appendJSON(want[:0]); !more || !bytes.Equal(m.payload, want) {
-			o.wrong.CompareAndSwap(nil, new(fmt.Errorf("record %d in the cloud is wrong: %s", o.delivered.Load(), m.payload)))
+			o.wrong.CompareAndSwap(nil,
+				new(fmt.Errorf("record %d in the cloud is wrong: %s", o.delivered.Load(), m.payload)))
 		}
 		o.delivered.Add(1)
 	}
@@ -148,7 +154,8 @@ func (o *outage) fault() error {
 	return nil
 }
 
-// round sends the readings from one index to another. The last is a change, so the local output shows when all are stored.
+// round sends the readings from one index to another. The last is a change, so the local output shows when all are
+// stored.
 func (o *outage) round(readings iter.Seq[reading], from, to int) (r round, err error) {
 	changes := changesIn(readings, 1)
 	done := make(chan struct{})
@@ -232,7 +239,8 @@ func (o *outage) idle(watch time.Duration) error {
 		return err
 	}
 	size, latest := o.files()
-	o.say("Brume wrote %s to disk in all, and its state now takes %s.", inMiB.format(mib(before)), inMiB.format(mib(size)))
+	o.say("Brume wrote %s to disk in all, and its state now takes %s.",
+		inMiB.format(mib(before)), inMiB.format(mib(size)))
 	o.atMost(fmt.Sprintf("Bytes written in %s of idling", watch), float64(written()-before), 0, whole)
 	o.target("State files changed meanwhile", "false", fmt.Sprint(!latest.Equal(changed)), latest.Equal(changed))
 	return nil

@@ -48,7 +48,8 @@ func (b *kafkaBroker) publish(topic string, readings iter.Seq[reading]) error {
 	defer client.Close()
 	var answers kgo.FirstErrPromise
 	for r := range readings {
-		client.Produce(b.ctx, kgo.KeySliceRecord([]byte(r.key()), r.appendJSON(make([]byte, 0, 576))), answers.Promise())
+		client.Produce(b.ctx, kgo.KeySliceRecord([]byte(r.key()), r.appendJSON(make([]byte, 0, 576))),
+			answers.Promise())
 	}
 	return answers.Err()
 }

@@ -72,7 +72,8 @@ func TestOnlyTrueRepeatsAreDropped(t *testing.T) {
 
 func TestPlainWindowsHoldEachReadingOncePerOverlap(t *testing.T) {
 	one := plant{seed: 1, machines: 1, changeEvery: 1, step: time.Second}.readings(1)
-	if tumbling, sliding := windowsOf(one, windowSize), windowsOf(one, windowSize/overlap); len(tumbling) != 1 || len(sliding) != overlap {
+	if tumbling, sliding := windowsOf(one, windowSize), windowsOf(one, windowSize/overlap); len(tumbling) != 1 ||
+		len(sliding) != overlap {
 		t.Errorf("one reading is in %d tumbling and %d sliding windows", len(tumbling), len(sliding))
 	}
 }

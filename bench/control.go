@@ -55,7 +55,8 @@ func control(flags *flag.FlagSet) func(*lab) error {
 
 // appendIndexed appends the small reading with an index. The keys take turns.
 func appendIndexed(dst []byte, index, keys int) []byte {
-	return fmt.Appendf(dst, `{"machine":"m%d","ts":%d,"index":%d}`+"\n", index%keys, plantStart.UnixMilli()+int64(index), index)
+	return fmt.Appendf(dst, `{"machine":"m%d","ts":%d,"index":%d}`+"\n", index%keys,
+		plantStart.UnixMilli()+int64(index), index)
 }
 
 // chains checks that there is a result for each of n readings, in order, with the wanted chain.
@@ -63,7 +64,8 @@ func chains(text string, n int, want func(index int) int64) error {
 	seen := 0
 	for line := range strings.Lines(text) {
 		var got struct{ Index, Chain int64 }
-		if chain := want(seen); json.Unmarshal([]byte(line), &got) != nil || got.Index != int64(seen) || got.Chain != chain {
+		if chain := want(seen); json.Unmarshal([]byte(line), &got) != nil ||
+			got.Index != int64(seen) || got.Chain != chain {
 			return fmt.Errorf("wrong results: number %d is %q, and should have the chain %d", seen+1, line, chain)
 		}
 		seen++
@@ -101,7 +103,8 @@ func (l *lab) speedUp(records, rounds int) (float64, error) {
 	if err := l.compare(rounds, rows...); err != nil {
 		return 0, err
 	}
-	l.say("A CPU-heavy Go module with %s keys, from a file. The median of %d runs, start-up included.", grouped(churnKeys), rounds)
+	l.say("A CPU-heavy Go module with %s keys, from a file. The median of %d runs, start-up included.",
+		grouped(churnKeys), rounds)
 	l.contenders(rows...)
 	l.atLeast("Rate with two instances to that with one", rows[1].rate()/rows[0].rate(), 1.7, times)
 	return rows[0].rate(), nil
@@ -112,7 +115,8 @@ func (l *lab) measuring(records, rounds int) error {
 	if _, err := l.appendReadings("readings.jsonl", readings); err != nil {
 		return err
 	}
-	plain, err := l.fileContender("Plain", "readings.jsonl", fmt.Sprintf(detectActor, `use = "detect"`), records, printsAs[change](changesIn(readings, 1)))
+	plain, err := l.fileContender("Plain", "readings.jsonl", fmt.Sprintf(detectActor, `use = "detect"`),
+		records, printsAs[change](changesIn(readings, 1)))
 	if err != nil {
 		return err
 	}
@@ -159,7 +163,10 @@ func (l *lab) loadStep(capacity float64) error {
 				return err
 			}
 		}
-		rows = append(rows, []string{phase.name, grouped(s.rate.Load()), fmt.Sprint(now.Parallelism), fmt.Sprintf("%.1f s", time.Since(began).Seconds())})
+		rows = append(rows, []string{
+			phase.name, grouped(s.rate.Load()), fmt.Sprint(now.Parallelism),
+			fmt.Sprintf("%.1f s", time.Since(began).Seconds()),
+		})
 		if err := l.sleep(steady); err != nil {
 			return err
 		}

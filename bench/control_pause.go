@@ -49,7 +49,8 @@ func (l *lab) pauses(keys, changes int) error {
 		progress("change %d of %d", round+1, changes)
 		for _, n := range []int{2, 1} {
 			var answer client.Rescale
-			if err := s.disturb(rescale, "/parallelism", fmt.Appendf(nil, `{"parallelism":%d}`, n), &answer); err != nil {
+			if err := s.disturb(rescale, "/parallelism", fmt.Appendf(nil, `{"parallelism":%d}`, n),
+				&answer); err != nil {
 				return err
 			}
 			rescale.pauses = append(rescale.pauses, millis(time.Duration(answer.PauseNS)))
@@ -72,8 +73,9 @@ func (l *lab) pauses(keys, changes int) error {
 		return err
 	}
 
-	l.say("A Go module with state for %s keys, changed while it gets %s records a second. Gaps are the longest between\n"+
-		"two results, as the median over the changes.", grouped(keys), grouped(pauseRate))
+	l.say(
+		"A Go module with state for %s keys, changed while it gets %s records a second. Gaps are the longest between\n"+
+			"two results, as the median over the changes.", grouped(keys), grouped(pauseRate))
 	rows := [][]string{{"", "Changes", "Median pause", "Longest pause", "Gap", "Gap undisturbed"}}
 	for _, d := range []*disturbance{rescale, swap} {
 		rows = append(rows, []string{

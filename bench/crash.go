@@ -15,8 +15,12 @@ func crash(flags *flag.FlagSet) func(*lab) error {
 		if err := l.module("bench/actors/tally", "tally.wasm"); err != nil {
 			return err
 		}
-		l.say("Synthetic readings through a stateful Go module to a file, Kafka and MQTT at once, while Brume is killed with SIGKILL.")
-		rows := [][]string{{"Input", "Records", "Kills", "In flight", "At start-up", "Cuts", "Broker restarts", "Kafka aborted", "MQTT repeats", "Outputs"}}
+		l.say("Synthetic readings through a stateful Go module to a file, Kafka and MQTT at once, " +
+			"while Brume is killed with SIGKILL.")
+		rows := [][]string{
+			{"Input", "Records", "Kills", "In flight", "At start-up", "Cuts", "Broker restarts", "Kafka aborted",
+				"MQTT repeats", "Outputs"},
+		}
 		names, inFlight, right := strings.Split(*inputs, ","), 0, 0
 		if *kills < len(names) {
 			return errors.New("-kills must give each input at least one")

@@ -39,7 +39,8 @@ func (o *ordeal) finish() error {
 		distinct := distinctIDs(o.toMQTT)
 		// If something never comes, the comparison says what.
 		if err := cmp.Or(o.await(p, "lines in the file", o.toFile.count, fed),
-			o.await(p, "records in Kafka", o.toKafka.count, fed), o.await(p, "MQTT messages", distinct, fed)); err != nil {
+			o.await(p, "records in Kafka", o.toKafka.count, fed), o.await(p, "MQTT messages",
+				distinct, fed)); err != nil {
 			progress("%v", err)
 		}
 		_ = p.Cmd.Process.Signal(syscall.SIGTERM) // Wait tells if it has ended already.
@@ -166,7 +167,8 @@ func talliesOf(readings iter.Seq[reading]) (results []string) {
 			lagged = seen[len(seen)-1-tally.Lag]
 		}
 		results = append(results, spellTally(fmt.Sprintf(
-			`{"key":%q,"index":%d,"count":%d,"chain":%d,"lagged":%d}`+"\n", r.key(), r.index, len(seen), chain, lagged)))
+			`{"key":%q,"index":%d,"count":%d,"chain":%d,"lagged":%d}`+
+				"\n", r.key(), r.index, len(seen), chain, lagged)))
 	}
 	return results
 }

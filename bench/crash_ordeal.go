@@ -94,7 +94,8 @@ func (o *ordeal) run(kills int) (err error) {
 		return err
 	}
 	defer o.feed.close()
-	if err := o.pipeline(o.input, ordealJob, component, o.toFile.path, o.kafka.output(kafkaTopic), o.mqtt.output(mqttTopic)); err != nil {
+	if err := o.pipeline(o.input, ordealJob, component, o.toFile.path, o.kafka.output(kafkaTopic),
+		o.mqtt.output(mqttTopic)); err != nil {
 		return err
 	}
 

@@ -22,7 +22,8 @@ func failover(flags *flag.FlagSet) func(*lab) error {
 			return err
 		}
 		l.say("Synthetic readings from MQTT through a stateful Go module to MQTT, on three nodes.\n" +
-			"The owner, which alone has the pipeline's files, is killed with SIGKILL under load, and its disk and those files are deleted.")
+			"The owner, which alone has the pipeline's files, is killed with SIGKILL under load, " +
+			"and its disk and those files are deleted.")
 		want, err := l.unbrokenTallies(*records)
 		if err != nil {
 			return fmt.Errorf("the unbroken run: %w", err)
@@ -90,7 +91,8 @@ func (l *lab) loseOwner(records, rate int) (results []message, takeover time.Dur
 	}
 	killed := time.Now()
 	owner.Kill()
-	if err := errors.Join(site.Wipe(gateways[0]), os.Remove(l.path("job.toml")), os.Remove(l.path("tally.wasm"))); err != nil {
+	if err := errors.Join(site.Wipe(gateways[0]), os.Remove(l.path("job.toml")),
+		os.Remove(l.path("tally.wasm"))); err != nil {
 		return nil, 0, err
 	}
 
@@ -118,7 +120,9 @@ func (l *lab) loseOwner(records, rate int) (results []message, takeover time.Dur
 
 // running counts the nodes that run the pipeline.
 func running(nodes ...*rig.Process) int {
-	return len(slices.DeleteFunc(slices.Clone(nodes), func(p *rig.Process) bool { return !rig.Runs(p.Stderr.String()) }))
+	return len(slices.DeleteFunc(slices.Clone(nodes), func(p *rig.Process) bool {
+		return !rig.Runs(p.Stderr.String())
+	}))
 }
 
 // distinctIDs returns a function that counts the brume_ids in an inbox.

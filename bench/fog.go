@@ -28,7 +28,8 @@ func fog(flags *flag.FlagSet) func(*lab) error {
 	roundTrip := count(flags, "round-trip", 30, "the link's round trip in milliseconds, half of it each way")
 	return func(l *lab) error {
 		f := &fogLab{lab: l}
-		if err := f.prepare(plant{seed: l.seed, machines: 1, changeEvery: *changeEvery, step: pace}, *records); err != nil {
+		if err := f.prepare(plant{seed: l.seed, machines: 1, changeEvery: *changeEvery, step: pace},
+			*records); err != nil {
 			return err
 		}
 		short, delay := time.Duration(*period)*time.Second, time.Duration(*roundTrip)*time.Millisecond/2
@@ -38,8 +39,14 @@ func fog(flags *flag.FlagSet) func(*lab) error {
 			fogRun
 		}{
 			{name: "Response, streaming", published: "1.4 ms", run: f.streaming},
-			{name: fmt.Sprint("Response, a batch every ", short), published: "11.1 min, every 30 min", run: f.batches(short)},
-			{name: fmt.Sprint("Response, a batch every ", 2*short), published: "27.3 min, every 60 min", run: f.batches(2 * short)},
+			{
+				name: fmt.Sprint("Response, a batch every ", short), published: "11.1 min, every 30 min",
+				run: f.batches(short),
+			},
+			{
+				name: fmt.Sprint("Response, a batch every ", 2*short), published: "27.3 min, every 60 min",
+				run: f.batches(2 * short),
+			},
 			{name: "Turnaround over the link, unsplit", run: f.overLink(delay, false)},
 			{name: "Turnaround over the link, split", run: f.overLink(delay, true)},
 		}
@@ -56,14 +63,20 @@ func fog(flags *flag.FlagSet) func(*lab) error {
 			}
 			samples, mean := f.responses(&r.fogRun)
 			means = append(means, mean)
-			rows = append(rows, []string{r.name, inMillis.format(mean), inMillis.format(median(samples)), inMillis.format(slices.Max(samples)), r.published})
+			rows = append(rows, []string{
+				r.name, inMillis.format(mean), inMillis.format(median(samples)),
+				inMillis.format(slices.Max(samples)), r.published,
+			})
 		}
-		l.say("%s synthetic readings at 100 a second gave %d results, identical in all five runs. The link adds %v each way.",
+		l.say("%s synthetic readings at 100 a second gave %d results, identical in all five runs. "+
+			"The link adds %v each way.",
 			grouped(len(f.paced)), len(f.want)-1, delay)
 		l.table(rows)
 		f.reportLink(runs[3].link, runs[4].link)
-		l.say("Published figures are as reported by Alaasam (2021), on other hardware and other data. Its turnarounds, which are for\n" +
-			"other arrangements, are 1.3 ms on one node and 3.2 ms on two without durable state, and 70.7 ms with state in Kafka.")
+		l.say("Published figures are as reported by Alaasam (2021), on other hardware and other data. " +
+			"Its turnarounds, which are for\n" +
+			"other arrangements, are 1.3 ms on one node and 3.2 ms on two without durable state, " +
+			"and 70.7 ms with state in Kafka.")
 		l.atLeast("Mean response of the shorter batches, over streaming's", means[1]/means[0], 10, times)
 		l.atMost("Records on the link when split", float64(runs[4].link.records), float64(f.changes()), whole)
 		return nil
@@ -98,8 +111,10 @@ func (f *fogLab) prepare(p plant, n int) error {
 				*then = r.time
 			case !then.IsZero():
 				f.causes = append(f.causes, i)
-				f.want = append(f.want, fmt.Sprintf(`{"key":%q,"time":%q,"since":%q,"x":%q,"y":%q,"value":%d,"dt_ms":%d}`, r.key(),
-					r.time.Format(time.RFC3339Nano), then.Format(time.RFC3339Nano), name, watched[bit-sensors], value, r.time.Sub(*then).Milliseconds()))
+				f.want = append(f.want,
+					fmt.Sprintf(`{"key":%q,"time":%q,"since":%q,"x":%q,"y":%q,"value":%d,"dt_ms":%d}`, r.key(),
+						r.time.Format(time.RFC3339Nano), then.Format(time.RFC3339Nano), name, watched[bit-sensors],
+						value, r.time.Sub(*then).Milliseconds()))
 			}
 		}
 	}
@@ -116,7 +131,8 @@ func (f *fogLab) prepare(p plant, n int) error {
 	if err != nil {
 		return err
 	}
-	fromFile := regexp.MustCompile(`(?m)^kafka = .*`).ReplaceAllLiteral(text, []byte(`file = { paths = ["${BATCH:-readings.jsonl}"] }`))
+	fromFile := regexp.MustCompile(`(?m)^kafka = .*`).
+		ReplaceAllLiteral(text, []byte(`file = { paths = ["${BATCH:-readings.jsonl}"] }`))
 	if err := f.pipeline("batch", "%s", fromFile); err != nil {
 		return err
 	}

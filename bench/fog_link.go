@@ -83,7 +83,8 @@ func (m *linkMeter) request(frame []byte) error {
 	for _, topic := range produce.Topics {
 		for _, partition := range topic.Partitions {
 			batches := &kmsg.FetchResponseTopicPartition{RecordBatches: partition.Records}
-			read, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{}, batches, kgo.DefaultDecompressor(), nil)
+			read, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{},
+				batches, kgo.DefaultDecompressor(), nil)
 			if read.Err != nil {
 				return read.Err
 			}

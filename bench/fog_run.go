@@ -50,7 +50,8 @@ func withEnv(cmd *exec.Cmd, env ...string) *exec.Cmd {
 	return cmd
 }
 
-// batches runs a process at the end of each period, on a file of that period's readings and the state of the runs before.
+// batches runs a process at the end of each period, on a file of that period's readings and the state of the runs
+// before.
 func (f *fogLab) batches(period time.Duration) func(*fogRun) error {
 	return func(r *fogRun) error {
 		run := func(command func(string, ...string) *exec.Cmd, readings []reading) error {
@@ -124,7 +125,8 @@ func (f *fogLab) overLink(delay time.Duration, split bool) func(*fogRun) error {
 		cloud.Proxy.SetDistance(rig.Distance{Delay: delay, Far: meter.far})
 		replicator := withEnv(f.fresh("replicate"), "SITE="+site.Seeds(), "CLOUD="+cloud.Seeds())
 		if !split {
-			return f.stream(r, site, &meter, withEnv(replicator, "TOPIC="+fogReadings), withEnv(f.fresh("fog"), "SITE="+cloud.Seeds()))
+			return f.stream(r, site, &meter, withEnv(replicator, "TOPIC="+fogReadings),
+				withEnv(f.fresh("fog"), "SITE="+cloud.Seeds()))
 		}
 		return f.stream(r, site, &meter, withEnv(replicator, "TOPIC="+fogChannel),
 			withEnv(f.fresh("parts/site"), "SITE="+site.Seeds(), "BRUME_VIA=kafka://"+site.Seeds()),

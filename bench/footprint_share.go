@@ -25,9 +25,12 @@ func (l *lab) sharing(b *mqttBroker, pipelines int) error {
 		if err != nil {
 			return err
 		}
-		seen[i], rows = c, append(rows, []string{grouped(n), grouped(c.compiles), inMiB.format(mib(c.code)), inMiB.format(mib(c.resident))})
+		seen[i], rows = c, append(rows, []string{
+			grouped(n), grouped(c.compiles), inMiB.format(mib(c.code)), inMiB.format(mib(c.resident)),
+		})
 	}
-	l.say("Pipelines in one process that each name their own copy of a Go module, on a cold cache, after each has given a result.")
+	l.say("Pipelines in one process that each name their own copy of a Go module, on a cold cache, " +
+		"after each has given a result.")
 	l.table(rows)
 	l.target(fmt.Sprintf("Compiles for %d pipelines", pipelines), "1", grouped(seen[1].compiles), seen[1].compiles == 1)
 	l.atMost("Their machine code to that of one", float64(seen[1].code)/float64(seen[0].code), 1.1, times)
@@ -68,7 +71,10 @@ func (l *lab) crowd(b *mqttBroker, n int) (crowd, error) {
 	if err := l.await(p, "results", func() int { return strings.Count(p.Stdout.String(), "\n") }, n); err != nil {
 		return crowd{}, err
 	}
-	c := crowd{strings.Count(p.Stderr.String(), "compiled a module"), machineCode(p), readProc(p, "status").number("VmRSS") << 10}
+	c := crowd{
+		strings.Count(p.Stderr.String(), "compiled a module"),
+		machineCode(p), readProc(p, "status").number("VmRSS") << 10,
+	}
 	return c, printsAs[change](slices.Repeat(changesIn(readings, 1), n))(p.Stdout.String())
 }
 
@@ -77,7 +83,8 @@ func machineCode(p *rig.Process) (size int64) {
 	for line := range strings.Lines(string(readProc(p, "maps"))) {
 		var from, to int64
 		var access string
-		if _, err := fmt.Sscanf(line, "%x-%x %s", &from, &to, &access); err == nil && strings.Contains(access, "x") && len(strings.Fields(line)) == 5 {
+		if _, err := fmt.Sscanf(line, "%x-%x %s", &from, &to, &access); err == nil && strings.Contains(access, "x") &&
+			len(strings.Fields(line)) == 5 {
 			size += to - from
 		}
 	}

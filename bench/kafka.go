@@ -33,8 +33,10 @@ func kafka(flags *flag.FlagSet) func(*lab) error {
 			err := l.pipeline("shared", twinJob, to.reader, "only", b.input(to.from, to.reader), actor, b.output(to.to))
 			return l.fresh("shared"), err
 		}})
-		l.say("Synthetic readings from Kafka to Kafka through kfake, with %d partitions. Brume runs a Go module, with state on disk or in Kafka.\n"+
-			"It writes in transactions, so the targets use the transactional client. Rates include start-up, and are the median of %d runs.",
+		l.say("Synthetic readings from Kafka to Kafka through kfake, with %d partitions. "+
+			"Brume runs a Go module, with state on disk or in Kafka.\n"+
+			"It writes in transactions, so the targets use the transactional client. "+
+			"Rates include start-up, and are the median of %d runs.",
 			*partitions, *sizes.rounds)
 		rates, err := r.throughput(false)
 		if err != nil {
@@ -59,7 +61,8 @@ func (l *lab) fileRate(records, rounds int) (float64, error) {
 	if _, err := l.appendReadings("readings.jsonl", readings); err != nil {
 		return 0, err
 	}
-	c, err := l.fileContender("file", "readings.jsonl", fmt.Sprintf(detectActor, detectModule), records, printsAs[change](changesIn(readings, 1)))
+	c, err := l.fileContender("file", "readings.jsonl", fmt.Sprintf(detectActor, detectModule), records,
+		printsAs[change](changesIn(readings, 1)))
 	if err == nil {
 		err = l.compare(rounds, c)
 	}

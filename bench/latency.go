@@ -20,7 +20,10 @@ const pace = 10 * time.Millisecond
 func (r *race) latency() error {
 	rows, medians := [][]string{{"Latency at 100 records a second", "Samples", "Mean", "Median", "p99"}}, []float64{}
 	add := func(name string, samples []float64) {
-		rows = append(rows, []string{name, grouped(len(samples)), inMillis.format(mean(samples)), inMillis.format(median(samples)), inMillis.format(quantile(samples, 0.99))})
+		rows = append(rows, []string{
+			name, grouped(len(samples)), inMillis.format(mean(samples)), inMillis.format(median(samples)),
+			inMillis.format(quantile(samples, 0.99)),
+		})
 		medians = append(medians, median(samples))
 	}
 	for _, relay := range r.relays {

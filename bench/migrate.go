@@ -47,7 +47,9 @@ func migrate(flags *flag.FlagSet) func(*lab) error {
 			return err
 		}
 		defer b.Close()
-		m := &moving{lab: l, broker: b, plant: plant{seed: l.seed, machines: *keys, changeEvery: 1000, step: time.Millisecond}}
+		m := &moving{
+			lab: l, broker: b, plant: plant{seed: l.seed, machines: *keys, changeEvery: 1000, step: time.Millisecond},
+		}
 		return m.run(*rate, *moves)
 	}
 }
@@ -105,7 +107,10 @@ func (m *moving) run(rate, moves int) error {
 			return err
 		}
 		pauses, gaps = append(pauses, s.pause), append(gaps, s.gap)
-		rows = append(rows, []string{fmt.Sprint(i + 1), s.entries, inMillis.format(s.took), inMillis.format(s.pause), inMillis.format(s.gap), inMillis.format(s.calm)})
+		rows = append(rows, []string{
+			fmt.Sprint(i + 1), s.entries, inMillis.format(s.took), inMillis.format(s.pause), inMillis.format(s.gap),
+			inMillis.format(s.calm),
+		})
 	}
 	stopFeeding()
 	if err := <-fed; err != nil {
@@ -134,14 +139,17 @@ func (m *moving) start(i int, files []string) (err error) {
 		return err
 	}
 	name := fmt.Sprint("host", i)
-	cmd := listening(m.command(m.brume, append([]string{"run", "--accept", "--state", m.state(name)}, files...)...), m.addrs[i])
+	cmd := listening(m.command(m.brume, append([]string{"run", "--accept", "--state", m.state(name)}, files...)...),
+		m.addrs[i])
 	if files == nil {
 		cmd.Env = append(cmd.Env, "BRUME_CACHE="+m.path(name+".cache"))
 	}
 	if m.hosts[i], err = rig.Start(cmd); err != nil {
 		return err
 	}
-	return m.await(m.hosts[i], "starts", func() int { return strings.Count(m.hosts[i].Stderr.String(), "listening on") }, 1)
+	return m.await(m.hosts[i], "starts", func() int {
+		return strings.Count(m.hosts[i].Stderr.String(), "listening on")
+	}, 1)
 }
 
 // readings gives one for each key at once, and after filled more at a rate, until ctx ends. It counts them in sent.

@@ -22,7 +22,8 @@ func mqtt(flags *flag.FlagSet) func(*lab) error {
 		if *onlyReplicas {
 			return r.replicas()
 		}
-		l.say("Synthetic readings from MQTT to MQTT through Mosquitto, at QoS 1. Brume runs a Go module, with state on disk.\n"+
+		l.say("Synthetic readings from MQTT to MQTT through Mosquitto, at QoS 1. "+
+			"Brume runs a Go module, with state on disk.\n"+
 			"Rates include start-up, and are the median of %d runs.", *sizes.rounds)
 		rates, err := r.throughput(false)
 		if err != nil {
@@ -55,7 +56,8 @@ func (r race) replicas() error {
 		return site.stop()
 	}}
 	r.relays, r.steady = []relay{lone, mesh}, true
-	r.say("A lone host beside three nodes, which share this machine's cores and disk. Rates are from the first result to the last.\n" +
+	r.say("A lone host beside three nodes, which share this machine's cores and disk. " +
+		"Rates are from the first result to the last.\n" +
 		"CPU is that of all three, start-up included.")
 	for i, what := range []string{"change detection", "passing every record on"} {
 		rates, err := r.throughput(i == 1)

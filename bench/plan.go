@@ -45,7 +45,8 @@ type planCase struct {
 
 // placement measures how soon brume plan answers, and how near to its lower bound.
 func placement(flags *flag.FlagSet) func(*lab) error {
-	file := flags.String("delays", "", "round trips in milliseconds, as data[from][to] in this JSON `file` (default: 33 synthetic regions)")
+	file := flags.String("delays", "",
+		"round trips in milliseconds, as data[from][to] in this JSON `file` (default: 33 synthetic regions)")
 	streams := count(flags, "streams", 200, "how many synthetic streams")
 	return func(l *lab) error {
 		regions, err := l.writeDelays(*file)
@@ -55,7 +56,10 @@ func placement(flags *flag.FlagSet) func(*lab) error {
 		if err := l.write("fog.toml", planPipeline); err != nil {
 			return err
 		}
-		rows := [][]string{{"Bandwidth", "Copies", "Summed delay", "All in the cloud", "Lower bound", "Gap", "Fullest link", "CPU time"}}
+		rows := [][]string{
+			{"Bandwidth", "Copies", "Summed delay", "All in the cloud", "Lower bound",
+				"Gap", "Fullest link", "CPU time"},
+		}
 		for _, c := range []planCase{{3, 0}, {5, 0}, {10, 0}, {5, 0.2}, {5, 0.18}, {10, 0.08}} {
 			row, err := l.planRow(c, regions, *streams)
 			if err != nil {
@@ -122,7 +126,8 @@ actor.delays = { selectivity = 0.5, size = 150, cost = "2us" }
 	for i := range streams {
 		origin, rate := random.IntN(len(regions)), float64(20+random.IntN(181))
 		sent[origin], total = sent[origin]+rate*recordSize, total+rate*recordSize
-		fmt.Fprintf(&text, "stream.s%d = { origin = \"node-%d\", rate = %v, size = %d, keys = \"m%[1]d\" }\n", i, origin, rate, recordSize)
+		fmt.Fprintf(&text, "stream.s%d = { origin = \"node-%d\", rate = %v, size = %d, keys = \"m%[1]d\" }\n",
+			i, origin, rate, recordSize)
 	}
 	for i, region := range regions {
 		fmt.Fprintf(&text, "node.node-%d.region = %q\n", i, region)
@@ -168,7 +173,8 @@ func (l *lab) planRow(c planCase, regions []string, streams int) ([]string, erro
 		}
 	}
 	if fullest > 1 || got.Bound > got.Plan.Delay {
-		return nil, fmt.Errorf("the plan fills a link %v times, and has the delay %v with the bound %v", fullest, got.Plan.Delay, got.Bound)
+		return nil, fmt.Errorf("the plan fills a link %v times, and has the delay %v with the bound %v",
+			fullest, got.Plan.Delay, got.Bound)
 	}
 	const percent, ms, seconds unit = "%.2f%%", "%.0f ms", "%.1f s"
 	what := fmt.Sprintf("%d copies, %s: ", c.copies, name)

@@ -55,7 +55,8 @@ func (p plant) readings(n int) iter.Seq[reading] {
 	}
 }
 
-// changedAt makes a change of the reading that completes each count. Its result then shows that a program has got so far.
+// changedAt makes a change of the reading that completes each count. Its result then shows that a program has got so
+// far.
 func changedAt(readings iter.Seq[reading], counts ...int) iter.Seq[reading] {
 	return func(yield func(reading) bool) {
 		last := map[int]uint8{}
@@ -74,7 +75,9 @@ func (r reading) key() string { return "m" + strconv.Itoa(r.machine) }
 
 // numbered names the fields that follow ts and machine, all of which are whole numbers.
 var numbered = func() []string {
-	names := slices.Concat([]string{"index", "mf01", "mf02", "mf03", "pc13", "pc14", "pc15", "pc25", "pc26", "pc27", "res"}, watched)
+	names := slices.Concat([]string{
+		"index", "mf01", "mf02", "mf03", "pc13", "pc14", "pc15", "pc25", "pc26", "pc27", "res",
+	}, watched)
 	for n := 1; n <= 36; n++ {
 		names = append(names, fmt.Sprintf("pp%02d", n))
 	}

@@ -49,7 +49,8 @@ func printsSummaries(readings iter.Seq[reading], inOrder bool) func(string) erro
 		}
 		for r := range readings {
 			if want := summaryOf(r); len(got) == 0 || got[0] != want {
-				return fmt.Errorf("wrong results: number %d differs:\n  got  %v\n  want %v", r.index+1, got[:min(len(got), 1)], want)
+				return fmt.Errorf("wrong results: number %d differs:\n  got  %v\n  want %v",
+					r.index+1, got[:min(len(got), 1)], want)
 			}
 			got = got[1:]
 		}

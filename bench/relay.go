@@ -197,14 +197,18 @@ func (r *race) throughput(forward bool) ([]float64, error) {
 	}
 	rows, rates := [][]string{{title, "Records", "Records a second", "CPU a record"}}, []float64{}
 	for _, c := range runs {
-		rows, rates = append(rows, []string{c.name, grouped(records), grouped(c.rate()), micros(c.cpuPerRecord())}), append(rates, c.rate())
+		rows, rates = append(rows, []string{
+			c.name, grouped(records), grouped(c.rate()), micros(c.cpuPerRecord()),
+		}), append(rates, c.rate())
 	}
 	r.table(rows)
 	return rates, nil
 }
 
 // workOff times a relay from its start until a subscriber has the last result.
-func (r *race) workOff(relay relay, route route, want []string, spell func([]byte) (string, error)) (o outcome, err error) {
+func (r *race) workOff(
+	relay relay, route route, want []string, spell func([]byte) (string, error),
+) (o outcome, err error) {
 	if relay.after != nil {
 		defer func() { o.cpu += relay.after() }()
 	}

@@ -32,7 +32,8 @@ var (
 
 // replication compares nearest-first replication with the Raft library, in virtual time.
 func replication(flags *flag.FlagSet) func(*lab) error {
-	file := flags.String("delays", "", "round trips in milliseconds, as data[from][to] in this JSON `file` (default: 33 synthetic regions)")
+	file := flags.String("delays", "",
+		"round trips in milliseconds, as data[from][to] in this JSON `file` (default: 33 synthetic regions)")
 	size := count(flags, "size", 16<<10, "bytes in a commit")
 	uplink := count(flags, "uplink", 10, "each node's rate in the second table, in Mbit/s")
 	meshes := count(flags, "meshes", 5, "how many meshes to draw of each size, each with another origin")
@@ -43,19 +44,24 @@ func replication(flags *flag.FlagSet) func(*lab) error {
 			return err
 		}
 		progress("building host/internal/cluster/mesh/spread")
-		build := exec.CommandContext(l.ctx, "go", "test", "-c", "-vet=off", "-o", l.path("spread"), "./host/internal/cluster/mesh/spread")
+		build := exec.CommandContext(l.ctx, "go", "test", "-c", "-vet=off", "-o", l.path("spread"),
+			"./host/internal/cluster/mesh/spread")
 		build.Dir = l.root
 		if out, err := build.CombinedOutput(); err != nil {
 			return fmt.Errorf("%w\n%s", err, out)
 		}
 		for _, rate := range []int{0, *uplink} {
-			rows := [][]string{{"Nodes", "", "First replica", "Majority", "All", "Acknowledged", "Busiest node", "All nodes", "Idle, a second"}}
+			rows := [][]string{
+				{"Nodes", "", "First replica", "Majority", "All", "Acknowledged",
+					"Busiest node", "All nodes", "Idle, a second"},
+			}
 			for _, nodes := range meshSizes {
 				if nodes > len(drawn[0]) {
 					continue
 				}
 				progress("%d nodes", nodes)
-				results, err := l.spread(drawn, nodes, spreadTrial{Uplink: rate * 1e6 / 8, Commits: *commits, Size: *size})
+				results, err := l.spread(drawn,
+					nodes, spreadTrial{Uplink: rate * 1e6 / 8, Commits: *commits, Size: *size})
 				if err != nil {
 					return err
 				}
@@ -64,7 +70,8 @@ func replication(flags *flag.FlagSet) func(*lab) error {
 				}
 				if rate == 0 {
 					what := fmt.Sprintf("%d nodes, n = 2, over Raft: ", nodes)
-					l.atMost(what+"time to the first replica", results[2].First.Seconds()/results[0].First.Seconds(), 1.05, times)
+					l.atMost(what+"time to the first replica",
+						results[2].First.Seconds()/results[0].First.Seconds(), 1.05, times)
 					l.atMost(what+"bytes from the busiest node", results[2].Busiest/results[0].Busiest, 0.5, times)
 				}
 			}
@@ -98,7 +105,8 @@ func (l *lab) drawMeshes(file string, meshes int) (drawn [][][]time.Duration, er
 			for _, to := range chosen {
 				trip := trips.Data[from][to]
 				if from != to && (trip <= 0 || trip > 1000) {
-					return nil, fmt.Errorf("%s: data[%q][%q] is missing, or not above 0 and up to 1000 ms", file, from, to)
+					return nil, fmt.Errorf("%s: data[%q][%q] is missing, or not above 0 and up to 1000 ms",
+						file, from, to)
 				}
 				matrix[i] = append(matrix[i], time.Duration(trip/2*float64(time.Millisecond)))
 			}

@@ -102,11 +102,15 @@ func (s *soaking) start() error {
 	if s.wasm, err = os.ReadFile(s.path("tally.wasm")); err != nil {
 		return err
 	}
-	if s.brume, err = rig.Start(listening(s.command(s.lab.brume, "run", "--state", s.state("soak"), "up.toml", "down.toml"), addr)); err != nil {
+	if s.brume, err = rig.Start(listening(s.command(s.lab.brume, "run", "--state", s.state("soak"), "up.toml",
+		"down.toml"), addr)); err != nil {
 		return err
 	}
 	// The port is taken first, and answers once the pipelines run.
-	if !rig.Until(func() bool { _, err = s.api.Pipelines(s.ctx); return err == nil || s.ctx.Err() != nil }) || err != nil {
+	if !rig.Until(func() bool {
+		_, err = s.api.Pipelines(s.ctx)
+		return err == nil || s.ctx.Err() != nil
+	}) || err != nil {
 		s.brume.Kill()
 		return fmt.Errorf("%w%s", err, lastWords(s.brume))
 	}

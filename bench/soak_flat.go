@@ -33,7 +33,8 @@ var resources = [...]struct {
 type holdings [len(resources)]float64
 
 func (h holdings) String() string {
-	return fmt.Sprintf("%.1f MiB resident, %.2f MiB live, %.0f goroutines, %.0f files, %.1f MiB on disk", h[0], h[1], h[2], h[3], h[4])
+	return fmt.Sprintf("%.1f MiB resident, %.2f MiB live, %.0f goroutines, %.0f files, %.1f MiB on disk",
+		h[0], h[1], h[2], h[3], h[4])
 }
 
 // leastHeld watches until a time, and looks at least twice.
@@ -79,7 +80,9 @@ func (s *soaking) held() (holdings, error) {
 	}
 	files, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.brume.Cmd.Process.Pid))
 	resident := readProc(s.brume, "status").number("RssAnon") << 10
-	return holdings{mib(resident), mib(live), float64(goroutines), float64(len(files)), mib(diskUse(s.state("soak")))}, err
+	return holdings{
+		mib(resident), mib(live), float64(goroutines), float64(len(files)), mib(diskUse(s.state("soak"))),
+	}, err
 }
 
 // diskUse adds up the sizes of the files below a folder.
@@ -100,7 +103,9 @@ func (r *report) flat(rounds []holdings) {
 	for i, resource := range resources {
 		row, quarters := []string{resource.name}, [4]float64{}
 		for q := range quarters {
-			quarters[q] = slices.MinFunc(rounds[q*len(rounds)/4:(q+1)*len(rounds)/4], func(a, b holdings) int { return cmp.Compare(a[i], b[i]) })[i]
+			quarters[q] = slices.MinFunc(rounds[q*len(rounds)/4:(q+1)*len(rounds)/4], func(a, b holdings) int {
+				return cmp.Compare(a[i], b[i])
+			})[i]
 			row = append(row, resource.unit.format(quarters[q]))
 		}
 		rows = append(rows, row)

@@ -137,7 +137,8 @@ func (s *soaking) feed(ctx context.Context, rate int) error {
 			due[i], _ = next()
 		}
 		s.steady.Lock()
-		err := cmp.Or(s.mqtt.publish(s.mqttTopic, slices.Values(due)), s.kafka.publish(s.kafkaTopic, slices.Values(due)))
+		err := cmp.Or(s.mqtt.publish(s.mqttTopic, slices.Values(due)),
+			s.kafka.publish(s.kafkaTopic, slices.Values(due)))
 		s.steady.Unlock()
 		if err != nil {
 			return err
@@ -184,7 +185,8 @@ func (s *soaking) catchUp() error {
 		s.await(s.brume, "MQTT messages", reached(s.toMQTT), published),
 		s.await(s.brume, "lines of tallies", tallies.count, s.logged-earlier),
 		s.await(s.brume, "windows of one reading", singles.count, inClosedWindows(published)),
-		s.await(s.brume, "windows of machines", minutes.count, inClosedWindows(published)/perWindow*debsPlant(s.seed).machines))
+		s.await(s.brume, "windows of machines", minutes.count,
+			inClosedWindows(published)/perWindow*debsPlant(s.seed).machines))
 }
 
 func indexOf(tally string) (index int) {

@@ -41,15 +41,16 @@ func speed(flags *flag.FlagSet) func(*lab) error {
 		all = append(all, row.id)
 	}
 	chosen := all
-	flags.Func("rows", "run only the rows in this `list` (default "+strings.Join(all, ",")+")", func(text string) error {
-		chosen = strings.Split(text, ",")
-		for _, id := range chosen {
-			if !slices.Contains(all, id) {
-				return fmt.Errorf("%q is no row", id)
+	flags.Func("rows", "run only the rows in this `list` (default "+strings.Join(all, ",")+")",
+		func(text string) error {
+			chosen = strings.Split(text, ",")
+			for _, id := range chosen {
+				if !slices.Contains(all, id) {
+					return fmt.Errorf("%q is no row", id)
+				}
 			}
-		}
-		return nil
-	})
+			return nil
+		})
 	return func(l *lab) error {
 		s := speedTrial{lab: l, plant: debsPlant(l.seed), records: *records}
 		return s.run(chosen, *rounds)
@@ -65,8 +66,10 @@ type speedTrial struct {
 }
 
 func (s *speedTrial) run(chosen []string, rounds int) error {
-	s.say("Synthetic readings of 56 fields, from a file to standard output. Unless a row says otherwise, they are JSON with %d keys,\n"+
-		"and the job is to detect the one change in %s. Brume's state is on disk. The median of %d runs, start-up included.",
+	s.say("Synthetic readings of 56 fields, from a file to standard output. "+
+		"Unless a row says otherwise, they are JSON with %d keys,\n"+
+		"and the job is to detect the one change in %s. Brume's state is on disk. "+
+		"The median of %d runs, start-up included.",
 		s.plant.machines, grouped(s.plant.changeEvery), rounds)
 	byID := map[string]*contender{}
 	var table []*contender
@@ -129,7 +132,8 @@ func (s *speedTrial) judge(rows map[string]*contender) {
 		return
 	}
 	if scan := rows["scan"]; scan != nil {
-		s.say("The Go module reaches %s of the native limit, which is the bare scan's rate.", percent.format(100*module.rate()/scan.rate()))
+		s.say("The Go module reaches %s of the native limit, which is the bare scan's rate.",
+			percent.format(100*module.rate()/scan.rate()))
 	}
 	s.atMost("Go module's peak memory", module.peak(), 90, inMiB)
 	if tenfold := rows["tenfold"]; tenfold != nil {

@@ -25,7 +25,9 @@ stdout = {}
 // fileContender is Brume, with state on disk, running one actor from files to standard output.
 func (l *lab) fileContender(name, files, actor string, records int, check func(string) error) (*contender, error) {
 	id := strings.NewReplacer(" ", "-", ",", "").Replace(name)
-	c := &contender{name: name, records: records, check: check, command: func() *exec.Cmd { return l.fresh(id, "--final") }}
+	c := &contender{name: name, records: records, check: check, command: func() *exec.Cmd {
+		return l.fresh(id, "--final")
+	}}
 	return c, l.pipeline(id, fileJob, files, actor)
 }
 
@@ -45,7 +47,8 @@ func (s *speedTrial) detect(name, file, code string, p plant, records int) (*con
 	if err := s.input(file, p.readings(records)); err != nil {
 		return nil, err
 	}
-	return s.fileContender("Brume, "+name, file, fmt.Sprintf(detectActor, code), records, printsAs[change](changesIn(p.readings(records), 1)))
+	return s.fileContender("Brume, "+name,
+		file, fmt.Sprintf(detectActor, code), records, printsAs[change](changesIn(p.readings(records), 1)))
 }
 
 // buildDetect builds the Go module, unless another row has.
@@ -88,7 +91,8 @@ func (s *speedTrial) withKeys(keys int) (*contender, error) {
 	}
 	crowded := s.plant
 	crowded.machines = keys
-	return s.detect("Go module, "+grouped(keys)+" keys", fmt.Sprintf("keys-%d.jsonl", keys), detectModule, crowded, max(s.records, 2*keys))
+	return s.detect("Go module, "+grouped(keys)+" keys",
+		fmt.Sprintf("keys-%d.jsonl", keys), detectModule, crowded, max(s.records, 2*keys))
 }
 
 // tenfold reads the input under ten names. The changes where one pass meets the next show that it read them all.
@@ -109,7 +113,8 @@ func (s *speedTrial) tenfold() (*contender, error) {
 		s.inputs = append(s.inputs, name)
 	}
 	check := printsAs[change](changesIn(readings, passes))
-	return s.fileContender("Brume, Go module, ten times", "pass-*.jsonl", fmt.Sprintf(detectActor, detectModule), passes*s.records, check)
+	return s.fileContender("Brume, Go module, ten times",
+		"pass-*.jsonl", fmt.Sprintf(detectActor, detectModule), passes*s.records, check)
 }
 
 func (s *speedTrial) scan() (*contender, error) {
@@ -132,7 +137,8 @@ func (s *speedTrial) power() (*contender, error) {
 	if err := s.input("readings.jsonl", readings); err != nil {
 		return nil, err
 	}
-	return s.fileContender("Brume, Go module, all emitted", "readings.jsonl", powerActor, s.records, printsSummaries(readings, true))
+	return s.fileContender("Brume, Go module, all emitted",
+		"readings.jsonl", powerActor, s.records, printsSummaries(readings, true))
 }
 
 func (s *speedTrial) stockChanges() (*contender, error) {
@@ -148,7 +154,9 @@ func (s *speedTrial) stockPower() (*contender, error) {
 }
 
 // stock is Benthos as it comes, which gets a tenth of the input so as not to take all the time.
-func (s *speedTrial) stock(name, config string, checkOf func(iter.Seq[reading]) func(string) error) (*contender, error) {
+func (s *speedTrial) stock(
+	name, config string, checkOf func(iter.Seq[reading]) func(string) error,
+) (*contender, error) {
 	records := s.records / 10
 	if err := s.input("tenth.jsonl", s.plant.readings(records)); err != nil {
 		return nil, err

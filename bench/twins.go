@@ -57,7 +57,8 @@ func twins(flags *flag.FlagSet) func(*lab) error {
 		if err != nil {
 			return err
 		}
-		unbroken, broken := &twin{lab: l, broker: b, name: "unbroken", topic: topic}, &twin{lab: l, broker: b, name: "broken", topic: topic}
+		unbroken := &twin{lab: l, broker: b, name: "unbroken", topic: topic}
+		broken := &twin{lab: l, broker: b, name: "broken", topic: topic}
 		for _, t := range []*twin{unbroken, broken} {
 			if _, t.results, err = newInbox(b); err != nil {
 				return err
@@ -99,7 +100,8 @@ func twins(flags *flag.FlagSet) func(*lab) error {
 			{"Another, and so waits for session_timeout = 6s", fmt.Sprintf("%.2f s", unnamed.Seconds())},
 		})
 		l.atLeast("Results of each twin", float64(len(got)), float64(*records), whole)
-		l.last = fmt.Sprintf("%s records compared, all identical; recovery took %.2f s, and %.2f s under a new host name", grouped(len(got)), named.Seconds(), unnamed.Seconds())
+		l.last = fmt.Sprintf("%s records compared, all identical; recovery took %.2f s, "+
+			"and %.2f s under a new host name", grouped(len(got)), named.Seconds(), unnamed.Seconds())
 		return nil
 	}
 }
@@ -118,14 +120,16 @@ func (l *lab) publishPaced(b broker, topic string, records int) error {
 
 // start starts a host with an empty disk.
 func (t *twin) start(host string) (err error) {
-	if err := t.write(t.name+".toml", twinJob, t.name, host, t.broker.input(t.topic, t.name), tallyActor, t.broker.output(t.results.topic)); err != nil {
+	if err := t.write(t.name+".toml", twinJob, t.name, host, t.broker.input(t.topic, t.name), tallyActor,
+		t.broker.output(t.results.topic)); err != nil {
 		return err
 	}
 	t.Process, err = rig.Start(t.fresh(t.name))
 	return err
 }
 
-// replace kills the twin once it has given so many results, and returns how long it then takes until all its partitions run again.
+// replace kills the twin once it has given so many results, and returns how long it then takes until all its partitions
+// run again.
 func (t *twin) replace(host string, after int) (time.Duration, error) {
 	if err := t.await(t.Process, "results", t.results.count, after); err != nil {
 		return 0, err
@@ -151,6 +155,8 @@ func (t *twin) finish(records int) (results []string, err error) {
 	if status, err := t.Stop(syscall.SIGTERM); err != nil || status != 0 {
 		return nil, errors.Join(err, ended(t.Process))
 	}
-	err = t.broker.EachCommitted(t.results.topic, func(r *kgo.Record) { results = append(results, string(r.Key)+" "+string(r.Value)) })
+	err = t.broker.EachCommitted(t.results.topic, func(r *kgo.Record) {
+		results = append(results, string(r.Key)+" "+string(r.Value))
+	})
 	return byKey(results), err
 }

@@ -47,8 +47,10 @@ func windows(flags *flag.FlagSet) func(*lab) error {
 				}
 			}
 		}
-		l.say("Count, mean and maximum over windows of %s, from a file to standard output. Every row has %s synthetic readings\n"+
-			"to a second of event time. The actors are %s, with state on disk. The median of %d runs, start-up included.",
+		l.say("Count, mean and maximum over windows of %s, from a file to standard output. "+
+			"Every row has %s synthetic readings\n"+
+			"to a second of event time. The actors are %s, with state on disk. "+
+			"The median of %d runs, start-up included.",
 			windowSize, grouped(*rate), kind, *rounds)
 
 		detect, err := l.fileContender("Change detection", "few.jsonl", fmt.Sprintf(detectActor, code["detect"]),
@@ -68,13 +70,14 @@ func windows(flags *flag.FlagSet) func(*lab) error {
 		} {
 			want := windowsOf(row.plant.readings(*records), row.slide)
 			name := fmt.Sprintf("%s, %s keys, %s results", row.name, grouped(row.plant.machines), grouped(len(want)))
-			c, err := l.fileContender(name, row.file, fmt.Sprintf(windowActor, code["window"], windowSize, row.slide), *records, func(text string) error {
-				got, err := linesAs[window](text)
-				if err != nil {
-					return err
-				}
-				return sameRecords(byKey(got), want)
-			})
+			c, err := l.fileContender(name, row.file, fmt.Sprintf(windowActor, code["window"], windowSize, row.slide),
+				*records, func(text string) error {
+					got, err := linesAs[window](text)
+					if err != nil {
+						return err
+					}
+					return sameRecords(byKey(got), want)
+				})
 			if rows = append(rows, c); err != nil {
 				return err
 			}
@@ -104,7 +107,8 @@ type window struct {
 // String gives the mean as a sum, which is whole, so that the order of additions does not matter.
 func (w window) String() string {
 	return fmt.Sprintf("%s %s to %s: count %d, sum %.0f, max %v",
-		w.Key, w.Start.Format(time.RFC3339Nano), w.End.Format(time.RFC3339Nano), w.Count, math.Round(w.Mean*float64(w.Count)), w.Max)
+		w.Key, w.Start.Format(time.RFC3339Nano), w.End.Format(time.RFC3339Nano),
+		w.Count, math.Round(w.Mean*float64(w.Count)), w.Max)
 }
 
 // windowsOf works out each window from all of its readings, and returns them as byKey would.

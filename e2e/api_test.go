@@ -67,7 +67,8 @@ func TestCtlSteersAHost(t *testing.T) {
 	s.write("p.toml", fmt.Sprintf(tickingPipeline, `wasm = "unruly.wasm"`))
 	host, url := s.serve("p.toml")
 	s.setenv("BRUME_URL", url)
-	if token := strings.TrimSpace(s.read("state/api.token")); token == "" || strings.Contains(host.says("state/api.token").Stderr.String(), token) {
+	if token := strings.TrimSpace(s.read("state/api.token")); token == "" ||
+		strings.Contains(host.says("state/api.token").Stderr.String(), token) {
 		host.fatalf("the token %q is missing or in the log", token)
 	}
 
@@ -121,7 +122,8 @@ func TestOneControllerSteersTwoHosts(t *testing.T) {
 	s.setenv("BRUME_TOKEN", "north-token")
 	_, north := s.serve("--state", "north", "p.toml")
 	s.setenv("BRUME_TOKEN", "south-token")
-	_, south := s.serve("--state", "south", "--tls-cert", certs.ServerCertFile, "--tls-key", certs.ServerKeyFile, "p.toml")
+	_, south := s.serve("--state", "south", "--tls-cert", certs.ServerCertFile,
+		"--tls-key", certs.ServerKeyFile, "p.toml")
 	s.setenv("NORTH_TOKEN", "north-token")
 	s.write("adapters.toml", fmt.Sprintf(`[operator]
 north = { url = %q, name = "guest", token_env = "NORTH_TOKEN" }
@@ -135,7 +137,8 @@ south = { url = %q, name = "p/guest", token_env = "BRUME_TOKEN", ca = %q }`, nor
 	s.run(2, "ctl", "--adapters", "adapters.toml", "pause").says("needs --url")
 	s.run(1, "ctl", "--url", south, "status").says("certificate")
 
-	s.run(1, "run", "--state", "third", "--listen", strings.TrimPrefix(north, "http://"), "p.toml").says("cannot listen on", "address already in use")
+	s.run(1, "run", "--state", "third", "--listen", strings.TrimPrefix(north, "http://"), "p.toml").
+		says("cannot listen on", "address already in use")
 	s.run(2, "run", "--listen", "8080", "p.toml").says("write it as 127.0.0.1:8080")
 }
 
@@ -160,7 +163,8 @@ func TestMetricsPassPromtoolAndLogsAreJSON(t *testing.T) {
 	failed := s.run(2, "run", "--log-format", "json", "missing.toml").says("missing.toml")
 	for _, line := range lines(host.stop().Stderr.String() + failed.Stderr.String()) {
 		var entry struct{ Time, Level, Msg string }
-		if err := json.Unmarshal([]byte(line), &entry); err != nil || entry.Time == "" || entry.Level == "" || entry.Msg == "" {
+		if err := json.Unmarshal([]byte(line), &entry); err != nil || entry.Time == "" ||
+			entry.Level == "" || entry.Msg == "" {
 			t.Errorf("%s: %v", line, err)
 		}
 	}

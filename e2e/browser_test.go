@@ -22,8 +22,10 @@ type browser struct {
 }
 
 func newBrowser(t *testing.T) *browser {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(rig.Need(t, "chromium")), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(rig.Need(t, "chromium")), chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update",
+			true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.StartTimeout(time.Minute))
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	t.Cleanup(cancel)
@@ -78,7 +80,8 @@ func (b *browser) until(expression string) {
 // sees waits for a visible element whose text matches a regular expression.
 func (b *browser) sees(selector, pattern string) {
 	b.t.Helper()
-	b.until(fmt.Sprintf("[...document.querySelectorAll(%q)].some(e => e.checkVisibility() && RegExp(%q).test(e.textContent))", selector, pattern))
+	b.until(fmt.Sprintf("[...document.querySelectorAll(%q)].some(e => e.checkVisibility() && "+
+		"RegExp(%q).test(e.textContent))", selector, pattern))
 }
 
 func (b *browser) click(selector string) {
@@ -99,7 +102,8 @@ func (b *browser) enter(selector, text string) {
 func (b *browser) emulate(width, height int64, features ...*emulation.MediaFeature) {
 	b.t.Helper()
 	b.do(chromedp.EmulateViewport(width, height))
-	if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}); err != nil {
+	if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia,
+		emulation.SetEmulatedMediaParams{Features: features}); err != nil {
 		b.t.Fatal(err)
 	}
 }

@@ -52,7 +52,8 @@ func (c cut) sameAsWhole(pipeline string, files ...string) {
 }
 
 func sendTo(node, options string) string {
-	return fmt.Sprintf("[output.%[1]s-out]\nfrom = [%[1]q]\nchannel.url = \"${VIA}\"\nchannel.name = \"${RUN}.%[1]s\"\n%s\n", node, options)
+	return fmt.Sprintf("[output.%[1]s-out]\nfrom = [%[1]q]\nchannel.url = \"${VIA}\"\n"+
+		"channel.name = \"${RUN}.%[1]s\"\n%s\n", node, options)
 }
 
 func receiveFrom(node, options string) string {
@@ -65,12 +66,14 @@ func toFile(node string) string {
 
 // sums is a window, in which a lost or repeated record shows.
 func sums(node, from, size, field string) string {
-	return fmt.Sprintf("[actor.%s]\nfrom = [%q]\nuse = \"window\"\nparams = { size = %q, aggregates = { total = \"sum(%s)\" } }\n", node, from, size, field)
+	return fmt.Sprintf("[actor.%s]\nfrom = [%q]\nuse = \"window\"\n"+
+		"params = { size = %q, aggregates = { total = \"sum(%s)\" } }\n", node, from, size, field)
 }
 
 // machine makes about a third as many results in fine as it has readings, with two keys.
 func machine(readings int) string {
-	return fmt.Sprintf("[input.machine]\nsimulator = { count = %d, speed = \"${SPEED:-0}\" }\nkey = \"bm05\"\ntime = \"ts\"\n", readings) +
+	return fmt.Sprintf("[input.machine]\nsimulator = { count = %d, speed = \"${SPEED:-0}\" }\nkey = \"bm05\"\n"+
+		"time = \"ts\"\n", readings) +
 		sums("fine", "machine", "30ms", "mf01")
 }
 
@@ -90,7 +93,9 @@ func TestAChannelOutlivesKillsOfEachPart(t *testing.T) {
 			}
 		}()
 		for round := range 9 {
-			cloud.until("more results", func() bool { return strings.Count(c.read("fine.jsonl"), "\n") >= (round+1)*readings/40 })
+			cloud.until("more results", func() bool {
+				return strings.Count(c.read("fine.jsonl"), "\n") >= (round+1)*readings/40
+			})
 			switch {
 			case round%3 == 0:
 				site.Kill()
@@ -154,7 +159,8 @@ func TestTwoSendersFeedOneWindow(t *testing.T) {
 		c.part("paris").exits(0)
 		c.part("berlin").exits(0)
 		cloud.exits(0)
-		whole := input("berlin", "berlin.jsonl") + input("paris", "paris.jsonl") + strings.Replace(totals, `"both"`, `"berlin", "paris"`, 1)
+		whole := input("berlin", "berlin.jsonl") + input("paris", "paris.jsonl") + strings.Replace(totals,
+			`"both"`, `"berlin", "paris"`, 1)
 		c.sameAsWhole(whole, "totals.jsonl")
 	})
 }
@@ -194,6 +200,7 @@ func TestARecordTooLargeForTheBrokerIsSetAside(t *testing.T) {
 func TestAChannelCannotBeNested(t *testing.T) {
 	s := newSite(t)
 	const channel = `{ channel = { url = "mqtt://localhost", name = "c" } }`
-	s.write("p.toml", "[input.in]\nbroker.inputs = ["+channel+"]\n[output.out]\nfrom = [\"in\"]\nfallback = ["+channel+"]\n")
+	s.write("p.toml",
+		"[input.in]\nbroker.inputs = ["+channel+"]\n[output.out]\nfrom = [\"in\"]\nfallback = ["+channel+"]\n")
 	s.run(2, "check", "p.toml").says("make it an input of its own", "make it an output of its own")
 }

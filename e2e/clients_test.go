@@ -31,7 +31,8 @@ func (s *site) mosquitto(options rig.MosquittoOptions) mosquitto {
 
 func (m mosquitto) client(program, stdin string, args ...string) *process {
 	m.site.t.Helper()
-	cmd := m.site.command(rig.Need(m.site.t, program), append([]string{"-h", "127.0.0.1", "-p", m.Port(), "-q", "1"}, args...)...)
+	cmd := m.site.command(rig.Need(m.site.t, program),
+		append([]string{"-h", "127.0.0.1", "-p", m.Port(), "-q", "1"}, args...)...)
 	cmd.Stdin = strings.NewReader(stdin)
 	return m.site.launch(cmd)
 }
@@ -70,7 +71,8 @@ func (m mosquitto) subscribed(filter string, start func() *process) *process {
 // kcat runs kcat to its end, and returns the lines that it printed.
 func (s *site) kcat(k *rig.Kafka, stdin string, args ...string) []string {
 	s.t.Helper()
-	cmd := s.command(rig.Need(s.t, "kcat"), append([]string{"-b", k.Seeds(), "-q", "-X", "fetch.wait.max.ms=20"}, args...)...)
+	cmd := s.command(rig.Need(s.t, "kcat"),
+		append([]string{"-b", k.Seeds(), "-q", "-X", "fetch.wait.max.ms=20"}, args...)...)
 	cmd.Stdin = strings.NewReader(stdin)
 	return lines(s.launch(cmd).exits(0).Stdout.String())
 }

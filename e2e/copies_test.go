@@ -86,7 +86,8 @@ func TestAnOlderCopyOfTheStateDropsNoNewRecord(t *testing.T) {
 	run(5, true)
 
 	ids := len(slices.Compact(slices.Sorted(slices.Values(printed))))
-	got := fmt.Sprint("ids ", ids, ", Kafka ", len(s.committedValues(k, topic)), ", file ", len(lines(s.read("out.jsonl"))))
+	got := fmt.Sprint("ids ", ids, ", Kafka ", len(s.committedValues(k, topic)),
+		", file ", len(lines(s.read("out.jsonl"))))
 	// A file does not say which run wrote a line, so it gets the copy's backlog again each time.
 	if want := fmt.Sprintf("ids %[1]d, Kafka %[1]d, file %d", len(all), len(all)+2*20); got != want {
 		t.Errorf("got %s; want %s", got, want)

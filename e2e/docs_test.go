@@ -54,7 +54,9 @@ var (
 func blocks(page string) (all []block) {
 	end := 0
 	for _, at := range fenced.FindAllStringSubmatchIndex(page, -1) {
-		all = append(all, block{page[at[2]:at[3]], page[at[4]:at[5]], page[end:at[0]], strings.Count(page[:at[0]], "\n") + 1})
+		all = append(all, block{
+			page[at[2]:at[3]], page[at[4]:at[5]], page[end:at[0]], strings.Count(page[:at[0]], "\n") + 1,
+		})
 		end = at[1]
 	}
 	return all
@@ -102,7 +104,9 @@ func TestPipelinesInTheDocsPassCheck(t *testing.T) {
 			})
 			text = tlsFile.ReplaceAllStringFunc(text, func(option string) string {
 				name := tlsFile.FindStringSubmatch(option)[1]
-				return fmt.Sprintf("%s = %q", name, map[string]string{"root_cas_file": certs.CAFile, "cert_file": certs.ClientCertFile, "key_file": certs.ClientKeyFile}[name])
+				return fmt.Sprintf("%s = %q", name, map[string]string{
+					"root_cas_file": certs.CAFile, "cert_file": certs.ClientCertFile, "key_file": certs.ClientKeyFile,
+				}[name])
 			})
 			// The padding makes a problem's line that of the page.
 			name := fmt.Sprintf("%s-%d.toml", strings.ReplaceAll(page.name, "/", "-"), b.line)
@@ -201,7 +205,8 @@ var (
 
 func TestLinksInTheDocsResolve(t *testing.T) {
 	for _, page := range pages(t) {
-		for _, m := range link.FindAllStringSubmatch(inlineCode.ReplaceAllString(fenced.ReplaceAllString(page.text, ""), ""), -1) {
+		for _, m := range link.FindAllStringSubmatch(inlineCode.ReplaceAllString(fenced.ReplaceAllString(page.text, ""),
+			""), -1) {
 			file, anchor, _ := strings.Cut(m[1], "#")
 			path := filepath.Join(filepath.Dir(page.path), cmp.Or(file, filepath.Base(page.path)))
 			if _, err := os.Stat(path); err != nil {
@@ -209,9 +214,11 @@ func TestLinksInTheDocsResolve(t *testing.T) {
 				continue
 			}
 			text, _ := os.ReadFile(path) // A folder has no headings.
-			if anchor != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(string(text), -1), func(h []string) bool {
-				return anchor == strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(h[1]), ""), " ", "-")
-			}) {
+			if anchor != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(string(text), -1),
+				func(h []string) bool {
+					return anchor == strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(h[1]), ""),
+						" ", "-")
+				}) {
 				t.Errorf("%s links to %s, which is no heading", page.name, m[1])
 			}
 		}
@@ -223,7 +230,8 @@ func TestTheDocsNameEveryParamOfEveryStandardActor(t *testing.T) {
 	actors, _, _ := strings.Cut(s.run(0, "list").Stdout.String(), "\n\n")
 	for _, row := range strings.Split(actors, "\n")[1:] {
 		name := strings.Fields(row)[0]
-		// An actor's section is a page of its name, or runs from a heading with its name to the next one that is as high.
+		// An actor's section is a page of its name, or runs from a heading with its name to the next one that is as
+		// high.
 		var section string
 		for _, page := range filesIn(t, ".md", "docs") {
 			if page.name == "docs/"+name+".md" || page.name == "docs/"+name+"s.md" {

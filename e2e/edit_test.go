@@ -18,7 +18,9 @@ func TestAnEditThatIsNotBuiltIsNoticed(t *testing.T) {
 
 	earlier := time.Now().Add(-time.Minute)
 	s.must(os.Chtimes(s.path("kiln.wasm"), earlier, earlier))
-	for _, args := range [][]string{{"test"}, {"check"}, {"pack", "-o", "packed"}, {"split", "--auto", "2", "-o", "parts"}} {
+	for _, args := range [][]string{
+		{"test"}, {"check"}, {"pack", "-o", "packed"}, {"split", "--auto", "2", "-o", "parts"},
+	} {
 		s.run(0, append(args, "kiln.toml")...).says("kiln.wasm is older than its source; add --build")
 	}
 	s.run(0, "check", "--build", "kiln.toml").neverSaid("WARN")
@@ -28,7 +30,9 @@ func TestAnEditThatIsNotBuiltIsNoticed(t *testing.T) {
 func TestAMissingFlagIsExplained(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	for command, want := range map[string]string{"pack": "-o is missing", "split": "--out is missing", "plan": "--site is missing"} {
+	for command, want := range map[string]string{
+		"pack": "-o is missing", "split": "--out is missing", "plan": "--site is missing",
+	} {
 		s.run(2, command, "p.toml").says(want)
 	}
 }

@@ -133,7 +133,8 @@ func (f *fleet) produce(n int) error {
 	for i := range records {
 		records[i] = &kgo.Record{
 			Topic: f.topic, Key: fmt.Appendf(nil, "m%d", f.sent%fleetMachines),
-			Value: fmt.Appendf(nil, `{"ts":%d,"line":"l%d","n":%d}`, 1_700_000_000_000+10*f.sent, f.sent%fleetLines, f.sent),
+			Value: fmt.Appendf(nil, `{"ts":%d,"line":"l%d","n":%d}`,
+				1_700_000_000_000+10*f.sent, f.sent%fleetLines, f.sent),
 		}
 		f.sent++
 	}
@@ -157,7 +158,8 @@ func (f *fleet) underLoad(steps func()) {
 	steps()
 }
 
-// finish sends readings up to the end of a window, and one more for each machine, which closes it. It returns how many results are due.
+// finish sends readings up to the end of a window, and one more for each machine, which closes it. It returns how many
+// results are due.
 func (f *fleet) finish() int {
 	f.t.Helper()
 	f.must(f.produce(100 - f.sent%100 + fleetMachines))

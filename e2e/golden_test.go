@@ -23,8 +23,9 @@ var goldenInputs = map[string][2]string{
 		`{"id":"a","t":100,"n":1}` + "\n" + `{"id":"b","t":101,"n":1}` + "\n" + `{"id":"c","t":102,"n":1}` + "\n",
 		`{"id":"c","t":102,"n":1}` + "\n" + `{"id":"z","t":200,"n":1}` + "\n",
 	},
-	"parts.csv":   {"id,t,ok\na,100,true\na,soon,true\na,106,false\n", "c,104,true\na,103,true\nz,200,true\n"},
-	"doors.jsonl": {`{"id":"d","t":50,"open":false}` + "\n" + `{"id":"d","t":51,"open":true}` + "\n", `{"id":"d","t":52,"open":false}` + "\n"},
+	"parts.csv": {"id,t,ok\na,100,true\na,soon,true\na,106,false\n", "c,104,true\na,103,true\nz,200,true\n"},
+	"doors.jsonl": {`{"id":"d","t":50,"open":false}` + "\n" + `{"id":"d","t":51,"open":true}` + "\n",
+		`{"id":"d","t":52,"open":false}` + "\n"},
 }
 
 func goldenPath(name string) string { return filepath.Join(root, "e2e", "testdata", "golden", name) }
@@ -71,10 +72,12 @@ func TestGoldenFilesCarryOn(t *testing.T) {
 
 func (s *site) carriesOnFromGolden() {
 	s.run(0, "state", "verify", "plant.toml")
-	id := regexp.MustCompile(`"id":"(\w+)"`).FindStringSubmatch(s.run(0, "state", "--json", "plant.toml").Stdout.String())[1]
+	id := regexp.MustCompile(`"id":"(\w+)"`).
+		FindStringSubmatch(s.run(0, "state", "--json", "plant.toml").Stdout.String())[1]
 	s.run(0, "state", "--json", "plant.toml", "doors", "d").prints(`{"key":"d","watermark":"1970-01-01T00:00:51Z"}`)
 	s.run(3, "state", "replay", "plant.toml").says("1 replayed, 1 failed again")
-	if dead := s.run(0, "state", "dead", "plant.toml").Stdout.String(); !strings.Contains(dead, `\"soon\" is not a time`) {
+	if dead := s.run(0, "state", "dead", "plant.toml").
+		Stdout.String(); !strings.Contains(dead, `\"soon\" is not a time`) {
 		s.t.Errorf("the row was not replayed under its header: %s", dead)
 	}
 	s.run(0, "run", "--final", "plant.toml").says("6 records in").prints(`{"key":"d","changes":{"open":false}}`)
@@ -82,23 +85,29 @@ func (s *site) carriesOnFromGolden() {
 	// The output was called sky before a rename. The inputs' order varies, and so do the numbers.
 	numbered := regexp.MustCompile(`,?"brume_id":"\w{16}-sky-\d",?`)
 	// A backlog that was stored before there were runs keeps the ids that it may have been sent with.
-	if kept := strings.Count(s.read("uplink/out.jsonl"), `"brume_id":"`+id); strings.Contains(s.t.Name(), "/v1.") && kept != 2 {
+	if kept := strings.Count(s.read("uplink/out.jsonl"),
+		`"brume_id":"`+id); strings.Contains(s.t.Name(), "/v1.") && kept != 2 {
 		s.t.Errorf("%d records have the store's id, want the 2 of the backlog", kept)
 	}
 	got := lines(numbered.ReplaceAllString(s.read("uplink/out.jsonl"), ""))
 	slices.Sort(got)
 	sameLines(s.t, got, []string{
 		// The first and the fourth were in the backlog.
-		`{"key":"a","time":"1970-01-01T00:01:40Z","left":{"id":"a","t":100,"n":1},"right":{"id":"a","t":100,"ok":true}}`,
-		`{"key":"a","time":"1970-01-01T00:01:43Z","left":{"id":"a","t":100,"n":1},"right":{"id":"a","t":103,"ok":true}}`,
+		`{"key":"a","time":"1970-01-01T00:01:40Z","left":{"id":"a","t":100,"n":1},"right":{"id":"a","t":100,` +
+			`"ok":true}}`,
+		`{"key":"a","time":"1970-01-01T00:01:43Z","left":{"id":"a","t":100,"n":1},"right":{"id":"a","t":103,` +
+			`"ok":true}}`,
 		// From a held record, which the later a,103 went ahead of.
 		`{"key":"a","time":"1970-01-01T00:01:46Z","changes":{"ok":false}}`,
-		`{"key":"a","time":"1970-01-01T00:01:46Z","left":{"id":"a","t":100,"n":1},"right":{"id":"a","t":106,"ok":false}}`,
+		`{"key":"a","time":"1970-01-01T00:01:46Z","left":{"id":"a","t":100,"n":1},"right":{"id":"a","t":106,` +
+			`"ok":false}}`,
 		// From a timer.
 		`{"key":"b","time":"1970-01-01T00:01:51Z","left":{"id":"b","t":101,"n":1},"right":null}`,
 		// Once, as the order's repeat is known.
-		`{"key":"c","time":"1970-01-01T00:01:44Z","left":{"id":"c","t":102,"n":1},"right":{"id":"c","t":104,"ok":true}}`,
-		`{"key":"z","time":"1970-01-01T00:03:20Z","left":{"id":"z","t":200,"n":1},"right":{"id":"z","t":200,"ok":true}}`,
+		`{"key":"c","time":"1970-01-01T00:01:44Z","left":{"id":"c","t":102,"n":1},"right":{"id":"c","t":104,` +
+			`"ok":true}}`,
+		`{"key":"z","time":"1970-01-01T00:03:20Z","left":{"id":"z","t":200,"n":1},"right":{"id":"z","t":200,` +
+			`"ok":true}}`,
 	})
 }
 
@@ -107,7 +116,8 @@ func writeGolden(t *testing.T, name string) {
 	final := s.read("plant.toml")
 	s.write("plant.toml", strings.Replace(final, "output.cloud", "output.sky", 1))
 	s.write("uplink", "")
-	p := s.start("run", "plant.toml").says("dead letter", "cannot deliver").streams(`{"key":"d","changes":{"open":true}}`)
+	p := s.start("run", "plant.toml").says("dead letter", "cannot deliver").
+		streams(`{"key":"d","changes":{"open":true}}`)
 	p.stop().says("8 records in")
 	s.write("plant.toml", final)
 	s.run(0, "state", "rename", "plant.toml", "sky", "cloud")
@@ -126,7 +136,8 @@ func writeGolden(t *testing.T, name string) {
 func TestGoldenStateOfTheStandardActorsCarriesOn(t *testing.T) {
 	var halves [2]string
 	for i := range 80 {
-		halves[i/40] += fmt.Sprintf(`{"id":"k%d","t":%d,"v":%d,"x":%d,"y":%d}`+"\n", i%2, 100+i-i%3*2, i*5%7, i/7%2, i/5%2)
+		halves[i/40] += fmt.Sprintf(`{"id":"k%d","t":%d,"v":%d,"x":%d,"y":%d}`+"\n",
+			i%2, 100+i-i%3*2, i*5%7, i/7%2, i/5%2)
 	}
 	text, err := os.ReadFile(goldenPath("actors.toml"))
 	finish := func(begin func(*site)) []string {
@@ -152,12 +163,14 @@ func TestGoldenStateOfTheStandardActorsCarriesOn(t *testing.T) {
 		want := finish(func(s *site) {
 			// These have one watermark for all keys.
 			if slices.Contains([]string{"actors-v1.savepoint", "actors-layouts.savepoint"}, filepath.Base(path)) {
-				s.write("actors.toml", strings.Replace(string(text), "max_delay", "watermark = \"input\"\nmax_delay", 1))
+				s.write("actors.toml",
+					strings.Replace(string(text), "max_delay", "watermark = \"input\"\nmax_delay", 1))
 			}
 			s.run(0, "run", "actors.toml")
 			s.write("actors.toml", string(text))
 		})
-		if sameLines(t, finish(func(s *site) { s.run(0, "state", "import", "actors.toml", path) }), want); len(want) < 100 {
+		if sameLines(t, finish(func(s *site) { s.run(0, "state", "import", "actors.toml", path) }),
+			want); len(want) < 100 {
 			t.Errorf("only %d results were compared", len(want))
 		}
 	}

@@ -26,7 +26,8 @@ func TestManyLargeRequestsAtOnceTakeLittleMemory(t *testing.T) {
 	s := newSite(t)
 	addr, err := rig.FreeAddr()
 	s.must(err)
-	s.write("p.toml", fmt.Sprintf("[input.web]\nhttp_server = { address = %q, timeout = \"2m\" }\n[output.out]\nfrom = [\"web\"]\ndrop = {}\n", addr))
+	s.write("p.toml", fmt.Sprintf("[input.web]\nhttp_server = { address = %q, timeout = \"2m\" }\n[output.out]\n"+
+		"from = [\"web\"]\ndrop = {}\n", addr))
 	p := s.start("run", "p.toml")
 	p.until("it listen", func() bool {
 		conn, err := net.Dial("tcp", addr)

@@ -20,10 +20,12 @@ import (
 )
 
 const (
-	toKafka      = "[output.cloud]\nfrom = [\"in\"]\nkafka = { seed_brokers = [\"${KAFKA}\"], topic = \"${TOPIC}\", timeout = \"${TIMEOUT:-10s}\" }\n"
+	toKafka = "[output.cloud]\nfrom = [\"in\"]\n" +
+		"kafka = { seed_brokers = [\"${KAFKA}\"], topic = \"${TOPIC}\", timeout = \"${TIMEOUT:-10s}\" }\n"
 	stdinToKafka = "[input.in]\nstdin = {}\n" + toKafka
 	// stateInKafka needs a topic ${SOURCE}.
-	stateInKafka = "[state]\nstore = \"kafka\"\n[input.in]\nkafka = { seed_brokers = [\"${KAFKA}\"], topics = [\"${SOURCE}\"] }\n" + toKafka
+	stateInKafka = "[state]\nstore = \"kafka\"\n[input.in]\n" +
+		"kafka = { seed_brokers = [\"${KAFKA}\"], topics = [\"${SOURCE}\"] }\n" + toKafka
 )
 
 // copiesWithStateInKafka runs stateInKafka until it has copied one more record, which makes n.
@@ -34,7 +36,9 @@ func (s *site) copiesWithStateInKafka(k *rig.Kafka, topic string, n int) *proces
 		s.setenv("SOURCE", "source")
 		s.write("p.toml", stateInKafka)
 	}
-	s.must(k.Produce(&kgo.Record{Topic: "source", Value: []byte(strconv.Itoa(n)), Timestamp: time.Now().Add(-24 * time.Hour)}))
+	s.must(k.Produce(&kgo.Record{
+		Topic: "source", Value: []byte(strconv.Itoa(n)), Timestamp: time.Now().Add(-24 * time.Hour),
+	}))
 	p := s.start("run", "p.toml")
 	p.until("the record", func() bool { return len(s.committedValues(k, topic)) == n })
 	return p.stop()
@@ -75,7 +79,8 @@ func TestCommitsThatKafkaLosesAreSentAgainOrCounted(t *testing.T) {
 	// Now the power cut takes Brume as well.
 	copyData("flushed", "broker")
 	s.stdin = asLines(numbers(31, 32))
-	s.run(3, "run", "--state", "kept", "p.toml").says("from=11 through=30 records=20 sent_again=0 lost=20", "20 lost by the receiver")
+	s.run(3, "run", "--state", "kept", "p.toml").says("from=11 through=30 records=20 sent_again=0 lost=20",
+		"20 lost by the receiver")
 	s.stdin = asLines(numbers(33, 33))
 	s.run(0, "run", "--state", "kept", "p.toml").neverSaid("lost")
 	sameLines(t, s.committedValues(k, topic), append(numbers(1, 10), numbers(31, 33)...))
@@ -107,7 +112,8 @@ func TestALostAnswerToATopicsFirstCommitRepeatsNothing(t *testing.T) {
 				pending.Add(-1)
 			}
 			group.Topics = append(group.Topics, kmsg.OffsetFetchResponseGroupTopic{
-				Topic: named.Topic, TopicID: named.TopicID, Partitions: []kmsg.OffsetFetchResponseGroupTopicPartition{partition},
+				Topic: named.Topic, TopicID: named.TopicID,
+				Partitions: []kmsg.OffsetFetchResponseGroupTopicPartition{partition},
 			})
 		}
 		resp.Groups = append(resp.Groups, group)
@@ -133,12 +139,14 @@ func TestRecordsArriveFromAHostWhoseClockIsFast(t *testing.T) {
 		t.Parallel()
 		s := newSite(t)
 		k, topic := s.kafka(rig.KafkaOptions{Own: true}, 1)
-		k.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.InvalidTimestamp, Count: -1, When: func(req kmsg.Request) bool {
-			return slices.ContainsFunc(req.(*kmsg.ProduceRequest).Topics, func(to kmsg.ProduceRequestTopic) bool {
-				var batch kmsg.RecordBatch
-				return batch.ReadFrom(to.Partitions[0].Records) == nil && batch.MaxTimestamp > time.Now().Add(-2*time.Hour).UnixMilli()
-			})
-		}})
+		k.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.InvalidTimestamp, Count: -1,
+			When: func(req kmsg.Request) bool {
+				return slices.ContainsFunc(req.(*kmsg.ProduceRequest).Topics, func(to kmsg.ProduceRequestTopic) bool {
+					var batch kmsg.RecordBatch
+					return batch.ReadFrom(to.Partitions[0].Records) == nil &&
+						batch.MaxTimestamp > time.Now().Add(-2*time.Hour).UnixMilli()
+				})
+			}})
 		s.stdin = asLines(numbers(1, 50))
 		return s, k, topic
 	}
@@ -174,7 +182,9 @@ func checksTopics(k *rig.Kafka, check func(kmsg.CreateTopicsRequestTopic) (*kerr
 		if refusal == nil {
 			return nil, nil, false
 		}
-		resp.Topics = []kmsg.CreateTopicsResponseTopic{{Topic: topic.Topic, ErrorCode: refusal.Code, ErrorMessage: &why}}
+		resp.Topics = []kmsg.CreateTopicsResponseTopic{
+			{Topic: topic.Topic, ErrorCode: refusal.Code, ErrorMessage: &why},
+		}
 		return resp, nil, true
 	})
 }
@@ -202,7 +212,8 @@ func TestAChangelogWaitsForTheClustersDefaultReplicas(t *testing.T) {
 	s.setenv("SOURCE", "source")
 	s.write("p.toml", stateInKafka)
 	s.must(k.Produce(&kgo.Record{Topic: "source", Value: []byte("1")}))
-	p := s.start("run", "p.toml").says("topic brume-p-changelog").neverSaid("made the topic").says(why, "start the cluster's other brokers")
+	p := s.start("run", "p.toml").says("topic brume-p-changelog").neverSaid("made the topic").says(why,
+		"start the cluster's other brokers")
 	addBrokers(s, k)
 	allUp.Store(true)
 	p.until("the record", func() bool { return len(s.committedValues(k, topic)) == 1 })
@@ -252,9 +263,10 @@ func TestALoneBrokerWithoutATransactionLogIsExplained(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	k, topic := s.kafka(rig.KafkaOptions{Own: true}, 1)
-	fault := k.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.FindCoordinator}, Err: kerr.CoordinatorNotAvailable, Count: -1, When: func(req kmsg.Request) bool {
-		return req.(*kmsg.FindCoordinatorRequest).CoordinatorType == 1
-	}})
+	fault := k.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.FindCoordinator}, Err: kerr.CoordinatorNotAvailable,
+		Count: -1, When: func(req kmsg.Request) bool {
+			return req.(*kmsg.FindCoordinatorRequest).CoordinatorType == 1
+		}})
 	s.setenv("TIMEOUT", "1s")
 	s.write("p.toml", stdinToKafka)
 	s.stdin = asLines(numbers(1, 3))

@@ -105,7 +105,8 @@ func TestStateStoredByPositionOpensWholeUnderAnEdit(t *testing.T) {
 	bothChanged := regexp.MustCompile(`("y":\d),("x":\d)`)
 	same := func(got []string) {
 		t.Helper()
-		if all := asLines(got); !strings.Contains(all, `"added":null`) || !regexp.MustCompile(`"added":\d`).MatchString(all) {
+		if all := asLines(got); !strings.Contains(all, `"added":null`) ||
+			!regexp.MustCompile(`"added":\d`).MatchString(all) {
 			t.Errorf("the new aggregate is not null at first and a number later:\n%s", all)
 		}
 		sameLines(t, lines(bothChanged.ReplaceAllString(added.ReplaceAllString(asLines(got), ""), "$2,$1")), want)
@@ -131,7 +132,8 @@ func TestStateStoredByPositionIsNeverReadUnderAWrongName(t *testing.T) {
 	s := positionalSite(t, replace...)
 	s.run(2, "run", "p.toml").says("start once with aggregates as it was")
 	s.run(0, "state", "keep", "p.toml", "sliding")
-	if got := sums(s.finish()); got[0] != `"n":null,"spread":null,"sum":null` || strings.Contains(got[len(got)-1], `"sum":null`) {
+	if got := sums(s.finish()); got[0] != `"n":null,"spread":null,"sum":null` ||
+		strings.Contains(got[len(got)-1], `"sum":null`) {
 		t.Errorf("with nothing known of the state, the results are %q", got)
 	}
 
@@ -140,7 +142,8 @@ func TestStateStoredByPositionIsNeverReadUnderAWrongName(t *testing.T) {
 	s.run(0, "run", "p.toml")
 	s.edit(replace...)
 	s.readUpTo(80)
-	if got := sums(s.finish()); !strings.HasSuffix(got[0], `"sum":null`) || slices.ContainsFunc(got, func(r string) bool { return strings.HasPrefix(r, `"n":null`) }) {
+	if got := sums(s.finish()); !strings.HasSuffix(got[0], `"sum":null`) ||
+		slices.ContainsFunc(got, func(r string) bool { return strings.HasPrefix(r, `"n":null`) }) {
 		t.Errorf("after a start as it was, the results are %q", got)
 	}
 }

@@ -12,7 +12,8 @@ import (
 func TestAFloodOfDeadLettersIsKeptByDefault(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	s.write("p.toml", "input.in.file.paths = ['in.jsonl']\noutput.print = { from = ['in'], stdout = {} }\nstate.store = 'local'")
+	s.write("p.toml",
+		"input.in.file.paths = ['in.jsonl']\noutput.print = { from = ['in'], stdout = {} }\nstate.store = 'local'")
 	s.write("in.jsonl", "{}\n"+strings.Repeat(strings.Repeat("x", 10_000)+"\n", 8000))
 	s.run(3, "run", "p.toml").says("8,000 set aside").neverSaid("lost", "dropped")
 	if shown := s.run(0, "state", "--json", "p.toml").Stdout.String(); !strings.Contains(shown, `"dead_letters":8000`) {
@@ -33,7 +34,8 @@ state.max_dead_letters = "20KiB"
 	s.broker.pub("plant/press", lines(strings.Repeat("{"+strings.Repeat("x", 200)+"\n", 500)))
 	s.broker.pub("in", []string{"{}"})
 	s.streams("{}").says("losing records", "plant/press")
-	if _, metrics := s.try("GET", "/metrics", ""); !strings.Contains(metrics, `brume_pipeline_dead_letters_dropped_total{pipeline="p"} 4`) {
+	if _, metrics := s.try("GET", "/metrics", ""); !strings.Contains(metrics,
+		`brume_pipeline_dead_letters_dropped_total{pipeline="p"} 4`) {
 		t.Errorf("the metrics do not count some 400 letters as dropped:\n%s", metrics)
 	}
 	s.order("reload") // The loss is not forgotten with the version that had it.
@@ -92,7 +94,8 @@ func TestARunThatLeftRecordsInMemorySaysSo(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.write("uplink", "")
-	s.write("p.toml", "input.in.stdin = {}\noutput.cloud = { from = ['in'], file.path = 'uplink/out.jsonl' }\noutput.print = { from = ['in'], stdout = {} }")
+	s.write("p.toml", "input.in.stdin = {}\noutput.cloud = { from = ['in'], file.path = 'uplink/out.jsonl' }\n"+
+		"output.print = { from = ['in'], stdout = {} }")
 	s.stdin = "{}\n"
 	p := s.start("run", "p.toml").streams("{}").says("cannot deliver")
 	s.must(p.Cmd.Process.Signal(syscall.SIGTERM))

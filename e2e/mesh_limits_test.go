@@ -27,7 +27,8 @@ func TestMeshWithNoAckReplicasUsesNoIDTwiceAndDropsNoNewRecord(t *testing.T) {
 	heir := g.owner(old)
 	g.publish(200)
 	last := fmt.Sprintf(`"index":%d,`, g.published)
-	g.results.until("the result of the last reading", func() bool { return strings.Contains(g.results.Stdout.String(), last) })
+	g.results.until("the result of the last reading",
+		func() bool { return strings.Contains(g.results.Stdout.String(), last) })
 
 	byID := map[string]tallied{}
 	for _, line := range lines(g.results.Stdout.String()) {
@@ -39,12 +40,15 @@ func TestMeshWithNoAckReplicasUsesNoIDTwiceAndDropsNoNewRecord(t *testing.T) {
 		byID[r.ID] = r
 	}
 
-	// The new owner's ticks name it. The first is among the records whose numbers the channel's receiver has had already.
+	// The new owner's ticks name it. The first is among the records whose numbers the channel's receiver has had
+	// already.
 	tick := func(line string) bool { return strings.Contains(line, `"index":-`+heir[2:]) }
 	g.results.until("a tick", func() bool { return slices.ContainsFunc(lines(g.results.Stdout.String()), tick) })
 	results := lines(g.results.Stdout.String())
 	first, _, _ := strings.Cut(results[slices.IndexFunc(results, tick)], `,"id":`)
-	cloud.until("the new owner's first tick, "+first, func() bool { return strings.Contains(g.read("tally.jsonl"), first) })
+	cloud.until("the new owner's first tick, "+first, func() bool {
+		return strings.Contains(g.read("tally.jsonl"), first)
+	})
 }
 
 func TestMeshRefusesStateInKafka(t *testing.T) {

@@ -153,7 +153,8 @@ func (g *gateways) flows() {
 	g.t.Helper()
 	g.publish(50)
 	last := fmt.Sprintf(`"index":%d,`, g.published)
-	g.results.until("the result of the last reading", func() bool { return strings.Contains(g.results.Stdout.String(), last) })
+	g.results.until("the result of the last reading",
+		func() bool { return strings.Contains(g.results.Stdout.String(), last) })
 	if _, readings := g.history(); readings != g.published {
 		g.t.Fatalf("%d results for %d readings", readings, g.published)
 	}

@@ -122,7 +122,8 @@ func TestMeshPipelineIsUpdatedAndRetired(t *testing.T) {
 	second.printed(1)
 
 	good := g.read("files/p.toml")
-	g.write("files/p.toml", strings.ReplaceAll(strings.ReplaceAll(good, "actor.tally", "actor.other"), `["tally"]`, `["other"]`))
+	g.write("files/p.toml",
+		strings.ReplaceAll(strings.ReplaceAll(good, "actor.tally", "actor.other"), `["tally"]`, `["other"]`))
 	reload("the old version runs on")
 	lister.says("actor.tally has state in the store")
 	g.flows()
@@ -130,7 +131,8 @@ func TestMeshPipelineIsUpdatedAndRetired(t *testing.T) {
 	g.must(g.Write("gw1"))
 	reload(reloaded)
 	g.results.until("the retirement", func() bool {
-		return strings.Contains(g.nodes["gw1"].Stderr.String()+g.nodes["gw2"].Stderr.String()+g.nodes["gw3"].Stderr.String(), "is retired")
+		return strings.Contains(g.nodes["gw1"].Stderr.String()+g.nodes["gw2"].Stderr.String()+
+			g.nodes["gw3"].Stderr.String(), "is retired")
 	})
 	g.publish(20)
 	g.write("files/p.toml", good)
@@ -207,6 +209,8 @@ func TestMeshGivesNothingToAnotherSitesNode(t *testing.T) {
 
 func TestMeshRefusesPipelinesThatCannotMove(t *testing.T) {
 	g := newGateways(t, "gw1", "gw2")
-	g.write("files/p.toml", "[state]\nstore = \"memory\"\n[input.a]\nstdin = {}\n[output.b]\nfrom = [\"a\"]\nstdout = {}\n")
-	g.up("gw1", `pipelines = ["files/p.toml"]`).exits(2).says("p.toml:2: state.store: a mesh copies the local store", "p.toml:4: input.a.stdin: standard input cannot move")
+	g.write("files/p.toml",
+		"[state]\nstore = \"memory\"\n[input.a]\nstdin = {}\n[output.b]\nfrom = [\"a\"]\nstdout = {}\n")
+	g.up("gw1", `pipelines = ["files/p.toml"]`).exits(2).says("p.toml:2: state.store: a mesh copies the local store",
+		"p.toml:4: input.a.stdin: standard input cannot move")
 }

@@ -48,7 +48,8 @@ func newWatched(t *testing.T) *watched {
 	})
 	// These tests name the owner in what they wait for, so a stall of a busy machine must not pass for its death.
 	file = "failure_timeout = \"4s\"\n" + file
-	w.write("node.toml", strings.NewReplacer("/var/lib/brume", "${NODE}", ":8080", ":0", "state =", "listen = \"${LISTEN}\"\nstate =").Replace(file))
+	w.write("node.toml", strings.NewReplacer("/var/lib/brume", "${NODE}", ":8080", ":0", "state =",
+		"listen = \"${LISTEN}\"\nstate =").Replace(file))
 	w.write("press.toml", restless)
 	w.setenv("BRUME_TOKEN", dashboardToken)
 	w.run(0, "node", "certs", "gw1", "gw2", "gw3")
@@ -80,7 +81,8 @@ func (w *watched) roles() (owner string, others []string) {
 			w.must(err)
 			m, err := host.Mesh(w.t.Context())
 			w.must(err)
-			if p := m.Pipelines[0]; p.Activity == "running" && len(p.Replicas) == 3 && !slices.ContainsFunc(p.Replicas, func(r client.Replica) bool { return !r.Whole }) {
+			if p := m.Pipelines[0]; p.Activity == "running" && len(p.Replicas) == 3 &&
+				!slices.ContainsFunc(p.Replicas, func(r client.Replica) bool { return !r.Whole }) {
 				owner = name
 			}
 		}
@@ -93,7 +95,8 @@ func TestNodeCerts(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.run(0, "node", "certs", "gw1").prints("certs/ca.crt", "certs/ca.key", "certs/gw1.crt", "certs/gw1.key")
-	s.run(0, "node", "certs", "gw1", "gw2").prints("certs/gw2.crt", "certs/gw2.key").says("gw1 has a certificate already")
+	s.run(0, "node", "certs", "gw1", "gw2").prints("certs/gw2.crt", "certs/gw2.key").
+		says("gw1 has a certificate already")
 	s.run(2, "node", "certs", "gw 3").says("not a valid name")
 	s.run(2, "node", "certs").says("NAME is missing")
 	s.write("node.toml", "name = 'gw3'\n[peers]\ngw1 = '127.0.0.1:1'\ngw3 = '127.0.0.1:2'\n")
@@ -108,7 +111,8 @@ func TestMeshIsWatchedAndOutlivedByOneNode(t *testing.T) {
 	w.up("gw2", "gw3")
 	owner, others := w.roles()
 	w.setenv("BRUME_URL", w.urls[owner])
-	w.ctlShows(`(?s)in a mesh of 3, led by gw\d.*`+others[0]+` +127\S+ +[\d.]+[µm]s.*press +`+owner+` +\d+ +1 +running +gw\d \d+, gw\d \d+\n`, "mesh")
+	w.ctlShows(`(?s)in a mesh of 3, led by gw\d.*`+others[0]+` +127\S+ +[\d.]+[µm]s.*press +`+owner+
+		` +\d+ +1 +running +gw\d \d+, gw\d \d+\n`, "mesh")
 	w.ctlShows(`press +`+owner+` +\d+ +1 +standby`, "--url", w.urls[others[0]], "mesh")
 	w.run(2, "ctl", "mesh", "remove", "gw9").says(`"gw9" is not a member`)
 	w.run(2, "ctl", "mesh", "add", "gw4", "nowhere").says("not a host and port")
@@ -118,13 +122,15 @@ func TestMeshIsWatchedAndOutlivedByOneNode(t *testing.T) {
 	w.ctlShows(`(?s)`+dead+` +127\S+ +- +out of reach: .*`+dead+` [1-9]\d* \(away\)`, "mesh")
 	var m client.Mesh
 	w.must(json.Unmarshal([]byte(w.ctlShows(`"reachable":true`, "mesh", "--json")), &m))
-	if near, far := m.Peers[0], m.Peers[1]; near.Name != others[0] || near.SentBytes == 0 || far.Reachable || far.Trouble == "" {
+	if near, far := m.Peers[0], m.Peers[1]; near.Name != others[0] || near.SentBytes == 0 ||
+		far.Reachable || far.Trouble == "" {
 		t.Errorf("the peers are %+v", m.Peers)
 	}
 	// A peer has no round trip while it is late with a ping, so one scrape may lack it.
 	for _, want := range []string{
 		`peer_reachable\{member="` + owner + `",peer="` + dead + `"\} 0`, `peer_round_trip_seconds\{.*\} 0\.\d+`,
-		`replica_lag_commits\{.*pipeline="press",replica="` + dead + `"\} [1-9]`, `replica_owner\{.*replica="` + owner + `"\} 1`,
+		`replica_lag_commits\{.*pipeline="press",replica="` + dead + `"\} [1-9]`,
+		`replica_owner\{.*replica="` + owner + `"\} 1`,
 	} {
 		if !rig.Until(func() bool {
 			w.stdin = w.scrape(w.urls[owner])
@@ -171,7 +177,8 @@ func TestDashboardShowsTheMesh(t *testing.T) {
 	w.nodes[owner].Kill()
 	b.sees("#members tr", `^`+owner+` .*Out of reach\d+ commits? behind$`)
 	b.sees("#mesh-trouble", owner+`: \w`)
-	if heir := regexp.MustCompile(`press +(gw\d)`).FindStringSubmatch(w.ctlShows(`press +(`+strings.Join(others, "|")+`)`, "--url", w.urls[others[0]], "mesh"))[1]; heir != others[0] {
+	if heir := regexp.MustCompile(`press +(gw\d)`).FindStringSubmatch(w.ctlShows(`press +(`+strings.Join(others,
+		"|")+`)`, "--url", w.urls[others[0]], "mesh"))[1]; heir != others[0] {
 		b.do(chromedp.Navigate(w.urls[heir]))
 		b.enter("#token", dashboardToken)
 	}

@@ -216,7 +216,8 @@ func TestAStuckOutputMovesWithItsBacklog(t *testing.T) {
 	t.Parallel()
 	s := newSteered(t, "")
 	uplink := rig.StartProxy(t, s.broker.Addr)
-	s.write("p.toml", tallyPipeline+fmt.Sprintf("[output.cloud]\nfrom = [\"sensors\"]\nmqtt = { urls = [\"tcp://%s\"], topic = \"out\" }\n", uplink.Addr))
+	s.write("p.toml", tallyPipeline+fmt.Sprintf(
+		"[output.cloud]\nfrom = [\"sensors\"]\nmqtt = { urls = [\"tcp://%s\"], topic = \"out\" }\n", uplink.Addr))
 	cloud := s.broker.sub("out")
 	var a *mover
 	s.process = s.broker.subscribed("in", func() *process { a = s.mover("a", "p.toml"); return a.process })
@@ -256,7 +257,8 @@ func TestMigrationsThatAreRefused(t *testing.T) {
 	s.process = a.process
 	s.send(10)
 	a.moveTo(s.mover("closed", "--state", "closed", s.idle("idle", ""))).exits(2).says("--accept")
-	a.moveTo(s.mover("strict", "--accept")).exits(2).says("p stays where it is", "p.toml:3", "--allow-var MQTT", "--allow-dir")
+	a.moveTo(s.mover("strict", "--accept")).exits(2).says("p stays where it is",
+		"p.toml:3", "--allow-var MQTT", "--allow-dir")
 	if s.has("strict/p") {
 		t.Error("a pipeline that was refused has left a folder")
 	}
@@ -273,7 +275,8 @@ func TestMigrationsThatAreRefused(t *testing.T) {
 	s.write("tally.wasm", s.variant())
 
 	s.mover("memory", s.idle("memory/p", "[state]\nstore = \"memory\"")).moveTo(b).exits(2).says("in memory", "--state")
-	secret := s.mover("secret", s.idle("secret/p", "[output.web]\nfrom = [\"in\"]\nhttp_client = { url = \"http://me:hunter2@"+b.addr+"\" }"))
+	secret := s.mover("secret",
+		s.idle("secret/p", "[output.web]\nfrom = [\"in\"]\nhttp_client = { url = \"http://me:hunter2@"+b.addr+"\" }"))
 	secret.moveTo(b).exits(2).says("the password in this URL").neverSaid("hunter2")
 
 	own := s.mover("own", append(accepting, s.idle("own/p", ""))...)
@@ -293,7 +296,8 @@ func TestMigrationsThatAreRefused(t *testing.T) {
 	if _, err := holder.Migrations(t.Context()); err == nil || !strings.Contains(err.Error(), "token") {
 		t.Errorf("a ticket lists the migrations: %v", err)
 	}
-	if _, err := holder.Release(t.Context(), ticket.ID); err == nil || !strings.Contains(err.Error(), "expects no pipeline") {
+	if _, err := holder.Release(t.Context(), ticket.ID); err == nil ||
+		!strings.Contains(err.Error(), "expects no pipeline") {
 		t.Errorf("a ticket releases nothing: %v", err)
 	}
 	s.run(2, "run", "--accept").says("--listen")
@@ -304,7 +308,8 @@ func TestMigrationsThatAreRefused(t *testing.T) {
 
 // idle writes a pipeline that gets no record, and returns its file's name.
 func (s *steered) idle(name, more string) string {
-	s.write(name+".toml", "[input.in]\nmqtt = { urls = [\"${MQTT}\"], topics = [\"idle\"] }\n[output.out]\nfrom = [\"in\"]\ndrop = {}\n"+more)
+	s.write(name+".toml", "[input.in]\nmqtt = { urls = [\"${MQTT}\"], topics = [\"idle\"] }\n[output.out]\n"+
+		"from = [\"in\"]\ndrop = {}\n"+more)
 	return name + ".toml"
 }
 

@@ -30,7 +30,8 @@ type mover struct {
 	trap atomic.Pointer[trap]
 }
 
-// A trap gets a step's name. It may pass the call on, and may pass the answer back; if it does not, the connection is cut.
+// A trap gets a step's name. It may pass the call on, and may pass the answer back; if it does not, the connection is
+// cut.
 type trap func(r *http.Request, step string, forward, answer func())
 
 var accepting = []string{"--accept", "--allow-var", "MQTT", "--allow-dir", "."}
@@ -99,7 +100,8 @@ func (m *mover) moveTo(to *mover, args ...string) *process {
 	m.t.Helper()
 	return m.site.start(append([]string{
 		"migrate", "p", "--from", m.url(), "--from-token-file", m.name + ".token",
-		"--to", to.url(), "--to-token-file", to.name + ".token", "--to-as", to.door, "--max-pause", rig.Patience.String(),
+		"--to", to.url(), "--to-token-file", to.name + ".token", "--to-as", to.door,
+		"--max-pause", rig.Patience.String(),
 	}, args...)...)
 }
 
@@ -138,7 +140,9 @@ func (m *mover) works() {
 // settles waits until nothing of a migration is left undecided on the host.
 func (m *mover) settles() {
 	m.t.Helper()
-	m.until("the migration settled", func() bool { return !m.isAt(client.Leaving, client.Released, client.Copying, client.Prepared) })
+	m.until("the migration settled", func() bool {
+		return !m.isAt(client.Leaving, client.Released, client.Copying, client.Prepared)
+	})
 }
 
 // movers starts a source that runs p.toml, and a target.

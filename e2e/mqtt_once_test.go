@@ -47,11 +47,14 @@ func TestMQTTIsExactlyOnceOverKillsAndCutsWithNoIDField(t *testing.T) {
 				link.SetDistance(far(5 * time.Millisecond))
 				s.write("p.toml", fmt.Sprintf(mqttToFile, link.Addr, `"in"`, version, qos))
 				p := s.start("run", "p.toml")
-				p.until("a subscription", func() bool { return strings.Contains(m.Log(), fmt.Sprintf(" %d in\n", qos)) })
+				p.until("a subscription", func() bool {
+					return strings.Contains(m.Log(), fmt.Sprintf(" %d in\n", qos))
+				})
 				written := func() int { return strings.Count(s.read("out.jsonl"), "\n") }
 				const rounds, burst = 6, 1000
 				for round := range rounds {
-					sending := m.client("mosquitto_pub", asLines(pulses(round*burst+1, (round+1)*burst)), "-t", "in", "-l", "-q", fmt.Sprint(qos))
+					sending := m.client("mosquitto_pub", asLines(pulses(round*burst+1, (round+1)*burst)),
+						"-t", "in", "-l", "-q", fmt.Sprint(qos))
 					p.until("the burst", func() bool { return written() > round*burst })
 					if link.Cut(); round%3 != 2 {
 						p.Kill()
@@ -92,7 +95,8 @@ func TestRetainedMessageUnderANewFilterOnABusyLinkIsProcessedOnce(t *testing.T) 
 				p.until("the setpoint", func() bool { return strings.Contains(s.read("out.jsonl"), setpoints[i]) })
 				p.stop()
 			}
-			sameLines(t, slices.DeleteFunc(lines(s.read("out.jsonl")), func(line string) bool { return line == "{}" }), setpoints)
+			sameLines(t, slices.DeleteFunc(lines(s.read("out.jsonl")), func(line string) bool { return line == "{}" }),
+				setpoints)
 		})
 	}
 }
@@ -139,7 +143,8 @@ func TestResendsOnALiveMQTTConnectionAreProcessedOnce(t *testing.T) {
 			return nil
 		}
 		return slices.Concat([]byte{0x90, 3, body[0], body[1], 1}, publish(0, 1, `{"n":1}`), publish(0, 2, `{"n":1}`),
-			publish(dup, 1, `{"n":1}`), publish(dup, 2, `{"n":1}`), publish(dup, 1, `{"n":1}`), publish(0, 3, `{"n":2}`))
+			publish(dup, 1, `{"n":1}`), publish(dup, 2, `{"n":1}`), publish(dup, 1, `{"n":1}`),
+			publish(0, 3, `{"n":2}`))
 	})
 	s.write("p.toml", printTopic("in", `protocol_version = "3.1.1"`))
 	s.start("run", "p.toml").streams(`{"n":1}`, `{"n":1}`, `{"n":2}`).stop()

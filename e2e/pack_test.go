@@ -96,7 +96,8 @@ func TestPack(t *testing.T) {
 		}
 		s.exec(0, packed, "check").says("ok")
 		s.run(0, "check", packed).says("ok")
-		if out := s.exec(0, packed, "version").Stdout.String(); !strings.Contains(out, "actor.again.use") || !strings.Contains(out, "module ABI") {
+		if out := s.exec(0, packed, "version").Stdout.String(); !strings.Contains(out, "actor.again.use") ||
+			!strings.Contains(out, "module ABI") {
 			t.Errorf("version printed %q", out)
 		}
 		s.exec(2, packed, "--build").says("--build has no use here")
@@ -110,7 +111,8 @@ func TestPack(t *testing.T) {
 		s.exec(3, packed, "--state", "kept", "--final").says("`" + packed + " state dead --state kept` lists them")
 		bare := newSite(t) // The pipeline's variables are not set here.
 		for _, args := range [][]string{{"state"}, {"state", "dead"}} {
-			if out := bare.exec(0, packed, append(args, "--state", s.path("kept"))...).Stdout.String(); !strings.Contains(out, "readings") {
+			if out := bare.exec(0, packed, append(args, "--state", s.path("kept"))...).
+				Stdout.String(); !strings.Contains(out, "readings") {
 				t.Errorf("%v printed %q", args, out)
 			}
 		}
@@ -156,7 +158,8 @@ wasm = "missing.wasm"
 from = ["a"]
 stdout = {}
 `)
-	p := s.run(2, "pack", "p.toml", "-o", "p").says("p.toml:2: input.in.mqtt.password: ", "${VAR}", "missing.wasm does not exist")
+	p := s.run(2, "pack", "p.toml", "-o", "p").says("p.toml:2: input.in.mqtt.password: ",
+		"${VAR}", "missing.wasm does not exist")
 	if said := p.Stderr.String(); strings.Contains(said, "hunter22") || strings.Contains(said, "BROKER") {
 		t.Errorf("said %s", said)
 	}

@@ -20,5 +20,6 @@ params.steps = [
 from = ["rise"]
 stdout = {}
 `)
-	s.run(2, "check", "p.toml").says(`p.toml:10: actor.rise.params.steps.1.where: at character 8: "frist" names no earlier step`)
+	s.run(2, "check", "p.toml").
+		says(`p.toml:10: actor.rise.params.steps.1.where: at character 8: "frist" names no earlier step`)
 }

@@ -51,7 +51,8 @@ node = { north = {}, south = {} }
 delays = { file = "delays.json", round_trip = true }
 stream.line = { origin = "north", rate = 100, size = 30 }
 `)
-	s.run(2, "plan", "press.toml", "--site", "site.toml").says("actor.edges.cost: is not known", "actor.edges.selectivity: is not known")
+	s.run(2, "plan", "press.toml", "--site", "site.toml").says("actor.edges.cost: is not known",
+		"actor.edges.selectivity: is not known")
 
 	sample := "machine,on\n"
 	for i := range 1000 { // Nine changes.
@@ -59,7 +60,9 @@ stream.line = { origin = "north", rate = 100, size = 30 }
 	}
 	s.write("day[1].csv", sample)
 	p := s.run(0, "plan", "press.toml", "--site", "site.toml", "--sample", "sensors=day[1].csv", "--json")
-	for _, want := range []string{`"status": "optimal"`, `"selectivity": 0.009`, `"sampled_records": 1000`, `"summed_delay_ms": 0.18`} {
+	for _, want := range []string{
+		`"status": "optimal"`, `"selectivity": 0.009`, `"sampled_records": 1000`, `"summed_delay_ms": 0.18`,
+	} {
 		if !strings.Contains(p.Stdout.String(), want) {
 			t.Errorf("want %s in\n%s", want, p.Stdout.String())
 		}
@@ -68,6 +71,8 @@ stream.line = { origin = "north", rate = 100, size = 30 }
 		t.Errorf("the output was opened: %v", err)
 	}
 	s.write("bad.jsonl", "{not json}\n")
-	s.run(1, "plan", "press.toml", "--site", "site.toml", "--sample", "sensors=bad.jsonl").says("no record that the input accepts")
-	s.run(2, "plan", "press.toml", "--site", "site.toml", "--sample", "sensor=bad.jsonl").says(`did you mean "sensors"?`)
+	s.run(1, "plan", "press.toml", "--site", "site.toml", "--sample", "sensors=bad.jsonl").
+		says("no record that the input accepts")
+	s.run(2, "plan", "press.toml", "--site", "site.toml", "--sample", "sensor=bad.jsonl").
+		says(`did you mean "sensors"?`)
 }

@@ -18,7 +18,9 @@ func TestImportIsAllOrNothing(t *testing.T) {
 	now := s.state(0, "export", "-").Stdout.String()
 
 	s.state(2, "import", "old.savepoint").says("has data; add --replace")
-	for why, bad := range map[string]string{"cut short": old[:len(old)-40], "damaged": old[:60] + "\xff" + old[61:], "not a savepoint": keptPipeline} {
+	for why, bad := range map[string]string{
+		"cut short": old[:len(old)-40], "damaged": old[:60] + "\xff" + old[61:], "not a savepoint": keptPipeline,
+	} {
 		s.write("bad.savepoint", bad)
 		s.state(1, "import", "--replace", "bad.savepoint").says(why)
 		s.run(1, "state", "import", "p.toml", "bad.savepoint").says(why)

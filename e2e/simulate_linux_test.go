@@ -19,6 +19,8 @@ func TestSimulateShowsProgressOnATerminal(t *testing.T) {
 	p := s.launch(cmd)
 	var shown rig.Capture
 	go func() { _, _ = io.Copy(&shown, screen) }() // It ends when the screen is closed.
-	p.until("three quarters", func() bool { return regexp.MustCompile(`\[#{15}-{5}\] 75%  3 sent`).MatchString(shown.String()) })
+	p.until("three quarters", func() bool {
+		return regexp.MustCompile(`\[#{15}-{5}\] 75%  3 sent`).MatchString(shown.String())
+	})
 	p.stop()
 }

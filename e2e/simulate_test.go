@@ -23,16 +23,20 @@ func TestSimulateToMQTT(t *testing.T) {
 	s.write("shift.csv", shiftCSV)
 	to := "mqtt://" + m.Addr + "/plant/{machine}/sensors"
 	s.run(0, "simulate", "shift.csv", "--time", "ts", "--speed", "100", "--to", to).says("2 records sent").prints()
-	s.run(0, "simulate", "--machines", "2", "--count", "2", "--to", to, "--set", `fields = ["index"]`, "--set", "mqtt.qos = 2")
-	sub.streams("plant/a/sensors "+shiftJSON[0], "plant/b/sensors "+shiftJSON[1], `plant/m1/sensors {"index":0}`, `plant/m2/sensors {"index":0}`)
+	s.run(0, "simulate", "--machines", "2", "--count", "2", "--to", to, "--set",
+		`fields = ["index"]`, "--set", "mqtt.qos = 2")
+	sub.streams("plant/a/sensors "+shiftJSON[0], "plant/b/sensors "+shiftJSON[1], `plant/m1/sensors {"index":0}`,
+		`plant/m2/sensors {"index":0}`)
 }
 
 func TestSimulateToKafka(t *testing.T) {
 	s := newSite(t)
 	k, topic := s.kafka(rig.KafkaOptions{}, 1)
 	s.write("shift.csv", shiftCSV)
-	s.run(0, "simulate", "shift.csv", "--interval", "1ms", "--loop", "--count", "3", "--key", "machine", "--to", "kafka://"+k.Seeds()+"/"+topic)
-	s.run(0, "simulate", "shift.csv", "--count", "1", "--set", fmt.Sprintf(`kafka = { seed_brokers = [%q], topic = %q, key = "x" }`, k.Addrs[0], topic))
+	s.run(0, "simulate", "shift.csv", "--interval", "1ms", "--loop", "--count", "3", "--key", "machine",
+		"--to", "kafka://"+k.Seeds()+"/"+topic)
+	s.run(0, "simulate", "shift.csv", "--count", "1", "--set",
+		fmt.Sprintf(`kafka = { seed_brokers = [%q], topic = %q, key = "x" }`, k.Addrs[0], topic))
 	records, err := k.Committed(topic)
 	s.must(err)
 	var got []string
@@ -51,14 +55,16 @@ func TestSimulateStandardInputToHTTP(t *testing.T) {
 	}))
 	defer server.Close()
 	s.stdin = `{"all":[{"n":1},{"n":2}]}` + "\n{broken\n"
-	s.run(3, "simulate", "-", "--each", "all", "--interval", "0", "--to", server.URL).says("standard input line 2", "2 records sent, 1 set aside")
+	s.run(3, "simulate", "-", "--each", "all", "--interval", "0", "--to", server.URL).says("standard input line 2",
+		"2 records sent, 1 set aside")
 	sameLines(t, lines(bodies.String()), []string{`POST {"n":1}`, `POST {"n":2}`})
 }
 
 func TestSimulateThroughAvroAndAPipelinesOutput(t *testing.T) {
 	s := newSite(t)
 	s.write("shift.csv", shiftCSV)
-	s.write("r.avsc", `{"type":"record","name":"r","fields":[{"name":"ts","type":"long"},{"name":"machine","type":"string"},{"name":"temp","type":"double"}]}`)
+	s.write("r.avsc", `{"type":"record","name":"r","fields":[{"name":"ts","type":"long"},{"name":"machine",`+
+		`"type":"string"},{"name":"temp","type":"double"}]}`)
 	s.run(0, "simulate", "shift.csv", "--speed", "0", "--schema", "r.avsc", "--to", "shift.avro")
 	s.run(0, "simulate", "shift.avro", "--speed", "0").prints(shiftJSON...)
 

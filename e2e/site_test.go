@@ -24,7 +24,8 @@ type site struct {
 func newSite(t *testing.T) *site {
 	dir := t.TempDir()
 	return &site{t: t, dir: dir, env: []string{
-		"BRUME_CACHE=" + filepath.Join(shared, "cache"), "BRUME_PLUGINS=", "NOTIFY_SOCKET=", "STATE_DIRECTORY=" + filepath.Join(dir, "state"),
+		"BRUME_CACHE=" + filepath.Join(shared, "cache"), "BRUME_PLUGINS=", "NOTIFY_SOCKET=",
+		"STATE_DIRECTORY=" + filepath.Join(dir, "state"),
 	}}
 }
 

@@ -66,7 +66,9 @@ func testSplitSurvivesKills(t *testing.T, via string) {
 	running := []*process{starts[0](), starts[1]()}
 	for i, start := range starts {
 		seen := len(lines(s.read("results.jsonl")))
-		running[0].until("more results", func() bool { return len(lines(s.read("results.jsonl"))) >= min(seen+len(want)/4, len(want)) })
+		running[0].until("more results", func() bool {
+			return len(lines(s.read("results.jsonl"))) >= min(seen+len(want)/4, len(want))
+		})
 		running[i].Kill()
 		t.Logf("killed part %d at %d of %d results", i, len(lines(s.read("results.jsonl"))), len(want))
 		running[i] = start()
@@ -74,7 +76,8 @@ func testSplitSurvivesKills(t *testing.T, via string) {
 	running[0].exits(0)
 	running[1].exits(0)
 	if got := s.sortedLines("results.jsonl"); len(want) < 200 || !slices.Equal(got, want) {
-		t.Errorf("the parts gave %d results, and the whole %d:\n%.1000s\n\n%.1000s", len(got), len(want), strings.Join(got, "\n"), strings.Join(want, "\n"))
+		t.Errorf("the parts gave %d results, and the whole %d:\n%.1000s\n\n%.1000s",
+			len(got), len(want), strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
 }
 
@@ -103,7 +106,8 @@ task."*".mapping = "root.n = this.n * 2"
 	first := s.start("run", "parts/part1.toml")
 	s.run(0, "run", "parts/part2.toml")
 	first.exits(0)
-	if got := s.sortedLines("results.jsonl"); !slices.Equal(got, []string{`{"n":22}`, `{"n":24}`, `{"n":42}`, `{"n":44}`}) {
+	if got := s.sortedLines("results.jsonl"); !slices.Equal(got,
+		[]string{`{"n":22}`, `{"n":24}`, `{"n":42}`, `{"n":44}`}) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -121,10 +125,12 @@ stream.two = { origin = "west", rate = 100, size = 30, keys = ["two"] }
 actor.edges = { selectivity = 0.01, cost = "1us" }
 `)
 	for _, name := range []string{"one", "two"} {
-		s.write("data/"+name+".jsonl", fmt.Sprintf("{\"machine\":%q,\"ts\":1,\"on\":0}\n{\"machine\":%[1]q,\"ts\":2,\"on\":1}\n", name))
+		s.write("data/"+name+".jsonl",
+			fmt.Sprintf("{\"machine\":%q,\"ts\":1,\"on\":0}\n{\"machine\":%[1]q,\"ts\":2,\"on\":1}\n", name))
 	}
 	s.run(0, "plan", "press.toml", "--site", "site.toml", "--out", "groups.toml")
-	s.run(0, "split", "press.toml", "--groups", "groups.toml", "--via", "mqtt://"+rig.StartMosquitto(t, rig.MosquittoOptions{}).Addr, "--out", "parts")
+	s.run(0, "split", "press.toml", "--groups", "groups.toml",
+		"--via", "mqtt://"+rig.StartMosquitto(t, rig.MosquittoOptions{}).Addr, "--out", "parts")
 	var compose struct {
 		Services map[string]struct {
 			Command     []string
@@ -143,7 +149,8 @@ actor.edges = { selectivity = 0.01, cost = "1us" }
 	for _, p := range running {
 		p.exits(0)
 	}
-	if got := s.sortedLines("results.jsonl"); len(running) != 3 || len(got) != 2 || !strings.Contains(got[0], `"one"`) || !strings.Contains(got[1], `"two"`) {
+	if got := s.sortedLines("results.jsonl"); len(running) != 3 || len(got) != 2 ||
+		!strings.Contains(got[0], `"one"`) || !strings.Contains(got[1], `"two"`) {
 		t.Errorf("%d copies gave %q", len(running), got)
 	}
 }

@@ -167,10 +167,11 @@ func (s *steered) runs(wasm, candidate string, instances int) {
 	if candidate != "" {
 		candidate = digestOfModule(candidate)
 	}
-	s.until(fmt.Sprintf("%d instances of %s, with the candidate %q", instances, digestOfModule(wasm), candidate), func() bool {
-		o := steer[client.Operator](s, "GET", "/operators/tally", "")
-		return o.SHA256 == digestOfModule(wasm) && o.Candidate == candidate && o.Parallelism == instances
-	})
+	s.until(fmt.Sprintf("%d instances of %s, with the candidate %q", instances, digestOfModule(wasm), candidate),
+		func() bool {
+			o := steer[client.Operator](s, "GET", "/operators/tally", "")
+			return o.SHA256 == digestOfModule(wasm) && o.Candidate == candidate && o.Parallelism == instances
+		})
 }
 
 func (s *steered) hangUp() { s.must(s.Cmd.Process.Signal(syscall.SIGHUP)) }
@@ -178,7 +179,9 @@ func (s *steered) hangUp() { s.must(s.Cmd.Process.Signal(syscall.SIGHUP)) }
 // logged waits until a message has come so many times.
 func (s *steered) logged(text string, times int) {
 	s.t.Helper()
-	s.until(fmt.Sprint(text, " ", times, " times"), func() bool { return strings.Count(s.Stderr.String(), text) >= times })
+	s.until(fmt.Sprint(text, " ", times, " times"), func() bool {
+		return strings.Count(s.Stderr.String(), text) >= times
+	})
 }
 
 func (s *steered) readings(n int) (all []string) {
@@ -198,7 +201,9 @@ func (s *steered) send(n int) []string {
 
 func (s *steered) results() []string {
 	s.t.Helper()
-	s.until(fmt.Sprint(s.sent, " results"), func() bool { return strings.Count(s.read("results.jsonl"), "\n") >= s.sent })
+	s.until(fmt.Sprint(s.sent, " results"), func() bool {
+		return strings.Count(s.read("results.jsonl"), "\n") >= s.sent
+	})
 	return lines(s.read("results.jsonl"))
 }
 
@@ -208,7 +213,8 @@ func (s *steered) underLoad(least int, f func()) {
 	from, to, err := os.Pipe()
 	s.must(err)
 	defer from.Close()
-	cmd := s.command(rig.Need(s.t, "mosquitto_pub"), "-h", "127.0.0.1", "-p", s.broker.Port(), "-q", "1", "-t", "in", "-l")
+	cmd := s.command(rig.Need(s.t, "mosquitto_pub"), "-h", "127.0.0.1",
+		"-p", s.broker.Port(), "-q", "1", "-t", "in", "-l")
 	cmd.Stdin = from
 	publisher := s.launch(cmd)
 	done := make(chan struct{})
@@ -254,7 +260,8 @@ func (s *steered) sameAsPlain(got []string) {
 	s.t.Helper()
 	plain := &steered{site: newSite(s.t), t: s.t, keys: s.keys}
 	plain.write("tally.wasm", s.variant())
-	plain.write("p.toml", strings.Replace(tallyPipeline, `mqtt = { urls = ["${MQTT}"], topics = ["in"] }`, "stdin = {}", 1))
+	plain.write("p.toml",
+		strings.Replace(tallyPipeline, `mqtt = { urls = ["${MQTT}"], topics = ["in"] }`, "stdin = {}", 1))
 	plain.stdin = asLines(plain.readings(s.sent))
 	plain.run(0, "run", "p.toml")
 	sameLines(s.t, got, lines(plain.read("results.jsonl")))

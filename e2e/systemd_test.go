@@ -28,7 +28,8 @@ func (s *site) notices() func(wait time.Duration) string {
 func TestSystemdNotices(t *testing.T) {
 	s := newSite(t)
 	next := s.notices()
-	s.write("p.toml", "[input.in]\ngenerate = { mapping = 'root.a = 1', interval = '1h' }\n[output.out]\nfrom = ['in']\nstdout = {}\n")
+	s.write("p.toml", "[input.in]\ngenerate = { mapping = 'root.a = 1', interval = '1h' }\n[output.out]\n"+
+		"from = ['in']\nstdout = {}\n")
 	p := s.start("run", "p.toml")
 	for _, want := range []string{"READY=1", "WATCHDOG=1", "WATCHDOG=1"} {
 		if got := next(rig.Patience); got != want {

@@ -22,7 +22,8 @@ func (s *site) pseudoTerminal() (screen, tty *os.File) {
 	s.t.Cleanup(func() { screen.Close() })
 	var locked, number uint32
 	for request, arg := range map[uintptr]*uint32{syscall.TIOCSPTLCK: &locked, syscall.TIOCGPTN: &number} {
-		if _, _, errno := syscall.Syscall(syscall.SYS_IOCTL, screen.Fd(), request, uintptr(unsafe.Pointer(arg))); errno != 0 {
+		if _, _, errno := syscall.Syscall(syscall.SYS_IOCTL, screen.Fd(), request,
+			uintptr(unsafe.Pointer(arg))); errno != 0 {
 			s.t.Fatal(errno)
 		}
 	}

@@ -87,7 +87,8 @@ func TestEveryRowOfAFileCountsInAnyOrder(t *testing.T) {
 func TestLiveDevicesGetTheirWindowsWhateverTheirClocks(t *testing.T) {
 	for name, pipeline := range map[string]string{
 		"keyed at the input": timedInput("in", timedMQTT) + countByDefault,
-		"keyed at the actor": "[input.in]\ntime = \"t\"\n" + timedMQTT + strings.Replace(countByDefault, "use =", "key = \"k\"\nuse =", 1),
+		"keyed at the actor": "[input.in]\ntime = \"t\"\n" + timedMQTT + strings.Replace(countByDefault,
+			"use =", "key = \"k\"\nuse =", 1),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -101,7 +101,8 @@ func TestDropInPlugins(t *testing.T) {
 	s.write("second/watch.wasm", "no module")
 	digest := fmt.Sprintf("%x", sha256.Sum256([]byte(s.read("first/watch.wasm"))))
 	pinned := func(sum string) {
-		s.write("p.toml", "[input.in]\nstdin = {}\n[actor.a]\nfrom = ['in']\nuse = 'watch'\nsha256 = '"+sum+"'\nparams = { fields = ['v'] }\n"+
+		s.write("p.toml", "[input.in]\nstdin = {}\n[actor.a]\nfrom = ['in']\nuse = 'watch'\nsha256 = '"+sum+
+			"'\nparams = { fields = ['v'] }\n"+
 			"[output.out]\nfrom = ['a']\nfields = ['changes']\nstdout = {}\n")
 	}
 	pinned(digest)
@@ -137,18 +138,21 @@ func (s *site) inspect(args ...string) (found inspection) {
 func TestInspect(t *testing.T) {
 	s := newSite(t)
 	s.copy(module(t, "plugins/detect"), "d.wasm")
-	s.run(0, "inspect", "d.wasm").shows("name          detect", "ABI           1", "deadband (float; default 0)", "fields: is required")
+	s.run(0, "inspect", "d.wasm").shows("name          detect", "ABI           1", "deadband (float; default 0)",
+		"fields: is required")
 	s.run(2, "inspect", "detect", "--param", "feilds=a").shows(`did you mean "fields"?`)
 	s.run(2, "inspect", "detect", "--param", "fields=[a]").says("not valid TOML")
 	s.run(2, "inspect", "detcet").says(`did you mean "detect"?`)
 	s.run(0, "inspect", "join", "--from", "a,b", "--param", "left=a", "--param", "right=b", "--param", "within=1s")
 
 	const steering = `fields=["a\u001b[2J\u009b", "é😀"]`
-	if found := s.inspect("d.wasm", "--param", steering); found.Size != len(s.read("d.wasm")) || !slices.Equal(found.Fields, []string{"a\x1b[2J\u009b", "é😀"}) {
+	if found := s.inspect("d.wasm", "--param", steering); found.Size != len(s.read("d.wasm")) ||
+		!slices.Equal(found.Fields, []string{"a\x1b[2J\u009b", "é😀"}) {
 		t.Errorf("got %+v", found)
 	}
 	for _, form := range []string{"--json=false", "--json"} {
-		if out := s.run(0, "inspect", "d.wasm", "--param", steering, form).Stdout.String(); strings.ContainsAny(out, "\x1b\u009b") {
+		if out := s.run(0, "inspect", "d.wasm", "--param", steering, form).
+			Stdout.String(); strings.ContainsAny(out, "\x1b\u009b") {
 			t.Errorf("%s steers the terminal: %q", form, out)
 		}
 	}
@@ -160,7 +164,8 @@ func TestList(t *testing.T) {
 	s.run(0, "list", "input").shows(`max_ahead (duration; default "24h")`)
 	s.run(2, "list", "kafak").says(`did you mean "kafka"?`)
 	s.run(0, "new", "oven")
-	if schema := s.run(0, "list", "--schema").Stdout.String(); !json.Valid([]byte(schema)) || schema != s.read("oven/pipeline.schema.json") {
+	if schema := s.run(0, "list", "--schema").Stdout.String(); !json.Valid([]byte(schema)) ||
+		schema != s.read("oven/pipeline.schema.json") {
 		t.Error("a new project's schema is not the one that list prints")
 	}
 	if !strings.HasPrefix(s.read("oven/oven.toml"), "#:schema ./pipeline.schema.json\n") {
@@ -170,6 +175,8 @@ func TestList(t *testing.T) {
 
 // untracked lists the files below some folders of the checkout that git would offer to add.
 func untracked(folders ...string) string {
-	out, _ := exec.Command("git", append([]string{"-C", root, "ls-files", "--others", "--exclude-standard"}, folders...)...).Output() // An archive has no git.
+	// An archive has no git.
+	out, _ := exec.Command("git",
+		append([]string{"-C", root, "ls-files", "--others", "--exclude-standard"}, folders...)...).Output()
 	return string(out)
 }

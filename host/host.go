@@ -42,7 +42,8 @@ type Options struct {
 	TLSCert, TLSKey string
 	AllowPlainHTTP  bool
 
-	// Accept, with Listen, has Run take pipelines from other hosts, and run those that it took before, until its context ends.
+	// Accept, with Listen, has Run take pipelines from other hosts, and run those that it took before, until its
+	// context ends.
 	Accept bool
 	// Such a pipeline may use only the files in AllowDirs, the first of which its relative paths start at,
 	// the variables in AllowVars and the programs in AllowCommands.
@@ -52,7 +53,8 @@ type Options struct {
 	LookupEnv func(name string) (string, bool)
 	// Log defaults to slog.Default.
 	Log *slog.Logger
-	// The streams default to the process's. Stderr gets compilers' messages, and failed records when state is in memory.
+	// The streams default to the process's. Stderr gets compilers' messages, and failed records when state is in
+	// memory.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 
@@ -74,7 +76,8 @@ func New(o Options) *Host {
 		api.Accept = &policy.Policy{Dirs: o.AllowDirs, Variables: o.AllowVars, Commands: o.AllowCommands}
 	}
 	return &Host{ready: o.Ready, api: api, app: app.New(app.Options{
-		StateDir: o.StateDir, CacheDir: o.CacheDir, PluginDirs: o.PluginDirs, Actors: o.Actors, Build: o.Build, Final: o.Final,
+		StateDir: o.StateDir, CacheDir: o.CacheDir, PluginDirs: o.PluginDirs, Actors: o.Actors,
+		Build: o.Build, Final: o.Final,
 		Measure: o.Listen != "", LookupEnv: o.LookupEnv, Log: o.Log, Stdin: o.Stdin, Stdout: o.Stdout, Stderr: o.Stderr,
 	})}
 }
@@ -107,9 +110,11 @@ func (h *Host) Run(ctx context.Context, pipelines ...*Pipeline) error {
 	return migrate.New(h.app, nil, nil).Run(ctx, loaded, h.ready)
 }
 
-// IsInvalid reports whether an error of Load or Run blames the pipeline file or the options, so that trying again is of no use.
+// IsInvalid reports whether an error of Load or Run blames the pipeline file or the options, so that trying again is of
+// no use.
 func IsInvalid(err error) bool {
-	return errors.As(err, new(pipeline.Problems)) || errors.As(err, new(api.OptionError)) || errors.As(err, new(ownership.Elsewhere))
+	return errors.As(err, new(pipeline.Problems)) || errors.As(err, new(api.OptionError)) ||
+		errors.As(err, new(ownership.Elsewhere))
 }
 
 // A Pipeline is loaded and checked, and can be run once.

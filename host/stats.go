@@ -14,7 +14,8 @@ type Stats struct {
 	// SetAside counts the failed records that no errors port took.
 	SetAside int64
 	// Lost counts the records that were dropped at max_backlog or max_dead_letters, that a receiver lost, or that
-	// a run with state in memory left undelivered. Cut counts the results that actors cut short or missed at their own limits.
+	// a run with state in memory left undelivered. Cut counts the results that actors cut short or missed at their own
+	// limits.
 	Lost, Cut int64
 	// Progress is the part of the input that has been read, from 0 to 1, or -1 if its size is unknown.
 	Progress float64

@@ -66,7 +66,9 @@ func runKafka(ctx context.Context, do job) {
 	in, err := kgo.NewClient(kgo.SeedBrokers(*kafka), kgo.DisableClientMetrics(),
 		kgo.ConsumeTopics(*from), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	must(err)
-	options := []kgo.Opt{kgo.SeedBrokers(*kafka), kgo.DisableClientMetrics(), kgo.DefaultProduceTopic(*to), kgo.ProducerLinger(0)}
+	options := []kgo.Opt{
+		kgo.SeedBrokers(*kafka), kgo.DisableClientMetrics(), kgo.DefaultProduceTopic(*to), kgo.ProducerLinger(0),
+	}
 	if *transactions {
 		options = append(options, kgo.TransactionalID(*id), kgo.ConcurrentTransactionsBackoff(2*time.Millisecond))
 	}

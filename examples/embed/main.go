@@ -1,4 +1,5 @@
-// Embed is a program with Brume inside. It adds one actor and one Benthos processor, and runs a pipeline that uses both.
+// Embed is a program with Brume inside. It adds one actor and one Benthos processor, and runs a pipeline that uses
+// both.
 package main
 
 import (

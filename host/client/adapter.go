@@ -18,7 +18,9 @@ type Adapter interface {
 
 // required makes an adapter call and takes one member of its answer. Other engines answer these
 // too, and one that leaves the member out must not seem to have said zero.
-func required[T any](ctx context.Context, c *Client, r request, name string, pick func(adapterAnswer) *T) (none T, _ error) {
+func required[T any](
+	ctx context.Context, c *Client, r request, name string, pick func(adapterAnswer) *T,
+) (none T, _ error) {
 	answer, err := call[adapterAnswer](ctx, c, r)
 	if err != nil {
 		return none, err
@@ -37,19 +39,24 @@ type adapterAnswer struct {
 
 // OperatorNames lists the engine's operators. Where two pipelines use a name, Brume gives PIPELINE/NAME.
 func (c *Client) OperatorNames(ctx context.Context) ([]string, error) {
-	return required(ctx, c, get("/v1/getalloperators"), "operators", func(a adapterAnswer) *[]string { return a.Operators })
+	return required(ctx, c, get("/v1/getalloperators"), "operators", func(a adapterAnswer) *[]string {
+		return a.Operators
+	})
 }
 
 // Latency returns one figure of an operator's recent latency.
 func (c *Client) Latency(ctx context.Context, operator string, of LatencyType) (time.Duration, error) {
 	query := url.Values{"operator": {operator}, "type": {string(of)}}
-	return required(ctx, c, get("/v1/getlatency?"+query.Encode()), "latency_ns", func(a adapterAnswer) *time.Duration { return a.Latency })
+	return required(ctx, c, get("/v1/getlatency?"+query.Encode()), "latency_ns", func(a adapterAnswer) *time.Duration {
+		return a.Latency
+	})
 }
 
 // Parallelism returns an operator's number of instances.
 func (c *Client) Parallelism(ctx context.Context, operator string) (int, error) {
 	query := url.Values{"operator": {operator}}
-	return required(ctx, c, get("/v1/getoperatorparallelism?"+query.Encode()), "parallelism", func(a adapterAnswer) *int { return a.Parallelism })
+	return required(ctx, c, get("/v1/getoperatorparallelism?"+query.Encode()), "parallelism",
+		func(a adapterAnswer) *int { return a.Parallelism })
 }
 
 // SetParallelism gives an operator n instances.

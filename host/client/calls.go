@@ -93,7 +93,8 @@ func (c *Client) Autoscale(ctx context.Context, pipeline, operator string) (Resc
 // Swap puts a module in the place of an operator's code. The change outlasts a restart.
 func (c *Client) Swap(ctx context.Context, pipeline, operator string, wasm []byte) (Swap, error) {
 	return call[Swap](ctx, c, request{
-		method: "PUT", path: operatorPath(pipeline, operator) + "/module", body: wasm, contentType: "application/wasm", slow: true,
+		method: "PUT", path: operatorPath(pipeline, operator) + "/module", body: wasm,
+		contentType: "application/wasm", slow: true,
 	})
 }
 

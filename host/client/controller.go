@@ -113,7 +113,9 @@ func (c Controller) route(operator string) (Route, error) {
 	route, ok := c[operator]
 	if !ok {
 		hint := suggest.Hint(operator, slices.Sorted(maps.Keys(c)))
-		return route, &Error{Status: http.StatusNotFound, Message: fmt.Sprintf("the table has no operator %q%s", operator, hint)}
+		return route, &Error{
+			Status: http.StatusNotFound, Message: fmt.Sprintf("the table has no operator %q%s", operator, hint),
+		}
 	}
 	return route, nil
 }

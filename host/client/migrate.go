@@ -63,7 +63,8 @@ type Destination struct {
 // A Move asks a source to hand a pipeline over.
 type Move struct {
 	To Destination `json:"to"`
-	// MaxPauseNS is how long the source waits for the target, once it has paused, before it goes on by itself. The default is 10 seconds.
+	// MaxPauseNS is how long the source waits for the target, once it has paused, before it goes on by itself. The
+	// default is 10 seconds.
 	MaxPauseNS int64 `json:"max_pause_ns,omitempty"`
 }
 
@@ -142,7 +143,9 @@ func NewSender(to Destination) (*Sender, error) {
 }
 
 func (s *Sender) send(ctx context.Context, step string, body []byte) error {
-	_, err := call[struct{}](ctx, s.client, request{method: "POST", path: arrivalPath(s.id) + step, body: body, contentType: "application/octet-stream", slow: true})
+	_, err := call[struct{}](ctx, s.client, request{
+		method: "POST", path: arrivalPath(s.id) + step, body: body, contentType: "application/octet-stream", slow: true,
+	})
 	return err
 }
 

@@ -70,7 +70,8 @@ func (m *Mesh) Links(name string, do func(*Proxy)) {
 
 // Write writes a node's file, with further lines of TOML.
 func (m *Mesh) Write(name string, lines ...string) error {
-	text := fmt.Sprintf("name = %q\nstate = %[1]q\nlisten = %q\n%s\n\n[peers]\n", name, m.addrs[name], strings.Join(lines, "\n"))
+	text := fmt.Sprintf("name = %q\nstate = %[1]q\nlisten = %q\n%s\n\n[peers]\n",
+		name, m.addrs[name], strings.Join(lines, "\n"))
 	for _, peer := range m.Names {
 		addr := m.addrs[peer]
 		if p := m.proxies[[2]string{name, peer}]; p != nil {

@@ -70,7 +70,9 @@ func NewMosquitto(options MosquittoOptions) (*Mosquitto, error) {
 }
 
 func findMosquitto() (string, error) {
-	for _, name := range []string{"mosquitto", "/usr/sbin/mosquitto", "/usr/local/sbin/mosquitto", "/opt/homebrew/sbin/mosquitto"} {
+	for _, name := range []string{
+		"mosquitto", "/usr/sbin/mosquitto", "/usr/local/sbin/mosquitto", "/opt/homebrew/sbin/mosquitto",
+	} {
 		if path, err := exec.LookPath(name); err == nil {
 			return path, nil
 		}

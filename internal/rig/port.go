@@ -7,7 +7,8 @@ import (
 	"sync/atomic"
 )
 
-// These lie below the ports that systems hand out, any of which a client could take before the program that is meant to listen has.
+// These lie below the ports that systems hand out, any of which a client could take before the program that is meant to
+// listen has.
 const firstPort, ports = 10000, 22000
 
 // Each process goes through them in turn, from a place of its own.

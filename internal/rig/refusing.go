@@ -20,9 +20,11 @@ func AllowingOnly(t testing.TB, filter string) MosquittoOptions {
 		Missing(t, "Mosquitto's dynamic security plugin is not installed")
 	}
 	rules := filepath.Join(t.TempDir(), "rules.json")
-	if err := os.WriteFile(rules, fmt.Appendf(nil, `{"defaultACLAccess": {"publishClientSend": true, "publishClientReceive": true, "subscribe": false},
+	if err := os.WriteFile(rules, fmt.Appendf(nil,
+		`{"defaultACLAccess": {"publishClientSend": true, "publishClientReceive": true, "subscribe": false},
 		"anonymousGroup": "all", "groups": [{"groupname": "all", "roles": [{"rolename": "reader"}]}],
-		"roles": [{"rolename": "reader", "acls": [{"acltype": "subscribePattern", "topic": %q, "allow": true}]}]}`, filter), 0o600); err != nil {
+		"roles": [{"rolename": "reader", "acls": [{"acltype": "subscribePattern", "topic": %q, "allow": true}]}]}`,
+		filter), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	return MosquittoOptions{Config: []string{"plugin " + found[0], "plugin_opt_config_file " + rules}}

@@ -20,7 +20,8 @@ func change(ms float64, members string) actortest.Record {
 }
 
 func delay(from, to float64, value string) string {
-	return fmt.Sprintf(`{"key":"m","time":"%v","since":"%v","x":"Valve.Open","y":"sensor","value":%s,"dt_ms":%v}`, at(to), at(from), value, to-from)
+	return fmt.Sprintf(`{"key":"m","time":"%v","since":"%v","x":"Valve.Open","y":"sensor","value":%s,"dt_ms":%v}`,
+		at(to), at(from), value, to-from)
 }
 
 func TestMatchesTheLastChangeToTheSameValue(t *testing.T) {
@@ -28,7 +29,8 @@ func TestMatchesTheLastChangeToTheSameValue(t *testing.T) {
 	h.Send(change(1, `"Valve.Open":1`), change(2, `"sensor":1`), change(3, `"sensor":0`), change(4, `"sensor":1.0`))
 	h.Want()
 	h.Restart()
-	h.Send(change(10, `"Valve.Open":0`), change(10.5, `"Valve.Open":1`), change(11, `"Valve.Open":2`), change(12, `"Valve.Open":0`))
+	h.Send(change(10, `"Valve.Open":0`), change(10.5, `"Valve.Open":1`), change(11, `"Valve.Open":2`),
+		change(12, `"Valve.Open":0`))
 	h.Want(delay(3, 10, "0"), delay(4, 10.5, "1"), delay(3, 12, "0"))
 	h.SendJSON("another", `{"changes":{"Valve.Open":1}}`)
 	h.Want()
@@ -42,7 +44,9 @@ func TestXIsMatchedBeforeYIsStored(t *testing.T) {
 }
 
 func TestPairsAreApart(t *testing.T) {
-	h := actortest.New(t, correlate.New, actortest.Params{"pairs": append([]actortest.Params{{"x": "a", "y": "b"}}, pairs...)})
+	h := actortest.New(t, correlate.New, actortest.Params{
+		"pairs": append([]actortest.Params{{"x": "a", "y": "b"}}, pairs...),
+	})
 	h.Send(change(1, `"sensor":true`), change(2, `"b":false`), change(3, `"a":true,"Valve.Open":true`))
 	h.Want(delay(1, 3, "true"))
 }
@@ -67,7 +71,8 @@ func TestForgetsTheOldestOfTooManyValues(t *testing.T) {
 }
 
 func TestBadParams(t *testing.T) {
-	got := actortest.Problems(correlate.New, actortest.Params{"pairs": []any{actortest.Params{"x": "a", "z": "b"}, "ab"}, "within": "0s"})
+	got := actortest.Problems(correlate.New,
+		actortest.Params{"pairs": []any{actortest.Params{"x": "a", "z": "b"}, "ab"}, "within": "0s"})
 	want := []string{
 		"pairs.0.y: is required",
 		`pairs.1: must be a table, not "ab"`,

@@ -29,10 +29,12 @@ func TestOneField(t *testing.T) {
 			0, []string{"9007199254740992.0", "9007199254740992", "9007199254740993", "18446744073709551617"},
 			[]string{"9007199254740993", "18446744073709551617"},
 		},
-		"drift adds up":           {1, []string{"10", "10.4", "10.8", "11.2", "10.4", "10"}, []string{"11.2", "10"}},
-		"the deadband is enough":  {0.1, []string{"0.2", "0.3", "0.39", "0.4"}, []string{"0.3", "0.4"}},
-		"a deadband spares text":  {5, []string{"1", `"fault"`, "1", "2"}, []string{`"fault"`, "1"}},
-		"a deadband on huge ints": {2, []string{"9007199254740992", "9007199254740993", "9007199254740994", "-9223372036854775808"}, []string{"9007199254740994", "-9223372036854775808"}},
+		"drift adds up":          {1, []string{"10", "10.4", "10.8", "11.2", "10.4", "10"}, []string{"11.2", "10"}},
+		"the deadband is enough": {0.1, []string{"0.2", "0.3", "0.39", "0.4"}, []string{"0.3", "0.4"}},
+		"a deadband spares text": {5, []string{"1", `"fault"`, "1", "2"}, []string{`"fault"`, "1"}},
+		"a deadband on huge ints": {2, []string{
+			"9007199254740992", "9007199254740993", "9007199254740994", "-9223372036854775808",
+		}, []string{"9007199254740994", "-9223372036854775808"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := actortest.New(t, detect.New, actortest.Params{"fields": []string{"v"}, "deadband": test.deadband})
@@ -49,7 +51,9 @@ func TestOneField(t *testing.T) {
 }
 
 func TestKeepsFieldsAndOrder(t *testing.T) {
-	h := actortest.New(t, detect.New, actortest.Params{"fields": []string{"b", "Motor.On", "a"}, "keep": []string{"line", "absent"}})
+	h := actortest.New(t, detect.New, actortest.Params{
+		"fields": []string{"b", "Motor.On", "a"}, "keep": []string{"line", "absent"},
+	})
 	h.SendJSON("m", `{"a":1,"b":1}`, `{"Motor":{"On":true}}`)
 	h.Restart()
 	h.Send(actortest.Record{Key: "m", Time: 1.5e9, Payload: `{"a":2,"b":3,"Motor.On":false,"line":{"n":7}}`})
@@ -85,7 +89,9 @@ func TestAgainstAModel(t *testing.T) {
 			if last[key] = state; members != "" {
 				wanted = append(wanted, changes(key, members[1:]))
 			}
-			batch = append(batch, actortest.Record{Key: key, Payload: fmt.Sprintf(`{"0":%s,"1":%s,"2":%s}`, now[0], now[1], now[2])})
+			batch = append(batch, actortest.Record{
+				Key: key, Payload: fmt.Sprintf(`{"0":%s,"1":%s,"2":%s}`, now[0], now[1], now[2]),
+			})
 		}
 		h.Send(batch...)
 		h.Want(wanted...)
@@ -94,14 +100,17 @@ func TestAgainstAModel(t *testing.T) {
 
 func TestRecordsWithoutTheFieldsLeaveNoState(t *testing.T) {
 	h := actortest.New(t, detect.New, actortest.Params{"fields": []string{"v"}})
-	h.Send(actortest.Record{Key: "a", Payload: `{"w":1}`}, actortest.Record{Key: "b", Time: actor.Time(1), Tombstone: true})
+	h.Send(actortest.Record{Key: "a", Payload: `{"w":1}`},
+		actortest.Record{Key: "b", Time: actor.Time(1), Tombstone: true})
 	if keys := h.Keys(); len(keys) > 0 {
 		t.Errorf("state is left for %q", keys)
 	}
 }
 
 func TestBadParams(t *testing.T) {
-	got := actortest.Problems(detect.New, actortest.Params{"fields": []any{"a", "a", "", 3}, "keep": []string{"time"}, "deadband": -1})
+	got := actortest.Problems(detect.New, actortest.Params{
+		"fields": []any{"a", "a", "", 3}, "keep": []string{"time"}, "deadband": -1,
+	})
 	want := []string{
 		"fields.1: repeats a",
 		`fields.2: must be the name of a field, not ""`,

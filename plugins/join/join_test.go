@@ -10,7 +10,9 @@ import (
 )
 
 func start(t *testing.T, kind string) *actortest.Harness {
-	return actortest.New(t, New, actortest.Params{"left": "orders", "right": "scans", "within": "5s", "kind": kind}, "scans", "orders")
+	return actortest.New(t, New, actortest.Params{
+		"left": "orders", "right": "scans", "within": "5s", "kind": kind,
+	}, "scans", "orders")
 }
 
 func second(n int) actor.Time { return actor.Time(n) * actor.Time(time.Second) }
@@ -81,7 +83,8 @@ func TestBadParams(t *testing.T) {
 		}
 	}
 	got := actortest.Problems(New, actortest.Params{"left": "a", "right": "b", "within": "1s"}, "a", "b", "c")
-	if want := "right: and left must be the only entries of from, which has a, b, c"; !slices.Equal(got, []string{want}) {
+	if want := "right: and left must be the only entries of from, which has a, b, c"; !slices.Equal(got,
+		[]string{want}) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -14,14 +14,22 @@ func TestAnEditKeepsThePartialsOfUnchangedSteps(t *testing.T) {
 		want          string
 		abandoned     int64
 	}{
-		"a later step is added":       {[]table{is("a"), is("b"), is("c")}, []table{is("a"), is("b"), is("x"), is("c")}, "[[0 1 2 3]]", 0},
-		"a later step is removed":     {[]table{is("a"), is("b"), is("x"), is("c")}, []table{is("a"), is("b"), is("c")}, "[[0 1 3]]", 0},
-		"a step reads another field":  {[]table{is("a"), is("b")}, []table{is("a"), where("b", "v == 2 && is == 'b'")}, "[[0 1]]", 0},
-		"steps are exchanged":         {[]table{is("a"), is("b"), is("c")}, []table{is("b"), is("c"), is("a")}, "[[1 3 4]]", 1},
-		"a step is put first":         {[]table{is("a"), is("b")}, []table{is("x"), is("a"), is("b")}, "[]", 1},
-		"an unsaved value is needed":  {[]table{is("a"), is("b")}, []table{is("a"), where("b", "a.v == null")}, "[]", 1},
-		"a saved value has moved":     {[]table{is("a"), where("b", "a.at == 9 && a.v == 9"), is("c")}, []table{is("a"), where("b", "v == a.v + 1")}, "[[0 1]]", 0},
-		"a record had fitted no step": {[]table{is("a"), is("c", "follows", "directly")}, []table{is("a"), is("b", "follows", "directly")}, "[]", 0},
+		"a later step is added": {[]table{is("a"), is("b"), is("c")},
+			[]table{is("a"), is("b"), is("x"), is("c")}, "[[0 1 2 3]]", 0},
+		"a later step is removed": {[]table{is("a"), is("b"), is("x"), is("c")},
+			[]table{is("a"), is("b"), is("c")}, "[[0 1 3]]", 0},
+		"a step reads another field": {[]table{is("a"), is("b")},
+			[]table{is("a"), where("b", "v == 2 && is == 'b'")}, "[[0 1]]", 0},
+		"steps are exchanged": {[]table{is("a"), is("b"), is("c")},
+			[]table{is("b"), is("c"), is("a")}, "[[1 3 4]]", 1},
+		"a step is put first": {[]table{is("a"), is("b")}, []table{is("x"), is("a"), is("b")}, "[]", 1},
+		"an unsaved value is needed": {[]table{is("a"), is("b")},
+			[]table{is("a"), where("b", "a.v == null")}, "[]", 1},
+		"a saved value has moved": {[]table{
+			is("a"), where("b", "a.at == 9 && a.v == 9"), is("c"),
+		}, []table{is("a"), where("b", "v == a.v + 1")}, "[[0 1]]", 0},
+		"a record had fitted no step": {[]table{is("a"), is("c", "follows", "directly")},
+			[]table{is("a"), is("b", "follows", "directly")}, "[]", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := actortest.New(t, New, table{"within": "1m", "steps": c.before})

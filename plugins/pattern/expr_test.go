@@ -37,7 +37,8 @@ var conditions = map[string]bool{
 	`temp >= 61.5 && temp <= 615e-1`: true, `temp < 61.5 || temp > 61.5`: false,
 	`true || false && false`: true, `(true || false) && false`: false,
 	`1 + 2 * 3 == 7 && 8 - 2 - 1 == 5 && 7 / 2 == 3.5 && -2 * -2 == 4`: true,
-	`sensor == 'b' && sensor < "c"`:                                    true, `sensor == 1`: false, `sensor != 1`: true, `sensor > 1`: false,
+	`sensor == 'b' && sensor < "c"`:                                    true, `sensor == 1`: false,
+	`sensor != 1`: true, `sensor > 1`: false,
 	`code == 71 && code + 1 == 72`: true, `code == '71'`: false, `'inf' > 1`: false,
 	`on && bit && bit == true && !temp`: true, `!on`: false,
 	`absent != 1`: false, `absent == absent`: false, `!(absent > 1)`: true, `abs(absent) >= 0`: false,
@@ -69,7 +70,8 @@ var mistakes = map[string]string{
 	`sqrt(a) > 1`: `at character 1: "sqrt" is not a function; the only one is abs`,
 	`first. > 1`:  `at character 8: expected the name of a field, not ">"`,
 	`a > gap.a`:   `at character 5: step "gap" is absent, so it has no record to read`,
-	`a > frist.a`: "at character 5: \"frist\" names no earlier step (those are first, gap); for a field of this record, write `frist.a` in backticks",
+	`a > frist.a`: "at character 5: \"frist\" names no earlier step (those are first, gap); " +
+		"for a field of this record, write `frist.a` in backticks",
 
 	strings.Repeat("(", maxTokens+1): `has more than 256 names, values and operators`,
 	strings.Repeat("a", maxLength+1): `is longer than 4096 bytes`,

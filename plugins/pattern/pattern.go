@@ -91,7 +91,8 @@ func (p *pattern) Setup(s *actor.Setup) error {
 	if p.within = within.Duration(); p.within <= 0 {
 		within.Refuse("must be positive")
 	}
-	overlap := s.Param("overlap", "skip to look for the next match after the last one, or allow for a match from every record.")
+	overlap := s.Param("overlap",
+		"skip to look for the next match after the last one, or allow for a match from every record.")
 	p.overlap = overlap.Default("skip").OneOf("skip", "allow") == "allow"
 	limit := s.Param("max_partial", "How many partial matches a key may have.").Default(1000)
 	if p.maxPartial = int(limit.Int()); limit.Int() < 1 || limit.Int() > mostPartial {

@@ -63,13 +63,21 @@ func TestMatching(t *testing.T) {
 		{"eventually", []table{is("a"), is("b")}, "a a x b b", "[[0 3]]", "[[0 3] [1 3]]"},
 		{"within includes its end", []table{is("a"), is("b")}, "a a x x x x b", "[[1 6]]", "[[1 6]]"},
 		{"directly", []table{is("a"), is("b", "follows", "directly")}, "a x b a b", "[[3 4]]", "[[3 4]]"},
-		{"a dead end hides no match", []table{is("a"), is("b"), is("c", "follows", "directly")}, "a b x b c", "[[0 3 4]]", "[[0 3 4]]"},
-		{"earlier steps", []table{is("a"), is("b"), is("c", "where", "is == 'c' && v > b.v")}, "a b9 b1 c5", "[[0 2 3]]", "[[0 2 3]]"},
-		{"in a row", []table{is("a", "min", 2, "follows", "directly")}, "a x a a a a", "[[2 3] [4 5]]", "[[2 3] [3 4] [4 5]]"},
-		{"repeats up to max", []table{is("a"), is("b", "min", 2, "max", 3), is("c")}, "a b b b b c a b c", "[[0 1 2 3 5]]", "[[0 1 2 3 5]]"},
+		{"a dead end hides no match", []table{
+			is("a"), is("b"), is("c", "follows", "directly"),
+		}, "a b x b c", "[[0 3 4]]", "[[0 3 4]]"},
+		{"earlier steps", []table{
+			is("a"), is("b"), is("c", "where", "is == 'c' && v > b.v"),
+		}, "a b9 b1 c5", "[[0 2 3]]", "[[0 2 3]]"},
+		{"in a row", []table{is("a", "min", 2, "follows", "directly")}, "a x a a a a",
+			"[[2 3] [4 5]]", "[[2 3] [3 4] [4 5]]"},
+		{"repeats up to max", []table{
+			is("a"), is("b", "min", 2, "max", 3), is("c"),
+		}, "a b b b b c a b c", "[[0 1 2 3 5]]", "[[0 1 2 3 5]]"},
 		{"distinct", []table{is("a", "min", 3, "distinct", "v")}, "a1 a1 a2 a2 a3", "[[0 2 4]]", "[[0 2 4] [1 2 4]]"},
 		{"absent between", []table{is("a"), is("x", "absent", true), is("b")}, "a x b a y b", "[[3 5]]", "[[3 5]]"},
-		{"absent at the end", []table{is("a"), is("b", "absent", true)}, "a x x x x b a a x x x x x b a", "[[6] [7] [14]]", "[[6] [7] [14]]"},
+		{"absent at the end", []table{is("a"), is("b", "absent", true)}, "a x x x x b a a x x x x x b a",
+			"[[6] [7] [14]]", "[[6] [7] [14]]"},
 	} {
 		for overlap, want := range map[string]string{"skip": c.skip, "allow": c.allow} {
 			t.Run(c.name+"/"+overlap, func(t *testing.T) {
@@ -88,7 +96,10 @@ func TestMatching(t *testing.T) {
 }
 
 func TestWaitsForTheWatermark(t *testing.T) {
-	steps := []table{{"name": "on", "from": "switch"}, {"name": "off", "from": "switch", "absent": true}, {"name": "hot", "from": "heat"}}
+	steps := []table{
+		{"name": "on", "from": "switch"}, {"name": "off", "from": "switch", "absent": true},
+		{"name": "hot", "from": "heat"},
+	}
 	h := actortest.New(t, New, table{"steps": steps, "within": "5s"}, "switch", "heat")
 	h.MaxDelay = 2 * time.Second
 	h.Send(
@@ -112,11 +123,14 @@ func TestAbsenceEndsAtTheDeadline(t *testing.T) {
 	h.AdvanceWatermark(second(5))
 	h.Want()
 	h.AdvanceWatermark(second(5) + 1)
-	h.Want(`{"key":"k","start":"1970-01-01T00:00:00Z","end":"1970-01-01T00:00:05Z","matched":{"a":[{"at":0,"is":"a","v":""}]}}`)
+	h.Want(`{"key":"k","start":"1970-01-01T00:00:00Z","end":"1970-01-01T00:00:05Z","matched":{"a":[{"at":0,"is":"a",` +
+		`"v":""}]}}`)
 }
 
 func TestAFloodDropsTheLeastAdvanced(t *testing.T) {
-	h := actortest.New(t, New, table{"steps": []table{is("a"), is("b"), is("c")}, "within": "1m", "max_partial": 3, "overlap": "allow"})
+	h := actortest.New(t, New, table{
+		"steps": []table{is("a"), is("b"), is("c")}, "within": "1m", "max_partial": 3, "overlap": "allow",
+	})
 	h.Send(letters("a b a a a a a c b c")...)
 	h.End()
 	if got := matches(t, h); got != "[[0 1 7] [5 8 9] [6 8 9]]" || h.Counter("dropped") != 3 {
@@ -125,7 +139,9 @@ func TestAFloodDropsTheLeastAdvanced(t *testing.T) {
 }
 
 func TestLargeValuesCannotOutgrowTheState(t *testing.T) {
-	h := actortest.New(t, New, table{"steps": []table{is("a"), is("b", "where", "is == 'b' && v == a.v")}, "within": "1m"})
+	h := actortest.New(t, New, table{
+		"steps": []table{is("a"), is("b", "where", "is == 'b' && v == a.v")}, "within": "1m",
+	})
 	large := strings.Repeat("v", maxBytes/3)
 	h.Send(letters("a" + large + " a" + large + " a" + large + " b" + large)...)
 	h.End()
@@ -151,12 +167,15 @@ func TestBadParams(t *testing.T) {
 		`steps.0.follows: must be one of eventually, directly, not "`: {is("a", "follows", "soon")},
 		`steps.0.when: is unknown`:                                    {is("a", "when", "v")},
 	} {
-		if got := actortest.Problems(New, table{"steps": steps, "within": "1s"}); len(got) != 1 || !strings.HasPrefix(got[0], want) {
+		if got := actortest.Problems(New, table{"steps": steps, "within": "1s"}); len(got) != 1 ||
+			!strings.HasPrefix(got[0], want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 	got := actortest.Problems(New, table{"within": "0s", "max_partial": 0})
-	if want := []string{"steps: is required", "within: must be positive", "max_partial: must be from 1 to 10000"}; !slices.Equal(got, want) {
+	if want := []string{
+		"steps: is required", "within: must be positive", "max_partial: must be from 1 to 10000",
+	}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -69,7 +69,8 @@ func newPlan(steps *actor.Param, sources []string) *plan {
 		} else {
 			s := p.readStep(item, name, t)
 			if i == len(items)-1 && s.max > s.min {
-				item.Get("max").Refuse("has no effect on the last step, since a match ends as soon as that has min records")
+				item.Get("max").
+					Refuse("has no effect on the last step, since a match ends as soon as that has min records")
 			}
 			p.steps, records = append(p.steps, s), records+s.max
 		}
@@ -83,7 +84,8 @@ func newPlan(steps *actor.Param, sources []string) *plan {
 
 func (p *plan) readName(param *actor.Param) string {
 	name := param.Required().String()
-	if tokens, _ := scan(name); len(tokens) != 2 || tokens[0].kind != wordToken || tokens[0].text != name || habits[name] != "" {
+	if tokens, _ := scan(name); len(tokens) != 2 || tokens[0].kind != wordToken ||
+		tokens[0].text != name || habits[name] != "" {
 		param.Refuse("must be letters, digits and _, begin with a letter, and not be and, or or not")
 	} else if slices.Contains(p.names, name) {
 		param.Refuse("is also the name of an earlier step")

@@ -78,7 +78,8 @@ func (tr *trend) Receive(ctx *actor.Context, rec actor.Record) error {
 		return err
 	}
 	if !(math.Abs(y) <= maxValue) {
-		return errors.New("the value " + actor.FloatValue(y).String() + " is too large for a trend, whose limit is 1e100")
+		return errors.New("the value " + actor.FloatValue(y).
+			String() + " is too large for a trend, whose limit is 1e100")
 	}
 	t, l := rec.Time(), tr.line.Edit(ctx)
 	if l.fit.count == 0 {

@@ -56,8 +56,10 @@ func TestAlarmsOnceOnCrossing(t *testing.T) {
 		h.Send(reading(time.Duration(i)*time.Second, v))
 	}
 	h.WantOn("alarm",
-		`{"key":"k","time":"2024-05-01T00:00:02Z","slope":5,"intercept":10,"count":2,"since":"2024-05-01T00:00:01Z","increase":1}`,
-		`{"key":"k","time":"2024-05-01T00:00:05Z","slope":10,"intercept":30,"count":2,"since":"2024-05-01T00:00:04Z","increase":0.5}`)
+		`{"key":"k","time":"2024-05-01T00:00:02Z","slope":5,"intercept":10,"count":2,"since":"2024-05-01T00:00:01Z",`+
+			`"increase":1}`,
+		`{"key":"k","time":"2024-05-01T00:00:05Z","slope":10,"intercept":30,"count":2,"since":"2024-05-01T00:00:04Z",`+
+			`"increase":0.5}`)
 
 	h.Replace(New, actortest.Params{"field": "v", "over": "2s", "alarm_increase": 0.25, "alarm_count": 3})
 	h.Send(reading(time.Minute, 1), reading(time.Minute+time.Second, 9))
@@ -87,7 +89,8 @@ func TestDoesNotDrift(t *testing.T) {
 		}
 		want := result{xy / xx, 1e6 + mean + xy/xx*(span-1)/2*step.Seconds(), span}
 		got := last(t, h)
-		if got.Count != span || math.Abs(got.Slope/want.Slope-1) > 1e-7 || math.Abs(got.Intercept-want.Intercept) > 1e-7 {
+		if got.Count != span || math.Abs(got.Slope/want.Slope-1) > 1e-7 ||
+			math.Abs(got.Intercept-want.Intercept) > 1e-7 {
 			t.Fatalf("after %d values: got %+v, want %+v", len(values), got, want)
 		}
 	}
@@ -109,7 +112,9 @@ func (c *counting) Receive(ctx *actor.Context, rec actor.Record) error {
 
 func TestDenseValuesTakeBoundedRoom(t *testing.T) {
 	const perSlice, span = 4, 4 * maxPoints
-	h := actortest.New(t, func() actor.Actor { return &counting{} }, actortest.Params{"field": "v", "over": span * time.Millisecond})
+	h := actortest.New(t, func() actor.Actor {
+		return &counting{}
+	}, actortest.Params{"field": "v", "over": span * time.Millisecond})
 	var batch []actortest.Record
 	for i := range 3 * span {
 		if batch = append(batch, reading(time.Duration(i)*time.Millisecond, float64(i))); (i+1)%span != 0 {
@@ -118,7 +123,8 @@ func TestDenseValuesTakeBoundedRoom(t *testing.T) {
 		h.Send(batch...)
 		batch = batch[:0]
 		got := last(t, h)
-		if got.Count > span || got.Count <= span-perSlice || math.Abs(got.Slope-1000) > 1e-6 || math.Abs(got.Intercept-float64(i)) > 1e-6 {
+		if got.Count > span || got.Count <= span-perSlice || math.Abs(got.Slope-1000) > 1e-6 ||
+			math.Abs(got.Intercept-float64(i)) > 1e-6 {
 			t.Errorf("after %d values: %+v", i+1, got)
 		}
 		if h.SendJSON("k", `{}`); last(t, h).Count > 2*maxPoints+1 {
@@ -137,7 +143,10 @@ func TestRejectsWhatIsNoUsableNumber(t *testing.T) {
 
 func TestBadParams(t *testing.T) {
 	got := actortest.Problems(New, actortest.Params{"over": "0s", "alarm_increase": -1, "alarm_count": 1})
-	want := []string{"field: is required", "over: must be positive", "alarm_increase: must be 0 or more", "alarm_count: must be at least 2"}
+	want := []string{
+		"field: is required", "over: must be positive", "alarm_increase: must be 0 or more",
+		"alarm_count: must be at least 2",
+	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -15,7 +15,9 @@ import (
 )
 
 func abc(second, a, b, c int) actortest.Record {
-	return actortest.Record{Key: "k", Time: actor.Time(second) * 1e9, Payload: fmt.Sprintf(`{"a":%d,"b":%d,"c":%d}`, a, b, c)}
+	return actortest.Record{
+		Key: "k", Time: actor.Time(second) * 1e9, Payload: fmt.Sprintf(`{"a":%d,"b":%d,"c":%d}`, a, b, c),
+	}
 }
 
 func TestAnAggregateKeepsItsStateThroughAnEdit(t *testing.T) {
@@ -23,13 +25,18 @@ func TestAnAggregateKeepsItsStateThroughAnEdit(t *testing.T) {
 		edited      aggregates
 		open, after string
 	}{
-		"added":    {aggregates{"a": "sum(a)", "b": "sum(b)", "c": "sum(c)"}, `"a":2,"b":null,"c":200,"truncated":["b"]`, `"a":1,"b":10,"c":100`},
-		"removed":  {aggregates{"c": "sum(c)"}, `"c":200`, `"c":100`},
-		"renamed":  {aggregates{"z": "sum( a )", "c": "sum(c)", "y": "sum(a)"}, `"c":200,"y":2,"z":2`, `"c":100,"y":1,"z":1`},
-		"replaced": {aggregates{"a": "sum(b)", "c": "max(c)"}, `"a":null,"c":null,"truncated":["a","c"]`, `"a":10,"c":100`},
+		"added": {aggregates{"a": "sum(a)", "b": "sum(b)", "c": "sum(c)"},
+			`"a":2,"b":null,"c":200,"truncated":["b"]`, `"a":1,"b":10,"c":100`},
+		"removed": {aggregates{"c": "sum(c)"}, `"c":200`, `"c":100`},
+		"renamed": {aggregates{
+			"z": "sum( a )", "c": "sum(c)", "y": "sum(a)",
+		}, `"c":200,"y":2,"z":2`, `"c":100,"y":1,"z":1`},
+		"replaced": {aggregates{"a": "sum(b)", "c": "max(c)"},
+			`"a":null,"c":null,"truncated":["a","c"]`, `"a":10,"c":100`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			h := actortest.New(t, window.New, params{"size": "10s", "aggregates": aggregates{"a": "sum(a)", "c": "sum(c)"}})
+			h := actortest.New(t, window.New,
+				params{"size": "10s", "aggregates": aggregates{"a": "sum(a)", "c": "sum(c)"}})
 			h.Send(abc(1, 1, 10, 100))
 			h.Replace(window.New, params{"size": "10s", "aggregates": c.edited})
 			h.Send(abc(2, 1, 10, 100), abc(11, 1, 10, 100))
@@ -44,8 +51,14 @@ func TestAnAggregateKeepsItsStateThroughAnEdit(t *testing.T) {
 
 // Whatever the edits, a figure is that of a run which always had the aggregate, or it is null and says so.
 func TestEditsNeverGiveAWrongFigure(t *testing.T) {
-	all := aggregates{"n": "count()", "a": "sum(a)", "b": "sum(b)", "c": "collect(c)", "d": "distinct(a)", "e": "last(b)", "f": "min(c)"}
-	kinds := []params{{"size": "10s"}, {"size": "12s", "slide": "2s"}, {"size": "7s", "slide": "3s"}, {"gap": "3s"}, {"count": 6, "every": 2}}
+	all := aggregates{
+		"n": "count()", "a": "sum(a)", "b": "sum(b)", "c": "collect(c)", "d": "distinct(a)",
+		"e": "last(b)", "f": "min(c)",
+	}
+	kinds := []params{
+		{"size": "10s"}, {"size": "12s", "slide": "2s"}, {"size": "7s", "slide": "3s"},
+		{"gap": "3s"}, {"count": 6, "every": 2},
+	}
 	whole, missing := 0, 0
 	for seed := range uint64(100) {
 		rng := rand.New(rand.NewPCG(seed, 0))
@@ -83,7 +96,9 @@ func TestEditsNeverGiveAWrongFigure(t *testing.T) {
 				Start     time.Time
 				Truncated []string
 			}
-			for text, into := range map[*string]any{&got[i].Payload: &g, &want[i].Payload: &w, new(got[i].Payload): &flags} {
+			for text, into := range map[*string]any{
+				&got[i].Payload: &g, &want[i].Payload: &w, new(got[i].Payload): &flags,
+			} {
 				if err := json.Unmarshal([]byte(*text), into); err != nil {
 					t.Fatal(err)
 				}

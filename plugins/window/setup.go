@@ -46,7 +46,8 @@ func (w *window) Setup(s *actor.Setup) error {
 	if w.counted || w.clock.kind == actor.WallClock {
 		s.WallClockOnly()
 	}
-	if w.aggregates = aggregate.Declare(s, table, int(number(limit, maxValues)), "key", "start", "end", "early"); w.counted {
+	if w.aggregates = aggregate.Declare(s, table, int(number(limit, maxValues)),
+		"key", "start", "end", "early"); w.counted {
 		w.aggregates.KeepSpan()
 	}
 
@@ -90,7 +91,8 @@ func (g *grid) setSlide(slide *actor.Param) {
 	if g.slide <= 0 {
 		g.slide = g.size
 	} else if (g.size-1)/g.slide >= maxOverlap {
-		slide.Refuse("is so small that a record would be in more than " + strconv.Itoa(maxOverlap) + " windows; make it larger")
+		slide.Refuse("is so small that a record would be in more than " + strconv.Itoa(maxOverlap) +
+			" windows; make it larger")
 	}
 }
 

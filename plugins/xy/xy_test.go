@@ -33,7 +33,9 @@ func TestABadFieldSparesTheOtherSeries(t *testing.T) {
 	for _, r := range h.Rejections() {
 		got = append(got, r.Reason)
 	}
-	if want := []string{`field "a" is "hot", not a number`, `field "t" is "noon", not a number or a time`}; !slices.Equal(got, want) {
+	if want := []string{
+		`field "a" is "hot", not a number`, `field "t" is "noon", not a number or a time`,
+	}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -38,6 +38,7 @@ func (t *tally) Receive(ctx *actor.Context, rec actor.Record) error {
 	if t.recent.Push(ctx, index); count > Lag {
 		lagged, _ = t.recent.Pop(ctx)
 	}
-	ctx.Emit().String("key", rec.Key()).Int("index", index).Int("count", count).Int("chain", chain).Int("lagged", lagged).Send()
+	ctx.Emit().String("key", rec.Key()).Int("index", index).Int("count", count).
+		Int("chain", chain).Int("lagged", lagged).Send()
 	return nil
 }

@@ -38,7 +38,9 @@ func DialMQTT(ctx context.Context, addr, id string, receive func(*paho.Publish))
 	if id != "" {
 		properties.SessionExpiryInterval = new(uint32(24 * 60 * 60))
 	}
-	if _, err := client.Connect(ctx, &paho.Connect{ClientID: id, CleanStart: id == "", Properties: properties}); err != nil {
+	if _, err := client.Connect(ctx, &paho.Connect{
+		ClientID: id, CleanStart: id == "", Properties: properties,
+	}); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	return client, nil

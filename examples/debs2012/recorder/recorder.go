@@ -29,7 +29,8 @@ type reading struct {
 }
 
 func (r *recorder) Setup(s *actor.Setup) error {
-	r.trigger = s.Param("trigger", "The entry of from whose records start a recording.").Required().OneOf(s.Sources()...)
+	r.trigger = s.Param("trigger", "The entry of from whose records start a recording.").
+		Required().OneOf(s.Sources()...)
 	r.before = s.Param("before", "How far a recording reaches back.").Required().Duration()
 	r.after = s.Param("after", "How long it goes on after the last trigger.").Required().Duration()
 	r.recent = actor.NewList[reading](s, "recent")

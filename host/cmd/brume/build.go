@@ -28,7 +28,8 @@ func (c *cli) buildCommand() *cobra.Command {
 			return build.Module(cmd.Context(), source, out, c.console)
 		},
 	}
-	cmd.Flags().StringVarP(&out, "output", "o", "", "write the module to this `file` (default: the folder's name and .wasm)")
+	cmd.Flags().StringVarP(&out, "output", "o", "",
+		"write the module to this `file` (default: the folder's name and .wasm)")
 	return cmd
 }
 
@@ -46,7 +47,8 @@ func (c *cli) warnOfOldModules(file string) {
 			continue
 		}
 		if newer := build.NewerSource(a.Source, a.Wasm); newer != "" {
-			c.log.Warn(filepath.Base(a.Wasm)+" is older than its source; add --build to use the edit", "pipeline", spec.Name, "node", a.Name, "edited", newer)
+			c.log.Warn(filepath.Base(a.Wasm)+" is older than its source; add --build to use the edit",
+				"pipeline", spec.Name, "node", a.Name, "edited", newer)
 		}
 	}
 }

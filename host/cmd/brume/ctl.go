@@ -62,10 +62,12 @@ OPERATOR and NODE are a name, or PIPELINE/NAME.`,
 	}
 	flags := cmd.PersistentFlags()
 	flags.StringVar(&x.options.URL, "url", "", "the host's `URL`, such as http://127.0.0.1:8080 (also $BRUME_URL)")
-	flags.StringVar(&x.tokenFile, "token-file", "", "read the token from this `file`, not from $BRUME_TOKEN or the state folder")
+	flags.StringVar(&x.tokenFile, "token-file", "",
+		"read the token from this `file`, not from $BRUME_TOKEN or the state folder")
 	flags.StringVar(&x.stateDir, "state", "", "the `folder` that brume run was given, which has the generated token")
 	flags.StringVar(&x.options.CAFile, "ca", "", "trust the certificates in this PEM `file`")
-	flags.DurationVar(&x.options.Timeout, "timeout", 0, "give up on a call after this long (default 20s; 10m for swap, reload, savepoint, mesh add and mesh remove)")
+	flags.DurationVar(&x.options.Timeout, "timeout", 0,
+		"give up on a call after this long (default 20s; 10m for swap, reload, savepoint, mesh add and mesh remove)")
 	flags.StringVar(&x.adaptersFile, "adapters", "", "steer the operators in this TOML `file`, each at its own URL")
 	flags.BoolVar(&x.asJSON, "json", false, "write JSON")
 	cmd.AddCommand(
@@ -97,7 +99,8 @@ func (x *ctlCLI) verb(use, short string, run func(ctx context.Context, args []st
 		case !errors.As(err, &refusal) || refusal.Status/100 != 4:
 			return err
 		case refusal.Status == http.StatusUnauthorized && x.host != nil:
-			return usageError("the host wants another token; set $%s, or give --token-file, or the --state that it runs with", api.TokenVariable)
+			return usageError("the host wants another token; "+
+				"set $%s, or give --token-file, or the --state that it runs with", api.TokenVariable)
 		case refusal.Status == http.StatusTooManyRequests:
 			return err
 		}
@@ -113,7 +116,8 @@ func (x *ctlCLI) connect(verb string) (err error) {
 	case !slices.Contains(adapterVerbs, verb):
 		return fmt.Errorf("--adapters works with %s; %s needs --url", strings.Join(adapterVerbs, ", "), verb)
 	case x.options.URL+x.options.CAFile+x.tokenFile+x.stateDir != "":
-		return errors.New("with --adapters, each operator's url, ca and token_env come from that file; leave out --url, --ca, --token-file and --state")
+		return errors.New("with --adapters, each operator's url, ca and token_env come from that file; " +
+			"leave out --url, --ca, --token-file and --state")
 	default:
 		x.adapter, err = client.LoadController(x.adaptersFile, x.options.Timeout)
 		return err
@@ -145,7 +149,8 @@ func (x *ctlCLI) token() (string, error) {
 	}
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return "", fmt.Errorf("cannot read the token: %w; set $%s, or give --token-file the path that the host logs when it starts", err, api.TokenVariable)
+		return "", fmt.Errorf("cannot read the token: %w; "+
+			"set $%s, or give --token-file the path that the host logs when it starts", err, api.TokenVariable)
 	}
 	return string(text), nil
 }

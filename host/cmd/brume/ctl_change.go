@@ -41,7 +41,8 @@ func (x *ctlCLI) autoscale(ctx context.Context, given string) error {
 	if err != nil {
 		return err
 	}
-	return show(x, client.OperatorParallelism{Operator: given, Parallelism: now.Parallelism}, sentence("%d (auto)", now.Parallelism))
+	return show(x, client.OperatorParallelism{Operator: given, Parallelism: now.Parallelism},
+		sentence("%d (auto)", now.Parallelism))
 }
 
 func (x *ctlCLI) swap(ctx context.Context, args []string) error {
@@ -61,12 +62,15 @@ func (x *ctlCLI) swap(ctx context.Context, args []string) error {
 	case err != nil:
 		return err
 	case swapped.Running:
-		return show(x, swapped, sentence("%s now runs %.8s, after a pause of %s", operator, swapped.SHA256, roughTime(swapped.PauseNS)))
+		return show(x, swapped,
+			sentence("%s now runs %.8s, after a pause of %s", operator, swapped.SHA256, roughTime(swapped.PauseNS)))
 	}
 	return show(x, swapped, sentence("%s takes %.8s with its next record, unless that traps", operator, swapped.SHA256))
 }
 
-func (x *ctlCLI) pipelineVerb(verb, short string, call func(*client.Client, context.Context, string) (client.Pipeline, error)) *cobra.Command {
+func (x *ctlCLI) pipelineVerb(
+	verb, short string, call func(*client.Client, context.Context, string) (client.Pipeline, error),
+) *cobra.Command {
 	return x.verb(verb+" [PIPELINE]", short, func(ctx context.Context, args []string) error {
 		name, err := x.pipelineName(ctx, args)
 		if err != nil {
@@ -82,16 +86,19 @@ func (x *ctlCLI) pipelineVerb(verb, short string, call func(*client.Client, cont
 
 func (x *ctlCLI) savepointCommand() *cobra.Command {
 	var file string
-	cmd := x.verb("savepoint [PIPELINE]", "Copy a running pipeline's store to a file, for brume state import", func(ctx context.Context, args []string) error {
-		name, err := x.pipelineName(ctx, args)
-		if err != nil {
-			return err
-		}
-		if err := x.host.Savepoint(ctx, name, func(r io.Reader) error { return savepoint.CopyFile(file, r) }); err != nil {
-			return err
-		}
-		return show(x, map[string]string{"pipeline": name, "file": file}, sentence("saved %s to %s", name, file))
-	})
+	cmd := x.verb("savepoint [PIPELINE]", "Copy a running pipeline's store to a file, for brume state import",
+		func(ctx context.Context, args []string) error {
+			name, err := x.pipelineName(ctx, args)
+			if err != nil {
+				return err
+			}
+			if err := x.host.Savepoint(ctx, name, func(r io.Reader) error {
+				return savepoint.CopyFile(file, r)
+			}); err != nil {
+				return err
+			}
+			return show(x, map[string]string{"pipeline": name, "file": file}, sentence("saved %s to %s", name, file))
+		})
 	cmd.Flags().StringVarP(&file, "output", "o", "", "write this `file`")
 	_ = cmd.MarkFlagRequired("output") // It fails only for an unknown flag.
 	return cmd

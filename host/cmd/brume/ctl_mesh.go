@@ -14,21 +14,23 @@ import (
 )
 
 func (x *ctlCLI) meshCommand() *cobra.Command {
-	cmd := x.verb("mesh", "Show a node's peers, round trips, owners and replica lag", func(ctx context.Context, _ []string) error {
-		m, err := x.host.Mesh(ctx)
-		if err != nil {
-			return err
-		}
-		return show(x, m, meshRows(m)...)
-	})
-	cmd.AddCommand(
-		x.verb("add NAME ADDRESS", "Admit a node to the mesh, or change its address", func(ctx context.Context, args []string) error {
-			m, err := x.host.AddMember(ctx, client.Member{Name: args[0], Address: args[1]})
+	cmd := x.verb("mesh", "Show a node's peers, round trips, owners and replica lag",
+		func(ctx context.Context, _ []string) error {
+			m, err := x.host.Mesh(ctx)
 			if err != nil {
 				return err
 			}
-			return show(x, m, sentence("%s is a member, at %s", args[0], args[1]))
-		}),
+			return show(x, m, meshRows(m)...)
+		})
+	cmd.AddCommand(
+		x.verb("add NAME ADDRESS", "Admit a node to the mesh, or change its address",
+			func(ctx context.Context, args []string) error {
+				m, err := x.host.AddMember(ctx, client.Member{Name: args[0], Address: args[1]})
+				if err != nil {
+					return err
+				}
+				return show(x, m, sentence("%s is a member, at %s", args[0], args[1]))
+			}),
 		x.verb("remove NAME", "Shut a node out of the mesh", func(ctx context.Context, args []string) error {
 			m, err := x.host.RemoveMember(ctx, args[0])
 			if err != nil {
@@ -41,7 +43,10 @@ func (x *ctlCLI) meshCommand() *cobra.Command {
 }
 
 func meshRows(m client.Mesh) [][]string {
-	rows := [][]string{sentence("%s: %s", m.Node, cmp.Or(m.Waiting, "in a mesh of "+strconv.Itoa(len(m.Peers)+1)+", led by "+m.Leader))}
+	rows := [][]string{
+		sentence("%s: %s", m.Node,
+			cmp.Or(m.Waiting, "in a mesh of "+strconv.Itoa(len(m.Peers)+1)+", led by "+m.Leader)),
+	}
 	if len(m.Peers) > 0 {
 		rows = append(rows, nil, []string{"PEER", "ADDRESS", "ROUND TRIP", "NOTE"})
 	}
@@ -53,12 +58,16 @@ func meshRows(m client.Mesh) [][]string {
 		}
 	}
 	if len(m.Pipelines) > 0 {
-		rows = append(rows, nil, []string{"PIPELINE", "OWNER", "TERM", "ACK_REPLICAS", "HERE", "COMMITS BEHIND", "NOTE"})
+		rows = append(rows, nil, []string{
+			"PIPELINE", "OWNER", "TERM", "ACK_REPLICAS", "HERE", "COMMITS BEHIND", "NOTE",
+		})
 	}
 	for _, p := range m.Pipelines {
 		var lags []string
 		for _, r := range p.Replicas {
-			away := slices.ContainsFunc(m.Peers, func(peer client.Peer) bool { return peer.Name == r.Name && !peer.Reachable })
+			away := slices.ContainsFunc(m.Peers, func(peer client.Peer) bool {
+				return peer.Name == r.Name && !peer.Reachable
+			})
 			switch {
 			case r.Name == p.Owner:
 			case r.Lag == nil:

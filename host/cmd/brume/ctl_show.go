@@ -64,7 +64,8 @@ func nodeRows(p client.Pipeline) (rows [][]string) {
 			lag = console.Count(*in.Lag)
 		}
 		rows = append(rows, []string{
-			in.Name, in.Component + " input", console.Count(in.In.Total), rateCell(in.In), console.Count(in.Errors.Total),
+			in.Name, in.Component + " input", console.Count(in.In.Total), rateCell(in.In),
+			console.Count(in.Errors.Total),
 			"-", "-", lag, linkNote(in.Connected, in.Trouble),
 		})
 	}
@@ -113,7 +114,8 @@ func (x *ctlCLI) status(ctx context.Context, args []string) error {
 		if i > 0 {
 			rows = append(rows, nil)
 		}
-		title := sentence("%s: %s, up %s, %s set aside", p.Name, p.State, time.Duration(p.UptimeNS).Round(time.Second), console.Count(p.SetAside))
+		title := sentence("%s: %s, up %s, %s set aside",
+			p.Name, p.State, time.Duration(p.UptimeNS).Round(time.Second), console.Count(p.SetAside))
 		if p.Bottleneck != "" {
 			title[0] += "; the bottleneck is " + p.Bottleneck
 		}
@@ -135,7 +137,10 @@ func (x *ctlCLI) operators(ctx context.Context, args []string) error {
 		Pipeline string `json:"pipeline"`
 		client.Operator
 	}
-	list, rows := []placed{}, [][]string{{"OPERATOR", "CODE", "PARALLELISM", "BUSY", "IN", "OUT", "ERRORS", "LATE", "KEYS", "STATE", "WATERMARK LAG"}}
+	list := []placed{}
+	rows := [][]string{
+		{"OPERATOR", "CODE", "PARALLELISM", "BUSY", "IN", "OUT", "ERRORS", "LATE", "KEYS", "STATE", "WATERMARK LAG"},
+	}
 	for _, p := range all {
 		for _, o := range p.Operators {
 			code, lag := strings.TrimSpace(fmt.Sprintf("%s %.8s", cmp.Or(o.Actor, o.Kind), o.SHA256)), "-"
@@ -146,8 +151,10 @@ func (x *ctlCLI) operators(ctx context.Context, args []string) error {
 				lag = roughTime(o.Watermark.LagNS)
 			}
 			list, rows = append(list, placed{p.Name, o}), append(rows, []string{
-				p.Name + "/" + o.Name, code, parallelismCell(o), fmt.Sprintf("%.0f%%", 100*o.Busy), rateCell(o.In), rateCell(o.Out),
-				console.Count(o.Errors.Total), console.Count(o.Late.Total), console.Count(o.StateKeys), console.Size(o.StateBytes), lag,
+				p.Name + "/" + o.Name, code, parallelismCell(o), fmt.Sprintf("%.0f%%", 100*o.Busy),
+				rateCell(o.In), rateCell(o.Out),
+				console.Count(o.Errors.Total), console.Count(o.Late.Total), console.Count(o.StateKeys),
+				console.Size(o.StateBytes), lag,
 			})
 		}
 	}
@@ -191,7 +198,8 @@ func (x *ctlCLI) latency(ctx context.Context, args []string) error {
 		Stretches client.Stretches `json:"stretches_ns"`
 	}{o.Latency, o.Stretches},
 		[]string{"STRETCH", "RECORDS", "MIN", "AVG", "P50", "P90", "P99", "MAX"},
-		row("splitter", o.Stretches.Splitter), row("instance", o.Stretches.Instance), row("merger", o.Stretches.Merger), row("whole", o.Latency))
+		row("splitter", o.Stretches.Splitter), row("instance", o.Stretches.Instance),
+		row("merger", o.Stretches.Merger), row("whole", o.Latency))
 }
 
 func (x *ctlCLI) adapterLatency(ctx context.Context, operator string) error {
@@ -222,7 +230,9 @@ func (x *ctlCLI) failures(ctx context.Context, args []string) error {
 	}
 	rows := [][]string{{"TIME", "NODE", "KEY", "ERROR", "RECORD"}}
 	for _, f := range recent {
-		rows = append(rows, []string{f.At.Local().Format(time.DateTime), f.Node, cmp.Or(f.Key, "-"), f.Error, fmt.Sprintf("%.80s", f.Payload)})
+		rows = append(rows, []string{
+			f.At.Local().Format(time.DateTime), f.Node, cmp.Or(f.Key, "-"), f.Error, fmt.Sprintf("%.80s", f.Payload),
+		})
 	}
 	return show(x, recent, rows...)
 }
@@ -252,34 +262,38 @@ var errEnough = errors.New("the tap has shown enough")
 func (x *ctlCLI) tapCommand() *cobra.Command {
 	var rate int
 	var count uint
-	cmd := x.verb("tap NODE", "Show a sample of the records that a node sends, or that an output gets", func(ctx context.Context, args []string) error {
-		pipeline, node, err := x.locate(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		var shown uint
-		err = x.host.Tap(ctx, pipeline, node, rate, func(s client.Sample) error {
-			if s.Time.IsZero() && s.Record == nil && s.Text == "" {
+	cmd := x.verb("tap NODE", "Show a sample of the records that a node sends, or that an output gets",
+		func(ctx context.Context, args []string) error {
+			pipeline, node, err := x.locate(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			var shown uint
+			err = x.host.Tap(ctx, pipeline, node, rate, func(s client.Sample) error {
+				if s.Time.IsZero() && s.Record == nil && s.Text == "" {
+					return nil
+				}
+				line := []string{
+					s.Time.Local().Format("15:04:05.000"), cmp.Or(s.Port, "-"), cmp.Or(s.Key, "-"),
+					string(s.Record) + s.Text,
+				}
+				if s.Dropped > 0 {
+					line = append(line, "(after "+console.Count(s.Dropped)+" not shown)")
+				}
+				err := show(x, s, line)
+				if shown++; err == nil && shown == count {
+					return errEnough
+				}
+				return err
+			})
+			switch {
+			case err == nil:
+				x.log.Info("the tap has ended, as " + pipeline + " has stopped or been reloaded")
+			case errors.Is(err, errEnough) || ctx.Err() != nil:
 				return nil
-			}
-			line := []string{s.Time.Local().Format("15:04:05.000"), cmp.Or(s.Port, "-"), cmp.Or(s.Key, "-"), string(s.Record) + s.Text}
-			if s.Dropped > 0 {
-				line = append(line, "(after "+console.Count(s.Dropped)+" not shown)")
-			}
-			err := show(x, s, line)
-			if shown++; err == nil && shown == count {
-				return errEnough
 			}
 			return err
 		})
-		switch {
-		case err == nil:
-			x.log.Info("the tap has ended, as " + pipeline + " has stopped or been reloaded")
-		case errors.Is(err, errEnough) || ctx.Err() != nil:
-			return nil
-		}
-		return err
-	})
 	cmd.Flags().IntVar(&rate, "rate", 20, "show at most this `many` records a second")
 	cmd.Flags().UintVar(&count, "count", 0, "stop after this `many` records")
 	return cmd

@@ -34,7 +34,8 @@ func loadFlags(cmd *cobra.Command, opts *host.Options) {
 }
 
 func pluginsFlag(cmd *cobra.Command, dirs *[]string) {
-	cmd.Flags().StringArrayVar(dirs, "plugins", nil, "look for NAME.wasm in this `folder` when an actor has use = \"NAME\" (also $BRUME_PLUGINS)")
+	cmd.Flags().StringArrayVar(dirs, "plugins", nil,
+		"look for NAME.wasm in this `folder` when an actor has use = \"NAME\" (also $BRUME_PLUGINS)")
 }
 
 func (c *cli) newHost(opts host.Options) *host.Host {

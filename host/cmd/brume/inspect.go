@@ -51,7 +51,8 @@ func (c *cli) inspectCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	cmd.Flags().StringArrayVar(&params, "param", nil, "start the actor with this `name=value`, in TOML or as plain text; its fields may depend on it")
+	cmd.Flags().StringArrayVar(&params, "param", nil,
+		"start the actor with this `name=value`, in TOML or as plain text; its fields may depend on it")
 	cmd.Flags().StringSliceVar(&from, "from", nil, "start the actor as if it read these `nodes`")
 	pluginsFlag(cmd, &opts.PluginDirs)
 	return cmd
@@ -68,7 +69,8 @@ func parseParams(params []string) (map[string]any, error) {
 		if _, err := toml.Decode("value = "+text, &parsed); err == nil {
 			values[name] = parsed.Value
 		} else if strings.IndexAny(text, `[{"'`) == 0 {
-			return nil, usageError(`--param %s is not valid TOML; keep the shell from removing its quotes, as in --param 'fields=["a", "b"]'`, name)
+			return nil, usageError(`--param %s is not valid TOML; `+
+				`keep the shell from removing its quotes, as in --param 'fields=["a", "b"]'`, name)
 		} else {
 			values[name] = text
 		}
@@ -112,7 +114,8 @@ func inspectionText(found *app.Inspection) string {
 		text.WriteString("params\n" + optionsText(reference.Params(found.Description)))
 	}
 	if len(found.Problems) > 0 {
-		text.WriteString("\nIt would not start like this, so its fields and state may be incomplete. Give it --param name=value:\n")
+		text.WriteString(
+			"\nIt would not start like this, so its fields and state may be incomplete. Give it --param name=value:\n")
 	}
 	for _, p := range found.Problems {
 		text.WriteString("  " + console.Plain(cmp.Or(p.Param, "params")+": "+p.Message) + "\n")
@@ -126,7 +129,8 @@ func inspectionJSON(found *app.Inspection) (string, error) {
 	for _, list := range []*[]string{&d.Fields, &d.Values, &d.Collections, &d.Ports, &d.Counters} {
 		*list = append([]string{}, *list...) // An empty list is [], whichever SDK left it out.
 	}
-	d.UpgradesFrom, d.Params, d.Problems = append([]uint32{}, d.UpgradesFrom...), append([]abi.Param{}, d.Params...), append([]abi.Problem{}, d.Problems...)
+	d.UpgradesFrom, d.Params, d.Problems = append([]uint32{}, d.UpgradesFrom...), append([]abi.Param{},
+		d.Params...), append([]abi.Problem{}, d.Problems...)
 	indented, err := json.MarshalIndent(found, "", "  ")
 	var text strings.Builder
 	for _, unit := range utf16.Encode([]rune(string(indented))) {

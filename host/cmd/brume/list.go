@@ -90,7 +90,8 @@ func listAll(a *app.App) string {
 	section("Inputs", reference.Inputs())
 	section("Outputs", reference.Outputs())
 	section("Processors, for an actor's processors", reference.Processors())
-	return text.String() + "\n`brume list NAME` shows the options of one, and `brume list input`, `actor`, `output` or `state` those of a table.\n"
+	return text.String() + "\n`brume list NAME` shows the options of one, and `brume list input`, `actor`, " +
+		"`output` or `state` those of a table.\n"
 }
 
 // listOne shows all that have the name, as an input and an output often do.
@@ -100,7 +101,8 @@ func listOne(a *app.App, name string) (string, error) {
 	show := func(kind string, components ...reference.Component) {
 		for _, c := range components {
 			if known = append(known, c.Name); c.Name == name {
-				parts = append(parts, wrap("", kind+" "+c.Name+": "+c.Summary)+"\n"+cmp.Or(optionsText(c.Options), "  It has no options.\n"))
+				parts = append(parts, wrap("", kind+" "+c.Name+": "+c.Summary)+"\n"+cmp.Or(optionsText(c.Options),
+					"  It has no options.\n"))
 			}
 		}
 	}

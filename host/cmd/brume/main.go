@@ -134,7 +134,8 @@ have ended but some records were set aside.`,
 			return nil
 		},
 	}
-	root.PersistentFlags().StringVar(&level, "log-level", "info", "log from this `level` up: debug, info, warn or error")
+	root.PersistentFlags().StringVar(&level, "log-level", "info",
+		"log from this `level` up: debug, info, warn or error")
 	root.PersistentFlags().StringVar(&format, "log-format", "text", "write logs in this `format`: text or json")
 	root.AddCommand(
 		c.buildCommand(),

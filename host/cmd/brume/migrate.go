@@ -51,7 +51,8 @@ Whatever interrupts a move, one host owns the pipeline; run the same command aga
 		_ = cmd.MarkFlagRequired(name) // It fails only for a flag that doesn't exist.
 	}
 	flags.StringVar(&x.toAs, "to-as", "", "the `URL` at which the source reaches the target, if not that of --to")
-	flags.DurationVar(&x.maxPause, "max-pause", 10*time.Second, "have the source go on if it has been paused for this long")
+	flags.DurationVar(&x.maxPause, "max-pause", 10*time.Second,
+		"have the source go on if it has been paused for this long")
 	return cmd
 }
 
@@ -69,7 +70,8 @@ func (x *migrateCLI) run(ctx context.Context) error {
 		return explain(err, "--to")
 	case left != nil:
 		return x.finish(ctx, *left)
-	case fromErr != nil && arrived != nil && arrived.Peer == x.from.options.URL && !errors.As(fromErr, new(*client.Error)):
+	case fromErr != nil && arrived != nil && arrived.Peer == x.from.options.URL &&
+		!errors.As(fromErr, new(*client.Error)):
 		return x.report(*arrived, "") // A source that has nothing left to run exits.
 	case fromErr != nil:
 		return explain(fromErr, "--from")
@@ -86,7 +88,8 @@ func (x *migrateCLI) run(ctx context.Context) error {
 		}
 		to.CA = certificatesOf(text)
 	}
-	if to.Ticket, err = x.to.host.Invite(ctx, client.Invitation{Pipeline: x.pipeline, From: x.from.options.URL}); err != nil {
+	if to.Ticket, err = x.to.host.Invite(ctx,
+		client.Invitation{Pipeline: x.pipeline, From: x.from.options.URL}); err != nil {
 		return explain(err, "--to")
 	}
 	moved, err := x.from.host.Migrate(ctx, x.pipeline, client.Move{To: to, MaxPauseNS: int64(x.maxPause)})
@@ -94,7 +97,8 @@ func (x *migrateCLI) run(ctx context.Context) error {
 	case errors.As(err, new(*client.Error)):
 		return explain(err, "--from")
 	case err != nil:
-		return fmt.Errorf("%w\n%s stays with its source unless that has released it; run this again to finish", err, x.pipeline)
+		return fmt.Errorf("%w\n%s stays with its source unless that has released it; run this again to finish",
+			err, x.pipeline)
 	case moved.Migration.Stage == client.Released:
 		return x.finish(ctx, moved.Migration)
 	}
@@ -124,7 +128,9 @@ func certificatesOf(text []byte) string {
 }
 
 // latest returns the pipeline's migration on a host, if it is at one of the stages.
-func (x *migrateCLI) latest(ctx context.Context, host *client.Client, stages ...client.Stage) (*client.Migration, error) {
+func (x *migrateCLI) latest(
+	ctx context.Context, host *client.Client, stages ...client.Stage,
+) (*client.Migration, error) {
 	all, err := host.Migrations(ctx)
 	for _, m := range all {
 		if m.Pipeline == x.pipeline && slices.Contains(stages, m.Stage) {
@@ -138,9 +144,11 @@ func (x *migrateCLI) latest(ctx context.Context, host *client.Client, stages ...
 func (x *migrateCLI) finish(ctx context.Context, released client.Migration) error {
 	arrived, err := x.to.host.Release(ctx, released.ID)
 	if answer, ok := errors.AsType[*client.Error](err); ok && answer.Status == http.StatusNotFound {
-		return usageError("%s has gone from %s to %s; %s knows nothing of that", x.pipeline, x.from.options.URL, released.Peer, x.to.options.URL)
+		return usageError("%s has gone from %s to %s; %s knows nothing of that",
+			x.pipeline, x.from.options.URL, released.Peer, x.to.options.URL)
 	} else if err != nil {
-		return fmt.Errorf("%w\n%s has been released, and waits for its target to hear so; the source keeps trying, or run this again", err, x.pipeline)
+		return fmt.Errorf("%w\n%s has been released, and waits for its target to hear so; "+
+			"the source keeps trying, or run this again", err, x.pipeline)
 	}
 	_, _ = x.from.host.Confirm(ctx, released.ID) // If the source does not hear, it asks the target itself.
 	if arrived.Trouble == "" {
@@ -153,7 +161,8 @@ func (x *migrateCLI) finish(ctx context.Context, released client.Migration) erro
 
 func (x *migrateCLI) report(m client.Migration, figures string) error {
 	if m.Trouble != "" {
-		return fmt.Errorf("%s is now with %s, but has stopped there; put this right and restart that host:\n%s", x.pipeline, x.to.options.URL, m.Trouble)
+		return fmt.Errorf("%s is now with %s, but has stopped there; put this right and restart that host:\n%s",
+			x.pipeline, x.to.options.URL, m.Trouble)
 	}
 	fmt.Fprintf(x.stdout, "%s runs on %s%s\n", x.pipeline, x.to.options.URL, figures)
 	return nil
@@ -165,7 +174,8 @@ func explain(err error, flag string) error {
 	case !ok || answer.Status/100 != 4 || answer.Status == http.StatusTooManyRequests:
 		return err
 	case answer.Status == http.StatusUnauthorized:
-		return usageError("the host of %s wants another token; give %[1]s-token-file, or set $%s", flag, api.TokenVariable)
+		return usageError("the host of %s wants another token; give %[1]s-token-file, or set $%s",
+			flag, api.TokenVariable)
 	}
 	return usageError("%s: %w", flag, err)
 }

@@ -19,12 +19,14 @@ func (c *cli) recoverCommand() *cobra.Command {
 		Args:  arguments,
 		RunE: func(_ *cobra.Command, args []string) error {
 			if !sure {
-				return usageError("if the other nodes still run, or ever come back, both sides will run the pipelines; if they cannot, add --others-are-gone")
+				return usageError("if the other nodes still run, or ever come back, " +
+					"both sides will run the pipelines; if they cannot, add --others-are-gone")
 			}
 			return c.recover(args[0])
 		},
 	}
-	cmd.Flags().BoolVar(&sure, "others-are-gone", false, "confirm that no other node will run again with its present disk")
+	cmd.Flags().BoolVar(&sure, "others-are-gone", false,
+		"confirm that no other node will run again with its present disk")
 	return cmd
 }
 
@@ -37,7 +39,8 @@ func (c *cli) recover(file string) error {
 	defer a.Close()
 	dropped, err := mesh.Recover(cfg, a)
 	if err == nil {
-		c.log.Info(cfg.Name+" is now the only member; start it, and add nodes with `brume ctl mesh add`", "dropped", strings.Join(dropped, ","))
+		c.log.Info(cfg.Name+" is now the only member; start it, and add nodes with `brume ctl mesh add`",
+			"dropped", strings.Join(dropped, ","))
 	}
 	return err
 }

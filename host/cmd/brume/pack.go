@@ -55,7 +55,8 @@ func (c *cli) packCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVarP(&out, "output", "o", "", "write the executable to this `file`")
-	cmd.Flags().StringVar(&hostFile, "host", "", "pack onto this Brume `binary`, such as one for ARM (default: this one)")
+	cmd.Flags().StringVar(&hostFile, "host", "",
+		"pack onto this Brume `binary`, such as one for ARM (default: this one)")
 	cmd.Flags().BoolVar(&opts.Build, "build", false, "compile each actor's source first")
 	pluginsFlag(cmd, &opts.PluginDirs)
 	return cmd
@@ -130,7 +131,9 @@ func bindPipeline(cmd *cobra.Command, self string) {
 		return
 	}
 	cmd.Use = strings.Join(slices.Delete(words, at, at+1), " ")
-	moot := slices.DeleteFunc([]string{"build", "plugins"}, func(name string) bool { return cmd.Flags().MarkHidden(name) != nil })
+	moot := slices.DeleteFunc([]string{"build", "plugins"}, func(name string) bool {
+		return cmd.Flags().MarkHidden(name) != nil
+	})
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if i := slices.IndexFunc(moot, cmd.Flags().Changed); i >= 0 {

@@ -48,7 +48,8 @@ least delay within every node's bandwidth and capacity. The exit status is 1 if 
 
 func (c *cli) plan(ctx context.Context, file string, flags planFlags) error {
 	if flags.site == "" {
-		return usageError("--site is missing; name a file of the site's nodes, delays and streams, as in --site plants.toml")
+		return usageError(
+			"--site is missing; name a file of the site's nodes, delays and streams, as in --site plants.toml")
 	}
 	spec, err := loadOutline(file)
 	if err != nil {
@@ -97,7 +98,9 @@ func isSameFile(a, b string) bool {
 	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
 }
 
-func (c *cli) measureSamples(ctx context.Context, spec *pipeline.Pipeline, flags planFlags) (map[string]plan.Measured, error) {
+func (c *cli) measureSamples(
+	ctx context.Context, spec *pipeline.Pipeline, flags planFlags,
+) (map[string]plan.Measured, error) {
 	if len(flags.samples) == 0 {
 		return nil, nil
 	}

@@ -35,14 +35,18 @@ func (c *cli) runCommand() *cobra.Command {
 	cmd.Flags().StringVar(&opts.StateDir, "state", "", "keep state in this `folder`")
 	cmd.Flags().BoolVar(&opts.Final, "final", false, "close every window when the inputs end, though state is on disk")
 	cmd.Flags().BoolVar(&watch, "watch", false, "reload a pipeline when its file or modules change, as SIGHUP does")
-	cmd.Flags().StringVar(&opts.Listen, "listen", "", "serve the API, metrics and dashboard at this `address`, such as 127.0.0.1:8080")
+	cmd.Flags().StringVar(&opts.Listen, "listen", "",
+		"serve the API, metrics and dashboard at this `address`, such as 127.0.0.1:8080")
 	cmd.Flags().StringVar(&opts.TLSCert, "tls-cert", "", "serve with the certificate in this PEM `file`")
 	cmd.Flags().StringVar(&opts.TLSKey, "tls-key", "", "serve with the private key in this PEM `file`")
 	cmd.Flags().BoolVar(&opts.AllowPlainHTTP, "allow-plain-http", false, "listen off loopback without TLS")
-	cmd.Flags().BoolVar(&opts.Accept, "accept", false, "take pipelines that brume migrate moves here; PIPELINE may then be left out")
-	cmd.Flags().StringArrayVar(&opts.AllowDirs, "allow-dir", nil, "let those use the files in this `folder`; relative paths start at the first")
+	cmd.Flags().BoolVar(&opts.Accept, "accept", false,
+		"take pipelines that brume migrate moves here; PIPELINE may then be left out")
+	cmd.Flags().StringArrayVar(&opts.AllowDirs, "allow-dir", nil,
+		"let those use the files in this `folder`; relative paths start at the first")
 	cmd.Flags().StringSliceVar(&opts.AllowVars, "allow-var", nil, "let those read the variables with these `names`")
-	cmd.Flags().StringArrayVar(&opts.AllowCommands, "allow-command", nil, "let those run this `program`, with any arguments")
+	cmd.Flags().StringArrayVar(&opts.AllowCommands, "allow-command", nil,
+		"let those run this `program`, with any arguments")
 	return cmd
 }
 
@@ -120,7 +124,8 @@ func (c *cli) showProgress(pipelines []*host.Pipeline, done <-chan struct{}) {
 		var parts []string
 		for _, p := range pipelines {
 			if s := p.Stats(); s.Elapsed > 0 && s.Progress >= 0 {
-				parts = append(parts, fmt.Sprintf("%s %s  %s in, %s out, %s/s", p.Name(), console.Bar(s.Progress), console.Count(s.In), console.Count(s.Out), rate(s)))
+				parts = append(parts, fmt.Sprintf("%s %s  %s in, %s out, %s/s",
+					p.Name(), console.Bar(s.Progress), console.Count(s.In), console.Count(s.Out), rate(s)))
 			}
 		}
 		c.console.SetStatus(strings.Join(parts, " | "))
@@ -147,7 +152,8 @@ func (c *cli) summarize(name string, s host.Stats) {
 		log.Info(console.Count(note.Count)+" "+note.Name, "node", note.Node)
 	}
 	if len(s.Waiting) > 0 {
-		log.Info("windows and timers stay open for the next run in " + strings.Join(s.Waiting, ", ") + "; --final closes them when the inputs end")
+		log.Info("windows and timers stay open for the next run in " + strings.Join(s.Waiting,
+			", ") + "; --final closes them when the inputs end")
 	}
 	if s.Backlog > 0 {
 		log.Warn(records(s.Backlog) + " not delivered yet, which the next run sends if state is on disk")

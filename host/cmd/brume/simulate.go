@@ -41,7 +41,8 @@ func (c *cli) simulateCommand() *cobra.Command {
 	}
 	f := cmd.Flags()
 	f.SortFlags = false
-	f.StringVar(&o.To, "to", "", "send to this `place`: mqtt://HOST/TOPIC, kafka://HOST/TOPIC, an http URL or a file (default standard output)")
+	f.StringVar(&o.To, "to", "",
+		"send to this `place`: mqtt://HOST/TOPIC, kafka://HOST/TOPIC, an http URL or a file (default standard output)")
 	f.StringVar(&o.Format, "format", "", "send in this `format`: json, csv, avro or raw")
 	f.StringVar(&o.Schema, "schema", "", "send Avro with the schema in this `file`")
 	f.StringVar(&o.SchemaRegistry, "schema-registry", "", "send Avro framed for the registry at this `URL`")
@@ -78,12 +79,16 @@ func checkSimulateFlags(cmd *cobra.Command, o simulate.Options) error {
 		why   string
 	}{
 		{o.File == "", []string{"time", "loop", "input-format", "each"}, "needs a FILE"},
-		{o.File != "", []string{"machines", "seed", "start"}, "is for synthetic readings; leave it out, or leave out FILE"},
+		{o.File != "", []string{"machines", "seed", "start"},
+			"is for synthetic readings; leave it out, or leave out FILE"},
 		{o.File == "-", []string{"loop"}, "cannot read standard input again; name a file"},
 		{o.Time != "", []string{"interval"}, "and --time both set the pace; choose one"},
 		{o.Time == "", []string{"time-format", "time-zone"}, "needs --time"},
-		{o.Output != "", []string{"to", "format", "schema", "schema-registry", "set"}, "cannot change the output that --output names"},
-		{!(o.Speed >= 0) || math.IsInf(o.Speed, 0), []string{"speed"}, "must be a factor such as 0.5 or 60, or 0 for as fast as possible"},
+		{o.Output != "", []string{
+			"to", "format", "schema", "schema-registry", "set",
+		}, "cannot change the output that --output names"},
+		{!(o.Speed >= 0) || math.IsInf(o.Speed, 0), []string{"speed"},
+			"must be a factor such as 0.5 or 60, or 0 for as fast as possible"},
 		{o.Count < 1, []string{"count"}, "must be at least 1"},
 	} {
 		if i := slices.IndexFunc(rule.flags, cmd.Flags().Changed); rule.holds && i >= 0 {

@@ -21,8 +21,9 @@ func (c *cli) splitCommand() *cobra.Command {
 		Short: "Cut a pipeline or a workflow into micro-workflows",
 		Long: `Cut a pipeline, a Pegasus DAX file or a WfFormat file into micro-workflows. It writes plan.json
 and pictures, and for a pipeline also a pipeline for each group and a compose file.`,
-		Example: "  brume split press.toml --via mqtt://broker:1883 --out parts\n  brume split montage.xml --auto 3 --out parts",
-		Args:    arguments,
+		Example: "  brume split press.toml --via mqtt://broker:1883 --out parts\n" +
+			"  brume split montage.xml --auto 3 --out parts",
+		Args: arguments,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			switch auto := cmd.Flags().Changed("auto"); {
 			case auto && o.Groups != "":
@@ -49,14 +50,16 @@ and pictures, and for a pipeline also a pipeline for each group and a compose fi
 			for _, warning := range result.Warnings {
 				c.log.Warn(warning)
 			}
-			_, err = fmt.Fprintf(c.stdout, "%s\nin %s: %s\n", strings.Join(result.Summary, "\n"), o.Out, strings.Join(slices.Sorted(maps.Keys(result.Files)), ", "))
+			_, err = fmt.Fprintf(c.stdout, "%s\nin %s: %s\n", strings.Join(result.Summary, "\n"), o.Out,
+				strings.Join(slices.Sorted(maps.Keys(result.Files)), ", "))
 			return err
 		},
 	}
 	cmd.Flags().StringVar(&o.Groups, "groups", "", "take the groups from this `file` (default: each node's group)")
 	cmd.Flags().IntVar(&o.Auto, "auto", 0, "choose `K` balanced groups with little traffic between them")
 	cmd.Flags().StringVar(&o.Actors, "actors", "", "make an imported workflow runnable with the actors in this `file`")
-	cmd.Flags().StringVar(&via, "via", split.DefaultVia, "the `URL` of the broker between the parts, unless $BRUME_VIA is set where they run")
+	cmd.Flags().StringVar(&via, "via", split.DefaultVia,
+		"the `URL` of the broker between the parts, unless $BRUME_VIA is set where they run")
 	cmd.Flags().StringVarP(&o.Out, "out", "o", "", "write to this `folder`")
 	cmd.Flags().BoolVar(&opts.Build, "build", false, "compile each actor's source first")
 	pluginsFlag(cmd, &opts.PluginDirs)

@@ -21,17 +21,20 @@ import (
 
 func (s *stateCLI) exportCommand() *cobra.Command {
 	var keepOne, setAside bool
-	cmd := s.verb("export PIPELINE FILE", "Write a savepoint to a file, or with - to standard output", func(ctx context.Context, args []string) error {
-		if args[0] == "-" && console.Width(os.Stdout) > 0 {
-			return usageError("a savepoint is not text; name a file, or redirect standard output")
-		}
-		if s.kept != nil {
-			return s.exportKafka(ctx, args[0], keepOne, setAside)
-		}
-		return s.withStore(ctx, func(local *store.Local) error { return s.export(local, args[0]) })
-	})
-	cmd.Flags().BoolVar(&keepOne, "keep-one", false, "from Kafka: where several partitions have state for a key, take that of the lowest")
-	cmd.Flags().BoolVar(&setAside, "set-aside", false, "from Kafka: export the unread records of repartition topics as dead letters")
+	cmd := s.verb("export PIPELINE FILE", "Write a savepoint to a file, or with - to standard output",
+		func(ctx context.Context, args []string) error {
+			if args[0] == "-" && console.Width(os.Stdout) > 0 {
+				return usageError("a savepoint is not text; name a file, or redirect standard output")
+			}
+			if s.kept != nil {
+				return s.exportKafka(ctx, args[0], keepOne, setAside)
+			}
+			return s.withStore(ctx, func(local *store.Local) error { return s.export(local, args[0]) })
+		})
+	cmd.Flags().BoolVar(&keepOne, "keep-one", false,
+		"from Kafka: where several partitions have state for a key, take that of the lowest")
+	cmd.Flags().BoolVar(&setAside, "set-aside", false,
+		"from Kafka: export the unread records of repartition topics as dead letters")
 	return cmd
 }
 
@@ -49,39 +52,44 @@ func (s *stateCLI) export(from store.Reader, file string) error {
 func (s *stateCLI) importCommand() *cobra.Command {
 	var purpose, partitioner string
 	var replace bool
-	cmd := s.verb("import PIPELINE FILE", "Make the store hold a savepoint, from a file or with - from standard input", func(ctx context.Context, args []string) (err error) {
-		if !slices.Contains([]admin.Purpose{admin.Restore, admin.Move, admin.Copy}, admin.Purpose(purpose)) {
-			return usageError("--as is %q; choose from restore, move, copy", purpose)
-		}
-		if partitioner != "" && s.kept == nil {
-			return usageError(`--partitioner is for a pipeline with store = "kafka"; leave it out, or set that under [state]`)
-		}
-		file := os.Stdin
-		if args[0] != "-" {
-			if file, err = os.Open(args[0]); err != nil {
-				return &exitError{exitUsage, err}
+	cmd := s.verb("import PIPELINE FILE", "Make the store hold a savepoint, from a file or with - from standard input",
+		func(ctx context.Context, args []string) (err error) {
+			if !slices.Contains([]admin.Purpose{admin.Restore, admin.Move, admin.Copy}, admin.Purpose(purpose)) {
+				return usageError("--as is %q; choose from restore, move, copy", purpose)
 			}
-			defer file.Close()
-		}
-		var entries int64
-		if s.kept != nil {
-			entries, err = s.importKafka(ctx, file, partitioner, replace)
-		} else if entries, err = admin.Import(ctx, s.dir, file, admin.Purpose(purpose), replace); errors.As(err, new(*store.DamageError)) {
-			err = fmt.Errorf("%w; --replace discards it", err)
-		}
-		if errors.As(err, new(pipeline.Problems)) {
-			return err
-		} else if err != nil {
-			return fmt.Errorf("cannot import %s: %w", file.Name(), err)
-		}
-		s.say("imported %s entries into %s", console.Count(entries), s.place(s.dir))
-		return nil
-	})
+			if partitioner != "" && s.kept == nil {
+				return usageError(
+					`--partitioner is for a pipeline with store = "kafka"; leave it out, or set that under [state]`)
+			}
+			file := os.Stdin
+			if args[0] != "-" {
+				if file, err = os.Open(args[0]); err != nil {
+					return &exitError{exitUsage, err}
+				}
+				defer file.Close()
+			}
+			var entries int64
+			if s.kept != nil {
+				entries, err = s.importKafka(ctx, file, partitioner, replace)
+			} else if entries, err = admin.Import(ctx, s.dir, file, admin.Purpose(purpose),
+				replace); errors.As(err, new(*store.DamageError)) {
+				err = fmt.Errorf("%w; --replace discards it", err)
+			}
+			if errors.As(err, new(pipeline.Problems)) {
+				return err
+			} else if err != nil {
+				return fmt.Errorf("cannot import %s: %w", file.Name(), err)
+			}
+			s.say("imported %s entries into %s", console.Count(entries), s.place(s.dir))
+			return nil
+		})
 	cmd.Flags().BoolVar(&replace, "replace", false, "discard the store that is there")
 	cmd.Flags().StringVar(&purpose, "as", string(admin.Restore),
-		"the `purpose`: restore; move, if the original never ran after the export and never will; or copy, to run beside it")
+		"the `purpose`: restore; move, if the original never ran after the export and never will; "+
+			"or copy, to run beside it")
 	cmd.Flags().StringVar(&partitioner, "partitioner", "",
-		"into Kafka: the `rule` by which producers place keys, if their records do not show it: "+strings.Join(kafka.RuleNames, ", "))
+		"into Kafka: the `rule` by which producers place keys, if their records do not show it: "+
+			strings.Join(kafka.RuleNames, ", "))
 	s.moduleFlags(cmd)
 	return cmd
 }
@@ -94,8 +102,9 @@ func (s *stateCLI) dropCommand() *cobra.Command {
 				return err
 			}
 			s.say("dropped %s.%s: %s", n.Kind, n.Name, map[manifest.Kind]string{
-				manifest.Input:  "it will read as if it were new",
-				manifest.Actor:  fmt.Sprintf("%s keys, %s timers, %s held records", console.Count(n.Keys), console.Count(n.Timers), console.Count(n.Held)),
+				manifest.Input: "it will read as if it were new",
+				manifest.Actor: fmt.Sprintf("%s keys, %s timers, %s held records",
+					console.Count(n.Keys), console.Count(n.Timers), console.Count(n.Held)),
 				manifest.Output: "a backlog of " + console.Count(n.Backlog),
 			}[n.Kind])
 			return nil
@@ -103,16 +112,17 @@ func (s *stateCLI) dropCommand() *cobra.Command {
 }
 
 func (s *stateCLI) renameCommand() *cobra.Command {
-	return s.changeVerb("rename PIPELINE OLD NEW", "Give a node's data to its new name", func(ctx context.Context, state editor, args []string) error {
-		from, to := args[0], args[1]
-		if err := state.Rename(ctx, from, to, s.kindOf(to)); err != nil {
-			return err
-		}
-		if s.say("renamed %s to %s", from, to); s.kindOf(to) == "" {
-			s.say("%s has no node %s yet; rename it there too", s.spec.File, to)
-		}
-		return nil
-	})
+	return s.changeVerb("rename PIPELINE OLD NEW", "Give a node's data to its new name",
+		func(ctx context.Context, state editor, args []string) error {
+			from, to := args[0], args[1]
+			if err := state.Rename(ctx, from, to, s.kindOf(to)); err != nil {
+				return err
+			}
+			if s.say("renamed %s to %s", from, to); s.kindOf(to) == "" {
+				s.say("%s has no node %s yet; rename it there too", s.spec.File, to)
+			}
+			return nil
+		})
 }
 
 func (s *stateCLI) keepCommand() *cobra.Command {

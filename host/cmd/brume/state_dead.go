@@ -33,22 +33,23 @@ func letterFilter(node string, numbers []string) (admin.Filter, error) {
 func (s *stateCLI) deadCommand() *cobra.Command {
 	var node string
 	var discard bool
-	cmd := s.verb("dead PIPELINE [NUMBER...]", "List or discard dead letters", func(ctx context.Context, args []string) error {
-		filter, err := letterFilter(node, args)
-		if err != nil {
-			return err
-		}
-		if !discard {
-			return s.withStore(ctx, func(local *store.Local) error { return s.listLetters(local, filter) })
-		}
-		return s.withEditor(ctx, func(state editor) error {
-			n, err := state.Discard(ctx, filter)
-			if err == nil {
-				s.say("dead letters: %s discarded", console.Count(int64(n)))
+	cmd := s.verb("dead PIPELINE [NUMBER...]", "List or discard dead letters",
+		func(ctx context.Context, args []string) error {
+			filter, err := letterFilter(node, args)
+			if err != nil {
+				return err
 			}
-			return err
+			if !discard {
+				return s.withStore(ctx, func(local *store.Local) error { return s.listLetters(local, filter) })
+			}
+			return s.withEditor(ctx, func(state editor) error {
+				n, err := state.Discard(ctx, filter)
+				if err == nil {
+					s.say("dead letters: %s discarded", console.Count(int64(n)))
+				}
+				return err
+			})
 		})
-	})
 	nodeFlag(cmd, &node)
 	cmd.Flags().BoolVar(&discard, "discard", false, "remove them for good, and list nothing")
 	return cmd
@@ -68,13 +69,14 @@ func (s *stateCLI) listLetters(local *store.Local, filter admin.Filter) error {
 
 func (s *stateCLI) replayCommand() *cobra.Command {
 	var node string
-	cmd := s.verb("replay PIPELINE [NUMBER...]", "Give dead letters to their nodes again", func(ctx context.Context, args []string) error {
-		filter, err := letterFilter(node, args)
-		if err != nil {
-			return err
-		}
-		return s.replay(ctx, filter)
-	})
+	cmd := s.verb("replay PIPELINE [NUMBER...]", "Give dead letters to their nodes again",
+		func(ctx context.Context, args []string) error {
+			filter, err := letterFilter(node, args)
+			if err != nil {
+				return err
+			}
+			return s.replay(ctx, filter)
+		})
 	nodeFlag(cmd, &node)
 	s.moduleFlags(cmd)
 	return cmd
@@ -99,7 +101,8 @@ func (s *stateCLI) replay(ctx context.Context, filter admin.Filter) error {
 		return err
 	}
 	if partial > 0 {
-		s.say("dead letters: %s left, as a timer or a record that was not read whole cannot be replayed", console.Count(partial))
+		s.say("dead letters: %s left, as a timer or a record that was not read whole cannot be replayed",
+			console.Count(partial))
 	}
 	if orphaned > 0 {
 		s.say("dead letters: %s left, of nodes that are not in the pipeline; if one was renamed, run `%s OLD NEW`",

@@ -57,7 +57,8 @@ func (s *stateCLI) showSummary(local *store.Local, asJSON bool) error {
 			return err
 		}
 		where.FileSize = info.Size()
-		heading = fmt.Sprintf("%s: %s, id %s", console.Plain(where.File), console.Size(where.FileSize), console.Plain(summary.ID))
+		heading = fmt.Sprintf("%s: %s, id %s", console.Plain(where.File), console.Size(where.FileSize),
+			console.Plain(summary.ID))
 	}
 	if asJSON {
 		return json.NewEncoder(s.stdout).Encode(where)
@@ -77,7 +78,8 @@ func (s *stateCLI) showSummary(local *store.Local, asJSON bool) error {
 			kind = "removed " + kind
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", console.Plain(n.Name), console.Plain(kind),
-			count(n.Keys), count(n.Timers), count(n.Held), count(n.Backlog), count(n.DeadLetters), console.Size(n.Bytes), cmp.Or(n.Watermark, "-"))
+			count(n.Keys), count(n.Timers), count(n.Held), count(n.Backlog), count(n.DeadLetters),
+			console.Size(n.Bytes), cmp.Or(n.Watermark, "-"))
 	}
 	for _, n := range summary.Nodes {
 		if changes := overridden(n); changes != "" {
@@ -115,16 +117,17 @@ func (s *stateCLI) showKeys(local *store.Local, node string, asJSON bool) error 
 }
 
 func (s *stateCLI) verifyCommand() *cobra.Command {
-	return s.storeVerb("verify PIPELINE", "Check every entry's checksum and form", func(_ context.Context, local *store.Local, _ []string) error {
-		if err := local.Verify(); err != nil {
-			return err
-		}
-		path := s.place(filepath.Join(s.dir, store.FileName))
-		entries, err := admin.Verify(local)
-		if err != nil {
-			return fmt.Errorf("%s: %w; import a savepoint, or drop the data of the node that it names", path, err)
-		}
-		s.say("%s: ok, %s entries", path, console.Count(entries))
-		return nil
-	})
+	return s.storeVerb("verify PIPELINE", "Check every entry's checksum and form",
+		func(_ context.Context, local *store.Local, _ []string) error {
+			if err := local.Verify(); err != nil {
+				return err
+			}
+			path := s.place(filepath.Join(s.dir, store.FileName))
+			entries, err := admin.Verify(local)
+			if err != nil {
+				return fmt.Errorf("%s: %w; import a savepoint, or drop the data of the node that it names", path, err)
+			}
+			s.say("%s: ok, %s entries", path, console.Count(entries))
+			return nil
+		})
 }

@@ -24,7 +24,8 @@ func (c *cli) versionCommand() *cobra.Command {
 			if info, ok := debug.ReadBuildInfo(); ok {
 				built = cmp.Or(info.Main.Version, built)
 			}
-			_, err := fmt.Fprintf(c.stdout, "brume %s, module ABI %d, %s, %s/%s\n", cmp.Or(version, built), abi.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			_, err := fmt.Fprintf(c.stdout, "brume %s, module ABI %d, %s, %s/%s\n",
+				cmp.Or(version, built), abi.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 			return err
 		},
 	}

@@ -48,7 +48,8 @@ func (s *Server) findTarget(r *http.Request) (target, error) {
 		}
 	}
 	if namesakes != nil {
-		return target{}, failure(http.StatusBadRequest, "several pipelines have an operator %q; choose from %s", name, strings.Join(namesakes, ", "))
+		return target{}, failure(http.StatusBadRequest, "several pipelines have an operator %q; choose from %s",
+			name, strings.Join(namesakes, ", "))
 	}
 	_, err := indexOf("operator", name, known)
 	return target{}, err

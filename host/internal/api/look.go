@@ -98,7 +98,9 @@ func (s *Server) failures(r *http.Request) ([]client.Failure, error) {
 	}
 	recent := []client.Failure{}
 	for _, f := range m.Live().Failures() {
-		recent = append(recent, client.Failure{At: f.At.UTC(), Node: f.Node, Error: f.Cause, Origin: f.Origin, Key: f.Key, Payload: f.Payload})
+		recent = append(recent, client.Failure{
+			At: f.At.UTC(), Node: f.Node, Error: f.Cause, Origin: f.Origin, Key: f.Key, Payload: f.Payload,
+		})
 	}
 	return recent, nil
 }

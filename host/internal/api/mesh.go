@@ -22,7 +22,8 @@ type Mesh interface {
 func (s *Server) withMesh(change func(*http.Request) error) handler {
 	return answer(func(r *http.Request) (client.Mesh, error) {
 		if s.mesh == nil {
-			return client.Mesh{}, failure(http.StatusNotFound, "this host is in no mesh; ask one that was started with `brume node`")
+			return client.Mesh{}, failure(http.StatusNotFound,
+				"this host is in no mesh; ask one that was started with `brume node`")
 		}
 		if change != nil {
 			if err := change(r); err != nil {
@@ -40,7 +41,8 @@ func (s *Server) addMember(r *http.Request) error {
 	}
 	var m client.Member
 	if json.Unmarshal(text, &m) != nil {
-		return failure(http.StatusBadRequest, `the body is not a member; send one like {"name": "gw4", "address": "10.0.0.4:7400"}`)
+		return failure(http.StatusBadRequest,
+			`the body is not a member; send one like {"name": "gw4", "address": "10.0.0.4:7400"}`)
 	}
 	if err = s.mesh.Add(r.Context(), m.Name, m.Address); err == nil {
 		s.log.Info("added a member", "name", m.Name, "address", m.Address)
@@ -72,7 +74,8 @@ func (s scope) mesh(m client.Mesh) {
 	for _, p := range m.Pipelines {
 		s := s.with("pipeline", p.Name)
 		s.gauge("mesh_pipeline_term", "How often the pipeline has been claimed.", float64(p.Term))
-		s.with("activity", p.Activity).gauge("mesh_pipeline_activity", "1 for what this node is doing about the pipeline.", 1)
+		s.with("activity", p.Activity).gauge("mesh_pipeline_activity",
+			"1 for what this node is doing about the pipeline.", 1)
 		for _, r := range p.Replicas {
 			s := s.with("replica", r.Name)
 			s.gauge("mesh_replica_owner", "1 if this copy is the owner's.", flag(r.Name == p.Owner))

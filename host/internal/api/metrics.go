@@ -36,9 +36,11 @@ func (s scope) pipeline(p report) {
 	s.gauge("pipeline_paused", "1 while the pipeline is paused.", flag(p.State == "paused"))
 	s.gauge("pipeline_uptime_seconds", "Time since the start or the last reload.", seconds(p.UptimeNS))
 	s.counter("pipeline_set_aside", "Failed records that no errors port took.", p.SetAside)
-	s.counter("pipeline_dead_letters_dropped", "Dead letters dropped to stay within max_dead_letters.", p.status.DroppedLetters)
+	s.counter("pipeline_dead_letters_dropped",
+		"Dead letters dropped to stay within max_dead_letters.", p.status.DroppedLetters)
 	s.gauge("pipeline_dead_letters_bytes", "Size of the dead letters.", float64(p.status.LetterBytes))
-	s.gauge("pipeline_max_dead_letters_bytes", "Size that the dead letters may reach.", float64(p.status.MaxLetterBytes))
+	s.gauge("pipeline_max_dead_letters_bytes", "Size that the dead letters may reach.",
+		float64(p.status.MaxLetterBytes))
 	s.counter("pipeline_commits", "Writes to the store.", p.status.Commits)
 	s.latency("pipeline", "Time from a read to a delivery", p.latencies.Pipeline)
 

@@ -33,7 +33,9 @@ func (s *Server) keyState(r *http.Request) (json.RawMessage, error) {
 	}
 	entries, err := live.KeyEntries(r.Context(), i, key, maxEntries+1)
 	if where, ok := errors.AsType[*kafkastate.ElsewhereError](err); ok {
-		return nil, &client.Error{Status: http.StatusMisdirectedRequest, Message: err.Error(), Host: where.Owner.Name, URL: where.Owner.URL}
+		return nil, &client.Error{
+			Status: http.StatusMisdirectedRequest, Message: err.Error(), Host: where.Owner.Name, URL: where.Owner.URL,
+		}
 	} else if errors.Is(err, kafkastate.ErrNotHere) {
 		return nil, failure(http.StatusMisdirectedRequest, "%v", err)
 	} else if err != nil {
@@ -75,7 +77,8 @@ func (s *Server) savepoint(w http.ResponseWriter, r *http.Request) error {
 		return runner.ErrStopped
 	}
 	if live.Shared() != nil {
-		return failure(http.StatusConflict, "this host has only some of the state, which is in Kafka; `brume state export` reads all of it from there")
+		return failure(http.StatusConflict,
+			"this host has only some of the state, which is in Kafka; `brume state export` reads all of it from there")
 	}
 	if err := live.Commit(r.Context()); err != nil {
 		return err

@@ -65,7 +65,9 @@ func (s *Server) setPaused(paused bool) func(*http.Request) (client.Pipeline, er
 		done, state = "paused", "paused"
 	}
 	return func(r *http.Request) (client.Pipeline, error) {
-		p, err := s.changePipeline(r, func(_ *monitor, live *app.Live) error { return live.SetPaused(r.Context(), paused) })
+		p, err := s.changePipeline(r, func(_ *monitor, live *app.Live) error {
+			return live.SetPaused(r.Context(), paused)
+		})
 		if err == nil {
 			s.log.Info(done, "pipeline", p.Name)
 			p.State = state // The next long call may have begun before the sample.
@@ -116,7 +118,8 @@ func (s *Server) rescale(r *http.Request) (client.Rescale, error) {
 	}
 	var body struct{ Parallelism json.RawMessage }
 	if json.Unmarshal(text, &body) != nil {
-		return client.Rescale{}, failure(http.StatusBadRequest, `the body is not a JSON object; send one like {"parallelism": 4}`)
+		return client.Rescale{}, failure(http.StatusBadRequest,
+			`the body is not a JSON object; send one like {"parallelism": 4}`)
 	}
 	return m.rescale(r.Context(), r.PathValue("operator"), string(body.Parallelism))
 }

@@ -15,7 +15,9 @@ import (
 )
 
 // loadActor returns nil if there is nothing that could describe itself.
-func (p *Pipeline) loadActor(ctx context.Context, layer *benthos.Layer, node *pipeline.Actor) (abi.Actor, pipeline.Problems) {
+func (p *Pipeline) loadActor(
+	ctx context.Context, layer *benthos.Layer, node *pipeline.Actor,
+) (abi.Actor, pipeline.Problems) {
 	if node.Wasm == "" && node.Use == "" {
 		p.digests = append(p.digests, "")
 		return layer.Actor(node)
@@ -28,7 +30,9 @@ func (p *Pipeline) loadActor(ctx context.Context, layer *benthos.Layer, node *pi
 }
 
 // configure gives an actor its node's params. A failure to start is blamed on an option.
-func (p *Pipeline) configure(node *pipeline.Actor, newGuest abi.NewGuest, option string) (abi.Actor, pipeline.Problems) {
+func (p *Pipeline) configure(
+	node *pipeline.Actor, newGuest abi.NewGuest, option string,
+) (abi.Actor, pipeline.Problems) {
 	problem := func(message string, option ...string) pipeline.Problem {
 		return p.Spec.Problem(node.Path(option...), "%s", message)
 	}
@@ -64,7 +68,9 @@ func (p *Pipeline) modulePath(node *pipeline.Actor) string {
 }
 
 // module returns the bytes of a node's module, or the option that is at fault.
-func (p *Pipeline) module(ctx context.Context, node *pipeline.Actor, path string) (wasm []byte, option string, err error) {
+func (p *Pipeline) module(
+	ctx context.Context, node *pipeline.Actor, path string,
+) (wasm []byte, option string, err error) {
 	if packed := p.Spec.Pack; packed != nil {
 		return packed.Files[node.ModuleOption()], "", nil
 	}
@@ -78,7 +84,9 @@ func (p *Pipeline) module(ctx context.Context, node *pipeline.Actor, path string
 }
 
 // guest finds a node's code, with its digest if it is a module, and names the option that chose it or is at fault.
-func (p *Pipeline) guest(ctx context.Context, node *pipeline.Actor) (newGuest abi.NewGuest, digest, option string, err error) {
+func (p *Pipeline) guest(
+	ctx context.Context, node *pipeline.Actor,
+) (newGuest abi.NewGuest, digest, option string, err error) {
 	a, path, option := p.app, p.modulePath(node), "wasm"
 	if node.Use != "" {
 		option = "use"
@@ -86,9 +94,11 @@ func (p *Pipeline) guest(ctx context.Context, node *pipeline.Actor) (newGuest ab
 	switch newActor := a.Actors[node.Use]; {
 	case path != "":
 	case newActor == nil:
-		return nil, "", option, fmt.Errorf("%q is no standard actor and is in no plugins folder%s", node.Use, suggest.Hint(node.Use, a.ActorNames()))
+		return nil, "", option, fmt.Errorf("%q is no standard actor and is in no plugins folder%s",
+			node.Use, suggest.Hint(node.Use, a.ActorNames()))
 	case node.SHA256 != "":
-		return nil, "", "sha256", fmt.Errorf("%s is linked into Brume, so it has no module to check; remove sha256", node.Use)
+		return nil, "", "sha256", fmt.Errorf("%s is linked into Brume, so it has no module to check; remove sha256",
+			node.Use)
 	default:
 		return linked.Guest(newActor), "", option, nil
 	}

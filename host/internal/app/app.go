@@ -61,7 +61,8 @@ func New(opts Options) *App {
 	a := &App{Options: opts, built: map[string]error{}}
 	a.budget.limit, a.budget.demands = cgroup.MemoryLimit(), map[string]demand{}
 	a.CacheDir = cmp.Or(a.CacheDir, a.env("BRUME_CACHE"), a.firstDir("CACHE_DIRECTORY"), userCache())
-	a.PluginDirs = append(a.PluginDirs[:len(a.PluginDirs):len(a.PluginDirs)], filepath.SplitList(a.env("BRUME_PLUGINS"))...)
+	a.PluginDirs = append(a.PluginDirs[:len(a.PluginDirs):len(a.PluginDirs)],
+		filepath.SplitList(a.env("BRUME_PLUGINS"))...)
 	a.Sandbox = sandbox.New(sandbox.Options{CacheDir: a.CacheDir, Log: a.Log})
 	return a
 }

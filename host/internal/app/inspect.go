@@ -30,7 +30,8 @@ func (a *App) Inspect(name string, cfg abi.Config) (*Inspection, error) {
 	case strings.ContainsAny(name, "./"):
 		found.Module = name
 	default:
-		return nil, fmt.Errorf("%q is no standard actor, no plugin, and no path such as ./%[1]s.wasm%s", name, suggest.Hint(name, a.ActorNames()))
+		return nil, fmt.Errorf("%q is no standard actor, no plugin, and no path such as ./%[1]s.wasm%s",
+			name, suggest.Hint(name, a.ActorNames()))
 	}
 	if newGuest == nil {
 		wasm, err := readModule(found.Module, false)

@@ -108,7 +108,8 @@ func restore(p *Pipeline, base runner.Config) (*Live, error) {
 		p.log.Warn(warning)
 	}
 	if sandbox.Interpreted() && slices.ContainsFunc(p.digests, func(digest string) bool { return digest != "" }) {
-		p.log.Warn("modules are interpreted on this processor, which is many times slower; standard actors run at full speed with `use`")
+		p.log.Warn("modules are interpreted on this processor, which is many times slower; " +
+			"standard actors run at full speed with `use`")
 	}
 	return l, nil
 }
@@ -182,10 +183,13 @@ func (l *Live) Ended() bool { return chans.Closed(l.ended) }
 
 // Forgets reports whether a backlog is lost when the run ends: it is in memory, and an input cannot be read again.
 func (l *Live) Forgets() bool {
-	return !l.base.Resume.Durable && slices.ContainsFunc(l.loaded.Inputs, func(in stream.Input) bool { return !in.Traits().Replayable })
+	return !l.base.Resume.Durable && slices.ContainsFunc(l.loaded.Inputs, func(in stream.Input) bool {
+		return !in.Traits().Replayable
+	})
 }
 
-// ScratchDir returns a folder for a file as large as the store, or "" for the system's temporary one, which may be in memory.
+// ScratchDir returns a folder for a file as large as the store, or "" for the system's temporary one, which may be in
+// memory.
 func (l *Live) ScratchDir() string {
 	if !l.base.Resume.Durable {
 		return ""
@@ -216,5 +220,7 @@ func (l *Live) Actor(i int) ActorInfo {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	o := l.override[i]
-	return ActorInfo{l.code[i].Description(), cmp.Or(o.Module, l.loaded.digests[i]), o.Module != "", o.Candidate, o.Parallelism != 0}
+	return ActorInfo{
+		l.code[i].Description(), cmp.Or(o.Module, l.loaded.digests[i]), o.Module != "", o.Candidate, o.Parallelism != 0,
+	}
 }

@@ -57,9 +57,11 @@ func (b *budget) enter(c demand) (warning string) {
 	if b.limit == 0 || all.total() <= b.limit || before > b.limit && len(b.demands) > 1 {
 		return ""
 	}
-	return fmt.Sprintf("the cgroup allows %s of memory, but Brume may come to use %s and be killed: %s for modules, %s for state, %s for backlogs and %s for itself; "+
+	return fmt.Sprintf("the cgroup allows %s of memory, but Brume may come to use %s and be killed: %s for modules, "+
+		"%s for state, %s for backlogs and %s for itself; "+
 		"lower the actors' memory or parallelism, cache in [state] or max_backlog, or raise the limit",
-		console.Size(b.limit), console.Size(all.total()), console.Size(all.modules), console.Size(all.cache), console.Size(all.backlogs), console.Size(baseMemory))
+		console.Size(b.limit), console.Size(all.total()), console.Size(all.modules), console.Size(all.cache),
+		console.Size(all.backlogs), console.Size(baseMemory))
 }
 
 // leave forgets a pipeline, unless a later version has taken its place.

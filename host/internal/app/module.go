@@ -85,7 +85,8 @@ func digestOf(data []byte) string {
 
 func checkDigest(path, got, want string) error {
 	if want != "" && !strings.EqualFold(got, want) {
-		return fmt.Errorf("%s is not the module that sha256 pins: its digest is %s; put the right module back, or pin this one", path, got)
+		return fmt.Errorf("%s is not the module that sha256 pins: its digest is %s; "+
+			"put the right module back, or pin this one", path, got)
 	}
 	return nil
 }

@@ -18,7 +18,9 @@ type Outline struct {
 }
 
 // Outline is Assemble for a command that neither runs the pipeline nor needs its variables.
-func (a *App) Outline(ctx context.Context, spec *pipeline.Pipeline, problems pipeline.Problems) (Outline, pipeline.Problems) {
+func (a *App) Outline(
+	ctx context.Context, spec *pipeline.Pipeline, problems pipeline.Problems,
+) (Outline, pipeline.Problems) {
 	p := &Pipeline{Spec: spec, app: a, log: a.Log.With("pipeline", spec.Name)}
 	defer p.Close()
 	layer, more := p.connect()

@@ -26,7 +26,9 @@ type storedPipeline struct {
 // readStored changes nothing in the store. It fails if running would strand or misread data.
 func (p *Pipeline) readStored(s store.Reader, log *slog.Logger) (_ *storedPipeline, err error) {
 	n := len(p.Actors)
-	stored := &storedPipeline{overrides: make([]override.Override, n), code: slices.Clone(p.Actors), candidates: make([]abi.Actor, n)}
+	stored := &storedPipeline{
+		overrides: make([]override.Override, n), code: slices.Clone(p.Actors), candidates: make([]abi.Actor, n),
+	}
 	defer func() {
 		if err != nil {
 			stored.closeSwapped()
@@ -47,7 +49,9 @@ func (p *Pipeline) readStored(s store.Reader, log *slog.Logger) (_ *storedPipeli
 	if stored.manifest, err = manifest.Load(s); err != nil {
 		return nil, err
 	}
-	problems, err := stored.manifest.Update(s, p.Spec, stored.code, func(verb string) string { return p.app.StateCommand(verb, p.Spec) })
+	problems, err := stored.manifest.Update(s, p.Spec, stored.code, func(verb string) string {
+		return p.app.StateCommand(verb, p.Spec)
+	})
 	if err = cmp.Or(err, problems.Err()); err != nil {
 		return nil, err
 	}
@@ -65,7 +69,8 @@ func (p *Pipeline) readStored(s store.Reader, log *slog.Logger) (_ *storedPipeli
 		}
 		if err := stored.readCandidate(p, s, i); err != nil {
 			name := p.Spec.Actors[i].Name
-			log.Warn("the module that was waiting for records no longer fits, so the old one stays", "node", name, "sha256", o.Candidate, "error", err)
+			log.Warn("the module that was waiting for records no longer fits, so the old one stays",
+				"node", name, "sha256", o.Candidate, "error", err)
 			stored.overrides[i].Candidate = ""
 			stored.stale = append(stored.stale, stored.overrides[i].Change(name))
 		}
@@ -90,12 +95,14 @@ func (sp *storedPipeline) readOverride(p *Pipeline, s store.Reader, i int, log *
 	if o.Parallelism != 0 {
 		log.Info(fmt.Sprintf("parallelism stays at %d, as it was set while it ran", o.Parallelism))
 	} else if was.Parallelism != 0 {
-		log.Info("the node has changed in the file, whose parallelism takes the place of the one that was set while it ran")
+		log.Info(
+			"the node has changed in the file, whose parallelism takes the place of the one that was set while it ran")
 	}
 	if o.Module != "" {
 		code, err := p.storedActor(s, i, o.Module)
 		if err != nil {
-			return fmt.Errorf("the module that was swapped in no longer loads; undo the edit, or name another module in the file: %w", err)
+			return fmt.Errorf("the module that was swapped in no longer loads; "+
+				"undo the edit, or name another module in the file: %w", err)
 		}
 		log.Info("the module that was swapped in stays", "sha256", o.Module)
 		p.Actors[i].Close()
@@ -111,7 +118,8 @@ func (sp *storedPipeline) readCandidate(p *Pipeline, s store.Reader, i int) (err
 	if all[i], err = p.storedActor(s, i, sp.overrides[i].Candidate); err != nil {
 		return err
 	}
-	if err := cmp.Or(engine.Check(p.Spec, all).Err(), sp.manifest.CheckSwap(s, p.Spec, i, sp.code[i], all)); err != nil {
+	if err := cmp.Or(engine.Check(p.Spec, all).Err(),
+		sp.manifest.CheckSwap(s, p.Spec, i, sp.code[i], all)); err != nil {
 		all[i].Close()
 		return err
 	}
@@ -128,7 +136,8 @@ func (sp *storedPipeline) findStale(p *Pipeline, s store.Reader) error {
 		}
 	}
 	all, err := store.Removal(s, store.Prefix(store.Overrides.Key()))
-	sp.stale = append(sp.stale, slices.DeleteFunc(all, func(c store.Change) bool { return current[string(override.EntryOf(c.Key))] })...)
+	sp.stale = append(sp.stale,
+		slices.DeleteFunc(all, func(c store.Change) bool { return current[string(override.EntryOf(c.Key))] })...)
 	return err
 }
 

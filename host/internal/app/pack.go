@@ -55,8 +55,9 @@ func (a *App) gather(spec *pipeline.Pipeline) (_ *pack.Pack, err error) {
 // withoutUnset drops the variables that are not set, and an actor's objections to the params that hold them.
 func withoutUnset(all pipeline.Problems) pipeline.Problems {
 	return slices.DeleteFunc(slices.Clone(all), func(p pipeline.Problem) bool {
-		return p.Unset || strings.Contains(p.Path, ".params") && slices.ContainsFunc(all, func(unset pipeline.Problem) bool {
-			return unset.Unset && strings.HasPrefix(unset.Path+".", p.Path+".")
-		})
+		return p.Unset || strings.Contains(p.Path, ".params") &&
+			slices.ContainsFunc(all, func(unset pipeline.Problem) bool {
+				return unset.Unset && strings.HasPrefix(unset.Path+".", p.Path+".")
+			})
 	})
 }

@@ -32,9 +32,11 @@ func nodeNames(spec *pipeline.Pipeline) string {
 
 // noteSource writes only if the note has changed.
 func (p *Pipeline) noteSource(dir string) {
-	path, note := filepath.Join(dir, sourceNote), nodeNames(p.Spec)+"\n"+filepath.Join(p.Spec.Dir, filepath.Base(p.Spec.File))
+	path := filepath.Join(dir, sourceNote)
+	note := nodeNames(p.Spec) + "\n" + filepath.Join(p.Spec.Dir, filepath.Base(p.Spec.File))
 	if old, _ := os.ReadFile(path); p.Spec.Pack == nil && string(old) != note {
-		_ = atomicfile.Write(path, []byte(note), 0o600) // A disk that is full must not keep the backlog from being sent.
+		// A disk that is full must not keep the backlog from being sent.
+		_ = atomicfile.Write(path, []byte(note), 0o600)
 	}
 }
 
@@ -50,8 +52,10 @@ func (p *Pipeline) checkNotRenamed(dir string) error {
 			continue
 		}
 		if _, err := os.Stat(file); os.IsNotExist(err) {
-			return pipeline.Problems{p.Spec.Problem(nil, "this looks like %s under a new name, and its state and undelivered records are in %s; "+
-				"to go on with them, put name = %q at the top of this file; to start afresh, move that folder elsewhere",
+			return pipeline.Problems{p.Spec.Problem(nil,
+				"this looks like %s under a new name, and its state and undelivered records are in %s; "+
+					"to go on with them, put name = %q at the top of this file; "+
+					"to start afresh, move that folder elsewhere",
 				filepath.Base(file), other, sibling.Name())}
 		}
 	}

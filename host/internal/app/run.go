@@ -21,7 +21,10 @@ func Run(ctx context.Context, pipelines []*Pipeline, ready func()) error {
 	for i, p := range pipelines {
 		defer p.Close()
 		if j := slices.IndexFunc(pipelines[:i], func(q *Pipeline) bool { return q.Spec.Name == p.Spec.Name }); j >= 0 {
-			return pipeline.Problems{p.Spec.Problem([]string{"name"}, "%s is also named %q; give each its own name", pipelines[j].Spec.File, p.Spec.Name)}
+			return pipeline.Problems{
+				p.Spec.Problem([]string{"name"}, "%s is also named %q; give each its own name",
+					pipelines[j].Spec.File, p.Spec.Name),
+			}
 		}
 	}
 	for _, p := range pipelines {

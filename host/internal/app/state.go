@@ -118,7 +118,8 @@ func (p *Pipeline) openLocal(cfg *runner.Config) error {
 func Detach(s store.Store, log *slog.Logger) error {
 	was, err := store.Detach(s)
 	if was {
-		log.Warn("this store was a mesh's copy, and is one no longer; if the node rejoins while its peers have theirs, it gives way to them")
+		log.Warn("this store was a mesh's copy, and is one no longer; " +
+			"if the node rejoins while its peers have theirs, it gives way to them")
 	}
 	return err
 }

@@ -64,8 +64,10 @@ func (p *Pipeline) stamps() map[string]stamp {
 			look(p.modulePath(node))
 			continue
 		}
-		root := node.Source + string(filepath.Separator)                                   // The separator follows a link.
-		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error { // What can't be read isn't watched.
+		// The separator follows a link.
+		root := node.Source + string(filepath.Separator)
+		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+			// What can't be read isn't watched.
 			switch {
 			case err != nil || path == root:
 			case len(stamps) >= maxWatched:

@@ -54,7 +54,8 @@ func TestTemplateKeyPrefersTheField(t *testing.T) {
 func TestTemplateNamesWhatHasNoValue(t *testing.T) {
 	for _, text := range []string{"{absent}", "{none}", "{site}", "{@absent}", "{@null}"} {
 		template, _ := NewTemplate(text, nil)
-		if _, err := template.Append(nil, &sample); !errors.Is(err, ErrNoValue) || !strings.Contains(err.Error(), text) {
+		if _, err := template.Append(nil, &sample); !errors.Is(err, ErrNoValue) ||
+			!strings.Contains(err.Error(), text) {
 			t.Errorf("%s: %v", text, err)
 		}
 	}

@@ -87,7 +87,8 @@ func parse(s *actor.Setup, p *actor.Param) aggregate {
 	case !closed:
 		p.Refuse(`must be a call such as "mean(temp)" or "count()", not ` + strconv.Quote(text))
 	case i < 0:
-		p.Refuse("calls " + strconv.Quote(name) + ", which is not an aggregate; use one of " + strings.Join(functions, ", "))
+		p.Refuse("calls " + strconv.Quote(name) + ", which is not an aggregate; use one of " +
+			strings.Join(functions, ", "))
 	case field == "" && function(i) != count:
 		p.Refuse(`needs a field, as in "` + name + `(temp)"`)
 	case field == "*":
@@ -136,7 +137,8 @@ func (a *aggregate) admit(rec actor.Record, v actor.Value) (actor.Value, error) 
 		return actor.FloatValue(f), err
 	case distinct, collect:
 		if size := len(v.String()); size > maxListed {
-			return v, errors.New("the value has " + strconv.Itoa(size) + " bytes, and a list takes values of at most " + strconv.Itoa(maxListed))
+			return v, errors.New("the value has " + strconv.Itoa(size) + " bytes, and a list takes values of at most " +
+				strconv.Itoa(maxListed))
 		}
 	}
 	return v, nil

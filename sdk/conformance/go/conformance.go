@@ -94,7 +94,8 @@ func (c *conformance) Receive(ctx *actor.Context, rec actor.Record) error {
 		}
 		ctx.Emit().SendValue(actor.IntValue(int64(zone.Offset(actor.Time(at)).Seconds())))
 	case "kinds":
-		ctx.Emit().Float("nan", math.NaN()).Time("time", 1500000000).Bytes("bytes", []byte{0xff}).JSON("json", []byte("[1,\n2]")).
+		ctx.Emit().Float("nan", math.NaN()).Time("time", 1500000000).Bytes("bytes", []byte{0xff}).
+			JSON("json", []byte("[1,\n2]")).
 			List("list").Value("", actor.Value{}).Table("").Bool("deep", true).Send()
 	case "payload":
 		ctx.Emit().SendBytes(rec.Payload())
@@ -200,7 +201,8 @@ func (c *conformance) set(ctx *actor.Context, v actor.Value) {
 
 // OnTimer reports the timer, and then does what its id says.
 func (c *conformance) OnTimer(ctx *actor.Context, t actor.Timer) error {
-	out := ctx.Emit().Int("id", int64(t.ID)).Int("at", int64(t.Time)).Value("watermark", watermark(ctx)).Value("cell", c.cell.Get(ctx))
+	out := ctx.Emit().Int("id", int64(t.ID)).Int("at", int64(t.Time)).Value("watermark", watermark(ctx)).
+		Value("cell", c.cell.Get(ctx))
 	if ctx.Ending() {
 		out.String("ending", ctx.Key())
 	}

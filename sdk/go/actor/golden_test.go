@@ -49,7 +49,8 @@ func TestStoredBytes(t *testing.T) {
 	}
 	storedKey, _ := hex.DecodeString(lines[0])
 	storedValue, _ := hex.DecodeString(lines[1])
-	if k, v := keys.decode(ctx, storedKey), values.decode(ctx, storedValue); k != wantKey || !reflect.DeepEqual(v, wantValue) {
+	if k, v := keys.decode(ctx, storedKey), values.decode(ctx, storedValue); k != wantKey ||
+		!reflect.DeepEqual(v, wantValue) {
 		t.Errorf("they read as %v and %v", k, v)
 	}
 }

@@ -40,7 +40,10 @@ func (s *Setup) Layout(id Layout, parts []string) (untagged []int) {
 	if int(id) < len(s.untagged) {
 		earlier = tagsOf(s.untagged[id])
 	}
-	l := layout{parts: slices.Clone(parts), tags: string(appendStr([]byte{byte(KindBytes)}, tags)), untagged: locate(tags, earlier)}
+	l := layout{
+		parts: slices.Clone(parts), tags: string(appendStr([]byte{byte(KindBytes)}, tags)),
+		untagged: locate(tags, earlier),
+	}
 	l.other, l.places = earlier, l.untagged
 	s.layouts = append(s.layouts, l)
 	return slices.Clone(l.untagged)
@@ -86,7 +89,8 @@ func (d *Decoder) Layout(id Layout) (places []int) {
 	l := &d.layouts[id]
 	// WebAssembly compares strings byte by byte, but can load a word from any address.
 	if last := len(l.tags) - 8; runtime.GOARCH == "wasm" && last >= 0 && d.at+len(l.tags) < len(d.buf) {
-		stored, tags := unsafe.Add(unsafe.Pointer(unsafe.SliceData(d.buf)), d.at), unsafe.Pointer(unsafe.StringData(l.tags))
+		stored := unsafe.Add(unsafe.Pointer(unsafe.SliceData(d.buf)), d.at)
+		tags := unsafe.Pointer(unsafe.StringData(l.tags))
 		differences := wordAt(stored, last) ^ wordAt(tags, last)
 		for at := 0; at < last; at += 8 {
 			differences |= wordAt(stored, at) ^ wordAt(tags, at)

@@ -57,7 +57,8 @@ func TestMapKeysKeepTheirOrder(t *testing.T) {
 		at   actor.Time
 		tag  string
 	}
-	checkOrder(t, key{"", 9, ""}, key{"a", -1, "z"}, key{"a", 1, ""}, key{"a", 1, "a"}, key{"a", math.MaxInt64, ""}, key{"a\x00", -5, ""}, key{"a\x00\xff", 0, ""}, key{"a\x01", 0, ""})
+	checkOrder(t, key{"", 9, ""}, key{"a", -1, "z"}, key{"a", 1, ""}, key{"a", 1, "a"}, key{"a", math.MaxInt64, ""},
+		key{"a\x00", -5, ""}, key{"a\x00\xff", 0, ""}, key{"a\x01", 0, ""})
 }
 
 func TestListIsAQueue(t *testing.T) {

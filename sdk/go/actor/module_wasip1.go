@@ -70,7 +70,9 @@ func hostPut(key, collection uint32, entry unsafe.Pointer, entryLen uint32, valu
 func hostDelete(key, collection uint32, entry unsafe.Pointer, entryLen uint32)
 
 //go:wasmimport brume scan
-func hostScan(key, collection uint32, from unsafe.Pointer, fromLen uint32, reverse bool, out unsafe.Pointer, outCap uint32) int32
+func hostScan(
+	key, collection uint32, from unsafe.Pointer, fromLen uint32, reverse bool, out unsafe.Pointer, outCap uint32,
+) int32
 
 //go:wasmimport brume parse
 func hostParse(as uint32, text unsafe.Pointer, textLen uint32, out unsafe.Pointer, outCap uint32) int32

@@ -247,7 +247,8 @@ func (pl planner) table(t reflect.Type) plan {
 			for it := m.MapRange(); it.Next(); {
 				key.Elem().SetIterKey(it)
 				if numbered {
-					members = append(members, member{strconv.FormatInt(number.load(key.UnsafePointer()), 10), it.Value()})
+					members = append(members,
+						member{strconv.FormatInt(number.load(key.UnsafePointer()), 10), it.Value()})
 				} else {
 					members = append(members, member{*(*string)(key.UnsafePointer()), it.Value()})
 				}

@@ -34,7 +34,9 @@ func TestFieldsAsEachType(t *testing.T) {
 		`null`:                   {"-", "-", "-", "-", "-"},
 	} {
 		s.with(actortest.Record{Payload: `{"f":` + value + `}`}, func(_ *actor.Context, r actor.Record) {
-			equal(t, [5]string{shown(r.Float(f)), shown(r.Int(f)), shown(r.Bool(f)), shown(r.String(f)), shown(r.Timestamp(f))}, want)
+			equal(t, [5]string{
+				shown(r.Float(f)), shown(r.Int(f)), shown(r.Bool(f)), shown(r.String(f)), shown(r.Timestamp(f)),
+			}, want)
 		})
 	}
 	s.with(actortest.Record{Payload: `{}`}, func(_ *actor.Context, r actor.Record) {
@@ -50,9 +52,10 @@ func TestKeysAndValuesMayBeKept(t *testing.T) {
 	s := newStage(t, func(s *actor.Setup) { f = s.Field("f") })
 	var kept, want []string
 	for i := range 2000 {
-		s.with(actortest.Record{Key: fmt.Sprint("key", i), Payload: fmt.Sprintf(`{"f":"text%d"}`, i)}, func(_ *actor.Context, r actor.Record) {
-			kept = append(kept, r.Key(), r.Value(f).String())
-		})
+		s.with(actortest.Record{Key: fmt.Sprint("key", i), Payload: fmt.Sprintf(`{"f":"text%d"}`, i)},
+			func(_ *actor.Context, r actor.Record) {
+				kept = append(kept, r.Key(), r.Value(f).String())
+			})
 		want = append(want, fmt.Sprint("key", i), fmt.Sprint("text", i))
 	}
 	equal(t, slices.Equal(kept, want), true)
@@ -64,7 +67,8 @@ func TestUnfold(t *testing.T) {
 	s.with(actortest.Record{Payload: `{"f":{"a":[1,{"b":"c"}],"d":null}}`}, func(ctx *actor.Context, r actor.Record) {
 		v := ctx.Unfold(r.Value(f))
 		items := slices.Collect(v.Get("a").Items())
-		equal(t, []actor.Value{items[0], items[1].Get("b"), v.Get("d"), v.Get("e")}, []actor.Value{actor.IntValue(1), actor.StringValue("c"), actor.NullValue(), {}})
+		equal(t, []actor.Value{items[0], items[1].Get("b"), v.Get("d"), v.Get("e")},
+			[]actor.Value{actor.IntValue(1), actor.StringValue("c"), actor.NullValue(), {}})
 		ctx.Emit().SendValue(v)
 	})
 	s.Want(`{"a":[1,{"b":"c"}],"d":null}`)
@@ -94,8 +98,10 @@ func TestCompareIsAnExactOrder(t *testing.T) {
 
 func TestTimeArithmeticDoesNotWrap(t *testing.T) {
 	const last = actor.Time(math.MaxInt64)
-	equal(t, []actor.Time{actor.NoTime.Add(-1), last.Add(1), actor.Time(-1).Truncate(10), actor.Time(19).Truncate(10)}, []actor.Time{actor.NoTime, last, -10, 10})
-	equal(t, []int64{int64(actor.Time(1).Sub(actor.NoTime)), int64(actor.NoTime.Sub(1))}, []int64{math.MaxInt64, math.MinInt64})
+	equal(t, []actor.Time{actor.NoTime.Add(-1), last.Add(1), actor.Time(-1).Truncate(10), actor.Time(19).Truncate(10)},
+		[]actor.Time{actor.NoTime, last, -10, 10})
+	equal(t, []int64{int64(actor.Time(1).Sub(actor.NoTime)), int64(actor.NoTime.Sub(1))},
+		[]int64{math.MaxInt64, math.MinInt64})
 	equal(t, actor.TimeOf(last.UTC().AddDate(1, 0, 0)), last)
 }
 
@@ -104,7 +110,8 @@ func TestEmit(t *testing.T) {
 	s := newStage(t, func(s *actor.Setup) { side = s.Port("side") })
 	in := actortest.Record{Key: "k", Time: 5, Payload: `{ "as": "is" }`, Meta: map[string]string{"a": "1"}}
 	s.with(in, func(ctx *actor.Context, _ actor.Record) {
-		outer := ctx.Emit().Value("gone", actor.Value{}).List("l").Float("", math.NaN()).Table("").Bool("b", true).End().Int("", 1).End()
+		outer := ctx.Emit().Value("gone", actor.Value{}).List("l").Float("", math.NaN()).Table("").
+			Bool("b", true).End().Int("", 1).End()
 		ctx.Emit().String("never", "sent")
 		ctx.Emit().To(side).WithKey("").WithTime(7).WithMeta("a", "2").SendBytes([]byte{0xff})
 		outer.Bytes("bytes", []byte{1}).JSON("json", []byte("[ 1 ]")).Table("open").Send()
@@ -112,10 +119,12 @@ func TestEmit(t *testing.T) {
 		ctx.Emit().To(side).SendTombstone()
 	})
 	equal(t, s.Take(""), []actortest.Record{
-		{Key: "k", Time: 5, Meta: in.Meta, Payload: `{"l":[null,{"b":true},1],"bytes":"AQ==","json":[1],"open":{}}`}, in,
+		{Key: "k", Time: 5, Meta: in.Meta, Payload: `{"l":[null,{"b":true},1],"bytes":"AQ==","json":[1],"open":{}}`},
+		in,
 	})
 	equal(t, s.Take("side"), []actortest.Record{
-		{Time: 7, Meta: map[string]string{"a": "2"}, Payload: "\xff"}, {Key: "k", Time: 5, Meta: in.Meta, Tombstone: true},
+		{Time: 7, Meta: map[string]string{"a": "2"}, Payload: "\xff"},
+		{Key: "k", Time: 5, Meta: in.Meta, Tombstone: true},
 	})
 }
 
@@ -141,7 +150,9 @@ func TestARecordCanBeHeldAndEmittedUnchanged(t *testing.T) {
 		ctx.Emit().WithMetadata(state.Get(ctx).meta).SendBytes(state.Get(ctx).payload)
 		return nil
 	}
-	for i, in := range []actortest.Record{{Payload: "raw\x00", Meta: map[string]string{"a": "", "b": "2"}}, {}, {Tombstone: true}} {
+	for i, in := range []actortest.Record{
+		{Payload: "raw\x00", Meta: map[string]string{"a": "", "b": "2"}}, {}, {Tombstone: true},
+	} {
 		in.Time = actor.Time(10 * i)
 		s.with(in, func(ctx *actor.Context, r actor.Record) {
 			b, _ := r.Meta().Get("b")

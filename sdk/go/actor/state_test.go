@@ -70,10 +70,12 @@ func TestStoredTypes(t *testing.T) {
 	roundTrip(t, [][]int{nil, {}, {1}}, `[null,[],[1]]`)
 	roundTrip(t, actor.Time(1), `"1970-01-01T00:00:00.000000001Z"`)
 	roundTrip(t, []time.Time{{}, time.Unix(1, 0).UTC()}, `[null,"1970-01-01T00:00:01Z"]`)
-	roundTrip(t, []actor.Value{actor.IntValue(1<<53 + 1), {}, actor.JSONValue([]byte(`{"a":1}`))}, `[9007199254740993,null,{"a":1}]`)
+	roundTrip(t, []actor.Value{actor.IntValue(1<<53 + 1), {}, actor.JSONValue([]byte(`{"a":1}`))},
+		`[9007199254740993,null,{"a":1}]`)
 	roundTrip(t, map[string][]bool{"b": {true}, "a": nil, "c": {}}, `{"a":null,"b":[true],"c":[]}`)
 	roundTrip(t, map[int8]tree{-1: {name: "x"}}, `{"-1":{"name":"x","size":0,"next":null}}`)
-	roundTrip(t, tree{"a", 0.5, &tree{name: "b"}, nil}, `{"name":"a","size":0.5,"next":{"name":"b","size":0,"next":null}}`)
+	roundTrip(t, tree{"a", 0.5, &tree{name: "b"}, nil},
+		`{"name":"a","size":0.5,"next":{"name":"b","size":0,"next":null}}`)
 	roundTrip(t, point{1, []string{"a"}}, `[1,"a"]`)
 	roundTrip(t, []*point{{x: 1}, nil, {x: 2}}, `[[1],null,[2]]`)
 }
@@ -100,7 +102,9 @@ func TestStateMistakes(t *testing.T) {
 	wantPanic(t, `holds 300 where`, func() { convert[uint8](nil, 300) })
 	wantPanic(t, `holds 1 where the actor wants the list`, func() { convert[point](nil, 1) })
 	wantPanic(t, `cannot store the type chan int`, func() { convert[int](nil, struct{ c chan int }{}) })
-	wantPanic(t, "not declared", func() { newStage(nil, nil).do(func(ctx *actor.Context) { actor.State[int]{}.Get(ctx) }) })
+	wantPanic(t, "not declared", func() {
+		newStage(nil, nil).do(func(ctx *actor.Context) { actor.State[int]{}.Get(ctx) })
+	})
 	wantPanic(t, "needs a name of its own", func() {
 		newStage(nil, func(s *actor.Setup) { actor.NewState[int](s, "s"); actor.NewList[int](s, "s") })
 	})
@@ -132,7 +136,9 @@ func TestMemoryGivenToSetIsNotDecodedInto(t *testing.T) {
 	s := newStage(t, declare(&state))
 	shared := []string{"default"}
 	s.do(func(ctx *actor.Context) { state.Set(ctx, point{tags: []string{"own"}}) })
-	s.with(actortest.Record{Key: "other"}, func(ctx *actor.Context, _ actor.Record) { state.Set(ctx, point{tags: shared}) })
+	s.with(actortest.Record{Key: "other"}, func(ctx *actor.Context, _ actor.Record) {
+		state.Set(ctx, point{tags: shared})
+	})
 	s.do(func(ctx *actor.Context) { equal(t, state.Get(ctx).tags, []string{"own"}) })
 	equal(t, shared, []string{"default"})
 }

@@ -40,7 +40,9 @@ func TestEventTimersFireInOrderBeforeTheRecord(t *testing.T) {
 		}
 	})
 	s.do(func(ctx *actor.Context) {
-		for _, timer := range []actor.Timer{{Time: 20, ID: 2}, {Time: 21}, {Time: 18}, {Time: 20, ID: 1}, {Time: 10}, {Time: 10}} {
+		for _, timer := range []actor.Timer{
+			{Time: 20, ID: 2}, {Time: 21}, {Time: 18}, {Time: 20, ID: 1}, {Time: 10}, {Time: 10},
+		} {
 			ctx.SetTimer(timer)
 		}
 	})
@@ -157,7 +159,9 @@ func TestResultsDoNotDependOnBatches(t *testing.T) {
 			t.Fatalf("seed %d: only %d results, so few timers fired", seed, len(want))
 		}
 		for _, size := range []int{2, 7, 64, len(records)} {
-			if !slices.EqualFunc(run(size), want, func(a, b actortest.Record) bool { return a.Time == b.Time && a.Payload == b.Payload }) {
+			if !slices.EqualFunc(run(size), want, func(a, b actortest.Record) bool {
+				return a.Time == b.Time && a.Payload == b.Payload
+			}) {
 				t.Errorf("seed %d: batches of %d give other results than batches of 1", seed, size)
 			}
 		}
@@ -176,7 +180,10 @@ func TestTimerMistakes(t *testing.T) {
 		newStage(nil, (*actor.Setup).WallClockOnly).do(func(ctx *actor.Context) { ctx.SetTimer(actor.Timer{}) })
 	})
 	wantPanic(t, "no method OnTimer", func() {
-		s := &script{receive: func(ctx *actor.Context, _ actor.Record) error { ctx.SetTimer(actor.Timer{}); return nil }}
+		s := &script{receive: func(ctx *actor.Context, _ actor.Record) error {
+			ctx.SetTimer(actor.Timer{})
+			return nil
+		}}
 		actortest.New(nil, func() actor.Actor { return struct{ actor.Actor }{s} }, nil).SendJSON("k", "{}")
 	})
 }

@@ -22,7 +22,8 @@ func (h *Harness) call(records []Record, ending bool) error {
 		b.include(r.Key)
 	}
 	due := func(t actor.Timer) bool {
-		return ending || t.Clock == actor.EventClock && t.Time <= h.watermark || t.Clock == actor.WallClock && t.Time <= h.now
+		return ending || t.Clock == actor.EventClock && t.Time <= h.watermark ||
+			t.Clock == actor.WallClock && t.Time <= h.now
 	}
 	var woken []string
 	for key, k := range h.keys {

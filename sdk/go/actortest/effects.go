@@ -28,7 +28,9 @@ func (b *batch) apply(reply []byte) (err error) {
 			k := b.states[r.u32()]
 			k.timers = nil
 			for range r.u32() {
-				k.timers = append(k.timers, actor.Timer{Time: actor.Time(r.i64()), ID: r.u32(), Clock: actor.Clock(r.u32())})
+				k.timers = append(k.timers, actor.Timer{
+					Time: actor.Time(r.i64()), ID: r.u32(), Clock: actor.Clock(r.u32()),
+				})
 			}
 		case abi.EffectCount:
 			name := b.description.Counters[r.u32()]

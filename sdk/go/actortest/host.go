@@ -69,7 +69,8 @@ func (h *host) Get(key, collection uint32, at []byte) (value []byte, ok bool) {
 
 func (h *host) Put(key, collection uint32, at, value []byte) {
 	if len(at) > maxKey || len(value) > maxValue {
-		panic(fmt.Sprintf("an entry has a key of %d bytes and a value of %d; the limits are %d and %d", len(at), len(value), maxKey, maxValue))
+		panic(fmt.Sprintf("an entry has a key of %d bytes and a value of %d; the limits are %d and %d",
+			len(at), len(value), maxKey, maxValue))
 	}
 	entries, i, found := h.find(key, collection, at)
 	if !found {

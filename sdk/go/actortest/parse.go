@@ -52,7 +52,9 @@ func parseTime(text string) (scalar, bool) {
 	if _, ok := parseNumber(text); ok {
 		return parseEpoch(text)
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+	for _, layout := range []string{
+		time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly,
+	} {
 		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
 			at := actor.TimeOf(t)
 			return scalar{kind: actor.KindTime, bits: uint64(at)}, at.UTC().Equal(t) && !t.IsZero()

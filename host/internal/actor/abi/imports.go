@@ -91,7 +91,8 @@ func (m *imports) admit(c Collection, entryLen int) error {
 	case entryLen > MaxEntryKey:
 		return m.refuse(fmt.Errorf("the key of a collection's entry passes the limit of %d bytes", MaxEntryKey))
 	}
-	return m.refuse(cmp.Or(checkIndex("key", c.Key, len(m.call.Keys)), checkIndex("collection", c.Index, m.collections)))
+	return m.refuse(cmp.Or(checkIndex("key", c.Key, len(m.call.Keys)),
+		checkIndex("collection", c.Index, m.collections)))
 }
 
 func (m *imports) admitWrite(c Collection, entry []byte, valueLen int) error {

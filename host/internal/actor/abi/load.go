@@ -74,7 +74,8 @@ func (a *guestActor) Description() *Description { return a.description }
 
 func (a *guestActor) NewInstance() (Instance, error) {
 	if problems := a.description.Problems; len(problems) > 0 {
-		return nil, fmt.Errorf("the actor refuses its params: %s: %s", cmp.Or(problems[0].Param, "params"), problems[0].Message)
+		return nil, fmt.Errorf("the actor refuses its params: %s: %s",
+			cmp.Or(problems[0].Param, "params"), problems[0].Message)
 	}
 	if in := a.spare.Swap(nil); in != nil {
 		return in, nil
@@ -86,7 +87,8 @@ func (a *guestActor) NewInstance() (Instance, error) {
 	// State is named by its place in the description, so instances that differ would mix it up.
 	if !bytes.Equal(reply, a.reply) {
 		in.Close()
-		return nil, errors.New("the actor described itself differently when started again; its set-up must depend on its params alone")
+		return nil, errors.New(
+			"the actor described itself differently when started again; its set-up must depend on its params alone")
 	}
 	return in, nil
 }

@@ -35,7 +35,8 @@ func appendParam(dst []byte, param any, depth int) ([]byte, error) {
 		return appendWord(dst, kindFloat, math.Float64bits(p)), nil
 	case time.Time:
 		if !time.Unix(0, p.UnixNano()).Equal(p) {
-			return nil, fmt.Errorf("the time %s is not between 1678 and 2262; write it in quotes", p.Format(time.RFC3339))
+			return nil, fmt.Errorf("the time %s is not between 1678 and 2262; write it in quotes",
+				p.Format(time.RFC3339))
 		}
 		return appendWord(dst, kindTime, uint64(p.UnixNano())), nil
 	}
@@ -57,7 +58,8 @@ func appendParam(dst []byte, param any, depth int) ([]byte, error) {
 		slices.SortFunc(names, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
 		dst = append(dst, kindTable)
 		for _, name := range names {
-			if dst, err = appendParam(appendText(dst, name.String()), v.MapIndex(name).Interface(), depth+1); err != nil {
+			if dst, err = appendParam(appendText(dst, name.String()),
+				v.MapIndex(name).Interface(), depth+1); err != nil {
 				return nil, err
 			}
 		}

@@ -32,7 +32,8 @@ func AppendJSON(dst, value []byte) ([]byte, error) {
 // CheckStored says why a value is not fit to be stored, if it isn't.
 func CheckStored(value []byte) error {
 	if len(value) > MaxValue {
-		return fmt.Errorf("a stored value of %d bytes passes the limit of %d MiB; spread it over a collection", len(value), MaxValue>>20)
+		return fmt.Errorf("a stored value of %d bytes passes the limit of %d MiB; spread it over a collection",
+			len(value), MaxValue>>20)
 	}
 	r := reader{data: value}
 	r.skipValue(0)

@@ -39,7 +39,9 @@ func TestExamplesAreSmallAndKeepTheirNames(t *testing.T) {
 func TestNoCompilerWarns(t *testing.T) {
 	for _, language := range languages {
 		t.Run(language, func(t *testing.T) {
-			for _, dir := range []string{"conformance/" + language, language + "/examples/overheat", language + "/examples/changes"} {
+			for _, dir := range []string{
+				"conformance/" + language, language + "/examples/overheat", language + "/examples/changes",
+			} {
 				if warnings := moduleOf(t, dir).warnings.String(); warnings != "" {
 					t.Errorf("%s:\n%s", dir, warnings)
 				}
@@ -54,12 +56,14 @@ func TestOverheat(t *testing.T) {
 		for _, temp := range []string{"90", "90.5", "99", `"warm"`, "95", "20", "91"} {
 			m.send(reading{key: "press", payload: `{"temp":` + temp + "}"})
 		}
-		m.expect(`press {"machine":"press","temp":90.5}`, `press rejected: field "temp" is text, not a number`, `press {"machine":"press","temp":91}`)
+		m.expect(`press {"machine":"press","temp":90.5}`, `press rejected: field "temp" is text, not a number`,
+			`press {"machine":"press","temp":91}`)
 	})
 }
 
 func TestChangesEmitsWhatDetectDoes(t *testing.T) {
-	values := []string{"1", "1.0", "2", "0", "-0.0", "0.5", "true", "false", "null", `"1"`, `"on"`, `""`, "[1]", `{"a": 1}`,
+	values := []string{"1", "1.0", "2", "0", "-0.0", "0.5", "true", "false", "null",
+		`"1"`, `"on"`, `""`, "[1]", `{"a": 1}`,
 		"9007199254740993", "9007199254740992.0", "123456789012345678901", "\"\xff\""}
 	eachExample(t, "changes", func(t *testing.T, module *module) {
 		given := params{"fields": []string{"a", "b", "c"}}
@@ -72,7 +76,9 @@ func TestChangesEmitsWhatDetectDoes(t *testing.T) {
 				for _, field := range random.Perm(3)[random.IntN(4):] {
 					payload += fmt.Sprintf(`,"%c":%s`, 'a'+field, values[random.IntN(len(values))])
 				}
-				readings = append(readings, reading{key: fmt.Sprint("m", random.IntN(5)), payload: payload + "}", time: random.Int64()})
+				readings = append(readings, reading{
+					key: fmt.Sprint("m", random.IntN(5)), payload: payload + "}", time: random.Int64(),
+				})
 			}
 			want.send(readings...)
 			got.send(readings...)
@@ -90,7 +96,10 @@ func BenchmarkChanges(b *testing.B) {
 		m := start(b, newGuest, params{"fields": strings.Fields("a b c d e f")})
 		readings := make([]reading, 1000)
 		for i := range readings {
-			readings[i] = reading{key: fmt.Sprint("m", i%100), payload: fmt.Sprintf(`{"a":%v,"b":true,"c":false,"d":1,"e":2.5,"f":"on"}`, i == 999)}
+			readings[i] = reading{
+				key:     fmt.Sprint("m", i%100),
+				payload: fmt.Sprintf(`{"a":%v,"b":true,"c":false,"d":1,"e":2.5,"f":"on"}`, i == 999),
+			}
 		}
 		m.send(readings[:100]...)
 		call := m.call(readings...)
@@ -110,7 +119,9 @@ func BenchmarkChanges(b *testing.B) {
 }
 
 func TestDocsShowTheExamples(t *testing.T) {
-	for page, example := range map[string]string{"sdk-rust.md": "rust/examples/overheat/src/lib.rs", "sdk-c.md": "c/examples/overheat/overheat.c"} {
+	for page, example := range map[string]string{
+		"sdk-rust.md": "rust/examples/overheat/src/lib.rs", "sdk-c.md": "c/examples/overheat/overheat.c",
+	} {
 		doc, docErr := os.ReadFile(sdk + "../docs/" + page)
 		source, err := os.ReadFile(sdk + example)
 		if docErr != nil || err != nil || !bytes.Contains(doc, source) {

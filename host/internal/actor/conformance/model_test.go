@@ -50,7 +50,9 @@ func start(t testing.TB, newGuest abi.NewGuest, given params) *model {
 	m := &model{t: t, watermark: record.NoTime, collections: collections{}, counts: map[string]int64{}}
 	log := slog.New(slog.NewTextHandler(&m.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	var err error
-	if m.actor, err = abi.Load(newGuest, abi.Config{Params: given, Sources: []string{"left", "right.late"}, Log: log}); err != nil {
+	if m.actor, err = abi.Load(newGuest, abi.Config{
+		Params: given, Sources: []string{"left", "right.late"}, Log: log,
+	}); err != nil {
 		t.Fatal(err)
 	}
 	m.extractor = json.NewExtractor(m.actor.Description().Fields, record.DefaultMaxDepth)
@@ -75,7 +77,8 @@ func (m *model) key(name string) uint32 {
 	i := slices.IndexFunc(m.keys, func(k abi.Key) bool { return string(k.Key) == name })
 	if i < 0 {
 		d := m.actor.Description()
-		i, m.keys = len(m.keys), append(m.keys, abi.Key{Key: []byte(name), Values: make([][]byte, len(d.Values)), Version: d.StateVersion})
+		i, m.keys = len(m.keys), append(m.keys,
+			abi.Key{Key: []byte(name), Values: make([][]byte, len(d.Values)), Version: d.StateVersion})
 	}
 	return uint32(i)
 }
@@ -143,7 +146,8 @@ func (m *model) run(call *abi.Call) {
 func (m *model) line(call *abi.Call, e abi.Emit) string {
 	var words []string
 	if e.Cause.Record < 0 {
-		words = append(words, string(call.Keys[e.Cause.Key].Key), fmt.Sprint([]string{"event@", "wall@"}[e.Cause.Clock], e.Cause.Time))
+		words = append(words, string(call.Keys[e.Cause.Key].Key),
+			fmt.Sprint([]string{"event@", "wall@"}[e.Cause.Clock], e.Cause.Time))
 	} else if rec := call.Records[e.Cause.Record]; rec.Time == 0 {
 		words = append(words, string(call.Keys[rec.KeyIndex].Key))
 	} else {

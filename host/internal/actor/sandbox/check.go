@@ -35,16 +35,19 @@ func checkHeader(wasm []byte) error {
 	case len(wasm) == 0:
 		return errors.New("the file is empty; " + rebuild)
 	case !bytes.HasPrefix(wasm, []byte(meter.Header[:4])):
-		return fmt.Errorf("the file is not WebAssembly: it begins with %q; name the .wasm file that `brume build` writes", wasm[:min(len(wasm), 16)])
+		return fmt.Errorf("the file is not WebAssembly: it begins with %q; "+
+			"name the .wasm file that `brume build` writes", wasm[:min(len(wasm), 16)])
 	case len(wasm) >= len(meter.Header) && wasm[6] == 1: // the layer
-		return errors.New("the file is a WebAssembly component, and an actor is a core module; build it for wasip1 or wasm32-unknown-unknown, not wasip2")
+		return errors.New("the file is a WebAssembly component, and an actor is a core module; " +
+			"build it for wasip1 or wasm32-unknown-unknown, not wasip2")
 	}
 	return nil
 }
 
 func invalid(err error) error {
 	if _, ok := errors.AsType[*meter.ImportError](err); ok {
-		return fmt.Errorf("%w; link the module with its own memory, tables and globals (no --import-memory or -shared)", err)
+		return fmt.Errorf("%w; link the module with its own memory, tables and globals (no --import-memory or -shared)",
+			err)
 	}
 	return fmt.Errorf("the module is damaged or not valid WebAssembly 2.0: %w; copy it again, or %s", err, rebuild)
 }
@@ -57,13 +60,15 @@ func checkExports(compiled wazero.CompiledModule) error {
 		for _, name := range names {
 			if number, ok := strings.CutPrefix(name, versionPrefix); ok {
 				if n, err := strconv.Atoi(number); err == nil && n > abi.Version {
-					return fmt.Errorf("the module needs ABI version %d, and this Brume speaks version %d; upgrade Brume, or build the module with this version's SDK", n, abi.Version)
+					return fmt.Errorf("the module needs ABI version %d, and this Brume speaks version %d; "+
+						"upgrade Brume, or build the module with this version's SDK", n, abi.Version)
 				}
 			}
 		}
 	}
 	if exports["_start"] != nil && exports[exportInitialize] == nil {
-		return errors.New("the module is a command: it exports _start, not _initialize; build it with `brume build`, or with -buildmode=c-shared for Go, as a cdylib for Rust, or with -mexec-model=reactor for C")
+		return errors.New("the module is a command: it exports _start, not _initialize; build it with `brume build`, " +
+			"or with -buildmode=c-shared for Go, as a cdylib for Rust, or with -mexec-model=reactor for C")
 	}
 	for _, want := range []struct {
 		name, signature string
@@ -83,7 +88,8 @@ func checkExports(compiled wazero.CompiledModule) error {
 			return fmt.Errorf("the module doesn't export the function %s; %s", want.name, useSDK)
 		}
 		if got := signature(f.ParamTypes(), f.ResultTypes()); got != want.signature {
-			return fmt.Errorf("the module's export %s has the type %s, not %s; %s", want.name, got, want.signature, useSDK)
+			return fmt.Errorf("the module's export %s has the type %s, not %s; %s",
+				want.name, got, want.signature, useSDK)
 		}
 	}
 	if compiled.ExportedMemories()[exportMemory] == nil {
@@ -97,12 +103,15 @@ func findImport(offered map[importName]hostFunction, wanted api.FunctionDefiniti
 	f, ok := offered[importName{from, name}]
 	switch {
 	case !ok && from == importBrume:
-		return f, fmt.Errorf("the module imports %q from %q, which this Brume doesn't have; upgrade Brume, or build the module with this version's SDK", name, from)
+		return f, fmt.Errorf("the module imports %q from %q, which this Brume doesn't have; "+
+			"upgrade Brume, or build the module with this version's SDK", name, from)
 	case !ok:
-		return f, fmt.Errorf("the module imports %q from %q, and Brume offers only its own functions and WASI preview 1; define that function in the module, or remove the code that needs it", name, from)
+		return f, fmt.Errorf("the module imports %q from %q, and Brume offers only its own functions and WASI "+
+			"preview 1; define that function in the module, or remove the code that needs it", name, from)
 	}
 	if got, want := signature(wanted.ParamTypes(), wanted.ResultTypes()), signature(f.params, f.results); got != want {
-		return f, fmt.Errorf("the module imports %q from %q with the type %s, not %s; %s", name, from, got, want, useSDK)
+		return f, fmt.Errorf("the module imports %q from %q with the type %s, not %s; %s",
+			name, from, got, want, useSDK)
 	}
 	return f, nil
 }

@@ -12,7 +12,8 @@ var (
 	rustCrateID = regexp.MustCompile(`\[[0-9a-f]{4,16}\]::`)
 	// rustPath matches the start of a plain path in the v0 scheme, up to its crate's name.
 	rustPath    = regexp.MustCompile(`^_RI?(?:N[a-zA-Z])+C(?:s[0-9a-zA-Z]*_)?`)
-	rustEscapes = strings.NewReplacer("..", "::", "_$LT$", "<", "$LT$", "<", "$GT$", ">", "$LP$", "(", "$RP$", ")", "$RF$", "&",
+	rustEscapes = strings.NewReplacer("..", "::", "_$LT$", "<", "$LT$", "<", "$GT$",
+		">", "$LP$", "(", "$RP$", ")", "$RF$", "&",
 		"$BP$", "*", "$C$", ",", "$u20$", " ", "$u5b$", "[", "$u5d$", "]", "_$u7b$", "{", "$u7b$", "{", "$u7d$", "}")
 )
 

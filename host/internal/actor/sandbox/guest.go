@@ -49,7 +49,8 @@ var errClosed = errors.New("the instance is closed")
 func (m *Module) NewGuest(limits Limits, imports abi.Imports) (abi.Guest, error) {
 	limits = limits.orDefaults()
 	if need := int64(m.compiled.ExportedMemories()[exportMemory].Min()) * pageSize; need > limits.Memory {
-		return nil, fmt.Errorf("the module needs %s of memory to start, and the limit is %s; raise the actor's memory", formatSize(need), formatSize(limits.Memory))
+		return nil, fmt.Errorf("the module needs %s of memory to start, and the limit is %s; raise the actor's memory",
+			formatSize(need), formatSize(limits.Memory))
 	}
 	g := &guest{module: m, limits: limits, imports: imports, memory: linearMemory{limit: uint64(limits.Memory)}}
 	g.ctx = context.WithValue(context.Background(), guestKey{}, g)
@@ -154,7 +155,8 @@ func (g *guest) receive(f *export, sent int) ([]byte, error) {
 	}
 	length := binary.LittleEndian.Uint32(head)
 	if length > abi.MaxReply {
-		return nil, g.die(fmt.Errorf("the reply has %d bytes, and the limit is %s; emit less for each record", length, formatSize(abi.MaxReply)))
+		return nil, g.die(fmt.Errorf("the reply has %d bytes, and the limit is %s; emit less for each record",
+			length, formatSize(abi.MaxReply)))
 	}
 	reply, ok := g.memory.view(address+4, length)
 	if !ok {
@@ -193,6 +195,7 @@ func (g *guest) outOfMemory() error {
 }
 
 func (g *guest) outOfRange(what string, address, length uint32) error {
-	return fmt.Errorf("%s is out of range: %d bytes at address %d, in a memory of %s; this is a bug in the module or its SDK",
+	return fmt.Errorf(
+		"%s is out of range: %d bytes at address %d, in a memory of %s; this is a bug in the module or its SDK",
 		what, length, address, formatSize(int64(len(g.memory.bytes))))
 }

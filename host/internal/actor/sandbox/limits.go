@@ -53,7 +53,8 @@ func (g *guest) checkDeadline() {
 }
 
 func (g *guest) timeout() error {
-	return fmt.Errorf("%w after %v; look for an endless loop, or raise the actor's timeout", abi.ErrTimeout, g.limits.Timeout)
+	return fmt.Errorf("%w after %v; look for an endless loop, or raise the actor's timeout",
+		abi.ErrTimeout, g.limits.Timeout)
 }
 
 var errStackOverflow = fmt.Errorf("stack overflow (limit %s); look for endless recursion", formatSize(maxStack))

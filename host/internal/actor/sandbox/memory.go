@@ -13,7 +13,8 @@ var (
 	resized     = make(chan struct{}, 1)
 )
 
-// GuestMemory returns the bytes that all guests of the process hold outside Go's heap, where the collector can't see them.
+// GuestMemory returns the bytes that all guests of the process hold outside Go's heap, where the collector can't see
+// them.
 func GuestMemory() int64 { return guestMemory.Load() }
 
 // Resized tells one receiver that GuestMemory has passed a whole number of MiB.

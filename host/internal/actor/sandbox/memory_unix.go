@@ -6,7 +6,8 @@ import "syscall"
 
 // mapMemory returns an empty slice with the capacity size, outside Go's heap.
 func mapMemory(size int) ([]byte, bool) {
-	bytes, err := syscall.Mmap(-1, 0, size, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON|syscall.MAP_NORESERVE)
+	bytes, err := syscall.Mmap(-1, 0, size, syscall.PROT_READ|syscall.PROT_WRITE,
+		syscall.MAP_PRIVATE|syscall.MAP_ANON|syscall.MAP_NORESERVE)
 	return bytes[:0], err == nil
 }
 

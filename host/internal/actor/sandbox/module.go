@@ -81,10 +81,11 @@ func (m *Module) load(code []byte, dir string) (err error) {
 
 // checkAtEntry stops recursion in a module that isn't metered: wazero itself checks only in loops.
 var checkAtEntry = experimental.FunctionListenerFactoryFunc(func(api.FunctionDefinition) experimental.FunctionListener {
-	return experimental.FunctionListenerFunc(func(ctx context.Context, _ api.Module, _ api.FunctionDefinition, _ []uint64, _ experimental.StackIterator) {
-		guestOf(ctx).checkStack()
-		guestOf(ctx).checkDeadline()
-	})
+	return experimental.FunctionListenerFunc(
+		func(ctx context.Context, _ api.Module, _ api.FunctionDefinition, _ []uint64, _ experimental.StackIterator) {
+			guestOf(ctx).checkStack()
+			guestOf(ctx).checkDeadline()
+		})
 })
 
 // link checks the module's imports, and gives its runtime those that it uses.

@@ -121,7 +121,9 @@ var machinery = []string{
 // shorten keeps the few frames that tell the most.
 func shorten(frames []string) []string {
 	own := slices.DeleteFunc(slices.Clone(frames), func(name string) bool {
-		return name == "panic" || slices.ContainsFunc(machinery, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+		return name == "panic" || slices.ContainsFunc(machinery, func(prefix string) bool {
+			return strings.HasPrefix(name, prefix)
+		})
 	})
 	if len(own) > 0 {
 		frames = own

@@ -18,7 +18,8 @@ const maxLine = 2048
 // addWASI adds wazero's WASI functions as hostFunctions, so that each checks the deadline.
 func addWASI(functions map[importName]hostFunction) error {
 	ctx := context.Background()
-	compiled, err := wasi.NewBuilder(wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfigInterpreter())).Compile(ctx)
+	compiled, err := wasi.NewBuilder(wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfigInterpreter())).
+		Compile(ctx)
 	if err != nil {
 		return err
 	}
@@ -31,7 +32,9 @@ func addWASI(functions map[importName]hostFunction) error {
 		if name == "proc_exit" {
 			serve = (*guest).exit
 		}
-		functions[importName{wasi.ModuleName, name}] = hostFunction{definition.ParamTypes(), definition.ResultTypes(), serve}
+		functions[importName{wasi.ModuleName, name}] = hostFunction{
+			definition.ParamTypes(), definition.ResultTypes(), serve,
+		}
 	}
 	return nil
 }

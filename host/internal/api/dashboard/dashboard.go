@@ -15,7 +15,8 @@ var static embed.FS
 // policy lets the page load only its own files and call only its own host. With trusted types
 // required and none allowed, the browser refuses to parse any string as HTML.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; " +
+	"trusted-types 'none'"
 
 // contentTypes is used in place of the system's table, which may call a module plain text.
 var contentTypes = map[string]string{

@@ -21,7 +21,8 @@ func TestEveryFileIsServedWithItsTypeAndThePolicy(t *testing.T) {
 	}
 	for _, name := range append(assets, "static/") {
 		w := get(strings.TrimPrefix(name, "static"))
-		if w.Code != http.StatusOK || w.Body.Len() == 0 || w.Header().Get("Content-Type") == "" || w.Header().Get("Content-Security-Policy") != policy {
+		if w.Code != http.StatusOK || w.Body.Len() == 0 || w.Header().Get("Content-Type") == "" ||
+			w.Header().Get("Content-Security-Policy") != policy {
 			t.Errorf("%s: status %d, %d bytes, headers %v", name, w.Code, w.Body.Len(), w.Header())
 		}
 	}

@@ -35,7 +35,8 @@ func TestOldDurationsLeaveTheSummary(t *testing.T) {
 	var r Recorder
 	r.Add(0, time.Second, 1)
 	r.Add(30*time.Second, time.Millisecond, 3)
-	if s := r.Summary(time.Minute); s.Count != 3 || s.Max != time.Millisecond || s.Mean != time.Millisecond || s.AllCount != 4 {
+	if s := r.Summary(time.Minute); s.Count != 3 || s.Max != time.Millisecond ||
+		s.Mean != time.Millisecond || s.AllCount != 4 {
 		t.Errorf("got %+v", s)
 	}
 	if s := r.Summary(time.Hour); s.Count != 0 || s.Min != 0 {

@@ -70,7 +70,8 @@ func (m *Manager) send(notice string) {
 	}
 	if err != nil {
 		m.warned.Do(func() {
-			m.log.Warn("systemd can't be told how the service is, and may restart it; check $NOTIFY_SOCKET", "error", err)
+			m.log.Warn("systemd can't be told how the service is, and may restart it; check $NOTIFY_SOCKET",
+				"error", err)
 		})
 	}
 }

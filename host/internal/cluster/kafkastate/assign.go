@@ -73,7 +73,8 @@ func assign(reports []report, tasks, standbys int) plan {
 	best := func(task int, load []int, out func(host int) bool) int {
 		choice := nobody
 		for host, r := range reports {
-			if !out(host) && (choice == nobody || cmp.Or(cmp.Compare(reports[choice].Warmth[task], r.Warmth[task]), load[host]-load[choice]) < 0) {
+			if !out(host) && (choice == nobody ||
+				cmp.Or(cmp.Compare(reports[choice].Warmth[task], r.Warmth[task]), load[host]-load[choice]) < 0) {
 				choice = host
 			}
 		}
@@ -98,7 +99,8 @@ func assign(reports []report, tasks, standbys int) plan {
 		default:
 			d.Heir, d.Followers = heir, []int{heir}
 		}
-		// One that is being stopped is placed as if it had no owner, or it could be given back. But its new owner waits.
+		// One that is being stopped is placed as if it had no owner, or it could be given back. But its new owner
+		// waits.
 		if running[task] == nobody && leaving[task] != nobody && leaving[task] != d.Owner {
 			d = duty{Owner: nobody, Heir: d.Owner, Followers: []int{d.Owner}}
 		}

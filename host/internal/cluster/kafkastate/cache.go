@@ -74,7 +74,8 @@ func (c *cache) open() error {
 		r := wire.NewReader(stored, bookmarkVersion)
 		same := r.Text() == string(c.shared.Changelog.ID[:])
 		c.next, c.current = r.Int(), time.Unix(r.Int(), 0)
-		if age := time.Since(c.current); r.Err() != nil || !same || age < -time.Minute || age > c.shared.Changelog.Removals/2 {
+		if age := time.Since(c.current); r.Err() != nil || !same || age < -time.Minute ||
+			age > c.shared.Changelog.Removals/2 {
 			err = errStale
 		}
 	}
@@ -94,8 +95,10 @@ func (c *cache) warnDiscarding(why error) {
 // apply takes in the changelog's changes up to an offset.
 func (c *cache) apply(changes []store.Change, next int64) {
 	c.next = next
-	bookmark := wire.Int(wire.Int(wire.Bytes([]byte{bookmarkVersion}, c.shared.Changelog.ID[:]), next), c.current.Unix())
-	_ = c.Commit(append(changes[:len(changes):len(changes)], store.Change{Key: store.Bookmarks.Key(), Value: bookmark})) // It is in memory.
+	bookmark := wire.Int(wire.Int(wire.Bytes([]byte{bookmarkVersion}, c.shared.Changelog.ID[:]), next),
+		c.current.Unix())
+	// It is in memory.
+	_ = c.Commit(append(changes[:len(changes):len(changes)], store.Change{Key: store.Bookmarks.Key(), Value: bookmark}))
 	if c.Size() >= flushAbove {
 		c.flusher.Reset(0)
 	} else if !c.due.Swap(true) {
@@ -121,7 +124,8 @@ func (c *cache) follow(ctx context.Context, more func(kafka.Progress) bool) (app
 			c.current = time.Now()
 		} else if time.Since(told) >= progressEvery {
 			told = time.Now()
-			c.log.Info(fmt.Sprintf("reading the state from the changelog: %d%%", 100*(at.Next-first)/(at.Stable-first)), "offsets_left", at.Stable-at.Next)
+			c.log.Info(fmt.Sprintf("reading the state from the changelog: %d%%", 100*(at.Next-first)/(at.Stable-first)),
+				"offsets_left", at.Stable-at.Next)
 		}
 		c.apply(changes, at.Next)
 		applied += len(changes)

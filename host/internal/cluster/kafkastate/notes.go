@@ -40,7 +40,8 @@ func decodeNote[T note](data []byte, tasks int) (n T, err error) {
 		err = json.NewDecoder(io.LimitReader(flate.NewReader(bytes.NewReader(body)), maxNote)).Decode(&n)
 	}
 	if err == nil && !n.fits(tasks) {
-		err = fmt.Errorf("it is not about %d partitions; stop the hosts that started before the topics were changed", tasks)
+		err = fmt.Errorf("it is not about %d partitions; stop the hosts that started before the topics were changed",
+			tasks)
 	}
 	if err != nil {
 		return n, stream.Fatal(fmt.Errorf("cannot read what another host of this pipeline says: %w", err))

@@ -22,7 +22,8 @@ func newScratch(parent string) (*scratch, error) {
 	entries, _ := os.ReadDir(parent) // What is left stays for the next.
 	for _, entry := range entries {
 		// One that is new may be about to be locked.
-		if info, err := entry.Info(); err != nil || !info.IsDir() || !strings.HasPrefix(entry.Name(), scratchPrefix) || time.Since(info.ModTime()) < time.Minute {
+		if info, err := entry.Info(); err != nil || !info.IsDir() || !strings.HasPrefix(entry.Name(), scratchPrefix) ||
+			time.Since(info.ModTime()) < time.Minute {
 			continue
 		}
 		if left, err := lockScratch(filepath.Join(parent, entry.Name())); err == nil {

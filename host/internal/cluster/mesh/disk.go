@@ -42,14 +42,16 @@ func readState(s store.Reader) (replica.State, error) {
 func checkCustody(dir string) error {
 	mark, err := ownership.Read(dir)
 	if err == nil && mark.Check(dir) != nil {
-		return fmt.Errorf("%s holds state that `brume migrate` has given to another host, or has not finished bringing here; move that folder away", dir)
+		return fmt.Errorf("%s holds state that `brume migrate` has given to another host, "+
+			"or has not finished bringing here; move that folder away", dir)
 	}
 	return err
 }
 
 func explainDamage(err error) error {
 	if damage, ok := errors.AsType[*store.DamageError](err); ok {
-		return fmt.Errorf("%s is damaged (%w); check the disk, then delete %s, and this node will copy the pipeline from its peers",
+		return fmt.Errorf(
+			"%s is damaged (%w); check the disk, then delete %s, and this node will copy the pipeline from its peers",
 			damage.Path, damage.Cause, filepath.Dir(damage.Path))
 	}
 	return err

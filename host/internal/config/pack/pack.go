@@ -70,7 +70,8 @@ func Decode(payload []byte) (*Pack, error) {
 		return nil, errMalformed
 	}
 	if payload[0] != version {
-		return nil, fmt.Errorf("it is packed in format %d, and this Brume reads format %d; use a newer Brume", payload[0], version)
+		return nil, fmt.Errorf("it is packed in format %d, and this Brume reads format %d; use a newer Brume",
+			payload[0], version)
 	}
 	c := cursor{rest: payload[1:]}
 	p := &Pack{Name: string(c.text()), Text: c.text(), Files: map[string][]byte{}}

@@ -8,13 +8,15 @@ import (
 
 func TestAutoParallelism(t *testing.T) {
 	parse := func(options string) (*Pipeline, Problems) {
-		return Parse("p.toml", []byte("[input.in]\nstdin = {}\n[output.out]\nfrom = 'a'\nstdout = {}\n[actor.a]\nfrom = 'in'\nuse = 'reorder'\n"+options), nil)
+		return Parse("p.toml", []byte("[input.in]\nstdin = {}\n[output.out]\nfrom = 'a'\nstdout = {}\n[actor.a]\n"+
+			"from = 'in'\nuse = 'reorder'\n"+options), nil)
 	}
 	p, problems := parse("parallelism = 'auto'\nmin_parallelism = 2\nmax_parallelism = 6\nlatency_target = '20ms'")
 	if len(problems) > 0 {
 		t.Fatal(problems)
 	}
-	if a := p.Actors[0]; !a.Auto || a.Parallelism != 2 || a.MaxParallelism != 6 || a.LatencyTarget != 20*time.Millisecond {
+	if a := p.Actors[0]; !a.Auto || a.Parallelism != 2 || a.MaxParallelism != 6 ||
+		a.LatencyTarget != 20*time.Millisecond {
 		t.Errorf("got %+v", a)
 	}
 	for options, want := range map[string]string{

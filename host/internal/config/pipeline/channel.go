@@ -18,10 +18,12 @@ func (r *reader) checkChannels() {
 	}
 	for _, in := range r.Inputs {
 		if in.Component.IsChannel() {
-			refuse(in.Path, "a channel brings records with their keys, times and watermarks, and drops repeats", map[string]bool{
-				"format": in.Format.Name != "", "each": in.Each != "", "key": len(in.Key) > 0, "time": in.Time != "",
-				"dedupe": in.Dedupe != "",
-			})
+			refuse(in.Path, "a channel brings records with their keys, times and watermarks, and drops repeats",
+				map[string]bool{
+					"format": in.Format.Name != "", "each": in.Each != "", "key": len(in.Key) > 0,
+					"time":   in.Time != "",
+					"dedupe": in.Dedupe != "",
+				})
 		}
 	}
 	for _, out := range r.Outputs {

@@ -86,7 +86,9 @@ func (p *Pipeline) Mermaid() string {
 		node: func(id int, s shape) string {
 			return fmt.Sprintf(outlines[s.kind], id, MermaidText(s.name)+"<br>"+MermaidText(s.detail))
 		},
-		openGroup:  func(id int, name string) string { return fmt.Sprintf(`subgraph g%d["%s"]`, id, MermaidText(name)) },
+		openGroup: func(id int, name string) string {
+			return fmt.Sprintf(`subgraph g%d["%s"]`, id, MermaidText(name))
+		},
 		closeGroup: "end",
 		edge: func(from, to int, port string) string {
 			if port == "" {

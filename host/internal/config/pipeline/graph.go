@@ -26,14 +26,16 @@ func (r *reader) link(nodesLost bool) {
 			switch {
 			case source == nil:
 				if !nodesLost && r.byName[written] == nil && r.Unresolved(n.path("from")) == nil {
-					r.failEdge(n, i, "names no node"+suggest.Hint(name, slices.DeleteFunc(slices.Clone(sources), func(s string) bool { return s == n.name })))
+					r.failEdge(n, i, "names no node"+suggest.Hint(name,
+						slices.DeleteFunc(slices.Clone(sources), func(s string) bool { return s == n.name })))
 				}
 			case source.kind == outputKind:
 				r.failEdge(n, i, "names an output, which passes nothing on; read what that output reads")
 			case hasPort && port == "":
 				r.failEdge(n, i, "has no port after its dot; the main port is just "+strconv.Quote(name))
 			case source.kind == inputKind && hasPort && port != ErrorsPort && !r.isChannel(name):
-				r.failEdge(n, i, "names no port; an input has only "+strconv.Quote(name)+" and "+strconv.Quote(name+"."+ErrorsPort))
+				r.failEdge(n, i,
+					"names no port; an input has only "+strconv.Quote(name)+" and "+strconv.Quote(name+"."+ErrorsPort))
 			case source.usable:
 				*n.ports = append(*n.ports, Port{Node: name, Name: port})
 			}
@@ -46,7 +48,8 @@ func (r *reader) link(nodesLost bool) {
 	}
 	for _, in := range r.Inputs {
 		if !read[in.Name] {
-			r.fail(in.Path(), "nothing reads this input, so its records would be lost; add %q to a from, or remove it", in.Name)
+			r.fail(in.Path(), "nothing reads this input, so its records would be lost; add %q to a from, or remove it",
+				in.Name)
 		}
 	}
 }
@@ -76,7 +79,8 @@ func (r *reader) sortActors() {
 			}
 			cycle := append(slices.Clone(readers[start:]), from.Node)
 			slices.Reverse(cycle)
-			r.failEdge(n, slices.Index(n.from, from.String()), "closes the cycle "+strings.Join(cycle, " -> ")+"; records flow only one way")
+			r.failEdge(n, slices.Index(n.from, from.String()),
+				"closes the cycle "+strings.Join(cycle, " -> ")+"; records flow only one way")
 			return true
 		})
 		readers, done[n] = readers[:len(readers)-1], true

@@ -47,7 +47,8 @@ func (r *reader) readNodes(top Table, kind string, read func(*node, Table)) {
 			n.usable = false
 		}
 		if other := r.byName[name]; other != nil {
-			r.fail(n.path(), "the %s on line %d has this name too; rename one of them", other.kind, r.doc.Line(other.path()))
+			r.fail(n.path(), "the %s on line %d has this name too; rename one of them",
+				other.kind, r.doc.Line(other.path()))
 			n.usable = false
 		} else {
 			r.byName[name] = n
@@ -69,7 +70,9 @@ func (r *reader) readInput(n *node, table Table) {
 }
 
 func (r *reader) readOutput(n *node, table Table) {
-	out := &Output{Name: n.name, Format: record.Format{MaxSize: record.DefaultMaxSize, MaxDepth: record.DefaultMaxDepth}}
+	out := &Output{
+		Name: n.name, Format: record.Format{MaxSize: record.DefaultMaxSize, MaxDepth: record.DefaultMaxDepth},
+	}
 	n.ports = &out.From
 	out.Component = r.readWithComponent(n, table, outputOptions(out, &n.from))
 	r.settleFormat(n, table, &out.Format)
@@ -87,11 +90,16 @@ func (r *reader) readActor(n *node, table Table) {
 	r.unknown(n.path(), rest, options)
 	r.settleParallelism(n, table, a)
 
-	bodies := slices.DeleteFunc(r.doc.Keys(n.path(), table), func(key string) bool { return !slices.Contains(ActorBodies(), key) })
-	slipped := slices.ContainsFunc(ActorBodies(), func(body string) bool { return misspelt(body, rest, names(options)) })
+	bodies := slices.DeleteFunc(r.doc.Keys(n.path(), table), func(key string) bool {
+		return !slices.Contains(ActorBodies(), key)
+	})
+	slipped := slices.ContainsFunc(ActorBodies(), func(body string) bool {
+		return misspelt(body, rest, names(options))
+	})
 	switch {
 	case len(bodies) > 1:
-		r.fail(n.path(bodies[1]), "an actor runs one thing, but this has %s; make an actor of each", strings.Join(bodies, " and "))
+		r.fail(n.path(bodies[1]), "an actor runs one thing, but this has %s; make an actor of each",
+			strings.Join(bodies, " and "))
 	case len(bodies) == 1:
 		r.needs(n, table, "source", "wasm")
 		r.needs(n, table, "sha256", "wasm", "use")
@@ -109,7 +117,8 @@ func (r *reader) readActor(n *node, table Table) {
 func (r *reader) settleParallelism(n *node, table Table, a *Actor) {
 	if a.Auto {
 		if a.Parallelism = a.MinParallelism; a.MaxParallelism != 0 && a.MaxParallelism < a.MinParallelism {
-			r.fail(n.path("max_parallelism"), "%d is less than min_parallelism, which is %d", a.MaxParallelism, a.MinParallelism)
+			r.fail(n.path("max_parallelism"), "%d is less than min_parallelism, which is %d",
+				a.MaxParallelism, a.MinParallelism)
 		}
 		return
 	}
@@ -187,6 +196,7 @@ func (r *reader) settleFormat(n *node, table Table, f *record.Format) {
 		}
 	}
 	if f.Delimiter != 0 && f.Delimiter == f.Decimal {
-		r.fail(n.path("decimal"), `is the same as the delimiter; with decimal commas, cells are usually separated by ";"`)
+		r.fail(n.path("decimal"),
+			`is the same as the delimiter; with decimal commas, cells are usually separated by ";"`)
 	}
 }

@@ -145,7 +145,8 @@ func size[T int | int64](name string, into *T, least, most int64, help string) O
 			return err
 		}
 		if n < least || n > most {
-			return fmt.Errorf("%s is out of range; choose from %s to %s", FormatSize(n), FormatSize(least), FormatSize(most))
+			return fmt.Errorf("%s is out of range; choose from %s to %s",
+				FormatSize(n), FormatSize(least), FormatSize(most))
 		}
 		*into = T(n)
 		return nil

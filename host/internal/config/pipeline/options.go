@@ -36,7 +36,8 @@ func topOptions(p *Pipeline) []Option {
 	return []Option{
 		textAs("name", func(name string) error {
 			if name != folderName(name) {
-				return fmt.Errorf("%q cannot name the pipeline's state folder; use up to %d letters, digits, - and _, as in %q",
+				return fmt.Errorf(
+					"%q cannot name the pipeline's state folder; use up to %d letters, digits, - and _, as in %q",
 					name, maxName, folderName(name))
 			}
 			p.Name = name
@@ -49,34 +50,45 @@ func stateOptions(s *State) []Option {
 	return []Option{
 		optionalText("dir", &s.Dir, "The folder that holds the state.").asPath(),
 		choice("store", func(store string) { s.Store = store }, []string{"local", "kafka", "memory"},
-			"Where commits go; `kafka` lets several hosts share the pipeline. Default: `memory` if there is no folder and every input is finite, else `local`."),
+			"Where commits go; `kafka` lets several hosts share the pipeline. "+
+				"Default: `memory` if there is no folder and every input is finite, else `local`."),
 		duration("commit_interval", &s.CommitInterval, 0,
-			"The least time between writes. Longer spares flash memory, and delays acknowledgements and outputs.").or("0s"),
+			"The least time between writes. Longer spares flash memory, and delays acknowledgements and outputs.").
+			or("0s"),
 		boolean("final", &s.Final, "Closes every window when the inputs end, as `--final` does."),
-		size("cache", &s.Cache, 1<<10, largestSize, "How much keyed state is held in memory. The rest stays on disk.").or("64MiB"),
+		size("cache", &s.Cache, 1<<10, largestSize,
+			"How much keyed state is held in memory. The rest stays on disk.").or("64MiB"),
 		size("max_dead_letters", &s.MaxDeadLetters, 1<<10, largestSize,
 			"How much room dead letters may take in the store. Default: an eighth of the disk, and 64 MiB at least."),
-		optionalText("host", &s.Host, "With `store = \"kafka\"`, this host's own name. One that starts under the name of a dead host takes over at once. Default: made up, and kept in the state folder."),
-		integer("standbys", &s.Standbys, 0, 8, "With `store = \"kafka\"`, how many other hosts keep a copy of each partition's state, to take over warm.").or("0"),
+		optionalText("host", &s.Host, "With `store = \"kafka\"`, this host's own name. One that starts under the "+
+			"name of a dead host takes over at once. Default: made up, and kept in the state folder."),
+		integer("standbys", &s.Standbys, 0, 8, "With `store = \"kafka\"`, "+
+			"how many other hosts keep a copy of each partition's state, to take over warm.").or("0"),
 		duration("session_timeout", &s.SessionTimeout, time.Second,
-			"With `store = \"kafka\"`, how long a host may be silent before others take its partitions. Brokers allow 6s at least, by default.").or("10s"),
+			"With `store = \"kafka\"`, how long a host may be silent before others take its partitions. "+
+				"Brokers allow 6s at least, by default.").or("10s"),
 	}
 }
 
 func inputOptions(in *Input) []Option {
 	return slices.Concat(formatOptions(&in.Format), []Option{
-		size("max_size", &in.Format.MaxSize, 1, 1<<30, "A larger record is an error.").or(FormatSize(record.DefaultMaxSize)),
-		integer("max_depth", &in.Format.MaxDepth, 1, 10000, "A record that is nested deeper is an error.").or(fmt.Sprint(record.DefaultMaxDepth)),
+		size("max_size", &in.Format.MaxSize, 1, 1<<30,
+			"A larger record is an error.").or(FormatSize(record.DefaultMaxSize)),
+		integer("max_depth", &in.Format.MaxDepth, 1, 10000, "A record that is nested deeper is an error.").
+			or(fmt.Sprint(record.DefaultMaxDepth)),
 		text("each", &in.Each, "The field that holds an array of readings. Each element becomes a record."),
-		texts("key", &in.Key, "The fields that key the state; `@name` reads metadata. Default: one key for all records."),
-		text("time", &in.Time, "The field with the event time. Default: the broker's timestamp, else the time of arrival."),
+		texts("key", &in.Key,
+			"The fields that key the state; `@name` reads metadata. Default: one key for all records."),
+		text("time", &in.Time,
+			"The field with the event time. Default: the broker's timestamp, else the time of arrival."),
 		textAs("time_format", func(format string) error {
 			if _, err := record.NewTimeParser(format, time.UTC); err != nil {
 				return err
 			}
 			in.TimeFormat = format
 			return nil
-		}, "How `time` is written. Default: RFC 3339 and its common spellings, or an epoch time whose size tells its unit."),
+		}, "How `time` is written. "+
+			"Default: RFC 3339 and its common spellings, or an epoch time whose size tells its unit."),
 		textAs("time_zone", func(name string) error {
 			zone, err := time.LoadLocation(name)
 			if err != nil {
@@ -86,8 +98,10 @@ func inputOptions(in *Input) []Option {
 			return nil
 		}, "The zone of times that name none, such as `Europe/Berlin`.").or("UTC"),
 	}, timeOptions(in), []Option{
-		text("dedupe", &in.Dedupe, "The field that identifies a record within its key. Repeats are dropped and counted."),
-		duration("dedupe_for", &in.DedupeFor, time.Nanosecond, "How long `dedupe` remembers a value, in event time.").or("1h"),
+		text("dedupe", &in.Dedupe,
+			"The field that identifies a record within its key. Repeats are dropped and counted."),
+		duration("dedupe_for", &in.DedupeFor, time.Nanosecond,
+			"How long `dedupe` remembers a value, in event time.").or("1h"),
 		groupOption(&in.Group),
 	})
 }
@@ -109,17 +123,24 @@ func actorOptions(a *Actor, from *[]string) []Option {
 		}, "The digest that the module must have."),
 		openTable("params", &a.Params, "Passed to the actor, which checks them at start-up."),
 		texts("key", &a.Key, "The fields that key this actor's records. Default: they keep their key."),
-		either("order", &a.OrderByTime, "arrival", "time", "`time` holds records until the watermark passes them, and delivers them in time order."),
+		either("order", &a.OrderByTime, "arrival", "time",
+			"`time` holds records until the watermark passes them, and delivers them in time order."),
 		integer("parallelism", &a.Parallelism, 1, MaxParallelism,
-			"How many instances run side by side, each with its share of the keys. `\"auto\"` follows the load.").orWord("auto", &a.Auto).or("1"),
-		integer("min_parallelism", &a.MinParallelism, 1, MaxParallelism, "With `\"auto\"`: the fewest instances.").or("1"),
-		integer("max_parallelism", &a.MaxParallelism, 1, MaxParallelism, "With `\"auto\"`: the most instances. Default: the number of cores."),
+			"How many instances run side by side, each with its share of the keys. `\"auto\"` follows the load.").
+			orWord("auto", &a.Auto).or("1"),
+		integer("min_parallelism", &a.MinParallelism, 1, MaxParallelism,
+			"With `\"auto\"`: the fewest instances.").or("1"),
+		integer("max_parallelism", &a.MaxParallelism, 1, MaxParallelism,
+			"With `\"auto\"`: the most instances. Default: the number of cores."),
 		duration("latency_target", &a.LatencyTarget, time.Microsecond,
-			"With `\"auto\"`: how long a batch may take in this actor, on average, before it gets more instances.").or("100ms"),
+			"With `\"auto\"`: how long a batch may take in this actor, on average, before it gets more instances.").
+			or("100ms"),
 		size("memory", &a.Memory, 64<<10, 4<<30, "The most memory that one instance of a module may use.").or("128MiB"),
 		duration("timeout", &a.Timeout, time.Millisecond, "The longest that one call may take.").or("5s"),
-		integer("max_traps", &a.MaxTraps, 1, 1e9, "How many records in a row may crash the actor before the pipeline stops.").or("16"),
-		duration("state_ttl", &a.StateTTL, 0, "How long an idle key keeps its state, in event time. `0s` is for ever.").or("0s"),
+		integer("max_traps", &a.MaxTraps, 1, 1e9,
+			"How many records in a row may crash the actor before the pipeline stops.").or("16"),
+		duration("state_ttl", &a.StateTTL, 0,
+			"How long an idle key keeps its state, in event time. `0s` is for ever.").or("0s"),
 		groupOption(&a.Group),
 	}
 }
@@ -127,24 +148,31 @@ func actorOptions(a *Actor, from *[]string) []Option {
 func outputOptions(out *Output, from *[]string) []Option {
 	return slices.Concat([]Option{fromOption(from)}, formatOptions(&out.Format), []Option{
 		texts("fields", &out.Fields, "Keeps only these fields."),
-		text("id_field", &out.IDField, "Puts `brume_id` in the payload, under this name. Otherwise it is a header or user property."),
+		text("id_field", &out.IDField,
+			"Puts `brume_id` in the payload, under this name. Otherwise it is a header or user property."),
 		size("max_backlog", &out.MaxBacklog, 1, largestSize,
-			"How much may wait for this output. Default: a quarter of the state's disk, divided among the outputs; 32MiB each with state in memory."),
+			"How much may wait for this output. Default: a quarter of the state's disk, divided among the outputs; "+
+				"32MiB each with state in memory."),
 		either("when_full", &out.DropOldest, "block", "drop_oldest",
 			"At `max_backlog`, `block` stops the whole pipeline; `drop_oldest` keeps it going and counts the loss."),
 		either("delivery", &out.BestEffort, "confirmed", "best_effort",
-			"`best_effort` allows a component that cannot tell whether a record has arrived, such as `socket`, and accepts the loss."),
+			"`best_effort` allows a component that cannot tell whether a record has arrived, such as `socket`, "+
+				"and accepts the loss."),
 		boolean("eager", &out.Eager, "Sends records before their commit: sooner, but a crash may repeat them."),
 		duration("watermark_every", &out.WatermarkEvery, 0,
-			"Channels: the least time between watermarks that are sent without a record. `0s` sends none, for a receiver that waits for none.").or("1s"),
+			"Channels: the least time between watermarks that are sent without a record. "+
+				"`0s` sends none, for a receiver that waits for none.").or("1s"),
 		groupOption(&out.Group),
 	})
 }
 
 func formatOptions(f *record.Format) []Option {
 	return []Option{
-		choice("format", func(name string) { f.Name = name }, []string{record.FormatJSON, record.FormatCSV, record.FormatAvro, record.FormatRaw},
-			"The encoding. Default: the one that the options below belong to, else what a file's extension says, else `json`."),
+		choice("format", func(name string) {
+			f.Name = name
+		}, []string{record.FormatJSON, record.FormatCSV, record.FormatAvro, record.FormatRaw},
+			"The encoding. Default: the one that the options below belong to, else what a file's extension says, "+
+				"else `json`."),
 		texts("columns", &f.Columns, "CSV: the names of the columns, when there is no header."),
 		textAs("delimiter", func(mark string) error {
 			if mark == `\t` || mark == "tab" {
@@ -163,7 +191,8 @@ func formatOptions(f *record.Format) []Option {
 			text("url", &f.Registry.URL, "The registry's address.").required(),
 			optionalText("username", &f.Registry.Username, "The user, for basic authentication."),
 			optionalText("password", &f.Registry.Password, "That user's password."),
-			optionalText("root_cas_file", &f.Registry.RootCAsFile, "The certificates to trust in place of the system's.").asPath(),
+			optionalText("root_cas_file", &f.Registry.RootCAsFile,
+				"The certificates to trust in place of the system's.").asPath(),
 			optionalText("subject", &f.Registry.Subject, "Where an output registers its schema, or finds it."),
 		}, "Avro: a Confluent schema registry."),
 	}

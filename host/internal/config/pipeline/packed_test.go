@@ -73,7 +73,8 @@ m = """
 	got := parseUnset(t, text).Text()
 	before, _ := ParseDocument("p.toml", []byte(text))
 	after, problems := ParseDocument("p.toml", got)
-	if problems != nil || !reflect.DeepEqual(before.Root, after.Root) || strings.Contains(string(got), "gone") || strings.Count(string(got), "\n") != strings.Count(text, "\n") {
+	if problems != nil || !reflect.DeepEqual(before.Root, after.Root) || strings.Contains(string(got), "gone") ||
+		strings.Count(string(got), "\n") != strings.Count(text, "\n") {
 		t.Errorf("got %v\n%s", problems, got)
 	}
 }

@@ -49,7 +49,9 @@ func Parse(file string, text []byte, lookupEnv func(string) (string, bool)) (*Pi
 		return nil, problems
 	}
 	if doc.Root["case"] != nil && doc.Root[inputKind] == nil {
-		return nil, Problems{{File: file, Message: "this file holds test cases, not a pipeline; run them with `brume test`"}}
+		return nil, Problems{
+			{File: file, Message: "this file holds test cases, not a pipeline; run them with `brume test`"},
+		}
 	}
 	r := &reader{Pipeline: &Pipeline{File: file, doc: *doc}, lookupEnv: lookupEnv, byName: map[string]*node{}}
 	var err error
@@ -73,7 +75,9 @@ func Parse(file string, text []byte, lookupEnv func(string) (string, bool)) (*Pi
 	r.settleTime(inputs)
 	r.readNodes(top, actorKind, r.readActor)
 	r.readNodes(top, outputKind, r.readOutput)
-	for kind, example := range map[string]string{inputKind: "stdin = {}", outputKind: `from = ["NODE"] and stdout = {}`} {
+	for kind, example := range map[string]string{
+		inputKind: "stdin = {}", outputKind: `from = ["NODE"] and stdout = {}`,
+	} {
 		if table, ok := top[kind].(Table); len(table) == 0 && (ok || top[kind] == nil) && !meant[kind] {
 			r.fail(nil, "the pipeline has no %s; add [%[1]s.NAME] with, say, %s", kind, example)
 		}

@@ -111,7 +111,8 @@ type Input struct {
 type Actor struct {
 	Name, Group string
 	From        []Port
-	// Via names the input that brings a node's records, where they come through a repartition topic. The file cannot set it.
+	// Via names the input that brings a node's records, where they come through a repartition topic. The file cannot
+	// set it.
 	Via map[string]string
 
 	Wasm, Use, Mapping string

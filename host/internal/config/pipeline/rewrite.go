@@ -21,7 +21,8 @@ func (d *Document) With(settings []Setting) ([]byte, error) {
 	for _, s := range settings {
 		next, ok := d.splice(s, filled)
 		if !ok {
-			return nil, fmt.Errorf("%s:%d: cannot rewrite %s as it is written; write it as `key = [...]`", d.File, d.Line(s.Path), s.Path[len(s.Path)-1])
+			return nil, fmt.Errorf("%s:%d: cannot rewrite %s as it is written; write it as `key = [...]`",
+				d.File, d.Line(s.Path), s.Path[len(s.Path)-1])
 		}
 		splices = append(splices, next)
 	}

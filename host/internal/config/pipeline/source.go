@@ -44,7 +44,8 @@ func nearbyPipelines(file string) string {
 	}
 	entries, _ := os.ReadDir(file)
 	for _, entry := range entries {
-		if name := entry.Name(); strings.HasSuffix(name, ".toml") && !strings.HasSuffix(name, ".test.toml") && name != "Cargo.toml" {
+		if name := entry.Name(); strings.HasSuffix(name, ".toml") &&
+			!strings.HasSuffix(name, ".test.toml") && name != "Cargo.toml" {
 			return "; name one in it, such as " + filepath.Join(file, name)
 		}
 	}
@@ -81,7 +82,12 @@ func unreadable(file, kind string, err error) Problems {
 }
 
 func tooLarge(file, kind string, limit int) Problems {
-	return Problems{{File: file, Message: fmt.Sprintf("the file is larger than %s; is it a %s file?", FormatSize(int64(limit)), kind)}}
+	return Problems{
+		{
+			File: file, Message: fmt.Sprintf("the file is larger than %s; is it a %s file?",
+				FormatSize(int64(limit)), kind),
+		},
+	}
 }
 
 // decode parses a file's bytes as TOML. Messages call it a file of that kind.

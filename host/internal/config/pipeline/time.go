@@ -16,7 +16,8 @@ const (
 type Watermark uint8
 
 const (
-	// AutoWatermark is the default. The input has one, and each actor holds it back for the keys whose clocks are behind.
+	// AutoWatermark is the default. The input has one, and each actor holds it back for the keys whose clocks are
+	// behind.
 	AutoWatermark Watermark = iota
 	// InputWatermark is one for all of the input's records.
 	InputWatermark
@@ -40,7 +41,8 @@ func timeOptions(in *Input) []Option {
 			"How far the watermark stays behind the latest time seen. Default: `"+defaultMaxDelay.String()+
 				"`; for files, as far as their order needs; for times of arrival, `0s`."),
 		duration("idle_after", &in.IdleAfter, 0,
-			"How much silence advances the watermark, counted while the input is connected and caught up. `0s` is never. "+
+			"How much silence advances the watermark, counted while the input is connected and caught up. "+
+				"`0s` is never. "+
 				"Default: `"+defaultIdleAfter.String()+"`, and never for a channel or where all inputs are files."),
 		duration("key_idle_after", &in.KeyIdleAfter, 0,
 			"With `watermark = \"auto\"`, how much silence advances one key's watermark. "+
@@ -48,7 +50,8 @@ func timeOptions(in *Input) []Option {
 		duration("max_ahead", &in.MaxAhead, 0,
 			"A time further than this past the host's clock is an error. `0s` turns the check off.").or("24h"),
 		integer("max_lead", &in.MaxLead, 1, 1e9,
-			"How many records the input may read while its watermark is ahead of an input that it merges with.").or("100000"),
+			"How many records the input may read while its watermark is ahead of an input that it merges with.").
+			or("100000"),
 	}
 }
 
@@ -90,7 +93,9 @@ func (c Component) ReadsFiles() bool {
 	if len(inner) == 0 {
 		return c.Name == "file" || c.Name == "csv"
 	}
-	return c.Options["restart_input"] != true && !slices.ContainsFunc(inner, func(c Component) bool { return !c.ReadsFiles() })
+	return c.Options["restart_input"] != true && !slices.ContainsFunc(inner, func(c Component) bool {
+		return !c.ReadsFiles()
+	})
 }
 
 // mentions reports whether an input is of a kind, or has one of that kind inside it.

@@ -54,7 +54,8 @@ func (r *reader) expandText(path []string, text string, depth int) string {
 			body, rest, closed := cutAtClosingBrace(after)
 			name, fallback, hasFallback := strings.Cut(body, ":-")
 			if !closed || !variableName.MatchString(name) || depth > maxVariableNesting {
-				r.leave(path, r.Problem(path, "a variable is written ${NAME} or ${NAME:-default}; for a literal ${ write $${"))
+				r.leave(path,
+					r.Problem(path, "a variable is written ${NAME} or ${NAME:-default}; for a literal ${ write $${"))
 				return out.String() + "${" + after
 			}
 			out.WriteString(r.variable(path, name, fallback, hasFallback, depth))
@@ -69,7 +70,8 @@ func (r *reader) variable(path []string, name, fallback string, hasFallback bool
 	case value == "" && hasFallback:
 		return r.expandText(path, fallback, depth+1)
 	case !set:
-		problem := r.Problem(path, "the variable %s is not set; set it, or give it a default as in ${%[1]s:-default}", name)
+		problem := r.Problem(path, "the variable %s is not set; set it, or give it a default as in ${%[1]s:-default}",
+			name)
 		problem.Unset = true
 		r.leave(path, problem)
 		return "${" + name + "}"

@@ -11,10 +11,12 @@ import (
 func (p *Pipeline) Unpackable() (problems Problems) {
 	eachValue(nil, p.doc.Root, func(path []string, text string) {
 		if len(path) == 3 && slices.Contains([]string{"wasm", "use", "schema"}, path[2]) && len(Variables(text)) > 0 {
-			problems = append(problems, p.Problem(path, "this chooses what goes into the packed file, so it can't come from a variable; write the value here"))
+			problems = append(problems, p.Problem(path,
+				"this chooses what goes into the packed file, so it can't come from a variable; write the value here"))
 		}
 		if what := literalSecret(path, text); what != "" {
-			problems = append(problems, p.Problem(path, "%s would be packed for anyone to read; write ${VAR} in its place, with no default, and set VAR where the pipeline runs", what))
+			problems = append(problems, p.Problem(path, "%s would be packed for anyone to read; "+
+				"write ${VAR} in its place, with no default, and set VAR where the pipeline runs", what))
 		}
 	})
 	return problems
@@ -23,11 +25,14 @@ func (p *Pipeline) Unpackable() (problems Problems) {
 // Unsplittable objects to secrets, and to variables in the options that decide what the parts are.
 func (p *Pipeline) Unsplittable() (problems Problems) {
 	eachValue(nil, p.doc.Root, func(path []string, text string) {
-		if len(path) >= 3 && slices.Contains([]string{"from", "watermark", "wasm", "use", "schema"}, path[2]) && len(Variables(text)) > 0 {
-			problems = append(problems, p.Problem(path, "this decides what goes into the parts, so it can't come from a variable; write the value here"))
+		if len(path) >= 3 && slices.Contains([]string{"from", "watermark", "wasm", "use", "schema"}, path[2]) &&
+			len(Variables(text)) > 0 {
+			problems = append(problems, p.Problem(path,
+				"this decides what goes into the parts, so it can't come from a variable; write the value here"))
 		}
 		if what := literalSecret(path, text); what != "" {
-			problems = append(problems, p.Problem(path, "%s would be copied into a part; write ${VAR} in its place, with no default, and set VAR where the part runs", what))
+			problems = append(problems, p.Problem(path, "%s would be copied into a part; "+
+				"write ${VAR} in its place, with no default, and set VAR where the part runs", what))
 		}
 	})
 	return problems

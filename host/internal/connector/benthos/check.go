@@ -118,7 +118,8 @@ func (c *checker) component(kind Kind, path []string, table pipeline.Table) map[
 		c.fail(at, "this %s does not work in Brume: %s", kind, why)
 		return nil
 	case kind == KindOutput && name == "channel" && c.depth > 0:
-		c.fail(at, "cannot be inside another component, since it must carry every record and watermark of its node; make it an output of its own")
+		c.fail(at, "cannot be inside another component, since it must carry every record and watermark of its node; "+
+			"make it an output of its own")
 		return nil
 	case component.TopLevel && c.depth > 0:
 		c.fail(at, "cannot be inside another component, since its position would have no place in the commit; "+
@@ -132,7 +133,8 @@ func (c *checker) component(kind Kind, path []string, table pipeline.Table) map[
 		defer func() { c.processed = false }()
 	}
 	if kind == KindOutput && component.Own && c.processed && !c.catalog.own.outputs[name].Stateless {
-		c.fail(at, "cannot take the results of an output's processors, since it tells records apart by their place in the outbox; "+
+		c.fail(at, "cannot take the results of an output's processors, since it tells records apart by their place "+
+			"in the outbox; "+
 			"move the processors to an actor")
 		return nil
 	}

@@ -47,13 +47,14 @@ func decompress() connector.Processor {
 	spec := service.NewConfigSpec().
 		Summary("Decompresses each message. One that would pass 64 MiB fails.").
 		Field(service.NewStringEnumField("algorithm", algorithms...).Description("How it was compressed."))
-	return connector.Processor{Name: "decompress", Spec: spec, New: func(conf *service.ParsedConfig, _ connector.Env) (service.Processor, error) {
-		algorithm, err := conf.FieldString("algorithm")
-		if err == nil && decompressors[algorithm] == nil { // Benthos's own check ignores case.
-			err = fmt.Errorf("unknown algorithm %q%s", algorithm, suggest.Hint(algorithm, algorithms))
-		}
-		return decompressors[algorithm], err
-	}}
+	return connector.Processor{Name: "decompress", Spec: spec,
+		New: func(conf *service.ParsedConfig, _ connector.Env) (service.Processor, error) {
+			algorithm, err := conf.FieldString("algorithm")
+			if err == nil && decompressors[algorithm] == nil { // Benthos's own check ignores case.
+				err = fmt.Errorf("unknown algorithm %q%s", algorithm, suggest.Hint(algorithm, algorithms))
+			}
+			return decompressors[algorithm], err
+		}}
 }
 
 func (decompressor) Close(context.Context) error { return nil }

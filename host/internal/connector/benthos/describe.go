@@ -102,7 +102,9 @@ func (f Field) Required() bool {
 	// Benthos lets a list or map be left out, and the component then does nothing.
 	// That is plainly a mistake only for these.
 	if _, many := f.Item(); many {
-		return slices.Contains([]string{"paths", "urls", "topics", "seed_brokers", "inputs", "outputs", "cases"}, f.Name)
+		return slices.Contains([]string{
+			"paths", "urls", "topics", "seed_brokers", "inputs", "outputs", "cases",
+		}, f.Name)
 	}
 	return true
 }

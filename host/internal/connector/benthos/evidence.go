@@ -25,7 +25,8 @@ func unconfirmed(name string, options map[string]any) string {
 // requireEvidence applies these rules to the converted options of a stock output.
 func (c *checker) requireEvidence(name string, path []string, options map[string]any) {
 	if why := unconfirmed(name, options); why != "" && !c.bestEffort {
-		c.fail(path, `%s, so records can be lost unnoticed; to accept that, add delivery = "best_effort" to [output.%s]`, why, c.env.Node)
+		c.fail(path, `%s, so records can be lost unnoticed; `+
+			`to accept that, add delivery = "best_effort" to [output.%s]`, why, c.env.Node)
 	}
 	switch {
 	case options == nil:

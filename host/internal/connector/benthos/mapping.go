@@ -70,7 +70,8 @@ func (m *mapping) decode(payload []byte) map[string]any {
 func (m *mapping) warnOfDots(payload []byte) {
 	_ = json.Members(payload, func(name, _ []byte) error { // Only an object has names.
 		if text := string(name); strings.Contains(text, ".") && strings.Contains(m.text, "this."+text) {
-			m.log.Warn("to Bloblang this." + text + " is a path, but the record has a field with that whole name; write this." + strconv.Quote(text))
+			m.log.Warn("to Bloblang this." + text +
+				" is a path, but the record has a field with that whole name; write this." + strconv.Quote(text))
 		}
 		return nil
 	})

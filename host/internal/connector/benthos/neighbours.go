@@ -38,7 +38,8 @@ func texts(value any) (list []string) {
 	return list
 }
 
-// checkClientID refuses the id of an earlier node. Each would disconnect the other, and an output would clear an input's queue.
+// checkClientID refuses the id of an earlier node. Each would disconnect the other, and an output would clear an
+// input's queue.
 func (c *checker) checkClientID(path []string, component pipeline.Component) {
 	id, _ := component.Options["client_id"].(string)
 	for _, other := range c.neighbours(component) {
@@ -46,7 +47,8 @@ func (c *checker) checkClientID(path []string, component pipeline.Component) {
 			return
 		}
 		if other.options["client_id"] == id {
-			c.fail(pipeline.Below(path, "mqtt", "client_id"), "%s %s has %q too, and a broker lets only one client have it; change one, or remove both", other.path[0], other.path[1], id)
+			c.fail(pipeline.Below(path, "mqtt", "client_id"), "%s %s has %q too, and a broker lets only one client "+
+				"have it; change one, or remove both", other.path[0], other.path[1], id)
 			return
 		}
 	}
@@ -56,8 +58,10 @@ func (c *checker) checkClientID(path []string, component pipeline.Component) {
 func (c *checker) warnOfEcho(out *pipeline.Output) {
 	topic, _ := out.Component.Options["topic"].(string)
 	for _, other := range c.neighbours(out.Component) {
-		if _, err := mqtt.Meta(texts(other.options["topics"]), topic); err == nil && other.options["topics"] != nil && c.feeds(other.path[1], out.From) {
-			c.env.Log.Warn("its input subscribes to the topic that it publishes to, so records may go round for ever; narrow that input's topics",
+		if _, err := mqtt.Meta(texts(other.options["topics"]), topic); err == nil && other.options["topics"] != nil &&
+			c.feeds(other.path[1], out.From) {
+			c.env.Log.Warn("its input subscribes to the topic that it publishes to, "+
+				"so records may go round for ever; narrow that input's topics",
 				"input", other.path[1], "topic", topic)
 		}
 	}

@@ -32,7 +32,8 @@ output.o = { %s }`, output), nil)
 		layer := New(p, Options{Log: slog.New(slog.NewTextHandler(&log, nil))})
 		_, inInput := layer.Input(p.Inputs[0])
 		_, inOutput := layer.Output(p.Outputs[1])
-		if said := log.String() + inOutput.Error(); inInput != nil || !strings.Contains(said, want) || want == "" && said != "" {
+		if said := log.String() + inOutput.Error(); inInput != nil || !strings.Contains(said, want) ||
+			want == "" && said != "" {
 			t.Errorf("%s: got %v and %q, want %q", output, inInput, said, want)
 		}
 	}

@@ -20,25 +20,28 @@ import (
 func (p plugins) register(env *service.Environment, n *node) {
 	// Registering fails only for a name that is not in lower case.
 	for name, own := range p.inputs {
-		_ = env.RegisterBatchInput(name, own.Spec, func(c *service.ParsedConfig, r *service.Resources) (service.BatchInput, error) {
-			input, err := own.New(c, n.nestedEnv(KindInput, r.Label()))
-			if err != nil {
-				return nil, err
-			}
-			return &nestedInput{input: input, fail: n.fail}, input.Start(n.nestedResume(r.Label()))
-		})
+		_ = env.RegisterBatchInput(name, own.Spec,
+			func(c *service.ParsedConfig, r *service.Resources) (service.BatchInput, error) {
+				input, err := own.New(c, n.nestedEnv(KindInput, r.Label()))
+				if err != nil {
+					return nil, err
+				}
+				return &nestedInput{input: input, fail: n.fail}, input.Start(n.nestedResume(r.Label()))
+			})
 	}
 	for name, own := range p.outputs {
-		_ = env.RegisterBatchOutput(name, own.Spec, func(c *service.ParsedConfig, r *service.Resources) (service.BatchOutput, service.BatchPolicy, int, error) {
-			output, err := own.New(c, n.nestedEnv(KindOutput, r.Label()))
-			nested := &nestedOutput{output: output, stateless: own.Stateless, resume: n.nestedResume(r.Label())}
-			return nested, service.BatchPolicy{}, 1, err
-		})
+		_ = env.RegisterBatchOutput(name, own.Spec,
+			func(c *service.ParsedConfig, r *service.Resources) (service.BatchOutput, service.BatchPolicy, int, error) {
+				output, err := own.New(c, n.nestedEnv(KindOutput, r.Label()))
+				nested := &nestedOutput{output: output, stateless: own.Stateless, resume: n.nestedResume(r.Label())}
+				return nested, service.BatchPolicy{}, 1, err
+			})
 	}
 	for _, own := range p.processors {
-		_ = env.RegisterProcessor(own.Name, own.Spec, func(c *service.ParsedConfig, _ *service.Resources) (service.Processor, error) {
-			return own.New(c, n.env)
-		})
+		_ = env.RegisterProcessor(own.Name, own.Spec,
+			func(c *service.ParsedConfig, _ *service.Resources) (service.Processor, error) {
+				return own.New(c, n.env)
+			})
 	}
 }
 
@@ -51,7 +54,9 @@ func (n *node) nestedEnv(kind Kind, label string) connector.Env {
 	if kind == KindOutput { // Its records have been encoded already.
 		env.Fields, env.IDField = nil, ""
 		if env.Format.Name != "" && env.Format.Name != record.FormatJSON {
-			env.Format = record.Format{Name: record.FormatRaw, MaxSize: env.Format.MaxSize, MaxDepth: env.Format.MaxDepth}
+			env.Format = record.Format{
+				Name: record.FormatRaw, MaxSize: env.Format.MaxSize, MaxDepth: env.Format.MaxDepth,
+			}
 		}
 	}
 	return env

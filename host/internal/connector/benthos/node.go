@@ -53,10 +53,11 @@ func (n *node) parse(spec *service.ConfigSpec, config any) (*service.ParsedConfi
 	_ = env.RegisterProcessor(setAsideName, setAsideSpec, n.newSetAside) // It fails only for a malformed name.
 
 	var parsed *service.ParsedConfig
-	err := env.RegisterProcessor(name, spec, func(c *service.ParsedConfig, _ *service.Resources) (service.Processor, error) {
-		parsed = c
-		return idle{}, nil
-	})
+	err := env.RegisterProcessor(name, spec,
+		func(c *service.ParsedConfig, _ *service.Resources) (service.Processor, error) {
+			parsed = c
+			return idle{}, nil
+		})
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,9 @@ var ownPlugins = sync.OnceValue(func() plugins {
 			channel.Input(), command.Input(), file.Input(), file.Stdin(), kafka.Input(),
 			listen.HTTP(), listen.Socket(), mqtt.Input(), simulator.Input(),
 		},
-		[]connector.Output{channel.Output(), command.Output(), file.Output(), file.Stdout(), kafka.Output(), mqtt.Output()},
+		[]connector.Output{
+			channel.Output(), command.Output(), file.Output(), file.Stdout(), kafka.Output(), mqtt.Output(),
+		},
 		command.Command(), command.Processor(), decompress(),
 	)
 })

@@ -49,7 +49,9 @@ var anonymous = Field{
 func (c *checker) stock(kind Kind, name string, path []string, options map[string]any) {
 	// An option that was reported has been left out, and must not be reported again as missing.
 	reported := func(option string) bool {
-		return slices.ContainsFunc(c.reported, func(at []string) bool { return within(at, pipeline.Below(path, option)) })
+		return slices.ContainsFunc(c.reported, func(at []string) bool {
+			return within(at, pipeline.Below(path, option))
+		})
 	}
 	if limit, _ := options["rate_limit"].(string); limit != "" {
 		c.fail(pipeline.Below(path, "rate_limit"), "does not work in Brume: %s", noResources)
@@ -69,7 +71,8 @@ func (c *checker) stock(kind Kind, name string, path []string, options map[strin
 	if schema, _ := options["schema_path"].(string); name == "json_schema" {
 		if file, ok := strings.CutPrefix(schema, "file://"); ok && !strings.HasPrefix(file, "/") {
 			// The loader reads a plus sign as a space.
-			options["schema_path"] = "file://" + strings.ReplaceAll((&url.URL{Path: c.env.Dir}).EscapedPath(), "+", "%2B") + "/" + file
+			options["schema_path"] = "file://" + strings.ReplaceAll((&url.URL{Path: c.env.Dir}).EscapedPath(),
+				"+", "%2B") + "/" + file
 		}
 	}
 	switch kind {
@@ -77,7 +80,8 @@ func (c *checker) stock(kind Kind, name string, path []string, options map[strin
 		c.endless = c.endless || !endsWithItsInputs(name, options)
 	case KindOutput:
 		if options["batching"] != nil {
-			c.fail(pipeline.Below(path, "batching"), "a batch would never fill, since a stock output gets one record at a time; remove it")
+			c.fail(pipeline.Below(path, "batching"),
+				"a batch would never fill, since a stock output gets one record at a time; remove it")
 		}
 		if name == "http_client" && options != nil {
 			c.addHeaders(options)

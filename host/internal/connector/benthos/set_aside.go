@@ -22,7 +22,8 @@ var setAsideSpec = service.NewConfigSpec().Fields(
 	service.NewStringListField("taken").Default([]any{}),
 )
 
-var errUnmatched = errors.New("no case of the switch takes this record; to drop such records, end cases with { output.drop = {} }")
+var errUnmatched = errors.New(
+	"no case of the switch takes this record; to drop such records, end cases with { output.drop = {} }")
 
 // setAsideUnmatched adds a last case to a switch, unless the pipeline has chosen what becomes of such records.
 func setAsideUnmatched(options map[string]any) {
@@ -38,7 +39,9 @@ func setAsideUnmatched(options map[string]any) {
 	}
 	if options["strict_mode"] == nil {
 		last := map[string]any{setAsideName: map[string]any{"unmatched": true, "taken": taken}}
-		options["cases"] = append(cases, map[string]any{"output": map[string]any{"drop": map[string]any{}, "processors": []any{last}}})
+		options["cases"] = append(cases, map[string]any{
+			"output": map[string]any{"drop": map[string]any{}, "processors": []any{last}},
+		})
 	}
 }
 

@@ -107,12 +107,15 @@ func (out *stockOutput) write(ctx context.Context, rec stream.Outgoing) error {
 // httpStatus finds the status in an error of http_client, whose type is internal to Benthos.
 var httpStatus = regexp.MustCompile(`HTTP request returned unexpected response code \((\d+)\)`)
 
-// givesUp reports whether err has a status in http_client's drop_on. Benthos itself only ends its own retries for those.
+// givesUp reports whether err has a status in http_client's drop_on. Benthos itself only ends its own retries for
+// those.
 func (out *stockOutput) givesUp(err error) bool {
 	options, _ := out.config["http_client"].(map[string]any)
 	statuses, _ := options["drop_on"].([]any)
 	match := httpStatus.FindStringSubmatch(err.Error())
-	return match != nil && slices.ContainsFunc(statuses, func(status any) bool { return fmt.Sprint(status) == match[1] })
+	return match != nil && slices.ContainsFunc(statuses, func(status any) bool {
+		return fmt.Sprint(status) == match[1]
+	})
 }
 
 // Close need not wait for anything to be sent, since Write has.

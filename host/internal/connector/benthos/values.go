@@ -90,7 +90,8 @@ func (c *checker) object(fields []Field, path []string, table pipeline.Table) ma
 // unknownHint also knows a node's option that has strayed into its component.
 func unknownHint(key string, known []string) string {
 	isKey := func(o pipeline.Option) bool { return o.Name == key }
-	if suggest.Nearest(key, known) == "" && slices.ContainsFunc(append(pipeline.InputOptions(), pipeline.OutputOptions()...), isKey) {
+	if suggest.Nearest(key, known) == "" &&
+		slices.ContainsFunc(append(pipeline.InputOptions(), pipeline.OutputOptions()...), isKey) {
 		return "; " + key + " belongs to the input or output, so write it beside the component, not inside it"
 	}
 	return suggest.Hint(key, known)

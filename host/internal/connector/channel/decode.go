@@ -22,7 +22,9 @@ type decoder struct {
 // decodeItems appends all of a message's items to dst, or none.
 func decodeItems(dst []item, h header, body []byte, origins *stream.Origins) ([]item, error) {
 	d, first := decoder{rest: body, origins: origins}, len(dst)
-	for before := (&item{seq: h.after, Carried: record.Carried{Sender: h.sender}}); len(d.rest) > 0; before = &dst[len(dst)-1] {
+	for before := (&item{
+		seq: h.after, Carried: record.Carried{Sender: h.sender},
+	}); len(d.rest) > 0; before = &dst[len(dst)-1] {
 		dst = append(dst, *before)
 		if d.next(&dst[len(dst)-1], before); d.damaged || len(dst)-first > maxItems {
 			return dst[:first], errDamaged

@@ -45,7 +45,9 @@ type numberField struct {
 }
 
 func (h *header) numbers() [5]numberField {
-	return [...]numberField{{"after", &h.after}, {"last", &h.last}, {"through", &h.through}, {"round", &h.round}, {"proof", &h.proof}}
+	return [...]numberField{
+		{"after", &h.after}, {"last", &h.last}, {"through", &h.through}, {"round", &h.round}, {"proof", &h.proof},
+	}
 }
 
 func (h header) append(dst []byte) []byte {

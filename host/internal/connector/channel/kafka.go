@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	// kafkaFill is well within Kafka's default limit. An output starts at kafkaLeast, which a slow link carries in time.
+	// kafkaFill is well within Kafka's default limit. An output starts at kafkaLeast, which a slow link carries in
+	// time.
 	kafkaFill, kafkaLeast = 512 << 10, 8 << 10
 	// quickAppend is how soon a message must be stored for the next to be larger.
 	quickAppend = 2 * time.Second
@@ -166,7 +167,8 @@ func (in *kafkaInput) receive(p *parcel, m *record.Message) error {
 		last = l.last
 	}
 	if h.after > last && last > 0 && !in.acceptGaps {
-		return stream.Fatal(fmt.Errorf("%s: records %d to %d of sender %q are not in the topic; to go on without them, set accept_gaps = true on this input",
+		return stream.Fatal(fmt.Errorf("%s: records %d to %d of sender %q are not in the topic; "+
+			"to go on without them, set accept_gaps = true on this input",
 			m.Origin, last+1, h.after, s.name))
 	}
 	if l == nil {

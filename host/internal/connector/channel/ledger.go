@@ -16,7 +16,8 @@ import (
 
 const (
 	ledgerVersion = 2
-	// maxLives is how many lives of each sender are remembered, and maxContinued how many of those that another has continued.
+	// maxLives is how many lives of each sender are remembered, and maxContinued how many of those that another has
+	// continued.
 	maxLives, maxContinued = 16, 3
 	// complainEvery bounds the warnings about messages that are passed over.
 	complainEvery = 10 * time.Second
@@ -107,7 +108,8 @@ func (b *ledger) load(position []byte) (broker []byte, grown bool, err error) {
 			b.rereadTo = r.Int()
 		}
 		if broker = r.Bytes(); r.Err() != nil || r.More() {
-			return nil, false, errors.New("the stored position is from a newer Brume or another kind of input; give this input a new name to start afresh")
+			return nil, false, errors.New("the stored position is from a newer Brume or another kind of input; " +
+				"give this input a new name to start afresh")
 		}
 	}
 	for _, name := range b.names {
@@ -143,7 +145,8 @@ func (b *ledger) open(message []byte, from record.Origin) (s *sender, h header, 
 	case h.store == "" || h.verb != data && h.verb != ask:
 		err = errDamaged
 	case s == nil || !s.listed:
-		err = fmt.Errorf("its sender %q is not among this input's senders, %q; list it, or correct the other side's sender", h.sender, b.names)
+		err = fmt.Errorf("its sender %q is not among this input's senders, %q; "+
+			"list it, or correct the other side's sender", h.sender, b.names)
 	default:
 		clear(b.items)
 		if b.items, err = decodeItems(b.items[:0], h, body, &b.origins); err == nil {
@@ -174,10 +177,12 @@ func (b *ledger) begin(s *sender, h header) *life {
 	switch {
 	case h.after > l.last || s.reached(header{}) == 0:
 	case h.after == 0:
-		b.log.Warn("a sender has begun anew, with fresh state", "sender", s.name, "store", h.store, "was", s.lives[0].store)
+		b.log.Warn("a sender has begun anew, with fresh state",
+			"sender", s.name, "store", h.store, "was", s.lives[0].store)
 	case before == nil || before.continued || before.last > h.after:
 		b.log.Warn("a sender goes on from an older copy of its state, and its records count as new; "+
-			"if it is a clone that runs beside the original, give it a sender name of its own", "sender", s.name, "after", h.after)
+			"if it is a clone that runs beside the original, give it a sender name of its own",
+			"sender", s.name, "after", h.after)
 	}
 	if before != nil {
 		before.continued = true
@@ -200,13 +205,16 @@ func (s *sender) promote(current *life) {
 
 // skip gives up on the items through a Seq, which can no longer be had.
 func (b *ledger) skip(s *sender, l *life, through uint64, why string) {
-	b.log.Warn("going on from a sender's oldest record: "+why, "sender", s.name, "missing_from", l.last+1, "missing_through", through)
+	b.log.Warn("going on from a sender's oldest record: "+why,
+		"sender", s.name, "missing_from", l.last+1, "missing_through", through)
 	l.last, l.ended = through, false
 }
 
 // live returns the senders that have not ended.
 func (b *ledger) live() []string {
-	return slices.DeleteFunc(slices.Clone(b.names), func(name string) bool { return b.senders[name] != nil && b.senders[name].ended() })
+	return slices.DeleteFunc(slices.Clone(b.names), func(name string) bool {
+		return b.senders[name] != nil && b.senders[name].ended()
+	})
 }
 
 // roll returns a delivery if the live senders have changed. It has no records, since a

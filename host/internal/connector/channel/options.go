@@ -19,11 +19,14 @@ import (
 // Input describes the channel input.
 func Input() connector.Input {
 	return connector.Input{Name: "channel", TopLevel: true, New: newInput, Spec: spec(
-		"Receives a node's records from another micro-workflow, exactly once, with their keys, times, ports and watermarks.",
+		"Receives a node's records from another micro-workflow, exactly once, with their keys, times, "+
+			"ports and watermarks.",
 		service.NewStringListField("senders").Default([]any{""}).
-			Description("The `sender` of each copy that feeds this input. An item may hold several, with commas between. The watermark is that of the slowest, and the input ends when all have."),
+			Description("The `sender` of each copy that feeds this input. An item may hold several, "+
+				"with commas between. The watermark is that of the slowest, and the input ends when all have."),
 		service.NewBoolField("accept_gaps").Default(false).
-			Description("Go on, with a warning, when unread records are gone from Kafka. By default the pipeline stops."),
+			Description(
+				"Go on, with a warning, when unread records are gone from Kafka. By default the pipeline stops."),
 	)}
 }
 
@@ -34,16 +37,19 @@ func Output() connector.Output {
 		service.NewStringField("sender").Default("").
 			Description("The name of this copy, where several feed one input: letters, digits, `.`, `-` and `_`."),
 		service.NewStringField("max_message_bytes").Default("16MiB").Advanced().
-			Description("The largest message to send, from 1KiB to 16MiB. A larger record becomes a dead letter. Kafka and MQTT 5 brokers say when a message is too large; set this for one that does not."),
+			Description("The largest message to send, from 1KiB to 16MiB. A larger record becomes a dead letter. "+
+				"Kafka and MQTT 5 brokers say when a message is too large; set this for one that does not."),
 	)}
 }
 
 func spec(summary string, own ...*service.ConfigField) *service.ConfigSpec {
 	return service.NewConfigSpec().Summary(summary).Fields(
 		service.NewStringField("url").Example("mqtt://localhost:1883").
-			Description("The broker: `kafka://host:port`, with commas between several, or `mqtt://`, `mqtts://`, `ws://` or `wss://`."),
+			Description("The broker: `kafka://host:port`, with commas between several, or `mqtt://`, `mqtts://`, "+
+				"`ws://` or `wss://`."),
 		service.NewStringField("name").Example("press-line.edges.cloud").
-			Description("The same on both sides: letters, digits, `.`, `-` and `_`. The topic is `brume.NAME` in Kafka and `brume/NAME` in MQTT."),
+			Description("The same on both sides: letters, digits, `.`, `-` and `_`. "+
+				"The topic is `brume.NAME` in Kafka and `brume/NAME` in MQTT."),
 	).Fields(own...).Fields(
 		service.NewStringField("user").Default("").Description("The user name, if the broker asks for one."),
 		service.NewStringField("password").Default("").Secret().Description("The user's password."),
@@ -94,7 +100,9 @@ func newInput(conf *service.ParsedConfig, env connector.Env) (stream.Input, erro
 	}
 	book := &ledger{names: names, log: env.Log}
 	if r.log != nil {
-		return &kafkaInput{ledger: book, topic: r.log, reader: r.log.Input(env, acceptGaps), acceptGaps: acceptGaps}, nil
+		return &kafkaInput{
+			ledger: book, topic: r.log, reader: r.log.Input(env, acceptGaps), acceptGaps: acceptGaps,
+		}, nil
 	}
 	return &mqttInput{ledger: book, route: r, wake: make(chan struct{}, 1)}, nil
 }
@@ -116,5 +124,7 @@ func newOutput(conf *service.ParsedConfig, env connector.Env) (stream.Output, er
 		return &kafkaOutput{packer: p, topic: r.log}, nil
 	}
 	p.fill = min(p.limit, mqttFill)
-	return &mqttOutput{packer: p, route: r, log: env.Log, heard: make(chan struct{}, 1), news: make(chan struct{}, 1)}, nil
+	return &mqttOutput{
+		packer: p, route: r, log: env.Log, heard: make(chan struct{}, 1), news: make(chan struct{}, 1),
+	}, nil
 }

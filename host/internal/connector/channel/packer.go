@@ -31,13 +31,15 @@ type packer struct {
 
 func (p *packer) resume(resume stream.Resume) error {
 	// An output that is dropped or named anew counts from 1 again, so its name is part of its life.
-	p.runs, p.firstLife = resume.Runs, fmt.Sprintf("%s-%08x", resume.StoreID, crc32.ChecksumIEEE([]byte(resume.Name(p.node))))
+	p.runs, p.firstLife = resume.Runs, fmt.Sprintf("%s-%08x",
+		resume.StoreID, crc32.ChecksumIEEE([]byte(resume.Name(p.node))))
 	if resume.Position == nil {
 		return nil
 	}
 	r := wire.NewReader(resume.Position, packerVersion)
 	if p.hole.after, p.hole.through = r.Uint(), r.Uint(); r.Err() != nil || r.More() {
-		return stream.Fatal(errors.New("the stored position is from a newer Brume or another kind of output; give this output a new name to start afresh"))
+		return stream.Fatal(errors.New("the stored position is from a newer Brume or another kind of output; " +
+			"give this output a new name to start afresh"))
 	}
 	return nil
 }
@@ -77,7 +79,8 @@ func (p *packer) pack(after uint64, records []stream.Outgoing) (message []byte, 
 		}
 		longer := appendItem(message, &it, &before)
 		if headers += len(it.Meta); headers > maxHeaders || len(longer) > p.limit {
-			err = fmt.Errorf("its message has %d bytes and %d headers, but max_message_bytes is %d and the most headers %d", len(longer), headers, p.limit, maxHeaders)
+			err = fmt.Errorf("its message has %d bytes and %d headers, "+
+				"but max_message_bytes is %d and the most headers %d", len(longer), headers, p.limit, maxHeaders)
 			break
 		}
 		if n > 0 && len(longer) > p.fill {

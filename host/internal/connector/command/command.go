@@ -14,11 +14,13 @@ import (
 // Command describes the command processor.
 func Command() connector.Processor {
 	spec := service.NewConfigSpec().
-		Summary("Runs a program for each message, which it reads from standard input and replaces with its standard output. "+
+		Summary("Runs a program for each message, which it reads from standard input and replaces with its standard "+
+			"output. "+
 			"The end of its standard error becomes the metadata `command_stderr`.").
 		Fields(
 			service.NewInterpolatedStringField("name").Description(nameHelp),
-			service.NewBloblangField("args_mapping").Optional().Description("A mapping that gives the list of its arguments."),
+			service.NewBloblangField("args_mapping").Optional().
+				Description("A mapping that gives the list of its arguments."),
 		)
 	return connector.Processor{Name: "command", Spec: spec, New: newCommand}
 }

@@ -27,9 +27,11 @@ func Input() connector.Input {
 		Fields(
 			linesField(),
 			service.NewBoolField("restart_on_exit").Default(false).
-				Description("Runs it again whenever it ends. Otherwise the input ends with it, and an exit status other than 0 stops the pipeline."),
+				Description("Runs it again whenever it ends. "+
+					"Otherwise the input ends with it, and an exit status other than 0 stops the pipeline."),
 			service.NewIntField("max_buffer").Optional().
-				Description("The bytes of the longest line; a longer one goes to `errors`. Default: the input's `max_size`."),
+				Description(
+					"The bytes of the longest line; a longer one goes to `errors`. Default: the input's `max_size`."),
 		)
 	return connector.Input{Name: "subprocess", Spec: spec, New: newInput}
 }

@@ -35,7 +35,8 @@ const firstBatch = 100
 type output struct {
 	program
 	timeout time.Duration
-	// most keeps a batch to what the program gets through in time. A backlog could else be killed and repeated for ever.
+	// most keeps a batch to what the program gets through in time. A backlog could else be killed and repeated for
+	// ever.
 	most int
 
 	resume  stream.Resume
@@ -141,7 +142,8 @@ func (out *output) run(ctx context.Context, batch []byte, records int) error {
 		return ctx.Err()
 	case timed.Err() != nil:
 		out.most = max(records/8, 1)
-		err = fmt.Errorf("killed after %v; it must exit at the end of standard input, or needs a longer timeout", out.timeout)
+		err = fmt.Errorf("killed after %v; it must exit at the end of standard input, or needs a longer timeout",
+			out.timeout)
 	}
 	return out.failure(err, out.stderr.take())
 }

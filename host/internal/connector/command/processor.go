@@ -23,12 +23,15 @@ func Processor() connector.Processor {
 		return service.NewStringEnumField(name, lines, prefixed, netstring).Default(lines).Description(help)
 	}
 	spec := service.NewConfigSpec().
-		Summary("Keeps a program running, writes each message to its standard input, and replaces it with the answer on "+
-			"standard output. A message fails if only standard error answers, and the program then starts again.").
+		Summary(
+			"Keeps a program running, writes each message to its standard input, and replaces it with the answer on "+
+				"standard output. A message fails if only standard error answers, and the program then starts again.").
 		Fields(programFields()...).
 		Fields(
-			service.NewIntField("max_buffer").Default(connector.MaxResult).Description("The bytes of the longest answer."),
-			codecField("codec_send", "How messages are told apart. With `lines`, each line of a message needs an answer."),
+			service.NewIntField("max_buffer").Default(connector.MaxResult).
+				Description("The bytes of the longest answer."),
+			codecField("codec_send",
+				"How messages are told apart. With `lines`, each line of a message needs an answer."),
 			codecField("codec_recv", "How answers are told apart."),
 		)
 	return connector.Processor{Name: "subprocess", Spec: spec, New: newProcessor}
@@ -159,7 +162,8 @@ func (p *processor) ask(ctx context.Context, message []byte) ([]byte, error) {
 		select {
 		case _, open := <-p.child.answers:
 			if open {
-				p.env.Log.Warn(p.name + " answered when it was not asked, so it starts again; it must give one answer to each message")
+				p.env.Log.Warn(p.name +
+					" answered when it was not asked, so it starts again; it must give one answer to each message")
 			}
 			p.stop()
 		default:

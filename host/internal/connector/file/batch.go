@@ -26,7 +26,9 @@ type batcher struct {
 }
 
 func newEncoder(env connector.Env, cacheDir string) (*encode.Encoder, error) {
-	return encode.New(encode.Options{Format: env.Format, Fields: env.Fields, IDField: env.IDField, CacheDir: cacheDir, Subject: env.Node + "-value"})
+	return encode.New(encode.Options{
+		Format: env.Format, Fields: env.Fields, IDField: env.IDField, CacheDir: cacheDir, Subject: env.Node + "-value",
+	})
 }
 
 // begin prepares to add to a file that starts with head.

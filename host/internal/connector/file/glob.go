@@ -42,7 +42,8 @@ func findFiles(patterns []string, env connector.Env) ([]*source, error) {
 		}
 	}
 	if len(files) > maxFiles {
-		return nil, fmt.Errorf("paths match %d files, and the limit is %d; move away some that have been read", len(files), maxFiles)
+		return nil, fmt.Errorf("paths match %d files, and the limit is %d; move away some that have been read",
+			len(files), maxFiles)
 	}
 	return files, nil
 }
@@ -54,7 +55,8 @@ func glob(pattern string, env connector.Env) ([]*source, error) {
 	case err == nil && info.IsDir():
 		return nil, fmt.Errorf("%s is a folder; to read the files in it, write %q", path, filepath.Join(pattern, "*"))
 	case err == nil && !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is a pipe or a device, which cannot be read again after a restart; use the stdin input", path)
+		return nil, fmt.Errorf(
+			"%s is a pipe or a device, which cannot be read again after a restart; use the stdin input", path)
 	case err == nil:
 		return []*source{newSource(path, info.Size(), env)}, nil
 	case !errors.Is(err, fs.ErrNotExist):

@@ -21,7 +21,9 @@ type site struct {
 func newSite(t *testing.T) *site {
 	s := &site{T: t}
 	// The folder's name must not be taken for a pattern.
-	s.env = connector.Env{Node: "out", Dir: filepath.Join(t.TempDir(), "line [4]*"), Log: slog.New(slog.NewTextHandler(&s.log, nil))}
+	s.env = connector.Env{
+		Node: "out", Dir: filepath.Join(t.TempDir(), "line [4]*"), Log: slog.New(slog.NewTextHandler(&s.log, nil)),
+	}
 	s.must(os.Mkdir(s.env.Dir, 0o777))
 	return s
 }

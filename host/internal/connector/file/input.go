@@ -26,11 +26,13 @@ func Input() connector.Input {
 	return connector.Input{
 		Name: "file",
 		Spec: service.NewConfigSpec().
-			Summary("Reads files to their end, each record exactly once. With stored state, the next run reads only what is new.").
+			Summary("Reads files to their end, each record exactly once. "+
+				"With stored state, the next run reads only what is new.").
 			Description("The metadata `path` names a record's file.").
 			Fields(
 				service.NewStringListField("paths").
-					Description("Files or glob patterns, read in this order. A pattern's matches are sorted with numbers by value. A `.gz` file is decompressed."),
+					Description("Files or glob patterns, read in this order. "+
+						"A pattern's matches are sorted with numbers by value. A `.gz` file is decompressed."),
 				service.NewBoolField("whole").Default(false).
 					Description("Take each whole file as one raw record."),
 			),
@@ -141,7 +143,8 @@ func (in *input) Read(ctx context.Context) (stream.Delivery, error) {
 		in.finish()
 		return stream.Delivery{}, nil
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, gzip.ErrChecksum):
-		return stream.Delivery{}, stream.Fatal(fmt.Errorf("%s is cut short or damaged (%w); let it be completed, or move it away", c.path, err))
+		return stream.Delivery{}, stream.Fatal(
+			fmt.Errorf("%s is cut short or damaged (%w); let it be completed, or move it away", c.path, err))
 	case err != nil:
 		return stream.Delivery{}, stream.Fatal(fmt.Errorf("%s: %w", c.path, err))
 	}
@@ -204,7 +207,8 @@ func (in *input) updateBookmark(s *source, f *os.File) (fresh bool, err error) {
 			in.env.Log.Warn("the file was replaced before its turn; reading it from its start", "path", s.path)
 			in.behind = old.append(in.behind) // the next run may find that content under another name
 		case info.Size() > old.size:
-			in.env.Log.Info("the file has grown since the last run; reading what is new", "path", s.path, "bytes", info.Size()-old.size)
+			in.env.Log.Info("the file has grown since the last run; reading what is new",
+				"path", s.path, "bytes", info.Size()-old.size)
 			next.mark = old.mark
 		case old.done:
 			return false, nil

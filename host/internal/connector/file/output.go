@@ -25,7 +25,8 @@ func Output() connector.Output {
 		Spec: service.NewConfigSpec().
 			Summary("Appends records to a file, each exactly once.").
 			Field(service.NewStringField("path").
-				Description("The file. It and its folders are made if need be. Its extension decides the format, unless that is set.")),
+				Description("The file. It and its folders are made if need be. " +
+					"Its extension decides the format, unless that is set.")),
 		New: newOutput,
 	}
 }
@@ -51,9 +52,14 @@ func newOutput(conf *service.ParsedConfig, env connector.Env) (stream.Output, er
 	case path == "":
 		return nil, &connector.OptionError{Option: "path", Err: errors.New("name a file")}
 	case isGzip(path):
-		return nil, &connector.OptionError{Option: "path", Err: errors.New("compressed files cannot be written; drop .gz, and compress the file when it is rotated")}
+		return nil, &connector.OptionError{
+			Option: "path", Err: errors.New(
+				"compressed files cannot be written; drop .gz, and compress the file when it is rotated"),
+		}
 	case strings.Contains(path, "${!"):
-		return nil, &connector.OptionError{Option: "path", Err: errors.New("the path cannot depend on the record; use an output for each file")}
+		return nil, &connector.OptionError{
+			Option: "path", Err: errors.New("the path cannot depend on the record; use an output for each file"),
+		}
 	case path == "/dev/stdout":
 		return newStdout(env)
 	}
@@ -101,7 +107,8 @@ func (o *output) openFile(encoder *encode.Encoder) (err error) {
 		if same, err := o.regular.rewind(delivered.fingerprint); err != nil {
 			return err
 		} else if !same {
-			o.env.Log.Warn("the file was rotated, replaced or truncated; appending to what is there now", "path", o.path)
+			o.env.Log.Warn("the file was rotated, replaced or truncated; appending to what is there now",
+				"path", o.path)
 		}
 	}
 	head, err := o.regular.head(encode.HeadSize)

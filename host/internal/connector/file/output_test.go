@@ -26,7 +26,9 @@ func (s *site) output(path string) stream.Output {
 func (s *site) open(path string, position []byte) (stream.Output, []byte) {
 	s.Helper()
 	out := s.output(path)
-	progress, err := out.Open(s.Context(), stream.Resume{StoreID: "00000000000000aa", Durable: true, Position: position})
+	progress, err := out.Open(s.Context(), stream.Resume{
+		StoreID: "00000000000000aa", Durable: true, Position: position,
+	})
 	s.must(err)
 	return out, progress.Position
 }

@@ -14,8 +14,9 @@ const (
 	outputVersion = 2
 )
 
-var errPosition = errors.New("the stored position is damaged, or was not written by this version of the file component; " +
-	"use the version that wrote it, or give the node a new name to start afresh")
+var errPosition = errors.New(
+	"the stored position is damaged, or was not written by this version of the file component; " +
+		"use the version that wrote it, or give the node a new name to start afresh")
 
 // A bookmark says how far one file has been read. An input's position is a list of them.
 type bookmark struct {
@@ -37,7 +38,9 @@ func (b *bookmark) append(dst []byte) []byte {
 	if b.done {
 		done = 1
 	}
-	for _, n := range [...]uint64{uint64(b.mark.Offset), uint64(b.mark.Line), b.mark.State, uint64(b.mark.Taken), done} {
+	for _, n := range [...]uint64{
+		uint64(b.mark.Offset), uint64(b.mark.Line), b.mark.State, uint64(b.mark.Taken), done,
+	} {
 		dst = binary.AppendUvarint(dst, n)
 	}
 	return dst
@@ -53,8 +56,10 @@ func parseBookmarks(position []byte) ([]*bookmark, error) {
 		bookmarks = append(bookmarks, &bookmark{
 			name:        p.sum(),
 			fingerprint: p.fingerprint(),
-			mark:        framing.Mark{Offset: p.number(), Line: p.number(), State: uint64(p.number()), Taken: p.number()},
-			done:        p.number() == 1,
+			mark: framing.Mark{
+				Offset: p.number(), Line: p.number(), State: uint64(p.number()), Taken: p.number(),
+			},
+			done: p.number() == 1,
 		})
 	}
 	if p.failed {

@@ -19,7 +19,8 @@ func Stdout() connector.Output {
 	return connector.Output{
 		Name: "stdout",
 		Spec: service.NewConfigSpec().
-			Summary("Writes records to standard output, a line each. After a crash, the last ones may be written again.").
+			Summary(
+				"Writes records to standard output, a line each. After a crash, the last ones may be written again.").
 			Field(service.NewObjectField("").Default(map[string]any{})),
 		New: func(_ *service.ParsedConfig, env connector.Env) (stream.Output, error) { return newStdout(env) },
 	}

@@ -165,7 +165,8 @@ func (b *builder) convert(ctx context.Context, p *pending, rec *stream.Outgoing,
 			return err
 		}
 		if int(p.Partition) >= to.partitions {
-			return fmt.Errorf("a record is for partition %d of %s, which has only %d; add partitions to the topic, or change the option partition", p.Partition, to.name, to.partitions)
+			return fmt.Errorf("a record is for partition %d of %s, which has only %d; "+
+				"add partitions to the topic, or change the option partition", p.Partition, to.name, to.partitions)
 		}
 	}
 	if to.encoder == nil {
@@ -195,7 +196,10 @@ func (b *builder) convert(ctx context.Context, p *pending, rec *stream.Outgoing,
 		p.size += headerFraming + len(h.Key) + len(h.Value)
 	}
 	if size := batchFraming + p.size; size > b.maxSize {
-		return &stream.Refusal{Seq: rec.Seq, Cause: fmt.Errorf("the record takes %d bytes in Kafka and max_message_bytes is %d; raise that and the topic's max.message.bytes", size, b.maxSize)}
+		return &stream.Refusal{
+			Seq: rec.Seq, Cause: fmt.Errorf("the record takes %d bytes in Kafka and max_message_bytes is %d; "+
+				"raise that and the topic's max.message.bytes", size, b.maxSize),
+		}
 	}
 	return nil
 }
@@ -228,7 +232,8 @@ func (b *builder) address(p *pending, rec *stream.Outgoing) (to *destination, er
 	}
 	if b.eventTime && rec.Time != record.NoTime && rec.Time != record.EndOfTime {
 		if p.Timestamp, p.eventTime = time.Unix(0, rec.Time), true; rec.Time < 0 {
-			return nil, fmt.Errorf("the time %s is before 1970, so Kafka has no timestamp for it; correct the time, or set event_timestamps = false", p.Timestamp.UTC().Format(time.RFC3339))
+			return nil, fmt.Errorf("the time %s is before 1970, so Kafka has no timestamp for it; "+
+				"correct the time, or set event_timestamps = false", p.Timestamp.UTC().Format(time.RFC3339))
 		}
 	}
 	return to, nil

@@ -30,7 +30,9 @@ type Progress struct {
 
 // Follow passes a task's committed changes from an offset on to apply, which may keep them,
 // until that has had enough. The first call has none.
-func (s *Shared) Follow(ctx context.Context, task int, from int64, apply func([]store.Change, Progress) (more bool, err error)) error {
+func (s *Shared) Follow(
+	ctx context.Context, task int, from int64, apply func([]store.Change, Progress) (more bool, err error),
+) error {
 	in := s.partition(s.Changelog.Topic, task, s.Changelog.Partitions)
 	return s.follow(ctx, in, from, func(messages []record.Message, at Progress) (bool, error) {
 		changes, err := decodeChanges(messages)
@@ -57,7 +59,9 @@ func decodeChanges(messages []record.Message) ([]store.Change, error) {
 }
 
 // follow reads an input of one partition, and closes it.
-func (s *Shared) follow(ctx context.Context, in *input, from int64, visit func([]record.Message, Progress) (more bool, err error)) error {
+func (s *Shared) follow(
+	ctx context.Context, in *input, from int64, visit func([]record.Message, Progress) (more bool, err error),
+) error {
 	defer in.Close(ctx)
 	whole, err := s.measure(ctx, in)
 	if err != nil {

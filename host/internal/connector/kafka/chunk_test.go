@@ -48,12 +48,17 @@ func TestBatchesReadAsFranzGoReadsThem(t *testing.T) {
 		var offset int64
 		open := map[int64]int64{}
 		for range n(20) {
-			b := kmsg.RecordBatch{FirstOffset: offset, FirstTimestamp: 1000, MaxTimestamp: 2000, ProducerID: int64(n(2)), Attributes: int16(n(1) * appendTimeBit)}
+			b := kmsg.RecordBatch{
+				FirstOffset: offset, FirstTimestamp: 1000, MaxTimestamp: 2000, ProducerID: int64(n(2)),
+				Attributes: int16(n(1) * appendTimeBit),
+			}
 			first, isOpen := open[b.ProducerID]
 			if isOpen && n(1) == 0 {
 				key := kmsg.ControlRecordKey{Type: kmsg.ControlRecordKeyType(n(1))}
 				if key.Type == kmsg.ControlRecordKeyTypeAbort {
-					fetched.AbortedTransactions = append(fetched.AbortedTransactions, kmsg.FetchResponseTopicPartitionAbortedTransaction{ProducerID: b.ProducerID, FirstOffset: first})
+					fetched.AbortedTransactions = append(fetched.AbortedTransactions,
+						kmsg.FetchResponseTopicPartitionAbortedTransaction{ProducerID: b.ProducerID,
+							FirstOffset: first})
 				}
 				b.Attributes = transactionalBit | controlBit
 				appendRecord(&b, kmsg.Record{Key: key.AppendTo(nil)})
@@ -66,7 +71,10 @@ func TestBatchesReadAsFranzGoReadsThem(t *testing.T) {
 				}
 				b.LastOffsetDelta = int32(n(4))
 				for delta := int32(n(1)); delta <= b.LastOffsetDelta; delta += int32(1 + n(1)) {
-					appendRecord(&b, kmsg.Record{OffsetDelta: delta, TimestampDelta64: int64(n(9) - 3), Key: text(), Value: text(), Headers: []kmsg.Header{{Key: "h", Value: text()}}[:n(1)]})
+					appendRecord(&b, kmsg.Record{
+						OffsetDelta: delta, TimestampDelta64: int64(n(9) - 3), Key: text(), Value: text(),
+						Headers: []kmsg.Header{{Key: "h", Value: text()}}[:n(1)],
+					})
 				}
 			}
 			fetched.RecordBatches, offset = appendBatch(fetched.RecordBatches, b), offset+int64(b.LastOffsetDelta)+1
@@ -77,7 +85,9 @@ func TestBatchesReadAsFranzGoReadsThem(t *testing.T) {
 			from = int64(n(10))
 		}
 
-		theirs, theirNext := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: from, IsolationLevel: kgo.ReadCommitted()}, &fetched, nil, nil)
+		theirs, theirNext := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
+			Offset: from, IsolationLevel: kgo.ReadCommitted(),
+		}, &fetched, nil, nil)
 		ours, ourNext, err := readAll(fetched, from)
 		got, want := fmt.Sprintln(ourNext, err), fmt.Sprintln(theirNext, theirs.Err)
 		for _, m := range ours {
@@ -116,7 +126,9 @@ func FuzzRecords(f *testing.F) {
 	appendRecord(&seed, kmsg.Record{Key: []byte("k"), Headers: []kmsg.Header{{Key: "h"}}})
 	f.Add(seed.Records, int32(1), int16(0))
 	f.Fuzz(func(t *testing.T, records []byte, count int32, attributes int16) {
-		log := appendBatch(nil, kmsg.RecordBatch{Records: records, NumRecords: count, Attributes: attributes &^ codecBits})
+		log := appendBatch(nil, kmsg.RecordBatch{
+			Records: records, NumRecords: count, Attributes: attributes &^ codecBits,
+		})
 		messages, _, _ := readAll(kmsg.FetchResponseTopicPartition{RecordBatches: append(log, records...)}, 0)
 		if len(messages) > len(records) {
 			t.Fatalf("%d bytes gave %d messages", len(records), len(messages))

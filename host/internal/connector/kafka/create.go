@@ -43,7 +43,8 @@ func (t newTopic) create(ctx context.Context, client *kgo.Client, log *slog.Logg
 	for name, value := range t.needs {
 		settings[name] = &value
 	}
-	ask := func(request func(context.Context, int32, int16, map[string]*string, ...string) (kadm.CreateTopicResponses, error), replicas int16) (int16, error) {
+	ask := func(request func(context.Context, int32, int16, map[string]*string, ...string) (kadm.CreateTopicResponses,
+		error), replicas int16) (int16, error) {
 		answers, err := request(ctx, t.partitions, replicas, settings, t.name)
 		if err != nil {
 			return 0, err
@@ -59,7 +60,8 @@ func (t newTopic) create(ctx context.Context, client *kgo.Client, log *slog.Logg
 	// of one is only what Kafka comes with, and gives way if there are brokers for more.
 	replicas := int16(defaultReplicas)
 	granted, err := ask(admin.ValidateCreateTopics, replicas)
-	if more := int16(min(len(brokers), safeReplicas)); more > 1 && (err == nil && granted == 1 || isAny(err, kerr.PolicyViolation)) {
+	if more := int16(min(len(brokers), safeReplicas)); more > 1 &&
+		(err == nil && granted == 1 || isAny(err, kerr.PolicyViolation)) {
 		if _, refusal := ask(admin.ValidateCreateTopics, more); refusal == nil {
 			replicas, granted, err = more, more, nil
 		}
@@ -89,7 +91,8 @@ func (t newTopic) create(ctx context.Context, client *kgo.Client, log *slog.Logg
 			if value := settings[w.name]; value != nil {
 				taken = *value
 			}
-			log.Warn("the cluster limits a setting of topic "+t.name, "setting", w.name, "wanted", w.values[0], "taken", taken, "cause", first)
+			log.Warn("the cluster limits a setting of topic "+t.name,
+				"setting", w.name, "wanted", w.values[0], "taken", taken, "cause", first)
 		}
 	}
 	_, err = ask(admin.CreateTopics, replicas)
@@ -100,6 +103,7 @@ func (t newTopic) create(ctx context.Context, client *kgo.Client, log *slog.Logg
 func (t topic) checkReplicas(log *slog.Logger) {
 	if want := min(t.brokers, safeReplicas); t.replicas < want {
 		log.Warn("topic "+t.name+" has too few replicas, so losing a broker can lose what Brume keeps there; "+
-			"add some with kafka-reassign-partitions.sh, and then set its min.insync.replicas to 2", "replicas", t.replicas, "should_have", want)
+			"add some with kafka-reassign-partitions.sh, and then set its min.insync.replicas to 2",
+			"replicas", t.replicas, "should_have", want)
 	}
 }

@@ -101,7 +101,8 @@ func (f *fetcher) request(glance bool) *kmsg.FetchRequest {
 	for _, p := range hungry {
 		at := slices.IndexFunc(req.Topics, func(t kmsg.FetchRequestTopic) bool { return t.Topic == p.topic })
 		if at < 0 {
-			at, req.Topics = len(req.Topics), append(req.Topics, kmsg.FetchRequestTopic{Topic: p.topic, TopicID: p.topicID})
+			at, req.Topics = len(req.Topics), append(req.Topics,
+				kmsg.FetchRequestTopic{Topic: p.topic, TopicID: p.topicID})
 		}
 		asked := kmsg.NewFetchRequestTopicPartition()
 		asked.Partition, asked.FetchOffset, asked.CurrentLeaderEpoch = p.number, p.fetchFrom, p.leader.epoch

@@ -16,7 +16,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// A gather's position is this version, the kafka input's position, the watermark, and each sender's watermark and last kind of news.
+// A gather's position is this version, the kafka input's position, the watermark, and each sender's watermark and last
+// kind of news.
 const gatherVersion = 1
 
 // purgeEvery is how often the records that a task has committed are deleted from a repartition topic.
@@ -42,7 +43,8 @@ type sender struct {
 
 type senders []sender
 
-// least returns the watermark of the slowest sender that is neither idle nor at its end. If all are, it is that of the fastest.
+// least returns the watermark of the slowest sender that is neither idle nor at its end. If all are, it is that of the
+// fastest.
 func (all senders) least() int64 {
 	slowest, fastest := record.EndOfTime, record.NoTime
 	for _, s := range all {
@@ -55,7 +57,9 @@ func (all senders) least() int64 {
 
 // Gather returns the task's receiving end of a link.
 func (w *Writer) Gather(link string, log *slog.Logger) stream.Input {
-	g := &gather{input: w.partition(w.Repartition(link), w.task, w.Tasks), senders: make(senders, w.Tasks), purgedAt: time.Now()}
+	g := &gather{
+		input: w.partition(w.Repartition(link), w.task, w.Tasks), senders: make(senders, w.Tasks), purgedAt: time.Now(),
+	}
 	g.log = log
 	return g
 }
@@ -91,7 +95,8 @@ func (g *gather) Read(ctx context.Context) (stream.Delivery, error) {
 	for i := range read.Messages {
 		c, from, err := u.unpack(&read.Messages[i])
 		if err != nil {
-			return stream.Delivery{}, stream.Fatal(fmt.Errorf("%s: %w; only Brume may write to this topic", read.Messages[i].Origin, err))
+			return stream.Delivery{}, stream.Fatal(fmt.Errorf("%s: %w; only Brume may write to this topic",
+				read.Messages[i].Origin, err))
 		}
 		if g.hear(&g.senders[from], &c) || c.Kind == record.CarriedRecord {
 			c.Kind, c.Watermark = min(c.Kind, record.CarriedWatermark), g.watermark
@@ -131,13 +136,14 @@ func (g *gather) purge(ctx context.Context) {
 	upTo.AddOffset(g.topics[0], int32(g.share.partition), safe, noEpoch)
 	deleted, err := kadm.NewClient(g.kafka).DeleteRecords(ctx, upTo)
 	if err = errors.Join(err, deleted.Error()); err != nil && !g.warned {
-		g.log.Warn("cannot delete used records, so the repartition topic grows", "topic", g.topics[0], "error", g.explain(err))
+		g.log.Warn("cannot delete used records, so the repartition topic grows",
+			"topic", g.topics[0], "error", g.explain(err))
 	}
 	g.warned = err != nil
 }
 
-// Unread reports whether a link's topic holds committed records that a task, at a stored position or none, has yet to take.
-// It waits for open transactions, since Kafka confirms a commit before its records can be read.
+// Unread reports whether a link's topic holds committed records that a task, at a stored position or none, has yet to
+// take. It waits for open transactions, since Kafka confirms a commit before its records can be read.
 func (s *Shared) Unread(ctx context.Context, link string, task int, stored []byte) (unread bool, err error) {
 	err = s.EachUnread(ctx, link, task, stored, func(*record.Carried) bool {
 		unread = true
@@ -147,7 +153,9 @@ func (s *Shared) Unread(ctx context.Context, link string, task int, stored []byt
 }
 
 // EachUnread visits those records until visit returns false. Each is valid only during its visit.
-func (s *Shared) EachUnread(ctx context.Context, link string, task int, stored []byte, visit func(*record.Carried) bool) (err error) {
+func (s *Shared) EachUnread(
+	ctx context.Context, link string, task int, stored []byte, visit func(*record.Carried) bool,
+) (err error) {
 	tasks, from := s.Changelog.Partitions, int64(Start)
 	if stored != nil {
 		r := wire.NewReader(stored, gatherVersion)
@@ -157,16 +165,17 @@ func (s *Shared) EachUnread(ctx context.Context, link string, task int, stored [
 		}
 		from = at[0].cursors[0].offset
 	}
-	err = s.follow(ctx, s.partition(s.Repartition(link), task, tasks), from, func(messages []record.Message, at Progress) (bool, error) {
-		u := unpacker{tasks: tasks}
-		for i := range messages {
-			c, _, err := u.unpack(&messages[i])
-			if err != nil || c.Kind == record.CarriedRecord && !visit(&c) {
-				return false, err
+	err = s.follow(ctx, s.partition(s.Repartition(link), task, tasks),
+		from, func(messages []record.Message, at Progress) (bool, error) {
+			u := unpacker{tasks: tasks}
+			for i := range messages {
+				c, _, err := u.unpack(&messages[i])
+				if err != nil || c.Kind == record.CarriedRecord && !visit(&c) {
+					return false, err
+				}
 			}
-		}
-		return at.Next < at.End, nil
-	})
+			return at.Next < at.End, nil
+		})
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return nil
 	}

@@ -43,7 +43,10 @@ type group struct {
 }
 
 func newGroup(name, owner string, topics []string, log *slog.Logger) *group {
-	return &group{seat: seat{group: name, instance: owner, protocol: owner, session: groupTimeout, rebalance: joinTimeout}, topics: topics, log: log}
+	return &group{
+		seat:   seat{group: name, instance: owner, protocol: owner, session: groupTimeout, rebalance: joinTimeout},
+		topics: topics, log: log,
+	}
 }
 
 // join enters the group and assigns itself every partition, which lag tools then show.
@@ -59,12 +62,17 @@ func (g *group) join(ctx context.Context, client *kgo.Client, topics []topic) er
 	// A join whose answer is lost leaves the coordinator with a newer member ID than ours, and
 	// using the old one would look like being replaced. So every join starts without one.
 	g.member = ""
-	_, err := g.take(ctx, client, kmsg.ConsumerMemberMetadata{Topics: g.topics}, func([]kmsg.JoinGroupResponseMember) ([]kmsg.SyncGroupRequestGroupAssignment, error) {
-		return []kmsg.SyncGroupRequestGroupAssignment{{MemberID: g.member, MemberAssignment: assignment.AppendTo(nil)}}, nil
-	})
+	_, err := g.take(ctx, client, kmsg.ConsumerMemberMetadata{Topics: g.topics},
+		func([]kmsg.JoinGroupResponseMember) ([]kmsg.SyncGroupRequestGroupAssignment, error) {
+			return []kmsg.SyncGroupRequestGroupAssignment{
+				{MemberID: g.member, MemberAssignment: assignment.AppendTo(nil)},
+			}, nil
+		})
 	if errors.Is(err, kerr.InconsistentGroupProtocol) {
-		return stream.Fatal(fmt.Errorf("consumer group %s is in use by %s; state is local to each host, so sharing a group would split a key's state or process every record twice: "+
-			"stop the other (a killed one leaves after %v), give this input a consumer_group of its own, or let both share the work with store = \"kafka\"", g.group, g.holder(ctx, client), groupTimeout))
+		return stream.Fatal(fmt.Errorf("consumer group %s is in use by %s; "+
+			"state is local to each host, so sharing a group would split a key's state or process every record twice: "+
+			"stop the other (a killed one leaves after %v), give this input a consumer_group of its own, "+
+			"or let both share the work with store = \"kafka\"", g.group, g.holder(ctx, client), groupTimeout))
 	} else if err != nil {
 		return fmt.Errorf("joining group %s: %w", g.group, err)
 	}
@@ -88,7 +96,8 @@ func (g *group) keep(ctx context.Context, client *kgo.Client, topics []topic) er
 					g.log.Warn("the next run will take the consumer group back", "error", err)
 				}
 			}
-			return stream.Fatal(fmt.Errorf("another process with a copy of this state has taken over consumer group %s; run one only, or give each a state folder and a consumer_group of its own", g.group))
+			return stream.Fatal(fmt.Errorf("another process with a copy of this state has taken over consumer group "+
+				"%s; run one only, or give each a state folder and a consumer_group of its own", g.group))
 		case isAny(err, kerr.RebalanceInProgress, kerr.UnknownMemberID, kerr.IllegalGeneration):
 			if err := g.join(ctx, client, topics); err != nil {
 				return err

@@ -89,8 +89,10 @@ func (h *habits) observe(topic string, key []byte, partition, count int) error {
 		for _, a := range group {
 			for _, b := range group {
 				if rule, ok := h.topics[a].rules(h.topics[b]); ok {
-					return stream.Fatal(fmt.Errorf("topics %s and %s are joined by key, but the keys of %[1]s are placed by %[3]s and those of %[2]s are not; "+
-						`give their producers the same partitioner, or give the actor that joins them key = "@kafka_key", which repartitions both`, a, b, rule))
+					return stream.Fatal(fmt.Errorf("topics %s and %s are joined by key, "+
+						"but the keys of %[1]s are placed by %[3]s and those of %[2]s are not; "+
+						`give their producers the same partitioner, or give the actor that joins them key `+
+						`= "@kafka_key", which repartitions both`, a, b, rule))
 				}
 			}
 		}

@@ -18,22 +18,30 @@ import (
 // Input describes the kafka input.
 func Input() connector.Input {
 	spec := service.NewConfigSpec().
-		Summary("Reads the committed records of Kafka topics. Offsets are stored with the pipeline's state, so each record counts exactly once.").
-		Description("Each record has the metadata `kafka_key`, `kafka_topic`, `kafka_partition` and `kafka_offset`, and then its headers.").
+		Summary("Reads the committed records of Kafka topics. "+
+			"Offsets are stored with the pipeline's state, so each record counts exactly once.").
+		Description("Each record has the metadata `kafka_key`, `kafka_topic`, `kafka_partition` and `kafka_offset`, "+
+			"and then its headers.").
 		Fields(
 			seedsField(),
 			service.NewStringListField("topics").
-				Description("The topics to read, with all their partitions. An item may hold several, with commas between."),
+				Description(
+					"The topics to read, with all their partitions. An item may hold several, with commas between."),
 			service.NewStringField("consumer_group").Default("").
-				Description("A group for this input alone. Offsets are copied to it for lag tools, and a second host that names it is refused. With none, nothing stops two hosts from both reading everything."),
+				Description("A group for this input alone. Offsets are copied to it for lag tools, and a second host "+
+					"that names it is refused. With none, nothing stops two hosts from both reading everything."),
 			service.NewStringField("start_offset").Default(startEarliest).
-				Description("Where to start when neither the pipeline's state nor the group has an offset: `earliest`, `latest`, or a time such as `2026-01-31T06:00:00Z`. `committed` stops with an error instead."),
+				Description("Where to start when neither the pipeline's state nor the group has an offset: "+
+					"`earliest`, `latest`, or a time such as `2026-01-31T06:00:00Z`. "+
+					"`committed` stops with an error instead."),
 			service.NewBoolField("accept_gaps").Default(false).
-				Description("Go on, with a warning, when unread records are gone from Kafka: removed by retention, lost by the brokers, or in a topic that was made anew. By default the pipeline stops."),
+				Description("Go on, with a warning, when unread records are gone from Kafka: removed by retention, "+
+					"lost by the brokers, or in a topic that was made anew. By default the pipeline stops."),
 			service.NewDurationField("metadata_max_age").Default("30s").
 				Description("How often to look for new partitions, from 100ms to 1h."),
 			service.NewStringField("max_batch_bytes").Default("32MiB").Advanced().
-				Description("The most that one producer's batch of records may take, packed or unpacked. A larger one is an error, and is not skipped."),
+				Description("The most that one producer's batch of records may take, packed or unpacked. "+
+					"A larger one is an error, and is not skipped."),
 		).Fields(connectionFields()...)
 	return connector.Input{Name: "kafka", Spec: spec, TopLevel: true, New: newInput}
 }
@@ -95,7 +103,8 @@ func newInput(conf *service.ParsedConfig, env connector.Env) (stream.Input, erro
 	default:
 		var err error
 		if in.startTime, err = time.Parse(time.RFC3339, in.start); err != nil || in.startTime.Unix() < 0 {
-			o.failf("start_offset", "%q is not earliest, latest, committed, or a time after 1970 such as 2026-01-31T06:00:00Z", in.start)
+			o.failf("start_offset",
+				"%q is not earliest, latest, committed, or a time after 1970 such as 2026-01-31T06:00:00Z", in.start)
 		}
 	}
 	if o.err != nil {
@@ -163,7 +172,8 @@ func (in *input) read(ctx context.Context) (delivery stream.Delivery, err error)
 // connect starts a reader and returns the names of its partitions.
 func (in *input) connect(ctx context.Context) (names []string, err error) {
 	if in.kafka == nil {
-		in.kafka, err = in.client(kgo.MaxDecompressBatchBytes(in.maxBatch), kgo.BrokerMaxReadBytes(int32(max(in.maxBatch+2*maxFetchBytes, 100<<20))))
+		in.kafka, err = in.client(kgo.MaxDecompressBatchBytes(in.maxBatch),
+			kgo.BrokerMaxReadBytes(int32(max(in.maxBatch+2*maxFetchBytes, 100<<20))))
 		if err != nil {
 			return nil, stream.Fatal(err)
 		}

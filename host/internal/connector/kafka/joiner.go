@@ -29,7 +29,8 @@ type joiner struct {
 // they reach the same brokers in the same way as the task does, and else the first.
 func (w *Writer) Output(first, second stream.Output) stream.Output {
 	out := first.(*output)
-	if out.ledger == nil || !w.sameSeeds(&out.cluster) || !w.sameLogin(&out.cluster) || w.codec != nil && *w.codec != out.codec {
+	if out.ledger == nil || !w.sameSeeds(&out.cluster) || !w.sameLogin(&out.cluster) ||
+		w.codec != nil && *w.codec != out.codec {
 		return out
 	}
 	w.codec = &out.codec

@@ -41,7 +41,8 @@ func parseOutputPosition(stored []byte) (outputPosition, error) {
 	r := wire.NewReader(stored, outputVersion)
 	p := outputPosition{r.Text(), r.Text(), r.Uint(), r.Uint()}
 	if r.Err() != nil || r.More() {
-		return p, fmt.Errorf("the stored position, of version %d, is not one that this Brume's kafka output wrote; give the output a new name to start afresh", stored[0])
+		return p, fmt.Errorf("the stored position, of version %d, is not one that this Brume's kafka output wrote; "+
+			"give the output a new name to start afresh", stored[0])
 	}
 	return p, nil
 }
@@ -84,7 +85,8 @@ func (l *ledger) resume(resume stream.Resume) (err error) {
 // open fences earlier producers, and returns the last Seq that is in Kafka, also with errForeignMark.
 // topic is "" if it depends on the record.
 func (l *ledger) open(ctx context.Context, p *producer, topic string) (through uint64, err error) {
-	// A copy that is writing under this name is left undisturbed. A user who may have no transactions is best told that.
+	// A copy that is writing under this name is left undisturbed. A user who may have no transactions is best told
+	// that.
 	m, err := p.readMark(ctx)
 	if err == nil && !l.foreign(m) || errors.Is(err, kerr.GroupAuthorizationFailed) {
 		m, err = l.takeOver(ctx, p, cmp.Or(l.topic, topic))
@@ -93,9 +95,13 @@ func (l *ledger) open(ctx context.Context, p *producer, topic string) (through u
 		return 0, err
 	}
 	if l.foreign(m) {
-		*l = ledger{log: l.log, runs: l.runs, resumed: true, lost: l.lost, outputPosition: outputPosition{suffix: "-" + strings.ToLower(rand.Text()[:12])}}
-		l.log.Warn("Kafka has records from another copy of this state, as when an older one is put back or a disk is cloned; "+
-			"this output goes on under a new name", "was", p.owner)
+		*l = ledger{
+			log: l.log, runs: l.runs, resumed: true, lost: l.lost,
+			outputPosition: outputPosition{suffix: "-" + strings.ToLower(rand.Text()[:12])},
+		}
+		l.log.Warn(
+			"Kafka has records from another copy of this state, as when an older one is put back or a disk is cloned; "+
+				"this output goes on under a new name", "was", p.owner)
 		return m.through(l.runs), errForeignMark
 	}
 	if err := p.locate(ctx, p.owner); err != nil {
@@ -104,7 +110,8 @@ func (l *ledger) open(ctx context.Context, p *producer, topic string) (through u
 	l.topic, l.chosen = cmp.Or(topic, l.topic), topic != ""
 	switch {
 	case len(m.runs) == 0 && l.marked:
-		l.log.Warn("Kafka no longer has this output's mark, as happens after offsets.retention.minutes without a write, or if a broker has lost data; "+
+		l.log.Warn("Kafka no longer has this output's mark, as happens after offsets.retention.minutes without a "+
+			"write, or if a broker has lost data; "+
 			"if the last run crashed, its last records may be written again, with the same brume_id", "group", p.owner)
 		l.recent = recent{}
 	case m.last().seq < l.seq:
@@ -161,7 +168,8 @@ func (l *ledger) repair(ctx context.Context, p *producer, found mark) (mark, err
 	lost := missing - min(held, missing)
 	l.log.Error("Kafka has lost records that it had confirmed; those that are still at hand are sent again. "+
 		"Give its topics three replicas, and leave unclean.leader.election.enable off",
-		"group", p.owner, "from", found.last().seq+1, "through", l.seq, "records", missing, "sent_again", held, "lost", lost)
+		"group", p.owner, "from", found.last().seq+1,
+		"through", l.seq, "records", missing, "sent_again", held, "lost", lost)
 	// The count leaves out what is lost, so another try does not report that again.
 	l.lost, l.count = l.lost+int64(lost), l.count-lost
 	for _, t := range again {
@@ -203,5 +211,7 @@ func (l *ledger) transact(ctx context.Context, p *producer, records []pending) e
 func (l *ledger) commit(ctx context.Context, p *producer, m mark, records []pending) error {
 	offset := kmsg.NewTxnOffsetCommitRequestTopicPartition()
 	offset.Offset, offset.Metadata = int64(m.last().seq&math.MaxInt64), new(m.String())
-	return p.transact(ctx, map[string][]offsets{p.owner: {{Topic: l.topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{offset}}}}, records)
+	return p.transact(ctx, map[string][]offsets{
+		p.owner: {{Topic: l.topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{offset}}},
+	}, records)
 }

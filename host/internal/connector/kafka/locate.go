@@ -47,7 +47,8 @@ func (in *input) locate(ctx context.Context, topics []topic) ([]*partition, erro
 		if len(gaps) > shown {
 			gaps = append(gaps[:shown], fmt.Sprintf("and so in %d more partitions", len(gaps)-shown))
 		}
-		return nil, stream.Fatal(fmt.Errorf("%s; to go on from what is left, set accept_gaps = true on this input", strings.Join(gaps, "; ")))
+		return nil, stream.Fatal(fmt.Errorf("%s; to go on from what is left, set accept_gaps = true on this input",
+			strings.Join(gaps, "; ")))
 	}
 	for _, gap := range gaps {
 		in.log.Warn("going on past a gap, as accept_gaps allows", "gap", gap)
@@ -56,7 +57,8 @@ func (in *input) locate(ctx context.Context, topics []topic) ([]*partition, erro
 	var partitions []*partition
 	for _, t := range topics {
 		for i := range t.leaders {
-			partitions = append(partitions, newPartition(t, i, &located.find(t.name).cursors[i], spans[t.name][i].stable))
+			partitions = append(partitions,
+				newPartition(t, i, &located.find(t.name).cursors[i], spans[t.name][i].stable))
 		}
 	}
 	return partitions, nil
@@ -86,7 +88,8 @@ func (in *input) firstCursors(ctx context.Context, admin *kadm.Client, t topic, 
 		case in.start == startLatest:
 			offset = s.stable
 		case in.start == startCommitted:
-			return nil, stream.Fatal(fmt.Errorf("group %s has no offset for %s partition %d; commit one, or change start_offset", in.groupName, t.name, t.number(i)))
+			return nil, stream.Fatal(fmt.Errorf("group %s has no offset for %s partition %d; "+
+				"commit one, or change start_offset", in.groupName, t.name, t.number(i)))
 		case atTime[i] < 0: // Every record is older.
 			offset = s.end
 		default:
@@ -110,13 +113,16 @@ func (in *input) committed(ctx context.Context, admin *kadm.Client, t topic) (ma
 		}
 	}
 	if len(offsets) > 0 {
-		in.log.Warn("starting from the consumer group's offsets, without the state of whoever read up to them", "group", in.groupName, "topic", t.name)
+		in.log.Warn("starting from the consumer group's offsets, without the state of whoever read up to them",
+			"group", in.groupName, "topic", t.name)
 	}
 	return offsets, nil
 }
 
 // reconcile fits a stored position to the topic as it is now, and describes the gaps that doing so passes.
-func reconcile(ctx context.Context, admin *kadm.Client, stored topicPosition, t topic, spans []span) (next topicPosition, gaps []string, err error) {
+func reconcile(
+	ctx context.Context, admin *kadm.Client, stored topicPosition, t topic, spans []span,
+) (next topicPosition, gaps []string, err error) {
 	var unknown [16]byte
 	cursors := slices.Clone(stored.cursors)
 	if stored.id != unknown && t.id != unknown && stored.id != t.id {
@@ -124,14 +130,17 @@ func reconcile(ctx context.Context, admin *kadm.Client, stored topicPosition, t 
 		for _, c := range cursors {
 			read += c.offset
 		}
-		gaps = append(gaps, fmt.Sprintf("topic %s was deleted and made anew, or this is another cluster: whatever the old topic held after the %d offsets that were read is gone", t.name, read))
+		gaps = append(gaps, fmt.Sprintf("topic %s was deleted and made anew, or this is another cluster: "+
+			"whatever the old topic held after the %d offsets that were read is gone", t.name, read))
 		cursors = nil
 	} else if len(cursors) > len(spans) {
 		// A topic never loses partitions, so this broker has not yet heard of the new ones.
 		if t.id != unknown {
-			return next, nil, fmt.Errorf("topic %s has %d partitions and had %d: %w", t.name, len(spans), len(cursors), kerr.LeaderNotAvailable)
+			return next, nil, fmt.Errorf("topic %s has %d partitions and had %d: %w",
+				t.name, len(spans), len(cursors), kerr.LeaderNotAvailable)
 		}
-		gaps = append(gaps, fmt.Sprintf("topic %s was made anew: it has %d partitions and had %d", t.name, len(spans), len(cursors)))
+		gaps = append(gaps, fmt.Sprintf("topic %s was made anew: it has %d partitions and had %d",
+			t.name, len(spans), len(cursors)))
 		cursors = nil
 	}
 	for len(cursors) < len(spans) {
@@ -149,10 +158,13 @@ func reconcile(ctx context.Context, admin *kadm.Client, stored topicPosition, t 
 		}
 		switch {
 		case c.offset < s.start:
-			gaps = append(gaps, fmt.Sprintf("%s partition %d: %d offsets (%d to %d) were removed before they were read", t.name, t.number(i), s.start-c.offset, c.offset, s.start-1))
+			gaps = append(gaps, fmt.Sprintf("%s partition %d: %d offsets (%d to %d) were removed before they were read",
+				t.name, t.number(i), s.start-c.offset, c.offset, s.start-1))
 			*c = cursor{s.start, noEpoch}
 		case c.offset > end:
-			gaps = append(gaps, fmt.Sprintf("%s partition %d: the brokers no longer have %d offsets (%d to %d) that were read, and other records may take their place", t.name, t.number(i), c.offset-end, end, c.offset-1))
+			gaps = append(gaps, fmt.Sprintf("%s partition %d: the brokers no longer have %d offsets (%d to %d) that "+
+				"were read, and other records may take their place", t.name, t.number(i), c.offset-end,
+				end, c.offset-1))
 			*c = cursor{max(end, s.start), noEpoch}
 		}
 	}

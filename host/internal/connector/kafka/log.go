@@ -31,10 +31,15 @@ type Log struct {
 // NewLog checks the addresses. Its error does not quote them.
 func NewLog(seeds []string, config *tls.Config, topic string, log *slog.Logger) (*Log, error) {
 	if slices.Contains(seeds, "") || slices.ContainsFunc(seeds, func(seed string) bool { return !validSeed(seed) }) {
-		return nil, errors.New(`is not a URL such as "kafka://host:9092,other:9092"; a login belongs in user and password`)
+		return nil,
+			errors.New(`is not a URL such as "kafka://host:9092,other:9092"; a login belongs in user and password`)
 	}
-	reword := strings.NewReplacer("seed_brokers", "url", "the username and password under sasl", "user and password", "timeout = ", "", "docs/kafka.md", "docs/channels.md")
-	return &Log{cluster: cluster{seeds: seeds, clientID: "brume", tls: config, timeout: 10 * time.Second, reword: reword}, topic: topic, timestamps: timestamps{log: log}}, nil
+	reword := strings.NewReplacer("seed_brokers", "url", "the username and password under sasl",
+		"user and password", "timeout = ", "", "docs/kafka.md", "docs/channels.md")
+	return &Log{
+		cluster: cluster{seeds: seeds, clientID: "brume", tls: config, timeout: 10 * time.Second, reword: reword},
+		topic:   topic, timestamps: timestamps{log: log},
+	}, nil
 }
 
 // Create makes the topic if it is missing.
@@ -46,7 +51,9 @@ func (l *Log) Create(ctx context.Context) error {
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(ctx, 3*l.timeout)
 	defer cancel()
-	_, err = ensureTopic(ctx, client, l.topic, func() error { return newTopic{name: l.topic, partitions: 1}.create(ctx, client, l.timestamps.log) })
+	_, err = ensureTopic(ctx, client, l.topic, func() error {
+		return newTopic{name: l.topic, partitions: 1}.create(ctx, client, l.timestamps.log)
+	})
 	return l.explain(err)
 }
 
@@ -62,8 +69,10 @@ func (l *Log) Input(env connector.Env, acceptGaps bool) stream.Input {
 func (l *Log) Append(ctx context.Context, message []byte) error {
 	if l.producer == nil {
 		client, err := l.client(
-			kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.DisableIdempotentWrite(), kgo.ManualFlushing(), kgo.ProducerLinger(0),
-			kgo.ProducerBatchCompression(kgo.ZstdCompression(), kgo.SnappyCompression()), kgo.ProducerBatchMaxBytes(maxLogBatch),
+			kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.DisableIdempotentWrite(),
+			kgo.ManualFlushing(), kgo.ProducerLinger(0),
+			kgo.ProducerBatchCompression(kgo.ZstdCompression(), kgo.SnappyCompression()),
+			kgo.ProducerBatchMaxBytes(maxLogBatch),
 			kgo.ProduceRequestTimeout(l.timeout), kgo.RecordRetries(5), kgo.UnknownTopicRetries(3),
 		)
 		if err != nil {

@@ -102,7 +102,8 @@ func (p *producer) readMark(ctx context.Context) (latest mark, err error) {
 	for _, o := range fetched.Sorted() {
 		m, err := parseMark(o.Metadata)
 		if err != nil {
-			return mark{}, stream.Fatal(fmt.Errorf("group %s: %w; use the Brume that wrote it, or delete the group", p.owner, err))
+			return mark{}, stream.Fatal(fmt.Errorf("group %s: %w; use the Brume that wrote it, or delete the group",
+				p.owner, err))
 		}
 		if m.last().seq > latest.last().seq {
 			latest = m
@@ -116,7 +117,8 @@ func (p *producer) readMark(ctx context.Context) (latest mark, err error) {
 func (p *producer) awaitMark(ctx context.Context, topic string) error {
 	err := persist(ctx, func() error {
 		req := kmsg.NewPtrOffsetFetchRequest()
-		req.Group, req.RequireStable, req.Topics = p.owner, true, []kmsg.OffsetFetchRequestTopic{{Topic: topic, Partitions: []int32{0}}}
+		req.Group, req.RequireStable, req.Topics = p.owner, true,
+			[]kmsg.OffsetFetchRequestTopic{{Topic: topic, Partitions: []int32{0}}}
 		resp, err := req.RequestWith(ctx, p)
 		if err != nil {
 			return err
@@ -130,7 +132,8 @@ func (p *producer) awaitMark(ctx context.Context, topic string) error {
 		return err
 	})
 	// The output may no longer use the topic.
-	if err == nil || isAny(err, kerr.GroupIDNotFound, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID, kerr.TopicAuthorizationFailed) {
+	if err == nil || isAny(err, kerr.GroupIDNotFound, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID,
+		kerr.TopicAuthorizationFailed) {
 		return nil
 	}
 	return fmt.Errorf("reading the mark in group %s: %w", p.owner, err)

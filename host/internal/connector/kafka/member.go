@@ -38,7 +38,10 @@ type Assign func(reports [][]byte) (plan []byte, owned [][]int, err error)
 
 // NewMember does not join yet.
 func (s *Shared) NewMember(host string, session time.Duration) *Member {
-	return &Member{seat: seat{group: s.name, instance: host, protocol: protocol, session: session, rebalance: 2 * session}, shared: s}
+	return &Member{
+		seat:   seat{group: s.name, instance: host, protocol: protocol, session: session, rebalance: 2 * session},
+		shared: s,
+	}
 }
 
 // Seated reports whether a Join has succeeded since the member was last out of the group.
@@ -51,22 +54,25 @@ func (m *Member) Join(ctx context.Context, report []byte, assign Assign) (plan [
 	defer cancel()
 	topics := slices.Sorted(maps.Keys(m.shared.Partitions))
 	wish := kmsg.ConsumerMemberMetadata{Topics: topics, UserData: report}
-	given, err := m.take(ctx, m.shared.admin, wish, func(members []kmsg.JoinGroupResponseMember) (all []kmsg.SyncGroupRequestGroupAssignment, _ error) {
-		var reports [][]byte
-		for _, member := range members {
-			var theirs kmsg.ConsumerMemberMetadata
-			if err := theirs.ReadFrom(member.ProtocolMetadata); err != nil {
-				return nil, err
+	given, err := m.take(ctx, m.shared.admin,
+		wish, func(members []kmsg.JoinGroupResponseMember) (all []kmsg.SyncGroupRequestGroupAssignment, _ error) {
+			var reports [][]byte
+			for _, member := range members {
+				var theirs kmsg.ConsumerMemberMetadata
+				if err := theirs.ReadFrom(member.ProtocolMetadata); err != nil {
+					return nil, err
+				}
+				reports = append(reports, theirs.UserData)
 			}
-			reports = append(reports, theirs.UserData)
-		}
-		plan, owned, err := assign(reports)
-		for i := range owned {
-			assignment := kmsg.ConsumerMemberAssignment{Topics: m.partitionsOf(topics, owned[i]), UserData: plan}
-			all = append(all, kmsg.SyncGroupRequestGroupAssignment{MemberID: members[i].MemberID, MemberAssignment: assignment.AppendTo(nil)})
-		}
-		return all, err
-	})
+			plan, owned, err := assign(reports)
+			for i := range owned {
+				assignment := kmsg.ConsumerMemberAssignment{Topics: m.partitionsOf(topics, owned[i]), UserData: plan}
+				all = append(all, kmsg.SyncGroupRequestGroupAssignment{
+					MemberID: members[i].MemberID, MemberAssignment: assignment.AppendTo(nil),
+				})
+			}
+			return all, err
+		})
 	if err != nil {
 		return nil, m.explain(ctx, err)
 	}
@@ -113,11 +119,14 @@ func (m *Member) explain(ctx context.Context, err error) error {
 		m.member = ""
 	case errors.Is(err, kerr.FencedInstanceID):
 		m.member = ""
-		return stream.Fatal(fmt.Errorf("%w as host %q in group %s; give each its own host under [state]", ErrReplaced, m.instance, m.group))
+		return stream.Fatal(fmt.Errorf("%w as host %q in group %s; give each its own host under [state]",
+			ErrReplaced, m.instance, m.group))
 	case errors.Is(err, kerr.InconsistentGroupProtocol):
-		return stream.Fatal(fmt.Errorf("group %s is in use by %s; stop that, or give this pipeline another name", m.group, m.holder(ctx, m.shared.admin)))
+		return stream.Fatal(fmt.Errorf("group %s is in use by %s; stop that, or give this pipeline another name",
+			m.group, m.holder(ctx, m.shared.admin)))
 	case errors.Is(err, kerr.InvalidSessionTimeout):
-		return stream.Fatal(fmt.Errorf("the brokers refuse session_timeout = %q under [state]; keep it within their group.min.session.timeout.ms and group.max.session.timeout.ms", m.session))
+		return stream.Fatal(fmt.Errorf("the brokers refuse session_timeout = %q under [state]; "+
+			"keep it within their group.min.session.timeout.ms and group.max.session.timeout.ms", m.session))
 	}
 	return m.shared.explain(fmt.Errorf("staying in group %s: %w", m.group, err))
 }

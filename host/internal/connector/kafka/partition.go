@@ -44,7 +44,9 @@ func newPartition(t topic, i int, at *cursor, stable int64) *partition {
 	text := strconv.Itoa(int(t.number(i)))
 	return &partition{
 		topic: t.name, topicID: t.id, number: t.number(i), leader: t.leaders[i],
-		source:    &record.Source{Name: t.name + " partition " + text, Unit: "offset", Partition: partitionName(t.name, int(t.number(i)))},
+		source: &record.Source{
+			Name: t.name + " partition " + text, Unit: "offset", Partition: partitionName(t.name, int(t.number(i))),
+		},
 		topicText: []byte(t.name), numberText: []byte(text),
 		fetchFrom: at.offset, stable: stable, delivered: at.offset, cursor: at, heardAt: time.Now(), dryAt: time.Now(),
 	}

@@ -26,7 +26,8 @@ func JoinPositions(tasks [][]byte) (joined []byte, topics []string, err error) {
 			case len(t.cursors) != 1:
 				return nil, nil, fmt.Errorf("partition %d: %w", task, errDamagedPosition)
 			case t.id != all.id && t.id != [16]byte{} && all.id != [16]byte{}:
-				return nil, nil, fmt.Errorf("topic %s was made anew, and only some partitions have read the new one; run the pipeline until all have, or drop the input", t.name)
+				return nil, nil, fmt.Errorf("topic %s was made anew, and only some partitions have read the new one; "+
+					"run the pipeline until all have, or drop the input", t.name)
 			}
 			for len(all.cursors) < task {
 				all.cursors = append(all.cursors, cursor{0, noEpoch})
@@ -52,7 +53,8 @@ func SplitPosition(stored []byte, task int, counts map[string]int) (part []byte,
 		} else if task >= counts[t.name] {
 			continue
 		}
-		own, partitions = append(own, topicPosition{t.name, t.id, []cursor{at}}), append(partitions, partitionName(t.name, task))
+		own, partitions = append(own, topicPosition{t.name, t.id, []cursor{at}}), append(partitions,
+			partitionName(t.name, task))
 	}
 	if own == nil {
 		return nil, nil, err

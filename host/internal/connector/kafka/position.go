@@ -54,14 +54,16 @@ func (p position) encode() []byte {
 	return b
 }
 
-var errDamagedPosition = errors.New("the stored position is damaged, or belongs to another kind of input; give this input a new name to start afresh")
+var errDamagedPosition = errors.New(
+	"the stored position is damaged, or belongs to another kind of input; give this input a new name to start afresh")
 
 func decodePosition(b []byte) (position, error) {
 	if len(b) == 0 {
 		return nil, nil
 	}
 	if b[0] != positionVersion {
-		return nil, fmt.Errorf("the stored position has version %d, and this Brume reads version %d; use the Brume that wrote it", b[0], positionVersion)
+		return nil, fmt.Errorf("the stored position has version %d, and this Brume reads version %d; "+
+			"use the Brume that wrote it", b[0], positionVersion)
 	}
 	r := kbin.Reader{Src: b[1:]}
 	var p position

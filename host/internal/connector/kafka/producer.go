@@ -62,7 +62,8 @@ func (c *cluster) newProducer(owner string, transactions bool, more ...kgo.Opt) 
 	}
 	p := &producer{owner: owner, coordinators: map[string]*kgo.Broker{}}
 	var err error
-	if p.Client, err = c.client(slices.Concat(opts, more, []kgo.Opt{kgo.WithHooks(disconnectHook{&p.disconnected})})...); err != nil {
+	if p.Client, err = c.client(slices.Concat(opts,
+		more, []kgo.Opt{kgo.WithHooks(disconnectHook{&p.disconnected})})...); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -73,7 +74,9 @@ type disconnectHook struct{ seen *atomic.Bool }
 func (h disconnectHook) OnBrokerDisconnect(kgo.BrokerMetadata, net.Conn) { h.seen.Store(true) }
 
 // send writes the records whose Seq is not in skip, and waits for the brokers' answers.
-func (p *producer) send(ctx context.Context, skip map[uint64]bool, lists ...[]pending) (failed map[*kgo.Record]bool, err error) {
+func (p *producer) send(
+	ctx context.Context, skip map[uint64]bool, lists ...[]pending,
+) (failed map[*kgo.Record]bool, err error) {
 	p.failed, p.err, p.wrongTimes = nil, nil, nil
 	answered := p.answered
 	for _, records := range lists {

@@ -56,7 +56,10 @@ func startReader(client *kgo.Client, partitions []*partition, timeout time.Durat
 	for _, p := range partitions {
 		f := byBroker[p.leader.broker]
 		if f == nil {
-			f = &fetcher{reader: r, broker: client.Broker(int(p.leader.broker)), room: make(chan struct{}, 1), size: minFetchBytes}
+			f = &fetcher{
+				reader: r, broker: client.Broker(int(p.leader.broker)), room: make(chan struct{}, 1),
+				size: minFetchBytes,
+			}
 			byBroker[p.leader.broker], r.fetchers = f, append(r.fetchers, f)
 		}
 		f.own = append(f.own, p)

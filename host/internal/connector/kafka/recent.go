@@ -67,7 +67,8 @@ func (c copied) decode() []pending {
 	r, records := wire.NewReader(c.bytes, outputVersion), make([]pending, c.records)
 	for i := range records {
 		p := &records[i]
-		p.Topic, p.Partition, p.Timestamp, p.Key, p.Value = r.Text(), int32(r.Int()), time.UnixMilli(r.Int()), r.Bytes(), r.Bytes()
+		p.Topic, p.Partition, p.Timestamp, p.Key, p.Value = r.Text(), int32(r.Int()),
+			time.UnixMilli(r.Int()), r.Bytes(), r.Bytes()
 		for range r.Uint() {
 			p.Headers = append(p.Headers, kgo.RecordHeader{Key: r.Text(), Value: r.Bytes()})
 		}

@@ -39,7 +39,8 @@ func (s *Shared) SetImporting(ctx context.Context, importing bool) error {
 func (s *Shared) CheckSame(ctx context.Context) error {
 	t, err := s.lookFor(ctx, s.Changelog.Topic)
 	if err == nil && t.id != [16]byte{} && t.id != s.Changelog.ID {
-		return stream.Fatal(fmt.Errorf("topic %s has been made anew since this host started, as an import does; start the host again", t.name))
+		return stream.Fatal(fmt.Errorf(
+			"topic %s has been made anew since this host started, as an import does; start the host again", t.name))
 	}
 	return err
 }
@@ -76,7 +77,8 @@ func (s *Shared) ownTopics(ctx context.Context, links []string) ([]string, error
 	for _, name := range all.Names() {
 		// The name of another pipeline may start as these do.
 		link, ok := strings.CutPrefix(name, s.Repartition(""))
-		if ok && (slices.Contains(links, link) || strings.Contains(link, ".") && !strings.Contains(link, "repartition-")) {
+		if ok && (slices.Contains(links, link) ||
+			strings.Contains(link, ".") && !strings.Contains(link, "repartition-")) {
 			names = append(names, name)
 		}
 	}

@@ -70,13 +70,16 @@ func (out *output) restampOld(ctx context.Context, client *kgo.Client, records [
 		case r.ownHeaders || r.hasTimeHeader:
 			if r.restamp(now); !kept.told {
 				kept.told = true
-				out.log.Info("event times are old for the topic's retention, so such records get the time of writing, and the header "+timeHeader,
+				out.log.Info("event times are old for the topic's retention, "+
+					"so such records get the time of writing, and the header "+timeHeader,
 					"topic", r.Topic, "retention", kept.length)
 			}
 		case !kept.warned: // An exact copy has no place for the event time but the timestamp.
 			kept.warned = true
-			out.log.Warn("Kafka may soon delete records, since it counts retention from their old timestamps, which id_header = false keeps; "+
-				"raise the topic's retention.ms, or set event_timestamps = false", "topic", r.Topic, "retention", kept.length)
+			out.log.Warn("Kafka may soon delete records, since it counts retention from their old timestamps, "+
+				"which id_header = false keeps; "+
+				"raise the topic's retention.ms, or set event_timestamps = false",
+				"topic", r.Topic, "retention", kept.length)
 		}
 	}
 }

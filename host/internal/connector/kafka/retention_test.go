@@ -83,7 +83,9 @@ func TestACopyKeepsAnOldEventTimeInOnePlace(t *testing.T) {
 		write(t, out, records)
 		equal(t, restamped(t, k, topic, start), want)
 		equal(t, []bool{log.has("may soon delete")}, []bool{!want[1]})
-		times := slices.DeleteFunc(committed(t, k, topic)[0].Headers, func(h kgo.RecordHeader) bool { return h.Key != timeHeader })
+		times := slices.DeleteFunc(committed(t, k, topic)[0].Headers, func(h kgo.RecordHeader) bool {
+			return h.Key != timeHeader
+		})
 		if len(times) != 1 || string(times[0].Value) != time.Unix(0, m.Time).UTC().Format(time.RFC3339Nano) {
 			t.Errorf("%s: the event time is in %q", option, times)
 		}

@@ -46,7 +46,9 @@ func (s *Sample) Place(key []byte) (partition int, sure bool) {
 		return 0, false
 	}
 	partition = s.Fitting[0].Partition(key, s.count)
-	agreed := !slices.ContainsFunc(s.Fitting[1:], func(p Partitioner) bool { return p.Partition(key, s.count) != partition })
+	agreed := !slices.ContainsFunc(s.Fitting[1:], func(p Partitioner) bool {
+		return p.Partition(key, s.count) != partition
+	})
 	return partition, agreed && (s.bits >= sureBits || s.keys[string(key)])
 }
 
@@ -74,14 +76,15 @@ func (s *Shared) Sample(ctx context.Context, topics []string, positions [][]byte
 			if from >= held.stable {
 				continue
 			}
-			err := s.follow(ctx, s.partition(topics[i], partition, sample.count), from, func(messages []record.Message, at Progress) (bool, error) {
-				for _, m := range messages {
-					for _, rule := range sample.observe(m.Meta[0].Value, partition, had) {
-						strands[rule] = strands[rule] || m.Origin.At >= unread
+			err := s.follow(ctx, s.partition(topics[i], partition, sample.count),
+				from, func(messages []record.Message, at Progress) (bool, error) {
+					for _, m := range messages {
+						for _, rule := range sample.observe(m.Meta[0].Value, partition, had) {
+							strands[rule] = strands[rule] || m.Origin.At >= unread
+						}
 					}
-				}
-				return at.Next < min(held.stable, from+sampled), nil
-			})
+					return at.Next < min(held.stable, from+sampled), nil
+				})
 			if err != nil {
 				return nil, err
 			}
@@ -91,7 +94,8 @@ func (s *Shared) Sample(ctx context.Context, topics []string, positions [][]byte
 	return sample, nil
 }
 
-// observe takes in where a key was found, and names the rules that put it there only while the topic had fewer partitions.
+// observe takes in where a key was found, and names the rules that put it there only while the topic had fewer
+// partitions.
 func (s *Sample) observe(key []byte, partition, had int) (formerly []string) {
 	if len(key) == 0 {
 		return nil

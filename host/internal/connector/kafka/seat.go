@@ -29,11 +29,14 @@ type seat struct {
 type assigner func([]kmsg.JoinGroupResponseMember) ([]kmsg.SyncGroupRequestGroupAssignment, error)
 
 // take joins the group and returns this member's assignment. It calls assign if the member leads.
-func (s *seat) take(ctx context.Context, client *kgo.Client, wish kmsg.ConsumerMemberMetadata, assign assigner) (assignment []byte, err error) {
+func (s *seat) take(
+	ctx context.Context, client *kgo.Client, wish kmsg.ConsumerMemberMetadata, assign assigner,
+) (assignment []byte, err error) {
 	err = persist(ctx, func() error {
 		join := kmsg.NewPtrJoinGroupRequest()
 		join.Group, join.MemberID, join.InstanceID, join.ProtocolType = s.group, s.member, &s.instance, "consumer"
-		join.SessionTimeoutMillis, join.RebalanceTimeoutMillis = int32(s.session.Milliseconds()), int32(s.rebalance.Milliseconds())
+		join.SessionTimeoutMillis, join.RebalanceTimeoutMillis = int32(s.session.Milliseconds()),
+			int32(s.rebalance.Milliseconds())
 		join.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: s.protocol, Metadata: wish.AppendTo(nil)}}
 		joined, err := join.RequestWith(ctx, client)
 		if err != nil {
@@ -91,7 +94,8 @@ func (s *seat) vacate(ctx context.Context, client *kgo.Client) error {
 func (s *seat) holder(ctx context.Context, client *kgo.Client) string {
 	described, _ := kadm.NewClient(client).DescribeGroups(ctx, s.group)
 	if d := described[s.group]; len(d.Members) > 0 {
-		return fmt.Sprintf("another consumer (client %q at %s, protocol %q)", d.Members[0].ClientID, strings.TrimPrefix(d.Members[0].ClientHost, "/"), d.Protocol)
+		return fmt.Sprintf("another consumer (client %q at %s, protocol %q)",
+			d.Members[0].ClientID, strings.TrimPrefix(d.Members[0].ClientHost, "/"), d.Protocol)
 	}
 	return "another consumer"
 }

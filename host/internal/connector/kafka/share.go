@@ -26,9 +26,11 @@ func (s *share) narrow(topics []topic) ([]topic, error) {
 		t := &topics[i]
 		switch want := s.counts[t.name]; {
 		case len(t.leaders) < want: // A topic never loses partitions, so this broker has not yet heard of them all.
-			return nil, fmt.Errorf("topic %s has %d partitions and had %d: %w", t.name, len(t.leaders), want, kerr.LeaderNotAvailable)
+			return nil, fmt.Errorf("topic %s has %d partitions and had %d: %w",
+				t.name, len(t.leaders), want, kerr.LeaderNotAvailable)
 		case len(t.leaders) > want:
-			return nil, stream.Fatal(fmt.Errorf("topic %s now has %d partitions, and had %d; %s", t.name, len(t.leaders), want, RecountRemedy))
+			return nil, stream.Fatal(fmt.Errorf("topic %s now has %d partitions, and had %d; %s",
+				t.name, len(t.leaders), want, RecountRemedy))
 		}
 		t.leaders, t.first = t.leaders[s.partition:s.partition+1], int32(s.partition)
 	}
@@ -38,7 +40,8 @@ func (s *share) narrow(topics []topic) ([]topic, error) {
 // partition returns an input for one partition of one of the pipeline's own topics.
 func (s *Shared) partition(name string, number, count int) *input {
 	return &input{
-		cluster: s.cluster, topics: []string{name}, start: startEarliest, metadataAge: 5 * time.Minute, maxBatch: 2 * maxLogBatch, log: s.log,
+		cluster: s.cluster, topics: []string{name}, start: startEarliest, metadataAge: 5 * time.Minute,
+		maxBatch: 2 * maxLogBatch, log: s.log,
 		share: &share{number, map[string]int{name: count}},
 	}
 }

@@ -84,7 +84,8 @@ func NewShared(like stream.Input, pipeline string, log *slog.Logger) (s *Shared,
 // Close ends its connections.
 func (s *Shared) Close() { s.admin.Close() }
 
-// Survey counts the partitions of the input topics, and looks at the changelog, whose Partitions stay 0 if there is none.
+// Survey counts the partitions of the input topics, and looks at the changelog, whose Partitions stay 0 if there is
+// none.
 func (s *Shared) Survey(ctx context.Context, inputs []string) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*s.timeout)
 	defer cancel()
@@ -124,7 +125,8 @@ func (s *Shared) Prepare(ctx context.Context, links []string) error {
 	if err != nil {
 		return s.explain(err)
 	}
-	removals := min(number(settings["delete.retention.ms"], (24*time.Hour).Milliseconds()), (365 * 24 * time.Hour).Milliseconds())
+	removals := min(number(settings["delete.retention.ms"], (24*time.Hour).Milliseconds()),
+		(365 * 24 * time.Hour).Milliseconds())
 	s.Changelog = Changelog{t.name, t.id, len(t.leaders), time.Duration(removals) * time.Millisecond}
 	if t.id == [16]byte{} {
 		rand.Read(s.Changelog.ID[:])
@@ -144,7 +146,9 @@ func number(text string, otherwise int64) int64 {
 	return otherwise
 }
 
-func (s *Shared) ensure(ctx context.Context, name string, needs map[string]string) (t topic, settings map[string]string, err error) {
+func (s *Shared) ensure(
+	ctx context.Context, name string, needs map[string]string,
+) (t topic, settings map[string]string, err error) {
 	if err := checkTopic(name); err != nil {
 		return t, nil, stream.Fatal(fmt.Errorf("%w; shorten the names of the pipeline and its nodes", err))
 	}
@@ -160,7 +164,8 @@ func (s *Shared) ensure(ctx context.Context, name string, needs map[string]strin
 		return t, nil, err
 	}
 	if len(t.leaders) != s.Tasks {
-		return t, nil, stream.Fatal(fmt.Errorf("topic %s has %d partitions, but the pipeline's input has %d; %s", name, len(t.leaders), s.Tasks, RecountRemedy))
+		return t, nil, stream.Fatal(fmt.Errorf("topic %s has %d partitions, but the pipeline's input has %d; %s",
+			name, len(t.leaders), s.Tasks, RecountRemedy))
 	}
 	t.checkReplicas(s.log)
 	described, err := admin.DescribeTopicConfigs(ctx, name)
@@ -177,7 +182,8 @@ func (s *Shared) ensure(ctx context.Context, name string, needs map[string]strin
 	}
 	for key, want := range needs {
 		if got, told := settings[key]; told && got != want {
-			return t, nil, stream.Fatal(fmt.Errorf("topic %s has %s=%s, which would lose what Brume keeps there; set it to %s", name, key, got, want))
+			return t, nil, stream.Fatal(fmt.Errorf(
+				"topic %s has %s=%s, which would lose what Brume keeps there; set it to %s", name, key, got, want))
 		}
 	}
 	s.limits[name] = int(min(max(number(settings["max.message.bytes"], 1<<20), 1<<10), maxLogBatch))

@@ -62,7 +62,9 @@ func listOffsets(ctx context.Context, client *kgo.Client, t topic, millis int64,
 	offsets := make([]int64, len(t.leaders))
 	for i := range offsets {
 		err = kerr.LeaderNotAvailable
-		if at := slices.IndexFunc(answers, func(p kmsg.ListOffsetsResponseTopicPartition) bool { return p.Partition == t.number(i) }); at >= 0 {
+		if at := slices.IndexFunc(answers, func(p kmsg.ListOffsetsResponseTopicPartition) bool {
+			return p.Partition == t.number(i)
+		}); at >= 0 {
 			offsets[i], err = answers[at].Offset, kerr.ErrorForCode(answers[at].ErrorCode)
 		}
 		if err != nil {

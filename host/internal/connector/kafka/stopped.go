@@ -56,7 +56,8 @@ func (s *Shared) CheckStopped(ctx context.Context) error {
 	case err != nil && !errors.Is(err, kerr.GroupIDNotFound):
 		return s.explain(fmt.Errorf("looking at group %s: %w", s.name, err))
 	case len(group.Members) > 0:
-		return fmt.Errorf("the pipeline is running, as group %s is not empty; stop every host first, and if one was killed, wait for its session_timeout", s.name)
+		return fmt.Errorf("the pipeline is running, as group %s is not empty; "+
+			"stop every host first, and if one was killed, wait for its session_timeout", s.name)
 	}
 	return nil
 }
@@ -98,14 +99,17 @@ func (s *Shared) Snapshot(ctx context.Context, task int, apply func([]store.Chan
 	from := int64(Start)
 	for range maxPasses {
 		began := time.Now()
-		err := s.follow(ctx, s.partition(s.Changelog.Topic, task, s.Changelog.Partitions), from, func(messages []record.Message, at Progress) (bool, error) {
-			from = at.Stable
-			changes, err := decodeChanges(slices.DeleteFunc(messages, func(m record.Message) bool { return m.Origin.At >= at.Stable }))
-			if err == nil {
-				err = apply(changes)
-			}
-			return at.Next < at.Stable, err
-		})
+		err := s.follow(ctx, s.partition(s.Changelog.Topic, task, s.Changelog.Partitions),
+			from, func(messages []record.Message, at Progress) (bool, error) {
+				from = at.Stable
+				changes, err := decodeChanges(slices.DeleteFunc(messages, func(m record.Message) bool {
+					return m.Origin.At >= at.Stable
+				}))
+				if err == nil {
+					err = apply(changes)
+				}
+				return at.Next < at.Stable, err
+			})
 		if err != nil || time.Since(began) < quickPass {
 			return err
 		}

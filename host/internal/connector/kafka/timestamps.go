@@ -36,7 +36,8 @@ var fallbackWarnings = map[fallback]string{
 		"correct the device's clock, or raise the topic's message.timestamp.after.max.ms",
 	replaceAll: "Kafka refuses event times that are far from its clock, so records get the time of writing; " +
 		"correct the device's clock, or raise the topic's message.timestamp.before.max.ms",
-	omitAll: "Kafka refuses even the time of writing, so records go without a timestamp; this host's clock, or the broker's, is wrong",
+	omitAll: "Kafka refuses even the time of writing, so records go without a timestamp; " +
+		"this host's clock, or the broker's, is wrong",
 }
 
 // A timestampError is the failure of a write in which these topics refused a timestamp.
@@ -67,7 +68,8 @@ func (t *timestamps) send(try func() error, lists ...[]pending) error {
 		refusal, refused := errors.AsType[timestampError](err)
 		if !refused {
 			for topic := range raised {
-				t.log.Warn(fallbackWarnings[t.fallbacks[topic]], "topic", topic, "clock", time.Now().UTC().Format(time.RFC3339))
+				t.log.Warn(fallbackWarnings[t.fallbacks[topic]], "topic", topic,
+					"clock", time.Now().UTC().Format(time.RFC3339))
 			}
 			return err
 		}
@@ -120,7 +122,8 @@ func (p *pending) restamp(stamp time.Time) {
 	p.Timestamp, p.eventTime = stamp, false
 }
 
-// earlierTime returns the time in a timeHeader if it is before the timestamp. One that is after it came from a wrong clock.
+// earlierTime returns the time in a timeHeader if it is before the timestamp. One that is after it came from a wrong
+// clock.
 func earlierTime(header []byte, timestamp int64) int64 {
 	at, err := time.Parse(time.RFC3339Nano, string(header))
 	if err != nil || at.Unix() < 0 || !at.Before(time.Unix(0, timestamp)) {

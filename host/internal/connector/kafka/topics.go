@@ -45,7 +45,9 @@ func describe(ctx context.Context, client *kgo.Client, names []string, create bo
 	}
 	topics := make([]topic, len(names))
 	for i, name := range names {
-		at := slices.IndexFunc(resp.Topics, func(t kmsg.MetadataResponseTopic) bool { return t.Topic != nil && *t.Topic == name })
+		at := slices.IndexFunc(resp.Topics, func(t kmsg.MetadataResponseTopic) bool {
+			return t.Topic != nil && *t.Topic == name
+		})
 		if at < 0 {
 			return nil, fmt.Errorf("topic %s: %w", name, kerr.UnknownTopicOrPartition)
 		}
@@ -53,7 +55,9 @@ func describe(ctx context.Context, client *kgo.Client, names []string, create bo
 		if err := kerr.ErrorForCode(t.ErrorCode); err != nil {
 			return nil, fmt.Errorf("topic %s: %w", name, err)
 		}
-		slices.SortFunc(t.Partitions, func(a, b kmsg.MetadataResponseTopicPartition) int { return cmp.Compare(a.Partition, b.Partition) })
+		slices.SortFunc(t.Partitions, func(a, b kmsg.MetadataResponseTopicPartition) int {
+			return cmp.Compare(a.Partition, b.Partition)
+		})
 		topics[i] = topic{name: name, id: t.TopicID, replicas: math.MaxInt, brokers: len(resp.Brokers)}
 		for _, p := range t.Partitions {
 			topics[i].leaders = append(topics[i].leaders, leader{p.Leader, p.LeaderEpoch})
@@ -102,7 +106,9 @@ func (in *input) watch(ctx context.Context, topics []topic) error {
 		if err != nil {
 			return err
 		}
-		if !slices.EqualFunc(topics, now, func(a, b topic) bool { return a.id == b.id && slices.Equal(a.leaders, b.leaders) }) {
+		if !slices.EqualFunc(topics, now, func(a, b topic) bool {
+			return a.id == b.id && slices.Equal(a.leaders, b.leaders)
+		}) {
 			return errMoved
 		}
 	}

@@ -59,8 +59,11 @@ func (s *Shared) NewWriter(life context.Context, task int) *Writer {
 func (w *Writer) Input(whole stream.Input, log *slog.Logger) stream.Input {
 	all := whole.(*input)
 	in := &input{
-		cluster: all.cluster, groupName: all.groupName, start: all.start, startTime: all.startTime, acceptGaps: all.acceptGaps,
-		topics:      slices.DeleteFunc(slices.Clone(all.topics), func(name string) bool { return w.Partitions[name] <= w.task }),
+		cluster: all.cluster, groupName: all.groupName, start: all.start, startTime: all.startTime,
+		acceptGaps: all.acceptGaps,
+		topics: slices.DeleteFunc(slices.Clone(all.topics), func(name string) bool {
+			return w.Partitions[name] <= w.task
+		}),
 		metadataAge: min(all.metadataAge, recountEvery), maxBatch: all.maxBatch, node: all.node, log: log,
 		share: &share{w.task, w.Partitions},
 	}
@@ -121,7 +124,8 @@ func (w *Writer) Commit(changes []store.Change) (next int64, err error) {
 	if err = w.timestamps.send(func() error { return w.producer.transact(ctx, groups, all...) }, all...); err == nil {
 		return records[len(records)-1].Offset + 1, nil
 	}
-	topicsFault := refusable(err) || isAny(err, kerr.TopicAuthorizationFailed, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID, kerr.NotEnoughReplicas)
+	topicsFault := refusable(err) || isAny(err, kerr.TopicAuthorizationFailed, kerr.UnknownTopicOrPartition,
+		kerr.UnknownTopicID, kerr.NotEnoughReplicas)
 	if topicsFault && errors.As(err, new(abortedError)) && len(joined) > 0 {
 		// An output's topic may be at fault. From the outbox, the output finds the record or waits for the topic.
 		for _, j := range joined {
@@ -148,7 +152,10 @@ func (w *Writer) encode(changes []store.Change) ([]pending, map[string][]offsets
 	for i, c := range changes {
 		keys = append(append(keys, changelogVersion), c.Key...)
 		key := keys[len(keys)-len(c.Key)-1:]
-		records[i] = pending{Record: kgo.Record{Topic: w.Changelog.Topic, Partition: int32(w.task), Key: key, Value: c.Value}, size: recordFraming + len(key) + len(c.Value)}
+		records[i] = pending{
+			Record: kgo.Record{Topic: w.Changelog.Topic, Partition: int32(w.task), Key: key, Value: c.Value},
+			size:   recordFraming + len(key) + len(c.Value),
+		}
 		if store.Space(c.Key[0]) != store.Positions || w.inputs[string(c.Key)] == nil {
 			continue
 		}
@@ -163,7 +170,8 @@ func (w *Writer) encode(changes []store.Change) ([]pending, map[string][]offsets
 			if slices.Contains(in.topics, t.name) && !noted {
 				p := kmsg.NewTxnOffsetCommitRequestTopicPartition()
 				p.Partition, p.Offset, p.LeaderEpoch = int32(w.task), t.cursors[0].offset, t.cursors[0].epoch
-				groups[w.groupOf(in)] = append(groups[w.groupOf(in)], offsets{Topic: t.name, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{p}})
+				groups[w.groupOf(in)] = append(groups[w.groupOf(in)],
+					offsets{Topic: t.name, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{p}})
 			}
 		}
 	}
@@ -175,7 +183,8 @@ func (w *Writer) checkSizes(lists [][]pending) error {
 	for _, records := range lists {
 		for i := range records {
 			if r := &records[i]; r.size > 1<<9 && w.limits[r.Topic] > 0 && batchFraming+r.size > w.limits[r.Topic] {
-				return fmt.Errorf("a record or a key's state takes %d bytes, and topic %s takes %d; raise its max.message.bytes, up to %d, or make that smaller",
+				return fmt.Errorf("a record or a key's state takes %d bytes, and topic %s takes %d; "+
+					"raise its max.message.bytes, up to %d, or make that smaller",
 					batchFraming+r.size, r.Topic, w.limits[r.Topic], maxLogBatch)
 			}
 		}

@@ -19,7 +19,8 @@ import (
 
 func (in *inbox) tooLarge(what string) *refusal {
 	return &refusal{http.StatusRequestEntityTooLarge,
-		fmt.Sprintf("%s has more than %s; send less, or raise the input's max_size", what, pipeline.FormatSize(in.maxSize))}
+		fmt.Sprintf("%s has more than %s; send less, or raise the input's max_size",
+			what, pipeline.FormatSize(in.maxSize))}
 }
 
 func unreadable(err error) *refusal {
@@ -79,7 +80,10 @@ func (in *inbox) split(header http.Header, body []byte) (payloads [][]byte, _ *r
 		}
 		payloads = append(payloads, payload)
 	}
-	return nil, &refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the body has more than %d parts; send fewer", stream.MaxMessages)}
+	return nil, &refusal{
+		http.StatusRequestEntityTooLarge, fmt.Sprintf("the body has more than %d parts; send fewer",
+			stream.MaxMessages),
+	}
 }
 
 // unpackedSize counts up to limit, and keeps nothing. Unpacking the body, and any fault in it, is left to the pipeline.

@@ -39,10 +39,12 @@ func HTTP() connector.Input {
 		Summary("Takes a message from each HTTP request, or from each of its parts, and answers 200 after the commit.").
 		Fields(
 			service.NewStringField("address").Description("Where to listen, such as `127.0.0.1:4195`."),
-			text("path", "/post", "`{name}` matches one level, which becomes metadata. A path that ends in `/` matches all below it."),
+			text("path", "/post",
+				"`{name}` matches one level, which becomes metadata. A path that ends in `/` matches all below it."),
 			text("ws_path", "/post/ws", "The path for websockets, whose messages get no answer. Empty turns them off."),
 			text("ws_welcome_message", "", "Sent to each new websocket."),
-			service.NewStringListField("allowed_verbs").Default([]any{http.MethodPost}).Description("The methods that `path` takes."),
+			service.NewStringListField("allowed_verbs").Default([]any{http.MethodPost}).
+				Description("The methods that `path` takes."),
 			text("token", "", "Senders must give the header `Authorization: Bearer TOKEN`.").Secret(),
 			anonymousField("a `token`"),
 			service.NewDurationField("timeout").Default("5s").
@@ -52,7 +54,8 @@ func HTTP() connector.Input {
 			text("key_file", "", "A PEM file of its key."),
 			service.NewObjectField("cors",
 				service.NewBoolField("enabled").Default(false).Description("Lets the pages of `allowed_origins` send."),
-				service.NewStringListField("allowed_origins").Default([]any{}).Description("Such as `https://example.com`, or `*`."),
+				service.NewStringListField("allowed_origins").Default([]any{}).
+					Description("Such as `https://example.com`, or `*`."),
 			).Description("Without this, a browser may send nothing for a page of another site."),
 			// Benthos's, which have no effect without its resources and its sync_response.
 			service.NewStringField("ws_rate_limit_message").Optional().Deprecated(),
@@ -77,7 +80,8 @@ func newHTTP(conf *service.ParsedConfig, env connector.Env) (stream.Input, error
 	o := &connector.Options{Conf: conf}
 	in := &httpInput{
 		inbox: newInbox(env), address: o.Text("address"), certFile: o.Text("cert_file"), keyFile: o.Text("key_file"),
-		token: strings.TrimSpace(o.Text("token")), welcome: o.Text("ws_welcome_message"), verbs: o.Texts("allowed_verbs"),
+		token: strings.TrimSpace(o.Text("token")), welcome: o.Text("ws_welcome_message"),
+		verbs:   o.Texts("allowed_verbs"),
 		timeout: o.Duration("timeout"), connections: o.Count("max_connections"),
 	}
 	_, _, err := net.SplitHostPort(in.address)
@@ -85,8 +89,9 @@ func newHTTP(conf *service.ParsedConfig, env connector.Env) (stream.Input, error
 	case err != nil:
 		o.Fail("address", `is not host:port; write it as "127.0.0.1:4195"`)
 	case !IsLoopback(in.address) && in.token == "" && !o.Flag("allow_anonymous"):
-		o.Fail("address", `other machines can reach %s; beside it, add token = "${INGEST_TOKEN}" and set that variable, `+
-			"or add allow_anonymous = true to let anyone send", in.address)
+		o.Fail("address",
+			`other machines can reach %s; beside it, add token = "${INGEST_TOKEN}" and set that variable, `+
+				"or add allow_anonymous = true to let anyone send", in.address)
 	case len(in.verbs) == 0:
 		o.Fail("allowed_verbs", "is empty; name at least one")
 	case (in.certFile == "") != (in.keyFile == ""):

@@ -46,7 +46,8 @@ func (l *limitedListener) Accept() (net.Conn, error) {
 		return nil, err
 	}
 	if len(l.open) == cap(l.open) {
-		l.waits.warn(l.log, "further senders wait for a connection to close; raise max_connections if there are that many",
+		l.waits.warn(l.log,
+			"further senders wait for a connection to close; raise max_connections if there are that many",
 			"max_connections", cap(l.open))
 	}
 	select {

@@ -51,7 +51,8 @@ func (in *httpInput) guard(serve func(http.ResponseWriter, *http.Request) *refus
 		case http.StatusServiceUnavailable:
 			w.Header().Set("Retry-After", "1")
 		}
-		in.refusals.warn(in.env.Log, "refused a request", "from", r.RemoteAddr, "status", refused.status, "cause", refused.why)
+		in.refusals.warn(in.env.Log, "refused a request", "from", r.RemoteAddr, "status",
+			refused.status, "cause", refused.why)
 		http.Error(w, refused.why, refused.status)
 		// Before it closes the connection, net/http waits for the rest of a small body.
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(stopTimeout))
@@ -63,12 +64,20 @@ func (in *httpInput) admit(r *http.Request) *refusal {
 	// Digests make the comparison take the same time whatever the lengths.
 	given, wanted := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(in.token))
 	switch {
-	case in.token != "" && (subtle.ConstantTimeCompare(given[:], wanted[:]) == 0 || !strings.EqualFold(scheme, "Bearer")):
-		return &refusal{http.StatusUnauthorized, "the token is missing or wrong; send the header `Authorization: Bearer TOKEN`"}
+	case in.token != "" &&
+		(subtle.ConstantTimeCompare(given[:], wanted[:]) == 0 || !strings.EqualFold(scheme, "Bearer")):
+		return &refusal{
+			http.StatusUnauthorized, "the token is missing or wrong; send the header `Authorization: Bearer TOKEN`",
+		}
 	case !in.allowsSite(r):
-		return &refusal{http.StatusForbidden, "a page of another site may not send here, unless cors.allowed_origins names it"}
+		return &refusal{
+			http.StatusForbidden, "a page of another site may not send here, unless cors.allowed_origins names it",
+		}
 	case len(r.Header)+strings.Count(r.URL.RawQuery, "&")+len(r.Cookies()) > maxValues:
-		return &refusal{http.StatusRequestHeaderFieldsTooLarge, fmt.Sprintf("send at most %d headers, parameters and cookies", maxValues)}
+		return &refusal{
+			http.StatusRequestHeaderFieldsTooLarge,
+			fmt.Sprintf("send at most %d headers, parameters and cookies", maxValues),
+		}
 	}
 	return nil
 }
@@ -76,7 +85,8 @@ func (in *httpInput) admit(r *http.Request) *refusal {
 func (in *httpInput) allowsSite(r *http.Request) bool {
 	// Here a GET brings a message too, so it is judged as a POST.
 	asPost := &http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}
-	return crossSite.Check(asPost) == nil || slices.Contains(in.origins, "*") || slices.Contains(in.origins, r.Header.Get("Origin"))
+	return crossSite.Check(asPost) == nil || slices.Contains(in.origins, "*") ||
+		slices.Contains(in.origins, r.Header.Get("Origin"))
 }
 
 // post returns nil only when the request's messages are committed.

@@ -192,7 +192,8 @@ func (in *socketInput) converse(conn net.Conn) {
 		err = in.scan(&meter{inbox: in.inbox, src: conn, deadline: conn.SetReadDeadline})
 	}
 	if err != nil && in.life.Err() == nil {
-		in.refusals.warn(in.env.Log, "closed a connection, and what else it brought is lost", "from", conn.RemoteAddr(), "cause", err)
+		in.refusals.warn(in.env.Log, "closed a connection, and what else it brought is lost",
+			"from", conn.RemoteAddr(), "cause", err)
 	}
 }
 
@@ -205,9 +206,12 @@ func (in *socketInput) receive(socket net.PacketConn) {
 			}
 			continue
 		}
-		datagram := &meter{inbox: in.inbox, src: bytes.NewReader(buffer[:n]), deadline: func(time.Time) error { return nil }}
+		datagram := &meter{inbox: in.inbox, src: bytes.NewReader(buffer[:n]), deadline: func(time.Time) error {
+			return nil
+		}}
 		if err := in.scan(datagram); err != nil && in.life.Err() == nil {
-			in.refusals.warn(in.env.Log, "cannot cut a datagram into messages, so it is lost", "from", from, "cause", err)
+			in.refusals.warn(in.env.Log, "cannot cut a datagram into messages, so it is lost",
+				"from", from, "cause", err)
 		}
 	}
 }

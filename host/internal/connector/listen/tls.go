@@ -27,9 +27,11 @@ func serverTLSField() *service.ConfigField {
 	return service.NewObjectField("tls",
 		file("cert_file", "A PEM file of the certificate and its chain."),
 		file("key_file", "A PEM file of its key."),
-		service.NewBoolField("self_signed").Default(false).Description("Without those, makes up a certificate at each start."),
+		service.NewBoolField("self_signed").Default(false).
+			Description("Without those, makes up a certificate at each start."),
 		file("client_cas_file", "A PEM file of the authorities whose clients may send."),
-		service.NewStringEnumField("client_auth", "no", "request", "require_any", "verify_if_given", "require_valid").Optional().
+		service.NewStringEnumField("client_auth", "no", "request", "require_any", "verify_if_given",
+			"require_valid").Optional().
 			Description("What a client must show. Default: `require_valid` with `client_cas_file`, else `no`."),
 	).Description("For the network `tls`.")
 }
@@ -48,7 +50,8 @@ func readServerTLS(o *connector.Options, env connector.Env) serverTLS {
 		selfSigned: o.Flag("tls", "self_signed"),
 	}
 	var given bool
-	if s.clientAuth, given = clientAuths[strings.ToLower(o.Text("tls", "client_auth"))]; !given && s.clientCAsFile != "" {
+	if s.clientAuth, given = clientAuths[strings.ToLower(o.Text("tls", "client_auth"))]; !given &&
+		s.clientCAsFile != "" {
 		s.clientAuth = tls.RequireAndVerifyClientCert
 	}
 	return s

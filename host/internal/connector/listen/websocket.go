@@ -50,7 +50,8 @@ func (in *httpInput) takeMessage(conn *websocket.Conn, meta record.Meta) (stored
 		if refused.status == http.StatusRequestEntityTooLarge {
 			refused = in.tooLarge("a message")
 			farewell := websocket.FormatCloseMessage(websocket.CloseMessageTooBig, refused.why)
-			_ = conn.WriteControl(websocket.CloseMessage, farewell, time.Now().Add(writeTimeout)) // The log says it too.
+			// The log says it too.
+			_ = conn.WriteControl(websocket.CloseMessage, farewell, time.Now().Add(writeTimeout))
 		}
 		in.refusals.warn(in.env.Log, "closed a websocket", "from", conn.RemoteAddr().String(), "cause", refused.why)
 		return nil

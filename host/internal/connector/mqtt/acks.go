@@ -66,8 +66,9 @@ func (r *receiver) admit(m *wire.Message, sum uint32) bool {
 		return false
 	}
 	if missing := r.gaps.skipped(m.ID); missing > 0 && how == fresh && mayCount {
-		r.in.env.Log.Warn("the broker seems to have dropped messages, as it does when its queue for this input is full; "+
-			"raise its limit, in Mosquitto max_queued_messages", "skipped_packet_ids", missing)
+		r.in.env.Log.Warn(
+			"the broker seems to have dropped messages, as it does when its queue for this input is full; "+
+				"raise its limit, in Mosquitto max_queued_messages", "skipped_packet_ids", missing)
 	}
 	a.owed = append(a.owed, got)
 	a.received++

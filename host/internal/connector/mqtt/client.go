@@ -23,28 +23,36 @@ import (
 
 func urlsField() *service.ConfigField {
 	return service.NewStringListField("urls").Example([]string{"tcp://localhost:1883"}).
-		Description("The broker, as `tcp://`, `ssl://`, `ws://` or `wss://`. Of several, the first that accepts the connection is used.")
+		Description("The broker, as `tcp://`, `ssl://`, `ws://` or `wss://`. " +
+			"Of several, the first that accepts the connection is used.")
 }
 
 // clientFields are the options that the input and the output share.
 func clientFields() []*service.ConfigField {
 	return []*service.ConfigField{
 		service.NewStringField("protocol_version").Default("5").
-			Description("`\"5\"` or `\"3.1.1\"`. Only MQTT 5 carries user properties and tells why a message was refused."),
+			Description(
+				"`\"5\"` or `\"3.1.1\"`. Only MQTT 5 carries user properties and tells why a message was refused."),
 		service.NewStringField("client_id").Default("").
-			Description("The name that the broker knows this client by; no other may use it. By default it is derived from the pipeline's state and the node's name, so it stays the same over restarts."),
+			Description("The name that the broker knows this client by; no other may use it. By default it is " +
+				"derived from the pipeline's state and the node's name, so it stays the same over restarts."),
 		service.NewStringField("user").Default("").Description("The user name, if the broker asks for one."),
 		service.NewStringField("password").Default("").Secret().Description("The user's password."),
 		service.NewIntField("keepalive").Default(30).
-			Description("Seconds that the broker may leave a ping unanswered before the link counts as dead. Too few cut a slow link; too many delay the reconnection and the will."),
-		service.NewDurationField("connect_timeout").Default("30s").Description("How long each URL may take to accept the connection."),
+			Description("Seconds that the broker may leave a ping unanswered before the link counts as dead. " +
+				"Too few cut a slow link; too many delay the reconnection and the will."),
+		service.NewDurationField("connect_timeout").Default("30s").
+			Description("How long each URL may take to accept the connection."),
 		service.NewObjectField("will",
-			service.NewBoolField("enabled").Optional().Description("Whether to leave a will. By default, if it has a topic."),
+			service.NewBoolField("enabled").Optional().
+				Description("Whether to leave a will. By default, if it has a topic."),
 			service.NewStringField("topic").Default("").Description("Where the will is published."),
 			service.NewStringField("payload").Default("").Description("Its text."),
 			service.NewIntField("qos").Default(0).Description("Its QoS: 0, 1 or 2."),
-			service.NewBoolField("retained").Default(false).Description("Whether the broker keeps it for later subscribers."),
-		).Description("A last will: the message that the broker publishes when this client vanishes without disconnecting."),
+			service.NewBoolField("retained").Default(false).
+				Description("Whether the broker keeps it for later subscribers."),
+		).Description(
+			"A last will: the message that the broker publishes when this client vanishes without disconnecting."),
 		connector.TLSField(),
 	}
 }
@@ -162,7 +170,8 @@ func (c *client) connectTo(ctx context.Context, e endpoint, maxPayload int) (con
 	case errors.Is(err, wire.BadClientID):
 		return nil, fmt.Errorf("the broker refused the client id %q; set another client_id", hello.ClientID)
 	case hungUp(err):
-		return nil, errors.New("it closed the connection without answering; check the URL's scheme and port, the client certificate and protocol_version")
+		return nil, errors.New("it closed the connection without answering; " +
+			"check the URL's scheme and port, the client certificate and protocol_version")
 	}
 	return nil, err
 }
@@ -171,10 +180,12 @@ func (c *client) connectTo(ctx context.Context, e endpoint, maxPayload int) (con
 func (c *client) lost(err error) error {
 	switch {
 	case errors.Is(err, wire.TakenOver):
-		return fmt.Errorf("%s: a second client connected with the same client id %q; give each its own client_id", c.broker, c.hello.ClientID)
+		return fmt.Errorf("%s: a second client connected with the same client id %q; give each its own client_id",
+			c.broker, c.hello.ClientID)
 	case hungUp(err):
 		// That is all that 3.1.1 and older MQTT 5 brokers say of a takeover.
-		return fmt.Errorf("%s closed the connection; if that repeats, look for a second client with the same client id %q", c.broker, c.hello.ClientID)
+		return fmt.Errorf("%s closed the connection; "+
+			"if that repeats, look for a second client with the same client id %q", c.broker, c.hello.ClientID)
 	}
 	return fmt.Errorf("lost the connection to %s: %w", c.broker, err)
 }

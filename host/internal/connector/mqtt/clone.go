@@ -75,7 +75,8 @@ func (c *client) connect(ctx context.Context, maxPayload int) (conn *wire.Conn, 
 // It returns a connection that has begun a new session, since a later one would not be told of that.
 func (c *client) lookForClone(ctx context.Context, maxPayload int) (fresh *wire.Conn, found bool) {
 	other := *c
-	other.hello.ClientID, other.hello.Clean, other.hello.SessionExpiry, other.hello.Will = c.clones.rename(rand.Text()), true, 0, nil
+	other.hello.ClientID, other.hello.Clean, other.hello.SessionExpiry, other.hello.Will = c.clones.rename(rand.Text()),
+		true, 0, nil
 	witness, err := other.connectAny(ctx, 0)
 	if err != nil {
 		return nil, false
@@ -130,6 +131,7 @@ func (c *client) giveWay(ctx context.Context) (err error) {
 	}
 	was := c.hello.ClientID
 	c.hello.ClientID = c.clones.rename(storeID)
-	c.clones.log.Warn("another client keeps connecting with this client id, as a clone of this state would; taking a new one", "was", was, "client_id", c.hello.ClientID)
+	c.clones.log.Warn("another client keeps connecting with this client id, as a clone of this state would; "+
+		"taking a new one", "was", was, "client_id", c.hello.ClientID)
 	return nil
 }

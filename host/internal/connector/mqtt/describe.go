@@ -18,8 +18,10 @@ func Meta(topics []string, topic string) (record.Meta, error) {
 		}
 	}
 	levels := strings.Split(topic, "/")
-	if strings.ContainsAny(topic, "+#") || !slices.ContainsFunc(filters, func(f filter) bool { return f.matches(levels) }) {
-		return nil, fmt.Errorf("the input gets no message on %q; give a topic that matches %s", topic, strings.Join(topics, " or "))
+	if strings.ContainsAny(topic, "+#") ||
+		!slices.ContainsFunc(filters, func(f filter) bool { return f.matches(levels) }) {
+		return nil, fmt.Errorf("the input gets no message on %q; give a topic that matches %s",
+			topic, strings.Join(topics, " or "))
 	}
 	return newRoute(topic, filters, nil).local(1, false), nil
 }

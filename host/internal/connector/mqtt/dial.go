@@ -32,7 +32,8 @@ func parseEndpoint(text string, forceTLS bool) (endpoint, error) {
 		return endpoint{}, errors.New(`is not a URL; start it with its scheme, as in "tcp://host:1883"`)
 	}
 	if err != nil || u.Hostname() == "" || u.Fragment != "" || strings.Contains(u.Path+u.RawQuery, "@") {
-		return endpoint{}, errors.New(`is not a URL such as "tcp://host:1883"; a password with special characters belongs in password`)
+		return endpoint{},
+			errors.New(`is not a URL such as "tcp://host:1883"; a password with special characters belongs in password`)
 	}
 	e := endpoint{name: u.Scheme + "://" + u.Host, secure: forceTLS, login: u.User}
 	scheme, port := "", "1883"
@@ -91,7 +92,8 @@ func dialWebSocket(ctx context.Context, address string, config *tls.Config) (net
 	if response != nil {
 		defer response.Body.Close()
 		if err != nil {
-			err = fmt.Errorf("the server answered HTTP %d in place of a WebSocket; check the URL's path", response.StatusCode)
+			err = fmt.Errorf("the server answered HTTP %d in place of a WebSocket; check the URL's path",
+				response.StatusCode)
 		}
 	}
 	if err != nil {

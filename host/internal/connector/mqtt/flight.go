@@ -131,7 +131,8 @@ func (f *flight) collect() (ended bool) {
 			f.done, f.timeouts = f.done+1, 0
 			if slot.reason == wire.NoSubscribers && !f.composer.retain && !f.toldNoSubscribers {
 				f.toldNoSubscribers = true
-				f.env.Log.Warn("the broker dropped a message because nobody subscribes to its topic", "topic", f.topic(f.answered))
+				f.env.Log.Warn("the broker dropped a message because nobody subscribes to its topic",
+					"topic", f.topic(f.answered))
 			}
 		}
 	}
@@ -150,7 +151,8 @@ func (f *flight) rejected(reason wire.Reason) error {
 	if permanent(reason) {
 		return refuse(rec, "%s refused the message to %q: %w", f.client.broker, f.topic(f.done), reason)
 	}
-	return fmt.Errorf("%s refused a message to %q: %w; the record is held until the broker takes it", f.client.broker, f.topic(f.done), reason)
+	return fmt.Errorf("%s refused a message to %q: %w; the record is held until the broker takes it",
+		f.client.broker, f.topic(f.done), reason)
 }
 
 // cut explains the end of the connection. A broker may refuse a message by hanging up.
@@ -174,7 +176,8 @@ func (f *flight) cut(ctx context.Context) error {
 			return refusal
 		}
 	case alone && hungUp(cause):
-		err = fmt.Errorf("%w, or the broker will not take the message of %d bytes to %q: check its permissions, or set max_packet_size to its limit", err, len(rec.Payload), f.topic(f.done))
+		err = fmt.Errorf("%w, or the broker will not take the message of %d bytes to %q: check its permissions, "+
+			"or set max_packet_size to its limit", err, len(rec.Payload), f.topic(f.done))
 	}
 	f.singlyThrough = max(f.singlyThrough, rec.Seq)
 	return err

@@ -21,21 +21,27 @@ import (
 // Input describes the mqtt input.
 func Input() connector.Input {
 	spec := service.NewConfigSpec().
-		Summary("Subscribes to topics of an MQTT broker, acknowledges each message once it is committed, and drops what the broker then sends again.").
+		Summary("Subscribes to topics of an MQTT broker, acknowledges each message once it is committed, "+
+			"and drops what the broker then sends again.").
 		Fields(
 			urlsField(),
 			service.NewStringListField("topics").Example([]string{"plant/{machine}/{tag}"}).
-				Description("Topic filters. `+` matches one level and `#` all the rest. `{name}` matches one level and makes it a field. `$share/group/filter` divides the messages among the group's members."),
+				Description("Topic filters. `+` matches one level and `#` all the rest. `{name}` matches one level "+
+					"and makes it a field. `$share/group/filter` divides the messages among the group's members."),
 			service.NewIntField("qos").Default(1).
 				Description("The highest QoS to receive at. 0 loses messages in a crash or an outage; 1 and 2 do not."),
 			service.NewBoolField("clean_session").Optional().
-				Description("Whether the broker forgets this client when it disconnects, and so queues nothing for it. By default only when state is kept in memory."),
+				Description("Whether the broker forgets this client when it disconnects, "+
+					"and so queues nothing for it. By default only when state is kept in memory."),
 			service.NewDurationField("session_expiry").Optional().
-				Description("How long an MQTT 5 broker keeps queuing for this client while it is away. By default, as long as the broker allows."),
+				Description("How long an MQTT 5 broker keeps queuing for this client while it is away. "+
+					"By default, as long as the broker allows."),
 			service.NewStringField("retained").Default("once").
-				Description("What to do with the retained messages that a broker sends to a new subscriber: process each `\"once\"`, or `\"skip\"` them."),
+				Description("What to do with the retained messages that a broker sends to a new subscriber: "+
+					"process each `\"once\"`, or `\"skip\"` them."),
 			service.NewIntField("receive_maximum").Default(4096).
-				Description("How many messages an MQTT 5 broker may send ahead of their commit. Too few limit the rate on a slow disk; more make a commit larger, by 4 bytes each."),
+				Description("How many messages an MQTT 5 broker may send ahead of their commit. "+
+					"Too few limit the rate on a slow disk; more make a commit larger, by 4 bytes each."),
 		).Fields(clientFields()...)
 	return connector.Input{Name: "mqtt", Spec: spec, TopLevel: true, New: newInput}
 }
@@ -127,7 +133,9 @@ func (in *input) Start(resume stream.Resume) error {
 	}
 	before := stored.encode()
 	stored.adopt(in.filters)
-	in.memory = memory{position: stored, unsaved: string(before) != string(stored.encode()), live: digests{}, receipts: receipts}
+	in.memory = memory{
+		position: stored, unsaved: string(before) != string(stored.encode()), live: digests{}, receipts: receipts,
+	}
 	in.unacknowledged = 0
 	in.client.identify(resume, "input", in.env)
 	if !in.cleanIsSet {
@@ -143,7 +151,8 @@ func (in *input) Read(ctx context.Context) (stream.Delivery, error) {
 		if err != nil {
 			return stream.Delivery{}, err
 		}
-		in.env.Log.Info("connected", "broker", in.client.broker, "client_id", in.client.hello.ClientID, "resumed", conn.SessionPresent)
+		in.env.Log.Info("connected", "broker", in.client.broker, "client_id", in.client.hello.ClientID,
+			"resumed", conn.SessionPresent)
 		in.checkSession(conn)
 		r = startReceiver(in, conn)
 		in.receiver.Store(r)
@@ -162,12 +171,16 @@ func (in *input) checkSession(conn *wire.Conn) {
 	if in.client.hello.Clean {
 		return
 	}
-	if !conn.SessionPresent && slices.ContainsFunc(in.memory.subscriptions, func(s *subscription) bool { return s.stage == settled }) {
-		in.env.Log.Warn("the broker has lost the MQTT session, and any messages that it held for this input; see that it has persistence, and how soon its sessions expire")
+	if !conn.SessionPresent && slices.ContainsFunc(in.memory.subscriptions, func(s *subscription) bool {
+		return s.stage == settled
+	}) {
+		in.env.Log.Warn("the broker has lost the MQTT session, and any messages that it held for this input; " +
+			"see that it has persistence, and how soon its sessions expire")
 	}
 	if conn.SessionExpiry < in.client.hello.SessionExpiry && !in.toldExpiry {
 		in.toldExpiry = true
-		in.env.Log.Warn("the broker limits how long it holds messages while this input is away; raise its limit, or set session_expiry to match",
+		in.env.Log.Warn("the broker limits how long it holds messages while this input is away; "+
+			"raise its limit, or set session_expiry to match",
 			"limit", time.Duration(conn.SessionExpiry)*time.Second)
 	}
 }

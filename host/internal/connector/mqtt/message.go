@@ -16,7 +16,8 @@ const keptOfOversized = 1 << 10
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-var errUnasked = errors.New("none of the input's topics matches; if the MQTT session holds an old subscription, run once with clean_session = true")
+var errUnasked = errors.New("none of the input's topics matches; " +
+	"if the MQTT session holds an old subscription, run once with clean_session = true")
 
 // onPublish adds a message to the open batch. One that is left out is still
 // acknowledged in its turn, as MQTT wants acknowledgements in order.
@@ -49,7 +50,8 @@ func (r *receiver) onPublish(p wire.Packet) error {
 		start := len(b.payloads)
 		b.payloads = append(b.payloads, m.Payload...)
 		b.messages = append(b.messages, record.Message{
-			Payload: slices.Clip(b.payloads[start:]), Meta: r.meta(&m, route), Origin: record.Origin{Source: &route.source}, Err: err,
+			Payload: slices.Clip(b.payloads[start:]), Meta: r.meta(&m, route),
+			Origin: record.Origin{Source: &route.source}, Err: err,
 		})
 		b.size += len(m.Topic) + len(m.Payload) + len(m.Properties) + len(r.properties.User)*headerSize
 	}
@@ -67,8 +69,10 @@ func (r *receiver) wanted(m *wire.Message, route *route, sum uint32) bool {
 	memory := &r.in.memory
 	if !m.Retain {
 		memory.live.put(route.hash, sum)
-		// Until the subscription is settled, the next run asks for its retained messages again, and this may be one by then.
-		if r.handshake.settling && !r.in.skipRetained && !r.in.client.hello.Clean && slices.ContainsFunc(route.matches, isAsked) {
+		// Until the subscription is settled, the next run asks for its retained messages again, and this may be one by
+		// then.
+		if r.handshake.settling && !r.in.skipRetained && !r.in.client.hello.Clean &&
+			slices.ContainsFunc(route.matches, isAsked) {
 			key := liveKey(route.hash)
 			memory.unsaved = !memory.retained.has(key, sum) && memory.retained.put(key, sum) || memory.unsaved
 		}

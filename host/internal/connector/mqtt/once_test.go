@@ -22,7 +22,8 @@ type trial struct {
 	qos  byte
 }
 
-// eachMock runs a test for both versions and both QoS, with a broker that counts its packet ids or one that reuses them.
+// eachMock runs a test for both versions and both QoS, with a broker that counts its packet ids or one that reuses
+// them.
 func eachMock(t *testing.T, lowestFree []bool, window int, test func(*trial)) {
 	t.Helper()
 	for _, version := range []string{"5", "3.1.1"} {
@@ -111,7 +112,9 @@ func TestCommittedMessagesAreNotRepeatedAfterAKill(t *testing.T) {
 
 func TestAnEqualMessageWithAReusedIDIsNeverDropped(t *testing.T) {
 	for _, burst := range []int{1, 5} {
-		for name, fault := range map[string]func(*trial){"kill": (*trial).restart, "cut": func(tr *trial) { tr.mock.cut() }} {
+		for name, fault := range map[string]func(*trial){"kill": (*trial).restart, "cut": func(tr *trial) {
+			tr.mock.cut()
+		}} {
 			t.Run(fmt.Sprint(name, burst), func(t *testing.T) {
 				eachAge(t, reusingBroker, func(tr *trial) {
 					tr.send(ones(burst)...)
@@ -306,7 +309,9 @@ func TestAStopOnADeadLinkKeepsTheReceipts(t *testing.T) {
 // idle acts as a pipeline in which no message changes anything. It reports whether it had to write.
 func (tr *trial) idle() (wrote bool) {
 	_ = tr.poll()
-	if wrote = slices.ContainsFunc(tr.pending, func(d stream.Delivery) bool { return d.MustWrite || d.Position != nil }); wrote {
+	if wrote = slices.ContainsFunc(tr.pending, func(d stream.Delivery) bool {
+		return d.MustWrite || d.Position != nil
+	}); wrote {
 		tr.write()
 	}
 	tr.acknowledge()

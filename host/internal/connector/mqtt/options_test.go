@@ -41,7 +41,8 @@ func TestBadOptionsAreBlamed(t *testing.T) {
 		} else {
 			_, err = buildOutput("{"+options+"}", connector.Env{})
 		}
-		if !errors.As(err, new(*connector.OptionError)) || !strings.HasPrefix(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+		if !errors.As(err, new(*connector.OptionError)) || !strings.HasPrefix(err.Error(), want) ||
+			strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: got %v, want %s", options, err, want)
 		}
 	}
@@ -69,7 +70,10 @@ func TestFilters(t *testing.T) {
 			}
 		}
 	}
-	for _, text := range []string{"", "a+", "a/b#", "m{x}", "{}", "{x}/{x}", "{x", "a\x00", "$share", "$share/g", "$share/g/", "$share//a", "$share/+/a"} {
+	for _, text := range []string{
+		"", "a+", "a/b#", "m{x}", "{}", "{x}/{x}", "{x", "a\x00", "$share", "$share/g",
+		"$share/g/", "$share//a", "$share/+/a",
+	} {
 		if f, err := parseFilter(text); err == nil {
 			t.Errorf("%q was accepted as %q", text, f.subscription)
 		}

@@ -20,19 +20,28 @@ func Output() connector.Output {
 		Fields(
 			urlsField(),
 			service.NewStringField("topic").Example("alarms/{machine}").
-				Description("The topic. `{name}` is a field of the record, `{key}` its key, `{@name}` metadata and `${! ... }` Bloblang. Their text is escaped so that it adds no level or wildcard; only `{@mqtt_topic}` keeps its levels."),
+				Description("The topic. `{name}` is a field of the record, `{key}` its key, "+
+					"`{@name}` metadata and `${! ... }` Bloblang. Their text is escaped so that it adds no level "+
+					"or wildcard; only `{@mqtt_topic}` keeps its levels."),
 			service.NewIntField("qos").Default(1).
-				Description("0, 1 or 2. At 0 the broker cannot report a refusal, and queues nothing for subscribers that are away."),
+				Description("0, 1 or 2. At 0 the broker cannot report a refusal, "+
+					"and queues nothing for subscribers that are away."),
 			service.NewBoolField("retained").Default(false).
 				Description("Whether the broker keeps each topic's last message for later subscribers."),
 			service.NewIntField("max_in_flight").Optional().
-				Description("How many messages may await the broker's answer, within the limit that an MQTT 5 broker sets. Too few limit the rate on a long link; more means more repeats after a cut. By default 256, or 10 for QoS 2 in MQTT 3.1.1, where brokers drop any excess without a word."),
+				Description("How many messages may await the broker's answer, "+
+					"within the limit that an MQTT 5 broker sets. Too few limit the rate on a long link; "+
+					"more means more repeats after a cut. "+
+					"By default 256, or 10 for QoS 2 in MQTT 3.1.1, where brokers drop any excess without a word."),
 			service.NewFloatField("max_rate").Optional().Example(100).
-				Description("The most messages to send in a second, for a broker that throttles its clients. The rest wait in the outbox. By default there is no limit."),
+				Description("The most messages to send in a second, for a broker that throttles its clients. "+
+					"The rest wait in the outbox. By default there is no limit."),
 			service.NewDurationField("ack_timeout").Default(defaultAckTimeout.String()).
-				Description("How long a broker may leave a message that it has read unanswered. The output then connects again, and resends it and all after it."),
+				Description("How long a broker may leave a message that it has read unanswered. "+
+					"The output then connects again, and resends it and all after it."),
 			service.NewIntField("max_packet_size").Optional().
-				Description("Bytes of the largest packet that the broker takes; a larger record is set aside. MQTT 5 brokers say this themselves."),
+				Description("Bytes of the largest packet that the broker takes; a larger record is set aside. "+
+					"MQTT 5 brokers say this themselves."),
 		).Fields(clientFields()...)
 	return connector.Output{Name: "mqtt", Spec: spec, New: newOutput}
 }
@@ -61,7 +70,8 @@ type output struct {
 	// that shows which is at fault, and keeps later ones from passing it at each try.
 	singlyThrough     uint64
 	toldNoSubscribers bool
-	// timeouts counts those since the last record was delivered. Each doubles the next, in case the broker is only slow.
+	// timeouts counts those since the last record was delivered. Each doubles the next, in case the broker is only
+	// slow.
 	timeouts int
 }
 
@@ -84,7 +94,8 @@ func newOutput(conf *service.ParsedConfig, env connector.Env) (stream.Output, er
 		if rate := option(o, "max_rate", conf.FieldFloat); rate >= minRate && rate <= maxRate {
 			out.pace.gap = time.Duration(float64(time.Second) / rate)
 		} else {
-			o.fail("max_rate", "is %v, but must be from %.5f to %.0f messages a second; leave it out for no limit", rate, minRate, maxRate)
+			o.fail("max_rate", "is %v, but must be from %.5f to %.0f messages a second; leave it out for no limit",
+				rate, minRate, maxRate)
 		}
 	}
 	if *o.err != nil {

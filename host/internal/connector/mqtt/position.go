@@ -87,7 +87,8 @@ func decodePosition(b []byte) (position, error) {
 		return p, nil
 	}
 	if b[0] != positionVersion {
-		return p, fmt.Errorf("the stored position has version %d: it is from a newer Brume or another kind of input; upgrade, or rename the input", b[0])
+		return p, fmt.Errorf("the stored position has version %d: it is from a newer Brume or another kind of input; "+
+			"upgrade, or rename the input", b[0])
 	}
 	r := bytes.NewReader(b[1:])
 	var count uint16
@@ -128,7 +129,9 @@ func (p *position) adopt(filters []filter) {
 		return wanted && s.stage == retired
 	})
 	for _, f := range filters {
-		if !slices.ContainsFunc(p.subscriptions, func(s *subscription) bool { return f.subscription == s.subscription }) {
+		if !slices.ContainsFunc(p.subscriptions, func(s *subscription) bool {
+			return f.subscription == s.subscription
+		}) {
 			p.subscriptions = append(p.subscriptions, &subscription{filter: f})
 		}
 	}

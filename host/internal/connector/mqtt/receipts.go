@@ -70,7 +70,8 @@ type mark struct {
 // storedReceipts sums up what the last commit has.
 type storedReceipts struct {
 	newestID uint16
-	// any is true if it has a receipt, counting if those rely on the broker's counting, and qos2 if some rely on PUBCOMP.
+	// any is true if it has a receipt, counting if those rely on the broker's counting, and qos2 if some rely on
+	// PUBCOMP.
 	any, counting, qos2 bool
 }
 
@@ -257,6 +258,7 @@ func (rs *receipts) commit(through mark) []byte {
 
 func (rs *receipts) noteStored(list []receipt, newestID uint16) {
 	rs.stored = storedReceipts{
-		newestID: newestID, any: len(list) > 0, counting: rs.counting(), qos2: !rs.counting() && slices.ContainsFunc(list, keepsID),
+		newestID: newestID, any: len(list) > 0, counting: rs.counting(),
+		qos2: !rs.counting() && slices.ContainsFunc(list, keepsID),
 	}
 }

@@ -32,7 +32,8 @@ func encodeReceipts(list []receipt, newestID uint16, doubt uint8) []byte {
 		for n < len(list) && list[n].kind == first.kind && list[n].id == first.id+uint16(n) {
 			n++
 		}
-		b = binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint16(append(b, byte(first.kind)), first.id), uint16(n))
+		b = binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint16(append(b, byte(first.kind)), first.id),
+			uint16(n))
 		for _, r := range list[:n] {
 			b = binary.BigEndian.AppendUint32(b, r.sum)
 		}
@@ -47,7 +48,8 @@ func decodeReceipts(b []byte) (receipts, error) {
 	case len(b) == 0:
 		return rs, nil
 	case b[0] != receiptsVersion:
-		return rs, fmt.Errorf("the stored MQTT receipts have version %d: they are from a newer Brume; upgrade this one", b[0])
+		return rs, fmt.Errorf("the stored MQTT receipts have version %d: they are from a newer Brume; upgrade this one",
+			b[0])
 	case len(b) < receiptsHeader:
 		return rs, errDamagedReceipts
 	}

@@ -65,7 +65,9 @@ func newRoute(topic string, filters []filter, subscriptions []*subscription) *ro
 		}
 		for i, name := range f.names {
 			if _, taken := r.fields.Get(name); name != "" && !taken {
-				r.fields = append(r.fields, record.Header{Name: name, Value: []byte(levels[i]), Local: true, Field: true})
+				r.fields = append(r.fields, record.Header{
+					Name: name, Value: []byte(levels[i]), Local: true, Field: true,
+				})
 			}
 		}
 	}

@@ -120,7 +120,9 @@ func TestASubscriptionThatCannotBeEndedIsRemembered(t *testing.T) {
 	s.mentions(errors.New(s.log.String()), "refused to end", "filter=old", "not authorized")
 	stored, err := decodePosition(store.Position)
 	s.must(err)
-	if !slices.ContainsFunc(stored.subscriptions, func(s *subscription) bool { return s.subscription == "old" && s.stage == retired }) {
+	if !slices.ContainsFunc(stored.subscriptions, func(s *subscription) bool {
+		return s.subscription == "old" && s.stage == retired
+	}) {
 		t.Error("the old filter is forgotten, so the next run would take its messages for errors")
 	}
 }

@@ -126,7 +126,8 @@ func (r *receiver) onSuback(p wire.Packet) error {
 	delete(h.unanswered, id)
 	if reason.Failed() {
 		h.refused[s] = true
-		r.refusal = fmt.Errorf("%s refused the subscription to %q: %w; check the filter and what the broker lets this client read", r.in.client.broker, s.subscription, reason)
+		r.refusal = fmt.Errorf("%s refused the subscription to %q: %w; "+
+			"check the filter and what the broker lets this client read", r.in.client.broker, s.subscription, reason)
 		if r.retry == nil {
 			r.retry = time.AfterFunc(resubscribeAfter, r.askAgain)
 		}
@@ -136,7 +137,8 @@ func (r *receiver) onSuback(p wire.Packet) error {
 	delete(h.refused, s)
 	h.settling = h.settling || s.stage == asked
 	if byte(reason) < r.in.qos {
-		r.in.env.Log.Warn("the broker granted a lower QoS than was asked for", "filter", s.subscription, "qos", byte(reason))
+		r.in.env.Log.Warn("the broker granted a lower QoS than was asked for",
+			"filter", s.subscription, "qos", byte(reason))
 	}
 	r.stir()
 	return nil
@@ -154,7 +156,8 @@ func (r *receiver) onUnsuback(p wire.Packet) error {
 	}
 	if s := h.known[id-1]; reason.Failed() && !slices.Contains(h.stuck, s) {
 		h.stuck = append(h.stuck, s)
-		r.in.env.Log.Warn("the broker refused to end an old subscription, so its messages still come and are discarded", "filter", s.subscription, "cause", reason)
+		r.in.env.Log.Warn("the broker refused to end an old subscription, so its messages still come and are discarded",
+			"filter", s.subscription, "cause", reason)
 	}
 	return nil
 }
@@ -184,7 +187,8 @@ func (r *receiver) stir() {
 func (r *receiver) probe() {
 	h := &r.handshake
 	now := progress{h.stirs, r.acks.finished}
-	if h.settling && h.begun && len(h.unanswered) == 0 && h.committedStirs == h.stirs && h.probe == 0 && now != h.probed {
+	if h.settling && h.begun && len(h.unanswered) == 0 && h.committedStirs == h.stirs &&
+		h.probe == 0 && now != h.probed {
 		h.probe, h.probed = r.conn.Ping(), now
 	}
 }

@@ -19,7 +19,8 @@ func TestAWithheldAcknowledgementLeadsToAResend(t *testing.T) {
 			s := newMockSite(t, version)
 			m := s.mock(false, 1)
 			m.do(func() { m.withhold = 1 })
-			out, records := s.output(fmt.Sprintf("topic: t, qos: %d, ack_timeout: 400ms, urls: ['%s']", qos, m.url)), outgoing("a", "slow", "b")
+			out := s.output(fmt.Sprintf("topic: t, qos: %d, ack_timeout: 400ms, urls: ['%s']", qos, m.url))
+			records := outgoing("a", "slow", "b")
 			progress, err := out.Write(s.ctx, records)
 			s.mentions(err, "has not acknowledged", `"t"`, "400ms", "max_rate")
 			if progress.Through != 10 {
@@ -34,7 +35,9 @@ func TestAWithheldAcknowledgementLeadsToAResend(t *testing.T) {
 func TestASlowLinkIsNotTakenForAWithheldAcknowledgement(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "5", config())
-	s.link.SetDistance(rig.Distance{Delay: 400 * time.Millisecond, Far: func([]byte) (up, down io.Writer) { return io.Discard, io.Discard }})
+	s.link.SetDistance(rig.Distance{
+		Delay: 400 * time.Millisecond, Far: func([]byte) (up, down io.Writer) { return io.Discard, io.Discard },
+	})
 	_, err := s.output("topic: t, ack_timeout: 200ms").Write(s.ctx, outgoing("a"))
 	s.must(err)
 }

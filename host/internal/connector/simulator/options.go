@@ -24,7 +24,8 @@ func Input() connector.Input {
 				service.NewIntField("seed").Default(1).
 					Description("The same seed gives the same readings."),
 				service.NewIntField("machines").Default(1).
-					Description("How many machines report at each time. With more than one, readings have the field `machine`."),
+					Description("How many machines report at each time. "+
+						"With more than one, readings have the field `machine`."),
 				service.NewIntField("count").Default(0).
 					Description("How many readings to generate, over all machines. 0 never ends."),
 				service.NewDurationField("interval").Default("10ms").
@@ -58,7 +59,8 @@ func newSimulator(conf *service.ParsedConfig, env connector.Env) (stream.Input, 
 	interval, err := conf.FieldDuration("interval")
 	check("interval", err, interval > 0, `must be more than 0, such as "10ms"; to go faster, set speed`)
 	speed, err := conf.FieldFloat("speed")
-	check("speed", err, speed >= 0 && !math.IsInf(speed, 0), "must be a multiple of real time, or 0 for as fast as possible")
+	check("speed", err, speed >= 0 && !math.IsInf(speed, 0),
+		"must be a multiple of real time, or 0 for as fast as possible")
 	startText, err := conf.FieldString("start")
 	start, timeErr := record.ParseTime([]byte(startText))
 	if startText == "now" {

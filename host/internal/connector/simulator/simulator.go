@@ -55,7 +55,8 @@ func (s *simulator) Start(resume stream.Resume) error {
 	switch p := resume.Position; {
 	case len(p) == 0:
 	case len(p) != positionSize || p[0] != positionVersion || p[positionSize-1] > math.MaxInt8:
-		return errors.New("the stored position was not written by this version of the simulator; give the input a new name to start afresh")
+		return errors.New("the stored position was not written by this version of the simulator; " +
+			"give the input a new name to start afresh")
 	case binary.LittleEndian.Uint64(p[1:]) != s.options:
 		s.log.Warn("the simulator's options have changed; starting from its first reading")
 	default:
@@ -81,7 +82,8 @@ func (s *simulator) Read(ctx context.Context) (stream.Delivery, error) {
 		end = min(end, s.count)
 	}
 	if (end-1)/s.machines > (record.EndOfTime-1-max(s.start, 0))/s.interval {
-		return stream.Delivery{}, stream.Fatal(errors.New("the readings' times would pass the year 2262; lower interval, count or start"))
+		return stream.Delivery{},
+			stream.Fatal(errors.New("the readings' times would pass the year 2262; lower interval, count or start"))
 	}
 	b := batches.Get().(*batch)
 	b.messages, b.payloads = b.messages[:0], b.payloads[:0]

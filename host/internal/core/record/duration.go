@@ -15,7 +15,8 @@ func ParseDuration(text string) (time.Duration, error) {
 		d, ok = parseDays(days, rest)
 	}
 	if !ok {
-		return 0, fmt.Errorf(`%.64q is not a duration; write numbers with units (ns, us, ms, s, m, h, d) such as "90s" or "1h30m", up to 292 years`, text)
+		return 0, fmt.Errorf(`%.64q is not a duration; `+
+			`write numbers with units (ns, us, ms, s, m, h, d) such as "90s" or "1h30m", up to 292 years`, text)
 	}
 	return d, nil
 }

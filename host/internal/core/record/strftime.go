@@ -26,7 +26,8 @@ func compilePattern(format string) (string, error) {
 			continue
 		}
 		if i++; i == len(pattern) || !strings.Contains(directives, pattern[i:i+1]) {
-			return "", fmt.Errorf("has the unknown directive %q; use %%Y %%y %%m %%d %%j %%b %%a %%H %%I %%p %%M %%S %%f %%z %%F %%T, or unix for seconds since 1970", pattern[i-1:min(i+1, len(pattern))])
+			return "", fmt.Errorf("has the unknown directive %q; use %%Y %%y %%m %%d %%j %%b %%a %%H %%I %%p %%M %%S "+
+				"%%f %%z %%F %%T, or unix for seconds since 1970", pattern[i-1:min(i+1, len(pattern))])
 		}
 		used += pattern[i : i+1]
 	}
@@ -82,7 +83,8 @@ func (c *clock) readPattern(pattern string, text []byte) bool {
 		case 'S':
 			c.second = s.number(1, 2)
 			// A fraction is welcome where the pattern does not expect one.
-			if next := pattern[i+1:]; !strings.HasPrefix(next, ".") && s.take('.') || !strings.HasPrefix(next, ",") && s.take(',') {
+			if next := pattern[i+1:]; !strings.HasPrefix(next, ".") && s.take('.') ||
+				!strings.HasPrefix(next, ",") && s.take(',') {
 				c.nanos = s.fraction()
 			}
 		case 'f':

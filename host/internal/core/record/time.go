@@ -64,7 +64,8 @@ func NewTimeParser(format string, zone *time.Location) (*TimeParser, error) {
 	case strings.Contains(format, "06"):
 		p.layout = format
 	default:
-		err = errors.New(`has no year; write unix, unix_ms, unix_us, unix_ns, a strftime pattern such as "%d/%m/%Y %H:%M:%S" or a Go layout such as "02/01/2006 15:04:05"`)
+		err = errors.New(`has no year; write unix, unix_ms, unix_us, unix_ns, ` +
+			`a strftime pattern such as "%d/%m/%Y %H:%M:%S" or a Go layout such as "02/01/2006 15:04:05"`)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("time_format %q %w", format, err)
@@ -125,13 +126,16 @@ func (p *TimeParser) parseText(text []byte) (int64, error) {
 	shown := string(text[:min(len(text), 64)])
 	switch {
 	case read:
-		return 0, fmt.Errorf("the time %q lies outside the years 1678 to 2261; if it is read wrongly, set time_format", shown)
+		return 0, fmt.Errorf("the time %q lies outside the years 1678 to 2261; if it is read wrongly, set time_format",
+			shown)
 	case p.format != "":
 		return 0, fmt.Errorf("%q is not a time in time_format %q", shown, p.format)
 	case yearIsLast(text):
-		return 0, fmt.Errorf(`%q may have its day or its month first; say which with time_format, such as "%%d/%%m/%%Y %%H:%%M:%%S"`, shown)
+		return 0, fmt.Errorf(`%q may have its day or its month first; `+
+			`say which with time_format, such as "%%d/%%m/%%Y %%H:%%M:%%S"`, shown)
 	}
-	return 0, fmt.Errorf("%q is not a time; write it like 2024-01-31T08:00:00Z or as a number since 1970, or set time_format", shown)
+	return 0, fmt.Errorf(
+		"%q is not a time; write it like 2024-01-31T08:00:00Z or as a number since 1970, or set time_format", shown)
 }
 
 // read reports whether text is a time, and whether that fits an int64.

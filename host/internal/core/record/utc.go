@@ -7,7 +7,8 @@ import "time"
 func readUTC(text []byte) (ns int64, ok bool) {
 	const seconds = len("2006-01-02T15:04:05")
 	last := len(text) - 1
-	if last < seconds || text[last] != 'Z' || text[4] != '-' || text[7] != '-' || text[10] != 'T' || text[13] != ':' || text[16] != ':' {
+	if last < seconds || text[last] != 'Z' || text[4] != '-' || text[7] != '-' || text[10] != 'T' ||
+		text[13] != ':' || text[16] != ':' {
 		return 0, false
 	}
 	// A pair that is not two digits reads as too large for any part of a time.
@@ -19,7 +20,8 @@ func readUTC(text []byte) (ns int64, ok bool) {
 		return int(tens)*10 + int(ones)
 	}
 	century, year, month, day, hour, minute, second := pair(0), pair(2), pair(5), pair(8), pair(11), pair(14), pair(17)
-	if year > 99 || month < 1 || month > 12 || day < 1 || day > int(shortestMonth[month]) || hour > 23 || minute > 59 || second > 59 {
+	if year > 99 || month < 1 || month > 12 || day < 1 || day > int(shortestMonth[month]) ||
+		hour > 23 || minute > 59 || second > 59 {
 		return 0, false
 	}
 	if year += century * 100; year < 1970 || year > 2199 {

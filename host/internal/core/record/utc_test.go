@@ -9,7 +9,8 @@ import (
 func TestTheShortCutAgreesWithPackageTime(t *testing.T) {
 	rng, taken := rand.New(rand.NewPCG(1, 1)), 0
 	for range 100_000 {
-		at := time.Unix(0, rng.Int64N(7e18)).UTC().Truncate([]time.Duration{1, time.Millisecond, time.Second}[rng.IntN(3)])
+		at := time.Unix(0, rng.Int64N(7e18)).UTC().
+			Truncate([]time.Duration{1, time.Millisecond, time.Second}[rng.IntN(3)])
 		text := at.AppendFormat(nil, time.RFC3339Nano)
 		if rng.IntN(2) == 0 {
 			text[rng.IntN(len(text))] = "0123456789:-.TZ x"[rng.IntN(17)]

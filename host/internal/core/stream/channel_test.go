@@ -9,7 +9,10 @@ import (
 )
 
 func TestOriginsOutliveTheEnvelopeAndEachOther(t *testing.T) {
-	sources := []*record.Source{nil, {Name: "plant/a"}, {Name: "a.csv", Unit: "line"}, {Name: strings.Repeat("long/", originBlock), Unit: "offset"}}
+	sources := []*record.Source{
+		nil, {Name: "plant/a"}, {Name: "a.csv", Unit: "line"},
+		{Name: strings.Repeat("long/", originBlock), Unit: "offset"},
+	}
 	var (
 		origins Origins
 		meta    record.Meta
@@ -18,7 +21,8 @@ func TestOriginsOutliveTheEnvelopeAndEachOther(t *testing.T) {
 	)
 	for i := range 4 * sourceBlock {
 		sent := record.Carried{Port: "late", Record: record.Record{
-			Origin: record.Origin{Source: sources[i%len(sources)], At: int64(i)}, Meta: record.Meta{{Name: "unit", Value: []byte("K")}}, Watermark: int64(-i),
+			Origin: record.Origin{Source: sources[i%len(sources)], At: int64(i)},
+			Meta:   record.Meta{{Name: "unit", Value: []byte("K")}}, Watermark: int64(-i),
 		}}
 		meta = Enclose(&sent, meta).Meta
 		c, err := (&Outgoing{Meta: meta}).Carried(&origins)

@@ -27,7 +27,8 @@ type Output interface {
 // It is opened only if it declines some, which then wait in the outbox as usual.
 type Joiner interface {
 	Output
-	// Join reports whether the store's next Commit will deliver the records, all or none. It is called by the goroutine that commits.
+	// Join reports whether the store's next Commit will deliver the records, all or none. It is called by the goroutine
+	// that commits.
 	Join(Resume, []Outgoing) bool
 }
 

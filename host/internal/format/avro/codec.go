@@ -55,7 +55,8 @@ func unzstd(packed []byte, limit int) ([]byte, error) {
 	r, ok := zstdReaders.Get().(*zstd.Decoder)
 	if !ok {
 		var err error
-		if r, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxBlockSize)); err != nil {
+		if r, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1),
+			zstd.WithDecoderMaxMemory(MaxBlockSize)); err != nil {
 			return nil, err
 		}
 	}

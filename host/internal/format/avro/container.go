@@ -40,7 +40,8 @@ func ParseHeader(data []byte, maxDepth int) (*Header, error) {
 
 func parseHeader(data []byte, parse func(text []byte) (*Schema, error)) (*Header, error) {
 	if n := min(len(data), len(magic)); string(data[:n]) != magic[:n] {
-		return nil, errors.New("this is not an Avro container file, since it does not begin with Obj and the byte 1; check format")
+		return nil, errors.New(
+			"this is not an Avro container file, since it does not begin with Obj and the byte 1; check format")
 	}
 	c := cursor{data: data[:min(len(data), MaxHeaderSize)], budget: baseCost}
 	c.take(int64(len(magic)))
@@ -61,7 +62,8 @@ func parseHeader(data []byte, parse func(text []byte) (*Schema, error)) (*Header
 	case c.fault != "":
 		return nil, fmt.Errorf("the Avro container's header is damaged, or longer than %d bytes", MaxHeaderSize)
 	case decompressors[h.codec] == nil:
-		return nil, fmt.Errorf("the Avro container's codec %.32q cannot be read; write it with null, deflate, snappy or zstandard", h.codec)
+		return nil, fmt.Errorf("the Avro container's codec %.32q cannot be read; "+
+			"write it with null, deflate, snappy or zstandard", h.codec)
 	}
 	var err error
 	if h.Schema, err = parse(text); err != nil {

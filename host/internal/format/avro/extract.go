@@ -68,7 +68,9 @@ func (s *Schema) NewExtractor(fields []string) record.Extractor {
 
 // canPlan reports whether n is a record in which a dotted path has only one meaning.
 func (n *node) canPlan() bool {
-	return n.kind == kindRecord && !slices.ContainsFunc(n.fields, func(f field) bool { return strings.Contains(f.name, ".") })
+	return n.kind == kindRecord && !slices.ContainsFunc(n.fields, func(f field) bool {
+		return strings.Contains(f.name, ".")
+	})
 }
 
 func newPlan(n *node, wishes []wish) *plan {

@@ -272,7 +272,10 @@ func unknownField(n *node, name string) error {
 		names[i] = n.fields[i].name
 	}
 	if nearest := suggest.Nearest(name, names); nearest != "" {
-		return &FitError{name, fmt.Sprintf("is not in the schema, which has %q; rename it, or leave it out with fields = [...]", nearest)}
+		return &FitError{
+			name, fmt.Sprintf("is not in the schema, which has %q; rename it, or leave it out with fields = [...]",
+				nearest),
+		}
 	}
 	return &FitError{name, "is not in the schema; add it there, or leave it out with fields = [...]"}
 }

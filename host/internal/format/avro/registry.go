@@ -68,7 +68,10 @@ func newRegistry(format record.Format, cacheDir string) (*registry, error) {
 		}
 	}
 	address := strings.TrimSuffix(u.String(), "/")
-	opts := []sr.ClientOpt{sr.URLs(address), sr.UserAgent("brume"), sr.HTTPClient(&http.Client{Timeout: requestTimeout, Transport: bounded{transport}})}
+	opts := []sr.ClientOpt{
+		sr.URLs(address), sr.UserAgent("brume"),
+		sr.HTTPClient(&http.Client{Timeout: requestTimeout, Transport: bounded{transport}}),
+	}
 	if o.Username != "" {
 		opts = append(opts, sr.BasicAuth(o.Username, o.Password))
 	}
@@ -102,7 +105,8 @@ func (r *registry) explain(err error) error {
 		return fmt.Errorf("schema registry %s %w: %w", r.address, errAway, err)
 	}
 	if response.StatusCode >= http.StatusInternalServerError {
-		return fmt.Errorf("schema registry %s %w: it answers %d %.300q", r.address, errAway, response.StatusCode, response.Error())
+		return fmt.Errorf("schema registry %s %w: it answers %d %.300q",
+			r.address, errAway, response.StatusCode, response.Error())
 	}
 	var advice string
 	switch response.StatusCode {
@@ -111,7 +115,8 @@ func (r *registry) explain(err error) error {
 	case http.StatusNotFound:
 		advice = "; check its url and subject"
 	}
-	return fmt.Errorf("schema registry %s answers %d %.300q%s", r.address, response.StatusCode, response.Error(), advice)
+	return fmt.Errorf("schema registry %s answers %d %.300q%s",
+		r.address, response.StatusCode, response.Error(), advice)
 }
 
 // byID asks for a schema.
@@ -176,7 +181,9 @@ func (r *registry) compile(ctx context.Context, id uint32, found sr.Schema) (*Sc
 var errReferences = fmt.Errorf("it refers to more than %d others", maxReferences)
 
 // gather returns the texts of the schemas that s refers to, each after those that it needs, and then that of s.
-func (r *registry) gather(ctx context.Context, s sr.Schema, seen map[sr.SchemaReference]bool) (texts []string, _ error) {
+func (r *registry) gather(
+	ctx context.Context, s sr.Schema, seen map[sr.SchemaReference]bool,
+) (texts []string, _ error) {
 	for _, ref := range s.References {
 		if ref.Name = ""; seen[ref] {
 			continue

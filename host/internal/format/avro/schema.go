@@ -97,7 +97,10 @@ const (
 	kindUnion
 )
 
-var kindNames = []string{"null", "boolean", "int", "long", "double", "float", "enum", "string", "bytes", "fixed", "record", "map", "array", "union"}
+var kindNames = []string{
+	"null", "boolean", "int", "long", "double", "float", "enum", "string", "bytes",
+	"fixed", "record", "map", "array", "union",
+}
 
 // A node is one type in a schema. Records make cycles of them.
 type node struct {

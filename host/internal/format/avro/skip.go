@@ -81,7 +81,8 @@ func skipIntegers(fields []field, data []byte, at int) (done, end int) {
 		if !f.integer || uint(next) >= uint(len(data)) {
 			return i, at
 		}
-		if s := &f.stride; at+8 <= len(data) && binary.LittleEndian.Uint64(data[at:at+8])&s.mask == s.want && i+int(s.fields) <= len(fields) {
+		if s := &f.stride; at+8 <= len(data) && binary.LittleEndian.Uint64(data[at:at+8])&s.mask == s.want &&
+			i+int(s.fields) <= len(fields) {
 			i, at = i+int(s.fields)-1, at+int(s.size)
 			continue
 		}

@@ -103,9 +103,11 @@ func (w *Writer) File(head []byte) (*File, error) {
 	case err != nil:
 		return nil, fmt.Errorf("cannot add to the file: %w; move it away or choose another path", err)
 	case h.codec != "null":
-		return nil, fmt.Errorf("cannot add to the file, which is compressed with %s; move it away or choose another path", h.codec)
+		return nil, fmt.Errorf(
+			"cannot add to the file, which is compressed with %s; move it away or choose another path", h.codec)
 	case w.ownSchema != nil && w.ownSchema.fingerprint != h.Schema.fingerprint:
-		return nil, errors.New("cannot add to the file, which has another Avro schema; move it away or choose another path")
+		return nil,
+			errors.New("cannot add to the file, which has another Avro schema; move it away or choose another path")
 	}
 	return &File{w, h}, nil
 }

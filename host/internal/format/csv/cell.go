@@ -146,7 +146,8 @@ func (c cell) anyValue(decimal decimal, spare *arena) (record.Value, error) {
 			v, _ = number(n.appendPlain(spare.take(len(c.text)), 0))
 			return v, nil
 		case asAmbiguous:
-			return v, fmt.Errorf(`%s could have a decimal mark or a thousands separator; set decimal = "," or decimal = "."`, c.text)
+			return v, fmt.Errorf(
+				`%s could have a decimal mark or a thousands separator; set decimal = "," or decimal = "."`, c.text)
 		case asWritten:
 		}
 	}

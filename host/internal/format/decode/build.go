@@ -106,7 +106,8 @@ func (b *builder) writeFromPayload(m member) {
 	case !agree(level, m.raw):
 		b.scratch = append(append(b.scratch[:0], displacedPrefix...), m.name...)
 		// A payload may have that name too. Past a few tries it is written twice.
-		for tries := 0; tries < maxRenames && (has(b.topic, b.scratch) || has(b.own, b.scratch) || has(b.outer, b.scratch)); tries++ {
+		for tries := 0; tries < maxRenames &&
+			(has(b.topic, b.scratch) || has(b.own, b.scratch) || has(b.outer, b.scratch)); tries++ {
 			b.scratch = slices.Insert(b.scratch, 0, []byte(displacedPrefix)...)
 		}
 		if b.write(member{b.scratch, m.raw}); b.displaced == "" {

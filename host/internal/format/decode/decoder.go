@@ -144,7 +144,8 @@ func (d *Decoder) message(ctx context.Context, msg *record.Message) error {
 	case msg.Err != nil:
 		return msg.Err
 	case len(msg.Payload) > d.opts.Format.MaxSize:
-		return fmt.Errorf("the message has %d bytes, more than the limit of %d; raise max_size if that is right", len(msg.Payload), d.opts.Format.MaxSize)
+		return fmt.Errorf("the message has %d bytes, more than the limit of %d; raise max_size if that is right",
+			len(msg.Payload), d.opts.Format.MaxSize)
 	case msg.Layout != nil:
 		return d.row(msg, msg.Payload, msg.Layout)
 	case len(msg.Payload) == 0 || d.opts.Format.Name == record.FormatRaw:

@@ -74,7 +74,8 @@ func AppendKey(dst []byte, names []string, values []record.Value) ([]byte, error
 			dst = escape(dst, part)
 		}
 		if len(dst)-start > record.MaxKey {
-			return dst[:start], fmt.Errorf("key = %q makes a key longer than %d bytes; choose a shorter field", name, record.MaxKey)
+			return dst[:start], fmt.Errorf("key = %q makes a key longer than %d bytes; choose a shorter field",
+				name, record.MaxKey)
 		}
 	}
 	return dst, nil

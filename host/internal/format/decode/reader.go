@@ -36,7 +36,9 @@ func NewReader(fields []string, maxDepth int) *Reader {
 	r := &Reader{payload: extractors{maxDepth: maxDepth}}
 	for i, field := range fields {
 		if header, ok := strings.CutPrefix(field, "@"); ok {
-			r.meta = append(r.meta, metaField{i, header, []byte(field), extractors{fields: []string{field}, maxDepth: maxDepth}})
+			r.meta = append(r.meta, metaField{
+				i, header, []byte(field), extractors{fields: []string{field}, maxDepth: maxDepth},
+			})
 		} else {
 			r.payload.fields, r.places = append(r.payload.fields, field), append(r.places, i)
 		}

@@ -21,8 +21,9 @@ const (
 )
 
 var (
-	errTooMany   = fmt.Errorf("the message holds more than %d records; send fewer at a time", maxRecords)
-	errTooLarge  = errors.New("the message's records are too large with the fields that each inherits; send fewer at a time")
+	errTooMany  = fmt.Errorf("the message holds more than %d records; send fewer at a time", maxRecords)
+	errTooLarge = errors.New(
+		"the message's records are too large with the fields that each inherits; send fewer at a time")
 	errNotObject = errors.New("not an object")
 
 	byteOrderMark = []byte("\ufeff")
@@ -159,7 +160,8 @@ func (d *Decoder) addBuilt(msg *record.Message, object []byte) error {
 	}
 	if s := &d.shaper; s.displaced != "" && !s.toldDisplaced {
 		s.toldDisplaced = true
-		d.opts.Log.Warn("a payload and its topic give one field different values, so the payload's is kept under another name; to use that, rename the topic's level",
+		d.opts.Log.Warn("a payload and its topic give one field different values, "+
+			"so the payload's is kept under another name; to use that, rename the topic's level",
 			"field", s.displaced, "kept_as", s.movedTo, "origin", msg.Origin.String())
 	}
 	return d.add(msg, d.batch.Arena.Copy(object), nil, validated)

@@ -37,9 +37,12 @@ func newCSV(o Options) (codec, error) {
 	return c, nil
 }
 
-// appendMessage writes what an input with the same format reads: a row alone if there are columns, else below its header.
+// appendMessage writes what an input with the same format reads: a row alone if there are columns, else below its
+// header.
 func (c *csvCodec) appendMessage(ctx context.Context, dst, doc []byte) ([]byte, error) {
-	c.table = csvTable{style: csv.StyleOf(c.format), columns: c.columns, headed: len(c.format.Columns) > 0, row: c.table.row}
+	c.table = csvTable{
+		style: csv.StyleOf(c.format), columns: c.columns, headed: len(c.format.Columns) > 0, row: c.table.row,
+	}
 	dst, err := c.table.appendRow(ctx, dst, doc)
 	return bytes.TrimSuffix(dst, []byte("\n")), err
 }
@@ -54,7 +57,8 @@ func (c *csvCodec) openFile(head []byte) (appendFunc, error) {
 	}
 	for _, name := range c.columns {
 		if csv.Find(existing, name) < 0 {
-			return nil, fmt.Errorf("the file's header has no column %q, only %s; choose another path, or move the file away", name, suggest.List(existing))
+			return nil, fmt.Errorf("the file's header has no column %q, only %s; "+
+				"choose another path, or move the file away", name, suggest.List(existing))
 		}
 	}
 	return (&csvTable{style: style, columns: existing, headed: true}).appendRow, nil

@@ -47,7 +47,8 @@ func appendJSONLine(_ context.Context, dst, doc []byte) ([]byte, error) {
 	dst, err := json.AppendCompact(dst, doc)
 	if err != nil {
 		if !utf8.Valid(doc) {
-			return dst, unfit(errors.New(`the record is neither JSON nor text; set format = "raw" to write it as it is`))
+			return dst,
+				unfit(errors.New(`the record is neither JSON nor text; set format = "raw" to write it as it is`))
 		}
 		dst = json.AppendString(dst, doc)
 	}

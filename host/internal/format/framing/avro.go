@@ -87,7 +87,10 @@ func (c *avroCutter) unfinished(r *Reader) {
 }
 
 func (c *avroCutter) add(r *Reader, datum []byte, err error) {
-	m := record.Message{Payload: datum, Layout: c.header.Schema, Meta: r.options.Meta, Origin: record.Origin{Source: r.source, At: r.line + 1}}
+	m := record.Message{
+		Payload: datum, Layout: c.header.Schema, Meta: r.options.Meta,
+		Origin: record.Origin{Source: r.source, At: r.line + 1},
+	}
 	if err != nil {
 		m.Payload, m.Layout, m.Err = datum[:min(len(datum), r.maxSize)], nil, err
 	}

@@ -56,7 +56,8 @@ func (c *csvCutter) cut(r *Reader) error {
 			}
 		}
 		// Files that were joined end to end repeat their header.
-		if row := r.data[:e.size]; r.skipped == nil && (c.Layout.IsBlank(row) || bytes.Equal(bytes.TrimPrefix(row, []byte("\xef\xbb\xbf")), c.Header)) {
+		if row := r.data[:e.size]; r.skipped == nil &&
+			(c.Layout.IsBlank(row) || bytes.Equal(bytes.TrimPrefix(row, []byte("\xef\xbb\xbf")), c.Header)) {
 			r.consume(e.used)
 			r.line, r.taken = r.line+int64(e.breaks), 0
 		} else if m := r.emit(e); m != nil && m.Err == nil {

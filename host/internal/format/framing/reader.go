@@ -164,7 +164,9 @@ type extent struct {
 // emit consumes a message, and returns it for a cutter to add to, or nil if it was
 // read before. A cutter sets the state that follows a message first, unless it is open.
 func (r *Reader) emit(e extent) *record.Message {
-	m := record.Message{Payload: r.data[:e.size:e.size], Meta: r.options.Meta, Origin: record.Origin{Source: r.source, At: r.line + 1}}
+	m := record.Message{
+		Payload: r.data[:e.size:e.size], Meta: r.options.Meta, Origin: record.Origin{Source: r.source, At: r.line + 1},
+	}
 	offset, size := r.offset, int64(e.size)
 	if r.skipped != nil || e.size > r.maxSize {
 		offset, size = r.refuse(&m, e.size)
@@ -179,7 +181,8 @@ func (r *Reader) emit(e extent) *record.Message {
 		if r.taken = 0; taken == size+1 {
 			return nil
 		} else if taken > 1 {
-			r.notes = append(r.notes, fmt.Sprintf("line %d was unfinished when it was last read; reading it again", m.Origin.At))
+			r.notes = append(r.notes,
+				fmt.Sprintf("line %d was unfinished when it was last read; reading it again", m.Origin.At))
 		}
 	}
 	r.batch.Messages = append(r.batch.Messages, m)

@@ -143,7 +143,8 @@ func (w *window) decodeText() error {
 	if w.failure != nil {
 		rest = failedReader{w.failure}
 	}
-	w.src = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Reader(io.MultiReader(bytes.NewReader(bytes.Clone(w.data)), rest))
+	w.src = unicode.UTF16(order, unicode.UseBOM).NewDecoder().
+		Reader(io.MultiReader(bytes.NewReader(bytes.Clone(w.data)), rest))
 	w.data, w.eof, w.failure = w.data[:0], false, nil
 	return w.fill()
 }

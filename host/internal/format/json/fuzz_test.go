@@ -91,11 +91,13 @@ func checkAgainstStandard(t reference, fields []string, docs [][]byte) {
 		if !valid {
 			var want *std.SyntaxError
 			var got *SyntaxError
-			if errors.As(std.Unmarshal(doc, new(any)), &want) && errors.As(err, &got) && min(got.Offset+1, len(doc)) != int(want.Offset) {
+			if errors.As(std.Unmarshal(doc, new(any)), &want) && errors.As(err, &got) && min(got.Offset+1,
+				len(doc)) != int(want.Offset) {
 				t.Fatalf("%q: %v, want byte %d", doc, err, want.Offset)
 			}
 			rows[i] = nil
-		} else if bytes.ContainsAny(compacted, "\r\n") || !utf8.Valid(compacted) || !reflect.DeepEqual(parse(t, compacted), parse(t, doc)) {
+		} else if bytes.ContainsAny(compacted, "\r\n") || !utf8.Valid(compacted) ||
+			!reflect.DeepEqual(parse(t, compacted), parse(t, doc)) {
 			t.Fatalf("%q is compacted to %q", doc, compacted)
 		}
 	}
@@ -113,7 +115,8 @@ func checkAgainstStandard(t reference, fields []string, docs [][]byte) {
 			if found != (got.Kind != record.Missing) || found && !same(t, got, want) {
 				t.Fatalf("%q: field %q is %+v, want %#v", docs[i], fields[j], got, want)
 			}
-			if written := AppendValue(nil, got); found && got.Kind != record.Int && !reflect.DeepEqual(parse(t, written), want) {
+			if written := AppendValue(nil, got); found && got.Kind != record.Int &&
+				!reflect.DeepEqual(parse(t, written), want) {
 				t.Fatalf("%q: field %q is written as %s", docs[i], fields[j], written)
 			}
 		}
@@ -138,7 +141,9 @@ func FuzzExtract(f *testing.F) {
 
 // TestExtractAgreesWithStandard damages documents slightly after their layout is learnt.
 func TestExtractAgreesWithStandard(t *testing.T) {
-	names := rapid.SampledFrom([]string{"a", "b", "c", "a.b", "b.c", "0", "", `\u0061`, "twelve_bytes", "a name that is longer than two words"})
+	names := rapid.SampledFrom([]string{
+		"a", "b", "c", "a.b", "b.c", "0", "", `\u0061`, "twelve_bytes", "a name that is longer than two words",
+	})
 	scalars := rapid.OneOf(
 		rapid.StringMatching(`[0-9]|-?(0|[1-9][0-9]{0,21})(\.[0-9]{1,20})?([eE][+-]?[0-9]{1,3})?`),
 		rapid.StringMatching(`(0|[1-9][0-9]{0,19})(\.[0-9]{1,3})?`),
@@ -169,7 +174,9 @@ func TestExtractAgreesWithStandard(t *testing.T) {
 		docs := [][]byte{doc, doc, []byte(object(t, 0))}
 		for range 30 {
 			at := rapid.IntRange(0, len(doc)-1).Draw(t, "at")
-			insert := rapid.SampledFrom([]string{"", "0", "7", ":", "/", ".", "e", "-", ",", " ", `"`, `\`, "}", "\x1f", "\xff"}).Draw(t, "insert")
+			insert := rapid.SampledFrom([]string{
+				"", "0", "7", ":", "/", ".", "e", "-", ",", " ", `"`, `\`, "}", "\x1f", "\xff",
+			}).Draw(t, "insert")
 			cut := rapid.IntRange(0, 1).Draw(t, "cut")
 			docs = append(docs, doc, []byte(string(doc[:at])+insert+string(doc[at+cut:])))
 		}
@@ -204,7 +211,8 @@ func TestShortCutsWriteTheSame(t *testing.T) {
 			for c := range 256 {
 				text := bytes.Repeat([]byte("x"), n)
 				text[at] = byte(c)
-				if got, want := AppendString(make([]byte, 1, 32), text), appendEscaped([]byte{0}, text); !bytes.Equal(got, want) {
+				if got, want := AppendString(make([]byte, 1, 32), text), appendEscaped([]byte{0},
+					text); !bytes.Equal(got, want) {
 					t.Fatalf("%q is written as %s, want %s", text, got, want)
 				}
 			}

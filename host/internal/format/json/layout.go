@@ -117,7 +117,8 @@ func (p *prediction) read(text []byte, row []record.Value) int {
 	// This has room for a lead of two words, a value of two, and the byte after it.
 	const window = 33
 	at := len(p.lead)
-	if len(text) < window || at > 16 || (load(text, 0)^p.words[0])&p.masks[0]|(load(text, 8)^p.words[1])&p.masks[1] != 0 {
+	if len(text) < window || at > 16 ||
+		(load(text, 0)^p.words[0])&p.masks[0]|(load(text, 8)^p.words[1])&p.masks[1] != 0 {
 		return 0
 	}
 	w := load(text, at)

@@ -45,7 +45,8 @@ func (s *scanner) tooDeep(at int) int { return s.fail(at, "") }
 
 func (s *scanner) err(doc []byte) error {
 	if s.expected == "" {
-		return fmt.Errorf("JSON at byte %d is nested more than %d deep; raise max_depth if that is right", s.at+1, s.maxDepth)
+		return fmt.Errorf("JSON at byte %d is nested more than %d deep; raise max_depth if that is right",
+			s.at+1, s.maxDepth)
 	}
 	found := "the end"
 	if s.at < len(doc) {

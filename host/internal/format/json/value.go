@@ -63,7 +63,9 @@ func setLiteral(v *record.Value, raw []byte) {
 }
 
 // powers holds the powers of ten that a number of 19 digits can need. All are exact.
-var powers = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18}
+var powers = [...]float64{
+	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18,
+}
 
 // number converts a valid number.
 func number(raw []byte) (record.Kind, uint64) {

@@ -46,7 +46,8 @@ func (p *plant) run(length int, rate float64) int {
 		batch := p.batch / max(1-served*each, 0.05)
 		n, why := p.Decide(Period{
 			Length: time.Second, Instances: p.n, Records: int64(served),
-			Busy: seconds(served * cost), Occupied: seconds(served * own), Others: seconds(served * p.othersCost), Latency: seconds(batch * each),
+			Busy: seconds(served * cost), Occupied: seconds(served * own), Others: seconds(served * p.othersCost),
+			Latency: seconds(batch * each),
 		})
 		if n != p.n {
 			p.n, p.changes = n, append(p.changes, why)
@@ -59,7 +60,8 @@ func eachSeed(t *testing.T, test func(p *plant) (ok bool)) {
 	t.Helper()
 	for seed := range uint64(50) {
 		if p := newPlant(seed); !test(p) {
-			t.Fatalf("seed %d: %d instances and %.0f records waiting, after\n%s", seed, p.n, p.queue, strings.Join(p.changes, "\n"))
+			t.Fatalf("seed %d: %d instances and %.0f records waiting, after\n%s",
+				seed, p.n, p.queue, strings.Join(p.changes, "\n"))
 		}
 	}
 }

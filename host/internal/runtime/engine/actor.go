@@ -83,7 +83,8 @@ func (e *Engine) newActor(spec *pipeline.Actor, from *merge) *actor {
 				a.upstream = append(a.upstream, in)
 			}
 			a.floor = min(a.floor, in.clock.floor)
-			a.maxDelay, a.keyIdleAfter = max(a.maxDelay, int64(in.spec.MaxDelay)), max(a.keyIdleAfter, int64(in.spec.KeyIdleAfter))
+			a.maxDelay, a.keyIdleAfter = max(a.maxDelay, int64(in.spec.MaxDelay)), max(a.keyIdleAfter,
+				int64(in.spec.KeyIdleAfter))
 			a.adopting = a.adopting || in.clock.byKey && !in.clock.wasByKey
 		}
 		for _, ancestor := range e.leadingTo(edge.node) {

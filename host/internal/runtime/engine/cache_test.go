@@ -144,7 +144,8 @@ func TestAScheduleMatchesAList(t *testing.T) {
 			}
 		}
 		if got := s.due(until); !slices.Equal(got, want) || s.least() != slices.Min(model) {
-			t.Fatalf("due at %d are %v, want %v; the least is %d, want %d", until, got, want, s.least(), slices.Min(model))
+			t.Fatalf("due at %d are %v, want %v; the least is %d, want %d",
+				until, got, want, s.least(), slices.Min(model))
 		}
 	}
 }

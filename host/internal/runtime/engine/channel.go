@@ -41,7 +41,8 @@ type outlet struct {
 func (e *Engine) newOutlet(index int, spec *pipeline.Output) (*outlet, error) {
 	o := &outlet{
 		index: index, from: e.outputs[index], node: e.outputs[index].edges[0].node, every: int64(spec.WatermarkEvery),
-		scatters: spec.Scatters, key: store.Watermarks.Of(spec.Name), sent: record.NoTime, owedKeys: map[string]struct{}{},
+		scatters: spec.Scatters, key: store.Watermarks.Of(spec.Name), sent: record.NoTime,
+		owedKeys: map[string]struct{}{},
 	}
 	o.ancestors = e.leadingTo(o.node)
 	stored, err := e.cache.store.Get(o.key)
@@ -78,7 +79,9 @@ func (o *outlet) run(s *step) error {
 	if o.carried = (record.Carried{}); o.node.ended() {
 		if !o.ended {
 			o.ended, o.changed = true, true
-			carry(o.index, &record.Carried{Kind: record.CarriedEnd, Record: record.Record{Time: s.now, Watermark: o.sent}})
+			carry(o.index, &record.Carried{
+				Kind: record.CarriedEnd, Record: record.Record{Time: s.now, Watermark: o.sent},
+			})
 		}
 		return nil
 	}
@@ -134,9 +137,12 @@ func (o *outlet) owes() bool {
 	return o.every > 0 && !o.node.ended() && (len(o.owedKeys) > 0 || o.watermark() > o.sent || o.silent() != o.idle)
 }
 
-// silent reports whether idle_after has passed at all of the node's inputs. Only receivers that share a stream are told.
+// silent reports whether idle_after has passed at all of the node's inputs. Only receivers that share a stream are
+// told.
 func (o *outlet) silent() bool {
-	return o.scatters && !slices.ContainsFunc(o.node.upstream, func(in *input) bool { return !in.ended && !in.clock.idle() })
+	return o.scatters && !slices.ContainsFunc(o.node.upstream, func(in *input) bool {
+		return !in.ended && !in.clock.idle()
+	})
 }
 
 // NextWatermark returns when Tick is next needed to send a watermark down a channel, or record.EndOfTime.
@@ -190,5 +196,7 @@ func (e *Engine) Receive(input int, carried []record.Carried, now int64) error {
 
 // Reaches reports whether an input's records can lead to records for an output.
 func (e *Engine) Reaches(input, output int) bool {
-	return slices.ContainsFunc(e.outputs[output].edges, func(from edge) bool { return from.node.feeds(e.inputs[input]) })
+	return slices.ContainsFunc(e.outputs[output].edges, func(from edge) bool {
+		return from.node.feeds(e.inputs[input])
+	})
 }

@@ -22,7 +22,9 @@ type collections struct {
 
 func newCollections(w *worker) collections {
 	a := w.actor
-	return collections{worker: w, draft: a.engine.draft.Stack(), space: store.Collections.Of(a.name), written: map[uint32]bool{}}
+	return collections{
+		worker: w, draft: a.engine.draft.Stack(), space: store.Collections.Of(a.name), written: map[uint32]bool{},
+	}
 }
 
 // locate returns an entry's key in the store, valid until the next use, and the part of it that names the collection.

@@ -20,7 +20,8 @@ func (a *actor) count(c abi.Count) {
 	}
 	if a.stats.Cut += c.N; a.stats.Cut == c.N || a.step.now-a.warnedOfLoss >= warnOfLossEvery {
 		a.warnedOfLoss = a.step.now
-		a.engine.log.Warn("results are cut short or missed at a limit of the actor; raise that, or key its records more finely",
+		a.engine.log.Warn(
+			"results are cut short or missed at a limit of the actor; raise that, or key its records more finely",
 			"node", a.name, "counter", name, "so_far", *total)
 	}
 }

@@ -35,7 +35,8 @@ type Config struct {
 	Failed func(*store.DeadLetter)
 	// Stopwatch, if set, turns measuring on. Any goroutine may read it.
 	Stopwatch func() time.Duration
-	// Halted, if set, is asked between the calls that narrow a trap, each of which may take a whole timeout. Its error ends the step.
+	// Halted, if set, is asked between the calls that narrow a trap, each of which may take a whole timeout. Its error
+	// ends the step.
 	Halted func() error
 }
 
@@ -74,7 +75,10 @@ type Engine struct {
 
 // New builds the graph and starts the actors' instances. The pipeline has passed Check.
 func New(cfg Config) (*Engine, error) {
-	e := &Engine{sink: cfg.Sink, carry: cfg.Carry, failed: cfg.Failed, stopwatch: cfg.Stopwatch, halted: cfg.Halted, log: cfg.Log, draft: store.NewDraft(cfg.Store)}
+	e := &Engine{
+		sink: cfg.Sink, carry: cfg.Carry, failed: cfg.Failed, stopwatch: cfg.Stopwatch, halted: cfg.Halted,
+		log: cfg.Log, draft: store.NewDraft(cfg.Store),
+	}
 	e.cache = &cache{store: cfg.Store, budget: cfg.Pipeline.State.Cache}
 	if err := e.build(cfg); err != nil {
 		e.Close()
@@ -102,7 +106,9 @@ func (e *Engine) Step(input int, batch *record.Batch, now int64) error {
 	if err := in.admit(batch, now); err != nil {
 		return err
 	}
-	return e.run(&step{input: in, timeline: in.main.records, now: now, ready: batch.Ready, releases: in.clock.ceiling > ceiling})
+	return e.run(&step{
+		input: in, timeline: in.main.records, now: now, ready: batch.Ready, releases: in.clock.ceiling > ceiling,
+	})
 }
 
 // End says that an input will deliver no more. If that is final, time ends there

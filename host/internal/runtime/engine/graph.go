@@ -23,7 +23,8 @@ func Check(p *pipeline.Pipeline, actors []abi.Actor) (problems pipeline.Problems
 		for _, port := range from {
 			if known, ok := ports[port.Node]; ok && port.Name != "" && !slices.Contains(known, port.Name) {
 				problems = append(problems, p.Problem([]string{kind, node, "from"},
-					"from = %q: actor %s has no port %q%s", port.String(), port.Node, port.Name, suggest.Hint(port.Name, known)))
+					"from = %q: actor %s has no port %q%s", port.String(), port.Node, port.Name, suggest.Hint(port.Name,
+						known)))
 			}
 		}
 	}
@@ -69,7 +70,8 @@ func checkPerKey(p *pipeline.Pipeline, actors []abi.Actor) (problems pipeline.Pr
 			why = fmt.Sprintf("input %s, which this actor also waits for, has not; give both the same", up.shared)
 		}
 		if why != "" {
-			problems = append(problems, p.Problem([]string{"actor", a.Name}, `input %s has watermark = "per_key", but %s`, up.perKey, why))
+			problems = append(problems,
+				p.Problem([]string{"actor", a.Name}, `input %s has watermark = "per_key", but %s`, up.perKey, why))
 		}
 	}
 	return problems

@@ -103,7 +103,8 @@ func (in *input) admit(batch *record.Batch, now int64) error {
 		case err != nil:
 			return err
 		case problem != nil:
-			in.refuse(record.Message{Payload: rec.Payload, Layout: rec.Layout, Meta: rec.Meta, Origin: rec.Origin}, problem, 2*i, now)
+			in.refuse(record.Message{Payload: rec.Payload, Layout: rec.Layout, Meta: rec.Meta, Origin: rec.Origin},
+				problem, 2*i, now)
 			continue
 		case repeated:
 			in.stats.Repeats++
@@ -142,7 +143,8 @@ func (in *input) admit(batch *record.Batch, now int64) error {
 // screen says whether record i of the batch has come before, or what is wrong with it.
 func (in *input) screen(rec *record.Record, i int, horizon int64) (repeated bool, problem, err error) {
 	if rec.Time > horizon {
-		return false, fmt.Errorf("its time, %s, is more than max_ahead = %q past this host's clock; set the sender's clock, or raise max_ahead",
+		return false, fmt.Errorf("its time, %s, is more than max_ahead = %q past this host's clock; "+
+			"set the sender's clock, or raise max_ahead",
 			record.AppendTime(nil, rec.Time), in.spec.MaxAhead.String()), nil
 	}
 	if in.spec.Dedupe == "" {

@@ -12,7 +12,8 @@ import (
 )
 
 func byDefault(actorOptions string) string {
-	return "[input.in] # defaults\n[actor.a]\nfrom = [\"in\"]\nuse = \"tally\"\n" + actorOptions + "\n[output.out]\nfrom = [\"a\"]\n"
+	return "[input.in] # defaults\n[actor.a]\nfrom = [\"in\"]\nuse = \"tally\"\n" + actorOptions +
+		"\n[output.out]\nfrom = [\"a\"]\n"
 }
 
 // tick lets the wall clock run, second by second, with every input connected or not.
@@ -97,7 +98,9 @@ func TestDevicesWhoseClocksDisagreeAllGetTheirWindows(t *testing.T) {
 			var due []reading
 			for i, d := range devices {
 				if second%d.every == 0 && second <= d.last { // Each is out of order by less than the default max_delay.
-					due = append(due, reading{k: fmt.Sprint("d", i), t: d.offset + second - rng.Int64N(2)*min(second, 2), v: int64(i % 2)})
+					due = append(due, reading{
+						k: fmt.Sprint("d", i), t: d.offset + second - rng.Int64N(2)*min(second, 2), v: int64(i % 2),
+					})
 				}
 			}
 			all = append(all, due...)
@@ -177,14 +180,16 @@ func TestWithNoIdleAfterAKeyStillFollowsTheOthers(t *testing.T) {
 
 func TestADeviceThatLostItsClockHoldsUpNoOther(t *testing.T) {
 	const today = 1_700_000_000
-	b := newBench(t, byDefault("")+"[actor.all]\nfrom = [\"a\"]\nuse = \"tally\"\nkey = \"odd\"\n[output.all_out]\nfrom = [\"all\"]\n")
+	b := newBench(t, byDefault("")+
+		"[actor.all]\nfrom = [\"a\"]\nuse = \"tally\"\nkey = \"odd\"\n[output.all_out]\nfrom = [\"all\"]\n")
 	for second := range int64(40) {
 		if b.send(0, reading{k: "lost", t: second}); second == 0 {
 			b.send(0, reading{k: "sound", t: today})
 		}
 		b.tick(1, true)
 	}
-	if !slices.Contains(b.got["out"], window("lost", 10, 10)) || !slices.Contains(b.got["all_out"], window("1", today+10, 1)) {
+	if !slices.Contains(b.got["out"], window("lost", 10, 10)) ||
+		!slices.Contains(b.got["all_out"], window("1", today+10, 1)) {
 		t.Errorf("got %q", b.got)
 	}
 }
@@ -333,7 +338,8 @@ func TestWindowsThatNoSilenceCanCloseCauseNoWrites(t *testing.T) {
 func TestASilentKeysWindowClosesAfterAnInputIsAdded(t *testing.T) {
 	b := newBench(t, single("", `use = "tally"`))
 	b.send(0, reading{k: "silent", t: 1})
-	b.spec = newBench(t, strings.Replace(byDefault(""), `["in"]`, `["in", "added"]`, 1)+"[input.added] # defaults\n").spec
+	b.spec = newBench(t, strings.Replace(byDefault(""), `["in"]`, `["in", "added"]`, 1)+"[input.added] # defaults\n").
+		spec
 	b.restart()
 	b.tick(30, true)
 	b.expect("out", window("silent", 10, 1))

@@ -65,7 +65,8 @@ func TestNoRowOfAFileIsLateInAnyOrder(t *testing.T) {
 		b.restart()
 		b.readFile(runs[0], false)
 		if len(b.got["out"]) != 3*19 {
-			t.Fatalf("seed %d: the first run closed %d windows, want all but each device's last", seed, len(b.got["out"]))
+			t.Fatalf("seed %d: the first run closed %d windows, want all but each device's last",
+				seed, len(b.got["out"]))
 		}
 		b.final = true
 		b.restart()

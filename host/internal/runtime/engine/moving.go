@@ -79,9 +79,16 @@ func ParseSeen(value []byte) (Seen, error) {
 
 // Changes returns those that store it. rest follows the input's name in its key.
 func (s Seen) Changes(input string, rest []byte) []store.Change {
-	changes := []store.Change{{Key: append(store.SeenIDs.Of(input), rest...), Value: wire.Int(wire.Int([]byte{dedupeVersion}, s.Age), s.Time)}}
+	changes := []store.Change{
+		{
+			Key:   append(store.SeenIDs.Of(input), rest...),
+			Value: wire.Int(wire.Int([]byte{dedupeVersion}, s.Age), s.Time),
+		},
+	}
 	if len(rest) > 0 {
-		changes = append(changes, store.Change{Key: append(store.AppendTime(store.SeenOrder.Of(input), s.Age), rest...), Value: indexed})
+		changes = append(changes, store.Change{
+			Key: append(store.AppendTime(store.SeenOrder.Of(input), s.Age), rest...), Value: indexed,
+		})
 	}
 	return changes
 }

@@ -30,7 +30,10 @@ type node struct {
 }
 
 func (e *Engine) newNode(name string) node {
-	return node{engine: e, name: name, nameSum: crc32.Checksum([]byte(name), castagnoli), errors: port{name: pipeline.ErrorsPort}}
+	return node{
+		engine: e, name: name, nameSum: crc32.Checksum([]byte(name), castagnoli),
+		errors: port{name: pipeline.ErrorsPort},
+	}
 }
 
 // A port holds the records that a node has sent in the current step.

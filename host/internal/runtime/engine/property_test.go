@@ -66,7 +66,9 @@ func model(readings []reading, perKey bool) (windows, late, aside []string) {
 	}
 	counts, latest := map[pane]int64{}, map[string]int64{}
 	closeUpTo := func(watermark int64, scope string) {
-		for _, p := range slices.SortedFunc(maps.Keys(counts), func(a, b pane) int { return cmp.Or(cmp.Compare(a.end, b.end), cmp.Compare(a.key, b.key)) }) {
+		for _, p := range slices.SortedFunc(maps.Keys(counts), func(a, b pane) int {
+			return cmp.Or(cmp.Compare(a.end, b.end), cmp.Compare(a.key, b.key))
+		}) {
 			if p.end > watermark || scope != "" && p.key != scope {
 				continue
 			}

@@ -17,7 +17,9 @@ func (e *Engine) KeyEntries(actor int, key []byte, limit int) (entries []store.C
 	if err != nil || len(entry.state()) == 0 {
 		return nil, err
 	}
-	entries = append(entries, store.Change{Key: store.AppendKeyedKey(a.table.prefix, key), Value: bytes.Clone(entry.state())})
+	entries = append(entries, store.Change{
+		Key: store.AppendKeyedKey(a.table.prefix, key), Value: bytes.Clone(entry.state()),
+	})
 	var state store.KeyState
 	a.table.read(entry, &state)
 	all := store.Prefix(store.AppendScoped(store.Collections.Of(a.name), key))

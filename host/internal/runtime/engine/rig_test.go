@@ -158,7 +158,9 @@ func newBench(t failer, text string) *bench {
 		}
 	}
 	spec, problems := pipeline.Parse("test.toml", []byte(file.String()), nil)
-	b := &bench{t: t, spec: spec, store: &counted{Memory: store.NewMemory()}, now: ClockIsSet, got: map[string][]string{}}
+	b := &bench{
+		t: t, spec: spec, store: &counted{Memory: store.NewMemory()}, now: ClockIsSet, got: map[string][]string{},
+	}
 	b.must(problems.Err())
 	b.start()
 	return b
@@ -186,7 +188,10 @@ func (b *bench) actors() (actors []abi.Actor) {
 
 func (b *bench) start() {
 	var err error
-	b.Engine, err = New(Config{Pipeline: b.spec, Actors: b.actors(), Store: b.store, Final: b.final, Sink: b, Carry: b.carry, Log: slog.New(slog.NewTextHandler(&b.log, nil))})
+	b.Engine, err = New(Config{
+		Pipeline: b.spec, Actors: b.actors(), Store: b.store, Final: b.final, Sink: b, Carry: b.carry,
+		Log: slog.New(slog.NewTextHandler(&b.log, nil)),
+	})
 	b.must(err)
 }
 
@@ -240,12 +245,15 @@ type reading struct {
 
 func (b *bench) try(input int, readings ...reading) error {
 	spec := b.spec.Inputs[input]
-	decoder, err := decode.New(decode.Options{Format: spec.Format, Key: spec.Key, Time: spec.Time, TimeFormat: "unix", Fields: b.Fields(input)})
+	decoder, err := decode.New(decode.Options{
+		Format: spec.Format, Key: spec.Key, Time: spec.Time, TimeFormat: "unix", Fields: b.Fields(input),
+	})
 	b.must(err)
 	var messages []record.Message
 	for _, r := range readings {
 		messages = append(messages, record.Message{
-			Payload: fmt.Appendf(nil, `{"k":%q,"t":%d,"v":%d}`, r.k, r.t, r.v), Origin: record.Origin{Source: &record.Source{Partition: r.in}},
+			Payload: fmt.Appendf(nil, `{"k":%q,"t":%d,"v":%d}`, r.k, r.t, r.v),
+			Origin:  record.Origin{Source: &record.Source{Partition: r.in}},
 		})
 	}
 	var batch record.Batch

@@ -45,7 +45,9 @@ func (s *step) reached(key []byte, t int64) int32 {
 		if i := sort.Search(len(line), func(i int) bool { return line[i].Watermark >= t }); i < len(line) {
 			return line[i].Seq
 		}
-	} else if i := sort.Search(len(s.timeline), func(i int) bool { return s.timeline[i].Watermark >= t }); i < len(s.timeline) {
+	} else if i := sort.Search(len(s.timeline), func(i int) bool {
+		return s.timeline[i].Watermark >= t
+	}); i < len(s.timeline) {
 		return s.timeline[i].Seq
 	}
 	return lastSeq

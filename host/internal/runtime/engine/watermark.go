@@ -240,7 +240,9 @@ func (n *node) feeds(in *input) bool { return slices.Contains(n.upstream, in) }
 // Awaited reports whether an actor or a channel waits for an input's watermark.
 func (e *Engine) Awaited(input int) bool {
 	in := e.inputs[input]
-	return slices.ContainsFunc(e.actors, func(a *actor) bool { return a.feeds(in) && (a.waits() || a.spec.StateTTL > 0) }) ||
+	return slices.ContainsFunc(e.actors, func(a *actor) bool {
+		return a.feeds(in) && (a.waits() || a.spec.StateTTL > 0)
+	}) ||
 		slices.ContainsFunc(e.outlets, func(o *outlet) bool { return o != nil && o.every > 0 && o.node.feeds(in) })
 }
 

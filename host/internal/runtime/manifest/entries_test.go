@@ -24,8 +24,12 @@ func TestAnEarlierParamIsFoundFromItsDigest(t *testing.T) {
 	type edit struct{ was, now any }
 	long := fields(60)
 	edits := []edit{
-		{pipeline.Table{"a": "sum(a)", "d": "sum(d)"}, pipeline.Table{"a": "sum(a)", "b": "sum(b)", "d": "sum(d)", "é": "count()"}},
-		{[]any{pipeline.Table{"x": "a", "y": "b"}}, []any{pipeline.Table{"x": "c", "y": "d"}, pipeline.Table{"x": "a", "y": "b"}}},
+		{pipeline.Table{"a": "sum(a)", "d": "sum(d)"}, pipeline.Table{
+			"a": "sum(a)", "b": "sum(b)", "d": "sum(d)", "é": "count()",
+		}},
+		{[]any{pipeline.Table{"x": "a", "y": "b"}}, []any{
+			pipeline.Table{"x": "c", "y": "d"}, pipeline.Table{"x": "a", "y": "b"},
+		}},
 		{long[:40], long},
 		{slices.Concat(long[30:31], long[:30], long[31:]), long},
 	}

@@ -57,7 +57,8 @@ type Node struct {
 	Params map[string]string `json:"params,omitempty"`
 	// Versions lists the state versions that its keys may have.
 	Versions []uint32 `json:"versions,omitempty"`
-	// Tagged says that the actor stores its layouts with its state. If it did not always, Untagged is what they were until then.
+	// Tagged says that the actor stores its layouts with its state. If it did not always, Untagged is what they were
+	// until then.
 	Tagged   bool        `json:"tagged,omitempty"`
 	Untagged abi.Layouts `json:"untagged,omitempty"`
 	// Accepted says that the user has chosen to keep the data whatever has changed.

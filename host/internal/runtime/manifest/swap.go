@@ -11,7 +11,9 @@ import (
 
 // CheckSwap says why actors[i] cannot take over the state of the running code, or returns nil.
 // It need not have the same name: a swap is deliberate. The store has all that other code than that has written.
-func (m *Manifest) CheckSwap(s store.Reader, p *pipeline.Pipeline, i int, running abi.Actor, actors []abi.Actor) (err error) {
+func (m *Manifest) CheckSwap(
+	s store.Reader, p *pipeline.Pipeline, i int, running abi.Actor, actors []abi.Actor,
+) (err error) {
 	name := p.Actors[i].Name
 	old, node := m.Nodes[name], describe(p, actors)[name]
 	readable := slices.Concat(node.Versions, actors[i].Description().UpgradesFrom)
@@ -27,9 +29,12 @@ func (m *Manifest) CheckSwap(s store.Reader, p *pipeline.Pipeline, i int, runnin
 	return nil
 }
 
-// mayBeUpgraded reports whether a version that can't be read may have gone from every key, which takes a look at them all to know.
+// mayBeUpgraded reports whether a version that can't be read may have gone from every key, which takes a look at them
+// all to know.
 func (old Node) mayBeUpgraded(readable []uint32) bool {
-	return len(old.Versions) > 1 && slices.ContainsFunc(old.Versions, func(v uint32) bool { return !slices.Contains(readable, v) })
+	return len(old.Versions) > 1 && slices.ContainsFunc(old.Versions, func(v uint32) bool {
+		return !slices.Contains(readable, v)
+	})
 }
 
 // Swapped notes that actors[i] has taken over, and returns the change that stores that.

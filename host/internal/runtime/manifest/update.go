@@ -14,7 +14,9 @@ import (
 
 // Update makes the manifest describe a pipeline, and returns the problems that the
 // user must settle first. command is how to run `brume state` on this store.
-func (m *Manifest) Update(s store.Reader, p *pipeline.Pipeline, actors []abi.Actor, command func(verb string) string) (pipeline.Problems, error) {
+func (m *Manifest) Update(
+	s store.Reader, p *pipeline.Pipeline, actors []abi.Actor, command func(verb string) string,
+) (pipeline.Problems, error) {
 	var problems pipeline.Problems
 	nodes := describe(p, actors)
 	for _, name := range slices.Sorted(maps.Keys(m.Nodes)) {
@@ -29,7 +31,8 @@ func (m *Manifest) Update(s store.Reader, p *pipeline.Pipeline, actors []abi.Act
 			continue
 		case !exists || node.Kind != old.Kind:
 			problems = append(problems, p.Problem(nil,
-				"%s.%s has %s in the store, but is no longer in the pipeline; if it was renamed, run `%s %s NEW_NAME`; to discard the data, `%s %s`",
+				"%s.%s has %s in the store, but is no longer in the pipeline; "+
+					"if it was renamed, run `%s %s NEW_NAME`; to discard the data, `%s %s`",
 				old.Kind, name, dataOf[old.Kind], command("rename"), name, command("drop"), name))
 			continue
 		}
@@ -55,7 +58,8 @@ func (m *Manifest) Update(s store.Reader, p *pipeline.Pipeline, actors []abi.Act
 			}
 			if held != nil && !p.Actors[i].OrderByTime {
 				problems = append(problems, p.Problem([]string{"actor", name},
-					"it has records in the store that only order = \"time\" releases; put that back, or discard them and its state with `%s %s`",
+					"it has records in the store that only order = \"time\" releases; "+
+						"put that back, or discard them and its state with `%s %s`",
 					command("drop"), name))
 			}
 		}
@@ -70,7 +74,8 @@ func (m *Manifest) Update(s store.Reader, p *pipeline.Pipeline, actors []abi.Act
 		if option, change := old.conflict(node, readable); change != "" {
 			remedy := fmt.Sprintf("change it back, or discard the data with `%s %s`", command("drop"), name)
 			if misplaced != "" {
-				remedy += fmt.Sprintf(" (it cannot be kept, as it would be read under the wrong names of %s)", misplaced)
+				remedy += fmt.Sprintf(" (it cannot be kept, as it would be read under the wrong names of %s)",
+					misplaced)
 			} else if old.Kind == Actor {
 				remedy += fmt.Sprintf(", or use it as it is with `%s %s`", command("keep"), name)
 			}
@@ -93,7 +98,8 @@ func (m *Manifest) Update(s store.Reader, p *pipeline.Pipeline, actors []abi.Act
 	return problems, nil
 }
 
-// forgetPosition lets an output keep its backlog and its count under another component, which could not read the old one's position.
+// forgetPosition lets an output keep its backlog and its count under another component, which could not read the old
+// one's position.
 func (m *Manifest) forgetPosition(s store.Reader, output string) error {
 	key := store.Cursors.Of(output)
 	cursor, err := s.Get(key)
@@ -120,7 +126,8 @@ func (old Node) conflict(node Node, readable []uint32) (option []string, change 
 	case old.Kind == Input:
 		return nil, ""
 	case slices.ContainsFunc(old.Keys, func(key string) bool { return !slices.Contains(node.Keys, key) }):
-		return []string{"key"}, fmt.Sprintf("its key has changed from [%s] to [%s]", strings.Join(old.Keys, "] or ["), strings.Join(node.Keys, "] or ["))
+		return []string{"key"}, fmt.Sprintf("its key has changed from [%s] to [%s]",
+			strings.Join(old.Keys, "] or ["), strings.Join(node.Keys, "] or ["))
 	}
 	for _, name := range slices.Sorted(maps.Keys(old.Params)) {
 		if now, ok := node.Params[name]; ok && now != old.Params[name] {
@@ -129,7 +136,8 @@ func (old Node) conflict(node Node, readable []uint32) (option []string, change 
 	}
 	for _, version := range old.Versions {
 		if !slices.Contains(readable, version) {
-			return nil, fmt.Sprintf("the actor, at state version %d, cannot upgrade from version %d", node.Versions[0], version)
+			return nil, fmt.Sprintf("the actor, at state version %d, cannot upgrade from version %d",
+				node.Versions[0], version)
 		}
 	}
 	return nil, ""

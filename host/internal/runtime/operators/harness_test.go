@@ -33,7 +33,9 @@ type message struct {
 // sample returns a message with the key k, the time t and more members, such as `"v":1`.
 func sample(key string, t int64, members ...string) message {
 	head := fmt.Sprintf(`"k":%q,"t":%q`, key, stamp(t))
-	return message{Message: record.Message{Payload: []byte("{" + strings.Join(append([]string{head}, members...), ",") + "}")}}
+	return message{
+		Message: record.Message{Payload: []byte("{" + strings.Join(append([]string{head}, members...), ",") + "}")},
+	}
 }
 
 func stamp(t int64) string { return time.Unix(0, t).UTC().Format(time.RFC3339Nano) }
@@ -85,7 +87,9 @@ func (tr trial) run(t *testing.T, rng *rand.Rand) outputs {
 func (want outputs) mustEqual(t *testing.T, tr trial, got outputs) {
 	t.Helper()
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(want)), slices.Collect(maps.Keys(got))) {
-		tr.compare(t, "output "+name+" of another run", got[name], want[name], func(a, b emitted) bool { return a == b })
+		tr.compare(t, "output "+name+" of another run", got[name], want[name], func(a, b emitted) bool {
+			return a == b
+		})
 	}
 }
 
@@ -235,7 +239,9 @@ func (h *host) step(n int) {
 
 func (h *host) decode(input int, read []record.Message, arrival int64) *record.Batch {
 	in := h.spec.Inputs[input]
-	decoder, err := decode.New(decode.Options{Format: in.Format, Key: in.Key, Time: in.Time, Fields: h.engine.Fields(input)})
+	decoder, err := decode.New(decode.Options{
+		Format: in.Format, Key: in.Key, Time: in.Time, Fields: h.engine.Fields(input),
+	})
 	h.must(err)
 	var batch record.Batch
 	h.must(decoder.Decode(h.t.Context(), read, arrival, &batch))
@@ -268,7 +274,8 @@ func (h *host) mustBeEmpty() {
 	for _, node := range h.spec.Actors {
 		for _, space := range store.ActorSpaces {
 			h.must(store.Each(h.disk, store.Prefix(space.Of(node.Name)), func(key, value []byte) error {
-				if state, err := store.ParseKeyState(value, nil); space == store.Keyed && err == nil && state.OnlyClock() {
+				if state, err := store.ParseKeyState(value, nil); space == store.Keyed && err == nil &&
+					state.OnlyClock() {
 					return nil // It tells a later run what is late.
 				}
 				if _, rest, _ := store.CutNode(key); space == store.Timers && rest[0] == silenceClock {

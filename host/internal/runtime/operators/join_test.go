@@ -86,12 +86,15 @@ func joinTrial(rows []joinRow, delay, within int64, kind string) (tr trial, resu
 }
 
 func asSet(records []emitted) []emitted {
-	return slices.SortedFunc(slices.Values(records), func(a, b emitted) int { return cmp.Compare(a.payload, b.payload) })
+	return slices.SortedFunc(slices.Values(records), func(a, b emitted) int {
+		return cmp.Compare(a.payload, b.payload)
+	})
 }
 
 func TestJoinFindsEveryPair(t *testing.T) {
 	eachSeed(t, 25, func(t *testing.T, rng *rand.Rand) {
-		tr, results, late := joinTrial(joinRows(rng, 120), pick[int64](rng, 0, 3, 1000), pick[int64](rng, 0, 1, 6), pick(rng, "inner", "left"))
+		tr, results, late := joinTrial(joinRows(rng, 120), pick[int64](rng, 0, 3, 1000), pick[int64](rng, 0, 1, 6),
+			pick(rng, "inner", "left"))
 		got := tr.run(t, rng)
 		tr.compare(t, "out", asSet(got["out"]), results, identical)
 		tr.compare(t, "late", got["late"], late, identical)

@@ -132,6 +132,7 @@ func (m *patternModel) result(c choice) emitted {
 			members = append(members, fmt.Sprintf(`"s%d":[%s]`, step, strings.Join(payloads, ",")))
 		}
 	}
-	return emitted{key: first.key, time: end * 1e9, payload: fmt.Sprintf(`{"key":%q,"start":%q,"end":%q,"matched":{%s}}`,
-		first.key, stamp(first.at*1e9), stamp(end*1e9), strings.Join(members, ","))}
+	return emitted{key: first.key, time: end * 1e9,
+		payload: fmt.Sprintf(`{"key":%q,"start":%q,"end":%q,"matched":{%s}}`,
+			first.key, stamp(first.at*1e9), stamp(end*1e9), strings.Join(members, ","))}
 }

@@ -22,7 +22,9 @@ params = { within = "%ds", overlap = %q, max_partial = 10000, steps = [%s] }
 func randomSteps(rng *rand.Rand) []modelStep {
 	steps := make([]modelStep, 1+rng.IntN(4))
 	for i := range steps {
-		s := modelStep{letters: pick(rng, "a", "b", "c", "ab", "bc", "abc"), above: -1, absent: i > 0 && rng.IntN(4) == 0}
+		s := modelStep{
+			letters: pick(rng, "a", "b", "c", "ab", "bc", "abc"), above: -1, absent: i > 0 && rng.IntN(4) == 0,
+		}
 		if earlier := rng.IntN(4); earlier < i && !steps[earlier].absent {
 			s.above = earlier
 		}
@@ -78,7 +80,9 @@ func patternTrial(rng *rand.Rand) (tr trial, matches, late []emitted) {
 		}
 	}
 	for _, key := range []string{"p", "q"} {
-		model.events = slices.SortedStableFunc(slices.Values(onTime[key]), func(a, b event) int { return cmp.Compare(a.at, b.at) })
+		model.events = slices.SortedStableFunc(slices.Values(onTime[key]), func(a, b event) int {
+			return cmp.Compare(a.at, b.at)
+		})
 		matches = append(matches, model.matches()...)
 	}
 	return tr, matches, late

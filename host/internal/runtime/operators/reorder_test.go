@@ -51,7 +51,8 @@ func identical(a, b emitted) bool { return a == b }
 
 func TestReorderSortsWhatIsNotLate(t *testing.T) {
 	eachSeed(t, 60, func(t *testing.T, rng *rand.Rand) {
-		tr, onTime, late := reorderTrial(rng, 150, []string{"a", "b", "c"}, time.Duration(pick(rng, 0, 3, 8, 1000))*time.Second)
+		tr, onTime, late := reorderTrial(rng, 150, []string{"a", "b", "c"},
+			time.Duration(pick(rng, 0, 3, 8, 1000))*time.Second)
 		got := tr.run(t, rng)
 		tr.compare(t, "out", byKey(got["out"]), byKey(onTime), identical)
 		tr.compare(t, "late", got["late"], late, identical)

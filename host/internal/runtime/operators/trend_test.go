@@ -68,7 +68,10 @@ func trendTrial(rng *rand.Rand) (tr trial, lines, alarms []emitted) {
 			oldest = min(oldest, p.t)
 		}
 		slope, value := leastSquares(points, end)
-		line := emitted{key: key, time: end, payload: fmt.Sprintf(`{"slope":%v,"intercept":%v,"count":%d}`, slope, value, len(points))}
+		line := emitted{
+			key: key, time: end, payload: fmt.Sprintf(`{"slope":%v,"intercept":%v,"count":%d}`,
+				slope, value, len(points)),
+		}
 		rise := slope * float64(end-oldest) / 1e9
 		high := len(points) >= 3 && rise > 0.05*math.Abs(value-rise)
 		if high && !alarmed[key] {

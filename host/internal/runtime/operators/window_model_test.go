@@ -106,7 +106,9 @@ type modelWindow struct {
 // result works out each aggregate from scratch.
 func (w modelWindow) result() emitted {
 	var values []float64
-	for _, r := range slices.SortedStableFunc(slices.Values(w.records), func(a, b measurement) int { return cmp.Compare(a.t, b.t) }) {
+	for _, r := range slices.SortedStableFunc(slices.Values(w.records), func(a, b measurement) int {
+		return cmp.Compare(a.t, b.t)
+	}) {
 		if r.v != nil {
 			values = append(values, *r.v)
 		}
@@ -129,7 +131,9 @@ func (w modelWindow) result() emitted {
 		}
 	}
 	var truncated []string
-	for name, list := range map[string][]float64{"collect": values, "distinct": slices.Compact(slices.Sorted(slices.Values(values)))} {
+	for name, list := range map[string][]float64{
+		"collect": values, "distinct": slices.Compact(slices.Sorted(slices.Values(values))),
+	} {
 		if out[name] = append([]float64{}, list[:min(len(list), modelMaxValues)]...); len(list) > modelMaxValues {
 			truncated = append(truncated, name)
 			out["truncated"] = slices.Sorted(slices.Values(truncated))
@@ -174,7 +178,9 @@ func (w windowTrial) expect(t *testing.T, got outputs, windows []modelWindow, la
 }
 
 // gridModel tries every record in every window. instant gives the time at which a window's edge lies.
-func gridModel(records []measurement, size, slide, offset time.Duration, instant func(int64) int64) (windows []modelWindow, late []measurement) {
+func gridModel(
+	records []measurement, size, slide, offset time.Duration, instant func(int64) int64,
+) (windows []modelWindow, late []measurement) {
 	from, to := records[0].at, records[0].at
 	for _, r := range records {
 		from, to = min(from, r.at), max(to, r.at)

@@ -60,6 +60,7 @@ func (d *drain) trimmed(t outbox.Trim) {
 	}
 	if t.Dropped > 0 && time.Since(d.warnedDrop) >= remindEvery {
 		d.warnedDrop = time.Now()
-		d.trouble.log.Warn("dropping the oldest records to stay within max_backlog", "so_far", d.queue.Backlog().Dropped)
+		d.trouble.log.Warn("dropping the oldest records to stay within max_backlog",
+			"so_far", d.queue.Backlog().Dropped)
 	}
 }

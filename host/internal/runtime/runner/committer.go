@@ -50,7 +50,8 @@ type committer struct {
 func newCommitter(r *Runner) (*committer, error) {
 	letters, err := openLetterBox(&r.cfg)
 	return &committer{
-		runner: r, letters: letters, trouble: trouble{log: r.cfg.Log, what: "cannot commit, so nothing is acknowledged or sent"},
+		runner: r, letters: letters,
+		trouble: trouble{log: r.cfg.Log, what: "cannot commit, so nothing is acknowledged or sent"},
 		commits: make(chan *commit, 1), done: make(chan struct{}, 1),
 		delivered: make(chan struct{}, 1), room: make(chan struct{}, 1), flushes: make(chan chan struct{}),
 	}, err
@@ -110,7 +111,8 @@ func (c *committer) persist(ctx context.Context, next *commit) bool {
 			c.trouble.clear()
 			return true
 		}
-		if stream.IsFatal(err) || errors.As(err, new(*store.DamageError)) || errors.Is(err, wire.ErrMalformed) || c.runner.held() != nil {
+		if stream.IsFatal(err) || errors.As(err, new(*store.DamageError)) || errors.Is(err, wire.ErrMalformed) ||
+			c.runner.held() != nil {
 			c.runner.fail(err)
 			return false
 		}

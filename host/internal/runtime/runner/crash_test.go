@@ -116,10 +116,12 @@ func survive(t *testing.T, seed uint64, step int) (reached bool) {
 			t.Errorf("at least once from %s: got %v, want %v", name, got, want)
 		}
 	}
-	if got := slices.Sorted(slices.Values(w.deadLetters())); !slices.Equal(got, slices.Sorted(slices.Values(wantLetters))) {
+	if got := slices.Sorted(slices.Values(w.deadLetters())); !slices.Equal(got,
+		slices.Sorted(slices.Values(wantLetters))) {
 		t.Errorf("dead letters at %v, want %v", got, wantLetters)
 	}
-	if key, _, _ := store.First(w.disk, store.Prefix(store.Outbox.Key())); key != nil || w.inputs[1].acked != len(w.inputs[1].messages) {
+	if key, _, _ := store.First(w.disk, store.Prefix(store.Outbox.Key())); key != nil ||
+		w.inputs[1].acked != len(w.inputs[1].messages) {
 		t.Errorf("left %q in the outbox, and acknowledged %d", key, w.inputs[1].acked)
 	}
 	return reached
@@ -155,7 +157,9 @@ func TestEagerRecordsKeepTheirIDsToThemselves(t *testing.T) {
 				}
 			}
 			got := w.outputs[1].once()
-			if missing := slices.DeleteFunc(want, func(p string) bool { return slices.Contains(got, p) }); len(missing) > 0 {
+			if missing := slices.DeleteFunc(want, func(p string) bool {
+				return slices.Contains(got, p)
+			}); len(missing) > 0 {
 				t.Errorf("step %d lost %v", step, missing)
 			}
 		})

@@ -51,7 +51,8 @@ type drain struct {
 
 func newDrain(r *Runner, spec *pipeline.Output, output stream.Output) (*drain, error) {
 	queue, err := outbox.Open(r.cfg.Store, outbox.Options{
-		Output: spec.Name, Limit: cmp.Or(spec.MaxBacklog, r.cfg.MaxBacklog), DropOldest: spec.DropOldest, Eager: spec.Eager,
+		Output: spec.Name, Limit: cmp.Or(spec.MaxBacklog, r.cfg.MaxBacklog),
+		DropOldest: spec.DropOldest, Eager: spec.Eager,
 	})
 	if err != nil {
 		return nil, err
@@ -116,7 +117,8 @@ func (d *drain) open(ctx context.Context) error {
 		return err
 	}
 	if d.queue.Ahead(progress.Through) {
-		d.trouble.log.Warn("the receiver claims records that this store has not made; all that waits is sent", "through", progress.Through)
+		d.trouble.log.Warn("the receiver claims records that this store has not made; all that waits is sent",
+			"through", progress.Through)
 		progress.Through = 0
 	}
 	d.queue.Delivered(progress, nil)
@@ -151,7 +153,8 @@ func (d *drain) send(ctx context.Context) error {
 			return stream.Fatal(err)
 		}
 		// A run's records wait until all before them are confirmed.
-		if records := d.buffer.Records; len(records) > 0 && (records[0].Run == d.sending || d.queue.Backlog().Through >= d.written) {
+		if records := d.buffer.Records; len(records) > 0 &&
+			(records[0].Run == d.sending || d.queue.Backlog().Through >= d.written) {
 			if err := d.write(ctx, records); err != nil {
 				return err
 			}
@@ -198,7 +201,9 @@ func (d *drain) delivered(progress stream.Progress, letter []byte, records int) 
 func (d *drain) write(ctx context.Context, records []stream.Outgoing) error {
 	// upTo counts the records through a Seq.
 	upTo := func(seq uint64) int {
-		n, _ := slices.BinarySearchFunc(records, seq+1, func(out stream.Outgoing, seq uint64) int { return cmp.Compare(out.Seq, seq) })
+		n, _ := slices.BinarySearchFunc(records, seq+1, func(out stream.Outgoing, seq uint64) int {
+			return cmp.Compare(out.Seq, seq)
+		})
 		return n
 	}
 	// A crash then repeats the records of one run only, so a receiver need not remember the others.

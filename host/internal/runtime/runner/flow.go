@@ -45,7 +45,8 @@ func (l *loop) leads(in *reader) bool {
 	slower := l.engine.WaitsFor(in.index)
 	if slower >= 0 && !l.readers[slower].traits.Finite && time.Since(l.warnedPace) >= remindEvery {
 		l.warnedPace = time.Now()
-		in.trouble.log.Warn("paused at max_lead until input " + l.readers[slower].spec.Name + " catches up or falls silent")
+		in.trouble.log.Warn("paused at max_lead until input " + l.readers[slower].spec.Name +
+			" catches up or falls silent")
 	}
 	return slower >= 0
 }

@@ -38,7 +38,8 @@ func (d *drain) committed() {
 	}
 }
 
-// needed waits until an output has to be opened. For one that joins the commits, that is when records have been stored instead.
+// needed waits until an output has to be opened. For one that joins the commits, that is when records have been stored
+// instead.
 func (d *drain) needed(ctx context.Context) bool {
 	if _, joins := d.output.(stream.Joiner); !joins || d.inherited {
 		return true

@@ -63,15 +63,21 @@ func (p *pending) SetAside(letter *store.DeadLetter) {
 // cut takes everything for a commit.
 func (p *pending) cut() *commit {
 	r := p.runner
-	c := &commit{changes: r.engine.Cut(p.extra), letters: p.letters, replayed: p.replayed, acks: append(p.laterAcks, p.acks...)}
+	c := &commit{
+		changes: r.engine.Cut(p.extra), letters: p.letters, replayed: p.replayed, acks: append(p.laterAcks, p.acks...),
+	}
 	for i, position := range p.positions {
 		if position != nil {
-			c.changes = append(c.changes, store.Change{Key: store.Positions.Of(r.cfg.Pipeline.Inputs[i].Name), Value: position})
+			c.changes = append(c.changes, store.Change{
+				Key: store.Positions.Of(r.cfg.Pipeline.Inputs[i].Name), Value: position,
+			})
 		}
 	}
 	for i, receipts := range p.receipts {
 		if receipts != nil {
-			c.changes = append(c.changes, store.Change{Key: store.Receipts.Of(r.cfg.Pipeline.Inputs[i].Name), Value: receipts()})
+			c.changes = append(c.changes, store.Change{
+				Key: store.Receipts.Of(r.cfg.Pipeline.Inputs[i].Name), Value: receipts(),
+			})
 		}
 	}
 	for _, d := range r.drains {

@@ -67,7 +67,8 @@ func (r *Runner) newDecoder(index int, format record.Format, fields []string) (*
 func (r *Runner) decoding(index int, format record.Format, fields []string) decode.Options {
 	spec := r.cfg.Pipeline.Inputs[index]
 	return decode.Options{
-		Format: format, Each: spec.Each, Key: spec.Key, Time: spec.Time, TimeFormat: spec.TimeFormat, TimeZone: spec.TimeZone,
+		Format: format, Each: spec.Each, Key: spec.Key, Time: spec.Time,
+		TimeFormat: spec.TimeFormat, TimeZone: spec.TimeZone,
 		Fields: fields, CacheDir: r.cfg.Resume.CacheDir, Log: r.cfg.Log.With("node", spec.Name),
 	}
 }
@@ -90,7 +91,8 @@ func (r *Runner) startInputs(reading context.Context, batches chan<- *batch, run
 func (r *Runner) startInput(index int, spec *pipeline.Input) (err error) {
 	in := &reader{
 		runner: r, index: index, spec: spec, input: r.cfg.Inputs[index], traits: r.cfg.Inputs[index].Traits(),
-		trouble: trouble{log: r.cfg.Log.With("node", spec.Name), what: "cannot read"}, free: make(chan *batch, readAhead),
+		trouble: trouble{log: r.cfg.Log.With("node", spec.Name), what: "cannot read"},
+		free:    make(chan *batch, readAhead),
 	}
 	for range readAhead {
 		in.free <- &batch{reader: in}

@@ -44,7 +44,9 @@ func (l *loop) replayMore(ctx context.Context) error {
 		err = l.replayInput(ctx, i, next)
 	} else if i := slices.IndexFunc(p.Actors, func(a *pipeline.Actor) bool { return a.Name == next.Node }); i >= 0 {
 		err = l.engine.Replay(i, next, l.clock.now())
-	} else if i := slices.IndexFunc(p.Outputs, func(out *pipeline.Output) bool { return out.Name == next.Node }); i >= 0 {
+	} else if i := slices.IndexFunc(p.Outputs, func(out *pipeline.Output) bool {
+		return out.Name == next.Node
+	}); i >= 0 {
 		l.pending.Send(i, &record.Record{Payload: next.Payload, Key: next.Key, Meta: next.Meta, Time: next.Time})
 	} else {
 		return nil // Its node has left the pipeline, so it stays.
@@ -55,7 +57,9 @@ func (l *loop) replayMore(ctx context.Context) error {
 }
 
 func (l *loop) replayInput(ctx context.Context, input int, letter *store.DeadLetter) (err error) {
-	msg := record.Message{Payload: letter.Payload, Meta: letter.Meta, Origin: record.Origin{Source: &record.Source{Name: letter.Origin}}}
+	msg := record.Message{
+		Payload: letter.Payload, Meta: letter.Meta, Origin: record.Origin{Source: &record.Source{Name: letter.Origin}},
+	}
 	if letter.Time != record.NoTime {
 		msg.Time = letter.Time
 	}

@@ -37,7 +37,8 @@ type Config struct {
 	Resume stream.Resume
 	// Identify, if set, gives each of them its own StoreID and FirstName.
 	Identify func(node string) (storeID, firstName string)
-	// Renew, if set, gives one of them a new StoreID, and returns the change that stores it. The engine's goroutine calls it.
+	// Renew, if set, gives one of them a new StoreID, and returns the change that stores it. The engine's goroutine
+	// calls it.
 	Renew func(node string) (storeID string, change store.Change)
 	// MaxBacklog is for the outputs that set none.
 	MaxBacklog int64
@@ -111,7 +112,10 @@ type Runner struct {
 
 // New restores a pipeline from its store and starts its actors. Close must follow.
 func New(cfg Config) (*Runner, error) {
-	r := &Runner{cfg: cfg, paused: cfg.Paused, started: time.Now(), clock: newSteadyClock(cfg.Now), calls: make(chan func()), done: make(chan struct{}), loopDone: make(chan struct{})}
+	r := &Runner{
+		cfg: cfg, paused: cfg.Paused, started: time.Now(), clock: newSteadyClock(cfg.Now), calls: make(chan func()),
+		done: make(chan struct{}), loopDone: make(chan struct{}),
+	}
 	r.aside.cfg = &r.cfg
 	err := r.clock.resume(&cfg)
 	if err != nil {
@@ -127,8 +131,13 @@ func New(cfg Config) (*Runner, error) {
 		}
 		r.drains = append(r.drains, d)
 	}
-	r.pending = pending{runner: r, positions: make([][]byte, len(cfg.Inputs)), receipts: make([]func() []byte, len(cfg.Inputs))}
-	graph := engine.Config{Pipeline: cfg.Pipeline, Actors: cfg.Actors, Store: cfg.Store, Sink: &r.pending, Carry: r.pending.carry, Log: cfg.Log}
+	r.pending = pending{
+		runner: r, positions: make([][]byte, len(cfg.Inputs)), receipts: make([]func() []byte, len(cfg.Inputs)),
+	}
+	graph := engine.Config{
+		Pipeline: cfg.Pipeline, Actors: cfg.Actors, Store: cfg.Store, Sink: &r.pending,
+		Carry: r.pending.carry, Log: cfg.Log,
+	}
 	graph.Final = cfg.Final
 	graph.Halted = func() error { return r.failure() }
 	if cfg.Measure {

@@ -54,8 +54,12 @@ func (r *Runner) Status() Status {
 
 func (r *Runner) status() Status {
 	c := r.committer
-	s := Status{Elapsed: time.Since(r.started), SetAside: r.aside.total(), Commits: c.writes.Load(), Replayed: r.replayed, Paused: r.paused}
-	s.DroppedLetters, s.LetterBytes, s.MaxLetterBytes = c.letters.dropped.Load(), c.letters.bytes.Load(), c.letters.limit
+	s := Status{
+		Elapsed: time.Since(r.started), SetAside: r.aside.total(), Commits: c.writes.Load(),
+		Replayed: r.replayed, Paused: r.paused,
+	}
+	s.DroppedLetters, s.LetterBytes, s.MaxLetterBytes = c.letters.dropped.Load(),
+		c.letters.bytes.Load(), c.letters.limit
 	inputs, actors := r.engine.Stats()
 	for i, stats := range inputs {
 		in := InputStatus{NodeStats: stats}
@@ -69,7 +73,9 @@ func (r *Runner) status() Status {
 	}
 	s.Actors = actors
 	for _, d := range r.drains {
-		s.Outputs = append(s.Outputs, OutputStatus{d.queue.Output, d.sent.Load(), d.connected.Load(), d.trouble.String(), d.queue.Backlog(), d.queue.Limit})
+		s.Outputs = append(s.Outputs, OutputStatus{
+			d.queue.Output, d.sent.Load(), d.connected.Load(), d.trouble.String(), d.queue.Backlog(), d.queue.Limit,
+		})
 	}
 	return s
 }

@@ -41,9 +41,13 @@ func (s Status) Plus(other Status) Status {
 	for i := range s.Outputs {
 		a, b := &s.Outputs[i], other.Outputs[i]
 		a.Sent, a.MaxBacklog, a.Trouble = a.Sent+b.Sent, a.MaxBacklog+b.MaxBacklog, cmp.Or(a.Trouble, b.Trouble)
-		a.Backlog = outbox.Backlog{Records: a.Records + b.Records, Bytes: a.Bytes + b.Bytes, Dropped: a.Dropped + b.Dropped, Lost: a.Lost + b.Lost}
+		a.Backlog = outbox.Backlog{
+			Records: a.Records + b.Records, Bytes: a.Bytes + b.Bytes, Dropped: a.Dropped + b.Dropped,
+			Lost: a.Lost + b.Lost,
+		}
 	}
-	s.SetAside, s.DroppedLetters, s.Commits = s.SetAside+other.SetAside, s.DroppedLetters+other.DroppedLetters, s.Commits+other.Commits
+	s.SetAside, s.DroppedLetters, s.Commits = s.SetAside+other.SetAside, s.DroppedLetters+
+		other.DroppedLetters, s.Commits+other.Commits
 	s.Replayed += other.Replayed
 	s.LetterBytes, s.MaxLetterBytes = s.LetterBytes+other.LetterBytes, s.MaxLetterBytes+other.MaxLetterBytes
 	return s
@@ -52,7 +56,8 @@ func (s Status) Plus(other Status) Status {
 func plus(a, b engine.NodeStats) engine.NodeStats {
 	a.In, a.Out, a.Errors, a.Late = a.In+b.In, a.Out+b.Out, a.Errors+b.Errors, a.Late+b.Late
 	a.Repeats, a.Traps, a.Expired, a.Cut = a.Repeats+b.Repeats, a.Traps+b.Traps, a.Expired+b.Expired, a.Cut+b.Cut
-	a.Parallelism, a.Busy, a.Occupied, a.Waiting = a.Parallelism+b.Parallelism, a.Busy+b.Busy, a.Occupied+b.Occupied, a.Waiting || b.Waiting
+	a.Parallelism, a.Busy, a.Occupied, a.Waiting = a.Parallelism+b.Parallelism, a.Busy+b.Busy, a.Occupied+
+		b.Occupied, a.Waiting || b.Waiting
 	if len(a.Counters) < len(b.Counters) {
 		a.Counters, a.CounterNames, b.Counters = b.Counters, b.CounterNames, a.Counters
 	}
@@ -60,7 +65,8 @@ func plus(a, b engine.NodeStats) engine.NodeStats {
 	for i, n := range b.Counters {
 		a.Counters[i] += n
 	}
-	if b.Watermark != record.NoTime && b.Watermark != record.EndOfTime && (a.Watermark == record.NoTime || b.Watermark < a.Watermark) {
+	if b.Watermark != record.NoTime && b.Watermark != record.EndOfTime &&
+		(a.Watermark == record.NoTime || b.Watermark < a.Watermark) {
 		a.Watermark = b.Watermark
 	}
 	return a
@@ -81,7 +87,9 @@ func (s Status) Counts() Status {
 		s.Actors[i] = past(a)
 	}
 	for i, out := range s.Outputs {
-		s.Outputs[i] = OutputStatus{Name: out.Name, Sent: out.Sent, Backlog: outbox.Backlog{Dropped: out.Dropped, Lost: out.Lost}}
+		s.Outputs[i] = OutputStatus{
+			Name: out.Name, Sent: out.Sent, Backlog: outbox.Backlog{Dropped: out.Dropped, Lost: out.Lost},
+		}
 	}
 	return s
 }
@@ -95,7 +103,10 @@ func BlankLatencies(p *pipeline.Pipeline) Latencies {
 func (l *Latencies) Add(other Latencies) {
 	for i := range l.Actors {
 		a, b := &l.Actors[i], other.Actors[i]
-		*a = engine.Latency{Splitter: a.Splitter.Plus(b.Splitter), Instance: a.Instance.Plus(b.Instance), Merger: a.Merger.Plus(b.Merger), Operator: a.Operator.Plus(b.Operator)}
+		*a = engine.Latency{
+			Splitter: a.Splitter.Plus(b.Splitter), Instance: a.Instance.Plus(b.Instance),
+			Merger: a.Merger.Plus(b.Merger), Operator: a.Operator.Plus(b.Operator),
+		}
 	}
 	for i := range l.Outputs {
 		l.Outputs[i], l.Pipeline = l.Outputs[i].Plus(other.Outputs[i]), l.Pipeline.Plus(other.Outputs[i])

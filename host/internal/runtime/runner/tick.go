@@ -53,7 +53,8 @@ func (l *loop) tick(full bool) error {
 				continue
 			}
 			status := in.input.Status()
-			// Silence must not take the watermark past a file's last rows, or past a time of arrival that is on its way here.
+			// Silence must not take the watermark past a file's last rows, or past a time of arrival that is on its way
+			// here.
 			onArrival := in.spec.Time == "" && in.spec.Watermark == pipeline.InputWatermark && !in.traits.Channel
 			if in.spec.Component.ReadsFiles() && !in.ended || onArrival && in.underway.Load() > 0 {
 				status.Behind = append(slices.Clip(status.Behind), "")

@@ -67,8 +67,10 @@ type world struct {
 // newWorld takes a pipeline whose nodes need not name a component or an actor. An input
 // named file is replayable, and an output named kafka knows how far it has got.
 func newWorld(t *testing.T, seed uint64, text string) *world {
-	text = strings.NewReplacer("[input.file]", "[input.file]\nfile = {}\nkey = \"k\"", "[input.mqtt]", "[input.mqtt]\nmqtt = {}\nkey = \"k\"",
-		"[actor.sum]", "[actor.sum]\nuse = \"sum\"", "[output.kafka]", "[output.kafka]\nkafka = {}", "[output.http]", "[output.http]\nhttp_client = {}").Replace(text)
+	text = strings.NewReplacer("[input.file]", "[input.file]\nfile = {}\nkey = \"k\"",
+		"[input.mqtt]", "[input.mqtt]\nmqtt = {}\nkey = \"k\"",
+		"[actor.sum]", "[actor.sum]\nuse = \"sum\"", "[output.kafka]", "[output.kafka]\nkafka = {}",
+		"[output.http]", "[output.http]\nhttp_client = {}").Replace(text)
 	spec, problems := pipeline.Parse("test.toml", []byte(text), nil)
 	if len(problems) > 0 {
 		t.Fatal(problems)

@@ -30,7 +30,9 @@ func (q *Queue) Bypass(t *Trim, changes []store.Change) []store.Change {
 	defer q.mu.Unlock()
 	t.head = q.sealed[q.cut-1].end
 	t.cursor.through = t.head.seq
-	changes = slices.DeleteFunc(slices.Clone(changes), func(c store.Change) bool { return c.Value != nil && bytes.HasPrefix(c.Key, q.prefix) })
+	changes = slices.DeleteFunc(slices.Clone(changes), func(c store.Change) bool {
+		return c.Value != nil && bytes.HasPrefix(c.Key, q.prefix)
+	})
 	return append(changes, store.Change{Key: q.cursorKey, Value: t.cursor.encode()})
 }
 

@@ -52,7 +52,9 @@ func (l *Letters) Bytes() int64 { return l.totals.sum() }
 
 // EachLetter visits the dead letters after a number, in order, until visit returns
 // false. A letter is valid only during the visit.
-func EachLetter(s store.Reader, after uint64, visit func(number uint64, size int64, letter *store.DeadLetter) bool) error {
+func EachLetter(
+	s store.Reader, after uint64, visit func(number uint64, size int64, letter *store.DeadLetter) bool,
+) error {
 	r := store.Prefix(store.DeadLetters.Key())
 	r.From = store.DeadLetterKey(after + 1)
 	var failure error
@@ -67,7 +69,8 @@ func EachLetter(s store.Reader, after uint64, visit func(number uint64, size int
 	return failure
 }
 
-// Index commits index entries for the letters that have none, as after an import. It must come before an Update that adds any.
+// Index commits index entries for the letters that have none, as after an import. It must come before an Update that
+// adds any.
 func (l *Letters) Index(commit func([]store.Change) error) error {
 	for l.totals.through < l.Last {
 		u := l.begin()

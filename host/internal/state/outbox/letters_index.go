@@ -10,7 +10,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// The space LetterIndex can be made again from the letters, so whatever renames or renumbers those leaves all of it out.
+// The space LetterIndex can be made again from the letters, so whatever renames or renumbers those leaves all of it
+// out.
 const indexVersion = 1
 
 // totals is the first entry of the index.

@@ -31,7 +31,10 @@ type removal struct {
 }
 
 func (l *Letters) begin() *LetterUpdate {
-	return &LetterUpdate{from: l, next: l.totals.clone(), written: sources{}, undone: map[indexEntry]bool{}, removed: map[uint64]removal{}}
+	return &LetterUpdate{
+		from: l, next: l.totals.clone(), written: sources{}, undone: map[indexEntry]bool{},
+		removed: map[uint64]removal{},
+	}
 }
 
 // enter counts a letter, and returns its index entry.

@@ -46,7 +46,8 @@ func (q *Queue) beginRun(after uint64) error {
 // Runs says which run made each record. It does not change while the queue is open.
 func (q *Queue) Runs() stream.Runs { return q.runs }
 
-// trimRuns adds the changes that store the present run, no later than its first record can be read, and forget old ones.
+// trimRuns adds the changes that store the present run, no later than its first record can be read, and forget old
+// ones.
 func (q *Queue) trimRuns(t *Trim) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

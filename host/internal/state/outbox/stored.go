@@ -6,13 +6,15 @@ import (
 	"github.com/brume-edge/brume/host/internal/base/wire"
 )
 
-// CheckChunk says why an entry of the space Outbox cannot be read, if it can't. rest follows the output's name in its key.
+// CheckChunk says why an entry of the space Outbox cannot be read, if it can't. rest follows the output's name in its
+// key.
 func CheckChunk(rest, value []byte) error {
 	var b Buffer
 	if err := b.add(value, 0, ""); err != nil {
 		return err
 	}
-	if start, end, _ := openChunk(value); !bytes.Equal(rest, chunkKey(nil, end.seq)) || start.seq+uint64(len(b.Records)) != end.seq {
+	if start, end, _ := openChunk(value); !bytes.Equal(rest, chunkKey(nil, end.seq)) ||
+		start.seq+uint64(len(b.Records)) != end.seq {
 		return wire.ErrMalformed
 	}
 	return nil

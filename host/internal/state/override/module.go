@@ -32,12 +32,17 @@ func pieceKey(actor, digest string, n int) []byte {
 // ModuleChanges returns the changes that store a module. They may be committed a few at a time, in order.
 func ModuleChanges(actor, digest string, wasm []byte) (changes []store.Change) {
 	for piece := range slices.Chunk(wasm, pieceSize) {
-		changes = append(changes, store.Change{Key: pieceKey(actor, digest, len(changes)), Value: append([]byte{piecesVersion}, piece...)})
+		changes = append(changes, store.Change{
+			Key: pieceKey(actor, digest, len(changes)), Value: append([]byte{piecesVersion}, piece...),
+		})
 	}
-	return append(changes, store.Change{Key: Key(actor, digest), Value: binary.BigEndian.AppendUint32([]byte{piecesVersion}, uint32(len(changes)))})
+	return append(changes, store.Change{
+		Key: Key(actor, digest), Value: binary.BigEndian.AppendUint32([]byte{piecesVersion}, uint32(len(changes))),
+	})
 }
 
-// ModuleRemoval returns the changes that remove a module. It reads only the head, and leaves the pieces if that is damaged.
+// ModuleRemoval returns the changes that remove a module. It reads only the head, and leaves the pieces if that is
+// damaged.
 func ModuleRemoval(s store.Reader, actor, digest string) []store.Change {
 	head, _ := s.Get(Key(actor, digest))
 	_, pieces, _ := parseHead(head)
@@ -68,11 +73,12 @@ func ReadModule(s store.Reader, actor, digest string) ([]byte, error) {
 		return nil, err
 	}
 	wasm = slices.Grow(wasm, pieces*pieceSize)
-	err = store.Each(s, store.Range{From: pieceKey(actor, digest, 0), To: pieceKey(actor, digest, pieces)}, func(_, value []byte) error {
-		piece, err := wire.Body(value, piecesVersion)
-		wasm = append(wasm, piece...)
-		return err
-	})
+	err = store.Each(s, store.Range{From: pieceKey(actor, digest, 0), To: pieceKey(actor, digest, pieces)},
+		func(_, value []byte) error {
+			piece, err := wire.Body(value, piecesVersion)
+			wasm = append(wasm, piece...)
+			return err
+		})
 	if sum := sha256.Sum256(wasm); err == nil && hex.EncodeToString(sum[:]) != digest {
 		return nil, errors.New("the module does not match its digest")
 	}

@@ -33,7 +33,8 @@ type Override struct {
 // Empty reports whether it changes nothing.
 func (o Override) Empty() bool { return o.Parallelism == 0 && o.Module == "" && o.Candidate == "" }
 
-// Under returns what lasts of the override under a node as the file has it now. module is the digest of the one that it names.
+// Under returns what lasts of the override under a node as the file has it now. module is the digest of the one that it
+// names.
 func (o Override) Under(node *pipeline.Actor, module string) Override {
 	// The digests are stored, so they list the options themselves.
 	now := Override{

@@ -97,7 +97,8 @@ func Read(r io.Reader, visit func(key, value []byte) error) error {
 		}
 		keySize, valueSize := binary.BigEndian.Uint32(head), binary.BigEndian.Uint32(head[4:])
 		size := int64(keySize) + int64(valueSize)
-		if !bytes.Equal(head, appendHead(want, keySize, valueSize)) || size > maxEntry || (keySize == 0) != (valueSize == 0) {
+		if !bytes.Equal(head, appendHead(want, keySize, valueSize)) || size > maxEntry ||
+			(keySize == 0) != (valueSize == 0) {
 			return ErrDamaged
 		}
 		if size == 0 {

@@ -35,7 +35,8 @@ func (b *Buffered) Scan(r Range, visit func(key, value []byte) bool) error {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	unread, more := r, true
-	// catchUp visits the recent entries up to a key of base, or with nil to the end, and reports whether one hides that key.
+	// catchUp visits the recent entries up to a key of base, or with nil to the end, and reports whether one hides that
+	// key.
 	catchUp := func(limit []byte) (hidden bool) {
 		span := unread
 		switch {

@@ -80,7 +80,8 @@ func (l *Local) open() error {
 		return &DamageError{l.path, errors.New("it is empty")}
 	}
 	if err := l.guard(func() (err error) { l.db, err = openBolt(l.path); return err }); err != nil {
-		if errors.As(err, new(*fs.PathError)) || errors.As(err, new(syscall.Errno)) || errors.As(err, new(*DamageError)) {
+		if errors.As(err, new(*fs.PathError)) || errors.As(err, new(syscall.Errno)) ||
+			errors.As(err, new(*DamageError)) {
 			return err
 		}
 		return &DamageError{l.path, err}
@@ -171,7 +172,8 @@ func (l *Local) shrink() error {
 		return nil
 	}
 	var size int64
-	if err := l.view(func(b *bolt.Bucket) error { size = b.Tx().Size(); return nil }); err != nil || size-free > shrinkMaxUsed {
+	if err := l.view(func(b *bolt.Bucket) error { size = b.Tx().Size(); return nil }); err != nil ||
+		size-free > shrinkMaxUsed {
 		return err
 	}
 	err := l.guard(func() error {

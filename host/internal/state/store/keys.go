@@ -15,7 +15,8 @@ type Space byte
 const (
 	Manifests   Space = 'm' // nothing: what the pipeline looked like
 	DeadLetters Space = 'x' // number
-	LetterIndex Space = 'y' // node, zero, rank, number: the order in which dead letters are dropped; alone, their totals
+	// node, zero, rank, number: the order in which dead letters are dropped; alone, their totals
+	LetterIndex Space = 'y'
 	Mesh        Space = 'n' // part: how far this copy of a mesh's pipeline is, and the pipeline itself
 
 	Deals     Space = 'k' // nothing: how keys were dealt out to partitions, where state is in Kafka

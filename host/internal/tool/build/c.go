@@ -14,7 +14,8 @@ const installLLD = "run: apt install lld (Fedora: dnf install lld; macOS: brew i
 
 // cFlags put the stack first, so that overflowing it traps instead of overwriting data.
 var cFlags = []string{
-	"--target=wasm32", "-O2", "-Wall", "-Wextra", "-nostdlib", "-ffreestanding", "-mbulk-memory", "-mnontrapping-fptoint",
+	"--target=wasm32", "-O2", "-Wall", "-Wextra", "-nostdlib", "-ffreestanding",
+	"-mbulk-memory", "-mnontrapping-fptoint",
 	"-Wl,--no-entry", "-Wl,--stack-first", "-Wl,-z,stack-size=262144",
 }
 
@@ -25,8 +26,9 @@ func compileC(ctx context.Context, j *job) (string, error) {
 	}
 	sdk, ok := findCSDK(j.dir)
 	if !ok {
-		return "", errors.New("the C SDK is not there: looked for brume.h and brume.c in this folder and the three above it, " +
-			"and in their brume/ and sdk/c/; copy Brume's sdk/c to brume/")
+		return "", errors.New(
+			"the C SDK is not there: looked for brume.h and brume.c in this folder and the three above it, " +
+				"and in their brume/ and sdk/c/; copy Brume's sdk/c to brume/")
 	}
 	module := filepath.Join(j.scratch, "actor.wasm")
 	args := append([]string{"-o", module, "-I", sdk}, cFlags...)

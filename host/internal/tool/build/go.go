@@ -82,7 +82,9 @@ const goMainDir = "brume_generated_main"
 
 func (j *job) overlayMain(importPath string) (string, error) {
 	source, overlay := filepath.Join(j.scratch, "main.go"), filepath.Join(j.scratch, "overlay.json")
-	text, err := json.Marshal(map[string]map[string]string{"Replace": {filepath.Join(j.dir, goMainDir, "main.go"): source}})
+	text, err := json.Marshal(map[string]map[string]string{
+		"Replace": {filepath.Join(j.dir, goMainDir, "main.go"): source},
+	})
 	return overlay, errors.Join(err,
 		os.WriteFile(source, fmt.Appendf(nil, goMain, importPath), 0o600),
 		os.WriteFile(overlay, text, 0o600))

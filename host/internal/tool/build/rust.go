@@ -42,7 +42,8 @@ func compileRust(ctx context.Context, j *job) (string, error) {
 	case strings.Contains(err.Error(), "lld` not found"):
 		return "", &MissingError{What: "the linker that Rust uses for WebAssembly", Remedy: installLLD}
 	case strings.Contains(err.Error(), "offline"):
-		return "", fmt.Errorf("%w\nBrume builds offline; to download the crate's dependencies, run cargo fetch in its folder", err)
+		return "", fmt.Errorf(
+			"%w\nBrume builds offline; to download the crate's dependencies, run cargo fetch in its folder", err)
 	}
 	return "", err
 }

@@ -22,8 +22,9 @@ func NewerSource(dir, module string) (newer string) {
 	if err != nil {
 		return ""
 	}
-	root, looked := dir+string(filepath.Separator), 0                                  // The separator follows a link.
-	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error { // What can't be read isn't compiled either.
+	root, looked := dir+string(filepath.Separator), 0 // The separator follows a link.
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		// What can't be read isn't compiled either.
 		switch looked++; {
 		case err != nil || path == root:
 		case looked > maxLooked || newer != "":
@@ -32,7 +33,8 @@ func NewerSource(dir, module string) (newer string) {
 			return filepath.SkipDir
 		case isSource(entry.Name()):
 			// A time in the future is from another machine's clock, and building would not cure it.
-			if info, err := entry.Info(); err == nil && info.ModTime().Sub(built.ModTime()) > copyTime && time.Since(info.ModTime()) >= 0 {
+			if info, err := entry.Info(); err == nil && info.ModTime().Sub(built.ModTime()) > copyTime &&
+				time.Since(info.ModTime()) >= 0 {
 				newer = path
 			}
 		}
@@ -45,5 +47,6 @@ func isSource(name string) bool {
 	if name == "go.mod" || name == "Cargo.toml" {
 		return true
 	}
-	return slices.Contains([]string{".go", ".rs", ".c", ".h"}, filepath.Ext(name)) && !strings.HasSuffix(name, "_test.go")
+	return slices.Contains([]string{".go", ".rs", ".c", ".h"}, filepath.Ext(name)) &&
+		!strings.HasSuffix(name, "_test.go")
 }

@@ -157,5 +157,6 @@ func howToStart(spec *pipeline.Pipeline) string {
 	default:
 		first += "send = '''\n{\"field\": 1}\n'''"
 	}
-	return fmt.Sprintf("there are no cases. Put one like this in the file, and `brume test --update %s` fills in what comes out:\n\n[[case]]\nname = \"what it shows\"\n%s", spec.File, first)
+	return fmt.Sprintf("there are no cases. Put one like this in the file, and `brume test --update %s` fills in "+
+		"what comes out:\n\n[[case]]\nname = \"what it shows\"\n%s", spec.File, first)
 }

@@ -90,7 +90,8 @@ func (d Difference) String() string {
 	if len(lines) > maxShown {
 		lines = append(lines[:maxShown], "  (and more)")
 	}
-	text := console.Plain(fmt.Sprintf("%s:%d: %s: expected %d (-), got %d (+)", d.file, line, d.what, len(d.want), len(d.got)))
+	text := console.Plain(fmt.Sprintf("%s:%d: %s: expected %d (-), got %d (+)",
+		d.file, line, d.what, len(d.want), len(d.got)))
 	for _, line := range lines {
 		if runes := []rune(line); len(runes) > maxWidth {
 			line = string(runes[:maxWidth]) + "..."

@@ -39,7 +39,8 @@ func (r *reader) readFeed(c, t table) *feed {
 	switch {
 	case t.has("count"):
 		if f.count = get(r, t, "count", pipeline.AsInt); in.Component.Name != simulator {
-			r.fail(t.at("count"), "takes readings from a simulator, and input %s is %s; use send or file", in.Name, in.Component.Name)
+			r.fail(t.at("count"), "takes readings from a simulator, and input %s is %s; use send or file",
+				in.Name, in.Component.Name)
 		} else if f.count < 1 || f.count > maxCount {
 			r.fail(t.at("count"), "must be from 1 to %d", maxCount)
 		}
@@ -120,8 +121,12 @@ func (r *reader) address(owner func(key string) table, f *feed) {
 			r.fail(owner("topic").path, "topic is missing; say which of the input's topics this is")
 		}
 		partition := strconv.FormatInt(get(r, owner("partition"), "partition", pipeline.AsInt), 10)
-		f.source, misplaced = &record.Source{Name: topic + " partition " + partition, Unit: "offset", Partition: topic + "/" + partition}, nil
-		f.meta = record.Meta{{Name: "kafka_key", Local: true}, local("kafka_topic", topic), local("kafka_partition", partition)}
+		f.source, misplaced = &record.Source{
+			Name: topic + " partition " + partition, Unit: "offset", Partition: topic + "/" + partition,
+		}, nil
+		f.meta = record.Meta{
+			{Name: "kafka_key", Local: true}, local("kafka_topic", topic), local("kafka_partition", partition),
+		}
 		if owner("key").has("key") {
 			f.meta[0] = local("kafka_key", text("key"))
 		}
@@ -133,7 +138,8 @@ func (r *reader) address(owner func(key string) table, f *feed) {
 	for _, key := range misplaced {
 		// A case's default may be meant for another input.
 		if t := owner(key); t.has(key) && (!t.has("step") || len(r.spec.Inputs) == 1) {
-			r.fail(t.at(key), "input %s is %s, whose messages have no %s; for other metadata use meta = { name = \"value\" }", in.Name, in.Component.Name, key)
+			r.fail(t.at(key), "input %s is %s, whose messages have no %s; "+
+				"for other metadata use meta = { name = \"value\" }", in.Name, in.Component.Name, key)
 		}
 	}
 	extra := r.texts(owner("meta"), "meta")

@@ -39,7 +39,8 @@ func (w *world) feed(ctx context.Context, f *feed) error {
 		format = jsonFormat(format) // An Avro file's messages bring their schema.
 	}
 	decoder, err := decode.New(decode.Options{
-		Format: format, Each: spec.Each, Key: spec.Key, Time: spec.Time, TimeFormat: spec.TimeFormat, TimeZone: spec.TimeZone,
+		Format: format, Each: spec.Each, Key: spec.Key, Time: spec.Time,
+		TimeFormat: spec.TimeFormat, TimeZone: spec.TimeZone,
 		Fields: w.engine.Fields(f.input), Log: w.app.Log,
 	})
 	if err != nil {
@@ -162,7 +163,8 @@ func (w *world) simulate(ctx context.Context, f *feed, deliver func([]record.Mes
 		if len(in.unread) == 0 {
 			delivery, err := in.simulator.Read(ctx)
 			if errors.Is(err, io.EOF) {
-				return fmt.Errorf("the simulator ended %d readings short; lower count here, or raise it in the pipeline", left)
+				return fmt.Errorf(
+					"the simulator ended %d readings short; lower count here, or raise it in the pipeline", left)
 			} else if err != nil {
 				return err
 			}

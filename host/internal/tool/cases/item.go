@@ -116,7 +116,8 @@ func (r *reader) items(path []string, value any) (items []item) {
 		if err := d.Decode(&raw); errors.Is(err, io.EOF) {
 			return items
 		} else if err != nil {
-			problem := r.problem(path, "the expected record is not JSON: %v; write other records as a list of strings", err)
+			problem := r.problem(path, "the expected record is not JSON: %v; write other records as a list of strings",
+				err)
 			problem.Line = r.doc.TextLine(path, line)
 			r.problems = append(r.problems, problem)
 			return items

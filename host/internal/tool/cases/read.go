@@ -27,7 +27,10 @@ func (t table) present(keys []string) []string {
 }
 
 func (r *reader) readCase(t table) {
-	c := &Case{Name: get(r, t, "name", pipeline.AsText), Line: r.doc.Line(t.path), clock: cmp.Or(get(r, t, "clock", asTime), defaultClock)}
+	c := &Case{
+		Name: get(r, t, "name", pipeline.AsText), Line: r.doc.Line(t.path),
+		clock: cmp.Or(get(r, t, "clock", asTime), defaultClock),
+	}
 	if c.Name == "" {
 		r.fail(t.path, `name is missing; add name = "what the case shows"`)
 	} else if i := slices.IndexFunc(r.Cases, func(other *Case) bool { return other.Name == c.Name }); i >= 0 {
@@ -66,7 +69,8 @@ func (r *reader) readCase(t table) {
 func (r *reader) readStep(c, t table) *step {
 	s := &step{path: t.path, checks: t.has(expectKey) || t.has(lettersKey), advance: get(r, t, "advance", asDuration)}
 	if actions := t.present(actionKeys); len(actions) > 1 {
-		r.fail(t.at(actions[1]), "a step does one thing, and this has %s; give each its own [[case.step]]", strings.Join(actions, " and "))
+		r.fail(t.at(actions[1]), "a step does one thing, and this has %s; give each its own [[case.step]]",
+			strings.Join(actions, " and "))
 	}
 	if len(t.present(feedKeys)) > 0 {
 		s.feed = r.readFeed(c, t)
@@ -127,7 +131,9 @@ func (r *reader) readExpectations(t table, s *step) {
 	s.letters = r.items(t.at(lettersKey), t.values[lettersKey])
 	for _, letter := range s.letters {
 		if why := checkLetter(letter); why != "" {
-			r.problems = append(r.problems, pipeline.Problem{File: r.Path, Line: letter.line, Path: lettersKey, Message: why})
+			r.problems = append(r.problems, pipeline.Problem{
+				File: r.Path, Line: letter.line, Path: lettersKey, Message: why,
+			})
 		}
 	}
 }

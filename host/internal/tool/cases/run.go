@@ -23,11 +23,14 @@ func (f *File) Start(ctx context.Context, a *app.App) (*Runner, error) {
 	bare.Inputs, bare.Outputs, bare.State.Store = nil, nil, "memory"
 	for _, in := range f.spec.Inputs {
 		stub := *in
-		stub.Component, stub.Format = pipeline.Component{Name: "stdin", Options: pipeline.Table{}}, jsonFormat(in.Format)
+		stub.Component, stub.Format = pipeline.Component{Name: "stdin", Options: pipeline.Table{}},
+			jsonFormat(in.Format)
 		bare.Inputs = append(bare.Inputs, &stub)
 	}
 	for _, out := range f.spec.Outputs {
-		bare.Outputs = append(bare.Outputs, &pipeline.Output{Name: out.Name, From: out.From, Component: pipeline.Component{Name: "stdout", Options: pipeline.Table{}}})
+		bare.Outputs = append(bare.Outputs, &pipeline.Output{
+			Name: out.Name, From: out.From, Component: pipeline.Component{Name: "stdout", Options: pipeline.Table{}},
+		})
 	}
 	loaded, err := a.Assemble(ctx, &bare, nil)
 	if err != nil {
@@ -55,11 +58,13 @@ func (r *Runner) Run(ctx context.Context, c *Case) (found []Difference, err erro
 		}
 		for i, out := range r.spec.Outputs {
 			found = r.compare(found, Difference{
-				what: "output " + out.Name, path: pipeline.Below(s.path, expectKey, out.Name), want: s.expect[out.Name], got: w.records[i], same: sameRecord,
+				what: "output " + out.Name, path: pipeline.Below(s.path, expectKey, out.Name), want: s.expect[out.Name],
+				got: w.records[i], same: sameRecord,
 			})
 		}
 		found = r.compare(found, Difference{
-			what: "dead letters", path: pipeline.Below(s.path, lettersKey), want: s.letters, got: w.letters, same: sameLetter, letters: true,
+			what: "dead letters", path: pipeline.Below(s.path, lettersKey), want: s.letters, got: w.letters,
+			same: sameLetter, letters: true,
 		})
 		w.forget()
 	}

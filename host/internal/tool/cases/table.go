@@ -148,7 +148,8 @@ func asTime(value any) (int64, error) {
 	text, _ := asScalar(value)
 	t, err := record.ParseTime([]byte(text))
 	if err != nil || t <= 0 {
-		return 0, fmt.Errorf("expected a time after 1970, such as 2025-05-01T08:00:00Z, not %s", pipeline.Describe(value))
+		return 0, fmt.Errorf("expected a time after 1970, such as 2025-05-01T08:00:00Z, not %s",
+			pipeline.Describe(value))
 	}
 	return t, nil
 }

@@ -22,7 +22,8 @@ func (f *File) Update(found []Difference) error {
 		return err
 	}
 	if len(text) > pipeline.MaxFileSize {
-		return fmt.Errorf("%s would be larger than %s, so it is left as it is; send fewer records", f.Path, pipeline.FormatSize(pipeline.MaxFileSize))
+		return fmt.Errorf("%s would be larger than %s, so it is left as it is; send fewer records",
+			f.Path, pipeline.FormatSize(pipeline.MaxFileSize))
 	}
 	if _, err := pipeline.ParseDocument(f.Path, text); err != nil {
 		return fmt.Errorf("%s is left as it is, since it could not be rewritten: %w", f.Path, err)

@@ -39,7 +39,8 @@ type world struct {
 func newWorld(r *Runner, c *Case) (*world, error) {
 	w := &world{Runner: r, store: store.NewMemory(), now: c.clock, inputs: make([]input, len(r.spec.Inputs))}
 	for _, s := range c.steps {
-		if f := s.feed; f != nil && f.source.Partition != "" && !slices.Contains(w.inputs[f.input].partitions, f.source.Partition) {
+		if f := s.feed; f != nil && f.source.Partition != "" &&
+			!slices.Contains(w.inputs[f.input].partitions, f.source.Partition) {
 			w.inputs[f.input].partitions = append(w.inputs[f.input].partitions, f.source.Partition)
 		}
 	}
@@ -57,7 +58,9 @@ func newWorld(r *Runner, c *Case) (*world, error) {
 func (w *world) forget() { w.records, w.letters, w.held = make([][]item, len(w.encoders)), nil, 0 }
 
 func (w *world) start() (err error) {
-	w.engine, err = engine.New(engine.Config{Pipeline: w.spec, Actors: w.loaded.Actors, Store: w.store, Sink: w, Log: w.app.Log, Final: true})
+	w.engine, err = engine.New(engine.Config{
+		Pipeline: w.spec, Actors: w.loaded.Actors, Store: w.store, Sink: w, Log: w.app.Log, Final: true,
+	})
 	if err != nil {
 		return err
 	}
@@ -149,7 +152,9 @@ func (w *world) Send(output int, rec *record.Record) {
 		payload, err = w.encoders[output].Message(context.Background(), nil, payload, nil)
 	}
 	if err != nil {
-		w.SetAside(&store.DeadLetter{Node: w.spec.Outputs[output].Name, Cause: err.Error(), Key: rec.Key, Time: rec.Time, Payload: rec.Payload})
+		w.SetAside(&store.DeadLetter{
+			Node: w.spec.Outputs[output].Name, Cause: err.Error(), Key: rec.Key, Time: rec.Time, Payload: rec.Payload,
+		})
 		return
 	}
 	w.records[output] = w.hold(w.records[output], payload)

@@ -145,7 +145,9 @@ func (m *model) describe(parts []part, copies disjoint.Sets, groups []Group, gro
 	slices.SortStableFunc(firsts, func(a, b int) int { return rank(a) - rank(b) })
 	place, taken := map[int]int{}, map[string]bool{}
 	for _, i := range firsts {
-		c := Copy{Group: groups[groupOf[parts[i].vertex]].Name, Node: m.Nodes[parts[i].node].Name, Feeds: map[string]string{}}
+		c := Copy{
+			Group: groups[groupOf[parts[i].vertex]].Name, Node: m.Nodes[parts[i].node].Name, Feeds: map[string]string{},
+		}
 		// The name, with its number, must fit the 64 characters that a name may have.
 		base := fmt.Sprintf("%.26s-%.30s", c.Group, c.Node)
 		c.Name = base

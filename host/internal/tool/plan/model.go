@@ -45,13 +45,16 @@ type visit struct {
 func newModel(s *site.Site, profiles []Profile) (*model, error) {
 	if n := int64(len(s.Streams)) * int64(len(s.Vertices)) * int64(len(s.Nodes)); n > maxChoices {
 		return nil, pipeline.Problems{s.Problem([]string{"stream"},
-			"streams × nodes × the pipeline's nodes is %d, and the most is %d; declare streams that share an origin as one", n, maxChoices)}
+			"streams × nodes × the pipeline's nodes is %d, and the most is %d; "+
+				"declare streams that share an origin as one", n, maxChoices)}
 	}
 	m := &model{Site: s, profiles: profiles, flows: map[[2]int]int{}}
 	p := &m.problem
 	p.Delay = s.Delay
 	for _, node := range s.Nodes {
-		p.Limits = append(p.Limits, solve.Load{solve.Traffic: grain(node.Bandwidth), solve.CPU: grain(node.Capacity * 1e9)})
+		p.Limits = append(p.Limits, solve.Load{
+			solve.Traffic: grain(node.Bandwidth), solve.CPU: grain(node.Capacity * 1e9),
+		})
 	}
 	// A task's kind is its vertex. The origins are one more kind, and a stream's place is that of its origin's task.
 	for _, v := range s.Vertices {
@@ -112,7 +115,9 @@ func (m *model) arrive(v int) []visit {
 // it has state, and those that were tied before it, since a copy feeds only one copy.
 func (m *model) tie(v int) {
 	vertex, visits, sets := m.Vertices[v], m.visits[v], disjoint.New(len(m.Streams))
-	all := vertex.Copies == 1 || vertex.Stateful && slices.ContainsFunc(visits, func(at visit) bool { return at.anyKey })
+	all := vertex.Copies == 1 || vertex.Stateful && slices.ContainsFunc(visits, func(at visit) bool {
+		return at.anyKey
+	})
 	first, holders := slices.IndexFunc(visits, func(at visit) bool { return at.task != absent }), map[string]int{}
 	for s, stream := range m.Streams {
 		switch {
@@ -146,7 +151,8 @@ func (m *model) addTasks(v int) error {
 			continue
 		case here.records > maxShare:
 			return pipeline.Problems{m.Problem([]string{vertex.Kind, vertex.Name},
-				"each record of stream %s has become %.3g here; check the selectivities before it", stream.Name, here.records)}
+				"each record of stream %s has become %.3g here; check the selectivities before it",
+				stream.Name, here.records)}
 		case here.with != s:
 			here.task = visits[here.with].task
 		case vertex.AtOrigin:
@@ -158,15 +164,18 @@ func (m *model) addTasks(v int) error {
 		p.Tasks[here.task].CPU += grain(stream.Rate * here.records * m.profiles[v].Cost)
 		if other := m.Streams[here.with]; vertex.AtOrigin && other.Origin != stream.Origin && vertex.Copies > 1 {
 			return &Conflict{fmt.Sprintf(
-				"%s.%s is pinned to each stream's origin, but streams %s (at %s) and %s (at %s) must reach one copy of it; list each stream's own keys, or remove the pin",
-				vertex.Kind, vertex.Name, other.Name, m.Nodes[other.Origin].Name, stream.Name, m.Nodes[stream.Origin].Name)}
+				"%s.%s is pinned to each stream's origin, but streams %s (at %s) and %s (at %s) must reach one copy "+
+					"of it; list each stream's own keys, or remove the pin",
+				vertex.Kind, vertex.Name, other.Name, m.Nodes[other.Origin].Name,
+				stream.Name, m.Nodes[stream.Origin].Name)}
 		}
 		if name := m.Nodes[stream.Origin].Name; !slices.Contains(origins, name) {
 			origins = append(origins, name)
 		}
 	}
 	if vertex.AtOrigin && len(origins) > vertex.Copies {
-		return &Conflict{fmt.Sprintf("%s.%s is pinned to each stream's origin, which takes %d copies (%s), but it has copies = %d",
+		return &Conflict{fmt.Sprintf(
+			"%s.%s is pinned to each stream's origin, which takes %d copies (%s), but it has copies = %d",
 			vertex.Kind, vertex.Name, len(origins), suggest.List(origins), vertex.Copies)}
 	}
 	return nil
@@ -195,7 +204,9 @@ func (m *model) addFlows(v int) {
 		for _, edge := range m.Vertices[v].From {
 			if from := m.visits[edge.Vertex][s].task; from != absent {
 				records, bytes := m.along(edge, s)
-				m.addFlow(solve.Flow{From: from, To: to, Weight: records, Traffic: grain(stream.Rate * bytes), Cut: true})
+				m.addFlow(solve.Flow{
+					From: from, To: to, Weight: records, Traffic: grain(stream.Rate * bytes), Cut: true,
+				})
 			}
 		}
 	}

@@ -132,12 +132,14 @@ func (m *model) outcome(at []int) Outcome {
 			load.Capacity = &node.Capacity
 		}
 		if loads[i][solve.Traffic] > limits[solve.Traffic] {
-			o.Overloads = append(o.Overloads, fmt.Sprintf("node.%s.bandwidth is %s, but its traffic would be %s (%s too much)",
-				node.Name, bits(node.Bandwidth), bits(load.Traffic), bits(load.Traffic-node.Bandwidth)))
+			o.Overloads = append(o.Overloads,
+				fmt.Sprintf("node.%s.bandwidth is %s, but its traffic would be %s (%s too much)",
+					node.Name, bits(node.Bandwidth), bits(load.Traffic), bits(load.Traffic-node.Bandwidth)))
 		}
 		if loads[i][solve.CPU] > limits[solve.CPU] {
-			o.Overloads = append(o.Overloads, fmt.Sprintf("node.%s.capacity is %s cores, but it would need %s (%s too many)",
-				node.Name, number(node.Capacity), number(load.CPU), number(load.CPU-node.Capacity)))
+			o.Overloads = append(o.Overloads,
+				fmt.Sprintf("node.%s.capacity is %s cores, but it would need %s (%s too many)",
+					node.Name, number(node.Capacity), number(load.CPU), number(load.CPU-node.Capacity)))
 		}
 		o.Nodes = append(o.Nodes, load)
 	}

@@ -48,13 +48,16 @@ type Yield struct {
 func profiles(s *site.Site, measured map[string]Measured) (all []Profile, problems pipeline.Problems) {
 	for _, v := range s.Vertices {
 		m := measured[v.Name]
-		p := Profile{Name: v.Name, Cost: rounded(m.Cost, 2), Sampled: m.Records, Rekeys: v.Rekeys || m.Rekeys, Ports: []Yield{}}
+		p := Profile{
+			Name: v.Name, Cost: rounded(m.Cost, 2), Sampled: m.Records, Rekeys: v.Rekeys || m.Rekeys, Ports: []Yield{},
+		}
 		unknown := func(keys ...string) {
 			advice := "or measure it with --sample INPUT=FILE"
 			if len(measured) > 0 {
 				advice = "or give a sample from which records reach this actor"
 			}
-			problems = append(problems, s.Problem(append([]string{v.Kind, v.Name}, keys...), "is not known; declare it, %s", advice))
+			problems = append(problems,
+				s.Problem(append([]string{v.Kind, v.Name}, keys...), "is not known; declare it, %s", advice))
 		}
 		if v.Cost != nil {
 			p.Cost = *v.Cost

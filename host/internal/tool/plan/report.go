@@ -19,7 +19,9 @@ func (p *Plan) Report() string {
 	if !p.Found() {
 		name = "closest"
 	}
-	sections := []string{p.verdict(), p.delayTable(name), p.loadTable(name), p.cloudVerdict(), p.copyTable(), p.sampleTable()}
+	sections := []string{
+		p.verdict(), p.delayTable(name), p.loadTable(name), p.cloudVerdict(), p.copyTable(), p.sampleTable(),
+	}
 	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n")
 }
 
@@ -30,11 +32,14 @@ func (p *Plan) verdict() string {
 	case p.Status == Feasible && p.Gap == nil:
 		return "This plan is heuristic: the search could not rule out one with no delay at all.\n"
 	case p.Status == Feasible:
-		return fmt.Sprintf("This plan is heuristic: its delay is %s%% above the lower bound of %s ms.\n", number(rounded(100**p.Gap, 2)), number(p.Bound))
+		return fmt.Sprintf("This plan is heuristic: its delay is %s%% above the lower bound of %s ms.\n",
+			number(rounded(100**p.Gap, 2)), number(p.Bound))
 	case p.Status == Infeasible:
-		return "No plan exists: every placement exceeds a limit. In the closest one found:\n" + indented(p.Chosen.Overloads)
+		return "No plan exists: every placement exceeds a limit. In the closest one found:\n" +
+			indented(p.Chosen.Overloads)
 	}
-	return "No plan was found, though one may exist: the site is too large to try them all. In the closest one found:\n" + indented(p.Chosen.Overloads)
+	return "No plan was found, though one may exist: the site is too large to try them all. " +
+		"In the closest one found:\n" + indented(p.Chosen.Overloads)
 }
 
 func (p *Plan) cloudVerdict() string {
@@ -61,7 +66,8 @@ func (p *Plan) loadTable(name string) string {
 	for i, chosen := range p.Chosen.Nodes {
 		row := []string{chosen.Node}
 		for _, load := range []Load{chosen, p.Cloud.Nodes[i]} {
-			row = append(row, bits(load.Traffic)+share(load.Traffic, load.Bandwidth), number(load.CPU)+share(load.CPU, load.Capacity))
+			row = append(row, bits(load.Traffic)+share(load.Traffic, load.Bandwidth),
+				number(load.CPU)+share(load.CPU, load.Capacity))
 		}
 		rows = append(rows, row)
 	}
@@ -73,7 +79,8 @@ func (p *Plan) copyTable() string {
 	for _, c := range p.Copies {
 		group := p.Groups[slices.IndexFunc(p.Groups, func(g Group) bool { return g.Name == c.Group })]
 		rows = append(rows, []string{
-			c.Name, c.Node, suggest.List(group.Vertices), suggest.List(slices.Sorted(maps.Values(c.Feeds))), suggest.List(c.Streams),
+			c.Name, c.Node, suggest.List(group.Vertices), suggest.List(slices.Sorted(maps.Values(c.Feeds))),
+			suggest.List(c.Streams),
 		})
 	}
 	return table(rows)
@@ -95,7 +102,9 @@ func (p *Plan) sampleTable() string {
 			if profile.Rekeys {
 				name += " (rekeys)"
 			}
-			rows = append(rows, []string{name, strconv.FormatInt(profile.Sampled, 10), number(profile.Cost) + " ns", number(y.Selectivity), size})
+			rows = append(rows, []string{
+				name, strconv.FormatInt(profile.Sampled, 10), number(profile.Cost) + " ns", number(y.Selectivity), size,
+			})
 		}
 	}
 	return table(rows)

@@ -44,7 +44,9 @@ func Processors() []Component { return list(benthos.KindProcessor) }
 func list(kind benthos.Kind) []Component {
 	var own, stock []Component
 	for _, c := range benthos.Components(kind) {
-		entry := Component{Name: c.Name, Summary: oneLine(c.Summary), Own: c.Own, Options: fieldRows("", c.Config.Fields, c.Own)}
+		entry := Component{
+			Name: c.Name, Summary: oneLine(c.Summary), Own: c.Own, Options: fieldRows("", c.Config.Fields, c.Own),
+		}
 		if c.Own {
 			own = append(own, entry)
 		} else {
@@ -65,7 +67,8 @@ func fieldRows(prefix string, fields []benthos.Field, own bool) []Option {
 			first, _, _ := strings.Cut(strings.TrimSpace(f.Help), "\n\n")
 			row.Help = oneLine(first)
 		}
-		if written := string(f.Default); !slices.Contains([]string{`""`, "[]", "null"}, written) && !strings.HasPrefix(written, "{") {
+		if written := string(f.Default); !slices.Contains([]string{`""`, "[]", "null"}, written) &&
+			!strings.HasPrefix(written, "{") {
 			row.Default = jsonEscapes.Replace(written)
 		}
 		rows = append(rows, row)
@@ -116,7 +119,9 @@ func choices(allowed []string) string {
 func optionRows(prefix string, options []pipeline.Option) []Option {
 	var rows []Option
 	for _, o := range options {
-		row := Option{Name: prefix + o.Name, Type: string(o.Type), Default: o.Default, Required: o.Required, Help: o.Help}
+		row := Option{
+			Name: prefix + o.Name, Type: string(o.Type), Default: o.Default, Required: o.Required, Help: o.Help,
+		}
 		if o.Choices != nil {
 			row.Type = choices(o.Choices)
 		}

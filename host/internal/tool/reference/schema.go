@@ -60,8 +60,14 @@ func Schema() []byte {
 		"text":     {Type: types{"string", "integer", "boolean"}},
 		"integer":  {Type: types{"integer", "string"}, Pattern: `^\s*[-+]?[0-9]+\s*$|` + variable},
 		"number":   {Type: types{"number", "string"}, Pattern: `^\s*[-+]?[0-9.]+([eE][-+]?[0-9]+)?\s*$|` + variable},
-		"boolean":  {Type: types{"boolean", "string"}, Pattern: `^\s*([01tTfF]|true|True|TRUE|false|False|FALSE)\s*$|` + variable},
-		"size":     {Type: types{"integer", "string"}, Pattern: `^\s*[0-9]+(\.[0-9]+)? *(([kKmMgGtT][iI]?)?[bB])?\s*$|` + variable},
+		"boolean": {
+			Type:    types{"boolean", "string"},
+			Pattern: `^\s*([01tTfF]|true|True|TRUE|false|False|FALSE)\s*$|` + variable,
+		},
+		"size": {
+			Type:    types{"integer", "string"},
+			Pattern: `^\s*[0-9]+(\.[0-9]+)? *(([kKmMgGtT][iI]?)?[bB])?\s*$|` + variable,
+		},
 		"duration": {
 			Type: types{"string", "integer"}, Minimum: new(int64), Maximum: new(int64),
 			Pattern: `^[-+]?(0|([0-9.]+(ns|us|µs|μs|ms|s|m|h|d))+)$|` + variable,
@@ -91,7 +97,9 @@ func Schema() []byte {
 		}
 	}
 	for kind, node := range nodes {
-		root.Properties[kind] = &schema{Type: types{"object"}, Others: node, PropertyNames: &schema{Pattern: `^[A-Za-z0-9_-]+$`}}
+		root.Properties[kind] = &schema{
+			Type: types{"object"}, Others: node, PropertyNames: &schema{Pattern: `^[A-Za-z0-9_-]+$`},
+		}
 		if slices.Contains(root.Required, kind) {
 			root.Properties[kind].MinProperties = 1
 		}
@@ -186,7 +194,8 @@ func optionSchema(o pipeline.Option) *schema {
 	return ref(string(o.Type))
 }
 
-// objectOf describes a component's table. Only Brume's own get help and defaults: the others' are Benthos's to document.
+// objectOf describes a component's table. Only Brume's own get help and defaults: the others' are Benthos's to
+// document.
 func objectOf(fields []benthos.Field, own bool) *schema {
 	table := &schema{Type: types{"object"}, Properties: map[string]*schema{}, Others: false}
 	for _, f := range fields {
@@ -217,7 +226,10 @@ func fieldSchema(f benthos.Field, own bool) *schema {
 	case slices.Contains(benthos.Kinds(), benthos.Kind(f.Type)):
 		return ref(f.Type)
 	}
-	scalars := map[string]string{benthos.TypeString: "text", benthos.TypeInt: "integer", benthos.TypeFloat: "number", benthos.TypeBool: "boolean"}
+	scalars := map[string]string{
+		benthos.TypeString: "text", benthos.TypeInt: "integer", benthos.TypeFloat: "number",
+		benthos.TypeBool: "boolean",
+	}
 	if name, ok := scalars[f.Type]; ok {
 		return ref(name)
 	}

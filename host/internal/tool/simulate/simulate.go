@@ -68,13 +68,15 @@ func New(ctx context.Context, a *app.App, o Options) (*Simulation, error) {
 	}
 	source := spec.Inputs[0]
 	decoder, err := decode.New(decode.Options{
-		Format: source.Format, Each: source.Each, Time: source.Time, TimeFormat: source.TimeFormat, TimeZone: source.TimeZone, Log: a.Log,
+		Format: source.Format, Each: source.Each, Time: source.Time, TimeFormat: source.TimeFormat,
+		TimeZone: source.TimeZone, Log: a.Log,
 	})
 	if err != nil {
 		return nil, problemf("%v", err)
 	}
 	layer := benthos.New(spec, benthos.Options{Log: a.Log, Stdin: a.Stdin})
-	paced := &pacer{Pace: o.Pace, decoder: decoder, recorded: source.Time != "" || o.File == "", open: func() (stream.Input, error) {
+	paced := &pacer{Pace: o.Pace, decoder: decoder, recorded: source.Time != "" ||
+		o.File == "", open: func() (stream.Input, error) {
 		input, problems := layer.Input(source)
 		if len(problems) > 0 {
 			return nil, asFlags(problems)

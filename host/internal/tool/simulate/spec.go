@@ -31,7 +31,8 @@ func problemf(format string, args ...any) pipeline.Problems {
 func asFlags(problems pipeline.Problems) pipeline.Problems {
 	for i := range problems {
 		if p := &problems[i]; p.File == name {
-			p.Line, p.Path = 0, strings.NewReplacer("input."+inputName, "input", "output."+outputName, "output").Replace(p.Path)
+			p.Line, p.Path = 0, strings.NewReplacer("input."+inputName, "input", "output."+outputName,
+				"output").Replace(p.Path)
 		}
 	}
 	return problems
@@ -54,7 +55,9 @@ func (o Options) input() (table, error) {
 	in := table{}
 	switch o.File {
 	case "":
-		in["simulator"] = table{"machines": o.Machines, "seed": o.Seed, "start": o.Start, "interval": o.interval().String(), "speed": 0}
+		in["simulator"] = table{
+			"machines": o.Machines, "seed": o.Seed, "start": o.Start, "interval": o.interval().String(), "speed": 0,
+		}
 	case "-":
 		in["stdin"] = table{}
 	default:
@@ -74,7 +77,9 @@ func (o Options) input() (table, error) {
 	if len(o.Key) > 0 {
 		in["key"] = o.Key
 	}
-	setText(in, map[string]string{"format": o.InputFormat, "each": o.Each, "time": o.Time, "time_format": o.TimeFormat, "time_zone": o.TimeZone})
+	setText(in, map[string]string{
+		"format": o.InputFormat, "each": o.Each, "time": o.Time, "time_format": o.TimeFormat, "time_zone": o.TimeZone,
+	})
 	return in, setTOML(in, "--set-input", o.SetInput)
 }
 
@@ -113,7 +118,8 @@ func target(to string) (table, error) {
 	case to == "-":
 		return table{"stdout": table{}}, nil
 	case !isURL && hostAndPort.MatchString(to):
-		return nil, errors.New("--to looks like a broker but has no scheme; start it with mqtt:// or kafka://, or with ./ for a file")
+		return nil, errors.New(
+			"--to looks like a broker but has no scheme; start it with mqtt:// or kafka://, or with ./ for a file")
 	case !isURL:
 		return table{"file": table{"path": to}}, nil
 	case scheme == "file":
@@ -121,7 +127,8 @@ func target(to string) (table, error) {
 	case scheme == "http" || scheme == "https":
 		return table{"http_client": table{"url": to}}, nil
 	case !slices.Contains([]string{"mqtt", "mqtts", "tcp", "ssl", "kafka"}, scheme):
-		return nil, errors.New("--to takes a path, or a URL that starts with mqtt, mqtts, kafka, http or https; for other outputs use --set")
+		return nil, errors.New("--to takes a path, or a URL that starts with mqtt, mqtts, kafka, http or https; " +
+			"for other outputs use --set")
 	case host == "" || topic == "":
 		return nil, fmt.Errorf("--to needs a host and a topic, as in %s://localhost/readings", scheme)
 	case scheme != "kafka":
@@ -145,7 +152,8 @@ func setTOML(into table, flag string, snippets []string) error {
 		var options table
 		// The parser's message may quote a password.
 		if _, err := toml.Decode(snippet, &options); err != nil {
-			return fmt.Errorf(`%s number %d is not TOML; text needs its quotes, as in %[1]s 'delimiter = ";"'`, flag, i+1)
+			return fmt.Errorf(`%s number %d is not TOML; text needs its quotes, as in %[1]s 'delimiter = ";"'`,
+				flag, i+1)
 		}
 		merge(into, options)
 	}
@@ -174,7 +182,9 @@ func borrowOutput(place string, lookupEnv func(string) (string, bool)) (*pipelin
 	if spec == nil {
 		return nil, problems
 	}
-	problems = slices.DeleteFunc(problems, func(p pipeline.Problem) bool { return !strings.HasPrefix(p.Path+".", "output."+output+".") })
+	problems = slices.DeleteFunc(problems, func(p pipeline.Problem) bool {
+		return !strings.HasPrefix(p.Path+".", "output."+output+".")
+	})
 	if len(problems) > 0 {
 		return nil, problems
 	}

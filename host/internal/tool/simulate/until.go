@@ -7,11 +7,13 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
-// ParseUntil reads a stop time: a time of day, which is the next such, or a date and time. Both are in now's zone unless they name one.
+// ParseUntil reads a stop time: a time of day, which is the next such, or a date and time. Both are in now's zone
+// unless they name one.
 func ParseUntil(text string, now time.Time) (time.Time, error) {
 	for _, layout := range []string{"15:04", time.TimeOnly} {
 		if clock, err := time.Parse(layout, text); err == nil {
-			at := time.Date(now.Year(), now.Month(), now.Day(), clock.Hour(), clock.Minute(), clock.Second(), 0, now.Location())
+			at := time.Date(now.Year(), now.Month(), now.Day(), clock.Hour(), clock.Minute(),
+				clock.Second(), 0, now.Location())
 			if !at.After(now) {
 				at = at.AddDate(0, 0, 1)
 			}

@@ -32,7 +32,9 @@ func (r *Result) addActors(ctx context.Context, a *app.App, o Options, c *cut) p
 	if doc == nil {
 		return problems
 	}
-	k := &casting{doc: doc, written: ordered(doc, nil, doc.Root).(table), patterns: map[string]string{}, groups: map[string]int{}}
+	k := &casting{
+		doc: doc, written: ordered(doc, nil, doc.Root).(table), patterns: map[string]string{}, groups: map[string]int{},
+	}
 	if k.check(); k.problems != nil {
 		return k.problems
 	}
@@ -63,7 +65,8 @@ func (k *casting) fail(path []string, format string, args ...any) {
 func (k *casting) check() {
 	k.problems = unknownKeys(k.doc, nil, k.doc.Root, "name", "state", inputKind, tasksKey, outputKind)
 	for kind, example := range map[string]string{
-		inputKind: "[input.NAME] with, say, stdin = {}", outputKind: "[output.NAME] with, say, stdout = {}", tasksKey: `[task."*"] with, say, mapping = "root = this"`,
+		inputKind: "[input.NAME] with, say, stdin = {}", outputKind: "[output.NAME] with, say, stdout = {}",
+		tasksKey: `[task."*"] with, say, mapping = "root = this"`,
 	} {
 		if len(k.written.table(kind)) == 0 {
 			k.fail(nil, "there is no %s; add %s", kind, example)
@@ -77,7 +80,8 @@ func (k *casting) check() {
 			case err != nil:
 				k.fail([]string{kind, e.key}, "this is no pattern; use *, ? and [a-z]")
 			case options.get("from") != nil || options.get("group") != nil:
-				k.fail([]string{kind, e.key}, "the workflow says what a task reads, and the groups where it runs; remove from and group")
+				k.fail([]string{kind, e.key},
+					"the workflow says what a task reads, and the groups where it runs; remove from and group")
 			}
 		}
 	}
@@ -102,10 +106,12 @@ func (k *casting) pattern(v workflow.Vertex) int {
 
 func (k *casting) pipeline(c *cut) table {
 	if len(c.Vertices) >= pipeline.MaxNodes {
-		k.fail(nil, "a pipeline has at most %d nodes, so this workflow of %d tasks can't be one; leave out --actors", pipeline.MaxNodes, len(c.Vertices))
+		k.fail(nil, "a pipeline has at most %d nodes, so this workflow of %d tasks can't be one; leave out --actors",
+			pipeline.MaxNodes, len(c.Vertices))
 		return nil
 	}
-	inputs, outputs, tasks := slices.Clone(k.written.table(inputKind)), slices.Clone(k.written.table(outputKind)), k.written.table(tasksKey)
+	inputs, outputs := slices.Clone(k.written.table(inputKind)), slices.Clone(k.written.table(outputKind))
+	tasks := k.written.table(tasksKey)
 	taken, names := namer{}, make([]string, len(c.Vertices))
 	for _, e := range slices.Concat(inputs, outputs) {
 		taken[strings.ToLower(e.key)] = true
@@ -142,11 +148,13 @@ func (k *casting) pipeline(c *cut) table {
 		actors = append(actors, entry{names[v], append(table{{"from", from}}, tasks[i].value.(table)...)})
 	}
 	if unmatched != nil {
-		k.fail([]string{tasksKey}, `nothing here matches %s; add a table for each, or [task."*"] for all the rest`, some(unmatched, ", "))
+		k.fail([]string{tasksKey}, `nothing here matches %s; add a table for each, or [task."*"] for all the rest`,
+			some(unmatched, ", "))
 	}
 	for i, e := range tasks {
 		if !used[i] && e.key != "*" {
-			k.fail([]string{tasksKey, e.key}, "this is the table of no task; correct it, move it above a wider pattern, or remove it")
+			k.fail([]string{tasksKey, e.key},
+				"this is the table of no task; correct it, move it above a wider pattern, or remove it")
 		}
 	}
 	isEmpty := func(list []int) bool { return list == nil }

@@ -21,7 +21,8 @@ type Broker struct{ url string }
 func ParseBroker(url string) (Broker, error) {
 	switch {
 	case strings.ContainsAny(url, "@?"):
-		return Broker{}, errors.New("credentials would be written into the parts; leave them out, and set BRUME_VIA_USER and BRUME_VIA_PASSWORD where the parts run")
+		return Broker{}, errors.New("credentials would be written into the parts; " +
+			"leave them out, and set BRUME_VIA_USER and BRUME_VIA_PASSWORD where the parts run")
 	case !brokerURL.MatchString(url):
 		return Broker{}, errors.New("expected kafka://HOST:PORT or mqtt://HOST:PORT (or mqtts, tcp, ssl, ws, wss)")
 	}

@@ -23,7 +23,8 @@ type service struct {
 func composeText(text string) string { return strconv.Quote(strings.ReplaceAll(text, "$", "$$")) }
 
 func (s *splitter) compose(services []service) []byte {
-	text := fmt.Appendf(nil, `# Written by brume split: a service for each copy of each micro-workflow. The broker is not among them.
+	text := fmt.Appendf(nil,
+		`# Written by brume split: a service for each copy of each micro-workflow. The broker is not among them.
 # The image is built from Brume's Dockerfile. It runs as user 65532, who must be able to use the data folders.
 # A variable without a value here is passed on from where Compose runs.
 name: %s
@@ -35,7 +36,8 @@ services:
 			text = fmt.Appendf(text, "  # Runs on %s.\n", strconv.Quote(v.node))
 		}
 		home := s.mountPoint(v.part)
-		text = fmt.Appendf(text, "  %s:\n    image: ${BRUME_IMAGE:-brume}\n    command: [run, --state, /var/lib/brume, %s]\n",
+		text = fmt.Appendf(text,
+			"  %s:\n    image: ${BRUME_IMAGE:-brume}\n    command: [run, --state, /var/lib/brume, %s]\n",
 			composeText(v.name), composeText(path.Join(home, v.file)))
 		text = append(text, "    restart: on-failure\n"...)
 		if loopback.MatchString(s.via.url) {

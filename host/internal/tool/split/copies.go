@@ -33,7 +33,9 @@ func (c *cut) readCopies() (problems pipeline.Problems) {
 		return pipeline.Problems{doc.Problem([]string{"copy"}, "there are more than %d copies", maxCopies)}
 	}
 	for i, item := range tables {
-		cp := &groupCopy{path: []string{"copy", strconv.Itoa(i)}, feeds: map[string]string{}, senders: map[string][]string{}}
+		cp := &groupCopy{
+			path: []string{"copy", strconv.Itoa(i)}, feeds: map[string]string{}, senders: map[string][]string{},
+		}
 		fail := func(key, format string, args ...any) {
 			problems = append(problems, doc.Problem(pipeline.Below(cp.path, key), format, args...))
 		}
@@ -46,7 +48,8 @@ func (c *cut) readCopies() (problems pipeline.Problems) {
 		}
 		table, _ := item.(map[string]any)
 		problems = append(problems, unknownKeys(doc, cp.path, table, "name", "group", "node", "streams", "feeds")...)
-		cp.name, cp.group, cp.node = text("name", table["name"]), text("group", table["group"]), text("node", table["node"])
+		cp.name, cp.group, cp.node = text("name", table["name"]), text("group",
+			table["group"]), text("node", table["node"])
 		if table["streams"] != nil {
 			for _, stream := range pipeline.AsList(table["streams"]) {
 				cp.streams = append(cp.streams, text("streams", stream))
@@ -89,7 +92,9 @@ func (s *splitter) wire() (problems pipeline.Problems) {
 		if other := byName[p.name]; other != nil {
 			fail(other, "group %s has no copy, and so runs under this name; rename the copy", p.name)
 		}
-		p.copies = []*groupCopy{{name: p.name, group: p.name, feeds: map[string]string{}, senders: map[string][]string{}}}
+		p.copies = []*groupCopy{
+			{name: p.name, group: p.name, feeds: map[string]string{}, senders: map[string][]string{}},
+		}
 	}
 	for _, p := range s.parts {
 		targets := p.targets()
@@ -106,7 +111,8 @@ func (s *splitter) wire() (problems pipeline.Problems) {
 					target = to.copies[0]
 				}
 				if target == nil || target.group != to.name {
-					fail(cp, "%s sends to group %s, so its [[copy]] needs feeds = { %[2]s = COPY } with one of %s", cp.name, to.name, some(to.copyNames(), ", "))
+					fail(cp, "%s sends to group %s, so its [[copy]] needs feeds = { %[2]s = COPY } with one of %s",
+						cp.name, to.name, some(to.copyNames(), ", "))
 					continue
 				}
 				cp.feeds[to.name], target.senders[p.name] = target.name, append(target.senders[p.name], cp.name)

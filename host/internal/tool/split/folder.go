@@ -41,9 +41,11 @@ func (r *Result) Write() error {
 		case errors.Is(err, fs.ErrNotExist), err == nil && found != line && earlier[found] && !r.isSource(name):
 			lines, changed = append(lines, line), append(changed, name)
 		case err != nil:
-			problems = append(problems, fault(filepath.Join(r.out, name), "%v; move it away, or give --out another folder", err)...)
+			problems = append(problems,
+				fault(filepath.Join(r.out, name), "%v; move it away, or give --out another folder", err)...)
 		case found != line:
-			problems = append(problems, fault(filepath.Join(r.out, name), "brume split would overwrite this file, which it did not write as it is now, or is reading; move it away, or give --out another folder")...)
+			problems = append(problems, fault(filepath.Join(r.out, name), "brume split would overwrite this file, "+
+				"which it did not write as it is now, or is reading; move it away, or give --out another folder")...)
 		case earlier[line]: // Otherwise it is the user's, though it is just what is needed.
 			lines = append(lines, line)
 		}
@@ -55,7 +57,8 @@ func (r *Result) Write() error {
 		return err
 	}
 	// With both lists in the ledger, a split that is cut short can be run again.
-	if err := r.replace(ledgerName, []byte(ledgerVersion+strings.Join(slices.AppendSeq(slices.Clone(lines), maps.Keys(earlier)), ""))); err != nil {
+	if err := r.replace(ledgerName,
+		[]byte(ledgerVersion+strings.Join(slices.AppendSeq(slices.Clone(lines), maps.Keys(earlier)), ""))); err != nil {
 		return err
 	}
 	for _, name := range changed {

@@ -63,7 +63,8 @@ func readGroups(g *workflow.Graph, file string) (*cut, pipeline.Problems) {
 	problems = unknownKeys(doc, nil, doc.Root, "groups", "copy")
 	table, _ := doc.Root["groups"].(map[string]any)
 	if len(table) == 0 {
-		return nil, append(problems, doc.Problem(nil, `there are no groups; write [groups], and below it NAME = ["vertex", ...] for each`))
+		return nil, append(problems,
+			doc.Problem(nil, `there are no groups; write [groups], and below it NAME = ["vertex", ...] for each`))
 	}
 	c, names, faults := newCut(g), vertexNames(g), 0
 	c.file, c.groups = doc, doc.Keys([]string{"groups"}, table)
@@ -127,7 +128,9 @@ func cycleProblems(g *workflow.Graph, file string) (problems pipeline.Problems) 
 		for _, v := range append(cycle, cycle[0]) {
 			names = append(names, strconv.Quote(g.Vertices[v].Name))
 		}
-		problems = append(problems, pipeline.Problem{File: file, Message: "there is a cycle, " + some(names, " -> ") + "; remove one of its edges"})
+		problems = append(problems, pipeline.Problem{
+			File: file, Message: "there is a cycle, " + some(names, " -> ") + "; remove one of its edges",
+		})
 	}
 	return problems
 }
@@ -155,10 +158,13 @@ func didYouMean(name string, names []string) string {
 	return ""
 }
 
-func unknownKeys(doc *pipeline.Document, path []string, table map[string]any, known ...string) (problems pipeline.Problems) {
+func unknownKeys(
+	doc *pipeline.Document, path []string, table map[string]any, known ...string,
+) (problems pipeline.Problems) {
 	for key := range table {
 		if !slices.Contains(known, key) {
-			problems = append(problems, doc.Problem(pipeline.Below(path, key), "unknown key%s", suggest.Hint(key, known)))
+			problems = append(problems,
+				doc.Problem(pipeline.Below(path, key), "unknown key%s", suggest.Hint(key, known)))
 		}
 	}
 	return problems

@@ -51,8 +51,11 @@ type splitter struct {
 func (r *Result) addParts(src *source, c *cut, via Broker) pipeline.Problems {
 	s := &splitter{source: src, result: r, cut: c, via: via, copied: map[string]string{}, fileNames: namer{}}
 	for _, name := range c.groups {
-		if i := slices.IndexFunc(s.parts, func(p *part) bool { return variableWord(p.name) == variableWord(name) }); i >= 0 {
-			return fault(src.spec.File, "groups %s and %s would share a file or a variable; rename one", s.parts[i].name, name)
+		if i := slices.IndexFunc(s.parts, func(p *part) bool {
+			return variableWord(p.name) == variableWord(name)
+		}); i >= 0 {
+			return fault(src.spec.File, "groups %s and %s would share a file or a variable; rename one",
+				s.parts[i].name, name)
 		}
 		s.parts = append(s.parts, &part{name: name})
 	}
@@ -78,7 +81,8 @@ func (r *Result) addParts(src *source, c *cut, via Broker) pipeline.Problems {
 	r.Files["compose.yaml"] = s.compose(services)
 	s.warnOfMerges()
 	if s.spec.State.InKafka() {
-		s.result.warn(`the parts have store = "local", as channels need; each runs on one host, and starts without the state that is in Kafka`)
+		s.result.warn(`the parts have store = "local", as channels need; ` +
+			`each runs on one host, and starts without the state that is in Kafka`)
 	}
 	s.warnOfTwins()
 	return s.problems
@@ -141,9 +145,13 @@ func (s *splitter) warnOfMerges() {
 			f := flows[from]
 			if from.part != n.part {
 				f.entry, f.crossed = from, true
-				f.merged = f.merged || slices.ContainsFunc(n.part.copies, func(cp *groupCopy) bool { return len(cp.senders[from.part.name]) > 1 })
+				f.merged = f.merged || slices.ContainsFunc(n.part.copies, func(cp *groupCopy) bool {
+					return len(cp.senders[from.part.name]) > 1
+				})
 			}
-			own = flow{f.entry, own.merged || f.merged || own.entry != nil && own.entry != f.entry, own.crossed || f.crossed}
+			own = flow{
+				f.entry, own.merged || f.merged || own.entry != nil && own.entry != f.entry, own.crossed || f.crossed,
+			}
 		}
 		if n.sorts {
 			own.merged = false
@@ -165,7 +173,8 @@ func (s *splitter) warnOfTwins() {
 	for _, n := range s.nodes {
 		if n.kind == inputKind && len(n.part.copies) > 1 && variablesIn(n.written) == nil {
 			s.result.warn("input.%s is the same in all %d copies of %s; if they can reach the same data, "+
-				"tell them apart with a variable such as ${%s} or ${%s}", n.name, len(n.part.copies), n.part.name, streamsVariable, copyVariable)
+				"tell them apart with a variable such as ${%s} or ${%s}",
+				n.name, len(n.part.copies), n.part.name, streamsVariable, copyVariable)
 		}
 	}
 }

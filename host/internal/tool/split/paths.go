@@ -23,7 +23,8 @@ func namesFile(path []string, text string) bool {
 	case key == "path" || key == "paths":
 		return owner == "file" || owner == "csv"
 	case key == "name":
-		return (owner == "subprocess" || owner == "command") && strings.Contains(text, "/") && !strings.HasPrefix(text, "${!")
+		return (owner == "subprocess" || owner == "command") && strings.Contains(text, "/") &&
+			!strings.HasPrefix(text, "${!")
 	case key == "address":
 		return (owner == "socket" || owner == "socket_server") && !strings.ContainsAny(text, ":@$")
 	}
@@ -34,11 +35,13 @@ func namesFile(path []string, text string) bool {
 func (s *splitter) relocateText(p *part, path []string, text string) string {
 	if key, owner := path[len(path)-1], path[len(path)-2]; key == "name" && len(path) >= 4 && path[2] != "params" &&
 		(owner == "subprocess" || owner == "command") && s.spec.Dir != s.result.out {
-		s.result.warn("%s now runs in the parts' folder; copy there any file that it finds by a relative path", strings.Join(path, "."))
+		s.result.warn("%s now runs in the parts' folder; copy there any file that it finds by a relative path",
+			strings.Join(path, "."))
 	}
 	if !namesFile(path, text) {
 		if readsFiles.MatchString(text) && s.spec.Dir != s.result.out {
-			s.result.warn("%s reads a file by a relative path, which now starts at the parts' folder; copy the file there", strings.Join(path, "."))
+			s.result.warn("%s reads a file by a relative path, which now starts at the parts' folder; "+
+				"copy the file there", strings.Join(path, "."))
 		}
 		return text
 	}
@@ -50,7 +53,8 @@ func (s *splitter) relocateText(p *part, path []string, text string) string {
 	if i := strings.IndexAny(fixed, "$*?["); i >= 0 {
 		fixed = fixed[:i]
 	}
-	if dir := filepath.ToSlash(filepath.Dir(fixed)); fixed != "" && !filepath.IsAbs(dir) && !slices.Contains(p.dataDirs, dir) {
+	if dir := filepath.ToSlash(filepath.Dir(fixed)); fixed != "" && !filepath.IsAbs(dir) &&
+		!slices.Contains(p.dataDirs, dir) {
 		p.dataDirs = append(p.dataDirs, dir)
 	}
 	return text
@@ -77,12 +81,14 @@ func (s *splitter) rebase(path []string, text string) string {
 		return m[1] + ":-" + move(m[2]) + m[3]
 	}
 	if back != "." && !strings.HasSuffix(text, ":-}") {
-		s.result.warn("%s is only known when it runs; a relative path there now starts at the parts' folder", strings.Join(path, "."))
+		s.result.warn("%s is only known when it runs; a relative path there now starts at the parts' folder",
+			strings.Join(path, "."))
 	}
 	return text
 }
 
-// wayBack is the path from the new folder to the pipeline's. Like the paths that it goes into, it takes no account of links.
+// wayBack is the path from the new folder to the pipeline's. Like the paths that it goes into, it takes no account of
+// links.
 func (s *splitter) wayBack() string {
 	back, err := filepath.Rel(s.result.out, s.spec.Dir)
 	if err != nil {

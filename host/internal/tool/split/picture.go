@@ -24,11 +24,14 @@ type notation struct {
 var (
 	mermaid = notation{
 		start: "```mermaid\nflowchart LR\n", end: "```\n", vertex: "  v%d[\"%s\"]\n", terminal: "  %s([\"%s\"])\n",
-		open: "  subgraph g%d[\"%s\"]\n", close: "  end\n", edge: "  %s --> %s\n", channelEdge: "  %s ==> %s\n", escape: pipeline.MermaidText,
+		open: "  subgraph g%d[\"%s\"]\n", close: "  end\n", edge: "  %s --> %s\n", channelEdge: "  %s ==> %s\n",
+		escape: pipeline.MermaidText,
 	}
 	dot = notation{
-		start: "digraph {\n  rankdir=LR\n  node [shape=box]\n", end: "}\n", vertex: "  v%d [label=\"%s\"]\n", terminal: "  %s [shape=ellipse, label=\"%s\"]\n",
-		open: "  subgraph cluster_%d { label=\"%s\"\n", close: "  }\n", edge: "  %s -> %s\n", channelEdge: "  %s -> %s [penwidth=3]\n", escape: pipeline.DOTText,
+		start: "digraph {\n  rankdir=LR\n  node [shape=box]\n", end: "}\n", vertex: "  v%d [label=\"%s\"]\n",
+		terminal: "  %s [shape=ellipse, label=\"%s\"]\n",
+		open:     "  subgraph cluster_%d { label=\"%s\"\n", close: "  }\n", edge: "  %s -> %s\n",
+		channelEdge: "  %s -> %s [penwidth=3]\n", escape: pipeline.DOTText,
 	}
 )
 
@@ -121,7 +124,8 @@ func (p picture) markdown() []byte {
 	text := fmt.Appendf(nil, "# Micro-workflows\n\n%s\n\n", strings.Join(p.summary(), "  \n"))
 	drawn := p
 	if !drawn.fits() {
-		text = append(text, "The workflow is large, so like vertices of a group are drawn as one. before.dot and after.dot have them all.\n\n"...)
+		text = append(text, "The workflow is large, so like vertices of a group are drawn as one. "+
+			"before.dot and after.dot have them all.\n\n"...)
 		drawn = p.fold(func(v workflow.Vertex) string { return v.Task })
 	}
 	if !drawn.fits() {

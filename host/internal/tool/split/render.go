@@ -23,12 +23,14 @@ func (s *splitter) addPart(p *part) (services []service) {
 		if len(s.problems) > earlier {
 			return
 		}
-		text := fmt.Appendf(nil, "# Micro-workflow %s of %s, written by brume split. To change it, change that and split again.\n", p.name, plainName(s.cut.Name))
+		text := fmt.Appendf(nil, "# Micro-workflow %s of %s, written by brume split. "+
+			"To change it, change that and split again.\n", p.name, plainName(s.cut.Name))
 		s.result.Files[file] = appendDocument(text, doc)
 		_, problems := pipeline.Parse(filepath.Join(s.result.out, file), s.result.Files[file], noVariables)
 		for _, problem := range problems {
 			if !problem.Unset {
-				s.problems = append(s.problems, fault(s.spec.File, "%s would not run, so choose other groups: %s", file, strings.TrimPrefix(problem.Path+": "+problem.Message, ": "))...)
+				s.problems = append(s.problems, fault(s.spec.File, "%s would not run, so choose other groups: %s",
+					file, strings.TrimPrefix(problem.Path+": "+problem.Message, ": "))...)
 			}
 		}
 		for _, cp := range copies {
@@ -57,10 +59,13 @@ func (s *splitter) document(p *part, copies []*groupCopy) table {
 	hasSenders := func(from *node) bool { return from.part == p || copies[0].senders[from.part.name] != nil }
 	for _, n := range p.nodes {
 		written := s.relocate(n)
-		from := slices.DeleteFunc(slices.Clone(n.from), func(port pipeline.Port) bool { return !hasSenders(s.byName[port.Node]) })
+		from := slices.DeleteFunc(slices.Clone(n.from), func(port pipeline.Port) bool {
+			return !hasSenders(s.byName[port.Node])
+		})
 		if len(from) < len(n.from) {
 			if len(from) == 0 {
-				s.problems = append(s.problems, s.cut.file.Problem(copies[0].path, "no copy feeds %s what its %s reads; add it to a copy's feeds, or remove it", copies[0].name, n.name))
+				s.problems = append(s.problems, s.cut.file.Problem(copies[0].path, "no copy feeds %s what its %s "+
+					"reads; add it to a copy's feeds, or remove it", copies[0].name, n.name))
 			}
 			ports := make([]any, len(from))
 			for i, port := range from {
@@ -77,10 +82,12 @@ func (s *splitter) document(p *part, copies []*groupCopy) table {
 		}
 	}
 	for _, ch := range p.out {
-		nodes[outputKind] = append(nodes[outputKind], entry{names.name(ch.from.name+"-to-"+ch.to.name, ""), s.sender(ch, copies)})
+		nodes[outputKind] = append(nodes[outputKind],
+			entry{names.name(ch.from.name+"-to-"+ch.to.name, ""), s.sender(ch, copies)})
 	}
 	if nodes[outputKind] == nil {
-		s.problems = append(s.problems, fault(s.spec.File, "group %s has no output, and no other group reads from it; add an output to it, or join it to another", p.name)...)
+		s.problems = append(s.problems, fault(s.spec.File, "group %s has no output, "+
+			"and no other group reads from it; add an output to it, or join it to another", p.name)...)
 	}
 
 	// A channel is exactly once only between stores that last.
@@ -122,7 +129,8 @@ func (s *splitter) partName(p *part, copies []*groupCopy) string {
 func (s *splitter) sender(ch *channel, copies []*groupCopy) table {
 	options := s.via.options(s.channelName(ch, ch.to.name))
 	if s.cut.copies != nil {
-		options = s.via.options(s.channelName(ch, refer(targetVariable(ch.to.name), copies))).with("sender", refer(copyVariable, copies))
+		options = s.via.options(s.channelName(ch, refer(targetVariable(ch.to.name), copies))).
+			with("sender", refer(copyVariable, copies))
 	}
 	t := table{{"from", listOf(ch.ports)}, {"channel", options}}
 	if !ch.watermarks {
@@ -134,7 +142,8 @@ func (s *splitter) sender(ch *channel, copies []*groupCopy) table {
 func (s *splitter) receiver(ch *channel, copies []*groupCopy) table {
 	options := s.via.options(s.channelName(ch, ch.to.name))
 	if s.cut.copies != nil {
-		options = s.via.options(s.channelName(ch, refer(copyVariable, copies))).with("senders", refer(sendersVariable(ch.from.part.name), copies))
+		options = s.via.options(s.channelName(ch, refer(copyVariable, copies))).
+			with("senders", refer(sendersVariable(ch.from.part.name), copies))
 	}
 	return append(table{{"channel", options}}, s.timeOptions(ch)...)
 }
@@ -161,7 +170,9 @@ func (s *splitter) timeOptions(ch *channel) (t table) {
 	} else if slowest.AnyOrder {
 		t = t.with("max_delay", "0s")
 	}
-	quietest := slices.MaxFunc(inputs, func(x, y *pipeline.Input) int { return cmp.Compare(x.KeyIdleAfter, y.KeyIdleAfter) })
+	quietest := slices.MaxFunc(inputs, func(x, y *pipeline.Input) int {
+		return cmp.Compare(x.KeyIdleAfter, y.KeyIdleAfter)
+	})
 	written := s.byName[quietest.Name].written
 	for _, option := range []string{"key_idle_after", "idle_after"} {
 		if value := written.get(option); value != nil {
@@ -177,9 +188,10 @@ func (s *splitter) channelName(ch *channel, receiver string) string {
 
 // relocate returns a node's options as they must be in the new folder.
 func (s *splitter) relocate(n *node) table {
-	t := mapTexts([]string{n.kind, n.name}, n.written.without("group", "source"), func(path []string, text string) string {
-		return s.relocateText(n.part, path, text)
-	}).(table)
+	t := mapTexts([]string{n.kind, n.name}, n.written.without("group", "source"),
+		func(path []string, text string) string {
+			return s.relocateText(n.part, path, text)
+		}).(table)
 	if n.module != "" {
 		if i := t.index("use"); i >= 0 {
 			t[i].key = "wasm"

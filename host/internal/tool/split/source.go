@@ -54,7 +54,10 @@ func loadSource(ctx context.Context, a *app.App, file string, raw []byte) (*sour
 		return nil, problems
 	}
 	outline, problems := a.Outline(ctx, spec, problems)
-	s := &source{spec: spec, written: ordered(doc, nil, doc.Root).(table), inMemory: outline.InMemory, byName: map[string]*node{}}
+	s := &source{
+		spec: spec, written: ordered(doc, nil, doc.Root).(table), inMemory: outline.InMemory,
+		byName: map[string]*node{},
+	}
 	add := func(n *node) {
 		n.written = s.written.table(n.kind).table(n.name)
 		for _, port := range n.from {
@@ -67,15 +70,20 @@ func loadSource(ctx context.Context, a *app.App, file string, raw []byte) (*sour
 	}
 	plugins := a.Plugins()
 	for _, actor := range spec.Actors {
-		n := &node{kind: actorKind, name: actor.Name, group: actor.Group, module: cmp.Or(actor.Wasm, plugins[actor.Use])}
-		n.from = slices.DeleteFunc(slices.Clone(actor.From), func(p pipeline.Port) bool { return s.byName[p.Node] == nil })
+		n := &node{
+			kind: actorKind, name: actor.Name, group: actor.Group, module: cmp.Or(actor.Wasm, plugins[actor.Use]),
+		}
+		n.from = slices.DeleteFunc(slices.Clone(actor.From), func(p pipeline.Port) bool {
+			return s.byName[p.Node] == nil
+		})
 		add(n)
 		// With other values in its variables, an actor may keep state or set timers that it doesn't now.
 		desc, unsure := outline.Actors[n.name], len(variablesIn(n.written.get("params"))) > 0
 		timers := unsure || desc != nil && desc.EventTimers
 		n.stateful = timers || desc != nil && len(desc.Values)+len(desc.Collections) > 0
 		n.sorts = actor.OrderByTime || actor.Use == "reorder"
-		n.waits = timers || actor.OrderByTime || actor.StateTTL > 0 || len(variablesIn([]any{n.written.get("order"), n.written.get("state_ttl")})) > 0
+		n.waits = timers || actor.OrderByTime || actor.StateTTL > 0 ||
+			len(variablesIn([]any{n.written.get("order"), n.written.get("state_ttl")})) > 0
 	}
 	for _, out := range spec.Outputs {
 		from := slices.DeleteFunc(slices.Clone(out.From), func(p pipeline.Port) bool { return s.byName[p.Node] == nil })
@@ -113,7 +121,8 @@ func (s *source) ownCut() (*cut, pipeline.Problems) {
 		switch n := s.byName[vertex.Name]; {
 		case n == nil:
 		case n.group == "":
-			problems = append(problems, s.spec.Problem([]string{n.kind, n.name}, `it is in no group; add group = "NAME"`))
+			problems = append(problems,
+				s.spec.Problem([]string{n.kind, n.name}, `it is in no group; add group = "NAME"`))
 		default:
 			if !slices.Contains(c.groups, n.group) {
 				c.groups = append(c.groups, n.group)
@@ -122,7 +131,8 @@ func (s *source) ownCut() (*cut, pipeline.Problems) {
 		}
 	}
 	if c.groups == nil && problems != nil {
-		return nil, fault(s.spec.File, `no node names its group; give each group = "NAME", or add --groups FILE or --auto K`)
+		return nil, fault(s.spec.File,
+			`no node names its group; give each group = "NAME", or add --groups FILE or --auto K`)
 	}
 	return c, problems
 }

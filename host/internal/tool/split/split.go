@@ -79,7 +79,8 @@ func (r *Result) splitImported(ctx context.Context, a *app.App, o Options, raw [
 		return problems
 	}
 	if problems = append(problems, cycleProblems(g, o.Workflow)...); len(problems) > maxProblems {
-		problems = append(problems[:maxProblems], fault(o.Workflow, "%d more problems are not listed", len(problems)-maxProblems)...)
+		problems = append(problems[:maxProblems],
+			fault(o.Workflow, "%d more problems are not listed", len(problems)-maxProblems)...)
 	}
 	if o.Groups == "" && o.Auto == 0 {
 		return append(problems, fault(o.Workflow, "this workflow names no groups; add --groups FILE or --auto K")...)
@@ -119,7 +120,8 @@ func chosenCut(g *workflow.Graph, o Options) (*cut, pipeline.Problems) {
 	case o.Groups != "":
 		return readGroups(g, o.Groups)
 	case o.Auto > len(g.Vertices):
-		return nil, fault(o.Workflow, "--auto %d asks for more groups than its %d vertices can fill", o.Auto, len(g.Vertices))
+		return nil, fault(o.Workflow, "--auto %d asks for more groups than its %d vertices can fill",
+			o.Auto, len(g.Vertices))
 	}
 	return autoCut(g, o.Auto), nil
 }

@@ -145,7 +145,8 @@ func appendTable(text []byte, header string, t table) []byte {
 				value = "[\n  " + strings.Join(inlineEach(v), ",\n  ") + ",\n]"
 			}
 		case string:
-			if strings.Contains(v, "\n") && !strings.Contains(v+"'", "''") && isPrintable(strings.NewReplacer("\n", "", "\t", "").Replace(v)) {
+			if strings.Contains(v, "\n") && !strings.Contains(v+"'", "''") &&
+				isPrintable(strings.NewReplacer("\n", "", "\t", "").Replace(v)) {
 				value = "'''\n" + v + "'''"
 			}
 		}

@@ -42,7 +42,9 @@ func readDispatch(code []instruction) *dispatch {
 	if head[0].op != opLocalGet || head[1].op != opBrTable || head[2].op != opEnd {
 		return nil
 	}
-	d := &dispatch{pc: head[0].arg, table: head[1].labels(), loopEnd: slices.Repeat([]int{-1}, blocks), length: blocks + 4}
+	d := &dispatch{
+		pc: head[0].arg, table: head[1].labels(), loopEnd: slices.Repeat([]int{-1}, blocks), length: blocks + 4,
+	}
 	if !slices.IsSorted(d.table) || d.table[0] != 0 || d.table[len(d.table)-1] >= uint32(blocks) {
 		return nil
 	}
@@ -81,7 +83,8 @@ func (d *dispatch) readSegment(code []instruction) bool {
 			if in.arg < depth || in.arg > loop {
 				continue
 			}
-			if in.op != opBr || in.arg != loop || i < 2 || code[i-2].op != opI32Const || code[i-1].op != opLocalSet || code[i-1].arg != d.pc {
+			if in.op != opBr || in.arg != loop || i < 2 || code[i-2].op != opI32Const || code[i-1].op != opLocalSet ||
+				code[i-1].arg != d.pc {
 				return false
 			}
 			if target := d.target(code[i-2].arg); target <= segment {

@@ -77,7 +77,8 @@ func (s *stretch) fold(code []instruction) (length int) {
 
 // frameAddress takes the code after a read of the stack pointer, to which Go adds in 64 bits.
 func frameAddress(code []instruction) operand {
-	if code[0].op == opI64ExtendI32U && code[1].op == opI64Const && code[2].op == opI64Add && code[3].op == opI32WrapI64 {
+	if code[0].op == opI64ExtendI32U && code[1].op == opI64Const &&
+		code[2].op == opI64Add && code[3].op == opI32WrapI64 {
 		r := reader{rest: code[1].raw[1:]}
 		if offset := r.s33(); r.err == nil && 0 <= offset && offset < maxFrame {
 			return operand{inFrame: true, offset: uint32(offset), sum: code[:4]}

@@ -74,7 +74,8 @@ func (f *function) readLocals(r *reader, params uint32) {
 		r.valueType()
 	}
 	if total > maxLocals || uint64(f.module.locals)+total > maxTotalLocals {
-		r.rest, r.err = nil, fmt.Errorf("it has too many locals: the limit is %d, and %d in a module", maxLocals, maxTotalLocals)
+		r.rest, r.err = nil, fmt.Errorf("it has too many locals: the limit is %d, and %d in a module",
+			maxLocals, maxTotalLocals)
 		return
 	}
 	f.locals = uint32(total)

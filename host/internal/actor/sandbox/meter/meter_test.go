@@ -15,7 +15,9 @@ import (
 
 // running returns a module whose export "run" has two locals, the first its argument.
 func running(body w.Code) []byte {
-	return w.Module{Globals: 1, Pages: 16, Funcs: []w.Func{{Name: "run", Params: w.I32, Results: w.I32, Locals: w.I32, Body: body}}}.Bytes()
+	return w.Module{
+		Globals: 1, Pages: 16, Funcs: []w.Func{{Name: "run", Params: w.I32, Results: w.I32, Locals: w.I32, Body: body}},
+	}.Bytes()
 }
 
 func sections(s ...string) []byte { return []byte(meter.Header + strings.Join(s, "")) }
@@ -33,7 +35,9 @@ func TestRefusals(t *testing.T) {
 		{"no type 1", running(w.Const(0) + w.CallIndirect(1))},
 		{"no such type", running("\x02\x01" + w.Const(0) + "\x0b")},
 		{"no global 0", sections(w.Section(7, "\x01\x01g\x03\x00"))},
-		{"reserved", w.Module{Funcs: []w.Func{{From: meter.ImportModule, Name: meter.ImportName, Results: w.I32}}}.Bytes()},
+		{"reserved", w.Module{
+			Funcs: []w.Func{{From: meter.ImportModule, Name: meter.ImportName, Results: w.I32}},
+		}.Bytes()},
 		{"reserved", w.Module{Funcs: []w.Func{{Name: meter.StartExport}}}.Bytes()},
 		{"start function", w.Module{Start: 1, Funcs: []w.Func{{}, {Params: w.I32}}}.Bytes()},
 		// Each of these would have the runtime allocate gigabytes.
@@ -99,7 +103,8 @@ func TestJumpsForwardsAreFree(t *testing.T) {
 		code = w.Block(code) + w.Const(int32(s)) + w.Set(1) + w.Br(segments-s)
 	}
 	r := newRig(t, wazero.NewRuntimeConfig(), 0)
-	if got := call(t, r.start(t, rewrite(t, running(w.Loop(w.Block(code))+w.Get(1)))).ExportedFunction("run"), 0); got != segments-1 || r.refuels != 1 {
+	if got := call(t, r.start(t, rewrite(t, running(w.Loop(w.Block(code))+w.Get(1)))).ExportedFunction("run"),
+		0); got != segments-1 || r.refuels != 1 {
 		t.Errorf("ended in segment %d after %d countdowns, want %d after 1", got, r.refuels, segments-1)
 	}
 }
@@ -111,7 +116,8 @@ func TestFunctionReferencesMove(t *testing.T) {
 	place := func(segment int) w.Code {
 		return w.Consts(int32(segment), 0, 1) + tableInit + w.U32(segment) + "\x00"
 	}
-	run := "\x00" + place(1) + place(5) + w.Const(3) + w.RefFunc(1) + tableSet + w.Const(7) + w.GlobalGet(0) + tableSet +
+	run := "\x00" + place(1) + place(5) + w.Const(3) + w.RefFunc(1) + tableSet +
+		w.Const(7) + w.GlobalGet(0) + tableSet +
 		w.Const(0) + w.Get(0) + w.CallIndirect(0) + end
 	wasm := sections(
 		w.Section(1, "\x01\x60\x01\x7f\x01\x7f"),
@@ -120,8 +126,10 @@ func TestFunctionReferencesMove(t *testing.T) {
 		w.Section(6, "\x01\x70\x00"+ref),
 		w.Section(7, "\x01\x03run\x00\x00"),
 		w.Section(9, "\x08"+
-			"\x00"+w.Const(0)+end+"\x01\x01"+"\x01\x00\x01\x01"+"\x02\x00"+w.Const(2)+end+"\x00\x01\x01"+"\x03\x00\x01\x01"+
-			"\x04"+w.Const(4)+end+"\x01"+ref+"\x05\x70\x01"+ref+"\x06\x00"+w.Const(6)+end+"\x70\x01"+ref+"\x07\x70\x01"+ref),
+			"\x00"+w.Const(0)+end+"\x01\x01"+"\x01\x00\x01\x01"+"\x02\x00"+w.Const(2)+end+
+			"\x00\x01\x01"+"\x03\x00\x01\x01"+
+			"\x04"+w.Const(4)+end+"\x01"+ref+"\x05\x70\x01"+ref+"\x06\x00"+w.Const(6)+end+"\x70\x01"+
+			ref+"\x07\x70\x01"+ref),
 		w.Section(10, "\x02"+w.U32(len(run))+run+"\x04\x00"+w.Const(42)+end))
 	f := newRig(t, wazero.NewRuntimeConfig(), 1000).start(t, rewrite(t, wasm)).ExportedFunction("run")
 	for element := range uint64(8) {
@@ -154,7 +162,8 @@ func FuzzRewrite(f *testing.F) {
 		f.Add(randomProgram(seed))
 	}
 	f.Add(running(w.Loop(w.Block(w.Block(w.Get(1)+w.BrTable(0, 1)))+w.Const(0)+w.Set(1)+w.Br(0)) + w.Const(0)))
-	f.Add(running(w.Const(0) + "\xfd\x00\x00\x00\xfd\x80\x01\xfd\x15\x03" + w.NullFunc + w.Const(1) + w.TableGrow + w.Add))
+	f.Add(running(w.Const(0) + "\xfd\x00\x00\x00\xfd\x80\x01\xfd\x15\x03" + w.NullFunc +
+		w.Const(1) + w.TableGrow + w.Add))
 	runtime := wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfigInterpreter())
 	validate := func(wasm []byte) error {
 		compiled, err := runtime.CompileModule(ctx, wasm)
@@ -199,11 +208,13 @@ func TestDeeplyNestedJumpsAreStillMetered(t *testing.T) {
 	for s := range segments {
 		code = w.Block(code)
 		if s >= segments/2 {
-			code += w.Get(0) + w.If(w.Get(0)+w.Const(1)+w.Sub+w.Set(0)+w.Const(int32(segments-1-s))+w.Set(1)+w.Br(segments-s))
+			code += w.Get(0) +
+				w.If(w.Get(0)+w.Const(1)+w.Sub+w.Set(0)+w.Const(int32(segments-1-s))+w.Set(1)+w.Br(segments-s))
 		}
 	}
 	r := newRig(t, wazero.NewRuntimeConfig(), 0)
-	if got := call(t, r.start(t, rewrite(t, running(w.Loop(code)+w.Get(1)))).ExportedFunction("run"), 100); got != segments/2-1 || r.refuels < 100 {
+	if got := call(t, r.start(t, rewrite(t, running(w.Loop(code)+w.Get(1)))).ExportedFunction("run"),
+		100); got != segments/2-1 || r.refuels < 100 {
 		t.Errorf("the last of 100 jumps was to %d, with %d countdowns", got, r.refuels)
 	}
 }

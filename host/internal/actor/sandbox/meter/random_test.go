@@ -43,12 +43,17 @@ func randomProgram(seed uint64) []byte {
 		if g.IntN(4) > 0 {
 			body = w.GlobalGet(steps) + w.Set(frame) + body
 		}
-		m.Funcs = append(m.Funcs, w.Func{Params: w.I32, Results: w.I32, Locals: strings.Repeat(w.I32, locals), Body: body + g.value(2)})
+		m.Funcs = append(m.Funcs, w.Func{
+			Params: w.I32, Results: w.I32, Locals: strings.Repeat(w.I32, locals), Body: body + g.value(2),
+		})
 	}
 	m.Start = len(m.Funcs)
 	m.Funcs = append(m.Funcs,
 		w.Func{Body: w.Const(7) + w.GlobalSet(trail)},
-		w.Func{Name: "run", Params: w.I32, Results: w.I32, Body: w.Const(0) + w.GlobalSet(steps) + w.Get(0) + w.Call(functions) + w.GlobalGet(trail) + w.Xor})
+		w.Func{
+			Name: "run", Params: w.I32, Results: w.I32,
+			Body: w.Const(0) + w.GlobalSet(steps) + w.Get(0) + w.Call(functions) + w.GlobalGet(trail) + w.Xor,
+		})
 	return m.Bytes()
 }
 
@@ -120,7 +125,8 @@ func (g *generator) statement(depth int) w.Code {
 	case 0:
 		return g.small(1023) + g.value(1) + w.Store
 	case 1:
-		return g.small(1023) + g.small(1023) + []w.Code{g.small(4095), w.Const(16)}[g.IntN(2)] + []w.Code{w.MemoryCopy, w.MemoryFill}[g.IntN(2)]
+		return g.small(1023) + g.small(1023) + []w.Code{g.small(4095), w.Const(16)}[g.IntN(2)] +
+			[]w.Code{w.MemoryCopy, w.MemoryFill}[g.IntN(2)]
 	case 2:
 		if label := g.IntN(len(g.labels) + 1); label < len(g.labels) && g.labels[len(g.labels)-1-label] {
 			return g.small(3) + w.Eqz + w.BrIf(label)
@@ -190,8 +196,10 @@ func TestRandomProgramsComputeTheSame(t *testing.T) {
 		for entry := range uint64(16) {
 			want := call(t, plain.ExportedFunction("run"), entry)
 			for engine, m := range metered {
-				if got := call(t, m.ExportedFunction("run"), entry); got != want || !bytes.Equal(memoryOf(m), memoryOf(plain)) {
-					t.Fatalf("seed %d, engine %d: run(%d) = %d and %d unmetered, or their memories differ", seed, engine, entry, got, want)
+				if got := call(t, m.ExportedFunction("run"), entry); got != want ||
+					!bytes.Equal(memoryOf(m), memoryOf(plain)) {
+					t.Fatalf("seed %d, engine %d: run(%d) = %d and %d unmetered, or their memories differ",
+						seed, engine, entry, got, want)
 				}
 			}
 		}
@@ -208,7 +216,9 @@ func TestAFrameMayEndWhereMemoryDoes(t *testing.T) {
 	body := w.GlobalGet(0) + w.Set(1) + w.Get(0) + w.Set(1) +
 		w.Get(1) + w.Const(5) + store8 + offsetFrom(1, 8) + w.Get(1) + load8 + w.Store +
 		w.Const(0) + w.If(offsetFrom(1, 100)+w.Load+w.Drop) + offsetFrom(1, 8) + w.Load
-	wasm := w.Module{Globals: 1, Funcs: []w.Func{{Name: "run", Params: w.I32, Results: w.I32, Locals: w.I32, Body: body}}}.Bytes()
+	wasm := w.Module{
+		Globals: 1, Funcs: []w.Func{{Name: "run", Params: w.I32, Results: w.I32, Locals: w.I32, Body: body}},
+	}.Bytes()
 	m := newRig(t, wazero.NewRuntimeConfig(), 300).start(t, rewrite(t, wasm))
 	last := uint64(m.Memory().Size()) - 12
 	if got := call(t, m.ExportedFunction("run"), last); got != 5 {

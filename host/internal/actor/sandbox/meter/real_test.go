@@ -35,7 +35,8 @@ func compare(t *testing.T, wasm []byte, work []string) {
 	for _, name := range work {
 		r.refuels = 0
 		for seed := range uint64(20) {
-			if want, got := call(t, plain.ExportedFunction(name), seed), call(t, metered.ExportedFunction(name), seed); got != want {
+			if want, got := call(t, plain.ExportedFunction(name), seed), call(t,
+				metered.ExportedFunction(name), seed); got != want {
 				t.Errorf("%s(%d) = %d, and %d unmetered", name, seed, got, want)
 			}
 		}

@@ -19,7 +19,9 @@ func (f *function) untangle() {
 	if d == nil {
 		return
 	}
-	u := untangler{dispatch: d, spare: spare, blockOf: make([]int, len(d.segments)), loopOf: make([]int, len(d.segments))}
+	u := untangler{
+		dispatch: d, spare: spare, blockOf: make([]int, len(d.segments)), loopOf: make([]int, len(d.segments)),
+	}
 	u.out = append(f.previous[:0], code[:at]...)
 	u.open(blockStart)
 	u.add(indexed(opLocalGet, d.pc), indexed(opLocalSet, spare))

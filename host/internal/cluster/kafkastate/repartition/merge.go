@@ -1,4 +1,5 @@
-// Package repartition turns the stores of a pipeline's tasks into one store, and one store into those of any number of tasks.
+// Package repartition turns the stores of a pipeline's tasks into one store, and one store into those of any number of
+// tasks.
 //
 // Every store that it makes has a new identity, since backlogs are numbered anew.
 package repartition
@@ -113,7 +114,8 @@ func (m *merger) entries(task int) (err error) {
 func (m *merger) entry(task int, key, value []byte) error {
 	node, rest, _ := store.CutNode(key)
 	switch space := store.Space(key[0]); space {
-	case store.Manifests, store.Deals, store.Positions, store.Watermarks, store.SeenIDs, store.SeenOrder, store.Outbox, store.Cursors,
+	case store.Manifests, store.Deals, store.Positions, store.Watermarks, store.SeenIDs,
+		store.SeenOrder, store.Outbox, store.Cursors,
 		store.LetterIndex:
 		return nil // They are merged node by node, or mean something only to one task.
 	case store.DeadLetters:
@@ -133,7 +135,8 @@ func (m *merger) entry(task int, key, value []byte) error {
 		if !ok {
 			return wire.ErrMalformed
 		}
-		if first, err := m.earlier.Get(store.AppendKeyedKey(store.Keyed.Of(string(node)), owner)); first != nil || err != nil {
+		if first, err := m.earlier.Get(store.AppendKeyedKey(store.Keyed.Of(string(node)), owner)); first != nil ||
+			err != nil {
 			if space == store.Keyed {
 				m.doubles = Doubles{m.doubles.Count + 1, string(node), string(owner)}
 			}
@@ -161,7 +164,8 @@ func mergeManifests(tasks []store.Reader) (*manifest.Manifest, error) {
 			case !withData[name]:
 				whole.Nodes[name], withData[name] = node, has
 			case has && (first.Kind != node.Kind || first.Kind != manifest.Output && first.Uses != node.Uses):
-				return nil, fmt.Errorf("%s is %s in one partition and %s in another; drop its data", name, first.Uses, node.Uses)
+				return nil, fmt.Errorf("%s is %s in one partition and %s in another; drop its data",
+					name, first.Uses, node.Uses)
 			case has:
 				whole.Nodes[name] = both(first, node)
 			}

@@ -67,7 +67,8 @@ func (s *Split) Deal(from store.Reader) error {
 	return store.Each(from, store.Range{}, s.entry)
 }
 
-// input gives each task that reads an input its part of the position, and the whole's watermark, so that what was late stays so.
+// input gives each task that reads an input its part of the position, and the whole's watermark, so that what was late
+// stays so.
 func (s *Split) input(from store.Reader, name string, node manifest.Node) error {
 	key := store.Positions.Of(name)
 	position, err := from.Get(key)
@@ -102,7 +103,9 @@ func (s *Split) input(from store.Reader, name string, node manifest.Node) error 
 func (s *Split) backlog(from store.Reader, output string) error {
 	fillers := make([]outbox.Filler, s.Tasks)
 	for task := range fillers {
-		fillers[task] = outbox.Filler{Output: output, Put: func(key, value []byte) error { return s.Put(task, key, value) }}
+		fillers[task] = outbox.Filler{Output: output, Put: func(key, value []byte) error {
+			return s.Put(task, key, value)
+		}}
 	}
 	err := outbox.EachWaiting(from, output, func(rec *record.Record) error {
 		task, err := s.Likely(output, rec.Key)
@@ -134,7 +137,9 @@ func (s *Split) entry(key, value []byte) (err error) {
 			return err
 		}
 		owner = s.KeyAt(string(node), rec)
-	case slices.Contains([]store.Space{store.Keyed, store.Collections, store.Timers, store.SeenIDs, store.SeenOrder}, space):
+	case slices.Contains([]store.Space{
+		store.Keyed, store.Collections, store.Timers, store.SeenIDs, store.SeenOrder,
+	}, space):
 		var ok bool
 		if owner, ok = engine.KeyOf(space, rest); !ok {
 			return fmt.Errorf("the entry %.80q: %w", key, wire.ErrMalformed)

@@ -19,7 +19,8 @@ type Identity struct {
 // Load reads the named node's identity from dir, and checks that its peers would accept it.
 func Load(dir, name string) (*Identity, error) {
 	fail := func(err error) (*Identity, error) {
-		return nil, fmt.Errorf("%w; copy ca.crt, %s.crt and %[2]s.key from the folder that `brume node certs` made", err, name)
+		return nil, fmt.Errorf("%w; copy ca.crt, %s.crt and %[2]s.key from the folder that `brume node certs` made",
+			err, name)
 	}
 	ca, err := os.ReadFile(certFile(dir, authority))
 	if err != nil {
@@ -68,7 +69,9 @@ func (id *Identity) verify(chain []*x509.Certificate, usage x509.ExtKeyUsage, ad
 		return errors.New("there is no node's certificate")
 	}
 	leaf := chain[0]
-	if _, err := leaf.Verify(x509.VerifyOptions{Roots: id.roots, KeyUsages: []x509.ExtKeyUsage{usage}, CurrentTime: leaf.NotBefore}); err != nil {
+	if _, err := leaf.Verify(x509.VerifyOptions{
+		Roots: id.roots, KeyUsages: []x509.ExtKeyUsage{usage}, CurrentTime: leaf.NotBefore,
+	}); err != nil {
 		return fmt.Errorf("the certificate is not from this site's authority: %w", err)
 	}
 	return admit(leaf.Subject.CommonName)

@@ -24,7 +24,8 @@ func CheckAddress(address string) error {
 
 func checkListen(address string) error {
 	if _, _, ok := split(address); !ok {
-		return fmt.Errorf(`%q is not an address to listen on; write it as "10.0.0.1:7400", or ":7400" for every interface`, address)
+		return fmt.Errorf(
+			`%q is not an address to listen on; write it as "10.0.0.1:7400", or ":7400" for every interface`, address)
 	}
 	return nil
 }

@@ -58,10 +58,14 @@ func Load(file string, lookupEnv func(string) (string, bool)) (*Node, error) {
 	if problems != nil {
 		return nil, problems
 	}
-	n := &Node{File: file, Certs: filepath.Join(filepath.Dir(file), "certs"), Nearest: 2, AckReplicas: 1, FailureTimeout: time.Second}
+	n := &Node{
+		File: file, Certs: filepath.Join(filepath.Dir(file), "certs"), Nearest: 2,
+		AckReplicas: 1, FailureTimeout: time.Second,
+	}
 	var peers, api pipeline.Table
 	options := []pipeline.Option{
-		checked("name", &n.Name, pipeline.CheckName).Need(`Give the name on this node's certificate, as in name = "gw1"`),
+		checked("name", &n.Name, pipeline.CheckName).
+			Need(`Give the name on this node's certificate, as in name = "gw1"`),
 		checked("listen", &n.Listen, checkListen),
 		pipeline.PathOption("certs", &n.Certs),
 		pipeline.PathOption("state", &n.State),
@@ -69,7 +73,8 @@ func Load(file string, lookupEnv func(string) (string, bool)) (*Node, error) {
 		pipeline.IntOption("nearest", &n.Nearest, 1, MaxMembers-1),
 		pipeline.IntOption("ack_replicas", &n.AckReplicas, 0, MaxMembers-1),
 		pipeline.DurationOption("failure_timeout", &n.FailureTimeout, 100*time.Millisecond),
-		pipeline.TableOption("peers", &peers).Need(`Add [peers] with a line for each node, as in gw2 = "10.0.0.2:7400"`),
+		pipeline.TableOption("peers", &peers).
+			Need(`Add [peers] with a line for each node, as in gw2 = "10.0.0.2:7400"`),
 		pipeline.TableOption("api", &api),
 	}
 	form.Read(nil, form.Root, options...)
@@ -131,7 +136,8 @@ func (n *Node) readPeers(form *pipeline.Form, table pipeline.Table) {
 	case len(n.Peers) >= MaxMembers:
 		form.Fail(path, "a mesh has at most %d nodes", MaxMembers)
 	case n.AckReplicas > len(n.Peers):
-		form.Fail([]string{"ack_replicas"}, "%d is more than the other nodes in [peers], so nothing would be acknowledged; choose up to %d", n.AckReplicas, len(n.Peers))
+		form.Fail([]string{"ack_replicas"}, "%d is more than the other nodes in [peers], "+
+			"so nothing would be acknowledged; choose up to %d", n.AckReplicas, len(n.Peers))
 	}
 }
 

@@ -52,7 +52,8 @@ func ReadFrame(r io.Reader, limit int) (kind byte, payload []byte, err error) {
 	size := binary.LittleEndian.Uint32(header[2:])
 	switch limit = min(limit, MaxPayload); {
 	case header[0] != version:
-		return 0, nil, fmt.Errorf("a frame has version %d, and this Brume reads %d; upgrade the older node", header[0], version)
+		return 0, nil, fmt.Errorf("a frame has version %d, and this Brume reads %d; upgrade the older node",
+			header[0], version)
 	case size > uint32(limit):
 		return 0, nil, tooLarge(uint64(size), limit)
 	}

@@ -19,14 +19,16 @@ func goldenFrame(t testing.TB) []byte {
 
 func TestGoldenFrame(t *testing.T) {
 	golden := goldenFrame(t)
-	if kind, payload, err := ReadFrame(bytes.NewReader(golden), 5); kind != 7 || string(payload) != "hello" || err != nil {
+	if kind, payload, err := ReadFrame(bytes.NewReader(golden), 5); kind != 7 ||
+		string(payload) != "hello" || err != nil {
 		t.Errorf("read %d, %q, %v", kind, payload, err)
 	}
 	var written bytes.Buffer
 	if err := WriteFrame(&written, 7, []byte("hello")); err != nil || !bytes.Equal(written.Bytes(), golden) {
 		t.Errorf("wrote %x, %v", written.Bytes(), err)
 	}
-	if _, _, err := ReadFrame(bytes.NewReader(golden), 4); err == nil || !strings.Contains(err.Error(), "over the limit of 4") {
+	if _, _, err := ReadFrame(bytes.NewReader(golden), 4); err == nil ||
+		!strings.Contains(err.Error(), "over the limit of 4") {
 		t.Errorf("a frame over the limit gave %v", err)
 	}
 }

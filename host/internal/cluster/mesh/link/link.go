@@ -56,9 +56,13 @@ type Link struct {
 func Listen(o Options) (*Link, error) {
 	listener, err := net.Listen("tcp", o.Listen)
 	if err != nil {
-		return nil, fmt.Errorf("cannot listen for peers on %s: %w; set listen to another address", o.Listen, errors.Unwrap(err))
+		return nil, fmt.Errorf("cannot listen for peers on %s: %w; set listen to another address",
+			o.Listen, errors.Unwrap(err))
 	}
-	l := &Link{opts: o, listener: listener, peers: map[string]*peer{}, handlers: map[Purpose]Handler{}, changed: make(chan struct{})}
+	l := &Link{
+		opts: o, listener: listener, peers: map[string]*peer{}, handlers: map[Purpose]Handler{},
+		changed: make(chan struct{}),
+	}
 	l.life, l.stop = context.WithCancel(context.Background())
 	return l, nil
 }
@@ -150,7 +154,8 @@ func (l *Link) Peers() []Peer {
 	peers := make([]Peer, 0, len(l.peers))
 	for _, p := range l.peers {
 		seen := p.seen
-		seen.Sent, seen.Dropped = p.queue.sent.Load()+p.urgent.sent.Load(), p.queue.dropped.Load()+p.urgent.dropped.Load()
+		seen.Sent, seen.Dropped = p.queue.sent.Load()+
+			p.urgent.sent.Load(), p.queue.dropped.Load()+p.urgent.dropped.Load()
 		peers = append(peers, seen)
 	}
 	slices.SortFunc(peers, func(a, b Peer) int {

@@ -40,7 +40,8 @@ func site(t *testing.T, names ...string) []*node {
 	for _, name := range names {
 		n := &node{got: make(chan frame)}
 		n.Link = must(Listen(Options{
-			Identity: must(certs.Load(dir, name)), Listen: "127.0.0.1:0", Timeout: 500 * time.Millisecond, Log: slog.New(slog.DiscardHandler),
+			Identity: must(certs.Load(dir, name)), Listen: "127.0.0.1:0", Timeout: 500 * time.Millisecond,
+			Log: slog.New(slog.DiscardHandler),
 			Receive: func(_ string, kind byte, payload []byte) {
 				select {
 				case n.got <- frame{kind, payload}:
@@ -119,16 +120,24 @@ func TestPeersAreOrderedMissedAndFoundAgain(t *testing.T) {
 	t.Parallel()
 	n := site(t, "a", "far", "near")
 	a, proxy := n[0], rig.StartProxy(t, n[1].Addr())
-	proxy.SetDistance(rig.Distance{Delay: 50 * time.Millisecond, Far: func([]byte) (up, down io.Writer) { return io.Discard, io.Discard }})
+	proxy.SetDistance(rig.Distance{
+		Delay: 50 * time.Millisecond, Far: func([]byte) (up, down io.Writer) { return io.Discard, io.Discard },
+	})
 	a.opts.Addresses = map[string]string{"far": proxy.Addr}
 	join(t, n...)
-	await(t, "the nearer comes first", func() bool { p := a.Peers(); return p[0].Name == "near" && p[1].RoundTrip >= 100*time.Millisecond })
+	await(t, "the nearer comes first", func() bool {
+		p := a.Peers()
+		return p[0].Name == "near" && p[1].RoundTrip >= 100*time.Millisecond
+	})
 
 	for _, fault := range []func(){proxy.Stall, proxy.Refuse} {
 		changed := a.Changed()
 		fault()
 		<-changed
-		await(t, "the peer is missed", func() bool { p := a.Peers()[1]; return p.Name == "far" && !p.Reachable && p.Err != nil })
+		await(t, "the peer is missed", func() bool {
+			p := a.Peers()[1]
+			return p.Name == "far" && !p.Reachable && p.Err != nil
+		})
 		proxy.Resume()
 		await(t, "the peer is back", func() bool { return a.Reachable("far") && a.Send("far", 1, nil) })
 		<-n[1].got
@@ -172,7 +181,8 @@ func TestOnlyMembersGetAnything(t *testing.T) {
 	anonymous, old := trusting(n[1]), trusting(n[1])
 	anonymous.Certificates, old.MinVersion, old.MaxVersion = nil, tls.VersionTLS12, tls.VersionTLS12
 	for who, config := range map[string]*tls.Config{
-		"a member": trusting(n[1]), "no member": trusting(n[2]), "another site": trusting(foreign), "no certificate": anonymous, "TLS 1.2": old,
+		"a member": trusting(n[1]), "no member": trusting(n[2]), "another site": trusting(foreign),
+		"no certificate": anonymous, "TLS 1.2": old,
 	} {
 		conn := tls.Client(must(net.Dial("tcp", a.Addr())), config)
 		_ = WriteFrame(conn, byte(Snapshot), nil)
@@ -186,7 +196,8 @@ func TestOnlyMembersGetAnything(t *testing.T) {
 	// Nor is anything sent to a node that answers at a member's address under another name.
 	n[2].SetMembers(map[string]string{"a": a.Addr()})
 	a.SetMembers(map[string]string{"b": n[2].Addr()})
-	if _, err := a.Dial(t.Context(), "b", Snapshot); err == nil || !strings.Contains(err.Error(), `that of "outsider", not of "b"`) {
+	if _, err := a.Dial(t.Context(), "b", Snapshot); err == nil ||
+		!strings.Contains(err.Error(), `that of "outsider", not of "b"`) {
 		t.Errorf("dialling the wrong node gave %v", err)
 	}
 }

@@ -33,7 +33,9 @@ func openDisk(dir, name string, logger hclog.Logger) (*disk, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	log, err := raftboltdb.New(raftboltdb.Options{Path: filepath.Join(dir, "raft.db"), BoltOptions: &bbolt.Options{Timeout: time.Second}})
+	log, err := raftboltdb.New(raftboltdb.Options{
+		Path: filepath.Join(dir, "raft.db"), BoltOptions: &bbolt.Options{Timeout: time.Second},
+	})
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("another node is running in %s; give each its own state folder", dir)
 	} else if errors.Is(err, os.ErrPermission) {
@@ -69,7 +71,8 @@ func (d *disk) label(dir, name string) error {
 		return damaged(dir, errors.Join(err, r.Err()))
 	}
 	if owner != name {
-		return fmt.Errorf("%s belongs to the node %s, not to %s; if it came with a copied disk, delete the state folder", dir, owner, name)
+		return fmt.Errorf("%s belongs to the node %s, not to %s; "+
+			"if it came with a copied disk, delete the state folder", dir, owner, name)
 	}
 	return nil
 }
@@ -89,7 +92,8 @@ func (d *disk) loggedMesh() uint64 {
 }
 
 func damaged(dir string, err error) error {
-	return fmt.Errorf("cannot read %s: %w; if the other nodes are well, delete the state folder and this one catches up", dir, err)
+	return fmt.Errorf(
+		"cannot read %s: %w; if the other nodes are well, delete the state folder and this one catches up", dir, err)
 }
 
 // seat returns what Raft calls a node with a given disk. It serves as the address too.

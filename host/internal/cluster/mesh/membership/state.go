@@ -54,7 +54,10 @@ func (s State) encode() []byte {
 
 func decodeState(b []byte) (State, error) {
 	r := wire.NewReader(b, version)
-	s := State{Index: r.Uint(), mesh: r.Uint(), Members: readMembers(&r), Pipelines: map[string]Ownership{}, tickets: map[string]uint64{}}
+	s := State{
+		Index: r.Uint(), mesh: r.Uint(), Members: readMembers(&r), Pipelines: map[string]Ownership{},
+		tickets: map[string]uint64{},
+	}
 	for range r.Count() {
 		name := r.Text()
 		s.Pipelines[name], s.tickets[name] = readOwnership(&r), r.Uint()

@@ -30,7 +30,8 @@ func (r *Replica) pass(e Entry, reached []string, n int) {
 	known := len(reached)
 	reached = slices.Clip(reached)
 	for _, name := range r.nearest {
-		if len(reached)-known < n && r.isMember(name) && !slices.Contains(reached, name) && r.peers[name].Head.Before(e.Position()) {
+		if len(reached)-known < n && r.isMember(name) && !slices.Contains(reached, name) &&
+			r.peers[name].Head.Before(e.Position()) {
 			reached = append(reached, name)
 		}
 	}

@@ -68,7 +68,8 @@ func (r *Replica) watchDisk() {
 func (r *Replica) Restore(of State) bool {
 	// A follower has no use for what a deposed owner left.
 	wanted := r.role == Candidate || r.role == Follower && of.Position.Term == r.state.Promise.Term
-	if !wanted || r.disk.snapshot != nil || !r.state.Position.Before(of.Position) || of.Position.Term > r.state.Promise.Term {
+	if !wanted || r.disk.snapshot != nil || !r.state.Position.Before(of.Position) ||
+		of.Position.Term > r.state.Promise.Term {
 		return false
 	}
 	r.state.Position, r.state.Quorums = of.Position, of.Quorums

@@ -80,7 +80,8 @@ func DecodeMessage(b []byte) (Message, error) {
 
 // Append encodes the state.
 func (s State) Append(dst []byte) []byte {
-	return wire.Bool(appendQuorums(appendPosition(appendPromise(append(dst, version), s.Promise), s.Position), s.Quorums), s.Whole)
+	return wire.Bool(appendQuorums(appendPosition(appendPromise(append(dst, version), s.Promise), s.Position),
+		s.Quorums), s.Whole)
 }
 
 // DecodeState reads what Append wrote.

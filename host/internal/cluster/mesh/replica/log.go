@@ -28,7 +28,8 @@ func (l *log) oldest(head Position) Position {
 	return l.entries[0].Prev
 }
 
-// after returns a copy of the entries that follow p, up to a size but at least one. There are none if p is not in the log.
+// after returns a copy of the entries that follow p, up to a size but at least one. There are none if p is not in the
+// log.
 func (l *log) after(p Position, limit int) (entries []Entry) {
 	if len(l.entries) == 0 {
 		return nil

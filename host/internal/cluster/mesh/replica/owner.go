@@ -168,7 +168,9 @@ func (r *Replica) enough(agrees func(name string) (agrees, whole bool)) bool {
 	}
 	// The present members are asked too, in case this copy is from before the node was removed and added again.
 	present := newQuorum(r.members, quorums[len(quorums)-1].Acks)
-	return present.promisedBy(counts) && !slices.ContainsFunc(quorums, func(q Quorum) bool { return !q.promisedBy(vouches) })
+	return present.promisedBy(counts) && !slices.ContainsFunc(quorums, func(q Quorum) bool {
+		return !q.promisedBy(vouches)
+	})
 }
 
 // Resign ends the node's term, if it has one, and tells its peers so that they need not wait.

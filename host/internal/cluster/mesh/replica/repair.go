@@ -1,7 +1,8 @@
 package replica
 
 const (
-	// An unanswered Fetch goes to the next peer after a number of ticks that doubles between these, as the link may just be slow.
+	// An unanswered Fetch goes to the next peer after a number of ticks that doubles between these, as the link may
+	// just be slow.
 	fetchAgain, fetchAtLast = 4, 32
 	// A Repair fills this part of MaxMessage, so that new commits don't wait long behind it.
 	repairShare = 4
@@ -65,7 +66,8 @@ func (r *Replica) serve(m Message) {
 	if r.state.Position.Term != r.state.Promise.Term && m.From != r.state.Promise.Owner {
 		return
 	}
-	if entries := r.log.after(m.After, r.cfg.MaxMessage/repairShare); len(entries) > 0 && entries[0].size() <= r.cfg.MaxMessage {
+	if entries := r.log.after(m.After, r.cfg.MaxMessage/repairShare); len(entries) > 0 &&
+		entries[0].size() <= r.cfg.MaxMessage {
 		r.send(m.From, Message{Kind: Repair, Entries: entries})
 	} else if m.After.Before(r.stored.Position) {
 		r.send(m.From, Message{Kind: Offer, After: m.After})

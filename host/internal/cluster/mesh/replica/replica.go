@@ -79,7 +79,9 @@ type Output struct {
 
 // New starts a follower from what is on its disk.
 func New(cfg Config, stored State) *Replica {
-	r := &Replica{cfg: cfg, state: stored, stored: stored, spent: stored.Promise.Term, willing: true, peers: map[string]peer{}}
+	r := &Replica{
+		cfg: cfg, state: stored, stored: stored, spent: stored.Promise.Term, willing: true, peers: map[string]peer{},
+	}
 	r.watch.lease.until = cfg.Lease // It may have given one just before it stopped.
 	return r
 }

@@ -25,7 +25,8 @@ func TestNoAcknowledgedCommitIsLost(t *testing.T) {
 		})
 	}
 	if n := int(*seeds); terms < 3*n || commits < 100*n || snapshots < 3*n {
-		t.Errorf("only %d terms, %d commits and %d snapshots: the worlds are too calm or too harsh to show much", terms, commits, snapshots)
+		t.Errorf("only %d terms, %d commits and %d snapshots: the worlds are too calm or too harsh to show much",
+			terms, commits, snapshots)
 	}
 }
 
@@ -187,7 +188,8 @@ func TestANodeThatAloneCannotHearTheOwnerLeavesItBe(t *testing.T) {
 	w.run(4000)
 	acked := w.acked
 	if w.run(1000); w.decided().promise.Term != 1 || w.acked == acked || !w.nodes[2].copy.holds(acked) {
-		t.Errorf("the term is %d, and the node has %d commits of %d", w.decided().promise.Term, w.nodes[2].copy.len(), w.acked.len())
+		t.Errorf("the term is %d, and the node has %d commits of %d",
+			w.decided().promise.Term, w.nodes[2].copy.len(), w.acked.len())
 	}
 }
 

@@ -31,7 +31,8 @@ func (r *Replica) Observe(p Promise) {
 func (r *Replica) hear(m Message) {
 	s, w := m.Status, &r.watch
 	r.peers[m.From] = peer{s, m.Promise, r.now}
-	if to := w.lease.to; m.From == to.Owner && (m.Promise.Term > to.Term || m.Promise == to && s.Resigned) && w.lease.until > r.now {
+	if to := w.lease.to; m.From == to.Owner &&
+		(m.Promise.Term > to.Term || m.Promise == to && s.Resigned) && w.lease.until > r.now {
 		w.lease.until = 0
 		r.report(r.state.Promise.Owner)
 	}
@@ -67,7 +68,8 @@ func (r *Replica) resigned() bool {
 }
 
 func (r *Replica) orphaned() bool {
-	return r.role == Follower && r.state.Promise.Term > 0 && (r.watch.gone || r.resigned() || r.now-r.watch.heard >= r.cfg.Patience)
+	return r.role == Follower && r.state.Promise.Term > 0 &&
+		(r.watch.gone || r.resigned() || r.now-r.watch.heard >= r.cfg.Patience)
 }
 
 // SetWilling says whether the node may become the owner. At first it may.

@@ -127,7 +127,8 @@ func (e *events) Pop() any {
 func newWorld(t *testing.T, seed uint64, size, fanout, acks int) *world {
 	w := &world{
 		t: t, rand: rand.New(rand.NewPCG(seed, 0)), fanout: fanout, writing: true, sent: map[Kind]int{},
-		delay: func(a, b *node) int { return 1 + max(a.id-b.id, b.id-a.id) }, cut: func(_, _ *node) bool { return false },
+		delay: func(a, b *node) int { return 1 + max(a.id-b.id, b.id-a.id) },
+		cut:   func(_, _ *node) bool { return false },
 	}
 	var members []string
 	for i := range size {
@@ -189,11 +190,16 @@ func (w *world) reaches(from, to *node) bool {
 
 func (w *world) inMajority(n *node) bool {
 	members := w.members()
-	return len(members) < 2*len(slices.DeleteFunc(w.members(), func(m *node) bool { return m != n && !w.reaches(n, m) }))
+	return len(members) < 2*len(slices.DeleteFunc(w.members(), func(m *node) bool {
+		return m != n && !w.reaches(n, m)
+	}))
 }
 
 func (w *world) start(n *node) {
-	cfg := Config{Name: n.name, Boot: w.rand.Uint64(), Fanout: w.fanout, Acks: n.acks, Lease: lease, Patience: patience, DiskPatience: 2 * patience, MaxLog: 3000, MaxMessage: 600}
+	cfg := Config{
+		Name: n.name, Boot: w.rand.Uint64(), Fanout: w.fanout, Acks: n.acks, Lease: lease, Patience: patience,
+		DiskPatience: 2 * patience, MaxLog: 3000, MaxMessage: 600,
+	}
 	n.process = &process{Replica: New(cfg, n.state), ticks: []int{w.now}}
 	w.learn(n)
 	var again func()
@@ -330,13 +336,16 @@ func (w *world) acknowledged(n *node) {
 	case term < w.ackedTerm:
 		// An acknowledgement may be late, but the new owner has its commit.
 		if lossless && !w.acked.holds(n.copy) {
-			w.t.Fatalf("at %d ms node %s acknowledged a commit of term %d that term %d lacks", w.now, n.name, term, w.ackedTerm)
+			w.t.Fatalf("at %d ms node %s acknowledged a commit of term %d that term %d lacks",
+				w.now, n.name, term, w.ackedTerm)
 		}
 		if w.leased(n) {
-			w.t.Fatalf("at %d ms node %s has a lease in term %d, while term %d commits", w.now, n.name, term, w.ackedTerm)
+			w.t.Fatalf("at %d ms node %s has a lease in term %d, while term %d commits",
+				w.now, n.name, term, w.ackedTerm)
 		}
 	case lossless && !n.copy.holds(w.acked):
-		w.t.Fatalf("at %d ms node %s, in term %d, has lost an acknowledged commit of term %d", w.now, n.name, term, w.ackedTerm)
+		w.t.Fatalf("at %d ms node %s, in term %d, has lost an acknowledged commit of term %d",
+			w.now, n.name, term, w.ackedTerm)
 	default:
 		w.acked, w.ackedTerm = n.copy, term
 	}
@@ -356,7 +365,8 @@ func (w *world) converge() {
 	w.writing = false
 	w.await("all copies are alike", func() bool {
 		return !slices.ContainsFunc(w.members(), func(n *node) bool {
-			return !n.state.Whole || n.state.Position.Term != w.decided().promise.Term || !n.copy.holds(w.acked) || !w.acked.holds(n.copy)
+			return !n.state.Whole || n.state.Position.Term != w.decided().promise.Term || !n.copy.holds(w.acked) ||
+				!w.acked.holds(n.copy)
 		})
 	})
 }

@@ -43,8 +43,13 @@ func nearestFirst(t *testing.T, tr trial, net *network, held *holders) func([]by
 	var names []string
 	for id := range tr.OneWay {
 		names = append(names, "gw"+strconv.Itoa(id))
-		config := replica.Config{Name: names[id], Boot: rand.Uint64() | 1, Fanout: tr.Nearest, Acks: 1, Lease: 12, Patience: 12, MaxLog: 16 << 20, MaxMessage: 8 << 20}
-		m.members = append(m.members, &member{Replica: replica.New(config, replica.State{}), id: id, flows: map[string]*flow{}})
+		config := replica.Config{
+			Name: names[id], Boot: rand.Uint64() | 1, Fanout: tr.Nearest, Acks: 1, Lease: 12, Patience: 12,
+			MaxLog: 16 << 20, MaxMessage: 8 << 20,
+		}
+		m.members = append(m.members, &member{
+			Replica: replica.New(config, replica.State{}), id: id, flows: map[string]*flow{},
+		})
 	}
 	phases := rand.New(rand.NewPCG(1, uint64(tr.Origin)))
 	m.Lock()
@@ -52,7 +57,9 @@ func nearestFirst(t *testing.T, tr trial, net *network, held *holders) func([]by
 	for _, from := range m.members {
 		for _, to := range m.members {
 			if to != from {
-				from.flows[names[to.id]] = &flow{network: net, from: from.id, to: to.id, deliver: func(b []byte) { m.receive(names[from.id], to, b) }}
+				from.flows[names[to.id]] = &flow{network: net, from: from.id, to: to.id, deliver: func(b []byte) {
+					m.receive(names[from.id], to, b)
+				}}
 			}
 		}
 		roundTrip := func(name string) time.Duration {

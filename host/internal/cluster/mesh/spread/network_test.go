@@ -22,7 +22,9 @@ type network struct {
 }
 
 func newNetwork(t *testing.T, tr trial) *network {
-	return &network{trial: tr, life: t.Context(), sent: make([]float64, len(tr.OneWay)), free: make([]time.Time, len(tr.OneWay))}
+	return &network{
+		trial: tr, life: t.Context(), sent: make([]float64, len(tr.OneWay)), free: make([]time.Time, len(tr.OneWay)),
+	}
 }
 
 // measure returns the bytes that each node sends during f.

@@ -11,13 +11,15 @@ import (
 )
 
 const (
-	// maxStale bounds the memory for the keys that must be sent again, each of which takes staleCost more than its length.
+	// maxStale bounds the memory for the keys that must be sent again, each of which takes staleCost more than its
+	// length.
 	maxStale  = 64 << 20
 	staleCost = 48
 )
 
 // ErrOutrun says that a copy cannot catch up.
-var ErrOutrun = errors.New("the state changes faster than it can be sent; try again under less load, or over a faster link")
+var ErrOutrun = errors.New(
+	"the state changes faster than it can be sent; try again under less load, or over a faster link")
 
 // A Source is a Store that can be copied while it takes commits, by one caller at a time.
 type Source struct {

@@ -69,9 +69,11 @@ func (e Elsewhere) Error() string { return string(e) }
 func (m *Mark) Check(dir string) error {
 	switch {
 	case m.Awaited():
-		return Elsewhere(fmt.Sprintf("it is being moved here from %s, which has not released it; start this host with --accept, and run `brume migrate` again", m.In.From))
+		return Elsewhere(fmt.Sprintf("it is being moved here from %s, which has not released it; "+
+			"start this host with --accept, and run `brume migrate` again", m.In.From))
 	case m.Gone():
-		return Elsewhere(fmt.Sprintf("it was moved to %s at %s, and no longer runs here; take it off this command line, or bring it back with `brume migrate`. "+
+		return Elsewhere(fmt.Sprintf("it was moved to %s at %s, and no longer runs here; "+
+			"take it off this command line, or bring it back with `brume migrate`. "+
 			"Only if that host is lost for good, delete %s to go on from the state that it left with",
 			m.Out.To.URL, m.Out.At.UTC().Format(time.RFC3339), filepath.Join(dir, FileName)))
 	}

@@ -18,10 +18,12 @@ var known = map[benthos.Kind][]string{
 		sequence simulator socket socket_server subprocess websocket`),
 	benthos.KindOutput: strings.Fields(`broker channel drop drop_on fallback file http_client http_server kafka mqtt
 		reject reject_errored retry socket stdout subprocess switch websocket`),
-	benthos.KindProcessor: strings.Fields(`archive benchmark bloblang bounds_check branch catch command compress decompress
+	benthos.KindProcessor: strings.Fields(
+		`archive benchmark bloblang bounds_check branch catch command compress decompress
 		for_each grok group_by group_by_value http insert_part jmespath jq log mapping metric mutation noop parallel
 		parse_log processors retry select_parts sleep split subprocess switch try unarchive while workflow`),
-	benthos.KindScanner: strings.Fields(`chunker csv decompress json_array json_documents lines re_match skip_bom switch tar to_the_end`),
+	benthos.KindScanner: strings.Fields(
+		`chunker csv decompress json_array json_documents lines re_match skip_bom switch tar to_the_end`),
 }
 
 // rooted inputs read what is on their host alone.
@@ -65,9 +67,11 @@ func (a *audit) component(kind benthos.Kind, path []string, table pipeline.Table
 			options, _ := value.(pipeline.Table)
 			a.options(name, at, options)
 		case kind == benthos.KindInput && slices.Contains(rooted, name):
-			a.refuse(at, "this input cannot move, since its position is in the other host's files; stop the pipeline, and copy them with a savepoint")
+			a.refuse(at, "this input cannot move, since its position is in the other host's files; "+
+				"stop the pipeline, and copy them with a savepoint")
 		default:
-			a.refuse(at, "a pipeline from another host may not use this %s; run the pipeline here from its file, with a savepoint", kind)
+			a.refuse(at, "a pipeline from another host may not use this %s; "+
+				"run the pipeline here from its file, with a savepoint", kind)
 		}
 	}
 }
@@ -80,11 +84,13 @@ func (a *audit) options(component string, path []string, options pipeline.Table)
 		a.file(option("path"))
 	case "command", "subprocess":
 		if at, program := option("name"); !slices.Contains(a.Commands, program) {
-			a.refuse(at, "this host does not let pipelines run %q; start it with --allow-command if you trust them with that", program)
+			a.refuse(at, "this host does not let pipelines run %q; "+
+				"start it with --allow-command if you trust them with that", program)
 		}
 	case "grok":
 		if options["pattern_paths"] != nil {
-			a.refuse(pipeline.Below(path, "pattern_paths"), "a pipeline from another host may not read patterns from files; use pattern_definitions")
+			a.refuse(pipeline.Below(path, "pattern_paths"),
+				"a pipeline from another host may not read patterns from files; use pattern_definitions")
 		}
 	}
 	if _, network := option("network"); strings.HasPrefix(strings.ToLower(network), "unix") {
@@ -140,7 +146,8 @@ func (a *audit) mapping(path []string, text string) {
 
 func (a *audit) bloblang(path []string, err error) {
 	if err != nil && a.spec.Unresolved(path) == nil {
-		a.refuse(path, "%s; Bloblang from another host may not import, or call env, file, file_rel, bloblang or json_schema, so write ${VAR} for a variable",
+		a.refuse(path, "%s; Bloblang from another host may not import, or call env, file, file_rel, "+
+			"bloblang or json_schema, so write ${VAR} for a variable",
 			strings.TrimRight(err.Error(), ": \n"))
 	}
 }

@@ -27,7 +27,8 @@ func (a *audit) file(option []string, name string) {
 	case err == nil && within(real, a.Private):
 		a.refuse(option, "%s is among this host's own state or compiled modules; name another file", name)
 	case err != nil || !within(real, a.Dirs):
-		a.refuse(option, "this host does not let pipelines use the file %s; start it with --allow-dir for a folder that holds it", name)
+		a.refuse(option, "this host does not let pipelines use the file %s; "+
+			"start it with --allow-dir for a folder that holds it", name)
 	}
 }
 

@@ -21,7 +21,9 @@ type Policy struct {
 }
 
 // Read parses a pipeline, and returns it only if it is allowed. It reads no file, and no variable that is not allowed.
-func (p *Policy) Read(packed *pack.Pack, lookupEnv func(string) (string, bool)) (*pipeline.Pipeline, pipeline.Problems) {
+func (p *Policy) Read(
+	packed *pack.Pack, lookupEnv func(string) (string, bool),
+) (*pipeline.Pipeline, pipeline.Problems) {
 	// Such a name would move the folder that relative paths and programs start at.
 	if name := filepath.Base(packed.Name); name == "." || !filepath.IsLocal(name) {
 		return nil, pipeline.Problems{{File: name, Message: "that is not the name of a pipeline file"}}
@@ -42,7 +44,8 @@ func (p *Policy) Read(packed *pack.Pack, lookupEnv func(string) (string, bool)) 
 	a := &audit{Policy: p, spec: spec}
 	spec.EachVariable(func(path []string, name string) {
 		if !slices.Contains(p.Variables, name) {
-			a.refuse(path, "this host does not let pipelines read the variable %s; start it with --allow-var %[1]s", name)
+			a.refuse(path, "this host does not let pipelines read the variable %s; start it with --allow-var %[1]s",
+				name)
 		}
 	})
 	// A variable that is not allowed counts as not set, which needs no second report.

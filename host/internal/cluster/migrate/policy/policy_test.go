@@ -32,12 +32,17 @@ func topic(text string) string {
 func TestWhatIsAllowed(t *testing.T) {
 	top := t.TempDir()
 	open := filepath.Join(top, "open")
-	if err := errors.Join(os.MkdirAll(filepath.Join(open, "state"), 0o700), os.Mkdir(filepath.Join(top, "opened"), 0o700),
-		os.Symlink(top, filepath.Join(open, "up")), os.Symlink(filepath.Join(top, "none"), filepath.Join(open, "loose")),
+	if err := errors.Join(os.MkdirAll(filepath.Join(open, "state"), 0o700),
+		os.Mkdir(filepath.Join(top, "opened"), 0o700),
+		os.Symlink(top, filepath.Join(open, "up")), os.Symlink(filepath.Join(top, "none"),
+			filepath.Join(open, "loose")),
 		os.Symlink("state", filepath.Join(open, "inner"))); err != nil {
 		t.Fatal(err)
 	}
-	policy := &Policy{Dirs: []string{open}, Private: []string{filepath.Join(open, "state")}, Variables: []string{"OPEN", "OUTSIDE"}, Commands: []string{"cat"}}
+	policy := &Policy{
+		Dirs: []string{open}, Private: []string{filepath.Join(open, "state")}, Variables: []string{"OPEN", "OUTSIDE"},
+		Commands: []string{"cat"},
+	}
 	const bloblang, dir = "may not import", "--allow-dir"
 	for text, want := range map[string]string{
 		file("new/${OPEN}.jsonl"):     "",
@@ -56,10 +61,13 @@ func TestWhatIsAllowed(t *testing.T) {
 		"[state]\ndir = \"/a\"":       "",
 		"[state]\nstore = \"memory\"": "is local",
 
-		output(`fallback = [{ drop = {} }, { retry = { output = { file = { path = "up/a" } } } }]`):              dir,
-		output(`switch = { cases = { check = 'env("A") == ""', output = { drop = {} } } }`):                      bloblang,
-		output(`broker = { outputs = [{ drop = {}, processors = [{ command = { name = "sh" } }] }] }`):           "--allow-command",
-		output(`http_client = { url = "http://127.0.0.1:1", headers = { A = '${! file("a") }' } }`):              bloblang,
+		output(`fallback = [{ drop = {} }, { retry = { output = { file = { path = "up/a" } } } }]`): dir,
+		output(
+			`switch = { cases = { check = 'env("A") == ""', output = { drop = {} } } }`): bloblang,
+		output(
+			`broker = { outputs = [{ drop = {}, processors = [{ command = { name = "sh" } }] }] }`): "--allow-command",
+		output(
+			`http_client = { url = "http://127.0.0.1:1", headers = { A = '${! file("a") }' } }`): bloblang,
 		output(`http_client = { url = "http://127.0.0.1:1", tls = { client_certs = [{ key_file = "up/a" }] } }`): dir,
 		output(`socket = { network = "unix", address = "up/a" }`):                                                dir,
 		output(`socket = { network = "unix", address = "@a" }`):                                                  "socket that is a file",
@@ -75,34 +83,39 @@ func TestWhatIsAllowed(t *testing.T) {
 		input("kafka = {}\nformat = \"avro\"\nschema = \"up/a\""):                        dir,
 		input("kafka = {}\nschema_registry = { url = \"a\", root_cas_file = \"up/a\" }"): dir,
 
-		actor(`mapping = 'root = this.file.env.or(now())'`):                                            "",
-		actor(`mapping = 'root = file_rel(this.a)'`):                                                   bloblang,
-		actor(`mapping = 'import "a"'`):                                                                bloblang,
-		actor(`mapping = 'from "a"'`):                                                                  bloblang,
-		actor(`mapping = 'root = this.bloblang(this.a)'`):                                              bloblang,
-		actor(`mapping = 'root = this.json_schema("{}")'`):                                             bloblang,
-		actor(`processors = [{ try = [{ mutation = 'root = env("A")' }] }]`):                           bloblang,
-		actor(`processors = [{ workflow.branches.a.processors = [{ command.name = '${! this }' }] }]`): "--allow-command",
-		actor(`processors = [{ json_schema = { schema = "{}" } }]`):                                    "may not use this processor",
-		actor(`processors = [{ resource = "a" }]`):                                                     "may not use this processor",
-		actor(`processors = [{ grok = { pattern_paths = ["a"] } }]`):                                   "pattern_definitions",
+		actor(`mapping = 'root = this.file.env.or(now())'`):                  "",
+		actor(`mapping = 'root = file_rel(this.a)'`):                         bloblang,
+		actor(`mapping = 'import "a"'`):                                      bloblang,
+		actor(`mapping = 'from "a"'`):                                        bloblang,
+		actor(`mapping = 'root = this.bloblang(this.a)'`):                    bloblang,
+		actor(`mapping = 'root = this.json_schema("{}")'`):                   bloblang,
+		actor(`processors = [{ try = [{ mutation = 'root = env("A")' }] }]`): bloblang,
+		actor(
+			`processors = [{ workflow.branches.a.processors = [{ command.name = '${! this }' }] }]`): "--allow-command",
+		actor(`processors = [{ json_schema = { schema = "{}" } }]`):  "may not use this processor",
+		actor(`processors = [{ resource = "a" }]`):                   "may not use this processor",
+		actor(`processors = [{ grok = { pattern_paths = ["a"] } }]`): "pattern_definitions",
 	} {
-		spec, problems := policy.Read(&pack.Pack{Name: "p.toml", Text: []byte(plain + text)}, func(name string) (string, bool) {
-			if name == "CLOSED" {
-				t.Errorf("%s: the variable was read", text)
-			}
-			return map[string]string{"OPEN": "open", "OUTSIDE": top + "/a"}[name], true
-		})
-		if got := problems.Error(); (spec == nil) != (want != "") || !strings.Contains(got, want) || spec != nil && spec.State.Dir != "" {
+		spec, problems := policy.Read(&pack.Pack{Name: "p.toml", Text: []byte(plain + text)},
+			func(name string) (string, bool) {
+				if name == "CLOSED" {
+					t.Errorf("%s: the variable was read", text)
+				}
+				return map[string]string{"OPEN": "open", "OUTSIDE": top + "/a"}[name], true
+			})
+		if got := problems.Error(); (spec == nil) != (want != "") || !strings.Contains(got, want) ||
+			spec != nil && spec.State.Dir != "" {
 			t.Errorf("%s\ngot %q, want %q", text, got, want)
 		}
 	}
 	for _, name := range []string{"", "/", "..", "a/.."} {
-		if spec, _ := policy.Read(&pack.Pack{Name: name, Text: []byte("name = \"p\"" + plain)}, os.LookupEnv); spec != nil {
+		if spec, _ := policy.Read(&pack.Pack{Name: name, Text: []byte("name = \"p\"" + plain)},
+			os.LookupEnv); spec != nil {
 			t.Errorf("in a file named %q, relative paths start at %s", name, spec.Dir)
 		}
 	}
-	if spec, _ := new(Policy).Read(&pack.Pack{Name: "p.toml", Text: []byte(plain + file("a"))}, os.LookupEnv); spec != nil {
+	if spec, _ := new(Policy).Read(&pack.Pack{Name: "p.toml", Text: []byte(plain + file("a"))},
+		os.LookupEnv); spec != nil {
 		t.Error("the zero policy allows a file")
 	}
 }
@@ -111,12 +124,14 @@ func TestWhatIsAllowed(t *testing.T) {
 func TestNoOptionOfAKnownComponentIsOverlooked(t *testing.T) {
 	suspect := regexp.MustCompile(`file|path|dir|command|exec|plugin`)
 	// Those that are checked by name, and those that name no file.
-	settled := strings.Fields(`file.path grok.pattern_paths archive.path http_server.path http_server.ws_path http_server.stream_path
+	settled := strings.Fields(
+		`file.path grok.pattern_paths archive.path http_server.path http_server.ws_path http_server.stream_path
 		sequence.id_path workflow.meta_path http.follow_redirects http_client.follow_redirects`)
 	var look func(component string, f benthos.Field)
 	look = func(component string, f benthos.Field) {
 		_, many := f.Item()
-		if suspect.MatchString(f.Name) && (many || !strings.HasSuffix(f.Name, "_file")) && !slices.Contains(settled, component+"."+f.Name) {
+		if suspect.MatchString(f.Name) && (many || !strings.HasSuffix(f.Name, "_file")) &&
+			!slices.Contains(settled, component+"."+f.Name) {
 			t.Errorf("%s.%s may name a file", component, f.Name)
 		}
 		for _, below := range f.Fields {

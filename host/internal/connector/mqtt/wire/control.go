@@ -43,7 +43,8 @@ func (h *Hello) write(w io.Writer) error {
 			FixedHeader: v3.FixedHeader{MessageType: v3.Connect}, ProtocolName: "MQTT", ProtocolVersion: byte(V311),
 			ClientIdentifier: h.ClientID, CleanSession: h.Clean, Keepalive: h.KeepAlive,
 			UsernameFlag: h.User != "", Username: h.User, PasswordFlag: h.Password != "", Password: []byte(h.Password),
-			WillFlag: h.Will != nil, WillTopic: string(will.Topic), WillMessage: will.Payload, WillQos: will.QoS, WillRetain: will.Retain,
+			WillFlag: h.Will != nil, WillTopic: string(will.Topic), WillMessage: will.Payload, WillQos: will.QoS,
+			WillRetain: will.Retain,
 		}).Write(w)
 	}
 	properties := &v5.Properties{}
@@ -57,7 +58,8 @@ func (h *Hello) write(w io.Writer) error {
 		ProtocolName: "MQTT", ProtocolVersion: byte(V5), Properties: properties, WillProperties: &v5.Properties{},
 		ClientID: h.ClientID, CleanStart: h.Clean, KeepAlive: h.KeepAlive,
 		UsernameFlag: h.User != "", Username: h.User, PasswordFlag: h.Password != "", Password: []byte(h.Password),
-		WillFlag: h.Will != nil, WillTopic: string(will.Topic), WillMessage: will.Payload, WillQOS: will.QoS, WillRetain: will.Retain,
+		WillFlag: h.Will != nil, WillTopic: string(will.Topic), WillMessage: will.Payload,
+		WillQOS: will.QoS, WillRetain: will.Retain,
 	}).WriteTo(w)
 	return err
 }
@@ -132,7 +134,9 @@ func (c *Conn) Subscribe(id uint16, s Subscription) {
 	c.sendEncoded(func(w io.Writer) error {
 		if c.Version == V311 {
 			header := v3.FixedHeader{MessageType: v3.Subscribe, Qos: 1}
-			return (&v3.SubscribePacket{FixedHeader: header, MessageID: id, Topics: []string{s.Filter}, Qoss: []byte{s.QoS}}).Write(w)
+			return (&v3.SubscribePacket{
+				FixedHeader: header, MessageID: id, Topics: []string{s.Filter}, Qoss: []byte{s.QoS},
+			}).Write(w)
 		}
 		properties := &v5.Properties{}
 		if s.ID != 0 {

@@ -27,7 +27,9 @@ const maxMessages = 1_000_000
 
 // Measure runs a file for each of some inputs, by name, and returns what each node that
 // got records did with them. No input or output of the pipeline is opened.
-func Measure(ctx context.Context, a *app.App, spec *pipeline.Pipeline, files map[string]string) (map[string]plan.Measured, error) {
+func Measure(
+	ctx context.Context, a *app.App, spec *pipeline.Pipeline, files map[string]string,
+) (map[string]plan.Measured, error) {
 	spec, err := disconnect(spec, files)
 	if err != nil {
 		return nil, err
@@ -44,7 +46,9 @@ func Measure(ctx context.Context, a *app.App, spec *pipeline.Pipeline, files map
 	for i, actor := range p.Actors {
 		actors = append(actors, timedActor{actor, r.tally(spec.Actors[i].Name)})
 	}
-	if r.engine, err = engine.New(engine.Config{Pipeline: spec, Actors: actors, Store: r.store, Sink: r, Log: a.Log}); err != nil {
+	if r.engine, err = engine.New(engine.Config{
+		Pipeline: spec, Actors: actors, Store: r.store, Sink: r, Log: a.Log,
+	}); err != nil {
 		return nil, err
 	}
 	defer r.engine.Close()
@@ -53,14 +57,17 @@ func Measure(ctx context.Context, a *app.App, spec *pipeline.Pipeline, files map
 			continue
 		}
 		decoder, err := decode.New(decode.Options{
-			Format: in.Format, Each: in.Each, Key: in.Key, Time: in.Time, TimeFormat: in.TimeFormat, TimeZone: in.TimeZone,
-			Fields: r.engine.Fields(i), Log: a.Log,
+			Format: in.Format, Each: in.Each, Key: in.Key, Time: in.Time, TimeFormat: in.TimeFormat,
+			TimeZone: in.TimeZone,
+			Fields:   r.engine.Fields(i), Log: a.Log,
 		})
 		if err = cmp.Or(err, p.Inputs[i].Start(stream.Resume{})); err != nil {
 			return nil, fmt.Errorf("the sample for %s: %w", in.Name, err)
 		}
 		defer p.Inputs[i].Close(ctx)
-		r.feeds = append(r.feeds, &feed{index: i, name: in.Name, input: p.Inputs[i], decoder: decoder, latest: record.NoTime})
+		r.feeds = append(r.feeds, &feed{
+			index: i, name: in.Name, input: p.Inputs[i], decoder: decoder, latest: record.NoTime,
+		})
 	}
 	if err := r.all(ctx, len(spec.Inputs)); err != nil {
 		return nil, err
@@ -183,14 +190,16 @@ func (r *run) results(a *app.App) (map[string]plan.Measured, error) {
 	for _, f := range r.feeds {
 		passed := inputs[f.index].Out
 		if passed == 0 {
-			return nil, fmt.Errorf("the sample for %s has no record that the input accepts: %s", f.name, cmp.Or(r.firstFailure[f.name], "it is empty"))
+			return nil, fmt.Errorf("the sample for %s has no record that the input accepts: %s",
+				f.name, cmp.Or(r.firstFailure[f.name], "it is empty"))
 		}
 		r.tally(f.name).port("").scale(passed)
 	}
 	measured := map[string]plan.Measured{}
 	for _, stats := range append(inputs, actors...) {
 		if stats.Errors > 0 {
-			a.Log.Warn("some of the sample failed", "node", stats.Name, "records", stats.Errors, "first", r.firstFailure[stats.Name])
+			a.Log.Warn("some of the sample failed",
+				"node", stats.Name, "records", stats.Errors, "first", r.firstFailure[stats.Name])
 		}
 		if t := r.tally(stats.Name); t.in > 0 {
 			measured[stats.Name] = t.measured()

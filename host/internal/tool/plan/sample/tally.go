@@ -56,7 +56,9 @@ func (t *tally) decoded(messages []record.Message, batch *record.Batch) {
 }
 
 func (t *tally) measured() plan.Measured {
-	m := plan.Measured{Records: t.in, Cost: float64(t.spent) / float64(t.in), Rekeys: t.rekeys, Ports: map[string]plan.Emitted{}}
+	m := plan.Measured{
+		Records: t.in, Cost: float64(t.spent) / float64(t.in), Rekeys: t.rekeys, Ports: map[string]plan.Emitted{},
+	}
 	m.Size = float64(t.read) / float64(t.in)
 	for name, c := range t.ports {
 		m.Ports[name] = plan.Emitted{Records: c.records, Size: float64(c.bytes) / float64(c.records)}

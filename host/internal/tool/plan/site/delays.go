@@ -36,8 +36,10 @@ func (r *reader) readDelays(table pipeline.Table) {
 		before    = len(r.Problems())
 	)
 	r.Read(path, table,
-		flag("round_trip", &roundTrip).Need("Set it to true if the delays are there and back, as ping prints them, or false if they are one way."),
-		pipeline.PathOption("file", &file), pipeline.TableOption("between", &between), delay.optional("default", &fallback))
+		flag("round_trip", &roundTrip).
+			Need("Set it to true if the delays are there and back, as ping prints them, or false if they are one way."),
+		pipeline.PathOption("file", &file), pipeline.TableOption("between", &between),
+		delay.optional("default", &fallback))
 	inline, stored := r.readBetween(between), r.readFile(file)
 
 	var missing []string
@@ -58,7 +60,8 @@ func (r *reader) readDelays(table pipeline.Table) {
 		r.Delay = append(r.Delay, row)
 	}
 	if missing != nil && len(r.Problems()) == before {
-		r.Fail(path, `no delay is known from %s; add each to [delays.between], as in a.b = "12ms", or set a default`, suggest.List(missing))
+		r.Fail(path, `no delay is known from %s; add each to [delays.between], as in a.b = "12ms", or set a default`,
+			suggest.List(missing))
 	}
 }
 
@@ -71,7 +74,8 @@ func (r *reader) readBetween(table pipeline.Table) matrix {
 		}
 		row, ok := value.(pipeline.Table)
 		if !ok {
-			r.Fail(path, `expected the delays to other nodes, as in %s.NODE = "12ms", not %s`, from, pipeline.Describe(value))
+			r.Fail(path, `expected the delays to other nodes, as in %s.NODE = "12ms", not %s`,
+				from, pipeline.Describe(value))
 		}
 		m[from] = map[string]*float64{}
 		for to, value := range row {
@@ -134,7 +138,8 @@ func readMatrix(file string) (matrix, error) {
 	for _, from := range slices.Sorted(maps.Keys(whole.Data)) {
 		for _, to := range slices.Sorted(maps.Keys(whole.Data[from])) {
 			if ms := whole.Data[from][to]; ms != nil && (*ms < 0 || *ms > largest) {
-				return nil, fmt.Errorf("%s: %v is no delay from %q to %q; use null if it is not known", file, *ms, from, to)
+				return nil, fmt.Errorf("%s: %v is no delay from %q to %q; use null if it is not known",
+					file, *ms, from, to)
 			}
 		}
 	}

@@ -34,12 +34,14 @@ func Load(file string, spec *pipeline.Pipeline, lookupEnv func(string) (string, 
 	var delays, streams, inputs, actors, outputs pipeline.Table
 	copies := MaxNodes
 	form.Read(nil, form.Root,
-		r.nodeOption("cloud", &r.Cloud).Need(`Name the central node, as in cloud = "frankfurt", above the first table.`),
+		r.nodeOption("cloud", &r.Cloud).
+			Need(`Name the central node, as in cloud = "frankfurt", above the first table.`),
 		pipeline.IntOption("copies", &copies, 1, MaxNodes),
 		pipeline.TableOption("node", &nodes).Need("Add a [node.NAME] table for each machine."),
 		pipeline.TableOption("delays", &delays),
 		pipeline.TableOption("stream", &streams).Need("Add a [stream.NAME] table for each source of records."),
-		pipeline.TableOption(Input, &inputs), pipeline.TableOption(Actor, &actors), pipeline.TableOption(Output, &outputs),
+		pipeline.TableOption(Input, &inputs), pipeline.TableOption(Actor, &actors),
+		pipeline.TableOption(Output, &outputs),
 	)
 	r.readDelays(delays)
 	r.readStreams(streams)
@@ -75,7 +77,8 @@ func (r *reader) readNodes(tables pipeline.Table) {
 	for _, name := range r.nodeNames {
 		path, node := []string{"node", name}, Node{Name: name, Bandwidth: math.Inf(1), Capacity: math.Inf(1)}
 		r.Read(path, tables[name],
-			bandwidth.option("bandwidth", &node.Bandwidth), cores.option("capacity", &node.Capacity), pipeline.TextOption("region", &node.region))
+			bandwidth.option("bandwidth", &node.Bandwidth), cores.option("capacity", &node.Capacity),
+			pipeline.TextOption("region", &node.region))
 		if name == origin {
 			r.Fail(path, "%q stands for each stream's origin in a pin; give the node another name", origin)
 		}
@@ -120,7 +123,8 @@ func (r *reader) readStreams(tables pipeline.Table) {
 			pipeline.TextsOption("keys", &s.Keys),
 		)
 		if s.Input >= 0 && s.Keys != nil && !r.Vertices[s.Input].Keyed {
-			r.Fail(pipeline.Below(path, "keys"), "input %s has no key, so all of its records share one; set key on it in %s, or remove keys",
+			r.Fail(pipeline.Below(path, "keys"),
+				"input %s has no key, so all of its records share one; set key on it in %s, or remove keys",
 				inputs[s.Input], r.spec.File)
 		}
 		r.Streams = append(r.Streams, s)

@@ -22,8 +22,10 @@ type measure struct {
 
 var (
 	cores       = measure{units: map[string]float64{"": 1}, example: "a number of cores, such as 2 or 0.5"}
-	selectivity = measure{units: map[string]float64{"": 1, "%": 0.01}, example: `records out for each record in, such as 0.01 or "1%"`}
-	rate        = measure{
+	selectivity = measure{
+		units: map[string]float64{"": 1, "%": 0.01}, example: `records out for each record in, such as 0.01 or "1%"`,
+	}
+	rate = measure{
 		units:   map[string]float64{"": 1, "/s": 1, "Hz": 1, "kHz": 1e3, "/min": 1.0 / 60, "/h": 1.0 / 3600},
 		example: `records a second, such as 100 or "6/min"`, positive: true,
 	}
@@ -47,7 +49,9 @@ func timeUnits(nanoseconds float64) map[string]float64 {
 
 func bandwidthUnits() map[string]float64 {
 	units := map[string]float64{}
-	for prefix, n := range map[string]float64{"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "Ki": 1 << 10, "Mi": 1 << 20, "Gi": 1 << 30} {
+	for prefix, n := range map[string]float64{
+		"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "Ki": 1 << 10, "Mi": 1 << 20, "Gi": 1 << 30,
+	} {
 		units[prefix+"B/s"] = n
 		for _, bits := range []string{"bit/s", "b/s", "bps"} {
 			units[prefix+bits] = n / 8

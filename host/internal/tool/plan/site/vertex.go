@@ -19,11 +19,16 @@ func vertices(spec *pipeline.Pipeline) (all []*Vertex) {
 		place[v.Name], all = len(all), append(all, v)
 	}
 	for _, in := range spec.Inputs {
-		add(&Vertex{Kind: Input, Name: in.Name, Keyed: len(in.Key) > 0 || in.Component.IsChannel(), Stateful: in.Dedupe != "" || in.PerKey()}, nil)
+		add(&Vertex{
+			Kind: Input, Name: in.Name, Keyed: len(in.Key) > 0 || in.Component.IsChannel(),
+			Stateful: in.Dedupe != "" || in.PerKey(),
+		}, nil)
 	}
 	for _, a := range spec.Actors {
 		// Only a mapping is sure to remember nothing: a module need not declare its timers.
-		add(&Vertex{Kind: Actor, Name: a.Name, Keyed: len(a.Key) > 0, Stateful: a.Mapping == "" || a.OrderByTime}, a.From)
+		add(&Vertex{
+			Kind: Actor, Name: a.Name, Keyed: len(a.Key) > 0, Stateful: a.Mapping == "" || a.OrderByTime,
+		}, a.From)
 	}
 	for _, out := range spec.Outputs {
 		add(&Vertex{Kind: Output, Name: out.Name}, out.From)
@@ -72,7 +77,8 @@ func (r *reader) readVertex(v *Vertex, table any, copies int) {
 	var pin []string
 	path := []string{v.Kind, v.Name}
 	options := []pipeline.Option{
-		pipeline.TextsOption("pin", &pin), pipeline.IntOption("copies", &v.Copies, 1, MaxNodes), cost.optional("cost", &v.Cost),
+		pipeline.TextsOption("pin", &pin), pipeline.IntOption("copies", &v.Copies, 1, MaxNodes),
+		cost.optional("cost", &v.Cost),
 	}
 	if v.Kind != Output {
 		options = slices.Concat(options, main.options(), []pipeline.Option{pipeline.TableOption("ports", &ports)})

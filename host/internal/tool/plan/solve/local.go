@@ -40,7 +40,8 @@ func (s *search) shift(task, to int, along pull) {
 	s.moved = append(s.moved, move{task, from})
 	s.put(task, to)
 	for _, f := range s.flows[task] {
-		if next := f.other(task); s.at[next] == from && (along == withUpstream && next == f.From || along == withDownstream && next == f.To) {
+		if next := f.other(task); s.at[next] == from &&
+			(along == withUpstream && next == f.From || along == withDownstream && next == f.To) {
 			s.shift(next, to, along)
 		}
 	}
@@ -72,7 +73,8 @@ func (s *search) sweep(budget int, mark func(), better func() bool) (improved bo
 	for _, t := range s.free {
 		kind := s.Tasks[t].Kind
 		for _, to := range s.Tasks[t].Allowed {
-			if s.steps++; to == s.at[t] || s.steps > budget || s.copies[kind] >= s.Copies[kind] && s.held[kind*s.nodes+to] == 0 {
+			if s.steps++; to == s.at[t] || s.steps > budget ||
+				s.copies[kind] >= s.Copies[kind] && s.held[kind*s.nodes+to] == 0 {
 				continue
 			}
 			for along := range pulls {
@@ -112,7 +114,9 @@ func (s *search) descend(budget int, best *incumbent) {
 // tidy removes the cuts that gain nothing.
 func (s *search) tidy(budget int) {
 	delay, cuts := s.delay, 0
-	for s.sweep(budget, func() { cuts = s.cuts }, func() bool { return s.cuts < cuts && s.feasible() && !below(delay, s.delay) }) {
+	for s.sweep(budget, func() {
+		cuts = s.cuts
+	}, func() bool { return s.cuts < cuts && s.feasible() && !below(delay, s.delay) }) {
 	}
 }
 

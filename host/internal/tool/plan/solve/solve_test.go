@@ -37,7 +37,8 @@ func randomProblem(seed uint64) *Problem {
 		for range 2 + r.IntN(2) {
 			for range 1 + r.IntN(3) {
 				p.Flows = append(p.Flows, Flow{
-					From: r.IntN(len(p.Tasks)), To: len(p.Tasks), Weight: float64(r.IntN(5)) / 3, Traffic: float64(r.IntN(12)), Cut: true,
+					From: r.IntN(len(p.Tasks)), To: len(p.Tasks), Weight: float64(r.IntN(5)) / 3,
+					Traffic: float64(r.IntN(12)), Cut: true,
 				})
 			}
 			p.Tasks = append(p.Tasks, Task{Kind: 1 + kind, CPU: float64(r.IntN(6)), Allowed: allowed})
@@ -121,7 +122,8 @@ func TestEqualsBruteForce(t *testing.T) {
 		}
 	}
 	if impossible < problems/20 || impossible > problems/2 || unproved < problems/20 {
-		t.Errorf("%d problems are impossible and %d need the proof; the generator should give a mix", impossible, unproved)
+		t.Errorf("%d problems are impossible and %d need the proof; the generator should give a mix",
+			impossible, unproved)
 	}
 }
 

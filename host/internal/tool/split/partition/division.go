@@ -64,7 +64,8 @@ func (d *divider) grow(g *graph, start int, how growth) *division {
 			v = near[0].to
 		}
 		later := d.k - 1 - group
-		if p.sizes[group] > 0 && later > 0 && (n-placed == later || p.loads[group]+g.weights[v]/2 > left/float64(later+1)) {
+		if p.sizes[group] > 0 && later > 0 &&
+			(n-placed == later || p.loads[group]+g.weights[v]/2 > left/float64(later+1)) {
 			left, group, near = left-p.loads[group], group+1, near[:0]
 			ties.reset()
 			continue
@@ -113,7 +114,8 @@ func (d *divider) refine(g *graph, p *division) {
 				after := p.loads[group] + weight
 				evens := after < p.loads[own]
 				if group != own && (after <= d.limit || evens) && (must && best == own ||
-					ties.sums[group] > ties.sums[best] || ties.sums[group] == ties.sums[best] && after < p.loads[best]) {
+					ties.sums[group] > ties.sums[best] || ties.sums[group] == ties.sums[best] &&
+					after < p.loads[best]) {
 					best = group
 				}
 			}

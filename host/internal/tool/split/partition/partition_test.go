@@ -59,7 +59,8 @@ func TestGroupsAreFilledBalancedAndRepeatable(t *testing.T) {
 		for v, group := range groups {
 			loads[group] += weights[v]
 		}
-		if mean := total / float64(k); slices.Min(loads) == 0 || slices.Max(loads) > max(Slack*mean, mean+slices.Max(weights)) {
+		if mean := total / float64(k); slices.Min(loads) == 0 ||
+			slices.Max(loads) > max(Slack*mean, mean+slices.Max(weights)) {
 			t.Errorf("seed %d: the loads are %v", seed, loads)
 		}
 		if again, _ := Divide(weights, edges, k); !slices.Equal(again, groups) {

@@ -45,7 +45,8 @@ type link struct {
 // Its name counts too, so that a slip on its first line is not reported as one in TOML.
 func IsImported(file string, raw []byte) bool {
 	start := strings.TrimSpace(pipeline.PlainText(raw[:min(len(raw), 4096)]))
-	return strings.HasPrefix(start, "<") || strings.HasPrefix(start, "{") || strings.EqualFold(filepath.Ext(file), ".json")
+	return strings.HasPrefix(start, "<") || strings.HasPrefix(start, "{") ||
+		strings.EqualFold(filepath.Ext(file), ".json")
 }
 
 // Import reads DAX or WfFormat. The graph is nil only if the file is neither. It may have cycles.
@@ -73,7 +74,9 @@ func Import(file string, raw []byte) (*Graph, pipeline.Problems) {
 }
 
 func (im *importer) fail(line int, format string, args ...any) {
-	im.problems = append(im.problems, pipeline.Problem{File: im.file, Line: line, Message: fmt.Sprintf(format, args...)})
+	im.problems = append(im.problems, pipeline.Problem{
+		File: im.file, Line: line, Message: fmt.Sprintf(format, args...),
+	})
 }
 
 // amount reads a figure as unknown if it is negative, as some from workflow generators are, or no number.
@@ -129,7 +132,8 @@ func (im *importer) graph() *Graph {
 	return g
 }
 
-// shared adds up the files that are in both lists. It goes through the shorter, since one task may gather from all the others.
+// shared adds up the files that are in both lists. It goes through the shorter, since one task may gather from all the
+// others.
 func shared(writes, reads map[string]float64) float64 {
 	shorter, longer := writes, reads
 	if len(reads) < len(writes) {

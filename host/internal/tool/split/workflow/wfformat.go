@@ -52,7 +52,8 @@ func (im *importer) readWfFormat(text string) (ok bool) {
 	err := json.Unmarshal([]byte(text), &doc)
 	lineAt := func(offset int64) int { return 1 + strings.Count(text[:min(offset, int64(len(text)))], "\n") }
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		im.fail(lineAt(wrong.Offset), "in WfFormat, %s can't be a JSON %s", wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:], wrong.Value)
+		im.fail(lineAt(wrong.Offset), "in WfFormat, %s can't be a JSON %s",
+			wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:], wrong.Value)
 		return false
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
