@@ -15,37 +15,6 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// Input describes the kafka input.
-func Input() connector.Input {
-	spec := service.NewConfigSpec().
-		Summary("Reads the committed records of Kafka topics. "+
-			"Offsets are stored with the pipeline's state, so each record counts exactly once.").
-		Description("Each record has the metadata `kafka_key`, `kafka_topic`, `kafka_partition` and `kafka_offset`, "+
-			"and then its headers.").
-		Fields(
-			seedsField(),
-			service.NewStringListField("topics").
-				Description(
-					"The topics to read, with all their partitions. An item may hold several, with commas between."),
-			service.NewStringField("consumer_group").Default("").
-				Description("A group for this input alone. Offsets are copied to it for lag tools, and a second host "+
-					"that names it is refused. With none, nothing stops two hosts from both reading everything."),
-			service.NewStringField("start_offset").Default(startEarliest).
-				Description("Where to start when neither the pipeline's state nor the group has an offset: "+
-					"`earliest`, `latest`, or a time such as `2026-01-31T06:00:00Z`. "+
-					"`committed` stops with an error instead."),
-			service.NewBoolField("accept_gaps").Default(false).
-				Description("Go on, with a warning, when unread records are gone from Kafka: removed by retention, "+
-					"lost by the brokers, or in a topic that was made anew. By default the pipeline stops."),
-			service.NewDurationField("metadata_max_age").Default("30s").
-				Description("How often to look for new partitions, from 100ms to 1h."),
-			service.NewStringField("max_batch_bytes").Default("32MiB").Advanced().
-				Description("The most that one producer's batch of records may take, packed or unpacked. "+
-					"A larger one is an error, and is not skipped."),
-		).Fields(connectionFields()...)
-	return connector.Input{Name: "kafka", Spec: spec, TopLevel: true, New: newInput}
-}
-
 // The values of start_offset, besides a time.
 const (
 	startEarliest  = "earliest"

@@ -16,47 +16,6 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// Output describes the kafka output.
-func Output() connector.Output {
-	const templates = " `{field}`, `{@metadata}` and `${! ... }` are filled in from each record."
-	spec := service.NewConfigSpec().
-		Summary("Writes records to Kafka, exactly once for readers that use `read_committed`.").
-		Description("Metadata that came as headers or user properties is sent as headers, in order. "+
-			"A record with no payload is a tombstone.").
-		Fields(
-			seedsField(),
-			service.NewStringField("topic").Description("The topic to write to."+templates),
-			service.NewStringField("key").Default("").
-				Description("The Kafka key."+templates+
-					" By default it is the record's key, else the Kafka key that the record came with, else null."),
-			service.NewStringEnumField("partitioner", partitionByKey, "round_robin", "least_backup",
-				partitionManual).Optional().
-				Description("How a record's partition is chosen. "+
-					"The default is `murmur2_hash`, which puts a key where the Java client does, or `manual` "+
-					"if `partition` is set. `round_robin` and `least_backup` ignore the key, and so its order."),
-			service.NewStringField("partition").Default("").
-				Description("The number of the partition."+templates+
-					" `{@kafka_partition}` keeps the partition that a record was read from."),
-			service.NewStringEnumField("compression", "none", "gzip", "snappy", "lz4", "zstd").Default("snappy").
-				Description("How batches are packed. `zstd` spares a metered uplink the most."),
-			service.NewStringField("max_message_bytes").Default("1MiB").
-				Description("The most that one batch, and so one record, may take before compression. "+
-					"A larger record becomes a dead letter. Match it to the topic's `max.message.bytes`."),
-			service.NewBoolField("transactions").Default(true).
-				Description("Write in transactions. Turn it off for a cluster that forbids them: "+
-					"records may then repeat after a crash or a lost connection, with the same `brume_id`."),
-			service.NewBoolField("id_header").Default(true).
-				Description("Add the header `brume_id`, in place of any that the record came with, "+
-					"unless `id_field` is set. Turn it off to keep headers exactly as they were."),
-			service.NewBoolField("event_timestamps").Default(true).
-				Description("Give each record its event time as its timestamp, unless Kafka would refuse that or "+
-					"soon delete the record. Turn it off to use the time of writing."),
-			service.NewBoolField("allow_auto_topic_creation").Default(true).
-				Description("Let a cluster that creates topics on first use do so."),
-		).Fields(connectionFields()...)
-	return connector.Output{Name: "kafka", Spec: spec, New: newOutput}
-}
-
 const (
 	partitionByKey  = "murmur2_hash"
 	partitionManual = "manual"

@@ -18,34 +18,6 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// Input describes the mqtt input.
-func Input() connector.Input {
-	spec := service.NewConfigSpec().
-		Summary("Subscribes to topics of an MQTT broker, acknowledges each message once it is committed, "+
-			"and drops what the broker then sends again.").
-		Fields(
-			urlsField(),
-			service.NewStringListField("topics").Example([]string{"plant/{machine}/{tag}"}).
-				Description("Topic filters. `+` matches one level and `#` all the rest. `{name}` matches one level "+
-					"and makes it a field. `$share/group/filter` divides the messages among the group's members."),
-			service.NewIntField("qos").Default(1).
-				Description("The highest QoS to receive at. 0 loses messages in a crash or an outage; 1 and 2 do not."),
-			service.NewBoolField("clean_session").Optional().
-				Description("Whether the broker forgets this client when it disconnects, "+
-					"and so queues nothing for it. By default only when state is kept in memory."),
-			service.NewDurationField("session_expiry").Optional().
-				Description("How long an MQTT 5 broker keeps queuing for this client while it is away. "+
-					"By default, as long as the broker allows."),
-			service.NewStringField("retained").Default("once").
-				Description("What to do with the retained messages that a broker sends to a new subscriber: "+
-					"process each `\"once\"`, or `\"skip\"` them."),
-			service.NewIntField("receive_maximum").Default(4096).
-				Description("How many messages an MQTT 5 broker may send ahead of their commit. "+
-					"Too few limit the rate on a slow disk; more make a commit larger, by 4 bytes each."),
-		).Fields(clientFields()...)
-	return connector.Input{Name: "mqtt", Spec: spec, TopLevel: true, New: newInput}
-}
-
 // maxFilters keeps every SUBSCRIBE within the packet identifiers, retired ones included.
 const maxFilters = 4096
 

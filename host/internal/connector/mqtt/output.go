@@ -13,39 +13,6 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// Output describes the mqtt output.
-func Output() connector.Output {
-	spec := service.NewConfigSpec().
-		Summary("Publishes records to an MQTT broker, in order and at least once.").
-		Fields(
-			urlsField(),
-			service.NewStringField("topic").Example("alarms/{machine}").
-				Description("The topic. `{name}` is a field of the record, `{key}` its key, "+
-					"`{@name}` metadata and `${! ... }` Bloblang. Their text is escaped so that it adds no level "+
-					"or wildcard; only `{@mqtt_topic}` keeps its levels."),
-			service.NewIntField("qos").Default(1).
-				Description("0, 1 or 2. At 0 the broker cannot report a refusal, "+
-					"and queues nothing for subscribers that are away."),
-			service.NewBoolField("retained").Default(false).
-				Description("Whether the broker keeps each topic's last message for later subscribers."),
-			service.NewIntField("max_in_flight").Optional().
-				Description("How many messages may await the broker's answer, "+
-					"within the limit that an MQTT 5 broker sets. Too few limit the rate on a long link; "+
-					"more means more repeats after a cut. "+
-					"By default 256, or 10 for QoS 2 in MQTT 3.1.1, where brokers drop any excess without a word."),
-			service.NewFloatField("max_rate").Optional().Example(100).
-				Description("The most messages to send in a second, for a broker that throttles its clients. "+
-					"The rest wait in the outbox. By default there is no limit."),
-			service.NewDurationField("ack_timeout").Default(defaultAckTimeout.String()).
-				Description("How long a broker may leave a message that it has read unanswered. "+
-					"The output then connects again, and resends it and all after it."),
-			service.NewIntField("max_packet_size").Optional().
-				Description("Bytes of the largest packet that the broker takes; a larger record is set aside. "+
-					"MQTT 5 brokers say this themselves."),
-		).Fields(clientFields()...)
-	return connector.Output{Name: "mqtt", Spec: spec, New: newOutput}
-}
-
 const (
 	defaultInFlight = 256
 	// cautiousInFlight is below the 20 QoS 2 messages that Mosquitto holds for a client.
