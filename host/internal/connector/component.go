@@ -1,4 +1,3 @@
-// Package connector describes Brume's own Benthos components.
 package connector
 
 import (
@@ -10,39 +9,44 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// Input describes an input component.
+// Input describes a native input.
 type Input struct {
 	Name string
 	// Spec holds the options and their help, for checks and for the reference.
 	Spec *service.ConfigSpec
-	// TopLevel is true if it needs a place in the commit, and so cannot be nested in another component.
-	TopLevel bool
+	Capabilities
 	// New checks the options. It neither connects nor starts a goroutine.
 	New func(*service.ParsedConfig, Env) (stream.Input, error)
+	// Check, if set, compares the node env.Node with the pipeline's others. A nested component is not checked.
+	Check func(p *pipeline.Pipeline, env Env) error
 }
 
-// Output describes an output component, as Input does an input.
+// Output describes a native output, as Input does an input.
 type Output struct {
 	Name string
 	Spec *service.ConfigSpec
+	Capabilities
 	// Stateless is true if it reads only payloads and remembers none, so that it can take what processors have made.
 	Stateless bool
 	New       func(*service.ParsedConfig, Env) (stream.Output, error)
+	Check     func(p *pipeline.Pipeline, env Env) error
 }
 
 // Processor describes a processor that takes the place of a stock one.
 type Processor struct {
 	Name string
 	Spec *service.ConfigSpec
+	Capabilities
 	// New may start what the processor needs, so a check does not call it.
 	New func(*service.ParsedConfig, Env) (service.Processor, error)
 }
 
-// MaxResult bounds the bytes that one of those makes of a message, as an actor's reply is bounded.
+// MaxResult bounds the bytes that a Processor makes of a message, as an actor's reply is bounded.
 const MaxResult = abi.MaxReply
 
 // ErrLargeResult says that a result would pass MaxResult.

@@ -1,18 +1,19 @@
 package pipeline
 
 import (
+	"path/filepath"
+
 	"github.com/brume-edge/brume/host/internal/config/pack"
 	"github.com/brume-edge/brume/host/internal/core/record"
-	"path/filepath"
 )
 
 // loadPacked reads the pipeline in an executable. Its relative paths start at the current folder.
-func loadPacked(executable string, lookupEnv func(string) (string, bool)) (*Pipeline, Problems) {
+func (ps Parser) loadPacked(executable string) (*Pipeline, Problems) {
 	packed, err := pack.Open(executable)
 	if err != nil {
 		return nil, Problems{{File: executable, Message: err.Error()}}
 	}
-	p, problems := ParsePack(packed, "", lookupEnv)
+	p, problems := ps.ParsePack(packed, "")
 	if p != nil {
 		p.Executable = executable
 	}
@@ -20,8 +21,8 @@ func loadPacked(executable string, lookupEnv func(string) (string, bool)) (*Pipe
 }
 
 // ParsePack is Parse for a pipeline that has its files with it. Its other relative paths start at dir.
-func ParsePack(packed *pack.Pack, dir string, lookupEnv func(string) (string, bool)) (*Pipeline, Problems) {
-	p, problems := Parse(filepath.Join(dir, filepath.Base(packed.Name)), packed.Text, lookupEnv)
+func (ps Parser) ParsePack(packed *pack.Pack, dir string) (*Pipeline, Problems) {
+	p, problems := ps.Parse(filepath.Join(dir, filepath.Base(packed.Name)), packed.Text)
 	if p == nil {
 		return nil, problems
 	}

@@ -31,6 +31,15 @@ func (out *Output) Path(keys ...string) []string {
 	return Below([]string{outputKind, out.Name}, keys...)
 }
 
+// A Parser reads pipeline files.
+type Parser struct {
+	// LookupEnv finds the variables that a file names.
+	LookupEnv func(string) (string, bool)
+	// Timing is asked about each input. The connector registry supplies it. Without it, every input counts as a
+	// live one whose records get their time of arrival, which is enough for a pipeline that will not be run.
+	Timing func(input Component) Timing
+}
+
 // A reader fills in a Pipeline and collects what is wrong with it.
 type reader struct {
 	*Pipeline
@@ -43,7 +52,7 @@ type reader struct {
 // Parse checks the text of a pipeline file. The Pipeline is nil only if the text is not TOML,
 // or holds test cases. Otherwise it holds every node that is usable, and only the edges
 // between those, so that the caller can check them further and report all together.
-func Parse(file string, text []byte, lookupEnv func(string) (string, bool)) (*Pipeline, Problems) {
+func (ps Parser) Parse(file string, text []byte) (*Pipeline, Problems) {
 	doc, problems := decode(file, "pipeline", text, MaxFileSize)
 	if problems != nil {
 		return nil, problems
@@ -53,7 +62,7 @@ func Parse(file string, text []byte, lookupEnv func(string) (string, bool)) (*Pi
 			{File: file, Message: "this file holds test cases, not a pipeline; run them with `brume test`"},
 		}
 	}
-	r := &reader{Pipeline: &Pipeline{File: file, doc: *doc}, lookupEnv: lookupEnv, byName: map[string]*node{}}
+	r := &reader{Pipeline: &Pipeline{File: file, doc: *doc}, lookupEnv: ps.LookupEnv, byName: map[string]*node{}}
 	var err error
 	if r.Dir, err = filepath.Abs(filepath.Dir(file)); err != nil {
 		r.fail(nil, "cannot find the file's folder: %v", err)
@@ -72,7 +81,7 @@ func Parse(file string, text []byte, lookupEnv func(string) (string, bool)) (*Pi
 	}
 	r.readNodes(top, inputKind, r.readInput)
 	inputs, _ := top[inputKind].(Table)
-	r.settleTime(inputs)
+	r.settleTime(inputs, ps.Timing)
 	r.readNodes(top, actorKind, r.readActor)
 	r.readNodes(top, outputKind, r.readOutput)
 	for kind, example := range map[string]string{

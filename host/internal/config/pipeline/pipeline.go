@@ -62,6 +62,8 @@ type Component struct {
 	Options Table
 	// Value stands in place of Options for the few components that take a list or text, such as fallback.
 	Value any
+	// Timing is set for an input.
+	Timing Timing
 }
 
 // IsChannel reports whether the component is one end of a channel between micro-workflows.

@@ -20,11 +20,8 @@ import (
 // MaxFileSize bounds the bytes of a pipeline file.
 const MaxFileSize = 1 << 20
 
-// Load reads a pipeline file or a packed one, with variables from the environment. See Parse.
-func Load(file string) (*Pipeline, Problems) { return LoadWith(file, os.LookupEnv) }
-
-// LoadWith is Load with the variables that lookupEnv finds.
-func LoadWith(file string, lookupEnv func(string) (string, bool)) (*Pipeline, Problems) {
+// Load reads a pipeline file or a packed one. See Parse.
+func (ps Parser) Load(file string) (*Pipeline, Problems) {
 	text, err := readBounded(file, MaxFileSize)
 	switch {
 	case err != nil:
@@ -32,9 +29,9 @@ func LoadWith(file string, lookupEnv func(string) (string, bool)) (*Pipeline, Pr
 		problems[0].Message += nearbyPipelines(file)
 		return nil, problems
 	case pack.IsExecutable(text):
-		return loadPacked(file, lookupEnv)
+		return ps.loadPacked(file)
 	}
-	return Parse(file, text, lookupEnv)
+	return ps.Parse(file, text)
 }
 
 // nearbyPipelines ends the message for a name that is a folder's, or lacks its extension.

@@ -56,8 +56,14 @@ func timeOptions(in *Input) []Option {
 }
 
 // settleTime fills in the time options whose defaults depend on what the inputs read.
-func (r *reader) settleTime(tables Table) {
-	onlyFiles := !slices.ContainsFunc(r.Inputs, func(in *Input) bool { return !in.Component.ReadsFiles() })
+func (r *reader) settleTime(tables Table, timing func(Component) Timing) {
+	onlyFiles := true
+	for _, in := range r.Inputs {
+		if timing != nil {
+			in.Component.Timing = timing(in.Component)
+		}
+		onlyFiles = onlyFiles && in.Component.ReadsFiles()
+	}
 	for _, in := range r.Inputs {
 		table, _ := tables[in.Name].(Table)
 		channel := in.Component.IsChannel()
@@ -68,7 +74,7 @@ func (r *reader) settleTime(tables Table) {
 			r.fail(in.Path("max_delay"), "the channel brings this watermark with it; remove max_delay")
 		}
 		// Times of arrival all come from this host's clock, and in order.
-		onArrival := in.Time == "" && !channel && !in.Component.mentions("kafka")
+		onArrival := in.Time == "" && !channel && !in.Component.Timing.Stamped
 		if onArrival && in.Watermark == AutoWatermark {
 			in.Watermark = InputWatermark
 		}
@@ -87,24 +93,19 @@ func (r *reader) settleTime(tables Table) {
 	}
 }
 
+// Timing is what the defaults of an input's time options depend on.
+type Timing struct {
+	// Files says that the input reads nothing but files, to their end.
+	Files bool
+	// Stamped says that it, or an input inside it, gives its messages an event time.
+	Stamped bool
+}
+
 // ReadsFiles reports whether an input reads nothing but files, to their end.
-func (c Component) ReadsFiles() bool {
-	inner := c.inputs()
-	if len(inner) == 0 {
-		return c.Name == "file" || c.Name == "csv"
-	}
-	return c.Options["restart_input"] != true && !slices.ContainsFunc(inner, func(c Component) bool {
-		return !c.ReadsFiles()
-	})
-}
+func (c Component) ReadsFiles() bool { return c.Timing.Files }
 
-// mentions reports whether an input is of a kind, or has one of that kind inside it.
-func (c Component) mentions(name string) bool {
-	return c.Name == name || slices.ContainsFunc(c.inputs(), func(c Component) bool { return c.mentions(name) })
-}
-
-// inputs returns the inputs inside one such as broker, sequence, batched or read_until.
-func (c Component) inputs() (inner []Component) {
+// Inputs returns the inputs inside one such as broker, sequence, batched or read_until.
+func (c Component) Inputs() (inner []Component) {
 	for _, option := range []string{"inputs", "input", "child"} {
 		for _, item := range AsList(c.Options[option]) {
 			table, _ := item.(Table)

@@ -7,19 +7,21 @@ import (
 	"sync"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/brume-edge/brume/host/internal/connector"
 )
 
 // A catalog knows the components. It describes only those that are asked for, to keep start-up quick.
 type catalog struct {
-	own plugins
+	own *connector.Registry
 	// env holds every component, and is used only to describe and lint them.
 	env   *service.Environment
 	views map[Kind]func() map[string]*service.ConfigView
 }
 
-func newCatalog(own plugins) *catalog {
+func newCatalog(own *connector.Registry) *catalog {
 	env := service.NewEnvironment()
-	own.register(env, nil)
+	register(own, env, nil)
 	views := func(walk func(func(string, *service.ConfigView))) func() map[string]*service.ConfigView {
 		return sync.OnceValue(func() map[string]*service.ConfigView {
 			byName := map[string]*service.ConfigView{}
@@ -51,12 +53,13 @@ func (c *catalog) find(kind Kind, name string) (Component, bool) {
 	if text, err := view.FormatJSON(); err == nil && json.Unmarshal(text, &component) != nil {
 		component = Component{Name: name}
 	}
+	component.Capabilities = c.own.Capabilities(kind, name)
 	switch kind {
 	case KindInput:
-		in, own := c.own.inputs[name]
-		component.Own, component.TopLevel = own, in.TopLevel
+		_, component.Own = c.own.Inputs[name]
+		component.TopLevel = component.Capabilities.HasPosition
 	case KindOutput:
-		_, component.Own = c.own.outputs[name]
+		_, component.Own = c.own.Outputs[name]
 		if name == "http_server" {
 			component.Config.Fields = append(component.Config.Fields, anonymous)
 		}

@@ -132,7 +132,7 @@ func (c *checker) component(kind Kind, path []string, table pipeline.Table) map[
 		c.processed = true
 		defer func() { c.processed = false }()
 	}
-	if kind == KindOutput && component.Own && c.processed && !c.catalog.own.outputs[name].Stateless {
+	if kind == KindOutput && component.Own && c.processed && !c.catalog.own.Outputs[name].Stateless {
 		c.fail(at, "cannot take the results of an output's processors, since it tells records apart by their place "+
 			"in the outbox; "+
 			"move the processors to an actor")
@@ -196,12 +196,12 @@ func (c *checker) own(kind Kind, name string, path []string, config map[string]a
 	var parsed *service.ParsedConfig
 	var err error
 	if kind == KindInput {
-		own := c.catalog.own.inputs[name]
+		own := c.catalog.own.Inputs[name]
 		if parsed, err = c.parse(own.Spec, config[name]); err == nil {
 			input, err = own.New(parsed, env)
 		}
 	} else {
-		own := c.catalog.own.outputs[name]
+		own := c.catalog.own.Outputs[name]
 		if parsed, err = c.parse(own.Spec, config[name]); err == nil {
 			output, err = own.New(parsed, env)
 		}

@@ -41,13 +41,14 @@ var decompressors = map[string]decompressor{
 	},
 }
 
-// decompress takes the place of Benthos's processor, with which one small message can take all memory.
-func decompress() connector.Processor {
+// Decompress takes the place of Benthos's processor, with which one small message can take all memory.
+func Decompress() connector.Processor {
 	algorithms := slices.Sorted(maps.Keys(decompressors))
 	spec := service.NewConfigSpec().
 		Summary("Decompresses each message. One that would pass 64 MiB fails.").
 		Field(service.NewStringEnumField("algorithm", algorithms...).Description("How it was compressed."))
 	return connector.Processor{Name: "decompress", Spec: spec,
+		Capabilities: connector.Capabilities{Migration: connector.Movable},
 		New: func(conf *service.ParsedConfig, _ connector.Env) (service.Processor, error) {
 			algorithm, err := conf.FieldString("algorithm")
 			if err == nil && decompressors[algorithm] == nil { // Benthos's own check ignores case.

@@ -4,21 +4,9 @@ import (
 	"encoding/json"
 	"slices"
 	"time"
+
+	"github.com/brume-edge/brume/host/internal/connector"
 )
-
-// A Kind is a sort of component.
-type Kind string
-
-// The kinds of component that a pipeline can hold.
-const (
-	KindInput     Kind = "input"
-	KindOutput    Kind = "output"
-	KindProcessor Kind = "processor"
-	KindScanner   Kind = "scanner"
-)
-
-// Kinds lists every Kind.
-func Kinds() []Kind { return []Kind{KindInput, KindOutput, KindProcessor, KindScanner} }
 
 // A Component describes an input, output, processor or scanner.
 type Component struct {
@@ -27,8 +15,9 @@ type Component struct {
 	Description string `json:"description"`
 	// Config describes the component's value, which is nearly always a table.
 	Config Field `json:"config"`
-	// Own is true for Brume's own components, of which the TopLevel ones cannot be nested.
-	Own, TopLevel bool `json:"-"`
+	// Own is true for native components. A TopLevel one cannot be nested in another.
+	Own, TopLevel bool                   `json:"-"`
+	Capabilities  connector.Capabilities `json:"-"`
 }
 
 // The types of a Field, besides each Kind.
@@ -125,10 +114,10 @@ func (f Field) IsDuration() bool {
 	return found && f.Type == TypeString && !f.Interpolated
 }
 
-// Components describes every usable component of a kind, by name. That includes
+// Describe describes every usable component of a kind, by name. That includes
 // those that the program has registered in Benthos's global environment.
-func Components(kind Kind) []Component {
-	c := newCatalog(ownPlugins())
+func Describe(connectors *connector.Registry, kind Kind) []Component {
+	c := newCatalog(connectors)
 	var all []Component
 	for _, name := range c.names(kind) {
 		component, _ := c.find(kind, name)

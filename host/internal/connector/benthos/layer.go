@@ -22,6 +22,7 @@ import (
 
 // Options are a Layer's surroundings. They default to the process's streams and to no log.
 type Options struct {
+	Connectors *connector.Registry
 	// Log should already name the pipeline. The Layer adds the node.
 	Log    *slog.Logger
 	Stdin  io.Reader
@@ -47,8 +48,11 @@ func New(p *pipeline.Pipeline, o Options) *Layer {
 	if o.Stdout == nil {
 		o.Stdout = os.Stdout
 	}
+	if o.Connectors == nil {
+		o.Connectors = defaultConnectors()
+	}
 	return &Layer{
-		pipeline: p, options: o, catalog: newCatalog(ownPlugins()),
+		pipeline: p, options: o, catalog: newCatalog(o.Connectors),
 		bloblang: sync.OnceValue(folder(p.Dir).bloblang),
 	}
 }
@@ -87,7 +91,7 @@ func (l *Layer) Output(out *pipeline.Output) (stream.Output, pipeline.Problems) 
 	config := c.top(KindOutput, out.Path(), out.Component)
 	c.checkClientID(out.Path(), out.Component)
 	c.warnOfEcho(out)
-	if _, own := l.catalog.own.outputs[out.Component.Name]; !own {
+	if _, own := l.catalog.own.Outputs[out.Component.Name]; !own {
 		if _, err := encode.New(n.encoding("")); err != nil {
 			c.blame(out.Path(), err)
 		}

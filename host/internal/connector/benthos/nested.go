@@ -17,9 +17,9 @@ import (
 
 // register adds Brume's own components to env, for use inside n's stock component.
 // With a nil n they can only be described and linted.
-func (p plugins) register(env *service.Environment, n *node) {
+func register(p *connector.Registry, env *service.Environment, n *node) {
 	// Registering fails only for a name that is not in lower case.
-	for name, own := range p.inputs {
+	for name, own := range p.Inputs {
 		_ = env.RegisterBatchInput(name, own.Spec,
 			func(c *service.ParsedConfig, r *service.Resources) (service.BatchInput, error) {
 				input, err := own.New(c, n.nestedEnv(KindInput, r.Label()))
@@ -29,7 +29,7 @@ func (p plugins) register(env *service.Environment, n *node) {
 				return &nestedInput{input: input, fail: n.fail}, input.Start(n.nestedResume(r.Label()))
 			})
 	}
-	for name, own := range p.outputs {
+	for name, own := range p.Outputs {
 		_ = env.RegisterBatchOutput(name, own.Spec,
 			func(c *service.ParsedConfig, r *service.Resources) (service.BatchOutput, service.BatchPolicy, int, error) {
 				output, err := own.New(c, n.nestedEnv(KindOutput, r.Label()))
@@ -37,7 +37,7 @@ func (p plugins) register(env *service.Environment, n *node) {
 				return nested, service.BatchPolicy{}, 1, err
 			})
 	}
-	for _, own := range p.processors {
+	for _, own := range p.Processors {
 		_ = env.RegisterProcessor(own.Name, own.Spec,
 			func(c *service.ParsedConfig, _ *service.Resources) (service.Processor, error) {
 				return own.New(c, n.env)

@@ -13,6 +13,7 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/brume-edge/brume/host/internal/connector"
+	"github.com/brume-edge/brume/host/internal/connector/file"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/internal/must"
@@ -44,10 +45,10 @@ func (s *script) Read(context.Context) (stream.Delivery, error) {
 // withScript makes s one of Brume's own inputs.
 func withScript(t testing.TB, component string, s *script) *fixture {
 	f := setUp(t, "[input.a]\n"+component)
-	f.catalog = newCatalog(newPlugins([]connector.Input{{
+	f.catalog = newCatalog(connector.NewRegistry(Stock(), connector.Input{
 		Name: "script", Spec: service.NewConfigSpec().Field(service.NewBoolField("unused").Default(false)),
 		New: func(*service.ParsedConfig, connector.Env) (stream.Input, error) { return s, nil },
-	}}, nil))
+	}))
 	return f
 }
 
@@ -133,12 +134,12 @@ func (p picky) Write(_ context.Context, records []stream.Outgoing) (stream.Progr
 func TestNestedOutputsHaveTheirOwnNamesAndCanRefuse(t *testing.T) {
 	var seen lockedBuffer
 	f := setUp(t, "[output.a]\nfallback = [{ picky = {} }, { picky = {} }, { picky = {}, label = 'last' }]")
-	f.catalog = newCatalog(newPlugins(nil, []connector.Output{{
+	f.catalog = newCatalog(connector.NewRegistry(Stock(), connector.Output{
 		Name: "picky", Spec: service.NewConfigSpec().Field(service.NewBoolField("unused").Default(false)),
 		New: func(_ *service.ParsedConfig, env connector.Env) (stream.Output, error) {
 			return picky{env.Node, &seen}, nil
 		},
-	}}))
+	}))
 	_, err := f.open().Write(f.ctx, outgoings("1"))
 	if refusal, ok := errors.AsType[*stream.Refusal](err); !ok || refusal.Seq != 1 {
 		t.Errorf("got %v", err)
@@ -151,15 +152,15 @@ func BenchmarkOwnInput(b *testing.B) {
 	const lines = 100_000
 	path := filepath.Join(b.TempDir(), "in.jsonl")
 	must.OK(b, os.WriteFile(path, []byte(strings.Repeat(wideRecord()+"\n", lines)), 0o600))
-	file := ownPlugins().inputs["file"]
-	file.TopLevel = false
+	nestable := file.Input()
+	nestable.HasPosition = false
 	for _, c := range [][2]string{
 		{"direct", "file.paths = '${P}'"}, {"through Benthos", "broker.inputs = [{ file.paths = '${P}' }]"},
 	} {
 		b.Run(c[0], func(b *testing.B) {
 			for b.Loop() {
 				f := setUp(b, "[input.a]\n"+c[1], "P="+path)
-				f.catalog = newCatalog(newPlugins([]connector.Input{file}, nil))
+				f.catalog = newCatalog(connector.NewRegistry(Stock(), nestable))
 				in, read := f.start(), 0
 				for d, err := in.Read(f.ctx); !errors.Is(err, io.EOF); d, err = in.Read(f.ctx) {
 					f.must(err)

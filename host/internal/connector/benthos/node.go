@@ -49,7 +49,7 @@ func (n *node) parse(spec *service.ConfigSpec, config any) (*service.ParsedConfi
 	env := service.NewEnvironment()
 	env.UseBloblangEnvironment(n.bloblang())
 	env.UseFS(service.NewFS(folder(n.env.Dir)))
-	n.catalog.own.register(env, n)
+	register(n.catalog.own, env, n)
 	_ = env.RegisterProcessor(setAsideName, setAsideSpec, n.newSetAside) // It fails only for a malformed name.
 
 	var parsed *service.ParsedConfig

@@ -77,7 +77,7 @@ func (c *checker) stock(kind Kind, name string, path []string, options map[strin
 	}
 	switch kind {
 	case KindInput:
-		c.endless = c.endless || !endsWithItsInputs(name, options)
+		c.endless = c.endless || !c.catalog.own.Capabilities(kind, name).Finite.Holds(options)
 	case KindOutput:
 		if options["batching"] != nil {
 			c.fail(pipeline.Below(path, "batching"),
@@ -88,20 +88,6 @@ func (c *checker) stock(kind Kind, name string, path []string, options map[strin
 		}
 		c.requireEvidence(name, path, options)
 	}
-}
-
-// endsWithItsInputs reports whether a stock input ends once any inputs inside it have.
-func endsWithItsInputs(name string, options map[string]any) bool {
-	switch name {
-	case "csv", "broker", "sequence", "batched":
-		return true
-	case "read_until":
-		return options["restart_input"] != true
-	case "generate":
-		count, _ := options["count"].(int64)
-		return count > 0
-	}
-	return false
 }
 
 // addHeaders has http_client send a record's ID and its type, unless the user has set those headers.

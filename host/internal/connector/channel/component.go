@@ -6,9 +6,13 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector"
 )
 
+var capabilities = connector.Capabilities{
+	Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.Movable,
+}
+
 // Input describes the channel input.
 func Input() connector.Input {
-	return connector.Input{Name: "channel", TopLevel: true, New: newInput, Spec: spec(
+	return connector.Input{Name: "channel", Capabilities: capabilities, New: newInput, Spec: spec(
 		"Receives a node's records from another micro-workflow, exactly once, with their keys, times, "+
 			"ports and watermarks.",
 		service.NewStringListField("senders").Default([]any{""}).
@@ -22,7 +26,7 @@ func Input() connector.Input {
 
 // Output describes the channel output.
 func Output() connector.Output {
-	return connector.Output{Name: "channel", New: newOutput, Spec: spec(
+	return connector.Output{Name: "channel", Capabilities: capabilities, New: newOutput, Spec: spec(
 		"Sends a node's records to another micro-workflow, exactly once, with their keys, times, ports and watermarks.",
 		service.NewStringField("sender").Default("").
 			Description("The name of this copy, where several feed one input: letters, digits, `.`, `-` and `_`."),

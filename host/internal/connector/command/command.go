@@ -22,7 +22,12 @@ func Command() connector.Processor {
 			service.NewBloblangField("args_mapping").Optional().
 				Description("A mapping that gives the list of its arguments."),
 		)
-	return connector.Processor{Name: "command", Spec: spec, New: newCommand}
+	return connector.Processor{
+		Name: "command", Spec: spec, New: newCommand,
+		Capabilities: connector.Capabilities{
+			Migration: connector.Movable, Roles: roles,
+		},
+	}
 }
 
 type command struct {

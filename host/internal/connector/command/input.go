@@ -18,6 +18,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/format/framing"
 )
 
+var roles = map[string]connector.Role{"name": connector.Program}
+
 // Input describes the subprocess input.
 func Input() connector.Input {
 	spec := service.NewConfigSpec().
@@ -33,7 +35,12 @@ func Input() connector.Input {
 				Description(
 					"The bytes of the longest line; a longer one goes to `errors`. Default: the input's `max_size`."),
 		)
-	return connector.Input{Name: "subprocess", Spec: spec, New: newInput}
+	return connector.Input{
+		Name: "subprocess", Spec: spec, New: newInput,
+		Capabilities: connector.Capabilities{
+			Migration: connector.Movable, Roles: roles,
+		},
+	}
 }
 
 // stopGrace is how long a failure waits to see whether Brume is stopping: systemd signals the program at the same time.

@@ -26,7 +26,12 @@ func Output() connector.Output {
 		Fields(programFields()...).
 		Fields(linesField(), service.NewDurationField("timeout").Default("1m").
 			Description("How long one run may take before it is killed and tried again."))
-	return connector.Output{Name: "subprocess", Spec: spec, Stateless: true, New: newOutput}
+	return connector.Output{
+		Name: "subprocess", Spec: spec, New: newOutput, Stateless: true,
+		Capabilities: connector.Capabilities{
+			Delivery: connector.AtLeastOnce, Migration: connector.Movable, Roles: roles,
+		},
+	}
 }
 
 // firstBatch is the most records that a program gets until its pace is known.

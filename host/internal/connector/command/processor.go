@@ -34,7 +34,12 @@ func Processor() connector.Processor {
 				"How messages are told apart. With `lines`, each line of a message needs an answer."),
 			codecField("codec_recv", "How answers are told apart."),
 		)
-	return connector.Processor{Name: "subprocess", Spec: spec, New: newProcessor}
+	return connector.Processor{
+		Name: "subprocess", Spec: spec, New: newProcessor,
+		Capabilities: connector.Capabilities{
+			Migration: connector.Movable, Roles: roles,
+		},
+	}
 }
 
 // answerGrace is how long an answer may follow text on standard error, which was then only a remark.

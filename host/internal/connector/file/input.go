@@ -36,8 +36,12 @@ func Input() connector.Input {
 				service.NewBoolField("whole").Default(false).
 					Description("Take each whole file as one raw record."),
 			),
-		TopLevel: true,
-		New:      newInput,
+		Capabilities: connector.Capabilities{
+			Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.HostBound,
+			Finite: connector.Always, ReadsFiles: connector.Always,
+			Roles: map[string]connector.Role{"paths": connector.Glob},
+		},
+		New: newInput,
 	}
 }
 

@@ -27,6 +27,10 @@ func Output() connector.Output {
 			Field(service.NewStringField("path").
 				Description("The file. It and its folders are made if need be. " +
 					"Its extension decides the format, unless that is set.")),
+		Capabilities: connector.Capabilities{
+			Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.Movable, Sharing: connector.InTurn,
+			Roles: map[string]connector.Role{"path": connector.File},
+		},
 		New: newOutput,
 	}
 }

@@ -21,6 +21,9 @@ func Stdin() connector.Input {
 		Spec: service.NewConfigSpec().
 			Summary("Reads standard input to its end. What a crash interrupts cannot be read again.").
 			Field(service.NewObjectField("").Default(map[string]any{})),
+		Capabilities: connector.Capabilities{
+			Migration: connector.HostBound, Finite: connector.Always, ReadsStdin: true,
+		},
 		New: newStdin,
 	}
 }

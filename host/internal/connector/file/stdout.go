@@ -22,6 +22,9 @@ func Stdout() connector.Output {
 			Summary(
 				"Writes records to standard output, a line each. After a crash, the last ones may be written again.").
 			Field(service.NewObjectField("").Default(map[string]any{})),
+		Capabilities: connector.Capabilities{
+			Delivery: connector.AtLeastOnce, Migration: connector.Movable, Sharing: connector.InTurn,
+		},
 		New: func(_ *service.ParsedConfig, env connector.Env) (stream.Output, error) { return newStdout(env) },
 	}
 }

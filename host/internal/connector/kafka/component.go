@@ -34,7 +34,12 @@ func Input() connector.Input {
 				Description("The most that one producer's batch of records may take, packed or unpacked. "+
 					"A larger one is an error, and is not skipped."),
 		).Fields(connectionFields()...)
-	return connector.Input{Name: "kafka", Spec: spec, TopLevel: true, New: newInput}
+	return connector.Input{
+		Name: "kafka", Spec: spec, New: newInput,
+		Capabilities: connector.Capabilities{
+			Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.Movable, StampsTime: true,
+		},
+	}
 }
 
 // Output describes the kafka output.
@@ -75,5 +80,10 @@ func Output() connector.Output {
 			service.NewBoolField("allow_auto_topic_creation").Default(true).
 				Description("Let a cluster that creates topics on first use do so."),
 		).Fields(connectionFields()...)
-	return connector.Output{Name: "kafka", Spec: spec, New: newOutput}
+	return connector.Output{
+		Name: "kafka", Spec: spec, New: newOutput,
+		Capabilities: connector.Capabilities{
+			Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.Movable,
+		},
+	}
 }

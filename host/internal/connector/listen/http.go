@@ -61,7 +61,12 @@ func HTTP() connector.Input {
 			service.NewStringField("ws_rate_limit_message").Optional().Deprecated(),
 			service.NewAnyField("sync_response").Optional().Deprecated(),
 		)
-	return connector.Input{Name: "http_server", Spec: spec, New: newHTTP}
+	return connector.Input{
+		Name: "http_server", Spec: spec, New: newHTTP,
+		Capabilities: connector.Capabilities{
+			Delivery: connector.AtLeastOnce, Migration: connector.Movable,
+		},
+	}
 }
 
 type httpInput struct {

@@ -43,7 +43,12 @@ func Socket() connector.Input {
 			service.NewStringField("address_cache").Optional().Deprecated(),
 			service.NewBoolField("auto_replay_nacks").Optional().Deprecated(),
 		)
-	return connector.Input{Name: "socket_server", Spec: spec, New: newSocket}
+	return connector.Input{
+		Name: "socket_server", Spec: spec, New: newSocket,
+		Capabilities: connector.Capabilities{
+			Migration: connector.Movable, Roles: map[string]connector.Role{"address": connector.Socket},
+		},
+	}
 }
 
 type socketInput struct {

@@ -6,6 +6,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector"
 )
 
+var roles = map[string]connector.Role{"client_id": connector.ClientID}
+
 // Input describes the mqtt input.
 func Input() connector.Input {
 	spec := service.NewConfigSpec().
@@ -31,7 +33,12 @@ func Input() connector.Input {
 				Description("How many messages an MQTT 5 broker may send ahead of their commit. "+
 					"Too few limit the rate on a slow disk; more make a commit larger, by 4 bytes each."),
 		).Fields(clientFields()...)
-	return connector.Input{Name: "mqtt", Spec: spec, TopLevel: true, New: newInput}
+	return connector.Input{
+		Name: "mqtt", Spec: spec, New: newInput,
+		Capabilities: connector.Capabilities{
+			Delivery: connector.AtLeastOnce, HasPosition: true, Migration: connector.Movable, Roles: roles,
+		},
+	}
 }
 
 // Output describes the mqtt output.
@@ -64,5 +71,10 @@ func Output() connector.Output {
 				Description("Bytes of the largest packet that the broker takes; a larger record is set aside. "+
 					"MQTT 5 brokers say this themselves."),
 		).Fields(clientFields()...)
-	return connector.Output{Name: "mqtt", Spec: spec, New: newOutput}
+	return connector.Output{
+		Name: "mqtt", Spec: spec, New: newOutput,
+		Capabilities: connector.Capabilities{
+			Delivery: connector.AtLeastOnce, Migration: connector.Movable, Roles: roles,
+		},
+	}
 }

@@ -35,8 +35,11 @@ func Input() connector.Input {
 				service.NewStringField("start").Default("2012-02-22T00:00:00Z").
 					Description("The time of the first reading, or `now`."),
 			),
-		TopLevel: true,
-		New:      newSimulator,
+		Capabilities: connector.Capabilities{
+			Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.Movable,
+			Finite: connector.HasCount,
+		},
+		New: newSimulator,
 	}
 }
 

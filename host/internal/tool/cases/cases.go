@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
@@ -25,8 +26,9 @@ type File struct {
 	Path  string
 	Cases []*Case
 
-	doc  *pipeline.Document
-	spec *pipeline.Pipeline
+	doc        *pipeline.Document
+	spec       *pipeline.Pipeline
+	connectors *connector.Registry
 }
 
 // A Case starts with no state.
@@ -78,8 +80,11 @@ func Paths(file string) (pipelineFile, casesFile string) {
 	return file, strings.TrimSuffix(file, filepath.Ext(file)) + Suffix
 }
 
-// Load reads a pipeline and its cases. Its error is pipeline.Problems.
-func Load(file string) (*File, error) {
+// Load is Open, until its callers have moved to that.
+func Load(file string) (*File, error) { return Open(nil, file) }
+
+// Open reads a pipeline and its cases. Its error is pipeline.Problems.
+func Open(connectors *connector.Registry, file string) (*File, error) {
 	pipelineFile, casesFile := Paths(file)
 	doc, err := pipeline.LoadDocument(casesFile)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -90,7 +95,7 @@ func Load(file string) (*File, error) {
 		return nil, err
 	}
 
-	r := &reader{File: &File{Path: casesFile, doc: doc}}
+	r := &reader{File: &File{Path: casesFile, doc: doc, connectors: connectors}}
 	top := r.table(nil, doc.Root, "env", "case")
 	if problems := r.loadPipeline(pipelineFile, r.texts(top, "env")); len(problems) > 0 {
 		return nil, append(r.problems, problems...)

@@ -7,12 +7,15 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/config/pack"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/connector/benthos"
 	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
 // A Policy lists what a pipeline may use of its host, besides the network. The zero value allows nothing.
 type Policy struct {
+	// Connectors says which components may move, and which of their options lead to files and programs.
+	Connectors *connector.Registry
 	// Dirs hold the files that it may read and write. Its relative paths start at the first.
 	Dirs []string
 	// Private folders are the host's own, and are not allowed even within Dirs.
