@@ -28,6 +28,8 @@ type Capabilities struct {
 
 	// Sharing says how several tasks of one host use an output.
 	Sharing Sharing
+	// PositionPerIdentity says that an output's position is void once the pipeline's state gets a new identity.
+	PositionPerIdentity bool
 }
 
 // A Guarantee says how often a record counts when a link is cut or Brume crashes.

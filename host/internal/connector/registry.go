@@ -1,7 +1,7 @@
 // Package connector is the registry of inputs, outputs and processors, and holds what they share.
 //
 // Each folder below it is one connector, whose component.go describes its components: their names, options, help and
-// Capabilities. Package builtin lists them.
+// Capabilities. Package wiring lists them.
 package connector
 
 import (

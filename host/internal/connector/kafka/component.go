@@ -84,6 +84,8 @@ func Output() connector.Output {
 		Name: "kafka", Spec: spec, New: newOutput,
 		Capabilities: connector.Capabilities{
 			Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.Movable,
+			// The position says only that Kafka holds a mark for the identity.
+			PositionPerIdentity: true,
 		},
 	}
 }

@@ -36,7 +36,7 @@ func Input() connector.Input {
 	return connector.Input{
 		Name: "mqtt", Spec: spec, New: newInput,
 		Capabilities: connector.Capabilities{
-			Delivery: connector.AtLeastOnce, HasPosition: true, Migration: connector.Movable, Roles: roles,
+			Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.Movable, Roles: roles,
 		},
 	}
 }

@@ -68,6 +68,11 @@ type Delivery struct {
 	// forces no write. A commit calls the newest that it covers, stores the result in place of the last, and
 	// only then calls any further Ack. The result comes back in Resume. Its first byte is its version.
 	Receipts func() []byte
+	// ReceiptPages, if not nil, gives what lets the input recognise these messages if their sender repeats them. It
+	// forces no write. A commit calls the newest that it covers, stores the pages that it returns, and only then
+	// calls any further Ack. It returns only the pages that have changed since the last call, and nil for one to
+	// remove.
+	ReceiptPages func() Pages
 	// MustWrite makes Ack wait for a commit even if the messages change nothing.
 	MustWrite bool
 	// Partitions, if not nil, lists every record.Source.Partition of the input from now on.
@@ -79,6 +84,10 @@ type Delivery struct {
 	// longer in use, which may be before Ack.
 	Release func()
 }
+
+// Pages are the named parts of something that is too large to store whole in each commit.
+// The first byte of each is its version.
+type Pages map[string][]byte
 
 // Resume is what an input or output is told of earlier runs.
 type Resume struct {
@@ -101,6 +110,8 @@ type Resume struct {
 	Renew func(context.Context) (storeID string, err error)
 	// Receipts is the last result of a Delivery.Receipts that was stored, or nil.
 	Receipts []byte
+	// ReceiptPages holds every page of Delivery.ReceiptPages that is stored.
+	ReceiptPages Pages
 }
 
 // Name returns the name that, with StoreID, identifies the node to brokers and in brume_id.

@@ -1,5 +1,4 @@
-// Package builtin lists the connectors that are linked into Brume. It is wiring: only host and its commands import it.
-package builtin
+package wiring
 
 import (
 	"github.com/brume-edge/brume/host/internal/connector"
