@@ -11,8 +11,9 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
+
+	"github.com/brume-edge/brume/bench/internal/lab"
 
 	"github.com/brume-edge/brume/internal/rig"
 )
@@ -41,22 +42,22 @@ stdout = {}
 // settling is longer than Brume waits before it writes positions that nothing waits for.
 const settling = 7 * time.Second
 
-func backlog(flags *flag.FlagSet) func(*lab) error {
-	records := count(flags, "records", 1_000_000, "readings in a backlog")
+func backlog(flags *flag.FlagSet) func(*lab.Lab) error {
+	records := lab.Count(flags, "records", 1_000_000, "readings in a backlog")
 	idle := flags.Duration("idle", 12*time.Second, "how long to watch the idle pipeline")
-	return func(l *lab) error {
-		if err := l.module("bench/actors/forward", "forward.wasm"); err != nil {
+	return func(l *lab.Lab) error {
+		if err := l.Module("bench/actors/forward", "forward.wasm"); err != nil {
 			return err
 		}
-		o := &outage{lab: l}
+		o := &outage{Lab: l}
 		return o.run([]int{max(*records/10, 1), *records, *records}, *idle)
 	}
 }
 
 // An outage is one pipeline whose uplink dies several times.
 type outage struct {
-	*lab
-	plant, cloud *kafkaBroker
+	*lab.Lab
+	plant, cloud *lab.KafkaBroker
 	topic        string
 	brume        *rig.Process
 
@@ -73,75 +74,75 @@ type round struct {
 
 func (o *outage) run(sizes []int, idle time.Duration) (err error) {
 	ends := []int{sizes[0], sizes[0] + sizes[1], sizes[0] + sizes[1] + sizes[2]}
-	readings := func(n int) iter.Seq[reading] { return changedAt(debsPlant(o.seed).readings(n), ends...) }
-	if o.plant, err = o.kafka(1, rig.KafkaOptions{}); err != nil {
+	readings := func(n int) iter.Seq[lab.Reading] { return lab.ChangedAt(lab.DEBSPlant(o.Seed).Readings(n), ends...) }
+	if o.plant, err = o.Kafka(1, rig.KafkaOptions{}); err != nil {
 		return err
 	}
 	defer o.plant.Close()
-	if o.cloud, err = o.kafka(1, rig.KafkaOptions{Proxied: true}); err != nil {
+	if o.cloud, err = o.Kafka(1, rig.KafkaOptions{Proxied: true}); err != nil {
 		return err
 	}
 	defer o.cloud.Close()
-	if o.topic, err = o.plant.newTopic(); err != nil {
+	if o.topic, err = o.plant.NewTopic(); err != nil {
 		return err
 	}
-	uplink, err := o.cloud.newTopic()
+	uplink, err := o.cloud.NewTopic()
 	if err != nil {
 		return err
 	}
 	expected, release := iter.Pull(readings(ends[2]))
 	defer release()
-	stop, err := o.cloud.subscribe(uplink, o.expect(expected))
+	stop, err := o.cloud.Subscribe(uplink, o.expect(expected))
 	if err != nil {
 		return err
 	}
 	defer stop()
-	if err := o.pipeline("backlog", backlogJob, o.plant.input(o.topic, "brume"), o.cloud.output(uplink)); err != nil {
+	if err := o.Pipeline("backlog", backlogJob, o.plant.Input(o.topic, "brume"), o.cloud.Output(uplink)); err != nil {
 		return err
 	}
-	if o.brume, err = rig.Start(o.fresh("backlog")); err != nil {
+	if o.brume, err = rig.Start(o.Fresh("backlog")); err != nil {
 		return err
 	}
 	defer o.brume.Kill()
 
-	o.say("Synthetic readings of 56 fields build up behind a dead uplink to Kafka, and then drain, " +
+	o.Say("Synthetic readings of 56 fields build up behind a dead uplink to Kafka, and then drain, " +
 		"three times in one process.")
 	rows := [][]string{{"Round", "Records", "Built a second", "Drained a second", "Peak heap", "Peak disk"}}
 	rounds := make([]round, len(sizes))
 	for i, size := range sizes {
-		progress("round %d", i+1)
+		lab.Progress("round %d", i+1)
 		if rounds[i], err = o.round(readings(ends[i]), ends[i]-size, ends[i]); err != nil {
 			return fmt.Errorf("round %d: %w", i+1, err)
 		}
 		r := rounds[i]
 		rows = append(rows, []string{
-			grouped(i + 1), grouped(size), grouped(float64(size) / r.build.Seconds()),
-			grouped(float64(size) / r.drain.Seconds()),
-			inMiB.format(mib(r.heap)), inMiB.format(mib(r.disk)),
+			lab.Grouped(i + 1), lab.Grouped(size), lab.Grouped(float64(size) / r.build.Seconds()),
+			lab.Grouped(float64(size) / r.drain.Seconds()),
+			lab.InMiB.Format(lab.MiB(r.heap)), lab.InMiB.Format(lab.MiB(r.disk)),
 		})
 	}
-	o.table(rows)
-	o.atMost("Peak heap to that with a tenth of the backlog",
-		float64(max(rounds[1].heap, rounds[2].heap))/float64(rounds[0].heap), 1.5, times)
-	o.atMost("Disk in the third round to that in the second",
-		float64(rounds[2].disk)/float64(rounds[1].disk), 1.1, times)
+	o.Table(rows)
+	o.AtMost("Peak heap to that with a tenth of the backlog",
+		float64(max(rounds[1].heap, rounds[2].heap))/float64(rounds[0].heap), 1.5, lab.Times)
+	o.AtMost("Disk in the third round to that in the second",
+		float64(rounds[2].disk)/float64(rounds[1].disk), 1.1, lab.Times)
 	if err := o.idle(idle); err != nil {
 		return err
 	}
-	if status, err := o.brume.Stop(syscall.SIGTERM); err != nil || status != 0 {
-		return errors.Join(err, ended(o.brume))
+	if err := lab.Terminate(o.brume); err != nil {
+		return err
 	}
 	return o.fault()
 }
 
 // expect returns a subscriber that wants exactly these readings, in order.
-func (o *outage) expect(next func() (reading, bool)) func(message) {
+func (o *outage) expect(next func() (lab.Reading, bool)) func(lab.Message) {
 	var want []byte
-	return func(m message) {
+	return func(m lab.Message) {
 		r, more := next()
-		if want = r.appendJSON(want[:0]); !more || !bytes.Equal(m.payload, want) {
+		if want = r.AppendJSON(want[:0]); !more || !bytes.Equal(m.Payload, want) {
 			o.wrong.CompareAndSwap(nil,
-				new(fmt.Errorf("record %d in the cloud is wrong: %s", o.delivered.Load(), m.payload)))
+				new(fmt.Errorf("record %d in the cloud is wrong: %s", o.delivered.Load(), m.Payload)))
 		}
 		o.delivered.Add(1)
 	}
@@ -156,15 +157,15 @@ func (o *outage) fault() error {
 
 // round sends the readings from one index to another. The last is a change, so the local output shows when all are
 // stored.
-func (o *outage) round(readings iter.Seq[reading], from, to int) (r round, err error) {
-	changes := changesIn(readings, 1)
+func (o *outage) round(readings iter.Seq[lab.Reading], from, to int) (r round, err error) {
+	changes := lab.ChangesIn(readings, 1)
 	done := make(chan struct{})
 	var watching sync.WaitGroup
 	var heap, disk int64
 	watching.Go(func() {
-		for tick := time.Tick(sampleEvery); ; {
+		for tick := time.Tick(lab.SampleEvery); ; {
 			size, _ := o.files()
-			heap, disk = max(heap, readProc(o.brume, "status").number("RssAnon")<<10), max(disk, size)
+			heap, disk = max(heap, lab.ReadProc(o.brume, "status").Number("RssAnon")<<10), max(disk, size)
 			select {
 			case <-tick:
 			case <-done:
@@ -180,22 +181,22 @@ func (o *outage) round(readings iter.Seq[reading], from, to int) (r round, err e
 
 	o.cloud.Proxy.Refuse()
 	began := time.Now()
-	err = o.plant.publish(o.topic, func(yield func(reading) bool) {
+	err = o.plant.Publish(o.topic, func(yield func(lab.Reading) bool) {
 		for reading := range readings {
-			if reading.index >= from && !yield(reading) {
+			if reading.Index >= from && !yield(reading) {
 				return
 			}
 		}
 	})
 	printed := func() int { return strings.Count(o.brume.Stdout.String(), "\n") }
 	if err == nil {
-		err = o.await(o.brume, "lines of local output", printed, len(changes))
+		err = o.Await(o.brume, "lines of local output", printed, len(changes))
 	}
 	if err != nil {
 		return r, err
 	}
 	r.build = time.Since(began)
-	if err := printsAs[change](changes)(o.brume.Stdout.String()); err != nil {
+	if err := lab.PrintsAs[lab.Change](changes)(o.brume.Stdout.String()); err != nil {
 		return r, fmt.Errorf("local output: %w", err)
 	}
 	delivered := func() int { return int(o.delivered.Load()) }
@@ -204,18 +205,18 @@ func (o *outage) round(readings iter.Seq[reading], from, to int) (r round, err e
 	}
 
 	o.cloud.Proxy.Resume()
-	if err := o.await(o.brume, "records in the cloud", delivered, from+1); err != nil {
+	if err := o.Await(o.brume, "records in the cloud", delivered, from+1); err != nil {
 		return r, err
 	}
 	began = time.Now()
-	err = o.await(o.brume, "records in the cloud", delivered, to)
+	err = o.Await(o.brume, "records in the cloud", delivered, to)
 	r.drain = time.Since(began)
 	return r, errors.Join(err, o.fault())
 }
 
 // files returns the size of the state's files, and when the latest was changed.
 func (o *outage) files() (size int64, changed time.Time) {
-	_ = filepath.Walk(o.state("backlog"), func(_ string, info fs.FileInfo, err error) error {
+	_ = filepath.Walk(o.State("backlog"), func(_ string, info fs.FileInfo, err error) error {
 		if err == nil { // Files come and go meanwhile.
 			if size += info.Size(); info.ModTime().After(changed) {
 				changed = info.ModTime()
@@ -228,20 +229,20 @@ func (o *outage) files() (size int64, changed time.Time) {
 
 // idle looks for writes in two ways, since the kernel counts none on a disk that is memory.
 func (o *outage) idle(watch time.Duration) error {
-	progress("idling")
-	written := func() int64 { return readProc(o.brume, "io").number("write_bytes") }
-	if err := o.sleep(settling); err != nil {
+	lab.Progress("idling")
+	written := func() int64 { return lab.ReadProc(o.brume, "io").Number("write_bytes") }
+	if err := o.Sleep(settling); err != nil {
 		return err
 	}
 	before := written()
 	_, changed := o.files()
-	if err := o.sleep(watch); err != nil {
+	if err := o.Sleep(watch); err != nil {
 		return err
 	}
 	size, latest := o.files()
-	o.say("Brume wrote %s to disk in all, and its state now takes %s.",
-		inMiB.format(mib(before)), inMiB.format(mib(size)))
-	o.atMost(fmt.Sprintf("Bytes written in %s of idling", watch), float64(written()-before), 0, whole)
-	o.target("State files changed meanwhile", "false", fmt.Sprint(!latest.Equal(changed)), latest.Equal(changed))
+	o.Say("Brume wrote %s to disk in all, and its state now takes %s.",
+		lab.InMiB.Format(lab.MiB(before)), lab.InMiB.Format(lab.MiB(size)))
+	o.AtMost(fmt.Sprintf("Bytes written in %s of idling", watch), float64(written()-before), 0, lab.Whole)
+	o.Target("State files changed meanwhile", "false", fmt.Sprint(!latest.Equal(changed)), latest.Equal(changed))
 	return nil
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/brume-edge/brume/bench/internal/lab"
+
 	"github.com/brume-edge/brume/bench/actors/churn"
 	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/internal/rig"
@@ -23,40 +25,40 @@ wasm = "churn.wasm"
 parallelism = %s
 `
 
-func control(flags *flag.FlagSet) func(*lab) error {
-	keys := count(flags, "keys", 100_000, "keys with state while the actor is changed")
-	changes := count(flags, "changes", 5, "swaps, and rescales in each direction")
-	heavy := count(flags, "heavy", 15_000, "records for the CPU-heavy actor")
-	records := count(flags, "records", 1_000_000, "lines for the cost of measuring")
-	rounds := count(flags, "runs", 3, "runs to take the median of; three times as many for the cost of measuring")
+func control(flags *flag.FlagSet) func(*lab.Lab) error {
+	keys := lab.Count(flags, "keys", 100_000, "keys with state while the actor is changed")
+	changes := lab.Count(flags, "changes", 5, "swaps, and rescales in each direction")
+	heavy := lab.Count(flags, "heavy", 15_000, "records for the CPU-heavy actor")
+	records := lab.Count(flags, "records", 1_000_000, "lines for the cost of measuring")
+	rounds := lab.Count(flags, "runs", 3, "runs to take the median of; three times as many for the cost of measuring")
 	pauseOnly := flags.Bool("pause", false, "measure only rescaling and swapping")
-	return func(l *lab) error {
+	return func(l *lab.Lab) error {
 		if runtime.NumCPU() < 2 {
 			return fmt.Errorf("two instances need two cores, and there is %d", runtime.NumCPU())
 		}
 		for _, name := range []string{"tally", "churn"} {
-			if err := l.module("bench/actors/"+name, name+".wasm"); err != nil {
+			if err := l.Module("bench/actors/"+name, name+".wasm"); err != nil {
 				return err
 			}
 		}
-		if err := l.pauses(*keys, *changes); err != nil || *pauseOnly {
+		if err := pauses(l, *keys, *changes); err != nil || *pauseOnly {
 			return err
 		}
-		capacity, err := l.speedUp(*heavy, *rounds)
+		capacity, err := speedUp(l, *heavy, *rounds)
 		if err != nil {
 			return err
 		}
-		if err := l.measuring(*records, 3**rounds); err != nil {
+		if err := measuring(l, *records, 3**rounds); err != nil {
 			return err
 		}
-		return l.loadStep(capacity)
+		return loadStep(l, capacity)
 	}
 }
 
 // appendIndexed appends the small reading with an index. The keys take turns.
 func appendIndexed(dst []byte, index, keys int) []byte {
 	return fmt.Appendf(dst, `{"machine":"m%d","ts":%d,"index":%d}`+"\n", index%keys,
-		plantStart.UnixMilli()+int64(index), index)
+		lab.PlantStart.UnixMilli()+int64(index), index)
 }
 
 // chains checks that there is a result for each of n readings, in order, with the wanted chain.
@@ -84,39 +86,39 @@ func churned() func(index int) int64 {
 const churnKeys = 1000
 
 // speedUp returns the records a second of one instance.
-func (l *lab) speedUp(records, rounds int) (float64, error) {
+func speedUp(l *lab.Lab, records, rounds int) (float64, error) {
 	var text []byte
 	for i := range records {
 		text = appendIndexed(text, i, churnKeys)
 	}
-	if err := os.WriteFile(l.path("heavy.jsonl"), text, 0o600); err != nil {
+	if err := os.WriteFile(l.Path("heavy.jsonl"), text, 0o600); err != nil {
 		return 0, err
 	}
-	var rows []*contender
+	var rows []*lab.Contender
 	for i, name := range []string{"One instance", "Two instances"} {
-		c, err := l.fileContender(name, "heavy.jsonl", fmt.Sprintf(churnActor, fmt.Sprint(i+1)), records,
+		c, err := fileContender(l, name, "heavy.jsonl", fmt.Sprintf(churnActor, fmt.Sprint(i+1)), records,
 			func(text string) error { return chains(text, records, churned()) })
 		if rows = append(rows, c); err != nil {
 			return 0, err
 		}
 	}
-	if err := l.compare(rounds, rows...); err != nil {
+	if err := l.Compare(rounds, rows...); err != nil {
 		return 0, err
 	}
-	l.say("A CPU-heavy Go module with %s keys, from a file. The median of %d runs, start-up included.",
-		grouped(churnKeys), rounds)
-	l.contenders(rows...)
-	l.atLeast("Rate with two instances to that with one", rows[1].rate()/rows[0].rate(), 1.7, times)
-	return rows[0].rate(), nil
+	l.Say("A CPU-heavy Go module with %s keys, from a file. The median of %d runs, start-up included.",
+		lab.Grouped(churnKeys), rounds)
+	l.Contenders(rows...)
+	l.AtLeast("Rate with two instances to that with one", rows[1].Rate()/rows[0].Rate(), 1.7, lab.Times)
+	return rows[0].Rate(), nil
 }
 
-func (l *lab) measuring(records, rounds int) error {
-	readings := debsPlant(l.seed).readings(records)
-	if _, err := l.appendReadings("readings.jsonl", readings); err != nil {
+func measuring(l *lab.Lab, records, rounds int) error {
+	readings := lab.DEBSPlant(l.Seed).Readings(records)
+	if _, err := l.AppendReadings("readings.jsonl", readings); err != nil {
 		return err
 	}
-	plain, err := l.fileContender("Plain", "readings.jsonl", fmt.Sprintf(detectActor, `use = "detect"`),
-		records, printsAs[change](changesIn(readings, 1)))
+	plain, err := fileContender(l, "Plain", "readings.jsonl", fmt.Sprintf(lab.DetectActor, `use = "detect"`),
+		records, lab.PrintsAs[lab.Change](lab.ChangesIn(readings, 1)))
 	if err != nil {
 		return err
 	}
@@ -125,20 +127,20 @@ func (l *lab) measuring(records, rounds int) error {
 		return err
 	}
 	measured := *plain
-	measured.name, measured.command = "With --listen", func() *exec.Cmd { return listening(plain.command(), addr) }
-	if err := l.compare(rounds, plain, &measured); err != nil {
+	measured.Name, measured.Command = "With --listen", func() *exec.Cmd { return lab.Listening(plain.Command(), addr) }
+	if err := l.Compare(rounds, plain, &measured); err != nil {
 		return err
 	}
-	l.say("Change detection, linked in, from a file. The median of %d runs, start-up included.", rounds)
-	l.contenders(plain, &measured)
-	l.atLeast("Rate while measuring to that without", measured.rate()/plain.rate(), 0.97, "%.3f×")
+	l.Say("Change detection, linked in, from a file. The median of %d runs, start-up included.", rounds)
+	l.Contenders(plain, &measured)
+	l.AtLeast("Rate while measuring to that without", measured.Rate()/plain.Rate(), 0.97, "%.3f×")
 	return nil
 }
 
 // loadStep offers the heavy actor a light load, then more than one instance can do, then the light load again.
-func (l *lab) loadStep(capacity float64) error {
+func loadStep(l *lab.Lab, capacity float64) error {
 	const steady, patience = 4 * time.Second, 40 * time.Second
-	s, err := l.startSteered("auto", fmt.Sprintf(churnActor, `"auto"`+"\nmax_parallelism = 2"), churnKeys)
+	s, err := startSteered(l, "auto", fmt.Sprintf(churnActor, `"auto"`+"\nmax_parallelism = 2"), churnKeys)
 	if err != nil {
 		return err
 	}
@@ -149,7 +151,7 @@ func (l *lab) loadStep(capacity float64) error {
 		share     float64
 		instances int
 	}{{"Light", 0.2, 1}, {"Heavy", 1.3, 2}, {"Light again", 0.2, 1}} {
-		progress("%s load", strings.ToLower(phase.name))
+		lab.Progress("%s load", strings.ToLower(phase.name))
 		s.rate.Store(int64(phase.share * capacity))
 		began, now := time.Now(), client.Operator{}
 		for {
@@ -159,28 +161,28 @@ func (l *lab) loadStep(capacity float64) error {
 			if now.Parallelism == phase.instances || time.Since(began) > patience {
 				break
 			}
-			if err := l.sleep(100 * time.Millisecond); err != nil {
+			if err := l.Sleep(100 * time.Millisecond); err != nil {
 				return err
 			}
 		}
 		rows = append(rows, []string{
-			phase.name, grouped(s.rate.Load()), fmt.Sprint(now.Parallelism),
+			phase.name, lab.Grouped(s.rate.Load()), fmt.Sprint(now.Parallelism),
 			fmt.Sprintf("%.1f s", time.Since(began).Seconds()),
 		})
-		if err := l.sleep(steady); err != nil {
+		if err := l.Sleep(steady); err != nil {
 			return err
 		}
 	}
 	if err := s.finish(churned()); err != nil {
 		return err
 	}
-	l.say(`The same actor with parallelism = "auto", under a step in load.`)
-	l.table(rows)
+	l.Say(`The same actor with parallelism = "auto", under a step in load.`)
+	l.Table(rows)
 	steps := []string{"1"}
 	for _, after := range strings.Split(s.Stderr.String(), "parallelism is now ")[1:] {
 		steps = append(steps, after[:1])
 	}
 	got := strings.Join(steps, ", ")
-	l.target("Instances that the autoscaler chose", "1, 2, 1", got, got == "1, 2, 1")
+	l.Target("Instances that the autoscaler chose", "1, 2, 1", got, got == "1, 2, 1")
 	return nil
 }

@@ -3,43 +3,23 @@ package main
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
-	"os/exec"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/brume-edge/brume/bench/internal/lab"
+
 	"github.com/brume-edge/brume/internal/rig"
 )
 
-// pipedJob takes the actor.
-const pipedJob = `
-[input.readings]
-stdin = {}
-key = "machine"
-time = "ts"
-%s
-[output.results]
-from = ["job"]
-stdout = {}
-`
-
-var apiToken = rand.Text()
-
-// listening turns a command's API on.
-func listening(cmd *exec.Cmd, addr string) *exec.Cmd {
-	cmd.Args, cmd.Env = append(cmd.Args, "--listen", addr), append(cmd.Env, "BRUME_TOKEN="+apiToken)
-	return cmd
-}
-
 // A steered is Brume between two pipes, with its API on.
 type steered struct {
-	*lab
+	*lab.Lab
 	*rig.Process
 	operator string
 	results  arrivals
@@ -51,16 +31,16 @@ type steered struct {
 	fed         int
 }
 
-func (l *lab) startSteered(name, actor string, keys int) (*steered, error) {
-	if err := l.pipeline(name, pipedJob, actor); err != nil {
+func startSteered(l *lab.Lab, name, actor string, keys int) (*steered, error) {
+	if err := l.Pipeline(name, lab.Job, "stdin = {}", actor, "stdout = {}"); err != nil {
 		return nil, err
 	}
 	addr, err := rig.FreeAddr()
 	if err != nil {
 		return nil, err
 	}
-	s := &steered{lab: l, operator: "http://" + addr + "/v1/pipelines/" + name + "/operators/job"}
-	cmd := listening(l.fresh(name), addr)
+	s := &steered{Lab: l, operator: "http://" + addr + "/v1/pipelines/" + name + "/operators/job"}
+	cmd := lab.Listening(l.Fresh(name), addr)
 	cmd.Stdout = &s.results
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
@@ -69,11 +49,11 @@ func (l *lab) startSteered(name, actor string, keys int) (*steered, error) {
 	if s.Process, err = rig.Start(cmd); err != nil {
 		return nil, err
 	}
-	ctx, stop := context.WithCancel(l.ctx)
+	ctx, stop := context.WithCancel(l.Ctx)
 	s.stopFeeding = stop
 	s.feeding.Go(func() { s.feed(ctx, stdin, keys) })
 	s.burst.Store(1)
-	if err := l.await(s.Process, "results", s.results.count, 1); err != nil {
+	if err := l.Await(s.Process, "results", s.results.count, 1); err != nil {
 		s.close()
 		return nil, err
 	}
@@ -100,14 +80,14 @@ func (s *steered) feed(ctx context.Context, to io.WriteCloser, keys int) {
 
 // call uses a route below the actor's.
 func (s *steered) call(method, path string, body []byte, answer any) error {
-	request, err := http.NewRequestWithContext(s.ctx, method, s.operator+path, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(s.Ctx, method, s.operator+path, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
-	request.Header.Set("Authorization", "Bearer "+apiToken)
+	request.Header.Set("Authorization", "Bearer "+lab.APIToken)
 	response, err := (&http.Client{Timeout: rig.Patience}).Do(request)
 	if err != nil {
-		return fmt.Errorf("%w%s", err, lastWords(s.Process))
+		return fmt.Errorf("%w%s", err, lab.LastWords(s.Process))
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
@@ -122,7 +102,7 @@ func (s *steered) finish(chain func(index int) int64) error {
 	s.stopFeeding()
 	s.feeding.Wait()
 	if status, err := s.Wait(); err != nil || status != 0 {
-		return ended(s.Process)
+		return lab.Ended(s.Process)
 	}
 	return chains(s.results.text.String(), s.fed, chain)
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/brume-edge/brume/bench/internal/lab"
+
 	"github.com/brume-edge/brume/bench/actors/tally"
 	"github.com/brume-edge/brume/host/client"
 )
@@ -24,45 +26,45 @@ type disturbance struct {
 	pauses, gaps, calm []float64
 }
 
-func (l *lab) pauses(keys, changes int) error {
-	wasm, err := os.ReadFile(l.path("tally.wasm"))
+func pauses(l *lab.Lab, keys, changes int) error {
+	wasm, err := os.ReadFile(l.Path("tally.wasm"))
 	if err != nil {
 		return err
 	}
-	s, err := l.startSteered("pauses", "\n[actor.job]\nfrom = [\"readings\"]\nwasm = \"tally.wasm\"\n", keys)
+	s, err := startSteered(l, "pauses", lab.TallyActor, keys)
 	if err != nil {
 		return err
 	}
 	defer s.close()
-	progress("filling %s keys", grouped(keys))
+	lab.Progress("filling %s keys", lab.Grouped(keys))
 	s.burst.Store(int64(keys))
-	if err := l.await(s.Process, "results", s.results.count, keys); err != nil {
+	if err := l.Await(s.Process, "results", s.results.count, keys); err != nil {
 		return err
 	}
 	s.rate.Store(pauseRate)
-	if err := l.await(s.Process, "results", s.results.count, keys+pauseRate); err != nil {
+	if err := l.Await(s.Process, "results", s.results.count, keys+pauseRate); err != nil {
 		return err
 	}
 
 	rescale, swap := &disturbance{name: "Rescale"}, &disturbance{name: "Swap"}
 	for round := range changes {
-		progress("change %d of %d", round+1, changes)
+		lab.Progress("change %d of %d", round+1, changes)
 		for _, n := range []int{2, 1} {
 			var answer client.Rescale
-			if err := s.disturb(rescale, "/parallelism", fmt.Appendf(nil, `{"parallelism":%d}`, n),
-				&answer); err != nil {
+			body := fmt.Appendf(nil, `{"parallelism":%d}`, n)
+			if err := s.disturb(rescale, "/parallelism", body, &answer); err != nil {
 				return err
 			}
-			rescale.pauses = append(rescale.pauses, millis(time.Duration(answer.PauseNS)))
+			rescale.pauses = append(rescale.pauses, lab.Millis(time.Duration(answer.PauseNS)))
 		}
 		var answer client.Swap
-		if err := s.disturb(swap, "/module", moduleVersion(wasm, round), &answer); err != nil {
+		if err := s.disturb(swap, "/module", lab.ModuleVersion(wasm, round), &answer); err != nil {
 			return err
 		}
 		if !answer.Running {
 			return fmt.Errorf("module %s did not take over", answer.SHA256)
 		}
-		swap.pauses = append(swap.pauses, millis(time.Duration(answer.PauseNS)))
+		swap.pauses = append(swap.pauses, lab.Millis(time.Duration(answer.PauseNS)))
 	}
 	chain := make([]int64, keys)
 	err = s.finish(func(index int) int64 {
@@ -73,26 +75,21 @@ func (l *lab) pauses(keys, changes int) error {
 		return err
 	}
 
-	l.say(
+	l.Say(
 		"A Go module with state for %s keys, changed while it gets %s records a second. Gaps are the longest between\n"+
-			"two results, as the median over the changes.", grouped(keys), grouped(pauseRate))
+			"two results, as the median over the changes.", lab.Grouped(keys), lab.Grouped(pauseRate))
 	rows := [][]string{{"", "Changes", "Median pause", "Longest pause", "Gap", "Gap undisturbed"}}
 	for _, d := range []*disturbance{rescale, swap} {
 		rows = append(rows, []string{
-			d.name, fmt.Sprint(len(d.pauses)), inMillis.format(median(d.pauses)), inMillis.format(slices.Max(d.pauses)),
-			inMillis.format(median(d.gaps)), inMillis.format(median(d.calm)),
+			d.name, fmt.Sprint(len(d.pauses)), lab.InMillis.Format(lab.Median(d.pauses)),
+			lab.InMillis.Format(slices.Max(d.pauses)),
+			lab.InMillis.Format(lab.Median(d.gaps)), lab.InMillis.Format(lab.Median(d.calm)),
 		})
-		l.atMost(d.name+": longest pause", slices.Max(d.pauses), 10, inMillis)
-		l.atMost(d.name+": gap above the undisturbed one", median(d.gaps)-median(d.calm), 10, inMillis)
+		l.AtMost(d.name+": longest pause", slices.Max(d.pauses), 10, lab.InMillis)
+		l.AtMost(d.name+": gap above the undisturbed one", lab.Median(d.gaps)-lab.Median(d.calm), 10, lab.InMillis)
 	}
-	l.table(rows)
+	l.Table(rows)
 	return nil
-}
-
-// moduleVersion adds a custom section, which makes it a module that the host has never compiled.
-func moduleVersion(wasm []byte, n int) []byte {
-	name := fmt.Sprint("version ", n)
-	return append(append(slices.Clone(wasm), 0, byte(1+len(name)), byte(len(name))), name...)
 }
 
 // disturb makes one change, and then none for as long again.
@@ -101,12 +98,12 @@ func (s *steered) disturb(d *disturbance, path string, body []byte, answer any) 
 	if err := s.call("PUT", path, body, answer); err != nil {
 		return err
 	}
-	if err := s.sleep(aftermath); err != nil {
+	if err := s.Sleep(aftermath); err != nil {
 		return err
 	}
 	ended := time.Now()
-	d.gaps = append(d.gaps, millis(s.results.longestGap(began)))
-	err := s.sleep(ended.Sub(began))
-	d.calm = append(d.calm, millis(s.results.longestGap(ended)))
+	d.gaps = append(d.gaps, lab.Millis(s.results.longestGap(began)))
+	err := s.Sleep(ended.Sub(began))
+	d.calm = append(d.calm, lab.Millis(s.results.longestGap(ended)))
 	return err
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/brume-edge/brume/bench/internal/lab"
+
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -17,74 +19,76 @@ type crowd struct {
 
 // sharing compares many pipelines with one. The log says how often the module was
 // compiled, and the kernel how much machine code the process holds.
-func (l *lab) sharing(b *mqttBroker, pipelines int) error {
+func sharing(l *lab.Lab, b *lab.MQTTBroker, pipelines int) error {
 	rows, seen := [][]string{{"Pipelines", "Compiles", "Machine code", "Resident"}}, [2]crowd{}
 	for i, n := range []int{1, pipelines} {
-		progress("sharing a module among %d", n)
-		c, err := l.crowd(b, n)
+		lab.Progress("sharing a module among %d", n)
+		c, err := runCrowd(l, b, n)
 		if err != nil {
 			return err
 		}
 		seen[i], rows = c, append(rows, []string{
-			grouped(n), grouped(c.compiles), inMiB.format(mib(c.code)), inMiB.format(mib(c.resident)),
+			lab.Grouped(n), lab.Grouped(c.compiles), lab.InMiB.Format(lab.MiB(c.code)),
+			lab.InMiB.Format(lab.MiB(c.resident)),
 		})
 	}
-	l.say("Pipelines in one process that each name their own copy of a Go module, on a cold cache, " +
+	l.Say("Pipelines in one process that each name their own copy of a Go module, on a cold cache, " +
 		"after each has given a result.")
-	l.table(rows)
-	l.target(fmt.Sprintf("Compiles for %d pipelines", pipelines), "1", grouped(seen[1].compiles), seen[1].compiles == 1)
-	l.atMost("Their machine code to that of one", float64(seen[1].code)/float64(seen[0].code), 1.1, times)
+	l.Table(rows)
+	l.Target(fmt.Sprintf("Compiles for %d pipelines", pipelines),
+		"1", lab.Grouped(seen[1].compiles), seen[1].compiles == 1)
+	l.AtMost("Their machine code to that of one", float64(seen[1].code)/float64(seen[0].code), 1.1, lab.Times)
 	return nil
 }
 
-func (l *lab) crowd(b *mqttBroker, n int) (crowd, error) {
+func runCrowd(l *lab.Lab, b *lab.MQTTBroker, n int) (crowd, error) {
 	names := make([]string, n)
 	for i := range names {
 		names[i] = fmt.Sprintf("crowd-%d-%d", n, i)
 	}
-	topic, err := b.newTopic(names...)
+	topic, err := b.NewTopic(names...)
 	if err != nil {
 		return crowd{}, err
 	}
-	args := []string{"run", "--log-level", "debug", "--state", l.state(names[0])}
+	args := []string{"run", "--log-level", "debug", "--state", l.State(names[0])}
 	for _, name := range names {
-		if err := os.Link(l.path("detect.wasm"), l.path(name+".wasm")); err != nil {
+		if err := os.Link(l.Path("detect.wasm"), l.Path(name+".wasm")); err != nil {
 			return crowd{}, err
 		}
-		actor := fmt.Sprintf(detectActor, fmt.Sprintf("wasm = %q", name+".wasm"))
-		if err := l.write(name+".toml", restingJob, b.input(topic, name), actor, "stdout = {}"); err != nil {
+		actor := fmt.Sprintf(lab.DetectActor, fmt.Sprintf("wasm = %q", name+".wasm"))
+		if err := l.Write(name+".toml", lab.Job, b.Input(topic, name), actor, "stdout = {}"); err != nil {
 			return crowd{}, err
 		}
 		args = append(args, name+".toml")
 	}
-	readings := plant{seed: l.seed, machines: 1, changeEvery: 1}.readings(2)
-	if err := b.publish(topic, readings); err != nil {
+	readings := lab.Plant{Seed: l.Seed, Machines: 1, ChangeEvery: 1}.Readings(2)
+	if err := b.Publish(topic, readings); err != nil {
 		return crowd{}, err
 	}
-	cmd := l.command(l.brume, args...)
-	cmd.Env = append(cmd.Env, "BRUME_CACHE="+l.path(names[0]+".cache"))
+	cmd := l.Command(l.Brume, args...)
+	cmd.Env = append(cmd.Env, "BRUME_CACHE="+l.Path(names[0]+".cache"))
 	p, err := rig.Start(cmd)
 	if err != nil {
 		return crowd{}, err
 	}
 	defer p.Kill()
-	if err := l.await(p, "results", func() int { return strings.Count(p.Stdout.String(), "\n") }, n); err != nil {
+	if err := l.Await(p, "results", func() int { return strings.Count(p.Stdout.String(), "\n") }, n); err != nil {
 		return crowd{}, err
 	}
 	c := crowd{
 		strings.Count(p.Stderr.String(), "compiled a module"),
-		machineCode(p), readProc(p, "status").number("VmRSS") << 10,
+		machineCode(p), lab.ReadProc(p, "status").Number("VmRSS") << 10,
 	}
-	return c, printsAs[change](slices.Repeat(changesIn(readings, 1), n))(p.Stdout.String())
+	return c, lab.PrintsAs[lab.Change](slices.Repeat(lab.ChangesIn(readings, 1), n))(p.Stdout.String())
 }
 
 // machineCode adds up the executable mappings that no file backs.
 func machineCode(p *rig.Process) (size int64) {
-	for line := range strings.Lines(string(readProc(p, "maps"))) {
+	for line := range strings.Lines(string(lab.ReadProc(p, "maps"))) {
 		var from, to int64
 		var access string
-		if _, err := fmt.Sscanf(line, "%x-%x %s", &from, &to, &access); err == nil && strings.Contains(access, "x") &&
-			len(strings.Fields(line)) == 5 {
+		_, err := fmt.Sscanf(line, "%x-%x %s", &from, &to, &access)
+		if err == nil && strings.Contains(access, "x") && len(strings.Fields(line)) == 5 {
 			size += to - from
 		}
 	}

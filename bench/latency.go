@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/brume-edge/brume/bench/internal/lab"
+
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/brume-edge/brume/internal/rig"
@@ -21,28 +23,30 @@ func (r *race) latency() error {
 	rows, medians := [][]string{{"Latency at 100 records a second", "Samples", "Mean", "Median", "p99"}}, []float64{}
 	add := func(name string, samples []float64) {
 		rows = append(rows, []string{
-			name, grouped(len(samples)), inMillis.format(mean(samples)), inMillis.format(median(samples)),
-			inMillis.format(quantile(samples, 0.99)),
+			name, lab.Grouped(len(samples)), lab.InMillis.Format(mean(samples)),
+			lab.InMillis.Format(lab.Median(samples)),
+			lab.InMillis.Format(lab.Quantile(samples, 0.99)),
 		})
-		medians = append(medians, median(samples))
+		medians = append(medians, lab.Median(samples))
 	}
 	for _, relay := range r.relays {
-		progress("latency of %s", relay.name)
+		lab.Progress("latency of %s", relay.name)
 		samples, err := r.delays(relay)
 		if err != nil {
 			return fmt.Errorf("%s: %w", relay.name, err)
 		}
 		if add(relay.name, samples); relay.name == kafkaStore {
-			r.atMost("Mean turnaround with state in Kafka", mean(samples), 7, inMillis)
+			r.AtMost("Mean turnaround with state in Kafka", mean(samples), 7, lab.InMillis)
 		}
 	}
-	commits, err := r.commitTimes(max(*r.paced/2, 1))
+	commits, err := commitTimes(r.Lab, max(*r.paced/2, 1))
 	if err != nil {
 		return err
 	}
 	add("A small commit on this disk", commits)
-	r.table(rows)
-	r.atMost("Median latency above the bare client's and a commit", medians[0]-medians[1]-median(commits), 1, inMillis)
+	r.Table(rows)
+	r.AtMost("Median latency above the bare client's and a commit",
+		medians[0]-medians[1]-lab.Median(commits), 1, lab.InMillis)
 	return nil
 }
 
@@ -55,13 +59,13 @@ func mean(values []float64) (sum float64) {
 
 // delays returns milliseconds.
 func (r *race) delays(relay relay) ([]float64, error) {
-	p := debsPlant(r.seed)
-	p.changeEvery = 1
+	p := lab.DEBSPlant(r.Seed)
+	p.ChangeEvery = 1
 	// Each machine's first reading is a baseline, and its second shows that the relay is ready.
-	warmUp := 2 * p.machines
-	readings := p.readings(warmUp + *r.paced)
+	warmUp := 2 * p.Machines
+	readings := p.Readings(warmUp + *r.paced)
 	reader := rig.UniqueName("relay")
-	topic, err := r.broker.newTopic(reader)
+	topic, err := r.broker.NewTopic(reader)
 	if err != nil {
 		return nil, err
 	}
@@ -75,15 +79,15 @@ func (r *race) delays(relay relay) ([]float64, error) {
 	var halted error
 	tick := time.NewTicker(pace)
 	defer tick.Stop()
-	err = r.broker.publish(topic, func(yield func(reading) bool) {
+	err = r.broker.Publish(topic, func(yield func(lab.Reading) bool) {
 		for reading := range readings {
-			if reading.index == warmUp {
-				halted = r.await(g.Process, "results", g.results.count, warmUp-p.machines)
+			if reading.Index == warmUp {
+				halted = r.Await(g.Process, "results", g.results.Count, warmUp-p.Machines)
 			}
-			if halted = errors.Join(halted, r.ctx.Err()); halted != nil {
+			if halted = errors.Join(halted, r.Ctx.Err()); halted != nil {
 				return
 			}
-			if reading.index >= warmUp {
+			if reading.Index >= warmUp {
 				<-tick.C
 			}
 			if sent = append(sent, time.Now()); !yield(reading) {
@@ -94,27 +98,27 @@ func (r *race) delays(relay relay) ([]float64, error) {
 	if err := errors.Join(halted, err); err != nil {
 		return nil, err
 	}
-	if err := r.finish(g, changesIn(readings, 1), spellChange); err != nil {
+	if err := r.finish(g, lab.ChangesIn(readings, 1), spellChange); err != nil {
 		return nil, err
 	}
 
 	var delays []float64
-	messages, arrivals := g.results.received()
+	messages, arrivals := g.results.Received()
 	for i, m := range messages {
-		var c change
-		if err := json.Unmarshal(m.payload, &c); err != nil {
+		var c lab.Change
+		if err := json.Unmarshal(m.Payload, &c); err != nil {
 			return nil, err
 		}
-		if index := int(c.Time.Sub(plantStart) / p.step); index >= warmUp {
-			delays = append(delays, millis(arrivals[i].Sub(sent[index])))
+		if index := int(c.Time.Sub(lab.PlantStart) / p.Step); index >= warmUp {
+			delays = append(delays, lab.Millis(arrivals[i].Sub(sent[index])))
 		}
 	}
 	return delays, nil
 }
 
 // commitTimes returns the milliseconds that n small bbolt commits take at the pace, on the disk that has Brume's state.
-func (l *lab) commitTimes(n int) (samples []float64, err error) {
-	db, err := bolt.Open(l.path("commits.db"), 0o600, nil)
+func commitTimes(l *lab.Lab, n int) (samples []float64, err error) {
+	db, err := bolt.Open(l.Path("commits.db"), 0o600, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +135,7 @@ func (l *lab) commitTimes(n int) (samples []float64, err error) {
 			}
 			return b.Put([]byte(strconv.Itoa(i%100)), slices.Repeat([]byte{byte(i)}, 32))
 		})
-		samples, err = append(samples, millis(time.Since(began))), errors.Join(err, l.ctx.Err())
+		samples, err = append(samples, lab.Millis(time.Since(began))), errors.Join(err, l.Ctx.Err())
 	}
 	return samples, err
 }

@@ -1,25 +1,28 @@
 // Command bench measures whole Brume processes, checks their results, and holds them to targets.
-// docs/performance.md gives the method of each benchmark.
+// README.md gives the method of each benchmark.
 //
 //	go run ./bench NAME [flags]
 package main
 
 import (
-	"context"
-	"errors"
-	"flag"
 	"fmt"
 	"os"
-	"os/signal"
 	"slices"
-	"syscall"
+
+	"github.com/brume-edge/brume/bench/crash"
+	"github.com/brume-edge/brume/bench/internal/lab"
+	"github.com/brume-edge/brume/bench/paper/failover"
+	"github.com/brume-edge/brume/bench/paper/fog"
+	"github.com/brume-edge/brume/bench/paper/migrate"
+	"github.com/brume-edge/brume/bench/paper/plan"
+	"github.com/brume-edge/brume/bench/paper/replication"
+	"github.com/brume-edge/brume/bench/paper/twins"
+	"github.com/brume-edge/brume/bench/soak"
 )
 
-// A benchmark declares its flags and returns what runs it.
-// That fails on a wrong result, and gives the lab its figures and targets.
 type benchmark struct {
 	name, about string
-	declare     func(*flag.FlagSet) func(*lab) error
+	declare     lab.Benchmark
 }
 
 var benchmarks = []benchmark{
@@ -27,17 +30,17 @@ var benchmarks = []benchmark{
 	{"windows", "tumbling and sliding windows, with few keys and with many", windows},
 	{"mqtt", "throughput and latency over MQTT, beside a bare client", mqtt},
 	{"kafka", "throughput and latency over Kafka, beside a bare client", kafka},
-	{"twins", "two pipelines with their state in Kafka, of which one loses its host and its disk", twins},
+	{"twins", "two pipelines with their state in Kafka, of which one loses its host and its disk", twins.Declare},
 	{"backlog", "a million records behind a dead uplink, and an idle pipeline", backlog},
-	{"crash", "kills, broker restarts and cut connections, against an unbroken run", crash},
-	{"failover", "a mesh whose owner dies with its disk, against an unbroken run", failover},
+	{"crash", "kills, broker restarts and cut connections, against an unbroken run", crash.Declare},
+	{"failover", "a mesh whose owner dies with its disk, against an unbroken run", failover.Declare},
 	{"control", "rescaling, swapping and autoscaling a running actor, and what measuring costs", control},
 	{"footprint", "size on disk, memory and CPU at rest, start-up, and sharing a module", footprint},
-	{"soak", "twenty minutes of mixed load, swaps, reloads and reconnections, watched for leaks", soak},
-	{"migrate", "moving a pipeline with 100,000 keys between two hosts under MQTT load", migrate},
-	{"fog", "streaming against batches, and a split pipeline against a whole one over a slow link", fog},
-	{"replication", "nearest-first replication beside Raft, on the same delays", replication},
-	{"plan", "placing 200 streams on 33 nodes, beside the lower bound", placement},
+	{"soak", "twenty minutes of mixed load, swaps, reloads and reconnections, watched for leaks", soak.Declare},
+	{"migrate", "moving a pipeline with 100,000 keys between two hosts under MQTT load", migrate.Declare},
+	{"fog", "streaming against batches, and a split pipeline against a whole one over a slow link", fog.Declare},
+	{"replication", "nearest-first replication beside Raft, on the same delays", replication.Declare},
+	{"plan", "placing 200 streams on 33 nodes, beside the lower bound", plan.Declare},
 }
 
 func main() {
@@ -49,30 +52,8 @@ func main() {
 		}
 		os.Exit(2)
 	}
-	if err := benchmarks[i].run(os.Args[2:]); err != nil {
+	if err := lab.Run(benchmarks[i].name, benchmarks[i].declare, os.Args[2:]); err != nil {
 		fmt.Fprintf(os.Stderr, "bench %s: %v\n", benchmarks[i].name, err)
 		os.Exit(1)
 	}
-}
-
-func (b benchmark) run(args []string) error {
-	flags := flag.NewFlagSet(b.name, flag.ExitOnError)
-	var opts options
-	opts.declare(flags)
-	run := b.declare(flags)
-	if _ = flags.Parse(args); flags.NArg() > 0 { // Parse exits on an error.
-		return fmt.Errorf("%q is no flag", flags.Arg(0))
-	}
-
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	l, err := openLab(ctx, opts)
-	if err != nil {
-		return err
-	}
-	defer l.close()
-	if err := run(l); err != nil {
-		return errors.Join(err, context.Cause(ctx))
-	}
-	return l.verdict()
 }

@@ -4,32 +4,34 @@ import (
 	"flag"
 	"os/exec"
 	"time"
+
+	"github.com/brume-edge/brume/bench/internal/lab"
 )
 
-func mqtt(flags *flag.FlagSet) func(*lab) error {
+func mqtt(flags *flag.FlagSet) func(*lab.Lab) error {
 	sizes := declareRelaySizes(flags, 200_000, 50_000)
 	onlyReplicas := flags.Bool("replicas", false, "measure only what two replicas cost")
-	return func(l *lab) error {
-		b, err := l.mosquitto(false)
+	return func(l *lab.Lab) error {
+		b, err := l.Mosquitto(false)
 		if err != nil {
 			return err
 		}
 		defer b.Close()
-		r, err := l.newRace(b, sizes, []string{"Bare client", "-mqtt", b.Addr})
+		r, err := newRace(l, b, sizes, []string{"Bare client", "-mqtt", b.Addr})
 		if err != nil {
 			return err
 		}
 		if *onlyReplicas {
 			return r.replicas()
 		}
-		l.say("Synthetic readings from MQTT to MQTT through Mosquitto, at QoS 1. "+
+		l.Say("Synthetic readings from MQTT to MQTT through Mosquitto, at QoS 1. "+
 			"Brume runs a Go module, with state on disk.\n"+
 			"Rates include start-up, and are the median of %d runs.", *sizes.rounds)
 		rates, err := r.throughput(false)
 		if err != nil {
 			return err
 		}
-		l.atLeast("Rate of change detection to the bare client's", rates[0]/rates[1], 0.8, times)
+		l.AtLeast("Rate of change detection to the bare client's", rates[0]/rates[1], 0.8, lab.Times)
 		if _, err := r.throughput(true); err != nil {
 			return err
 		}
@@ -43,20 +45,20 @@ func mqtt(flags *flag.FlagSet) func(*lab) error {
 // replicas races a lone host against the owner in a mesh of three.
 func (r race) replicas() error {
 	lone := r.relays[0]
-	var site *meshSite
+	var site *lab.MeshSite
 	mesh := relay{name: "Brume with two replicas", command: func(to route) (cmd *exec.Cmd, err error) {
 		if _, err = lone.command(to); err == nil { // It writes the pipeline.
-			site, cmd, err = r.newMeshSite("relay")
+			site, cmd, err = r.NewMeshSite("relay")
 		}
 		return cmd, err
 	}, after: func() time.Duration {
 		if site == nil {
 			return 0
 		}
-		return site.stop()
+		return site.Stop()
 	}}
 	r.relays, r.steady = []relay{lone, mesh}, true
-	r.say("A lone host beside three nodes, which share this machine's cores and disk. " +
+	r.Say("A lone host beside three nodes, which share this machine's cores and disk. " +
 		"Rates are from the first result to the last.\n" +
 		"CPU is that of all three, start-up included.")
 	for i, what := range []string{"change detection", "passing every record on"} {
@@ -64,7 +66,7 @@ func (r race) replicas() error {
 		if err != nil {
 			return err
 		}
-		r.atLeast("Rate of "+what+" with two replicas to a lone host's", rates[1]/rates[0], 0.7, times)
+		r.AtLeast("Rate of "+what+" with two replicas to a lone host's", rates[1]/rates[0], 0.7, lab.Times)
 	}
 	return nil
 }

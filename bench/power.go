@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/brume-edge/brume/bench/internal/lab"
 )
 
 // powerActor is the node of the job that emits a summary of every reading.
@@ -28,13 +30,13 @@ type summary struct {
 }
 
 // summaryOf does the job plainly.
-func summaryOf(r reading) summary {
-	total, spread := float64(r.power[0]+r.power[1]+r.power[2]), float64(slices.Max(r.power[:])-slices.Min(r.power[:]))
-	return summary{r.key(), r.time, r.index, total / 1000, spread / total, r.switches&1 == 1}
+func summaryOf(r lab.Reading) summary {
+	total, spread := float64(r.Power[0]+r.Power[1]+r.Power[2]), float64(slices.Max(r.Power[:])-slices.Min(r.Power[:]))
+	return summary{r.Key(), r.Time, r.Index, total / 1000, spread / total, r.Switches&1 == 1}
 }
 
 // printsSummaries returns a check that there is an exact summary of each reading, and nothing else.
-func printsSummaries(readings iter.Seq[reading], inOrder bool) func(string) error {
+func printsSummaries(readings iter.Seq[lab.Reading], inOrder bool) func(string) error {
 	return func(text string) error {
 		var got []summary
 		for line := range strings.Lines(text) {
@@ -50,7 +52,7 @@ func printsSummaries(readings iter.Seq[reading], inOrder bool) func(string) erro
 		for r := range readings {
 			if want := summaryOf(r); len(got) == 0 || got[0] != want {
 				return fmt.Errorf("wrong results: number %d differs:\n  got  %v\n  want %v",
-					r.index+1, got[:min(len(got), 1)], want)
+					r.Index+1, got[:min(len(got), 1)], want)
 			}
 			got = got[1:]
 		}

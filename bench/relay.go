@@ -8,20 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/brume-edge/brume/bench/internal/lab"
+
 	"github.com/brume-edge/brume/internal/rig"
 )
-
-// relayJob takes the input's component, the actor and the output's component.
-const relayJob = `
-[input.readings]
-%s
-key = "machine"
-time = "ts"
-%s
-[output.results]
-from = ["job"]
-%s
-`
 
 const forwardActor = `
 [actor.job]
@@ -49,45 +39,45 @@ type relaySizes struct{ records, forwarded, paced, rounds *int }
 
 func declareRelaySizes(flags *flag.FlagSet, records, forwarded int) relaySizes {
 	return relaySizes{
-		records:   count(flags, "records", records, "readings to detect changes in"),
-		forwarded: count(flags, "forwarded", forwarded, "readings to pass on"),
-		paced:     count(flags, "paced", 1000, "readings to measure latency with, at 100 a second"),
-		rounds:    count(flags, "runs", 3, "runs of each throughput to take the median of"),
+		records:   lab.Count(flags, "records", records, "readings to detect changes in"),
+		forwarded: lab.Count(flags, "forwarded", forwarded, "readings to pass on"),
+		paced:     lab.Count(flags, "paced", 1000, "readings to measure latency with, at 100 a second"),
+		rounds:    lab.Count(flags, "runs", 3, "runs of each throughput to take the median of"),
 	}
 }
 
 // A race compares relays on one broker. The first is Brume, and the second the bare client that it is held to.
 type race struct {
-	*lab
+	*lab.Lab
 	relaySizes
-	broker broker
+	broker lab.Broker
 	relays []relay
 	// steady leaves start-up out, by timing from the first result.
 	steady bool
 }
 
 // newRace takes the names and flags of the bare clients.
-func (l *lab) newRace(b broker, sizes relaySizes, clients ...[]string) (*race, error) {
-	if err := l.module("plugins/detect", "detect.wasm"); err != nil {
+func newRace(l *lab.Lab, b lab.Broker, sizes relaySizes, clients ...[]string) (*race, error) {
+	if err := l.Module("plugins/detect", "detect.wasm"); err != nil {
 		return nil, err
 	}
-	if err := l.module("bench/actors/forward", "forward.wasm"); err != nil {
+	if err := l.Module("bench/actors/forward", "forward.wasm"); err != nil {
 		return nil, err
 	}
-	r := &race{lab: l, relaySizes: sizes, broker: b}
+	r := &race{Lab: l, relaySizes: sizes, broker: b}
 	r.relays = []relay{{name: "Brume", command: func(to route) (*exec.Cmd, error) {
-		actor := fmt.Sprintf(detectActor, detectModule)
+		actor := fmt.Sprintf(lab.DetectActor, lab.DetectModule)
 		if to.forward {
 			actor = forwardActor
 		}
-		err := l.pipeline("relay", relayJob, b.input(to.from, to.reader), actor, b.output(to.to))
-		return l.fresh("relay"), err
+		err := l.Pipeline("relay", lab.Job, b.Input(to.from, to.reader), actor, b.Output(to.to))
+		return l.Fresh("relay"), err
 	}}}
-	program, err := l.program("bench/client")
+	program, err := l.Program("bench/client")
 	for _, client := range clients {
 		r.relays = append(r.relays, relay{name: client[0], command: func(to route) (*exec.Cmd, error) {
 			flags := []string{"-from", to.from, "-to", to.to, "-id", to.reader, fmt.Sprint("-forward=", to.forward)}
-			return l.command(program, append(flags, client[1:]...)...), nil
+			return l.Command(program, append(flags, client[1:]...)...), nil
 		}})
 	}
 	return r, err
@@ -97,58 +87,58 @@ func (l *lab) newRace(b broker, sizes relaySizes, clients ...[]string) (*race, e
 type leg struct {
 	*rig.Process
 	began   time.Time
-	results *inbox
+	results *lab.Inbox
 }
 
 func (r *race) start(relay relay, route route) (*leg, error) {
-	topic, results, err := newInbox(r.broker)
+	results, err := lab.NewInbox(r.broker)
 	if err != nil {
 		return nil, err
 	}
-	route.to = topic
+	route.to = results.Topic
 	cmd, err := relay.command(route)
 	g := &leg{began: time.Now(), results: results}
 	if err == nil {
 		g.Process, err = rig.Start(cmd)
 	}
 	if err != nil {
-		results.stop()
+		results.Stop()
 	}
 	return g, err
 }
 
 func (g *leg) stop() {
 	g.Kill()
-	g.results.stop()
+	g.results.Stop()
 }
 
 // finish waits for the wanted results, stops the relay, and checks them.
 func (r *race) finish(g *leg, want []string, spell func([]byte) (string, error)) error {
-	if err := r.await(g.Process, "results", g.results.count, len(want)); err != nil {
+	if err := r.Await(g.Process, "results", g.results.Count, len(want)); err != nil {
 		return err
 	}
 	g.stop()
-	messages, _ := g.results.received()
+	messages, _ := g.results.Received()
 	got := make([]string, len(messages))
 	for i, m := range messages {
 		var err error
-		if got[i], err = spell(m.payload); err != nil {
+		if got[i], err = spell(m.Payload); err != nil {
 			return err
 		}
 	}
-	if !r.broker.ordered() {
-		got, want = byKey(got), byKey(want)
+	if !r.broker.Ordered() {
+		got, want = lab.ByKey(got), lab.ByKey(want)
 	}
-	return sameRecords(got, want)
+	return lab.SameRecords(got, want)
 }
 
 func spellChange(payload []byte) (string, error) {
-	var c change
+	var c lab.Change
 	err := json.Unmarshal(payload, &c)
 	return c.String(), err
 }
 
-// spellReading puts the key first, as byKey wants.
+// spellReading puts the key first, as ByKey wants.
 func spellReading(payload []byte) (string, error) {
 	_, rest, _ := strings.Cut(string(payload), `"machine":"`)
 	key, _, _ := strings.Cut(rest, `"`)
@@ -162,67 +152,66 @@ func (r *race) throughput(forward bool) ([]float64, error) {
 	if forward {
 		records, spell, title = *r.forwarded, spellReading, "Every record passed on"
 	}
-	readings := changedAt(debsPlant(r.seed).readings(records), records)
+	readings := lab.ChangedAt(lab.DEBSPlant(r.Seed).Readings(records), records)
 	var want []string
 	if forward {
 		for reading := range readings {
-			text, _ := spellReading(reading.appendJSON(nil))
+			text, _ := spellReading(reading.AppendJSON(nil))
 			want = append(want, text)
 		}
 	} else {
-		want = changesIn(readings, 1)
+		want = lab.ChangesIn(readings, 1)
 	}
 	readers := make([]string, *r.rounds*len(r.relays))
 	for i := range readers {
 		readers[i] = rig.UniqueName("relay")
 	}
-	progress("publishing %s readings", grouped(records))
-	topic, err := r.broker.newTopic(readers...)
+	lab.Progress("publishing %s readings", lab.Grouped(records))
+	topic, err := r.broker.NewTopic(readers...)
 	if err == nil {
-		err = r.broker.publish(topic, readings)
+		err = r.broker.Publish(topic, readings)
 	}
 	if err != nil {
 		return nil, err
 	}
 
-	runs := make([]contender, len(r.relays))
+	runs := make([]lab.Contender, len(r.relays))
 	for i, reader := range readers {
 		relay, c := r.relays[i%len(runs)], &runs[i%len(runs)]
-		progress("%s, round %d of %d", relay.name, i/len(runs)+1, *r.rounds)
+		lab.Progress("%s, round %d of %d", relay.name, i/len(runs)+1, *r.rounds)
 		o, err := r.workOff(relay, route{from: topic, reader: reader, forward: forward}, want, spell)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", relay.name, err)
 		}
-		c.name, c.records, c.runs = relay.name, records, append(c.runs, o)
+		c.Name, c.Records, c.Runs = relay.name, records, append(c.Runs, o)
 	}
 	rows, rates := [][]string{{title, "Records", "Records a second", "CPU a record"}}, []float64{}
 	for _, c := range runs {
-		rows, rates = append(rows, []string{
-			c.name, grouped(records), grouped(c.rate()), micros(c.cpuPerRecord()),
-		}), append(rates, c.rate())
+		rates = append(rates, c.Rate())
+		rows = append(rows, []string{c.Name, lab.Grouped(records), lab.Grouped(c.Rate()), lab.Micros(c.CPUPerRecord())})
 	}
-	r.table(rows)
+	r.Table(rows)
 	return rates, nil
 }
 
 // workOff times a relay from its start until a subscriber has the last result.
 func (r *race) workOff(
 	relay relay, route route, want []string, spell func([]byte) (string, error),
-) (o outcome, err error) {
+) (o lab.Outcome, err error) {
 	if relay.after != nil {
-		defer func() { o.cpu += relay.after() }()
+		defer func() { o.CPU += relay.after() }()
 	}
 	g, err := r.start(relay, route)
 	if err != nil {
-		return outcome{}, err
+		return lab.Outcome{}, err
 	}
 	defer g.stop()
 	if err := r.finish(g, want, spell); err != nil {
-		return outcome{}, err
+		return lab.Outcome{}, err
 	}
-	_, arrivals := g.results.received()
+	_, arrivals := g.results.Received()
 	if r.steady {
 		g.began = arrivals[0]
 	}
-	return outcome{wall: arrivals[len(arrivals)-1].Sub(g.began), cpu: cpuTime(g.Process)}, nil
+	return lab.Outcome{Wall: arrivals[len(arrivals)-1].Sub(g.began), CPU: lab.CPUTime(g.Process)}, nil
 }

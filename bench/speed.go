@@ -6,36 +6,38 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/brume-edge/brume/bench/internal/lab"
 )
 
 // A speedRow prepares a contender. That is nil if the row's compiler is not installed.
 type speedRow struct {
 	id      string
-	prepare func(*speedTrial) (*contender, error)
+	prepare func(*speedTrial) (*lab.Contender, error)
 }
 
 // speedStages has the rows. Those of a stage run in turns, and its inputs are removed before the next.
 var speedStages = [][]speedRow{
 	{
-		{"go", func(s *speedTrial) (*contender, error) { return s.goModule("Go module", "readings.jsonl") }},
-		{"csv", func(s *speedTrial) (*contender, error) { return s.goModule("Go module, CSV", "readings.csv") }},
-		{"avro", func(s *speedTrial) (*contender, error) { return s.goModule("Go module, Avro", "readings.avro") }},
+		{"go", func(s *speedTrial) (*lab.Contender, error) { return s.goModule("Go module", "readings.jsonl") }},
+		{"csv", func(s *speedTrial) (*lab.Contender, error) { return s.goModule("Go module, CSV", "readings.csv") }},
+		{"avro", func(s *speedTrial) (*lab.Contender, error) { return s.goModule("Go module, Avro", "readings.avro") }},
 		{"tenfold", (*speedTrial).tenfold},
 		{"linked", (*speedTrial).linked},
-		{"rust", func(s *speedTrial) (*contender, error) { return s.example("Rust") }},
-		{"c", func(s *speedTrial) (*contender, error) { return s.example("C") }},
+		{"rust", func(s *speedTrial) (*lab.Contender, error) { return s.example("Rust") }},
+		{"c", func(s *speedTrial) (*lab.Contender, error) { return s.example("C") }},
 		{"stock", (*speedTrial).stockChanges},
 		{"scan", (*speedTrial).scan},
 		{"emit", (*speedTrial).power},
 		{"stock-emit", (*speedTrial).stockPower},
 	},
-	{{"keys", func(s *speedTrial) (*contender, error) { return s.withKeys(100_000) }}},
-	{{"million-keys", func(s *speedTrial) (*contender, error) { return s.withKeys(1_000_000) }}},
+	{{"keys", func(s *speedTrial) (*lab.Contender, error) { return s.withKeys(100_000) }}},
+	{{"million-keys", func(s *speedTrial) (*lab.Contender, error) { return s.withKeys(1_000_000) }}},
 }
 
-func speed(flags *flag.FlagSet) func(*lab) error {
-	records := count(flags, "records", 1_000_000, "readings in the input")
-	rounds := count(flags, "runs", 3, "runs to take the median of")
+func speed(flags *flag.FlagSet) func(*lab.Lab) error {
+	records := lab.Count(flags, "records", 1_000_000, "readings in the input")
+	rounds := lab.Count(flags, "runs", 3, "runs to take the median of")
 	var all []string
 	for _, row := range slices.Concat(speedStages...) {
 		all = append(all, row.id)
@@ -51,28 +53,28 @@ func speed(flags *flag.FlagSet) func(*lab) error {
 			}
 			return nil
 		})
-	return func(l *lab) error {
-		s := speedTrial{lab: l, plant: debsPlant(l.seed), records: *records}
+	return func(l *lab.Lab) error {
+		s := speedTrial{Lab: l, plant: lab.DEBSPlant(l.Seed), records: *records}
 		return s.run(chosen, *rounds)
 	}
 }
 
 type speedTrial struct {
-	*lab
-	plant   plant
+	*lab.Lab
+	plant   lab.Plant
 	records int
 	// inputs names the files that this stage has written.
 	inputs []string
 }
 
 func (s *speedTrial) run(chosen []string, rounds int) error {
-	s.say("Synthetic readings of 56 fields, from a file to standard output. "+
+	s.Say("Synthetic readings of 56 fields, from a file to standard output. "+
 		"Unless a row says otherwise, they are JSON with %d keys,\n"+
 		"and the job is to detect the one change in %s. Brume's state is on disk. "+
 		"The median of %d runs, start-up included.",
-		s.plant.machines, grouped(s.plant.changeEvery), rounds)
-	byID := map[string]*contender{}
-	var table []*contender
+		s.plant.Machines, lab.Grouped(s.plant.ChangeEvery), rounds)
+	byID := map[string]*lab.Contender{}
+	var table []*lab.Contender
 	for _, stage := range speedStages {
 		first := len(table)
 		for _, row := range stage {
@@ -91,20 +93,20 @@ func (s *speedTrial) run(chosen []string, rounds int) error {
 			return err
 		}
 	}
-	s.contenders(table...)
+	s.Contenders(table...)
 	s.judge(byID)
 	return nil
 }
 
-func (s *speedTrial) runStage(rounds int, rows []*contender) error {
+func (s *speedTrial) runStage(rounds int, rows []*lab.Contender) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	if err := s.compare(rounds, rows...); err != nil || s.keep {
+	if err := s.Compare(rounds, rows...); err != nil || s.Keep {
 		return err
 	}
 	for ; len(s.inputs) > 0; s.inputs = s.inputs[1:] {
-		if err := os.Remove(s.path(s.inputs[0])); err != nil {
+		if err := os.Remove(s.Path(s.inputs[0])); err != nil {
 			return err
 		}
 	}
@@ -112,7 +114,7 @@ func (s *speedTrial) runStage(rounds int, rows []*contender) error {
 }
 
 // judge holds the rows to the targets, apart from those whose rows did not run.
-func (s *speedTrial) judge(rows map[string]*contender) {
+func (s *speedTrial) judge(rows map[string]*lab.Contender) {
 	for _, t := range []struct {
 		what, row, other string
 		want             float64
@@ -124,7 +126,7 @@ func (s *speedTrial) judge(rows map[string]*contender) {
 		{"Rate to stock Benthos's, all emitted", "emit", "stock-emit", 10},
 	} {
 		if row, other := rows[t.row], rows[t.other]; row != nil && other != nil {
-			s.atLeast(t.what, row.rate()/other.rate(), t.want, times)
+			s.AtLeast(t.what, row.Rate()/other.Rate(), t.want, lab.Times)
 		}
 	}
 	module := rows["go"]
@@ -132,12 +134,12 @@ func (s *speedTrial) judge(rows map[string]*contender) {
 		return
 	}
 	if scan := rows["scan"]; scan != nil {
-		s.say("The Go module reaches %s of the native limit, which is the bare scan's rate.",
-			percent.format(100*module.rate()/scan.rate()))
+		s.Say("The Go module reaches %s of the native limit, which is the bare scan's rate.",
+			lab.Percent.Format(100*module.Rate()/scan.Rate()))
 	}
-	s.atMost("Go module's peak memory", module.peak(), 90, inMiB)
+	s.AtMost("Go module's peak memory", module.Peak(), 90, lab.InMiB)
 	if tenfold := rows["tenfold"]; tenfold != nil {
-		s.atMost("The same at ten times the input", tenfold.peak(), 90, inMiB)
-		s.atMost("The second of those to the first, allowing for noise", tenfold.peak()/module.peak(), 1.1, times)
+		s.AtMost("The same at ten times the input", tenfold.Peak(), 90, lab.InMiB)
+		s.AtMost("The second of those to the first, allowing for noise", tenfold.Peak()/module.Peak(), 1.1, lab.Times)
 	}
 }

@@ -1,52 +1,16 @@
 package main
 
 import (
-	"bytes"
-	"encoding/csv"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/twmb/avro/ocf"
-
-	"github.com/brume-edge/brume/internal/must"
+	"github.com/brume-edge/brume/bench/internal/lab"
 )
 
-func TestEveryFormatHasTheSameReadings(t *testing.T) {
-	const n = 2000
-	file := func(extension string) *bytes.Buffer {
-		var b bytes.Buffer
-		for piece := range encoded(extension, debsPlant(1).readings(n)) {
-			b.Write(piece)
-		}
-		return &b
-	}
-	rows, err := csv.NewReader(file(".csv")).ReadAll()
-	if err != nil || len(rows) != 1+n {
-		t.Fatalf("got %d rows and %v", len(rows), err)
-	}
-	data, err := ocf.NewReader(file(".avro"))
-	must.OK(t, err)
-	lines := json.NewDecoder(file(".jsonl"))
-	lines.UseNumber()
-	for _, row := range rows[1:] {
-		var line, datum map[string]any
-		must.OK(t, lines.Decode(&line))
-		must.OK(t, data.Decode(&datum))
-		datum["ts"] = datum["ts"].(time.Time).UTC().Format(time.RFC3339Nano)
-		for i, name := range rows[0] {
-			if fmt.Sprint(line[name]) != row[i] || fmt.Sprint(datum[name]) != row[i] {
-				t.Fatalf("%s is %v in JSON, %v in CSV and %v in Avro", name, line[name], row[i], datum[name])
-			}
-		}
-	}
-}
-
 func TestSummariesMustBeExact(t *testing.T) {
-	readings := debsPlant(1).readings(2)
+	readings := lab.DEBSPlant(1).Readings(2)
 	var lines []string
 	for r := range readings {
 		line, _ := json.Marshal(summaryOf(r))

@@ -1,4 +1,6 @@
-package main
+// Package crash kills Brume again and again while it cuts connections and restarts brokers. Every output must
+// equal that of an unbroken run.
+package crash
 
 import (
 	"errors"
@@ -6,16 +8,19 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+
+	"github.com/brume-edge/brume/bench/internal/lab"
 )
 
-func crash(flags *flag.FlagSet) func(*lab) error {
-	kills := count(flags, "kills", 200, "kills, shared among the inputs")
+// Declare is the lab.Benchmark.
+func Declare(flags *flag.FlagSet) func(*lab.Lab) error {
+	kills := lab.Count(flags, "kills", 200, "kills, shared among the inputs")
 	inputs := flags.String("inputs", "file,mqtt,kafka", "the `inputs` to try, each with all three outputs")
-	return func(l *lab) error {
-		if err := l.module("bench/actors/tally", "tally.wasm"); err != nil {
+	return func(l *lab.Lab) error {
+		if err := l.Module("bench/actors/tally", "tally.wasm"); err != nil {
 			return err
 		}
-		l.say("Synthetic readings through a stateful Go module to a file, Kafka and MQTT at once, " +
+		l.Say("Synthetic readings through a stateful Go module to a file, Kafka and MQTT at once, " +
 			"while Brume is killed with SIGKILL.")
 		rows := [][]string{
 			{"Input", "Records", "Kills", "In flight", "At start-up", "Cuts", "Broker restarts", "Kafka aborted",
@@ -27,27 +32,28 @@ func crash(flags *flag.FlagSet) func(*lab) error {
 		}
 		var wrong error
 		for i, input := range names {
-			progress("%s input", input)
-			o := &ordeal{lab: l, input: input, random: rand.New(rand.NewPCG(l.seed, uint64(i)))}
-			if err := o.run((*kills + i) / len(names)); err != nil {
+			lab.Progress("%s input", input)
+			t := &trial{Lab: l, input: input, random: rand.New(rand.NewPCG(l.Seed, uint64(i)))}
+			if err := t.run((*kills + i) / len(names)); err != nil {
 				return fmt.Errorf("%s input: %w", input, err)
 			}
 			verdict := "equal"
-			repeats, err := o.check()
+			repeats, err := t.check()
 			if err != nil {
 				verdict, wrong = "WRONG", errors.Join(wrong, fmt.Errorf("%s input: %w", input, err))
 			} else {
 				right++
 			}
-			inFlight += o.inFlight
+			inFlight += t.inFlight
 			rows = append(rows, []string{
-				input, grouped(o.feed.count()), grouped(o.kills), grouped(o.inFlight), grouped(o.atStart),
-				grouped(o.cuts), grouped(o.restarts), grouped(o.aborted), grouped(repeats), verdict,
+				input, lab.Grouped(t.feed.count()), lab.Grouped(t.kills), lab.Grouped(t.inFlight),
+				lab.Grouped(t.atStart),
+				lab.Grouped(t.cuts), lab.Grouped(t.restarts), lab.Grouped(t.aborted), lab.Grouped(repeats), verdict,
 			})
 		}
-		l.table(rows)
-		l.atLeast("Inputs whose three outputs equal an unbroken run's", float64(right), float64(len(names)), whole)
-		l.atLeast("Kills with work in flight", 100*float64(inFlight)/float64(*kills), 66, percent)
+		l.Table(rows)
+		l.AtLeast("Inputs whose three outputs equal an unbroken run's", float64(right), float64(len(names)), lab.Whole)
+		l.AtLeast("Kills with work in flight", 100*float64(inFlight)/float64(*kills), 66, lab.Percent)
 		return wrong
 	}
 }

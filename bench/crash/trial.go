@@ -1,4 +1,4 @@
-package main
+package crash
 
 import (
 	"cmp"
@@ -10,17 +10,19 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/brume-edge/brume/bench/internal/lab"
+
 	"github.com/brume-edge/brume/internal/rig"
 )
 
-// ordealJob takes the input's component, and those of the Kafka and MQTT outputs. The small
+// trialJob takes the input's component, and those of the Kafka and MQTT outputs. The small
 // backlogs hold a file input to the pace of the outputs, so that it is still being read at a kill.
-const ordealJob = `
+const trialJob = `
 [input.readings]
 %s
 key = "machine"
 time = "ts"
-` + tallyActor + `parallelism = 2
+` + lab.TallyActor + `parallelism = 2
 
 [output.file]
 from = ["job"]
@@ -37,25 +39,24 @@ from = ["job"]
 max_backlog = "256KiB"
 `
 
-// An ordeal kills one pipeline again and again, and breaks what it talks to.
-type ordeal struct {
-	*lab
+// A trial kills one pipeline again and again, and breaks what it talks to.
+type trial struct {
+	*lab.Lab
 	input  string
 	random *rand.Rand
 
-	mqtt     *mqttBroker
-	mqttLink *rig.Proxy
-	kafka    *kafkaBroker
-	// steady is held to publish and to restart a broker, so that the input itself is beyond doubt.
-	steady sync.Mutex
-	feed   *feed
+	mqtt  *lab.MQTTBroker
+	kafka *lab.KafkaBroker
+	// publishing is held to publish and to restart a broker, so that no reading is lost on its way in.
+	publishing sync.Mutex
+	feed       *feed
 	// ordered says whether the input keeps the order of all readings, and not only of each key's.
 	ordered bool
 
-	toFile          *lineCounter
-	toKafka, toMQTT *inbox
+	toFile          *lab.LineCounter
+	toKafka, toMQTT *lab.Inbox
 
-	// startUp is how long the last life took to get going.
+	// startUp is how long the last run took to get going.
 	startUp time.Duration
 	log     []byte
 
@@ -64,158 +65,153 @@ type ordeal struct {
 	aborted int
 }
 
-func (o *ordeal) run(kills int) (err error) {
-	if o.mqtt, err = o.mosquitto(true); err != nil {
+func (t *trial) run(kills int) (err error) {
+	if t.mqtt, err = t.ProxiedMosquitto(); err != nil {
 		return err
 	}
-	defer o.mqtt.Close()
-	if o.mqttLink, err = rig.NewProxy(o.mqtt.Addr); err != nil {
+	defer t.mqtt.Close()
+	if t.kafka, err = t.Lab.Kafka(3, rig.KafkaOptions{Durable: true, Proxied: true}); err != nil {
 		return err
 	}
-	defer o.mqttLink.Close()
-	o.mqtt.brumeAddr = o.mqttLink.Addr
-	if o.kafka, err = o.lab.kafka(3, rig.KafkaOptions{Durable: true, Proxied: true}); err != nil {
-		return err
-	}
-	defer o.kafka.Close()
+	defer t.kafka.Close()
 
-	var kafkaTopic, mqttTopic string
-	if kafkaTopic, o.toKafka, err = newInbox(o.kafka); err != nil {
+	if t.toKafka, err = lab.NewInbox(t.kafka); err != nil {
 		return err
 	}
-	defer o.toKafka.stop()
-	if mqttTopic, o.toMQTT, err = newInbox(o.mqtt); err != nil {
+	defer t.toKafka.Stop()
+	if t.toMQTT, err = lab.NewInbox(t.mqtt); err != nil {
 		return err
 	}
-	defer o.toMQTT.stop()
-	o.toFile = &lineCounter{path: o.path(o.input + "-results.jsonl")}
-	component, err := o.openFeed()
+	defer t.toMQTT.Stop()
+	t.toFile = &lab.LineCounter{Path: t.Path(t.input + "-results.jsonl")}
+	component, err := t.openFeed()
 	if err != nil {
 		return err
 	}
-	defer o.feed.close()
-	if err := o.pipeline(o.input, ordealJob, component, o.toFile.path, o.kafka.output(kafkaTopic),
-		o.mqtt.output(mqttTopic)); err != nil {
+	defer t.feed.close()
+	toKafka, toMQTT := t.kafka.Output(t.toKafka.Topic), t.mqtt.Output(t.toMQTT.Topic)
+	if err := t.Pipeline(t.input, trialJob, component, t.toFile.Path, toKafka, toMQTT); err != nil {
 		return err
 	}
 
-	for life := 0; o.kills < kills; life++ {
+	for life := 0; t.kills < kills; life++ {
 		if life > 2*kills+10 {
 			return errors.New("the input keeps ending before the kill")
 		}
-		if err := o.live(); err != nil {
-			return fmt.Errorf("after %d kills: %w", o.kills, err)
+		if err := t.runAndKill(); err != nil {
+			return fmt.Errorf("after %d kills: %w", t.kills, err)
 		}
 	}
-	return o.finish()
+	return t.finish()
 }
 
-// A fate is what befalls one life. Of each ten, the rest are simply killed at work. The faults
-// come early, so that a short run has them all.
-type fate int
+// A fault is what happens to one run of Brume before it is killed. They repeat every ten kills, of which
+// the others have no fault. The faults come first, so that a short test has them all.
+type fault int
 
 const (
-	mqttCut fate = 1 + iota
+	mqttCut fault = 1 + iota
 	kafkaCut
 	killedAtStart
 	mqttRestarted
 	kafkaRestarted
 )
 
-func (o *ordeal) fate() fate { return fate(o.kills % 10) }
+func (t *trial) fault() fault { return fault(t.kills % 10) }
 
-// live starts Brume and kills it. A file input may end first, which is not counted.
-func (o *ordeal) live() error {
-	if err := o.feed.topUp(); err != nil {
+// runAndKill starts Brume and kills it. A file input may end first, which is not counted.
+func (t *trial) runAndKill() error {
+	if err := t.feed.topUp(); err != nil {
 		return err
 	}
-	written, began := o.toFile.count(), time.Now()
-	p, err := rig.Start(o.resume(o.input))
+	written, began := t.toFile.Count(), time.Now()
+	p, err := rig.Start(t.Resume(t.input))
 	if err != nil {
 		return err
 	}
-	defer o.keepLog(p)
+	defer t.keepLog(p)
 	defer p.Kill()
 
-	starting := o.fate() == killedAtStart
+	starting := t.fault() == killedAtStart
 	if starting {
-		err = o.pause(o.startUp)
-	} else if err = o.awaitFlow(p); err == nil {
-		o.startUp = time.Since(began)
-		err = o.disturb(p)
+		err = t.pause(t.startUp)
+	} else if err = t.awaitFlow(p); err == nil {
+		t.startUp = time.Since(began)
+		err = t.disturb(p)
 	}
 	p.Kill()
 	switch status := p.Cmd.ProcessState; {
-	case status.Success() && o.input == "file":
+	case status.Success() && t.input == "file":
 		return nil
 	case err != nil:
-		return errors.Join(err, o.feed.topUp()) // A failed feed looks like a stuck pipeline.
+		return errors.Join(err, t.feed.topUp()) // A failed feed looks like a stuck pipeline.
 	case status.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL:
-		return ended(p)
+		return lab.Ended(p)
 	}
-	o.kills++
-	if now := o.toFile.count(); starting {
-		o.atStart++
-	} else if written < now && now < o.feed.count() {
-		o.inFlight++
+	t.kills++
+	if now := t.toFile.Count(); starting {
+		t.atStart++
+	} else if written < now && now < t.feed.count() {
+		t.inFlight++
 	}
 	return nil
 }
 
 // awaitFlow returns once every output has got something more.
-func (o *ordeal) awaitFlow(p *rig.Process) error {
-	file, kafka, mqtt := o.toFile.count(), o.toKafka.count(), o.toMQTT.count()
+func (t *trial) awaitFlow(p *rig.Process) error {
+	file, kafka, mqtt := t.toFile.Count(), t.toKafka.Count(), t.toMQTT.Count()
 	return cmp.Or(
-		o.await(p, "lines in the file", o.toFile.count, file+1),
-		o.await(p, "records in Kafka", o.toKafka.count, kafka+1),
-		o.await(p, "MQTT messages", o.toMQTT.count, mqtt+1))
+		t.Await(p, "lines in the file", t.toFile.Count, file+1),
+		t.Await(p, "records in Kafka", t.toKafka.Count, kafka+1),
+		t.Await(p, "MQTT messages", t.toMQTT.Count, mqtt+1))
 }
 
-// disturb breaks a link or a broker, if that is the fate. Half of those times, Brume must recover before it is killed.
-func (o *ordeal) disturb(p *rig.Process) error {
+// disturb breaks a link or a broker, if such a fault is due. Half of those times, Brume must recover before it is
+// killed.
+func (t *trial) disturb(p *rig.Process) error {
 	const moment = 60 * time.Millisecond
-	err := o.pause(moment)
-	switch o.fate() {
+	err := t.pause(moment)
+	switch t.fault() {
 	case mqttCut:
-		o.cut(o.mqttLink)
+		t.cut(t.mqtt.Proxy)
 	case kafkaCut:
-		o.cut(o.kafka.Proxy)
+		t.cut(t.kafka.Proxy)
 	case mqttRestarted:
-		err = cmp.Or(err, o.restart(o.mqtt.Restart))
+		err = cmp.Or(err, t.restart(t.mqtt.Restart))
 	case kafkaRestarted:
-		err = cmp.Or(err, o.restart(o.kafka.Restart))
+		err = cmp.Or(err, t.restart(t.kafka.Restart))
 	default:
 		return err
 	}
-	if err == nil && o.random.IntN(2) == 0 {
+	if err == nil && t.random.IntN(2) == 0 {
 		// What was on its way before the fault is no sign of recovery.
-		err = cmp.Or(o.sleep(moment), o.awaitFlow(p))
+		err = cmp.Or(t.Sleep(moment), t.awaitFlow(p))
 	}
-	return cmp.Or(err, o.pause(moment))
+	return cmp.Or(err, t.pause(moment))
 }
 
 // cut first stalls the link, so that requests and answers are lost on the way.
-func (o *ordeal) cut(link *rig.Proxy) {
-	o.cuts++
+func (t *trial) cut(link *rig.Proxy) {
+	t.cuts++
 	link.Stall()
 	time.Sleep(20 * time.Millisecond)
 	link.Cut()
 	link.Resume()
 }
 
-func (o *ordeal) restart(broker func() error) error {
-	o.steady.Lock()
-	defer o.steady.Unlock()
-	o.restarts++
+func (t *trial) restart(broker func() error) error {
+	t.publishing.Lock()
+	defer t.publishing.Unlock()
+	t.restarts++
 	return broker()
 }
 
-func (o *ordeal) pause(upTo time.Duration) error {
-	return o.sleep(time.Duration(o.random.Float64() * float64(upTo)))
+func (t *trial) pause(upTo time.Duration) error {
+	return t.Sleep(time.Duration(t.random.Float64() * float64(upTo)))
 }
 
-// keepLog adds a life's log to a file, for -keep.
-func (o *ordeal) keepLog(p *rig.Process) {
-	o.log = fmt.Appendf(o.log, "--- %s at %s\n%s", p.Cmd.ProcessState, time.Now().Format(time.TimeOnly), &p.Stderr)
-	_ = os.WriteFile(o.path(o.input+".log"), o.log, 0o600) // No result depends on it.
+// keepLog adds a run's log to a file, for -keep.
+func (t *trial) keepLog(p *rig.Process) {
+	t.log = fmt.Appendf(t.log, "--- %s at %s\n%s", p.Cmd.ProcessState, time.Now().Format(time.TimeOnly), &p.Stderr)
+	_ = os.WriteFile(t.Path(t.input+".log"), t.log, 0o600) // No result depends on it.
 }

@@ -1,4 +1,4 @@
-package main
+package soak
 
 import (
 	"cmp"
@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/brume-edge/brume/bench/internal/lab"
 )
 
 // upJob takes an MQTT input and a Kafka output. Each reload reads what its file has gained.
@@ -22,7 +24,7 @@ key = "machine"
 time = "ts"
 dedupe = "index"
 dedupe_for = "5m"
-` + tallyActor + `
+` + lab.TallyActor + `
 [output.cloud]
 from = ["job"]
 %s
@@ -53,7 +55,7 @@ time = "ts"
 watermark = "input"
 max_delay = "0s"
 idle_after = "0s"
-` + tallyActor + `
+` + lab.TallyActor + `
 [output.site]
 from = ["job"]
 %s
@@ -80,14 +82,14 @@ file = { path = "singles.jsonl" }
 
 const (
 	feedEvery = 250 * time.Millisecond
-	// soakStep is the event time between two readings, so a window closes after 600.
-	soakStep = 100 * time.Millisecond
+	// step is the event time between two readings, so a window closes after 600.
+	step = 100 * time.Millisecond
 )
 
-// A soakLoad is what goes into the pipelines and what comes out. All three inputs get the same readings.
-type soakLoad struct {
+// A load is what goes into the pipelines and what comes out. All three inputs get the same readings.
+type load struct {
 	mqttTopic, kafkaTopic string
-	toKafka, toMQTT       *inbox
+	toKafka, toMQTT       *lab.Inbox
 	// published counts the readings that both brokers have, and logged those in the file.
 	published atomic.Int64
 	logged    int
@@ -95,51 +97,51 @@ type soakLoad struct {
 	rotated []string
 }
 
-func (s *soaking) readings(n int) iter.Seq[reading] {
-	p := debsPlant(s.seed)
-	p.step = soakStep
-	return p.readings(n)
+func (s *trial) readings(n int) iter.Seq[lab.Reading] {
+	p := lab.DEBSPlant(s.Seed)
+	p.Step = step
+	return p.Readings(n)
 }
 
-func (s *soaking) writePipelines() (err error) {
-	if s.mqttTopic, err = s.mqtt.newTopic("brume"); err != nil {
+func (s *trial) writePipelines() (err error) {
+	if s.mqttTopic, err = s.mqtt.NewTopic("brume"); err != nil {
 		return err
 	}
-	if s.kafkaTopic, err = s.kafka.newTopic(); err != nil {
+	if s.kafkaTopic, err = s.kafka.NewTopic(); err != nil {
 		return err
 	}
-	if _, s.toKafka, err = newInbox(s.kafka); err != nil {
+	if s.toKafka, err = lab.NewInbox(s.kafka); err != nil {
 		return err
 	}
-	if _, s.toMQTT, err = newInbox(s.mqtt); err != nil {
+	if s.toMQTT, err = lab.NewInbox(s.mqtt); err != nil {
 		return err
 	}
-	return errors.Join(s.write("readings.jsonl", ""),
-		s.pipeline("up", upJob, s.mqtt.input(s.mqttTopic, "brume"), s.kafka.output(s.toKafka.topic)),
-		s.pipeline("down", downJob, s.kafka.input(s.kafkaTopic, "brume"), s.mqtt.output(s.toMQTT.topic)))
+	return errors.Join(s.Write("readings.jsonl", ""),
+		s.Pipeline("up", upJob, s.mqtt.Input(s.mqttTopic, "brume"), s.kafka.Output(s.toKafka.Topic)),
+		s.Pipeline("down", downJob, s.kafka.Input(s.kafkaTopic, "brume"), s.mqtt.Output(s.toMQTT.Topic)))
 }
 
-func (s *soaking) closeInboxes() {
-	for _, in := range []*inbox{s.toKafka, s.toMQTT} {
-		if in != nil && in.stop != nil {
-			in.stop()
+func (s *trial) closeInboxes() {
+	for _, in := range []*lab.Inbox{s.toKafka, s.toMQTT} {
+		if in != nil && in.Stop != nil {
+			in.Stop()
 		}
 	}
 }
 
 // feed publishes at a steady rate until ctx ends.
-func (s *soaking) feed(ctx context.Context, rate int) error {
+func (s *trial) feed(ctx context.Context, rate int) error {
 	next, release := iter.Pull(s.readings(math.MaxInt))
 	defer release()
 	for began := time.Now(); ctx.Err() == nil; time.Sleep(feedEvery) {
-		due := make([]reading, int64(time.Since(began).Seconds()*float64(rate))-s.published.Load())
+		due := make([]lab.Reading, int64(time.Since(began).Seconds()*float64(rate))-s.published.Load())
 		for i := range due {
 			due[i], _ = next()
 		}
-		s.steady.Lock()
-		err := cmp.Or(s.mqtt.publish(s.mqttTopic, slices.Values(due)),
-			s.kafka.publish(s.kafkaTopic, slices.Values(due)))
-		s.steady.Unlock()
+		s.publishing.Lock()
+		err := cmp.Or(s.mqtt.Publish(s.mqttTopic, slices.Values(due)),
+			s.kafka.Publish(s.kafkaTopic, slices.Values(due)))
+		s.publishing.Unlock()
 		if err != nil {
 			return err
 		}
@@ -148,45 +150,45 @@ func (s *soaking) feed(ctx context.Context, rate int) error {
 	return nil
 }
 
-// turnFiles rotates the output of tallies, and brings the input file level with the brokers.
-func (s *soaking) turnFiles() error {
+// rotateFiles rotates the output of tallies, and brings the input file level with the brokers.
+func (s *trial) rotateFiles() error {
 	if s.logged > 0 {
-		s.rotated = append(s.rotated, s.path(fmt.Sprint("tallies.jsonl.", len(s.rotated))))
-		if err := os.Rename(s.path("tallies.jsonl"), s.rotated[len(s.rotated)-1]); err != nil {
+		s.rotated = append(s.rotated, s.Path(fmt.Sprint("tallies.jsonl.", len(s.rotated))))
+		if err := os.Rename(s.Path("tallies.jsonl"), s.rotated[len(s.rotated)-1]); err != nil {
 			return err
 		}
 	}
 	all := slices.Collect(s.readings(int(s.published.Load())))
-	_, err := s.appendReadings("readings.jsonl", slices.Values(all[s.logged:]))
+	_, err := s.AppendReadings("readings.jsonl", slices.Values(all[s.logged:]))
 	s.logged = len(all)
 	return err
 }
 
 // catchUp waits for the results of all that has been sent so far.
-func (s *soaking) catchUp() error {
+func (s *trial) catchUp() error {
 	published := int(s.published.Load())
-	reached := func(in *inbox) func() int {
+	reached := func(in *lab.Inbox) func() int {
 		return func() int {
-			messages, _ := in.received()
+			messages, _ := in.Received()
 			if len(messages) == 0 {
 				return 0
 			}
-			return indexOf(string(messages[len(messages)-1].payload)) + 1
+			return indexOf(string(messages[len(messages)-1].Payload)) + 1
 		}
 	}
 	earlier := 0
 	for _, path := range s.rotated {
-		earlier += (&lineCounter{path: path}).count()
+		earlier += (&lab.LineCounter{Path: path}).Count()
 	}
-	tallies, singles := &lineCounter{path: s.path("tallies.jsonl")}, &lineCounter{path: s.path("singles.jsonl")}
-	minutes := &lineCounter{path: s.path("minutes.jsonl")}
+	tallies, singles := &lab.LineCounter{Path: s.Path("tallies.jsonl")}, &lab.LineCounter{Path: s.Path("singles.jsonl")}
+	minutes := &lab.LineCounter{Path: s.Path("minutes.jsonl")}
 	return errors.Join(
-		s.await(s.brume, "records in Kafka", reached(s.toKafka), published),
-		s.await(s.brume, "MQTT messages", reached(s.toMQTT), published),
-		s.await(s.brume, "lines of tallies", tallies.count, s.logged-earlier),
-		s.await(s.brume, "windows of one reading", singles.count, inClosedWindows(published)),
-		s.await(s.brume, "windows of machines", minutes.count,
-			inClosedWindows(published)/perWindow*debsPlant(s.seed).machines))
+		s.Await(s.brume, "records in Kafka", reached(s.toKafka), published),
+		s.Await(s.brume, "MQTT messages", reached(s.toMQTT), published),
+		s.Await(s.brume, "lines of tallies", tallies.Count, s.logged-earlier),
+		s.Await(s.brume, "windows of one reading", singles.Count, inClosedWindows(published)),
+		s.Await(s.brume, "windows of machines", minutes.Count,
+			inClosedWindows(published)/perWindow*lab.DEBSPlant(s.Seed).Machines))
 }
 
 func indexOf(tally string) (index int) {
@@ -195,13 +197,13 @@ func indexOf(tally string) (index int) {
 	return index
 }
 
-const perWindow = int(windowSize / soakStep)
+const perWindow = int(lab.WindowSize / step)
 
 // inClosedWindows returns how many of the first n readings are in a window that a later one has closed.
 func inClosedWindows(n int) int { return max(n-1, 0) / perWindow * perWindow }
 
-// check holds each output to a plain computation.
-func (s *soaking) check() error {
+// check compares each output with results computed without Brume.
+func (s *trial) check() error {
 	text := func(paths ...string) string {
 		var all []byte
 		for _, path := range paths {
@@ -210,31 +212,34 @@ func (s *soaking) check() error {
 		}
 		return string(all)
 	}
-	tallies, closed := talliesOf(s.readings(s.logged)), s.readings(inClosedWindows(s.logged))
+	tallies, closed := lab.TalliesOf(s.readings(s.logged)), s.readings(inClosedWindows(s.logged))
 	var singles []string
 	for r := range closed {
-		start, power := r.time.Truncate(windowSize), float64(r.power[0])
-		singles = append(singles, window{fmt.Sprint(r.index), start, start.Add(windowSize), 1, power, power}.String())
+		start, power := r.Time.Truncate(lab.WindowSize), float64(r.Power[0])
+		w := lab.Window{
+			Key: fmt.Sprint(r.Index), Start: start, End: start.Add(lab.WindowSize), Count: 1, Mean: power, Max: power,
+		}
+		singles = append(singles, w.String())
 	}
 	var wrong error
 	same := func(output string, got []string, err error, want []string) {
-		if err = cmp.Or(err, sameRecords(got, want)); err != nil {
+		if err = cmp.Or(err, lab.SameRecords(got, want)); err != nil {
 			wrong = errors.Join(wrong, fmt.Errorf("%s: %w", output, err))
 		}
 	}
-	messages, _ := s.toKafka.received()
-	got, repeats, err := dropRepeats(messages)
+	messages, _ := s.toKafka.Received()
+	got, repeats, err := lab.DropRepeats(messages)
 	if repeats > 0 {
 		err = fmt.Errorf("%d records are repeats", repeats)
 	}
 	same("MQTT to Kafka", got, err, tallies)
-	messages, _ = s.toMQTT.received()
-	got, _, err = dropRepeats(messages)
+	messages, _ = s.toMQTT.Received()
+	got, _, err = lab.DropRepeats(messages)
 	same("Kafka to MQTT", got, err, tallies)
-	same("file to file", tallyLines(text(append(s.rotated, s.path("tallies.jsonl"))...)), nil, tallies)
-	got, err = linesAs[window](text(s.path("minutes.jsonl")))
-	same("windows of machines", byKey(got), err, windowsOf(closed, windowSize))
-	got, err = linesAs[window](text(s.path("singles.jsonl")))
-	same("windows of one reading", byKey(got), err, byKey(singles))
+	same("file to file", lab.TallyLines(text(append(s.rotated, s.Path("tallies.jsonl"))...)), nil, tallies)
+	got, err = lab.LinesAs[lab.Window](text(s.Path("minutes.jsonl")))
+	same("windows of machines", lab.ByKey(got), err, lab.WindowsOf(closed, lab.WindowSize))
+	got, err = lab.LinesAs[lab.Window](text(s.Path("singles.jsonl")))
+	same("windows of one reading", lab.ByKey(got), err, lab.ByKey(singles))
 	return wrong
 }

@@ -1,4 +1,4 @@
-package main
+package lab
 
 import (
 	"context"
@@ -12,35 +12,35 @@ import (
 	"github.com/brume-edge/brume/internal/rig"
 )
 
-// kafkaBroker is kfake, which runs inside this process. Its topics are keyed by machine.
-type kafkaBroker struct {
+// KafkaBroker is kfake, which runs inside this process. Its topics are keyed by machine.
+type KafkaBroker struct {
 	*rig.Kafka
 	ctx        context.Context
-	partitions int
+	Partitions int
 }
 
-// kafka starts a broker. The caller closes it.
-func (l *lab) kafka(partitions int, options rig.KafkaOptions) (*kafkaBroker, error) {
+// Kafka starts a broker. The caller closes it.
+func (l *Lab) Kafka(partitions int, options rig.KafkaOptions) (*KafkaBroker, error) {
 	options.Own = true
 	options.Client = []kgo.Opt{kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond })}
 	k, err := rig.NewKafka(options)
-	return &kafkaBroker{k, l.ctx, partitions}, err
+	return &KafkaBroker{k, l.Ctx, partitions}, err
 }
 
-func (b *kafkaBroker) ordered() bool { return b.partitions == 1 }
+func (b *KafkaBroker) Ordered() bool { return b.Partitions == 1 }
 
-func (b *kafkaBroker) input(topic, reader string) string {
+func (b *KafkaBroker) Input(topic, reader string) string {
 	return fmt.Sprintf(`kafka = { seed_brokers = [%q], topics = [%q], consumer_group = %q }`, b.Seeds(), topic, reader)
 }
 
-// output leaves event times out, since Kafka's retention would remove records from 2012.
-func (b *kafkaBroker) output(topic string) string {
+// Output leaves event times out, since Kafka's retention would remove records from 2012.
+func (b *KafkaBroker) Output(topic string) string {
 	return fmt.Sprintf(`kafka = { seed_brokers = [%q], topic = %q, event_timestamps = false }`, b.Seeds(), topic)
 }
 
-func (b *kafkaBroker) newTopic(...string) (string, error) { return b.NewTopic(b.partitions) }
+func (b *KafkaBroker) NewTopic(...string) (string, error) { return b.Kafka.NewTopic(b.Partitions) }
 
-func (b *kafkaBroker) publish(topic string, readings iter.Seq[reading]) error {
+func (b *KafkaBroker) Publish(topic string, readings iter.Seq[Reading]) error {
 	client, err := b.Client(kgo.DefaultProduceTopic(topic))
 	if err != nil {
 		return err
@@ -48,14 +48,14 @@ func (b *kafkaBroker) publish(topic string, readings iter.Seq[reading]) error {
 	defer client.Close()
 	var answers kgo.FirstErrPromise
 	for r := range readings {
-		client.Produce(b.ctx, kgo.KeySliceRecord([]byte(r.key()), r.appendJSON(make([]byte, 0, 576))),
+		client.Produce(b.ctx, kgo.KeySliceRecord([]byte(r.Key()), r.AppendJSON(make([]byte, 0, 576))),
 			answers.Promise())
 	}
 	return answers.Err()
 }
 
-// subscribe reads committed records only.
-func (b *kafkaBroker) subscribe(topic string, receive func(message)) (stop func(), err error) {
+// Subscribe reads committed records only.
+func (b *KafkaBroker) Subscribe(topic string, receive func(Message)) (stop func(), err error) {
 	client, err := b.Client(kgo.ConsumeTopics(topic))
 	if err != nil {
 		return nil, err
@@ -66,10 +66,10 @@ func (b *kafkaBroker) subscribe(topic string, receive func(message)) (stop func(
 		for ctx.Err() == nil {
 			// The client retries after errors. If one costs a record, the results are wrong.
 			client.PollFetches(ctx).EachRecord(func(r *kgo.Record) {
-				m := message{payload: r.Value}
+				m := Message{Payload: r.Value}
 				for _, header := range r.Headers {
 					if header.Key == idName {
-						m.id = string(header.Value)
+						m.ID = string(header.Value)
 					}
 				}
 				receive(m)

@@ -1,4 +1,4 @@
-package main
+package lab
 
 import (
 	"context"
@@ -14,16 +14,17 @@ import (
 	"github.com/brume-edge/brume/internal/rig"
 )
 
-// mqttBroker is Mosquitto, used with MQTT 5 at QoS 1.
-type mqttBroker struct {
+// MQTTBroker is Mosquitto, used with MQTT 5 at QoS 1.
+type MQTTBroker struct {
 	*rig.Mosquitto
 	ctx context.Context
-	// brumeAddr is where Brume connects, which may be a proxy.
+	// brumeAddr is where Brume connects: the broker, or Proxy if there is one.
 	brumeAddr string
+	Proxy     *rig.Proxy
 }
 
-// mosquitto starts a broker that drops nothing. The caller closes it.
-func (l *lab) mosquitto(persistent bool) (*mqttBroker, error) {
+// Mosquitto starts a broker that drops nothing. The caller closes it.
+func (l *Lab) Mosquitto(persistent bool) (*MQTTBroker, error) {
 	m, err := rig.NewMosquitto(rig.MosquittoOptions{
 		Persistent: persistent,
 		Config:     []string{"max_queued_messages 100000000", "max_inflight_messages 1000"},
@@ -31,20 +32,42 @@ func (l *lab) mosquitto(persistent bool) (*mqttBroker, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &mqttBroker{Mosquitto: m, ctx: l.ctx, brumeAddr: m.Addr}, nil
+	return &MQTTBroker{Mosquitto: m, ctx: l.Ctx, brumeAddr: m.Addr}, nil
 }
 
-func (b *mqttBroker) ordered() bool { return true }
+// ProxiedMosquitto starts a persistent broker that Brume reaches through a proxy, to be cut. The caller closes it.
+func (l *Lab) ProxiedMosquitto() (*MQTTBroker, error) {
+	b, err := l.Mosquitto(true)
+	if err != nil {
+		return nil, err
+	}
+	if b.Proxy, err = rig.NewProxy(b.Addr); err != nil {
+		b.Close()
+		return nil, err
+	}
+	b.brumeAddr = b.Proxy.Addr
+	return b, nil
+}
 
-func (b *mqttBroker) input(topic, reader string) string {
+// Close stops the broker and its proxy.
+func (b *MQTTBroker) Close() {
+	if b.Proxy != nil {
+		b.Proxy.Close()
+	}
+	b.Mosquitto.Close()
+}
+
+func (b *MQTTBroker) Ordered() bool { return true }
+
+func (b *MQTTBroker) Input(topic, reader string) string {
 	return fmt.Sprintf(`mqtt = { urls = ["tcp://%s"], topics = [%q], client_id = %q }`, b.brumeAddr, topic, reader)
 }
 
-func (b *mqttBroker) output(topic string) string {
+func (b *MQTTBroker) Output(topic string) string {
 	return fmt.Sprintf(`mqtt = { urls = ["tcp://%s"], topic = %q }`, b.brumeAddr, topic)
 }
 
-func (b *mqttBroker) newTopic(readers ...string) (string, error) {
+func (b *MQTTBroker) NewTopic(readers ...string) (string, error) {
 	topic := rig.UniqueName("bench")
 	for _, reader := range readers {
 		if err := b.enrol(topic, reader); err != nil {
@@ -55,7 +78,7 @@ func (b *mqttBroker) newTopic(readers ...string) (string, error) {
 }
 
 // enrol leaves an MQTT session behind that is subscribed to the topic.
-func (b *mqttBroker) enrol(topic, reader string) error {
+func (b *MQTTBroker) enrol(topic, reader string) error {
 	client, err := bare.DialMQTT(b.ctx, b.Addr, reader, nil)
 	if err != nil {
 		return err
@@ -63,14 +86,14 @@ func (b *mqttBroker) enrol(topic, reader string) error {
 	return errors.Join(bare.Subscribe(b.ctx, client, topic), client.Disconnect(&paho.Disconnect{}))
 }
 
-func (b *mqttBroker) publish(topic string, readings iter.Seq[reading]) error {
+func (b *MQTTBroker) Publish(topic string, readings iter.Seq[Reading]) error {
 	client, err := bare.DialMQTT(b.ctx, b.Addr, "", nil)
 	if err != nil {
 		return err
 	}
 	defer hangUp(client)
 	for r := range readings {
-		if err := bare.Publish(b.ctx, client, topic, r.appendJSON(nil)); err != nil {
+		if err := bare.Publish(b.ctx, client, topic, r.AppendJSON(nil)); err != nil {
 			return err
 		}
 	}
@@ -79,7 +102,7 @@ func (b *mqttBroker) publish(topic string, readings iter.Seq[reading]) error {
 	return err
 }
 
-func (b *mqttBroker) subscribe(topic string, receive func(message)) (stop func(), err error) {
+func (b *MQTTBroker) Subscribe(topic string, receive func(Message)) (stop func(), err error) {
 	reader := rig.UniqueName("inbox")
 	if err := b.enrol(topic, reader); err != nil {
 		return nil, err
@@ -89,7 +112,7 @@ func (b *mqttBroker) subscribe(topic string, receive func(message)) (stop func()
 	running.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
 			client, err := bare.DialMQTT(ctx, b.Addr, reader, func(p *paho.Publish) {
-				receive(message{p.Payload, p.Properties.User.Get(idName)})
+				receive(Message{p.Payload, p.Properties.User.Get(idName)})
 			})
 			if err != nil {
 				continue

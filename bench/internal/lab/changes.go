@@ -1,4 +1,4 @@
-package main
+package lab
 
 import (
 	"encoding/json"
@@ -11,60 +11,61 @@ import (
 	"time"
 )
 
-// detectActor is the node of the change-detection job. It takes the line that names its code.
-const detectActor = `
+// DetectActor is the node of the change-detection job. It takes the line that names its code.
+const DetectActor = `
 [actor.job]
 from = ["readings"]
 %s
 params = { fields = ["bm05", "bm06", "bm07", "bm08", "bm09", "bm10"] }
 `
 
-const detectModule = `wasm = "detect.wasm"`
+const DetectModule = `wasm = "detect.wasm"`
 
-// A change is a result of that job.
-type change struct {
+// A Change is a result of DetectActor.
+type Change struct {
 	Key     string
 	Time    time.Time
 	Changes map[string]int
 }
 
 // String is the same for all spellings of a change.
-func (c change) String() string {
+func (c Change) String() string {
 	return fmt.Sprint(c.Key, " ", c.Time.Format(time.RFC3339Nano), " ", c.Changes)
 }
 
-// changesIn does the job plainly, over the same readings a number of times.
-func changesIn(readings iter.Seq[reading], passes int) (changes []string) {
+// ChangesIn computes the expected changes without Brume, for a number of passes over the readings.
+func ChangesIn(readings iter.Seq[Reading], passes int) (changes []string) {
 	last := map[int]uint8{}
 	for range passes {
 		for r := range readings {
-			if was, seen := last[r.machine]; seen && was != r.switches {
-				c := change{r.key(), r.time, map[string]int{}}
-				for i, name := range watched {
-					if (was^r.switches)>>i&1 == 1 {
-						c.Changes[name] = int(r.switches >> i & 1)
+			if was, seen := last[r.machine]; seen && was != r.Switches {
+				c := Change{r.Key(), r.Time, map[string]int{}}
+				for i, name := range Watched {
+					if (was^r.Switches)>>i&1 == 1 {
+						c.Changes[name] = int(r.Switches >> i & 1)
 					}
 				}
 				changes = append(changes, c.String())
 			}
-			last[r.machine] = r.switches
+			last[r.machine] = r.Switches
 		}
 	}
 	return changes
 }
 
-// printsAs returns a check that some JSON lines, each read as a T, are the wanted ones.
-func printsAs[T fmt.Stringer](want []string) func(string) error {
+// PrintsAs returns a check that some JSON lines, each read as a T, are the wanted ones.
+func PrintsAs[T fmt.Stringer](want []string) func(string) error {
 	return func(text string) error {
-		got, err := linesAs[T](text)
+		got, err := LinesAs[T](text)
 		if err != nil {
 			return err
 		}
-		return sameRecords(got, want)
+		return SameRecords(got, want)
 	}
 }
 
-func linesAs[T fmt.Stringer](text string) (records []string, err error) {
+// LinesAs reads each JSON line as a T, and returns those as strings.
+func LinesAs[T fmt.Stringer](text string) (records []string, err error) {
 	for line := range strings.Lines(text) {
 		var record T
 		if err := json.Unmarshal([]byte(line), &record); err != nil {
@@ -75,8 +76,8 @@ func linesAs[T fmt.Stringer](text string) (records []string, err error) {
 	return records, nil
 }
 
-// sameRecords describes the first difference, if there is one.
-func sameRecords(got, want []string) error {
+// SameRecords describes the first difference, if there is one.
+func SameRecords(got, want []string) error {
 	if len(want) == 0 {
 		return errors.New("this input has no results to check; make it larger")
 	}
@@ -95,8 +96,8 @@ func sameRecords(got, want []string) error {
 	return nil
 }
 
-// byKey sorts records by their first word, and keeps the order of those that share it.
-func byKey(records []string) []string {
+// ByKey sorts records by their first word, and keeps the order of those that share it.
+func ByKey(records []string) []string {
 	groups := map[string][]string{}
 	for _, record := range records {
 		key, _, _ := strings.Cut(record, " ")

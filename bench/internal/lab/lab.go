@@ -1,4 +1,6 @@
-package main
+// Package lab is what every benchmark shares: a scratch folder, processes, brokers, synthetic readings with their
+// expected results, and the report.
+package lab
 
 import (
 	"context"
@@ -7,31 +9,60 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/brume-edge/brume/internal/rig"
 )
 
+// A Benchmark declares its flags, and returns the function that runs it.
+// That function fails on a wrong result, and gives the lab its figures and targets.
+type Benchmark func(*flag.FlagSet) func(*Lab) error
+
+// Run parses a benchmark's flags, runs it in a new lab, and prints the targets. It fails if any was missed.
+func Run(name string, declare Benchmark, args []string) error {
+	flags := flag.NewFlagSet(name, flag.ExitOnError)
+	var opts options
+	opts.declare(flags)
+	measure := declare(flags)
+	if _ = flags.Parse(args); flags.NArg() > 0 { // Parse exits on an error.
+		return fmt.Errorf("%q is no flag", flags.Arg(0))
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	l, err := openLab(ctx, opts)
+	if err != nil {
+		return err
+	}
+	defer l.close()
+	if err := measure(l); err != nil {
+		return errors.Join(err, context.Cause(ctx))
+	}
+	return l.verdict()
+}
+
 // options are the flags that every benchmark takes.
 type options struct {
-	brume, parent string
-	seed          uint64
-	keep          bool
+	Brume, parent string
+	Seed          uint64
+	Keep          bool
 }
 
 func (o *options) declare(flags *flag.FlagSet) {
-	flags.StringVar(&o.brume, "brume", "", "measure this `binary` instead of building one")
+	flags.StringVar(&o.Brume, "brume", "", "measure this `binary` instead of building one")
 	flags.StringVar(&o.parent, "dir", "",
 		"keep data and state below this `folder`, on the disk to be measured (default: the temporary folder)")
-	flags.Uint64Var(&o.seed, "seed", 1, "chooses the synthetic data")
-	flags.BoolVar(&o.keep, "keep", false, "leave the data, state and logs behind")
+	flags.Uint64Var(&o.Seed, "seed", 1, "chooses the synthetic data")
+	flags.BoolVar(&o.Keep, "keep", false, "leave the data, state and logs behind")
 }
 
-// count declares a flag for a number that must be positive.
-func count(flags *flag.FlagSet, name string, value int, usage string) *int {
+// Count declares a flag for a number that must be positive.
+func Count(flags *flag.FlagSet, name string, value int, usage string) *int {
 	flags.Func(name, fmt.Sprintf("%s (default %d)", usage, value), func(text string) (err error) {
 		if value, err = strconv.Atoi(text); err != nil || value < 1 {
 			return errors.New("want a positive whole number")
@@ -41,21 +72,21 @@ func count(flags *flag.FlagSet, name string, value int, usage string) *int {
 	return &value
 }
 
-// A lab is one run of a benchmark: its scratch folder, its programs and its report.
-type lab struct {
+// A Lab is one run of a benchmark: its scratch folder, its programs and its report.
+type Lab struct {
 	options
-	report
-	// ctx ends on an interrupt, and every child with it.
-	ctx       context.Context
-	root, dir string
+	Report
+	// Ctx ends on an interrupt, and every child with it.
+	Ctx       context.Context
+	Root, Dir string
 }
 
-func openLab(ctx context.Context, opts options) (_ *lab, err error) {
+func openLab(ctx context.Context, opts options) (_ *Lab, err error) {
 	if runtime.GOOS != "linux" {
 		return nil, errors.New("the benchmarks read /proc, so they need Linux")
 	}
-	l := &lab{options: opts, report: report{out: os.Stdout}, ctx: ctx}
-	if l.root, err = rig.Root(); err != nil {
+	l := &Lab{options: opts, Report: Report{Out: os.Stdout}, Ctx: ctx}
+	if l.Root, err = rig.Root(); err != nil {
 		return nil, fmt.Errorf("run this from a checkout of Brume: %w", err)
 	}
 	if l.parent != "" {
@@ -63,13 +94,13 @@ func openLab(ctx context.Context, opts options) (_ *lab, err error) {
 			return nil, err
 		}
 	}
-	if l.dir, err = os.MkdirTemp(l.parent, "brume-bench-"); err != nil {
+	if l.Dir, err = os.MkdirTemp(l.parent, "brume-bench-"); err != nil {
 		return nil, err
 	}
-	if l.brume == "" {
-		l.brume, err = l.program("host/cmd/brume")
+	if l.Brume == "" {
+		l.Brume, err = l.Program("host/cmd/brume")
 	} else {
-		l.brume, err = filepath.Abs(l.brume)
+		l.Brume, err = filepath.Abs(l.Brume)
 	}
 	if err != nil {
 		l.close()
@@ -78,74 +109,82 @@ func openLab(ctx context.Context, opts options) (_ *lab, err error) {
 	return l, nil
 }
 
-func (l *lab) close() {
-	if l.keep {
-		progress("kept %s", l.dir)
+func (l *Lab) close() {
+	if l.Keep {
+		Progress("kept %s", l.Dir)
 		return
 	}
-	os.RemoveAll(l.dir)
+	os.RemoveAll(l.Dir)
 }
 
-// progress says what is going on, apart from the report.
-func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, "  "+format+"\n", args...) }
+// Progress says what is going on, apart from the report.
+func Progress(format string, args ...any) { fmt.Fprintf(os.Stderr, "  "+format+"\n", args...) }
 
-func (l *lab) path(name string) string { return filepath.Join(l.dir, name) }
+func (l *Lab) Path(name string) string { return filepath.Join(l.Dir, name) }
 
-// write makes a file in the scratch folder, where every child runs.
-func (l *lab) write(name, format string, args ...any) error {
-	return os.WriteFile(l.path(name), fmt.Appendf(nil, format, args...), 0o600)
+// Write makes a file in the scratch folder, where every child runs.
+func (l *Lab) Write(name, format string, args ...any) error {
+	return os.WriteFile(l.Path(name), fmt.Appendf(nil, format, args...), 0o600)
 }
 
-// program builds a main package of the checkout.
-func (l *lab) program(pkg string) (string, error) {
-	progress("building %s", pkg)
-	return rig.Build(pkg, l.dir)
+// Program builds a main package of the checkout.
+func (l *Lab) Program(pkg string) (string, error) {
+	Progress("building %s", pkg)
+	return rig.Build(pkg, l.Dir)
 }
 
-// module builds the actor in a folder of the checkout into the scratch folder.
-func (l *lab) module(folder, name string) error {
-	progress("building %s", folder)
-	_, err := l.measure(l.command(l.brume, "build", filepath.Join(l.root, folder), "-o", name))
+// Module builds the actor in a folder of the checkout into the scratch folder.
+func (l *Lab) Module(folder, name string) error {
+	Progress("building %s", folder)
+	_, err := l.Measure(l.Command(l.Brume, "build", filepath.Join(l.Root, folder), "-o", name))
 	return err
 }
 
-func (l *lab) command(program string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(l.ctx, program, args...)
-	cmd.Dir, cmd.Env = l.dir, append(os.Environ(), "BRUME_CACHE="+l.path("cache"))
+// Command returns a command that runs in the scratch folder, and ends with the lab.
+func (l *Lab) Command(program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(l.Ctx, program, args...)
+	cmd.Dir, cmd.Env = l.Dir, append(os.Environ(), "BRUME_CACHE="+l.Path("cache"))
 	return cmd
 }
 
-// pipeline writes NAME.toml and checks it, which also warms the compile cache.
-func (l *lab) pipeline(name, format string, args ...any) error {
-	if err := l.write(name+".toml", format, args...); err != nil {
+// Pipeline writes NAME.toml and checks it, which also warms the compile cache.
+func (l *Lab) Pipeline(name, format string, args ...any) error {
+	if err := l.Write(name+".toml", format, args...); err != nil {
 		return err
 	}
-	_, err := l.measure(l.command(l.brume, "check", name+".toml"))
+	_, err := l.Measure(l.Command(l.Brume, "check", name+".toml"))
 	return err
 }
 
-// resume returns the command that runs a pipeline on the state that it left on disk.
-func (l *lab) resume(name string, flags ...string) *exec.Cmd {
-	return l.command(l.brume, append([]string{"run", "--state", l.state(name), name + ".toml"}, flags...)...)
+// Resume returns the command that runs a pipeline on the state that it left on disk.
+func (l *Lab) Resume(name string, flags ...string) *exec.Cmd {
+	return l.Command(l.Brume, append([]string{"run", "--state", l.State(name), name + ".toml"}, flags...)...)
 }
 
-// fresh is resume with no state from earlier runs.
-func (l *lab) fresh(name string, flags ...string) *exec.Cmd {
-	cmd := l.resume(name, flags...)
-	if err := os.RemoveAll(l.state(name)); err != nil {
+// Fresh is Resume with no state from earlier runs.
+func (l *Lab) Fresh(name string, flags ...string) *exec.Cmd {
+	cmd := l.Resume(name, flags...)
+	if err := os.RemoveAll(l.State(name)); err != nil {
 		cmd.Err = err
 	}
 	return cmd
 }
 
-func (l *lab) state(name string) string { return l.path(name + ".state") }
+// State returns a pipeline's state folder.
+func (l *Lab) State(name string) string { return l.Path(name + ".state") }
 
-// sleep returns early on an interrupt.
-func (l *lab) sleep(d time.Duration) error {
+// Sleep returns early on an interrupt.
+func (l *Lab) Sleep(d time.Duration) error {
 	select {
 	case <-time.After(d):
 		return nil
-	case <-l.ctx.Done():
-		return l.ctx.Err()
+	case <-l.Ctx.Done():
+		return l.Ctx.Err()
 	}
+}
+
+// WithEnv adds variables to a command that the lab has made.
+func WithEnv(cmd *exec.Cmd, env ...string) *exec.Cmd {
+	cmd.Env = append(cmd.Env, env...)
+	return cmd
 }

@@ -1,4 +1,4 @@
-package main
+package lab
 
 import (
 	"os"
@@ -8,47 +8,48 @@ import (
 	"github.com/brume-edge/brume/internal/rig"
 )
 
-// gateways are the nodes of a site. Only the first has the pipeline's files, and so is its first owner.
-var gateways = []string{"gw1", "gw2", "gw3"}
+// Gateways are the members of a site. Only the first has the pipeline's files, and so is its first owner.
+var Gateways = []string{"gw1", "gw2", "gw3"}
 
-// A meshSite is three nodes with the default settings, on loopback.
-type meshSite struct {
+// A MeshSite is three members with the default settings, on loopback.
+type MeshSite struct {
 	*rig.Mesh
-	standbys []*rig.Process
+	Standbys []*rig.Process
 }
 
-// newMeshSite starts the standbys, and returns the command of the node that lists NAME.toml. The caller stops the site.
-func (l *lab) newMeshSite(name string) (*meshSite, *exec.Cmd, error) {
-	dir, err := os.MkdirTemp(l.dir, "site")
+// NewMeshSite starts the standbys, and returns the command of the member that lists NAME.toml. The caller stops the
+// site.
+func (l *Lab) NewMeshSite(name string) (*MeshSite, *exec.Cmd, error) {
+	dir, err := os.MkdirTemp(l.Dir, "site")
 	if err != nil {
 		return nil, nil, err
 	}
-	s := &meshSite{}
-	if s.Mesh, err = rig.NewMesh(l.brume, dir, gateways...); err != nil {
+	s := &MeshSite{}
+	if s.Mesh, err = rig.NewMesh(l.Brume, dir, Gateways...); err != nil {
 		return nil, nil, err
 	}
-	if err := s.Write(gateways[0], `pipelines = ["../`+name+`.toml"]`); err != nil {
+	if err := s.Write(Gateways[0], `pipelines = ["../`+name+`.toml"]`); err != nil {
 		return nil, nil, err
 	}
-	for _, gateway := range gateways[1:] {
+	for _, gateway := range Gateways[1:] {
 		var p *rig.Process
 		if err = s.Write(gateway); err == nil {
-			p, err = rig.Start(l.command(l.brume, "node", s.File(gateway)))
+			p, err = rig.Start(l.Command(l.Brume, "node", s.File(gateway)))
 		}
 		if err != nil {
-			s.stop()
+			s.Stop()
 			return nil, nil, err
 		}
-		s.standbys = append(s.standbys, p)
+		s.Standbys = append(s.Standbys, p)
 	}
-	return s, l.command(l.brume, "node", s.File(gateways[0])), nil
+	return s, l.Command(l.Brume, "node", s.File(Gateways[0])), nil
 }
 
-// stop returns the CPU time that the standbys have used.
-func (s *meshSite) stop() (cpu time.Duration) {
-	for _, p := range s.standbys {
+// Stop returns the CPU time that the standbys have used.
+func (s *MeshSite) Stop() (cpu time.Duration) {
+	for _, p := range s.Standbys {
 		p.Kill()
-		cpu += cpuTime(p)
+		cpu += CPUTime(p)
 	}
 	return cpu
 }

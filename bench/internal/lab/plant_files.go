@@ -1,4 +1,4 @@
-package main
+package lab
 
 import (
 	"bufio"
@@ -12,10 +12,10 @@ import (
 	"time"
 )
 
-// appendReadings adds to a file, which it makes if need be, and returns the size of what it added.
+// AppendReadings adds to a file, which it makes if need be, and returns the size of what it added.
 // The name's extension gives the format. CSV and Avro get a header, so only JSON can be added to.
-func (l *lab) appendReadings(name string, readings iter.Seq[reading]) (size int64, err error) {
-	file, err := os.OpenFile(l.path(name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+func (l *Lab) AppendReadings(name string, readings iter.Seq[Reading]) (size int64, err error) {
+	file, err := os.OpenFile(l.Path(name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return 0, err
 	}
@@ -31,18 +31,18 @@ func (l *lab) appendReadings(name string, readings iter.Seq[reading]) (size int6
 }
 
 // encoded gives a file piece by piece. Each is valid until the next.
-func encoded(extension string, readings iter.Seq[reading]) iter.Seq[[]byte] {
+func encoded(extension string, readings iter.Seq[Reading]) iter.Seq[[]byte] {
 	switch extension {
 	case ".avro":
 		return container(readings)
 	case ".csv":
-		return textLines("ts,machine,"+strings.Join(numbered, ",")+"\n", readings, reading.appendCSV)
+		return textLines("ts,machine,"+strings.Join(numbered, ",")+"\n", readings, Reading.appendCSV)
 	default:
-		return textLines("", readings, reading.appendJSON)
+		return textLines("", readings, Reading.AppendJSON)
 	}
 }
 
-func textLines(header string, readings iter.Seq[reading], appendLine func(reading, []byte) []byte) iter.Seq[[]byte] {
+func textLines(header string, readings iter.Seq[Reading], appendLine func(Reading, []byte) []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		piece := []byte(header)
 		for r := range readings {
@@ -54,9 +54,9 @@ func textLines(header string, readings iter.Seq[reading], appendLine func(readin
 	}
 }
 
-func (r reading) appendJSON(dst []byte) []byte {
-	dst = r.time.AppendFormat(append(dst, `{"ts":"`...), time.RFC3339Nano)
-	dst = append(append(append(dst, `","machine":"`...), r.key()...), '"')
+func (r Reading) AppendJSON(dst []byte) []byte {
+	dst = r.Time.AppendFormat(append(dst, `{"ts":"`...), time.RFC3339Nano)
+	dst = append(append(append(dst, `","machine":"`...), r.Key()...), '"')
 	for i, n := range r.numbers() {
 		dst = append(append(append(dst, ',', '"'), numbered[i]...), '"', ':')
 		dst = strconv.AppendInt(dst, int64(n), 10)
@@ -64,8 +64,8 @@ func (r reading) appendJSON(dst []byte) []byte {
 	return append(dst, '}')
 }
 
-func (r reading) appendCSV(dst []byte) []byte {
-	dst = append(append(r.time.AppendFormat(dst, time.RFC3339Nano), ','), r.key()...)
+func (r Reading) appendCSV(dst []byte) []byte {
+	dst = append(append(r.Time.AppendFormat(dst, time.RFC3339Nano), ','), r.Key()...)
 	for _, n := range r.numbers() {
 		dst = strconv.AppendInt(append(dst, ','), int64(n), 10)
 	}
@@ -76,8 +76,8 @@ var avroSchema = `{"type":"record","name":"reading","fields":[` +
 	`{"name":"ts","type":{"type":"long","logicalType":"timestamp-micros"}},{"name":"machine","type":"string"},` +
 	`{"name":"` + strings.Join(numbered, `","type":"long"},{"name":"`) + `","type":"long"}]}`
 
-func (r reading) appendAvro(dst []byte) []byte {
-	dst = appendAvroText(binary.AppendVarint(dst, r.time.UnixMicro()), r.key())
+func (r Reading) appendAvro(dst []byte) []byte {
+	dst = appendAvroText(binary.AppendVarint(dst, r.Time.UnixMicro()), r.Key())
 	for _, n := range r.numbers() {
 		dst = binary.AppendVarint(dst, int64(n))
 	}
@@ -89,7 +89,7 @@ func appendAvroText[T string | []byte](dst []byte, text T) []byte {
 }
 
 // container gives an uncompressed Avro file, with blocks of the size that Apache Avro's Java writer makes.
-func container(readings iter.Seq[reading]) iter.Seq[[]byte] {
+func container(readings iter.Seq[Reading]) iter.Seq[[]byte] {
 	const blockSize, marker = 64_000, "sixteen of these"
 	return func(yield func([]byte) bool) {
 		header := binary.AppendVarint([]byte("Obj\x01"), 1)

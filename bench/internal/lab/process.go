@@ -1,65 +1,67 @@
-package main
+package lab
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/brume-edge/brume/internal/rig"
 )
 
 const (
-	sampleEvery = 10 * time.Millisecond
+	SampleEvery = 10 * time.Millisecond
 	stuckAfter  = time.Minute
 )
 
-// An outcome is what a process printed and what it cost.
-type outcome struct {
-	stdout    string
-	wall, cpu time.Duration
+// An Outcome is what a process printed and what it cost.
+type Outcome struct {
+	Stdout    string
+	Wall, CPU time.Duration
 	// peak is the most that was resident, and heap the most of that which no file backs, in bytes.
 	peak, heap int64
 }
 
-// measure runs a process to its end, which must be a success.
+// Measure runs a process to its end, which must be a success.
 //
 // Memory is sampled from /proc, because the ru_maxrss of a child starts at that of its parent.
-func (l *lab) measure(cmd *exec.Cmd) (outcome, error) {
+func (l *Lab) Measure(cmd *exec.Cmd) (Outcome, error) {
 	began := time.Now()
 	p, err := rig.Start(cmd)
 	if err != nil {
-		return outcome{}, err
+		return Outcome{}, err
 	}
-	var o outcome
-	tick := time.NewTicker(sampleEvery)
+	var o Outcome
+	tick := time.NewTicker(SampleEvery)
 	defer tick.Stop()
 	for {
-		status := readProc(p, "status")
-		o.peak, o.heap = max(o.peak, status.number("VmHWM")<<10), max(o.heap, status.number("RssAnon")<<10)
+		status := ReadProc(p, "status")
+		o.peak, o.heap = max(o.peak, status.Number("VmHWM")<<10), max(o.heap, status.Number("RssAnon")<<10)
 		select {
 		case <-tick.C:
 		case <-p.Done():
-			o.wall, o.cpu = time.Since(began), cpuTime(p)
-			if o.stdout = p.Stdout.String(); !cmd.ProcessState.Success() {
-				return o, ended(p)
+			o.Wall, o.CPU = time.Since(began), CPUTime(p)
+			if o.Stdout = p.Stdout.String(); !cmd.ProcessState.Success() {
+				return o, Ended(p)
 			}
 			return o, nil
 		}
 	}
 }
 
-// cpuTime is for a process that has ended.
-func cpuTime(p *rig.Process) time.Duration {
+// CPUTime is for a process that has ended.
+func CPUTime(p *rig.Process) time.Duration {
 	return p.Cmd.ProcessState.UserTime() + p.Cmd.ProcessState.SystemTime()
 }
 
-// await waits until a count reaches n. It fails if the count stands still for long, or if the process ends.
-func (l *lab) await(p *rig.Process, what string, count func() int, n int) error {
+// Await waits until a count reaches n. It fails if the count stands still for long, or if the process ends.
+func (l *Lab) Await(p *rig.Process, what string, count func() int, n int) error {
 	last, moved := -1, time.Now()
 	for {
 		switch now := count(); {
@@ -68,37 +70,51 @@ func (l *lab) await(p *rig.Process, what string, count func() int, n int) error 
 		case now != last:
 			last, moved = now, time.Now()
 		case time.Since(moved) > stuckAfter:
-			return fmt.Errorf("%s is stuck at %d of %d %s%s", filepath.Base(p.Cmd.Path), now, n, what, lastWords(p))
+			return fmt.Errorf("%s is stuck at %d of %d %s%s", filepath.Base(p.Cmd.Path), now, n, what, LastWords(p))
 		}
 		select {
 		case <-time.After(2 * time.Millisecond):
 		case <-p.Done():
-			return ended(p)
-		case <-l.ctx.Done():
-			return l.ctx.Err()
+			return Ended(p)
+		case <-l.Ctx.Done():
+			return l.Ctx.Err()
 		}
 	}
 }
 
-// ended describes a process that should not have ended as it did.
-func ended(p *rig.Process) error {
-	return fmt.Errorf("%s ended with %s%s", filepath.Base(p.Cmd.Path), p.Cmd.ProcessState, lastWords(p))
+// Terminate stops a process as a service manager would, and requires a clean exit.
+func Terminate(p *rig.Process) error {
+	if status, err := p.Stop(syscall.SIGTERM); err != nil || status != 0 {
+		return errors.Join(err, Ended(p))
+	}
+	return nil
 }
 
-func lastWords(p *rig.Process) string {
+// Logged returns a count, for Await, of how often a process has logged a text.
+func Logged(p *rig.Process, text string) func() int {
+	return func() int { return strings.Count(p.Stderr.String(), text) }
+}
+
+// Ended describes a process that should not have ended as it did.
+func Ended(p *rig.Process) error {
+	return fmt.Errorf("%s ended with %s%s", filepath.Base(p.Cmd.Path), p.Cmd.ProcessState, LastWords(p))
+}
+
+// LastWords returns the end of a process's log, to append to an error.
+func LastWords(p *rig.Process) string {
 	lines := strings.Split(strings.TrimSpace(p.Stderr.String()), "\n")
 	return "; its log ends:\n" + strings.Join(lines[max(0, len(lines)-30):], "\n")
 }
 
-// A procFile has lines of "name: number". It is empty once its process has ended.
-type procFile []byte
+// A ProcFile has lines of "name: number". It is empty once its process has ended.
+type ProcFile []byte
 
-func readProc(p *rig.Process, name string) procFile {
+func ReadProc(p *rig.Process, name string) ProcFile {
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.Cmd.Process.Pid, name))
 	return text
 }
 
-func (f procFile) number(name string) int64 {
+func (f ProcFile) Number(name string) int64 {
 	for line := range bytes.Lines(f) {
 		if rest, ok := bytes.CutPrefix(line, []byte(name+":")); ok {
 			n, _ := strconv.ParseInt(string(bytes.Fields(rest)[0]), 10, 64)
@@ -106,60 +122,4 @@ func (f procFile) number(name string) int64 {
 		}
 	}
 	return 0
-}
-
-// A contender is one row of a comparison between programs that read their input and end.
-type contender struct {
-	name    string
-	records int
-	command func() *exec.Cmd
-	check   func(stdout string) error
-	runs    []outcome
-}
-
-// compare runs the contenders in turns, so that a change in the machine's load falls on them all.
-func (l *lab) compare(rounds int, contenders ...*contender) error {
-	for round := range rounds {
-		progress("round %d of %d", round+1, rounds)
-		for _, c := range contenders {
-			o, err := l.measure(c.command())
-			if err == nil {
-				err = c.check(o.stdout)
-			}
-			if err != nil {
-				return fmt.Errorf("%s: %w", c.name, err)
-			}
-			o.stdout = ""
-			c.runs = append(c.runs, o)
-		}
-	}
-	return nil
-}
-
-// rate is in records a second, start-up included.
-func (c *contender) rate() float64 {
-	return medianOf(c.runs, func(o outcome) float64 { return float64(c.records) / o.wall.Seconds() })
-}
-
-func (c *contender) cpuPerRecord() time.Duration {
-	return medianOf(c.runs, func(o outcome) time.Duration { return o.cpu / time.Duration(c.records) })
-}
-
-func (c *contender) peak() float64 {
-	return medianOf(c.runs, func(o outcome) float64 { return mib(o.peak) })
-}
-
-func (c *contender) heap() float64 {
-	return medianOf(c.runs, func(o outcome) float64 { return mib(o.heap) })
-}
-
-func (r *report) contenders(all ...*contender) {
-	rows := [][]string{{"", "Records", "Records a second", "CPU a record", "Peak memory", "Of it heap"}}
-	for _, c := range all {
-		rows = append(rows, []string{
-			c.name, grouped(c.records), grouped(c.rate()), micros(c.cpuPerRecord()),
-			inMiB.format(c.peak()), inMiB.format(c.heap()),
-		})
-	}
-	r.table(rows)
 }

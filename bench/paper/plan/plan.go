@@ -1,15 +1,17 @@
-package main
+// Package plan measures how soon `brume plan` solves the placement problem of Arpentii (2021), and how near it
+// comes to its lower bound.
+package plan
 
 import (
 	"encoding/json"
 	"flag"
 	"fmt"
 	"maps"
-	"math"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
+
+	"github.com/brume-edge/brume/bench/internal/lab"
 )
 
 const planPipeline = `[input.sensors]
@@ -31,11 +33,6 @@ from = ["delays"]
 stdout = {}
 `
 
-// roundTrips has the shape of a site's file of delays.
-type roundTrips struct {
-	Data map[string]map[string]float64 `json:"data"`
-}
-
 // A planCase limits the copies and, if it has a share, each node's bandwidth: to what the
 // node's own streams send, and that share of all the streams' traffic.
 type planCase struct {
@@ -43,17 +40,17 @@ type planCase struct {
 	share  float64
 }
 
-// placement measures how soon brume plan answers, and how near to its lower bound.
-func placement(flags *flag.FlagSet) func(*lab) error {
+// Declare is the lab.Benchmark.
+func Declare(flags *flag.FlagSet) func(*lab.Lab) error {
 	file := flags.String("delays", "",
 		"round trips in milliseconds, as data[from][to] in this JSON `file` (default: 33 synthetic regions)")
-	streams := count(flags, "streams", 200, "how many synthetic streams")
-	return func(l *lab) error {
-		regions, err := l.writeDelays(*file)
+	streams := lab.Count(flags, "streams", 200, "how many synthetic streams")
+	return func(l *lab.Lab) error {
+		regions, err := writeDelays(l, *file)
 		if err != nil {
 			return err
 		}
-		if err := l.write("fog.toml", planPipeline); err != nil {
+		if err := l.Write("fog.toml", planPipeline); err != nil {
 			return err
 		}
 		rows := [][]string{
@@ -61,33 +58,20 @@ func placement(flags *flag.FlagSet) func(*lab) error {
 				"Gap", "Fullest link", "CPU time"},
 		}
 		for _, c := range []planCase{{3, 0}, {5, 0}, {10, 0}, {5, 0.2}, {5, 0.18}, {10, 0.08}} {
-			row, err := l.planRow(c, regions, *streams)
+			row, err := planRow(l, c, regions, *streams)
 			if err != nil {
 				return fmt.Errorf("%d copies, share %v: %w", c.copies, c.share, err)
 			}
 			rows = append(rows, row)
 		}
-		l.say("%d nodes, %d streams", len(regions), *streams)
-		l.table(rows)
+		l.Say("%d nodes, %d streams", len(regions), *streams)
+		l.Table(rows)
 		return nil
 	}
 }
 
-// roundTrips reads a file of delays, or makes a synthetic one if there is none.
-func (l *lab) roundTrips(file string) (roundTrips, error) {
-	trips := roundTrips{Data: map[string]map[string]float64{}}
-	if file == "" {
-		trips.synthesize(rand.New(rand.NewPCG(l.seed, 1)))
-	} else if text, err := os.ReadFile(file); err != nil {
-		return trips, err
-	} else if err := json.Unmarshal(text, &trips); err != nil || len(trips.Data) == 0 {
-		return trips, fmt.Errorf("%s is not JSON with data[from][to]", file)
-	}
-	return trips, nil
-}
-
-func (l *lab) writeDelays(file string) (regions []string, err error) {
-	trips, err := l.roundTrips(file)
+func writeDelays(l *lab.Lab, file string) (regions []string, err error) {
+	trips, err := l.RoundTrips(file)
 	if err != nil {
 		return nil, err
 	}
@@ -95,22 +79,7 @@ func (l *lab) writeDelays(file string) (regions []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return slices.Sorted(maps.Keys(trips.Data)), l.write("delays.json", "%s", text)
-}
-
-// synthesize scatters regions on a plane, with links that are up to a third longer than a straight line.
-func (t roundTrips) synthesize(random *rand.Rand) {
-	var places [33][2]float64
-	for i := range places {
-		places[i] = [2]float64{300 * random.Float64(), 150 * random.Float64()}
-	}
-	for i, a := range places {
-		row := map[string]float64{}
-		for j, b := range places {
-			row[fmt.Sprint("region-", j)] = math.Hypot(a[0]-b[0], a[1]-b[1]) * (1 + random.Float64()/3)
-		}
-		t.Data[fmt.Sprint("region-", i)] = row
-	}
+	return slices.Sorted(maps.Keys(trips.Data)), l.Write("delays.json", "%s", text)
 }
 
 func (c planCase) site(regions []string, streams int, random *rand.Rand) string {
@@ -138,16 +107,16 @@ actor.delays = { selectivity = 0.5, size = 150, cost = "2us" }
 	return text.String()
 }
 
-func (l *lab) planRow(c planCase, regions []string, streams int) ([]string, error) {
-	if err := l.write("site.toml", "%s", c.site(regions, streams, rand.New(rand.NewPCG(l.seed, 2)))); err != nil {
+func planRow(l *lab.Lab, c planCase, regions []string, streams int) ([]string, error) {
+	if err := l.Write("site.toml", "%s", c.site(regions, streams, rand.New(rand.NewPCG(l.Seed, 2)))); err != nil {
 		return nil, err
 	}
 	name := "unlimited"
 	if c.share > 0 {
 		name = fmt.Sprintf("own + %.0f%%", 100*c.share)
 	}
-	progress("%d copies, bandwidth %s", c.copies, name)
-	o, err := l.measure(l.command(l.brume, "plan", "fog.toml", "--site", "site.toml", "--json"))
+	lab.Progress("%d copies, bandwidth %s", c.copies, name)
+	o, err := l.Measure(l.Command(l.Brume, "plan", "fog.toml", "--site", "site.toml", "--json"))
 	if err != nil {
 		return nil, err
 	}
@@ -163,7 +132,7 @@ func (l *lab) planRow(c planCase, regions []string, streams int) ([]string, erro
 		Gap         float64
 		Plan, Cloud predicted
 	}
-	if err := json.Unmarshal([]byte(o.stdout), &got); err != nil {
+	if err := json.Unmarshal([]byte(o.Stdout), &got); err != nil {
 		return nil, err
 	}
 	fullest := 0.0
@@ -176,13 +145,13 @@ func (l *lab) planRow(c planCase, regions []string, streams int) ([]string, erro
 		return nil, fmt.Errorf("the plan fills a link %v times, and has the delay %v with the bound %v",
 			fullest, got.Plan.Delay, got.Bound)
 	}
-	const percent, ms, seconds unit = "%.2f%%", "%.0f ms", "%.1f s"
+	const percent, ms, seconds lab.Unit = "%.2f%%", "%.0f ms", "%.1f s"
 	what := fmt.Sprintf("%d copies, %s: ", c.copies, name)
-	if l.atMost(what+"CPU time", o.cpu.Seconds(), 10, seconds); c.share == 0 {
-		l.atMost(what+"gap", 100*got.Gap, 10, percent)
+	if l.AtMost(what+"CPU time", o.CPU.Seconds(), 10, seconds); c.share == 0 {
+		l.AtMost(what+"gap", 100*got.Gap, 10, percent)
 	}
 	return []string{
-		name, fmt.Sprint(c.copies), ms.format(got.Plan.Delay), ms.format(got.Cloud.Delay), ms.format(got.Bound),
-		percent.format(100 * got.Gap), percent.format(100 * fullest), seconds.format(o.cpu.Seconds()),
+		name, fmt.Sprint(c.copies), ms.Format(got.Plan.Delay), ms.Format(got.Cloud.Delay), ms.Format(got.Bound),
+		percent.Format(100 * got.Gap), percent.Format(100 * fullest), seconds.Format(o.CPU.Seconds()),
 	}, nil
 }

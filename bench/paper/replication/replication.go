@@ -1,4 +1,6 @@
-package main
+// Package replication reproduces the comparison of Zhyliuk (2024): nearest-first replication against Raft, here in
+// virtual time.
+package replication
 
 import (
 	"encoding/json"
@@ -10,6 +12,8 @@ import (
 	"os/exec"
 	"slices"
 	"time"
+
+	"github.com/brume-edge/brume/bench/internal/lab"
 )
 
 // A spreadTrial is what host/internal/cluster/mesh/spread reads, and writes back with its result.
@@ -30,23 +34,23 @@ var (
 	fanouts = []int{0, 1, 2, 3, 5}
 )
 
-// replication compares nearest-first replication with the Raft library, in virtual time.
-func replication(flags *flag.FlagSet) func(*lab) error {
+// Declare is the lab.Benchmark.
+func Declare(flags *flag.FlagSet) func(*lab.Lab) error {
 	file := flags.String("delays", "",
 		"round trips in milliseconds, as data[from][to] in this JSON `file` (default: 33 synthetic regions)")
-	size := count(flags, "size", 16<<10, "bytes in a commit")
-	uplink := count(flags, "uplink", 10, "each node's rate in the second table, in Mbit/s")
-	meshes := count(flags, "meshes", 5, "how many meshes to draw of each size, each with another origin")
-	commits := count(flags, "commits", 2, "how many commits to time in each mesh")
-	return func(l *lab) error {
-		drawn, err := l.drawMeshes(*file, *meshes)
+	size := lab.Count(flags, "size", 16<<10, "bytes in a commit")
+	uplink := lab.Count(flags, "uplink", 10, "each node's rate in the second table, in Mbit/s")
+	meshes := lab.Count(flags, "meshes", 5, "how many meshes to draw of each size, each with another origin")
+	commits := lab.Count(flags, "commits", 2, "how many commits to time in each mesh")
+	return func(l *lab.Lab) error {
+		drawn, err := drawMeshes(l, *file, *meshes)
 		if err != nil {
 			return err
 		}
-		progress("building host/internal/cluster/mesh/spread")
-		build := exec.CommandContext(l.ctx, "go", "test", "-c", "-vet=off", "-o", l.path("spread"),
+		lab.Progress("building host/internal/cluster/mesh/spread")
+		build := exec.CommandContext(l.Ctx, "go", "test", "-c", "-vet=off", "-o", l.Path("spread"),
 			"./host/internal/cluster/mesh/spread")
-		build.Dir = l.root
+		build.Dir = l.Root
 		if out, err := build.CombinedOutput(); err != nil {
 			return fmt.Errorf("%w\n%s", err, out)
 		}
@@ -59,9 +63,9 @@ func replication(flags *flag.FlagSet) func(*lab) error {
 				if nodes > len(drawn[0]) {
 					continue
 				}
-				progress("%d nodes", nodes)
-				results, err := l.spread(drawn,
-					nodes, spreadTrial{Uplink: rate * 1e6 / 8, Commits: *commits, Size: *size})
+				lab.Progress("%d nodes", nodes)
+				trial := spreadTrial{Uplink: rate * 1e6 / 8, Commits: *commits, Size: *size}
+				results, err := spread(l, drawn, nodes, trial)
 				if err != nil {
 					return err
 				}
@@ -70,25 +74,25 @@ func replication(flags *flag.FlagSet) func(*lab) error {
 				}
 				if rate == 0 {
 					what := fmt.Sprintf("%d nodes, n = 2, over Raft: ", nodes)
-					l.atMost(what+"time to the first replica",
-						results[2].First.Seconds()/results[0].First.Seconds(), 1.05, times)
-					l.atMost(what+"bytes from the busiest node", results[2].Busiest/results[0].Busiest, 0.5, times)
+					l.AtMost(what+"time to the first replica",
+						results[2].First.Seconds()/results[0].First.Seconds(), 1.05, lab.Times)
+					l.AtMost(what+"bytes from the busiest node", results[2].Busiest/results[0].Busiest, 0.5, lab.Times)
 				}
 			}
 			if rate == 0 {
-				l.say("Commits of %s bytes, with no limit on bandwidth", grouped(*size))
+				l.Say("Commits of %s bytes, with no limit on bandwidth", lab.Grouped(*size))
 			} else {
-				l.say("The same, with %d Mbit/s out of each node", rate)
+				l.Say("The same, with %d Mbit/s out of each node", rate)
 			}
-			l.table(rows)
+			l.Table(rows)
 		}
 		return nil
 	}
 }
 
 // drawMeshes returns matrices of one-way delays, each with the regions in another random order.
-func (l *lab) drawMeshes(file string, meshes int) (drawn [][][]time.Duration, err error) {
-	trips, err := l.roundTrips(file)
+func drawMeshes(l *lab.Lab, file string, meshes int) (drawn [][][]time.Duration, err error) {
+	trips, err := l.RoundTrips(file)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +100,7 @@ func (l *lab) drawMeshes(file string, meshes int) (drawn [][][]time.Duration, er
 	if len(regions) < meshSizes[0] {
 		return nil, fmt.Errorf("%s has %d regions, and the smallest mesh needs %d", file, len(regions), meshSizes[0])
 	}
-	random := rand.New(rand.NewPCG(l.seed, 3))
+	random := rand.New(rand.NewPCG(l.Seed, 3))
 	for range meshes {
 		random.Shuffle(len(regions), func(i, j int) { regions[i], regions[j] = regions[j], regions[i] })
 		chosen := regions[:min(len(regions), slices.Max(meshSizes))]
@@ -117,7 +121,7 @@ func (l *lab) drawMeshes(file string, meshes int) (drawn [][][]time.Duration, er
 }
 
 // spread runs each protocol on the first nodes of each mesh, and returns the means by n.
-func (l *lab) spread(drawn [][][]time.Duration, nodes int, trial spreadTrial) (map[int]spreadResult, error) {
+func spread(l *lab.Lab, drawn [][][]time.Duration, nodes int, trial spreadTrial) (map[int]spreadResult, error) {
 	var trials []spreadTrial
 	for _, matrix := range drawn {
 		trial.OneWay = nil
@@ -129,14 +133,14 @@ func (l *lab) spread(drawn [][][]time.Duration, nodes int, trial spreadTrial) (m
 		}
 	}
 	text, _ := json.Marshal(trials)
-	if err := l.write("trials.json", "%s", text); err != nil {
+	if err := l.Write("trials.json", "%s", text); err != nil {
 		return nil, err
 	}
 	// Virtual time gains nothing from a second core.
-	if out, err := l.command(l.path("spread"), "-test.cpu=1", "-trials=trials.json").CombinedOutput(); err != nil {
+	if out, err := l.Command(l.Path("spread"), "-test.cpu=1", "-trials=trials.json").CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("%w\n%s", err, out)
 	}
-	text, err := os.ReadFile(l.path("trials.json"))
+	text, err := os.ReadFile(l.Path("trials.json"))
 	if err == nil {
 		err = json.Unmarshal(text, &trials)
 	}
@@ -152,13 +156,13 @@ func (l *lab) spread(drawn [][][]time.Duration, nodes int, trial spreadTrial) (m
 }
 
 func (r spreadResult) row(nodes, n int) []string {
-	const ms, kib unit = "%.0f ms", "%.0f KiB"
+	const ms, kib lab.Unit = "%.0f ms", "%.0f KiB"
 	row := []string{fmt.Sprint(nodes), fmt.Sprint("n = ", n)}
 	if n == 0 {
 		row[1] = "Raft"
 	}
 	for _, d := range []time.Duration{r.First, r.Majority, r.All, r.Acked} {
-		row = append(row, ms.format(millis(d)))
+		row = append(row, ms.Format(lab.Millis(d)))
 	}
-	return append(row, kib.format(r.Busiest/1024), kib.format(r.Total/1024), kib.format(r.Idle/1024))
+	return append(row, kib.Format(r.Busiest/1024), kib.Format(r.Total/1024), kib.Format(r.Idle/1024))
 }

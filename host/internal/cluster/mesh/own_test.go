@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/host/internal/base/chans"
 	"github.com/brume-edge/brume/host/internal/cluster/migrate/ownership"
 	"github.com/brume-edge/brume/host/internal/state/store"
@@ -38,7 +37,7 @@ func TestStateThatWasMigratedAwayIsNotTakenUp(t *testing.T) {
 	if err == nil {
 		err = errors.Join(s.Commit([]store.Change{{Key: store.Manifests.Key(), Value: []byte{1}}}), s.Close(),
 			ownership.Update(dir, func(m *ownership.Mark) error {
-				m.Out = &ownership.Departure{Stage: client.Left}
+				m.Out = &ownership.Departure{Stage: "left"}
 				return nil
 			}))
 	}
