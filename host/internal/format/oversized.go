@@ -1,4 +1,4 @@
-package framing
+package format
 
 import (
 	"bytes"
@@ -7,8 +7,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
-// keptPrefix is how much of an oversized message goes to the errors port.
-const keptPrefix = 1 << 10
+// prefixSize is how much of an oversized message goes to the errors port.
+const prefixSize = 1 << 10
 
 // oversized is what is kept of a message whose start has been dropped.
 type oversized struct {
@@ -16,32 +16,36 @@ type oversized struct {
 	offset, line int64
 }
 
-// dropIfOversized is called when the first n bytes of data are an unfinished
-// message. If that is too large already, they are consumed, and emit later refuses it.
-func (r *Reader) dropIfOversized(n int) bool {
-	if r.skipped == nil {
-		if n <= r.maxSize {
+// DropIfOversized is called when the first n bytes of Data are an unfinished
+// message. If that is too large already, they are consumed, and Emit later refuses it.
+func (s *Stream) DropIfOversized(n int) bool {
+	if s.skipped == nil {
+		if n <= s.Format.MaxSize {
 			return false
 		}
-		r.skipped = &oversized{bytes.Clone(r.data[:min(r.maxSize, keptPrefix)]), r.offset, r.line}
+		s.skipped = &oversized{bytes.Clone(s.Data[:min(s.Format.MaxSize, prefixSize)]), s.Offset, s.Line}
 	}
-	r.line += int64(bytes.Count(r.data[:n], newline))
-	r.consume(n)
+	s.Line += int64(bytes.Count(s.Data[:n], []byte{'\n'}))
+	s.Consume(n)
 	return true
 }
 
-// refuse turns m, whose last n bytes start data, into an error. It returns its true offset and size.
-func (r *Reader) refuse(m *record.Message, n int) (offset, size int64) {
-	s := r.skipped
-	if s == nil {
-		s = &oversized{m.Payload[:min(r.maxSize, keptPrefix)], r.offset, r.line}
+// refuse turns m, whose last n bytes start Data, into an error. It returns its true offset and size.
+func (s *Stream) refuse(m *record.Message, n int) (offset, size int64) {
+	start := s.skipped
+	if start == nil {
+		start = &oversized{m.Payload[:min(s.Format.MaxSize, prefixSize)], s.Offset, s.Line}
 	}
-	r.skipped = nil
-	size = r.offset + int64(n) - s.offset
-	m.Payload, m.Origin.At = s.prefix, s.line+1
-	m.Err = fmt.Errorf("the record has %d bytes, and the limit is %d; raise max_size if that is right", size, r.maxSize)
-	return s.offset, size
+	s.skipped = nil
+	size = s.Offset + int64(n) - start.offset
+	m.Payload, m.Origin.At = start.prefix, start.line+1
+	m.Err = fmt.Errorf("the record has %d bytes, and the limit is %d; raise max_size if that is right",
+		size, s.Format.MaxSize)
+	return start.offset, size
 }
 
-// pending reports whether any of a message has been seen but not emitted.
-func (r *Reader) pending() bool { return len(r.data) > 0 || r.skipped != nil }
+// Pending reports whether any of a message has been seen but not emitted.
+func (s *Stream) Pending() bool { return len(s.Data) > 0 || s.skipped != nil }
+
+// Skipping reports whether Data starts inside an oversized message, whose start has been dropped.
+func (s *Stream) Skipping() bool { return s.skipped != nil }

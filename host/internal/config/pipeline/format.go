@@ -1,40 +1,97 @@
 package pipeline
 
 import (
-	"fmt"
-	"strings"
+	"cmp"
+	"slices"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format"
+	"github.com/brume-edge/brume/host/internal/format/formats"
 )
 
+// formatOptions returns the option format, and every format's own options.
 func formatOptions(f *record.Format) []Option {
-	return []Option{
-		choice("format", func(name string) {
-			f.Name = name
-		}, []string{record.FormatJSON, record.FormatCSV, record.FormatAvro, record.FormatRaw},
-			"The encoding. Default: the one that the options below belong to, else what a file's extension says, "+
-				"else `json`."),
-		texts("columns", &f.Columns, "CSV: the names of the columns, when there is no header."),
-		textAs("delimiter", func(mark string) error {
-			if mark == `\t` || mark == "tab" {
-				mark = "\t"
+	options := []Option{choice("format", func(name string) { f.Name = name }, formats.Names(),
+		"The encoding. Default: the one that the options below belong to, else what a file's extension says, "+
+			"else `json`.")}
+	for _, spec := range formats.All {
+		for _, o := range spec.Options {
+			if i := slices.Index(names(options), o.Name); i >= 0 {
+				options[i].Help += " " + o.Help
+			} else {
+				options = append(options, formatOption(f, o.Name, o))
 			}
-			if len(mark) != 1 || strings.ContainsAny(mark, "\"\r\n\x00") || mark[0] > '~' {
-				return fmt.Errorf(`%q cannot separate cells; use one ASCII character, such as ";" or "\t"`, mark)
-			}
-			f.Delimiter = mark[0]
-			return nil
-		}, "CSV: the character between cells. Default: detected when reading, a comma when writing."),
-		choice("decimal", func(mark string) { f.Decimal = mark[0] }, []string{".", ","},
-			"CSV: the decimal mark. Default: detected when reading, a point when writing."),
-		text("schema", &f.Schema, "Avro: the schema file.").asPath(),
-		table("schema_registry", []Option{
-			text("url", &f.Registry.URL, "The registry's address.").required(),
-			optionalText("username", &f.Registry.Username, "The user, for basic authentication."),
-			optionalText("password", &f.Registry.Password, "That user's password."),
-			optionalText("root_cas_file", &f.Registry.RootCAsFile,
-				"The certificates to trust in place of the system's.").asPath(),
-			optionalText("subject", &f.Registry.Subject, "Where an output registers its schema, or finds it."),
-		}, "Avro: a Confluent schema registry."),
+		}
 	}
+	return options
+}
+
+// formatOption returns an Option that stores its value in f, under key.
+func formatOption(f *record.Format, key string, o format.Option) (option Option) {
+	var value string
+	var list []string
+	switch {
+	case o.Kind == format.Schema:
+		return text(o.Name, &f.Schema, o.Help).asPath()
+	case o.Kind == format.Table:
+		var fields []Option
+		for _, field := range o.Fields {
+			fields = append(fields, formatOption(f, key+"."+field.Name, field))
+		}
+		return table(o.Name, fields, o.Help)
+	case o.Kind == format.List:
+		option = texts(o.Name, &list, o.Help)
+	case o.Choices != nil:
+		option = choice(o.Name, func(chosen string) { value = chosen }, o.Choices, o.Help)
+	case o.Required:
+		option = text(o.Name, &value, o.Help).required()
+	default:
+		option = optionalText(o.Name, &value, o.Help)
+	}
+	if o.Kind == format.Path {
+		option = option.asPath()
+	}
+	read := option.set
+	option.set = func(written any) error {
+		err := read(written)
+		if err == nil && o.Parse != nil {
+			value, err = o.Parse(value)
+		}
+		if err == nil && o.Kind == format.List {
+			*f = f.With(key, list...)
+		} else if err == nil {
+			*f = f.With(key, value)
+		}
+		return err
+	}
+	return option
+}
+
+// chooseFormat lets a format's own options choose that format, and refuses them with any other.
+func (r *reader) chooseFormat(n *node, table Table, f *record.Format) {
+	keys := slices.DeleteFunc(r.doc.Keys(n.path(), table), func(key string) bool { return formatWith(key) == nil })
+	if f.Name == "" && len(keys) > 0 {
+		f.Name = cmp.Or(formatWith(keys...), formatWith(keys[0])).Name
+	}
+	spec := formats.Of(*f)
+	for _, key := range keys {
+		if !spec.Has(key) {
+			r.fail(n.path(key), "is an option of format %q, but the format is %q", formatWith(key).Name, f.Name)
+		}
+	}
+	if spec.Check != nil {
+		if option, err := spec.Check(*f); err != nil {
+			r.fail(n.path(option), "%v", err)
+		}
+	}
+}
+
+// formatWith returns the first format that has all of the options, or nil.
+func formatWith(options ...string) *format.Spec {
+	for _, spec := range formats.All {
+		if spec.Has(options...) {
+			return spec
+		}
+	}
+	return nil
 }

@@ -44,3 +44,41 @@ type Registry struct {
 	// Subject is where an output registers its schema, or finds it.
 	Subject string
 }
+
+// Text returns the value of one of the format's own options, such as "schema_registry.url", or "".
+func (f Format) Text(option string) string {
+	if mark := f.marks()[option]; mark != nil && *mark != 0 {
+		return string(rune(*mark))
+	}
+	if text := f.texts()[option]; text != nil {
+		return *text
+	}
+	return ""
+}
+
+// List returns the values of an option that is a list.
+func (f Format) List(string) []string { return f.Columns }
+
+// With returns f with one of the format's own options set.
+func (f Format) With(option string, values ...string) Format {
+	if mark := f.marks()[option]; mark != nil {
+		*mark = values[0][0]
+	} else if text := f.texts()[option]; text != nil {
+		*text = values[0]
+	} else {
+		f.Columns = values
+	}
+	return f
+}
+
+func (f *Format) marks() map[string]*byte {
+	return map[string]*byte{"delimiter": &f.Delimiter, "decimal": &f.Decimal}
+}
+
+func (f *Format) texts() map[string]*string {
+	return map[string]*string{
+		"schema_registry.url": &f.Registry.URL, "schema_registry.subject": &f.Registry.Subject,
+		"schema_registry.username": &f.Registry.Username, "schema_registry.password": &f.Registry.Password,
+		"schema_registry.root_cas_file": &f.Registry.RootCAsFile,
+	}
+}

@@ -111,12 +111,12 @@ func TestLibraryReadsOurContainer(t *testing.T) {
 	for file, want := range map[string]string{"": "bc", string(libraryFile(t, nil, "a")): "abc"} {
 		data := []byte(file)
 		for _, doc := range []string{`{"f":"b"}`, `{"f":"c"}`} {
-			f, err := w.File(data)
+			appendDoc, err := w.File(data)
 			must.OK(t, err)
-			if same, err := f.Append(t.Context(), data, []byte(`{"f":1}`)); err == nil || len(same) != len(data) {
+			if same, err := appendDoc(t.Context(), data, []byte(`{"f":1}`)); err == nil || len(same) != len(data) {
 				t.Fatal("a record that does not fit was written")
 			}
-			if data, err = f.Append(t.Context(), data, []byte(doc)); err != nil {
+			if data, err = appendDoc(t.Context(), data, []byte(doc)); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -1,37 +1,33 @@
-package encode
+package avro
 
-import (
-	"context"
-	"errors"
+import "github.com/brume-edge/brume/host/internal/format"
 
-	"github.com/brume-edge/brume/host/internal/format/avro"
-)
-
-// avroCodec writes a message as one datum, and a file as a container.
-type avroCodec struct{ writer *avro.Writer }
-
-func newAvro(o Options) (codec, error) {
-	writer, err := avro.NewWriter(o.Format, o.CacheDir, o.Subject)
-	return avroCodec{writer}, err
-}
-
-func (c avroCodec) appendMessage(ctx context.Context, dst, doc []byte) ([]byte, error) {
-	return markUnfit(c.writer.AppendMessage(ctx, dst, doc))
-}
-
-func (c avroCodec) openFile(head []byte) (appendFunc, error) {
-	file, err := c.writer.File(head)
-	if err != nil {
-		return nil, err
-	}
-	return func(ctx context.Context, dst, doc []byte) ([]byte, error) {
-		return markUnfit(file.Append(ctx, dst, doc))
-	}, nil
-}
-
-func markUnfit(out []byte, err error) ([]byte, error) {
-	if _, ok := errors.AsType[*avro.FitError](err); ok {
-		return out, unfit(err)
-	}
-	return out, err
+// Format declares the format.
+var Format = format.Spec{
+	Name: "avro",
+	Help: "Container files, and messages with a schema file or a Confluent schema registry.",
+	Options: []format.Option{
+		{Name: "schema", Kind: format.Schema, Help: "Avro: the schema file."},
+		{Name: "schema_registry", Kind: format.Table,
+			Help: "Avro: a Confluent schema registry.", Fields: []format.Option{
+				{Name: "url", Required: true, Help: "The registry's address."},
+				{Name: "username", Help: "The user, for basic authentication."},
+				{Name: "password", Help: "That user's password."},
+				{Name: "root_cas_file", Kind: format.Path, Help: "The certificates to trust in place of the system's."},
+				{Name: "subject", Help: "Where an output registers its schema, or finds it."},
+			}},
+	},
+	Extensions:  []format.Extension{{Name: ".avro"}},
+	ContentType: "application/octet-stream",
+	Binary:      true,
+	Magic:       magic,
+	NewFramer:   func() format.Framer { return new(framer) },
+	NewDecoder: func(in format.Input) (format.Decoder, error) {
+		r, err := NewReader(in.Format, in.CacheDir, in.Log)
+		return r.Rows, err
+	},
+	NewEncoder: func(out format.Output) (format.Encoder, error) {
+		w, err := NewWriter(out.Format, out.CacheDir, out.Subject)
+		return format.Encoder{Message: w.AppendMessage, File: w.File}, err
+	},
 }

@@ -1,63 +1,61 @@
-package framing
+package avro
 
 import (
 	"errors"
 	"fmt"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
-	"github.com/brume-edge/brume/host/internal/format/avro"
+	"github.com/brume-edge/brume/host/internal/format"
 )
 
-// An avroCutter cuts a container file into its data. A block stays in Reader.data
+// A framer cuts a container file into its data. A block stays in Stream.Data
 // until all of it has been emitted, so a Mark's Offset is always a block's start.
 // State counts the records of that block that were read, and Line those of the file.
-type avroCutter struct {
-	header *avro.Header
-	// block is the one at the start of Reader.data, if it has records left.
-	block avro.Block
+type framer struct {
+	header *Header
+	// block is the one at the start of Stream.Data, if it has records left.
+	block Block
 }
 
-func newAvroCutter(Options) cutter { return new(avroCutter) }
-
-func (c *avroCutter) head(r *Reader) (ok bool, err error) {
-	c.header, err = avro.ParseHeader(r.data, r.options.Format.MaxDepth)
-	if errors.Is(err, avro.ErrShort) && (!r.eof || len(r.data) == 0) {
+func (f *framer) Head(s *format.Stream) (ok bool, err error) {
+	f.header, err = ParseHeader(s.Data, s.Format.MaxDepth)
+	if errors.Is(err, ErrShort) && (!s.EOF || len(s.Data) == 0) {
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	r.source.Unit = "record"
-	r.consume(c.header.Size)
+	s.Source.Unit = "record"
+	s.Consume(f.header.Size)
 	return true, nil
 }
 
-func (c *avroCutter) cut(r *Reader) error {
-	for !r.full() {
-		if c.block.Left > 0 {
-			datum, err := c.block.Next()
-			c.emit(r, datum, err)
+func (f *framer) Cut(s *format.Stream) error {
+	for !s.Full() {
+		if f.block.Left > 0 {
+			datum, err := f.block.Next()
+			f.emit(s, datum, err)
 			continue
 		}
-		if len(r.data) == 0 {
+		if len(s.Data) == 0 {
 			return nil
 		}
-		block, err := c.header.Block(r.data)
+		block, err := f.header.Block(s.Data)
 		switch {
-		case errors.Is(err, avro.ErrShort):
-			if r.eof {
-				c.unfinished(r)
+		case errors.Is(err, ErrShort):
+			if s.EOF {
+				f.unfinished(s)
 			}
 			return nil
 		case err != nil && block.Size == 0:
-			return fmt.Errorf("at byte %d, after record %d: %w", r.offset, r.line, err)
+			return fmt.Errorf("at byte %d, after record %d: %w", s.Offset, s.Line, err)
 		case err != nil:
 			// The next block can still be found, so only this one is set aside.
-			c.block = block
-			c.emit(r, r.data[:block.Size], err)
+			f.block = block
+			f.emit(s, s.Data[:block.Size], err)
 		case block.Left == 0:
-			r.consume(block.Size)
+			s.Consume(block.Size)
 		default:
-			if err := c.resume(r, block); err != nil {
+			if err := f.resume(s, block); err != nil {
 				return err
 			}
 		}
@@ -66,43 +64,43 @@ func (c *avroCutter) cut(r *Reader) error {
 }
 
 // resume starts on a block, past the records that an earlier reading delivered.
-func (c *avroCutter) resume(r *Reader, block avro.Block) error {
-	for range r.state {
+func (f *framer) resume(s *format.Stream, block Block) error {
+	for range s.State {
 		if _, err := block.Next(); err != nil || block.Left == 0 {
-			return fmt.Errorf("the block at byte %d has changed since it was last read", r.offset)
+			return fmt.Errorf("the block at byte %d has changed since it was last read", s.Offset)
 		}
 	}
-	c.block = block
+	f.block = block
 	return nil
 }
 
 // unfinished sets aside a last block that is cut short. The Mark stays before it, in case the file grows.
-func (c *avroCutter) unfinished(r *Reader) {
-	taken := int64(len(r.data)) + 1
-	if r.taken != taken {
-		c.add(r, r.data, avro.ErrShort)
-		r.batch.Mark = Mark{Offset: r.offset, Line: r.line, State: r.state, Taken: taken}
+func (f *framer) unfinished(s *format.Stream) {
+	taken := int64(len(s.Data)) + 1
+	if s.Taken != taken {
+		f.add(s, s.Data, ErrShort)
+		s.After = format.Mark{Offset: s.Offset, Line: s.Line, State: s.State, Taken: taken}
 	}
-	r.consume(len(r.data))
+	s.Consume(len(s.Data))
 }
 
-func (c *avroCutter) add(r *Reader, datum []byte, err error) {
+func (f *framer) add(s *format.Stream, datum []byte, err error) {
 	m := record.Message{
-		Payload: datum, Layout: c.header.Schema, Meta: r.options.Meta,
-		Origin: record.Origin{Source: r.source, At: r.line + 1},
+		Payload: datum, Layout: f.header.Schema, Meta: s.Meta,
+		Origin: record.Origin{Source: s.Source, At: s.Line + 1},
 	}
 	if err != nil {
-		m.Payload, m.Layout, m.Err = datum[:min(len(datum), r.maxSize)], nil, err
+		m.Payload, m.Layout, m.Err = datum[:min(len(datum), s.Format.MaxSize)], nil, err
 	}
-	r.batch.Messages = append(r.batch.Messages, m)
+	s.Messages = append(s.Messages, m)
 }
 
-func (c *avroCutter) emit(r *Reader, datum []byte, err error) {
-	c.add(r, datum, err)
-	r.line, r.taken = r.line+1, 0
-	if r.state++; c.block.Left == 0 {
-		r.consume(c.block.Size)
-		r.state = 0
+func (f *framer) emit(s *format.Stream, datum []byte, err error) {
+	f.add(s, datum, err)
+	s.Line, s.Taken = s.Line+1, 0
+	if s.State++; f.block.Left == 0 {
+		s.Consume(f.block.Size)
+		s.State = 0
 	}
-	r.batch.Mark = Mark{Offset: r.offset, Line: r.line, State: r.state}
+	s.After = format.Mark{Offset: s.Offset, Line: s.Line, State: s.State}
 }

@@ -43,28 +43,29 @@ type unusableError struct{ error }
 
 // newRegistry returns nil if the format names no registry.
 func newRegistry(format record.Format, cacheDir string) (*registry, error) {
-	o := format.Registry
-	if o.URL == "" {
+	option := func(name string) string { return format.Text("schema_registry." + name) }
+	if option("url") == "" {
 		return nil, nil
 	}
-	u, err := url.Parse(o.URL)
+	u, err := url.Parse(option("url"))
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("the schema registry's url must look like https://host:8081")
 	}
-	if u.User != nil && o.Username == "" {
-		o.Username = u.User.Username()
-		o.Password, _ = u.User.Password()
+	username, password := option("username"), option("password")
+	if u.User != nil && username == "" {
+		username = u.User.Username()
+		password, _ = u.User.Password()
 	}
 	u.User = nil
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
-	if o.RootCAsFile != "" {
-		pem, err := os.ReadFile(o.RootCAsFile)
+	if roots := option("root_cas_file"); roots != "" {
+		pem, err := os.ReadFile(roots)
 		if err != nil {
 			return nil, fmt.Errorf("the schema registry's certificates: %w", err)
 		}
 		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
 		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", o.RootCAsFile)
+			return nil, fmt.Errorf("%s holds no PEM certificate", roots)
 		}
 	}
 	address := strings.TrimSuffix(u.String(), "/")
@@ -72,8 +73,8 @@ func newRegistry(format record.Format, cacheDir string) (*registry, error) {
 		sr.URLs(address), sr.UserAgent("brume"),
 		sr.HTTPClient(&http.Client{Timeout: requestTimeout, Transport: bounded{transport}}),
 	}
-	if o.Username != "" {
-		opts = append(opts, sr.BasicAuth(o.Username, o.Password))
+	if username != "" {
+		opts = append(opts, sr.BasicAuth(username, password))
 	}
 	client, err := sr.NewClient(opts...)
 	if err != nil {

@@ -39,7 +39,7 @@ type testRegistry struct {
 func newTestRegistry(t *testing.T, opts ...srfake.Option) *testRegistry {
 	r := &testRegistry{Registry: srfake.New(opts...)}
 	t.Cleanup(r.Close)
-	r.format.Registry.URL = r.URL()
+	r.format = r.format.With("schema_registry.url", r.URL())
 	r.SeedSchema("readings-value", 1, 1, sr.Schema{Schema: version1})
 	r.SeedSchema("readings-value", 2, 2, sr.Schema{Schema: version2})
 	r.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
@@ -127,7 +127,7 @@ func TestNewerWriterSchema(t *testing.T) {
 	if err != nil || !ok || !bytes.HasPrefix(message, framed(uint32(registered.ID))) {
 		t.Fatalf("got %x, %v; registered: %t", message, err, ok)
 	}
-	r := newReader(t, record.Format{Registry: registry.format.Registry}, "", quiet)
+	r := newReader(t, record.Format{}.With("schema_registry.url", registry.URL()), "", quiet)
 	if got := read(t, r, framed(1, 2)) + read(t, r, message); got != `{"v":1}{"unit":"bar","v":5,"ok":true}` {
 		t.Errorf("got %s", got)
 	}
@@ -181,9 +181,8 @@ func TestTLSAndPasswordStaysSecret(t *testing.T) {
 	defer server.Close()
 	roots := schemaFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 	with := func(url string) record.Format {
-		return record.Format{
-			Registry: record.Registry{URL: strings.Replace(server.URL, "//", url, 1), RootCAsFile: roots},
-		}
+		url = strings.Replace(server.URL, "//", url, 1)
+		return record.Format{}.With("schema_registry.url", url).With("schema_registry.root_cas_file", roots)
 	}
 	if got := read(t, newReader(t, with("//plant:hunter2@"), "", quiet), framed(1, 2)); got != `{"v":1}` {
 		t.Errorf("got %s", got)

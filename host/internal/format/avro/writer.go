@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format"
 )
 
 // A Writer encodes an output's JSON records. It serves one goroutine. An error
@@ -25,14 +26,14 @@ type Writer struct {
 
 // NewWriter loads the format's schema file, if any. It uses no network.
 // The subject serves if the format's registry names none.
-func NewWriter(format record.Format, cacheDir, subject string) (*Writer, error) {
-	w := &Writer{subject: cmp.Or(format.Registry.Subject, subject)}
+func NewWriter(f record.Format, cacheDir, subject string) (*Writer, error) {
+	w := &Writer{subject: cmp.Or(f.Text("schema_registry.subject"), subject)}
 	var err error
-	if w.ownSchema, err = load(format); err != nil {
+	if w.ownSchema, err = load(f); err != nil {
 		return nil, err
 	}
 	w.schema = w.ownSchema
-	if w.registry, err = newRegistry(format, cacheDir); err != nil {
+	if w.registry, err = newRegistry(f, cacheDir); err != nil {
 		return nil, err
 	}
 	switch {
@@ -51,7 +52,7 @@ func (w *Writer) AppendMessage(ctx context.Context, dst, doc []byte) ([]byte, er
 	}
 	out, err := w.encoder.append(append(dst, w.prefix...), w.schema, doc)
 	if err != nil {
-		return dst, err
+		return dst, format.Unfit(err)
 	}
 	return out, nil
 }
@@ -84,9 +85,9 @@ func (w *Writer) resolve(ctx context.Context) (err error) {
 	return nil
 }
 
-// A File encodes records for a container file. Each gets an uncompressed block
+// A fileWriter encodes records for a container file. Each gets an uncompressed block
 // of its own, so that the file is whole after any record.
-type File struct {
+type fileWriter struct {
 	writer *Writer
 	// header is nil until the file has one.
 	header *Header
@@ -94,9 +95,9 @@ type File struct {
 
 // File starts a container file, or goes on with the one that begins with head.
 // With no schema file, one that has begun keeps its own schema.
-func (w *Writer) File(head []byte) (*File, error) {
+func (w *Writer) File(head []byte) (format.AppendFunc, error) {
 	if len(head) == 0 {
-		return &File{writer: w}, nil
+		return (&fileWriter{writer: w}).append, nil
 	}
 	h, err := ParseHeader(head, 0)
 	switch {
@@ -109,11 +110,11 @@ func (w *Writer) File(head []byte) (*File, error) {
 		return nil,
 			errors.New("cannot add to the file, which has another Avro schema; move it away or choose another path")
 	}
-	return &File{w, h}, nil
+	return (&fileWriter{w, h}).append, nil
 }
 
-// Append appends doc, after the header if the file has none yet.
-func (f *File) Append(ctx context.Context, dst, doc []byte) (_ []byte, err error) {
+// append appends doc, after the header if the file has none yet.
+func (f *fileWriter) append(ctx context.Context, dst, doc []byte) (_ []byte, err error) {
 	w, h := f.writer, f.header
 	if h == nil {
 		if w.schema == nil {
@@ -124,7 +125,7 @@ func (f *File) Append(ctx context.Context, dst, doc []byte) (_ []byte, err error
 		h = newHeader(w.schema)
 	}
 	if w.datum, err = w.encoder.append(w.datum[:0], h.Schema, doc); err != nil {
-		return dst, err
+		return dst, format.Unfit(err)
 	}
 	if f.header == nil {
 		f.header, dst = h, h.appendTo(dst)

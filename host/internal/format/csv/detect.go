@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
 // delimiters are the candidates, the least likely to be part of a cell first.
@@ -18,8 +16,8 @@ const maxTitleRows = 64
 // ErrNoRows says that the data ends before the first row under a header.
 var ErrNoRows = errors.New("no rows")
 
-// A Head is what precedes the rows of a file.
-type Head struct {
+// A fileHead is what precedes the rows of a file.
+type fileHead struct {
 	Layout *Dialect
 	// Size is its length in bytes, up to the header's line break, and Breaks its line breaks.
 	Size, Breaks int
@@ -29,49 +27,49 @@ type Head struct {
 	Titles int
 }
 
-// Detect reads the head of CSV that starts with data, which is UTF-8 or
+// detectFile reads the head of CSV that starts with data, which is UTF-8 or
 // Windows-1252 without a byte order mark. More says that data may go on.
-func Detect(data []byte, format record.Format, more bool) (Head, error) {
-	head, s, err := detect(data, format, more)
+func detectFile(data []byte, o options, more bool) (fileHead, error) {
+	head, s, err := detect(data, o, more)
 	if err == nil {
 		head.Layout, head.Header, head.Breaks = newLayout(s), bytes.Clone(head.Header), countBreaks(data[:head.Size])
 	}
 	return head, err
 }
 
-func detect(data []byte, format record.Format, more bool) (Head, shape, error) {
-	if s, size, ok := readStatement(data, format, more); ok {
-		return Head{Size: size}, s, nil
+func detect(data []byte, o options, more bool) (fileHead, shape, error) {
+	if s, size, ok := readStatement(data, o, more); ok {
+		return fileHead{Size: size}, s, nil
 	}
 	delimiter, start := readSepLine(data)
-	if format.Delimiter != 0 {
-		delimiter = format.Delimiter
+	if o.delimiter != 0 {
+		delimiter = o.delimiter
 	}
-	t := chooseTable(data[start:], delimiter, format.Columns, more)
+	t := chooseTable(data[start:], delimiter, o.columns, more)
 	if len(t.rows) == 0 {
-		return Head{}, shape{}, ErrNoRows
+		return fileHead{}, shape{}, ErrNoRows
 	}
-	head, s, body := Head{Size: start}, shape{delimiter: t.delimiter}, t.rows
+	head, s, body := fileHead{Size: start}, shape{delimiter: t.delimiter}, t.rows
 	if t.header >= 0 {
 		header := t.rows[t.header]
-		head = Head{Size: start + header.end, Header: header.text, Titles: t.header}
+		head = fileHead{Size: start + header.end, Header: header.text, Titles: t.header}
 		body = t.rows[t.header+1:]
 	}
 	if len(body) == 0 || more && t.mayBeTitles() {
-		return Head{}, shape{}, ErrNoRows
+		return fileHead{}, shape{}, ErrNoRows
 	}
-	if s.names = format.Columns; len(s.names) == 0 {
+	if s.names = o.columns; len(s.names) == 0 {
 		if t.header < 0 {
-			return Head{}, shape{}, fmt.Errorf(
+			return fileHead{}, shape{}, fmt.Errorf(
 				"the first row looks like data, not a header: %.60q; name the cells with columns = [...]", body[0].text)
 		}
 		s.names = t.names()
 	}
 	if len(s.names) > maxColumns {
-		return Head{}, shape{}, fmt.Errorf("the header has more than %d names; check delimiter", maxColumns)
+		return fileHead{}, shape{}, fmt.Errorf("the header has more than %d names; check delimiter", maxColumns)
 	}
 	s.trailing = t.width == len(s.names)+1 && allEndBlank(body, t.width)
-	if s.decimal = decimal(rune(format.Decimal)); format.Decimal == 0 {
+	if s.decimal = decimal(rune(o.decimal)); o.decimal == 0 {
 		s.decimal = seenMark(body, t.delimiter)
 	}
 	return head, s, nil

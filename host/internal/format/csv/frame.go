@@ -1,87 +1,85 @@
-package framing
+package csv
 
 import (
 	"bytes"
 	"errors"
 	"fmt"
 
-	"github.com/brume-edge/brume/host/internal/format/csv"
+	"github.com/brume-edge/brume/host/internal/format"
 )
 
-// maxCSVHead is how far the first row is waited for.
-const maxCSVHead = 1 << 20
+// maxHead is how far the first row is waited for.
+const maxHead = 1 << 20
 
 // afterCR is the state in which an LF is the second half of a line break.
 const afterCR = 1
 
-type csvCutter struct{ csv.Head }
+type framer struct{ head fileHead }
 
-func newCSVCutter(Options) cutter { return new(csvCutter) }
-
-func (c *csvCutter) head(r *Reader) (ok bool, err error) {
-	long := len(r.data) >= maxCSVHead
-	c.Head, err = csv.Detect(r.data[:min(len(r.data), maxCSVHead)], r.options.Format, !r.eof && !long)
+func (f *framer) Head(s *format.Stream) (ok bool, err error) {
+	long := len(s.Data) >= maxHead
+	f.head, err = detectFile(s.Data[:min(len(s.Data), maxHead)], optionsOf(s.Format), !s.EOF && !long)
 	switch {
-	case errors.Is(err, csv.ErrNoRows) && long:
+	case errors.Is(err, ErrNoRows) && long:
 		return false, errors.New("the first MiB holds no header with a row below it; check format")
-	case errors.Is(err, csv.ErrNoRows):
+	case errors.Is(err, ErrNoRows):
 		return false, nil
 	case err != nil:
 		return false, err
 	}
-	if c.Titles > 0 {
-		r.notes = append(r.notes, fmt.Sprintf("line %d is the header; the lines above it are skipped", c.Breaks+1))
+	if f.head.Titles > 0 {
+		s.Notes = append(s.Notes, fmt.Sprintf("line %d is the header; the lines above it are skipped", f.head.Breaks+1))
 	}
-	r.consume(c.Size)
-	r.line = int64(c.Breaks)
+	s.Consume(f.head.Size)
+	s.Line = int64(f.head.Breaks)
 	return true, nil
 }
 
-func (c *csvCutter) cut(r *Reader) error {
-	for !r.full() && r.pending() {
-		if r.state == afterCR {
-			if r.state = 0; r.data[0] == '\n' {
-				r.consume(1)
+func (f *framer) Cut(s *format.Stream) error {
+	for !s.Full() && s.Pending() {
+		if s.State == afterCR {
+			if s.State = 0; s.Data[0] == '\n' {
+				s.Consume(1)
 				continue
 			}
 		}
-		e, ok := c.nextRow(r)
+		e, ok := f.nextRow(s)
 		if !ok {
 			break
 		}
-		if !e.open {
-			e.used, e.breaks = e.size+1, e.breaks+1
-			if r.data[e.size] == '\r' {
-				r.state = afterCR
+		if !e.Open {
+			e.Used, e.Breaks = e.Size+1, e.Breaks+1
+			if s.Data[e.Size] == '\r' {
+				s.State = afterCR
 			}
 		}
 		// Files that were joined end to end repeat their header.
-		if row := r.data[:e.size]; r.skipped == nil &&
-			(c.Layout.IsBlank(row) || bytes.Equal(bytes.TrimPrefix(row, []byte("\xef\xbb\xbf")), c.Header)) {
-			r.consume(e.used)
-			r.line, r.taken = r.line+int64(e.breaks), 0
-		} else if m := r.emit(e); m != nil && m.Err == nil {
-			m.Layout = c.Layout
+		if row := s.Data[:e.Size]; !s.Skipping() &&
+			(f.head.Layout.IsBlank(row) || bytes.Equal(bytes.TrimPrefix(row, []byte("\xef\xbb\xbf")), f.head.Header)) {
+			s.Consume(e.Used)
+			s.Line, s.Taken = s.Line+int64(e.Breaks), 0
+		} else if m := s.Emit(e); m != nil && m.Err == nil {
+			m.Layout = f.head.Layout
 		}
 	}
 	return nil
 }
 
-func (c *csvCutter) nextRow(r *Reader) (e extent, ok bool) {
-	if r.skipped == nil {
-		row, breaks, ok := c.Layout.Cut(r.data, !r.eof)
-		if ok && len(row) <= r.maxSize {
-			return extent{size: len(row), used: len(row), breaks: breaks, open: len(row) == len(r.data)}, true
+func (f *framer) nextRow(s *format.Stream) (e format.Extent, ok bool) {
+	if !s.Skipping() {
+		row, breaks, ok := f.head.Layout.Cut(s.Data, !s.EOF)
+		if ok && len(row) <= s.Format.MaxSize {
+			return format.Extent{Size: len(row), Used: len(row), Breaks: breaks, Open: len(row) == len(s.Data)}, true
 		}
-		if len(r.data) <= r.maxSize {
+		if len(s.Data) <= s.Format.MaxSize {
 			return e, false
 		}
 	}
 	// Quotes are not followed past the limit on size.
-	n := csv.LineEnd(r.data)
-	if n == len(r.data) && !r.eof {
-		r.dropIfOversized(n)
+	n := LineEnd(s.Data)
+	if n == len(s.Data) && !s.EOF {
+		s.DropIfOversized(n)
 		return e, false
 	}
-	return extent{size: n, used: n, open: n == len(r.data)}, true
+	return format.Extent{Size: n, Used: n, Open: n == len(s.Data)}, true
 }

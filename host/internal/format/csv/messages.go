@@ -2,6 +2,7 @@ package csv
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 
@@ -9,30 +10,35 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format"
 )
 
-// maxLayouts bounds the headers that a MessageReader remembers, and maxRemembered the size of each.
+// maxLayouts bounds the headers that a messageReader remembers, and maxRemembered the size of each.
 const (
 	maxLayouts    = 64
 	maxRemembered = 64 << 10
 )
 
-// A MessageReader cuts a broker's messages into rows. It serves one goroutine.
-type MessageReader struct {
-	format  record.Format
+// A messageReader cuts a broker's messages into rows. It serves one goroutine.
+type messageReader struct {
+	options options
 	layouts map[string]*Dialect
 	key     []byte
 }
 
-// Messages returns a reader of messages that each hold whole rows, below their
-// own header unless the format has Columns. It also reads what Layout.Message returns.
-func Messages(format record.Format) *MessageReader {
-	return &MessageReader{format: format, layouts: map[string]*Dialect{}}
+// newDecoder returns a decoder of messages that each hold whole rows, below their
+// own header unless the option columns is set. It also reads what Dialect.Message returns.
+func newDecoder(in format.Input) (format.Decoder, error) {
+	return newMessageReader(optionsOf(in.Format)).rows, nil
 }
 
-// Rows calls yield for each row of payload; an error comes before any call.
+func newMessageReader(o options) *messageReader {
+	return &messageReader{options: o, layouts: map[string]*Dialect{}}
+}
+
+// rows calls yield for each row of payload; an error comes before any call.
 // Messages with the same header share a Layout, whose Extractor checks the rows.
-func (m *MessageReader) Rows(payload []byte, yield func(row []byte, layout record.Layout)) error {
+func (m *messageReader) rows(_ context.Context, payload []byte, yield func(row []byte, layout record.Layout)) error {
 	if bytes.HasPrefix(payload, []byte("\xff\xfe")) || bytes.HasPrefix(payload, []byte("\xfe\xff")) {
 		var err error
 		if payload, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), payload); err != nil {
@@ -40,10 +46,10 @@ func (m *MessageReader) Rows(payload []byte, yield func(row []byte, layout recor
 		}
 	}
 	payload = bytes.TrimPrefix(payload, []byte("\xef\xbb\xbf"))
-	head, s, err := detect(payload, m.format, false)
+	head, s, err := detect(payload, m.options, false)
 	if errors.Is(err, ErrNoRows) {
 		// A lone row of text is more likely a reading than a header with nothing under it.
-		if row := bytes.TrimSpace(payload); len(row) > 0 && len(m.format.Columns) == 0 {
+		if row := bytes.TrimSpace(payload); len(row) > 0 && len(m.options.columns) == 0 {
 			return fmt.Errorf("the message has no row below its header %.60q; "+
 				"if that is data, name its cells with columns = [...]", row)
 		}
@@ -62,7 +68,7 @@ func (m *MessageReader) Rows(payload []byte, yield func(row []byte, layout recor
 	return nil
 }
 
-func (m *MessageReader) layout(s shape) *Dialect {
+func (m *messageReader) layout(s shape) *Dialect {
 	m.key = s.appendStatement(m.key[:0])
 	layout := m.layouts[string(m.key)]
 	if layout == nil {

@@ -1,6 +1,7 @@
 package csv
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"reflect"
@@ -13,9 +14,9 @@ import (
 )
 
 // read returns a message's rows as JSON, and its errors after a "!", separated by spaces.
-func read(text string, format record.Format) string {
+func read(text string, format options) string {
 	var out []string
-	err := Messages(format).Rows([]byte(text), func(row []byte, layout record.Layout) {
+	err := newMessageReader(format).rows(context.Background(), []byte(text), func(row []byte, layout record.Layout) {
 		out = append(out, show(row, layout))
 	})
 	if err != nil {
@@ -67,7 +68,7 @@ var untidy = map[string]string{
 func TestUntidyFilesReadAsTheCleanOne(t *testing.T) {
 	const want = `{"id":1,"temp":23.5,"note":"ok"} {"id":2,"temp":-4,"note":null}`
 	for name, text := range untidy {
-		if got := read(text, record.Format{}); got != want {
+		if got := read(text, options{}); got != want {
 			t.Errorf("%s: got %s", name, got)
 		}
 	}
@@ -75,7 +76,7 @@ func TestUntidyFilesReadAsTheCleanOne(t *testing.T) {
 
 type readCase struct {
 	text   string
-	format record.Format
+	format options
 	// want holds parts of the result, in order.
 	want []string
 }
@@ -107,14 +108,14 @@ func TestCellTypes(t *testing.T) {
 		`" a "`: `" a "`, `"say ""hi"""`: `"say \"hi\""`, `5" pipe`: `"5\" pipe"`, "\"a\r\nb\"": `"a\r\nb"`,
 		"21 \xb0C \x80": `"21 °C €"`, "°C": `"°C"`, "192.168.100.200": `"192.168.100.200"`,
 	} {
-		if got := read("k,v\nx,"+text+"\n", record.Format{}); got != `{"k":"x","v":`+want+"}" {
+		if got := read("k,v\nx,"+text+"\n", options{}); got != `{"k":"x","v":`+want+"}" {
 			t.Errorf("%s: got %s, want %s", text, got, want)
 		}
 	}
 }
 
 func TestDecimalMarks(t *testing.T) {
-	comma, point := record.Format{Decimal: ','}, record.Format{Decimal: '.'}
+	comma, point := options{decimal: ','}, options{decimal: '.'}
 	checkReads(t, []readCase{
 		{text: "k;v\na;1,234\nb;7\n", want: parts(`!column "v": 1,234 could`, `decimal = ","`, `"v":7`)},
 		{text: "k;v\na;1,234\nb;0,125\n", want: parts(`"v":1.234`, `"v":0.125`)},
@@ -135,7 +136,7 @@ func TestDecimalMarks(t *testing.T) {
 			format: point, want: parts(`"v":1234`, `"v":1.234`, `"v":"2,5"`, `"v":1000000`),
 		},
 		{text: "v\n23,5\n24,5\n", want: parts("!the row has 2 cells", "delimiter", "!")},
-		{text: "v\n23,5\n", format: record.Format{Delimiter: ';'}, want: parts(`{"v":23.5}`)},
+		{text: "v\n23,5\n", format: options{delimiter: ';'}, want: parts(`{"v":23.5}`)},
 	})
 }
 
@@ -155,7 +156,7 @@ func TestTypesetNumbers(t *testing.T) {
 }
 
 func TestHeaders(t *testing.T) {
-	named := record.Format{Columns: []string{"m", "v"}}
+	named := options{columns: []string{"m", "v"}}
 	checkReads(t, []readCase{
 		{text: "a,a,,a_2,a\n1,2,3,4,5\n", want: parts(`{"a":1,"a_3":2,"column3":3,"a_2":4,"a_4":5}`)},
 		{text: ",v\n0,x\n1,y\n2,z\n", want: parts(`{"column1":0,"v":"x"}`, `"y"`, `"z"`)},
@@ -232,7 +233,7 @@ func extract(t testing.TB, row []byte, layout record.Layout, fields []string) (s
 }
 
 func TestNamesMatchLoosely(t *testing.T) {
-	head, err := Detect([]byte("TEMP, Motor Speed ,temp\n1,2,3\n"), record.Format{}, false)
+	head, err := detectFile([]byte("TEMP, Motor Speed ,temp\n1,2,3\n"), options{}, false)
 	must.OK(t, err)
 	got, err := extract(t, []byte("1,2,3"), head.Layout, []string{"temp", "motor_speed", "absent", "Temp", "temp"})
 	if want := `{"temp":3,"motor_speed":2,"Temp":1,"temp":3}`; got != want || err != nil {
@@ -241,10 +242,11 @@ func TestNamesMatchLoosely(t *testing.T) {
 }
 
 func TestMessagesShareLayouts(t *testing.T) {
-	reader, layouts := Messages(record.Format{}), map[record.Layout]bool{}
+	reader, layouts := newMessageReader(options{}), map[record.Layout]bool{}
 	for i := range 10 * maxLayouts {
 		for _, text := range []string{"a,b\n1,2", fmt.Sprintf("a,b%d\n1,2", i)} {
-			must.OK(t, reader.Rows([]byte(text), func(_ []byte, l record.Layout) { layouts[l] = true }))
+			must.OK(t,
+				reader.rows(context.Background(), []byte(text), func(_ []byte, l record.Layout) { layouts[l] = true }))
 		}
 	}
 	if len(layouts) > 11*maxLayouts || len(reader.layouts) > maxLayouts {
@@ -257,7 +259,7 @@ func TestStoredMessageOpens(t *testing.T) {
 	must.OK(t, err)
 	checkReads(t, []readCase{
 		{text: string(stored), want: parts(`{"id":7,"temp":1.234}`)},
-		{text: string(stored), format: record.Format{Decimal: '.'}, want: parts(`{"id":7,"temp":1234}`)},
+		{text: string(stored), format: options{decimal: '.'}, want: parts(`{"id":7,"temp":1234}`)},
 	})
 }
 
@@ -268,19 +270,20 @@ func FuzzRows(f *testing.F) {
 	}
 	f.Add("a;b\n1,234;\"x\"\"\n\"\n1.234,5;2;3\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		_ = Messages(record.Format{}).Rows([]byte(text), func(row []byte, layout record.Layout) {
-			want := show(row, layout)
-			if want[0] != '!' && !json.Valid([]byte(want)) {
-				t.Fatalf("%q gives %s", row, want)
-			}
-			got, err := extract(t, row, layout, layout.(*Dialect).names)
-			if (err != nil) != (want[0] == '!') || err == nil && got != want {
-				t.Fatalf("%q is extracted as %s, %v; want %s", row, got, err, want)
-			}
-			if got := read(string(layout.Message(row)), record.Format{}); got != want {
-				t.Fatalf("%q is replayed as %s; want %s", row, got, want)
-			}
-		})
+		_ = newMessageReader(options{}).rows(context.Background(), []byte(text),
+			func(row []byte, layout record.Layout) {
+				want := show(row, layout)
+				if want[0] != '!' && !json.Valid([]byte(want)) {
+					t.Fatalf("%q gives %s", row, want)
+				}
+				got, err := extract(t, row, layout, layout.(*Dialect).names)
+				if (err != nil) != (want[0] == '!') || err == nil && got != want {
+					t.Fatalf("%q is extracted as %s, %v; want %s", row, got, err, want)
+				}
+				if got := read(string(layout.Message(row)), options{}); got != want {
+					t.Fatalf("%q is replayed as %s; want %s", row, got, want)
+				}
+			})
 	})
 }
 

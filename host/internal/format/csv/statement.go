@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"regexp"
-
-	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
 // A statement is a line that gives a shape outright, and the header below it.
@@ -28,7 +26,7 @@ func (s *shape) appendStatement(dst []byte) []byte {
 
 // readStatement reads what appendStatement wrote. The user's options overrule
 // it, so that a dead letter can be replayed after they have been put right.
-func readStatement(data []byte, format record.Format, more bool) (s shape, size int, ok bool) {
+func readStatement(data []byte, o options, more bool) (s shape, size int, ok bool) {
 	if !bytes.HasPrefix(data, []byte{statementVersion}) {
 		return s, 0, false
 	}
@@ -44,14 +42,14 @@ func readStatement(data []byte, format record.Format, more bool) (s shape, size 
 	for _, c := range split(header, s.delimiter) {
 		s.names = append(s.names, string(c.unescape(nil)))
 	}
-	if len(format.Columns) > 0 {
-		s.names = format.Columns
+	if len(o.columns) > 0 {
+		s.names = o.columns
 	}
-	if format.Delimiter != 0 {
-		s.delimiter = format.Delimiter
+	if o.delimiter != 0 {
+		s.delimiter = o.delimiter
 	}
-	if format.Decimal != 0 {
-		s.decimal = decimal(rune(format.Decimal))
+	if o.decimal != 0 {
+		s.decimal = decimal(rune(o.decimal))
 	}
 	return s, len(m[0]) + len(header), true
 }

@@ -15,8 +15,8 @@ type Style struct {
 }
 
 // StyleOf returns the style that a format asks for.
-func StyleOf(format record.Format) Style {
-	s := Style{Delimiter: format.Delimiter, Decimal: format.Decimal}
+func StyleOf(o options) Style {
+	s := Style{Delimiter: o.delimiter, Decimal: o.decimal}
 	switch {
 	case s.Delimiter != 0:
 	case s.Decimal == ',':
@@ -29,11 +29,11 @@ func StyleOf(format record.Format) Style {
 
 // ReadHeader returns the names in the first row of a file that is to be appended
 // to, and the style to go on in. There are none if head is blank.
-func ReadHeader(head []byte, format record.Format) ([]string, Style) {
+func ReadHeader(head []byte, o options) ([]string, Style) {
 	head = bytes.TrimPrefix(head, []byte("\xef\xbb\xbf"))
 	delimiter, start := readSepLine(head)
 	head = bytes.TrimLeft(head[start:], "\r\n")
-	style := StyleOf(format)
+	style := StyleOf(o)
 	var cells []cell
 	for _, d := range []byte(string(style.Delimiter) + delimiters) {
 		row, _, _ := cutRow(head, d, false)

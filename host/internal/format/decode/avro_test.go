@@ -20,7 +20,7 @@ func TestAvroThroughARegistry(t *testing.T) {
 	defer registry.Close()
 	registry.SeedSchema("out-value", 1, 1, sr.Schema{Schema: `{"type":"record","name":"R","fields":[
 		{"name":"id","type":"int"},{"name":"ts","type":{"type":"long","logicalType":"timestamp-millis"}}]}`})
-	format := record.Format{Name: record.FormatAvro, Registry: record.Registry{URL: registry.URL()}}
+	format := record.Format{Name: "avro"}.With("schema_registry.url", registry.URL())
 	e, err := encode.New(encode.Options{Format: format, Subject: "out-value"})
 	must.OK(t, err)
 	if _, err := e.Message(t.Context(), nil, []byte(`{"id":7}`), nil); !encode.IsUnfit(err) {

@@ -35,7 +35,7 @@ func TestAPayloadsFieldIsKeptWhenItsTopicDiffers(t *testing.T) {
 		{
 			name: "device", level: "gw", payload: "device,v\npump,1\n",
 			want: `{"device":"gw","payload_device":"pump","v":1}`,
-			opts: Options{Format: record.Format{Name: record.FormatCSV}},
+			opts: Options{Format: record.Format{Name: "csv"}},
 		},
 		// Where they agree, nothing is added or logged.
 		{name: "device", level: "pump", payload: `{"v":1,"device":"pump"}`, want: `{"device":"pump","v":1}`},

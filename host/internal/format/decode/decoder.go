@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
-	"github.com/brume-edge/brume/host/internal/format/avro"
-	"github.com/brume-edge/brume/host/internal/format/csv"
+	"github.com/brume-edge/brume/host/internal/format"
+	"github.com/brume-edge/brume/host/internal/format/formats"
 	"github.com/brume-edge/brume/host/internal/format/json"
 )
 
@@ -35,8 +35,9 @@ type Options struct {
 
 // A Decoder decodes the messages of one input. It serves one goroutine.
 type Decoder struct {
-	opts  Options
-	times *record.TimeParser
+	opts   Options
+	opaque bool
+	times  *record.TimeParser
 	// reader reads fields, which are opts.Fields and then any others that the key and time need.
 	reader *Reader
 	fields []string
@@ -50,7 +51,7 @@ type Decoder struct {
 	key       []byte
 	keyValues []record.Value
 	shaper    shaper
-	table     table
+	rows      rows
 }
 
 // New checks the options and returns a Decoder. It uses no network.
@@ -70,27 +71,20 @@ func New(opts Options) (*Decoder, error) {
 	}
 	d.reader = NewReader(d.fields, opts.Format.MaxDepth)
 	d.shaper.each = json.NewExtractor([]string{opts.Each}, opts.Format.MaxDepth)
-	d.table.onRow = d.tableRow
+	d.rows.yield = d.addRow
 
-	switch opts.Format.Name {
-	case "", record.FormatJSON:
-	case record.FormatRaw:
-		if opts.Each != "" {
-			return nil, errors.New(`each cannot look inside format "raw"; remove one of them`)
-		}
-	case record.FormatCSV:
-		messages := csv.Messages(opts.Format)
-		d.table.cut = func(_ context.Context, payload []byte, row func([]byte, record.Layout)) error {
-			return messages.Rows(payload, row)
-		}
-	case record.FormatAvro:
-		messages, err := avro.NewReader(opts.Format, opts.CacheDir, opts.Log)
+	spec, err := formats.Lookup(opts.Format.Name)
+	if err != nil {
+		return nil, err
+	}
+	if d.opaque = spec.Opaque; d.opaque && opts.Each != "" {
+		return nil, fmt.Errorf("each cannot look inside format %q; remove one of them", spec.Name)
+	}
+	if spec.NewDecoder != nil {
+		d.rows.decode, err = spec.NewDecoder(format.Input{Format: opts.Format, CacheDir: opts.CacheDir, Log: opts.Log})
 		if err != nil {
 			return nil, err
 		}
-		d.table.cut = messages.Rows
-	default:
-		return nil, fmt.Errorf("format %q is not json, csv, avro or raw", opts.Format.Name)
 	}
 	return d, nil
 }
@@ -148,12 +142,12 @@ func (d *Decoder) message(ctx context.Context, msg *record.Message) error {
 			len(msg.Payload), d.opts.Format.MaxSize)
 	case msg.Layout != nil:
 		return d.row(msg, msg.Payload, msg.Layout)
-	case len(msg.Payload) == 0 || d.opts.Format.Name == record.FormatRaw:
+	case len(msg.Payload) == 0 || d.opaque:
 		return d.add(msg, msg.Payload, nil, opaque)
-	case d.table.cut == nil:
+	case d.rows.decode == nil:
 		return d.document(msg, msg.Payload)
 	}
-	return d.rows(ctx, msg)
+	return d.decodeRows(ctx, msg)
 }
 
 // undo cuts the batch back. What is set aside whole must not also go on in part.

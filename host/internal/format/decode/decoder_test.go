@@ -148,7 +148,7 @@ func TestDecode(t *testing.T) {
 			[]string{`"m1" 1 {"a":1} 1`, `"m1" 1 {"a":1, -`, `"m1" 1 [{"a":1}] -`},
 		},
 		{
-			"CSV", Options{Format: record.Format{Name: record.FormatCSV}, Time: "ts", Fields: []string{"v"}},
+			"CSV", Options{Format: record.Format{Name: "csv"}, Time: "ts", Fields: []string{"v"}},
 			append(messages(nil, "ts,v\n2,0.5\n,1\n3,4\n"), messages(topic, "ts,v\n4,1\n")...),
 			[]string{
 				`"" 2 {"ts":2,"v":0.5} 0.5`, `! ,1: time = "ts": null is not a time`, `"" 3 {"ts":3,"v":4} 4`,
@@ -181,7 +181,7 @@ func TestDecode(t *testing.T) {
 }
 
 func TestNullAndEmptyStayApart(t *testing.T) {
-	for _, format := range []string{record.FormatJSON, record.FormatCSV, record.FormatAvro, record.FormatRaw} {
+	for _, format := range []string{record.FormatJSON, "csv", "avro", record.FormatRaw} {
 		d := newDecoder(t, Options{
 			Format: record.Format{Name: format}, Key: []string{"@kafka_key"}, Fields: []string{"a"},
 		})

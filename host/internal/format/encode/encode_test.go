@@ -5,13 +5,14 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format"
 	"github.com/brume-edge/brume/host/internal/format/csv"
 	"github.com/brume-edge/brume/internal/must"
 )
 
 var (
 	asJSON = record.Format{Name: record.FormatJSON}
-	asCSV  = record.Format{Name: record.FormatCSV}
+	asCSV  = record.Format{Name: "csv"}
 	asRaw  = record.Format{Name: record.FormatRaw}
 )
 
@@ -38,7 +39,7 @@ func TestMessage(t *testing.T) {
 		{Options{IDField: "id"}, `not json`, "unfit"},
 		{Options{Fields: list("a")}, `{"a":`, "unfit"},
 		{Options{Format: asCSV}, `{"a":1,"b":"x"}`, "a,b\n1,x"},
-		{Options{Format: record.Format{Name: "csv", Columns: list("b", "a")}}, `{"a":1,"b":"x"}`, "x,1"},
+		{Options{Format: asCSV.With("columns", "b", "a")}, `{"a":1,"b":"x"}`, "x,1"},
 	} {
 		e := mustNew(t, c.options)
 		for range 2 {
@@ -106,10 +107,10 @@ func TestFile(t *testing.T) {
 			`{"b":6}`, `{}`), "!a,b\n1,2\n,3\n!,6\nNA,\n"},
 		{Options{Format: asCSV, Fields: list("b", "a"), IDField: "id"}, "", list(`{"a":1,"c":2}`), "b,a,id\n,1,s-1\n"},
 		{Options{
-			Format: record.Format{Name: "csv", Columns: list("a")},
+			Format: asCSV.With("columns", "a"),
 		}, "", list(`{"a":1,"c":2}`, `{"a":3}`), "!a\n3\n"},
 		{Options{
-			Format: record.Format{Name: "csv", Decimal: ','},
+			Format: asCSV.With("decimal", ","),
 		}, "", list(`{"a":-1.5,"b":"x.y"}`), "a;b\n-1,5;x.y\n"},
 		{Options{Format: asCSV}, "\xef\xbb\xbfB;'=x;A\r\n1;2;3\r\n",
 			list(`{"a":1,"b":2,"=x":3}`, `{"a":1,"A":2}`), "2;3;1\r\n!"},
@@ -141,9 +142,10 @@ func TestCSVReadsBack(t *testing.T) {
 		`{"a":" padded ","b":-0.50,"c":"0071"}`,
 		`{"a":null,"b":null,"c":null}`,
 	)
-	for _, format := range []record.Format{asCSV, {Name: "csv", Delimiter: '\t'}, {Name: "csv", Decimal: ','}} {
+	decode := must.Get(csv.Format.NewDecoder(format.Input{}))(t)
+	for _, format := range []record.Format{asCSV, asCSV.With("delimiter", "\t"), asCSV.With("decimal", ",")} {
 		var got []string
-		err := csv.Messages(record.Format{}).Rows([]byte(write(t, Options{Format: format}, "", docs...)),
+		err := decode(t.Context(), []byte(write(t, Options{Format: format}, "", docs...)),
 			func(row []byte, layout record.Layout) {
 				doc, _ := layout.AppendJSON(nil, row)
 				got = append(got, string(doc))

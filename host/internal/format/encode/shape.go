@@ -1,16 +1,13 @@
 package encode
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format"
 	"github.com/brume-edge/brume/host/internal/format/json"
 )
-
-// bareField names a payload that is not an object.
-const bareField = "value"
 
 // A shaper applies the options fields and id_field. A nil one changes nothing.
 type shaper struct {
@@ -48,7 +45,7 @@ func (s *shaper) shape(payload, id []byte) ([]byte, error) {
 		keep = s.keepFields
 	}
 	if err := keep(payload); err != nil {
-		return nil, unfit(fmt.Errorf("fields and id_field need a record that is JSON: %w", err))
+		return nil, format.Unfit(fmt.Errorf("fields and id_field need a record that is JSON: %w", err))
 	}
 	if s.idField != "" {
 		s.doc = json.AppendString(s.appendName([]byte(s.idField)), id)
@@ -70,7 +67,7 @@ func (s *shaper) keepFields(payload []byte) error {
 }
 
 func (s *shaper) keepAll(payload []byte) error {
-	return members(payload, func(name, raw []byte) (err error) {
+	return json.Fields(payload, func(name, raw []byte) (err error) {
 		if string(name) != s.idField {
 			s.doc, err = json.AppendCompact(s.appendName(name), raw)
 		}
@@ -83,12 +80,4 @@ func (s *shaper) appendName(name []byte) []byte {
 		s.doc = append(s.doc, ',')
 	}
 	return append(json.AppendString(s.doc, name), ':')
-}
-
-// members visits the members of an object, or any other document as the field "value".
-func members(doc []byte, visit func(name, raw []byte) error) error {
-	if bytes.HasPrefix(bytes.TrimSpace(doc), []byte("{")) {
-		return json.Members(doc, visit)
-	}
-	return visit([]byte(bareField), doc)
 }

@@ -165,9 +165,8 @@ func TestRaw(t *testing.T) {
 }
 
 func TestUnknownFormatAsksForOne(t *testing.T) {
-	if _, _, err := readAll(strings.NewReader("\"a\",\"b\"\n1,2\n"), in("")); !errors.Is(err, errNotJSON) {
-		t.Errorf("got %v", err)
-	}
+	_, _, err := readAll(strings.NewReader("\"a\",\"b\"\n1,2\n"), in(""))
+	must.Fail(t, err, `this is not JSON; set format to "csv", "avro" or "raw"`)
 	check(t, "1,\"b\":2}\n{\"a\":1}\n", in(""), `1:! 2:{"a":1}`)
 }
 
@@ -260,7 +259,7 @@ func TestPayloadsLastUntilRelease(t *testing.T) {
 	for i := range 100_000 {
 		fmt.Fprintf(&text, "{\"n\":%d,\"pad\":\"%s\"}\n", i, strings.Repeat("x", i%90))
 	}
-	want := bytes.Split(text.Bytes(), newline)
+	want := bytes.Split(text.Bytes(), []byte("\n"))
 	r, err := NewReader(bytes.NewReader(text.Bytes()), in("json"))
 	var held []*Batch
 	for n := 0; n < len(want)-1; {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format"
 )
 
 // chunkSize is the size of a buffer, unless one message needs more.
@@ -54,88 +55,81 @@ func (b *Batch) Release() {
 	batches.Put(b)
 }
 
-// A window is the part of a stream that has been read but not consumed.
+// A window reads from src into a stream's Data, which lies in chunk.
 type window struct {
-	src     io.Reader
-	pipe    bool
-	maxSize int
-
-	chunk *chunk
-	// data lies in chunk, and offset is its place in the stream.
-	data   []byte
-	offset int64
-	// eof is true if data is all that is left. failure is why no more of it can be read.
-	eof     bool
+	stream format.Stream
+	src    io.Reader
+	chunk  *chunk
+	// failure is why no more can be read.
 	failure error
 }
 
-func (w *window) consume(n int) {
-	w.data = w.data[n:]
-	w.offset += int64(n)
-}
-
-// fill adds to data, or sets eof. It returns io.EOF if that was set already.
+// fill adds to Data, or sets EOF. It returns io.EOF if that was set already.
 func (w *window) fill() error {
+	s := &w.stream
 	if w.failure != nil {
 		return w.failure
 	}
-	if len(w.data) == cap(w.data) {
+	if len(s.Data) == cap(s.Data) {
 		w.move()
 	}
-	for had := len(w.data); w.failure == nil && len(w.data) < cap(w.data) && (!w.pipe || len(w.data) == had); {
+	for had := len(s.Data); w.failure == nil && len(s.Data) < cap(s.Data) && (!s.Pipe || len(s.Data) == had); {
 		var n int
-		n, w.failure = w.src.Read(w.data[len(w.data):cap(w.data)])
-		w.data = w.data[:len(w.data)+n]
+		n, w.failure = w.src.Read(s.Data[len(s.Data):cap(s.Data)])
+		s.Data = s.Data[:len(s.Data)+n]
 	}
-	w.eof = errors.Is(w.failure, io.EOF)
+	s.EOF = errors.Is(w.failure, io.EOF)
 	return nil
 }
 
-// move takes data to a chunk with room for more. Cutters never let it grow far past maxSize.
+// move takes Data to a chunk with room for more. Framers never let it grow far past MaxSize.
 func (w *window) move() {
+	s := &w.stream
 	var next *chunk
-	switch n := len(w.data); {
+	switch n := len(s.Data); {
 	case n <= chunkSize/2:
 		next = chunks.Get().(*chunk)
-	case n < w.maxSize/4:
+	case n < s.Format.MaxSize/4:
 		next = &chunk{buf: make([]byte, 4*n)}
 	default:
-		next = &chunk{buf: make([]byte, max(n, w.maxSize)+chunkSize)}
+		next = &chunk{buf: make([]byte, max(n, s.Format.MaxSize)+chunkSize)}
 	}
-	w.data = next.buf[:copy(next.buf, w.data)]
+	s.Data = next.buf[:copy(next.buf, s.Data)]
 	w.chunk.release()
 	w.chunk = next.hold()
 }
 
 func (w *window) skipTo(offset int64) error {
-	if seeker, ok := w.src.(io.Seeker); ok && offset > w.offset+int64(len(w.data)) && w.failure == nil {
-		w.data, w.offset = w.data[:0], offset
+	s := &w.stream
+	if seeker, ok := w.src.(io.Seeker); ok && offset > s.Offset+int64(len(s.Data)) && w.failure == nil {
+		s.Data, s.Offset = s.Data[:0], offset
 		_, err := seeker.Seek(offset, io.SeekStart)
 		return err
 	}
-	for offset > w.offset+int64(len(w.data)) {
-		w.consume(len(w.data))
+	for offset > s.Offset+int64(len(s.Data)) {
+		s.Consume(len(s.Data))
 		if err := w.fill(); err != nil {
 			return err
 		}
 	}
-	w.consume(int(offset - w.offset))
+	s.Consume(int(offset - s.Offset))
 	return nil
 }
 
 // decodeText consumes a byte order mark, and has UTF-16 converted to UTF-8.
 func (w *window) decodeText() error {
+	s := &w.stream
 	bom := []byte("\xef\xbb\xbf")
-	for !w.eof && (len(w.data) < 2 || bytes.Equal(w.data, bom[:2])) {
+	for !s.EOF && (len(s.Data) < 2 || bytes.Equal(s.Data, bom[:2])) {
 		if err := w.fill(); err != nil {
 			return err
 		}
 	}
-	if bytes.HasPrefix(w.data, bom) {
-		w.consume(len(bom))
+	if bytes.HasPrefix(s.Data, bom) {
+		s.Consume(len(bom))
 		return nil
 	}
-	order, ok := utf16Order(w.data)
+	order, ok := utf16Order(s.Data)
 	if !ok {
 		return nil
 	}
@@ -144,8 +138,8 @@ func (w *window) decodeText() error {
 		rest = failedReader{w.failure}
 	}
 	w.src = unicode.UTF16(order, unicode.UseBOM).NewDecoder().
-		Reader(io.MultiReader(bytes.NewReader(bytes.Clone(w.data)), rest))
-	w.data, w.eof, w.failure = w.data[:0], false, nil
+		Reader(io.MultiReader(bytes.NewReader(bytes.Clone(s.Data)), rest))
+	s.Data, s.EOF, w.failure = s.Data[:0], false, nil
 	return w.fill()
 }
 

@@ -1,11 +1,11 @@
-package framing
+package json
 
 import "bytes"
 
-// A scanner finds the end of one JSON value, in data that arrives bit by bit. It
+// A boundary finds the end of one JSON value, in data that arrives bit by bit. It
 // checks only enough grammar to notice that a line was cut short; such a value
 // is taken to end before the next line that could start a record.
-type scanner struct {
+type boundary struct {
 	// first is the value's first byte, and indent the white space before it.
 	first  byte
 	indent int
@@ -39,81 +39,81 @@ const (
 
 // run goes on through data, which starts with the value. It returns where that
 // ends or, if it is unfinished, how much of data surely belongs to it.
-func (s *scanner) run(data []byte, eof bool) (end int, r result) {
-	for ; s.at < len(data); s.at++ {
-		c := data[s.at]
+func (b *boundary) run(data []byte, eof bool) (end int, r result) {
+	for ; b.at < len(data); b.at++ {
+		c := data[b.at]
 		switch {
 		case c == '\n':
-			if s.depth == 0 && !s.broken {
-				return s.at, closed
+			if b.depth == 0 && !b.broken {
+				return b.at, closed
 			}
-			s.broken = s.broken || s.inString
-			s.inString, s.newLine, s.multiline, s.lineEnd, s.column = false, true, true, s.at, 0
-		case s.inString:
-			s.inString = s.escaped || c != '"'
-			s.escaped = !s.escaped && c == '\\'
+			b.broken = b.broken || b.inString
+			b.inString, b.newLine, b.multiline, b.lineEnd, b.column = false, true, true, b.at, 0
+		case b.inString:
+			b.inString = b.escaped || c != '"'
+			b.escaped = !b.escaped && c == '\\'
 		case c == ' ' || c == '\t' || c == '\r':
-			s.column++
+			b.column++
 		default:
-			if s.newLine {
-				s.startLine(c)
+			if b.newLine {
+				b.startLine(c)
 			}
-			if s.broken && s.found {
-				return s.resume, broken
+			if b.broken && b.found {
+				return b.resume, broken
 			}
-			if !s.broken && s.ends(c) {
-				return s.at, closed
+			if !b.broken && b.ends(c) {
+				return b.at, closed
 			}
 		}
 	}
 	switch {
 	case !eof:
-		return s.at, unfinished
-	case s.found:
-		return s.resume, broken
+		return b.at, unfinished
+	case b.found:
+		return b.resume, broken
 	}
 	return len(bytes.TrimRight(data, " \t\r\n")), cutShort
 }
 
 // startLine looks at the first byte of a line that is not white space.
-func (s *scanner) startLine(c byte) {
-	s.newLine = false
+func (b *boundary) startLine(c byte) {
+	b.newLine = false
 	continues := c == '}' || c == ',' || c == ':' || c == ']'
-	if !s.found && s.column <= s.indent && c != '"' && (!continues || c == ']' && s.first == '{') {
-		s.resume, s.found = s.lineEnd, true
+	if !b.found && b.column <= b.indent && c != '"' && (!continues || c == ']' && b.first == '{') {
+		b.resume, b.found = b.lineEnd, true
 	}
-	inArray := s.arrays&1 == 1
+	inArray := b.arrays&1 == 1
 	switch {
-	case continues || s.last == ':':
-	case s.last == ',' || s.last == '{' || s.last == '[':
-		s.broken = s.broken || !inArray && c != '"'
+	case continues || b.last == ':':
+	case b.last == ',' || b.last == '{' || b.last == '[':
+		b.broken = b.broken || !inArray && c != '"'
 	default:
-		s.broken = true
+		b.broken = true
 	}
 }
 
-// ends takes in a byte outside strings, and reports whether the value ends at s.at.
-func (s *scanner) ends(c byte) bool {
-	s.last = c
+// ends takes in a byte outside strings, and reports whether the value ends at b.at.
+func (b *boundary) ends(c byte) bool {
+	b.last = c
 	switch c {
 	case '"':
-		s.inString = true
+		b.inString = true
 	case '{':
-		s.depth, s.arrays = s.depth+1, s.arrays<<1
+		b.depth, b.arrays = b.depth+1, b.arrays<<1
 	case '[':
-		s.depth, s.arrays = s.depth+1, s.arrays<<1|1
+		b.depth, b.arrays = b.depth+1, b.arrays<<1|1
 	case ',':
-		return s.depth == 0
+		return b.depth == 0
 	case '}', ']':
-		if s.depth == 0 {
+		if b.depth == 0 {
 			return c == ']'
 		}
-		if c == ']' && s.arrays&1 == 0 && s.multiline {
-			s.broken = true
+		if c == ']' && b.arrays&1 == 0 && b.multiline {
+			b.broken = true
 			return false
 		}
-		if s.depth, s.arrays = s.depth-1, s.arrays>>1|1<<63; s.depth == 0 {
-			s.at++
+		if b.depth, b.arrays = b.depth-1, b.arrays>>1|1<<63; b.depth == 0 {
+			b.at++
 			return true
 		}
 	}
@@ -121,6 +121,6 @@ func (s *scanner) ends(c byte) bool {
 }
 
 // dropped says that the n bytes scanned so far are no longer in data.
-func (s *scanner) dropped(n int) {
-	s.at, s.lineEnd, s.found = s.at-n, 0, false
+func (b *boundary) dropped(n int) {
+	b.at, b.lineEnd, b.found = b.at-n, 0, false
 }

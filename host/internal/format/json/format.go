@@ -1,4 +1,4 @@
-package encode
+package json
 
 import (
 	"bytes"
@@ -6,30 +6,27 @@ import (
 	"errors"
 	"unicode/utf8"
 
-	"github.com/brume-edge/brume/host/internal/format/json"
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format"
 )
 
-// lineCodec writes JSON or raw bytes: a message as it is, and a file a record a line.
-type lineCodec struct{ appendLine appendFunc }
-
-func (lineCodec) appendMessage(_ context.Context, dst, doc []byte) ([]byte, error) {
-	return append(dst, doc...), nil
+// Format declares the format.
+var Format = format.Spec{
+	Name:        record.FormatJSON,
+	Help:        "An object, or an array of them. A file may hold one a line, an array, or objects that span lines.",
+	Extensions:  []format.Extension{{Name: ".jsonl"}, {Name: ".json"}, {Name: ".ndjson"}},
+	ContentType: "application/json",
+	Text:        true,
+	NewFramer:   func() format.Framer { return new(framer) },
+	NewEncoder:  newEncoder,
 }
 
-func (c lineCodec) openFile([]byte) (appendFunc, error) { return c.appendLine, nil }
-
-func newJSON(o Options) (codec, error) {
+func newEncoder(o format.Output) (format.Encoder, error) {
+	line := appendJSONLine
 	if o.Format.Name == "" {
-		return lineCodec{appendAnyLine}, nil
+		line = appendAnyLine
 	}
-	return lineCodec{appendJSONLine}, nil
-}
-
-func newRaw(o Options) (codec, error) {
-	if len(o.Fields) > 0 || o.IDField != "" {
-		return nil, errors.New(`format = "raw" has no fields; remove fields and id_field, or choose another format`)
-	}
-	return lineCodec{appendRawLine}, nil
+	return format.Encoder{File: func([]byte) (format.AppendFunc, error) { return line, nil }}, nil
 }
 
 // appendAnyLine serves an output that names no format: what is one line already stays as it is.
@@ -44,17 +41,13 @@ func appendJSONLine(_ context.Context, dst, doc []byte) ([]byte, error) {
 	if doc == nil {
 		return append(dst, "null\n"...), nil
 	}
-	dst, err := json.AppendCompact(dst, doc)
+	dst, err := AppendCompact(dst, doc)
 	if err != nil {
 		if !utf8.Valid(doc) {
 			return dst,
-				unfit(errors.New(`the record is neither JSON nor text; set format = "raw" to write it as it is`))
+				format.Unfit(errors.New(`the record is neither JSON nor text; set format = "raw" to write it as it is`))
 		}
-		dst = json.AppendString(dst, doc)
+		dst = AppendString(dst, doc)
 	}
 	return append(dst, '\n'), nil
-}
-
-func appendRawLine(_ context.Context, dst, doc []byte) ([]byte, error) {
-	return append(append(dst, bytes.TrimSuffix(doc, []byte("\n"))...), '\n'), nil
 }

@@ -1,24 +1,24 @@
-package framing
+package json
 
 import (
 	"bytes"
 	"errors"
 
-	"github.com/brume-edge/brume/host/internal/format/json"
+	"github.com/brume-edge/brume/host/internal/format"
 )
 
 // The states of a JSON stream. They are stored in positions.
 const (
 	// Nothing is known yet.
-	jsonStart = iota
+	stateStart = iota
 	// The first object was on one line, and what follows it will tell.
-	jsonFirst
+	stateFirst
 	// A line from { to } is taken for one record without a look inside.
-	jsonLines
+	stateLines
 	// Objects span lines or share them.
-	jsonValues
+	stateValues
 	// The records are the elements of an array.
-	jsonArray
+	stateArray
 )
 
 var (
@@ -26,29 +26,25 @@ var (
 	errOpenArray = errors.New("the array has no closing ]; the file may have been cut short")
 )
 
-type jsonCutter struct {
-	// guessed is true if the user named no format.
-	guessed bool
+type framer struct {
 	// indent counts the white space between the last line break and the current value.
 	indent int
 	// scan is in use while a value has been begun.
-	scan     scanner
+	scan     boundary
 	scanning bool
 	done     bool
 }
 
-func newJSONCutter(o Options) cutter { return &jsonCutter{guessed: o.Format.Name == ""} }
-
-// head refuses a file of an unknown format before any of it is consumed.
-func (c *jsonCutter) head(r *Reader) (bool, error) {
+// Head refuses a file that is not JSON, if the user named no format, before any of it is consumed.
+func (f *framer) Head(s *format.Stream) (bool, error) {
 	const enough = 20
 	seen := 0
-	for line := range bytes.Lines(r.data) {
+	for line := range bytes.Lines(s.Data) {
 		line = bytes.TrimSpace(line)
 		if len(line) == 0 {
 			continue
 		}
-		if !c.guessed || r.pipe || line[0] == '{' || line[0] == '[' || json.Valid(line) {
+		if s.Format.Name != "" || s.Pipe || line[0] == '{' || line[0] == '[' || Valid(line) {
 			return true, nil
 		}
 		if seen++; seen == enough {
@@ -61,20 +57,20 @@ func (c *jsonCutter) head(r *Reader) (bool, error) {
 	return true, nil
 }
 
-func (c *jsonCutter) cut(r *Reader) error {
-	for !r.full() && !c.done {
-		if r.state == jsonLines && !c.scanning && len(r.data) > 0 && r.data[0] == '{' && r.skipped == nil {
-			e, ok := r.nextLine()
+func (f *framer) Cut(s *format.Stream) error {
+	for !s.Full() && !f.done {
+		if s.State == stateLines && !f.scanning && len(s.Data) > 0 && s.Data[0] == '{' && !s.Skipping() {
+			e, ok := s.NextLine()
 			if !ok {
 				return nil
 			}
-			if r.data[e.size-1] == '}' && !e.open || e.size > r.maxSize {
-				r.emit(e)
-				c.indent = 0
+			if s.Data[e.Size-1] == '}' && !e.Open || e.Size > s.Format.MaxSize {
+				s.Emit(e)
+				f.indent = 0
 				continue
 			}
 		}
-		if !c.step(r) {
+		if !f.step(s) {
 			break
 		}
 	}
@@ -82,96 +78,96 @@ func (c *jsonCutter) cut(r *Reader) error {
 }
 
 // step consumes some white space, a bracket or a message, unless it needs more data.
-func (c *jsonCutter) step(r *Reader) bool {
+func (f *framer) step(s *format.Stream) bool {
 	switch {
-	case c.scanning:
-		return c.value(r)
-	case r.skipped != nil:
-		return c.line(r)
-	case len(r.data) == 0:
-		if c.done = r.eof; c.done && r.state == jsonArray {
-			if m := r.emit(extent{open: true}); m != nil {
+	case f.scanning:
+		return f.value(s)
+	case s.Skipping():
+		return f.line(s)
+	case len(s.Data) == 0:
+		if f.done = s.EOF; f.done && s.State == stateArray {
+			if m := s.Emit(format.Extent{Open: true}); m != nil {
 				m.Err = errOpenArray
 			}
 		}
 		return false
 	}
-	switch first := r.data[0]; {
+	switch first := s.Data[0]; {
 	case first == '\n':
-		if r.line, c.indent = r.line+1, 0; r.state == jsonFirst {
-			r.state = jsonLines
+		if s.Line, f.indent = s.Line+1, 0; s.State == stateFirst {
+			s.State = stateLines
 		}
 	case first == ' ' || first == '\t':
-		c.indent++
+		f.indent++
 	case first == '\r' || first == ',':
-	case first == ']' && r.state == jsonArray:
-		r.state = jsonValues
-	case first == '[' && r.state != jsonArray && r.state != jsonLines:
-		return c.openArray(r)
-	case first == '{' || first == '[' || r.state == jsonArray:
-		c.begin(r)
+	case first == ']' && s.State == stateArray:
+		s.State = stateValues
+	case first == '[' && s.State != stateArray && s.State != stateLines:
+		return f.openArray(s)
+	case first == '{' || first == '[' || s.State == stateArray:
+		f.begin(s)
 		return true
 	default:
-		return c.line(r)
+		return f.line(s)
 	}
-	r.consume(1)
+	s.Consume(1)
 	return true
 }
 
 // openArray streams an array, unless it looks like a line such as [1,2].
-func (c *jsonCutter) openArray(r *Reader) bool {
+func (f *framer) openArray(s *format.Stream) bool {
 	const maxPadding = 256
-	rest := bytes.TrimLeft(r.data[1:min(len(r.data), maxPadding)], " \t")
+	rest := bytes.TrimLeft(s.Data[1:min(len(s.Data), maxPadding)], " \t")
 	switch {
-	case len(rest) == 0 && !r.eof && len(r.data) < maxPadding:
+	case len(rest) == 0 && !s.EOF && len(s.Data) < maxPadding:
 		return false
 	case len(rest) == 0 || bytes.IndexByte([]byte("{]\r\n"), rest[0]) >= 0:
-		r.consume(1)
-		r.state = jsonArray
+		s.Consume(1)
+		s.State = stateArray
 	default:
-		c.begin(r)
+		f.begin(s)
 	}
 	return true
 }
 
-func (c *jsonCutter) begin(r *Reader) {
-	if r.state == jsonFirst {
-		r.state = jsonValues
+func (f *framer) begin(s *format.Stream) {
+	if s.State == stateFirst {
+		s.State = stateValues
 	}
-	c.scan, c.scanning = scanner{first: r.data[0], indent: c.indent}, true
+	f.scan, f.scanning = boundary{first: s.Data[0], indent: f.indent}, true
 }
 
-func (c *jsonCutter) line(r *Reader) bool {
-	e, ok := r.nextLine()
+func (f *framer) line(s *format.Stream) bool {
+	e, ok := s.NextLine()
 	if !ok {
 		return false
 	}
-	c.indent = 0
-	if m := r.emit(e); m != nil && m.Err == nil && c.guessed && r.state == jsonStart && !json.Valid(m.Payload) {
+	f.indent = 0
+	if m := s.Emit(e); m != nil && m.Err == nil && s.Format.Name == "" && s.State == stateStart && !Valid(m.Payload) {
 		m.Err = errNotJSON
 	}
 	return true
 }
 
-func (c *jsonCutter) value(r *Reader) bool {
-	end, result := c.scan.run(r.data, r.eof)
+func (f *framer) value(s *format.Stream) bool {
+	end, result := f.scan.run(s.Data, s.EOF)
 	if result == unfinished {
-		if r.dropIfOversized(end) {
-			c.scan.dropped(end)
+		if s.DropIfOversized(end) {
+			f.scan.dropped(end)
 		}
 		return false
 	}
-	c.scanning = false
-	e := extent{size: end, used: end, open: result == cutShort}
-	if e.open {
-		e.used, c.done = len(r.data), true
+	f.scanning = false
+	e := format.Extent{Size: end, Used: end, Open: result == cutShort}
+	if e.Open {
+		e.Used, f.done = len(s.Data), true
 	}
-	e.breaks = bytes.Count(r.data[:e.used], newline)
-	if r.state == jsonStart && result == closed && c.scan.first == '{' {
-		if r.state = jsonFirst; c.scan.multiline {
-			r.state = jsonValues
+	e.Breaks = bytes.Count(s.Data[:e.Used], []byte{'\n'})
+	if s.State == stateStart && result == closed && f.scan.first == '{' {
+		if s.State = stateFirst; f.scan.multiline {
+			s.State = stateValues
 		}
 	}
-	r.emit(e)
+	s.Emit(e)
 	return true
 }

@@ -1,6 +1,7 @@
 package json
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 )
@@ -27,6 +28,14 @@ func Members(doc []byte, visit func(name, raw []byte) error) error {
 			return err
 		}
 	}
+}
+
+// Fields visits the members of an object, or any other document as the field "value".
+func Fields(doc []byte, visit func(name, raw []byte) error) error {
+	if bytes.HasPrefix(bytes.TrimSpace(doc), []byte("{")) {
+		return Members(doc, visit)
+	}
+	return visit([]byte(ValueField), doc)
 }
 
 // Elements is like Members, for an array.

@@ -1,46 +1,56 @@
-package framing
+// Package raw is the format of bytes that are passed on as they are.
+package raw
 
-import "bytes"
+import (
+	"bytes"
+	"context"
+	"errors"
 
-var newline = []byte{'\n'}
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format"
+)
 
-type rawCutter struct{ whole, done bool }
+// Format declares the format.
+var Format = format.Spec{
+	Name:        record.FormatRaw,
+	Help:        "Bytes that are passed on as they are. In a file, each line is a record.",
+	ContentType: "application/octet-stream",
+	Opaque:      true,
+	NewFramer:   func() format.Framer { return new(framer) },
+	NewEncoder:  newEncoder,
+}
 
-func newRawCutter(o Options) cutter { return &rawCutter{whole: o.Whole} }
+type framer struct{ done bool }
 
-func (*rawCutter) head(*Reader) (bool, error) { return true, nil }
+func (*framer) Head(*format.Stream) (bool, error) { return true, nil }
 
-func (c *rawCutter) cut(r *Reader) error {
+func (f *framer) Cut(s *format.Stream) error {
 	switch {
-	case !c.whole:
-		for !r.full() {
-			e, ok := r.nextLine()
+	case !s.Whole:
+		for !s.Full() {
+			line, ok := s.NextLine()
 			if !ok {
 				break
 			}
-			r.emit(e)
+			s.Emit(line)
 		}
-	case !r.eof:
-		r.dropIfOversized(len(r.data))
-	case !c.done:
-		c.done = true
-		r.emit(extent{size: len(r.data), used: len(r.data), open: true})
+	case !s.EOF:
+		s.DropIfOversized(len(s.Data))
+	case !f.done:
+		f.done = true
+		s.Emit(format.Extent{Size: len(s.Data), Used: len(s.Data), Open: true})
 	}
 	return nil
 }
 
-// nextLine finds the line that data starts with. Its size leaves out an LF or CRLF.
-func (r *Reader) nextLine() (e extent, ok bool) {
-	n := bytes.IndexByte(r.data, '\n')
-	if e = (extent{size: n, used: n + 1, breaks: 1}); n < 0 {
-		e = extent{size: len(r.data), used: len(r.data), open: true}
+func newEncoder(o format.Output) (e format.Encoder, err error) {
+	if len(o.Fields) > 0 || o.IDField != "" {
+		return e, errors.New(`format = "raw" has no fields; remove fields and id_field, or choose another format`)
 	}
-	if e.size > 0 && r.data[e.size-1] == '\r' {
-		e.size--
-	}
-	if n < 0 && !r.eof {
-		r.dropIfOversized(e.size)
-		return e, false
-	}
-	return e, r.pending()
+	e.File = func([]byte) (format.AppendFunc, error) { return appendLine, nil }
+	return e, nil
+}
+
+func appendLine(_ context.Context, dst, doc []byte) ([]byte, error) {
+	return append(append(dst, bytes.TrimSuffix(doc, []byte("\n"))...), '\n'), nil
 }
