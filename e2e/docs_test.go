@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
@@ -11,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/brume-edge/brume/internal/docparts"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -36,7 +39,7 @@ func filesIn(t *testing.T, suffix string, places ...string) (files []textFile) {
 }
 
 func pages(t *testing.T) []textFile {
-	return filesIn(t, ".md", "README.md", "docs", "examples", "bench", "sdk")
+	return filesIn(t, ".md", "README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs", "examples", "bench", "sdk")
 }
 
 // A block is fenced text in Markdown, with the prose that comes before it.
@@ -138,16 +141,19 @@ var (
 )
 
 // A usage is what a command's help lists.
-type usage struct{ commands, flags []string }
+type usage struct {
+	help            string
+	commands, flags []string
+}
 
 func (s *site) usage(known map[string]usage, command ...string) usage {
 	u, ok := known[strings.Join(command, " ")]
 	if !ok {
-		help := s.run(0, append(slices.Clone(command), "--help")...).Stdout.String()
-		for _, m := range helpCommand.FindAllStringSubmatch(help, -1) {
+		u.help = s.run(0, append(slices.Clone(command), "--help")...).Stdout.String()
+		for _, m := range helpCommand.FindAllStringSubmatch(u.help, -1) {
 			u.commands = append(u.commands, m[1])
 		}
-		for _, m := range helpFlag.FindAllStringSubmatch(help, -1) {
+		for _, m := range helpFlag.FindAllStringSubmatch(u.help, -1) {
 			u.flags = append(u.flags, m[1:]...)
 		}
 		known[strings.Join(command, " ")] = u
@@ -189,12 +195,6 @@ func TestCommandLinesInTheDocsExist(t *testing.T) {
 	if checked < 20 {
 		t.Errorf("found only %d flags", checked)
 	}
-	reference := filesIn(t, ".md", "docs/commands.md")[0].text
-	for _, command := range s.usage(known).commands {
-		if command != "help" && !strings.Contains(reference, "| `brume "+command) {
-			t.Errorf("docs/commands.md lacks brume %s", command)
-		}
-	}
 }
 
 var (
@@ -203,56 +203,87 @@ var (
 	punctuation = regexp.MustCompile(`[^\pL\pN _-]`)
 )
 
+// anchors returns those that GitHub gives the headings of a page.
+func anchors(page string) (all []string) {
+	for _, h := range heading.FindAllStringSubmatch(fenced.ReplaceAllString(page, ""), -1) {
+		all = append(all, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(h[1]), ""), " ", "-"))
+	}
+	return all
+}
+
 func TestLinksInTheDocsResolve(t *testing.T) {
 	for _, page := range pages(t) {
-		for _, m := range link.FindAllStringSubmatch(inlineCode.ReplaceAllString(fenced.ReplaceAllString(page.text, ""),
-			""), -1) {
+		prose := inlineCode.ReplaceAllString(fenced.ReplaceAllString(page.text, ""), "")
+		for _, m := range link.FindAllStringSubmatch(prose, -1) {
 			file, anchor, _ := strings.Cut(m[1], "#")
 			path := filepath.Join(filepath.Dir(page.path), cmp.Or(file, filepath.Base(page.path)))
 			if _, err := os.Stat(path); err != nil {
 				t.Errorf("%s links to %s, which is not there", page.name, file)
-				continue
-			}
-			text, _ := os.ReadFile(path) // A folder has no headings.
-			if anchor != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(string(text), -1),
-				func(h []string) bool {
-					return anchor == strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(h[1]), ""),
-						" ", "-")
-				}) {
+			} else if anchor != "" && !slices.Contains(anchors(string(must.Read(t, path))), anchor) {
 				t.Errorf("%s links to %s, which is no heading", page.name, m[1])
 			}
 		}
 	}
 }
 
-func TestTheDocsNameEveryParamOfEveryStandardActor(t *testing.T) {
-	s := newSite(t)
-	actors, _, _ := strings.Cut(s.run(0, "list").Stdout.String(), "\n\n")
-	for _, row := range strings.Split(actors, "\n")[1:] {
-		name := strings.Fields(row)[0]
-		// An actor's section is a page of its name, or runs from a heading with its name to the next one that is as
-		// high.
-		var section string
-		for _, page := range filesIn(t, ".md", "docs") {
-			if page.name == "docs/"+name+".md" || page.name == "docs/"+name+"s.md" {
-				section += page.text
-			}
-			for _, level := range []string{"\n# ", "\n## "} {
-				for _, part := range strings.Split("\n"+fenced.ReplaceAllString(page.text, ""), level)[1:] {
-					if title, _, _ := strings.Cut(part, "\n"); strings.Trim(title, "`") == name {
-						section += part
-					}
-				}
-			}
-		}
-		if section == "" {
-			t.Errorf("no page has the heading %s", name)
-			continue
-		}
-		for _, param := range s.inspect(name).Params {
-			if !strings.Contains(section, "`"+param.Name+"`") {
-				t.Errorf("the section on %s does not name its param %s", name, param.Name)
-			}
+func TestTheIndexListsEveryPage(t *testing.T) {
+	index := string(must.Read(t, filepath.Join(root, "docs", "README.md")))
+	for _, page := range filesIn(t, ".md", "docs") {
+		if name := strings.TrimPrefix(page.name, "docs/"); name != "README.md" {
+			must.Contain(t, index, "]("+name+")")
 		}
 	}
+}
+
+// sharedHelp matches the parts of a command's help that all commands have, or that their own sections give.
+var sharedHelp = regexp.MustCompile(
+	`(?m)^(Global Flags:\n(.+\n)+|Flags:\n +-h, --help .*\n$| +-h, --help .*\n|Use "brume .*\n)`)
+
+// helpSections returns a section for each command below the given one.
+func (s *site) helpSections(known map[string]usage, parent ...string) (text string) {
+	for _, name := range s.usage(known, parent...).commands {
+		if name == "help" || name == "completion" {
+			continue
+		}
+		command := append(slices.Clone(parent), name)
+		help := strings.TrimSpace(sharedHelp.ReplaceAllString(s.usage(known, command...).help, ""))
+		title := strings.Repeat("#", 1+len(command)) + " brume " + strings.Join(command, " ")
+		text += "\n" + title + "\n\n```text\n" + help + "\n```\n" + s.helpSections(known, command...)
+	}
+	return text
+}
+
+// paramSections returns a section for each standard actor.
+func (s *site) paramSections() (text string) {
+	actors, _, _ := strings.Cut(s.run(0, "list").Stdout.String(), "\n\n")
+	for _, row := range strings.Split(actors, "\n")[1:] {
+		var actor struct {
+			Name, Summary string
+			Params        []struct {
+				Name, Type, Help string
+				Default          json.RawMessage
+				Required         bool
+				ShapesState      bool `json:"shapes_state"`
+			}
+		}
+		inspected := s.run(0, "inspect", "--json", strings.Fields(row)[0]).Stdout.String()
+		must.OK(s.t, json.Unmarshal([]byte(inspected), &actor))
+		text += fmt.Sprintf("\n## %s\n\n%s\n", actor.Name, actor.Summary)
+		if len(actor.Params) > 0 {
+			text += "\n" + docparts.Header("Param", "Type", "Default", "Meaning")
+		}
+		for _, p := range actor.Params {
+			if p.ShapesState {
+				p.Help += " Shapes state."
+			}
+			text += docparts.Row("`"+p.Name+"`", p.Type, docparts.Default(string(p.Default), p.Required), p.Help)
+		}
+	}
+	return text
+}
+
+func TestTheReferenceIsCurrent(t *testing.T) {
+	s, folder := newSite(t), filepath.Join(root, "docs", "reference")
+	docparts.Part(t, filepath.Join(folder, "commands.md"), "commands", s.helpSections(map[string]usage{}))
+	docparts.Part(t, filepath.Join(folder, "params.md"), "params", s.paramSections())
 }

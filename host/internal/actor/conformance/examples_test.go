@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"strings"
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/actor/linked"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/plugins/detect"
 )
 
@@ -119,13 +119,8 @@ func BenchmarkChanges(b *testing.B) {
 }
 
 func TestDocsShowTheExamples(t *testing.T) {
-	for page, example := range map[string]string{
-		"sdk-rust.md": "rust/examples/overheat/src/lib.rs", "sdk-c.md": "c/examples/overheat/overheat.c",
-	} {
-		doc, docErr := os.ReadFile(sdk + "../docs/" + page)
-		source, err := os.ReadFile(sdk + example)
-		if docErr != nil || err != nil || !bytes.Contains(doc, source) {
-			t.Errorf("%s does not show %s (%v, %v)", page, example, docErr, err)
-		}
+	page := string(must.Read(t, sdk+"../docs/sdk.md"))
+	for _, example := range []string{"rust/examples/overheat/src/lib.rs", "c/examples/overheat/overheat.c"} {
+		must.Contain(t, page, string(must.Read(t, sdk+example)))
 	}
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/brume-edge/brume/internal/must"
 )
 
-// evidenceRows returns the cell on evidence for each output in the table of docs/benthos.md.
+// evidenceRows returns the cell on evidence for each output in the table of docs/delivery.md.
 func evidenceRows(t *testing.T) map[string]string {
-	page, err := os.ReadFile("../../../../docs/benthos.md")
+	page, err := os.ReadFile("../../../../docs/delivery.md")
 	must.OK(t, err)
 	_, table, _ := strings.Cut(string(page), "\n| Output | A record leaves the outbox on |\n")
 	table, _, _ = strings.Cut(table, "\n\n")
@@ -32,7 +32,7 @@ func TestTheDocsGiveTheEvidenceOfEveryOutput(t *testing.T) {
 	for _, c := range Components(KindOutput) {
 		evidence, listed := rows[c.Name]
 		if delete(rows, c.Name); !listed && c.Name != "embedded" { // Another test registers that one.
-			t.Errorf("docs/benthos.md does not say what takes a record out of the outbox of %s", c.Name)
+			t.Errorf("docs/delivery.md does not say what takes a record out of the outbox of %s", c.Name)
 		}
 		if none := strings.HasPrefix(evidence, "No evidence"); none != (unconfirmed(c.Name, nil) != "") {
 			t.Errorf("the docs and the check disagree on %s: %s", c.Name, evidence)

@@ -1,102 +1,108 @@
 package reference
 
 import (
-	"flag"
+	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
-	"regexp"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/brume-edge/brume/host/internal/builtin"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
-	"github.com/brume-edge/brume/host/internal/connector/benthos"
+	"github.com/brume-edge/brume/host/internal/connector"
+	"github.com/brume-edge/brume/internal/docparts"
 	"github.com/brume-edge/brume/internal/must"
 )
 
-var update = flag.Bool("update", false, "rewrite the generated parts of the docs")
+const docs = "../../../../docs/"
 
-const docs = "../../../../docs"
+var connectors = builtin.Connectors()
 
-// A page marks each generated part with a pair of comments.
-var generated = regexp.MustCompile(`(?s)(<!-- generated: ([a-z ]+) -->\n).*?(<!-- end -->)`)
-
-func TestDocsAreCurrent(t *testing.T) {
-	parts := map[string]string{
-		"top":              markdown(optionRows("", pipeline.TopOptions())),
-		"input":            markdown(optionRows("", pipeline.InputOptions())),
-		"actor":            markdown(optionRows("", pipeline.ActorOptions())),
-		"output":           markdown(optionRows("", pipeline.OutputOptions())),
-		"state":            markdown(optionRows("", pipeline.StateOptions())),
-		"own inputs":       sections("Input", Inputs()),
-		"own outputs":      sections("Output", Outputs()),
+func TestTheReferenceIsCurrent(t *testing.T) {
+	for name, options := range map[string][]pipeline.Option{
+		"top": pipeline.TopOptions(), "input": pipeline.InputOptions(), "actor": pipeline.ActorOptions(),
+		"output": pipeline.OutputOptions(), "state": pipeline.StateOptions(),
+	} {
+		docparts.Part(t, docs+"reference/options.md", name, optionTable(optionRows("", options)))
+	}
+	for name, text := range map[string]string{
+		"capabilities":     capabilityTables(),
+		"own inputs":       sections("Input", connector.KindInput),
+		"own outputs":      sections("Output", connector.KindOutput),
 		"stock components": stockTable(),
+	} {
+		docparts.Part(t, docs+"reference/components.md", name, text)
 	}
-	for _, page := range []string{"pipeline.md", "components.md", "benthos.md"} {
-		text, err := os.ReadFile(filepath.Join(docs, page))
-		must.OK(t, err)
-		compare(t, page, generated.ReplaceAllStringFunc(string(text), func(old string) string {
-			match := generated.FindStringSubmatch(old)
-			defer delete(parts, match[2])
-			return match[1] + parts[match[2]] + match[3]
-		}))
-	}
-	for name := range parts {
-		t.Errorf("no page has a place for %q", name)
-	}
-	compare(t, "pipeline.schema.json", string(Schema()))
+	docparts.Part(t, docs+"reference/api.md", "routes", routeTable(t))
+	docparts.File(t, docs+"pipeline.schema.json", string(JSONSchema(connectors)))
 }
 
-func compare(t *testing.T, page, want string) {
-	path := filepath.Join(docs, page)
-	if got, _ := os.ReadFile(path); string(got) == want {
-		return
-	}
-	if !*update {
-		t.Errorf("docs/%s is stale; run: go test ./host/internal/tool/reference -update", page)
-	} else if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
-		t.Error(err)
-	}
-}
-
-func markdown(options []Option) string {
+func optionTable(options []Option) string {
 	if len(options) == 0 {
 		return "It has no options.\n"
 	}
-	text := "| Option | Type | Default | Meaning |\n| --- | --- | --- | --- |\n"
+	text := docparts.Header("Option", "Type", "Default", "Meaning")
 	for _, o := range options {
-		fallback := ""
-		if o.Required {
-			fallback = "required"
-		} else if o.Default != "" {
-			fallback = "`" + o.Default + "`"
-		}
-		cell := strings.NewReplacer("|", `\|`).Replace
-		text += fmt.Sprintf("| `%s` | %s | %s | %s |\n", o.Name, cell(o.Type), cell(fallback), cell(o.Help))
+		text += docparts.Row("`"+o.Name+"`", o.Type, docparts.Default(o.Default, o.Required), o.Help)
 	}
 	return text
 }
 
-func sections(kind string, components []Component) string {
+func capabilityTables() string {
+	yes := map[bool]string{true: "yes", false: "no"}
+	text := docparts.Header("Input", "Delivery", "Resumes", "Ends", "Can migrate")
+	for _, input := range Components(connectors, connector.KindInput) {
+		c := connectors.Capabilities(connector.KindInput, input.Name)
+		ends := yes[c.Finite.Holds(nil)]
+		if c.Finite != nil && !c.Finite.Holds(nil) || c.Finite != nil && c.Delivery == connector.Inherited {
+			ends = "by its options"
+		}
+		movable := yes[c.Migration == connector.Movable]
+		text += docparts.Row("`"+input.Name+"`", c.Delivery.String(), yes[c.HasPosition], ends, movable)
+	}
+	text += "\n" + docparts.Header("Output", "Delivery", "Can migrate")
+	for _, output := range Components(connectors, connector.KindOutput) {
+		c := connectors.Capabilities(connector.KindOutput, output.Name)
+		text += docparts.Row("`"+output.Name+"`", c.Delivery.String(), yes[c.Migration == connector.Movable])
+	}
+	return text
+}
+
+func sections(title string, kind connector.Kind) string {
 	text := "\n"
-	for _, c := range components {
+	for _, c := range Components(connectors, kind) {
 		if c.Own {
-			text += fmt.Sprintf("## %s `%s`\n\n%s\n\n%s\n", kind, c.Name, c.Summary, markdown(c.Options))
+			text += fmt.Sprintf("## %s `%s`\n\n%s\n\n%s\n", title, c.Name, c.Summary, optionTable(c.Options))
 		}
 	}
 	return text
 }
 
 func stockTable() string {
-	text := "| Kind | Components |\n| --- | --- |\n"
-	for _, kind := range benthos.Kinds() {
+	text := docparts.Header("Kind", "Components")
+	for _, kind := range connector.Kinds() {
 		var names []string
-		for _, c := range benthos.Components(kind) {
+		for _, c := range Components(connectors, kind) {
 			if !c.Own {
 				names = append(names, "`"+c.Name+"`")
 			}
 		}
-		text += fmt.Sprintf("| %s | %s |\n", kind, strings.Join(names, ", "))
+		text += docparts.Row(string(kind), strings.Join(names, ", "))
+	}
+	return text
+}
+
+func routeTable(t *testing.T) string {
+	var api struct {
+		Paths map[string]map[string]struct{ Summary string }
+	}
+	must.OK(t, json.Unmarshal(must.Read(t, "../../api/openapi.json"), &api))
+	text := docparts.Header("Route", "Does")
+	for _, path := range slices.Sorted(maps.Keys(api.Paths)) {
+		for _, method := range slices.Sorted(maps.Keys(api.Paths[path])) {
+			text += docparts.Row("`"+strings.ToUpper(method)+" "+path+"`", api.Paths[path][method].Summary)
+		}
 	}
 	return text
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/connector/benthos"
 )
 
@@ -32,18 +33,10 @@ type Option struct {
 	Help     string
 }
 
-// Inputs lists the input components, Brume's own first.
-func Inputs() []Component { return list(benthos.KindInput) }
-
-// Outputs lists the output components, Brume's own first.
-func Outputs() []Component { return list(benthos.KindOutput) }
-
-// Processors lists what an actor's processors may hold.
-func Processors() []Component { return list(benthos.KindProcessor) }
-
-func list(kind benthos.Kind) []Component {
+// Components lists those of one kind, Brume's own first.
+func Components(connectors *connector.Registry, kind connector.Kind) []Component {
 	var own, stock []Component
-	for _, c := range benthos.Components(kind) {
+	for _, c := range benthos.Describe(connectors, kind) {
 		entry := Component{
 			Name: c.Name, Summary: oneLine(c.Summary), Own: c.Own, Options: fieldRows("", c.Config.Fields, c.Own),
 		}

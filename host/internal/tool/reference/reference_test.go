@@ -1,8 +1,6 @@
 package reference
 
 import (
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,17 +10,19 @@ import (
 	"github.com/xeipuuv/gojsonschema"
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/connector/benthos"
 	"github.com/brume-edge/brume/internal/must"
 )
 
 // check returns what Brume itself finds wrong with a file, short of its modules.
 func check(text string) pipeline.Problems {
-	p, problems := pipeline.Parse("p.toml", []byte(text), func(string) (string, bool) { return "", false })
+	noEnv := func(string) (string, bool) { return "", false }
+	p, problems := connectors.Parser(noEnv).Parse("p.toml", []byte(text))
 	if p == nil {
 		return problems
 	}
-	layer := benthos.New(p, benthos.Options{})
+	layer := benthos.New(p, benthos.Options{Connectors: connectors})
 	for _, in := range p.Inputs {
 		_, more := layer.Input(in)
 		problems = append(problems, more...)
@@ -62,7 +62,7 @@ fallback = [{ http_client.url = "http://localhost" }, { file.path = "x" }]
 `
 
 func TestSchemaAgreesWithTheChecks(t *testing.T) {
-	validator, err := gojsonschema.NewSchema(gojsonschema.NewBytesLoader(Schema()))
+	validator, err := gojsonschema.NewSchema(gojsonschema.NewBytesLoader(JSONSchema(connectors)))
 	must.OK(t, err)
 	judge := func(name, text string, valid bool) {
 		var file map[string]any
@@ -91,8 +91,7 @@ func TestSchemaAgreesWithTheChecks(t *testing.T) {
 
 	examples := 0
 	for _, page := range []string{"pipeline.md", "benthos.md"} {
-		text, err := os.ReadFile(filepath.Join(docs, page))
-		must.OK(t, err)
+		text := must.Read(t, docs+page)
 		for _, block := range regexp.MustCompile("(?s)```toml\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
 			if strings.Contains(block[1], "[input.") {
 				judge(page, block[1], true)
@@ -114,16 +113,17 @@ func TestListings(t *testing.T) {
 		}
 		return names
 	}
-	if got := own(Inputs()); !slices.Equal(got, []string{
+	if got := own(Components(connectors, connector.KindInput)); !slices.Equal(got, []string{
 		"channel", "file", "http_server", "kafka", "mqtt", "simulator", "socket_server", "stdin", "subprocess",
 	}) {
 		t.Errorf("own inputs: %v", got)
 	}
-	if got := own(Outputs()); !slices.Equal(got, []string{"channel", "file", "kafka", "mqtt", "stdout", "subprocess"}) {
+	if got := own(Components(connectors, connector.KindOutput)); !slices.Equal(got,
+		[]string{"channel", "file", "kafka", "mqtt", "stdout", "subprocess"}) {
 		t.Errorf("own outputs: %v", got)
 	}
 	rows := map[string]Option{}
-	for _, c := range Outputs() {
+	for _, c := range Components(connectors, connector.KindOutput) {
 		for _, o := range c.Options {
 			rows[c.Name+"."+o.Name] = o
 			if c.Own && o.Help == "" || strings.Contains(o.Help, "xref:") || strings.Contains(o.Help, "\n") {

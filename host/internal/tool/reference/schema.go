@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/connector/benthos"
 )
 
@@ -49,9 +50,9 @@ func (t types) MarshalJSON() ([]byte, error) {
 // variable matches text whose value is not known until the pipeline runs.
 const variable = `\$\{`
 
-// Schema returns a JSON Schema for pipeline files, which gives editors completion
+// JSONSchema returns a JSON Schema for pipeline files, which gives editors completion
 // and first checks. It accepts every valid file, but cannot refuse every invalid one.
-func Schema() []byte {
+func JSONSchema(connectors *connector.Registry) []byte {
 	root := tableOf(pipeline.TopOptions())
 	root.Schema, root.Title = "http://json-schema.org/draft-07/schema#", "Brume pipeline"
 	root.Required = []string{"input", "output"}
@@ -79,9 +80,9 @@ func Schema() []byte {
 		"output": tableOf(pipeline.OutputOptions()),
 	}
 	nodes["actor"].OneOf = exactlyOne(pipeline.ActorBodies())
-	for _, kind := range benthos.Kinds() {
+	for _, kind := range connector.Kinds() {
 		top, nested := map[string]*schema{}, map[string]*schema{}
-		for _, c := range benthos.Components(kind) {
+		for _, c := range benthos.Describe(connectors, kind) {
 			name := string(kind) + "." + c.Name
 			root.Definitions[name] = fieldSchema(c.Config, c.Own)
 			if c.Own {
@@ -189,7 +190,7 @@ func optionSchema(o pipeline.Option) *schema {
 	case pipeline.TypeTable:
 		return &schema{Type: types{"object"}}
 	case pipeline.TypeTables: // Only processors has this type.
-		return oneOrMore(ref(string(benthos.KindProcessor)))
+		return oneOrMore(ref(string(connector.KindProcessor)))
 	}
 	return ref(string(o.Type))
 }
@@ -223,7 +224,7 @@ func fieldSchema(f benthos.Field, own bool) *schema {
 		return &schema{AllOf: []*schema{ref("text")}, Examples: f.Allowed()}
 	case f.Type == benthos.TypeObject:
 		return objectOf(f.Fields, own)
-	case slices.Contains(benthos.Kinds(), benthos.Kind(f.Type)):
+	case slices.Contains(connector.Kinds(), connector.Kind(f.Type)):
 		return ref(f.Type)
 	}
 	scalars := map[string]string{
