@@ -112,7 +112,9 @@ func TestARecordThatNoCaseTakesIsSetAside(t *testing.T) {
 
 func TestARecordThatAnOutputsProcessorsFailOnIsSetAside(t *testing.T) {
 	f := setUp(t, `[output.a]
-broker.outputs = [{ subprocess = { name = "tee", args = ["-a", "got"] }, processors = [{ mapping = "root = this.n * 2" }] }]`)
+[[output.a.broker.outputs]]
+subprocess = { name = "tee", args = ["-a", "got"] }
+processors = [{ mapping = "root = this.n * 2" }]`)
 	f.refuses(f.open(), "cannot multiply", `{"n":1}`, `{"n":2}`, `{"n":"no number"}`)
 	must.Equal(t, f.read("got"), "2\n4\n")
 }

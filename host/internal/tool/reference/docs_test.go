@@ -8,16 +8,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/brume-edge/brume/host/internal/builtin"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/connector"
+	"github.com/brume-edge/brume/host/internal/wiring"
 	"github.com/brume-edge/brume/internal/docparts"
 	"github.com/brume-edge/brume/internal/must"
 )
 
 const docs = "../../../../docs/"
 
-var connectors = builtin.Connectors()
+var connectors = wiring.Connectors()
 
 func TestTheReferenceIsCurrent(t *testing.T) {
 	for name, options := range map[string][]pipeline.Option{
@@ -51,11 +51,11 @@ func optionTable(options []Option) string {
 
 func capabilityTables() string {
 	yes := map[bool]string{true: "yes", false: "no"}
-	text := docparts.Header("Input", "Delivery", "Resumes", "Ends", "Can migrate")
+	text := docparts.Header("Input", "Delivery", "Resumes", "Finite", "Can migrate")
 	for _, input := range Components(connectors, connector.KindInput) {
 		c := connectors.Capabilities(connector.KindInput, input.Name)
 		ends := yes[c.Finite.Holds(nil)]
-		if c.Finite != nil && !c.Finite.Holds(nil) || c.Finite != nil && c.Delivery == connector.Inherited {
+		if c.Finite != nil && (!c.Finite.Holds(nil) || c.Delivery == connector.Inherited) {
 			ends = "by its options"
 		}
 		movable := yes[c.Migration == connector.Movable]
