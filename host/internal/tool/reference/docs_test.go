@@ -10,6 +10,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/connector"
+	"github.com/brume-edge/brume/host/internal/format/formats"
 	"github.com/brume-edge/brume/host/internal/wiring"
 	"github.com/brume-edge/brume/internal/docparts"
 	"github.com/brume-edge/brume/internal/must"
@@ -34,6 +35,7 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 	} {
 		docparts.Part(t, docs+"reference/components.md", name, text)
 	}
+	docparts.Part(t, docs+"formats.md", "formats", formatTable())
 	docparts.Part(t, docs+"reference/api.md", "routes", routeTable(t))
 	docparts.File(t, docs+"pipeline.schema.json", string(JSONSchema(connectors)))
 }
@@ -89,6 +91,18 @@ func stockTable() string {
 			}
 		}
 		text += docparts.Row(string(kind), strings.Join(names, ", "))
+	}
+	return text
+}
+
+func formatTable() string {
+	text := docparts.Header("Format", "Extensions", "Is")
+	for _, f := range formats.All {
+		var extensions []string
+		for _, extension := range f.Extensions {
+			extensions = append(extensions, "`"+extension.Name+"`")
+		}
+		text += docparts.Row("`"+f.Name+"`", strings.Join(extensions, ", "), f.Help)
 	}
 	return text
 }
