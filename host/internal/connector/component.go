@@ -23,7 +23,8 @@ type Input struct {
 	// New checks the options. It neither connects nor starts a goroutine.
 	New func(*service.ParsedConfig, Env) (stream.Input, error)
 	// Check, if set, compares the node env.Node with the pipeline's others. A nested component is not checked.
-	Check func(p *pipeline.Pipeline, env Env) error
+	Check   func(p *pipeline.Pipeline, env Env) error
+	StandIn StandIn
 }
 
 // Output describes a native output, as Input does an input.

@@ -2,6 +2,7 @@ package connector
 
 import (
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
@@ -48,4 +49,10 @@ func (o *Options) Fail(option, format string, args ...any) {
 	if o.Err == nil {
 		o.Err = &OptionError{option, fmt.Errorf(format, args...)}
 	}
+}
+
+// IsLoopback reports whether only this machine can reach host:port. It asks no name server.
+func IsLoopback(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
 }

@@ -49,7 +49,7 @@ func New(p *pipeline.Pipeline, o Options) *Layer {
 		o.Stdout = os.Stdout
 	}
 	if o.Connectors == nil {
-		o.Connectors = defaultConnectors()
+		o.Connectors = DefaultConnectors()
 	}
 	return &Layer{
 		pipeline: p, options: o, catalog: newCatalog(o.Connectors),
@@ -72,7 +72,7 @@ func (l *Layer) Input(in *pipeline.Input) (stream.Input, pipeline.Problems) {
 	n.env.Format = in.Format
 	c := n.newChecker()
 	config := c.top(KindInput, in.Path(), in.Component)
-	c.checkClientID(in.Path(), in.Component)
+	c.compare(l.options.Connectors.Inputs[in.Component.Name].Check, in.Path(in.Component.Name))
 	switch {
 	case c.problems != nil:
 		return nil, c.problems.Sorted()
@@ -89,9 +89,9 @@ func (l *Layer) Output(out *pipeline.Output) (stream.Output, pipeline.Problems) 
 	c := n.newChecker()
 	c.bestEffort = out.BestEffort
 	config := c.top(KindOutput, out.Path(), out.Component)
-	c.checkClientID(out.Path(), out.Component)
-	c.warnOfEcho(out)
-	if _, own := l.catalog.own.Outputs[out.Component.Name]; !own {
+	native, isNative := l.options.Connectors.Outputs[out.Component.Name]
+	c.compare(native.Check, out.Path(out.Component.Name))
+	if !isNative {
 		if _, err := encode.New(n.encoding("")); err != nil {
 			c.blame(out.Path(), err)
 		}
@@ -131,12 +131,27 @@ func (l *Layer) Actor(a *pipeline.Actor) (abi.Actor, pipeline.Problems) {
 	return actor, nil
 }
 
-// blame reports a component's refusal of its options, at the option if it names one.
+// compare runs a native component's check against the other nodes, if it has one.
+func (c *checker) compare(check func(*pipeline.Pipeline, connector.Env) error, path []string) {
+	if check == nil {
+		return
+	}
+	if err := check(c.pipeline, c.env); err != nil {
+		c.failOption(path, err)
+	}
+}
+
+// blame reports a component's refusal of its options, unless variables that are not set may explain it.
 func (c *checker) blame(path []string, err error) {
 	if unresolved := c.pipeline.Unresolved(path); unresolved != nil {
 		c.problems = append(c.problems, unresolved...)
 		return
 	}
+	c.failOption(path, err)
+}
+
+// failOption reports an error at path, or at the option below it that the error names.
+func (c *checker) failOption(path []string, err error) {
 	if option, ok := errors.AsType[*connector.OptionError](err); ok {
 		path, err = pipeline.Below(path, strings.Split(option.Option, ".")...), option.Err
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector/simulator"
 )
 
-// defaultConnectors serves the callers that do not yet pass a registry.
-var defaultConnectors = sync.OnceValue(func() *connector.Registry {
+// DefaultConnectors serves the callers that do not yet pass a registry.
+var DefaultConnectors = sync.OnceValue(func() *connector.Registry {
 	return connector.NewRegistry(
 		Stock(), channel.Input(), command.Input(), file.Input(), file.Stdin(), kafka.Input(),
 		listen.HTTP(), listen.Socket(), mqtt.Input(), simulator.Input(),
@@ -24,7 +24,7 @@ var defaultConnectors = sync.OnceValue(func() *connector.Registry {
 })
 
 // Components is Describe, until its callers have moved to that.
-func Components(kind Kind) []Component { return Describe(defaultConnectors(), kind) }
+func Components(kind Kind) []Component { return Describe(DefaultConnectors(), kind) }
 
 // A Kind is a connector.Kind, until its users have moved to that.
 type Kind = connector.Kind

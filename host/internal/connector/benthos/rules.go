@@ -11,7 +11,7 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
-	"github.com/brume-edge/brume/host/internal/connector/listen"
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
@@ -60,7 +60,7 @@ func (c *checker) stock(kind Kind, name string, path []string, options map[strin
 	case name == "http_server" && address == "" && !reported("address"):
 		c.fail(path, `address is missing, so nothing would listen; add one such as address = "127.0.0.1:4195"`)
 	case name == "http_server":
-		if address != "" && !listen.IsLoopback(address) && options[anonymous.Name] != true {
+		if address != "" && !connector.IsLoopback(address) && options[anonymous.Name] != true {
 			c.fail(pipeline.Below(path, "address"), "other machines can reach %s, and it has no login; "+
 				"beside it, add allow_anonymous = true to let anyone take records", address)
 		}

@@ -11,25 +11,6 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector"
 )
 
-// Command describes the command processor.
-func Command() connector.Processor {
-	spec := service.NewConfigSpec().
-		Summary("Runs a program for each message, which it reads from standard input and replaces with its standard "+
-			"output. "+
-			"The end of its standard error becomes the metadata `command_stderr`.").
-		Fields(
-			service.NewInterpolatedStringField("name").Description(nameHelp),
-			service.NewBloblangField("args_mapping").Optional().
-				Description("A mapping that gives the list of its arguments."),
-		)
-	return connector.Processor{
-		Name: "command", Spec: spec, New: newCommand,
-		Capabilities: connector.Capabilities{
-			Migration: connector.Movable, Roles: roles,
-		},
-	}
-}
-
 type command struct {
 	env  connector.Env
 	name *service.InterpolatedString

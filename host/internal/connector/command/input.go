@@ -18,31 +18,6 @@ import (
 	"github.com/brume-edge/brume/host/internal/format/framing"
 )
 
-var roles = map[string]connector.Role{"name": connector.Program}
-
-// Input describes the subprocess input.
-func Input() connector.Input {
-	spec := service.NewConfigSpec().
-		Summary("Runs a program, and reads a message from each line of its standard output. "+
-			"What a crash interrupts cannot be read again.").
-		Fields(programFields()...).
-		Fields(
-			linesField(),
-			service.NewBoolField("restart_on_exit").Default(false).
-				Description("Runs it again whenever it ends. "+
-					"Otherwise the input ends with it, and an exit status other than 0 stops the pipeline."),
-			service.NewIntField("max_buffer").Optional().
-				Description(
-					"The bytes of the longest line; a longer one goes to `errors`. Default: the input's `max_size`."),
-		)
-	return connector.Input{
-		Name: "subprocess", Spec: spec, New: newInput,
-		Capabilities: connector.Capabilities{
-			Migration: connector.Movable, Roles: roles,
-		},
-	}
-}
-
 // stopGrace is how long a failure waits to see whether Brume is stopping: systemd signals the program at the same time.
 const stopGrace = 250 * time.Millisecond
 

@@ -18,22 +18,6 @@ import (
 	"github.com/brume-edge/brume/host/internal/format/encode"
 )
 
-// Output describes the subprocess output.
-func Output() connector.Output {
-	spec := service.NewConfigSpec().
-		Summary("Runs a program once for each batch of records, which it reads from standard input. "+
-			"They are delivered when it has read them all and exits with status 0. Otherwise it gets them again.").
-		Fields(programFields()...).
-		Fields(linesField(), service.NewDurationField("timeout").Default("1m").
-			Description("How long one run may take before it is killed and tried again."))
-	return connector.Output{
-		Name: "subprocess", Spec: spec, New: newOutput, Stateless: true,
-		Capabilities: connector.Capabilities{
-			Delivery: connector.AtLeastOnce, Migration: connector.Movable, Roles: roles,
-		},
-	}
-}
-
 // firstBatch is the most records that a program gets until its pace is known.
 const firstBatch = 100
 

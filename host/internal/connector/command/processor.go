@@ -17,31 +17,6 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector"
 )
 
-// Processor describes the subprocess processor.
-func Processor() connector.Processor {
-	codecField := func(name, help string) *service.ConfigField {
-		return service.NewStringEnumField(name, lines, prefixed, netstring).Default(lines).Description(help)
-	}
-	spec := service.NewConfigSpec().
-		Summary(
-			"Keeps a program running, writes each message to its standard input, and replaces it with the answer on "+
-				"standard output. A message fails if only standard error answers, and the program then starts again.").
-		Fields(programFields()...).
-		Fields(
-			service.NewIntField("max_buffer").Default(connector.MaxResult).
-				Description("The bytes of the longest answer."),
-			codecField("codec_send",
-				"How messages are told apart. With `lines`, each line of a message needs an answer."),
-			codecField("codec_recv", "How answers are told apart."),
-		)
-	return connector.Processor{
-		Name: "subprocess", Spec: spec, New: newProcessor,
-		Capabilities: connector.Capabilities{
-			Migration: connector.Movable, Roles: roles,
-		},
-	}
-}
-
 // answerGrace is how long an answer may follow text on standard error, which was then only a remark.
 const answerGrace = time.Second
 

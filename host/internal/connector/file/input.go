@@ -21,30 +21,6 @@ import (
 	"github.com/brume-edge/brume/host/internal/format/framing"
 )
 
-// Input returns the file input.
-func Input() connector.Input {
-	return connector.Input{
-		Name: "file",
-		Spec: service.NewConfigSpec().
-			Summary("Reads files to their end, each record exactly once. "+
-				"With stored state, the next run reads only what is new.").
-			Description("The metadata `path` names a record's file.").
-			Fields(
-				service.NewStringListField("paths").
-					Description("Files or glob patterns, read in this order. "+
-						"A pattern's matches are sorted with numbers by value. A `.gz` file is decompressed."),
-				service.NewBoolField("whole").Default(false).
-					Description("Take each whole file as one raw record."),
-			),
-		Capabilities: connector.Capabilities{
-			Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.HostBound,
-			Finite: connector.Always, ReadsFiles: connector.Always,
-			Roles: map[string]connector.Role{"paths": connector.Glob},
-		},
-		New: newInput,
-	}
-}
-
 type input struct {
 	env      connector.Env
 	patterns []string

@@ -18,23 +18,6 @@ import (
 	"github.com/brume-edge/brume/host/internal/format/encode"
 )
 
-// Output returns the file output.
-func Output() connector.Output {
-	return connector.Output{
-		Name: "file",
-		Spec: service.NewConfigSpec().
-			Summary("Appends records to a file, each exactly once.").
-			Field(service.NewStringField("path").
-				Description("The file. It and its folders are made if need be. " +
-					"Its extension decides the format, unless that is set.")),
-		Capabilities: connector.Capabilities{
-			Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.Movable, Sharing: connector.InTurn,
-			Roles: map[string]connector.Role{"path": connector.File},
-		},
-		New: newOutput,
-	}
-}
-
 type output struct {
 	batcher
 	path string

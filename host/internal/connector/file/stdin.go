@@ -14,20 +14,6 @@ import (
 	"github.com/brume-edge/brume/host/internal/format/framing"
 )
 
-// Stdin returns the stdin input.
-func Stdin() connector.Input {
-	return connector.Input{
-		Name: "stdin",
-		Spec: service.NewConfigSpec().
-			Summary("Reads standard input to its end. What a crash interrupts cannot be read again.").
-			Field(service.NewObjectField("").Default(map[string]any{})),
-		Capabilities: connector.Capabilities{
-			Migration: connector.HostBound, Finite: connector.Always, ReadsStdin: true,
-		},
-		New: newStdin,
-	}
-}
-
 type stdin struct {
 	env    connector.Env
 	frames *framing.Reader

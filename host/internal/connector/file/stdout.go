@@ -8,26 +8,9 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/redpanda-data/benthos/v4/public/service"
-
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
-
-// Stdout returns the stdout output.
-func Stdout() connector.Output {
-	return connector.Output{
-		Name: "stdout",
-		Spec: service.NewConfigSpec().
-			Summary(
-				"Writes records to standard output, a line each. After a crash, the last ones may be written again.").
-			Field(service.NewObjectField("").Default(map[string]any{})),
-		Capabilities: connector.Capabilities{
-			Delivery: connector.AtLeastOnce, Migration: connector.Movable, Sharing: connector.InTurn,
-		},
-		New: func(_ *service.ParsedConfig, env connector.Env) (stream.Output, error) { return newStdout(env) },
-	}
-}
 
 // stdoutTurn keeps the batches of outputs that share standard output apart.
 var stdoutTurn sync.Mutex

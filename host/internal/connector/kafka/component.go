@@ -1,9 +1,13 @@
 package kafka
 
 import (
+	"errors"
+	"strconv"
+
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/brume-edge/brume/host/internal/connector"
+	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
 // Input describes the kafka input.
@@ -36,10 +40,28 @@ func Input() connector.Input {
 		).Fields(connectionFields()...)
 	return connector.Input{
 		Name: "kafka", Spec: spec, New: newInput,
+		StandIn: connector.StandIn{
+			Keys: []string{"topic", "key", "partition"}, Topics: "topics", Describe: describeCase,
+			Offset: "kafka_offset",
+		},
 		Capabilities: connector.Capabilities{
 			Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.Movable, StampsTime: true,
 		},
 	}
+}
+
+func describeCase(a connector.Address) (*record.Source, record.Meta, error) {
+	if a.Topic == "" {
+		return nil, nil, errors.New("topic is missing; say which of the input's topics this is")
+	}
+	partition := strconv.FormatInt(a.Partition, 10)
+	source := &record.Source{
+		Name: a.Topic + " partition " + partition, Unit: "offset", Partition: a.Topic + "/" + partition,
+	}
+	return source, record.Meta{
+		{Name: "kafka_key", Value: a.Key, Local: true}, connector.LocalHeader("kafka_topic", a.Topic),
+		connector.LocalHeader("kafka_partition", partition), connector.LocalHeader("kafka_offset", ""),
+	}, nil
 }
 
 // Output describes the kafka output.

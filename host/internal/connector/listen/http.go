@@ -30,45 +30,6 @@ const (
 	stopTimeout  = time.Second
 )
 
-// HTTP describes the http_server input.
-func HTTP() connector.Input {
-	text := func(name, fallback, help string) *service.ConfigField {
-		return service.NewStringField(name).Default(fallback).Description(help)
-	}
-	spec := service.NewConfigSpec().
-		Summary("Takes a message from each HTTP request, or from each of its parts, and answers 200 after the commit.").
-		Fields(
-			service.NewStringField("address").Description("Where to listen, such as `127.0.0.1:4195`."),
-			text("path", "/post",
-				"`{name}` matches one level, which becomes metadata. A path that ends in `/` matches all below it."),
-			text("ws_path", "/post/ws", "The path for websockets, whose messages get no answer. Empty turns them off."),
-			text("ws_welcome_message", "", "Sent to each new websocket."),
-			service.NewStringListField("allowed_verbs").Default([]any{http.MethodPost}).
-				Description("The methods that `path` takes."),
-			text("token", "", "Senders must give the header `Authorization: Bearer TOKEN`.").Secret(),
-			anonymousField("a `token`"),
-			service.NewDurationField("timeout").Default("5s").
-				Description("How long a request waits for room, and then for its commit."),
-			connectionsField(),
-			text("cert_file", "", "A PEM file of the certificate and its chain, for HTTPS."),
-			text("key_file", "", "A PEM file of its key."),
-			service.NewObjectField("cors",
-				service.NewBoolField("enabled").Default(false).Description("Lets the pages of `allowed_origins` send."),
-				service.NewStringListField("allowed_origins").Default([]any{}).
-					Description("Such as `https://example.com`, or `*`."),
-			).Description("Without this, a browser may send nothing for a page of another site."),
-			// Benthos's, which have no effect without its resources and its sync_response.
-			service.NewStringField("ws_rate_limit_message").Optional().Deprecated(),
-			service.NewAnyField("sync_response").Optional().Deprecated(),
-		)
-	return connector.Input{
-		Name: "http_server", Spec: spec, New: newHTTP,
-		Capabilities: connector.Capabilities{
-			Delivery: connector.AtLeastOnce, Migration: connector.Movable,
-		},
-	}
-}
-
 type httpInput struct {
 	*inbox
 	address, certFile, keyFile string
@@ -93,7 +54,7 @@ func newHTTP(conf *service.ParsedConfig, env connector.Env) (stream.Input, error
 	switch {
 	case err != nil:
 		o.Fail("address", `is not host:port; write it as "127.0.0.1:4195"`)
-	case !IsLoopback(in.address) && in.token == "" && !o.Flag("allow_anonymous"):
+	case !connector.IsLoopback(in.address) && in.token == "" && !o.Flag("allow_anonymous"):
 		o.Fail("address",
 			`other machines can reach %s; beside it, add token = "${INGEST_TOKEN}" and set that variable, `+
 				"or add allow_anonymous = true to let anyone send", in.address)
@@ -167,7 +128,7 @@ func (in *httpInput) listen() error {
 	listener, scheme := net.Listener(in.listener), "http"
 	if secure != nil {
 		listener, scheme = tls.NewListener(listener, secure), "https"
-	} else if in.token != "" && !IsLoopback(in.address) {
+	} else if in.token != "" && !connector.IsLoopback(in.address) {
 		in.env.Log.Warn("whoever can see the traffic can take the token; add cert_file and key_file")
 	}
 	in.env.Log.Info("listening on " + scheme + "://" + socket.Addr().String())

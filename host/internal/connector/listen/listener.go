@@ -9,12 +9,6 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 )
 
-// IsLoopback reports whether only this machine can reach host:port. It asks no name server.
-func IsLoopback(address string) bool {
-	host, _, _ := net.SplitHostPort(address)
-	return host == "localhost" || net.ParseIP(host).IsLoopback()
-}
-
 func anonymousField(unless string) *service.ConfigField {
 	return service.NewBoolField("allow_anonymous").Default(false).
 		Description("Lets anyone who can reach the address send. Off loopback, this or " + unless + " is required.")

@@ -22,35 +22,6 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// Socket describes the socket_server input.
-func Socket() connector.Input {
-	// The bound on a line is max_size, as it is for every scanner.
-	lines := map[string]any{"lines": map[string]any{"max_buffer_size": 1<<31 - 1}}
-	spec := service.NewConfigSpec().
-		Summary("Takes messages from the connections or datagrams that come to an address. "+
-			"Nothing is acknowledged, so what a stop or a crash interrupts is lost.").
-		Fields(
-			service.NewStringEnumField("network", "unix", "tcp", "udp", "tls").Description("The kind of socket."),
-			service.NewStringField("address").Description("Where to listen: `host:port`, or a path for `unix`."),
-			anonymousField("`tls.client_cas_file`"),
-			connectionsField(),
-			serverTLSField(),
-			service.NewScannerField("scanner").Default(lines).
-				Description("Cuts a connection's bytes, or one datagram, into messages. Default: a message a line."),
-			// Benthos's. The first two are the older form of scanner, and the others have no effect in Brume.
-			service.NewStringField("codec").Optional().Deprecated(),
-			service.NewIntField("max_buffer").Optional().Deprecated(),
-			service.NewStringField("address_cache").Optional().Deprecated(),
-			service.NewBoolField("auto_replay_nacks").Optional().Deprecated(),
-		)
-	return connector.Input{
-		Name: "socket_server", Spec: spec, New: newSocket,
-		Capabilities: connector.Capabilities{
-			Migration: connector.Movable, Roles: map[string]connector.Role{"address": connector.Socket},
-		},
-	}
-}
-
 type socketInput struct {
 	*inbox
 	network, address string
@@ -79,7 +50,7 @@ func newSocket(conf *service.ParsedConfig, env connector.Env) (_ stream.Input, e
 		o.Fail("address", `is not host:port; write it as "127.0.0.1:6000"`)
 	case in.network == "tls" && !in.tls.selfSigned && (in.tls.certFile == "" || in.tls.keyFile == ""):
 		o.Fail("network", "needs tls.cert_file and tls.key_file, or tls.self_signed = true")
-	case IsLoopback(in.address), o.Flag("allow_anonymous"), in.network == "tls" && in.tls.knowsClients():
+	case connector.IsLoopback(in.address), o.Flag("allow_anonymous"), in.network == "tls" && in.tls.knowsClients():
 	default:
 		o.Fail("address", "other machines can reach %s; beside it, add allow_anonymous = true to let anyone send, "+
 			`or admit only known certificates with network = "tls" and tls.client_cas_file`, in.address)

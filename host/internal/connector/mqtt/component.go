@@ -6,6 +6,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector"
 )
 
+const componentName = "mqtt"
+
 var roles = map[string]connector.Role{"client_id": connector.ClientID}
 
 // Input describes the mqtt input.
@@ -34,7 +36,7 @@ func Input() connector.Input {
 					"Too few limit the rate on a slow disk; more make a commit larger, by 4 bytes each."),
 		).Fields(clientFields()...)
 	return connector.Input{
-		Name: "mqtt", Spec: spec, New: newInput,
+		Name: componentName, Spec: spec, New: newInput, Check: checkNeighbours, StandIn: standIn,
 		Capabilities: connector.Capabilities{
 			Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.Movable, Roles: roles,
 		},
@@ -72,7 +74,7 @@ func Output() connector.Output {
 					"MQTT 5 brokers say this themselves."),
 		).Fields(clientFields()...)
 	return connector.Output{
-		Name: "mqtt", Spec: spec, New: newOutput,
+		Name: componentName, Spec: spec, New: newOutput, Check: checkNeighbours,
 		Capabilities: connector.Capabilities{
 			Delivery: connector.AtLeastOnce, Migration: connector.Movable, Roles: roles,
 		},

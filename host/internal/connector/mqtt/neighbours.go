@@ -1,78 +1,69 @@
-package benthos
+package mqtt
 
 import (
 	"fmt"
 	"slices"
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
-	"github.com/brume-edge/brume/host/internal/connector/mqtt"
+	"github.com/brume-edge/brume/host/internal/connector"
 )
 
 // A neighbour is an mqtt input or output, as the others on its broker see it.
 type neighbour struct {
-	path    []string
+	kind    connector.Kind
+	name    string
 	options pipeline.Table
+	from    []pipeline.Port
 }
 
-// neighbours lists the mqtt nodes with the same urls and user as a component, inputs first.
-func (l *Layer) neighbours(of pipeline.Component) (all []neighbour) {
-	add := func(path []string, c pipeline.Component) {
-		same := func(option string) bool { return slices.Equal(texts(c.Options[option]), texts(of.Options[option])) }
-		if c.Name == "mqtt" && of.Name == "mqtt" && same("urls") && same("user") {
-			all = append(all, neighbour{path, c.Options})
+// checkNeighbours compares a node with the pipeline's others that have the same urls and user.
+func checkNeighbours(p *pipeline.Pipeline, env connector.Env) error {
+	var all []neighbour
+	for _, in := range p.Inputs {
+		if in.Component.Name == componentName {
+			all = append(all, neighbour{connector.KindInput, in.Name, in.Component.Options, nil})
 		}
 	}
-	for _, in := range l.pipeline.Inputs {
-		add(in.Path(), in.Component)
-	}
-	for _, out := range l.pipeline.Outputs {
-		add(out.Path(), out.Component)
-	}
-	return all
-}
-
-func texts(value any) (list []string) {
-	for _, item := range pipeline.AsList(value) {
-		list = append(list, fmt.Sprint(item))
-	}
-	return list
-}
-
-// checkClientID refuses the id of an earlier node. Each would disconnect the other, and an output would clear an
-// input's queue.
-func (c *checker) checkClientID(path []string, component pipeline.Component) {
-	id, _ := component.Options["client_id"].(string)
-	for _, other := range c.neighbours(component) {
-		if slices.Equal(other.path, path) || id == "" {
-			return
-		}
-		if other.options["client_id"] == id {
-			c.fail(pipeline.Below(path, "mqtt", "client_id"), "%s %s has %q too, and a broker lets only one client "+
-				"have it; change one, or remove both", other.path[0], other.path[1], id)
-			return
+	for _, out := range p.Outputs {
+		if out.Component.Name == componentName {
+			all = append(all, neighbour{connector.KindOutput, out.Name, out.Component.Options, out.From})
 		}
 	}
-}
-
-// warnOfEcho names an input that would read what an output publishes. That is seldom meant, but may be.
-func (c *checker) warnOfEcho(out *pipeline.Output) {
-	topic, _ := out.Component.Options["topic"].(string)
-	for _, other := range c.neighbours(out.Component) {
-		if _, err := mqtt.Meta(texts(other.options["topics"]), topic); err == nil && other.options["topics"] != nil &&
-			c.feeds(other.path[1], out.From) {
-			c.env.Log.Warn("its input subscribes to the topic that it publishes to, "+
-				"so records may go round for ever; narrow that input's topics",
-				"input", other.path[1], "topic", topic)
+	i := slices.IndexFunc(all, func(n neighbour) bool { return n.name == env.Node })
+	if i < 0 {
+		return nil
+	}
+	node := all[i]
+	id, _ := node.options["client_id"].(string)
+	topic, _ := node.options["topic"].(string)
+	// Looking back only, so that a pair is reported once. The inputs come first.
+	for _, other := range all[:i] {
+		if !node.same(other, "urls") || !node.same(other, "user") {
+			continue
+		}
+		// Each would disconnect the other, and an output would clear an input's queue.
+		if id != "" && other.options["client_id"] == id {
+			return &connector.OptionError{Option: "client_id", Err: fmt.Errorf("%s %s has %q too, "+
+				"and a broker lets only one client have it; change one, or remove both", other.kind, other.name, id)}
+		}
+		// An echo is seldom meant, but may be.
+		if _, err := metaFor(connector.Texts(other.options["topics"]), topic); err == nil && feeds(p, other, node) {
+			env.Log.Warn("its input subscribes to the topic that it publishes to, "+
+				"so records may go round for ever; narrow that input's topics", "input", other.name, "topic", topic)
 		}
 	}
+	return nil
 }
 
-// feeds reports whether an input's records can reach the ports.
-func (l *Layer) feeds(input string, ports []pipeline.Port) bool {
-	reached := map[string]bool{input: true}
-	isReached := func(p pipeline.Port) bool { return reached[p.Node] }
-	for _, a := range l.pipeline.Actors {
-		reached[a.Name] = slices.ContainsFunc(a.From, isReached)
-	}
-	return slices.ContainsFunc(ports, isReached)
+func (n neighbour) same(other neighbour, option string) bool {
+	return slices.Equal(connector.Texts(n.options[option]), connector.Texts(other.options[option]))
+}
+
+// feeds reports whether an input's records can reach an output.
+func feeds(p *pipeline.Pipeline, input, output neighbour) bool {
+	return slices.ContainsFunc(output.from, func(port pipeline.Port) bool {
+		return slices.ContainsFunc(p.Upstream(port.Node), func(in *pipeline.Input) bool {
+			return in.Name == input.name
+		})
+	})
 }

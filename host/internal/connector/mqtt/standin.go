@@ -5,11 +5,26 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
-// Meta returns the metadata that an input with these topics gives a message of QoS 1 on a topic.
-func Meta(topics []string, topic string) (record.Meta, error) {
+var standIn = connector.StandIn{
+	Keys: []string{"topic"}, Topics: "topics", Example: "topic = \"the/messages/topic\"\n",
+	Describe: func(a connector.Address) (*record.Source, record.Meta, error) {
+		if a.Topic == "" {
+			return nil, nil, fmt.Errorf("topic is missing; give one that matches %s", strings.Join(a.Topics, " or "))
+		}
+		meta, err := metaFor(a.Topics, a.Topic)
+		if err != nil {
+			return nil, nil, &connector.OptionError{Option: "topic", Err: err}
+		}
+		return &record.Source{Name: a.Topic}, meta, nil
+	},
+}
+
+// metaFor returns the metadata that an input with these topics gives a message of QoS 1 on a topic.
+func metaFor(topics []string, topic string) (record.Meta, error) {
 	filters := make([]filter, len(topics))
 	for i, text := range topics {
 		var err error

@@ -9,12 +9,13 @@ import (
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// Input returns the simulator input.
+// Input describes the simulator input.
 func Input() connector.Input {
 	return connector.Input{
 		Name: "simulator",
@@ -40,6 +41,11 @@ func Input() connector.Input {
 			Finite: connector.HasCount,
 		},
 		New: newSimulator,
+		StandIn: connector.StandIn{Generate: func(options pipeline.Table, now int64) {
+			if options["speed"] = 0.0; options["start"] == "now" {
+				options["start"] = string(record.AppendTime(nil, now))
+			}
+		}},
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/connector"
+	"github.com/brume-edge/brume/host/internal/connector/benthos"
 	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
@@ -67,8 +68,10 @@ type feed struct {
 	// format is what messages or text are written in.
 	format record.Format
 
-	source    *record.Source
-	meta      record.Meta
+	source *record.Source
+	meta   record.Meta
+	// offset names the item of meta that counts the messages, if any.
+	offset    string
 	timestamp int64
 }
 
@@ -81,7 +84,7 @@ func Paths(file string) (pipelineFile, casesFile string) {
 }
 
 // Load is Open, until its callers have moved to that.
-func Load(file string) (*File, error) { return Open(nil, file) }
+func Load(file string) (*File, error) { return Open(benthos.DefaultConnectors(), file) }
 
 // Open reads a pipeline and its cases. Its error is pipeline.Problems.
 func Open(connectors *connector.Registry, file string) (*File, error) {
@@ -104,7 +107,7 @@ func Open(connectors *connector.Registry, file string) (*File, error) {
 		r.readCase(t)
 	}
 	if len(r.Cases) == 0 && r.problems == nil {
-		return nil, pipeline.Problems{{File: casesFile, Message: howToStart(r.spec)}}
+		return nil, pipeline.Problems{{File: casesFile, Message: r.howToStart()}}
 	}
 	if r.problems != nil {
 		return nil, r.problems
@@ -115,14 +118,14 @@ func Open(connectors *connector.Registry, file string) (*File, error) {
 // loadPipeline sees only the cases' variables, so that they pass or fail alike everywhere.
 // It needs none of those that say where to connect.
 func (r *reader) loadPipeline(file string, env map[string]string) (problems pipeline.Problems) {
-	spec, all := pipeline.LoadWith(file, func(name string) (string, bool) {
+	spec, all := r.connectors.Parser(func(name string) (string, bool) {
 		value, ok := env[name]
 		return value, ok
-	})
+	}).Load(file)
 	r.spec = spec
 	for _, p := range all {
 		if p.Unset {
-			if isConnection(spec, p.Path) {
+			if r.isConnection(p.Path) {
 				continue
 			}
 			p.Message += "; cases set variables with env = { NAME = \"value\" } in " + filepath.Base(r.Path)
@@ -132,14 +135,16 @@ func (r *reader) loadPipeline(file string, env map[string]string) (problems pipe
 	return problems
 }
 
-func isConnection(spec *pipeline.Pipeline, key string) bool {
+// isConnection reports whether a dotted key says only where or how to connect.
+func (f *File) isConnection(key string) bool {
 	below := func(path []string) bool { return strings.HasPrefix(key+".", strings.Join(path, ".")+".") }
-	for _, in := range spec.Inputs {
-		if name := in.Component.Name; below(in.Path(name)) && name != simulator && !below(in.Path(name, "topics")) {
+	for _, in := range f.spec.Inputs {
+		name, standIn := in.Component.Name, f.standIn(in)
+		if below(in.Path(name)) && standIn.Generate == nil && !below(in.Path(name, standIn.Topics)) {
 			return true
 		}
 	}
-	for _, out := range spec.Outputs {
+	for _, out := range f.spec.Outputs {
 		if below(out.Path(out.Component.Name)) {
 			return true
 		}
@@ -147,20 +152,16 @@ func isConnection(spec *pipeline.Pipeline, key string) bool {
 	return below([]string{"state", "dir"})
 }
 
-func howToStart(spec *pipeline.Pipeline) string {
+func (f *File) howToStart() string {
 	var first string
-	in := spec.Inputs[0]
+	spec, in := f.spec, f.spec.Inputs[0]
 	if len(spec.Inputs) > 1 {
 		first = fmt.Sprintf("input = %q\n", in.Name)
 	}
-	switch in.Component.Name {
-	case simulator:
+	if standIn := f.standIn(in); standIn.Generate != nil {
 		first += "count = 100"
-	case "mqtt":
-		first += "topic = \"the/messages/topic\"\n"
-		fallthrough
-	default:
-		first += "send = '''\n{\"field\": 1}\n'''"
+	} else {
+		first += standIn.Example + "send = '''\n{\"field\": 1}\n'''"
 	}
 	return fmt.Sprintf("there are no cases. Put one like this in the file, and `brume test --update %s` fills in "+
 		"what comes out:\n\n[[case]]\nname = \"what it shows\"\n%s", spec.File, first)

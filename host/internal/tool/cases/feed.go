@@ -1,26 +1,28 @@
 package cases
 
 import (
+	"cmp"
 	"encoding/base64"
-	"fmt"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/connector/file"
-	"github.com/brume-edge/brume/host/internal/connector/mqtt"
 	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
-const (
-	simulator = "simulator"
-	// maxCount bounds the readings of one step.
-	maxCount = 100_000_000
-)
+// maxCount bounds the readings of one step.
+const maxCount = 100_000_000
+
+// standIn says how to imitate an input.
+func (f *File) standIn(in *pipeline.Input) connector.StandIn {
+	return f.connectors.Inputs[in.Component.Name].StandIn
+}
 
 // readFeed reads step t of case c, which has the defaults for where the messages come from.
 func (r *reader) readFeed(c, t table) *feed {
@@ -33,12 +35,13 @@ func (r *reader) readFeed(c, t table) *feed {
 	f := &feed{input: r.input(owner("input"), "input"), timestamp: get(r, owner("timestamp"), "timestamp", asTime)}
 	in := r.spec.Inputs[f.input]
 	f.format = in.Format
-	if paths := textList(in.Component.Options["paths"]); in.Component.Name == "file" && len(paths) > 0 {
-		f.format = file.FormatOf(paths[0], in.Format)
+	standIn := r.standIn(in)
+	if standIn.Format != nil {
+		f.format = standIn.Format(in.Component.Options, in.Format)
 	}
 	switch {
 	case t.has("count"):
-		if f.count = get(r, t, "count", pipeline.AsInt); in.Component.Name != simulator {
+		if f.count = get(r, t, "count", pipeline.AsInt); standIn.Generate == nil {
 			r.fail(t.at("count"), "takes readings from a simulator, and input %s is %s; use send or file",
 				in.Name, in.Component.Name)
 		} else if f.count < 1 || f.count > maxCount {
@@ -100,42 +103,35 @@ func jsonFormat(f record.Format) record.Format {
 // address gives a feed the origin and metadata that its input would.
 func (r *reader) address(owner func(key string) table, f *feed) {
 	in := r.spec.Inputs[f.input]
+	standIn := r.standIn(in)
 	text := func(key string) string { return get(r, owner(key), key, asScalar) }
-	topic, topics := text("topic"), textList(in.Component.Options["topics"])
-	if topic == "" && len(topics) == 1 && !strings.ContainsAny(topics[0], "+#{,$") {
-		topic = topics[0]
+	a := connector.Address{Topic: text("topic"), Topics: connector.Texts(in.Component.Options[standIn.Topics])}
+	if a.Topic == "" && len(a.Topics) == 1 && !strings.ContainsAny(a.Topics[0], "+#{,$") {
+		a.Topic = a.Topics[0]
 	}
-	f.source = &record.Source{Name: in.Name, Unit: "message"}
-	misplaced := []string{"topic", "key", "partition"}
-	switch in.Component.Name {
-	case "mqtt":
+	if slices.Contains(standIn.Keys, "partition") {
+		a.Partition = get(r, owner("partition"), "partition", pipeline.AsInt)
+	}
+	if slices.Contains(standIn.Keys, "key") && owner("key").has("key") {
+		a.Key = []byte(text("key"))
+	}
+	if f.file != "" {
+		a.File = text("file")
+	}
+	if standIn.Describe != nil {
 		var err error
-		if f.meta, err = mqtt.Meta(topics, topic); topic == "" {
-			r.fail(owner("topic").path, "topic is missing; give one that matches %s", strings.Join(topics, " or "))
+		f.source, f.meta, err = standIn.Describe(a)
+		if key, ok := errors.AsType[*connector.OptionError](err); ok {
+			r.fail(owner(key.Option).at(key.Option), "%v", key.Err)
 		} else if err != nil {
-			r.fail(owner("topic").at("topic"), "%v", err)
-		}
-		f.source, misplaced = &record.Source{Name: topic}, misplaced[1:]
-	case "kafka":
-		if topic == "" {
-			r.fail(owner("topic").path, "topic is missing; say which of the input's topics this is")
-		}
-		partition := strconv.FormatInt(get(r, owner("partition"), "partition", pipeline.AsInt), 10)
-		f.source, misplaced = &record.Source{
-			Name: topic + " partition " + partition, Unit: "offset", Partition: topic + "/" + partition,
-		}, nil
-		f.meta = record.Meta{
-			{Name: "kafka_key", Local: true}, local("kafka_topic", topic), local("kafka_partition", partition),
-		}
-		if owner("key").has("key") {
-			f.meta[0] = local("kafka_key", text("key"))
-		}
-	case "file":
-		if f.file != "" {
-			f.meta = record.Meta{local("path", text("file"))}
+			r.fail(owner("topic").path, "%v", err)
 		}
 	}
-	for _, key := range misplaced {
+	f.source, f.offset = cmp.Or(f.source, &record.Source{Name: in.Name, Unit: "message"}), standIn.Offset
+	for _, key := range []string{"topic", "key", "partition"} {
+		if slices.Contains(standIn.Keys, key) {
+			continue
+		}
 		// A case's default may be meant for another input.
 		if t := owner(key); t.has(key) && (!t.has("step") || len(r.spec.Inputs) == 1) {
 			r.fail(t.at(key), "input %s is %s, whose messages have no %s; "+
@@ -150,15 +146,4 @@ func (r *reader) address(owner func(key string) table, f *feed) {
 			f.meta = append(f.meta, record.Header{Name: name, Value: []byte(extra[name])})
 		}
 	}
-}
-
-func local(name, value string) record.Header {
-	return record.Header{Name: name, Value: []byte(value), Local: true}
-}
-
-func textList(option any) (list []string) {
-	for _, value := range elements(nil, option) {
-		list = append(list, fmt.Sprint(value))
-	}
-	return list
 }

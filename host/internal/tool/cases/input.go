@@ -95,9 +95,10 @@ func (in *input) stamp(m *record.Message, f *feed) {
 	in.sent[f.source.Name]++
 	m.Meta, m.Time = f.meta, f.timestamp
 	switch {
-	case f.source.Partition != "":
-		m.Origin = record.Origin{Source: f.source, At: before}
-		m.Meta = slices.Insert(slices.Clone(f.meta), 3, local("kafka_offset", strconv.FormatInt(before, 10)))
+	case f.offset != "":
+		m.Origin, m.Meta = record.Origin{Source: f.source, At: before}, slices.Clone(f.meta)
+		i := slices.IndexFunc(m.Meta, func(h record.Header) bool { return h.Name == f.offset })
+		m.Meta[i].Value = strconv.AppendInt(nil, before, 10)
 	case f.file == "":
 		m.Origin = record.Origin{Source: f.source, At: before + 1}
 	}
@@ -147,10 +148,8 @@ func (w *world) simulate(ctx context.Context, f *feed, deliver func([]record.Mes
 	if in.simulator == nil {
 		spec := *w.spec.Inputs[f.input]
 		spec.Component.Options = maps.Clone(spec.Component.Options)
-		if spec.Component.Options["speed"] = 0.0; spec.Component.Options["start"] == "now" {
-			spec.Component.Options["start"] = string(record.AppendTime(nil, w.now))
-		}
-		made, problems := benthos.New(w.spec, benthos.Options{}).Input(&spec)
+		w.standIn(&spec).Generate(spec.Component.Options, w.now)
+		made, problems := benthos.New(w.spec, benthos.Options{Connectors: w.connectors}).Input(&spec)
 		if problems != nil {
 			return problems
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
-// A Policy lists what a pipeline may use of its host, besides the network. The zero value allows nothing.
+// A Policy lists what a pipeline may use of its host, besides the network. Empty lists allow nothing.
 type Policy struct {
 	// Connectors says which components may move, and which of their options lead to files and programs.
 	Connectors *connector.Registry
@@ -27,6 +27,9 @@ type Policy struct {
 func (p *Policy) Read(
 	packed *pack.Pack, lookupEnv func(string) (string, bool),
 ) (*pipeline.Pipeline, pipeline.Problems) {
+	if p.Connectors == nil { // until every caller sets it
+		p.Connectors = benthos.DefaultConnectors()
+	}
 	// Such a name would move the folder that relative paths and programs start at.
 	if name := filepath.Base(packed.Name); name == "." || !filepath.IsLocal(name) {
 		return nil, pipeline.Problems{{File: name, Message: "that is not the name of a pipeline file"}}
@@ -35,16 +38,16 @@ func (p *Policy) Read(
 	if len(p.Dirs) > 0 {
 		base = p.Dirs[0]
 	}
-	spec, problems := pipeline.ParsePack(packed, base, func(name string) (string, bool) {
+	spec, problems := p.Connectors.Parser(func(name string) (string, bool) {
 		if !slices.Contains(p.Variables, name) {
 			return "", false
 		}
 		return lookupEnv(name)
-	})
+	}).ParsePack(packed, base)
 	if spec == nil {
 		return nil, problems
 	}
-	a := &audit{Policy: p, spec: spec}
+	a := &audit{Policy: p, spec: spec, movable: map[connector.Kind]map[string]benthos.Component{}}
 	spec.EachVariable(func(path []string, name string) {
 		if !slices.Contains(p.Variables, name) {
 			a.refuse(path, "this host does not let pipelines read the variable %s; start it with --allow-var %[1]s",
@@ -68,6 +71,8 @@ type audit struct {
 	*Policy
 	spec     *pipeline.Pipeline
 	problems pipeline.Problems
+	// movable caches the results of described.
+	movable map[connector.Kind]map[string]benthos.Component
 }
 
 func (a *audit) refuse(path []string, format string, args ...any) {
@@ -80,18 +85,18 @@ func (a *audit) pipeline() {
 	}
 	for _, in := range a.spec.Inputs {
 		a.format(in.Path(), in.Format)
-		a.top(benthos.KindInput, in.Path(), in.Component)
+		a.top(connector.KindInput, in.Path(), in.Component)
 	}
 	for _, actor := range a.spec.Actors {
 		// A packed pipeline's modules come from the pack alone, and its source is never built.
 		a.mapping(actor.Path("mapping"), actor.Mapping)
 		for i, table := range actor.Processors {
-			a.component(benthos.KindProcessor, element(actor.Path("processors"), i), table)
+			a.component(connector.KindProcessor, element(actor.Path("processors"), i), table)
 		}
 	}
 	for _, out := range a.spec.Outputs {
 		a.format(out.Path(), out.Format)
-		a.top(benthos.KindOutput, out.Path(), out.Component)
+		a.top(connector.KindOutput, out.Path(), out.Component)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/config/pack"
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/connector/benthos"
 )
 
@@ -39,9 +40,12 @@ func TestWhatIsAllowed(t *testing.T) {
 		os.Symlink("state", filepath.Join(open, "inner"))); err != nil {
 		t.Fatal(err)
 	}
+	connectors := benthos.DefaultConnectors()
 	policy := &Policy{
-		Dirs: []string{open}, Private: []string{filepath.Join(open, "state")}, Variables: []string{"OPEN", "OUTSIDE"},
-		Commands: []string{"cat"},
+		Connectors: connectors,
+		Dirs:       []string{open}, Private: []string{filepath.Join(open, "state")},
+		Variables: []string{"OPEN", "OUTSIDE"},
+		Commands:  []string{"cat"},
 	}
 	const bloblang, dir = "may not import", "--allow-dir"
 	for text, want := range map[string]string{
@@ -114,7 +118,7 @@ func TestWhatIsAllowed(t *testing.T) {
 			t.Errorf("in a file named %q, relative paths start at %s", name, spec.Dir)
 		}
 	}
-	if spec, _ := new(Policy).Read(&pack.Pack{Name: "p.toml", Text: []byte(plain + file("a"))},
+	if spec, _ := (&Policy{Connectors: connectors}).Read(&pack.Pack{Name: "p.toml", Text: []byte(plain + file("a"))},
 		os.LookupEnv); spec != nil {
 		t.Error("the zero policy allows a file")
 	}
@@ -138,10 +142,15 @@ func TestNoOptionOfAKnownComponentIsOverlooked(t *testing.T) {
 			look(component, below)
 		}
 	}
-	for kind, names := range known {
-		for _, name := range names {
-			config, ok := described()[kind][name]
-			if look(name, config); !ok || config.Type == "" {
+	connectors := benthos.DefaultConnectors()
+	for _, kind := range connector.Kinds() {
+		movable := described(connectors, kind)
+		for _, name := range connectors.Names(kind) {
+			if connectors.Capabilities(kind, name).Migration != connector.Movable {
+				continue
+			}
+			c, ok := movable[name]
+			if look(name, c.Config); !ok || c.Config.Type == "" {
 				t.Errorf("the %s %s is not described", kind, name)
 			}
 		}

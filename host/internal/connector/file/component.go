@@ -1,0 +1,95 @@
+package file
+
+import (
+	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector"
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/core/stream"
+)
+
+// Input describes the file input.
+func Input() connector.Input {
+	return connector.Input{
+		Name: "file",
+		Spec: service.NewConfigSpec().
+			Summary("Reads files to their end, each record exactly once. "+
+				"With stored state, the next run reads only what is new.").
+			Description("The metadata `path` names a record's file.").
+			Fields(
+				service.NewStringListField("paths").
+					Description("Files or glob patterns, read in this order. "+
+						"A pattern's matches are sorted with numbers by value. A `.gz` file is decompressed."),
+				service.NewBoolField("whole").Default(false).
+					Description("Take each whole file as one raw record."),
+			),
+		Capabilities: connector.Capabilities{
+			Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.HostBound,
+			Finite: connector.Always, ReadsFiles: connector.Always,
+			Roles: map[string]connector.Role{"paths": connector.Glob},
+		},
+		New:     newInput,
+		StandIn: connector.StandIn{Describe: describeCase, Format: formatOfPaths},
+	}
+}
+
+// Output describes the file output.
+func Output() connector.Output {
+	return connector.Output{
+		Name: "file",
+		Spec: service.NewConfigSpec().
+			Summary("Appends records to a file, each exactly once.").
+			Field(service.NewStringField("path").
+				Description("The file. It and its folders are made if need be. " +
+					"Its extension decides the format, unless that is set.")),
+		Capabilities: connector.Capabilities{
+			Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.Movable, Sharing: connector.InTurn,
+			Roles: map[string]connector.Role{"path": connector.File},
+		},
+		New: newOutput,
+	}
+}
+
+// Stdin describes the stdin input.
+func Stdin() connector.Input {
+	return connector.Input{
+		Name: "stdin",
+		Spec: service.NewConfigSpec().
+			Summary("Reads standard input to its end. What a crash interrupts cannot be read again.").
+			Field(service.NewObjectField("").Default(map[string]any{})),
+		Capabilities: connector.Capabilities{
+			Migration: connector.HostBound, Finite: connector.Always, ReadsStdin: true,
+		},
+		New: newStdin,
+	}
+}
+
+// Stdout describes the stdout output.
+func Stdout() connector.Output {
+	return connector.Output{
+		Name: "stdout",
+		Spec: service.NewConfigSpec().
+			Summary(
+				"Writes records to standard output, a line each. After a crash, the last ones may be written again.").
+			Field(service.NewObjectField("").Default(map[string]any{})),
+		Capabilities: connector.Capabilities{
+			Delivery: connector.AtLeastOnce, Migration: connector.Movable, Sharing: connector.InTurn,
+		},
+		New: func(_ *service.ParsedConfig, env connector.Env) (stream.Output, error) { return newStdout(env) },
+	}
+}
+
+func describeCase(a connector.Address) (_ *record.Source, meta record.Meta, _ error) {
+	if a.File != "" {
+		meta = record.Meta{connector.LocalHeader("path", a.File)}
+	}
+	return nil, meta, nil
+}
+
+func formatOfPaths(options pipeline.Table, format record.Format) record.Format {
+	if paths := connector.Texts(options["paths"]); len(paths) > 0 {
+		return FormatOf(paths[0], format)
+	}
+	return format
+}
