@@ -16,6 +16,8 @@ type Capabilities struct {
 	// HostOnly has the options that a pipeline from another host may not set, each with the end of the sentence
 	// "a pipeline from another host may not ...".
 	HostOnly map[string]string
+	// Bare says that it is written with a list or text in place of a table of options.
+	Bare bool
 
 	// Finite says whether an input ends by itself. One that holds others ends only once they have too.
 	Finite Condition

@@ -12,6 +12,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/host/internal/format/encode"
 )
 
 // Input describes a native input.
@@ -78,6 +79,27 @@ func (e Env) Path(path string) string {
 	}
 	return filepath.Join(e.Dir, path)
 }
+
+// Encoding returns what an output's encoder needs. cacheDir is that of stream.Resume, or empty for a check.
+func (e Env) Encoding(cacheDir string) encode.Options {
+	return encode.Options{Format: e.Format, Fields: e.Fields, IDField: e.IDField, CacheDir: cacheDir}
+}
+
+// Redacted wraps an error from elsewhere, which may be nil, in one whose text shows none of the pipeline's secrets.
+func (e Env) Redacted(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &redactedError{e.Redact(err.Error()), err}
+}
+
+type redactedError struct {
+	text  string
+	cause error
+}
+
+func (e *redactedError) Error() string { return e.text }
+func (e *redactedError) Unwrap() error { return e.cause }
 
 // An OptionError blames one option of a component, so that its line can be reported.
 type OptionError struct {

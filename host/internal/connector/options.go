@@ -14,7 +14,8 @@ type Options struct {
 	Err  error
 }
 
-func read[T any](o *Options, get func(...string) (T, error), path []string) (value T) {
+// Read reads an option with one of the methods of o.Conf.
+func Read[T any](o *Options, get func(...string) (T, error), path ...string) (value T) {
 	if o.Err == nil && o.Conf.Contains(path...) {
 		value, o.Err = get(path...)
 	}
@@ -22,13 +23,13 @@ func read[T any](o *Options, get func(...string) (T, error), path []string) (val
 }
 
 // Text reads a string.
-func (o *Options) Text(path ...string) string { return read(o, o.Conf.FieldString, path) }
+func (o *Options) Text(path ...string) string { return Read(o, o.Conf.FieldString, path...) }
 
 // Texts reads a list of strings.
-func (o *Options) Texts(path ...string) []string { return read(o, o.Conf.FieldStringList, path) }
+func (o *Options) Texts(path ...string) []string { return Read(o, o.Conf.FieldStringList, path...) }
 
 // Flag reads a boolean.
-func (o *Options) Flag(path ...string) bool { return read(o, o.Conf.FieldBool, path) }
+func (o *Options) Flag(path ...string) bool { return Read(o, o.Conf.FieldBool, path...) }
 
 // Count reads a whole number above 0.
 func (o *Options) Count(name string) int { return positive(o, o.Conf.FieldInt, name) }
@@ -37,7 +38,7 @@ func (o *Options) Count(name string) int { return positive(o, o.Conf.FieldInt, n
 func (o *Options) Duration(name string) time.Duration { return positive(o, o.Conf.FieldDuration, name) }
 
 func positive[T int | time.Duration](o *Options, get func(...string) (T, error), name string) T {
-	value := read(o, get, []string{name})
+	value := Read(o, get, name)
 	if value <= 0 && o.Conf.Contains(name) {
 		o.Fail(name, "must be more than 0")
 	}

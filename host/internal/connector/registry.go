@@ -106,7 +106,13 @@ func (r *Registry) Role(component, option string) Role {
 
 // Parser returns a parser of pipeline files that use these components.
 func (r *Registry) Parser(lookupEnv func(string) (string, bool)) pipeline.Parser {
-	return pipeline.Parser{LookupEnv: lookupEnv, Timing: r.Timing}
+	parser := pipeline.Parser{LookupEnv: lookupEnv, Timing: r.Timing}
+	for c, capabilities := range r.capabilities {
+		if capabilities.Bare {
+			parser.Bare = append(parser.Bare, c.name)
+		}
+	}
+	return parser
 }
 
 // Timing sums up an input and those inside it, for the defaults of its time options.

@@ -20,7 +20,9 @@ func LoadForm(file, kind string, lookupEnv func(string) (string, bool)) (*Form, 
 	if problems != nil {
 		return nil, problems
 	}
-	r := &reader{Pipeline: &Pipeline{File: file, Dir: filepath.Dir(file), doc: *doc}, lookupEnv: lookupEnv}
+	r := &reader{
+		Pipeline: &Pipeline{File: file, Dir: filepath.Dir(file), doc: *doc}, parser: Parser{LookupEnv: lookupEnv},
+	}
 	return &Form{Root: r.expand(nil, doc.Root).(Table), r: r}, nil
 }
 

@@ -11,17 +11,17 @@ func Load(file string) (*Pipeline, Problems) { return LoadWith(file, os.LookupEn
 
 // LoadWith is Parser.Load, until its callers have moved to that.
 func LoadWith(file string, lookupEnv func(string) (string, bool)) (*Pipeline, Problems) {
-	return Parser{lookupEnv, timingByName}.Load(file)
+	return Parser{lookupEnv, timingByName, []string{"fallback", "inproc", "reject"}}.Load(file)
 }
 
 // Parse is Parser.Parse, until its callers have moved to that.
 func Parse(file string, text []byte, lookupEnv func(string) (string, bool)) (*Pipeline, Problems) {
-	return Parser{lookupEnv, timingByName}.Parse(file, text)
+	return Parser{lookupEnv, timingByName, []string{"fallback", "inproc", "reject"}}.Parse(file, text)
 }
 
 // ParsePack is Parser.ParsePack, until its callers have moved to that.
 func ParsePack(packed *pack.Pack, dir string, lookupEnv func(string) (string, bool)) (*Pipeline, Problems) {
-	return Parser{lookupEnv, timingByName}.ParsePack(packed, dir)
+	return Parser{lookupEnv, timingByName, []string{"fallback", "inproc", "reject"}}.ParsePack(packed, dir)
 }
 
 func timingByName(c Component) Timing {

@@ -23,9 +23,6 @@ func (n *node) path(keys ...string) []string { return Below([]string{n.kind, n.n
 // ActorBodies lists the options of which an actor has exactly one.
 func ActorBodies() []string { return []string{"wasm", "use", "mapping", "processors"} }
 
-// The stock components that take a list or text in place of a table.
-var bareComponents = []string{"fallback", "inproc", "reject"}
-
 func (r *reader) readNodes(top Table, kind string, read func(*node, Table)) {
 	all, ok := top[kind].(Table)
 	if !ok && top[kind] != nil {
@@ -61,7 +58,7 @@ func (r *reader) readNodes(top Table, kind string, read func(*node, Table)) {
 func (r *reader) readInput(n *node, table Table) {
 	in := &Input{Name: n.name}
 	in.Component = r.readWithComponent(n, table, inputOptions(in))
-	r.settleFormat(n, table, &in.Format)
+	r.chooseFormat(n, table, &in.Format)
 	r.needs(n, table, "time_format", "time")
 	r.needs(n, table, "dedupe_for", "dedupe")
 	if n.usable {
@@ -75,7 +72,7 @@ func (r *reader) readOutput(n *node, table Table) {
 	}
 	n.ports = &out.From
 	out.Component = r.readWithComponent(n, table, outputOptions(out, &n.from))
-	r.settleFormat(n, table, &out.Format)
+	r.chooseFormat(n, table, &out.Format)
 	if n.usable {
 		r.Outputs = append(r.Outputs, out)
 	}
@@ -140,9 +137,10 @@ func (r *reader) needs(n *node, table Table, option string, others ...string) {
 // readWithComponent reads a node's options, and takes the table that is left over as its component.
 func (r *reader) readWithComponent(n *node, table Table, options []Option) Component {
 	var components, unknown []string
+	ownTables := names(slices.DeleteFunc(slices.Clone(options), func(o Option) bool { return o.Fields == nil }))
 	for _, key := range r.read(n.path(), table, options) {
 		_, isTable := table[key].(Table)
-		if isTable && suggest.Nearest(key, []string{"schema_registry"}) == "" || slices.Contains(bareComponents, key) {
+		if isTable && suggest.Nearest(key, ownTables) == "" || slices.Contains(r.parser.Bare, key) {
 			components = append(components, key)
 		} else {
 			unknown = append(unknown, key)
@@ -175,28 +173,4 @@ func (r *reader) readWithComponent(n *node, table Table, options []Option) Compo
 		return Component{Name: components[0], Options: options}
 	}
 	return Component{Name: components[0], Value: table[components[0]]}
-}
-
-// settleFormat lets an option of one format choose that format, and refuses it with any other.
-func (r *reader) settleFormat(n *node, table Table, f *record.Format) {
-	for _, key := range r.doc.Keys(n.path(), table) {
-		var owner string
-		switch key {
-		case "columns", "delimiter", "decimal":
-			owner = record.FormatCSV
-		case "schema", "schema_registry":
-			owner = record.FormatAvro
-		default:
-			continue
-		}
-		if f.Name == "" {
-			f.Name = owner
-		} else if f.Name != owner {
-			r.fail(n.path(key), "is an option of format %q, but the format is %q", owner, f.Name)
-		}
-	}
-	if f.Delimiter != 0 && f.Delimiter == f.Decimal {
-		r.fail(n.path("decimal"),
-			`is the same as the delimiter; with decimal commas, cells are usually separated by ";"`)
-	}
 }

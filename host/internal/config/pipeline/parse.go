@@ -38,15 +38,17 @@ type Parser struct {
 	// Timing is asked about each input. The connector registry supplies it. Without it, every input counts as a
 	// live one whose records get their time of arrival, which is enough for a pipeline that will not be run.
 	Timing func(input Component) Timing
+	// Bare names the components that take a list or text in place of a table. The registry supplies these too.
+	Bare []string
 }
 
 // A reader fills in a Pipeline and collects what is wrong with it.
 type reader struct {
 	*Pipeline
-	lookupEnv func(string) (string, bool)
-	problems  Problems
-	nodes     []*node
-	byName    map[string]*node
+	parser   Parser
+	problems Problems
+	nodes    []*node
+	byName   map[string]*node
 }
 
 // Parse checks the text of a pipeline file. The Pipeline is nil only if the text is not TOML,
@@ -62,7 +64,7 @@ func (ps Parser) Parse(file string, text []byte) (*Pipeline, Problems) {
 			{File: file, Message: "this file holds test cases, not a pipeline; run them with `brume test`"},
 		}
 	}
-	r := &reader{Pipeline: &Pipeline{File: file, doc: *doc}, lookupEnv: ps.LookupEnv, byName: map[string]*node{}}
+	r := &reader{Pipeline: &Pipeline{File: file, doc: *doc}, parser: ps, byName: map[string]*node{}}
 	var err error
 	if r.Dir, err = filepath.Abs(filepath.Dir(file)); err != nil {
 		r.fail(nil, "cannot find the file's folder: %v", err)
@@ -81,7 +83,7 @@ func (ps Parser) Parse(file string, text []byte) (*Pipeline, Problems) {
 	}
 	r.readNodes(top, inputKind, r.readInput)
 	inputs, _ := top[inputKind].(Table)
-	r.settleTime(inputs, ps.Timing)
+	r.settleTime(inputs)
 	r.readNodes(top, actorKind, r.readActor)
 	r.readNodes(top, outputKind, r.readOutput)
 	for kind, example := range map[string]string{

@@ -57,7 +57,7 @@ func TestOptionsAndDefaults(t *testing.T) {
 				"urls": []any{"tcp://localhost:1883"}, "topics": []any{"sensors/#"}, "qos": int64(1),
 			},
 		},
-		Format: record.Format{Name: "csv", Delimiter: ';', MaxSize: 16 << 20, MaxDepth: 256},
+		Format: record.Format{Name: "csv", MaxSize: 16 << 20, MaxDepth: 256}.With("delimiter", ";"),
 	})
 	must.Equal(t, *p.Actors[0], Actor{
 		Name: "edges", Group: "gateway", From: []Port{{"sensors", ""}},
@@ -73,8 +73,9 @@ func TestOptionsAndDefaults(t *testing.T) {
 		Component: Component{
 			Name: "kafka", Options: Table{"seed_brokers": []any{"localhost:9092"}, "topic": "delays"},
 		},
-		Format: record.Format{Name: "avro", MaxSize: 16 << 20, MaxDepth: 256,
-			Registry: record.Registry{URL: "http://registry", RootCAsFile: filepath.Join(p.Dir, "ca.pem")}},
+		Format: record.Format{Name: "avro", MaxSize: 16 << 20, MaxDepth: 256}.
+			With("schema_registry.url", "http://registry").
+			With("schema_registry.root_cas_file", filepath.Join(p.Dir, "ca.pem")),
 	})
 	must.Equal(t, p.Outputs[1].Name, "alarms")
 }

@@ -56,11 +56,11 @@ func timeOptions(in *Input) []Option {
 }
 
 // settleTime fills in the time options whose defaults depend on what the inputs read.
-func (r *reader) settleTime(tables Table, timing func(Component) Timing) {
+func (r *reader) settleTime(tables Table) {
 	onlyFiles := true
 	for _, in := range r.Inputs {
-		if timing != nil {
-			in.Component.Timing = timing(in.Component)
+		if r.parser.Timing != nil {
+			in.Component.Timing = r.parser.Timing(in.Component)
 		}
 		onlyFiles = onlyFiles && in.Component.ReadsFiles()
 	}

@@ -65,7 +65,7 @@ func (r *reader) expandText(path []string, text string, depth int) string {
 }
 
 func (r *reader) variable(path []string, name, fallback string, hasFallback bool, depth int) string {
-	value, set := r.lookupEnv(name)
+	value, set := r.parser.LookupEnv(name)
 	switch {
 	case value == "" && hasFallback:
 		return r.expandText(path, fallback, depth+1)

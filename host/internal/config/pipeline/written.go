@@ -71,10 +71,10 @@ type written struct {
 }
 
 func scan(text string) (w written) {
-	r := &reader{Pipeline: &Pipeline{}, lookupEnv: func(name string) (string, bool) {
+	r := &reader{Pipeline: &Pipeline{}, parser: Parser{LookupEnv: func(name string) (string, bool) {
 		w.variables = append(w.variables, name)
 		return "", true
-	}}
+	}}}
 	w.text = r.expandText(nil, text, 0)
 	return w
 }

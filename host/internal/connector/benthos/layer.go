@@ -92,7 +92,7 @@ func (l *Layer) Output(out *pipeline.Output) (stream.Output, pipeline.Problems) 
 	native, isNative := l.options.Connectors.Outputs[out.Component.Name]
 	c.compare(native.Check, out.Path(out.Component.Name))
 	if !isNative {
-		if _, err := encode.New(n.encoding("")); err != nil {
+		if _, err := encode.New(n.env.Encoding("")); err != nil {
 			c.blame(out.Path(), err)
 		}
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/stream"
-	"github.com/brume-edge/brume/host/internal/format/encode"
 )
 
 // A node is what the components of one input, actor or output share.
@@ -25,10 +24,6 @@ type node struct {
 	fail func(error)
 	// unsent says why a stock output has passed over the one record that it has been given.
 	unsent atomic.Pointer[error]
-}
-
-func (n *node) encoding(cacheDir string) encode.Options {
-	return encode.Options{Format: n.env.Format, Fields: n.env.Fields, IDField: n.env.IDField, CacheDir: cacheDir}
 }
 
 // noteError sees each error that a stock component logs.
@@ -100,14 +95,3 @@ func (idle) Process(context.Context, *service.Message) (service.MessageBatch, er
 	return nil, errors.ErrUnsupported
 }
 func (idle) Close(context.Context) error { return nil }
-
-// redactedError hides secrets in the text of a stock component's error.
-type redactedError struct {
-	text  string
-	cause error
-}
-
-func (e *redactedError) Error() string { return e.text }
-func (e *redactedError) Unwrap() error { return e.cause }
-
-func (n *node) redact(err error) error { return &redactedError{n.pipeline.Redact(err.Error()), err} }

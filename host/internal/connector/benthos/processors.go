@@ -24,7 +24,7 @@ func (n *node) newProcessors(configs []any, timeout time.Duration) (step, error)
 		}
 		if err != nil {
 			p.close()
-			return nil, n.redact(cause(err))
+			return nil, n.env.Redacted(cause(err))
 		}
 		p.chain = append(p.chain, processor)
 	}
@@ -58,7 +58,7 @@ func (p *processors) close() {
 	defer cancel()
 	for _, processor := range p.chain {
 		if err := processor.Close(ctx); err != nil {
-			p.env.Log.Warn("a processor did not close", "error", p.redact(err))
+			p.env.Log.Warn("a processor did not close", "error", p.env.Redacted(err))
 		}
 	}
 }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/connector"
-	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/host/internal/format/formats"
 )
 
 const noResources = "it needs a Benthos resource, which a pipeline cannot declare"
@@ -109,14 +109,7 @@ func (c *checker) addHeaders(options map[string]any) {
 	if c.env.IDField == "" {
 		add(stream.IDName, "${! @"+stream.IDName+" }")
 	}
-	switch c.env.Format.Name {
-	case "", record.FormatJSON:
-		add("Content-Type", "application/json")
-	case record.FormatCSV:
-		add("Content-Type", "text/csv")
-	default:
-		add("Content-Type", "application/octet-stream")
-	}
+	add("Content-Type", formats.Of(c.env.Format).ContentType)
 }
 
 // inert reports whether making a processor only compiles its options, so that a check may do it.

@@ -32,8 +32,11 @@ func Stock() connector.Stock {
 			"generate": {Migration: movable, Finite: connector.HasCount},
 			"socket":   socket,
 		}),
-		KindOutput: withMovable(`drop drop_on reject websocket`, map[string]connector.Capabilities{
-			"broker": wrapper, "fallback": wrapper, "reject_errored": wrapper, "retry": wrapper, "switch": wrapper,
+		KindOutput: withMovable(`drop drop_on websocket`, map[string]connector.Capabilities{
+			"broker": wrapper, "reject_errored": wrapper, "retry": wrapper, "switch": wrapper,
+			"fallback":    {Migration: movable, Delivery: inherited, Bare: true},
+			"reject":      {Migration: movable, Bare: true},
+			"inproc":      {Bare: true},
 			"http_client": {Migration: movable, Delivery: connector.AtLeastOnce},
 			"http_server": {Migration: movable, Sharing: connector.Unshareable},
 			"socket":      socket,

@@ -58,7 +58,7 @@ func (in *stockInput) Start(resume stream.Resume) error {
 		in.input, err = parsed.FieldInput(holder)
 	}
 	if err != nil {
-		return in.redact(cause(err))
+		return in.env.Redacted(cause(err))
 	}
 	in.controls.Store(new(controlsOf(in.input)))
 	var ctx context.Context

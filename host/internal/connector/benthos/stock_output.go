@@ -41,7 +41,7 @@ func (out *stockOutput) Open(_ context.Context, resume stream.Resume) (stream.Pr
 	}
 	out.resume = resume
 	var err error
-	if out.encoder, err = encode.New(out.encoding(resume.CacheDir)); err != nil {
+	if out.encoder, err = encode.New(out.env.Encoding(resume.CacheDir)); err != nil {
 		return stream.Progress{}, stream.Fatal(err)
 	}
 	parsed, err := out.parseField(service.NewOutputField(holder), out.config)
@@ -52,7 +52,7 @@ func (out *stockOutput) Open(_ context.Context, resume stream.Resume) (stream.Pr
 		err = out.output.Prime()
 	}
 	if err != nil {
-		return stream.Progress{}, stream.Fatal(out.redact(cause(err)))
+		return stream.Progress{}, stream.Fatal(out.env.Redacted(cause(err)))
 	}
 	return stream.Progress{}, nil
 }
@@ -87,7 +87,7 @@ func (out *stockOutput) write(ctx context.Context, rec stream.Outgoing) error {
 	out.unsent.Store(nil)
 	err = out.output.Write(ctx, withOutgoing(msg, &rec))
 	if why := out.unsent.Load(); why != nil && err == nil {
-		return &stream.Refusal{Seq: rec.Seq, Cause: out.redact(*why)}
+		return &stream.Refusal{Seq: rec.Seq, Cause: out.env.Redacted(*why)}
 	}
 	switch refusal, refused := errors.AsType[*stream.Refusal](err); {
 	case err == nil:
@@ -95,13 +95,13 @@ func (out *stockOutput) write(ctx context.Context, rec stream.Outgoing) error {
 	case refused:
 		return &stream.Refusal{Seq: rec.Seq, Cause: refusal.Cause}
 	case out.givesUp(err):
-		return &stream.Refusal{Seq: rec.Seq, Cause: out.redact(err)}
+		return &stream.Refusal{Seq: rec.Seq, Cause: out.env.Redacted(err)}
 	case ctx.Err() != nil:
 		// The record is still on its way. It must not arrive after later ones.
 		controlsOf(out.output).closeNow()
 		_ = out.Close(ctx)
 	}
-	return out.redact(err)
+	return out.env.Redacted(err)
 }
 
 // httpStatus finds the status in an error of http_client, whose type is internal to Benthos.

@@ -44,9 +44,7 @@ func newOutput(conf *service.ParsedConfig, env connector.Env) (stream.Output, er
 func (out *output) prepare(resume stream.Resume) (err error) {
 	env := out.env
 	out.resume = resume
-	out.encoder, err = encode.New(encode.Options{
-		Format: env.Format, Fields: env.Fields, IDField: env.IDField, CacheDir: resume.CacheDir,
-	})
+	out.encoder, err = encode.New(env.Encoding(resume.CacheDir))
 	if err == nil && cmp.Or(env.Format.Name, record.FormatJSON) == record.FormatJSON {
 		out.lines, err = out.encoder.File(nil)
 	}

@@ -1,3 +1,4 @@
+// Package file holds the components that read and write files, standard input and standard output.
 package file
 
 import (
@@ -7,6 +8,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/host/internal/format/formats"
 )
 
 // Input describes the file input.
@@ -89,7 +91,7 @@ func describeCase(a connector.Address) (_ *record.Source, meta record.Meta, _ er
 
 func formatOfPaths(options pipeline.Table, format record.Format) record.Format {
 	if paths := connector.Texts(options["paths"]); len(paths) > 0 {
-		return FormatOf(paths[0], format)
+		return formats.ForFile(paths[0], format)
 	}
 	return format
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/host/internal/format/formats"
 	"github.com/brume-edge/brume/host/internal/format/framing"
 )
 
@@ -162,7 +163,7 @@ func (in *input) open(s *source) error {
 		}
 	}
 	in.current.frames, err = framing.NewReader(content, framing.Options{
-		Format: FormatOf(s.path, in.env.Format),
+		Format: formats.ForFile(s.path, in.env.Format),
 		Name:   s.name,
 		Meta:   record.Meta{{Name: "path", Value: []byte(s.name), Local: true}},
 		Whole:  in.whole,

@@ -16,6 +16,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/format/encode"
+	"github.com/brume-edge/brume/host/internal/format/formats"
 )
 
 type output struct {
@@ -50,7 +51,7 @@ func newOutput(conf *service.ParsedConfig, env connector.Env) (stream.Output, er
 	case path == "/dev/stdout":
 		return newStdout(env)
 	}
-	env.Format = FormatOf(path, env.Format)
+	env.Format = formats.ForFile(path, env.Format)
 	if _, err := newEncoder(env, ""); err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/brume-edge/brume/host/internal/connector"
 )
@@ -133,3 +134,5 @@ func unzipped(f *os.File, size int64) io.ReaderAt {
 	}
 	return &forward{r: zip}
 }
+
+func isGzip(path string) bool { return strings.EqualFold(filepath.Ext(path), ".gz") }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/connector"
-	"github.com/brume-edge/brume/host/internal/connector/file"
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format/formats"
 )
 
 // maxCount bounds the readings of one step.
@@ -54,7 +54,7 @@ func (r *reader) readFeed(c, t table) *feed {
 		if info, err := os.Stat(f.file); err != nil || !info.Mode().IsRegular() {
 			r.fail(t.at("file"), "%s is not a file; its path starts at the cases' folder", f.file)
 		}
-		f.format = file.FormatOf(f.file, in.Format)
+		f.format = formats.ForFile(f.file, in.Format)
 	case t.has("base64"):
 		r.readBase64(t, f)
 	default:
@@ -65,7 +65,7 @@ func (r *reader) readFeed(c, t table) *feed {
 }
 
 func (r *reader) readBase64(t table, f *feed) {
-	if f.format.Registry.URL != "" {
+	if f.format.Text("schema_registry.url") != "" {
 		r.fail(t.at("base64"), "the input needs its schema registry to read these; write the records as JSON with send")
 	}
 	for path, value := range elements(t.at("base64"), t.values["base64"]) {
@@ -79,8 +79,8 @@ func (r *reader) readBase64(t table, f *feed) {
 }
 
 func (r *reader) readSend(t table, f *feed) {
-	// Nobody writes Avro by hand, and a table is a record whatever the input's format.
-	asJSON, tables := f.format.Name == record.FormatAvro, 0
+	// Nobody writes a binary format by hand, and a table is a record whatever the input's format.
+	asJSON, tables := formats.Of(f.format).Binary, 0
 	if text, ok := t.values["send"].(string); ok {
 		f.text = text
 	} else {
@@ -91,7 +91,7 @@ func (r *reader) readSend(t table, f *feed) {
 			f.messages = append(f.messages, r.payload(path, value))
 		}
 	}
-	if asJSON || f.format.Name == record.FormatCSV && tables > 0 {
+	if asJSON || formats.Of(f.format).NewDecoder != nil && tables > 0 {
 		f.format = jsonFormat(f.format)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/format/decode"
+	"github.com/brume-edge/brume/host/internal/format/formats"
 	"github.com/brume-edge/brume/host/internal/format/framing"
 	"github.com/brume-edge/brume/host/internal/runtime/engine"
 )
@@ -35,7 +36,7 @@ type input struct {
 
 func (w *world) feed(ctx context.Context, f *feed) error {
 	spec, format := w.spec.Inputs[f.input], f.format
-	if format.Name == record.FormatAvro && f.messages == nil {
+	if formats.Of(format).Binary && f.messages == nil {
 		format = jsonFormat(format) // An Avro file's messages bring their schema.
 	}
 	decoder, err := decode.New(decode.Options{

@@ -4,12 +4,15 @@ package policy
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/brume-edge/brume/host/internal/config/pack"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/connector/benthos"
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format"
+	"github.com/brume-edge/brume/host/internal/format/formats"
 )
 
 // A Policy lists what a pipeline may use of its host, besides the network. Empty lists allow nothing.
@@ -104,5 +107,7 @@ func (a *audit) format(node []string, f record.Format) {
 	if f.SchemaText == "" {
 		a.file(pipeline.Below(node, "schema"), f.Schema)
 	}
-	a.file(pipeline.Below(node, "schema_registry", "root_cas_file"), f.Registry.RootCAsFile)
+	for _, option := range format.Paths(formats.Of(f).Options) {
+		a.file(pipeline.Below(node, strings.Split(option, ".")...), f.Text(option))
+	}
 }
