@@ -32,7 +32,7 @@ lint:
 
 # Write the generated parts of the docs again.
 docs:
-    go test ./host/internal/tool/reference -update
+    go test ./host/internal/tool/reference ./e2e -run TestTheReferenceIsCurrent -update-docs
 
 # Run a benchmark: just bench crash -kills 20
 [positional-arguments]

@@ -28,7 +28,7 @@ params = { limit = 3 }
 `
 
 func nodeOf(t *testing.T, text string) *pipeline.Actor {
-	p, problems := pipeline.Parse("p.toml", []byte(text), nil)
+	p, problems := pipeline.Parser{}.Parse("p.toml", []byte(text))
 	if len(problems) > 0 {
 		t.Fatal(problems)
 	}
