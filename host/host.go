@@ -16,6 +16,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/cluster/migrate/ownership"
 	"github.com/brume-edge/brume/host/internal/cluster/migrate/policy"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/wiring"
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
 
@@ -75,7 +76,7 @@ func New(o Options) *Host {
 	if o.Accept {
 		api.Accept = &policy.Policy{Dirs: o.AllowDirs, Variables: o.AllowVars, Commands: o.AllowCommands}
 	}
-	return &Host{ready: o.Ready, api: api, app: app.New(app.Options{
+	return &Host{ready: o.Ready, api: api, app: wiring.NewApp(app.Options{
 		StateDir: o.StateDir, CacheDir: o.CacheDir, PluginDirs: o.PluginDirs, Actors: o.Actors,
 		Build: o.Build, Final: o.Final,
 		Measure: o.Listen != "", LookupEnv: o.LookupEnv, Log: o.Log, Stdin: o.Stdin, Stdout: o.Stdout, Stderr: o.Stderr,
@@ -104,10 +105,14 @@ func (h *Host) Run(ctx context.Context, pipelines ...*Pipeline) error {
 	for i, p := range pipelines {
 		loaded[i] = p.loaded
 	}
-	if h.api.Listen != "" {
+	switch {
+	case h.api.Listen != "":
 		return api.Run(ctx, h.app, h.api, loaded, h.ready)
+	case migrate.Marked(loaded):
+		return migrate.New(h.app, nil, nil).Run(ctx, loaded, h.ready)
+	default:
+		return app.Run(ctx, loaded, h.ready)
 	}
-	return migrate.New(h.app, nil, nil).Run(ctx, loaded, h.ready)
 }
 
 // IsInvalid reports whether an error of Load or Run blames the pipeline file or the options, so that trying again is of

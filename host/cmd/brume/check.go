@@ -28,6 +28,6 @@ func (c *cli) checkCommand() *cobra.Command {
 			return err
 		},
 	}
-	loadFlags(cmd, &opts)
+	loadFlags(cmd, &opts.Build, &opts.PluginDirs)
 	return cmd
 }

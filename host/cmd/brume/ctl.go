@@ -140,7 +140,7 @@ func (x *ctlCLI) token() (string, error) {
 		if token := os.Getenv(api.TokenVariable); token != "" || x.stateDir == "" && !isLoopback(x.options.URL) {
 			return token, nil
 		}
-		a := app.New(app.Options{StateDir: x.stateDir, Log: x.log})
+		a := x.newApp(app.Options{StateDir: x.stateDir})
 		defer a.Close()
 		var err error
 		if path, err = api.TokenFile(a, pipeline.State{}); err != nil {

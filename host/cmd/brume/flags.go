@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/brume-edge/brume/host"
+	"github.com/brume-edge/brume/host/internal/app"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/wiring"
 )
 
 // arguments accepts the arguments that a command's Use line lists: NAME, [OPTIONAL], or MANY... at the end.
@@ -28,9 +31,9 @@ func arguments(cmd *cobra.Command, args []string) error {
 }
 
 // loadFlags adds the flags of the commands that load pipelines.
-func loadFlags(cmd *cobra.Command, opts *host.Options) {
-	cmd.Flags().BoolVar(&opts.Build, "build", false, "compile each actor's source first")
-	pluginsFlag(cmd, &opts.PluginDirs)
+func loadFlags(cmd *cobra.Command, build *bool, plugins *[]string) {
+	cmd.Flags().BoolVar(build, "build", false, "compile each actor's source first")
+	pluginsFlag(cmd, plugins)
 }
 
 func pluginsFlag(cmd *cobra.Command, dirs *[]string) {
@@ -41,6 +44,11 @@ func pluginsFlag(cmd *cobra.Command, dirs *[]string) {
 func (c *cli) newHost(opts host.Options) *host.Host {
 	opts.Log, opts.Stdout, opts.Stderr = c.log, c.stdout, c.console
 	return host.New(opts)
+}
+
+func (c *cli) newApp(opts app.Options) *app.App {
+	opts.Log, opts.Stdout, opts.Stderr = cmp.Or(opts.Log, c.log), c.stdout, c.console
+	return wiring.NewApp(opts)
 }
 
 // loadAll reports the problems of all the files together.

@@ -31,8 +31,7 @@ func (c *cli) inspectCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			opts.Log = c.log
-			a := app.New(opts)
+			a := c.newApp(opts)
 			defer a.Close()
 			found, err := a.Inspect(args[0], abi.Config{Params: values, Sources: from, Log: c.log})
 			if err != nil {

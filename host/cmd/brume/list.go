@@ -24,8 +24,7 @@ func (c *cli) listCommand() *cobra.Command {
 		Short: "List the actors, inputs and outputs, or the options of one",
 		Args:  arguments,
 		RunE: func(_ *cobra.Command, args []string) (err error) {
-			opts.Log = c.log
-			a := app.New(opts)
+			a := c.newApp(opts)
 			defer a.Close()
 			var text string
 			switch {

@@ -35,9 +35,7 @@ func (c *cli) node(ctx context.Context, file string) error {
 	if err != nil {
 		return err
 	}
-	a := app.New(app.Options{
-		StateDir: cfg.State, Measure: cfg.API.Listen != "", Log: c.log, Stdout: c.stdout, Stderr: c.console,
-	})
+	a := c.newApp(app.Options{StateDir: cfg.State, Measure: cfg.API.Listen != ""})
 	defer a.Close()
 	node, err := mesh.Open(ctx, cfg, a)
 	if err != nil {

@@ -35,7 +35,7 @@ func (c *cli) recover(file string) error {
 	if err != nil {
 		return err
 	}
-	a := app.New(app.Options{StateDir: cfg.State, Log: c.log})
+	a := c.newApp(app.Options{StateDir: cfg.State})
 	defer a.Close()
 	dropped, err := mesh.Recover(cfg, a)
 	if err == nil {

@@ -39,8 +39,7 @@ func (c *cli) packCommand() *cobra.Command {
 			if err := checkReplaceable(out, self); err != nil {
 				return err
 			}
-			opts.Log, opts.Stderr = c.log, c.console
-			a := app.New(opts)
+			a := c.newApp(opts)
 			defer a.Close()
 			packed, err := a.Pack(cmd.Context(), args[0])
 			if err != nil {
@@ -57,8 +56,7 @@ func (c *cli) packCommand() *cobra.Command {
 	cmd.Flags().StringVarP(&out, "output", "o", "", "write the executable to this `file`")
 	cmd.Flags().StringVar(&hostFile, "host", "",
 		"pack onto this Brume `binary`, such as one for ARM (default: this one)")
-	cmd.Flags().BoolVar(&opts.Build, "build", false, "compile each actor's source first")
-	pluginsFlag(cmd, &opts.PluginDirs)
+	loadFlags(cmd, &opts.Build, &opts.PluginDirs)
 	return cmd
 }
 

@@ -130,8 +130,7 @@ func (c *cli) measureSamples(
 	if err := spec.Unresolved([]string{"actor"}).Err(); err != nil {
 		return nil, err
 	}
-	flags.app.Log, flags.app.Stderr = c.log, c.console
-	a := app.New(flags.app)
+	a := c.newApp(flags.app)
 	defer a.Close()
 	return sample.Measure(ctx, a, spec, files)
 }

@@ -31,7 +31,7 @@ func (c *cli) runCommand() *cobra.Command {
 		},
 		RunE: func(cmd *cobra.Command, files []string) error { return c.run(cmd.Context(), opts, watch, files) },
 	}
-	loadFlags(cmd, &opts)
+	loadFlags(cmd, &opts.Build, &opts.PluginDirs)
 	cmd.Flags().StringVar(&opts.StateDir, "state", "", "keep state in this `folder`")
 	cmd.Flags().BoolVar(&opts.Final, "final", false, "close every window when the inputs end, though state is on disk")
 	cmd.Flags().BoolVar(&watch, "watch", false, "reload a pipeline when its file or modules change, as SIGHUP does")

@@ -120,7 +120,7 @@ func (c *cli) simulate(ctx context.Context, o simulate.Options) error {
 	if c.level.Level() == slog.LevelInfo { // News of a pipeline that the user never wrote would only puzzle.
 		log = slog.New(console.NewHandler(c.console, slog.LevelWarn))
 	}
-	a := app.New(app.Options{Log: log, Stdout: c.stdout, Stderr: c.console})
+	a := c.newApp(app.Options{Log: log})
 	defer a.Close()
 	sim, err := simulate.New(ctx, a, o)
 	if err != nil {

@@ -36,8 +36,8 @@ and pictures, and for a pipeline also a pipeline for each group and a compose fi
 			if o.Via, err = split.ParseBroker(via); err != nil {
 				return usageError("--via: %w", err)
 			}
-			o.Workflow, opts.Log, opts.Stderr = args[0], c.log, c.console
-			a := app.New(opts)
+			o.Workflow = args[0]
+			a := c.newApp(opts)
 			defer a.Close()
 			result, err := split.Split(cmd.Context(), a, o)
 			if err != nil {
@@ -61,7 +61,6 @@ and pictures, and for a pipeline also a pipeline for each group and a compose fi
 	cmd.Flags().StringVar(&via, "via", split.DefaultVia,
 		"the `URL` of the broker between the parts, unless $BRUME_VIA is set where they run")
 	cmd.Flags().StringVarP(&o.Out, "out", "o", "", "write to this `folder`")
-	cmd.Flags().BoolVar(&opts.Build, "build", false, "compile each actor's source first")
-	pluginsFlag(cmd, &opts.PluginDirs)
+	loadFlags(cmd, &opts.Build, &opts.PluginDirs)
 	return cmd
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -23,12 +24,34 @@ type stateCLI struct {
 	build   bool
 	plugins []string
 
-	// Set before a verb runs: the pipeline, whose variables need not be set, and the folder of its store.
-	app  *app.App
-	spec *pipeline.Pipeline
-	dir  string
-	// kept is set if the state is in Kafka.
-	kept *kafkastate.State
+	// These are set before a verb runs. The pipeline's variables need not be set, and dir is its state folder.
+	app   *app.App
+	spec  *pipeline.Pipeline
+	dir   string
+	state storedState
+}
+
+// storedState is what a pipeline has stored, on the disk or in Kafka.
+type storedState interface {
+	// view calls use with all of the state as one store, to read.
+	view(ctx context.Context, use func(*store.Local) error) error
+	edit(ctx context.Context, use func(editor) error) error
+	// export is view for a savepoint, which must be able to take the state's place.
+	export(ctx context.Context, flags exportFlags, write func(*store.Local) error) error
+	restore(ctx context.Context, flags importFlags, savepoint io.Reader) (entries int64, err error)
+	// describe fills in where the state is, and returns that as a heading.
+	describe(*stateSummary) (string, error)
+	// place names the state in a message. A store on the disk goes by path.
+	place(path string) string
+	Close()
+}
+
+// An editor changes a pipeline's state.
+type editor interface {
+	Drop(ctx context.Context, node string) (*admin.Node, error)
+	Keep(ctx context.Context, node string) error
+	Rename(ctx context.Context, from, to string, kind manifest.Kind) error
+	Discard(context.Context, admin.Filter) (int, error)
 }
 
 func (c *cli) stateCommand() *cobra.Command {
@@ -46,14 +69,12 @@ func (c *cli) stateCommand() *cobra.Command {
 // verb returns a command whose first argument is the pipeline. run gets the others.
 func (s *stateCLI) verb(use, short string, run func(ctx context.Context, args []string) error) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: arguments, RunE: func(cmd *cobra.Command, args []string) error {
-		s.app = app.New(app.Options{StateDir: s.stateDir, Log: s.log, Stdout: s.stdout, Stderr: s.console})
+		s.app = s.newApp(app.Options{StateDir: s.stateDir})
 		defer s.app.Close()
 		if err := s.locate(args[0]); err != nil {
 			return misspeltVerb(cmd, args[0], err)
 		}
-		if s.kept != nil {
-			defer s.kept.Close()
-		}
+		defer s.state.Close()
 		switch err := run(cmd.Context(), args[1:]); {
 		case errors.Is(err, store.ErrInUse):
 			return fmt.Errorf("the store in %s is in use by another Brume; stop the pipeline first", s.dir)
@@ -73,33 +94,12 @@ func misspeltVerb(cmd *cobra.Command, word string, err error) error {
 	return err
 }
 
-// storeVerb is verb for those that read the open store.
-func (s *stateCLI) storeVerb(
-	use, short string, run func(ctx context.Context, local *store.Local, args []string) error,
-) *cobra.Command {
-	return s.verb(use, short, func(ctx context.Context, args []string) error {
-		return s.withStore(ctx, func(local *store.Local) error { return run(ctx, local, args) })
-	})
-}
-
 // changeVerb is verb for those that change what the store holds.
 func (s *stateCLI) changeVerb(
 	use, short string, run func(ctx context.Context, state editor, args []string) error,
 ) *cobra.Command {
 	return s.verb(use, short, func(ctx context.Context, args []string) error {
-		return s.withEditor(ctx, func(state editor) error { return run(ctx, state, args) })
-	})
-}
-
-func (s *stateCLI) withEditor(ctx context.Context, use func(editor) error) error {
-	if s.kept != nil {
-		return use(s.kept)
-	}
-	return s.withStore(ctx, func(local *store.Local) error {
-		if err := use(localEditor{local}); err != nil {
-			return err
-		}
-		return app.Detach(local, s.log)
+		return s.state.edit(ctx, func(state editor) error { return run(ctx, state, args) })
 	})
 }
 
@@ -114,41 +114,20 @@ func (s *stateCLI) locate(file string) (err error) {
 	if len(needed) > 0 {
 		return needed
 	}
-	if s.spec.State.Store == "memory" {
-		return pipeline.Problems{s.spec.Problem([]string{"state", "store"}, "state is in memory, so there is no store")}
-	}
-	if s.dir, err = s.app.StoreDir(s.spec); err == nil && s.spec.State.InKafka() {
-		s.kept, err = s.app.Kept(s.spec)
-	}
-	return err
-}
-
-// place says where the state is: in Kafka, or else at a path.
-func (s *stateCLI) place(path string) string {
-	if s.kept != nil {
-		return "topic " + s.kept.Topic()
-	}
-	return path
-}
-
-func (s *stateCLI) withStore(ctx context.Context, use func(*store.Local) error) error {
-	if s.kept != nil {
-		return s.withGathered(ctx, use)
-	}
-	if !store.Exists(s.dir) {
-		return fmt.Errorf("there is no store in %s; "+
-			"if the pipeline has run with its state elsewhere, give that folder with --state", s.dir)
-	}
-	local, err := store.Open(s.dir)
-	if err != nil {
+	if s.dir, err = s.app.StoreDir(s.spec); err != nil {
 		return err
 	}
-	return errors.Join(use(local), local.Close())
-}
-
-func (s *stateCLI) moduleFlags(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&s.build, "build", false, "compile each actor's source first")
-	pluginsFlag(cmd, &s.plugins)
+	switch s.spec.State.Store {
+	case "memory":
+		return pipeline.Problems{s.spec.Problem([]string{"state", "store"}, "state is in memory, so there is no store")}
+	case "kafka":
+		state, err := kafkastate.OpenState(s.app, s.spec, s.dir)
+		s.state = kafkaState{s, state}
+		return err
+	default:
+		s.state = diskState{s}
+		return nil
+	}
 }
 
 // load returns the pipeline with its actors.

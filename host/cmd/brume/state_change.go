@@ -19,47 +19,48 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
+type exportFlags struct{ keepOne, setAside bool }
+
 func (s *stateCLI) exportCommand() *cobra.Command {
-	var keepOne, setAside bool
+	var flags exportFlags
 	cmd := s.verb("export PIPELINE FILE", "Write a savepoint to a file, or with - to standard output",
 		func(ctx context.Context, args []string) error {
 			if args[0] == "-" && console.Width(os.Stdout) > 0 {
 				return usageError("a savepoint is not text; name a file, or redirect standard output")
 			}
-			if s.kept != nil {
-				return s.exportKafka(ctx, args[0], keepOne, setAside)
-			}
-			return s.withStore(ctx, func(local *store.Local) error { return s.export(local, args[0]) })
+			return s.state.export(ctx, flags, func(local *store.Local) error {
+				return s.writeSavepoint(local, args[0])
+			})
 		})
-	cmd.Flags().BoolVar(&keepOne, "keep-one", false,
+	cmd.Flags().BoolVar(&flags.keepOne, "keep-one", false,
 		"from Kafka: where several partitions have state for a key, take that of the lowest")
-	cmd.Flags().BoolVar(&setAside, "set-aside", false,
+	cmd.Flags().BoolVar(&flags.setAside, "set-aside", false,
 		"from Kafka: export the unread records of repartition topics as dead letters")
 	return cmd
 }
 
-func (s *stateCLI) export(from store.Reader, file string) error {
+func (s *stateCLI) writeSavepoint(from store.Reader, file string) error {
 	if file == "-" {
 		return savepoint.Write(s.stdout, from)
 	}
 	err := savepoint.WriteFile(file, from)
 	if err == nil {
-		s.say("exported %s to %s", s.place(s.dir), file)
+		s.say("exported %s to %s", s.state.place(s.dir), file)
 	}
 	return err
 }
 
+type importFlags struct {
+	purpose, partitioner string
+	replace              bool
+}
+
 func (s *stateCLI) importCommand() *cobra.Command {
-	var purpose, partitioner string
-	var replace bool
+	var flags importFlags
 	cmd := s.verb("import PIPELINE FILE", "Make the store hold a savepoint, from a file or with - from standard input",
 		func(ctx context.Context, args []string) (err error) {
-			if !slices.Contains([]admin.Purpose{admin.Restore, admin.Move, admin.Copy}, admin.Purpose(purpose)) {
-				return usageError("--as is %q; choose from restore, move, copy", purpose)
-			}
-			if partitioner != "" && s.kept == nil {
-				return usageError(
-					`--partitioner is for a pipeline with store = "kafka"; leave it out, or set that under [state]`)
+			if !slices.Contains([]admin.Purpose{admin.Restore, admin.Move, admin.Copy}, admin.Purpose(flags.purpose)) {
+				return usageError("--as is %q; choose from restore, move, copy", flags.purpose)
 			}
 			file := os.Stdin
 			if args[0] != "-" {
@@ -68,29 +69,23 @@ func (s *stateCLI) importCommand() *cobra.Command {
 				}
 				defer file.Close()
 			}
-			var entries int64
-			if s.kept != nil {
-				entries, err = s.importKafka(ctx, file, partitioner, replace)
-			} else if entries, err = admin.Import(ctx, s.dir, file, admin.Purpose(purpose),
-				replace); errors.As(err, new(*store.DamageError)) {
-				err = fmt.Errorf("%w; --replace discards it", err)
-			}
-			if errors.As(err, new(pipeline.Problems)) {
+			entries, err := s.state.restore(ctx, flags, file)
+			if errors.As(err, new(pipeline.Problems)) || errors.As(err, new(*exitError)) {
 				return err
 			} else if err != nil {
 				return fmt.Errorf("cannot import %s: %w", file.Name(), err)
 			}
-			s.say("imported %s entries into %s", console.Count(entries), s.place(s.dir))
+			s.say("imported %s entries into %s", console.Count(entries), s.state.place(s.dir))
 			return nil
 		})
-	cmd.Flags().BoolVar(&replace, "replace", false, "discard the store that is there")
-	cmd.Flags().StringVar(&purpose, "as", string(admin.Restore),
+	cmd.Flags().BoolVar(&flags.replace, "replace", false, "discard the store that is there")
+	cmd.Flags().StringVar(&flags.purpose, "as", string(admin.Restore),
 		"the `purpose`: restore; move, if the original never ran after the export and never will; "+
 			"or copy, to run beside it")
-	cmd.Flags().StringVar(&partitioner, "partitioner", "",
+	cmd.Flags().StringVar(&flags.partitioner, "partitioner", "",
 		"into Kafka: the `rule` by which producers place keys, if their records do not show it: "+
 			strings.Join(kafka.RuleNames, ", "))
-	s.moduleFlags(cmd)
+	loadFlags(cmd, &s.build, &s.plugins)
 	return cmd
 }
 

@@ -40,9 +40,9 @@ func (s *stateCLI) deadCommand() *cobra.Command {
 				return err
 			}
 			if !discard {
-				return s.withStore(ctx, func(local *store.Local) error { return s.listLetters(local, filter) })
+				return s.state.view(ctx, func(local *store.Local) error { return s.listLetters(local, filter) })
 			}
-			return s.withEditor(ctx, func(state editor) error {
+			return s.state.edit(ctx, func(state editor) error {
 				n, err := state.Discard(ctx, filter)
 				if err == nil {
 					s.say("dead letters: %s discarded", console.Count(int64(n)))
@@ -78,13 +78,13 @@ func (s *stateCLI) replayCommand() *cobra.Command {
 			return s.replay(ctx, filter)
 		})
 	nodeFlag(cmd, &node)
-	s.moduleFlags(cmd)
+	loadFlags(cmd, &s.build, &s.plugins)
 	return cmd
 }
 
 func (s *stateCLI) replay(ctx context.Context, filter admin.Filter) error {
 	var ready, partial, orphaned int64
-	err := s.withStore(ctx, func(local *store.Local) error {
+	err := s.state.view(ctx, func(local *store.Local) error {
 		return admin.EachLetter(local, filter, func(_ uint64, letter *store.DeadLetter) error {
 			switch {
 			case letter.Partial:
@@ -116,12 +116,10 @@ func (s *stateCLI) replay(ctx context.Context, filter admin.Filter) error {
 	if err != nil {
 		return err
 	}
-	if s.kept == nil {
-		p.Spec.State.Store = "local" // It has a store, whatever its inputs would choose.
-	}
+	p.Spec.State.Store = cmp.Or(p.Spec.State.Store, "local") // It has a store, whatever its inputs would choose.
 	err = p.Replay(ctx, filter.Picks)
 	status, started := p.Status()
-	if !started || err != nil && status.Replayed == 0 && s.kept != nil {
+	if !started || err != nil && status.Replayed == 0 {
 		return err
 	}
 	s.say("dead letters: %s replayed, %s failed again", console.Count(status.Replayed), console.Count(status.SetAside))

@@ -11,37 +11,26 @@ import (
 	"github.com/brume-edge/brume/host/internal/cluster/kafkastate"
 	"github.com/brume-edge/brume/host/internal/cluster/kafkastate/repartition"
 	"github.com/brume-edge/brume/host/internal/connector/kafka"
-	"github.com/brume-edge/brume/host/internal/runtime/manifest"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// An editor changes a pipeline's state, wherever that is.
-type editor interface {
-	Drop(ctx context.Context, node string) (*admin.Node, error)
-	Keep(ctx context.Context, node string) error
-	Rename(ctx context.Context, from, to string, kind manifest.Kind) error
-	Discard(context.Context, admin.Filter) (int, error)
+// kafkaState is the storedState in a changelog topic.
+type kafkaState struct {
+	*stateCLI
+	*kafkastate.State
 }
 
-type localEditor struct{ *store.Local }
+func (s kafkaState) place(string) string { return "topic " + s.Topic() }
 
-func (e localEditor) Drop(_ context.Context, node string) (*admin.Node, error) {
-	return admin.Drop(e.Local, node)
+func (s kafkaState) edit(_ context.Context, use func(editor) error) error { return use(s.State) }
+
+func (s kafkaState) describe(sum *stateSummary) (string, error) {
+	sum.Topic, sum.Partitions, sum.ID = s.Topic(), s.Tasks(), "" // Each partition has an ID of its own.
+	return fmt.Sprintf("topic %s: %d partitions", sum.Topic, sum.Partitions), nil
 }
 
-func (e localEditor) Keep(_ context.Context, node string) error { return admin.Keep(e.Local, node) }
-
-func (e localEditor) Rename(ctx context.Context, from, to string, kind manifest.Kind) error {
-	return admin.Rename(ctx, e.Local, from, to, kind)
-}
-
-func (e localEditor) Discard(_ context.Context, filter admin.Filter) (int, error) {
-	return admin.Discard(e.Local, filter)
-}
-
-// withGathered gives use the partitions' state as one store.
-func (s *stateCLI) withGathered(ctx context.Context, use func(*store.Local) error) error {
-	whole, doubles, err := s.kept.Gather(ctx)
+func (s kafkaState) view(ctx context.Context, use func(*store.Local) error) error {
+	whole, doubles, err := s.Gather(ctx)
 	if err != nil {
 		return err
 	}
@@ -57,33 +46,33 @@ func describeDoubles(d repartition.Doubles) string {
 		console.Count(d.Count), d.Key, d.Node)
 }
 
-func (s *stateCLI) exportKafka(ctx context.Context, file string, keepOne, setAside bool) error {
-	whole, doubles, err := s.kept.GatherWhole(ctx, setAside)
+func (s kafkaState) export(ctx context.Context, flags exportFlags, write func(*store.Local) error) error {
+	whole, doubles, err := s.GatherWhole(ctx, flags.setAside)
 	switch {
 	case err != nil:
 		return err
-	case doubles.Count > 0 && !keepOne:
+	case doubles.Count > 0 && !flags.keepOne:
 		return usageError("%s; a savepoint holds one state for a key, so add --keep-one to take that in the lowest "+
 			"partition", describeDoubles(doubles))
 	case doubles.Count > 0:
 		s.log.Warn(describeDoubles(doubles) + "; taking that in the lowest partition")
 	}
-	return s.export(whole, file)
+	return write(whole)
 }
 
-// importKafka loads the actors, since where keys go depends on them.
-func (s *stateCLI) importKafka(ctx context.Context, from io.Reader, partitioner string, replace bool) (int64, error) {
-	how := kafkastate.Import{Replace: replace}
-	if rule, ok := kafka.RuleNamed(partitioner); ok {
+// restore loads the actors, since where keys go depends on them.
+func (s kafkaState) restore(ctx context.Context, flags importFlags, savepoint io.Reader) (int64, error) {
+	how := kafkastate.Import{Replace: flags.replace}
+	if rule, ok := kafka.RuleNamed(flags.partitioner); ok {
 		how.Rule = &rule
-	} else if partitioner != "" {
+	} else if flags.partitioner != "" {
 		return 0, admin.InvalidChange(fmt.Sprintf("--partitioner is %q; choose from %s",
-			partitioner, strings.Join(kafka.RuleNames, ", ")))
+			flags.partitioner, strings.Join(kafka.RuleNames, ", ")))
 	}
 	p, err := s.load(ctx)
 	if err != nil {
 		return 0, err
 	}
 	defer p.Close()
-	return p.ImportShared(ctx, s.kept, from, how)
+	return s.ImportPipeline(ctx, p, savepoint, how)
 }

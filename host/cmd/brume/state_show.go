@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"text/tabwriter"
@@ -20,18 +19,29 @@ import (
 
 func (s *stateCLI) showCommand(name string) *cobra.Command {
 	var asJSON bool
-	cmd := s.storeVerb(name+" PIPELINE [NODE] [KEY]", "Show what each node has stored, a node's keys, or a key's state",
-		func(_ context.Context, local *store.Local, args []string) error {
-			switch len(args) {
-			case 0:
-				return s.showSummary(local, asJSON)
-			case 1:
-				return s.showKeys(local, args[0], asJSON)
-			}
-			return admin.WriteKey(s.stdout, local, args[0], []byte(args[1]), !asJSON)
+	cmd := s.verb(name+" PIPELINE [NODE] [KEY]", "Show what each node has stored, a node's keys, or a key's state",
+		func(ctx context.Context, args []string) error {
+			return s.state.view(ctx, func(local *store.Local) error {
+				switch len(args) {
+				case 0:
+					return s.showSummary(local, asJSON)
+				case 1:
+					return s.showKeys(local, args[0], asJSON)
+				}
+				return admin.WriteKey(s.stdout, local, args[0], []byte(args[1]), !asJSON)
+			})
 		})
 	cmd.Flags().BoolVar(&asJSON, "json", false, "write JSON, an object a line")
 	return cmd
+}
+
+// A stateSummary has either a file or a topic.
+type stateSummary struct {
+	File       string `json:"file,omitempty"`
+	FileSize   int64  `json:"file_size,omitempty"`
+	Topic      string `json:"topic,omitempty"`
+	Partitions int    `json:"partitions,omitempty"`
+	admin.Summary
 }
 
 func (s *stateCLI) showSummary(local *store.Local, asJSON bool) error {
@@ -39,26 +49,10 @@ func (s *stateCLI) showSummary(local *store.Local, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	where := struct {
-		File       string `json:"file,omitempty"`
-		FileSize   int64  `json:"file_size,omitempty"`
-		Topic      string `json:"topic,omitempty"`
-		Partitions int    `json:"partitions,omitempty"`
-		admin.Summary
-	}{Summary: summary}
-	var heading string
-	if s.kept != nil {
-		where.Topic, where.Partitions, where.ID = s.kept.Topic(), s.kept.Tasks(), "" // Each partition has its own.
-		heading = fmt.Sprintf("topic %s: %d partitions", where.Topic, where.Partitions)
-	} else {
-		where.File = filepath.Join(s.dir, store.FileName)
-		info, err := os.Stat(where.File)
-		if err != nil {
-			return err
-		}
-		where.FileSize = info.Size()
-		heading = fmt.Sprintf("%s: %s, id %s", console.Plain(where.File), console.Size(where.FileSize),
-			console.Plain(summary.ID))
+	where := stateSummary{Summary: summary}
+	heading, err := s.state.describe(&where)
+	if err != nil {
+		return err
 	}
 	if asJSON {
 		return json.NewEncoder(s.stdout).Encode(where)
@@ -117,17 +111,19 @@ func (s *stateCLI) showKeys(local *store.Local, node string, asJSON bool) error 
 }
 
 func (s *stateCLI) verifyCommand() *cobra.Command {
-	return s.storeVerb("verify PIPELINE", "Check every entry's checksum and form",
-		func(_ context.Context, local *store.Local, _ []string) error {
-			if err := local.Verify(); err != nil {
-				return err
-			}
-			path := s.place(filepath.Join(s.dir, store.FileName))
-			entries, err := admin.Verify(local)
-			if err != nil {
-				return fmt.Errorf("%s: %w; import a savepoint, or drop the data of the node that it names", path, err)
-			}
-			s.say("%s: ok, %s entries", path, console.Count(entries))
-			return nil
-		})
+	return s.verb("verify PIPELINE", "Check every entry's checksum and form",
+		func(ctx context.Context, _ []string) error { return s.state.view(ctx, s.verify) })
+}
+
+func (s *stateCLI) verify(local *store.Local) error {
+	if err := local.Verify(); err != nil {
+		return err
+	}
+	path := s.state.place(filepath.Join(s.dir, store.FileName))
+	entries, err := admin.Verify(local)
+	if err != nil {
+		return fmt.Errorf("%s: %w; import a savepoint, or drop the data of the node that it names", path, err)
+	}
+	s.say("%s: ok, %s entries", path, console.Count(entries))
+	return nil
 }

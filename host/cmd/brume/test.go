@@ -32,14 +32,12 @@ func (c *cli) testCommand() *cobra.Command {
 		Short: "Run the cases in NAME.test.toml through NAME.toml, with no broker",
 		Args:  arguments,
 		RunE: func(cmd *cobra.Command, files []string) error {
-			opts.Log, opts.Stderr = c.log, c.console
-			a := app.New(opts)
+			a := c.newApp(opts)
 			defer a.Close()
 			return t.run(cmd.Context(), a, files)
 		},
 	}
-	cmd.Flags().BoolVar(&opts.Build, "build", false, "compile each actor's source first")
-	pluginsFlag(cmd, &opts.PluginDirs)
+	loadFlags(cmd, &opts.Build, &opts.PluginDirs)
 	cmd.Flags().BoolVar(&t.update, "update", false, "rewrite the expectations to what comes out")
 	cmd.Flags().StringVar(&t.only, "run", "", "run only the cases whose `name` contains this")
 	return cmd

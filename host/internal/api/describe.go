@@ -5,7 +5,6 @@ import (
 
 	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/host/internal/base/measure"
-	"github.com/brume-edge/brume/host/internal/cluster/kafkastate"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/runtime/engine"
@@ -44,8 +43,8 @@ func (m *monitor) report() report {
 	for i := range spec.Outputs {
 		p.Outputs = append(p.Outputs, v.output(i, latencies.Outputs[i]))
 	}
-	if host := v.live.Shared(); host != nil {
-		p.Partitions = partitions(host)
+	for _, partition := range v.live.Partitions() {
+		p.Partitions = append(p.Partitions, client.Partition(partition))
 	}
 	switch {
 	case v.live.Ended():
@@ -56,17 +55,6 @@ func (m *monitor) report() report {
 		p.Bottleneck = bottleneck(p, v.then)
 	}
 	return report{p, v.now, latencies}
-}
-
-func partitions(host *kafkastate.Runner) (all []client.Partition) {
-	for _, p := range host.Partitions() {
-		standbys := []string{}
-		for _, peer := range p.Followers {
-			standbys = append(standbys, peer.Name)
-		}
-		all = append(all, client.Partition{Owner: p.Owner.Name, URL: p.Owner.URL, Standbys: standbys})
-	}
-	return all
 }
 
 // bottleneck prefers an output that is full, since that holds up everything before it.

@@ -179,7 +179,7 @@ func writeError(w http.ResponseWriter, err error) {
 	var refusal *app.SteerError
 	switch {
 	case errors.As(err, &e):
-	case errors.Is(err, runner.ErrStopped), errors.As(err, &refusal) && refusal.Pinned:
+	case errors.Is(err, runner.ErrStopped), errors.As(err, &refusal) && refusal.Conflict:
 		e.Status = http.StatusConflict
 	case refusal != nil:
 		e.Status = http.StatusUnprocessableEntity

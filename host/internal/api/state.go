@@ -11,8 +11,8 @@ import (
 	"strconv"
 
 	"github.com/brume-edge/brume/host/client"
+	"github.com/brume-edge/brume/host/internal/app"
 	"github.com/brume-edge/brume/host/internal/app/admin"
-	"github.com/brume-edge/brume/host/internal/cluster/kafkastate"
 	"github.com/brume-edge/brume/host/internal/runtime/runner"
 	"github.com/brume-edge/brume/host/internal/state/savepoint"
 	"github.com/brume-edge/brume/host/internal/state/store"
@@ -32,12 +32,10 @@ func (s *Server) keyState(r *http.Request) (json.RawMessage, error) {
 		return nil, err
 	}
 	entries, err := live.KeyEntries(r.Context(), i, key, maxEntries+1)
-	if where, ok := errors.AsType[*kafkastate.ElsewhereError](err); ok {
+	if where, ok := errors.AsType[*app.KeyElsewhere](err); ok {
 		return nil, &client.Error{
-			Status: http.StatusMisdirectedRequest, Message: err.Error(), Host: where.Owner.Name, URL: where.Owner.URL,
+			Status: http.StatusMisdirectedRequest, Message: err.Error(), Host: where.Host, URL: where.URL,
 		}
-	} else if errors.Is(err, kafkastate.ErrNotHere) {
-		return nil, failure(http.StatusMisdirectedRequest, "%v", err)
 	} else if err != nil {
 		return nil, err
 	}
@@ -76,14 +74,14 @@ func (s *Server) savepoint(w http.ResponseWriter, r *http.Request) error {
 	if live.Ended() {
 		return runner.ErrStopped
 	}
-	if live.Shared() != nil {
-		return failure(http.StatusConflict,
-			"this host has only some of the state, which is in Kafka; `brume state export` reads all of it from there")
+	if err := m.Backend().Allows(app.Savepoint); err != nil {
+		return failure(http.StatusConflict, "%v", err)
 	}
 	if err := live.Commit(r.Context()); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(live.ScratchDir(), ".savepoint-*")
+	// It is as large as the store, and the system's temporary folder may be in memory.
+	file, err := os.CreateTemp(m.Dir(), ".savepoint-*")
 	if err != nil {
 		return fmt.Errorf("cannot write the savepoint: %w", err)
 	}

@@ -55,6 +55,11 @@ func (p *Pipeline) configure(
 	return actor, problems
 }
 
+// IsStandard reports whether an actor is one of Brume's own, linked in.
+func (p *Pipeline) IsStandard(i int) bool {
+	return p.digests[i] == "" && p.app.standard[p.Spec.Actors[i].Use]
+}
+
 // modulePath is empty for an actor that is not a module. In a packed file it is only a name.
 func (p *Pipeline) modulePath(node *pipeline.Actor) string {
 	if packed := p.Spec.Pack; packed != nil {

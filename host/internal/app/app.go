@@ -3,11 +3,13 @@ package app
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"sync"
 
 	"github.com/brume-edge/brume/host/internal/actor/sandbox"
@@ -26,6 +28,10 @@ type Options struct {
 	Final      bool
 	// Measure turns on latencies and the lists of recent failures.
 	Measure bool
+	// Backend chooses where a pipeline keeps its state. It defaults to Local.
+	Backend func(*Pipeline) Backend
+	// Builder compiles the source in dir to the module out. Build needs it.
+	Builder func(ctx context.Context, dir, out string, log io.Writer) error
 
 	LookupEnv      func(string) (string, bool)
 	Log            *slog.Logger
@@ -40,7 +46,9 @@ type App struct {
 	// URL is where other hosts find this one's API. It is set before any pipeline starts, if there is an API.
 	URL string
 
-	budget budget
+	// standard has the names in Actors that still stand for Brume's own code.
+	standard map[string]bool
+	budget   budget
 
 	mu    sync.Mutex
 	built map[string]error // by module path
@@ -48,7 +56,11 @@ type App struct {
 
 // New fills in the defaults.
 func New(opts Options) *App {
-	linked := plugins.Standard()
+	linked, standard := plugins.Standard(), map[string]bool{}
+	for name, ours := range linked {
+		theirs := opts.Actors[name]
+		standard[name] = theirs == nil || reflect.TypeOf(theirs()) == reflect.TypeOf(ours())
+	}
 	maps.Copy(linked, opts.Actors)
 	opts.Actors = linked
 	opts.Log = cmp.Or(opts.Log, slog.Default())
@@ -58,7 +70,10 @@ func New(opts Options) *App {
 	if opts.LookupEnv == nil {
 		opts.LookupEnv = os.LookupEnv
 	}
-	a := &App{Options: opts, built: map[string]error{}}
+	if opts.Backend == nil {
+		opts.Backend = Local
+	}
+	a := &App{Options: opts, standard: standard, built: map[string]error{}}
 	a.budget.limit, a.budget.demands = cgroup.MemoryLimit(), map[string]demand{}
 	a.CacheDir = cmp.Or(a.CacheDir, a.env("BRUME_CACHE"), a.firstDir("CACHE_DIRECTORY"), userCache())
 	a.PluginDirs = append(a.PluginDirs[:len(a.PluginDirs):len(a.PluginDirs)],

@@ -3,7 +3,6 @@ package app
 import (
 	"cmp"
 	"context"
-	"path/filepath"
 	"slices"
 	"sync"
 
@@ -19,26 +18,12 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// A Runner is a *runner.Runner, or where state is in Kafka a *scale.Host.
-type Runner interface {
-	Run(context.Context) error
-	Close()
-	Status() runner.Status
-	Latencies() runner.Latencies
-	Failures() []runner.Failure
-	Commit(context.Context) error
-	SetPaused(ctx context.Context, paused bool) error
-	Steer(context.Context, func(*engine.Engine, runner.Save)) error
-	KeyEntries(ctx context.Context, actor int, key []byte, limit int) ([]store.Change, error)
-	Tap(ctx context.Context, tap *engine.Tap, started func()) error
-}
-
 // Live is a pipeline while it runs as one version of its file. A reload makes a new one.
 // Any goroutine may use it. Actors are given by their place in Spec.Actors.
 type Live struct {
 	Runner
 	Spec *pipeline.Pipeline
-	// Store has what is committed, unless that is in Kafka.
+	// Store is that of the Storage. It has all that is committed only if the backend allows a Savepoint.
 	Store store.Reader
 	// Earlier holds the last status of the versions that ran before this one, added up.
 	Earlier Totals
@@ -49,7 +34,7 @@ type Live struct {
 	stale []store.Change
 
 	started, ended chan struct{}
-	stop           context.CancelFunc
+	stop           context.CancelCauseFunc
 	err            error
 
 	// steering is full while a change is being made, and until the pipeline has started.
@@ -61,8 +46,8 @@ type Live struct {
 	manifest *manifest.Manifest
 }
 
-// restore makes a loaded pipeline ready to run on a store, with the changes that were made while it last ran.
-func restore(p *Pipeline, base runner.Config) (*Live, error) {
+// restore makes a version of the pipeline ready to run, with the overrides from when it last ran.
+func (p *Pipeline) restore(base runner.Config) (*Live, error) {
 	stored, err := p.readStored(base.Store, p.log)
 	if err != nil {
 		return nil, err
@@ -93,12 +78,8 @@ func restore(p *Pipeline, base runner.Config) (*Live, error) {
 			l.dropStale(save)
 		}
 	}
-	switch err = l.manifest.Save(base.Store); {
-	case err != nil:
-	case p.Spec.State.InKafka():
-		l.Runner, err = l.share(cfg)
-	default:
-		l.Runner, err = runner.New(cfg)
+	if err = l.manifest.Save(base.Store); err == nil {
+		l.Runner, err = p.backend.NewRunner(p, cfg)
 	}
 	if err != nil {
 		stored.closeSwapped()
@@ -112,6 +93,17 @@ func restore(p *Pipeline, base runner.Config) (*Live, error) {
 			"standard actors run at full speed with `use`")
 	}
 	return l, nil
+}
+
+// restoreNext makes another version ready to take the place of l, which has stopped.
+func (l *Live) restoreNext(next *Pipeline, paused bool) (*Live, error) {
+	base := l.base
+	base.Paused, next.backend, next.storage = paused, l.loaded.backend, l.loaded.storage
+	live, err := next.restore(base)
+	if err == nil {
+		live.Earlier = l.Earlier.Plus(l.Status())
+	}
+	return live, err
 }
 
 func (l *Live) identify(node string) (storeID, firstName string) {
@@ -143,12 +135,12 @@ func (l *Live) dropStale(save runner.Save) {
 // launch runs the pipeline on a goroutine of its own, and reports whether its inputs started.
 // Nothing steers it until the caller has called unlock.
 func (l *Live) launch(ctx context.Context) bool {
-	ctx, l.stop = context.WithCancel(ctx)
+	ctx, l.stop = context.WithCancelCause(ctx)
 	go func() {
 		defer close(l.ended)
 		var scaling sync.WaitGroup
 		defer scaling.Wait()
-		defer l.stop()
+		defer l.stop(nil)
 		if l.autoscaled() {
 			scaling.Go(func() { l.autoscale(ctx) })
 		}
@@ -186,15 +178,6 @@ func (l *Live) Forgets() bool {
 	return !l.base.Resume.Durable && slices.ContainsFunc(l.loaded.Inputs, func(in stream.Input) bool {
 		return !in.Traits().Replayable
 	})
-}
-
-// ScratchDir returns a folder for a file as large as the store, or "" for the system's temporary one, which may be in
-// memory.
-func (l *Live) ScratchDir() string {
-	if !l.base.Resume.Durable {
-		return ""
-	}
-	return filepath.Dir(l.base.Resume.CacheDir)
 }
 
 func (l *Live) close() {

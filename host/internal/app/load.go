@@ -25,23 +25,26 @@ type Pipeline struct {
 
 	app *App
 	log *slog.Logger
+
 	// digests has the SHA-256 of each actor's module, or "" if it has none.
 	digests []string
-
-	// reread loads the version that a reload goes on with.
+	// reread loads the next version, for a reload.
 	reread func(context.Context) (*Pipeline, error)
 
-	live      atomic.Pointer[Live]
-	restored  chan struct{}
+	// backend is nil until SetBackend or the start. All versions share it, and the storage.
+	backend Backend
+	storage Storage
+
+	live     atomic.Pointer[Live]
+	restored chan struct{}
+	// reloading is held by a reload or a Handover, which then sends a request to the goroutine that runs the pipeline.
 	reloading sync.Mutex
-	reloads   chan reload
-	// release frees what the pipeline holds once it is restored, its store too.
+	requests  chan request
+	// release frees the running version and the store. It is nil until the pipeline is restored.
 	release func()
 
-	// The rest is for migration. rehearsed keeps the swapped modules compiled.
-	halts     chan halt
-	haste     *haste
-	gone      atomic.Bool
+	gone atomic.Bool
+	// rehearsed keeps the modules that Rehearse compiled from being freed.
 	rehearsed *storedPipeline
 }
 
@@ -73,10 +76,7 @@ func (a *App) Assemble(ctx context.Context, spec *pipeline.Pipeline, problems pi
 	if spec == nil {
 		return nil, problems
 	}
-	p := &Pipeline{
-		Spec: spec, app: a, log: a.Log.With("pipeline", spec.Name), restored: make(chan struct{}),
-		reloads: make(chan reload), halts: make(chan halt),
-	}
+	p := a.newPipeline(spec)
 	p.reread = func(ctx context.Context) (*Pipeline, error) { return a.Load(ctx, cmp.Or(spec.Executable, spec.File)) }
 	layer, more := p.connect()
 	problems = append(problems, more...)
@@ -84,8 +84,8 @@ func (a *App) Assemble(ctx context.Context, spec *pipeline.Pipeline, problems pi
 		actor, more := p.loadActor(ctx, layer, node)
 		p.Actors, problems = append(p.Actors, actor), append(problems, more...)
 	}
-	if problems = append(problems, engine.Check(spec, p.Actors)...); len(problems) == 0 && spec.State.InKafka() {
-		_, problems = p.Topology()
+	if problems = append(problems, engine.Check(spec, p.Actors)...); len(problems) == 0 {
+		problems = p.Backend().Check(p)
 	}
 	if len(problems) > 0 {
 		p.Close()
@@ -94,9 +94,27 @@ func (a *App) Assemble(ctx context.Context, spec *pipeline.Pipeline, problems pi
 	return p, nil
 }
 
+func (a *App) newPipeline(spec *pipeline.Pipeline) *Pipeline {
+	return &Pipeline{
+		Spec: spec, app: a, log: a.Log.With("pipeline", spec.Name),
+		restored: make(chan struct{}), requests: make(chan request),
+	}
+}
+
+// Layer returns what makes a pipeline's inputs, outputs and Benthos actors.
+func (a *App) Layer(spec *pipeline.Pipeline) *benthos.Layer {
+	return benthos.New(spec, benthos.Options{Log: a.Log.With("pipeline", spec.Name), Stdin: a.Stdin, Stdout: a.Stdout})
+}
+
+// App returns the App that loaded the pipeline.
+func (p *Pipeline) App() *App { return p.app }
+
+// Log returns a logger that names the pipeline.
+func (p *Pipeline) Log() *slog.Logger { return p.log }
+
 // connect makes the inputs and outputs.
 func (p *Pipeline) connect() (layer *benthos.Layer, problems pipeline.Problems) {
-	layer = benthos.New(p.Spec, benthos.Options{Log: p.log, Stdin: p.app.Stdin, Stdout: p.app.Stdout})
+	layer = p.app.Layer(p.Spec)
 	for _, in := range p.Spec.Inputs {
 		input, more := layer.Input(in)
 		p.Inputs, problems = append(p.Inputs, input), append(problems, more...)
@@ -113,7 +131,8 @@ func (p *Pipeline) connect() (layer *benthos.Layer, problems pipeline.Problems) 
 
 // again returns a pipeline that has run, ready to run once more with the same actors.
 func (p *Pipeline) again() (*Pipeline, error) {
-	next := &Pipeline{Spec: p.Spec, Actors: p.Actors, app: p.app, log: p.log, digests: p.digests}
+	next := p.app.newPipeline(p.Spec)
+	next.Actors, next.digests = p.Actors, p.digests
 	_, problems := next.connect()
 	return next, problems.Err()
 }

@@ -16,7 +16,6 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/actor/sandbox"
-	"github.com/brume-edge/brume/host/internal/tool/build"
 )
 
 // maxModule bounds the size of a module's file.
@@ -49,7 +48,7 @@ func (a *App) build(ctx context.Context, source, path string) error {
 	defer a.mu.Unlock()
 	err, done := a.built[path]
 	if !done {
-		err = build.Module(ctx, source, path, a.Stderr)
+		err = a.Builder(ctx, source, path, a.Stderr)
 		a.built[path] = err
 	}
 	return err

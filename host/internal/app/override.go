@@ -49,9 +49,7 @@ func (p *Pipeline) readStored(s store.Reader, log *slog.Logger) (_ *storedPipeli
 	if stored.manifest, err = manifest.Load(s); err != nil {
 		return nil, err
 	}
-	problems, err := stored.manifest.Update(s, p.Spec, stored.code, func(verb string) string {
-		return p.app.StateCommand(verb, p.Spec)
-	})
+	problems, err := stored.manifest.Update(s, p.Spec, stored.code, p.app.StateCommands(p.Spec))
 	if err = cmp.Or(err, problems.Err()); err != nil {
 		return nil, err
 	}

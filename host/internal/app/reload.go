@@ -45,14 +45,26 @@ func (t Totals) Plus(s runner.Status) Totals {
 	return t
 }
 
-// A reload asks serve to go on with another version of the pipeline.
-type reload struct {
-	next *Pipeline
+// A request has the goroutine that runs a pipeline stop the current version, and do something in its place.
+type request struct {
+	// do returns refused if the pipeline runs on as before, and err if it has stopped for good.
+	do   func(context.Context) (refused, err error)
 	done chan error
 }
 
+// ask returns a request's outcome, or false if the version has ended first. The caller has locked live.
+func (p *Pipeline) ask(live *Live, do func(context.Context) (refused, err error)) (taken bool, _ error) {
+	r := request{do, make(chan error, 1)}
+	select {
+	case p.requests <- r:
+		return true, <-r.done
+	case <-live.ended:
+		return false, runner.ErrStopped
+	}
+}
+
 // Reload reads the pipeline's file and modules again, and goes on with them from the same
-// store. If they are wrong or don't start, the error is a Refusal and the old ones run on.
+// store. If they are wrong or don't start, the error is a *SteerError and the old ones run on.
 func (p *Pipeline) Reload(ctx context.Context) error {
 	p.reloading.Lock()
 	defer p.reloading.Unlock()
@@ -73,25 +85,22 @@ func (p *Pipeline) Reload(ctx context.Context) error {
 		next.Close()
 		return err
 	}
-	if err = live.accepts(next); err == nil {
-		err = live.sharedAccepts(ctx, next)
+	if err = live.checkNext(next); err == nil {
+		err = live.Accepts(ctx, next)
 	}
 	if err != nil {
 		next.Close()
 		return &SteerError{Cause: err}
 	}
-	request := reload{next, make(chan error, 1)}
-	select {
-	case p.reloads <- request:
-		return <-request.done
-	case <-live.ended:
+	taken, err := p.ask(live, func(ctx context.Context) (error, error) { return p.replace(ctx, live, next) })
+	if !taken {
 		next.Close()
-		return runner.ErrStopped
 	}
+	return err
 }
 
-// accepts checks, while the pipeline still runs, that next can take its place.
-func (l *Live) accepts(next *Pipeline) error {
+// checkNext checks, while the pipeline still runs, that next can take its place.
+func (l *Live) checkNext(next *Pipeline) error {
 	old, spec := l.Spec, next.Spec
 	refuse := func(what string, path ...string) error {
 		return pipeline.Problems{spec.Problem(path, "%s; restart Brume for this change", what)}
@@ -100,7 +109,7 @@ func (l *Live) accepts(next *Pipeline) error {
 	case spec.Name != old.Name:
 		return refuse("a running pipeline keeps its name", "name")
 	case spec.State.Dir != old.State.Dir || spec.State.Store != old.State.Store ||
-		!l.base.Resume.Durable && !next.inMemory():
+		!l.base.Resume.Durable && !next.InMemory():
 		return refuse("a running pipeline keeps its store", "state")
 	case slices.ContainsFunc(old.Inputs, func(in *pipeline.Input) bool { return in.Component.Name == "stdin" }):
 		return refuse("standard input cannot be handed over without losing what has been read ahead")
@@ -124,14 +133,9 @@ func (p *Pipeline) serve(ctx context.Context, started func()) error {
 		select {
 		case <-live.ended:
 			return live.err
-		case request := <-p.reloads:
-			refused, err := p.replace(ctx, live, request.next)
-			if request.done <- errors.Join(refused, err); err != nil {
-				return err
-			}
-		case request := <-p.halts:
-			gone, err := p.halt(ctx, live, request.handOver)
-			if request.done <- err; gone || err != nil {
+		case r := <-p.requests:
+			refused, err := r.do(ctx)
+			if r.done <- errors.Join(refused, err); err != nil {
 				return err
 			}
 		}
@@ -141,20 +145,17 @@ func (p *Pipeline) serve(ctx context.Context, started func()) error {
 // replace stops one version and starts the next. If that doesn't start, it starts the old one again.
 func (p *Pipeline) replace(ctx context.Context, old *Live, next *Pipeline) (refused, err error) {
 	paused := old.Status().Paused
-	old.stop()
+	old.stop(nil)
 	if <-old.ended; old.err != nil {
 		next.Close()
 		return nil, old.err
 	}
 	try := func(version *Pipeline) error {
-		base := old.base
-		base.Paused = true
-		live, err := version.restoreHasty(base)
+		live, err := old.restoreNext(version, true)
 		if err != nil {
 			return err
 		}
 		defer live.unlock()
-		live.Earlier = old.Earlier.Plus(old.Status())
 		if p.live.Store(live); live.launch(ctx) && live.takeOver(ctx, paused) {
 			return nil
 		}
@@ -175,8 +176,8 @@ func (p *Pipeline) replace(ctx context.Context, old *Live, next *Pipeline) (refu
 		err = try(again)
 	}
 	if err != nil {
-		return fmt.Errorf("the new version did not start: %w",
-			refused), fmt.Errorf("after a failed reload, the old version did not start again: %w", err)
+		refused = fmt.Errorf("the new version did not start: %w", refused)
+		return refused, fmt.Errorf("after a failed reload, the old version did not start again: %w", err)
 	}
 	return &SteerError{Cause: fmt.Errorf("the new version did not start, so the old one runs on: %w", refused)}, nil
 }

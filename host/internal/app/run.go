@@ -28,8 +28,8 @@ func Run(ctx context.Context, pipelines []*Pipeline, ready func()) error {
 		}
 	}
 	for _, p := range pipelines {
-		if err := p.start(nil); err != nil {
-			return err
+		if err := p.Restore(); err != nil {
+			return p.blame(err)
 		}
 		defer p.release()
 	}
@@ -59,78 +59,68 @@ func Run(ctx context.Context, pipelines []*Pipeline, ready func()) error {
 	return errors.Join(append(failures, group.Run())...)
 }
 
+// RunOn is Run for one pipeline, on a store that the caller has opened in dir and will close.
+func (p *Pipeline) RunOn(ctx context.Context, dir string, s store.Store, ready func()) error {
+	p.SetBackend(Opened{Storage: Storage{Store: s, Dir: dir, Borrowed: true}})
+	return Run(ctx, []*Pipeline{p}, ready)
+}
+
 // Replay runs the dead letters that pick chooses through the pipeline, and leaves its inputs alone.
 func (p *Pipeline) Replay(ctx context.Context, pick func(number uint64, letter *store.DeadLetter) bool) error {
-	defer p.Close()
-	if err := p.start(pick); err != nil {
+	if err := p.open(pick); err != nil {
+		p.Close()
+		return p.blame(err)
+	}
+	return p.blame(p.Serve(ctx, nil))
+}
+
+// Restore opens the store and starts the actors on it, but neither reads nor sends. Serve or Abandon must follow.
+// Together they do what Run does, for a caller that must know that the pipeline can start before it may.
+func (p *Pipeline) Restore() error { return p.open(nil) }
+
+// Serve runs a restored pipeline until it ends, or ctx has. It calls started, if set, once the inputs have.
+func (p *Pipeline) Serve(ctx context.Context, started func()) error {
+	defer p.Abandon()
+	return p.serve(ctx, started)
+}
+
+// Abandon is Close for a pipeline that may have been restored, and so have a store to close.
+func (p *Pipeline) Abandon() {
+	if p.release != nil {
+		p.release()
+	}
+	p.Close()
+}
+
+func (p *Pipeline) open(replay func(uint64, *store.DeadLetter) bool) (err error) {
+	if p.Live() != nil {
+		return errors.New("it has been run already; load it again")
+	}
+	p.backend = p.Backend()
+	if p.storage, err = p.backend.Open(p); err != nil {
 		return err
 	}
-	defer p.release()
-	return p.blame(p.serve(ctx, nil))
-}
-
-// RunOn runs the pipeline on a store that the caller has opened in dir and will close, until the
-// pipeline ends or ctx has. It calls ready, if that is not nil, once the pipeline is restored.
-func (p *Pipeline) RunOn(ctx context.Context, dir string, s store.Store, ready func()) error {
-	defer p.Close()
-	cfg := p.config()
-	if err := useDurable(&cfg, dir, s); err != nil {
-		return p.blame(err)
+	closeStore := func() {
+		if !p.storage.Borrowed {
+			p.storage.Store.Close()
+		}
 	}
-	if err := p.restoreOn(cfg); err != nil {
-		return p.blame(err)
+	var live *Live
+	cfg, err := p.runnerConfig()
+	if cfg.Replay = replay; err == nil {
+		live, err = p.restore(cfg)
 	}
-	defer func() { p.Live().close() }()
-	if ready != nil {
-		ready()
+	if err != nil {
+		closeStore()
+		return err
 	}
-	return p.blame(p.serve(ctx, nil))
-}
-
-var errRunAlready = errors.New("it has been run already; load it again")
-
-func (p *Pipeline) config() runner.Config {
-	return runner.Config{Log: p.log, Stderr: p.app.Stderr, ListLetters: p.app.StateCommand("dead", p.Spec)}
-}
-
-// start opens the store and restores the pipeline from it.
-func (p *Pipeline) start(replay func(uint64, *store.DeadLetter) bool) (err error) {
-	if p.Live() != nil {
-		return p.blame(errRunAlready)
-	}
-	cfg := p.config()
-	cfg.Replay = replay
-	if err = p.openStore(&cfg); err == nil {
-		err = p.claim(&cfg)
-	}
-	if err == nil {
-		err = p.adopt(cfg)
-	}
-	if err != nil && cfg.Store != nil {
-		cfg.Store.Close()
-	}
-	return p.blame(err)
-}
-
-// adopt is restoreOn for a store that release is to close.
-func (p *Pipeline) adopt(cfg runner.Config) error {
 	p.release = sync.OnceFunc(func() {
 		p.Live().close()
-		cfg.Store.Close()
+		closeStore()
 	})
-	return p.restoreOn(cfg)
-}
-
-func (p *Pipeline) restoreOn(cfg runner.Config) error {
-	if p.Live() != nil {
-		return errRunAlready
-	}
-	live, err := p.restoreHasty(cfg)
-	if err == nil {
-		p.live.Store(live)
-		close(p.restored)
-	}
-	return err
+	p.live.Store(live)
+	close(p.restored)
+	return nil
 }
 
 // Restored is closed once Live is not nil.

@@ -3,16 +3,13 @@ package app
 import (
 	"cmp"
 	"errors"
-	"log/slog"
 	"math/bits"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
-	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/runtime/runner"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
@@ -58,6 +55,11 @@ func (a *App) StateCommand(verb string, spec *pipeline.Pipeline) string {
 	return strings.Join(words, " ")
 }
 
+// StateCommands is StateCommand for any verb.
+func (a *App) StateCommands(spec *pipeline.Pipeline) func(verb string) string {
+	return func(verb string) string { return a.StateCommand(verb, spec) }
+}
+
 // ShellWord quotes a word for a command line that a message suggests, if it needs that.
 func ShellWord(word string) string {
 	if strconv.Quote(word) == `"`+word+`"` && !strings.ContainsAny(word, " '$`!*?&;|<>()[]{}#~") {
@@ -66,72 +68,24 @@ func ShellWord(word string) string {
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
-func (p *Pipeline) inMemory() bool {
-	state := p.Spec.State
-	if state.Store != "" || state.Dir != "" || p.app.StateDir != "" {
-		return state.Store == "memory"
+// runnerConfig returns the settings that all versions of a started pipeline share.
+func (p *Pipeline) runnerConfig() (runner.Config, error) {
+	cfg := runner.Config{
+		Store: p.storage.Store, Log: p.log, Stderr: p.app.Stderr, ListLetters: p.app.StateCommand("dead", p.Spec),
 	}
-	return !slices.ContainsFunc(p.Inputs, func(in stream.Input) bool { return !in.Traits().Finite })
-}
-
-// openStore fills in the parts of cfg that depend on where state is kept. The caller closes cfg.Store, if set.
-func (p *Pipeline) openStore(cfg *runner.Config) error {
-	if p.inMemory() {
-		p.log.Info("state is in memory, and ends with this run")
-		cfg.Store, cfg.MaxBacklog, cfg.Final = store.NewMemory(), memoryBacklog, true
-		return nil
+	if p.Dir() == "" {
+		cfg.MaxBacklog, cfg.Final = memoryBacklog, true
+		return cfg, nil
 	}
-	if p.Spec.State.InKafka() {
-		return p.openShared(cfg)
-	}
-	return p.openLocal(cfg)
-}
-
-func (p *Pipeline) openLocal(cfg *runner.Config) error {
-	dir, err := p.app.StoreDir(p.Spec)
-	if err != nil {
-		return err
-	}
-	if err := p.checkNotShared(dir); err != nil {
-		return err
-	}
-	message := "state is in " + dir
-	if !store.Exists(dir) {
-		if err := p.checkNotRenamed(dir); err != nil {
-			return err
-		}
-		message += ", which is new"
-	}
-	local, err := store.Open(dir)
-	if err != nil {
-		return err
-	}
-	p.log.Info(message)
-	p.noteSource(dir)
-	if err := useDurable(cfg, dir, local); err != nil {
-		return err
-	}
-	return Detach(local, p.log)
-}
-
-// Detach is store.Detach, with a warning.
-func Detach(s store.Store, log *slog.Logger) error {
-	was, err := store.Detach(s)
-	if was {
-		log.Warn("this store was a mesh's copy, and is one no longer; " +
-			"if the node rejoins while its peers have theirs, it gives way to them")
-	}
-	return err
-}
-
-// useDurable fills in cfg for a store whose folder is dir.
-func useDurable(cfg *runner.Config, dir string, s store.Store) error {
-	cfg.Store, cfg.Resume.Durable, cfg.Resume.CacheDir = s, true, filepath.Join(dir, "cache")
-	disk, err := store.DiskSize(dir)
+	cfg.Resume.Durable, cfg.Resume.CacheDir = true, filepath.Join(p.Dir(), "cache")
+	disk, err := store.DiskSize(p.Dir())
 	share := disk / diskShare
 	if bits.UintSize == 32 || share == 0 {
 		share = min(cmp.Or(share, backlog32), backlog32)
 	}
 	cfg.MaxBacklog, cfg.MaxDeadLetters = share, max(share/2, runner.LeastDeadLetters)
-	return err
+	return cfg, err
 }
+
+// Dir returns the folder of a started pipeline's store, or "" if that is in memory.
+func (p *Pipeline) Dir() string { return p.storage.Dir }

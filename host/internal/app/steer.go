@@ -16,23 +16,37 @@ import (
 // A SteerError says that a change was not made, and that the pipeline runs on as before.
 type SteerError struct {
 	Cause error
-	// Pinned says that the file forbids the change, whatever the module.
-	Pinned bool
+	// Conflict says that the fault is not in the request: the pipeline's file or its present state rules the change
+	// out.
+	Conflict bool
 }
 
 func (r *SteerError) Error() string { return r.Cause.Error() }
 func (r *SteerError) Unwrap() error { return r.Cause }
+
+func refusal(format string, args ...any) error {
+	return &SteerError{Cause: fmt.Errorf(format, args...)}
+}
+
+func conflict(format string, args ...any) error {
+	return &SteerError{Cause: fmt.Errorf(format, args...), Conflict: true}
+}
+
+func (l *Live) allowsOverride() error {
+	if err := l.loaded.backend.Allows(Override); err != nil {
+		return conflict("%w", err)
+	}
+	return nil
+}
 
 // Rescale gives an actor n instances, from 1 to pipeline.MaxParallelism, and returns how long that
 // held up the pipeline. With keep, the change is stored: it outlasts a restart, and pins
 // parallelism = "auto". Without, it gives way to one that is stored.
 func (l *Live) Rescale(ctx context.Context, i, n int, keep bool) (pause time.Duration, err error) {
 	if n < 1 || n > pipeline.MaxParallelism {
-		return 0, &SteerError{
-			Cause: fmt.Errorf("parallelism %d is out of range; choose from 1 to %d", n, pipeline.MaxParallelism),
-		}
+		return 0, refusal("parallelism %d is out of range; choose from 1 to %d", n, pipeline.MaxParallelism)
 	}
-	if err := l.refuseShared(); err != nil {
+	if err := l.allowsOverride(); err != nil {
 		return 0, err
 	}
 	if err := l.lock(ctx); err != nil {
@@ -62,10 +76,8 @@ var errPinned = errors.New("a user has set the parallelism")
 func (l *Live) Unpin(ctx context.Context, i int) (n int, pause time.Duration, err error) {
 	node := l.Spec.Actors[i]
 	if !node.Auto {
-		return 0, 0, &SteerError{
-			fmt.Errorf(`actor %s does not have parallelism = "auto"; change the pipeline file and reload it`,
-				node.Name), true,
-		}
+		return 0, 0, conflict(`actor %s does not have parallelism = "auto"; change the pipeline file and reload it`,
+			node.Name)
 	}
 	if err := l.lock(ctx); err != nil {
 		return 0, 0, err

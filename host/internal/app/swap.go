@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -37,17 +36,13 @@ type Swapped struct {
 // module while the old code runs. The change is stored, and outlasts a restart.
 func (l *Live) Swap(ctx context.Context, i int, wasm []byte) (Swapped, error) {
 	node, result := l.Spec.Actors[i], Swapped{SHA256: digestOf(wasm)}
-	switch {
-	case l.Shared() != nil:
-		return result, l.refuseShared()
+	switch err := l.allowsOverride(); {
+	case err != nil:
+		return result, err
 	case node.SHA256 != "":
-		return result, &SteerError{
-			fmt.Errorf("sha256 pins the module of actor %s; change the pipeline file and reload it", node.Name), true,
-		}
+		return result, conflict("sha256 pins the module of actor %s; change the pipeline file and reload it", node.Name)
 	case node.Wasm == "" && node.Use == "":
-		return result, &SteerError{
-			fmt.Errorf("actor %s is not a module; change the pipeline file and reload it", node.Name), true,
-		}
+		return result, conflict("actor %s is not a module; change the pipeline file and reload it", node.Name)
 	}
 	if err := l.lock(ctx); err != nil {
 		return result, err
@@ -69,9 +64,7 @@ func (l *Live) Swap(ctx context.Context, i int, wasm []byte) (Swapped, error) {
 	select {
 	case err := <-verdict:
 		if err != nil && !errors.Is(err, engine.ErrWithdrawn) {
-			return result, &SteerError{
-				Cause: fmt.Errorf("the module trapped on the first records, so the old one stays: %w", err),
-			}
+			return result, refusal("the module trapped on the first records, so the old one stays: %w", err)
 		}
 		result.Running, result.Pause = err == nil, l.Status().Actors[i].Pause
 	case <-time.After(wait):
@@ -115,9 +108,7 @@ func (l *Live) offer(ctx context.Context, i int, code abi.Actor, digest string, 
 			// If this very module was the candidate and has trapped, the store no longer has it.
 			if now := l.override[i]; l.code[i] != running || digest == before.Candidate && digest != now.Candidate {
 				l.mu.Unlock()
-				overtaken = &SteerError{
-					Cause: errors.New("an earlier module was tried while this one was being checked; send it again"),
-				}
+				overtaken = refusal("an earlier module was tried while this one was being checked; send it again")
 				return
 			}
 			l.setModules(save, i, l.override[i].Module, digest)

@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/host/internal/app"
 	"github.com/brume-edge/brume/host/internal/base/atomicfile"
 	"github.com/brume-edge/brume/host/internal/cluster/migrate/mirror"
@@ -35,10 +34,9 @@ type arrival struct {
 	// marked says that the folder's mark may name this arrival.
 	marked bool
 	lapse  *time.Timer
-	// These are unset after a restart. Once the pipeline is restored, it has the store.
-	pipeline *app.Pipeline
-	copy     mirror.Copy
-	restored bool
+	// These are unset after a restart. restore passes the copy's store to the pipeline, and sets source.
+	resident
+	copy mirror.Copy
 }
 
 // load holds a pipeline to the policy, as each reload will again.
@@ -76,12 +74,12 @@ func (a *arrival) open(ctx context.Context, payload []byte) error {
 		case m.In != nil, !m.Gone() && store.Exists(a.dir):
 			return refusal(http.StatusConflict,
 				"this host has state of its own for a pipeline named %s; move %s away first", a.name, a.dir)
-		case m.Gone() && m.Out.Stage == client.Released && m.Out.StoreID != a.StoreID:
+		case m.Gone() && m.Out.Stage == ownership.Released && m.Out.StoreID != a.StoreID:
 			return refusal(http.StatusConflict, "another pipeline named %s is still on its way from here to %s; "+
 				"finish that first", a.name, m.Out.To.URL)
 		}
 		if m.Gone() { // If it is coming back, its target has plainly heard.
-			m.Out.Stage, m.Out.To.Ticket.Secret = client.Left, ""
+			m.Out.Stage, m.Out.To.Ticket.Secret = ownership.Left, ""
 		}
 		m.In, a.marked = new(a.Arrival), true
 		return nil
@@ -120,13 +118,13 @@ func (a *arrival) clear() error {
 }
 
 func (a *arrival) restore() error {
-	err := a.pipeline.RestoreOn(a.dir, a.copy.Store)
-	a.restored = err == nil
-	return err
+	a.source = mirrorOf(a.pipeline, app.Opened{Storage: app.Storage{Store: a.copy.Store, Dir: a.dir}})
+	a.copy.Store = nil
+	return a.pipeline.Restore()
 }
 
 // mark takes the arrival to a stage.
-func (a *arrival) mark(stage client.Stage, edit func(*ownership.Mark)) error {
+func (a *arrival) mark(stage ownership.Stage, edit func(*ownership.Mark)) error {
 	err := ownership.Update(a.dir, func(m *ownership.Mark) error {
 		if m.In == nil || m.In.ID != a.ID {
 			return fmt.Errorf("%s no longer holds the copy", a.dir)
@@ -145,17 +143,13 @@ func (a *arrival) close() {
 	if a.lapse != nil {
 		a.lapse.Stop()
 	}
-	if a.restored {
+	if a.pipeline != nil {
 		a.pipeline.Abandon()
-	} else {
-		if a.pipeline != nil {
-			a.pipeline.Close()
-		}
-		if a.copy.Store != nil {
-			a.copy.Store.Close()
-		}
 	}
-	a.pipeline, a.copy.Store, a.restored = nil, nil, false
+	if a.copy.Store != nil {
+		a.copy.Store.Close()
+	}
+	a.resident, a.copy.Store = resident{}, nil
 }
 
 // drop ends the arrival, and removes its copy.
@@ -208,10 +202,10 @@ func (a *arrival) launch() {
 		h.setTrouble(a.ID, err)
 	}
 	var err error
-	if !a.restored {
+	if a.source == nil {
 		err = a.reopen()
 	}
-	p, started := a.pipeline, make(chan struct{})
+	r, p, started := a.resident, a.pipeline, make(chan struct{})
 	start := sync.OnceFunc(func() { close(started) })
 	if err == nil && !h.spawn(func() {
 		defer start()
@@ -225,14 +219,14 @@ func (a *arrival) launch() {
 		failed(err)
 	} else {
 		<-started
-		a.pipeline, a.copy.Store, a.restored = nil, nil, false
+		a.resident = resident{}
 	}
 	a.close()
 
 	h.mu.Lock()
 	delete(h.arrivals, a.ID)
 	if h.taken[a.ID] = a.name; err == nil {
-		h.running[a.name] = p
+		h.running[a.name] = &r
 	}
 	h.mu.Unlock()
 	if err == nil {

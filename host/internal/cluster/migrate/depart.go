@@ -13,6 +13,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/cluster/migrate/mirror"
 	"github.com/brume-edge/brume/host/internal/cluster/migrate/ownership"
 	"github.com/brume-edge/brume/host/internal/config/pack"
+	"github.com/brume-edge/brume/host/internal/runtime/runner"
 )
 
 const (
@@ -24,21 +25,30 @@ const (
 	maxResends = 4
 )
 
+// drainDeadline keeps a slow output from lengthening the pause. What it has not delivered moves with the outbox.
+var drainDeadline = runner.DrainDeadline{
+	LastWrite: 30 * time.Millisecond, Cancel: 120 * time.Millisecond, Close: 50 * time.Millisecond,
+}
+
 // A departure is the source's side of one migration.
 type departure struct {
 	*Migrator
-	name    string
-	leaving *app.Leaving
-	move    client.Move
-	target  *client.Sender
-	moved   client.Moved
+	name     string
+	dir      string
+	handover *app.Handover
+	source   *mirror.Source
+	to       ownership.Destination
+	maxPause time.Duration
+	target   *client.Sender
+	moved    client.Moved
 	// released says that the pipeline must not run here again, and doubtful that the mark may not say so.
 	released, doubtful bool
 }
 
 // Depart moves a pipeline to another host. If ctx ends before the release, the pipeline stays.
 func (h *Migrator) Depart(ctx context.Context, p *app.Pipeline, move client.Move) (client.Moved, error) {
-	target, err := client.NewSender(move.To)
+	to := ownership.Destination{URL: move.To.URL, CA: move.To.CA, Ticket: ownership.Ticket(move.To.Ticket)}
+	target, err := newSender(to)
 	if err != nil || move.To.Ticket.ID == "" || move.MaxPauseNS < 0 {
 		return client.Moved{}, refusal(http.StatusBadRequest,
 			"%v", cmp.Or(err, errors.New("give the target's ticket, and no negative max_pause_ns")))
@@ -51,13 +61,21 @@ func (h *Migrator) Depart(ctx context.Context, p *app.Pipeline, move client.Move
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(h.life, cancel)()
-	leaving, err := p.Leave()
+	handover, err := p.BeginHandover()
 	if err != nil {
 		return client.Moved{}, fmt.Errorf("%s cannot move: %w", p.Spec.Name, err)
 	}
-	defer leaving.Close()
+	defer handover.Close()
+	d := &departure{
+		Migrator: h, name: p.Spec.Name, dir: p.Dir(), handover: handover, to: to, target: target,
+		maxPause: cmp.Or(time.Duration(move.MaxPauseNS), defaultMaxPause),
+	}
+	h.mu.Lock()
+	d.source = h.running[d.name].source
+	h.mu.Unlock()
+	d.source.Begin()
+	defer d.source.End()
 
-	d := &departure{Migrator: h, name: p.Spec.Name, leaving: leaving, move: move, target: target}
 	log := h.logOf(d.name)
 	log.Info("moving to " + move.To.URL)
 	err = d.run(ctx)
@@ -95,7 +113,7 @@ func blame(name string, err error) error {
 
 func (h *Migrator) forget(p *app.Pipeline) {
 	h.mu.Lock()
-	if h.running[p.Spec.Name] == p {
+	if r := h.running[p.Spec.Name]; r != nil && r.pipeline == p {
 		delete(h.running, p.Spec.Name)
 	}
 	h.mu.Unlock()
@@ -103,10 +121,10 @@ func (h *Migrator) forget(p *app.Pipeline) {
 }
 
 // mark records the departure at a stage.
-func (d *departure) mark(stage client.Stage) error {
-	return ownership.Update(d.leaving.Dir, func(m *ownership.Mark) error {
-		m.Out = &ownership.Departure{Stage: stage, To: d.move.To, StoreID: d.leaving.StoreID, At: time.Now().UTC()}
-		if stage == client.Released {
+func (d *departure) mark(stage ownership.Stage) error {
+	return ownership.Update(d.dir, func(m *ownership.Mark) error {
+		m.Out = &ownership.Departure{Stage: stage, To: d.to, StoreID: d.handover.StoreID, At: time.Now().UTC()}
+		if stage == ownership.Released {
 			m.In = nil
 		}
 		return nil
@@ -114,13 +132,13 @@ func (d *departure) mark(stage client.Stage) error {
 }
 
 func (d *departure) run(ctx context.Context) error {
-	payload := d.leaving.Pack.Encode()
+	payload := d.handover.Pack.Encode()
 	if len(payload) > pack.MaxPayload {
 		return fmt.Errorf("its modules are larger than %d MiB", pack.MaxPayload>>20)
 	}
 	for _, step := range []func() error{
-		func() error { return d.mark(client.Leaving) },
-		func() error { return d.target.Offer(ctx, payload, d.leaving.StoreID) },
+		func() error { return d.mark(ownership.Leaving) },
+		func() error { return d.target.Offer(ctx, payload, d.handover.StoreID) },
 		func() error { return d.catchUp(ctx) },
 		func() error { return d.target.Check(ctx) },
 		func() error { return d.catchUp(ctx) },
@@ -133,7 +151,7 @@ func (d *departure) run(ctx context.Context) error {
 
 	var failure error
 	paused := time.Now()
-	err := d.leaving.Halt(ctx, func() bool {
+	err := d.handover.Halt(ctx, drainDeadline, func() bool {
 		if failure = d.handOver(ctx); failure == nil {
 			d.tell(paused)
 		}
@@ -146,7 +164,7 @@ func (d *departure) run(ctx context.Context) error {
 func (d *departure) catchUp(ctx context.Context) error {
 	before := -1
 	for range maxRounds {
-		if err := d.leaving.Flush(ctx); err != nil {
+		if err := d.handover.Flush(ctx); err != nil {
 			return err
 		}
 		changes, err := d.round(ctx, d.target.Copy)
@@ -165,7 +183,7 @@ func (d *departure) round(ctx context.Context, last func(context.Context, []byte
 		if entries = max(entries, d.moved.Entries); int64(changes) > maxResends*(entries+smallRound) {
 			return 0, mirror.ErrOutrun
 		}
-		if parcel, err = d.leaving.Next(); err != nil {
+		if parcel, err = d.source.Next(); err != nil {
 			return 0, err
 		}
 		send, data := d.target.Copy, parcel.Encode()
@@ -181,9 +199,8 @@ func (d *departure) round(ctx context.Context, last func(context.Context, []byte
 
 // handOver has the target prepare, and then releases the pipeline.
 func (d *departure) handOver(ctx context.Context) error {
-	limit := cmp.Or(time.Duration(d.move.MaxPauseNS), defaultMaxPause)
-	ctx, cancel := context.WithTimeoutCause(ctx,
-		limit, fmt.Errorf("the target was not ready within the longest pause, %v", limit))
+	late := fmt.Errorf("the target was not ready within the longest pause, %v", d.maxPause)
+	ctx, cancel := context.WithTimeoutCause(ctx, d.maxPause, late)
 	defer cancel()
 	if _, err := d.round(ctx, d.target.Prepare); err != nil {
 		return err
@@ -191,7 +208,7 @@ func (d *departure) handOver(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	err := d.mark(client.Released)
+	err := d.mark(ownership.Released)
 	if d.doubtful = err != nil && !d.unrelease(); d.doubtful {
 		err = fmt.Errorf("%s has stopped, since its release may or may not be on the disk: %w; "+
 			"repair the disk and restart this host, which then keeps it or hands it over", d.name, err)
@@ -202,13 +219,13 @@ func (d *departure) handOver(ctx context.Context) error {
 
 // unrelease makes sure that a release which failed to be written is not on the disk all the same.
 func (d *departure) unrelease() bool {
-	m, err := ownership.Read(d.leaving.Dir)
-	return err == nil && !m.Gone() || d.mark(client.Leaving) == nil
+	m, err := ownership.Read(d.dir)
+	return err == nil && !m.Gone() || d.mark(ownership.Leaving) == nil
 }
 
 // tell tells the target of the release, or leaves that to announce.
 func (d *departure) tell(paused time.Time) {
-	to, dir := d.move.To, d.leaving.Dir
+	to, dir := d.to, d.dir
 	d.moved.Migration = client.Migration{ID: to.Ticket.ID, Pipeline: d.name, Stage: client.Left, Peer: to.URL}
 	ctx, cancel := context.WithTimeout(d.life, callTimeout)
 	defer cancel()

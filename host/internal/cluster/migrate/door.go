@@ -98,9 +98,9 @@ func (h *Migrator) restoreOne(name string) error {
 	}
 	a := &arrival{Migrator: h, name: name, dir: dir, Arrival: *mark.In, marked: true}
 	switch a.Stage {
-	case client.Copying:
+	case ownership.Copying:
 		return a.drop()
-	case client.Prepared:
+	case ownership.Prepared:
 		h.logOf(name).Warn("waiting for " + a.From + " to release it, or to keep it")
 		h.mu.Lock()
 		defer h.mu.Unlock()

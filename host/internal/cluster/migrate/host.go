@@ -16,6 +16,7 @@ import (
 
 	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/cluster/migrate/mirror"
 	"github.com/brume-edge/brume/host/internal/cluster/migrate/ownership"
 	"github.com/brume-edge/brume/host/internal/cluster/migrate/policy"
 )
@@ -30,6 +31,12 @@ type noRoster struct{}
 
 func (noRoster) Add(*app.Pipeline)    {}
 func (noRoster) Remove(*app.Pipeline) {}
+
+// A resident is a pipeline that runs on this host. Its source is nil if it cannot migrate.
+type resident struct {
+	pipeline *app.Pipeline
+	source   *mirror.Source
+}
 
 // A Migrator is one process's part in migrations. Its methods work once Run has called ready.
 type Migrator struct {
@@ -51,7 +58,7 @@ type Migrator struct {
 	// holds counts the reasons for Run to go on.
 	holds int
 	// These are by the pipeline's name. dirs has every folder that may have a mark.
-	running     map[string]*app.Pipeline
+	running     map[string]*resident
 	dirs        map[string]string
 	invitations map[string]invitation
 	// arrivals has the pipelines on their way here, and taken the names of those that have come, by ID.
@@ -68,7 +75,7 @@ func New(a *app.App, accept *policy.Policy, roster Roster) *Migrator {
 	}
 	return &Migrator{
 		app: a, policy: accept, roster: roster,
-		running: map[string]*app.Pipeline{}, dirs: map[string]string{}, troubles: map[string]string{},
+		running: map[string]*resident{}, dirs: map[string]string{}, troubles: map[string]string{},
 		invitations: map[string]invitation{}, arrivals: map[string]*arrival{}, taken: map[string]string{},
 	}
 }
@@ -131,10 +138,12 @@ func (h *Migrator) Run(ctx context.Context, pipelines []*app.Pipeline, ready fun
 
 // place notes a pipeline that Run was given. It fails if that may not run here.
 func (h *Migrator) place(p *app.Pipeline) error {
-	name, dir, mark := p.Spec.Name, p.LocalDir(), new(ownership.Mark)
+	name, dir, mark := p.Spec.Name, storeDir(p), new(ownership.Mark)
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	r := &resident{pipeline: p}
 	if dir != "" {
+		r.source = mirrorOf(p, p.Backend())
 		var err error
 		if mark, err = ownership.Read(dir); err != nil {
 			return ownership.Elsewhere(err.Error())
@@ -143,7 +152,7 @@ func (h *Migrator) place(p *app.Pipeline) error {
 	}
 	err := mark.Check(dir)
 	if err == nil {
-		h.running[name] = p
+		h.running[name] = r
 	}
 	return err
 }
@@ -157,7 +166,7 @@ func (h *Migrator) remember(name, dir string, mark *ownership.Mark) {
 	for _, id := range mark.Taken {
 		h.taken[id] = name
 	}
-	if mark.Out != nil && mark.Out.Stage == client.Released {
+	if mark.Out != nil && mark.Out.Stage == ownership.Released {
 		h.holds++
 		h.work.Go(func() {
 			defer h.letGo()

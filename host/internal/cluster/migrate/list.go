@@ -17,7 +17,7 @@ func (h *Migrator) Migrations() ([]client.Migration, error) {
 	all := []client.Migration{}
 	for _, name := range slices.Sorted(maps.Keys(dirs)) {
 		mark, err := ownership.Read(dirs[name])
-		if err == nil && mark.Out != nil && mark.Out.Stage == client.Released {
+		if err == nil && mark.Out != nil && mark.Out.Stage == ownership.Released {
 			// Whoever sees a release may carry it to the target, so no power cut may undo it.
 			err = atomicfile.SyncDir(dirs[name])
 		}
@@ -26,12 +26,12 @@ func (h *Migrator) Migrations() ([]client.Migration, error) {
 		}
 		if in := mark.In; in != nil {
 			all = append(all, client.Migration{
-				ID: in.ID, Pipeline: name, Stage: in.Stage, Peer: in.From, Trouble: troubles[in.ID],
+				ID: in.ID, Pipeline: name, Stage: client.Stage(in.Stage), Peer: in.From, Trouble: troubles[in.ID],
 			})
 		}
 		if out := mark.Out; out != nil {
 			all = append(all, client.Migration{
-				ID: out.To.Ticket.ID, Pipeline: name, Stage: out.Stage, Peer: out.To.URL,
+				ID: out.To.Ticket.ID, Pipeline: name, Stage: client.Stage(out.Stage), Peer: out.To.URL,
 				Trouble: troubles[out.To.Ticket.ID],
 			})
 		}

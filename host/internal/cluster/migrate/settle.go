@@ -26,12 +26,12 @@ const (
 var errSuperseded = errors.New("the mark has moved on")
 
 // isAt reports whether a mark has the departure with this ID, at a stage.
-func isAt(m *ownership.Mark, id string, stage client.Stage) bool {
+func isAt(m *ownership.Mark, id string, stage ownership.Stage) bool {
 	return m.Out != nil && m.Out.To.Ticket.ID == id && m.Out.Stage == stage
 }
 
 // advance edits the mark, if its departure is still at a stage.
-func advance(dir, id string, stage client.Stage, edit func(*ownership.Mark)) error {
+func advance(dir, id string, stage ownership.Stage, edit func(*ownership.Mark)) error {
 	err := ownership.Update(dir, func(m *ownership.Mark) error {
 		if !isAt(m, id, stage) {
 			return errSuperseded
@@ -47,17 +47,23 @@ func advance(dir, id string, stage client.Stage, edit func(*ownership.Mark)) err
 
 // heard notes that the target knows of the release. The ticket is then of no more use.
 func heard(dir, id string) error {
-	return advance(dir, id, client.Released, func(m *ownership.Mark) {
-		m.Out.Stage, m.Out.To = client.Left, client.Destination{URL: m.Out.To.URL, Ticket: client.Ticket{ID: id}}
+	return advance(dir, id, ownership.Released, func(m *ownership.Mark) {
+		m.Out.Stage, m.Out.To = ownership.Left, ownership.Destination{
+			URL: m.Out.To.URL, Ticket: ownership.Ticket{ID: id},
+		}
 	})
+}
+
+func newSender(to ownership.Destination) (*client.Sender, error) {
+	return client.NewSender(client.Destination{URL: to.URL, CA: to.CA, Ticket: client.Ticket(to.Ticket)})
 }
 
 // insist makes a call until it succeeds, the departure is no longer at its stage, or the host stops.
 func (h *Migrator) insist(
-	dir string, to client.Destination, stage client.Stage, call func(context.Context,
+	dir string, to ownership.Destination, stage ownership.Stage, call func(context.Context,
 		*client.Sender) error, failed func(error),
 ) {
-	target, err := client.NewSender(to)
+	target, err := newSender(to)
 	if err != nil {
 		failed(err)
 		return
@@ -79,11 +85,11 @@ func (h *Migrator) insist(
 }
 
 // announce tells a target that its pipeline has been released.
-func (h *Migrator) announce(name, dir string, to client.Destination) {
+func (h *Migrator) announce(name, dir string, to ownership.Destination) {
 	log, id := h.logOf(name), to.Ticket.ID
 	defer h.setTrouble(id, nil)
 	var warned time.Time
-	h.insist(dir, to, client.Released, func(ctx context.Context, target *client.Sender) error {
+	h.insist(dir, to, ownership.Released, func(ctx context.Context, target *client.Sender) error {
 		// The mark was read, which does not prove that it is on the disk.
 		if err := atomicfile.SyncDir(dir); err != nil {
 			return err
@@ -110,11 +116,11 @@ func (h *Migrator) retract(p *app.Pipeline) {
 		return
 	}
 	m, err := ownership.Read(dir)
-	if err != nil || m.Out == nil || m.Out.Stage != client.Leaving {
+	if err != nil || m.Out == nil || m.Out.Stage != ownership.Leaving {
 		return
 	}
 	h.spawn(func() {
-		h.insist(dir, m.Out.To, client.Leaving, func(ctx context.Context, target *client.Sender) error {
+		h.insist(dir, m.Out.To, ownership.Leaving, func(ctx context.Context, target *client.Sender) error {
 			if err := atomicfile.SyncDir(dir); err != nil {
 				return err
 			}
@@ -123,7 +129,7 @@ func (h *Migrator) retract(p *app.Pipeline) {
 			if answer, ok := errors.AsType[*client.Error](err); err != nil && (!ok || answer.Status/100 != 4) {
 				return err
 			}
-			return advance(dir, m.Out.To.Ticket.ID, client.Leaving, func(m *ownership.Mark) { m.Out = nil })
+			return advance(dir, m.Out.To.Ticket.ID, ownership.Leaving, func(m *ownership.Mark) { m.Out = nil })
 		}, func(err error) { h.logOf(p.Spec.Name).Debug("cannot have the target drop its copy", "error", err) })
 	})
 }

@@ -22,7 +22,8 @@ func (h *Migrator) Offer(ctx context.Context, id, storeID string, payload []byte
 	h.mu.Lock()
 	name := h.invited(id)
 	a := &arrival{Migrator: h, name: name, dir: filepath.Join(h.root, name), Arrival: ownership.Arrival{
-		Stage: client.Copying, ID: id, From: h.invitations[name].from, StoreID: storeID, PackDigest: digestOf(payload),
+		Stage: ownership.Copying, ID: id, From: h.invitations[name].from, StoreID: storeID,
+		PackDigest: digestOf(payload),
 	}}
 	delete(h.invitations, name)
 	var earlier *arrival
@@ -91,7 +92,7 @@ func (h *Migrator) with(id string, f func(*arrival) error) error {
 // step is with for a copy that is not prepared yet, which a failure ends.
 func (h *Migrator) step(id string, f func(*arrival) error) error {
 	return h.with(id, func(a *arrival) error {
-		if a.Stage != client.Copying {
+		if a.Stage != ownership.Copying {
 			return refusal(http.StatusConflict, "the copy is complete; release it or cancel it")
 		}
 		a.lapse.Reset(patience)
@@ -149,17 +150,17 @@ func (h *Migrator) Prepare(id string, data []byte) error {
 		if err := a.restore(); err != nil {
 			return unfit(err)
 		}
-		return a.mark(client.Prepared, func(m *ownership.Mark) { m.In.Stage = client.Prepared })
+		return a.mark(ownership.Prepared, func(m *ownership.Mark) { m.In.Stage = ownership.Prepared })
 	})
 }
 
 // Release makes a prepared pipeline this host's, and starts it. It may be called again.
 func (h *Migrator) Release(id string) (client.Migration, error) {
 	err := h.with(id, func(a *arrival) error {
-		if a.Stage != client.Prepared {
+		if a.Stage != ownership.Prepared {
 			return refusal(http.StatusConflict, "the copy is not complete, so its source cannot have released it")
 		}
-		if err := a.mark(client.Arrived, (*ownership.Mark).Take); err != nil {
+		if err := a.mark(ownership.Arrived, (*ownership.Mark).Take); err != nil {
 			return err
 		}
 		h.logOf(a.name).Info("taking over from " + a.From)

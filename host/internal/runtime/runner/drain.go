@@ -88,7 +88,7 @@ func (d *drain) run(ctx context.Context) {
 			err = d.send(ctx)
 			d.connected.Store(false)
 		}
-		if err == nil || ctx.Err() != nil {
+		if err == nil || ctx.Err() != nil || errors.Is(err, errPastDeadline) {
 			return
 		}
 		if stream.IsFatal(err) {
@@ -218,7 +218,13 @@ func (d *drain) write(ctx context.Context, records []stream.Outgoing) error {
 		records = records[:min(len(records), limiter.MaxRecords())]
 	}
 	for len(records) > 0 {
+		if deadline := d.runner.deadline(); deadline != nil && time.Since(deadline.at) >= deadline.LastWrite {
+			return errPastDeadline
+		}
 		progress, err := d.output.Write(ctx, records)
+		if err != nil && ctx.Err() != nil { // A write that was cancelled must not pass for a refused record.
+			err = ctx.Err()
+		}
 		storeFirst := errors.Is(err, stream.ErrStoreFirst)
 		var letter []byte
 		var refusal *stream.Refusal
@@ -264,7 +270,11 @@ func (d *drain) letter(key []byte, at int64, meta record.Meta, payload []byte, c
 }
 
 func (d *drain) close() {
-	ctx, cancel := context.WithTimeout(context.Background(), stopGrace/2)
+	limit := stopGrace / 2
+	if deadline := d.runner.deadline(); deadline != nil {
+		limit = deadline.Close
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	if err := d.output.Close(ctx); err != nil {
 		d.trouble.log.Warn("did not close cleanly", "error", err)

@@ -108,6 +108,8 @@ type Runner struct {
 	halt func(error)
 	// failure returns that error, or nil.
 	failure func() error
+	// deadline is nil unless the pipeline has been stopped with one.
+	deadline func() *timedStop
 }
 
 // New restores a pipeline from its store and starts its actors. Close must follow.
@@ -150,7 +152,7 @@ func New(cfg Config) (*Runner, error) {
 }
 
 // Run runs until the inputs have ended and the outputs have everything, or until ctx
-// ends; it then commits what it has read. Neither is an error.
+// ends; it then commits what it has read. Neither is an error. See DrainDeadline for a quicker stop.
 func (r *Runner) Run(ctx context.Context) error {
 	// life outlasts ctx, so that stopping can finish its work, and ends with the first failure.
 	life, fail := context.WithCancelCause(context.WithoutCancel(ctx))
@@ -173,6 +175,12 @@ func (r *Runner) Run(ctx context.Context) error {
 	defer context.AfterFunc(life, stopReading)()
 	sending, stopSending := context.WithCancel(life)
 	defer stopSending()
+	r.deadline = func() *timedStop { return timedStopOf(ctx) }
+	defer context.AfterFunc(ctx, func() {
+		if deadline := r.deadline(); deadline != nil {
+			time.AfterFunc(deadline.Cancel-time.Since(deadline.at), stopSending)
+		}
+	})()
 
 	var readers, drains, committer sync.WaitGroup
 	l := newLoop(r)

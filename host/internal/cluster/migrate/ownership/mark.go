@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/host/internal/base/wire"
 )
 
@@ -18,6 +17,20 @@ const (
 	FileName = "migration"
 	version  = 1
 	maxTaken = 16
+)
+
+// A Stage is how far a migration has got on one of its two hosts.
+type Stage string
+
+// The source's stages, and then the target's. The source owns the pipeline until it is Released.
+const (
+	Leaving  Stage = "leaving"
+	Released Stage = "released"
+	Left     Stage = "left"
+
+	Copying  Stage = "copying"
+	Prepared Stage = "prepared"
+	Arrived  Stage = "arrived"
 )
 
 // A Mark is stored as a version byte and JSON. That of a pipeline that has never moved is zero.
@@ -31,32 +44,45 @@ type Mark struct {
 // A Departure is a migration as its source knows it.
 type Departure struct {
 	// Stage is Leaving, Released or Left.
-	Stage   client.Stage       `json:"stage"`
-	To      client.Destination `json:"to"`
-	StoreID string             `json:"store_id"`
-	At      time.Time          `json:"at"`
+	Stage   Stage       `json:"stage"`
+	To      Destination `json:"to"`
+	StoreID string      `json:"store_id"`
+	At      time.Time   `json:"at"`
+}
+
+// A Destination is how the source reaches the target, also after a restart.
+type Destination struct {
+	URL    string `json:"url"`
+	CA     string `json:"ca,omitempty"`
+	Ticket Ticket `json:"ticket"`
+}
+
+// A Ticket names a migration. Its secret is kept until the target has heard of the release.
+type Ticket struct {
+	ID     string `json:"id"`
+	Secret string `json:"secret"`
 }
 
 // An Arrival is a migration as its target knows it.
 type Arrival struct {
 	// Stage is Copying, Prepared or Arrived.
-	Stage   client.Stage `json:"stage"`
-	ID      string       `json:"id"`
-	From    string       `json:"from"`
-	StoreID string       `json:"store_id"`
+	Stage   Stage  `json:"stage"`
+	ID      string `json:"id"`
+	From    string `json:"from"`
+	StoreID string `json:"store_id"`
 	// PackDigest is the SHA-256 of the pipeline and its modules, which are kept beside the mark.
 	PackDigest string `json:"pack_digest"`
 }
 
 // Gone reports whether this host has released the pipeline, and has not been given it back.
-func (m *Mark) Gone() bool { return m.Out != nil && m.Out.Stage != client.Leaving }
+func (m *Mark) Gone() bool { return m.Out != nil && m.Out.Stage != Leaving }
 
 // Awaited reports whether the folder holds a copy that its source has not released.
-func (m *Mark) Awaited() bool { return m.In != nil && m.In.Stage != client.Arrived }
+func (m *Mark) Awaited() bool { return m.In != nil && m.In.Stage != Arrived }
 
 // Take makes this host the owner of the pipeline that has been prepared.
 func (m *Mark) Take() {
-	m.In.Stage, m.Out = client.Arrived, nil
+	m.In.Stage, m.Out = Arrived, nil
 	m.Taken = append(m.Taken[max(0, len(m.Taken)+1-maxTaken):], m.In.ID)
 }
 
@@ -94,8 +120,8 @@ func decode(data []byte) (*Mark, error) {
 	if err := json.Unmarshal(text, m); err != nil {
 		return nil, wire.ErrMalformed
 	}
-	if m.Out != nil && !slices.Contains([]client.Stage{client.Leaving, client.Released, client.Left}, m.Out.Stage) ||
-		m.In != nil && !slices.Contains([]client.Stage{client.Copying, client.Prepared, client.Arrived}, m.In.Stage) {
+	if m.Out != nil && !slices.Contains([]Stage{Leaving, Released, Left}, m.Out.Stage) ||
+		m.In != nil && !slices.Contains([]Stage{Copying, Prepared, Arrived}, m.In.Stage) {
 		return nil, errors.New("it names an unknown stage")
 	}
 	return m, nil

@@ -8,16 +8,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/host/internal/state/store"
 	"github.com/brume-edge/brume/internal/must"
 )
 
-func golden(t testing.TB) []byte {
-	data, err := os.ReadFile(filepath.Join("testdata", FileName))
-	must.OK(t, err)
-	return data
-}
+func golden(t testing.TB) []byte { return must.Read(t, filepath.Join("testdata", FileName)) }
 
 func TestGoldenMark(t *testing.T) {
 	m, err := Read("testdata")
@@ -29,12 +24,12 @@ func TestGoldenMark(t *testing.T) {
 
 func TestOnlyAnOwnerMayRun(t *testing.T) {
 	for _, c := range []struct {
-		out, in client.Stage
+		out, in Stage
 		want    string
 	}{
-		{}, {out: client.Leaving}, {in: client.Arrived}, {out: client.Leaving, in: client.Arrived},
-		{out: client.Released, want: "was moved"}, {out: client.Left, want: "was moved"},
-		{in: client.Copying, want: "is being moved"}, {out: client.Left, in: client.Prepared, want: "is being moved"},
+		{}, {out: Leaving}, {in: Arrived}, {out: Leaving, in: Arrived},
+		{out: Released, want: "was moved"}, {out: Left, want: "was moved"},
+		{in: Copying, want: "is being moved"}, {out: Left, in: Prepared, want: "is being moved"},
 	} {
 		dir := t.TempDir()
 		err := Update(dir, func(m *Mark) error {

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/app/admin"
+	"github.com/brume-edge/brume/host/internal/base/console"
+	"github.com/brume-edge/brume/host/internal/runtime/manifest"
+	"github.com/brume-edge/brume/host/internal/state/store"
+)
+
+// diskState is the storedState in a local store.
+type diskState struct{ *stateCLI }
+
+func (s diskState) view(_ context.Context, use func(*store.Local) error) error {
+	if !store.Exists(s.dir) {
+		return fmt.Errorf("there is no store in %s; "+
+			"if the pipeline has run with its state elsewhere, give that folder with --state", s.dir)
+	}
+	local, err := store.Open(s.dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(local), local.Close())
+}
+
+func (s diskState) edit(ctx context.Context, use func(editor) error) error {
+	return s.view(ctx, func(local *store.Local) error {
+		if err := use(localEditor{local}); err != nil {
+			return err
+		}
+		return app.Detach(local, s.log)
+	})
+}
+
+func (s diskState) export(ctx context.Context, _ exportFlags, write func(*store.Local) error) error {
+	return s.view(ctx, write)
+}
+
+func (s diskState) restore(ctx context.Context, flags importFlags, savepoint io.Reader) (int64, error) {
+	if flags.partitioner != "" {
+		return 0, usageError(
+			`--partitioner is for a pipeline with store = "kafka"; leave it out, or set that under [state]`)
+	}
+	entries, err := admin.Import(ctx, s.dir, savepoint, admin.Purpose(flags.purpose), flags.replace)
+	if errors.As(err, new(*store.DamageError)) {
+		err = fmt.Errorf("%w; --replace discards it", err)
+	}
+	return entries, err
+}
+
+func (s diskState) describe(sum *stateSummary) (string, error) {
+	sum.File = filepath.Join(s.dir, store.FileName)
+	info, err := os.Stat(sum.File)
+	if err != nil {
+		return "", err
+	}
+	sum.FileSize = info.Size()
+	return console.Plain(fmt.Sprintf("%s: %s, id %s", sum.File, console.Size(sum.FileSize), sum.ID)), nil
+}
+
+func (diskState) place(path string) string { return path }
+func (diskState) Close()                   {}
+
+type localEditor struct{ *store.Local }
+
+func (e localEditor) Drop(_ context.Context, node string) (*admin.Node, error) {
+	return admin.Drop(e.Local, node)
+}
+
+func (e localEditor) Keep(_ context.Context, node string) error { return admin.Keep(e.Local, node) }
+
+func (e localEditor) Rename(ctx context.Context, from, to string, kind manifest.Kind) error {
+	return admin.Rename(ctx, e.Local, from, to, kind)
+}
+
+func (e localEditor) Discard(_ context.Context, filter admin.Filter) (int, error) {
+	return admin.Discard(e.Local, filter)
+}
