@@ -72,15 +72,19 @@ type Host struct {
 
 // New returns a Host, which must be closed.
 func New(o Options) *Host {
-	api := api.Options{Listen: o.Listen, TLSCert: o.TLSCert, TLSKey: o.TLSKey, AllowPlainHTTP: o.AllowPlainHTTP}
-	if o.Accept {
-		api.Accept = &policy.Policy{Dirs: o.AllowDirs, Variables: o.AllowVars, Commands: o.AllowCommands}
-	}
-	return &Host{ready: o.Ready, api: api, app: wiring.NewApp(app.Options{
+	h := &Host{ready: o.Ready}
+	h.app = wiring.NewApp(app.Options{
 		StateDir: o.StateDir, CacheDir: o.CacheDir, PluginDirs: o.PluginDirs, Actors: o.Actors,
-		Build: o.Build, Final: o.Final,
-		Measure: o.Listen != "", LookupEnv: o.LookupEnv, Log: o.Log, Stdin: o.Stdin, Stdout: o.Stdout, Stderr: o.Stderr,
-	})}
+		Build: o.Build, Final: o.Final, Measure: o.Listen != "",
+		LookupEnv: o.LookupEnv, Log: o.Log, Stdin: o.Stdin, Stdout: o.Stdout, Stderr: o.Stderr,
+	})
+	h.api = api.Options{Listen: o.Listen, TLSCert: o.TLSCert, TLSKey: o.TLSKey, AllowPlainHTTP: o.AllowPlainHTTP}
+	if o.Accept {
+		h.api.Accept = &policy.Policy{
+			Connectors: h.app.Connectors, Dirs: o.AllowDirs, Variables: o.AllowVars, Commands: o.AllowCommands,
+		}
+	}
+	return h
 }
 
 // Close frees the compiled modules, once no pipeline is running.

@@ -116,7 +116,8 @@ func TestImportsPointOneWay(t *testing.T) {
 			if strings.HasSuffix(file, "_test.go") {
 				return nil
 			}
-			for _, spec := range must.Get(parser.ParseFile(token.NewFileSet(), file, nil, parser.ImportsOnly))(t).Imports {
+			for _, spec := range must.Get(parser.ParseFile(token.NewFileSet(), file, nil, parser.ImportsOnly))(t).
+				Imports {
 				imported := must.Get(strconv.Unquote(spec.Path.Value))(t)
 				if rule := breach(pkg, shorten(imported)); rule != "" {
 					t.Errorf("%s imports %s, but %s", file, imported, rule)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/builtin"
 	"github.com/brume-edge/brume/host/internal/tool/build"
 )
 
@@ -38,7 +38,7 @@ func (c *cli) warnOfOldModules(file string) {
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() { // A pipe cannot be read again.
 		return
 	}
-	spec, _ := pipeline.Load(file)
+	spec, _ := builtin.Connectors().Parser(os.LookupEnv).Load(file)
 	if spec == nil || spec.Pack != nil {
 		return
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/brume-edge/brume/host"
 	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/builtin"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/wiring"
 )
@@ -64,6 +66,6 @@ func loadAll(ctx context.Context, h *host.Host, files []string) ([]*host.Pipelin
 
 // loadOutline reads a pipeline for a command that doesn't run it, and so needs none of its variables.
 func loadOutline(file string) (*pipeline.Pipeline, error) {
-	p, problems := pipeline.Load(file)
+	p, problems := builtin.Connectors().Parser(os.LookupEnv).Load(file)
 	return p, slices.DeleteFunc(problems, func(p pipeline.Problem) bool { return p.Unset }).Err()
 }

@@ -44,7 +44,7 @@ func (c *cli) testCommand() *cobra.Command {
 }
 
 func (t *testRun) run(ctx context.Context, a *app.App, paths []string) error {
-	files, err := t.load(paths)
+	files, err := t.load(a, paths)
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (t *testRun) run(ctx context.Context, a *app.App, paths []string) error {
 }
 
 // load returns the files that have chosen cases, with only those.
-func (t *testRun) load(paths []string) (files []*cases.File, err error) {
+func (t *testRun) load(a *app.App, paths []string) (files []*cases.File, err error) {
 	var names []string
 	seen := map[string]bool{} // *.toml names both a pipeline and its cases.
 	for _, path := range paths {
@@ -77,7 +77,7 @@ func (t *testRun) load(paths []string) (files []*cases.File, err error) {
 			continue
 		}
 		seen[casesFile] = true
-		f, loadErr := cases.Load(path)
+		f, loadErr := cases.Open(a.Connectors, path)
 		if err = errors.Join(err, loadErr); loadErr != nil {
 			continue
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/wiring"
 	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 	"github.com/brume-edge/brume/sdk/go/actor"
@@ -87,7 +88,7 @@ func startHost(t *testing.T, others ...string) *testHost {
 	dir, log := t.TempDir(), new(rig.Capture)
 	stdin, feed := io.Pipe()
 	h := &testHost{t: t, stdin: feed, gate: make(chan struct{})}
-	a := app.New(app.Options{
+	a := wiring.NewApp(app.Options{
 		StateDir: dir, CacheDir: dir, Measure: true, Stdin: stdin, Log: slog.New(slog.NewTextHandler(log, nil)),
 		Actors:    map[string]func() actor.Actor{"counter": func() actor.Actor { return &counter{gate: h.gate} }},
 		LookupEnv: func(name string) (string, bool) { return map[string]string{TokenVariable: testToken}[name], true },

@@ -14,6 +14,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/actor/sandbox"
 	"github.com/brume-edge/brume/host/internal/base/cgroup"
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/plugins"
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
@@ -28,6 +29,8 @@ type Options struct {
 	Final      bool
 	// Measure turns on latencies and the lists of recent failures.
 	Measure bool
+	// Connectors has the components that pipelines may use.
+	Connectors *connector.Registry
 	// Backend chooses where a pipeline keeps its state. It defaults to Local.
 	Backend func(*Pipeline) Backend
 	// Builder compiles the source in dir to the module out. Build needs it.

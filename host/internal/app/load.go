@@ -103,7 +103,9 @@ func (a *App) newPipeline(spec *pipeline.Pipeline) *Pipeline {
 
 // Layer returns what makes a pipeline's inputs, outputs and Benthos actors.
 func (a *App) Layer(spec *pipeline.Pipeline) *benthos.Layer {
-	return benthos.New(spec, benthos.Options{Log: a.Log.With("pipeline", spec.Name), Stdin: a.Stdin, Stdout: a.Stdout})
+	return benthos.New(spec, benthos.Options{
+		Connectors: a.Connectors, Log: a.Log.With("pipeline", spec.Name), Stdin: a.Stdin, Stdout: a.Stdout,
+	})
 }
 
 // App returns the App that loaded the pipeline.

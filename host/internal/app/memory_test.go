@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/brume-edge/brume/host/internal/builtin"
+	"github.com/brume-edge/brume/host/internal/tool/build"
 	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
@@ -15,7 +17,10 @@ import (
 func TestWarnsWhenTheBoundsExceedTheCgroup(t *testing.T) {
 	dir := t.TempDir()
 	var log bytes.Buffer
-	a := New(Options{Log: slog.New(slog.NewTextHandler(&log, nil)), Build: true})
+	a := New(Options{
+		Log: slog.New(slog.NewTextHandler(&log, nil)), Build: true, Builder: build.Module,
+		Connectors: builtin.Connectors(),
+	})
 	defer a.Close()
 	a.budget.limit = 200 << 20
 	rig.Need(t, "clang")
@@ -49,7 +54,7 @@ stdout = {}
 		log.Reset()
 		p, err := a.Load(t.Context(), file)
 		if err == nil {
-			err = p.start(nil)
+			err = p.Restore()
 		}
 		must.OK(t, err)
 		_, warning, _ = strings.Cut(log.String(), "the cgroup allows ")

@@ -3,6 +3,7 @@ package wiring
 
 import (
 	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/builtin"
 	"github.com/brume-edge/brume/host/internal/cluster/kafkastate"
 	"github.com/brume-edge/brume/host/internal/cluster/migrate/ownership"
 	"github.com/brume-edge/brume/host/internal/tool/build"
@@ -11,6 +12,9 @@ import (
 // NewApp is app.New with all that Brume has built in.
 func NewApp(opts app.Options) *app.App {
 	opts.Backend, opts.Builder = backend, build.Module
+	if opts.Connectors == nil {
+		opts.Connectors = builtin.Connectors()
+	}
 	return app.New(opts)
 }
 

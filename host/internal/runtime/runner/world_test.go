@@ -71,7 +71,8 @@ func newWorld(t *testing.T, seed uint64, text string) *world {
 		"[input.mqtt]", "[input.mqtt]\nmqtt = {}\nkey = \"k\"",
 		"[actor.sum]", "[actor.sum]\nuse = \"sum\"", "[output.kafka]", "[output.kafka]\nkafka = {}",
 		"[output.http]", "[output.http]\nhttp_client = {}").Replace(text)
-	spec, problems := pipeline.Parse("test.toml", []byte(text), nil)
+	timing := func(c pipeline.Component) pipeline.Timing { return pipeline.Timing{Files: c.Name == "file"} }
+	spec, problems := pipeline.Parser{Timing: timing}.Parse("test.toml", []byte(text))
 	if len(problems) > 0 {
 		t.Fatal(problems)
 	}
