@@ -33,7 +33,7 @@ var layers = [][]string{
 	{"cluster/..."},
 	{"api/..."},
 	{"tool/..."},
-	{"builtin", "wiring"},
+	{"wiring"},
 	{"host"},
 	{"host/cmd/..."},
 }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/brume-edge/brume/host/internal/builtin"
 	"github.com/brume-edge/brume/host/internal/tool/build"
+	"github.com/brume-edge/brume/host/internal/wiring"
 )
 
 func (c *cli) buildCommand() *cobra.Command {
@@ -38,7 +38,7 @@ func (c *cli) warnOfOldModules(file string) {
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() { // A pipe cannot be read again.
 		return
 	}
-	spec, _ := builtin.Connectors().Parser(os.LookupEnv).Load(file)
+	spec, _ := wiring.Connectors().Parser(os.LookupEnv).Load(file)
 	if spec == nil || spec.Pack != nil {
 		return
 	}

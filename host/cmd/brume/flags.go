@@ -13,7 +13,6 @@ import (
 
 	"github.com/brume-edge/brume/host"
 	"github.com/brume-edge/brume/host/internal/app"
-	"github.com/brume-edge/brume/host/internal/builtin"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/wiring"
 )
@@ -66,6 +65,6 @@ func loadAll(ctx context.Context, h *host.Host, files []string) ([]*host.Pipelin
 
 // loadOutline reads a pipeline for a command that doesn't run it, and so needs none of its variables.
 func loadOutline(file string) (*pipeline.Pipeline, error) {
-	p, problems := builtin.Connectors().Parser(os.LookupEnv).Load(file)
+	p, problems := wiring.Connectors().Parser(os.LookupEnv).Load(file)
 	return p, slices.DeleteFunc(problems, func(p pipeline.Problem) bool { return p.Unset }).Err()
 }

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/brume-edge/brume/host/internal/builtin"
+	"github.com/brume-edge/brume/host/internal/connector"
+	"github.com/brume-edge/brume/host/internal/connector/benthos"
+	"github.com/brume-edge/brume/host/internal/connector/file"
 	"github.com/brume-edge/brume/host/internal/tool/build"
 	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
@@ -19,7 +21,7 @@ func TestWarnsWhenTheBoundsExceedTheCgroup(t *testing.T) {
 	var log bytes.Buffer
 	a := New(Options{
 		Log: slog.New(slog.NewTextHandler(&log, nil)), Build: true, Builder: build.Module,
-		Connectors: builtin.Connectors(),
+		Connectors: connector.NewRegistry(benthos.Stock(), file.Stdin(), file.Stdout()),
 	})
 	defer a.Close()
 	a.budget.limit = 200 << 20
@@ -27,8 +29,8 @@ func TestWarnsWhenTheBoundsExceedTheCgroup(t *testing.T) {
 	source, _ := filepath.Abs("../../../sdk/c/examples/changes")
 	start := func(name string) (release func(), warning string) {
 		t.Helper()
-		file := filepath.Join(dir, name+".toml")
-		if err := os.WriteFile(file, []byte(`
+		path := filepath.Join(dir, name+".toml")
+		if err := os.WriteFile(path, []byte(`
 [state]
 store = "memory"
 cache = "10MiB"
@@ -52,7 +54,7 @@ stdout = {}
 			t.Fatal(err)
 		}
 		log.Reset()
-		p, err := a.Load(t.Context(), file)
+		p, err := a.Load(t.Context(), path)
 		if err == nil {
 			err = p.Restore()
 		}

@@ -3,7 +3,6 @@ package wiring
 
 import (
 	"github.com/brume-edge/brume/host/internal/app"
-	"github.com/brume-edge/brume/host/internal/builtin"
 	"github.com/brume-edge/brume/host/internal/cluster/kafkastate"
 	"github.com/brume-edge/brume/host/internal/cluster/migrate/ownership"
 	"github.com/brume-edge/brume/host/internal/tool/build"
@@ -13,7 +12,7 @@ import (
 func NewApp(opts app.Options) *app.App {
 	opts.Backend, opts.Builder = backend, build.Module
 	if opts.Connectors == nil {
-		opts.Connectors = builtin.Connectors()
+		opts.Connectors = Connectors()
 	}
 	return app.New(opts)
 }

@@ -12,8 +12,8 @@ type pending struct {
 
 	// positions has each input's newest, or nil if the last commit has it.
 	positions [][]byte
-	// receipts likewise has each input's newest Delivery.Receipts.
-	receipts []func() []byte
+	// receipts likewise has each input's newest Delivery.ReceiptPages.
+	receipts []func() stream.Pages
 	// acks have senders waiting for them; laterAcks can wait for a commit that is made anyway.
 	acks, laterAcks []func()
 	letters         [][]byte
@@ -74,10 +74,12 @@ func (p *pending) cut() *commit {
 		}
 	}
 	for i, receipts := range p.receipts {
-		if receipts != nil {
-			c.changes = append(c.changes, store.Change{
-				Key: store.Receipts.Of(r.cfg.Pipeline.Inputs[i].Name), Value: receipts(),
-			})
+		if receipts == nil {
+			continue
+		}
+		prefix := store.Receipts.Of(r.cfg.Pipeline.Inputs[i].Name)
+		for name, page := range receipts() {
+			c.changes = append(c.changes, store.Change{Key: append(prefix, name...), Value: page})
 		}
 	}
 	for _, d := range r.drains {

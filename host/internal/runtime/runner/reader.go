@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -105,14 +106,24 @@ func (r *Runner) startInput(index int, spec *pipeline.Input) (err error) {
 	if in.resume.Position, err = r.cfg.Store.Get(store.Positions.Of(spec.Name)); err != nil {
 		return err
 	}
-	if in.resume.Receipts, err = r.cfg.Store.Get(store.Receipts.Of(spec.Name)); err != nil {
+	if in.resume.ReceiptPages, err = readPages(r.cfg.Store, store.Receipts.Of(spec.Name)); err != nil {
 		return err
 	}
+	in.resume.Receipts = in.resume.ReceiptPages[""]
 	if err := in.input.Start(in.resume); err != nil {
 		return err
 	}
 	r.readers = append(r.readers, in)
 	return nil
+}
+
+func readPages(s store.Reader, prefix []byte) (stream.Pages, error) {
+	pages := stream.Pages{}
+	err := s.Scan(store.Prefix(prefix), func(key, value []byte) bool {
+		pages[string(key[len(prefix):])] = bytes.Clone(value)
+		return true
+	})
+	return pages, err
 }
 
 func (r *Runner) closeInputs() {

@@ -134,7 +134,7 @@ func New(cfg Config) (*Runner, error) {
 		r.drains = append(r.drains, d)
 	}
 	r.pending = pending{
-		runner: r, positions: make([][]byte, len(cfg.Inputs)), receipts: make([]func() []byte, len(cfg.Inputs)),
+		runner: r, positions: make([][]byte, len(cfg.Inputs)), receipts: make([]func() stream.Pages, len(cfg.Inputs)),
 	}
 	graph := engine.Config{
 		Pipeline: cfg.Pipeline, Actors: cfg.Actors, Store: cfg.Store, Sink: &r.pending,
