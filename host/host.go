@@ -54,8 +54,7 @@ type Options struct {
 	LookupEnv func(name string) (string, bool)
 	// Log defaults to slog.Default.
 	Log *slog.Logger
-	// The streams default to the process's. Stderr gets compilers' messages, and failed records when state is in
-	// memory.
+	// The streams default to the process's. Stderr gets compilers' messages and, with state in memory, failed records.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 
@@ -119,8 +118,7 @@ func (h *Host) Run(ctx context.Context, pipelines ...*Pipeline) error {
 	}
 }
 
-// IsInvalid reports whether an error of Load or Run blames the pipeline file or the options, so that trying again is of
-// no use.
+// IsInvalid reports whether an error of Load or Run blames the pipeline file or the options, so a retry is useless.
 func IsInvalid(err error) bool {
 	return errors.As(err, new(pipeline.Problems)) || errors.As(err, new(api.OptionError)) ||
 		errors.As(err, new(ownership.Elsewhere))
@@ -134,6 +132,13 @@ func (p *Pipeline) Name() string { return p.loaded.Spec.Name }
 
 // Moved reports whether the pipeline has ended by moving to another host.
 func (p *Pipeline) Moved() bool { return p.loaded.Gone() }
+
+// Reload reads a running pipeline's file and modules again, and goes on with them from the
+// same state. If they are wrong or don't start, it says why and the old ones run on.
+func (p *Pipeline) Reload(ctx context.Context) error { return p.loaded.Reload(ctx) }
+
+// Watch calls changed whenever the pipeline's file or one of its modules has changed, until ctx ends.
+func (p *Pipeline) Watch(ctx context.Context, changed func()) { p.loaded.Watch(ctx, changed) }
 
 // Close frees a pipeline that will not be run. Run does so itself.
 func (p *Pipeline) Close() { p.loaded.Close() }

@@ -57,7 +57,7 @@ func (p *Pipeline) Stats() Stats {
 		s.Backlog += out.Records
 		s.note(out.Name, "dropped at max_backlog", out.Dropped)
 		s.note(out.Name, "lost by the receiver", out.Lost)
-		if live.Ended() && live.Forgets() {
+		if live.Ended() && live.LosesBacklog() {
 			s.Lost += out.Records
 			s.note(out.Name, "undelivered, and held only in memory", out.Records)
 		}

@@ -53,8 +53,8 @@ func New(o Options) (*Client, error) {
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "":
 		return nil, errors.New("the URL must be like http://127.0.0.1:8080 or https://HOST:PORT")
 	case u.User != nil || strings.ContainsAny(o.URL, "?#"):
-		return nil,
-			errors.New("the URL may have no user, password, query or fragment; the token is given apart from it")
+		return nil, errors.New("the URL may have no user, password, query or fragment; " +
+			"the token is given apart from it")
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: quickTimeout}
 	if o.CAFile != "" {

@@ -33,7 +33,7 @@ func (c *cli) buildCommand() *cobra.Command {
 	return cmd
 }
 
-// warnOfOldModules keeps an edit from passing for tested or shipped. Loading reports what is wrong with a file.
+// warnOfOldModules warns of a module that is older than its source. It leaves the file's problems to loading.
 func (c *cli) warnOfOldModules(file string) {
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() { // A pipe cannot be read again.
 		return

@@ -28,8 +28,7 @@ func paceCollector() {
 	runtime.AddCleanup(new(*int), func(struct{}) { paceCollector() }, struct{}{})
 }
 
-// reserved is what a cgroup holds that neither Go nor a guest counts: compiled modules, and the binary's pages that are
-// in use.
+// reserved is memory that the cgroup counts and Go does not: compiled modules, and the binary's own pages.
 const reserved = 24 << 20
 
 // limitCollector keeps Go's memory within what the guests leave of a cgroup's limit, unless $GOMEMLIMIT sets another.

@@ -133,7 +133,7 @@ func (x *ctlCLI) connect(verb string) (err error) {
 	return err
 }
 
-// token never offers this machine's generated token to another machine unasked.
+// token sends this machine's generated token to another machine only if a flag says so.
 func (x *ctlCLI) token() (string, error) {
 	path := x.tokenFile
 	if path == "" {
@@ -218,7 +218,7 @@ func (x *ctlCLI) locate(ctx context.Context, name string) (pipeline, node string
 	return "", "", usageError("several pipelines have a node %q; choose from %s", name, strings.Join(matches, ", "))
 }
 
-// show writes a value as JSON with --json, and otherwise the rows as a table. Neither can steer a terminal.
+// show writes a value as JSON with --json, and otherwise the rows as a table. Both escape a terminal's control codes.
 func show[T any](x *ctlCLI, value T, rows ...[]string) error {
 	if x.asJSON {
 		text, err := json.Marshal(value)

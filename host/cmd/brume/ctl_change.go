@@ -92,9 +92,8 @@ func (x *ctlCLI) savepointCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := x.host.Savepoint(ctx, name, func(r io.Reader) error {
-				return savepoint.CopyFile(file, r)
-			}); err != nil {
+			save := func(r io.Reader) error { return savepoint.CopyFile(file, r) }
+			if err := x.host.Savepoint(ctx, name, save); err != nil {
 				return err
 			}
 			return show(x, map[string]string{"pipeline": name, "file": file}, sentence("saved %s to %s", name, file))

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,10 +44,8 @@ func (x *ctlCLI) meshCommand() *cobra.Command {
 }
 
 func meshRows(m client.Mesh) [][]string {
-	rows := [][]string{
-		sentence("%s: %s", m.Node,
-			cmp.Or(m.Waiting, "in a mesh of "+strconv.Itoa(len(m.Peers)+1)+", led by "+m.Leader)),
-	}
+	joined := fmt.Sprintf("in a mesh of %d, led by %s", len(m.Peers)+1, m.Leader)
+	rows := [][]string{sentence("%s: %s", m.Node, cmp.Or(m.Waiting, joined))}
 	if len(m.Peers) > 0 {
 		rows = append(rows, nil, []string{"PEER", "ADDRESS", "ROUND TRIP", "NOTE"})
 	}
@@ -58,9 +57,8 @@ func meshRows(m client.Mesh) [][]string {
 		}
 	}
 	if len(m.Pipelines) > 0 {
-		rows = append(rows, nil, []string{
-			"PIPELINE", "OWNER", "TERM", "ACK_REPLICAS", "HERE", "COMMITS BEHIND", "NOTE",
-		})
+		columns := []string{"PIPELINE", "OWNER", "TERM", "ACK_REPLICAS", "HERE", "COMMITS BEHIND", "NOTE"}
+		rows = append(rows, nil, columns)
 	}
 	for _, p := range m.Pipelines {
 		var lags []string

@@ -48,11 +48,11 @@ func parallelismCell(o client.Operator) string {
 	return strconv.Itoa(o.Parallelism)
 }
 
-func linkNote(connected bool, trouble string) string {
-	if trouble == "" && !connected {
+func linkNote(connected bool, lastError string) string {
+	if lastError == "" && !connected {
 		return "not connected"
 	}
-	return trouble
+	return lastError
 }
 
 var nodeColumns = []string{"NODE", "KIND", "RECORDS", "RATE", "ERRORS", "P50", "P99", "WAITING", "NOTE"}
@@ -65,8 +65,7 @@ func nodeRows(p client.Pipeline) (rows [][]string) {
 		}
 		rows = append(rows, []string{
 			in.Name, in.Component + " input", console.Count(in.In.Total), rateCell(in.In),
-			console.Count(in.Errors.Total),
-			"-", "-", lag, linkNote(in.Connected, in.Trouble),
+			console.Count(in.Errors.Total), "-", "-", lag, linkNote(in.Connected, in.Trouble),
 		})
 	}
 	for _, o := range p.Operators {

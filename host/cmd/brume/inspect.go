@@ -128,8 +128,8 @@ func inspectionJSON(found *app.Inspection) (string, error) {
 	for _, list := range []*[]string{&d.Fields, &d.Values, &d.Collections, &d.Ports, &d.Counters} {
 		*list = append([]string{}, *list...) // An empty list is [], whichever SDK left it out.
 	}
-	d.UpgradesFrom, d.Params, d.Problems = append([]uint32{}, d.UpgradesFrom...), append([]abi.Param{},
-		d.Params...), append([]abi.Problem{}, d.Problems...)
+	d.UpgradesFrom = append([]uint32{}, d.UpgradesFrom...)
+	d.Params, d.Problems = append([]abi.Param{}, d.Params...), append([]abi.Problem{}, d.Problems...)
 	indented, err := json.MarshalIndent(found, "", "  ")
 	var text strings.Builder
 	for _, unit := range utf16.Encode([]rune(string(indented))) {

@@ -100,8 +100,8 @@ func listOne(a *app.App, name string) (string, error) {
 	show := func(kind string, components ...reference.Component) {
 		for _, c := range components {
 			if known = append(known, c.Name); c.Name == name {
-				parts = append(parts, wrap("", kind+" "+c.Name+": "+c.Summary)+"\n"+cmp.Or(optionsText(c.Options),
-					"  It has no options.\n"))
+				options := cmp.Or(optionsText(c.Options), "  It has no options.\n")
+				parts = append(parts, wrap("", kind+" "+c.Name+": "+c.Summary)+"\n"+options)
 			}
 		}
 	}

@@ -28,7 +28,7 @@ const (
 	exitSetAside = 3
 )
 
-// An exitError carries a status. With no cause, all has been said already.
+// An exitError carries a status. With no cause, nothing more is printed.
 type exitError struct {
 	status int
 	cause  error

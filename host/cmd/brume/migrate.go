@@ -88,8 +88,8 @@ func (x *migrateCLI) run(ctx context.Context) error {
 		}
 		to.CA = certificatesOf(text)
 	}
-	if to.Ticket, err = x.to.host.Invite(ctx,
-		client.Invitation{Pipeline: x.pipeline, From: x.from.options.URL}); err != nil {
+	invitation := client.Invitation{Pipeline: x.pipeline, From: x.from.options.URL}
+	if to.Ticket, err = x.to.host.Invite(ctx, invitation); err != nil {
 		return explain(err, "--to")
 	}
 	moved, err := x.from.host.Migrate(ctx, x.pipeline, client.Move{To: to, MaxPauseNS: int64(x.maxPause)})
@@ -118,13 +118,13 @@ func connectSide(side *ctlCLI, flag string) (err error) {
 
 // certificatesOf leaves out whatever else a PEM file holds, such as a key.
 func certificatesOf(text []byte) string {
-	var kept []byte
+	var certificates []byte
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type == "CERTIFICATE" {
-			kept = append(kept, pem.EncodeToMemory(block)...)
+			certificates = append(certificates, pem.EncodeToMemory(block)...)
 		}
 	}
-	return string(kept)
+	return string(certificates)
 }
 
 // latest returns the pipeline's migration on a host, if it is at one of the stages.

@@ -3,9 +3,7 @@ package main
 import (
 	"context"
 	"os"
-	"os/signal"
 	"sync"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -29,8 +27,7 @@ func (c *cli) nodeCommand() *cobra.Command {
 }
 
 func (c *cli) node(ctx context.Context, file string) error {
-	hangups := make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP)
+	hangups := catchHangups()
 	cfg, err := config.Load(file, os.LookupEnv)
 	if err != nil {
 		return err
@@ -52,7 +49,7 @@ func (c *cli) node(ctx context.Context, file string) error {
 	if o := cfg.API; o.Listen != "" {
 		options := api.Options{
 			Listen: o.Listen, TLSCert: o.TLSCert, TLSKey: o.TLSKey,
-			AllowPlainHTTP: o.AllowPlainHTTP, Mesh: nodeAPI{node},
+			AllowPlainHTTP: o.AllowPlainHTTP, Mesh: meshAPI{node},
 		}
 		server, err := api.Listen(a, options, pipeline.State{})
 		if err != nil {
@@ -68,22 +65,15 @@ func (c *cli) node(ctx context.Context, file string) error {
 	if manager := systemd.Find(os.Getenv, c.log); manager != nil {
 		beside.Go(func() { manager.Serve(ctx, func() { node.Status() }) })
 	}
-	beside.Go(func() { c.reloadNode(ctx, node, hangups) })
+	beside.Go(func() { onEach(ctx, hangups, func() { c.reloadNode(ctx, node) }) })
 	node.Run(ctx, monitor)
 	return nil
 }
 
-func (c *cli) reloadNode(ctx context.Context, node *mesh.Member, hangups <-chan os.Signal) {
-	for {
-		select {
-		case <-hangups:
-			if err := node.Reload(ctx); err == nil {
-				c.log.Info("reloaded: the mesh has this node's pipelines")
-			} else if ctx.Err() == nil {
-				c.log.Error("not reloaded", "error", err)
-			}
-		case <-ctx.Done():
-			return
-		}
+func (c *cli) reloadNode(ctx context.Context, node *mesh.Member) {
+	if err := node.Reload(ctx); err == nil {
+		c.log.Info("reloaded: the mesh has this node's pipelines")
+	} else if ctx.Err() == nil {
+		c.log.Error("not reloaded", "error", err)
 	}
 }

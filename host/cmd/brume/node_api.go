@@ -10,11 +10,11 @@ import (
 	"github.com/brume-edge/brume/host/internal/cluster/mesh/membership"
 )
 
-// nodeAPI puts a node in the API's terms.
-type nodeAPI struct{ node *mesh.Member }
+// meshAPI is the api.Mesh of a member.
+type meshAPI struct{ member *mesh.Member }
 
-func (a nodeAPI) Describe() client.Mesh {
-	s := a.node.Status()
+func (a meshAPI) Describe() client.Mesh {
+	s := a.member.Status()
 	m := client.Mesh{
 		Node: s.Name, Leader: s.Leader, Waiting: s.Waiting, Peers: []client.Peer{}, Pipelines: []client.MeshPipeline{},
 	}
@@ -46,12 +46,12 @@ func (a nodeAPI) Describe() client.Mesh {
 	return m
 }
 
-func (a nodeAPI) Add(ctx context.Context, name, address string) error {
-	return changeError(a.node.Membership().Add(ctx, name, address))
+func (a meshAPI) Add(ctx context.Context, name, address string) error {
+	return changeError(a.member.Membership().Add(ctx, name, address))
 }
 
-func (a nodeAPI) Remove(ctx context.Context, name string) error {
-	return changeError(a.node.Membership().Remove(ctx, name))
+func (a meshAPI) Remove(ctx context.Context, name string) error {
+	return changeError(a.member.Membership().Remove(ctx, name))
 }
 
 // changeError puts the error of a change of members in the API's terms.

@@ -60,7 +60,7 @@ func (c *cli) packCommand() *cobra.Command {
 	return cmd
 }
 
-// checkReplaceable keeps a slip from overwriting a pipeline, a module or Brume itself.
+// checkReplaceable keeps a typing mistake from overwriting a pipeline, a module or Brume itself.
 func checkReplaceable(out, self string) error {
 	old, err := os.Stat(out)
 	if err != nil {
@@ -90,7 +90,7 @@ func isExecutable(path string) bool {
 // packedCommands are those that a packed file keeps.
 var packedCommands = []string{"run", "check", "ctl", "graph", "state", "version"}
 
-// bindToPacked turns the commands into those of a packed file, which is their PIPELINE and runs by default.
+// bindToPacked turns the commands into those of a packed file: it is their PIPELINE, and run is the default.
 func (c *cli) bindToPacked(root *cobra.Command) error {
 	self, err := os.Executable()
 	if err != nil {
@@ -129,13 +129,13 @@ func bindPipeline(cmd *cobra.Command, self string) {
 		return
 	}
 	cmd.Use = strings.Join(slices.Delete(words, at, at+1), " ")
-	moot := slices.DeleteFunc([]string{"build", "plugins"}, func(name string) bool {
+	useless := slices.DeleteFunc([]string{"build", "plugins"}, func(name string) bool {
 		return cmd.Flags().MarkHidden(name) != nil
 	})
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if i := slices.IndexFunc(moot, cmd.Flags().Changed); i >= 0 {
-			return usageError("--%s has no use here, as the modules are packed; give it to `brume pack`", moot[i])
+		if i := slices.IndexFunc(useless, cmd.Flags().Changed); i >= 0 {
+			return usageError("--%s has no use here, as the modules are packed; give it to `brume pack`", useless[i])
 		}
 		return run(cmd, slices.Insert(args, at-1, self))
 	}

@@ -6,16 +6,16 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
-	"github.com/oklog/run"
 	"github.com/spf13/cobra"
 
 	"github.com/brume-edge/brume/host"
+	"github.com/brume-edge/brume/host/internal/base/chans"
 	"github.com/brume-edge/brume/host/internal/base/console"
+	"github.com/brume-edge/brume/host/internal/base/systemd"
 )
-
-const progressEvery = 200 * time.Millisecond
 
 func (c *cli) runCommand() *cobra.Command {
 	var opts host.Options
@@ -65,8 +65,8 @@ func (c *cli) run(ctx context.Context, opts host.Options, watch bool, files []st
 			return usageError("--allow-dir %s is not a folder; make it first", dir)
 		}
 	}
-	started, ready := false, make(chan struct{})
-	opts.Ready = func() { started = true; close(ready) }
+	ready := make(chan struct{})
+	opts.Ready = func() { close(ready) }
 	h := c.newHost(opts)
 	defer h.Close()
 	pipelines, err := loadAll(ctx, h, files)
@@ -77,17 +77,7 @@ func (c *cli) run(ctx context.Context, opts host.Options, watch bool, files []st
 		c.warnOfOldModules(file)
 	}
 
-	var group run.Group
-	running, stop := context.WithCancel(ctx)
-	defer stop()
-	group.Add(func() error { return h.Run(running, pipelines...) }, func(error) { stop() })
-	c.reloadOnDemand(running, &group, pipelines, watch)
-	c.notify(running, &group, ready, pipelines)
-	if c.console.IsTerminal() {
-		done := make(chan struct{})
-		group.Add(func() error { c.showProgress(pipelines, done); return nil }, func(error) { close(done) })
-	}
-	if err = group.Run(); !started {
+	if err = c.runBeside(ctx, h, pipelines, watch, ready); !chans.Closed(ready) {
 		return err
 	}
 
@@ -110,26 +100,62 @@ func (c *cli) run(ctx context.Context, opts host.Options, watch bool, files []st
 	return err
 }
 
-// showProgress keeps a line on the terminal for the pipelines whose inputs have a known size.
-func (c *cli) showProgress(pipelines []*host.Pipeline, done <-chan struct{}) {
-	defer c.console.SetStatus("")
-	tick := time.NewTicker(progressEvery)
-	defer tick.Stop()
-	for {
-		select {
-		case <-done:
-			return
-		case <-tick.C:
+// runBeside runs the pipelines, and beside them reloads, systemd's notifications and the progress line.
+func (c *cli) runBeside(
+	ctx context.Context, h *host.Host, pipelines []*host.Pipeline, watch bool, ready <-chan struct{},
+) error {
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	reload := func(p *host.Pipeline) {
+		if err := p.Reload(ctx); err != nil && ctx.Err() == nil {
+			c.log.Error("not reloaded", "pipeline", p.Name(), "error", err)
 		}
-		var parts []string
-		for _, p := range pipelines {
-			if s := p.Stats(); s.Elapsed > 0 && s.Progress >= 0 {
-				parts = append(parts, fmt.Sprintf("%s %s  %s in, %s out, %s/s",
-					p.Name(), console.Bar(s.Progress), console.Count(s.In), console.Count(s.Out), rate(s)))
-			}
-		}
-		c.console.SetStatus(strings.Join(parts, " | "))
 	}
+	hangups := catchHangups()
+	beside.Go(func() {
+		onEach(ctx, hangups, func() {
+			for _, p := range pipelines {
+				reload(p)
+			}
+		})
+	})
+	for _, p := range pipelines {
+		if watch {
+			beside.Go(func() { p.Watch(ctx, func() { reload(p) }) })
+		}
+	}
+	if manager := systemd.Find(os.Getenv, c.log); manager != nil {
+		beside.Go(func() { notify(ctx, manager, ready, pipelines) })
+	}
+	defer c.showStatus(func() string { return progress(pipelines) })()
+	return h.Run(ctx, pipelines...)
+}
+
+// notify keeps systemd informed, from when ready is closed until ctx ends.
+func notify(ctx context.Context, manager *systemd.Manager, ready <-chan struct{}, pipelines []*host.Pipeline) {
+	select {
+	case <-ctx.Done():
+	case <-ready:
+		manager.Serve(ctx, func() {
+			for _, p := range pipelines {
+				p.Stats() // It waits for the engine to answer.
+			}
+		})
+	}
+}
+
+// progress describes the pipelines whose inputs have a known size.
+func progress(pipelines []*host.Pipeline) string {
+	var parts []string
+	for _, p := range pipelines {
+		if s := p.Stats(); s.Elapsed > 0 && s.Progress >= 0 {
+			parts = append(parts, fmt.Sprintf("%s %s  %s in, %s out, %s/s",
+				p.Name(), console.Bar(s.Progress), console.Count(s.In), console.Count(s.Out), rate(s)))
+		}
+	}
+	return strings.Join(parts, " | ")
 }
 
 func records(n int64) string {
@@ -152,8 +178,8 @@ func (c *cli) summarize(name string, s host.Stats) {
 		log.Info(console.Count(note.Count)+" "+note.Name, "node", note.Node)
 	}
 	if len(s.Waiting) > 0 {
-		log.Info("windows and timers stay open for the next run in " + strings.Join(s.Waiting,
-			", ") + "; --final closes them when the inputs end")
+		log.Info("windows and timers stay open for the next run in " + strings.Join(s.Waiting, ", ") +
+			"; --final closes them when the inputs end")
 	}
 	if s.Backlog > 0 {
 		log.Warn(records(s.Backlog) + " not delivered yet, which the next run sends if state is on disk")

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -84,9 +83,8 @@ func checkSimulateFlags(cmd *cobra.Command, o simulate.Options) error {
 		{o.File == "-", []string{"loop"}, "cannot read standard input again; name a file"},
 		{o.Time != "", []string{"interval"}, "and --time both set the pace; choose one"},
 		{o.Time == "", []string{"time-format", "time-zone"}, "needs --time"},
-		{o.Output != "", []string{
-			"to", "format", "schema", "schema-registry", "set",
-		}, "cannot change the output that --output names"},
+		{o.Output != "", []string{"to", "format", "schema", "schema-registry", "set"},
+			"cannot change the output that --output names"},
 		{!(o.Speed >= 0) || math.IsInf(o.Speed, 0), []string{"speed"},
 			"must be a factor such as 0.5 or 60, or 0 for as fast as possible"},
 		{o.Count < 1, []string{"count"}, "must be at least 1"},
@@ -117,7 +115,7 @@ func parsePace(pace *simulate.Pace, interval, lasting, until string) (err error)
 
 func (c *cli) simulate(ctx context.Context, o simulate.Options) error {
 	log := c.log
-	if c.level.Level() == slog.LevelInfo { // News of a pipeline that the user never wrote would only puzzle.
+	if c.level.Level() == slog.LevelInfo { // The user wrote no pipeline, so its log would only confuse.
 		log = slog.New(console.NewHandler(c.console, slog.LevelWarn))
 	}
 	a := c.newApp(app.Options{Log: log})
@@ -126,14 +124,9 @@ func (c *cli) simulate(ctx context.Context, o simulate.Options) error {
 	if err != nil {
 		return err
 	}
-	var showing sync.WaitGroup
-	done := make(chan struct{})
-	if c.console.IsTerminal() {
-		showing.Go(func() { c.showSimulation(sim, done) })
-	}
+	stop := c.showStatus(func() string { return simulationProgress(sim.Status()) })
 	err = sim.Run(ctx)
-	close(done)
-	showing.Wait()
+	stop()
 
 	s := sim.Status()
 	if err != nil && s.Sent == 0 {
@@ -150,21 +143,12 @@ func (c *cli) simulate(ctx context.Context, o simulate.Options) error {
 	return err
 }
 
-func (c *cli) showSimulation(sim *simulate.Simulation, done <-chan struct{}) {
-	defer c.console.SetStatus("")
-	for tick := time.Tick(progressEvery); ; {
-		select {
-		case <-done:
-			return
-		case <-tick:
-		}
-		s := sim.Status()
-		line := fmt.Sprintf("%s sent, %s/s", console.Count(s.Sent), sendRate(s))
-		if s.Progress >= 0 {
-			line = console.Bar(s.Progress) + "  " + line
-		}
-		c.console.SetStatus(line)
+func simulationProgress(s simulate.Status) string {
+	line := fmt.Sprintf("%s sent, %s/s", console.Count(s.Sent), sendRate(s))
+	if s.Progress >= 0 {
+		line = console.Bar(s.Progress) + "  " + line
 	}
+	return line
 }
 
 func sendRate(s simulate.Status) string {

@@ -63,11 +63,7 @@ func (s *Server) getAllOperators(*http.Request) (client.OperatorNames, error) {
 	return list, nil
 }
 
-func (s *Server) getLatency(r *http.Request) (client.OperatorLatency, error) {
-	t, err := s.findTarget(r)
-	if err != nil {
-		return client.OperatorLatency{}, err
-	}
+func getLatency(t target, r *http.Request) (client.OperatorLatency, error) {
 	o, err := t.describeOperator(r.Context(), t.operator)
 	result := client.OperatorLatency{Operator: t.name, Type: client.LatencyType(r.URL.Query().Get("type"))}
 	switch result.Type {
@@ -83,20 +79,12 @@ func (s *Server) getLatency(r *http.Request) (client.OperatorLatency, error) {
 	return result, err
 }
 
-func (s *Server) getParallelism(r *http.Request) (client.OperatorParallelism, error) {
-	t, err := s.findTarget(r)
-	if err != nil {
-		return client.OperatorParallelism{}, err
-	}
+func getParallelism(t target, r *http.Request) (client.OperatorParallelism, error) {
 	o, err := t.describeOperator(r.Context(), t.operator)
 	return client.OperatorParallelism{Operator: t.name, Parallelism: o.Parallelism}, err
 }
 
-func (s *Server) setParallelism(r *http.Request) (client.OperatorParallelism, error) {
-	t, err := s.findTarget(r)
-	if err != nil {
-		return client.OperatorParallelism{}, err
-	}
+func setParallelism(t target, r *http.Request) (client.OperatorParallelism, error) {
 	done, err := t.rescale(r.Context(), t.operator, r.URL.Query().Get("parallelism"))
 	return client.OperatorParallelism{Operator: t.name, Parallelism: done.Parallelism}, err
 }

@@ -94,7 +94,7 @@ func (v *view) flow(now, then int64) client.Flow {
 }
 
 func (v *view) watermark(t int64) *client.Watermark {
-	if v.taken.IsZero() || t == record.NoTime {
+	if t == record.NoTime {
 		return nil
 	}
 	at := time.Unix(0, t).UTC()

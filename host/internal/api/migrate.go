@@ -13,15 +13,12 @@ import (
 // maxMove has room for a bundle of authorities.
 const maxMove = 1 << 20
 
-// moving makes a handler of a call that needs the pipelines to be free to move.
-func moving[T any](s *Server, f func(*migrate.Migrator, *http.Request) (T, error)) handler {
-	return answer(func(r *http.Request) (none T, _ error) {
-		if s.moves == nil {
-			return none, failure(http.StatusForbidden,
-				"this host's pipelines are placed by its site's mesh, and cannot be migrated")
-		}
-		return f(s.moves, r)
-	})
+func (s *Server) findMigrator(*http.Request) (*migrate.Migrator, error) {
+	if s.migrator == nil {
+		return nil, failure(http.StatusForbidden,
+			"this host's pipelines are placed by its site's mesh, and cannot be migrated")
+	}
+	return s.migrator, nil
 }
 
 func readJSON[T any](r *http.Request, most int64) (body T, _ error) {
@@ -68,7 +65,7 @@ func takeOffer(h *migrate.Migrator, r *http.Request) (struct{}, error) {
 	return struct{}{}, err
 }
 
-func takeParcel(
+func takeChunk(
 	step func(*migrate.Migrator, string, []byte) error,
 ) func(*migrate.Migrator, *http.Request) (struct{}, error) {
 	return func(h *migrate.Migrator, r *http.Request) (struct{}, error) {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/app"
-	"github.com/brume-edge/brume/host/internal/runtime/engine"
+	"github.com/brume-edge/brume/host/internal/base/chans"
 	"github.com/brume-edge/brume/host/internal/runtime/runner"
 )
 
@@ -28,23 +28,19 @@ type view struct {
 
 // blank is the view of a version that has done nothing yet.
 func blank(live *app.Live) *view {
-	s := runner.Status{
-		Inputs:  make([]runner.InputStatus, len(live.Spec.Inputs)),
-		Actors:  make([]engine.NodeStats, len(live.Spec.Actors)),
-		Outputs: make([]runner.OutputStatus, len(live.Spec.Outputs)),
-	}
+	s := runner.Blank(live.Spec)
 	return &view{live: live, now: s, then: s}
 }
 
-// A monitor looks at a pipeline on behalf of all requests, so that none of them waits for the engine.
+// A monitor samples a pipeline's status on behalf of all requests, so that none of them waits for the engine.
 type monitor struct {
 	*app.Pipeline
 	view  atomic.Pointer[view]
 	sizes atomic.Pointer[map[string]stateSize]
 	// wanted asks for a sample ahead of time.
 	wanted chan struct{}
-	// turn is held by the change that is under way, and bulk by the module or savepoint that is being sent.
-	turn, bulk chan struct{}
+	// These are locks: changing for the change that is under way, and transfer for a module or savepoint being sent.
+	changing, transfer chan struct{}
 	// stop ends the sampling, and waits for that.
 	stop func()
 
@@ -56,7 +52,7 @@ type monitor struct {
 func newMonitor(p *app.Pipeline) *monitor {
 	m := &monitor{
 		Pipeline: p, next: make(chan struct{}),
-		wanted: make(chan struct{}, 1), turn: make(chan struct{}, 1), bulk: make(chan struct{}, 1),
+		wanted: make(chan struct{}, 1), changing: make(chan struct{}, 1), transfer: make(chan struct{}, 1),
 	}
 	m.sizes.Store(new(map[string]stateSize))
 	return m
@@ -103,10 +99,7 @@ func refresh(ctx context.Context, monitors ...*monitor) {
 		m.mu.Lock()
 		pending = append(pending, m.next)
 		m.mu.Unlock()
-		select {
-		case m.wanted <- struct{}{}:
-		default:
-		}
+		chans.Nudge(m.wanted)
 	}
 	for _, done := range pending {
 		select {

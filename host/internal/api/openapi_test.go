@@ -57,7 +57,7 @@ func TestOpenAPIHasExactlyTheRoutes(t *testing.T) {
 		}
 	}
 	for _, rt := range new(Server).routes() {
-		served[rt.method+" "+strings.Replace(rt.path, "...", "", 1)] = rt.guarded()
+		served[rt.method+" "+strings.Replace(rt.path, "...", "", 1)] = rt.needsToken()
 	}
 	if !maps.Equal(described, served) {
 		t.Errorf("described, and whether guarded:\n%v\nserved:\n%v", described, served)

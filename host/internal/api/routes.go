@@ -21,16 +21,14 @@ import (
 // How long a request may take, its body included.
 const (
 	quick = 15 * time.Second
-	// slow allows for compiling a module or copying a store on a small box, and for rescaling an actor that is
-	// overloaded.
+	// slow allows for compiling a module, copying a store, or rescaling an overloaded actor, on a small machine.
 	slow = 10 * time.Minute
 	// lasting ends a tap that has been forgotten, or a migration that gets nowhere.
 	lasting = 24 * time.Hour
 )
 
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; " +
-	"connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+	"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
 //go:embed openapi.json
 var openAPI []byte
@@ -44,8 +42,7 @@ type route struct {
 	handle       handler
 }
 
-// guarded reports whether the route needs the token.
-func (r route) guarded() bool { return strings.HasPrefix(r.path, "/v1/") }
+func (r route) needsToken() bool { return strings.HasPrefix(r.path, "/v1/") }
 
 func (s *Server) routes() []route {
 	const pipeline = "/v1/pipelines/{pipeline}"
@@ -58,38 +55,38 @@ func (s *Server) routes() []route {
 		{"GET", "/v1/openapi.json", quick, describeAPI},
 
 		{"GET", "/v1/pipelines", quick, answer(s.pipelines)},
-		{"GET", pipeline, quick, answer(s.pipeline)},
-		{"POST", pipeline + "/pause", quick, answer(s.setPaused(true))},
-		{"POST", pipeline + "/resume", quick, answer(s.setPaused(false))},
-		{"POST", pipeline + "/reload", slow, answer(s.reload)},
+		{"GET", pipeline, quick, answerFor(s.findPipeline, getPipeline)},
+		{"POST", pipeline + "/pause", quick, answerFor(s.findPipeline, s.setPaused(true))},
+		{"POST", pipeline + "/resume", quick, answerFor(s.findPipeline, s.setPaused(false))},
+		{"POST", pipeline + "/reload", slow, answerFor(s.findPipeline, reload)},
 		{"GET", pipeline + "/savepoint", slow, s.savepoint},
-		{"GET", pipeline + "/errors", quick, answer(s.failures)},
+		{"GET", pipeline + "/errors", quick, answerFor(s.findPipeline, getFailures)},
 		{"GET", pipeline + "/nodes/{node}/tap", lasting, s.tap},
-		{"GET", pipeline + "/operators", quick, answer(s.operators)},
-		{"GET", operator, quick, answer(s.operator)},
-		{"PUT", operator + "/parallelism", slow, answer(s.rescale)},
-		{"PUT", operator + "/module", slow, answer(s.swap)},
-		{"GET", operator + "/state/{key...}", quick, answer(s.keyState)},
+		{"GET", pipeline + "/operators", quick, answerFor(s.findPipeline, getOperators)},
+		{"GET", operator, quick, answerFor(s.findPipeline, getOperator)},
+		{"PUT", operator + "/parallelism", slow, answerFor(s.findPipeline, putParallelism)},
+		{"PUT", operator + "/module", slow, answerFor(s.findPipeline, putModule)},
+		{"GET", operator + "/state/{key...}", quick, answerFor(s.findPipeline, getKeyState)},
 
 		{"GET", "/v1/mesh", quick, s.withMesh(nil)},
 		{"POST", "/v1/mesh/members", slow, s.withMesh(s.addMember)},
 		{"DELETE", "/v1/mesh/members/{member}", slow, s.withMesh(s.removeMember)},
 
-		{"GET", "/v1/migrations", quick, moving(s, migrations)},
-		{"POST", pipeline + "/migrate", lasting, moving(s, s.depart)},
-		{"POST", "/v1/departures/{departure}/confirm", quick, moving(s, confirm)},
-		{"POST", "/v1/arrivals", quick, moving(s, invite)},
-		{"POST", arrival + "/offer", slow, moving(s, takeOffer)},
-		{"POST", arrival + "/copy", slow, moving(s, takeParcel((*migrate.Migrator).Copy))},
-		{"POST", arrival + "/check", slow, moving(s, checkCopy)},
-		{"POST", arrival + "/prepare", slow, moving(s, takeParcel((*migrate.Migrator).Prepare))},
-		{"POST", arrival + "/release", slow, moving(s, takeOver)},
-		{"POST", arrival + "/cancel", slow, moving(s, dropCopy)},
+		{"GET", "/v1/migrations", quick, answerFor(s.findMigrator, migrations)},
+		{"POST", pipeline + "/migrate", lasting, answerFor(s.findMigrator, s.depart)},
+		{"POST", "/v1/departures/{departure}/confirm", quick, answerFor(s.findMigrator, confirm)},
+		{"POST", "/v1/arrivals", quick, answerFor(s.findMigrator, invite)},
+		{"POST", arrival + "/offer", slow, answerFor(s.findMigrator, takeOffer)},
+		{"POST", arrival + "/copy", slow, answerFor(s.findMigrator, takeChunk((*migrate.Migrator).Copy))},
+		{"POST", arrival + "/check", slow, answerFor(s.findMigrator, checkCopy)},
+		{"POST", arrival + "/prepare", slow, answerFor(s.findMigrator, takeChunk((*migrate.Migrator).Prepare))},
+		{"POST", arrival + "/release", slow, answerFor(s.findMigrator, takeOver)},
+		{"POST", arrival + "/cancel", slow, answerFor(s.findMigrator, dropCopy)},
 
 		{"GET", "/v1/getalloperators", quick, answer(s.getAllOperators)},
-		{"GET", "/v1/getlatency", quick, answer(s.getLatency)},
-		{"GET", "/v1/getoperatorparallelism", quick, answer(s.getParallelism)},
-		{"POST", "/v1/setoperatorparallelism", slow, answer(s.setParallelism)},
+		{"GET", "/v1/getlatency", quick, answerFor(s.findTarget, getLatency)},
+		{"GET", "/v1/getoperatorparallelism", quick, answerFor(s.findTarget, getParallelism)},
+		{"POST", "/v1/setoperatorparallelism", slow, answerFor(s.findTarget, setParallelism)},
 	}
 }
 
@@ -97,11 +94,11 @@ func (s *Server) handler() http.Handler {
 	mux := http.NewServeMux()
 	for _, rt := range s.routes() {
 		mux.Handle(rt.method+" "+rt.path, s.wrap(rt))
-		mux.Handle(rt.path,
-			s.wrap(route{path: rt.path, limit: quick, handle: func(w http.ResponseWriter, r *http.Request) error {
-				w.Header().Set("Allow", rt.method)
-				return failure(http.StatusMethodNotAllowed, "this route takes %s, not %s", rt.method, r.Method)
-			}}))
+		wrongMethod := func(w http.ResponseWriter, r *http.Request) error {
+			w.Header().Set("Allow", rt.method)
+			return failure(http.StatusMethodNotAllowed, "this route takes %s, not %s", rt.method, r.Method)
+		}
+		mux.Handle(rt.path, s.wrap(route{path: rt.path, limit: quick, handle: wrongMethod}))
 	}
 	mux.Handle("GET /{$}", dashboard.Handler())
 	mux.Handle("GET /assets/", dashboard.Handler())
@@ -124,10 +121,10 @@ func (s *Server) handler() http.Handler {
 	})
 }
 
-// wrap gives a route its guard, its time limit and its answer to errors.
+// wrap gives a route its token check, its time limit and its error responses.
 func (s *Server) wrap(rt route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if rt.guarded() {
+		if rt.needsToken() {
 			if err := s.admit(w, r); err != nil {
 				writeError(w, err)
 				return
@@ -152,6 +149,17 @@ func answer[T any](f func(*http.Request) (T, error)) handler {
 		}
 		return err
 	}
+}
+
+// answerFor is answer for a function of something that the request names, such as a pipeline.
+func answerFor[S, T any](find func(*http.Request) (S, error), f func(S, *http.Request) (T, error)) handler {
+	return answer(func(r *http.Request) (none T, _ error) {
+		subject, err := find(r)
+		if err != nil {
+			return none, err
+		}
+		return f(subject, r)
+	})
 }
 
 // A paced writer gives the client writeTimeout for each write, however long the answer took to make.

@@ -23,7 +23,7 @@ func TestEveryGuardedRouteNeedsTheToken(t *testing.T) {
 	var open []string
 	for _, rt := range append(new(Server).routes(), route{method: "GET", path: "/v1/nothing"}) {
 		request := rt.method + " " + fillPath.Replace(rt.path)
-		if !rt.guarded() {
+		if !rt.needsToken() {
 			open = append(open, rt.path)
 			continue
 		}
@@ -105,12 +105,12 @@ func TestTLSIsRequiredOffLoopback(t *testing.T) {
 
 func TestAGeneratedTokenIsPrivateAndLasts(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "new", "api.token")
-	first, err := keepToken(path)
+	first, err := readOrMakeToken(path)
 	must.OK(t, err)
-	again, err := keepToken(path)
+	again, err := readOrMakeToken(path)
 	must.OK(t, err)
 	must.OK(t, os.Truncate(path, 0))
-	renewed, err := keepToken(path)
+	renewed, err := readOrMakeToken(path)
 	must.OK(t, err)
 	if len(first) < 26 || again != first || len(renewed) < 26 || renewed == first {
 		t.Errorf("got %q, %q, and from an empty file %q", first, again, renewed)

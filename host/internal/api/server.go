@@ -40,7 +40,7 @@ type Options struct {
 	Listen          string
 	TLSCert, TLSKey string
 	AllowPlainHTTP  bool
-	// Mesh is nil unless the host is a node.
+	// Mesh is nil unless the host is a member of one.
 	Mesh Mesh
 	// Accept, if not nil, has Run take the pipelines that it allows from other hosts.
 	Accept *policy.Policy
@@ -62,14 +62,14 @@ type Server struct {
 	token [sha256.Size]byte
 	taps  chan struct{}
 	mesh  Mesh
-	// moves is nil unless Run has made the Server.
-	moves *migrate.Migrator
+	// migrator is nil unless Run has made the Server.
+	migrator *migrate.Migrator
 
 	mu    sync.Mutex
 	added []*monitor
 }
 
-// Run is migrate.Host.Run with the API beside it. The port is taken before any pipeline starts.
+// Run is migrate.Migrator.Run with the API beside it. The port is taken before any pipeline starts.
 func Run(ctx context.Context, a *app.App, o Options, pipelines []*app.Pipeline, ready func()) error {
 	var state pipeline.State
 	if len(pipelines) > 0 {
@@ -89,8 +89,8 @@ func Run(ctx context.Context, a *app.App, o Options, pipelines []*app.Pipeline, 
 	// The API outlasts ctx, and so answers while the pipelines stop.
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	s.moves = migrate.New(a, o.Accept, s)
-	return s.moves.Run(ctx, pipelines, func() {
+	s.migrator = migrate.New(a, o.Accept, s)
+	return s.migrator.Run(ctx, pipelines, func() {
 		serving.Go(func() { s.Serve(life) })
 		s.log.Info("listening on " + s.URL())
 		if ready != nil {
@@ -155,10 +155,9 @@ func (o Options) check() (*net.TCPAddr, *tls.Config, error) {
 		}
 		return address, &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}, nil
 	case !address.IP.IsLoopback() && !o.AllowPlainHTTP:
-		return nil, nil,
-			badOption("--listen %s can be reached from other machines, so it needs --tls-cert and --tls-key; "+
-				"or listen on 127.0.0.1:%d, or give --allow-plain-http on a network that you trust",
-				o.Listen, address.Port)
+		return nil, nil, badOption("--listen %s can be reached from other machines, "+
+			"so it needs --tls-cert and --tls-key; or listen on 127.0.0.1:%d, "+
+			"or give --allow-plain-http on a network that you trust", o.Listen, address.Port)
 	}
 	return address, nil, nil
 }

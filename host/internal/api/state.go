@@ -21,11 +21,7 @@ import (
 // maxEntries bounds how much of a key's collections is shown, since the pipeline waits while they are read.
 const maxEntries = 1000
 
-func (s *Server) keyState(r *http.Request) (json.RawMessage, error) {
-	m, err := s.findPipeline(r)
-	if err != nil {
-		return nil, err
-	}
+func getKeyState(m *monitor, r *http.Request) (json.RawMessage, error) {
 	live, operator, key := m.Live(), r.PathValue("operator"), []byte(r.PathValue("key"))
 	i, err := findActor(live, operator)
 	if err != nil {
@@ -65,7 +61,7 @@ func (s *Server) savepoint(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	release, err := take(r.Context(), m.bulk)
+	release, err := take(r.Context(), m.transfer)
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ const maxBody = 4 << 10
 // change runs f when no other change is under way, unless the pipeline has stopped.
 // It returns when ctx ends, even if f is still waiting for the engine.
 func change[T any](ctx context.Context, m *monitor, f func(*app.Live) (T, error)) (none T, _ error) {
-	release, err := take(ctx, m.turn)
+	release, err := take(ctx, m.changing)
 	if err != nil {
 		return none, err
 	}
@@ -47,37 +47,31 @@ func change[T any](ctx context.Context, m *monitor, f func(*app.Live) (T, error)
 	}
 }
 
-// changePipeline makes a change, and describes the pipeline after it.
-func (s *Server) changePipeline(r *http.Request, f func(*monitor, *app.Live) error) (client.Pipeline, error) {
-	m, err := s.findPipeline(r)
-	if err == nil {
-		_, err = change(r.Context(), m, func(live *app.Live) (struct{}, error) { return struct{}{}, f(m, live) })
-	}
-	if err != nil {
+// change makes a change that has no result, and describes the pipeline after it.
+func (m *monitor) change(ctx context.Context, f func(*app.Live) error) (client.Pipeline, error) {
+	if _, err := change(ctx, m, func(live *app.Live) (struct{}, error) { return struct{}{}, f(live) }); err != nil {
 		return client.Pipeline{}, err
 	}
-	return m.describe(r.Context()), nil
+	return m.describe(ctx), nil
 }
 
-func (s *Server) setPaused(paused bool) func(*http.Request) (client.Pipeline, error) {
+func (s *Server) setPaused(paused bool) func(*monitor, *http.Request) (client.Pipeline, error) {
 	done, state := "resumed", "running"
 	if paused {
 		done, state = "paused", "paused"
 	}
-	return func(r *http.Request) (client.Pipeline, error) {
-		p, err := s.changePipeline(r, func(_ *monitor, live *app.Live) error {
-			return live.SetPaused(r.Context(), paused)
-		})
+	return func(m *monitor, r *http.Request) (client.Pipeline, error) {
+		p, err := m.change(r.Context(), func(live *app.Live) error { return live.SetPaused(r.Context(), paused) })
 		if err == nil {
 			s.log.Info(done, "pipeline", p.Name)
-			p.State = state // The next long call may have begun before the sample.
+			p.State = state // If the engine is in a long call, the sample is from before the change.
 		}
 		return p, err
 	}
 }
 
-func (s *Server) reload(r *http.Request) (client.Pipeline, error) {
-	return s.changePipeline(r, func(m *monitor, _ *app.Live) error { return m.Reload(r.Context()) })
+func reload(m *monitor, r *http.Request) (client.Pipeline, error) {
+	return m.change(r.Context(), func(*app.Live) error { return m.Reload(r.Context()) })
 }
 
 // wholeNumber parses a number from 1 to most.
@@ -107,11 +101,7 @@ func readBody(r *http.Request, what string, most int64) ([]byte, error) {
 	return body, nil
 }
 
-func (s *Server) rescale(r *http.Request) (client.Rescale, error) {
-	m, err := s.findPipeline(r)
-	if err != nil {
-		return client.Rescale{}, err
-	}
+func putParallelism(m *monitor, r *http.Request) (client.Rescale, error) {
 	text, err := readBody(r, "the body", maxBody)
 	if err != nil {
 		return client.Rescale{}, err
@@ -144,17 +134,13 @@ func (m *monitor) rescale(ctx context.Context, operator, number string) (client.
 	})
 }
 
-func (s *Server) swap(r *http.Request) (client.Swap, error) {
-	m, err := s.findPipeline(r)
-	if err != nil {
-		return client.Swap{}, err
-	}
+func putModule(m *monitor, r *http.Request) (client.Swap, error) {
 	operator := r.PathValue("operator")
 	if _, err := findActor(m.Live(), operator); err != nil {
 		return client.Swap{}, err
 	}
 	// One module at a time is held in memory, and a slow upload holds up no other change.
-	release, err := take(r.Context(), m.bulk)
+	release, err := take(r.Context(), m.transfer)
 	if err != nil {
 		return client.Swap{}, err
 	}

@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/brume-edge/brume/host/client"
-	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/app"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/runtime/engine"
 )
@@ -55,26 +55,13 @@ func (s *sampler) see(port string, rec *record.Record) {
 	s.queue <- sample
 }
 
-func nodeNames(spec *pipeline.Pipeline) (names []string) {
-	for _, in := range spec.Inputs {
-		names = append(names, in.Name)
-	}
-	for _, actor := range spec.Actors {
-		names = append(names, actor.Name)
-	}
-	for _, out := range spec.Outputs {
-		names = append(names, out.Name)
-	}
-	return names
-}
-
 func (s *Server) tap(w http.ResponseWriter, r *http.Request) error {
 	m, err := s.findPipeline(r)
 	if err != nil {
 		return err
 	}
 	live, node := m.Live(), r.PathValue("node")
-	if _, err := indexOf("node", node, nodeNames(live.Spec)); err != nil {
+	if _, err := indexOf("node", node, app.NodeNames(live.Spec)); err != nil {
 		return err
 	}
 	rate, err := wholeNumber("rate", cmp.Or(r.URL.Query().Get("rate"), defaultTapRate), maxTapRate)

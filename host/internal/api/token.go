@@ -34,7 +34,7 @@ func findToken(a *app.App, state pipeline.State) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	token, err := keepToken(path)
+	token, err := readOrMakeToken(path)
 	if err != nil {
 		return "", fmt.Errorf("cannot keep the API's token: %w; set $%s, or give --state a folder that can be written",
 			err, TokenVariable)
@@ -43,8 +43,8 @@ func findToken(a *app.App, state pipeline.State) (string, error) {
 	return token, nil
 }
 
-// keepToken reads a token file, and first fills it if it is missing or empty.
-func keepToken(path string) (string, error) {
+// readOrMakeToken reads a token file, and first fills it if it is missing or empty.
+func readOrMakeToken(path string) (string, error) {
 	text, err := os.ReadFile(path)
 	if token := strings.TrimSpace(string(text)); token != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return token, err
@@ -71,7 +71,7 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request) error {
 	token = strings.TrimSpace(token)
 	given := sha256.Sum256([]byte(token))
 	// A ticket opens the routes of its own arrival, and no others.
-	ticket := s.moves != nil && s.moves.Admits(r.PathValue("arrival"), token)
+	ticket := s.migrator != nil && s.migrator.Admits(r.PathValue("arrival"), token)
 	if subtle.ConstantTimeCompare(given[:], s.token[:]) == 0 && !ticket || !strings.EqualFold(scheme, "Bearer") {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="brume"`)
 		return failure(http.StatusUnauthorized, "the token is missing or wrong; send the header `Authorization: "+

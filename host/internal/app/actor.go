@@ -14,7 +14,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector/benthos"
 )
 
-// loadActor returns nil if there is nothing that could describe itself.
+// loadActor returns nil, with problems, if the actor's code cannot be found or started.
 func (p *Pipeline) loadActor(
 	ctx context.Context, layer *benthos.Layer, node *pipeline.Actor,
 ) (abi.Actor, pipeline.Problems) {
@@ -29,7 +29,7 @@ func (p *Pipeline) loadActor(
 	return p.configure(node, newGuest, option)
 }
 
-// configure gives an actor its node's params. A failure to start is blamed on an option.
+// configure gives an actor its node's params. A failure to start is reported at the given option.
 func (p *Pipeline) configure(
 	node *pipeline.Actor, newGuest abi.NewGuest, option string,
 ) (abi.Actor, pipeline.Problems) {

@@ -25,19 +25,19 @@ type Live struct {
 	Spec *pipeline.Pipeline
 	// Store is that of the Storage. It has all that is committed only if the backend allows a Savepoint.
 	Store store.Reader
-	// Earlier holds the last status of the versions that ran before this one, added up.
+	// Earlier adds up the versions that ran before this one.
 	Earlier Totals
 
 	loaded *Pipeline
 	base   runner.Config // what all versions share
-	// stale removes the overrides that have ended.
+	// stale has the changes that remove overrides which no longer apply.
 	stale []store.Change
 
 	started, ended chan struct{}
 	stop           context.CancelCauseFunc
 	err            error
 
-	// steering is full while a change is being made, and until the pipeline has started.
+	// steering is a lock that a context can give up on. It is held during a change, and until the pipeline has started.
 	steering chan struct{}
 	// mu guards the rest, which the engine's goroutine changes too.
 	mu       sync.Mutex
@@ -133,7 +133,7 @@ func (l *Live) dropStale(save runner.Save) {
 }
 
 // launch runs the pipeline on a goroutine of its own, and reports whether its inputs started.
-// Nothing steers it until the caller has called unlock.
+// No change can be made to it until the caller has called unlock.
 func (l *Live) launch(ctx context.Context) bool {
 	ctx, l.stop = context.WithCancelCause(ctx)
 	go func() {
@@ -173,8 +173,8 @@ func (l *Live) Running() bool { return chans.Closed(l.started) && !l.Ended() }
 // Ended reports whether this version has stopped for good.
 func (l *Live) Ended() bool { return chans.Closed(l.ended) }
 
-// Forgets reports whether a backlog is lost when the run ends: it is in memory, and an input cannot be read again.
-func (l *Live) Forgets() bool {
+// LosesBacklog reports whether a backlog ends with the run: it is in memory, and an input cannot be read again.
+func (l *Live) LosesBacklog() bool {
 	return !l.base.Resume.Durable && slices.ContainsFunc(l.loaded.Inputs, func(in stream.Input) bool {
 		return !in.Traits().Replayable
 	})

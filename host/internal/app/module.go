@@ -18,8 +18,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/actor/sandbox"
 )
 
-// maxModule bounds the size of a module's file.
-const maxModule = 256 << 20
+// maxModuleFile bounds the size of a module's file.
+const maxModuleFile = 256 << 20
 
 // Plugins returns the paths of the modules in the plugins folders, by name. An earlier folder wins.
 func (a *App) Plugins() map[string]string {
@@ -71,8 +71,8 @@ func readModule(path string, hasSource bool) ([]byte, error) {
 		return nil, err
 	case !info.Mode().IsRegular():
 		return nil, fmt.Errorf("%s is not a file; give the module's path here, and its folder as source", path)
-	case info.Size() > maxModule:
-		return nil, fmt.Errorf("%s is larger than a module may be, %d MiB", path, maxModule>>20)
+	case info.Size() > maxModuleFile:
+		return nil, fmt.Errorf("%s is larger than a module may be, %d MiB", path, maxModuleFile>>20)
 	}
 	return os.ReadFile(path)
 }

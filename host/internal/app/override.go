@@ -14,11 +14,11 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// A storedPipeline is a pipeline with what its store says was changed while it ran. Its lists follow Spec.Actors.
+// A storedPipeline is a pipeline's actors with the store's overrides applied. Its lists follow Spec.Actors.
 type storedPipeline struct {
 	overrides        []override.Override
 	code, candidates []abi.Actor
-	// manifest is not saved yet, and stale ends the overrides that no longer apply.
+	// manifest is not saved yet, and stale removes the overrides that no longer apply.
 	manifest *manifest.Manifest
 	stale    []store.Change
 }
@@ -93,8 +93,8 @@ func (sp *storedPipeline) readOverride(p *Pipeline, s store.Reader, i int, log *
 	if o.Parallelism != 0 {
 		log.Info(fmt.Sprintf("parallelism stays at %d, as it was set while it ran", o.Parallelism))
 	} else if was.Parallelism != 0 {
-		log.Info(
-			"the node has changed in the file, whose parallelism takes the place of the one that was set while it ran")
+		log.Info("the node has changed in the file, " +
+			"whose parallelism takes the place of the one that was set while it ran")
 	}
 	if o.Module != "" {
 		code, err := p.storedActor(s, i, o.Module)
@@ -116,8 +116,8 @@ func (sp *storedPipeline) readCandidate(p *Pipeline, s store.Reader, i int) (err
 	if all[i], err = p.storedActor(s, i, sp.overrides[i].Candidate); err != nil {
 		return err
 	}
-	if err := cmp.Or(engine.Check(p.Spec, all).Err(),
-		sp.manifest.CheckSwap(s, p.Spec, i, sp.code[i], all)); err != nil {
+	err = cmp.Or(engine.Check(p.Spec, all).Err(), sp.manifest.CheckSwap(s, p.Spec, i, sp.code[i], all))
+	if err != nil {
 		all[i].Close()
 		return err
 	}

@@ -52,7 +52,7 @@ func (a *App) gather(spec *pipeline.Pipeline) (_ *pack.Pack, err error) {
 	return packed, nil
 }
 
-// withoutUnset drops the variables that are not set, and an actor's objections to the params that hold them.
+// withoutUnset drops the problems of variables that are not set, and an actor's objections to params that use them.
 func withoutUnset(all pipeline.Problems) pipeline.Problems {
 	return slices.DeleteFunc(slices.Clone(all), func(p pipeline.Problem) bool {
 		return p.Unset || strings.Contains(p.Path, ".params") &&

@@ -14,8 +14,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/runtime/runner"
 )
 
-// A reloaded pipeline waits to see whether it works: a moment for an input that cannot
-// listen, which says so only once it has started, and longer for outputs that are still opening.
+// A reloaded pipeline stays paused until it is seen to work. inputWait allows for an input that finds its port
+// taken only after it has started, and outputWait for outputs that are still opening.
 const (
 	inputWait  = 100 * time.Millisecond
 	outputWait = time.Second
@@ -25,8 +25,7 @@ const (
 type Totals struct {
 	Elapsed           time.Duration
 	In, Out, SetAside int64
-	// Lost counts the records that were dropped or that a receiver lost, and Cut the results that actors cut short or
-	// missed.
+	// These are as in host.Stats.
 	Lost, Cut int64
 }
 
@@ -121,8 +120,7 @@ func (l *Live) checkNext(next *Pipeline) error {
 	return err
 }
 
-// serve runs the pipeline, through all of its reloads, until it ends. It calls started, if that is not nil, once the
-// inputs have.
+// serve runs the pipeline, through all of its reloads, until it ends. It calls started, if set, once the inputs have.
 func (p *Pipeline) serve(ctx context.Context, started func()) error {
 	if p.Live().launch(ctx) && started != nil {
 		started()
@@ -170,7 +168,7 @@ func (p *Pipeline) replace(ctx context.Context, old *Live, next *Pipeline) (refu
 		return nil, nil
 	}
 	next.Close()
-	// The new version has run no record, so the manifest may forget it.
+	// The new version has run no record, so the old manifest can be put back.
 	again, err := old.loaded.again()
 	if err = cmp.Or(err, old.manifest.Save(old.base.Store)); err == nil {
 		err = try(again)

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/oklog/run"
-
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/runtime/runner"
 	"github.com/brume-edge/brume/host/internal/state/store"
@@ -37,26 +35,18 @@ func Run(ctx context.Context, pipelines []*Pipeline, ready func()) error {
 		ready()
 	}
 
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	var group run.Group
 	var running sync.WaitGroup
-	running.Add(len(pipelines))
 	failures := make([]error, len(pipelines))
 	for i, p := range pipelines {
-		group.Add(func() error {
-			if err := p.serve(ctx, nil); err != nil {
-				if failures[i] = p.blame(err); len(pipelines) > 1 {
-					p.log.Error("stopped", "error", err)
-				}
+		running.Go(func() {
+			err := p.serve(ctx, nil)
+			if failures[i] = p.blame(err); err != nil && len(pipelines) > 1 {
+				p.log.Error("stopped", "error", err)
 			}
-			// The first member to return stops the group, so each waits for the rest.
-			running.Done()
-			running.Wait()
-			return nil
-		}, func(error) { stop() })
+		})
 	}
-	return errors.Join(append(failures, group.Run())...)
+	running.Wait()
+	return errors.Join(failures...)
 }
 
 // RunOn is Run for one pipeline, on a store that the caller has opened in dir and will close.

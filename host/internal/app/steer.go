@@ -40,8 +40,8 @@ func (l *Live) allowsOverride() error {
 }
 
 // Rescale gives an actor n instances, from 1 to pipeline.MaxParallelism, and returns how long that
-// held up the pipeline. With keep, the change is stored: it outlasts a restart, and pins
-// parallelism = "auto". Without, it gives way to one that is stored.
+// held up the pipeline. With keep, the change is stored: it outlasts a restart, and turns off
+// parallelism = "auto". Without keep, it fails if such a change is stored.
 func (l *Live) Rescale(ctx context.Context, i, n int, keep bool) (pause time.Duration, err error) {
 	if n < 1 || n > pipeline.MaxParallelism {
 		return 0, refusal("parallelism %d is out of range; choose from 1 to %d", n, pipeline.MaxParallelism)
@@ -91,7 +91,7 @@ func (l *Live) Unpin(ctx context.Context, i int) (n int, pause time.Duration, er
 	return n, pause, l.Commit(ctx)
 }
 
-// resize gives an actor n instances, and its override the parallelism stored. The caller has called lock.
+// resize gives an actor n instances, and sets its override's parallelism to stored. The caller has called lock.
 func (l *Live) resize(ctx context.Context, i, n, stored int) (pause time.Duration, err error) {
 	code := l.running(i)
 	spare, err := startInstances(code, n-l.Status().Actors[i].Parallelism)

@@ -102,7 +102,7 @@ func (l *Live) offer(ctx context.Context, i int, code abi.Actor, digest string, 
 	}
 	verdict := make(chan error, 1)
 	var overtaken error
-	if err = l.trickle(ctx, pieces); err == nil {
+	if err = l.commitInPieces(ctx, pieces); err == nil {
 		err = l.Steer(ctx, func(e *engine.Engine, save runner.Save) {
 			l.mu.Lock()
 			// If this very module was the candidate and has trapped, the store no longer has it.
@@ -121,13 +121,14 @@ func (l *Live) offer(ctx context.Context, i int, code abi.Actor, digest string, 
 		for n := range pieces {
 			pieces[n] = store.Change{Key: pieces[n].Key}
 		}
-		_ = l.trickle(context.WithoutCancel(ctx), pieces) // If the pipeline has stopped, its next start removes them.
+		// If the pipeline has stopped, its next start removes them.
+		_ = l.commitInPieces(context.WithoutCancel(ctx), pieces)
 	}
 	return verdict, err
 }
 
-// trickle stores changes a few at a time.
-func (l *Live) trickle(ctx context.Context, changes []store.Change) error {
+// commitInPieces stores changes a few at a time, so that records never wait for a large commit.
+func (l *Live) commitInPieces(ctx context.Context, changes []store.Change) error {
 	for some := range slices.Chunk(changes, piecesAtOnce) {
 		if err := l.Steer(ctx, func(_ *engine.Engine, save runner.Save) { save(some...) }); err != nil {
 			return err
@@ -139,8 +140,7 @@ func (l *Live) trickle(ctx context.Context, changes []store.Change) error {
 	return nil
 }
 
-// propose hands the engine the actor's stored candidate. The verdict is stored in one commit with that code's first
-// work.
+// propose has the engine try a candidate on the next records. Whether it took over is committed with their results.
 func (l *Live) propose(
 	e *engine.Engine, save runner.Save, i int, code abi.Actor, instances []abi.Instance, tell func(error),
 ) {

@@ -35,7 +35,8 @@ func (p *Pipeline) Watch(ctx context.Context, changed func()) {
 		now := p.stamps()
 		if maps.Equal(now, last) && !maps.Equal(now, known) {
 			changed()
-			// A reload can name other files. Those that it has read keep the stamps from before it.
+			// The reload may have added files. The others keep their earlier stamps, so an edit during it is not
+			// missed.
 			known = p.stamps()
 			for path := range known {
 				if before, ok := now[path]; ok {
@@ -64,7 +65,7 @@ func (p *Pipeline) stamps() map[string]stamp {
 			look(p.modulePath(node))
 			continue
 		}
-		// The separator follows a link.
+		// With a final separator, the walk follows a symbolic link.
 		root := node.Source + string(filepath.Separator)
 		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 			// What can't be read isn't watched.

@@ -93,7 +93,7 @@ func RenameChanges(s store.Reader, from, to string, kind manifest.Kind) ([]store
 	return append(removals, changes...), err
 }
 
-// renaming returns what becomes of each entry, which is the zero Change if it goes.
+// renaming returns a function that gives each entry's new form, or the zero Change for one to remove.
 func renaming(
 	s store.Reader, from, to string, kind manifest.Kind,
 ) (func(key, value []byte) (store.Change, error), error) {
@@ -143,7 +143,7 @@ func checkRename(s store.Reader, m *manifest.Manifest, from, to string, kind man
 	}
 	node, known := m.Nodes[from]
 	if !known {
-		// A node with no other data leaves the manifest unasked, but its dead letters can follow it.
+		// A removed node with no data is dropped from the manifest, but may still have dead letters to rename.
 		if err := EachLetter(s, Filter{Node: from}, func(uint64, *store.DeadLetter) error { return nil }); err != nil {
 			return err
 		}

@@ -48,7 +48,7 @@ func Import(ctx context.Context, dir string, from io.Reader, purpose Purpose, re
 	_, absent := os.Stat(dir)
 	err = store.Replace(dir, approve, func(w *store.Loader) error {
 		if err := savepoint.Read(from, func(key, value []byte) error {
-			// The sender has gone on since, so an old receipt could only match a new message.
+			// The sender may have reused its message IDs since, so an old receipt could drop a new message.
 			if purpose != Move && bytes.HasPrefix(key, store.Receipts.Key()) {
 				return nil
 			}
@@ -63,7 +63,7 @@ func Import(ctx context.Context, dir string, from io.Reader, purpose Purpose, re
 		if entries, err = Verify(loaded); err != nil || purpose == Move {
 			return err
 		}
-		return fork(loaded, w, purpose == Restore)
+		return forkIdentities(loaded, w, purpose == Restore)
 	})
 	if err != nil && absent != nil {
 		os.Remove(dir) // Only if it is empty.
@@ -71,7 +71,7 @@ func Import(ctx context.Context, dir string, from io.Reader, purpose Purpose, re
 	return entries, err
 }
 
-func fork(loaded store.Reader, w *store.Loader, keepInputs bool) error {
+func forkIdentities(loaded store.Reader, w *store.Loader, keepInputs bool) error {
 	m, err := manifest.Load(loaded)
 	if err != nil {
 		return err

@@ -16,14 +16,14 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// A InvalidChange says that what was asked for does not fit what the store holds. Nothing has changed.
+// An InvalidChange says that what was asked for does not fit what the store holds. Nothing has changed.
 type InvalidChange string
 
 func (r InvalidChange) Error() string { return string(r) }
 
 func refuse(format string, args ...any) error { return InvalidChange(fmt.Sprintf(format, args...)) }
 
-// NoSuchNode is the Refusal of a name that the store does not know.
+// NoSuchNode is the InvalidChange for a name that the store does not know.
 type NoSuchNode struct{ error }
 
 func (e NoSuchNode) Unwrap() error { return e.error }
@@ -58,7 +58,7 @@ type Node struct {
 	// Bytes counts its keys and values, dead letters included.
 	Bytes     int64  `json:"bytes"`
 	Watermark string `json:"watermark,omitempty"`
-	// The rest was changed while it ran. Module and Candidate are digests.
+	// The rest are overrides, made while it ran. Module and Candidate are digests.
 	Parallelism int    `json:"parallelism,omitempty"`
 	Module      string `json:"module,omitempty"`
 	Candidate   string `json:"candidate,omitempty"`
@@ -99,7 +99,7 @@ func Summarize(s store.Reader) (Summary, error) {
 	return summary, nil
 }
 
-// spaces adds the overrides, which don't count as data when a node changes, to those of the node's kind.
+// spaces lists the key spaces of the node's kind, and that of overrides, which the manifest does not count as data.
 func (n *Node) spaces() []store.Space { return append(slices.Clone(n.Kind.Spaces()), store.Overrides) }
 
 func (n *Node) measure(s store.Reader) error {

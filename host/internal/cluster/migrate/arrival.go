@@ -28,18 +28,18 @@ type arrival struct {
 	*Migrator
 	name, dir string
 
-	// mu guards the rest, and Stage. It is taken before the Host's.
+	// mu guards the rest, and Stage. It is locked before the Migrator's.
 	mu sync.Mutex
 	ownership.Arrival
 	// marked says that the folder's mark may name this arrival.
 	marked bool
-	lapse  *time.Timer
+	expiry *time.Timer
 	// These are unset after a restart. restore passes the copy's store to the pipeline, and sets source.
 	resident
 	copy mirror.Copy
 }
 
-// load holds a pipeline to the policy, as each reload will again.
+// load checks the pipeline against the policy, as each reload will too.
 func (a *arrival) load(ctx context.Context, payload []byte) error {
 	packed, err := pack.Decode(payload)
 	if err != nil {
@@ -66,7 +66,7 @@ func (a *arrival) open(ctx context.Context, payload []byte) error {
 		return errHasOne(a.name)
 	}
 	if err := a.load(ctx, payload); err != nil {
-		return unfit(err)
+		return unprocessable(err)
 	}
 	err := ownership.UpdateClosed(a.dir, func(m *ownership.Mark) error {
 		switch {
@@ -78,7 +78,7 @@ func (a *arrival) open(ctx context.Context, payload []byte) error {
 			return refusal(http.StatusConflict, "another pipeline named %s is still on its way from here to %s; "+
 				"finish that first", a.name, m.Out.To.URL)
 		}
-		if m.Gone() { // If it is coming back, its target has plainly heard.
+		if m.Gone() { // The pipeline is coming back, so its last target must have heard of the release.
 			m.Out.Stage, m.Out.To.Ticket.Secret = ownership.Left, ""
 		}
 		m.In, a.marked = new(a.Arrival), true
@@ -140,8 +140,8 @@ func (a *arrival) mark(stage ownership.Stage, edit func(*ownership.Mark)) error 
 
 // close frees what the arrival holds, and leaves the disk alone.
 func (a *arrival) close() {
-	if a.lapse != nil {
-		a.lapse.Stop()
+	if a.expiry != nil {
+		a.expiry.Stop()
 	}
 	if a.pipeline != nil {
 		a.pipeline.Abandon()
@@ -199,7 +199,7 @@ func (a *arrival) launch() {
 	h := a.Migrator
 	failed := func(err error) {
 		h.logOf(a.name).Error("stopped; its state is here, so put that right and restart this host", "error", err)
-		h.setTrouble(a.ID, err)
+		h.setLastError(a.ID, err)
 	}
 	var err error
 	if a.source == nil {
@@ -230,7 +230,7 @@ func (a *arrival) launch() {
 	}
 	h.mu.Unlock()
 	if err == nil {
-		h.retract(p) // Once it is on the roster, a new migration may begin.
-		h.roster.Add(p)
+		h.cancelAbandoned(p) // Once the monitor has it, a new migration may begin.
+		h.monitor.Add(p)
 	}
 }

@@ -21,7 +21,7 @@ const (
 	// Rounds of copying end with one that has smallRound changes or fewer, or that has not shrunk by a quarter.
 	smallRound = 256
 	maxRounds  = 32
-	// A round that has sent each entry maxResends times over will never end.
+	// A round that has sent maxResends times as many changes as the store has entries is given up.
 	maxResends = 4
 )
 
@@ -41,8 +41,8 @@ type departure struct {
 	maxPause time.Duration
 	target   *client.Sender
 	moved    client.Moved
-	// released says that the pipeline must not run here again, and doubtful that the mark may not say so.
-	released, doubtful bool
+	// released says that the pipeline must not run here again, and inDoubt that the mark may not say so.
+	released, inDoubt bool
 }
 
 // Depart moves a pipeline to another host. If ctx ends before the release, the pipeline stays.
@@ -50,8 +50,8 @@ func (h *Migrator) Depart(ctx context.Context, p *app.Pipeline, move client.Move
 	to := ownership.Destination{URL: move.To.URL, CA: move.To.CA, Ticket: ownership.Ticket(move.To.Ticket)}
 	target, err := newSender(to)
 	if err != nil || move.To.Ticket.ID == "" || move.MaxPauseNS < 0 {
-		return client.Moved{}, refusal(http.StatusBadRequest,
-			"%v", cmp.Or(err, errors.New("give the target's ticket, and no negative max_pause_ns")))
+		err = cmp.Or(err, errors.New("give the target's ticket, and no negative max_pause_ns"))
+		return client.Moved{}, refusal(http.StatusBadRequest, "%v", err)
 	}
 	if old, found, _ := h.find(move.To.Ticket.ID); found && old.Stage == client.Leaving {
 		// Its cancellation may be on its way.
@@ -83,19 +83,19 @@ func (h *Migrator) Depart(ctx context.Context, p *app.Pipeline, move client.Move
 		h.forget(p)
 	}
 	switch {
-	case d.doubtful:
+	case d.inDoubt:
 		log.Error("stopped", "error", err)
 		return client.Moved{}, err
 	case err != nil:
 		log.Warn("not moved, so it stays here", "error", err)
-		h.retract(p)
+		h.cancelAbandoned(p)
 		return client.Moved{}, blame(d.name, err)
 	}
 	log.Info("moved to "+move.To.URL, "pause", time.Duration(d.moved.PauseNS).Round(time.Millisecond).String())
 	return d.moved, nil
 }
 
-// blame keeps a target's refusal from reading as the source's, such as of its token.
+// blame rewords the target's errors, so that one such as a wrong token is not taken for the source's.
 func blame(name string, err error) error {
 	status := http.StatusBadGateway
 	if answer, ok := errors.AsType[*client.Error](err); ok {
@@ -117,7 +117,7 @@ func (h *Migrator) forget(p *app.Pipeline) {
 		delete(h.running, p.Spec.Name)
 	}
 	h.mu.Unlock()
-	h.roster.Remove(p)
+	h.monitor.Remove(p)
 }
 
 // mark records the departure at a stage.
@@ -176,7 +176,7 @@ func (d *departure) catchUp(ctx context.Context) error {
 	return nil
 }
 
-// round sends all that the copy lacks, and the parcel that makes it whole with last.
+// round sends all that the copy lacks. The final part goes through last, and the others through Copy.
 func (d *departure) round(ctx context.Context, last func(context.Context, []byte) error) (changes int, err error) {
 	var entries int64
 	for parcel := new(mirror.Parcel); !parcel.Whole && err == nil; {
@@ -190,8 +190,8 @@ func (d *departure) round(ctx context.Context, last func(context.Context, []byte
 		if parcel.Whole {
 			send = last
 		}
-		changes, d.moved.Entries, d.moved.Bytes = changes+len(parcel.Changes), parcel.Tally.Entries,
-			d.moved.Bytes+int64(len(data))
+		changes += len(parcel.Changes)
+		d.moved.Entries, d.moved.Bytes = parcel.Tally.Entries, d.moved.Bytes+int64(len(data))
 		err = send(ctx, data)
 	}
 	return changes, err
@@ -209,11 +209,11 @@ func (d *departure) handOver(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	err := d.mark(ownership.Released)
-	if d.doubtful = err != nil && !d.unrelease(); d.doubtful {
+	if d.inDoubt = err != nil && !d.unrelease(); d.inDoubt {
 		err = fmt.Errorf("%s has stopped, since its release may or may not be on the disk: %w; "+
 			"repair the disk and restart this host, which then keeps it or hands it over", d.name, err)
 	}
-	d.released = err == nil || d.doubtful
+	d.released = err == nil || d.inDoubt
 	return err
 }
 
@@ -232,13 +232,13 @@ func (d *departure) tell(paused time.Time) {
 	answer, err := d.target.Release(ctx)
 	if d.moved.Migration.Trouble = answer.Trouble; err == nil {
 		d.moved.PauseNS = int64(time.Since(paused))
-		err = heard(dir, to.Ticket.ID)
+		err = markLeft(dir, to.Ticket.ID)
 	}
 	if err != nil {
 		d.moved.Migration.Stage, d.moved.Migration.Trouble = client.Released, err.Error()
-		letGo := d.hold()
-		if !d.spawn(func() { defer letGo(); d.announce(d.name, dir, to) }) {
-			letGo()
+		releaseHold := d.hold()
+		if !d.spawn(func() { defer releaseHold(); d.announce(d.name, dir, to) }) {
+			releaseHold()
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 // Migrations lists what the marks say.
 func (h *Migrator) Migrations() ([]client.Migration, error) {
 	h.mu.Lock()
-	dirs, troubles := maps.Clone(h.dirs), maps.Clone(h.troubles)
+	dirs, lastErrors := maps.Clone(h.dirs), maps.Clone(h.lastErrors)
 	h.mu.Unlock()
 	all := []client.Migration{}
 	for _, name := range slices.Sorted(maps.Keys(dirs)) {
@@ -26,13 +26,13 @@ func (h *Migrator) Migrations() ([]client.Migration, error) {
 		}
 		if in := mark.In; in != nil {
 			all = append(all, client.Migration{
-				ID: in.ID, Pipeline: name, Stage: client.Stage(in.Stage), Peer: in.From, Trouble: troubles[in.ID],
+				ID: in.ID, Pipeline: name, Stage: client.Stage(in.Stage), Peer: in.From, Trouble: lastErrors[in.ID],
 			})
 		}
 		if out := mark.Out; out != nil {
 			all = append(all, client.Migration{
 				ID: out.To.Ticket.ID, Pipeline: name, Stage: client.Stage(out.Stage), Peer: out.To.URL,
-				Trouble: troubles[out.To.Ticket.ID],
+				Trouble: lastErrors[out.To.Ticket.ID],
 			})
 		}
 	}
@@ -48,11 +48,11 @@ func (h *Migrator) find(id string) (client.Migration, bool, error) {
 	return client.Migration{}, false, err
 }
 
-// setTrouble notes a migration's trouble, or with nil its end.
-func (h *Migrator) setTrouble(id string, err error) {
+// setLastError notes what holds up a migration, or with nil that nothing does.
+func (h *Migrator) setLastError(id string, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if delete(h.troubles, id); err != nil {
-		h.troubles[id] = err.Error()
+	if delete(h.lastErrors, id); err != nil {
+		h.lastErrors[id] = err.Error()
 	}
 }

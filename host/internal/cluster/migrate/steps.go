@@ -51,7 +51,7 @@ func (h *Migrator) Offer(ctx context.Context, id, storeID string, payload []byte
 		return err
 	}
 	if earlier != nil {
-		// The store's owner offers it anew, so it has not released it, and now never will under that ticket.
+		// The owner offers the same store again, so it never released it under the earlier ticket, and never will.
 		err = h.Cancel(earlier.ID)
 	}
 	if err == nil || errors.Is(err, errUnknown) {
@@ -60,14 +60,14 @@ func (h *Migrator) Offer(ctx context.Context, id, storeID string, payload []byte
 	if err != nil {
 		return errors.Join(err, a.drop())
 	}
-	a.lapse = time.AfterFunc(patience, func() { _ = h.step(id, func(*arrival) error { return errLapsed }) })
+	a.expiry = time.AfterFunc(silenceLimit, func() { _ = h.step(id, func(*arrival) error { return errLapsed }) })
 	h.logOf(name).Info("copying from " + a.From)
 	return nil
 }
 
 var errLapsed = errors.New("its source has fallen silent")
 
-// with runs f for an arrival, when no other call does.
+// with runs f on an arrival, one call at a time.
 func (h *Migrator) with(id string, f func(*arrival) error) error {
 	find := func() *arrival {
 		h.mu.Lock()
@@ -89,13 +89,13 @@ func (h *Migrator) with(id string, f func(*arrival) error) error {
 	return f(a)
 }
 
-// step is with for a copy that is not prepared yet, which a failure ends.
+// step is like with, for a copy that is not prepared yet. If f fails, the copy is dropped.
 func (h *Migrator) step(id string, f func(*arrival) error) error {
 	return h.with(id, func(a *arrival) error {
 		if a.Stage != ownership.Copying {
 			return refusal(http.StatusConflict, "the copy is complete; release it or cancel it")
 		}
-		a.lapse.Reset(patience)
+		a.expiry.Reset(silenceLimit)
 		err := f(a)
 		if err != nil {
 			h.logOf(a.name).Warn("dropping the copy", "error", err)
@@ -130,7 +130,7 @@ func (h *Migrator) Check(id string) error {
 		if err := a.copy.Verify(); err != nil {
 			return err
 		}
-		return unfit(a.pipeline.Rehearse(a.copy.Store))
+		return unprocessable(a.pipeline.Rehearse(a.copy.Store))
 	})
 }
 
@@ -148,7 +148,7 @@ func (h *Migrator) Prepare(id string, data []byte) error {
 			return err
 		}
 		if err := a.restore(); err != nil {
-			return unfit(err)
+			return unprocessable(err)
 		}
 		return a.mark(ownership.Prepared, func(m *ownership.Mark) { m.In.Stage = ownership.Prepared })
 	})
@@ -172,7 +172,7 @@ func (h *Migrator) Release(id string) (client.Migration, error) {
 	if h.taken[id] == "" {
 		return client.Migration{}, cmp.Or(err, errUnknown)
 	}
-	return client.Migration{ID: id, Pipeline: h.taken[id], Stage: client.Arrived, Trouble: h.troubles[id]}, nil
+	return client.Migration{ID: id, Pipeline: h.taken[id], Stage: client.Arrived, Trouble: h.lastErrors[id]}, nil
 }
 
 // Cancel drops a copy, or a ticket that has not been used.
@@ -190,8 +190,8 @@ func (h *Migrator) Cancel(id string) error {
 	})
 }
 
-// unfit blames the pipeline for an error, if there is one.
-func unfit(err error) error {
+// unprocessable blames the pipeline for an error, if there is one.
+func unprocessable(err error) error {
 	if err == nil {
 		return nil
 	}

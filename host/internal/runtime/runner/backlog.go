@@ -10,8 +10,8 @@ import (
 // trimAbove is the size of backlog at which delivered records are trimmed without delay.
 const trimAbove = 4 << 20
 
-// A gauge remembers the last look at a backlog, and the last warning.
-type gauge struct {
+// A backlogAlarm remembers whether a backlog was full when last checked, and the last warning.
+type backlogAlarm struct {
 	full   bool
 	level  int
 	warned time.Time
@@ -30,9 +30,9 @@ func (d *drain) checkBacklog() (full bool) {
 	}
 	full = !q.DropOldest && backlog.Bytes >= q.Limit
 	// An output that works and is merely slower than a file is nothing to warn of.
-	troubled := d.trouble.String() != "" || !d.connected.Load() || !d.runner.finite()
-	if level > 0 && troubled && (level > d.gauge.level || time.Since(d.gauge.warned) >= remindEvery) {
-		d.gauge.level, d.gauge.warned = level, time.Now()
+	stuck := d.retrier.lastError() != "" || !d.connected.Load() || !d.runner.finite()
+	if level > 0 && stuck && (level > d.alarm.level || time.Since(d.alarm.warned) >= remindEvery) {
+		d.alarm.level, d.alarm.warned = level, time.Now()
 		message := "the backlog is growing; at max_backlog the pipeline pauses"
 		switch {
 		case q.DropOldest:
@@ -40,7 +40,7 @@ func (d *drain) checkBacklog() (full bool) {
 		case full:
 			message = "the backlog has reached max_backlog; the pipeline is paused until this output takes records"
 		}
-		d.trouble.log.Warn(message, "records", backlog.Records, "bytes", backlog.Bytes, "max_backlog", q.Limit)
+		d.retrier.log.Warn(message, "records", backlog.Records, "bytes", backlog.Bytes, "max_backlog", q.Limit)
 	}
 	return full
 }
@@ -60,7 +60,7 @@ func (d *drain) trimmed(t outbox.Trim) {
 	}
 	if t.Dropped > 0 && time.Since(d.warnedDrop) >= remindEvery {
 		d.warnedDrop = time.Now()
-		d.trouble.log.Warn("dropping the oldest records to stay within max_backlog",
+		d.retrier.log.Warn("dropping the oldest records to stay within max_backlog",
 			"so_far", d.queue.Backlog().Dropped)
 	}
 }

@@ -29,13 +29,13 @@ type commit struct {
 // A committer is the only writer of the store. Each of its writes also trims the outbox.
 type committer struct {
 	runner  *Runner
-	letters *letterBox
-	// unsure is the failure of a commit with letters, which may have been stored all the
-	// same. Until it has succeeded, no other letters may be given their numbers.
-	unsure  error
-	trouble trouble
+	letters *letterStore
+	// inDoubt is the error of a failed commit with dead letters, which may have been stored all the
+	// same. Until its retry succeeds, no other dead letters may take their numbers.
+	inDoubt error
+	retrier retrier
 
-	// commits gets one commit at a time, and done answers it.
+	// commits gets one commit at a time, and done reports that it is stored.
 	commits chan *commit
 	done    chan struct{}
 	// delivered says that there is something to trim, and room that a trim has made some.
@@ -48,17 +48,17 @@ type committer struct {
 }
 
 func newCommitter(r *Runner) (*committer, error) {
-	letters, err := openLetterBox(&r.cfg)
+	letters, err := openLetterStore(&r.cfg)
 	return &committer{
 		runner: r, letters: letters,
-		trouble: trouble{log: r.cfg.Log, what: "cannot commit, so nothing is acknowledged or sent"},
+		retrier: retrier{log: r.cfg.Log, what: "cannot commit, so nothing is acknowledged or sent"},
 		commits: make(chan *commit, 1), done: make(chan struct{}, 1),
 		delivered: make(chan struct{}, 1), room: make(chan struct{}, 1), flushes: make(chan chan struct{}),
 	}, err
 }
 
-// rested returns when commit_interval allows the next write.
-func (c *committer) rested() time.Time {
+// nextAllowed returns when commit_interval allows the next write.
+func (c *committer) nextAllowed() time.Time {
 	if wrote := c.wrote.Load(); wrote != nil {
 		return wrote.Add(c.runner.cfg.Pipeline.State.CommitInterval)
 	}
@@ -92,7 +92,7 @@ func (c *committer) run(ctx context.Context) {
 		case <-trim.C:
 			// A commit that is waiting out commit_interval goes first, and trims as well.
 			yield := min(c.runner.cfg.Pipeline.State.CommitInterval, trimAfter)
-			if wait := time.Until(c.rested().Add(yield)); wait > 0 {
+			if wait := time.Until(c.nextAllowed().Add(yield)); wait > 0 {
 				trim.Reset(wait)
 			} else {
 				due = time.Time{}
@@ -108,16 +108,16 @@ func (c *committer) persist(ctx context.Context, next *commit) bool {
 	for {
 		err := c.write(next)
 		if err == nil {
-			c.trouble.clear()
+			c.retrier.succeeded()
 			return true
 		}
 		if stream.IsFatal(err) || errors.As(err, new(*store.DamageError)) || errors.Is(err, wire.ErrMalformed) ||
-			c.runner.held() != nil {
+			c.runner.checkLease() != nil {
 			c.runner.fail(err)
 			return false
 		}
 		select {
-		case <-c.trouble.note(err):
+		case <-c.retrier.failed(err):
 		case <-ctx.Done():
 			return false
 		}
@@ -165,8 +165,8 @@ func (c *committer) write(next *commit) error {
 		}
 		all.changes, all.letters = append(all.changes, trims[i].Changes...), append(all.letters, trims[i].Refused...)
 	}
-	if next == nil && len(all.letters) > 0 && c.unsure != nil {
-		return c.unsure
+	if next == nil && len(all.letters) > 0 && c.inDoubt != nil {
+		return c.inDoubt
 	}
 	changes := all.changes
 	letters, err := c.letters.update(all.replayed, all.letters)
@@ -184,7 +184,7 @@ func (c *committer) write(next *commit) error {
 		}
 	}
 	if next != nil && len(next.letters)+len(next.replayed) > 0 {
-		c.unsure = err
+		c.inDoubt = err
 	}
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/brume-edge/brume/host/internal/base/chans"
 	"github.com/brume-edge/brume/host/internal/runtime/engine"
@@ -67,7 +68,7 @@ func (p *pending) store(changes ...store.Change) {
 func (r *Runner) SetPaused(ctx context.Context, paused bool) error {
 	return r.between(ctx, func() {
 		r.paused = paused
-		r.released.Store(true)
+		r.pauseSet.Store(true)
 	})
 }
 
@@ -105,4 +106,25 @@ func (r *Runner) Tap(ctx context.Context, tap *engine.Tap, started func()) error
 	case <-r.loopDone:
 	}
 	return r.between(context.WithoutCancel(ctx), func() { r.engine.RemoveTap(tap) })
+}
+
+// renewer returns an input's Resume.Renew.
+func (r *Runner) renewer(node string) func(context.Context) (string, error) {
+	if r.cfg.Renew == nil || !r.cfg.Resume.Durable {
+		return nil
+	}
+	return func(ctx context.Context) (storeID string, err error) {
+		err = r.between(ctx, func() {
+			var change store.Change
+			storeID, change = r.cfg.Renew(node)
+			r.pending.store(change)
+		})
+		if err == nil {
+			err = r.Commit(ctx)
+		}
+		if err != nil {
+			return "", fmt.Errorf("storing a new identity: %w", err)
+		}
+		return storeID, nil
+	}
 }

@@ -22,15 +22,15 @@ type drain struct {
 	runner  *Runner
 	output  stream.Output
 	queue   *outbox.Queue
-	trouble trouble
+	retrier retrier
 	buffer  outbox.Buffer
 	// written is the last Seq that is on its way to a receiver that confirms later.
 	written uint64
-	// sending is the run whose records were written last.
+	// sending is the Outgoing.Run of the records that were written last.
 	sending string
 	latency latency
-	// last is closed when nothing more will be added, and hurry when a failure is no longer worth a retry.
-	last, hurry chan struct{}
+	// last is closed when nothing more will be added, and stopRetrying when a failure is no longer worth a retry.
+	last, stopRetrying chan struct{}
 
 	// inherited says that it started with a backlog.
 	inherited bool
@@ -38,12 +38,12 @@ type drain struct {
 	sent      atomic.Int64
 	connected atomic.Bool
 
-	// These are the loop's.
+	// Only the loop uses these.
 	scratch []byte
 	meta    record.Meta
-	gauge   gauge
+	alarm   backlogAlarm
 
-	// These are the committer's. joined says that the records in passing are in the commit's own transaction.
+	// Only the committer uses these. joined says that the commit's own transaction delivers the records in passing.
 	warnedDrop time.Time
 	passing    outbox.Buffer
 	joined     bool
@@ -59,8 +59,8 @@ func newDrain(r *Runner, spec *pipeline.Output, output stream.Output) (*drain, e
 	}
 	return &drain{
 		latency: latency{whole: &r.whole, last: queue.Last()}, inherited: queue.Backlog().Bytes > 0,
-		runner: r, output: output, queue: queue, last: make(chan struct{}), hurry: make(chan struct{}),
-		trouble: trouble{log: r.cfg.Log.With("node", spec.Name), what: "cannot deliver, so records are held"},
+		runner: r, output: output, queue: queue, last: make(chan struct{}), stopRetrying: make(chan struct{}),
+		retrier: retrier{log: r.cfg.Log.With("node", spec.Name), what: "cannot deliver, so records are held"},
 	}, nil
 }
 
@@ -75,7 +75,7 @@ func (d *drain) run(ctx context.Context) {
 	go func() {
 		select {
 		case <-d.last:
-			if !d.connected.Load() && d.trouble.String() != "" && d.queue.Backlog().Records == 0 {
+			if !d.connected.Load() && d.retrier.lastError() != "" && d.queue.Backlog().Records == 0 {
 				giveUp()
 			}
 		case <-ctx.Done():
@@ -95,13 +95,13 @@ func (d *drain) run(ctx context.Context) {
 			d.runner.fail(fmt.Errorf("output.%s: %w", d.queue.Output, err))
 			return
 		}
-		retry := d.trouble.note(err)
+		retry := d.retrier.failed(err)
 		if chans.Closed(d.last) && d.queue.Backlog().Records == 0 {
 			return
 		}
 		select {
 		case <-retry:
-		case <-d.hurry:
+		case <-d.stopRetrying:
 			return
 		case <-ctx.Done():
 			return
@@ -117,7 +117,7 @@ func (d *drain) open(ctx context.Context) error {
 		return err
 	}
 	if d.queue.Ahead(progress.Through) {
-		d.trouble.log.Warn("the receiver claims records that this store has not made; all that waits is sent",
+		d.retrier.log.Warn("the receiver claims records that this store has not made; all that waits is sent",
 			"through", progress.Through)
 		progress.Through = 0
 	}
@@ -145,7 +145,7 @@ func (d *drain) send(ctx context.Context) error {
 			last = nil
 		}
 		if confirmer != nil {
-			if err := d.hear(confirmer); err != nil {
+			if err := d.takeConfirmations(confirmer); err != nil {
 				return err
 			}
 		}
@@ -158,10 +158,10 @@ func (d *drain) send(ctx context.Context) error {
 			if err := d.write(ctx, records); err != nil {
 				return err
 			}
-			d.trouble.clear()
+			d.retrier.succeeded()
 			continue
 		}
-		if d.trouble.clear(); last == nil && d.queue.Backlog().Through >= d.written {
+		if d.retrier.succeeded(); last == nil && d.queue.Backlog().Through >= d.written {
 			return nil
 		}
 		select {
@@ -174,8 +174,8 @@ func (d *drain) send(ctx context.Context) error {
 	}
 }
 
-// hear takes in what a receiver has confirmed.
-func (d *drain) hear(confirmer stream.Confirmer) error {
+// takeConfirmations takes in what a receiver has confirmed.
+func (d *drain) takeConfirmations(confirmer stream.Confirmer) error {
 	through, resend, err := confirmer.Confirmed()
 	if resend {
 		d.written = 0
@@ -240,7 +240,7 @@ func (d *drain) write(ctx context.Context, records []stream.Outgoing) error {
 			out := records[upTo(refusal.Seq)-1]
 			refused := d.letter(out.Key, out.Time, out.Meta, out.Payload, refusal)
 			d.runner.failures.add(refused)
-			letter = d.runner.aside.note(refused)
+			letter = d.runner.deadLetters.note(refused)
 			progress.Through, err = out.Seq, nil
 			if later { // Those of earlier writes have been confirmed meanwhile.
 				d.sent.Add(int64(records[0].Seq - 1 - min(records[0].Seq-1, d.queue.Backlog().Through)))
@@ -277,6 +277,6 @@ func (d *drain) close() {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	if err := d.output.Close(ctx); err != nil {
-		d.trouble.log.Warn("did not close cleanly", "error", err)
+		d.retrier.log.Warn("did not close cleanly", "error", err)
 	}
 }

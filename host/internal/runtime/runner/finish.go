@@ -7,7 +7,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// finishWithin is how long a stop waits for an input's last word with its sender.
+// finishWithin is how long a stop waits for an input's last exchange with its sender.
 const finishWithin = time.Second
 
 // finish returns what the input adds to the last commit.

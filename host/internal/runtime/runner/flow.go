@@ -9,12 +9,12 @@ func (l *loop) load() float64 {
 		float64(l.engine.Uncommitted())/float64(l.cfg.Pipeline.State.Cache))
 }
 
-// admit gives their batches back to the inputs that may read on. It reports whether the
+// admit returns the withheld batches to the readers that may read on. It reports whether the
 // engine may take a batch, and whether a backlog is full. When stopping, it takes the few that are left.
 func (l *loop) admit() (open, full bool) {
 	for _, d := range l.drains {
-		d.gauge.full = d.checkBacklog()
-		full = full || d.gauge.full
+		d.alarm.full = d.checkBacklog()
+		full = full || d.alarm.full
 	}
 	for _, in := range l.readers {
 		if len(in.withheld) > 0 && !l.blocked(in) && !l.leads(in) {
@@ -33,7 +33,7 @@ func (l *loop) admit() (open, full bool) {
 func (l *loop) blocked(in *reader) bool {
 	for i, d := range l.drains {
 		channel := in.traits.Channel || l.cfg.Pipeline.Outputs[i].Component.IsChannel()
-		if d.gauge.full && (!channel || l.engine.Reaches(in.index, i)) {
+		if d.alarm.full && (!channel || l.engine.Reaches(in.index, i)) {
 			return true
 		}
 	}
@@ -45,7 +45,7 @@ func (l *loop) leads(in *reader) bool {
 	slower := l.engine.WaitsFor(in.index)
 	if slower >= 0 && !l.readers[slower].traits.Finite && time.Since(l.warnedPace) >= remindEvery {
 		l.warnedPace = time.Now()
-		in.trouble.log.Warn("paused at max_lead until input " + l.readers[slower].spec.Name +
+		in.retrier.log.Warn("paused at max_lead until input " + l.readers[slower].spec.Name +
 			" catches up or falls silent")
 	}
 	return slower >= 0

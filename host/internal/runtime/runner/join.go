@@ -25,7 +25,7 @@ func (d *drain) join(trim *outbox.Trim, changes []store.Change) (_ []store.Chang
 	return changes, nil
 }
 
-// committed follows a commit that held the engine's cut.
+// committed is called once the records that the engine had added are stored.
 func (d *drain) committed() {
 	if !d.joined {
 		d.queue.Committed()
@@ -38,8 +38,7 @@ func (d *drain) committed() {
 	}
 }
 
-// needed waits until an output has to be opened. For one that joins the commits, that is when records have been stored
-// instead.
+// needed waits until an output has to be opened. A Joiner need not be, until it has declined some records.
 func (d *drain) needed(ctx context.Context) bool {
 	if _, joins := d.output.(stream.Joiner); !joins || d.inherited {
 		return true

@@ -2,17 +2,19 @@ package runner
 
 import (
 	"cmp"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/state/outbox"
+	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
 // LeastDeadLetters is the lowest default of max_dead_letters.
 const LeastDeadLetters = 64 << 20
 
-// letterBox is the committer's view of the dead letters, which it reports on.
-type letterBox struct {
+// A letterStore keeps the stored dead letters within their limit, and warns as they near it. The committer owns it.
+type letterStore struct {
 	*outbox.Letters
 	cfg   *Config
 	limit int64
@@ -22,8 +24,8 @@ type letterBox struct {
 	warnedDrop     time.Time
 }
 
-func openLetterBox(cfg *Config) (b *letterBox, err error) {
-	b = &letterBox{cfg: cfg, limit: cmp.Or(cfg.Pipeline.State.MaxDeadLetters, cfg.MaxDeadLetters, LeastDeadLetters)}
+func openLetterStore(cfg *Config) (b *letterStore, err error) {
+	b = &letterStore{cfg: cfg, limit: cmp.Or(cfg.Pipeline.State.MaxDeadLetters, cfg.MaxDeadLetters, LeastDeadLetters)}
 	if b.Letters, err = outbox.OpenLetters(cfg.Store, b.limit); err == nil {
 		b.bytes.Store(b.Bytes())
 	}
@@ -31,7 +33,7 @@ func openLetterBox(cfg *Config) (b *letterBox, err error) {
 }
 
 // update is nil if there is nothing to add or remove.
-func (b *letterBox) update(remove []uint64, add [][]byte) (*outbox.LetterUpdate, error) {
+func (b *letterStore) update(remove []uint64, add [][]byte) (*outbox.LetterUpdate, error) {
 	if len(remove)+len(add) == 0 {
 		return nil, nil
 	}
@@ -41,7 +43,7 @@ func (b *letterBox) update(remove []uint64, add [][]byte) (*outbox.LetterUpdate,
 	return b.Update(remove, add)
 }
 
-func (b *letterBox) committed(u *outbox.LetterUpdate) {
+func (b *letterStore) committed(u *outbox.LetterUpdate) {
 	b.Committed(u)
 	grew := b.bytes.Swap(b.Bytes()) < b.Bytes()
 	b.dropped.Store(b.Dropped)
@@ -57,4 +59,39 @@ func (b *letterBox) committed(u *outbox.LetterUpdate) {
 		b.cfg.Log.Warn("dead letters take half of max_dead_letters, past which some are lost; "+remedy,
 			"bytes", b.Bytes(), "max_dead_letters", b.limit)
 	}
+}
+
+// logLetterEvery bounds how often the log mentions a new dead letter.
+const logLetterEvery = 10 * time.Second
+
+// A deadLetterLog counts and reports the records that failed where nothing reads an errors port.
+type deadLetterLog struct {
+	cfg *Config
+
+	mu     sync.Mutex
+	count  int64
+	logged time.Time
+}
+
+// note returns the letter's stored form, or nil if there is no store to keep it in.
+func (a *deadLetterLog) note(letter *store.DeadLetter) []byte {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.count++
+	if !a.cfg.Resume.Durable {
+		_, _ = a.cfg.Stderr.Write(append(letter.AppendJSON(nil), '\n')) // There is nowhere else to complain.
+		return nil
+	}
+	if time.Since(a.logged) >= logLetterEvery {
+		a.logged = time.Now()
+		a.cfg.Log.Warn("kept a record as a dead letter; `"+a.cfg.ListLetters+"` lists them",
+			"node", letter.Node, "origin", letter.Origin, "error", letter.Cause, "so_far", a.count)
+	}
+	return letter.Append(nil)
+}
+
+func (a *deadLetterLog) total() int64 {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.count
 }

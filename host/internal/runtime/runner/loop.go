@@ -18,7 +18,7 @@ const (
 	maxPendingAcks  = 1 << 16
 )
 
-// A loop is the engine's goroutine. The gap between two of its turns is a consistent cut.
+// A loop is the engine's goroutine. Between two of its turns, state and positions agree, so a commit can be cut.
 type loop struct {
 	*Runner
 	batches chan *batch
@@ -27,10 +27,10 @@ type loop struct {
 	stopping bool
 	replay   *replay
 
-	// flying is the commit that is being written, if any.
-	flying     *commit
+	// inFlight is the commit that is being written, if any.
+	inFlight   *commit
 	staleSince time.Time
-	// nextIdle is when silence is next measured, and lastIdle when it last was, by the wall clock.
+	// nextIdle is when the inputs are next checked for silence, and lastIdle when they last were, by the wall clock.
 	nextIdle   time.Time
 	lastIdle   int64
 	idleTick   time.Duration
@@ -67,13 +67,13 @@ func (l *loop) run(life context.Context, stop <-chan struct{}) error {
 			}
 		}
 		// What was read before this point is acknowledged only if no other host has the pipeline by now.
-		if err := l.held(); err != nil {
+		if err := l.checkLease(); err != nil {
 			l.fail(err)
 			return err
 		}
 		done := l.reading == 0 && l.replay == nil
-		wake := l.settle(done)
-		if done && l.flying == nil {
+		wake := l.commitIfDue(done)
+		if done && l.inFlight == nil {
 			return nil
 		}
 		batches := l.batches
@@ -115,8 +115,8 @@ func (l *loop) run(life context.Context, stop <-chan struct{}) error {
 	}
 }
 
-// held fails once the store has been taken away.
-func (r *Runner) held() error {
+// checkLease fails once another host may own the store.
+func (r *Runner) checkLease() error {
 	if leased, ok := r.cfg.Store.(store.Leased); ok {
 		return leased.Held()
 	}
@@ -138,7 +138,8 @@ func (l *loop) step(b *batch) error {
 		b.ahead = nil
 	}
 	if b.ended && l.engine.Holds(in.index) {
-		// Each stage is a turn of its own, so that commits come in between. There is room for every reader's batches.
+		// The engine releases its held records a part in each turn, so that commits come in between. Queueing the
+		// batch again cannot block, since the channel has room for every reader's batches.
 		l.batches <- b
 		l.pending.stale = true
 		return l.stepped(l.stopwatch(), l.engine.Release(in.index, l.clock.now()))
@@ -168,7 +169,7 @@ func (l *loop) step(b *batch) error {
 		return err
 	}
 	if p.stale = p.stale || len(d.Messages) > 0 || d.Ack != nil; d.Position != nil {
-		// A position with no messages pins where the input starts, which a crash must not move.
+		// A position with no messages is where the input starts. It is stored at once, so a crash cannot move it.
 		p.positions[in.index], p.stale = bytes.Clone(d.Position), true
 		p.mustWrite = p.mustWrite || !in.traits.Replayable || d.Partitions != nil && len(d.Messages) == 0
 	}
@@ -192,7 +193,7 @@ func (l *loop) step(b *batch) error {
 	return l.stepped(b.read, nil)
 }
 
-// stepped follows each step, which began with something that was read at a time on the stopwatch.
+// stepped passes a step's results to the outputs, unless it failed. read is the stopwatch's time when it began.
 func (l *loop) stepped(read time.Duration, err error) error {
 	if err != nil {
 		return err
@@ -208,11 +209,11 @@ func (l *loop) stepped(read time.Duration, err error) error {
 	return nil
 }
 
-// settle acknowledges what needs no write, and starts a commit if something waits for
+// commitIfDue acknowledges what needs no write, and starts a commit if something waits for
 // one. Otherwise it returns when one is due, or zero.
-func (l *loop) settle(last bool) (due time.Time) {
+func (l *loop) commitIfDue(last bool) (due time.Time) {
 	p := &l.pending
-	if l.flying != nil {
+	if l.inFlight != nil {
 		return time.Time{}
 	}
 	changed := l.engine.Uncommitted() > 0
@@ -235,20 +236,20 @@ func (l *loop) settle(last bool) (due time.Time) {
 	default:
 		return time.Time{}
 	}
-	if rested := l.committer.rested(); rested.After(due) {
-		due = rested
+	if nextAllowed := l.committer.nextAllowed(); nextAllowed.After(due) {
+		due = nextAllowed
 	}
 	if due.After(now) && !last && !l.stopping && !p.urgent {
 		return due
 	}
-	l.flying, l.staleSince = p.cut(), time.Time{}
-	l.committer.commits <- l.flying
+	l.inFlight, l.staleSince = p.cut(), time.Time{}
+	l.committer.commits <- l.inFlight
 	return time.Time{}
 }
 
-// land waits for the commit that was on its way when the loop failed.
-func (l *loop) land(life context.Context) {
-	if l.flying != nil {
+// awaitCommit waits for the commit that was on its way when the loop failed.
+func (l *loop) awaitCommit(life context.Context) {
+	if l.inFlight != nil {
 		select {
 		case <-l.committer.done:
 			l.committed()
@@ -259,8 +260,8 @@ func (l *loop) land(life context.Context) {
 
 func (l *loop) committed() {
 	l.engine.Committed()
-	for _, ack := range l.flying.acks {
+	for _, ack := range l.inFlight.acks {
 		ack()
 	}
-	l.flying = nil
+	l.inFlight = nil
 }

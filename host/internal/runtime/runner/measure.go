@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// maxTimed bounds the steps whose records are timed on their way out. A long backlog shares the last.
+	// maxTimed bounds the steps that are timed until their records are delivered. Any more are merged into the last.
 	maxTimed = 4096
 	// MaxFailures and maxFailureText bound the list of recent failures.
 	MaxFailures    = 50
@@ -45,8 +45,8 @@ func (l *latency) added(through uint64, read time.Duration) {
 	case len(l.steps) < maxTimed:
 		l.steps = append(l.steps, timedStep{through, records, read})
 	default:
-		shared := &l.steps[maxTimed-1]
-		shared.through, shared.records = through, shared.records+records
+		merged := &l.steps[maxTimed-1]
+		merged.through, merged.records = through, merged.records+records
 	}
 }
 

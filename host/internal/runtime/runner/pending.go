@@ -55,7 +55,7 @@ func (p *pending) carry(output int, c *record.Carried) {
 
 // SetAside implements engine.Sink.
 func (p *pending) SetAside(letter *store.DeadLetter) {
-	if stored := p.runner.aside.note(letter); stored != nil {
+	if stored := p.runner.deadLetters.note(letter); stored != nil {
 		p.letters, p.bytes, p.mustWrite = append(p.letters, stored), p.bytes+int64(len(stored)), true
 	}
 }

@@ -32,11 +32,11 @@ type reader struct {
 	// awaited says that something waited for its watermark at the start.
 	awaited bool
 	decoder *decode.Decoder
-	// fields is set when a swapped actor wants more of them.
+	// fields is set when a swapped actor needs other fields decoded.
 	fields  atomic.Pointer[[]string]
-	trouble trouble
-	// resting is true between a failed read and the next try.
-	resting atomic.Bool
+	retrier retrier
+	// backingOff is true between a failed read and the next try.
+	backingOff atomic.Bool
 	// underway counts the batches that it has read and the loop has not taken.
 	underway atomic.Int32
 
@@ -47,14 +47,14 @@ type reader struct {
 	ended bool
 }
 
-// A batch is a delivery on its way to the engine, or a reader's last word.
+// A batch is a delivery on its way to the engine, or the news that a reader has stopped.
 type batch struct {
 	reader   *reader
 	delivery stream.Delivery
 	records  record.Batch
 	// ahead may come with an input's first batch.
 	ahead *engine.Lookahead
-	// read is when it was, on the stopwatch.
+	// read is when it was read, on the stopwatch.
 	read time.Duration
 	// last says that the reader has stopped, and ended that its input has.
 	last, ended bool
@@ -92,7 +92,7 @@ func (r *Runner) startInputs(reading context.Context, batches chan<- *batch, run
 func (r *Runner) startInput(index int, spec *pipeline.Input) (err error) {
 	in := &reader{
 		runner: r, index: index, spec: spec, input: r.cfg.Inputs[index], traits: r.cfg.Inputs[index].Traits(),
-		trouble: trouble{log: r.cfg.Log.With("node", spec.Name), what: "cannot read"},
+		retrier: retrier{log: r.cfg.Log.With("node", spec.Name), what: "cannot read"},
 		free:    make(chan *batch, readAhead),
 	}
 	for range readAhead {
@@ -133,7 +133,7 @@ func (r *Runner) closeInputs() {
 	for _, in := range r.readers {
 		closing.Go(func() {
 			if err := in.input.Close(ctx); err != nil {
-				in.trouble.log.Warn("did not close cleanly", "error", err)
+				in.retrier.log.Warn("did not close cleanly", "error", err)
 			}
 		})
 	}
@@ -156,7 +156,7 @@ func (in *reader) run(ctx context.Context, batches chan<- *batch) {
 		err := in.fill(ctx, b)
 		if b.last, b.ended = err != nil, errors.Is(err, io.EOF) && !stream.IsFatal(err); stream.IsFatal(err) {
 			b.failure = fmt.Errorf("input.%s: %w", in.spec.Name, err)
-			if r := in.runner; r.cfg.Paused && !r.released.Load() {
+			if r := in.runner; r.cfg.Paused && !r.pauseSet.Load() {
 				r.fail(b.failure)
 			}
 		}
@@ -176,18 +176,18 @@ func (in *reader) fill(ctx context.Context, b *batch) (err error) {
 		b.delivery, err = in.input.Read(ctx)
 		switch {
 		case err == nil:
-			in.trouble.clear()
+			in.retrier.succeeded()
 			in.underway.Add(1)
 			return in.decode(ctx, b)
 		case err == io.EOF || stream.IsFatal(err): //nolint:errorlint // A wrapped EOF is a lost connection.
 			return err
 		case ctx.Err() == nil:
-			in.resting.Store(true)
+			in.backingOff.Store(true)
 			select {
-			case <-in.trouble.note(err):
+			case <-in.retrier.failed(err):
 			case <-ctx.Done():
 			}
-			in.resting.Store(false)
+			in.backingOff.Store(false)
 		}
 	}
 	return ctx.Err()

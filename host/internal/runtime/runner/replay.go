@@ -44,9 +44,7 @@ func (l *loop) replayMore(ctx context.Context) error {
 		err = l.replayInput(ctx, i, next)
 	} else if i := slices.IndexFunc(p.Actors, func(a *pipeline.Actor) bool { return a.Name == next.Node }); i >= 0 {
 		err = l.engine.Replay(i, next, l.clock.now())
-	} else if i := slices.IndexFunc(p.Outputs, func(out *pipeline.Output) bool {
-		return out.Name == next.Node
-	}); i >= 0 {
+	} else if i := slices.IndexFunc(p.Outputs, func(o *pipeline.Output) bool { return o.Name == next.Node }); i >= 0 {
 		l.pending.Send(i, &record.Record{Payload: next.Payload, Key: next.Key, Meta: next.Meta, Time: next.Time})
 	} else {
 		return nil // Its node has left the pipeline, so it stays.

@@ -13,57 +13,55 @@ import (
 const (
 	firstPause = 50 * time.Millisecond
 	maxPause   = 5 * time.Second
-	// remindEvery is how often trouble that goes on is logged again.
+	// remindEvery is how often a failure that goes on is logged again.
 	remindEvery = time.Minute
-	// Trouble of a new kind is logged sooner, but not more often than this.
+	// A new failure is logged sooner, but not more often than this.
 	logAtMostEvery = 2 * time.Second
 )
 
-// A trouble paces the retries of something that fails, and logs it without flooding.
-type trouble struct {
+// A retrier backs off from something that fails, and logs the failures without flooding.
+type retrier struct {
 	log  *slog.Logger
 	what string
 
-	// pauses is nil while all is well.
-	pauses backoff.BackOff
-	failed time.Time
-	logged time.Time
-	said   string
-	// owed is set until a recovery has been logged.
-	owed bool
+	// backoff is nil while all is well.
+	backoff            backoff.BackOff
+	failedAt, loggedAt time.Time
+	// logged is the failure that was logged last, or "" once a recovery has been.
+	logged string
 	// current is the last error, while it lasts. Any goroutine may read it.
 	current atomic.Pointer[string]
 }
 
-// note records a failure and returns when to try again.
-func (t *trouble) note(err error) <-chan time.Time {
+// failed records a failure and returns when to try again.
+func (r *retrier) failed(err error) <-chan time.Time {
 	text, now := err.Error(), time.Now()
-	t.current.Store(&text)
-	if since := now.Sub(t.logged); since >= remindEvery || since >= logAtMostEvery && (text != t.said || !t.owed) {
-		t.log.Warn(t.what+"; trying again", "error", text)
-		t.logged, t.said, t.owed = now, text, true
+	r.current.Store(&text)
+	if since := now.Sub(r.loggedAt); since >= remindEvery || since >= logAtMostEvery && text != r.logged {
+		r.log.Warn(r.what+"; trying again", "error", text)
+		r.loggedAt, r.logged = now, text
 	}
-	// An input that is quiet says nothing of its recovery, so a long calm counts as one.
-	if t.pauses == nil || now.Sub(t.failed) > 4*maxPause {
-		t.pauses = retry.Backoff(firstPause, maxPause)
+	// An input with no records never reports a success, so a long time without a failure counts as one.
+	if r.backoff == nil || now.Sub(r.failedAt) > 4*maxPause {
+		r.backoff = retry.Backoff(firstPause, maxPause)
 	}
-	t.failed = now
-	return time.After(t.pauses.NextBackOff())
+	r.failedAt = now
+	return time.After(r.backoff.NextBackOff())
 }
 
-func (t *trouble) clear() {
-	if t.pauses == nil {
+func (r *retrier) succeeded() {
+	if r.backoff == nil {
 		return
 	}
-	if t.owed {
-		t.log.Info("working again")
+	if r.logged != "" {
+		r.log.Info("working again")
 	}
-	t.pauses, t.owed = nil, false
-	t.current.Store(nil)
+	r.backoff, r.logged = nil, ""
+	r.current.Store(nil)
 }
 
-func (t *trouble) String() string {
-	if text := t.current.Load(); text != nil {
+func (r *retrier) lastError() string {
+	if text := r.current.Load(); text != nil {
 		return *text
 	}
 	return ""

@@ -78,25 +78,25 @@ func (c *Config) resume(node string) stream.Resume {
 
 // A Runner runs a pipeline once.
 type Runner struct {
-	cfg       Config
-	clock     *steadyClock
-	engine    *engine.Engine
-	readers   []*reader
-	drains    []*drain
-	committer *committer
-	pending   pending
-	aside     aside
-	failures  failures
-	whole     measure.Recorder
-	replayed  int64
-	paused    bool
-	// released says that SetPaused has been called.
-	released atomic.Bool
+	cfg         Config
+	clock       *steadyClock
+	engine      *engine.Engine
+	readers     []*reader
+	drains      []*drain
+	committer   *committer
+	pending     pending
+	deadLetters deadLetterLog
+	failures    failures
+	whole       measure.Recorder
+	replayed    int64
+	paused      bool
+	// pauseSet says that SetPaused has been called.
+	pauseSet atomic.Bool
 
 	// calls run on the engine's goroutine, between two batches, until done is closed.
 	calls chan func()
 	done  chan struct{}
-	// loopDone is closed before that, when the engine takes no more batches.
+	// loopDone is closed before done, when the engine takes no more batches.
 	loopDone chan struct{}
 	// final is the Status once done is closed.
 	final Status
@@ -104,9 +104,9 @@ type Runner struct {
 	started time.Time
 	// fail stops the pipeline at once, with an error.
 	fail context.CancelCauseFunc
-	// halt, on the engine's goroutine, does so in order: what can be committed and delivered still is.
+	// halt stops it with an error too, but first commits and delivers what it can. The engine's goroutine calls it.
 	halt func(error)
-	// failure returns that error, or nil.
+	// failure returns the error given to fail, or nil.
 	failure func() error
 	// deadline is nil unless the pipeline has been stopped with one.
 	deadline func() *timedStop
@@ -118,7 +118,7 @@ func New(cfg Config) (*Runner, error) {
 		cfg: cfg, paused: cfg.Paused, started: time.Now(), clock: newSteadyClock(cfg.Now), calls: make(chan func()),
 		done: make(chan struct{}), loopDone: make(chan struct{}),
 	}
-	r.aside.cfg = &r.cfg
+	r.deadLetters.cfg = &r.cfg
 	err := r.clock.resume(&cfg)
 	if err != nil {
 		return nil, err
@@ -138,10 +138,8 @@ func New(cfg Config) (*Runner, error) {
 	}
 	graph := engine.Config{
 		Pipeline: cfg.Pipeline, Actors: cfg.Actors, Store: cfg.Store, Sink: &r.pending,
-		Carry: r.pending.carry, Log: cfg.Log,
+		Carry: r.pending.carry, Log: cfg.Log, Final: cfg.Final, Halted: func() error { return r.failure() },
 	}
-	graph.Final = cfg.Final
-	graph.Halted = func() error { return r.failure() }
 	if cfg.Measure {
 		graph.Stopwatch, graph.Failed = r.stopwatch, r.failures.add
 	}
@@ -200,7 +198,7 @@ func (r *Runner) Run(ctx context.Context) error {
 	}
 	if err != nil {
 		r.halt(err)
-		l.land(life)
+		l.awaitCommit(life)
 	}
 	close(r.loopDone)
 	stopReading()
@@ -250,7 +248,7 @@ func (r *Runner) finishOutputs(ctx context.Context, drains *sync.WaitGroup, aban
 			call()
 		case <-stop:
 			for _, d := range r.drains {
-				close(d.hurry)
+				close(d.stopRetrying)
 			}
 			stop, grace = nil, time.After(stopGrace/2)
 		case <-grace:

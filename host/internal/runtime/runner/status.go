@@ -55,18 +55,17 @@ func (r *Runner) Status() Status {
 func (r *Runner) status() Status {
 	c := r.committer
 	s := Status{
-		Elapsed: time.Since(r.started), SetAside: r.aside.total(), Commits: c.writes.Load(),
+		Elapsed: time.Since(r.started), SetAside: r.deadLetters.total(), Commits: c.writes.Load(),
 		Replayed: r.replayed, Paused: r.paused,
+		DroppedLetters: c.letters.dropped.Load(), LetterBytes: c.letters.bytes.Load(), MaxLetterBytes: c.letters.limit,
 	}
-	s.DroppedLetters, s.LetterBytes, s.MaxLetterBytes = c.letters.dropped.Load(),
-		c.letters.bytes.Load(), c.letters.limit
 	inputs, actors := r.engine.Stats()
 	for i, stats := range inputs {
 		in := InputStatus{NodeStats: stats}
 		if i < len(r.readers) {
-			// An input that has connected again may wait long for the record that clears its trouble.
-			if in.Status = r.readers[i].input.Status(); !in.Connected || r.readers[i].resting.Load() {
-				in.Trouble = r.readers[i].trouble.String()
+			// An input that has connected again may wait long for the record that clears its last error.
+			if in.Status = r.readers[i].input.Status(); !in.Connected || r.readers[i].backingOff.Load() {
+				in.Trouble = r.readers[i].retrier.lastError()
 			}
 		}
 		s.Inputs = append(s.Inputs, in)
@@ -74,7 +73,7 @@ func (r *Runner) status() Status {
 	s.Actors = actors
 	for _, d := range r.drains {
 		s.Outputs = append(s.Outputs, OutputStatus{
-			d.queue.Output, d.sent.Load(), d.connected.Load(), d.trouble.String(), d.queue.Backlog(), d.queue.Limit,
+			d.queue.Output, d.sent.Load(), d.connected.Load(), d.retrier.lastError(), d.queue.Backlog(), d.queue.Limit,
 		})
 	}
 	return s

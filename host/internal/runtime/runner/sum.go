@@ -27,7 +27,7 @@ func Blank(p *pipeline.Pipeline) (s Status) {
 	return s
 }
 
-// Plus returns the sum for the nodes of s, which other has first among its own.
+// Plus returns the sum for the nodes of s. other has the same nodes, and may have more after them.
 func (s Status) Plus(other Status) Status {
 	s.Inputs, s.Actors, s.Outputs = slices.Clone(s.Inputs), slices.Clone(s.Actors), slices.Clone(s.Outputs)
 	for i := range s.Inputs {
@@ -46,9 +46,8 @@ func (s Status) Plus(other Status) Status {
 			Lost: a.Lost + b.Lost,
 		}
 	}
-	s.SetAside, s.DroppedLetters, s.Commits = s.SetAside+other.SetAside, s.DroppedLetters+
-		other.DroppedLetters, s.Commits+other.Commits
-	s.Replayed += other.Replayed
+	s.SetAside, s.DroppedLetters = s.SetAside+other.SetAside, s.DroppedLetters+other.DroppedLetters
+	s.Commits, s.Replayed = s.Commits+other.Commits, s.Replayed+other.Replayed
 	s.LetterBytes, s.MaxLetterBytes = s.LetterBytes+other.LetterBytes, s.MaxLetterBytes+other.MaxLetterBytes
 	return s
 }
@@ -56,8 +55,8 @@ func (s Status) Plus(other Status) Status {
 func plus(a, b engine.NodeStats) engine.NodeStats {
 	a.In, a.Out, a.Errors, a.Late = a.In+b.In, a.Out+b.Out, a.Errors+b.Errors, a.Late+b.Late
 	a.Repeats, a.Traps, a.Expired, a.Cut = a.Repeats+b.Repeats, a.Traps+b.Traps, a.Expired+b.Expired, a.Cut+b.Cut
-	a.Parallelism, a.Busy, a.Occupied, a.Waiting = a.Parallelism+b.Parallelism, a.Busy+b.Busy, a.Occupied+
-		b.Occupied, a.Waiting || b.Waiting
+	a.Parallelism, a.Waiting = a.Parallelism+b.Parallelism, a.Waiting || b.Waiting
+	a.Busy, a.Occupied = a.Busy+b.Busy, a.Occupied+b.Occupied
 	if len(a.Counters) < len(b.Counters) {
 		a.Counters, a.CounterNames, b.Counters = b.Counters, b.CounterNames, a.Counters
 	}
@@ -72,7 +71,7 @@ func plus(a, b engine.NodeStats) engine.NodeStats {
 	return a
 }
 
-// Counts returns what stays true of a runner that has stopped.
+// Counts keeps the counters and drops the gauges, for a runner that has stopped.
 func (s Status) Counts() Status {
 	past := func(n engine.NodeStats) engine.NodeStats {
 		n.Parallelism, n.Waiting, n.Watermark = 0, false, record.NoTime
@@ -99,7 +98,7 @@ func BlankLatencies(p *pipeline.Pipeline) Latencies {
 	return Latencies{Actors: make([]engine.Latency, len(p.Actors)), Outputs: make([]measure.Summary, len(p.Outputs))}
 }
 
-// Add takes in the latencies of another runner, which has the nodes of l first among its own.
+// Add is Status.Plus for latencies.
 func (l *Latencies) Add(other Latencies) {
 	for i := range l.Actors {
 		a, b := &l.Actors[i], other.Actors[i]

@@ -45,7 +45,7 @@ func (l *loop) tick(full bool) error {
 		}
 	}
 	if l.idleTick > 0 && !full && !time.Now().Before(l.nextIdle) {
-		// Neither time in which the loop was held up is the inputs' silence, nor a step of the clock.
+		// If the loop was held up or the clock has jumped, the gap does not count as the inputs' silence.
 		heldUp := now-l.lastIdle > int64(3*l.idleTick)
 		l.nextIdle, l.lastIdle = time.Now().Add(l.idleTick), now
 		for _, in := range l.readers {
@@ -53,8 +53,8 @@ func (l *loop) tick(full bool) error {
 				continue
 			}
 			status := in.input.Status()
-			// Silence must not take the watermark past a file's last rows, or past a time of arrival that is on its way
-			// here.
+			// Silence must not take the watermark past a file's unread rows, or past records that are stamped
+			// with their time of arrival and still wait for the loop.
 			onArrival := in.spec.Time == "" && in.spec.Watermark == pipeline.InputWatermark && !in.traits.Channel
 			if in.spec.Component.ReadsFiles() && !in.ended || onArrival && in.underway.Load() > 0 {
 				status.Behind = append(slices.Clip(status.Behind), "")

@@ -38,7 +38,7 @@ func Check(dir string) error {
 	return m.Check(dir)
 }
 
-// Update edits the mark, unless edit fails, and returns once it is on the disk. Updates take turns.
+// Update edits the mark, unless edit fails, and returns once it is on the disk. A file lock serializes updates.
 func Update(dir string, edit func(*Mark) error) error {
 	turn, err := os.OpenFile(filepath.Join(dir, FileName+".lock"), os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {

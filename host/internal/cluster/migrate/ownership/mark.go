@@ -86,7 +86,7 @@ func (m *Mark) Take() {
 	m.Taken = append(m.Taken[max(0, len(m.Taken)+1-maxTaken):], m.In.ID)
 }
 
-// An Elsewhere says that another host owns the pipeline, and what to do.
+// Elsewhere is the error that says that another host owns the pipeline, and what to do.
 type Elsewhere string
 
 func (e Elsewhere) Error() string { return string(e) }

@@ -45,8 +45,8 @@ func advance(dir, id string, stage ownership.Stage, edit func(*ownership.Mark)) 
 	return err
 }
 
-// heard notes that the target knows of the release. The ticket is then of no more use.
-func heard(dir, id string) error {
+// markLeft notes that the target knows of the release. The ticket is then of no more use.
+func markLeft(dir, id string) error {
 	return advance(dir, id, ownership.Released, func(m *ownership.Mark) {
 		m.Out.Stage, m.Out.To = ownership.Left, ownership.Destination{
 			URL: m.Out.To.URL, Ticket: ownership.Ticket{ID: id},
@@ -58,10 +58,10 @@ func newSender(to ownership.Destination) (*client.Sender, error) {
 	return client.NewSender(client.Destination{URL: to.URL, CA: to.CA, Ticket: client.Ticket(to.Ticket)})
 }
 
-// insist makes a call until it succeeds, the departure is no longer at its stage, or the host stops.
-func (h *Migrator) insist(
-	dir string, to ownership.Destination, stage ownership.Stage, call func(context.Context,
-		*client.Sender) error, failed func(error),
+// retryCall repeats a call until it succeeds, the departure is no longer at its stage, or the host stops.
+func (h *Migrator) retryCall(
+	dir string, to ownership.Destination, stage ownership.Stage,
+	call func(context.Context, *client.Sender) error, failed func(error),
 ) {
 	target, err := newSender(to)
 	if err != nil {
@@ -87,9 +87,9 @@ func (h *Migrator) insist(
 // announce tells a target that its pipeline has been released.
 func (h *Migrator) announce(name, dir string, to ownership.Destination) {
 	log, id := h.logOf(name), to.Ticket.ID
-	defer h.setTrouble(id, nil)
+	defer h.setLastError(id, nil)
 	var warned time.Time
-	h.insist(dir, to, ownership.Released, func(ctx context.Context, target *client.Sender) error {
+	h.retryCall(dir, to, ownership.Released, func(ctx context.Context, target *client.Sender) error {
 		// The mark was read, which does not prove that it is on the disk.
 		if err := atomicfile.SyncDir(dir); err != nil {
 			return err
@@ -98,19 +98,19 @@ func (h *Migrator) announce(name, dir string, to ownership.Destination) {
 			return err
 		}
 		log.Info(to.URL + " has taken over")
-		return heard(dir, id)
+		return markLeft(dir, id)
 	}, func(err error) {
-		if h.setTrouble(id, err); time.Since(warned) >= remindEvery {
+		if h.setLastError(id, err); time.Since(warned) >= remindEvery {
 			warned = time.Now()
-			log.Warn("released to "+to.URL+
-				", which has not said that it runs it; trying again, as `brume migrate` would too", "error", err)
+			log.Warn("released to "+to.URL+", which has not said that it runs it; "+
+				"trying again, as `brume migrate` would too", "error", err)
 		}
 	})
 }
 
-// retract has the target of a failed migration drop its copy. The caller runs the pipeline, so nobody else can still
-// release it.
-func (h *Migrator) retract(p *app.Pipeline) {
+// cancelAbandoned has the target of a failed migration drop its copy. That is safe because the caller runs the
+// pipeline, so no other process can still release it.
+func (h *Migrator) cancelAbandoned(p *app.Pipeline) {
 	dir := h.dirOf(p.Spec.Name)
 	if dir == "" {
 		return
@@ -120,7 +120,7 @@ func (h *Migrator) retract(p *app.Pipeline) {
 		return
 	}
 	h.spawn(func() {
-		h.insist(dir, m.Out.To, ownership.Leaving, func(ctx context.Context, target *client.Sender) error {
+		h.retryCall(dir, m.Out.To, ownership.Leaving, func(ctx context.Context, target *client.Sender) error {
 			if err := atomicfile.SyncDir(dir); err != nil {
 				return err
 			}
@@ -151,5 +151,5 @@ func (h *Migrator) Confirm(id string) (client.Migration, error) {
 			"this host has released no pipeline under that ID; /v1/migrations lists them")
 	}
 	m.Stage, m.Trouble = client.Left, ""
-	return m, heard(h.dirOf(m.Pipeline), id)
+	return m, markLeft(h.dirOf(m.Pipeline), id)
 }

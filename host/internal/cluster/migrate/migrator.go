@@ -21,16 +21,16 @@ import (
 	"github.com/brume-edge/brume/host/internal/cluster/migrate/policy"
 )
 
-// A Roster is told of the pipelines that come and go.
-type Roster interface {
+// A Monitor is told of the pipelines that come and go.
+type Monitor interface {
 	Add(*app.Pipeline)
 	Remove(*app.Pipeline)
 }
 
-type noRoster struct{}
+type noMonitor struct{}
 
-func (noRoster) Add(*app.Pipeline)    {}
-func (noRoster) Remove(*app.Pipeline) {}
+func (noMonitor) Add(*app.Pipeline)    {}
+func (noMonitor) Remove(*app.Pipeline) {}
 
 // A resident is a pipeline that runs on this host. Its source is nil if it cannot migrate.
 type resident struct {
@@ -40,8 +40,8 @@ type resident struct {
 
 // A Migrator is one process's part in migrations. Its methods work once Run has called ready.
 type Migrator struct {
-	app    *app.App
-	roster Roster
+	app     *app.App
+	monitor Monitor
 	// policy is nil unless pipelines are accepted. root holds their folders.
 	policy *policy.Policy
 	root   string
@@ -55,7 +55,7 @@ type Migrator struct {
 	offering sync.Mutex
 
 	mu sync.Mutex
-	// holds counts the reasons for Run to go on.
+	// holds counts the reasons for Run not to return: running pipelines, departures and releases to announce.
 	holds int
 	// These are by the pipeline's name. dirs has every folder that may have a mark.
 	running     map[string]*resident
@@ -64,18 +64,18 @@ type Migrator struct {
 	// arrivals has the pipelines on their way here, and taken the names of those that have come, by ID.
 	arrivals map[string]*arrival
 	taken    map[string]string
-	// troubles are by ID too.
-	troubles map[string]string
+	// lastErrors has what holds up a migration, by its ID.
+	lastErrors map[string]string
 }
 
-// New returns a Host. With no policy it accepts no pipeline. The roster may be nil.
-func New(a *app.App, accept *policy.Policy, roster Roster) *Migrator {
-	if roster == nil {
-		roster = noRoster{}
+// New returns a Migrator. With no policy it accepts no pipeline. The monitor may be nil.
+func New(a *app.App, accept *policy.Policy, monitor Monitor) *Migrator {
+	if monitor == nil {
+		monitor = noMonitor{}
 	}
 	return &Migrator{
-		app: a, policy: accept, roster: roster,
-		running: map[string]*resident{}, dirs: map[string]string{}, troubles: map[string]string{},
+		app: a, policy: accept, monitor: monitor,
+		running: map[string]*resident{}, dirs: map[string]string{}, lastErrors: map[string]string{},
 		invitations: map[string]invitation{}, arrivals: map[string]*arrival{}, taken: map[string]string{},
 	}
 }
@@ -104,7 +104,7 @@ func (h *Migrator) Run(ctx context.Context, pipelines []*app.Pipeline, ready fun
 	for _, err := range elsewhere {
 		h.app.Log.Warn("not running " + err.Error())
 	}
-	if err := h.openDoor(); err != nil {
+	if err := h.openAdmission(); err != nil {
 		for _, p := range here {
 			p.Close()
 		}
@@ -114,8 +114,8 @@ func (h *Migrator) Run(ctx context.Context, pipelines []*app.Pipeline, ready fun
 	err := app.Run(h.life, here, func() {
 		started = true
 		for _, p := range here {
-			h.retract(p)
-			h.roster.Add(p)
+			h.cancelAbandoned(p)
+			h.monitor.Add(p)
 		}
 		h.restore()
 		if ready != nil {
@@ -157,7 +157,7 @@ func (h *Migrator) place(p *app.Pipeline) error {
 	return err
 }
 
-// remember takes up what a mark says was under way when the host last ran. The caller holds mu.
+// remember resumes what a mark says was under way when the host last ran. The caller holds mu.
 func (h *Migrator) remember(name, dir string, mark *ownership.Mark) {
 	if h.dirs[name] == dir {
 		return
@@ -169,7 +169,7 @@ func (h *Migrator) remember(name, dir string, mark *ownership.Mark) {
 	if mark.Out != nil && mark.Out.Stage == ownership.Released {
 		h.holds++
 		h.work.Go(func() {
-			defer h.letGo()
+			defer h.releaseHold()
 			h.announce(name, dir, mark.Out.To)
 		})
 	}
@@ -180,7 +180,7 @@ func (h *Migrator) hold() func() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.holds++
-	return h.letGo
+	return h.releaseHold
 }
 
 func (h *Migrator) heldByOthers() bool {
@@ -189,7 +189,7 @@ func (h *Migrator) heldByOthers() bool {
 	return h.holds > 1
 }
 
-func (h *Migrator) letGo() {
+func (h *Migrator) releaseHold() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.holds--; h.holds == 0 {

@@ -70,32 +70,19 @@ func (s *Server) pipelines(r *http.Request) ([]client.Pipeline, error) {
 	return all, nil
 }
 
-func (s *Server) pipeline(r *http.Request) (client.Pipeline, error) {
-	m, err := s.findPipeline(r)
-	if err != nil {
-		return client.Pipeline{}, err
-	}
+func getPipeline(m *monitor, r *http.Request) (client.Pipeline, error) {
 	return m.describe(r.Context()), nil
 }
 
-func (s *Server) operators(r *http.Request) ([]client.Operator, error) {
-	p, err := s.pipeline(r)
-	return p.Operators, err
+func getOperators(m *monitor, r *http.Request) ([]client.Operator, error) {
+	return m.describe(r.Context()).Operators, nil
 }
 
-func (s *Server) operator(r *http.Request) (client.Operator, error) {
-	m, err := s.findPipeline(r)
-	if err != nil {
-		return client.Operator{}, err
-	}
+func getOperator(m *monitor, r *http.Request) (client.Operator, error) {
 	return m.describeOperator(r.Context(), r.PathValue("operator"))
 }
 
-func (s *Server) failures(r *http.Request) ([]client.Failure, error) {
-	m, err := s.findPipeline(r)
-	if err != nil {
-		return nil, err
-	}
+func getFailures(m *monitor, _ *http.Request) ([]client.Failure, error) {
 	recent := []client.Failure{}
 	for _, f := range m.Live().Failures() {
 		recent = append(recent, client.Failure{

@@ -23,8 +23,8 @@ import (
 const (
 	maxInvitations = 64
 	// An invitation lapses, and a copy that is not prepared is dropped, when its source is silent for this long.
-	patience = 15 * time.Minute
-	maxName  = 255
+	silenceLimit = 15 * time.Minute
+	maxName      = 255
 )
 
 // An invitation is a ticket that has not been used yet.
@@ -41,8 +41,8 @@ func digestOf(data []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// openDoor finds the folder for the pipelines that are accepted, if any are.
-func (h *Migrator) openDoor() (err error) {
+// openAdmission finds the folder for the pipelines that are accepted, if any are.
+func (h *Migrator) openAdmission() (err error) {
 	if h.policy == nil {
 		return nil
 	}
@@ -60,7 +60,7 @@ func (h *Migrator) openDoor() (err error) {
 	return nil
 }
 
-// restore takes up the pipelines that were accepted, or on their way, when the host last ran.
+// restore resumes the pipelines that were accepted, or on their way, when the host last ran.
 func (h *Migrator) restore() {
 	if h.policy == nil {
 		return
@@ -123,7 +123,7 @@ func (h *Migrator) Invite(i client.Invitation) (client.Ticket, error) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	maps.DeleteFunc(h.invitations, func(_ string, old invitation) bool { return time.Since(old.made) > patience })
+	maps.DeleteFunc(h.invitations, func(_ string, old invitation) bool { return time.Since(old.made) > silenceLimit })
 	switch {
 	case h.running[name] != nil:
 		return client.Ticket{}, errHasOne(name)
@@ -154,7 +154,7 @@ func (h *Migrator) Admits(id, secret string) bool {
 // invited returns the name on an invitation, or "". The caller holds mu.
 func (h *Migrator) invited(id string) string {
 	for name, i := range h.invitations {
-		if i.id == id && time.Since(i.made) <= patience {
+		if i.id == id && time.Since(i.made) <= silenceLimit {
 			return name
 		}
 	}
