@@ -13,6 +13,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/app"
 	"github.com/brume-edge/brume/host/internal/base/console"
 	"github.com/brume-edge/brume/host/internal/base/suggest"
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/tool/reference"
 )
 
@@ -31,7 +32,7 @@ func (c *cli) listCommand() *cobra.Command {
 			case schema && len(args) > 0:
 				err = usageError("--schema describes a whole pipeline file, and takes no name")
 			case schema:
-				text = string(reference.Schema())
+				text = string(reference.JSONSchema(a.Connectors))
 			case len(args) > 0:
 				text, err = listOne(a, args[0])
 			default:
@@ -86,9 +87,9 @@ func listAll(a *app.App) string {
 		}
 		text.WriteString(wrap("  ", "From Benthos: "+strings.Join(stock, ", ")))
 	}
-	section("Inputs", reference.Inputs())
-	section("Outputs", reference.Outputs())
-	section("Processors, for an actor's processors", reference.Processors())
+	section("Inputs", reference.Components(a.Connectors, connector.KindInput))
+	section("Outputs", reference.Components(a.Connectors, connector.KindOutput))
+	section("Processors, for an actor's processors", reference.Components(a.Connectors, connector.KindProcessor))
 	return text.String() + "\n`brume list NAME` shows the options of one, and `brume list input`, `actor`, " +
 		"`output` or `state` those of a table.\n"
 }
@@ -112,9 +113,9 @@ func listOne(a *app.App, name string) (string, error) {
 		}
 		show("Actor", entry)
 	}
-	show("Input", reference.Inputs()...)
-	show("Output", reference.Outputs()...)
-	show("Processor", reference.Processors()...)
+	show("Input", reference.Components(a.Connectors, connector.KindInput)...)
+	show("Output", reference.Components(a.Connectors, connector.KindOutput)...)
+	show("Processor", reference.Components(a.Connectors, connector.KindProcessor)...)
 	show("Table", reference.Tables()...)
 	if parts == nil {
 		if suggest.Nearest(name, known) == "" {

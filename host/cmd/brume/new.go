@@ -10,6 +10,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/app"
 	"github.com/brume-edge/brume/host/internal/tool/reference"
 	"github.com/brume-edge/brume/host/internal/tool/scaffold"
+	"github.com/brume-edge/brume/host/internal/wiring"
 )
 
 func (c *cli) newCommand() *cobra.Command {
@@ -20,7 +21,7 @@ func (c *cli) newCommand() *cobra.Command {
 		Args:  arguments,
 		RunE: func(_ *cobra.Command, args []string) error {
 			dir := args[0]
-			name, source, err := scaffold.Write(dir, lang, reference.Schema())
+			name, source, err := scaffold.Write(dir, lang, reference.JSONSchema(wiring.Connectors()))
 			if errors.As(err, new(scaffold.UsageError)) {
 				return usageError("%w", err)
 			} else if err != nil {

@@ -130,7 +130,10 @@ func (c *cli) runBeside(
 		beside.Go(func() { notify(ctx, manager, ready, pipelines) })
 	}
 	defer c.showStatus(func() string { return progress(pipelines) })()
-	return h.Run(ctx, pipelines...)
+	if err := h.Run(ctx, pipelines...); ctx.Err() == nil {
+		return err
+	}
+	return nil // A run that a signal has stopped does not count as failed.
 }
 
 // notify keeps systemd informed, from when ready is closed until ctx ends.

@@ -48,7 +48,10 @@ func (s diskState) restore(ctx context.Context, flags importFlags, savepoint io.
 		return 0, usageError(
 			`--partitioner is for a pipeline with store = "kafka"; leave it out, or set that under [state]`)
 	}
-	entries, err := admin.Import(ctx, s.dir, savepoint, admin.Purpose(flags.purpose), flags.replace)
+	importer := admin.Importer{
+		Purpose: admin.Purpose(flags.purpose), Replace: flags.replace, Connectors: s.app.Connectors,
+	}
+	entries, err := importer.Import(ctx, s.dir, savepoint)
 	if errors.As(err, new(*store.DamageError)) {
 		err = fmt.Errorf("%w; --replace discards it", err)
 	}

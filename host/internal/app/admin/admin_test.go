@@ -11,12 +11,16 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/base/wire"
+	"github.com/brume-edge/brume/host/internal/connector"
+	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/runtime/manifest"
 	"github.com/brume-edge/brume/host/internal/state/override"
 	"github.com/brume-edge/brume/host/internal/state/savepoint"
 	"github.com/brume-edge/brume/host/internal/state/store"
 	"github.com/brume-edge/brume/internal/must"
 )
+
+var connectors = connector.NewRegistry(kafka.Output())
 
 func openWith(t *testing.T, dir string, entries ...store.Change) *store.Local {
 	s, err := store.Open(dir)
@@ -91,7 +95,7 @@ func TestImportKeepsTheIdentitiesThatAreSafe(t *testing.T) {
 	saved := dump(t, openWith(t, t.TempDir(), append(positions, receipts)...))
 	for purpose, want := range map[Purpose][2]bool{Restore: {true, false}, Move: {true, true}, Copy: {false, false}} {
 		dir := t.TempDir()
-		_, err := Import(t.Context(), dir, bytes.NewReader(saved), purpose, false)
+		_, err := Importer{purpose, false, connectors}.Import(t.Context(), dir, bytes.NewReader(saved))
 		must.OK(t, err)
 		s, err := store.Open(dir)
 		must.OK(t, err)
@@ -115,7 +119,7 @@ func TestImportKeepsTheIdentitiesThatAreSafe(t *testing.T) {
 func TestImportRefusesEntriesFromANewerBrume(t *testing.T) {
 	saved := dump(t, openWith(t, t.TempDir(), store.Change{Key: store.Cursors.Of("out"), Value: []byte{2}}))
 	dir := t.TempDir()
-	if _, err := Import(t.Context(), dir, bytes.NewReader(saved), Restore, true); err == nil ||
+	if _, err := (Importer{Restore, true, connectors}).Import(t.Context(), dir, bytes.NewReader(saved)); err == nil ||
 		!strings.Contains(err.Error(), "newer Brume") || store.Exists(dir) {
 		t.Errorf("got %v, and a store: %t", err, store.Exists(dir))
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/runtime/manifest"
 	"github.com/brume-edge/brume/host/internal/state/outbox"
 	"github.com/brume-edge/brume/host/internal/state/savepoint"
@@ -28,9 +29,22 @@ const (
 
 var errInterrupted = errors.New("interrupted; the store is as it was")
 
+// An Importer says how to import a savepoint.
+type Importer struct {
+	Purpose Purpose
+	// Replace allows that the old store has data or is damaged.
+	Replace bool
+	// Connectors is not needed for a Move.
+	Connectors *connector.Registry
+}
+
+// Import is Importer.Import for a Move.
+func Import(ctx context.Context, dir string, from io.Reader, purpose Purpose, replace bool) (int64, error) {
+	return Importer{Purpose: purpose, Replace: replace}.Import(ctx, dir, from)
+}
+
 // Import makes the store in dir hold a savepoint and nothing else, or leaves it as it is.
-// Only with replace does it take the place of a store that has data or is damaged.
-func Import(ctx context.Context, dir string, from io.Reader, purpose Purpose, replace bool) (entries int64, err error) {
+func (im Importer) Import(ctx context.Context, dir string, from io.Reader) (entries int64, err error) {
 	approve := func(old store.Reader) error {
 		used := false
 		err := old.Scan(store.Range{}, func(key, _ []byte) bool {
@@ -42,14 +56,14 @@ func Import(ctx context.Context, dir string, from io.Reader, purpose Purpose, re
 		}
 		return err
 	}
-	if replace {
+	if im.Replace {
 		approve = nil
 	}
 	_, absent := os.Stat(dir)
 	err = store.Replace(dir, approve, func(w *store.Loader) error {
 		if err := savepoint.Read(from, func(key, value []byte) error {
 			// The sender may have reused its message IDs since, so an old receipt could drop a new message.
-			if purpose != Move && bytes.HasPrefix(key, store.Receipts.Key()) {
+			if im.Purpose != Move && bytes.HasPrefix(key, store.Receipts.Key()) {
 				return nil
 			}
 			return put(ctx, w, key, value)
@@ -60,10 +74,10 @@ func Import(ctx context.Context, dir string, from io.Reader, purpose Purpose, re
 		if err != nil {
 			return err
 		}
-		if entries, err = Verify(loaded); err != nil || purpose == Move {
+		if entries, err = Verify(loaded); err != nil || im.Purpose == Move {
 			return err
 		}
-		return forkIdentities(loaded, w, purpose == Restore)
+		return im.forkIdentities(loaded, w)
 	})
 	if err != nil && absent != nil {
 		os.Remove(dir) // Only if it is empty.
@@ -71,15 +85,15 @@ func Import(ctx context.Context, dir string, from io.Reader, purpose Purpose, re
 	return entries, err
 }
 
-func forkIdentities(loaded store.Reader, w *store.Loader, keepInputs bool) error {
+func (im Importer) forkIdentities(loaded store.Reader, w *store.Loader) error {
 	m, err := manifest.Load(loaded)
 	if err != nil {
 		return err
 	}
-	m.Fork(keepInputs)
+	m.Fork(im.Purpose == Restore)
 	for name, node := range m.Nodes {
-		// A Kafka output's position says only that Kafka holds a mark for its identity.
-		if node.Kind != manifest.Output || node.Uses != "kafka" {
+		capabilities := im.Connectors.Capabilities(connector.KindOutput, node.Uses)
+		if node.Kind != manifest.Output || !capabilities.PositionPerIdentity {
 			continue
 		}
 		key := store.Cursors.Of(name)

@@ -1,13 +1,13 @@
 package runner
 
 import (
-	"bytes"
 	"context"
 	"slices"
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format/decode"
+	"github.com/brume-edge/brume/host/internal/format/formats"
 	"github.com/brume-edge/brume/host/internal/state/outbox"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
@@ -64,11 +64,7 @@ func (l *loop) replayInput(ctx context.Context, input int, letter *store.DeadLet
 	format := l.cfg.Pipeline.Inputs[input].Format
 	if letter.Replay != nil {
 		// It was a row of a file, whose name may have been all that gave the format.
-		if msg.Payload = letter.Replay; bytes.HasPrefix(msg.Payload, []byte("Obj\x01")) {
-			format.Name = record.FormatAvro
-		} else if format.Name == "" {
-			format.Name = record.FormatCSV
-		}
+		msg.Payload, format = letter.Replay, formats.ForReplay(letter.Replay, format)
 	}
 	key := decoderKey{input, format.Name}
 	if l.replay.decoders[key] == nil {
