@@ -7,7 +7,8 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/app"
-	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/cluster/kafkastate"
+	"github.com/brume-edge/brume/host/internal/wiring"
 	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/plugins"
 	"github.com/brume-edge/brume/sdk/go/actor"
@@ -37,12 +38,12 @@ func node(name, from, code string) string {
 }
 
 func load(t *testing.T, keyed, loose, rest string) (*app.Pipeline, error) {
-	a := app.New(app.Options{
+	a := wiring.NewApp(app.Options{
 		Log: slog.New(slog.DiscardHandler), CacheDir: t.TempDir(),
 		Actors: map[string]func() actor.Actor{"own": plugins.Standard()["detect"]},
 	})
 	t.Cleanup(a.Close)
-	spec, problems := pipeline.Parse("p.toml", fmt.Appendf(nil, head+"%s", keyed, loose, rest), nil)
+	spec, problems := a.Connectors.Parser(nil).Parse("p.toml", fmt.Appendf(nil, head+"%s", keyed, loose, rest))
 	return a.Assemble(t.Context(), spec, problems)
 }
 
@@ -62,7 +63,7 @@ func TestRecordsAreRepartitionedOnlyWhereTheyMustBe(t *testing.T) {
 	} {
 		p, err := load(t, "", "", c.nodes)
 		must.OK(t, err)
-		layout, _ := p.Topology()
+		layout, _ := kafkastate.TopologyOf(p)
 		var links []string
 		for _, link := range layout.Links {
 			links = append(links, link.Name())
