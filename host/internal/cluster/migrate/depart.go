@@ -28,6 +28,7 @@ const (
 // drainDeadline keeps a slow output from lengthening the pause. What it has not delivered moves with the outbox.
 var drainDeadline = runner.DrainDeadline{
 	LastWrite: 30 * time.Millisecond, Cancel: 120 * time.Millisecond, Close: 50 * time.Millisecond,
+	Reason: errors.New("the pipeline is being handed over"),
 }
 
 // A departure is the source's side of one migration.

@@ -13,6 +13,8 @@ type DrainDeadline struct {
 	LastWrite, Cancel time.Duration
 	// Close is how long each output then has to close.
 	Close time.Duration
+	// Reason is logged for each output that is left with records.
+	Reason error
 }
 
 // FromNow returns the cause with which to cancel the context of Run, for a stop with this deadline.
@@ -25,8 +27,6 @@ type timedStop struct {
 
 func (*timedStop) Error() string { return context.Canceled.Error() }
 func (*timedStop) Unwrap() error { return context.Canceled }
-
-var errPastDeadline = errors.New("the drain deadline has passed")
 
 // timedStopOf is nil unless ctx was cancelled with a deadline.
 func timedStopOf(ctx context.Context) *timedStop {

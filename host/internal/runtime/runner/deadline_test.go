@@ -49,11 +49,12 @@ func TestADrainDeadlineBoundsAStopAndLosesNothing(t *testing.T) {
 			w.feed(5, 1)
 
 			stopped := time.Now()
-			cancel(DrainDeadline{LastWrite: 30 * ms, Cancel: 120 * ms, Close: 50 * ms}.FromNow())
+			cancel(DrainDeadline{30 * ms, 120 * ms, 50 * ms, errors.New("time is up")}.FromNow())
 			must.OK(t, <-result)
 			must.Equal(t, time.Since(stopped), c.stop)
 			must.Equal(t, r.Status().SetAside, 0)
 			must.Equal(t, w.inputs[0].acked, 5)
+			must.Contain(t, w.log.String(), "time is up")
 
 			_, stop := w.start()
 			time.Sleep(time.Second)

@@ -88,7 +88,13 @@ func (d *drain) run(ctx context.Context) {
 			err = d.send(ctx)
 			d.connected.Store(false)
 		}
-		if err == nil || ctx.Err() != nil || errors.Is(err, errPastDeadline) {
+		if deadline := d.runner.deadline(); deadline != nil && (ctx.Err() != nil || errors.Is(err, deadline.Reason)) {
+			if d.queue.Backlog().Records > 0 {
+				d.retrier.failed(deadline.Reason)
+			}
+			return
+		}
+		if err == nil || ctx.Err() != nil {
 			return
 		}
 		if stream.IsFatal(err) {
@@ -219,7 +225,7 @@ func (d *drain) write(ctx context.Context, records []stream.Outgoing) error {
 	}
 	for len(records) > 0 {
 		if deadline := d.runner.deadline(); deadline != nil && time.Since(deadline.at) >= deadline.LastWrite {
-			return errPastDeadline
+			return deadline.Reason
 		}
 		progress, err := d.output.Write(ctx, records)
 		if err != nil && ctx.Err() != nil { // A write that was cancelled must not pass for a refused record.
