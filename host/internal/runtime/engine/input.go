@@ -93,6 +93,7 @@ func (in *input) admit(batch *record.Batch, now int64) error {
 	for i := range batch.Records {
 		for ; len(rejects) > 0 && rejects[0].Before <= i; rejects = rejects[1:] {
 			in.refuse(rejects[0].Message, rejects[0].Cause, 2*i, now)
+			in.ceiling.read++
 		}
 		rec := &batch.Records[i]
 		if in.spec.AnyOrder {
@@ -127,6 +128,7 @@ func (in *input) admit(batch *record.Batch, now int64) error {
 	}
 	for _, reject := range rejects {
 		in.refuse(reject.Message, reject.Cause, 2*len(batch.Records), now)
+		in.ceiling.read++
 	}
 	in.main.records, in.main.batch = batch.Records[:kept], batch
 	in.stats.Out += int64(kept)

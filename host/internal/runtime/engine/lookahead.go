@@ -9,7 +9,9 @@ import (
 // A Lookahead knows, from a first pass over an input's files, the earliest time that is yet to come at each record.
 // A watermark that stays behind that time makes nothing late. The zero value knows of no record out of order.
 type Lookahead struct {
-	records, latest int64
+	// rows counts rejects too, so that both passes agree on it even if the first checks less than the second.
+	rows   int64
+	latest int64
 	// dips are the records that are out of order and earlier than all that follow them, so their times rise.
 	dips []dip
 }
@@ -21,16 +23,20 @@ const maxDips = 1 << 18
 
 // Add takes in the next batch of the first pass. Records after the horizon will be refused, and count for nothing.
 func (l *Lookahead) Add(batch *record.Batch, horizon int64) {
+	rejects := 0
 	for i := range batch.Records {
-		switch t := batch.Records[i].Time; {
+		for rejects < len(batch.Rejects) && batch.Rejects[rejects].Before <= i {
+			rejects++
+		}
+		switch t, row := batch.Records[i].Time, l.rows+int64(i+rejects); {
 		case t > horizon:
-		case l.records == 0 || t >= l.latest:
+		case row == 0 || t >= l.latest:
 			l.latest = t
 		default:
-			l.addDip(dip{l.records, t})
+			l.addDip(dip{row, t})
 		}
-		l.records++
 	}
+	l.rows += int64(len(batch.Records) + len(batch.Rejects))
 }
 
 func (l *Lookahead) addDip(d dip) {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func fromFiles(inputOptions string) string {
@@ -127,4 +129,14 @@ func TestALookaheadIsBoundedAndStaysBehindEveryRow(t *testing.T) {
 			t.Fatalf("at row %d of time %d s, the earliest to come is %d ns", i+1, r.t, earliest)
 		}
 	}
+}
+
+func TestTheFirstPassMayAcceptRowsThatTheSecondRejects(t *testing.T) {
+	rows := []reading{{k: "a", t: 2}, {k: "a", t: 2}, {k: "a", t: 2}, {k: "a", t: 1}, {k: "a", t: 30}}
+	b := newBench(t, fromFiles(""))
+	b.LookAhead(0, lookahead(rows))
+	broken := record.Reject{Cause: errors.New("broken")}
+	must.OK(t, b.Step(0, &record.Batch{Rejects: []record.Reject{broken, broken}}, b.now))
+	b.send(0, rows[2:]...)
+	b.expect("out", window("a", 10, 2))
 }

@@ -157,7 +157,8 @@ func newBench(t failer, text string) *bench {
 			file.WriteString("stdout = {}\n")
 		}
 	}
-	spec, problems := pipeline.Parse("test.toml", []byte(file.String()), nil)
+	timing := func(c pipeline.Component) pipeline.Timing { return pipeline.Timing{Files: c.Name == "file"} }
+	spec, problems := pipeline.Parser{Timing: timing}.Parse("test.toml", []byte(file.String()))
 	b := &bench{
 		t: t, spec: spec, store: &counted{Memory: store.NewMemory()}, now: ClockIsSet, got: map[string][]string{},
 	}

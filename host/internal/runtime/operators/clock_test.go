@@ -75,11 +75,11 @@ func TestTheHostClockStepsFrom1970AndBackAnHour(t *testing.T) {
 	for _, by := range []string{"event", "arrival", "processing"} {
 		synctest.Test(t, func(t *testing.T) {
 			const records = 360
-			spec, problems := pipeline.Parse("test.toml", []byte(`
+			spec, problems := pipeline.Parser{}.Parse("test.toml", []byte(`
 input.in = { stdin = {} }
 actor.w = { from = ["in"], use = "window", params = { size = "10s", by = "`+by+`", aggregates = { n = "count()" } } }
 output.out = { from = ["w"], stdout = {} }
-`), nil)
+`))
 			if len(problems) > 0 {
 				t.Fatal(problems)
 			}

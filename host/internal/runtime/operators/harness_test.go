@@ -179,7 +179,7 @@ func newHost(t testing.TB, tr trial, rng *rand.Rand) *host {
 			file.WriteString("stdout = {}\n")
 		}
 	}
-	spec, problems := pipeline.Parse("test.toml", []byte(file.String()), nil)
+	spec, problems := pipeline.Parser{}.Parse("test.toml", []byte(file.String()))
 	h := &host{trial: tr, t: t, rng: rng, spec: spec, disk: store.NewMemory(), committed: progress{got: outputs{}}}
 	h.must(problems.Err())
 	h.restart()
