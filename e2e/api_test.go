@@ -49,7 +49,8 @@ func (s *site) scrape(url string) string {
 // tickingPipeline's key holds an escape sequence, and every other record is not JSON.
 const tickingPipeline = `
 [input.ticks]
-generate = { interval = "20ms", mapping = '''root = if counter() %% 2 == 0 { "\u001b[2J" } else { {"k": "a\u001b[2J"} }''' }
+generate.interval = "20ms"
+generate.mapping = '''root = if counter() %% 2 == 0 { "\u001b[2J" } else { {"k": "a\u001b[2J"} }'''
 key = "k"
 
 [actor.guest]

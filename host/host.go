@@ -1,6 +1,6 @@
 // Package host embeds Brume in a Go program.
 //
-// The program can link in its own actors, through Options.Actors, and its own
+// The program can link in its own actors, inputs and outputs, through Options, and its own
 // Benthos components, by registering them with Benthos's package service before Load.
 package host
 
@@ -31,6 +31,11 @@ type Options struct {
 	PluginDirs []string
 	// Actors are linked in beside the standard ones. They run outside the sandbox, with no limits.
 	Actors map[string]func() actor.Actor
+	// Inputs and Outputs are the program's own components, by the name that pipelines give them: lower-case words
+	// joined by underscores. One replaces a built-in component of that name. New panics at any other name, and at
+	// channel and kafka.
+	Inputs  map[string]Input
+	Outputs map[string]Output
 	// Build compiles each actor's source when its pipeline is loaded.
 	Build bool
 	// Final says that time ends with the inputs, which closes every window even though state is on disk.
@@ -74,7 +79,7 @@ func New(o Options) *Host {
 	h := &Host{ready: o.Ready}
 	h.app = wiring.NewApp(app.Options{
 		StateDir: o.StateDir, CacheDir: o.CacheDir, PluginDirs: o.PluginDirs, Actors: o.Actors,
-		Build: o.Build, Final: o.Final, Measure: o.Listen != "",
+		Connectors: connectors(o.Inputs, o.Outputs), Build: o.Build, Final: o.Final, Measure: o.Listen != "",
 		LookupEnv: o.LookupEnv, Log: o.Log, Stdin: o.Stdin, Stdout: o.Stdout, Stderr: o.Stderr,
 	})
 	h.api = api.Options{Listen: o.Listen, TLSCert: o.TLSCert, TLSKey: o.TLSKey, AllowPlainHTTP: o.AllowPlainHTTP}
