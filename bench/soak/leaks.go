@@ -73,8 +73,8 @@ func (s *trial) usage() (usage, error) {
 	if err != nil {
 		return usage{}, err
 	}
-	var goroutines, live int64
-	for name, value := range map[string]*int64{"goroutines": &goroutines, "live_heap_bytes": &live} {
+	var goroutines, live float64
+	for name, value := range map[string]*float64{"goroutines": &goroutines, "live_heap_bytes": &live} {
 		_, rest, _ := strings.Cut(string(text), "\nbrume_process_"+name+" ")
 		if _, err := fmt.Sscan(rest, value); err != nil {
 			return usage{}, fmt.Errorf("the metric of %s: %w", name, err)
@@ -83,7 +83,7 @@ func (s *trial) usage() (usage, error) {
 	files, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.brume.Cmd.Process.Pid))
 	resident := lab.ReadProc(s.brume, "status").Number("RssAnon") << 10
 	return usage{
-		lab.MiB(resident), lab.MiB(live), float64(goroutines), float64(len(files)), lab.MiB(diskUse(s.State("soak"))),
+		lab.MiB(resident), live / (1 << 20), goroutines, float64(len(files)), lab.MiB(diskUse(s.State("soak"))),
 	}, err
 }
 

@@ -57,32 +57,3 @@ func (s *Server) removeMember(r *http.Request) error {
 	}
 	return err
 }
-
-func (s scope) mesh(m client.Mesh) {
-	s = s.with("member", m.Node)
-	s.gauge("mesh_deciding", "1 while this node follows or leads a majority of the mesh.", flag(m.Waiting == ""))
-	s.gauge("mesh_leader", "1 while this node leads the decisions on members and owners.", flag(m.Leader == m.Node))
-	for _, p := range m.Peers {
-		s := s.with("peer", p.Name)
-		s.gauge("mesh_peer_reachable", "1 while the peer answers pings.", flag(p.Reachable))
-		s.counter("mesh_peer_sent_bytes", "Bytes sent to the peer, without snapshots.", p.SentBytes)
-		s.counter("mesh_peer_dropped_frames", "Frames not sent because the peer was away or too slow.", p.DroppedFrames)
-		if p.Reachable {
-			s.gauge("mesh_peer_round_trip_seconds", "Smoothed time for a ping.", seconds(p.RoundTripNS))
-		}
-	}
-	for _, p := range m.Pipelines {
-		s := s.with("pipeline", p.Name)
-		s.gauge("mesh_pipeline_term", "How often the pipeline has been claimed.", float64(p.Term))
-		s.with("activity", p.Activity).gauge("mesh_pipeline_activity",
-			"1 for what this node is doing about the pipeline.", 1)
-		for _, r := range p.Replicas {
-			s := s.with("replica", r.Name)
-			s.gauge("mesh_replica_owner", "1 if this copy is the owner's.", flag(r.Name == p.Owner))
-			s.gauge("mesh_replica_whole", "1 if the copy counts towards ack_replicas.", flag(r.Whole))
-			if r.Lag != nil {
-				s.gauge("mesh_replica_lag_commits", "Commits that the copy lacks of the newest.", float64(*r.Lag))
-			}
-		}
-	}
-}

@@ -1,34 +1,42 @@
 package api
 
 import (
-	"fmt"
 	"maps"
 	"net/http"
+	"runtime/metrics"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
 	"github.com/brume-edge/brume/host/client"
-	"github.com/brume-edge/brume/host/internal/base/measure"
 )
 
 // metrics is open to all, so it has names and numbers but no keys, records or error messages.
 func (s *Server) metrics(w http.ResponseWriter, r *http.Request) error {
 	refresh(r.Context(), s.monitors()...)
-	all := scope{families: map[string]*strings.Builder{}}
+	var all samples
+	root := scope{samples: &all}
 	for _, m := range s.monitors() {
-		all.with("pipeline", m.Spec.Name).pipeline(m.report())
+		root.with("pipeline", m.Spec.Name).pipeline(m.report())
 	}
 	if s.mesh != nil {
-		all.mesh(s.mesh.Describe())
+		root.mesh(s.mesh.Describe())
 	}
-	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-	for _, name := range slices.Sorted(maps.Keys(all.families)) {
-		fmt.Fprint(w, all.families[name])
-	}
-	writeProcessGauges(w)
+	root.process()
+	// One sample that the library rejects must not take the others with it.
+	options := promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, DisableCompression: true}
+	promhttp.HandlerFor(all, options).ServeHTTP(w, r)
 	return nil
+}
+
+// process reports what belongs to no pipeline. These gauges show a leak long before the machine does.
+func (s scope) process() {
+	read := []metrics.Sample{{Name: "/sched/goroutines:goroutines"}, {Name: "/gc/heap/live:bytes"}}
+	metrics.Read(read)
+	s.gauge("process_goroutines", "Goroutines that exist now.", float64(read[0].Value.Uint64()))
+	s.gauge("process_live_heap_bytes", "What the last collection found in use, which leaves out modules' memory.",
+		float64(read[1].Value.Uint64()))
 }
 
 func (s scope) pipeline(p report) {
@@ -96,6 +104,35 @@ func (s scope) operator(o client.Operator) {
 	}
 }
 
+func (s scope) mesh(m client.Mesh) {
+	s = s.with("member", m.Node)
+	s.gauge("mesh_deciding", "1 while this node follows or leads a majority of the mesh.", flag(m.Waiting == ""))
+	s.gauge("mesh_leader", "1 while this node leads the decisions on members and owners.", flag(m.Leader == m.Node))
+	for _, p := range m.Peers {
+		s := s.with("peer", p.Name)
+		s.gauge("mesh_peer_reachable", "1 while the peer answers pings.", flag(p.Reachable))
+		s.counter("mesh_peer_sent_bytes", "Bytes sent to the peer, without snapshots.", p.SentBytes)
+		s.counter("mesh_peer_dropped_frames", "Frames not sent because the peer was away or too slow.", p.DroppedFrames)
+		if p.Reachable {
+			s.gauge("mesh_peer_round_trip_seconds", "Smoothed time for a ping.", seconds(p.RoundTripNS))
+		}
+	}
+	for _, p := range m.Pipelines {
+		s := s.with("pipeline", p.Name)
+		s.gauge("mesh_pipeline_term", "How often the pipeline has been claimed.", float64(p.Term))
+		s.with("activity", p.Activity).
+			gauge("mesh_pipeline_activity", "1 for what this node is doing about the pipeline.", 1)
+		for _, r := range p.Replicas {
+			s := s.with("replica", r.Name)
+			s.gauge("mesh_replica_owner", "1 if this copy is the owner's.", flag(r.Name == p.Owner))
+			s.gauge("mesh_replica_whole", "1 if the copy counts towards ack_replicas.", flag(r.Whole))
+			if r.Lag != nil {
+				s.gauge("mesh_replica_lag_commits", "Commits that the copy lacks of the newest.", float64(*r.Lag))
+			}
+		}
+	}
+}
+
 func (s scope) watermark(w *client.Watermark) {
 	if w != nil {
 		s.gauge("watermark_lag_seconds", "How far event time is behind the host's clock.", seconds(w.LagNS))
@@ -109,53 +146,4 @@ func flag(set bool) float64 {
 		return 1
 	}
 	return 0
-}
-
-// A scope writes samples with its labels in Prometheus's text format, which keeps a family's lines together.
-type scope struct {
-	families map[string]*strings.Builder
-	labels   string
-}
-
-var labelEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
-
-func (s scope) with(label, value string) scope {
-	s.labels += "," + label + `="` + labelEscapes.Replace(strings.ToValidUTF8(value, "?")) + `"`
-	return s
-}
-
-func (s scope) sample(kind, name, suffix, help, value string) {
-	name = "brume_" + name
-	if s.families[name] == nil {
-		s.families[name] = new(strings.Builder)
-		fmt.Fprintf(s.families[name], "# HELP %s %s\n# TYPE %[1]s %[3]s\n", name, help, kind)
-	}
-	fmt.Fprintf(s.families[name], "%s%s{%s} %s\n", name, suffix, s.labels[1:], value)
-}
-
-func number(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
-
-func (s scope) gauge(name, help string, value float64) {
-	s.sample("gauge", name, "", help, number(value))
-}
-
-func (s scope) counter(name, help string, value int64) {
-	s.sample("counter", name+"_total", "", help, strconv.FormatInt(value, 10))
-}
-
-// latency writes a summary whose quantiles 0 and 1 are the minimum and the maximum.
-func (s scope) latency(of, help string, l measure.Summary) {
-	name, help := of+"_latency_seconds", help+"; quantiles are over the last minute or so."
-	for _, q := range []struct {
-		quantile string
-		value    time.Duration
-	}{{"0", l.Min}, {"0.5", l.P50}, {"0.9", l.P90}, {"0.99", l.P99}, {"1", l.Max}} {
-		value := "NaN"
-		if l.Count > 0 {
-			value = number(q.value.Seconds())
-		}
-		s.with("quantile", q.quantile).sample("summary", name, "", help, value)
-	}
-	s.sample("summary", name, "_sum", help, number(l.AllSeconds))
-	s.sample("summary", name, "_count", help, strconv.FormatInt(l.AllCount, 10))
 }
