@@ -20,35 +20,35 @@ type actor struct {
 	from *merge
 
 	// fields are the actor's own, then those of its key.
-	fields []string
-	reader *decode.Reader
-	unseen unseen
+	fields  []string
+	reader  *decode.Reader
+	missing missingFields
 
 	table   *table
-	hold    *hold // for order = "time"
+	buffer  *orderBuffer // for order = "time"
 	workers []*worker
 	traps   trapCount
 	timing  timing
 	// counters has the place in stats of each of the actor's counters.
 	counters     []int
-	warnedOfLoss int64
-	// candidate is the code that takes over with the next records, if any.
-	candidate *Replacement
+	lossLoggedAt int64
+	// replacement is the code that takes over with the next records, if any.
+	replacement *Replacement
 	// watermark is where the last step left it. If each key has its own, it is at or before all of those.
 	watermark int64
-	// ownClocks says that it holds its inputs' watermark back for slow devices: for each key, or with a hold for all.
-	ownClocks bool
+	// perDevice says that it holds its inputs' watermark back for slow devices: for each key, or with a hold for all.
+	perDevice bool
 	// floor is the last watermark that held for all of its keys. No key's own is lower.
 	floor int64
 	// adopting says that its keys were stored under another watermark option, and have no clocks yet.
 	adopting bool
 	// maxDelay and keyIdleAfter are the longest among its inputs.
 	maxDelay, keyIdleAfter int64
-	// inAtLook is stats.In when its keys' silence was last looked at.
-	inAtLook int64
-	// holding is the time before which it will emit no more results, and fired says how that rose within the last step.
-	holding int64
-	fired   []firing
+	// inAtCheck is stats.In when its keys' silence was last looked at.
+	inAtCheck int64
+	// outputHold is the time before which it will emit no more results, and fired says how that rose within the last step.
+	outputHold int64
+	fired      []firing
 
 	// The rest is for the current step.
 	step   *step
@@ -79,7 +79,7 @@ func (e *Engine) newActor(spec *pipeline.Actor, from *merge) *actor {
 	a := &actor{node: e.newNode(spec.Name), spec: spec, from: from, floor: record.EndOfTime}
 	for _, edge := range from.edges {
 		for _, in := range edge.node.upstream {
-			if a.perKey = a.perKey || in.perKey; !a.feeds(in) {
+			if a.perKey = a.perKey || in.perKey; !a.fedBy(in) {
 				a.upstream = append(a.upstream, in)
 			}
 			a.floor = min(a.floor, in.clock.floor)
@@ -108,23 +108,23 @@ func (e *Engine) leadingTo(n *node) ancestors {
 func (a *actor) waits() bool { return a.desc.EventTimers || a.spec.OrderByTime }
 
 // keyClocks reports whether each key has a clock of its own in the actor's state.
-func (a *actor) keyClocks() bool { return a.ownClocks && a.hold == nil }
+func (a *actor) keyClocks() bool { return a.perDevice && a.buffer == nil }
 
 func (a *actor) start(impl abi.Actor) (err error) {
 	e := a.engine
 	if a.table, err = e.cache.newTable(a.name); err != nil {
 		return err
 	}
-	a.become(impl)
+	a.setCode(impl)
 	if a.spec.OrderByTime {
-		if a.hold, err = newHold(a); err != nil {
+		if a.buffer, err = newOrderBuffer(a); err != nil {
 			return err
 		}
 	}
 	if a.watermark = a.floor; a.perKey {
 		a.watermark = record.NoTime
 	}
-	if err := a.noteHolding(); err != nil {
+	if err := a.updateOutputHold(); err != nil {
 		return err
 	}
 	for range a.spec.Parallelism {
@@ -140,8 +140,8 @@ func (a *actor) start(impl abi.Actor) (err error) {
 // run handles the actor's part of a step, and leaves the results in its ports.
 func (a *actor) run(s *step) error {
 	a.step, a.taken = s, a.stats.In
-	if a.candidate != nil && a.from.len() > 0 {
-		if err := a.audition(); err != nil {
+	if a.replacement != nil && a.from.len() > 0 {
+		if err := a.tryReplacement(); err != nil {
 			return err
 		}
 	}
@@ -170,12 +170,12 @@ func (a *actor) run(s *step) error {
 		return err
 	}
 	a.publish()
-	if err := a.noteHolding(); err != nil {
+	if err := a.updateOutputHold(); err != nil {
 		return err
 	}
 	a.results.reset()
 	a.measure()
-	a.unseen.report(a, s)
+	a.missing.report(a, s)
 	return a.traps.atEnd(a)
 }
 
@@ -195,7 +195,7 @@ func (a *actor) deliver() error {
 				}
 				from = i
 			}
-			a.prolong(items[i].entry, max(items[i].Time, items[i].Watermark))
+			a.extendExpiry(items[i].entry, max(items[i].Time, items[i].Watermark))
 		}
 		items = items[from:]
 	}
@@ -209,7 +209,7 @@ func (a *actor) dispatch(j job) error {
 	}
 	if len(a.workers) == 1 {
 		w := a.workers[0]
-		return w.settle(j, w.call(j))
+		return w.finish(j, w.call(j))
 	}
 	for _, w := range a.workers {
 		w.part = job{items: emptied(w.part.items), wakes: emptied(w.part.wakes), ending: j.ending}
@@ -237,7 +237,7 @@ func (a *actor) dispatch(j job) error {
 	running.Wait()
 	for _, w := range a.workers {
 		if w.part.size() > 0 {
-			if err := w.settle(w.part, w.outcome); err != nil {
+			if err := w.finish(w.part, w.outcome); err != nil {
 				return err
 			}
 		}

@@ -37,7 +37,7 @@ func (a *hoard) OnTimer(ctx *sdk.Context, _ sdk.Timer) error {
 }
 
 // sendKeys sends a reading at time t for each of the keys from one number up to another, and commits as it goes.
-func (b *bench) sendKeys(from, to int, t int64) {
+func (b *harness) sendKeys(from, to int, t int64) {
 	for ; from < to; from += 500 {
 		var readings []reading
 		for i := from; i < min(from+500, to); i++ {
@@ -65,7 +65,7 @@ func (c *counted) Scan(r store.Range, visit func(key, value []byte) bool) error 
 
 func TestTheStatesThatOneStepClearsAreNotInMemoryTogether(t *testing.T) {
 	const keys = 16 * maxWakes
-	b := newBench(t, "[state]\ncache = \"1MiB\"\n"+single("", `use = "hoard"`))
+	b := newHarness(t, "[state]\ncache = \"1MiB\"\n"+single("", `use = "hoard"`))
 	b.sendKeys(0, keys, 1)
 	var peak int64
 	b.stopwatch = func() time.Duration { peak = max(peak, b.cache.size); return 1 }
@@ -84,7 +84,7 @@ func TestTheStatesThatOneStepClearsAreNotInMemoryTogether(t *testing.T) {
 }
 
 func TestANewKeySeldomCostsARead(t *testing.T) {
-	b := newBench(t, "[state]\ncache = \"1MiB\"\n"+single("", `use = "number"`))
+	b := newHarness(t, "[state]\ncache = \"1MiB\"\n"+single("", `use = "number"`))
 	b.sendKeys(0, 20_000, 1)
 	if b.store.reads.Load() > 200 {
 		t.Errorf("20,000 new keys took %d reads", b.store.reads.Load())

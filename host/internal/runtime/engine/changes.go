@@ -50,7 +50,7 @@ func (t *table) cut(changes []store.Change) []store.Change {
 		}
 		var value []byte
 		if len(e.state()) > 0 {
-			value, e.lent = slices.Clip(e.state()), true
+			value, e.frozen = slices.Clip(e.state()), true
 		}
 		if value != nil || e.stored {
 			changes = append(changes, store.Change{Key: t.storeKey(&copies, e), Value: value})

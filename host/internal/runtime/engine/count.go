@@ -18,8 +18,8 @@ func (a *actor) count(c abi.Count) {
 	if c.N <= 0 || !slices.Contains(a.desc.Losses, name) {
 		return
 	}
-	if a.stats.Cut += c.N; a.stats.Cut == c.N || a.step.now-a.warnedOfLoss >= warnOfLossEvery {
-		a.warnedOfLoss = a.step.now
+	if a.stats.Cut += c.N; a.stats.Cut == c.N || a.step.now-a.lossLoggedAt >= warnOfLossEvery {
+		a.lossLoggedAt = a.step.now
 		a.engine.log.Warn(
 			"results are cut short or missed at a limit of the actor; raise that, or key its records more finely",
 			"node", a.name, "counter", name, "so_far", *total)

@@ -30,8 +30,8 @@ func TestDedupeMatchesAModel(t *testing.T) {
 				want = append(want, fmt.Sprintf(`%s {"k":%q,"t":%d,"v":%d}`, r.k, r.k, r.t, r.v))
 			}
 		}
-		b := newBench(t, deduped)
-		shaken(b, rng, 0, readings)
+		b := newHarness(t, deduped)
+		sendInRandomBatches(b, rng, 0, readings)
 		b.expect("out", want...)
 		if ids, order := b.stored(store.SeenIDs), b.stored(store.SeenOrder); ids != order+1 {
 			t.Errorf("seed %d left %d ids with their clock, and %d in their order", seed, ids, order)
@@ -40,7 +40,7 @@ func TestDedupeMatchesAModel(t *testing.T) {
 }
 
 func TestTakingDedupeOutRemovesItsIDs(t *testing.T) {
-	b := newBench(t, deduped)
+	b := newHarness(t, deduped)
 	b.sendKeys(0, 3*purgeStep, 1)
 	b.spec.Inputs[0].Dedupe = ""
 	b.restart()

@@ -54,8 +54,8 @@ type Engine struct {
 	inputs  []*input
 	actors  []*actor
 	outputs []*merge
-	// outlets has one for each output that is a channel, and nil for the rest.
-	outlets []*outlet
+	// channels has one for each output that is a channel, and nil for the rest.
+	channels []*channelOutput
 
 	// nodes has the inputs and actors by name.
 	nodes       map[string]*node
@@ -119,7 +119,7 @@ func (e *Engine) End(input int, final bool, now int64) error {
 	s := &step{input: in, now: now, releases: true, measuresSilence: true}
 	if in.spec.Component.ReadsFiles() {
 		// A key that this run has no rows for has been silent since an earlier one.
-		in.listening = listening{since: record.NoTime, until: cmp.Or(in.began, now), current: true}
+		in.uptime = uptime{since: record.NoTime, until: cmp.Or(in.began, now), current: true}
 	}
 	return e.run(s)
 }
@@ -141,7 +141,7 @@ func (e *Engine) run(s *step) error {
 		}
 	}
 	for i, from := range e.outputs {
-		if outlet := e.outlets[i]; outlet != nil {
+		if outlet := e.channels[i]; outlet != nil {
 			if err := outlet.run(s); err != nil {
 				return err
 			}
@@ -179,7 +179,7 @@ func (e *Engine) Cut(changes []store.Change) []store.Change {
 	for _, in := range e.inputs {
 		changes = in.cut(changes)
 	}
-	for _, outlet := range e.outlets {
+	for _, outlet := range e.channels {
 		if outlet != nil {
 			changes = outlet.cut(changes)
 		}

@@ -33,14 +33,14 @@ from = ["a"]
 `
 
 // wait lets the wall clock run, with the input connected and these partitions behind.
-func (b *bench) wait(input int, d time.Duration, behind ...string) {
+func (b *harness) wait(input int, d time.Duration, behind ...string) {
 	b.must(b.Silence(input, true, behind, b.now))
 	b.now += int64(d)
 	b.must(b.Silence(input, true, behind, b.now))
 }
 
 func TestWallTimersSurviveARestart(t *testing.T) {
-	b := newBench(t, single("", `use = "alarm"`))
+	b := newHarness(t, single("", `use = "alarm"`))
 	b.send(0, reading{k: "a"})
 	b.restart()
 	due := b.now + int64(time.Minute)
@@ -58,7 +58,7 @@ func TestWallTimersSurviveARestart(t *testing.T) {
 }
 
 func TestWindowsStayOpenUnlessTheEndIsFinal(t *testing.T) {
-	b := newBench(t, single("", `use = "tally"`))
+	b := newHarness(t, single("", `use = "tally"`))
 	b.send(0, reading{k: "a", t: 1})
 	b.must(b.End(0, false, b.now))
 	if _, actors := b.Stats(); !actors[0].Waiting {
@@ -71,7 +71,7 @@ func TestWindowsStayOpenUnlessTheEndIsFinal(t *testing.T) {
 }
 
 func TestAMergeWaitsForItsSlowestInput(t *testing.T) {
-	b := newBench(t, twoInputs)
+	b := newHarness(t, twoInputs)
 	b.send(0, reading{k: "a", t: 1}, reading{k: "a", t: 15}, reading{k: "a", t: 25})
 	b.expect("out")
 	if b.WaitsFor(0) != 1 || b.WaitsFor(1) != -1 {
@@ -87,7 +87,7 @@ func TestAMergeWaitsForItsSlowestInput(t *testing.T) {
 }
 
 func TestAnInputThatNeverSpeaksStopsHoldingTheOthers(t *testing.T) {
-	b := newBench(t, twoInputs)
+	b := newHarness(t, twoInputs)
 	b.send(0, reading{k: "a", t: 1}, reading{k: "a", t: 15})
 	b.wait(1, 59*time.Second)
 	b.expect("out")
@@ -96,7 +96,7 @@ func TestAnInputThatNeverSpeaksStopsHoldingTheOthers(t *testing.T) {
 }
 
 func TestASilentPartitionStopsHoldingTheOthers(t *testing.T) {
-	b := newBench(t, single(`idle_after = "1m"`, `use = "tally"`))
+	b := newHarness(t, single(`idle_after = "1m"`, `use = "tally"`))
 	b.SetPartitions(0, []string{"0", "1"})
 	b.send(0, reading{k: "a", t: 1, in: "0"}, reading{k: "a", t: 15, in: "0"})
 	b.wait(0, time.Hour, "0", "1")
@@ -111,7 +111,7 @@ func TestASilentPartitionStopsHoldingTheOthers(t *testing.T) {
 
 func TestSilenceCountsOnlyWhileConnected(t *testing.T) {
 	for _, watermark := range []string{"input", "per_key"} {
-		b := newBench(t, single(fmt.Sprintf("idle_after = \"5s\"\nwatermark = %q", watermark), `use = "tally"`))
+		b := newHarness(t, single(fmt.Sprintf("idle_after = \"5s\"\nwatermark = %q", watermark), `use = "tally"`))
 		b.send(0, reading{k: "a", t: 1})
 		b.now += int64(time.Hour)
 		b.must(b.Silence(0, false, nil, b.now))
@@ -124,7 +124,7 @@ func TestSilenceCountsOnlyWhileConnected(t *testing.T) {
 
 func TestMaxAheadAppliesOnceTheClockIsSet(t *testing.T) {
 	const year2099 = 4070908800
-	b := newBench(t, single("", `use = "tally"`))
+	b := newHarness(t, single("", `use = "tally"`))
 	b.send(0, reading{k: "a", t: 1}, reading{k: "a", t: year2099}, reading{k: "a", t: 2}, reading{k: "a", t: 10})
 	b.expect("out", window("a", 10, 2))
 	if got := b.got["aside in"]; len(got) != 1 || !strings.Contains(got[0], "max_ahead") {
@@ -136,7 +136,7 @@ func TestMaxAheadAppliesOnceTheClockIsSet(t *testing.T) {
 }
 
 func TestDedupeRemembersIDsForAWhile(t *testing.T) {
-	b := newBench(t, deduped)
+	b := newHarness(t, deduped)
 	passed := func(readings ...reading) int {
 		delete(b.got, "out")
 		b.send(0, readings...)
@@ -158,7 +158,7 @@ func TestDedupeRemembersIDsForAWhile(t *testing.T) {
 }
 
 func TestAnUnchangedStateNeedsNoWrite(t *testing.T) {
-	b := newBench(t, single("", `use = "tally"`))
+	b := newHarness(t, single("", `use = "tally"`))
 	b.send(0, reading{k: "a", t: 1})
 	b.commit()
 	if b.send(0, reading{k: "a", t: 2, v: 14}, reading{k: "b", t: 3, v: 14}); b.Uncommitted() != 0 {
@@ -167,7 +167,7 @@ func TestAnUnchangedStateNeedsNoWrite(t *testing.T) {
 }
 
 func TestTheCacheStaysWithinItsBudget(t *testing.T) {
-	b := newBench(t, "[state]\ncache = \"1MiB\"\n"+single("", `use = "number"`))
+	b := newHarness(t, "[state]\ncache = \"1MiB\"\n"+single("", `use = "number"`))
 	for round := range 2 {
 		for chunk := range 20 {
 			var readings []reading
@@ -189,7 +189,7 @@ func TestTheCacheStaysWithinItsBudget(t *testing.T) {
 }
 
 func TestAnActorThatAlwaysTrapsStopsThePipeline(t *testing.T) {
-	b := newBench(t, single("", "use = \"tally\"\nmax_traps = 3"))
+	b := newHarness(t, single("", "use = \"tally\"\nmax_traps = 3"))
 	bad := reading{k: "a", v: 13}
 	b.send(0, bad, bad, reading{k: "a"}, bad, bad)
 	if err := b.try(0, bad); err == nil || !strings.Contains(err.Error(), "crashed 3 times in a row") {
@@ -198,7 +198,7 @@ func TestAnActorThatAlwaysTrapsStopsThePipeline(t *testing.T) {
 }
 
 func TestNarrowingATrapCanBeHalted(t *testing.T) {
-	b := newBench(t, single("", `use = "tally"`))
+	b := newHarness(t, single("", `use = "tally"`))
 	stop := errors.New("told to stop")
 	b.halted = func() error { return stop }
 	b.send(0, reading{k: "a"})
@@ -208,7 +208,7 @@ func TestNarrowingATrapCanBeHalted(t *testing.T) {
 }
 
 func TestAFieldThatNeverAppearsIsReported(t *testing.T) {
-	b := newBench(t, single("", `use = "number"`)+"[actor.b]\nfrom = [\"a\"]\nuse = \"tally\"\n")
+	b := newHarness(t, single("", `use = "number"`)+"[actor.b]\nfrom = [\"a\"]\nuse = \"tally\"\n")
 	b.send(0, reading{k: "a"})
 	b.must(b.End(0, true, b.now))
 	if log := b.log.String(); !strings.Contains(log, `the field \"v\"`) || !strings.Contains(log, "n, t, from") {
@@ -217,14 +217,14 @@ func TestAFieldThatNeverAppearsIsReported(t *testing.T) {
 }
 
 func TestPerKeyWatermarksAreRefusedAfterRekeying(t *testing.T) {
-	b := newBench(t, single(`watermark = "per_key"`, "use = \"tally\"\nkey = \"v\""))
+	b := newHarness(t, single(`watermark = "per_key"`, "use = \"tally\"\nkey = \"v\""))
 	if problems := Check(b.spec, b.actors()); len(problems) != 1 || !strings.Contains(problems.Error(), "other keys") {
 		t.Errorf("got %v", problems)
 	}
 }
 
 // swap proposes one of the test actors in place of the first, and returns where its verdict goes.
-func (b *bench) swap(use string) *[]error {
+func (b *harness) swap(use string) *[]error {
 	actor, err := abi.Load(linked.Guest(testActors[use]), abi.Config{Sources: []string{"in"}})
 	b.must(err)
 	verdicts := new([]error)
@@ -233,7 +233,7 @@ func (b *bench) swap(use string) *[]error {
 }
 
 func TestSwapsAndRescalesKeepTheState(t *testing.T) {
-	b := newBench(t, single("", `use = "number"`))
+	b := newHarness(t, single("", `use = "number"`))
 	b.send(0, reading{k: "a"})
 
 	refused := b.swap("tally")
@@ -258,7 +258,7 @@ func TestSwapsAndRescalesKeepTheState(t *testing.T) {
 }
 
 func TestTapsAndQueriesSeeUncommittedWork(t *testing.T) {
-	b := newBench(t, single("", `use = "tally"`))
+	b := newHarness(t, single("", `use = "tally"`))
 	var ports []string
 	b.AddTap(&Tap{Node: "a", See: func(port string, _ *record.Record) { ports = append(ports, port) }})
 	b.send(0, reading{k: "a", t: 1}, reading{k: "a", t: 10}, reading{k: "a", t: 2}, reading{k: "a", t: 11, v: 14})
@@ -280,9 +280,9 @@ func TestAChannelStandsInForItsNode(t *testing.T) {
 		readings := randomReadings(rng, 14)
 		watermark := fmt.Sprintf("watermark = %q\n", []string{"input", "per_key"}[seed%2])
 		upstream := "[input.in]\nmax_delay = \"10s\"\n" + watermark + "[actor.a]\nfrom = [\"in\"]\nuse = \"tally\"\n"
-		whole := newBench(t, upstream+downstream)
-		sender := newBench(t, upstream+"[output.link] # channel\nfrom = [\"a\", \"a.late\"]\n")
-		receiver := newBench(t, "[input.a] # channel\n"+watermark+downstream)
+		whole := newHarness(t, upstream+downstream)
+		sender := newHarness(t, upstream+"[output.link] # channel\nfrom = [\"a\", \"a.late\"]\n")
+		receiver := newHarness(t, "[input.a] # channel\n"+watermark+downstream)
 		pass := func() {
 			receiver.must(receiver.Receive(0, sender.carried, receiver.now))
 			sender.carried = nil
@@ -290,7 +290,7 @@ func TestAChannelStandsInForItsNode(t *testing.T) {
 		}
 
 		whole.send(0, readings...)
-		shaken(sender, rng, 0, readings[:140])
+		sendInRandomBatches(sender, rng, 0, readings[:140])
 		sender.now += int64(time.Second)
 		sender.send(0, readings[140:]...)
 		pass()

@@ -21,9 +21,9 @@ type entry struct {
 	// stored says that the store has it, or will once that cut is committed.
 	stored bool
 	used   bool
-	// lent says that a commit was given its state, which must therefore stay as it is.
-	lent  bool
-	group uint8
+	// frozen says that a commit was given its state, which must therefore stay as it is.
+	frozen bool
+	group  uint8
 	// expires repeats the state's, since every record looks at it.
 	expires int64
 }
@@ -38,8 +38,8 @@ func (e *entry) size() int64   { return int64(entryOverhead + cap(e.data)) }
 // setState copies a stored form. A slice that key returned stays valid.
 func (e *entry) setState(state []byte) {
 	size := int(e.keySize) + len(state)
-	if e.lent || size > cap(e.data) || size < cap(e.data)/4 {
-		e.data, e.lent = append(slices.Grow([]byte{}, size), e.key()...), false
+	if e.frozen || size > cap(e.data) || size < cap(e.data)/4 {
+		e.data, e.frozen = append(slices.Grow([]byte{}, size), e.key()...), false
 	}
 	e.data = append(e.data[:e.keySize], state...)
 }
@@ -48,8 +48,8 @@ func (e *entry) setState(state []byte) {
 type pool struct {
 	// blocks has nil for one that is empty.
 	blocks []*block
-	// roomy lists the blocks that are not full.
-	roomy []uint32
+	// notFull lists the blocks that are not full.
+	notFull []uint32
 }
 
 const blockSize = 64
@@ -66,17 +66,17 @@ func (p *pool) at(id uint32) *entry { return &p.blocks[id/blockSize].entries[id%
 
 // add returns an entry that has nothing but its id.
 func (p *pool) add() *entry {
-	if len(p.roomy) == 0 {
-		p.roomy, p.blocks = append(p.roomy, uint32(len(p.blocks))), append(p.blocks, nil)
+	if len(p.notFull) == 0 {
+		p.notFull, p.blocks = append(p.notFull, uint32(len(p.blocks))), append(p.blocks, nil)
 	}
-	n := p.roomy[len(p.roomy)-1]
+	n := p.notFull[len(p.notFull)-1]
 	if p.blocks[n] == nil {
 		p.blocks[n] = new(block)
 	}
 	b := p.blocks[n]
 	i := uint32(bits.TrailingZeros64(^b.taken))
 	if b.taken |= 1 << i; b.taken == fullBlock {
-		p.roomy = p.roomy[:len(p.roomy)-1]
+		p.notFull = p.notFull[:len(p.notFull)-1]
 	}
 	b.entries[i].id = n*blockSize + i
 	return &b.entries[i]
@@ -86,7 +86,7 @@ func (p *pool) remove(e *entry) {
 	n, i := e.id/blockSize, e.id%blockSize
 	b := p.blocks[n]
 	if b.taken == fullBlock {
-		p.roomy = append(p.roomy, n)
+		p.notFull = append(p.notFull, n)
 	}
 	*e = entry{}
 	if b.taken &^= 1 << i; b.taken == 0 {

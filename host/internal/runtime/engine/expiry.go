@@ -12,8 +12,8 @@ import (
 // state stays the same is not written with every record.
 const expirySteps = 16
 
-// prolong notes that a key was in use at time t.
-func (a *actor) prolong(e *entry, t int64) {
+// extendExpiry notes that a key was in use at time t.
+func (a *actor) extendExpiry(e *entry, t int64) {
 	ttl := int64(a.spec.StateTTL)
 	step := max(ttl/expirySteps, 1)
 	expires := add(t, ttl)

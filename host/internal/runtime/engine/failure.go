@@ -5,15 +5,15 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-func (n *node) letter(rec *record.Record, cause string, now int64) *store.DeadLetter {
+func (n *node) newDeadLetter(rec *record.Record, cause string, now int64) *store.DeadLetter {
 	return &store.DeadLetter{
 		Node: n.name, Cause: cause, Origin: rec.Origin.String(), At: now,
 		Key: rec.Key, Time: rec.Time, Meta: rec.Meta, Payload: rec.Payload,
 	}
 }
 
-// setAside keeps a letter that is no failure of the node's, so that an errors port doesn't get it.
-func (n *node) setAside(letter *store.DeadLetter) {
+// deadLetter keeps a letter that is no failure of the node's, so that an errors port doesn't get it.
+func (n *node) deadLetter(letter *store.DeadLetter) {
 	if n.engine.failed != nil {
 		n.engine.failed(letter)
 	}

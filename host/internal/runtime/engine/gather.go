@@ -13,11 +13,11 @@ func (a *actor) gather() error {
 	if a.replay != nil {
 		return a.take(a.replayed(), a.watermark)
 	}
-	limit := a.reach(a.step.input)
-	if a.hold != nil {
-		arrivals, err := a.hold.sort(a, limit)
+	limit := a.inputWatermark(a.step.input)
+	if a.buffer != nil {
+		arrivals, err := a.buffer.release(a, limit)
 		for i := 0; i < len(arrivals) && err == nil; i++ {
-			err = a.take(arrivals[i], a.hold.level)
+			err = a.take(arrivals[i], a.buffer.watermark)
 		}
 		return err
 	}
@@ -53,8 +53,8 @@ func (a *actor) take(arrived arrival, limit int64) error {
 		return nil
 	}
 	it.Fields = row[:len(a.desc.Fields)]
-	if len(a.unseen.fields) > 0 {
-		a.unseen.observe(rec, it.Fields)
+	if len(a.missing.fields) > 0 {
+		a.missing.observe(rec, it.Fields)
 	}
 	a.items = append(a.items, it)
 	return nil

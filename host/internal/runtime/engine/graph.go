@@ -99,12 +99,12 @@ func (e *Engine) build(cfg Config) error {
 			return fmt.Errorf("actor.%s: %w", spec.Name, err)
 		}
 	}
-	e.outlets = make([]*outlet, len(p.Outputs))
+	e.channels = make([]*channelOutput, len(p.Outputs))
 	for i, spec := range p.Outputs {
 		e.outputs, e.outputNames = append(e.outputs, connect(nodes, spec.From, nil)), append(e.outputNames, spec.Name)
 		if spec.Component.IsChannel() && e.carry != nil {
 			var err error
-			if e.outlets[i], err = e.newOutlet(i, spec); err != nil {
+			if e.channels[i], err = e.newChannelOutput(i, spec); err != nil {
 				return fmt.Errorf("output.%s: %w", spec.Name, err)
 			}
 		}

@@ -12,9 +12,9 @@ import (
 
 const heldVersion = 1
 
-// A hold gives an actor with order = "time" its records in the order of their
+// A orderBuffer gives an actor with order = "time" its records in the order of their
 // times, then of its edges. Each waits in the store until the watermark has passed it.
-type hold struct {
+type orderBuffer struct {
 	draft  *store.Draft
 	prefix []byte
 	// next numbers the records, to keep equal times in their order of arrival.
@@ -22,13 +22,13 @@ type hold struct {
 	// ports has the names of the actor's edges.
 	ports []string
 	buf   []byte
-	// level is the watermark up to which records have been released, and timeline how it rose in this step.
-	level    int64
-	timeline step
+	// watermark is the watermark up to which records have been released, and timeline how it rose in this step.
+	watermark int64
+	timeline  step
 }
 
-func newHold(a *actor) (*hold, error) {
-	h, s := &hold{draft: a.engine.draft, prefix: store.Held.Of(a.name), level: record.NoTime}, a.engine.cache.store
+func newOrderBuffer(a *actor) (*orderBuffer, error) {
+	h, s := &orderBuffer{draft: a.engine.draft, prefix: store.Held.Of(a.name), watermark: record.NoTime}, a.engine.cache.store
 	for _, edge := range a.from.edges {
 		h.ports = append(h.ports, edge.name.String())
 	}
@@ -41,14 +41,14 @@ func newHold(a *actor) (*hold, error) {
 	})
 }
 
-// sort takes the step's records, and returns those whose turn has come. One that
+// release takes the step's records, and returns those whose turn has come. One that
 // is late already is not held.
-func (h *hold) sort(a *actor, limit int64) ([]arrival, error) {
+func (h *orderBuffer) release(a *actor, limit int64) ([]arrival, error) {
 	late, err := h.admit(a, limit)
 	if err != nil {
 		return nil, err
 	}
-	taken, err := h.draft.Take(h.prefix, store.AppendTime(h.prefix, h.level), math.MaxInt)
+	taken, err := h.draft.Take(h.prefix, store.AppendTime(h.prefix, h.watermark), math.MaxInt)
 	if err != nil {
 		return nil, err
 	}
@@ -71,10 +71,10 @@ func (h *hold) sort(a *actor, limit int64) ([]arrival, error) {
 
 // admit holds the step's records, returns those that are late, and moves the level on.
 // If the actor has its own clock, that is one for all records, and is stored under the empty key.
-func (h *hold) admit(a *actor, limit int64) (late []arrival, err error) {
+func (h *orderBuffer) admit(a *actor, limit int64) (late []arrival, err error) {
 	var clock store.KeyClock
 	var e *entry
-	if a.ownClocks {
+	if a.perDevice {
 		if e, err = a.table.get(nil); err != nil {
 			return nil, err
 		}
@@ -83,8 +83,8 @@ func (h *hold) admit(a *actor, limit int64) (late []arrival, err error) {
 	}
 	for arrived := range a.from.all {
 		watermark := min(arrived.Watermark, limit)
-		if a.ownClocks {
-			watermark = a.observe(&clock, arrived.Record, min(watermark, a.ancestors.holdingAt(arrived.Seq)))
+		if a.perDevice {
+			watermark = a.observe(&clock, arrived.Record, min(watermark, a.ancestors.outputHoldAt(arrived.Seq)))
 			h.timeline.timeline = append(h.timeline.timeline, record.Record{Seq: arrived.Seq, Watermark: watermark})
 		}
 		if arrived.Time < max(watermark, a.floor) {
@@ -95,14 +95,14 @@ func (h *hold) admit(a *actor, limit int64) (late []arrival, err error) {
 			return nil, err
 		}
 	}
-	if h.level = a.reach(nil); !a.ownClocks || a.ended() {
+	if h.watermark = a.inputWatermark(nil); !a.perDevice || a.ended() {
 		return late, nil
 	}
-	if h.level = min(h.level, a.ancestors.holding()); clock == (store.KeyClock{}) {
+	if h.watermark = min(h.watermark, a.ancestors.outputHold()); clock == (store.KeyClock{}) {
 		return late, nil // What it holds came under another watermark option.
 	}
 	if clock.Grace == 0 || a.step.releases {
-		clock.Watermark = max(clock.Watermark, min(clock.Reached, h.level))
+		clock.Watermark = max(clock.Watermark, min(clock.Reached, h.watermark))
 	}
 	if quiet, ok := a.silence(); ok && a.step.measuresSilence {
 		awaited, err := a.firstAwaited(record.NoTime)
@@ -110,19 +110,19 @@ func (h *hold) admit(a *actor, limit int64) (late []arrival, err error) {
 			return nil, err
 		}
 		awaited = min(awaited, a.table.timers[expiryClock].next())
-		if reached := quiet.reach(&clock); reached >= awaited {
+		if reached := quiet.watermark(&clock); reached >= awaited {
 			clock.Watermark = max(clock.Watermark, reached)
 		} else if awaited != record.EndOfTime {
 			quiet.save(&clock, awaited)
 		}
 	}
-	h.level, a.watermark = clock.Watermark, min(a.watermark, clock.Watermark)
+	h.watermark, a.watermark = clock.Watermark, min(a.watermark, clock.Watermark)
 	a.setClock(e, clock)
 	return late, nil
 }
 
 // first returns the watermark that releases the first record, or EndOfTime.
-func (h *hold) first() (int64, error) {
+func (h *orderBuffer) first() (int64, error) {
 	first, err := h.draft.First(h.prefix, nil)
 	if first.Key == nil {
 		return record.EndOfTime, err
@@ -131,7 +131,7 @@ func (h *hold) first() (int64, error) {
 	return add(t, 1), nil
 }
 
-func (h *hold) put(arrived arrival) error {
+func (h *orderBuffer) put(arrived arrival) error {
 	payload, err := arrived.Bytes()
 	if err != nil {
 		return err

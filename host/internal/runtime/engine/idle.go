@@ -11,8 +11,8 @@ import (
 // Tick fires the wall-clock timers that are due.
 func (e *Engine) Tick(now int64) error { return e.run(&step{now: now}) }
 
-// listening is the stretch of the wall clock in which an input would have got whatever a device sent.
-type listening struct {
+// uptime is the stretch of the wall clock in which an input would have got whatever a device sent.
+type uptime struct {
 	since, until int64
 	// current says that it was connected and caught up when it was last asked.
 	current bool
@@ -36,7 +36,7 @@ func SilenceTick(p *pipeline.Pipeline) time.Duration {
 // and in the partitions that are not behind.
 func (e *Engine) Silence(input int, connected bool, behind []string, now int64) error {
 	in := e.inputs[input]
-	in.listen(connected, len(behind) == 0, now)
+	in.updateUptime(connected, len(behind) == 0, now)
 	s := &step{input: in, now: now, measuresSilence: true}
 	if in.spec.IdleAfter == 0 {
 		return e.run(s)
@@ -58,8 +58,8 @@ func (e *Engine) Silence(input int, connected bool, behind []string, now int64) 
 		if err := in.idleKeys(s); err != nil {
 			return err
 		}
-	} else if c.settle(); c.idle() {
-		in.drift(now)
+	} else if c.followSlowest(); c.idle() {
+		in.advanceIdle(now)
 	}
 	return e.run(s)
 }
@@ -68,8 +68,8 @@ func (e *Engine) Silence(input int, connected bool, behind []string, now int64) 
 // One whose own input is quiet sends a watermark once in that time.
 const outageGaps = 3
 
-func (in *input) listen(connected, caughtUp bool, now int64) {
-	l := &in.listening
+func (in *input) updateUptime(connected, caughtUp bool, now int64) {
+	l := &in.uptime
 	if l.since == 0 || !connected {
 		l.since, l.until = now, now
 	}
@@ -89,9 +89,9 @@ func (in *input) listen(connected, caughtUp bool, now int64) {
 	l.until = max(l.until, heard)
 }
 
-// drift moves the watermark of an input that is all idle: on from its latest time
+// advanceIdle moves the watermark of an input that is all idle: on from its latest time
 // as the wall clock runs, and along with the inputs that it would otherwise hold back.
-func (in *input) drift(now int64) {
+func (in *input) advanceIdle(now int64) {
 	latest, heard := record.NoTime, record.NoTime
 	for _, p := range in.clock.partitions {
 		latest, heard = max(latest, p.latest), max(heard, p.heard)
@@ -99,7 +99,7 @@ func (in *input) drift(now int64) {
 	in.clock.raise(add(add(latest, now-heard), -in.clock.delay))
 
 	least := record.EndOfTime
-	for _, peer := range in.pace.peers {
+	for _, peer := range in.alignment.peers {
 		if !peer.finished && !peer.clock.idle() {
 			least = min(least, peer.watermark())
 		}

@@ -20,13 +20,13 @@ func (in *input) idleKeys(s *step) error {
 	}
 	var actors []*actor
 	for _, a := range in.engine.actors {
-		if a.feeds(in) {
+		if a.fedBy(in) {
 			actors = append(actors, a)
 		}
 	}
 	look := func(entries []*entry) error {
 		for _, e := range entries {
-			if err := in.look(s, e, actors); err != nil {
+			if err := in.checkSilence(s, e, actors); err != nil {
 				return err
 			}
 		}
@@ -42,12 +42,12 @@ func (in *input) idleKeys(s *step) error {
 	return look(unwatched)
 }
 
-// look does what a key's silence calls for now, and sets the time of the next look.
-func (in *input) look(s *step, e *entry, actors []*actor) error {
-	c := keyClockOf(e)
+// checkSilence does what a key's silence calls for now, and sets the time of the next look.
+func (in *input) checkSilence(s *step, e *entry, actors []*actor) error {
+	c := perKeyClockOf(e)
 	since := max(c.heard, in.caughtUp)
 	if idle := add(since, int64(in.spec.IdleAfter)); s.now < idle {
-		in.lookAt(e, idle)
+		in.checkAt(e, idle)
 		return nil
 	}
 	awaited, err := firstAwaited(actors, e.key())
@@ -57,17 +57,17 @@ func (in *input) look(s *step, e *entry, actors []*actor) error {
 	watermark := add(add(c.latest, s.now-since), -in.clock.delay)
 	switch life := clockLife(actors); {
 	case awaited == record.EndOfTime && life == 0, watermark == record.NoTime:
-		in.lookAt(e, record.EndOfTime)
+		in.checkAt(e, record.EndOfTime)
 	case awaited == record.EndOfTime && s.now-c.heard >= life:
 		in.keys.write(e, &store.KeyState{})
 	case awaited == record.EndOfTime:
-		in.lookAt(e, add(c.heard, life))
+		in.checkAt(e, add(c.heard, life))
 	case awaited > watermark:
-		in.lookAt(e, add(s.now, between(watermark, awaited)))
+		in.checkAt(e, add(s.now, between(watermark, awaited)))
 	case watermark > c.watermark:
 		// The timer stays due, so the next look sees what this has led to.
 		c.watermark = watermark
-		in.setKeyClock(e, c)
+		in.setPerKeyClock(e, c)
 		in.watch(e)
 		s.timeline = append(s.timeline, record.Record{Key: e.key(), Seq: lastSeq, Watermark: watermark})
 	}
@@ -101,17 +101,17 @@ func clockLife(actors []*actor) (life int64) {
 	return life
 }
 
-// lookAt sets the time at which a clock's silence is looked at. EndOfTime is never.
-func (in *input) lookAt(e *entry, t int64) { in.setTimer(e, record.WallClock, t) }
+// checkAt sets the time at which a clock's silence is looked at. EndOfTime is never.
+func (in *input) checkAt(e *entry, t int64) { in.setTimer(e, record.WallClock, t) }
 
 // watch sees to it that a clock is looked at as soon as it can be idle.
 func (in *input) watch(e *entry) {
 	if in.spec.IdleAfter == 0 {
 		return
 	}
-	if idle := add(keyClockOf(e).heard, int64(in.spec.IdleAfter)); idle != record.NoTime &&
+	if idle := add(perKeyClockOf(e).heard, int64(in.spec.IdleAfter)); idle != record.NoTime &&
 		!in.keys.due(e, record.WallClock, idle) {
-		in.lookAt(e, idle)
+		in.checkAt(e, idle)
 	}
 }
 
@@ -136,7 +136,7 @@ func (a *actor) watch(entries []*entry) error {
 // a run, since the options may have changed.
 func (in *input) sweep() (entries []*entry, err error) {
 	rest, seen := in.unswept, 0
-	if in.unswept = nil; rest == nil || !in.keys.inherited {
+	if in.unswept = nil; rest == nil || !in.keys.hadKeys {
 		return nil, nil
 	}
 	var s store.KeyState

@@ -10,7 +10,7 @@ import (
 const idleKeys = "watermark = \"per_key\"\nidle_after = \"5s\""
 
 // pass lets the wall clock run a second at a time, with every input connected.
-func (b *bench) pass(d time.Duration) {
+func (b *harness) pass(d time.Duration) {
 	for range d / time.Second {
 		b.now += int64(time.Second)
 		for i, in := range b.spec.Inputs {
@@ -21,7 +21,7 @@ func (b *bench) pass(d time.Duration) {
 	}
 }
 
-func (b *bench) keyClocks() (n int) {
+func (b *harness) keyClocks() (n int) {
 	b.commit()
 	b.must(b.store.Scan(store.Prefix(store.Keyed.Of("in")), func(_, _ []byte) bool { n++; return true }))
 	return n
@@ -29,7 +29,7 @@ func (b *bench) keyClocks() (n int) {
 
 func TestSilentKeysCostNothingUntilTheirWindowsClose(t *testing.T) {
 	const keys = 3000
-	b := newBench(t, "[state]\ncache = \"1KiB\"\n"+single(idleKeys, "use = \"tally\"\nparams = { size = \"100s\" }"))
+	b := newHarness(t, "[state]\ncache = \"1KiB\"\n"+single(idleKeys, "use = \"tally\"\nparams = { size = \"100s\" }"))
 	b.wait(0, 0)
 	b.sendKeys(0, keys, 1)
 	b.pass(5 * time.Second)
@@ -46,7 +46,7 @@ func TestSilentKeysCostNothingUntilTheirWindowsClose(t *testing.T) {
 
 func TestAKeysClockIsForgottenWithItsState(t *testing.T) {
 	for ttl, want := range map[string]int{`state_ttl = "32s"`: 0, "": 1} {
-		b := newBench(t, single(idleKeys, "use = \"tally\"\n"+ttl))
+		b := newHarness(t, single(idleKeys, "use = \"tally\"\n"+ttl))
 		b.wait(0, 0)
 		b.send(0, reading{k: "a", t: 2})
 		b.pass(31 * time.Second)
@@ -62,7 +62,7 @@ func TestAKeysClockIsForgottenWithItsState(t *testing.T) {
 
 func TestClocksFromBeforeIdleAfterWasSetAreWatched(t *testing.T) {
 	const keys = maxSwept + 10
-	b := newBench(t, single(`watermark = "per_key"`, `use = "tally"`))
+	b := newHarness(t, single(`watermark = "per_key"`, `use = "tally"`))
 	b.sendKeys(0, keys, 1)
 	b.spec.Inputs[0].IdleAfter = 5 * time.Second
 	b.restart()
@@ -73,7 +73,7 @@ func TestClocksFromBeforeIdleAfterWasSetAreWatched(t *testing.T) {
 
 func TestAKeyThatIsSilentOnOneInputDoesNotHoldAnother(t *testing.T) {
 	const silent, other = 0, 1
-	b := newBench(t, "[input.a]\n"+idleKeys+`
+	b := newHarness(t, "[input.a]\n"+idleKeys+`
 [input.b]
 watermark = "per_key"
 [actor.both]

@@ -24,16 +24,16 @@ var indexed = []byte{1}
 type timerIndex struct {
 	prefix []byte
 	cached schedule
-	// cold is at or before the time of every key that is only in the store; EndOfTime if there is none.
-	cold int64
-	buf  []byte
+	// storedFrom is at or before the time of every key that is only in the store; EndOfTime if there is none.
+	storedFrom int64
+	buf        []byte
 }
 
 func (x *timerIndex) open(s store.Reader, node string, clock record.TimerClock) error {
-	x.prefix, x.cold = slices.Clip(append(store.Timers.Of(node), byte(clock))), record.EndOfTime
+	x.prefix, x.storedFrom = slices.Clip(append(store.Timers.Of(node), byte(clock))), record.EndOfTime
 	key, _, err := store.First(s, store.Prefix(x.prefix))
 	if key != nil {
-		x.cold, _, _ = store.CutTime(key[len(x.prefix):]) // One that is malformed fails when it is due.
+		x.storedFrom, _, _ = store.CutTime(key[len(x.prefix):]) // One that is malformed fails when it is due.
 	}
 	return err
 }
@@ -69,17 +69,17 @@ func (t *table) due(e *entry, clock record.TimerClock, until int64) bool {
 }
 
 // next is at or before the first time of all; EndOfTime if there is none.
-func (x *timerIndex) next() int64 { return min(x.cold, x.cached.least()) }
+func (x *timerIndex) next() int64 { return min(x.storedFrom, x.cached.least()) }
 
 // firstFrom returns the first time on a clock that is not before from, or EndOfTime.
 func (t *table) firstFrom(clock record.TimerClock, from int64) (int64, error) {
 	x := &t.timers[clock]
 	first := x.cached.leastFrom(from)
-	if x.cold >= first {
+	if x.storedFrom >= first {
 		return first, nil
 	}
 	stored := record.EndOfTime
-	r := store.Range{From: store.AppendTime(x.prefix, max(x.cold, from)), To: store.Prefix(x.prefix).To}
+	r := store.Range{From: store.AppendTime(x.prefix, max(x.storedFrom, from)), To: store.Prefix(x.prefix).To}
 	err := t.cache.store.Scan(r, func(entry, _ []byte) bool {
 		time, key, _ := store.CutTime(entry[len(x.prefix):]) // One that is malformed fails when it is due.
 		if time < first && t.has(key) {
@@ -88,8 +88,8 @@ func (t *table) firstFrom(clock record.TimerClock, from int64) (int64, error) {
 		stored = time
 		return false
 	})
-	if err == nil && x.cold >= from {
-		x.cold = stored
+	if err == nil && x.storedFrom >= from {
+		x.storedFrom = stored
 	}
 	return min(first, stored), err
 }
@@ -111,9 +111,9 @@ func (t *table) eachDue(clock record.TimerClock, until int64, visit func([]*entr
 			return err
 		}
 	}
-	for from := store.AppendTime(x.prefix, x.cold); x.cold <= until; {
+	for from := store.AppendTime(x.prefix, x.storedFrom); x.storedFrom <= until; {
 		var err error
-		if entries, from, err = t.warm(x, entries[:0], from, until); err != nil {
+		if entries, from, err = t.loadDue(x, entries[:0], from, until); err != nil {
 			return err
 		}
 		if err := visit(entries); err != nil {
@@ -123,15 +123,15 @@ func (t *table) eachDue(clock record.TimerClock, until int64, visit func([]*entr
 	return nil
 }
 
-// warm brings some due keys from the store's index into the cache, and appends those that were
+// loadDue brings some due keys from the store's index into the cache, and appends those that were
 // not there. It moves cold to the index's entry after them, which it returns.
-func (t *table) warm(x *timerIndex, entries []*entry, from []byte, until int64) (_ []*entry, next []byte, err error) {
-	x.cold = record.EndOfTime
+func (t *table) loadDue(x *timerIndex, entries []*entry, from []byte, until int64) (_ []*entry, next []byte, err error) {
+	x.storedFrom = record.EndOfTime
 	sound := true
 	err = t.cache.store.Scan(store.Range{From: from, To: store.Prefix(x.prefix).To}, func(entry, _ []byte) bool {
 		time, key, ok := store.CutTime(entry[len(x.prefix):])
 		if sound = ok; !ok || time > until || len(entries) == maxWakes {
-			x.cold, next = time, append(next, entry...)
+			x.storedFrom, next = time, append(next, entry...)
 			return false
 		}
 		if e, added := t.reserve(key); added {
@@ -148,9 +148,9 @@ func (t *table) warm(x *timerIndex, entries []*entry, from []byte, until int64) 
 	return entries, next, t.fetch()
 }
 
-// cool follows an entry out of the cache.
-func (x *timerIndex) cool(e *entry) {
-	x.cold = min(x.cold, x.cached.time(e.id))
+// evict follows an entry out of the cache.
+func (x *timerIndex) evict(e *entry) {
+	x.storedFrom = min(x.storedFrom, x.cached.time(e.id))
 	x.cached.set(e.id, record.EndOfTime)
 }
 

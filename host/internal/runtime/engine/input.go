@@ -19,16 +19,16 @@ type input struct {
 	spec   *pipeline.Input
 	fields []string
 
-	clock   inputClock
-	ceiling ceiling
-	keys    *table // the watermarks, if each key has its own
-	dedupe  *dedupe
-	pace    pace
-	// marks is the timeline of a channel's step.
-	marks []record.Record
+	clock     inputClock
+	ceiling   ceiling
+	keys      *table // the watermarks, if each key has its own
+	dedupe    *dedupe
+	alignment alignment
+	// timeline is the timeline of a channel's step.
+	timeline []record.Record
 	// caughtUp is the wall clock since which it has been connected, with nothing to read.
-	caughtUp  int64
-	listening listening
+	caughtUp int64
+	uptime   uptime
 	// began is the wall clock at its first step.
 	began int64
 	// unswept is the rest of the stored key clocks, which sweep has yet to see in this run.
@@ -83,7 +83,7 @@ func (in *input) admit(batch *record.Batch, now int64) error {
 	in.stats.In += int64(len(batch.Records) + len(batch.Rejects))
 	horizon, stage := Horizon(in.spec, now), in.ceiling.stage(in.clock.ceiling)
 	// Only actors that keep clocks of their own need to tell devices apart.
-	marksDevices := slices.ContainsFunc(in.engine.actors, func(a *actor) bool { return a.ownClocks })
+	marksDevices := slices.ContainsFunc(in.engine.actors, func(a *actor) bool { return a.perDevice })
 	if in.spec.Dedupe != "" {
 		if err := in.dedupe.prepare(batch); err != nil {
 			return err
@@ -92,19 +92,19 @@ func (in *input) admit(batch *record.Batch, now int64) error {
 	rejects, kept := batch.Rejects, 0
 	for i := range batch.Records {
 		for ; len(rejects) > 0 && rejects[0].Before <= i; rejects = rejects[1:] {
-			in.refuse(rejects[0].Message, rejects[0].Cause, 2*i, now)
+			in.reject(rejects[0].Message, rejects[0].Cause, 2*i, now)
 			in.ceiling.read++
 		}
 		rec := &batch.Records[i]
 		if in.spec.AnyOrder {
-			in.clock.lift(in.ceiling.next(rec.Time, stage))
+			in.clock.raiseCeiling(in.ceiling.next(rec.Time, stage))
 		}
-		repeated, problem, err := in.screen(rec, i, horizon)
+		repeated, problem, err := in.check(rec, i, horizon)
 		switch {
 		case err != nil:
 			return err
 		case problem != nil:
-			in.refuse(record.Message{Payload: rec.Payload, Layout: rec.Layout, Meta: rec.Meta, Origin: rec.Origin},
+			in.reject(record.Message{Payload: rec.Payload, Layout: rec.Layout, Meta: rec.Meta, Origin: rec.Origin},
 				problem, 2*i, now)
 			continue
 		case repeated:
@@ -127,12 +127,12 @@ func (in *input) admit(batch *record.Batch, now int64) error {
 		kept++
 	}
 	for _, reject := range rejects {
-		in.refuse(reject.Message, reject.Cause, 2*len(batch.Records), now)
+		in.reject(reject.Message, reject.Cause, 2*len(batch.Records), now)
 		in.ceiling.read++
 	}
 	in.main.records, in.main.batch = batch.Records[:kept], batch
 	in.stats.Out += int64(kept)
-	in.pace.note(in.watermark(), kept)
+	in.alignment.note(in.watermark(), kept)
 	switch {
 	case in.dedupe == nil:
 		return nil
@@ -142,8 +142,8 @@ func (in *input) admit(batch *record.Batch, now int64) error {
 	return in.dedupe.forget(2 * len(batch.Records))
 }
 
-// screen says whether record i of the batch has come before, or what is wrong with it.
-func (in *input) screen(rec *record.Record, i int, horizon int64) (repeated bool, problem, err error) {
+// check says whether record i of the batch has come before, or what is wrong with it.
+func (in *input) check(rec *record.Record, i int, horizon int64) (repeated bool, problem, err error) {
 	if rec.Time > horizon {
 		return false, fmt.Errorf("its time, %s, is more than max_ahead = %q past this host's clock; "+
 			"set the sender's clock, or raise max_ahead",
@@ -159,12 +159,12 @@ func (in *input) screen(rec *record.Record, i int, horizon int64) (repeated bool
 	return repeated, nil, err
 }
 
-func (in *input) refuse(msg record.Message, cause error, seq int, now int64) {
+func (in *input) reject(msg record.Message, cause error, seq int, now int64) {
 	rec := record.Record{
 		Payload: msg.Payload, Meta: msg.Meta, Origin: msg.Origin,
 		Time: record.NoTime, Arrival: now, Seq: int32(seq), Watermark: in.watermark(),
 	}
-	letter := in.letter(&rec, cause.Error(), now)
+	letter := in.newDeadLetter(&rec, cause.Error(), now)
 	if letter.Partial = msg.Err != nil; msg.Time != 0 {
 		letter.Time = msg.Time
 	}

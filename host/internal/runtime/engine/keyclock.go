@@ -69,7 +69,7 @@ func (a *actor) gone(c *store.KeyClock) bool {
 	}
 	for _, in := range a.upstream {
 		if !in.spec.Component.ReadsFiles() { // Those are silent between runs.
-			since = max(since, cmp.Or(in.listening.since, a.step.now))
+			since = max(since, cmp.Or(in.uptime.since, a.step.now))
 		}
 	}
 	return between(since, a.step.now) > left
@@ -84,7 +84,7 @@ func (a *actor) observeKeys() {
 			a.table.read(e, &a.table.scratch)
 			e.slot, a.observed = uint32(len(a.observed)), append(a.observed, observed{e, a.table.scratch.Clock})
 		}
-		limit := min(it.Watermark, a.ancestors.holdingAt(it.Seq))
+		limit := min(it.Watermark, a.ancestors.outputHoldAt(it.Seq))
 		it.Watermark = a.observe(&a.observed[e.slot].clock, it.Record.Record, limit)
 	}
 	for _, o := range a.observed {
@@ -130,10 +130,10 @@ func (a *actor) raise(entries []*entry, target func(*store.KeyState) int64) erro
 
 // fireKeyClocks fires the timers that are due without a record: those that waited for rows of a file, or for a silence.
 func (a *actor) fireKeyClocks() error {
-	if !a.feeds(a.step.input) {
+	if !a.fedBy(a.step.input) {
 		return nil
 	}
-	if level := min(a.reach(nil), a.ancestors.holding()); a.step.releases {
+	if level := min(a.inputWatermark(nil), a.ancestors.outputHold()); a.step.releases {
 		err := a.table.eachDue(record.EventClock, level, func(entries []*entry) error {
 			return a.raise(entries, func(s *store.KeyState) int64 {
 				if !s.Clocked() {
@@ -155,13 +155,13 @@ func (a *actor) fireKeyClocks() error {
 	}
 	// While no records come and the limit holds up every key, a look would only rewrite clocks, time after time.
 	first := min(a.table.timers[record.EventClock].next(), a.table.timers[expiryClock].next())
-	if a.stats.In == a.inAtLook && quiet.limit < first && first != record.EndOfTime {
+	if a.stats.In == a.inAtCheck && quiet.limit < first && first != record.EndOfTime {
 		return nil
 	}
-	a.inAtLook = a.stats.In
+	a.inAtCheck = a.stats.In
 	return a.table.eachDue(silenceClock, a.step.now, func(entries []*entry) error {
 		for len(entries) > 0 { // Each look goes only as far as a key's next timer.
-			if err := a.raise(entries, quiet.look); err != nil {
+			if err := a.raise(entries, quiet.check); err != nil {
 				return err
 			}
 			entries = slices.DeleteFunc(entries, func(e *entry) bool {
@@ -225,7 +225,7 @@ func (a *actor) formerWatermark(key []byte) (int64, error) {
 		if err != nil {
 			return 0, err
 		} else if stored != nil {
-			watermark = parseKeyClock(stored[max(len(stored)-keyClockSize, 0):]).watermark
+			watermark = parsePerKeyClock(stored[max(len(stored)-perKeyClockSize, 0):]).watermark
 		}
 		least = min(least, watermark)
 	}

@@ -17,7 +17,7 @@ func byDefault(actorOptions string) string {
 }
 
 // tick lets the wall clock run, second by second, with every input connected or not.
-func (b *bench) tick(seconds int, connected bool) {
+func (b *harness) tick(seconds int, connected bool) {
 	for range seconds {
 		b.now += int64(time.Second)
 		for i := range b.inputs {
@@ -42,7 +42,7 @@ func tallies(readings []reading, size int64, key func(reading) string) (want []s
 	return slices.Sorted(slices.Values(want))
 }
 
-func (b *bench) expectInAnyOrder(output string, want []string) {
+func (b *harness) expectInAnyOrder(output string, want []string) {
 	b.t.Helper()
 	slices.Sort(b.got[output])
 	b.expect(output, want...)
@@ -85,7 +85,7 @@ from = ["total"]
 func TestDevicesWhoseClocksDisagreeAllGetTheirWindows(t *testing.T) {
 	for seed := range uint64(25) {
 		rng := rand.New(rand.NewPCG(seed, 7))
-		b := newBench(t, skewedPlant)
+		b := newHarness(t, skewedPlant)
 		b.spec.State.Cache = 1 << rng.IntN(16)
 		b.restart()
 		type device struct{ offset, every, last int64 }
@@ -104,7 +104,7 @@ func TestDevicesWhoseClocksDisagreeAllGetTheirWindows(t *testing.T) {
 				}
 			}
 			all = append(all, due...)
-			shaken(b, rng, 0, due)
+			sendInRandomBatches(b, rng, 0, due)
 			b.tick(1, true)
 		}
 		b.tick(450, true) // No input ends: silence alone closes the last windows.
@@ -131,7 +131,7 @@ func TestDevicesWhoseClocksDisagreeAllGetTheirWindows(t *testing.T) {
 }
 
 func TestAClockThatJumpsAheadClosesOnlyItsOwnWindows(t *testing.T) {
-	b := newBench(t, byDefault(""))
+	b := newHarness(t, byDefault(""))
 	b.send(0, reading{k: "a", t: 1}, reading{k: "b", t: 1}, reading{k: "b", t: 3600})
 	b.tick(9, true)
 	b.send(0, reading{k: "a", t: 9}, reading{k: "a", t: 15})
@@ -139,7 +139,7 @@ func TestAClockThatJumpsAheadClosesOnlyItsOwnWindows(t *testing.T) {
 }
 
 func TestTheDeviceWithTheFastestClockGetsItsLastWindow(t *testing.T) {
-	b := newBench(t, byDefault(""))
+	b := newHarness(t, byDefault(""))
 	b.send(0, reading{k: "fast", t: 3601})
 	for second := range int64(16) {
 		b.send(0, reading{k: "slow", t: second / 2})
@@ -149,7 +149,7 @@ func TestTheDeviceWithTheFastestClockGetsItsLastWindow(t *testing.T) {
 }
 
 func TestAKeysSilenceCountsOnlyWhileConnected(t *testing.T) {
-	b := newBench(t, byDefault(""))
+	b := newHarness(t, byDefault(""))
 	b.send(0, reading{k: "a", t: 1})
 	b.tick(600, false)
 	b.tick(13, true)
@@ -159,7 +159,7 @@ func TestAKeysSilenceCountsOnlyWhileConnected(t *testing.T) {
 }
 
 func TestSilenceMakesNoMoreLateThanTheWindowThatItClosed(t *testing.T) {
-	b := newBench(t, byDefault(""))
+	b := newHarness(t, byDefault(""))
 	b.send(0, reading{k: "a", t: 1})
 	b.tick(600, true)
 	b.restart()
@@ -169,7 +169,7 @@ func TestSilenceMakesNoMoreLateThanTheWindowThatItClosed(t *testing.T) {
 }
 
 func TestWithNoIdleAfterAKeyStillFollowsTheOthers(t *testing.T) {
-	b := newBench(t, "[input.in] # defaults\nidle_after = \"0s\"\n"+byDefault("")[len("[input.in] # defaults\n"):])
+	b := newHarness(t, "[input.in] # defaults\nidle_after = \"0s\"\n"+byDefault("")[len("[input.in] # defaults\n"):])
 	b.send(0, reading{k: "a", t: 1}, reading{k: "b", t: 1})
 	b.tick(30, true)
 	b.expect("out")
@@ -180,7 +180,7 @@ func TestWithNoIdleAfterAKeyStillFollowsTheOthers(t *testing.T) {
 
 func TestADeviceThatLostItsClockHoldsUpNoOther(t *testing.T) {
 	const today = 1_700_000_000
-	b := newBench(t, byDefault("")+
+	b := newHarness(t, byDefault("")+
 		"[actor.all]\nfrom = [\"a\"]\nuse = \"tally\"\nkey = \"odd\"\n[output.all_out]\nfrom = [\"all\"]\n")
 	for second := range int64(40) {
 		if b.send(0, reading{k: "lost", t: second}); second == 0 {
@@ -195,7 +195,7 @@ func TestADeviceThatLostItsClockHoldsUpNoOther(t *testing.T) {
 }
 
 func TestAKeysClockOutlivesItsWindowsForAWhile(t *testing.T) {
-	b := newBench(t, byDefault(""))
+	b := newHarness(t, byDefault(""))
 	b.send(0, reading{k: "order", t: 1}, reading{k: "device", t: 1}, reading{k: "device", t: 1000})
 	b.tick(60, true)
 	if n := b.stored(store.Keyed); n != 2 {
@@ -213,11 +213,11 @@ func TestAKeysClockOutlivesItsWindowsForAWhile(t *testing.T) {
 
 func TestOpenWindowsCarryOverBetweenWatermarkOptions(t *testing.T) {
 	for _, watermark := range []string{"input", "per_key"} {
-		b := newBench(t, single(fmt.Sprintf("watermark = %q", watermark), `use = "tally"`))
+		b := newHarness(t, single(fmt.Sprintf("watermark = %q", watermark), `use = "tally"`))
 		b.send(0, reading{k: "a", t: 1}, reading{k: "a", t: 11}, reading{k: "silent", t: 12})
 		b.expect("out", window("a", 10, 1))
 		before := b.spec
-		b.spec = newBench(t, byDefault("")).spec
+		b.spec = newHarness(t, byDefault("")).spec
 		b.restart()
 		b.send(0, reading{k: "a", t: 2}, reading{k: "a", t: 13})
 		b.tick(20, true)
@@ -235,8 +235,8 @@ func TestOpenWindowsCarryOverBetweenWatermarkOptions(t *testing.T) {
 }
 
 func TestAChannelsOutageIsNotItsDevicesSilence(t *testing.T) {
-	site := newBench(t, "[input.in] # defaults\n[output.up] # channel\nfrom = [\"in\"]\n")
-	cloud := newBench(t, "[input.in] # channel\n"+byDefault("")[len("[input.in] # defaults\n"):])
+	site := newHarness(t, "[input.in] # defaults\n[output.up] # channel\nfrom = [\"in\"]\n")
+	cloud := newHarness(t, "[input.in] # channel\n"+byDefault("")[len("[input.in] # defaults\n"):])
 	run := func(seconds int, linked bool) {
 		for range seconds {
 			site.tick(1, true)
@@ -257,7 +257,7 @@ func TestAChannelsOutageIsNotItsDevicesSilence(t *testing.T) {
 }
 
 // skewedLine sends a reading a second from two devices with one key, of which one has a clock that is ten minutes slow.
-func (b *bench) skewedLine(from, to int64) (sent []reading) {
+func (b *harness) skewedLine(from, to int64) (sent []reading) {
 	for second := from; second < to; second++ {
 		due := []reading{{k: "fast", t: 600 + second}, {k: "slow", t: second}}
 		b.send(0, due...)
@@ -271,12 +271,12 @@ func TestASlowDeviceIsStillWaitedForAfterAnOutage(t *testing.T) {
 	const weekend = 2 * 24 * 3600
 	outages := map[string]struct {
 		seconds int64
-		pass    func(*bench)
+		pass    func(*harness)
 	}{
-		"a dead uplink": {400, func(b *bench) { b.tick(400, false) }},
-		"a power cut":   {400, func(b *bench) { b.now += int64(400 * time.Second); b.restart() }},
-		"a break":       {400, func(b *bench) { b.tick(400, true) }},
-		"a weekend":     {weekend, func(b *bench) { b.now += weekend * int64(time.Second); b.restart() }},
+		"a dead uplink": {400, func(b *harness) { b.tick(400, false) }},
+		"a power cut":   {400, func(b *harness) { b.now += int64(400 * time.Second); b.restart() }},
+		"a break":       {400, func(b *harness) { b.tick(400, true) }},
+		"a weekend":     {weekend, func(b *harness) { b.now += weekend * int64(time.Second); b.restart() }},
 	}
 	for name, outage := range outages {
 		for option, key := range map[string]func(reading) string{
@@ -284,7 +284,7 @@ func TestASlowDeviceIsStillWaitedForAfterAnOutage(t *testing.T) {
 			`order = "time"`: func(r reading) string { return r.k },
 		} {
 			t.Run(name+", "+option, func(t *testing.T) {
-				b := newBench(t, byDefault(option))
+				b := newHarness(t, byDefault(option))
 				sent := b.skewedLine(0, 25)
 				outage.pass(b)
 				sent = append(sent, b.skewedLine(25+outage.seconds, 50+outage.seconds)...)
@@ -297,7 +297,7 @@ func TestASlowDeviceIsStillWaitedForAfterAnOutage(t *testing.T) {
 }
 
 func TestADeviceThatHasStoppedIsNotWaitedForLong(t *testing.T) {
-	b := newBench(t, byDefault(`key = "v"`))
+	b := newHarness(t, byDefault(`key = "v"`))
 	b.skewedLine(0, 1)
 	for second := range int64(320) {
 		b.send(0, reading{k: "fast", t: 601 + second})
@@ -310,7 +310,7 @@ func TestADeviceThatHasStoppedIsNotWaitedForLong(t *testing.T) {
 
 func TestSilenceAddsUpAcrossOutages(t *testing.T) {
 	for _, option := range []string{"", `order = "time"`} {
-		b := newBench(t, byDefault(option+"\nparams = { size = \"1h\" }"))
+		b := newHarness(t, byDefault(option+"\nparams = { size = \"1h\" }"))
 		b.send(0, reading{k: "stopped", t: 1})
 		connect := func(times int) {
 			for range times { // The link never lasts as long as the window.
@@ -327,7 +327,7 @@ func TestSilenceAddsUpAcrossOutages(t *testing.T) {
 }
 
 func TestWindowsThatNoSilenceCanCloseCauseNoWrites(t *testing.T) {
-	b := newBench(t, strings.Replace(byDefault(""), "\n", "\nidle_after = \"0s\"\n", 1))
+	b := newHarness(t, strings.Replace(byDefault(""), "\n", "\nidle_after = \"0s\"\n", 1))
 	b.send(0, reading{k: "a", t: 1})
 	b.commit()
 	if b.tick(600, true); b.Uncommitted() > 0 {
@@ -336,9 +336,9 @@ func TestWindowsThatNoSilenceCanCloseCauseNoWrites(t *testing.T) {
 }
 
 func TestASilentKeysWindowClosesAfterAnInputIsAdded(t *testing.T) {
-	b := newBench(t, single("", `use = "tally"`))
+	b := newHarness(t, single("", `use = "tally"`))
 	b.send(0, reading{k: "silent", t: 1})
-	b.spec = newBench(t, strings.Replace(byDefault(""), `["in"]`, `["in", "added"]`, 1)+"[input.added] # defaults\n").
+	b.spec = newHarness(t, strings.Replace(byDefault(""), `["in"]`, `["in", "added"]`, 1)+"[input.added] # defaults\n").
 		spec
 	b.restart()
 	b.tick(30, true)
@@ -346,7 +346,7 @@ func TestASilentKeysWindowClosesAfterAnInputIsAdded(t *testing.T) {
 }
 
 func TestALongWindowThatSilenceClosedIsNotEmittedAgain(t *testing.T) {
-	b := newBench(t, byDefault(`params = { size = "2h" }`))
+	b := newHarness(t, byDefault(`params = { size = "2h" }`))
 	b.tick(1, true)
 	b.send(0, reading{k: "a", t: 1})
 	b.tick(7300, true)
@@ -359,7 +359,7 @@ func TestALongWindowThatSilenceClosedIsNotEmittedAgain(t *testing.T) {
 }
 
 func TestADeviceThatOneRunsFilesLeaveOutCountsInTheNext(t *testing.T) {
-	b := newBench(t, strings.Replace(byDefault(""), "# defaults", "# file", 1))
+	b := newHarness(t, strings.Replace(byDefault(""), "# defaults", "# file", 1))
 	run := func(rows ...reading) {
 		b.now += int64(24 * time.Hour)
 		b.restart()

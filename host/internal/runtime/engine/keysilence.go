@@ -30,7 +30,7 @@ const (
 
 // A silence measures how long keys have been silent, from the time in which all of an actor's inputs were listening.
 type silence struct {
-	listening
+	uptime
 	now, idleAfter int64
 	// limit is how far a silence may take a watermark.
 	limit int64
@@ -38,13 +38,13 @@ type silence struct {
 
 // silence is false unless all of the actor's inputs are connected and caught up.
 func (a *actor) silence() (silence, bool) {
-	q := silence{listening{record.NoTime, record.EndOfTime, true}, a.step.now, a.keyIdleAfter, a.ancestors.holding()}
+	q := silence{uptime{record.NoTime, record.EndOfTime, true}, a.step.now, a.keyIdleAfter, a.ancestors.outputHold()}
 	for _, in := range a.upstream {
 		if in.ended {
 			continue
 		}
-		q.since, q.until = max(q.since, in.listening.since), min(q.until, in.listening.until)
-		q.current = q.current && in.listening.current
+		q.since, q.until = max(q.since, in.uptime.since), min(q.until, in.uptime.until)
+		q.current = q.current && in.uptime.current
 		// A key may pass the default watermark, or the device with the fastest clock would never get its last window.
 		if in.spec.Watermark != pipeline.AutoWatermark || in.spec.IdleAfter == 0 {
 			q.limit = min(q.limit, in.watermark())
@@ -61,8 +61,8 @@ func (q *silence) length(c *store.KeyClock) int64 {
 	return add(c.Silent, between(max(c.Heard, q.since), q.until))
 }
 
-// reach returns the watermark that a clock has got to by silence, or NoTime if its device is not silent yet.
-func (q *silence) reach(c *store.KeyClock) int64 {
+// watermark returns the watermark that a clock has got to by silence, or NoTime if its device is not silent yet.
+func (q *silence) watermark(c *store.KeyClock) int64 {
 	length := q.length(c)
 	if length < q.idleAfter || between(q.since, q.until) < min(q.idleAfter, minListening) {
 		return record.NoTime
@@ -87,9 +87,9 @@ func (q *silence) save(c *store.KeyClock, awaited int64) int64 {
 	return every
 }
 
-// look returns the watermark that a key's silence calls for, and schedules the next look. The watermark
+// check returns the watermark that a key's silence calls for, and schedules the next look. The watermark
 // moves only as far as something waits for it, so that little of what the device has saved up meanwhile is late.
-func (q *silence) look(s *store.KeyState) int64 {
+func (q *silence) check(s *store.KeyState) int64 {
 	c, awaited := &s.Clock, firstAwaitedIn(s)
 	if awaited == record.EndOfTime {
 		if c.Due = forgetAt(c); c.Due <= q.now {
@@ -97,7 +97,7 @@ func (q *silence) look(s *store.KeyState) int64 {
 		}
 		return record.NoTime
 	}
-	if q.reach(c) >= awaited {
+	if q.watermark(c) >= awaited {
 		q.count(c)     // So the clock is remembered for a while from now, however long the window was.
 		return awaited // It stays due, so the next look sees what this has led to.
 	}
@@ -109,9 +109,9 @@ func (q *silence) look(s *store.KeyState) int64 {
 	return record.NoTime
 }
 
-// scheduleLook brings a clock's next look forward, if need be, for what its key now waits for.
+// scheduleCheck brings a clock's next look forward, if need be, for what its key now waits for.
 // It reports whether the state has changed.
-func (a *actor) scheduleLook(s *store.KeyState) bool {
+func (a *actor) scheduleCheck(s *store.KeyState) bool {
 	c := &s.Clock
 	due := forgetAt(c)
 	if awaited := firstAwaitedIn(s); awaited != record.EndOfTime {

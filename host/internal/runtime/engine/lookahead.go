@@ -119,14 +119,14 @@ func (e *Engine) Holds(input int) bool { return e.inputs[input].clock.ceiling !=
 // Release lets the watermark of an input that has been read to its end rise by one stage.
 func (e *Engine) Release(input int, now int64) error {
 	in := e.inputs[input]
-	in.clock.lift(in.ceiling.stage(in.clock.ceiling))
+	in.clock.raiseCeiling(in.ceiling.stage(in.clock.ceiling))
 	s := &step{input: in, now: now, releases: true}
 	if in.keys == nil {
 		return e.run(s)
 	}
 	err := in.keys.eachDue(record.EventClock, in.clock.ceiling, func(entries []*entry) error {
 		for _, e := range entries {
-			mark := record.Record{Key: e.key(), Seq: lastSeq, Watermark: in.raiseKey(e, keyClockOf(e))}
+			mark := record.Record{Key: e.key(), Seq: lastSeq, Watermark: in.raiseKey(e, perKeyClockOf(e))}
 			s.timeline = append(s.timeline, mark)
 		}
 		return nil

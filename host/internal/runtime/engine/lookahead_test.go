@@ -28,7 +28,7 @@ func lookahead(readings []reading) *Lookahead {
 }
 
 // readFile runs readings as a file input does, and returns the most results that one step had.
-func (b *bench) readFile(readings []reading, final bool) (most int) {
+func (b *harness) readFile(readings []reading, final bool) (most int) {
 	step := func(run func()) {
 		before := len(b.got["out"])
 		run()
@@ -62,7 +62,7 @@ func TestNoRowOfAFileIsLateInAnyOrder(t *testing.T) {
 				rng.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
 			}
 		}
-		b := newBench(t, fromFiles([]string{"", `watermark = "per_key"`, `watermark = "auto"`}[seed%3]))
+		b := newHarness(t, fromFiles([]string{"", `watermark = "per_key"`, `watermark = "auto"`}[seed%3]))
 		b.spec.State.Cache = 1 << rng.IntN(16)
 		b.restart()
 		b.readFile(runs[0], false)
@@ -79,7 +79,7 @@ func TestNoRowOfAFileIsLateInAnyOrder(t *testing.T) {
 }
 
 func TestASortedFileIsNotHeldBack(t *testing.T) {
-	b := newBench(t, fromFiles(""))
+	b := newHarness(t, fromFiles(""))
 	b.final = true
 	b.restart()
 	rows := []reading{{k: "a", t: 1}, {k: "b", t: 10}, {k: "b", t: 25}, {k: "b", t: 19}, {k: "b", t: 26}}
@@ -97,7 +97,7 @@ func TestAFileThatEndsWithItsOldestRowClosesItsWindowsInStages(t *testing.T) {
 		rows = append(rows, reading{k: "a", t: 10*windows - 1 - i/5})
 	}
 	for _, final := range []bool{true, false} {
-		b := newBench(t, fromFiles(""))
+		b := newHarness(t, fromFiles(""))
 		b.final = final
 		b.restart()
 		if most := b.readFile(rows, final); most > windows/4 || len(b.got["out"]) < windows-1 {
@@ -107,7 +107,7 @@ func TestAFileThatEndsWithItsOldestRowClosesItsWindowsInStages(t *testing.T) {
 }
 
 func TestADeviceThatAFileNoLongerHasGetsItsLastWindow(t *testing.T) {
-	b := newBench(t, fromFiles(""))
+	b := newHarness(t, fromFiles(""))
 	b.readFile([]reading{{k: "gone", t: 1}, {k: "a", t: 2}}, false)
 	b.now += 100e9
 	b.restart()
@@ -133,7 +133,7 @@ func TestALookaheadIsBoundedAndStaysBehindEveryRow(t *testing.T) {
 
 func TestTheFirstPassMayAcceptRowsThatTheSecondRejects(t *testing.T) {
 	rows := []reading{{k: "a", t: 2}, {k: "a", t: 2}, {k: "a", t: 2}, {k: "a", t: 1}, {k: "a", t: 30}}
-	b := newBench(t, fromFiles(""))
+	b := newHarness(t, fromFiles(""))
 	b.LookAhead(0, lookahead(rows))
 	broken := record.Reject{Cause: errors.New("broken")}
 	must.OK(t, b.Step(0, &record.Batch{Rejects: []record.Reject{broken, broken}}, b.now))

@@ -67,12 +67,12 @@ func (n *node) emptyPorts() {
 	}
 }
 
-// maxKept is the length up to which a list is kept for the next step.
-const maxKept = 1 << 14
+// maxReused is the length up to which a list is kept for the next step.
+const maxReused = 1 << 14
 
 // emptied returns an empty list that holds on to no batch, nor to the room that a rare burst took.
 func emptied[T any](list []T) []T {
-	if cap(list) > maxKept {
+	if cap(list) > maxReused {
 		return nil
 	}
 	clear(list)

@@ -2,21 +2,21 @@ package engine
 
 import "slices"
 
-// pace keeps an input from running far ahead of the inputs that it merges with,
+// alignment keeps an input from running far ahead of the inputs that it merges with,
 // since all that it reads meanwhile piles up in the state of the actor that waits.
-type pace struct {
+type alignment struct {
 	peers []*input
 	// ahead lists the batches whose watermarks some peer has yet to reach, and lead is their size.
-	ahead []stride
+	ahead []batchMark
 	lead  int
 }
 
-type stride struct {
+type batchMark struct {
 	watermark int64
 	records   int
 }
 
-func (p *pace) with(self *input, inputs []*input) {
+func (p *alignment) addPeers(self *input, inputs []*input) {
 	for _, in := range inputs {
 		if in != self && !slices.Contains(p.peers, in) {
 			p.peers = append(p.peers, in)
@@ -24,9 +24,9 @@ func (p *pace) with(self *input, inputs []*input) {
 	}
 }
 
-func (p *pace) note(watermark int64, records int) {
+func (p *alignment) note(watermark int64, records int) {
 	if len(p.peers) > 0 && records > 0 {
-		p.ahead, p.lead = append(p.ahead, stride{watermark, records}), p.lead+records
+		p.ahead, p.lead = append(p.ahead, batchMark{watermark, records}), p.lead+records
 	}
 }
 
@@ -34,7 +34,7 @@ func (p *pace) note(watermark int64, records int) {
 // The slowest input never waits.
 func (e *Engine) WaitsFor(index int) int {
 	in := e.inputs[index]
-	p := &in.pace
+	p := &in.alignment
 	var slowest *input
 	for _, peer := range p.peers {
 		if !peer.finished && (slowest == nil || peer.watermark() < slowest.watermark()) {

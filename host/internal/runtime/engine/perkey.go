@@ -9,35 +9,35 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// A keyClock is the time of one key of an input with watermark = "per_key".
-type keyClock struct {
+// A perKeyClock is the time of one key of an input with watermark = "per_key".
+type perKeyClock struct {
 	latest, watermark int64
 	// heard is the wall clock when its last record came.
 	heard int64
 }
 
 // It is stored as an ABI value of kind bytes, so that it can be shown like any other.
-var keyClockHead = []byte{8, 24, 0, 0, 0}
+var perKeyClockHead = []byte{8, 24, 0, 0, 0}
 
-const keyClockSize = 5 + 3*8
+const perKeyClockSize = 5 + 3*8
 
-// keyClockOf needn't unpack the state: the clock is its only value, and so its end.
-func keyClockOf(e *entry) keyClock {
+// perKeyClockOf needn't unpack the state: the clock is its only value, and so its end.
+func perKeyClockOf(e *entry) perKeyClock {
 	state := e.state()
-	return parseKeyClock(state[max(len(state)-keyClockSize, 0):])
+	return parsePerKeyClock(state[max(len(state)-perKeyClockSize, 0):])
 }
 
-func parseKeyClock(value []byte) keyClock {
-	times, ok := bytes.CutPrefix(value, keyClockHead)
-	if !ok || len(value) != keyClockSize {
-		return keyClock{record.NoTime, record.NoTime, record.NoTime}
+func parsePerKeyClock(value []byte) perKeyClock {
+	times, ok := bytes.CutPrefix(value, perKeyClockHead)
+	if !ok || len(value) != perKeyClockSize {
+		return perKeyClock{record.NoTime, record.NoTime, record.NoTime}
 	}
 	at := func(i int) int64 { return int64(binary.LittleEndian.Uint64(times[8*i:])) }
-	return keyClock{at(0), at(1), at(2)}
+	return perKeyClock{at(0), at(1), at(2)}
 }
 
-func (in *input) setKeyClock(e *entry, c keyClock) {
-	in.buf = append(in.buf[:0], keyClockHead...)
+func (in *input) setPerKeyClock(e *entry, c perKeyClock) {
+	in.buf = append(in.buf[:0], perKeyClockHead...)
 	for _, t := range [...]int64{c.latest, c.watermark, c.heard} {
 		in.buf = binary.LittleEndian.AppendUint64(in.buf, uint64(t))
 	}
@@ -50,17 +50,17 @@ func (in *input) observeKey(key []byte, t, now int64) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	c := keyClockOf(e)
+	c := perKeyClockOf(e)
 	c.latest, c.heard = max(c.latest, t), now
 	return in.raiseKey(e, c), nil
 }
 
 // raiseKey stores a clock with the watermark that its latest time gives it, and returns that.
 // While the input's ceiling holds it back, it has an event timer, by which Release finds it.
-func (in *input) raiseKey(e *entry, c keyClock) int64 {
+func (in *input) raiseKey(e *entry, c perKeyClock) int64 {
 	reached := add(c.latest, -in.clock.delay)
 	c.watermark = max(c.watermark, min(reached, in.clock.ceiling))
-	in.setKeyClock(e, c)
+	in.setPerKeyClock(e, c)
 	if c.watermark < reached {
 		in.setTimer(e, record.EventClock, c.watermark+1)
 	} else if in.keys.due(e, record.EventClock, record.EndOfTime) {

@@ -104,8 +104,8 @@ func model(readings []reading, perKey bool) (windows, late, aside []string) {
 	return windows, late, aside
 }
 
-// shaken sends readings in random batches, with random commits and restarts between them.
-func shaken(b *bench, rng *rand.Rand, input int, readings []reading) {
+// sendInRandomBatches sends readings in random batches, with random commits and restarts between them.
+func sendInRandomBatches(b *harness, rng *rand.Rand, input int, readings []reading) {
 	for len(readings) > 0 {
 		n := 1 + rng.IntN(min(len(readings), 40))
 		b.send(input, readings[:n]...)
@@ -127,16 +127,16 @@ func TestResultsDependOnNeitherBatchesNorParallelismNorRestarts(t *testing.T) {
 		if seed%3 == 0 {
 			watermark, rekey = "per_key", ""
 		}
-		plain := newBench(t, fmt.Sprintf(diamond, 1, watermark, rekey))
+		plain := newHarness(t, fmt.Sprintf(diamond, 1, watermark, rekey))
 		for _, r := range readings {
 			plain.send(0, r)
 		}
 		plain.must(plain.End(0, true, plain.now))
 
-		b := newBench(t, fmt.Sprintf(diamond, 1+rng.IntN(4), watermark, rekey))
+		b := newHarness(t, fmt.Sprintf(diamond, 1+rng.IntN(4), watermark, rekey))
 		b.spec.State.Cache = 1 << rng.IntN(14)
 		b.restart()
-		shaken(b, rng, 0, readings)
+		sendInRandomBatches(b, rng, 0, readings)
 		b.must(b.End(0, true, b.now))
 		for name, want := range plain.got {
 			if !reflect.DeepEqual(b.got[name], want) {
@@ -155,8 +155,8 @@ func TestResultsDependOnNeitherBatchesNorParallelismNorRestarts(t *testing.T) {
 
 func TestStateReturnsToEmpty(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
-	b := newBench(t, fmt.Sprintf(diamond, 2, "input", ""))
-	shaken(b, rng, 0, randomReadings(rng, 13))
+	b := newHarness(t, fmt.Sprintf(diamond, 2, "input", ""))
+	sendInRandomBatches(b, rng, 0, randomReadings(rng, 13))
 	if b.stored(store.ActorSpaces...) == 0 {
 		t.Fatal("nothing was stored while windows were open")
 	}
@@ -198,12 +198,12 @@ from = ["merged"]
 			want = append(want, fmt.Sprintf(`%s {"n":%d,"t":%d,"from":%q}`, r.k, seen[r.k], r.t, r.in))
 		}
 
-		b := newBench(t, text)
+		b := newHarness(t, text)
 		for open := []int{0, 1}; len(open) > 0; {
 			i := rng.IntN(len(open))
 			in := open[i]
 			n := min(len(inputs[in]), 1+rng.IntN(60))
-			shaken(b, rng, in, inputs[in][:n])
+			sendInRandomBatches(b, rng, in, inputs[in][:n])
 			if inputs[in] = inputs[in][n:]; len(inputs[in]) == 0 {
 				open = slices.Delete(open, i, i+1)
 			}

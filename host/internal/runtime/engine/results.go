@@ -47,8 +47,8 @@ func (rs *results) add(r result) *result {
 }
 
 func (rs *results) reset() {
-	rs.blocks = slices.Delete(rs.blocks, min(len(rs.blocks), maxKept/resultBlock), len(rs.blocks))
-	for i := range min(rs.len, maxKept) {
+	rs.blocks = slices.Delete(rs.blocks, min(len(rs.blocks), maxReused/resultBlock), len(rs.blocks))
+	for i := range min(rs.len, maxReused) {
 		*rs.at(i) = result{}
 	}
 	rs.len = 0
@@ -89,8 +89,8 @@ func (a *actor) reached(e *entry, t int64) int32 {
 			return items[i].Seq
 		}
 		return lastSeq
-	case a.ownClocks:
-		return a.hold.timeline.reached(nil, t)
+	case a.perDevice:
+		return a.buffer.timeline.reached(nil, t)
 	case a.perKey:
 		return a.step.reached(e.key(), t)
 	}
@@ -113,7 +113,7 @@ func (a *actor) emit(emit *abi.Emit, j job, entries []*entry) {
 	}
 	if port.name == pipeline.LatePort {
 		if a.stats.Late++; !port.read {
-			a.keepLate(port, cause, j, entries)
+			a.rejectLate(port, cause, j, entries)
 		}
 	} else {
 		a.stats.Out++
@@ -148,8 +148,8 @@ func (a *actor) emit(emit *abi.Emit, j job, entries []*entry) {
 	}
 }
 
-// keepLate makes a dead letter of what caused a late record.
-func (a *actor) keepLate(late *port, cause abi.Cause, j job, entries []*entry) {
+// rejectLate makes a dead letter of what caused a late record.
+func (a *actor) rejectLate(late *port, cause abi.Cause, j job, entries []*entry) {
 	remedy := "raise the input's max_delay"
 	if !a.waits() {
 		remedy = `give the actor order = "time"`
@@ -168,7 +168,7 @@ func (a *actor) keepLate(late *port, cause abi.Cause, j job, entries []*entry) {
 
 func (a *actor) reject(it *item, cause string) *result {
 	r := it.result()
-	r.letter = a.letter(&r.Record, cause, a.step.now)
+	r.letter = a.newDeadLetter(&r.Record, cause, a.step.now)
 	r.letter.From = a.from.edges[it.Source].name.String()
 	if r.Layout != nil {
 		r.letter.Replay, _ = r.Bytes() // It was decoded once already; at worst the row itself is replayed.
@@ -178,7 +178,7 @@ func (a *actor) reject(it *item, cause string) *result {
 
 func (a *actor) rejectTimer(e *entry, clock record.TimerClock, t int64, cause string) *result {
 	r := a.timerResult(e, clock, t)
-	r.letter = a.letter(&r.Record, cause, a.step.now)
+	r.letter = a.newDeadLetter(&r.Record, cause, a.step.now)
 	r.letter.Partial, r.letter.Origin = true, "a timer"
 	return a.results.add(r)
 }
@@ -232,7 +232,7 @@ func (a *actor) publish() {
 		case r.port == nil:
 			a.fail(r.Record, r.letter)
 		default:
-			a.setAside(r.letter)
+			a.deadLetter(r.letter)
 		}
 	}
 }

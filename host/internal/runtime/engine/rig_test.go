@@ -113,8 +113,8 @@ type failer interface {
 	Fatalf(format string, args ...any)
 }
 
-// A bench holds an engine with its store, and is its sink.
-type bench struct {
+// A harness holds an engine with its store, and is its sink.
+type harness struct {
 	*Engine
 	t     failer
 	spec  *pipeline.Pipeline
@@ -125,13 +125,13 @@ type bench struct {
 	// got has "key payload" for each record of each output, and "node: cause" under "aside".
 	got     map[string][]string
 	carried []record.Carried
-	// flying is a cut that is not committed yet.
-	flying []store.Change
+	// committing is a cut that is not committed yet.
+	committing []store.Change
 }
 
-// newBench takes a pipeline whose inputs and outputs need not name a component. Unless a comment marks
+// newHarness takes a pipeline whose inputs and outputs need not name a component. Unless a comment marks
 // an input, it has one watermark, no delay and no idle_after wherever it doesn't say otherwise.
-func newBench(t failer, text string) *bench {
+func newHarness(t failer, text string) *harness {
 	t.Helper()
 	const fields = "key = \"k\"\ntime = \"t\"\n"
 	var file strings.Builder
@@ -159,7 +159,7 @@ func newBench(t failer, text string) *bench {
 	}
 	timing := func(c pipeline.Component) pipeline.Timing { return pipeline.Timing{Files: c.Name == "file"} }
 	spec, problems := pipeline.Parser{Timing: timing}.Parse("test.toml", []byte(file.String()))
-	b := &bench{
+	b := &harness{
 		t: t, spec: spec, store: &counted{Memory: store.NewMemory()}, now: ClockIsSet, got: map[string][]string{},
 	}
 	b.must(problems.Err())
@@ -167,14 +167,14 @@ func newBench(t failer, text string) *bench {
 	return b
 }
 
-func (b *bench) must(err error) {
+func (b *harness) must(err error) {
 	b.t.Helper()
 	if err != nil {
 		b.t.Fatalf("%v", err)
 	}
 }
 
-func (b *bench) actors() (actors []abi.Actor) {
+func (b *harness) actors() (actors []abi.Actor) {
 	for _, node := range b.spec.Actors {
 		cfg := abi.Config{Params: node.Params}
 		for _, port := range node.From {
@@ -187,7 +187,7 @@ func (b *bench) actors() (actors []abi.Actor) {
 	return actors
 }
 
-func (b *bench) start() {
+func (b *harness) start() {
 	var err error
 	b.Engine, err = New(Config{
 		Pipeline: b.spec, Actors: b.actors(), Store: b.store, Final: b.final, Sink: b, Carry: b.carry,
@@ -196,42 +196,42 @@ func (b *bench) start() {
 	b.must(err)
 }
 
-func (b *bench) Send(output int, rec *record.Record) {
+func (b *harness) Send(output int, rec *record.Record) {
 	name := b.spec.Outputs[output].Name
 	b.got[name] = append(b.got[name], string(rec.Key)+" "+string(rec.Payload))
 }
 
-func (b *bench) carry(_ int, c *record.Carried) {
+func (b *harness) carry(_ int, c *record.Carried) {
 	kept := *c
 	kept.Key, kept.Payload = bytes.Clone(c.Key), bytes.Clone(c.Payload)
 	b.carried = append(b.carried, kept)
 }
 
-func (b *bench) SetAside(letter *store.DeadLetter) {
+func (b *harness) SetAside(letter *store.DeadLetter) {
 	cause, _, _ := strings.Cut(letter.Cause, " (in ")
 	b.got["aside "+letter.Node] = append(b.got["aside "+letter.Node], string(letter.Key)+" "+cause)
 }
 
 // advance takes the commit one stage further: it cuts, or lands what was cut.
-func (b *bench) advance() {
-	if b.flying == nil {
-		b.flying = b.Cut([]store.Change{})
+func (b *harness) advance() {
+	if b.committing == nil {
+		b.committing = b.Cut([]store.Change{})
 		return
 	}
-	b.must(b.store.Commit(b.flying))
+	b.must(b.store.Commit(b.committing))
 	b.Committed()
-	b.flying = nil
+	b.committing = nil
 }
 
-func (b *bench) commit() {
-	if b.flying != nil {
+func (b *harness) commit() {
+	if b.committing != nil {
 		b.advance()
 	}
 	b.advance()
 	b.advance()
 }
 
-func (b *bench) restart() {
+func (b *harness) restart() {
 	b.commit()
 	b.Close()
 	b.start()
@@ -244,7 +244,7 @@ type reading struct {
 	in   string
 }
 
-func (b *bench) try(input int, readings ...reading) error {
+func (b *harness) try(input int, readings ...reading) error {
 	spec := b.spec.Inputs[input]
 	decoder, err := decode.New(decode.Options{
 		Format: spec.Format, Key: spec.Key, Time: spec.Time, TimeFormat: "unix", Fields: b.Fields(input),
@@ -262,13 +262,13 @@ func (b *bench) try(input int, readings ...reading) error {
 	return b.Step(input, &batch, b.now)
 }
 
-func (b *bench) send(input int, readings ...reading) {
+func (b *harness) send(input int, readings ...reading) {
 	b.t.Helper()
 	b.must(b.try(input, readings...))
 }
 
 // expect checks what an output has got since the last look.
-func (b *bench) expect(output string, want ...string) {
+func (b *harness) expect(output string, want ...string) {
 	b.t.Helper()
 	if !slices.Equal(b.got[output], want) {
 		b.t.Fatalf("%s got\n%s\nwant\n%s", output, strings.Join(b.got[output], "\n"), strings.Join(want, "\n"))
@@ -277,7 +277,7 @@ func (b *bench) expect(output string, want ...string) {
 }
 
 // stored counts the entries in some spaces, once all is committed.
-func (b *bench) stored(spaces ...store.Space) (n int) {
+func (b *harness) stored(spaces ...store.Space) (n int) {
 	b.commit()
 	for _, space := range spaces {
 		b.must(b.store.Scan(store.Prefix(space.Key()), func(_, _ []byte) bool { n++; return true }))

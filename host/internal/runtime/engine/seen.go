@@ -11,8 +11,8 @@ import (
 type seenIDs struct {
 	store store.Reader
 	// open has the changes since the last cut, and flying those of a cut that is not committed.
-	open, flying map[string][]byte
-	size         int64
+	open, committing map[string][]byte
+	size             int64
 
 	// keys are those of a batch's ids, and stored what the store has for them.
 	keys, stored [][]byte
@@ -36,7 +36,7 @@ func (s *seenIDs) get(i int) []byte {
 	if value, ok := s.open[string(s.keys[i])]; ok {
 		return value
 	}
-	if value, ok := s.flying[string(s.keys[i])]; ok {
+	if value, ok := s.committing[string(s.keys[i])]; ok {
 		return value
 	}
 	return s.stored[i]
@@ -55,8 +55,8 @@ func (s *seenIDs) cut(changes []store.Change) []store.Change {
 	for key, value := range s.open {
 		changes = append(changes, store.Change{Key: []byte(key), Value: value})
 	}
-	s.flying, s.open, s.size = s.open, map[string][]byte{}, 0
+	s.committing, s.open, s.size = s.open, map[string][]byte{}, 0
 	return changes
 }
 
-func (s *seenIDs) committed() { s.flying = nil }
+func (s *seenIDs) committed() { s.committing = nil }

@@ -44,7 +44,7 @@ func (e *Engine) Stats() (inputs, actors []NodeStats) {
 		stats.Name, stats.Counters = a.name, slices.Clone(stats.Counters)
 		stats.Watermark, stats.Parallelism, stats.Waiting = a.watermark, len(a.workers), a.waiting()
 		if a.keyClocks() && !a.ended() {
-			stats.Watermark = a.reach(nil)
+			stats.Watermark = a.inputWatermark(nil)
 		}
 		actors = append(actors, stats)
 	}
@@ -52,9 +52,9 @@ func (e *Engine) Stats() (inputs, actors []NodeStats) {
 }
 
 func (a *actor) waiting() bool {
-	if a.hold == nil || a.hasTimers() {
+	if a.buffer == nil || a.hasTimers() {
 		return a.hasTimers()
 	}
-	first, _ := a.hold.first() // A failing store is reported by the next step.
+	first, _ := a.buffer.first() // A failing store is reported by the next step.
 	return first != record.EndOfTime
 }

@@ -32,7 +32,7 @@ func KeyWatermark(state store.KeyState) int64 {
 	if len(state.Values) == 0 {
 		return record.NoTime
 	}
-	return parseKeyClock(state.Values[0]).watermark
+	return parsePerKeyClock(state.Values[0]).watermark
 }
 
 // ParseCollection reads an entry of the space Collections. rest follows the actor's name in its key.

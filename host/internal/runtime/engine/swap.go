@@ -24,11 +24,11 @@ func (e *Engine) Rescale(actor, n int, spare []abi.Instance) {
 		w.close()
 	}
 	a.workers = slices.Delete(a.workers, n, len(a.workers))
-	a.staff(spare)
+	a.assignInstances(spare)
 }
 
-// staff hands instances to the workers that have none, and closes the rest.
-func (a *actor) staff(instances []abi.Instance) {
+// assignInstances hands instances to the workers that have none, and closes the rest.
+func (a *actor) assignInstances(instances []abi.Instance) {
 	for _, w := range a.workers {
 		if w.instance == nil && len(instances) > 0 {
 			w.instance, instances = instances[0], instances[1:]
@@ -60,20 +60,20 @@ var ErrWithdrawn = errors.New("it was withdrawn before any record came")
 func (e *Engine) Swap(actor int, r *Replacement) {
 	a := e.actors[actor]
 	a.withdraw()
-	a.candidate = r
+	a.replacement = r
 }
 
 func (a *actor) withdraw() {
-	if r := a.candidate; r != nil {
-		a.candidate = nil
+	if r := a.replacement; r != nil {
+		a.replacement = nil
 		closeAll(r.Instances)
 		r.Verdict(ErrWithdrawn)
 	}
 }
 
-// audition tries the candidate on the step's records. Its error is the store's.
-func (a *actor) audition() error {
-	r, old := a.candidate, a.impl
+// tryReplacement tries the candidate on the step's records. Its error is the store's.
+func (a *actor) tryReplacement() error {
+	r, old := a.replacement, a.impl
 	began := a.engine.elapsed()
 	serving := make([]abi.Instance, 0, len(a.workers))
 	for _, w := range a.workers {
@@ -81,9 +81,9 @@ func (a *actor) audition() error {
 			serving, w.instance = append(serving, w.instance), nil
 		}
 	}
-	a.candidate = nil
-	a.become(r.Actor)
-	a.staff(r.Instances)
+	a.replacement = nil
+	a.setCode(r.Actor)
+	a.assignInstances(r.Instances)
 
 	outcome := a.dryRun()
 	if outcome == nil {
@@ -92,8 +92,8 @@ func (a *actor) audition() error {
 		for _, w := range a.workers {
 			w.close()
 		}
-		a.become(old)
-		a.staff(serving)
+		a.setCode(old)
+		a.assignInstances(serving)
 	}
 	a.stats.Pause = a.engine.elapsed() - began
 	r.Verdict(outcome)
@@ -122,12 +122,12 @@ func (a *actor) dryRun() error {
 	return w.call(job{items: a.items})
 }
 
-// become sets up all that follows from an actor's description.
-func (a *actor) become(impl abi.Actor) {
+// setCode sets up all that follows from an actor's description.
+func (a *actor) setCode(impl abi.Actor) {
 	a.impl, a.desc = impl, impl.Description()
 	a.fields = slices.Concat(a.desc.Fields, a.spec.Key)
 	a.reader = decode.NewReader(a.fields, record.DefaultMaxDepth)
-	a.unseen, a.traps = newUnseen(a.desc.Fields), trapCount{}
+	a.missing, a.traps = newMissingFields(a.desc.Fields), trapCount{}
 	a.table.declare(a.desc.Values, a.desc.StateVersion)
 
 	a.counters = a.counters[:0]
@@ -150,10 +150,10 @@ func (a *actor) become(impl abi.Actor) {
 			edge.width = len(in.fields)
 		}
 	}
-	a.ownClocks = a.waits() && slices.ContainsFunc(a.upstream, func(in *input) bool { return in.clock.byKey })
+	a.perDevice = a.waits() && slices.ContainsFunc(a.upstream, func(in *input) bool { return in.clock.byKey })
 	if a.waits() {
 		for _, in := range a.upstream {
-			in.pace.with(in, a.upstream)
+			in.alignment.addPeers(in, a.upstream)
 		}
 	}
 }

@@ -21,8 +21,8 @@ type table struct {
 	directory directory
 	seed      maphash.Seed
 	timers    [clocks]timerIndex
-	// inherited says that the store had keys at the start. If not, it has only what has left the cache.
-	inherited bool
+	// hadKeys says that the store had keys at the start. If not, it has only what has left the cache.
+	hadKeys bool
 	// missing are the entries that wait for fetch, and changed those that wait for a cut.
 	missing []*entry
 	changed []change
@@ -41,7 +41,7 @@ func (c *cache) newTable(node string) (*table, error) {
 		}
 	}
 	first, _, err := store.First(c.store, store.Prefix(t.prefix))
-	t.inherited = first != nil
+	t.hadKeys = first != nil
 	return t, err
 }
 
@@ -88,7 +88,7 @@ func (t *table) reserveHashed(key []byte, hash uint64) (e *entry, added bool) {
 	e.data, e.keySize, e.group = append([]byte{}, key...), uint32(len(key)), store.Group(key)
 	t.directory.add(uint32(hash), e.id)
 	t.cache.size += e.size()
-	if t.inherited || t.cache.evicted.mayHave(hash) {
+	if t.hadKeys || t.cache.evicted.mayHave(hash) {
 		t.missing = append(t.missing, e)
 	}
 	return e, true
@@ -147,7 +147,7 @@ func (t *table) write(e *entry, s *store.KeyState) {
 
 // patch overwrites a value that read returned with another of its length, as most are, and reports whether it could.
 func (t *table) patch(e *entry, old, value []byte) bool {
-	if e.lent || len(old) != len(value) {
+	if e.frozen || len(old) != len(value) {
 		return false
 	}
 	if !bytes.Equal(old, value) {
@@ -180,10 +180,10 @@ func (t *table) put(e *entry, s *store.KeyState, stored []byte) {
 // evict takes an entry out of the cache. The store has its last change.
 func (t *table) evict(e *entry) {
 	for clock := range clocks {
-		t.timers[clock].cool(e)
+		t.timers[clock].evict(e)
 	}
 	hash := maphash.Bytes(t.seed, e.key())
-	if e.stored && !t.inherited {
+	if e.stored && !t.hadKeys {
 		t.cache.noteEvicted(hash)
 	}
 	t.cache.size -= e.size()

@@ -43,9 +43,9 @@ func (a *actor) fireEventTimers() error {
 	case a.keyClocks():
 		return a.fireKeyClocks()
 	}
-	until := a.reach(nil)
-	if a.hold != nil {
-		until = a.hold.level
+	until := a.inputWatermark(nil)
+	if a.buffer != nil {
+		until = a.buffer.watermark
 	}
 	until = max(until, a.watermark)
 	err := a.table.eachDue(record.EventClock, until, func(entries []*entry) error {
@@ -59,7 +59,7 @@ func (a *actor) fireEventTimers() error {
 }
 
 func (a *actor) firePerKey() error {
-	if !a.hasTimers() && a.spec.StateTTL == 0 || !a.feeds(a.step.input) {
+	if !a.hasTimers() && a.spec.StateTTL == 0 || !a.fedBy(a.step.input) {
 		return nil
 	}
 	fire := func(entries []*entry) error {

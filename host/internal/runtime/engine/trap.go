@@ -15,11 +15,11 @@ type startError struct{ cause error }
 
 func (e *startError) Error() string { return "cannot start a new instance: " + e.cause.Error() }
 
-// settle applies a job that ran cleanly. After a trap it discards the effects and
+// finish applies a job that ran cleanly. After a trap it discards the effects and
 // the instance, and narrows the job until one record or timer fails alone.
-func (w *worker) settle(j job, outcome error) error {
+func (w *worker) finish(j job, outcome error) error {
 	if outcome == nil {
-		w.actor.traps.clean(j)
+		w.actor.traps.succeeded(j)
 		w.actor.called(w.last)
 		return w.apply(j)
 	}
@@ -31,7 +31,7 @@ func (w *worker) settle(j job, outcome error) error {
 		return outcome
 	case j.size() > 1:
 		w.actor.traps.warnOfTimeout(w.actor, trap)
-		cuts := narrow(j.size(), trap)
+		cuts := splitPoints(j.size(), trap)
 		for i := range cuts[1:] {
 			if err := w.retry(j.slice(cuts[i], cuts[i+1])); err != nil {
 				return err
@@ -51,11 +51,11 @@ func (w *worker) retry(j job) error {
 			return err
 		}
 	}
-	return w.settle(j, w.call(j))
+	return w.finish(j, w.call(j))
 }
 
-// narrow says where to cut n records or keys, with 0 and n.
-func narrow(n int, trap *abi.Trap) []int {
+// splitPoints says where to cut n records or keys, with 0 and n.
+func splitPoints(n int, trap *abi.Trap) []int {
 	cuts := []int{0, n / 2, n}
 	if at := trap.Suspect; at >= 0 && at < n {
 		// The records before the suspect ran cleanly, though perhaps too slowly together.
@@ -117,10 +117,10 @@ const minTrapsToGiveUp = 2
 
 // A trapCount tells an actor that is broken from records that are bad.
 type trapCount struct {
-	inRow  int
-	worked bool
-	last   error
-	warned bool
+	inRow         int
+	everSucceeded bool
+	last          error
+	warned        bool
 }
 
 // warnOfTimeout tells, once, why the pipeline stands still: narrowing a timeout takes several more.
@@ -132,9 +132,9 @@ func (c *trapCount) warnOfTimeout(a *actor, trap *abi.Trap) {
 	}
 }
 
-func (c *trapCount) clean(j job) {
+func (c *trapCount) succeeded(j job) {
 	if len(j.items) > 0 {
-		c.inRow, c.worked = 0, true
+		c.inRow, c.everSucceeded = 0, true
 	}
 }
 
@@ -149,7 +149,7 @@ func (c *trapCount) count(a *actor, trap *abi.Trap) error {
 }
 
 func (c *trapCount) atEnd(a *actor) error {
-	if c.worked || c.inRow < minTrapsToGiveUp || !a.finished() {
+	if c.everSucceeded || c.inRow < minTrapsToGiveUp || !a.finished() {
 		return nil
 	}
 	return fmt.Errorf("it crashed on all %d of its records; mend the actor. The last crash: %w", c.inRow, c.last)

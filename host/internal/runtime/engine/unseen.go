@@ -13,28 +13,28 @@ import (
 // An actor's field is reported as missing once it has been absent from this many
 // records and for this long, or when the input ends.
 const (
-	unseenRecords = 20
-	unseenFor     = int64(30 * time.Second)
-	maxSamples    = 64
-	maxSeenNames  = 256
+	missingRecords = 20
+	missingFor     = int64(30 * time.Second)
+	maxSamples     = 64
+	maxSeenNames   = 256
 )
 
-// unseen watches for fields that an actor asks for and no record has: most likely a typing error.
-type unseen struct {
+// missingFields watches for fields that an actor asks for and no record has: most likely a typing error.
+type missingFields struct {
 	fields  []int
 	seen    []string
 	records int
 	since   int64
 }
 
-func newUnseen(fields []string) (u unseen) {
+func newMissingFields(fields []string) (u missingFields) {
 	for i := range fields {
 		u.fields = append(u.fields, i)
 	}
 	return u
 }
 
-func (u *unseen) observe(rec *record.Record, row []record.Value) {
+func (u *missingFields) observe(rec *record.Record, row []record.Value) {
 	u.fields = slices.DeleteFunc(u.fields, func(i int) bool { return row[i].Kind != record.Missing })
 	if u.records++; u.records > maxSamples || len(u.fields) == 0 {
 		return
@@ -46,14 +46,14 @@ func (u *unseen) observe(rec *record.Record, row []record.Value) {
 	}
 }
 
-func (u *unseen) report(a *actor, s *step) {
+func (u *missingFields) report(a *actor, s *step) {
 	if len(u.fields) == 0 || u.records == 0 {
 		return
 	}
 	if u.since == 0 {
 		u.since = s.now
 	}
-	if !a.finished() && (u.records < unseenRecords || s.now-u.since < unseenFor) {
+	if !a.finished() && (u.records < missingRecords || s.now-u.since < missingFor) {
 		return
 	}
 	for _, i := range u.fields {
@@ -64,5 +64,5 @@ func (u *unseen) report(a *actor, s *step) {
 		a.engine.log.Warn("no record has had the field "+strconv.Quote(field)+hint,
 			"node", a.name, "records", u.records, "fields_seen", suggest.List(u.seen))
 	}
-	*u = unseen{}
+	*u = missingFields{}
 }

@@ -30,9 +30,9 @@ type inputClock struct {
 
 	partitions map[string]*partition
 	slowest    *partition
-	// source and current spare a lookup for each record.
-	source  *record.Source
-	current *partition
+	// lastSource and current spare a lookup for each record.
+	lastSource    *record.Source
+	lastPartition *partition
 }
 
 type partition struct {
@@ -112,14 +112,14 @@ func (c *inputClock) cut(changes []store.Change) []store.Change {
 	return append(changes, store.Change{Key: c.key, Value: value})
 }
 
-// level returns the watermark as it counts now. An earlier run may have got further than the rows of this one allow.
-func (c *inputClock) level() int64 { return min(c.watermark, c.ceiling) }
+// current returns the watermark as it counts now. An earlier run may have got further than the rows of this one allow.
+func (c *inputClock) current() int64 { return min(c.watermark, c.ceiling) }
 
-// lift raises the ceiling.
-func (c *inputClock) lift(ceiling int64) {
+// raiseCeiling raises the ceiling.
+func (c *inputClock) raiseCeiling(ceiling int64) {
 	if ceiling > c.ceiling {
 		c.ceiling = ceiling
-		c.settle()
+		c.followSlowest()
 	}
 }
 
@@ -134,14 +134,14 @@ func (c *inputClock) partition(name string) *partition {
 
 // observe takes in a record's time and returns the watermark.
 func (c *inputClock) observe(rec *record.Record, now int64) int64 {
-	if source := rec.Origin.Source; source != c.source || c.current == nil {
+	if source := rec.Origin.Source; source != c.lastSource || c.lastPartition == nil {
 		name := ""
 		if source != nil {
 			name = source.Partition
 		}
-		c.source, c.current = source, c.partition(name)
+		c.lastSource, c.lastPartition = source, c.partition(name)
 	}
-	return c.advance(c.current, rec.Time, now)
+	return c.advance(c.lastPartition, rec.Time, now)
 }
 
 // advance takes in a time from a partition and returns the watermark.
@@ -150,20 +150,20 @@ func (c *inputClock) advance(p *partition, t, now int64) int64 {
 		p.idle, c.slowest = false, nil
 	}
 	if t <= p.latest {
-		return c.level()
+		return c.current()
 	}
 	p.latest, c.changed = t, true
 	switch {
 	case len(c.partitions) == 1:
 		c.raise(add(p.latest, -c.delay))
 	case c.slowest == nil || c.slowest == p:
-		c.settle()
+		c.followSlowest()
 	}
-	return c.level()
+	return c.current()
 }
 
-// settle finds the slowest partition that isn't idle, if any, and raises the watermark to it.
-func (c *inputClock) settle() {
+// followSlowest finds the slowest partition that isn't idle, if any, and raises the watermark to it.
+func (c *inputClock) followSlowest() {
 	c.slowest = nil
 	for _, p := range c.partitions {
 		if !p.idle && (c.slowest == nil || p.latest < c.slowest.latest) {
@@ -189,7 +189,7 @@ func (e *Engine) SetPartitions(input int, names []string) {
 	for _, name := range names {
 		c.partition(name)
 	}
-	c.current, c.slowest = nil, nil
+	c.lastPartition, c.slowest = nil, nil
 }
 
 // watermark returns the watermark that holds for all of the input's keys.
@@ -200,11 +200,11 @@ func (in *input) watermark() int64 {
 	case in.keys != nil:
 		return record.NoTime
 	}
-	return in.clock.level()
+	return in.clock.current()
 }
 
-// reach returns the least watermark among the node's inputs, leaving one out.
-func (n *node) reach(except *input) int64 {
+// inputWatermark returns the least watermark among the node's inputs, leaving one out.
+func (n *node) inputWatermark(except *input) int64 {
 	least := record.EndOfTime
 	for _, in := range n.upstream {
 		if in != except {
@@ -227,23 +227,23 @@ func (n *node) keyWatermark(key []byte, except *input) (int64, error) {
 			if err != nil {
 				return 0, err
 			}
-			watermark = keyClockOf(e).watermark
+			watermark = perKeyClockOf(e).watermark
 		}
 		least = min(least, watermark)
 	}
 	return least, nil
 }
 
-// feeds reports whether an input's records can reach the node.
-func (n *node) feeds(in *input) bool { return slices.Contains(n.upstream, in) }
+// fedBy reports whether an input's records can reach the node.
+func (n *node) fedBy(in *input) bool { return slices.Contains(n.upstream, in) }
 
 // Awaited reports whether an actor or a channel waits for an input's watermark.
 func (e *Engine) Awaited(input int) bool {
 	in := e.inputs[input]
 	return slices.ContainsFunc(e.actors, func(a *actor) bool {
-		return a.feeds(in) && (a.waits() || a.spec.StateTTL > 0)
+		return a.fedBy(in) && (a.waits() || a.spec.StateTTL > 0)
 	}) ||
-		slices.ContainsFunc(e.outlets, func(o *outlet) bool { return o != nil && o.every > 0 && o.node.feeds(in) })
+		slices.ContainsFunc(e.channels, func(o *channelOutput) bool { return o != nil && o.every > 0 && o.node.fedBy(in) })
 }
 
 func (n *node) ended() bool {

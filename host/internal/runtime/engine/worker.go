@@ -136,7 +136,7 @@ func (w *worker) apply(j job) error {
 	}
 	for slot, e := range w.entries {
 		s := &w.states[slot]
-		scheduled := s.Clocked() && a.keyClocks() && a.scheduleLook(&s.KeyState)
+		scheduled := s.Clocked() && a.keyClocks() && a.scheduleCheck(&s.KeyState)
 		if scheduled || s.changed || s.Version != a.desc.StateVersion {
 			s.Version = a.desc.StateVersion
 			a.table.write(e, &s.KeyState)
