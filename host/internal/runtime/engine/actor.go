@@ -19,7 +19,7 @@ type actor struct {
 	desc *abi.Description
 	from *merge
 
-	// fields are the actor's own, then those of its key.
+	// fields are those that the actor reads, followed by those of its key option.
 	fields  []string
 	reader  *decode.Reader
 	missing missingFields
@@ -29,31 +29,33 @@ type actor struct {
 	workers []*worker
 	traps   trapCount
 	timing  timing
-	// counters has the place in stats of each of the actor's counters.
+	// counters maps the index of each of the actor's counters to its index in stats.
 	counters     []int
 	lossLoggedAt int64
-	// replacement is the code that takes over with the next records, if any.
+	// replacement is the code that takes over when the next records arrive, if any.
 	replacement *Replacement
-	// watermark is where the last step left it. If each key has its own, it is at or before all of those.
+	// watermark is the actor's as of the last step. If keys have their own, it is a lower bound on those.
 	watermark int64
-	// perDevice says that it holds its inputs' watermark back for slow devices: for each key, or with a hold for all.
+	// perDevice is set if the actor holds its inputs' watermark back for slow devices. It does so for each key, or with
+	// an order buffer for all keys at once.
 	perDevice bool
-	// floor is the last watermark that held for all of its keys. No key's own is lower.
+	// floor is the last watermark that applied to all keys. No key's own watermark is lower.
 	floor int64
 	// adopting says that its keys were stored under another watermark option, and have no clocks yet.
 	adopting bool
 	// maxDelay and keyIdleAfter are the longest among its inputs.
 	maxDelay, keyIdleAfter int64
-	// inAtCheck is stats.In when its keys' silence was last looked at.
+	// inAtCheck is stats.In at the last check of the keys' silence.
 	inAtCheck int64
-	// outputHold is the time before which it will emit no more results, and fired says how that rose within the last step.
+	// outputHold is the event time before which the actor will emit no more results.
+	// fired records how that time rose during the last step.
 	outputHold int64
 	fired      []firing
 
 	// The rest is for the current step.
 	step   *step
 	replay *store.DeadLetter
-	// taken is stats.In at its start.
+	// taken is stats.In at the start of the step.
 	taken    int64
 	items    []item
 	wakes    []wake
@@ -63,7 +65,7 @@ type actor struct {
 	results  results
 	order    []rank
 	observed []observed
-	// itemsOf has each key's items, once a timer's result needs its place among them.
+	// itemsOf groups the items by key. It is built only when a timer's result must be placed among them.
 	itemsOf map[*entry][]*item
 }
 
@@ -71,7 +73,7 @@ type actor struct {
 type item struct {
 	abi.Record
 	entry *entry
-	// index is its place among the step's records at this actor.
+	// index is its order among the records that the actor got in this step.
 	index int32
 }
 
@@ -83,8 +85,8 @@ func (e *Engine) newActor(spec *pipeline.Actor, from *merge) *actor {
 				a.upstream = append(a.upstream, in)
 			}
 			a.floor = min(a.floor, in.clock.floor)
-			a.maxDelay, a.keyIdleAfter = max(a.maxDelay, int64(in.spec.MaxDelay)), max(a.keyIdleAfter,
-				int64(in.spec.KeyIdleAfter))
+			a.maxDelay = max(a.maxDelay, int64(in.spec.MaxDelay))
+			a.keyIdleAfter = max(a.keyIdleAfter, int64(in.spec.KeyIdleAfter))
 			a.adopting = a.adopting || in.clock.byKey && !in.clock.wasByKey
 		}
 		for _, ancestor := range e.leadingTo(edge.node) {
@@ -96,7 +98,7 @@ func (e *Engine) newActor(spec *pipeline.Actor, from *merge) *actor {
 	return a
 }
 
-// leadingTo returns the actors whose results can be on a node's ports, which includes the node if it is one.
+// leadingTo returns the actors whose results can reach a node's ports, including the node itself if it is an actor.
 func (e *Engine) leadingTo(n *node) ancestors {
 	if i := slices.IndexFunc(e.actors, func(a *actor) bool { return &a.node == n }); i >= 0 {
 		return append(slices.Clip(n.ancestors), e.actors[i])

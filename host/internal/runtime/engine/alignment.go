@@ -2,11 +2,11 @@ package engine
 
 import "slices"
 
-// alignment keeps an input from running far ahead of the inputs that it merges with,
-// since all that it reads meanwhile piles up in the state of the actor that waits.
+// alignment keeps an input from running far ahead of the inputs that it merges with, its peers. Whatever it reads ahead
+// piles up in the state of the actor that waits for them all.
 type alignment struct {
 	peers []*input
-	// ahead lists the batches whose watermarks some peer has yet to reach, and lead is their size.
+	// ahead lists the batches whose watermarks some peer has not reached, and lead counts their records.
 	ahead []batchMark
 	lead  int
 }
@@ -30,8 +30,8 @@ func (p *alignment) note(watermark int64, records int) {
 	}
 }
 
-// WaitsFor returns the place of an input that this one is max_lead records ahead of, or -1.
-// The slowest input never waits.
+// WaitsFor returns the index of an input that this one is max_lead records ahead of, or -1. The slowest input never
+// waits.
 func (e *Engine) WaitsFor(index int) int {
 	in := e.inputs[index]
 	p := &in.alignment

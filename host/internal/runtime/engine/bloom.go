@@ -1,7 +1,6 @@
 package engine
 
-// A filter is a Bloom filter of hashes, with all of a hash's bits in one word. It
-// never forgets one, and as it fills up it claims ever more that it was not given.
+// A filter is a Bloom filter that keeps all of a hash's bits in one word, so a lookup reads one cache line.
 type filter []uint64
 
 func (f filter) locate(hash uint64) (word *uint64, bits uint64) {

@@ -2,24 +2,24 @@ package engine
 
 import "github.com/brume-edge/brume/host/internal/state/store"
 
-// A cache holds the keyed state that is in use, for all nodes, within one budget.
-// An entry can leave only when the store has its last change.
+// A cache holds the keyed state in use by all nodes, within one memory budget. An entry can be evicted only after its
+// last change is committed.
 type cache struct {
 	store  store.Reader
 	tables []*table
 
 	budget, size, dirty int64
-	// stuck is the size at which trim last found nothing more to drop.
+	// stuck is the size at which trim last found nothing to evict. It waits for growth or a commit to try again.
 	stuck int64
 	// cuts counts the calls of Cut, and stored those that are committed.
 	cuts, stored uint32
 	// hand is the block of entries that trim looks at next.
 	hand struct{ table, block int }
-	// evicted has the keys that have left for the store, so that a key which is new seldom costs a read.
+	// evicted remembers the keys that were evicted, so that a new key seldom needs a read from the store.
 	evicted filter
 }
 
-// The filter takes this share of the budget, up to a size that serves a hundred million keys.
+// The filter takes 1/filterShare of the budget, up to a size that serves a hundred million keys.
 const filterShare, maxFilter = 32, 128 << 20
 
 func (c *cache) noteEvicted(hash uint64) {
@@ -44,8 +44,8 @@ func (c *cache) committed() {
 	c.trim()
 }
 
-// trim drops entries until a sixteenth of the budget is free. It goes round them
-// like the hand of a clock, and one that was used since the last round gets a second chance.
+// trim evicts entries until a sixteenth of the budget is free. It uses the clock algorithm: an entry that was used
+// since the last round gets a second chance.
 func (c *cache) trim() {
 	if c.size <= max(c.budget, c.stuck+c.budget/4) {
 		return

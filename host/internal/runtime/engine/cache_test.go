@@ -11,6 +11,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 	sdk "github.com/brume-edge/brume/sdk/go/actor"
 )
 
@@ -68,8 +69,8 @@ func TestTheStatesThatOneStepClearsAreNotInMemoryTogether(t *testing.T) {
 	b := newHarness(t, "[state]\ncache = \"1MiB\"\n"+single("", `use = "hoard"`))
 	b.sendKeys(0, keys, 1)
 	var peak int64
-	b.stopwatch = func() time.Duration { peak = max(peak, b.cache.size); return 1 }
-	b.must(b.End(0, true, b.now))
+	b.cfg.Stopwatch = func() time.Duration { peak = max(peak, b.cache.size); return 1 }
+	must.OK(t, b.End(0, true, b.now))
 	if all := int64(keys * hoardSize); peak > all/4 {
 		t.Errorf("the cache held %d bytes to clear %d", peak, all)
 	}

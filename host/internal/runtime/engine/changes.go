@@ -7,7 +7,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// A change is a dirty entry, and the times that the store's indexes have for it.
+// A change is a dirty entry, with the times under which the store's timer indexes still list it.
 type change struct {
 	entry   *entry
 	indexed [clocks]int64
@@ -16,7 +16,7 @@ type change struct {
 // commitOverhead is about what committing an entry takes in memory besides its size.
 const commitOverhead = 192
 
-// touch notes that an entry is about to change.
+// touch marks an entry as dirty. Call it before changing the entry.
 func (t *table) touch(e *entry) {
 	if !e.dirty {
 		e.dirty, t.changed = true, append(t.changed, change{e, t.times(e)})
@@ -24,7 +24,7 @@ func (t *table) touch(e *entry) {
 	}
 }
 
-// mostChanges bounds the changes of a cut, so that a long list of them is allocated once.
+// mostChanges is an upper bound on the changes that cut appends, so that their list is allocated once.
 func (t *table) mostChanges() (n int) {
 	for _, c := range t.changed {
 		n++

@@ -16,25 +16,26 @@ const channelVersion = 1
 // maxPendingKeys bounds the keys whose watermarks wait to be sent.
 const maxPendingKeys = 1 << 16
 
-// An channelOutput is the sending end of a channel. It passes on one node's ports, and with
-// them that node's watermark and its end, so the receiver can stand in for the node.
+// A channelOutput is the sending end of a channel. It sends one node's records, watermark and end of input, so that the
+// receiving input can stand in for that node.
 type channelOutput struct {
 	index     int
 	from      *merge
 	node      *node
 	ancestors ancestors
-	// every is the least time between watermarks that travel alone, or 0 if none do.
+	// every is the least interval between watermarks that are sent without a record. At 0, none is.
 	every int64
 	next  int64
-	// scatters says that each record reaches only one of several receivers, and idle that they were told of silence.
+	// scatters is set if each record reaches only one of several receivers, and idle if they were last told that the
+	// inputs are idle.
 	scatters, idle bool
 
 	key []byte
-	// sent is the last watermark that the receiver was told, and ended says that it was told of the end.
+	// sent is the last watermark sent, and ended is set once the end of input was sent.
 	sent           int64
 	ended, changed bool
 	pendingKeys    map[string]struct{}
-	// carried spares an allocation for each record.
+	// carried is reused, to avoid an allocation for each record.
 	carried record.Carried
 }
 
@@ -59,11 +60,13 @@ func (o *channelOutput) cut(changes []store.Change) []store.Change {
 		return changes
 	}
 	o.changed = false
-	return append(changes, store.Change{Key: o.key, Value: wire.Bool(wire.Int([]byte{channelVersion}, o.sent), o.ended)})
+	return append(changes, store.Change{
+		Key: o.key, Value: wire.Bool(wire.Int([]byte{channelVersion}, o.sent), o.ended),
+	})
 }
 
 func (o *channelOutput) run(s *step) error {
-	carry := o.node.engine.carry
+	carry := o.node.engine.cfg.Carry
 	limit := record.EndOfTime
 	if slices.ContainsFunc(o.ancestors, func(a *actor) bool { return a.perDevice }) {
 		limit = o.node.inputWatermark(nil) // A silent key's watermark may be ahead of it.
@@ -116,13 +119,13 @@ func (o *channelOutput) run(s *step) error {
 	return nil
 }
 
-// watermark returns the one that holds for all of the node's keys.
+// watermark returns the watermark that applies to all of the node's keys.
 func (o *channelOutput) watermark() int64 {
 	return min(o.node.inputWatermark(nil), o.ancestors.outputHold())
 }
 
-// interval returns the time until the next watermark may travel alone. That is longer while only silence
-// moves it, since each is a commit.
+// interval returns the wait until the next watermark may be sent without a record. It is longer while the inputs are
+// idle, since each one costs a commit.
 func (o *channelOutput) interval() int64 {
 	idleAfter := record.EndOfTime
 	for _, in := range o.node.upstream {
@@ -139,8 +142,7 @@ func (o *channelOutput) hasUpdate() bool {
 	return o.every > 0 && !o.node.ended() && (len(o.pendingKeys) > 0 || o.watermark() > o.sent || o.silent() != o.idle)
 }
 
-// silent reports whether idle_after has passed at all of the node's inputs. Only receivers that share a stream are
-// told.
+// silent reports whether all of the node's inputs are idle. Only scattered receivers need to know.
 func (o *channelOutput) silent() bool {
 	return o.scatters && !slices.ContainsFunc(o.node.upstream, func(in *input) bool {
 		return !in.ended && !in.clock.idle()
@@ -150,16 +152,16 @@ func (o *channelOutput) silent() bool {
 // NextWatermark returns when Tick is next needed to send a watermark down a channel, or record.EndOfTime.
 func (e *Engine) NextWatermark() int64 {
 	next := record.EndOfTime
-	for _, outlet := range e.channels {
-		if outlet != nil && outlet.hasUpdate() {
-			next = min(next, outlet.next)
+	for _, channel := range e.channels {
+		if channel != nil && channel.hasUpdate() {
+			next = min(next, channel.next)
 		}
 	}
 	return next
 }
 
-// Receive is Step for a channel input. Its records keep their ports, and the
-// watermark is the least of those that its senders have told.
+// Receive is Step for a channel input. Records keep the ports that they were sent from, and the watermark is the least
+// among the senders.
 func (e *Engine) Receive(input int, carried []record.Carried, now int64) error {
 	in := e.inputs[input]
 	in.timeline = in.timeline[:0]
@@ -185,8 +187,9 @@ func (e *Engine) Receive(input int, carried []record.Carried, now int64) error {
 			records++
 			port.records = append(port.records, rec)
 		} else {
-			e.sink.SetAside(in.newDeadLetter(&c.Record, "it came for "+pipeline.Port{Node: in.name, Name: c.Port}.String()+
-				", which nothing here reads; split the pipeline again, and deploy both sides", now))
+			e.cfg.Sink.SetAside(in.newDeadLetter(&c.Record,
+				"it came for "+pipeline.Port{Node: in.name, Name: c.Port}.String()+
+					", which nothing here reads; split the pipeline again, and deploy both sides", now))
 		}
 		in.stats.In++
 	}

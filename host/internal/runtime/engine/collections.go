@@ -10,12 +10,13 @@ import (
 
 const collectionVersion = 1
 
-// collections serves one worker's calls. It keeps a call's writes apart until the call has ended cleanly.
+// collections gives one worker's calls access to maps and lists. A call's writes go to a draft of their own, which is
+// discarded if the call traps.
 type collections struct {
 	worker *worker
 	draft  *store.Draft
 	space  []byte
-	// written holds the places of the keys that the call has put entries for.
+	// written holds the keys that the call has put entries for, by their index in the call.
 	written map[uint32]bool
 	buf     []byte
 }
@@ -27,7 +28,7 @@ func newCollections(w *worker) collections {
 	}
 }
 
-// locate returns an entry's key in the store, valid until the next use, and the part of it that names the collection.
+// locate returns an entry's key in the store, and the prefix of its collection. Both are valid until the next use.
 func (c *collections) locate(of abi.Collection, entry []byte) (prefix, key []byte) {
 	c.buf = store.AppendScoped(append(c.buf[:0], c.space...), c.worker.entries[of.Key].key())
 	c.buf = append(wire.String(c.buf, c.worker.actor.desc.Collections[of.Index]), entry...)
@@ -94,7 +95,7 @@ func (c *collections) discard() {
 	clear(c.written)
 }
 
-// apply keeps the call's writes, and notes which keys have entries.
+// apply merges the call's writes into the engine's draft, and records which keys have entries.
 func (c *collections) apply() error {
 	a := c.worker.actor
 	if len(a.desc.Collections) == 0 {

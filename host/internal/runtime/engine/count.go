@@ -7,7 +7,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 )
 
-// warnOfLossEvery bounds how often the log mentions an actor's losses.
+// warnOfLossEvery is the least interval between warnings about one actor's losses.
 const warnOfLossEvery = int64(time.Minute)
 
 // count adds to one of the actor's counters, and warns if that counts a loss.
@@ -20,7 +20,7 @@ func (a *actor) count(c abi.Count) {
 	}
 	if a.stats.Cut += c.N; a.stats.Cut == c.N || a.step.now-a.lossLoggedAt >= warnOfLossEvery {
 		a.lossLoggedAt = a.step.now
-		a.engine.log.Warn(
+		a.engine.cfg.Log.Warn(
 			"results are cut short or missed at a limit of the actor; raise that, or key its records more finely",
 			"node", a.name, "counter", name, "so_far", *total)
 	}

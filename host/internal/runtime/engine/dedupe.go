@@ -11,8 +11,8 @@ import (
 
 const dedupeVersion = 1
 
-// A gap in the records ages the ids by at most this share of dedupe_for. So what a
-// broker sends again after a long power cut is still known.
+// A gap in event time ages the ids by at most 1/dedupeGapShare of dedupe_for. So messages that a broker sends again
+// after a long power cut are still recognised.
 const dedupeGapShare = 4
 
 // dedupe remembers the ids of an input's records. They live in the store, so memory stays bounded.
@@ -23,13 +23,13 @@ type dedupe struct {
 	field      []string
 	column     int
 	life       int64
-	// byTime says that a repeat has the event time of the first, give or take life.
+	// byTime is set if a repeat must also have an event time within life of the first record's.
 	byTime bool
 
 	// age is the clock that ids age by, and latest the event time that last moved it.
 	age, latest int64
 	changed     bool
-	// purged says that nothing is left of an option that was taken out.
+	// purged is set once the dedupe option has been removed and all of its ids are deleted.
 	purged bool
 
 	// problems says, for each record of the batch, why it has no usable id.
@@ -56,21 +56,21 @@ func newDedupe(in *input) (*dedupe, error) {
 	if stored == nil {
 		return d, err
 	}
-	r := wire.NewReader(stored, dedupeVersion)
-	d.age, d.latest = r.Int(), r.Int()
-	return d, r.Err()
+	clock, err := ParseSeen(stored)
+	d.age, d.latest = clock.Age, clock.Time
+	return d, err
 }
 
 func (d *dedupe) cut(changes []store.Change) []store.Change {
 	if d.changed {
 		d.changed = false
-		d.known.set(d.ids, d.twoTimes(d.age, d.latest))
+		d.known.set(d.ids, d.encode(d.latest))
 	}
 	return d.known.cut(changes)
 }
 
-func (d *dedupe) twoTimes(a, b int64) []byte {
-	d.buf = wire.Int(wire.Int(append(d.buf[:0], dedupeVersion), a), b)
+func (d *dedupe) encode(t int64) []byte {
+	d.buf = Seen{d.age, t}.append(d.buf[:0])
 	return d.copies.copy(d.buf)
 }
 
@@ -100,15 +100,14 @@ func (d *dedupe) seen(i int, t int64) (bool, error) {
 	}
 	key := d.known.keys[i]
 	if stored := d.known.get(i); stored != nil {
-		r := wire.NewReader(stored, dedupeVersion)
-		age, first := r.Int(), r.Int()
-		near := !d.byTime || t < add(first, d.life) && t > add(first, -d.life)
-		if r.Err() != nil || d.age-age < d.life && near {
-			return true, r.Err()
+		first, err := ParseSeen(stored)
+		near := !d.byTime || t < add(first.Time, d.life) && t > add(first.Time, -d.life)
+		if err != nil || d.age-first.Age < d.life && near {
+			return true, err
 		}
-		d.draft.Flip(nil, d.orderKey(age, key), nil)
+		d.draft.Flip(nil, d.orderKey(first.Age, key), nil)
 	}
-	d.known.set(key, d.twoTimes(d.age, t))
+	d.known.set(key, d.encode(t))
 	d.draft.Flip(d.order, d.orderKey(d.age, key), indexed)
 	return false, nil
 }
@@ -118,7 +117,7 @@ func (d *dedupe) orderKey(age int64, key []byte) []byte {
 	return d.copies.copy(d.buf)
 }
 
-// forget removes the ids that are too old, and up to limit of those that are stored.
+// forget deletes the ids that are too old. limit bounds how many it reads from the store.
 func (d *dedupe) forget(limit int) error {
 	if d.age < d.life {
 		return nil
@@ -126,10 +125,10 @@ func (d *dedupe) forget(limit int) error {
 	return d.remove(store.AppendTime(d.order, d.age-d.life+1), limit)
 }
 
-// purgeStep is the least number of ids that a step removes once the option has been taken out.
+// purgeStep is the least number of ids that a step deletes after the dedupe option has been removed.
 const purgeStep = 1024
 
-// purge removes up to limit ids of any age, and after the last of them the clock.
+// purge deletes up to limit ids of any age, and once none is left, the clock that they age by.
 func (d *dedupe) purge(limit int) error {
 	if d.purged {
 		return nil
@@ -144,7 +143,7 @@ func (d *dedupe) purge(limit int) error {
 	return err
 }
 
-// remove forgets the ids that come before a key of the order.
+// remove deletes the ids that sort before a key in the space SeenOrder.
 func (d *dedupe) remove(before []byte, limit int) error {
 	old, err := d.draft.Take(d.order, before, limit)
 	for _, c := range old {

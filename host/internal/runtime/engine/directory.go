@@ -3,10 +3,10 @@ package engine
 // A directory finds a pool's entries by their keys. It is a hash table with linear
 // probing, which unlike a map holds no pointers and no second copy of the keys.
 type directory struct {
-	// cells has a power of two of them, of which an eighth to three quarters are in use.
+	// The number of cells is a power of two. An eighth to three quarters of them are in use.
 	cells []cell
 	count int
-	// prefetched is of no use but to keep the compiler from dropping the reads of prefetch.
+	// prefetched only keeps the compiler from optimising away the reads in prefetch.
 	prefetched uint32
 }
 
@@ -35,8 +35,8 @@ func (d *directory) find(p *pool, hash uint32, key []byte) *entry {
 // A directory of fewer than minPrefetch entries stays in the CPU's cache anyway.
 const prefetchSize, minPrefetch = 128, 1024
 
-// prefetch brings what find will need into the CPU's cache. Each find would wait for memory three
-// times in a row. Here the reads of one loop don't depend on each other, so they wait together.
+// prefetch loads what find will need into the CPU's cache. Each find would have three cache misses in a row. Here the
+// reads within a loop are independent, so their misses overlap.
 func (d *directory) prefetch(p *pool, hashes []uint64) {
 	if d.count < minPrefetch {
 		return

@@ -1,9 +1,8 @@
-// Package engine runs batches through a pipeline's graph. It has no clock and
-// writes nothing: the caller says what time it is, and commits what Cut returns.
+// Package engine runs batches through a pipeline's graph. It has no clock and writes nothing: the caller says what time
+// it is, and commits the changes that Cut returns.
 //
-// For one order of input records, the results depend on neither parallelism nor
-// batch size. Every record has a place (Seq, Watermark) in its step, and every
-// port is kept in that order.
+// One pass over the graph is a step. Within a step every record has a position, (Seq, Watermark), and every port is
+// sorted by it. So for one order of input records, results depend on neither parallelism nor batch size.
 package engine
 
 import (
@@ -33,54 +32,45 @@ type Config struct {
 	Carry func(output int, c *record.Carried)
 	// Failed, if set, sees every failure, whether or not a node reads it.
 	Failed func(*store.DeadLetter)
-	// Stopwatch, if set, turns measuring on. Any goroutine may read it.
+	// Stopwatch, if set, turns on latency measurement. It must be safe to call from any goroutine.
 	Stopwatch func() time.Duration
-	// Halted, if set, is asked between the calls that narrow a trap, each of which may take a whole timeout. Its error
-	// ends the step.
+	// Halted, if set, is called before each retry after a trap, since a retry may take a whole timeout. An error from
+	// it ends the step.
 	Halted func() error
 }
 
 // A Sink takes what leaves the graph, and copies what it keeps.
 type Sink interface {
-	// Send passes a record to the output with that place in Pipeline.Outputs.
+	// Send passes a record to the output with that index in Pipeline.Outputs.
 	Send(output int, rec *record.Record)
-	// SetAside passes a failure that no node reads.
+	// SetAside passes a dead letter: a failure that no node reads from an errors port.
 	SetAside(*store.DeadLetter)
 }
 
-// An Engine serves one goroutine. After an error it is fit only to be closed, and
-// nothing since the last Cut may be committed.
+// An Engine must be used by one goroutine. After an error it can only be closed, and nothing since the last Cut may be
+// committed.
 type Engine struct {
+	cfg     Config
 	inputs  []*input
 	actors  []*actor
 	outputs []*merge
-	// channels has one for each output that is a channel, and nil for the rest.
+	// channels is indexed like outputs, and is nil where an output is not a channel.
 	channels []*channelOutput
 
 	// nodes has the inputs and actors by name.
-	nodes       map[string]*node
-	outputNames []string
-	taps        []*Tap
+	nodes map[string]*node
+	taps  []*Tap
 
-	sink      Sink
-	carry     func(int, *record.Carried)
-	failed    func(*store.DeadLetter)
-	stopwatch func() time.Duration
-	halted    func() error
-	log       *slog.Logger
-	cache     *cache
+	cache *cache
 	// draft holds the uncommitted changes to collections and indexes.
 	draft *store.Draft
 }
 
 // New builds the graph and starts the actors' instances. The pipeline has passed Check.
 func New(cfg Config) (*Engine, error) {
-	e := &Engine{
-		sink: cfg.Sink, carry: cfg.Carry, failed: cfg.Failed, stopwatch: cfg.Stopwatch, halted: cfg.Halted,
-		log: cfg.Log, draft: store.NewDraft(cfg.Store),
-	}
+	e := &Engine{cfg: cfg, draft: store.NewDraft(cfg.Store), nodes: map[string]*node{}}
 	e.cache = &cache{store: cfg.Store, budget: cfg.Pipeline.State.Cache}
-	if err := e.build(cfg); err != nil {
+	if err := e.build(); err != nil {
 		e.Close()
 		return nil, err
 	}
@@ -97,8 +87,8 @@ func (e *Engine) Close() {
 	}
 }
 
-// Step runs a batch through the graph, and may change the batch. It came from the
-// input with that place in Pipeline.Inputs, with the values of Fields.
+// Step runs a batch through the graph, and may modify the batch. input is an index in Pipeline.Inputs, and the batch
+// holds the values of that input's Fields.
 func (e *Engine) Step(input int, batch *record.Batch, now int64) error {
 	in := e.inputs[input]
 	in.began = cmp.Or(in.began, now)
@@ -111,8 +101,8 @@ func (e *Engine) Step(input int, batch *record.Batch, now int64) error {
 	})
 }
 
-// End says that an input will deliver no more. If that is final, time ends there
-// too, which closes what was waiting for it; otherwise that stays open for the next run.
+// End says that an input will deliver no more. If final is set, its watermark moves to the end of time, which closes
+// every window. Otherwise they stay open for the next run.
 func (e *Engine) End(input int, final bool, now int64) error {
 	in := e.inputs[input]
 	in.finished, in.ended = true, final
@@ -124,7 +114,7 @@ func (e *Engine) End(input int, final bool, now int64) error {
 	return e.run(s)
 }
 
-// Replay gives an actor a dead letter of its own again.
+// Replay delivers one of an actor's dead letters to it again.
 func (e *Engine) Replay(actor int, letter *store.DeadLetter, now int64) error {
 	e.actors[actor].replay = letter
 	return e.run(&step{now: now})
@@ -141,14 +131,14 @@ func (e *Engine) run(s *step) error {
 		}
 	}
 	for i, from := range e.outputs {
-		if outlet := e.channels[i]; outlet != nil {
-			if err := outlet.run(s); err != nil {
+		if channel := e.channels[i]; channel != nil {
+			if err := channel.run(s); err != nil {
 				return err
 			}
 			continue
 		}
 		for rec := range from.all {
-			e.sink.Send(i, rec.Record)
+			e.cfg.Sink.Send(i, rec.Record)
 		}
 	}
 	e.serveTaps()
@@ -174,14 +164,14 @@ func (e *Engine) Uncommitted() int64 {
 	return size
 }
 
-// Cut appends the changes since the last Cut. Committed must come before the next.
+// Cut appends the changes made since the last Cut. Call Committed before calling it again.
 func (e *Engine) Cut(changes []store.Change) []store.Change {
 	for _, in := range e.inputs {
 		changes = in.cut(changes)
 	}
-	for _, outlet := range e.channels {
-		if outlet != nil {
-			changes = outlet.cut(changes)
+	for _, channel := range e.channels {
+		if channel != nil {
+			changes = channel.cut(changes)
 		}
 	}
 	return e.draft.Cut(e.cache.cut(changes))

@@ -13,6 +13,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/actor/linked"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // single is a pipeline of one input, with the given options, and one actor.
@@ -34,9 +35,9 @@ from = ["a"]
 
 // wait lets the wall clock run, with the input connected and these partitions behind.
 func (b *harness) wait(input int, d time.Duration, behind ...string) {
-	b.must(b.Silence(input, true, behind, b.now))
+	must.OK(b.t, b.Silence(input, true, behind, b.now))
 	b.now += int64(d)
-	b.must(b.Silence(input, true, behind, b.now))
+	must.OK(b.t, b.Silence(input, true, behind, b.now))
 }
 
 func TestWallTimersSurviveARestart(t *testing.T) {
@@ -47,10 +48,10 @@ func TestWallTimersSurviveARestart(t *testing.T) {
 	if got := b.NextWake(); got != due {
 		t.Fatalf("NextWake is %d, want %d", got, due)
 	}
-	b.must(b.Tick(due - 1))
+	must.OK(t, b.Tick(due-1))
 	b.expect("out")
-	b.must(b.Tick(due))
-	b.must(b.Tick(due + 1))
+	must.OK(t, b.Tick(due))
+	must.OK(t, b.Tick(due+1))
 	b.expect("out", `a {"silent":true}`)
 	if n := b.stored(store.ActorSpaces...); n != 0 {
 		t.Errorf("%d entries are left", n)
@@ -60,13 +61,13 @@ func TestWallTimersSurviveARestart(t *testing.T) {
 func TestWindowsStayOpenUnlessTheEndIsFinal(t *testing.T) {
 	b := newHarness(t, single("", `use = "tally"`))
 	b.send(0, reading{k: "a", t: 1})
-	b.must(b.End(0, false, b.now))
+	must.OK(t, b.End(0, false, b.now))
 	if _, actors := b.Stats(); !actors[0].Waiting {
 		t.Error("the open window is not reported")
 	}
 	b.restart()
 	b.send(0, reading{k: "a", t: 2})
-	b.must(b.End(0, true, b.now))
+	must.OK(t, b.End(0, true, b.now))
 	b.expect("out", window("a", 10, 2))
 }
 
@@ -114,7 +115,7 @@ func TestSilenceCountsOnlyWhileConnected(t *testing.T) {
 		b := newHarness(t, single(fmt.Sprintf("idle_after = \"5s\"\nwatermark = %q", watermark), `use = "tally"`))
 		b.send(0, reading{k: "a", t: 1})
 		b.now += int64(time.Hour)
-		b.must(b.Silence(0, false, nil, b.now))
+		must.OK(t, b.Silence(0, false, nil, b.now))
 		b.wait(0, 8*time.Second)
 		b.expect("out")
 		b.wait(0, time.Second)
@@ -127,7 +128,7 @@ func TestMaxAheadAppliesOnceTheClockIsSet(t *testing.T) {
 	b := newHarness(t, single("", `use = "tally"`))
 	b.send(0, reading{k: "a", t: 1}, reading{k: "a", t: year2099}, reading{k: "a", t: 2}, reading{k: "a", t: 10})
 	b.expect("out", window("a", 10, 2))
-	if got := b.got["aside in"]; len(got) != 1 || !strings.Contains(got[0], "max_ahead") {
+	if got := b.got["dead in"]; len(got) != 1 || !strings.Contains(got[0], "max_ahead") {
 		t.Errorf("set aside: %q", got)
 	}
 	b.now = int64(time.Hour)
@@ -200,7 +201,7 @@ func TestAnActorThatAlwaysTrapsStopsThePipeline(t *testing.T) {
 func TestNarrowingATrapCanBeHalted(t *testing.T) {
 	b := newHarness(t, single("", `use = "tally"`))
 	stop := errors.New("told to stop")
-	b.halted = func() error { return stop }
+	b.cfg.Halted = func() error { return stop }
 	b.send(0, reading{k: "a"})
 	if err := b.try(0, reading{k: "a"}, reading{k: "a", v: 13}); !errors.Is(err, stop) {
 		t.Errorf("got %v", err)
@@ -210,7 +211,7 @@ func TestNarrowingATrapCanBeHalted(t *testing.T) {
 func TestAFieldThatNeverAppearsIsReported(t *testing.T) {
 	b := newHarness(t, single("", `use = "number"`)+"[actor.b]\nfrom = [\"a\"]\nuse = \"tally\"\n")
 	b.send(0, reading{k: "a"})
-	b.must(b.End(0, true, b.now))
+	must.OK(t, b.End(0, true, b.now))
 	if log := b.log.String(); !strings.Contains(log, `the field \"v\"`) || !strings.Contains(log, "n, t, from") {
 		t.Errorf("logged %s", log)
 	}
@@ -226,7 +227,7 @@ func TestPerKeyWatermarksAreRefusedAfterRekeying(t *testing.T) {
 // swap proposes one of the test actors in place of the first, and returns where its verdict goes.
 func (b *harness) swap(use string) *[]error {
 	actor, err := abi.Load(linked.Guest(testActors[use]), abi.Config{Sources: []string{"in"}})
-	b.must(err)
+	must.OK(b.t, err)
 	verdicts := new([]error)
 	b.Swap(0, &Replacement{Actor: actor, Verdict: func(err error) { *verdicts = append(*verdicts, err) }})
 	return verdicts
@@ -238,8 +239,8 @@ func TestSwapsAndRescalesKeepTheState(t *testing.T) {
 
 	refused := b.swap("tally")
 	b.send(0, reading{k: "a", v: 13})
-	if len(*refused) != 1 || (*refused)[0] == nil || len(b.got["aside a"]) > 0 {
-		t.Errorf("code that traps at once got %v, and set aside %v", *refused, b.got["aside a"])
+	if len(*refused) != 1 || (*refused)[0] == nil || len(b.got["dead a"]) > 0 {
+		t.Errorf("code that traps at once got %v, and set aside %v", *refused, b.got["dead a"])
 	}
 
 	withdrawn, taken := b.swap("number"), b.swap("tally")
@@ -248,7 +249,7 @@ func TestSwapsAndRescalesKeepTheState(t *testing.T) {
 	if !slices.Equal(*withdrawn, []error{ErrWithdrawn}) || !slices.Equal(*taken, []error{nil}) {
 		t.Errorf("the verdicts are %v and %v", *withdrawn, *taken)
 	}
-	b.expect("aside a", "a refused")
+	b.expect("dead a", "a refused")
 
 	b.swap("number")
 	b.Rescale(0, 2, nil)
@@ -265,7 +266,7 @@ func TestTapsAndQueriesSeeUncommittedWork(t *testing.T) {
 	if !slices.Equal(ports, []string{"", "errors", "late"}) {
 		t.Errorf("the tap saw %q", ports)
 	}
-	b.expect("aside a", "a it was late, 8s behind the watermark; raise the input's max_delay, or read the port a.late",
+	b.expect("dead a", "a it was late, 8s behind the watermark; raise the input's max_delay, or read the port a.late",
 		"a refused")
 	if entries, err := b.KeyEntries(0, []byte("a"), 10); len(entries) != 2 {
 		t.Errorf("got %q, %v; want the key's timers and its open window", entries, err)
@@ -284,7 +285,7 @@ func TestAChannelStandsInForItsNode(t *testing.T) {
 		sender := newHarness(t, upstream+"[output.link] # channel\nfrom = [\"a\", \"a.late\"]\n")
 		receiver := newHarness(t, "[input.a] # channel\n"+watermark+downstream)
 		pass := func() {
-			receiver.must(receiver.Receive(0, sender.carried, receiver.now))
+			must.OK(t, receiver.Receive(0, sender.carried, receiver.now))
 			sender.carried = nil
 			receiver.restart()
 		}
@@ -300,7 +301,7 @@ func TestAChannelStandsInForItsNode(t *testing.T) {
 		}
 
 		for range 2 {
-			sender.must(sender.End(0, true, sender.now))
+			must.OK(t, sender.End(0, true, sender.now))
 			sender.restart()
 		}
 		if ends := slices.IndexFunc(sender.carried, func(c record.Carried) bool {
@@ -309,8 +310,8 @@ func TestAChannelStandsInForItsNode(t *testing.T) {
 			t.Fatalf("the end is item %d of %d", ends, len(sender.carried))
 		}
 		pass()
-		whole.must(whole.End(0, true, whole.now))
-		receiver.must(receiver.End(0, true, receiver.now))
+		must.OK(t, whole.End(0, true, whole.now))
+		must.OK(t, receiver.End(0, true, receiver.now))
 		slices.Sort(receiver.got["out"])
 		receiver.expect("out", slices.Sorted(slices.Values(whole.got["out"]))...)
 	}

@@ -5,26 +5,26 @@ import (
 	"slices"
 )
 
-// An entry is one key's state, kept as the store has it. That is small, and leaves the
-// garbage collector one pointer to follow.
+// An entry is one key's state, in its stored form. That is compact, and leaves the garbage collector one pointer to
+// follow.
 type entry struct {
 	// data is the key, then the stored form of its store.KeyState unless that is empty.
 	data    []byte
 	keySize uint32
-	// id is its place in its table's pool.
+	// id is its index in its table's pool.
 	id uint32
-	// slot is its place among the keys of the call that it is in.
+	// slot is its index among the keys of the current call.
 	slot uint32
-	// cut is the cut that took its last change, and dirty says that it has changed since.
+	// cut numbers the Cut that took its last change, and dirty is set if it has changed since.
 	cut   uint32
 	dirty bool
 	// stored says that the store has it, or will once that cut is committed.
 	stored bool
 	used   bool
-	// frozen says that a commit was given its state, which must therefore stay as it is.
+	// frozen is set once a commit refers to data, which must then be copied before it is changed.
 	frozen bool
 	group  uint8
-	// expires repeats the state's, since every record looks at it.
+	// expires is a copy of the state's Expires, which every record checks.
 	expires int64
 }
 
@@ -44,9 +44,9 @@ func (e *entry) setState(state []byte) {
 	e.data = append(e.data[:e.keySize], state...)
 }
 
-// A pool holds entries side by side, and numbers them. They never move.
+// A pool allocates entries in blocks, and numbers them. An entry never moves.
 type pool struct {
-	// blocks has nil for one that is empty.
+	// blocks has nil in place of an empty block.
 	blocks []*block
 	// notFull lists the blocks that are not full.
 	notFull []uint32

@@ -7,9 +7,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// A key expires when the watermark is state_ttl past its last record and it has no
-// timers. The time is rounded up to this share of state_ttl, so that a busy key whose
-// state stays the same is not written with every record.
+// A key expires when the watermark is state_ttl past its last record and it has no timers. The time is rounded up to
+// 1/expirySteps of state_ttl, so that a busy key is not written for every record.
 const expirySteps = 16
 
 // extendExpiry notes that a key was in use at time t.
@@ -25,7 +24,7 @@ func (a *actor) extendExpiry(e *entry, t int64) {
 	}
 }
 
-// expireAt brings one key up to a watermark.
+// expireAt fires a key's timers up to a watermark, and then clears the key if it has expired.
 func (a *actor) expireAt(e *entry, watermark int64) error {
 	if a.table.due(e, record.EventClock, watermark) {
 		if err := a.wake([]*entry{e}, watermark, false); err != nil {
@@ -67,7 +66,7 @@ func (a *actor) expireAll(entries []*entry) error {
 				return err
 			}
 		}
-		// The clock outlives the rest, or a straggler would open a window that has been emitted.
+		// Keep the clock, or a late record would reopen a window that has been emitted.
 		a.table.write(e, &store.KeyState{Clock: s.Clock})
 		a.stats.Expired++
 	}

@@ -12,25 +12,23 @@ func (n *node) newDeadLetter(rec *record.Record, cause string, now int64) *store
 	}
 }
 
-// deadLetter keeps a letter that is no failure of the node's, so that an errors port doesn't get it.
+// deadLetter stores a dead letter without sending it to the errors port.
 func (n *node) deadLetter(letter *store.DeadLetter) {
-	if n.engine.failed != nil {
-		n.engine.failed(letter)
+	if n.engine.cfg.Failed != nil {
+		n.engine.cfg.Failed(letter)
 	}
-	n.engine.sink.SetAside(letter)
+	n.engine.cfg.Sink.SetAside(letter)
 }
 
-// fail sends a failure to the errors port at the place of rec, or sets it aside if nothing reads that.
+// fail sends a failure to the errors port, at the position of rec. If no node reads that port, it is a dead letter.
 func (n *node) fail(rec record.Record, letter *store.DeadLetter) {
 	n.stats.Errors++
-	e := n.engine
-	if e.failed != nil {
-		e.failed(letter)
-	}
 	if !n.errors.read {
-		if e.sink.SetAside(letter); !e.tapped() {
+		if n.deadLetter(letter); !n.engine.tapped() {
 			return
 		}
+	} else if failed := n.engine.cfg.Failed; failed != nil {
+		failed(letter)
 	}
 	rec.Payload, rec.Layout = letter.AppendJSON(nil), nil
 	if rec.Time == record.NoTime {

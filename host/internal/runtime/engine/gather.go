@@ -30,7 +30,7 @@ func (a *actor) gather() error {
 	return nil
 }
 
-// take adds one item, whose watermark the inputs outside this step hold to limit.
+// take adds an item for a record. limit is the watermark of the inputs that are not part of this step.
 func (a *actor) take(arrived arrival, limit int64) error {
 	index := int32(a.stats.In - a.taken)
 	a.stats.In++
@@ -60,7 +60,7 @@ func (a *actor) take(arrived arrival, limit int64) error {
 	return nil
 }
 
-// row returns the actor's fields of a record: those that its input extracted, if it came straight from one.
+// row returns the values of the actor's fields. A record that comes straight from an input has them already.
 func (a *actor) row(arrived arrival) ([]record.Value, error) {
 	n := len(a.fields)
 	if n == 0 {
@@ -71,7 +71,7 @@ func (a *actor) row(arrived arrival) ([]record.Value, error) {
 	if extracted && edge.adjacent {
 		return edge.port.batch.Row(arrived.row)[edge.columns[0]:][:n], nil
 	}
-	// Growing leaves earlier rows where they are, which is as good.
+	// Earlier rows stay valid in the old array, so there is no need to copy them.
 	if cap(a.values)-len(a.values) < n {
 		a.values = make([]record.Value, 0, max(2*cap(a.values), n))
 	}

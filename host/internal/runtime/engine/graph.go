@@ -23,8 +23,8 @@ func Check(p *pipeline.Pipeline, actors []abi.Actor) (problems pipeline.Problems
 		for _, port := range from {
 			if known, ok := ports[port.Node]; ok && port.Name != "" && !slices.Contains(known, port.Name) {
 				problems = append(problems, p.Problem([]string{kind, node, "from"},
-					"from = %q: actor %s has no port %q%s", port.String(), port.Node, port.Name, suggest.Hint(port.Name,
-						known)))
+					"from = %q: actor %s has no port %q%s",
+					port.String(), port.Node, port.Name, suggest.Hint(port.Name, known)))
 			}
 		}
 	}
@@ -77,16 +77,14 @@ func checkPerKey(p *pipeline.Pipeline, actors []abi.Actor) (problems pipeline.Pr
 	return problems
 }
 
-// Fields returns the fields to extract from the records of an input. A swap can add to
-// them; until batches have those too, the actor extracts its own.
+// Fields returns the fields to extract from an input's records. A swap can add fields. Until the batches have those,
+// the actor extracts them itself.
 func (e *Engine) Fields(input int) []string { return e.inputs[input].fields }
 
-func (e *Engine) build(cfg Config) error {
-	p := cfg.Pipeline
-	nodes := map[string]*node{}
-	e.nodes = nodes
+func (e *Engine) build() error {
+	p, nodes := e.cfg.Pipeline, e.nodes
 	for _, spec := range p.Inputs {
-		in, err := e.newInput(spec, cfg.Final)
+		in, err := e.newInput(spec)
 		if err != nil {
 			return fmt.Errorf("input.%s: %w", spec.Name, err)
 		}
@@ -95,14 +93,14 @@ func (e *Engine) build(cfg Config) error {
 	for i, spec := range p.Actors {
 		a := e.newActor(spec, connect(nodes, spec.From, spec.Via))
 		e.actors, nodes[spec.Name] = append(e.actors, a), &a.node
-		if err := a.start(cfg.Actors[i]); err != nil {
+		if err := a.start(e.cfg.Actors[i]); err != nil {
 			return fmt.Errorf("actor.%s: %w", spec.Name, err)
 		}
 	}
 	e.channels = make([]*channelOutput, len(p.Outputs))
 	for i, spec := range p.Outputs {
-		e.outputs, e.outputNames = append(e.outputs, connect(nodes, spec.From, nil)), append(e.outputNames, spec.Name)
-		if spec.Component.IsChannel() && e.carry != nil {
+		e.outputs = append(e.outputs, connect(nodes, spec.From, nil))
+		if spec.Component.IsChannel() && e.cfg.Carry != nil {
 			var err error
 			if e.channels[i], err = e.newChannelOutput(i, spec); err != nil {
 				return fmt.Errorf("output.%s: %w", spec.Name, err)

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/actor/abi"
@@ -16,6 +17,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format/decode"
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 	sdk "github.com/brume-edge/brume/sdk/go/actor"
 )
 
@@ -108,21 +110,16 @@ var testActors = map[string]func() sdk.Actor{
 	"alarm":  func() sdk.Actor { return alarm{} },
 }
 
-type failer interface {
-	Helper()
-	Fatalf(format string, args ...any)
-}
-
 // A harness holds an engine with its store, and is its sink.
 type harness struct {
 	*Engine
-	t     failer
+	t     testing.TB
 	spec  *pipeline.Pipeline
 	store *counted
 	now   int64
 	final bool
 	log   bytes.Buffer
-	// got has "key payload" for each record of each output, and "node: cause" under "aside".
+	// got has "key payload" for each record of each output, and "node: cause" under "dead NODE".
 	got     map[string][]string
 	carried []record.Carried
 	// committing is a cut that is not committed yet.
@@ -131,7 +128,7 @@ type harness struct {
 
 // newHarness takes a pipeline whose inputs and outputs need not name a component. Unless a comment marks
 // an input, it has one watermark, no delay and no idle_after wherever it doesn't say otherwise.
-func newHarness(t failer, text string) *harness {
+func newHarness(t testing.TB, text string) *harness {
 	t.Helper()
 	const fields = "key = \"k\"\ntime = \"t\"\n"
 	var file strings.Builder
@@ -162,16 +159,9 @@ func newHarness(t failer, text string) *harness {
 	b := &harness{
 		t: t, spec: spec, store: &counted{Memory: store.NewMemory()}, now: ClockIsSet, got: map[string][]string{},
 	}
-	b.must(problems.Err())
+	must.OK(b.t, problems.Err())
 	b.start()
 	return b
-}
-
-func (b *harness) must(err error) {
-	b.t.Helper()
-	if err != nil {
-		b.t.Fatalf("%v", err)
-	}
 }
 
 func (b *harness) actors() (actors []abi.Actor) {
@@ -181,7 +171,7 @@ func (b *harness) actors() (actors []abi.Actor) {
 			cfg.Sources = append(cfg.Sources, port.String())
 		}
 		actor, err := abi.Load(linked.Guest(testActors[node.Use]), cfg)
-		b.must(err)
+		must.OK(b.t, err)
 		actors = append(actors, actor)
 	}
 	return actors
@@ -193,7 +183,7 @@ func (b *harness) start() {
 		Pipeline: b.spec, Actors: b.actors(), Store: b.store, Final: b.final, Sink: b, Carry: b.carry,
 		Log: slog.New(slog.NewTextHandler(&b.log, nil)),
 	})
-	b.must(err)
+	must.OK(b.t, err)
 }
 
 func (b *harness) Send(output int, rec *record.Record) {
@@ -209,16 +199,16 @@ func (b *harness) carry(_ int, c *record.Carried) {
 
 func (b *harness) SetAside(letter *store.DeadLetter) {
 	cause, _, _ := strings.Cut(letter.Cause, " (in ")
-	b.got["aside "+letter.Node] = append(b.got["aside "+letter.Node], string(letter.Key)+" "+cause)
+	b.got["dead "+letter.Node] = append(b.got["dead "+letter.Node], string(letter.Key)+" "+cause)
 }
 
-// advance takes the commit one stage further: it cuts, or lands what was cut.
+// advance takes the commit one stage further: it cuts, or commits what was cut.
 func (b *harness) advance() {
 	if b.committing == nil {
 		b.committing = b.Cut([]store.Change{})
 		return
 	}
-	b.must(b.store.Commit(b.committing))
+	must.OK(b.t, b.store.Commit(b.committing))
 	b.Committed()
 	b.committing = nil
 }
@@ -249,7 +239,7 @@ func (b *harness) try(input int, readings ...reading) error {
 	decoder, err := decode.New(decode.Options{
 		Format: spec.Format, Key: spec.Key, Time: spec.Time, TimeFormat: "unix", Fields: b.Fields(input),
 	})
-	b.must(err)
+	must.OK(b.t, err)
 	var messages []record.Message
 	for _, r := range readings {
 		messages = append(messages, record.Message{
@@ -258,13 +248,13 @@ func (b *harness) try(input int, readings ...reading) error {
 		})
 	}
 	var batch record.Batch
-	b.must(decoder.Decode(context.Background(), messages, b.now, &batch))
+	must.OK(b.t, decoder.Decode(context.Background(), messages, b.now, &batch))
 	return b.Step(input, &batch, b.now)
 }
 
 func (b *harness) send(input int, readings ...reading) {
 	b.t.Helper()
-	b.must(b.try(input, readings...))
+	must.OK(b.t, b.try(input, readings...))
 }
 
 // expect checks what an output has got since the last look.
@@ -280,7 +270,7 @@ func (b *harness) expect(output string, want ...string) {
 func (b *harness) stored(spaces ...store.Space) (n int) {
 	b.commit()
 	for _, space := range spaces {
-		b.must(b.store.Scan(store.Prefix(space.Key()), func(_, _ []byte) bool { n++; return true }))
+		must.OK(b.t, b.store.Scan(store.Prefix(space.Key()), func(_, _ []byte) bool { n++; return true }))
 	}
 	return n
 }

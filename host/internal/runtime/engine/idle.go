@@ -11,14 +11,14 @@ import (
 // Tick fires the wall-clock timers that are due.
 func (e *Engine) Tick(now int64) error { return e.run(&step{now: now}) }
 
-// uptime is the stretch of the wall clock in which an input would have got whatever a device sent.
+// uptime is the span of wall-clock time in which an input would have received anything that a device sent.
 type uptime struct {
 	since, until int64
-	// current says that it was connected and caught up when it was last asked.
+	// current is set if the input was connected and caught up at the last call of Silence.
 	current bool
 }
 
-// SilenceTick returns how often Silence is to be called: at a quarter of the shortest idle_after, within bounds.
+// SilenceTick returns how often to call Silence: a quarter of the shortest idle_after, within bounds.
 func SilenceTick(p *pipeline.Pipeline) time.Duration {
 	const least, most = 10 * time.Millisecond, time.Second
 	tick := most
@@ -32,8 +32,8 @@ func SilenceTick(p *pipeline.Pipeline) time.Duration {
 	return tick
 }
 
-// Silence applies an input's idle_after. It counts only while the input is connected,
-// and in the partitions that are not behind.
+// Silence applies an input's idle_after. Silence counts only while the input is connected, and not in the partitions
+// that are behind, which have messages left to read.
 func (e *Engine) Silence(input int, connected bool, behind []string, now int64) error {
 	in := e.inputs[input]
 	in.updateUptime(connected, len(behind) == 0, now)
@@ -64,8 +64,8 @@ func (e *Engine) Silence(input int, connected bool, behind []string, now int64) 
 	return e.run(s)
 }
 
-// outageGaps is how many times key_idle_after a channel's sender may say nothing before that counts as an outage.
-// One whose own input is quiet sends a watermark once in that time.
+// A channel's sender that says nothing for outageGaps times key_idle_after is taken to be cut off. One whose own input
+// is idle still sends a watermark in each key_idle_after.
 const outageGaps = 3
 
 func (in *input) updateUptime(connected, caughtUp bool, now int64) {
@@ -78,7 +78,7 @@ func (in *input) updateUptime(connected, caughtUp bool, now int64) {
 	}
 	heard := now
 	if in.spec.Component.IsChannel() && in.spec.IdleAfter == 0 {
-		// The broker says nothing of the link beyond it, so only news from every sender shows that they are there.
+		// Being connected to the broker does not show that the senders are. Only a message from each one does.
 		for _, p := range in.clock.partitions {
 			heard = min(heard, p.heard)
 		}
@@ -89,8 +89,8 @@ func (in *input) updateUptime(connected, caughtUp bool, now int64) {
 	l.until = max(l.until, heard)
 }
 
-// advanceIdle moves the watermark of an input that is all idle: on from its latest time
-// as the wall clock runs, and along with the inputs that it would otherwise hold back.
+// advanceIdle advances the watermark of an idle input by the length of its silence. It also keeps it level with the
+// active inputs that it merges with, which it would otherwise hold back.
 func (in *input) advanceIdle(now int64) {
 	latest, heard := record.NoTime, record.NoTime
 	for _, p := range in.clock.partitions {
@@ -109,7 +109,7 @@ func (in *input) advanceIdle(now int64) {
 	}
 }
 
-// idle reports whether every partition is.
+// idle reports whether every partition is idle.
 func (c *inputClock) idle() bool {
 	for _, p := range c.partitions {
 		if !p.idle {

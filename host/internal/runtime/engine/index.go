@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/brume-edge/brume/host/internal/base/wire"
@@ -8,8 +9,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// Beside the ABI's two clocks, expiryClock orders the keys by when state_ttl ends them,
-// and silenceClock by the wall clock at which their silence next matters.
+// The engine indexes keys by two more clocks than the ABI has. expiryClock is the event time at which state_ttl clears
+// a key, and silenceClock the wall-clock time of the next check of its silence.
 const (
 	expiryClock record.TimerClock = iota + 2
 	silenceClock
@@ -19,12 +20,12 @@ const (
 // indexed is the value of every entry in an index: just its version.
 var indexed = []byte{1}
 
-// A timerIndex orders a table's keys by their first time on one clock. The store has
-// them all as of the last commit, so a key with a timer need not stay in memory.
+// A timerIndex orders a table's keys by their earliest time on one clock. The store holds the whole index as of the
+// last commit, so a key with a timer need not stay in memory.
 type timerIndex struct {
 	prefix []byte
 	cached schedule
-	// storedFrom is at or before the time of every key that is only in the store; EndOfTime if there is none.
+	// storedFrom is a lower bound on the times of the keys that are not cached, or EndOfTime if there are none.
 	storedFrom int64
 	buf        []byte
 }
@@ -68,7 +69,7 @@ func (t *table) due(e *entry, clock record.TimerClock, until int64) bool {
 	return t.timers[clock].cached.time(e.id) <= min(until, record.EndOfTime-1)
 }
 
-// next is at or before the first time of all; EndOfTime if there is none.
+// next returns a lower bound on all times in the index, or EndOfTime if it is empty.
 func (x *timerIndex) next() int64 { return min(x.storedFrom, x.cached.least()) }
 
 // firstFrom returns the first time on a clock that is not before from, or EndOfTime.
@@ -83,7 +84,7 @@ func (t *table) firstFrom(clock record.TimerClock, from int64) (int64, error) {
 	err := t.cache.store.Scan(r, func(entry, _ []byte) bool {
 		time, key, _ := store.CutTime(entry[len(x.prefix):]) // One that is malformed fails when it is due.
 		if time < first && t.has(key) {
-			return true // The cache has its present time.
+			return true // The cached entry is more recent.
 		}
 		stored = time
 		return false
@@ -94,8 +95,8 @@ func (t *table) firstFrom(clock record.TimerClock, from int64) (int64, error) {
 	return min(first, stored), err
 }
 
-// eachDue visits every entry that is due on a clock once, maxWakes at a time. Those that are only
-// in the store are read as their turn comes, so a state that the visit clears is gone before the next is read.
+// eachDue visits each entry that is due on a clock once, maxWakes at a time. Entries that are not cached are loaded
+// part by part, so states that the visit clears are never all in memory together.
 func (t *table) eachDue(clock record.TimerClock, until int64, visit func([]*entry) error) error {
 	x := &t.timers[clock]
 	if until = min(until, record.EndOfTime-1); x.next() > until {
@@ -123,14 +124,19 @@ func (t *table) eachDue(clock record.TimerClock, until int64, visit func([]*entr
 	return nil
 }
 
-// loadDue brings some due keys from the store's index into the cache, and appends those that were
-// not there. It moves cold to the index's entry after them, which it returns.
-func (t *table) loadDue(x *timerIndex, entries []*entry, from []byte, until int64) (_ []*entry, next []byte, err error) {
+// loadDue loads up to maxWakes due keys that are not cached, and appends their entries. It returns the index key to
+// continue from, and moves storedFrom to its time.
+func (t *table) loadDue(
+	x *timerIndex, entries []*entry, from []byte, until int64,
+) (_ []*entry, next []byte, err error) {
 	x.storedFrom = record.EndOfTime
-	sound := true
+	var malformed error
 	err = t.cache.store.Scan(store.Range{From: from, To: store.Prefix(x.prefix).To}, func(entry, _ []byte) bool {
 		time, key, ok := store.CutTime(entry[len(x.prefix):])
-		if sound = ok; !ok || time > until || len(entries) == maxWakes {
+		if !ok {
+			malformed = wire.ErrMalformed
+		}
+		if !ok || time > until || len(entries) == maxWakes {
 			x.storedFrom, next = time, append(next, entry...)
 			return false
 		}
@@ -139,22 +145,19 @@ func (t *table) loadDue(x *timerIndex, entries []*entry, from []byte, until int6
 		}
 		return true
 	})
-	switch {
-	case err != nil:
+	if err = cmp.Or(err, malformed); err != nil {
 		return nil, nil, err
-	case !sound:
-		return nil, nil, wire.ErrMalformed
 	}
 	return entries, next, t.fetch()
 }
 
-// evict follows an entry out of the cache.
+// evict takes an entry out of the cached part of the index.
 func (x *timerIndex) evict(e *entry) {
 	x.storedFrom = min(x.storedFrom, x.cached.time(e.id))
 	x.cached.set(e.id, record.EndOfTime)
 }
 
-// cut appends the changes that bring the store's index up to date with an entry, which it has at the time old.
+// cut appends the changes that move an entry in the stored index from the time old to its present time.
 func (x *timerIndex) cut(changes []store.Change, copies *slab, e *entry, old int64) []store.Change {
 	now := x.cached.time(e.id)
 	if old == now {

@@ -10,7 +10,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// ClockIsSet is the time before which a clock was never set, and can't judge a record's time.
+// ClockIsSet is the earliest plausible time. A host clock before it was never set, so max_ahead does not apply.
 var ClockIsSet = time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC).UnixNano()
 
 // An input is the node where records enter: it drops repeats and stamps watermarks.
@@ -24,14 +24,14 @@ type input struct {
 	keys      *table // the watermarks, if each key has its own
 	dedupe    *dedupe
 	alignment alignment
-	// timeline is the timeline of a channel's step.
+	// timeline is reused for the steps of a channel input.
 	timeline []record.Record
-	// caughtUp is the wall clock since which it has been connected, with nothing to read.
+	// caughtUp is the wall-clock time since which it has been connected, with nothing to read.
 	caughtUp int64
 	uptime   uptime
 	// began is the wall clock at its first step.
 	began int64
-	// unswept is the rest of the stored key clocks, which sweep has yet to see in this run.
+	// unswept is the range of stored key clocks that sweep has not visited in this run.
 	unswept *store.Range
 	buf     []byte
 
@@ -39,24 +39,24 @@ type input struct {
 	finished, ended bool
 }
 
-func (e *Engine) newInput(spec *pipeline.Input, final bool) (in *input, err error) {
+func (e *Engine) newInput(spec *pipeline.Input) (in *input, err error) {
 	in = &input{node: e.newNode(spec.Name), spec: spec}
 	in.upstream, in.perKey = []*input{in}, spec.PerKey()
 	if err := in.clock.load(e.cache.store, spec.Name); err != nil {
 		return nil, err
 	}
-	if in.clock.configure(spec, final); in.perKey {
+	if in.clock.configure(spec, e.cfg.Final); in.perKey {
 		if in.keys, err = e.cache.newTable(spec.Name); err != nil {
 			return nil, err
 		}
-		in.keys.declare([]string{"watermark"}, 0)
+		in.keys.names = []string{"watermark"}
 		in.unswept = new(store.Prefix(in.keys.prefix))
 	}
 	in.dedupe, err = newDedupe(in)
 	return in, err
 }
 
-// extract asks for fields, and returns their places in the input's rows.
+// extract adds fields to those that the input extracts, and returns their columns in its rows.
 func (in *input) extract(fields []string) (columns []int, adjacent bool) {
 	adjacent = true
 	for i, field := range fields {
@@ -142,7 +142,7 @@ func (in *input) admit(batch *record.Batch, now int64) error {
 	return in.dedupe.forget(2 * len(batch.Records))
 }
 
-// check says whether record i of the batch has come before, or what is wrong with it.
+// check reports whether record i of the batch is a repeat, or else what makes it a reject.
 func (in *input) check(rec *record.Record, i int, horizon int64) (repeated bool, problem, err error) {
 	if rec.Time > horizon {
 		return false, fmt.Errorf("its time, %s, is more than max_ahead = %q past this host's clock; "+

@@ -10,9 +10,9 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// This file is the default watermark. The input's own follows its fastest device, so an actor that waits for event
-// time holds it back for each key, to the clock of the slowest device among that key's records. Since that is done
-// at the actor, it holds however the records got their keys, and through channels and repartition topics.
+// This file implements the default watermark. An input's watermark follows its fastest device. An actor that waits for
+// event time holds that back for each key, to the slowest device that sends the key's records. Doing this at the actor
+// makes it work after rekeying, and through channels and repartition topics.
 
 const (
 	// maxSkew is how far a device's clock may be behind the others' and still be waited for.
@@ -21,16 +21,16 @@ const (
 	deviceGone = int64(5 * time.Minute)
 )
 
-// adopted is the Device of a clock that has had no record since it took over from another watermark option.
+// adopted is the Device of a clock that was made for a key stored under another watermark option, until a record comes.
 const adopted = 0
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// device returns a record.Record's Device for one of the node's keys. It is stored, so it must not change.
-// It is odd, and so never adopted.
+// device returns the record.Record's Device for one of the node's keys. The value is stored, so the hash must not
+// change. It is odd, so it never equals adopted.
 func (n *node) device(key []byte) uint32 { return crc32.Update(n.nameSum, castagnoli, key) | 1 }
 
-// observe moves a clock on by a record, whose watermark is at most limit, and returns the clock's watermark.
+// observe updates a clock with a record, and returns the clock's watermark. The record raises that to at most limit.
 func (a *actor) observe(c *store.KeyClock, rec *record.Record, limit int64) int64 {
 	device, reached := rec.Device|1, add(rec.Time, -a.maxDelay)
 	follow := func() { c.Device, c.Reached, c.Heard, c.Silent = device, reached, a.step.now, 0 }
@@ -50,7 +50,7 @@ func (a *actor) observe(c *store.KeyClock, rec *record.Record, limit int64) int6
 			c.Watermark, c.First = record.NoTime, min(c.First, rec.Time)
 		}
 	case reached > add(c.Reached, maxSkew), reached >= c.Reached && a.gone(c):
-		// All may have been off, as over a weekend, and the first to be back need not be the slowest.
+		// All devices may have been off, as over a weekend, so give slower ones time to come back.
 		c.Grace = a.keyIdleAfter
 		follow()
 	}
@@ -60,15 +60,15 @@ func (a *actor) observe(c *store.KeyClock, rec *record.Record, limit int64) int6
 	return c.Watermark
 }
 
-// gone reports whether the device that a clock follows has been silent for deviceGone, outages aside.
-// Unlike the silence that closes windows, this counts while an input is behind, which a busy one may always be.
+// gone reports whether the device that a clock follows has been silent for deviceGone, not counting outages. Unlike the
+// silence that closes windows, this counts while an input has a backlog, as a busy one may always have.
 func (a *actor) gone(c *store.KeyClock) bool {
 	since, left := c.Heard, deviceGone-c.Silent
 	if between(since, a.step.now) <= left {
 		return false
 	}
 	for _, in := range a.upstream {
-		if !in.spec.Component.ReadsFiles() { // Those are silent between runs.
+		if !in.spec.Component.ReadsFiles() { // For files, the time between runs counts as silence.
 			since = max(since, cmp.Or(in.uptime.since, a.step.now))
 		}
 	}
@@ -128,7 +128,7 @@ func (a *actor) raise(entries []*entry, target func(*store.KeyState) int64) erro
 	return nil
 }
 
-// fireKeyClocks fires the timers that are due without a record: those that waited for rows of a file, or for a silence.
+// fireKeyClocks fires the timers that fall due without a record, because a file's ceiling rose or a key is silent.
 func (a *actor) fireKeyClocks() error {
 	if !a.fedBy(a.step.input) {
 		return nil
@@ -153,14 +153,14 @@ func (a *actor) fireKeyClocks() error {
 	if !ok {
 		return nil
 	}
-	// While no records come and the limit holds up every key, a look would only rewrite clocks, time after time.
+	// If no record has come and the limit blocks every key, a check would only rewrite the clocks.
 	first := min(a.table.timers[record.EventClock].next(), a.table.timers[expiryClock].next())
 	if a.stats.In == a.inAtCheck && quiet.limit < first && first != record.EndOfTime {
 		return nil
 	}
 	a.inAtCheck = a.stats.In
 	return a.table.eachDue(silenceClock, a.step.now, func(entries []*entry) error {
-		for len(entries) > 0 { // Each look goes only as far as a key's next timer.
+		for len(entries) > 0 { // Each check advances a key only to its next timer.
 			if err := a.raise(entries, quiet.check); err != nil {
 				return err
 			}
@@ -172,7 +172,7 @@ func (a *actor) fireKeyClocks() error {
 	})
 }
 
-// dropKeyClocks removes, as their time comes, the clocks that were stored under another watermark option.
+// dropKeyClocks deletes the clocks left by an earlier watermark option, each when its next check is due.
 func (a *actor) dropKeyClocks() error {
 	return a.table.eachDue(silenceClock, a.step.now, func(entries []*entry) error {
 		for _, e := range entries {
@@ -200,7 +200,7 @@ func (a *actor) adoptKeys() error {
 	})
 }
 
-// adoptedClock returns the clock for a key that had a watermark, and waits for a time.
+// adoptedClock returns a clock for a key that had this watermark, and whose first timer is at awaited.
 func (a *actor) adoptedClock(watermark, awaited int64) store.KeyClock {
 	reached := watermark
 	if reached == record.NoTime { // An input has had no record, but silence needs a time to count from.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func byDefault(actorOptions string) string {
@@ -21,7 +22,7 @@ func (b *harness) tick(seconds int, connected bool) {
 	for range seconds {
 		b.now += int64(time.Second)
 		for i := range b.inputs {
-			b.must(b.Silence(i, connected, nil, b.now))
+			must.OK(b.t, b.Silence(i, connected, nil, b.now))
 		}
 	}
 }
@@ -115,7 +116,7 @@ func TestDevicesWhoseClocksDisagreeAllGetTheirWindows(t *testing.T) {
 		for _, text := range byDevice {
 			var r reading
 			_, err := fmt.Sscanf(text, `%s {"end":%d,"n":%d`, &r.k, &r.t, &r.v)
-			b.must(err)
+			must.OK(t, err)
 			r.t--
 			results = append(results, r)
 		}
@@ -165,7 +166,7 @@ func TestSilenceMakesNoMoreLateThanTheWindowThatItClosed(t *testing.T) {
 	b.restart()
 	b.send(0, reading{k: "a", t: 4}, reading{k: "a", t: 12}, reading{k: "a", t: 600})
 	b.expect("out", window("a", 10, 1), window("a", 20, 1))
-	b.expect("aside a", "a it was late, 6s behind the watermark; raise the input's max_delay, or read the port a.late")
+	b.expect("dead a", "a it was late, 6s behind the watermark; raise the input's max_delay, or read the port a.late")
 }
 
 func TestWithNoIdleAfterAKeyStillFollowsTheOthers(t *testing.T) {
@@ -222,7 +223,7 @@ func TestOpenWindowsCarryOverBetweenWatermarkOptions(t *testing.T) {
 		b.send(0, reading{k: "a", t: 2}, reading{k: "a", t: 13})
 		b.tick(20, true)
 		b.expectInAnyOrder("out", []string{window("a", 20, 2), window("silent", 20, 1)})
-		if late := b.got["aside a"]; len(late) != 1 {
+		if late := b.got["dead a"]; len(late) != 1 {
 			t.Errorf("from %s, the late records are %q", watermark, late)
 		}
 
@@ -241,7 +242,7 @@ func TestAChannelsOutageIsNotItsDevicesSilence(t *testing.T) {
 		for range seconds {
 			site.tick(1, true)
 			if linked && len(site.carried) > 0 {
-				cloud.must(cloud.Receive(0, site.carried, cloud.now))
+				must.OK(t, cloud.Receive(0, site.carried, cloud.now))
 				site.carried = nil
 			}
 			cloud.tick(1, true)
@@ -289,7 +290,7 @@ func TestASlowDeviceIsStillWaitedForAfterAnOutage(t *testing.T) {
 				outage.pass(b)
 				sent = append(sent, b.skewedLine(25+outage.seconds, 50+outage.seconds)...)
 				b.tick(700, true)
-				b.expect("aside a")
+				b.expect("dead a")
 				b.expectInAnyOrder("out", tallies(sent, 10, key))
 			})
 		}
@@ -338,8 +339,8 @@ func TestWindowsThatNoSilenceCanCloseCauseNoWrites(t *testing.T) {
 func TestASilentKeysWindowClosesAfterAnInputIsAdded(t *testing.T) {
 	b := newHarness(t, single("", `use = "tally"`))
 	b.send(0, reading{k: "silent", t: 1})
-	b.spec = newHarness(t, strings.Replace(byDefault(""), `["in"]`, `["in", "added"]`, 1)+"[input.added] # defaults\n").
-		spec
+	text := strings.Replace(byDefault(""), `["in"]`, `["in", "added"]`, 1) + "[input.added] # defaults\n"
+	b.spec = newHarness(t, text).spec
 	b.restart()
 	b.tick(30, true)
 	b.expect("out", window("silent", 10, 1))
@@ -353,7 +354,7 @@ func TestALongWindowThatSilenceClosedIsNotEmittedAgain(t *testing.T) {
 	b.send(0, reading{k: "a", t: 2})
 	b.tick(7300, true)
 	b.expect("out", window("a", 7200, 1))
-	if late := b.got["aside a"]; len(late) != 1 {
+	if late := b.got["dead a"]; len(late) != 1 {
 		t.Errorf("the late records are %q", late)
 	}
 }
@@ -365,12 +366,12 @@ func TestADeviceThatOneRunsFilesLeaveOutCountsInTheNext(t *testing.T) {
 		b.restart()
 		b.LookAhead(0, new(Lookahead))
 		b.send(0, rows...)
-		b.must(b.End(0, false, b.now))
+		must.OK(t, b.End(0, false, b.now))
 	}
 	run(reading{k: "a", t: 1}, reading{k: "b", t: 1})
 	run(reading{k: "b", t: 1000})
 	b.expect("out", window("b", 10, 1), window("a", 10, 1))
 	run(reading{k: "a", t: 11}, reading{k: "a", t: 1001}, reading{k: "b", t: 1001})
-	b.expect("aside a")
+	b.expect("dead a")
 	b.expect("out", window("a", 20, 1))
 }

@@ -8,27 +8,27 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// This file moves on the clock of a key whose device has fallen silent, at the pace of the wall clock.
-// Each clock is indexed by the time when its silence next matters, so a key costs nothing until then.
+// This file advances the clock of a key whose device is silent, at the pace of the wall clock. Each clock is indexed by
+// the time of its next check, so a key costs nothing until then.
 
-// A key with nothing open keeps its clock, to tell what is late, for ten times as long as it has reported,
-// within these bounds. So a device is remembered through an outage, and an order's number is soon forgotten.
+// A key with nothing open keeps its clock, to recognise late records, for ten times as long as it has reported, within
+// these bounds. So a device is remembered through an outage, and an order number is soon forgotten.
 const (
 	clockLifeFactor            = 10
 	minClockLife, maxClockLife = int64(time.Hour), int64(30 * 24 * time.Hour)
 )
 
-// A key that has been silent for long enough, but is held to a limit, is looked at again within these bounds.
+// These bound the wait for the next check of a key that has been silent long enough, but is blocked by the limit.
 const minRetry, maxRetry = int64(100 * time.Millisecond), int64(time.Minute)
 
 const (
-	// minListening is the time after an outage in which what a device has sent meanwhile may still be on its way.
-	minListening = int64(10 * time.Second)
+	// minUptime is the time allowed after an outage for the records that devices sent during it to arrive.
+	minUptime = int64(10 * time.Second)
 	// minSaveEvery bounds how often a silence that outages interrupt is written to the store.
 	minSaveEvery = int64(time.Minute)
 )
 
-// A silence measures how long keys have been silent, from the time in which all of an actor's inputs were listening.
+// A silence measures how long keys have been silent, counting only the time in which all of an actor's inputs were up.
 type silence struct {
 	uptime
 	now, idleAfter int64
@@ -36,7 +36,7 @@ type silence struct {
 	limit int64
 }
 
-// silence is false unless all of the actor's inputs are connected and caught up.
+// silence returns false unless all of the actor's inputs are connected and caught up.
 func (a *actor) silence() (silence, bool) {
 	q := silence{uptime{record.NoTime, record.EndOfTime, true}, a.step.now, a.keyIdleAfter, a.ancestors.outputHold()}
 	for _, in := range a.upstream {
@@ -64,7 +64,7 @@ func (q *silence) length(c *store.KeyClock) int64 {
 // watermark returns the watermark that a clock has got to by silence, or NoTime if its device is not silent yet.
 func (q *silence) watermark(c *store.KeyClock) int64 {
 	length := q.length(c)
-	if length < q.idleAfter || between(q.since, q.until) < min(q.idleAfter, minListening) {
+	if length < q.idleAfter || between(q.since, q.until) < min(q.idleAfter, minUptime) {
 		return record.NoTime
 	}
 	return min(add(c.Reached, length), q.limit)
@@ -73,8 +73,8 @@ func (q *silence) watermark(c *store.KeyClock) int64 {
 // count stores the silence so far in a clock.
 func (q *silence) count(c *store.KeyClock) { c.Silent, c.Heard = q.length(c), max(c.Heard, q.until) }
 
-// save counts a silence now and then, if an outage has interrupted it. Otherwise a link that never
-// lasts as long as a window would keep that open for ever. It returns how soon to call it again.
+// save periodically stores a silence that an outage has interrupted. Otherwise, on a link that never stays up for as
+// long as a window, the window would never close. It returns how soon to call it again.
 func (q *silence) save(c *store.KeyClock, awaited int64) int64 {
 	if c.Silent == 0 && q.since <= c.Heard || q.length(c) >= silenceNeeded(c, awaited, q.idleAfter) {
 		return record.EndOfTime
@@ -87,8 +87,8 @@ func (q *silence) save(c *store.KeyClock, awaited int64) int64 {
 	return every
 }
 
-// check returns the watermark that a key's silence calls for, and schedules the next look. The watermark
-// moves only as far as something waits for it, so that little of what the device has saved up meanwhile is late.
+// check returns the watermark that a key's silence justifies, and schedules the next check. The watermark moves only as
+// far as the key's first timer, so that few of the records that the device may have buffered are late.
 func (q *silence) check(s *store.KeyState) int64 {
 	c, awaited := &s.Clock, firstAwaitedIn(s)
 	if awaited == record.EndOfTime {
@@ -98,8 +98,8 @@ func (q *silence) check(s *store.KeyState) int64 {
 		return record.NoTime
 	}
 	if q.watermark(c) >= awaited {
-		q.count(c)     // So the clock is remembered for a while from now, however long the window was.
-		return awaited // It stays due, so the next look sees what this has led to.
+		q.count(c)     // The clock's lifetime counts from now, however long the window was.
+		return awaited // The check stays due, to see any timer that the actor sets in response.
 	}
 	wait := silenceNeeded(c, awaited, q.idleAfter) - q.length(c)
 	if wait <= 0 {
@@ -109,15 +109,14 @@ func (q *silence) check(s *store.KeyState) int64 {
 	return record.NoTime
 }
 
-// scheduleCheck brings a clock's next look forward, if need be, for what its key now waits for.
-// It reports whether the state has changed.
+// scheduleCheck brings a clock's next check forward if the key's timers need that, and reports whether it did.
 func (a *actor) scheduleCheck(s *store.KeyState) bool {
 	c := &s.Clock
 	due := forgetAt(c)
 	if awaited := firstAwaitedIn(s); awaited != record.EndOfTime {
 		due = add(c.Heard, silenceNeeded(c, awaited, a.keyIdleAfter)-c.Silent)
 	}
-	// A look that comes too soon costs one read, and moving it on would cost two writes for each record.
+	// An early check costs one read, while postponing it would cost two writes for each record.
 	if c.Due != 0 && c.Due <= due {
 		return false
 	}

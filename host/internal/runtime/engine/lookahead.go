@@ -6,13 +6,13 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
-// A Lookahead knows, from a first pass over an input's files, the earliest time that is yet to come at each record.
-// A watermark that stays behind that time makes nothing late. The zero value knows of no record out of order.
+// A Lookahead is the result of a first pass over an input's files. For each row, it knows the earliest time among the
+// rows still to come, so a watermark that stays behind it makes no row late. The zero value describes sorted files.
 type Lookahead struct {
 	// rows counts rejects too, so that both passes agree on it even if the first checks less than the second.
 	rows   int64
 	latest int64
-	// dips are the records that are out of order and earlier than all that follow them, so their times rise.
+	// dips are the out-of-order rows that are earlier than every row after them. Their times therefore increase.
 	dips []dip
 }
 
@@ -21,7 +21,7 @@ type dip struct{ index, time int64 }
 // maxDips bounds a Lookahead to 4 MiB. Past it, neighbours are merged, and the watermark rises in coarser steps.
 const maxDips = 1 << 18
 
-// Add takes in the next batch of the first pass. Records after the horizon will be refused, and count for nothing.
+// Add takes the next batch of the first pass. It ignores records after the horizon, which the input will reject.
 func (l *Lookahead) Add(batch *record.Batch, horizon int64) {
 	rejects := 0
 	for i := range batch.Records {
@@ -68,8 +68,8 @@ type ceiling struct {
 	// ahead is nil if there was no first pass. Then any time may come until the input has ended.
 	ahead *Lookahead
 	read  int64
-	// samples are sorted times of the records that were read and are still above the ceiling. They let it rise
-	// in stages, so that the windows of a file that ends with its oldest row don't all close in one call.
+	// samples are the sorted times of some rows that were read and are still above the ceiling. They let it rise in
+	// stages, so that a file that ends with its oldest row does not close all of its windows in one step.
 	samples []int64
 }
 
@@ -79,7 +79,7 @@ const (
 	maxSamplesAbove = 1 << 16
 )
 
-// stage returns the time up to which a ceiling that is at from may rise in one step.
+// stage returns how far the ceiling may rise in one step, starting at from.
 func (c *ceiling) stage(from int64) int64 {
 	passed, _ := slices.BinarySearch(c.samples, add(from, 1))
 	if c.samples = c.samples[passed:]; len(c.samples) <= samplesPerStage {
@@ -107,13 +107,14 @@ func (c *ceiling) next(t, stage int64) int64 {
 	return level
 }
 
-// LookAhead gives an input with AnyOrder what a first pass has found in the records that it is about to deliver.
+// LookAhead gives an input with AnyOrder the result of a first pass over the rows that it is about to deliver.
 func (e *Engine) LookAhead(input int, ahead *Lookahead) {
 	in := e.inputs[input]
 	in.ceiling, in.clock.ceiling = ceiling{ahead: ahead}, record.NoTime
 }
 
-// Holds reports whether an input's watermark still waits for rows. Once all are read, call Release until it doesn't.
+// Holds reports whether an input's watermark still waits for unread rows. After the last row, call Release until Holds
+// is false.
 func (e *Engine) Holds(input int) bool { return e.inputs[input].clock.ceiling != record.EndOfTime }
 
 // Release lets the watermark of an input that has been read to its end rise by one stage.

@@ -39,9 +39,9 @@ func (b *harness) readFile(readings []reading, final bool) (most int) {
 		step(func() { b.send(0, part...) })
 	}
 	for b.Holds(0) {
-		step(func() { b.must(b.Release(0, b.now)) })
+		step(func() { must.OK(b.t, b.Release(0, b.now)) })
 	}
-	step(func() { b.must(b.End(0, final, b.now)) })
+	step(func() { must.OK(b.t, b.End(0, final, b.now)) })
 	return most
 }
 
@@ -73,7 +73,7 @@ func TestNoRowOfAFileIsLateInAnyOrder(t *testing.T) {
 		b.final = true
 		b.restart()
 		b.readFile(runs[1], true)
-		b.expect("aside a")
+		b.expect("dead a")
 		b.expectInAnyOrder("out", tallies(slices.Concat(runs[:]...), 10, func(r reading) string { return r.k }))
 	}
 }

@@ -10,8 +10,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/format/decode"
 )
 
-// An actor's field is reported as missing once it has been absent from this many
-// records and for this long, or when the input ends.
+// A field is reported as missing once it has been absent for this many records and this long, or when the input ends.
 const (
 	missingRecords = 20
 	missingFor     = int64(30 * time.Second)
@@ -61,7 +60,7 @@ func (u *missingFields) report(a *actor, s *step) {
 		if suggest.Nearest(field, u.seen) != "" {
 			hint = suggest.Hint(field, u.seen)
 		}
-		a.engine.log.Warn("no record has had the field "+strconv.Quote(field)+hint,
+		a.engine.cfg.Log.Warn("no record has had the field "+strconv.Quote(field)+hint,
 			"node", a.name, "records", u.records, "fields_seen", suggest.List(u.seen))
 	}
 	*u = missingFields{}

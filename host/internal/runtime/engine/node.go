@@ -17,9 +17,9 @@ type node struct {
 	// upstream holds the inputs whose records can reach it.
 	upstream  []*input
 	ancestors ancestors
-	// nameSum tells its keys from other nodes' in a record's Device.
+	// nameSum seeds the hash in a record's Device, so that equal keys of different nodes are different devices.
 	nameSum uint32
-	// perKey says that one of those gives each key its own watermark.
+	// perKey is set if an upstream input has watermark = "per_key".
 	perKey bool
 
 	main, errors port
@@ -67,10 +67,10 @@ func (n *node) emptyPorts() {
 	}
 }
 
-// maxReused is the length up to which a list is kept for the next step.
+// maxReused is the largest list whose memory is reused in the next step.
 const maxReused = 1 << 14
 
-// emptied returns an empty list that holds on to no batch, nor to the room that a rare burst took.
+// emptied clears a list for reuse, so that it keeps no batch alive. It drops one that a burst made large.
 func emptied[T any](list []T) []T {
 	if cap(list) > maxReused {
 		return nil
@@ -84,7 +84,7 @@ type edge struct {
 	name pipeline.Port
 	node *node
 	port *port
-	// columns are the places of the reader's fields among those that an input extracts.
+	// columns are the indexes of the reading actor's fields among those that the input extracts.
 	columns []int
 	// adjacent says that the columns follow one another, so that a row needs no copy.
 	adjacent bool
@@ -100,15 +100,15 @@ type merge struct{ edges []edge }
 type arrival struct {
 	*record.Record
 	edge int
-	// row is its place in its port, or -1 if it was held back.
+	// row is its index in its port, or -1 if it comes from an order buffer or a replay.
 	row int
 }
 
-func comparePlaces(a, b *record.Record) int {
+func comparePositions(a, b *record.Record) int {
 	return cmp.Or(cmp.Compare(a.Seq, b.Seq), cmp.Compare(a.Watermark, b.Watermark))
 }
 
-// all yields the ports' records in the order of their places, then of the edges.
+// all yields the ports' records by position, and at equal positions in the order of the edges.
 func (m *merge) all(yield func(arrival) bool) {
 	for i := range m.edges {
 		m.edges[i].next = 0
@@ -120,7 +120,7 @@ func (m *merge) all(yield func(arrival) bool) {
 			if e.next == len(e.port.records) {
 				continue
 			}
-			if rec := &e.port.records[e.next]; first.Record == nil || comparePlaces(rec, first.Record) < 0 {
+			if rec := &e.port.records[e.next]; first.Record == nil || comparePositions(rec, first.Record) < 0 {
 				first = arrival{rec, i, e.next}
 			}
 		}
@@ -138,7 +138,7 @@ func (m *merge) len() (n int) {
 	return n
 }
 
-// index returns the place of the edge from a port. If the pipeline no longer has it, that is the first.
+// index returns the index of the edge from a port, or 0 if the pipeline no longer has that edge.
 func (m *merge) index(port string) int {
 	return max(0, slices.IndexFunc(m.edges, func(e edge) bool { return e.name.String() == port }))
 }

@@ -12,8 +12,8 @@ import (
 
 const heldVersion = 1
 
-// A orderBuffer gives an actor with order = "time" its records in the order of their
-// times, then of its edges. Each waits in the store until the watermark has passed it.
+// An orderBuffer gives an actor with order = "time" its records by event time, then by edge. Each record waits in the
+// store, in the space Held, until the watermark has passed it.
 type orderBuffer struct {
 	draft  *store.Draft
 	prefix []byte
@@ -22,13 +22,14 @@ type orderBuffer struct {
 	// ports has the names of the actor's edges.
 	ports []string
 	buf   []byte
-	// watermark is the watermark up to which records have been released, and timeline how it rose in this step.
+	// watermark is the time up to which records have been released, and timeline records how it rose in this step.
 	watermark int64
 	timeline  step
 }
 
 func newOrderBuffer(a *actor) (*orderBuffer, error) {
-	h, s := &orderBuffer{draft: a.engine.draft, prefix: store.Held.Of(a.name), watermark: record.NoTime}, a.engine.cache.store
+	h := &orderBuffer{draft: a.engine.draft, prefix: store.Held.Of(a.name), watermark: record.NoTime}
+	s := a.engine.cache.store
 	for _, edge := range a.from.edges {
 		h.ports = append(h.ports, edge.name.String())
 	}
@@ -41,8 +42,7 @@ func newOrderBuffer(a *actor) (*orderBuffer, error) {
 	})
 }
 
-// release takes the step's records, and returns those whose turn has come. One that
-// is late already is not held.
+// release stores the step's records, and returns those that the watermark has passed. A late one is returned at once.
 func (h *orderBuffer) release(a *actor, limit int64) ([]arrival, error) {
 	late, err := h.admit(a, limit)
 	if err != nil {
@@ -60,17 +60,17 @@ func (h *orderBuffer) release(a *actor, limit int64) ([]arrival, error) {
 		}
 		t, _, _ := store.CutTime(c.Key[len(h.prefix):])
 		rec.Time, rec.Watermark, rec.Seq = t, t, a.reached(nil, t+1)
-		rec.Device = a.device(nil) // Their order makes one clock of them all.
-		// If the pipeline no longer has its edge, that is the first.
+		rec.Device = a.device(nil) // Once sorted, the records count as one device's.
+		// A record whose edge has been removed from the pipeline gets the first edge.
 		ready[i] = arrival{Record: &rec.Record, edge: max(slices.Index(h.ports, string(rec.from)), 0), row: -1}
 	}
 	ready = append(ready, late...)
-	slices.SortStableFunc(ready, func(x, y arrival) int { return comparePlaces(x.Record, y.Record) })
+	slices.SortStableFunc(ready, func(x, y arrival) int { return comparePositions(x.Record, y.Record) })
 	return ready, nil
 }
 
-// admit holds the step's records, returns those that are late, and moves the level on.
-// If the actor has its own clock, that is one for all records, and is stored under the empty key.
+// admit stores the step's records, returns those that are late, and advances the watermark. With perDevice, one clock
+// covers all keys, and is stored under the empty key.
 func (h *orderBuffer) admit(a *actor, limit int64) (late []arrival, err error) {
 	var clock store.KeyClock
 	var e *entry
@@ -99,7 +99,7 @@ func (h *orderBuffer) admit(a *actor, limit int64) (late []arrival, err error) {
 		return late, nil
 	}
 	if h.watermark = min(h.watermark, a.ancestors.outputHold()); clock == (store.KeyClock{}) {
-		return late, nil // What it holds came under another watermark option.
+		return late, nil // Any records in the buffer came under another watermark option.
 	}
 	if clock.Grace == 0 || a.step.releases {
 		clock.Watermark = max(clock.Watermark, min(clock.Reached, h.watermark))
@@ -147,7 +147,7 @@ func (h *orderBuffer) put(arrived arrival) error {
 	return nil
 }
 
-// A heldRecord is a record that has waited in a hold, and the port that it came from.
+// A heldRecord is a record read back from an order buffer, with the port that it came from.
 type heldRecord struct {
 	record.Record
 	source record.Source

@@ -7,16 +7,16 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
-// Where an actor's keys have clocks of their own, a result's watermark holds only for its key. What follows
-// that actor must also wait for the results that it still holds for the others. This file says how early those can be.
+// When an actor's keys have their own clocks, a result's watermark applies only to its key. Nodes downstream must also
+// wait for the results that other keys have yet to emit. An actor's output hold is the earliest time of those.
 
-// A firing is the place in a step of a result that was held, and the least watermark among the results from there on.
+// A firing is the Seq of a result that had been waiting, with the least watermark among the results from there on.
 type firing struct {
 	seq       int32
 	watermark int64
 }
 
-// updateOutputHold works out the time before which the actor will emit no more results. Call it once they are in order.
+// updateOutputHold computes the actor's output hold. Call it after publish has sorted the results.
 func (a *actor) updateOutputHold() (err error) {
 	if a.outputHold, a.fired = record.EndOfTime, a.fired[:0]; !a.perDevice {
 		return nil
@@ -52,7 +52,7 @@ func (a *actor) firstAwaited(from int64) (int64, error) {
 // ancestors are the actors whose results can reach a node.
 type ancestors []*actor
 
-// outputHold returns the time before which they will emit no more results after this step.
+// outputHold returns the least of their output holds at the end of this step.
 func (all ancestors) outputHold() int64 {
 	least := record.EndOfTime
 	for _, a := range all {
@@ -61,11 +61,11 @@ func (all ancestors) outputHold() int64 {
 	return least
 }
 
-// outputHoldAt is holding from one place in this step, so that it is the same however records are batched.
+// outputHoldAt is outputHold as of one Seq in this step, which makes it independent of how records are batched.
 func (all ancestors) outputHoldAt(seq int32) int64 {
 	least := all.outputHold()
 	for _, a := range all {
-		// fired runs backwards.
+		// fired is in descending order of Seq.
 		if later := sort.Search(len(a.fired), func(i int) bool { return a.fired[i].seq < seq }); later > 0 {
 			least = min(least, a.fired[later-1].watermark)
 		}

@@ -16,12 +16,12 @@ type perKeyClock struct {
 	heard int64
 }
 
-// It is stored as an ABI value of kind bytes, so that it can be shown like any other.
+// A perKeyClock is stored as an ABI value of kind bytes, so that it can be shown like any other state.
 var perKeyClockHead = []byte{8, 24, 0, 0, 0}
 
 const perKeyClockSize = 5 + 3*8
 
-// perKeyClockOf needn't unpack the state: the clock is its only value, and so its end.
+// perKeyClockOf reads the clock without parsing the state: it is the only value, so it comes last.
 func perKeyClockOf(e *entry) perKeyClock {
 	state := e.state()
 	return parsePerKeyClock(state[max(len(state)-perKeyClockSize, 0):])
@@ -55,8 +55,8 @@ func (in *input) observeKey(key []byte, t, now int64) (int64, error) {
 	return in.raiseKey(e, c), nil
 }
 
-// raiseKey stores a clock with the watermark that its latest time gives it, and returns that.
-// While the input's ceiling holds it back, it has an event timer, by which Release finds it.
+// raiseKey updates a clock's watermark from its latest time, stores the clock, and returns the watermark. A key that
+// the input's ceiling holds back gets an event timer, by which Release finds it.
 func (in *input) raiseKey(e *entry, c perKeyClock) int64 {
 	reached := add(c.latest, -in.clock.delay)
 	c.watermark = max(c.watermark, min(reached, in.clock.ceiling))

@@ -7,13 +7,13 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// This file applies idle_after to an input with watermark = "per_key". Each key's clock has a wall-clock
-// timer for when its silence may next matter, so the keys that nothing is due for cost nothing.
+// This file applies idle_after to an input with watermark = "per_key". Each key has a wall-clock timer for the next
+// check of its silence, so a key costs nothing until then.
 
 // maxSwept bounds the stored clocks that one step sweeps.
 const maxSwept = 1 << 14
 
-// idleKeys moves on the watermarks of the silent keys that something waits for, and puts them in the timeline.
+// idleKeys advances the watermarks of the silent keys that an actor waits for, and adds them to the step's timeline.
 func (in *input) idleKeys(s *step) error {
 	if s.now-in.caughtUp < int64(in.spec.IdleAfter) {
 		return nil
@@ -24,7 +24,7 @@ func (in *input) idleKeys(s *step) error {
 			actors = append(actors, a)
 		}
 	}
-	look := func(entries []*entry) error {
+	check := func(entries []*entry) error {
 		for _, e := range entries {
 			if err := in.checkSilence(s, e, actors); err != nil {
 				return err
@@ -32,17 +32,17 @@ func (in *input) idleKeys(s *step) error {
 		}
 		return nil
 	}
-	if err := in.keys.eachDue(record.WallClock, s.now, look); err != nil {
+	if err := in.keys.eachDue(record.WallClock, s.now, check); err != nil {
 		return err
 	}
 	unwatched, err := in.sweep()
 	if err != nil {
 		return err
 	}
-	return look(unwatched)
+	return check(unwatched)
 }
 
-// checkSilence does what a key's silence calls for now, and sets the time of the next look.
+// checkSilence advances or forgets a silent key's watermark if that is due, and schedules the next check.
 func (in *input) checkSilence(s *step, e *entry, actors []*actor) error {
 	c := perKeyClockOf(e)
 	since := max(c.heard, in.caughtUp)
@@ -65,7 +65,7 @@ func (in *input) checkSilence(s *step, e *entry, actors []*actor) error {
 	case awaited > watermark:
 		in.checkAt(e, add(s.now, between(watermark, awaited)))
 	case watermark > c.watermark:
-		// The timer stays due, so the next look sees what this has led to.
+		// The timer stays due, so the next check sees any timers that the actors set in response.
 		c.watermark = watermark
 		in.setPerKeyClock(e, c)
 		in.watch(e)
@@ -101,21 +101,21 @@ func clockLife(actors []*actor) (life int64) {
 	return life
 }
 
-// checkAt sets the time at which a clock's silence is looked at. EndOfTime is never.
+// checkAt schedules the next check of a key's silence. EndOfTime cancels it.
 func (in *input) checkAt(e *entry, t int64) { in.setTimer(e, record.WallClock, t) }
 
-// watch sees to it that a clock is looked at as soon as it can be idle.
+// watch schedules a check for when a key can first be idle, unless one comes sooner.
 func (in *input) watch(e *entry) {
 	if in.spec.IdleAfter == 0 {
 		return
 	}
-	if idle := add(perKeyClockOf(e).heard, int64(in.spec.IdleAfter)); idle != record.NoTime &&
-		!in.keys.due(e, record.WallClock, idle) {
+	idle := add(perKeyClockOf(e).heard, int64(in.spec.IdleAfter))
+	if idle != record.NoTime && !in.keys.due(e, record.WallClock, idle) {
 		in.checkAt(e, idle)
 	}
 }
 
-// watch tells the inputs that what the actor waits for in some keys may have changed.
+// watch schedules a check of these keys at the inputs, since the actor's timers for them may have changed.
 func (a *actor) watch(entries []*entry) error {
 	for _, in := range a.upstream {
 		if in.keys == nil || in.spec.IdleAfter == 0 {
@@ -132,8 +132,8 @@ func (a *actor) watch(entries []*entry) error {
 	return nil
 }
 
-// sweep returns some of the stored clocks that have no timer. It passes over them once in
-// a run, since the options may have changed.
+// sweep returns the next stored clocks that have no check scheduled. It visits them all once in each run, since they
+// may have been stored before idle_after was set.
 func (in *input) sweep() (entries []*entry, err error) {
 	rest, seen := in.unswept, 0
 	if in.unswept = nil; rest == nil || !in.keys.hadKeys {

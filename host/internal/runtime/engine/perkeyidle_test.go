@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 const idleKeys = "watermark = \"per_key\"\nidle_after = \"5s\""
@@ -15,7 +16,7 @@ func (b *harness) pass(d time.Duration) {
 		b.now += int64(time.Second)
 		for i, in := range b.spec.Inputs {
 			if in.IdleAfter > 0 {
-				b.must(b.Silence(i, true, nil, b.now))
+				must.OK(b.t, b.Silence(i, true, nil, b.now))
 			}
 		}
 	}
@@ -23,7 +24,7 @@ func (b *harness) pass(d time.Duration) {
 
 func (b *harness) keyClocks() (n int) {
 	b.commit()
-	b.must(b.store.Scan(store.Prefix(store.Keyed.Of("in")), func(_, _ []byte) bool { n++; return true }))
+	must.OK(b.t, b.store.Scan(store.Prefix(store.Keyed.Of("in")), func(_, _ []byte) bool { n++; return true }))
 	return n
 }
 

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 const diamond = `
@@ -59,7 +60,7 @@ func randomReadings(rng *rand.Rand, values ...int64) (readings []reading) {
 }
 
 // model is what tally gives, worked out a record at a time with no engine.
-func model(readings []reading, perKey bool) (windows, late, aside []string) {
+func model(readings []reading, perKey bool) (windows, late, dead []string) {
 	type pane struct {
 		end int64
 		key string
@@ -73,7 +74,7 @@ func model(readings []reading, perKey bool) (windows, late, aside []string) {
 				continue
 			}
 			if counts[p]&cursed != 0 {
-				aside = append(aside, p.key+" panic: cursed")
+				dead = append(dead, p.key+" panic: cursed")
 			} else {
 				windows = append(windows, window(p.key, p.end, counts[p]))
 			}
@@ -89,11 +90,11 @@ func model(readings []reading, perKey bool) (windows, late, aside []string) {
 		closeUpTo(latest[scope]-3, scope)
 		switch p := (pane{r.t/10*10 + 10, r.k}); {
 		case r.v == 14:
-			aside = append(aside, r.k+" refused")
+			dead = append(dead, r.k+" refused")
 		case p.end <= latest[scope]-3:
 			late = append(late, fmt.Sprintf(`%s {"k":%q,"t":%d,"v":%d}`, r.k, r.k, r.t, r.v))
 		case r.v == 13:
-			aside = append(aside, r.k+" panic: unlucky")
+			dead = append(dead, r.k+" panic: unlucky")
 		case r.v == 15:
 			counts[p] = counts[p] + 1 | cursed
 		default:
@@ -101,7 +102,7 @@ func model(readings []reading, perKey bool) (windows, late, aside []string) {
 		}
 	}
 	closeUpTo(math.MaxInt64, "")
-	return windows, late, aside
+	return windows, late, dead
 }
 
 // sendInRandomBatches sends readings in random batches, with random commits and restarts between them.
@@ -131,13 +132,13 @@ func TestResultsDependOnNeitherBatchesNorParallelismNorRestarts(t *testing.T) {
 		for _, r := range readings {
 			plain.send(0, r)
 		}
-		plain.must(plain.End(0, true, plain.now))
+		must.OK(t, plain.End(0, true, plain.now))
 
 		b := newHarness(t, fmt.Sprintf(diamond, 1+rng.IntN(4), watermark, rekey))
 		b.spec.State.Cache = 1 << rng.IntN(14)
 		b.restart()
 		sendInRandomBatches(b, rng, 0, readings)
-		b.must(b.End(0, true, b.now))
+		must.OK(t, b.End(0, true, b.now))
 		for name, want := range plain.got {
 			if !reflect.DeepEqual(b.got[name], want) {
 				t.Logf("seed %d", seed)
@@ -145,10 +146,10 @@ func TestResultsDependOnNeitherBatchesNorParallelismNorRestarts(t *testing.T) {
 			}
 		}
 
-		windows, late, aside := model(readings, watermark == "per_key")
+		windows, late, dead := model(readings, watermark == "per_key")
 		b.expect("windows", windows...)
 		b.expect("late", late...)
-		b.expect("aside first", aside...)
+		b.expect("dead first", dead...)
 		b.expect("too_late")
 	}
 }
@@ -208,8 +209,8 @@ from = ["merged"]
 				open = slices.Delete(open, i, i+1)
 			}
 		}
-		b.must(b.End(0, true, b.now))
-		b.must(b.End(1, true, b.now))
+		must.OK(t, b.End(0, true, b.now))
+		must.OK(t, b.End(1, true, b.now))
 		b.expect("out", want...)
 		if n := b.stored(store.Held); n != 0 {
 			t.Errorf("%d records are still held", n)

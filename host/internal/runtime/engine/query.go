@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
@@ -33,8 +34,7 @@ func (e *Engine) KeyEntries(actor int, key []byte, limit int) (entries []store.C
 	return entries, nil
 }
 
-// A Tap sees the records that one node sends, or that one output gets. They are
-// valid only during the call, which holds up the pipeline.
+// A Tap sees the records that one node sends, or that one output gets. See blocks the pipeline, and must not keep them.
 type Tap struct {
 	Node string
 	See  func(port string, rec *record.Record)
@@ -42,11 +42,15 @@ type Tap struct {
 
 // AddTap starts a tap, and reports whether there is such a node.
 func (e *Engine) AddTap(tap *Tap) bool {
-	if e.nodes[tap.Node] == nil && !slices.Contains(e.outputNames, tap.Node) {
+	if e.nodes[tap.Node] == nil && e.outputIndex(tap.Node) < 0 {
 		return false
 	}
 	e.taps = append(e.taps, tap)
 	return true
+}
+
+func (e *Engine) outputIndex(name string) int {
+	return slices.IndexFunc(e.cfg.Pipeline.Outputs, func(out *pipeline.Output) bool { return out.Name == name })
 }
 
 // RemoveTap ends a tap.
@@ -54,14 +58,14 @@ func (e *Engine) RemoveTap(tap *Tap) {
 	e.taps = slices.DeleteFunc(e.taps, func(t *Tap) bool { return t == tap })
 }
 
-// tapped reports whether the records of ports that no node reads are wanted all the same.
+// tapped reports whether there is a tap, which also sees the ports that no node reads.
 func (e *Engine) tapped() bool { return len(e.taps) > 0 }
 
 func (e *Engine) serveTaps() {
 	for _, tap := range e.taps {
 		n := e.nodes[tap.Node]
 		if n == nil {
-			for rec := range e.outputs[slices.Index(e.outputNames, tap.Node)].all {
+			for rec := range e.outputs[e.outputIndex(tap.Node)].all {
 				tap.See("", rec.Record)
 			}
 			continue

@@ -19,14 +19,14 @@ import (
 type result struct {
 	record.Record
 	port *port
-	// letter is set for a failure, and with port for a late record that nothing reads.
+	// letter is set for a failure. With port also set, it is for a late record that no node reads.
 	letter *store.DeadLetter
-	// index is that of the item that caused it, or byTimer; timer is then the timer's key.
+	// index is that of the item that caused the result. For a timer it is byTimer, and timer is the key's entry.
 	index int32
 	timer *entry
 }
 
-// results is a list that grows without copying: when a window closes for every key at once, it is long.
+// results is a list that grows without copying, since it gets long when a window closes for every key at once.
 type results struct {
 	blocks []*[resultBlock]result
 	len    int32
@@ -54,7 +54,7 @@ func (rs *results) reset() {
 	rs.len = 0
 }
 
-// byTimer sorts a timer after the records at its place, for which it was not yet due.
+// byTimer sorts a timer's result after those of the records at the same position, which came before it was due.
 const byTimer = lastSeq
 
 func (it *item) result() result {
@@ -63,7 +63,7 @@ func (it *item) result() result {
 	return r
 }
 
-// timerResult places a timer's result just ahead of the watermark that made it due.
+// timerResult positions a timer's result just before the watermark that made it due.
 func (a *actor) timerResult(e *entry, clock record.TimerClock, t int64) result {
 	r := result{index: byTimer, timer: e, Record: record.Record{
 		Key: e.key(), Time: t, Arrival: a.step.now, Seq: firstSeq, Watermark: a.watermark, Device: a.device(e.key()),
@@ -183,7 +183,7 @@ func (a *actor) rejectTimer(e *entry, clock record.TimerClock, t int64, cause st
 	return a.results.add(r)
 }
 
-// A rank is all that sorting a result usually needs, so that a long list is sorted within the CPU's cache.
+// A rank is a result's sort key. It is small, so that a long list is sorted within the CPU's cache.
 type rank struct {
 	watermark int64
 	// keyStart is the first bytes of a timer's key.
@@ -222,7 +222,7 @@ func (a *actor) publish() {
 		next := &a.order[i]
 		r := a.results.at(next.result)
 		if r.Seq == lastSeq && a.keyClocks() {
-			// Each gets a place of its own, as it would behind a channel, since its watermark holds only for its key.
+			// Its watermark applies only to its key, so give it a Seq of its own, as a channel would.
 			next.seq = a.step.extraSeq()
 			r.Seq = next.seq
 		}

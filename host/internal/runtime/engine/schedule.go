@@ -6,9 +6,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
-// A schedule gives each id a time, which is EndOfTime at first, and finds those that are due. It is
-// a tree in which a node has the least of its children's times. Unlike in a heap nothing moves, so
-// keys that are due together come in the order in which they lie in memory.
+// A schedule maps ids to times, EndOfTime by default, and finds those that are due. It is a tree in which each node has
+// the least of its children's times. Unlike a heap it yields ids in order, which is their order in memory.
 type schedule struct {
 	// levels[0] has the times by id, and the last level has only the root.
 	levels [][]int64

@@ -6,11 +6,11 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// seenIDs is the space SeenIDs of one input, with the changes that are not committed yet.
-// Ids are never read in order, so those are in maps, where a nil value stands for a removal.
+// seenIDs is one input's part of the space SeenIDs, with its uncommitted changes. Ids are never scanned in order, so
+// the changes are kept in maps, where nil means deleted.
 type seenIDs struct {
 	store store.Reader
-	// open has the changes since the last cut, and flying those of a cut that is not committed.
+	// open has the changes since the last cut, and committing those of a cut that is not committed yet.
 	open, committing map[string][]byte
 	size             int64
 
@@ -42,7 +42,7 @@ func (s *seenIDs) get(i int) []byte {
 	return s.stored[i]
 }
 
-// set keeps value, but not key.
+// set copies key, but not value.
 func (s *seenIDs) set(key, value []byte) {
 	before := len(s.open)
 	if s.open[string(key)] = value; len(s.open) > before {

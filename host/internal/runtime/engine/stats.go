@@ -17,7 +17,7 @@ type NodeStats struct {
 	// Counters has the actor's own counts, named by CounterNames.
 	Counters     []int64
 	CounterNames []string
-	// Cut adds up those of them that count results which were cut short or missed.
+	// Cut is the sum of the counters that count results which were cut short or missed at a limit.
 	Cut int64
 	// Watermark is record.NoTime if it has none yet, or one for each key.
 	Watermark int64

@@ -8,16 +8,16 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
-// A step is one visit to the whole graph: for a batch, a tick of the clock, or an input's end.
+// A step is one pass over the whole graph, for a batch, a tick of the clock, or an input's end.
 type step struct {
 	// input is the one whose records or watermark move, if any.
 	input *input
-	// timeline says how its watermark rose, also for records that an actor never gets.
+	// timeline records how the input's watermark rose, including at records that an actor never gets.
 	timeline []record.Record
 	now      int64
 	// ready is when it could have begun, on the stopwatch.
 	ready time.Duration
-	// releases says that the input's watermark waits for fewer rows of its files than before.
+	// releases is set if the step raised the ceiling on a file input's watermark.
 	releases bool
 	// measuresSilence says that the step asks how long the input's keys have been silent.
 	measuresSilence bool
@@ -45,10 +45,11 @@ func (s *step) reached(key []byte, t int64) int32 {
 		if i := sort.Search(len(line), func(i int) bool { return line[i].Watermark >= t }); i < len(line) {
 			return line[i].Seq
 		}
-	} else if i := sort.Search(len(s.timeline), func(i int) bool {
-		return s.timeline[i].Watermark >= t
-	}); i < len(s.timeline) {
-		return s.timeline[i].Seq
+		return lastSeq
+	}
+	line := s.timeline
+	if i := sort.Search(len(line), func(i int) bool { return line[i].Watermark >= t }); i < len(line) {
+		return line[i].Seq
 	}
 	return lastSeq
 }
@@ -65,7 +66,7 @@ func (s *step) keys() map[string][]*record.Record {
 	return s.byKey
 }
 
-// between returns how long after one time another is: at least 0, and at most the longest duration.
+// between returns to - from, clamped to the range from 0 to the longest duration.
 func between(from, to int64) int64 {
 	if to <= from {
 		return 0
@@ -73,7 +74,7 @@ func between(from, to int64) int64 {
 	return int64(min(uint64(to-from), math.MaxInt64))
 }
 
-// add returns t + d, held between the earliest and the latest real time. NoTime stays.
+// add returns t + d, saturating short of EndOfTime. NoTime plus anything is NoTime.
 func add(t, d int64) int64 {
 	switch sum := t + d; {
 	case t == record.NoTime:

@@ -10,21 +10,12 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// This file reads what an engine has stored, for when none is running.
+// This file reads an engine's stored state without an engine.
 
 // StoredWatermark returns an input's watermark, or record.NoTime.
 func StoredWatermark(s store.Reader, input string) (int64, error) {
-	value, err := s.Get(store.Watermarks.Of(input))
-	if value == nil {
-		return record.NoTime, err
-	}
-	return parseWatermark(value)
-}
-
-func parseWatermark(value []byte) (int64, error) {
-	c := newInputClock("")
-	err := c.parse(value)
-	return c.watermark, err
+	clock, err := LoadClock(s, input)
+	return clock.Watermark, err
 }
 
 // KeyWatermark returns the watermark in the state of an input's key, or record.NoTime.
@@ -47,7 +38,7 @@ func ParseCollection(rest, stored []byte) (name, entry, value []byte, err error)
 	return rest[n:end], rest[end:], value, err
 }
 
-// RenameInHeld returns an entry of the space Held as it must be once a node that it may have come from is renamed.
+// RenameInHeld returns an entry of the space Held with its source port updated for a renamed node.
 func RenameInHeld(value []byte, from, to string) ([]byte, error) {
 	r := wire.NewReader(value, heldVersion)
 	port := r.Text()
@@ -66,17 +57,14 @@ func RenameInPort(port, from, to string) string {
 	return port
 }
 
-// CheckEntry says why an entry cannot be read, if it can't. It is false for a space that is not the engine's.
+// CheckEntry returns an error if a stored entry cannot be read. known is false for a space that is not the engine's.
 func CheckEntry(space store.Space, rest, value []byte) (known bool, err error) {
 	wellKeyed := true
 	switch space {
 	case store.Watermarks:
-		_, err = parseWatermark(value)
+		err = new(newInputClock("")).parse(value)
 	case store.SeenIDs:
-		r := wire.NewReader(value, dedupeVersion)
-		r.Int()
-		r.Int()
-		err = r.Err()
+		_, err = ParseSeen(value)
 	case store.SeenOrder, store.Timers:
 		_, err = wire.Body(value, indexed[0])
 		wellKeyed = len(rest) > 8

@@ -13,8 +13,8 @@ import (
 // trialSize bounds the records that a replacement is tried on.
 const trialSize = 256
 
-// Rescale gives an actor n instances. The state stays where it is: only the key groups'
-// owners change. It takes those it needs from spare, and starts any that it still lacks when they are called.
+// Rescale gives an actor n instances. No state moves: only the key groups' owners change. New instances come from
+// spare, and any that are still missing start at their first call.
 func (e *Engine) Rescale(actor, n int, spare []abi.Instance) {
 	a := e.actors[actor]
 	for len(a.workers) < n {
@@ -48,15 +48,15 @@ type Replacement struct {
 	Actor abi.Actor
 	// Instances are started already, so that taking over is quick.
 	Instances []abi.Instance
-	// Verdict is called once, within a step or Swap or Close: with nil as it takes over, or with why it doesn't.
+	// Verdict is called once, from a step, Swap or Close: with nil if the code took over, or else with the reason.
 	Verdict func(error)
 }
 
 // ErrWithdrawn is the verdict on a replacement that never had a record to be tried on.
 var ErrWithdrawn = errors.New("it was withdrawn before any record came")
 
-// Swap replaces an actor's code just before its next records. The replacement is
-// first tried on those with its effects thrown away, and if it traps the old code stays.
+// Swap replaces an actor's code just before its next records. The replacement first gets a dry run on those records,
+// and if it traps, the old code stays.
 func (e *Engine) Swap(actor int, r *Replacement) {
 	a := e.actors[actor]
 	a.withdraw()
@@ -71,7 +71,7 @@ func (a *actor) withdraw() {
 	}
 }
 
-// tryReplacement tries the candidate on the step's records. Its error is the store's.
+// tryReplacement gives the replacement a dry run, and keeps it if that succeeds. It returns only the store's errors.
 func (a *actor) tryReplacement() error {
 	r, old := a.replacement, a.impl
 	began := a.engine.elapsed()
@@ -122,13 +122,13 @@ func (a *actor) dryRun() error {
 	return w.call(job{items: a.items})
 }
 
-// setCode sets up all that follows from an actor's description.
+// setCode installs an actor's code, and everything that depends on its description.
 func (a *actor) setCode(impl abi.Actor) {
 	a.impl, a.desc = impl, impl.Description()
 	a.fields = slices.Concat(a.desc.Fields, a.spec.Key)
 	a.reader = decode.NewReader(a.fields, record.DefaultMaxDepth)
 	a.missing, a.traps = newMissingFields(a.desc.Fields), trapCount{}
-	a.table.declare(a.desc.Values, a.desc.StateVersion)
+	a.table.names, a.table.version = a.desc.Values, a.desc.StateVersion
 
 	a.counters = a.counters[:0]
 	for _, name := range a.desc.Counters {

@@ -12,8 +12,8 @@ import (
 type table struct {
 	cache  *cache
 	prefix []byte
-	// names and version are those of the node's present code. A state that
-	// earlier code wrote is matched to them by name, so a swap needn't wait for the entries.
+	// names and version are those of the node's current code. State that earlier code wrote is matched by name when it
+	// is read, so a swap does not have to rewrite any entry.
 	names   []string
 	version uint32
 
@@ -21,7 +21,7 @@ type table struct {
 	directory directory
 	seed      maphash.Seed
 	timers    [clocks]timerIndex
-	// hadKeys says that the store had keys at the start. If not, it has only what has left the cache.
+	// hadKeys is set if the store had keys for the node at the start. If not, it has only the keys evicted since.
 	hadKeys bool
 	// missing are the entries that wait for fetch, and changed those that wait for a cut.
 	missing []*entry
@@ -44,9 +44,6 @@ func (c *cache) newTable(node string) (*table, error) {
 	t.hadKeys = first != nil
 	return t, err
 }
-
-// declare says which values the node has.
-func (t *table) declare(names []string, version uint32) { t.names, t.version = names, version }
 
 // get returns the key's entry, which stays in the cache for the rest of the step.
 func (t *table) get(key []byte) (*entry, error) {
@@ -74,7 +71,7 @@ func (t *table) getAll(items []item) error {
 	return t.fetch()
 }
 
-// reserve is get for one of many keys. If it has added the entry, that has its state only after fetch.
+// reserve is get without the read, for loading many keys at once. An entry that it adds has no state until fetch.
 func (t *table) reserve(key []byte) (e *entry, added bool) {
 	return t.reserveHashed(key, maphash.Bytes(t.seed, key))
 }
@@ -121,10 +118,10 @@ func (t *table) storeKey(copies *slab, e *entry) []byte {
 	return copies.copy(t.buf)
 }
 
-// read unpacks an entry into s. Its values are valid until the entry is next written.
+// read parses an entry into s. The values point into the entry, and are valid until it is next written.
 func (t *table) read(e *entry, s *store.KeyState) {
 	if state := e.state(); len(state) > 0 {
-		_ = s.Parse(state, t.names) // It was checked on its way in.
+		_ = s.Parse(state, t.names) // It was parsed when it was loaded.
 		if s.OnlyClock() {
 			s.Version = t.version
 		}
@@ -133,7 +130,7 @@ func (t *table) read(e *entry, s *store.KeyState) {
 	}
 }
 
-// write gives an entry another state. An equal one is no change.
+// write replaces an entry's state. Writing an equal state does not make it dirty.
 func (t *table) write(e *entry, s *store.KeyState) {
 	if t.buf = t.buf[:0]; !s.Empty() {
 		t.buf = s.Append(t.buf)
@@ -145,7 +142,7 @@ func (t *table) write(e *entry, s *store.KeyState) {
 	t.put(e, s, t.buf)
 }
 
-// patch overwrites a value that read returned with another of its length, as most are, and reports whether it could.
+// patch overwrites in place a value that read returned, and reports whether it could. The length must be the same.
 func (t *table) patch(e *entry, old, value []byte) bool {
 	if e.frozen || len(old) != len(value) {
 		return false
@@ -177,7 +174,7 @@ func (t *table) put(e *entry, s *store.KeyState, stored []byte) {
 	}
 }
 
-// evict takes an entry out of the cache. The store has its last change.
+// evict takes an entry out of the cache. Its last change must be committed.
 func (t *table) evict(e *entry) {
 	for clock := range clocks {
 		t.timers[clock].evict(e)

@@ -6,8 +6,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/base/measure"
 )
 
-// Latency says how long records have recently spent in each stretch of an actor. A
-// timer counts as a record, from the step that made it due.
+// Latency summarises how long recent records spent in each stage of an actor. A timer counts as a record, from the step
+// that made it due.
 type Latency struct {
 	// Splitter lasts from when a record was ready until its call began, Instance for the
 	// call, and Merger until the results were in order. Operator is all three.
@@ -27,21 +27,21 @@ type span struct {
 
 // elapsed reads the stopwatch, or is 0 if nothing is measured.
 func (e *Engine) elapsed() time.Duration {
-	if e.stopwatch == nil {
+	if e.cfg.Stopwatch == nil {
 		return 0
 	}
-	return e.stopwatch()
+	return e.cfg.Stopwatch()
 }
 
 // called notes a worker's last call.
 func (a *actor) called(s span) {
-	if a.engine.stopwatch != nil {
+	if a.engine.cfg.Stopwatch != nil {
 		a.timing.calls = append(a.timing.calls, s)
 		a.stats.Busy += s.end - s.start
 	}
 }
 
-// measure ends the actor's part of a step.
+// measure records the latencies of the actor's calls in this step.
 func (a *actor) measure() {
 	t := &a.timing
 	if len(t.calls) == 0 {

@@ -11,7 +11,7 @@ import (
 // A StoredClock is an input's entry in the space Watermarks.
 type StoredClock struct {
 	Watermark int64
-	// Floor is the last watermark that held for all keys.
+	// Floor is the last watermark that applied to all keys.
 	Floor int64
 	// Latest has the latest time in each partition.
 	Latest map[string]int64
@@ -38,8 +38,8 @@ func (s StoredClock) Change(input string) store.Change {
 	return c.cut(nil)[0]
 }
 
-// KeyOf returns the record's key that an entry is for. rest follows the node's name in the
-// entry's key. It is false if the entry is not for one key, or does not say which.
+// KeyOf returns the record key that a stored entry belongs to, or false if it has none. rest is what follows the node's
+// name in the entry's key.
 func KeyOf(space store.Space, rest []byte) (key []byte, ok bool) {
 	switch space {
 	case store.Keyed:
@@ -65,9 +65,9 @@ func ParseHeld(value []byte) (*record.Record, error) {
 	return &h.Record, h.parse(value)
 }
 
-// A Seen is an entry of the space SeenIDs: when an id was seen, or with no id, the input's present.
+// A Seen is an entry of the space SeenIDs. It says when an id was seen. The entry with no id has the input's clock.
 type Seen struct {
-	// Age is by a clock of the store's own, and Time an event time.
+	// Age is a reading of the clock that ids age by, which differs from store to store. Time is an event time.
 	Age, Time int64
 }
 
@@ -77,14 +77,13 @@ func ParseSeen(value []byte) (Seen, error) {
 	return Seen{r.Int(), r.Int()}, r.Err()
 }
 
-// Changes returns those that store it. rest follows the input's name in its key.
+func (s Seen) append(dst []byte) []byte {
+	return wire.Int(wire.Int(append(dst, dedupeVersion), s.Age), s.Time)
+}
+
+// Changes returns the changes that store the entry. rest follows the input's name in its key.
 func (s Seen) Changes(input string, rest []byte) []store.Change {
-	changes := []store.Change{
-		{
-			Key:   append(store.SeenIDs.Of(input), rest...),
-			Value: wire.Int(wire.Int([]byte{dedupeVersion}, s.Age), s.Time),
-		},
-	}
+	changes := []store.Change{{Key: append(store.SeenIDs.Of(input), rest...), Value: s.append(nil)}}
 	if len(rest) > 0 {
 		changes = append(changes, store.Change{
 			Key: append(store.AppendTime(store.SeenOrder.Of(input), s.Age), rest...), Value: indexed,

@@ -15,8 +15,8 @@ type startError struct{ cause error }
 
 func (e *startError) Error() string { return "cannot start a new instance: " + e.cause.Error() }
 
-// finish applies a job that ran cleanly. After a trap it discards the effects and
-// the instance, and narrows the job until one record or timer fails alone.
+// finish applies the effects of a job that succeeded. After a trap it discards them and the instance, and retries
+// smaller parts of the job until one record or timer fails alone.
 func (w *worker) finish(j job, outcome error) error {
 	if outcome == nil {
 		w.actor.traps.succeeded(j)
@@ -46,7 +46,7 @@ func (w *worker) finish(j job, outcome error) error {
 }
 
 func (w *worker) retry(j job) error {
-	if halted := w.actor.engine.halted; halted != nil {
+	if halted := w.actor.engine.cfg.Halted; halted != nil {
 		if err := halted(); err != nil {
 			return err
 		}
@@ -54,7 +54,7 @@ func (w *worker) retry(j job) error {
 	return w.finish(j, w.call(j))
 }
 
-// splitPoints says where to cut n records or keys, with 0 and n.
+// splitPoints returns the boundaries, including 0 and n, at which to split a job of n records or keys.
 func splitPoints(n int, trap *abi.Trap) []int {
 	cuts := []int{0, n / 2, n}
 	if at := trap.Suspect; at >= 0 && at < n {
@@ -90,9 +90,8 @@ func (w *worker) blameTimer(j job, trap *abi.Trap) error {
 	if len(j.wakes[0].only) == 0 {
 		for _, t := range timers() {
 			if (j.ending || t.Clock == record.WallClock && t.Time <= a.step.now) && slices.Contains(timers(), t) {
-				if err := w.retry(job{
-					wakes: []wake{{e, record.NoTime, []record.Timer{t}}}, ending: j.ending,
-				}); err != nil {
+				one := job{wakes: []wake{{e, record.NoTime, []record.Timer{t}}}, ending: j.ending}
+				if err := w.retry(one); err != nil {
 					return err
 				}
 			}
@@ -112,10 +111,10 @@ func (w *worker) blameTimer(j job, trap *abi.Trap) error {
 	return nil
 }
 
-// minTrapsToGiveUp is how many traps, with no record handled, condemn an actor at the end of a short input.
+// At the end of the input, an actor that has had this many traps and no success fails the run.
 const minTrapsToGiveUp = 2
 
-// A trapCount tells an actor that is broken from records that are bad.
+// A trapCount tells a broken actor from bad records.
 type trapCount struct {
 	inRow         int
 	everSucceeded bool
@@ -123,11 +122,11 @@ type trapCount struct {
 	warned        bool
 }
 
-// warnOfTimeout tells, once, why the pipeline stands still: narrowing a timeout takes several more.
+// warnOfTimeout logs once why the pipeline stalls: finding the slow record takes several more timeouts.
 func (c *trapCount) warnOfTimeout(a *actor, trap *abi.Trap) {
 	if !c.warned && errors.Is(trap, abi.ErrTimeout) {
 		c.warned = true
-		a.engine.log.Warn("a batch took too long, and is tried again in parts; "+
+		a.engine.cfg.Log.Warn("a batch took too long, and is tried again in parts; "+
 			"if the actor is only slow, raise its timeout", "node", a.name, "timeout", a.spec.Timeout)
 	}
 }

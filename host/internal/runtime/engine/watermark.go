@@ -10,7 +10,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// Version 2 has the floor, and whether keys had their own clocks, after the watermark.
+// Version 2 adds floor and byKey after the watermark.
 const watermarkVersion = 2
 
 // An inputClock works out an input's watermark: the latest time in its slowest
@@ -22,15 +22,15 @@ type inputClock struct {
 	changed   bool
 	// ceiling is the earliest time that may yet come from files with no max_delay, and otherwise EndOfTime.
 	ceiling int64
-	// floor is the last watermark that held for all keys. No key's own is lower.
+	// floor is the last watermark that applied to all keys. No key's own watermark is lower.
 	floor int64
-	// shared says that the watermark holds for all keys, and byKey that actors hold it back for each, as by default.
-	// With watermark = "per_key" neither is set. wasByKey is what byKey was in the last run.
+	// shared is set if the watermark applies to all keys, and byKey if actors hold it back for each key, as by default.
+	// With watermark = "per_key" neither is set. wasByKey is byKey as of the last run.
 	shared, byKey, wasByKey bool
 
 	partitions map[string]*partition
 	slowest    *partition
-	// lastSource and current spare a lookup for each record.
+	// These cache the last record's partition.
 	lastSource    *record.Source
 	lastPartition *partition
 }
@@ -89,7 +89,7 @@ func (c *inputClock) configure(spec *pipeline.Input, final bool) {
 	case pipeline.InputWatermark:
 		c.shared = true
 	case pipeline.AutoWatermark:
-		// The ceiling alone keeps every row in time, unless another run has rows too.
+		// If no later run can add rows, the ceiling alone keeps every row from being late.
 		c.shared = spec.AnyOrder && final && !c.wasByKey
 		c.byKey = !c.shared
 	}
@@ -112,7 +112,7 @@ func (c *inputClock) cut(changes []store.Change) []store.Change {
 	return append(changes, store.Change{Key: c.key, Value: value})
 }
 
-// current returns the watermark as it counts now. An earlier run may have got further than the rows of this one allow.
+// current returns the watermark under the ceiling, which may be lower than where an earlier run left the watermark.
 func (c *inputClock) current() int64 { return min(c.watermark, c.ceiling) }
 
 // raiseCeiling raises the ceiling.
@@ -181,8 +181,8 @@ func (c *inputClock) raise(watermark int64) {
 	}
 }
 
-// SetPartitions says which partitions an input has, so that one which is yet to be
-// read holds the watermark back, and one that is gone does not.
+// SetPartitions sets an input's partitions. One that has not been read yet holds the watermark back, and one that is
+// gone no longer does.
 func (e *Engine) SetPartitions(input int, names []string) {
 	c := &e.inputs[input].clock
 	maps.DeleteFunc(c.partitions, func(name string, _ *partition) bool { return !slices.Contains(names, name) })
@@ -203,7 +203,7 @@ func (in *input) watermark() int64 {
 	return in.clock.current()
 }
 
-// inputWatermark returns the least watermark among the node's inputs, leaving one out.
+// inputWatermark returns the least watermark among the node's inputs, leaving out except.
 func (n *node) inputWatermark(except *input) int64 {
 	least := record.EndOfTime
 	for _, in := range n.upstream {
@@ -214,7 +214,7 @@ func (n *node) inputWatermark(except *input) int64 {
 	return least
 }
 
-// keyWatermark is reach for one key.
+// keyWatermark is inputWatermark for one key.
 func (n *node) keyWatermark(key []byte, except *input) (int64, error) {
 	least := record.EndOfTime
 	for _, in := range n.upstream {
@@ -240,10 +240,9 @@ func (n *node) fedBy(in *input) bool { return slices.Contains(n.upstream, in) }
 // Awaited reports whether an actor or a channel waits for an input's watermark.
 func (e *Engine) Awaited(input int) bool {
 	in := e.inputs[input]
-	return slices.ContainsFunc(e.actors, func(a *actor) bool {
-		return a.fedBy(in) && (a.waits() || a.spec.StateTTL > 0)
-	}) ||
-		slices.ContainsFunc(e.channels, func(o *channelOutput) bool { return o != nil && o.every > 0 && o.node.fedBy(in) })
+	waits := func(a *actor) bool { return a.fedBy(in) && (a.waits() || a.spec.StateTTL > 0) }
+	sends := func(o *channelOutput) bool { return o != nil && o.every > 0 && o.node.fedBy(in) }
+	return slices.ContainsFunc(e.actors, waits) || slices.ContainsFunc(e.channels, sends)
 }
 
 func (n *node) ended() bool {

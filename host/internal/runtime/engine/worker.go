@@ -16,11 +16,11 @@ type job struct {
 	ending bool
 }
 
-// A wake asks for a key's event timers up to a watermark.
+// A wake asks the actor to fire a key's event timers up to a watermark.
 type wake struct {
 	entry *entry
 	until int64
-	// only, if set, is the one timer that the actor is shown, to find out whether that one traps.
+	// only, if set, is the one timer that the actor gets, to find out whether that timer traps.
 	only []record.Timer
 }
 
@@ -36,8 +36,8 @@ func (j job) slice(from, to int) job {
 	return j
 }
 
-// A worker makes the calls of one instance. Workers call side by side, on entries
-// of their own; only settle, which runs alone, changes any state.
+// A worker makes the calls of one instance. Workers call concurrently, on disjoint entries. State changes only in
+// finish, which runs for one worker at a time.
 type worker struct {
 	actor    *actor
 	instance abi.Instance // nil after a trap
@@ -74,7 +74,7 @@ func (w *worker) close() {
 	}
 }
 
-// call runs a job. Its effects wait for settle.
+// call runs a job, and leaves its effects for finish to apply.
 func (w *worker) call(j job) (err error) {
 	if w.instance == nil {
 		if w.instance, err = w.actor.impl.NewInstance(); err != nil {
@@ -102,7 +102,7 @@ func (w *worker) call(j job) (err error) {
 	return err
 }
 
-// enter returns the place of an entry among the call's keys, and adds it if need be.
+// enter returns an entry's index among the call's keys, and adds it if it is new.
 func (w *worker) enter(e *entry) uint32 {
 	if int(e.slot) < len(w.entries) && w.entries[e.slot] == e {
 		return e.slot
@@ -122,7 +122,7 @@ func (w *worker) enter(e *entry) uint32 {
 	return e.slot
 }
 
-// apply makes the effects of a clean call part of the state and the step's results.
+// apply writes a successful call's effects to the state and to the step's results.
 func (w *worker) apply(j job) error {
 	a := w.actor
 	for _, set := range w.effects.Values {
@@ -151,8 +151,8 @@ func (w *worker) apply(j job) error {
 	return a.watch(w.entries)
 }
 
-// applyTimers stores the keys' new timers. It does not rely on the actor to have
-// removed those that fired, or one that ignores timers would be called for ever.
+// applyTimers stores the keys' new timers. It removes those that fired itself, since an actor that ignores timers would
+// otherwise be called for ever.
 func (w *worker) applyTimers(j job) {
 	for _, replaced := range w.effects.Timers {
 		w.setTimers(j, int(replaced.Key), replaced.Timers, record.NoTime)
