@@ -1,5 +1,4 @@
-// Embed is a program with Brume inside. It adds one actor and one Benthos processor, and runs a pipeline that uses
-// both.
+// Embed is a program with Brume inside. It adds an actor and a Benthos processor, and runs a pipeline with both.
 package main
 
 import (

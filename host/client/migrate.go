@@ -63,8 +63,7 @@ type Destination struct {
 // A Move asks a source to hand a pipeline over.
 type Move struct {
 	To Destination `json:"to"`
-	// MaxPauseNS is how long the source waits for the target, once it has paused, before it goes on by itself. The
-	// default is 10 seconds.
+	// MaxPauseNS is how long the paused source waits for the target before it resumes. The default is 10 seconds.
 	MaxPauseNS int64 `json:"max_pause_ns,omitempty"`
 }
 
@@ -154,15 +153,15 @@ func (s *Sender) Offer(ctx context.Context, pack []byte, storeID string) error {
 	return s.send(ctx, "/offer?store="+url.QueryEscape(storeID), pack)
 }
 
-// Copy sends a parcel of the store's entries.
-func (s *Sender) Copy(ctx context.Context, parcel []byte) error { return s.send(ctx, "/copy", parcel) }
+// Copy sends a chunk of the store's entries.
+func (s *Sender) Copy(ctx context.Context, chunk []byte) error { return s.send(ctx, "/copy", chunk) }
 
 // Check has the target read its copy back, and try the pipeline against it.
 func (s *Sender) Check(ctx context.Context) error { return s.send(ctx, "/check", nil) }
 
-// Prepare sends the last parcel. After it the target keeps its copy, whatever happens, until Release or Cancel.
-func (s *Sender) Prepare(ctx context.Context, parcel []byte) error {
-	return s.send(ctx, "/prepare", parcel)
+// Prepare sends the last chunk. After it the target keeps its copy, whatever happens, until Release or Cancel.
+func (s *Sender) Prepare(ctx context.Context, chunk []byte) error {
+	return s.send(ctx, "/prepare", chunk)
 }
 
 // Release is Client.Release.

@@ -50,8 +50,7 @@ type Flow struct {
 	Rate  float64 `json:"rate"`
 }
 
-// Watermark says how far event time has got at a node. It is absent before the first record, and where each key has its
-// own.
+// Watermark says how far event time has got at a node. It is absent before the first record, and with one per key.
 type Watermark struct {
 	Time time.Time `json:"time"`
 	// LagNS is how far it is behind the host's clock.

@@ -69,9 +69,9 @@ func takeChunk(
 	step func(*migrate.Migrator, string, []byte) error,
 ) func(*migrate.Migrator, *http.Request) (struct{}, error) {
 	return func(h *migrate.Migrator, r *http.Request) (struct{}, error) {
-		parcel, err := readBody(r, "a parcel", mirror.MaxParcel)
+		chunk, err := readBody(r, "a parcel", mirror.MaxParcel)
 		if err == nil {
-			err = step(h, r.PathValue("arrival"), parcel)
+			err = step(h, r.PathValue("arrival"), chunk)
 		}
 		return struct{}{}, err
 	}

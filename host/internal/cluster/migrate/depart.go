@@ -177,22 +177,22 @@ func (d *departure) catchUp(ctx context.Context) error {
 	return nil
 }
 
-// round sends all that the copy lacks. The final part goes through last, and the others through Copy.
+// round sends all that the copy lacks. The final chunk goes through last, and the others through Copy.
 func (d *departure) round(ctx context.Context, last func(context.Context, []byte) error) (changes int, err error) {
 	var entries int64
-	for parcel := new(mirror.Parcel); !parcel.Whole && err == nil; {
+	for chunk := new(mirror.Parcel); !chunk.Whole && err == nil; {
 		if entries = max(entries, d.moved.Entries); int64(changes) > maxResends*(entries+smallRound) {
 			return 0, mirror.ErrOutrun
 		}
-		if parcel, err = d.source.Next(); err != nil {
+		if chunk, err = d.source.Next(); err != nil {
 			return 0, err
 		}
-		send, data := d.target.Copy, parcel.Encode()
-		if parcel.Whole {
+		send, data := d.target.Copy, chunk.Encode()
+		if chunk.Whole {
 			send = last
 		}
-		changes += len(parcel.Changes)
-		d.moved.Entries, d.moved.Bytes = parcel.Tally.Entries, d.moved.Bytes+int64(len(data))
+		changes += len(chunk.Changes)
+		d.moved.Entries, d.moved.Bytes = chunk.Tally.Entries, d.moved.Bytes+int64(len(data))
 		err = send(ctx, data)
 	}
 	return changes, err

@@ -106,21 +106,21 @@ func (h *Migrator) step(id string, f func(*arrival) error) error {
 }
 
 func decode(data []byte) (*mirror.Parcel, error) {
-	parcel, err := mirror.Decode(data)
+	chunk, err := mirror.Decode(data)
 	if err != nil {
 		return nil, refusal(http.StatusBadRequest, "the parcel cannot be read: %v", err)
 	}
-	return parcel, nil
+	return chunk, nil
 }
 
-// Copy stores a parcel.
+// Copy stores a chunk.
 func (h *Migrator) Copy(id string, data []byte) error {
 	return h.step(id, func(a *arrival) error {
-		parcel, err := decode(data)
+		chunk, err := decode(data)
 		if err != nil {
 			return err
 		}
-		return a.copy.Apply(parcel)
+		return a.copy.Apply(chunk)
 	})
 }
 
@@ -134,17 +134,17 @@ func (h *Migrator) Check(id string) error {
 	})
 }
 
-// Prepare stores the last parcel, and promises to run the pipeline if it is released.
+// Prepare stores the last chunk, and promises to run the pipeline if it is released.
 func (h *Migrator) Prepare(id string, data []byte) error {
 	return h.step(id, func(a *arrival) error {
-		parcel, err := decode(data)
+		chunk, err := decode(data)
 		if err != nil {
 			return err
 		}
-		if !parcel.Whole {
+		if !chunk.Whole {
 			return refusal(http.StatusBadRequest, "that is not the last parcel")
 		}
-		if err := a.copy.Apply(parcel); err != nil {
+		if err := a.copy.Apply(chunk); err != nil {
 			return err
 		}
 		if err := a.restore(); err != nil {
