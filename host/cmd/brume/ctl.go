@@ -74,7 +74,7 @@ OPERATOR and NODE are a name, or PIPELINE/NAME.`,
 		x.verb("status [PIPELINE]", "Show every node's rates, latency and backlog", x.status),
 		x.verb("operators [PIPELINE]", "List the operators", x.operators),
 		x.verb("latency OPERATOR", "Show where an operator's time goes", x.latency),
-		x.verb("errors [PIPELINE]", "Show the records that have failed lately", x.failures),
+		x.verb("errors [PIPELINE]", "Show the records that have failed lately", x.onPipeline(x.failures)),
 		x.verb("state OPERATOR [KEY]", "Show a key's state", x.keyState),
 		x.tapCommand(),
 		x.verb("parallelism OPERATOR [N]", "Show or set an operator's number of instances", x.parallelism),
@@ -88,7 +88,7 @@ OPERATOR and NODE are a name, or PIPELINE/NAME.`,
 	return cmd
 }
 
-func (x *ctlCLI) verb(use, short string, run func(ctx context.Context, args []string) error) *cobra.Command {
+func (x *ctlCLI) verb(use, short string, run verbFunc) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: arguments, RunE: func(cmd *cobra.Command, args []string) error {
 		if err := x.connect(cmd.Name()); err != nil {
 			return &exitError{exitUsage, err}
@@ -106,6 +106,27 @@ func (x *ctlCLI) verb(use, short string, run func(ctx context.Context, args []st
 		}
 		return &exitError{exitUsage, err}
 	}}
+}
+
+// onPipeline gives run the pipeline that the arguments name, or else the host's only one.
+func (x *ctlCLI) onPipeline(run func(ctx context.Context, name string) error) verbFunc {
+	return func(ctx context.Context, args []string) error {
+		if len(args) > 0 {
+			return run(ctx, args[0])
+		}
+		all, err := x.host.Pipelines(ctx)
+		if err != nil {
+			return err
+		}
+		var names []string
+		for _, p := range all {
+			names = append(names, p.Name)
+		}
+		if len(names) != 1 {
+			return usageError("PIPELINE is missing; choose from %s", strings.Join(names, ", "))
+		}
+		return run(ctx, names[0])
+	}
 }
 
 func (x *ctlCLI) connect(verb string) (err error) {
@@ -171,25 +192,6 @@ func (x *ctlCLI) pipelines(ctx context.Context, args []string) ([]client.Pipelin
 	}
 	p, err := x.host.Pipeline(ctx, args[0])
 	return []client.Pipeline{p}, err
-}
-
-// pipelineName returns the name in args, or else that of the host's only pipeline.
-func (x *ctlCLI) pipelineName(ctx context.Context, args []string) (string, error) {
-	if len(args) > 0 {
-		return args[0], nil
-	}
-	all, err := x.host.Pipelines(ctx)
-	if err != nil {
-		return "", err
-	}
-	var names []string
-	for _, p := range all {
-		names = append(names, p.Name)
-	}
-	if len(names) != 1 {
-		return "", usageError("PIPELINE is missing; choose from %s", strings.Join(names, ", "))
-	}
-	return names[0], nil
 }
 
 // locate resolves NAME or PIPELINE/NAME.

@@ -71,33 +71,25 @@ func (x *ctlCLI) swap(ctx context.Context, args []string) error {
 func (x *ctlCLI) pipelineVerb(
 	verb, short string, call func(*client.Client, context.Context, string) (client.Pipeline, error),
 ) *cobra.Command {
-	return x.verb(verb+" [PIPELINE]", short, func(ctx context.Context, args []string) error {
-		name, err := x.pipelineName(ctx, args)
-		if err != nil {
-			return err
-		}
+	return x.verb(verb+" [PIPELINE]", short, x.onPipeline(func(ctx context.Context, name string) error {
 		p, err := call(x.host, ctx, name)
 		if err != nil {
 			return err
 		}
 		return show(x, p, sentence("%s is %s", p.Name, p.State))
-	})
+	}))
 }
 
 func (x *ctlCLI) savepointCommand() *cobra.Command {
 	var file string
 	cmd := x.verb("savepoint [PIPELINE]", "Copy a running pipeline's store to a file, for brume state import",
-		func(ctx context.Context, args []string) error {
-			name, err := x.pipelineName(ctx, args)
-			if err != nil {
-				return err
-			}
+		x.onPipeline(func(ctx context.Context, name string) error {
 			save := func(r io.Reader) error { return savepoint.CopyFile(file, r) }
 			if err := x.host.Savepoint(ctx, name, save); err != nil {
 				return err
 			}
 			return show(x, map[string]string{"pipeline": name, "file": file}, sentence("saved %s to %s", name, file))
-		})
+		}))
 	cmd.Flags().StringVarP(&file, "output", "o", "", "write this `file`")
 	_ = cmd.MarkFlagRequired("output") // It fails only for an unknown flag.
 	return cmd

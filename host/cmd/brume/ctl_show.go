@@ -215,11 +215,7 @@ func (x *ctlCLI) adapterLatency(ctx context.Context, operator string) error {
 	}{figures}, []string{"MIN", "AVG", "MAX"}, cells)
 }
 
-func (x *ctlCLI) failures(ctx context.Context, args []string) error {
-	pipeline, err := x.pipelineName(ctx, args)
-	if err != nil {
-		return err
-	}
+func (x *ctlCLI) failures(ctx context.Context, pipeline string) error {
 	recent, err := x.host.Failures(ctx, pipeline)
 	if err != nil {
 		return err

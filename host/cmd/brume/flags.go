@@ -17,6 +17,9 @@ import (
 	"github.com/brume-edge/brume/host/internal/wiring"
 )
 
+// A verbFunc runs a subcommand of ctl or state.
+type verbFunc func(ctx context.Context, args []string) error
+
 // arguments accepts the arguments that a command's Use line lists: NAME, [OPTIONAL], or MANY... at the end.
 func arguments(cmd *cobra.Command, args []string) error {
 	names := strings.Fields(cmd.Use)[1:]

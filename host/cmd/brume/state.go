@@ -67,7 +67,7 @@ func (c *cli) stateCommand() *cobra.Command {
 }
 
 // verb returns a command whose first argument is the pipeline. run gets the others.
-func (s *stateCLI) verb(use, short string, run func(ctx context.Context, args []string) error) *cobra.Command {
+func (s *stateCLI) verb(use, short string, run verbFunc) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: arguments, RunE: func(cmd *cobra.Command, args []string) error {
 		s.app = s.newApp(app.Options{StateDir: s.stateDir})
 		defer s.app.Close()
