@@ -10,7 +10,7 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 )
 
-// TLSField is the option "tls". It has the names of Benthos's own, whose paths would not start at the pipeline file.
+// TLSField is the option "tls". It mirrors Benthos's, but its paths start at the pipeline file's folder.
 func TLSField() *service.ConfigField {
 	text := func(name, help string) *service.ConfigField {
 		return service.NewStringField(name).Default("").Description(help)
@@ -34,17 +34,13 @@ func TLSField() *service.ConfigField {
 
 // TLS reads a component's TLSField. It returns nil if no option asks for TLS.
 func (e Env) TLS(conf *service.ParsedConfig) (*tls.Config, *OptionError) {
-	conf = conf.Namespace("tls")
-	enabled, err1 := conf.FieldBool("enabled")
-	name, err2 := conf.FieldString("server_name")
-	skip, err3 := conf.FieldBool("skip_cert_verify")
-	pairs, err4 := conf.FieldObjectList("client_certs")
-	if err := errors.Join(err1, err2, err3, err4); err != nil {
-		return nil, &OptionError{"tls", err}
+	o := &Options{Conf: conf.Namespace("tls")}
+	config := &tls.Config{ServerName: o.Text("server_name"), InsecureSkipVerify: o.Flag("skip_cert_verify")}
+	enabled, pairs := o.Flag("enabled"), Read(o, o.Conf.FieldObjectList, "client_certs")
+	if o.Err != nil {
+		return nil, &OptionError{"tls", o.Err}
 	}
-	config := &tls.Config{ServerName: name, InsecureSkipVerify: skip}
-
-	roots, from, err := e.pem(conf, "root_cas")
+	roots, from, err := e.pem(o.Conf, "root_cas")
 	if err != nil {
 		return nil, &OptionError{"tls." + from, err}
 	}
@@ -66,7 +62,7 @@ func (e Env) TLS(conf *service.ParsedConfig) (*tls.Config, *OptionError) {
 		}
 		config.Certificates = append(config.Certificates, cert)
 	}
-	if enabled || skip || name != "" || roots != nil || len(pairs) > 0 {
+	if enabled || config.InsecureSkipVerify || config.ServerName != "" || roots != nil || len(pairs) > 0 {
 		return config, nil
 	}
 	return nil, nil

@@ -9,7 +9,7 @@ import (
 )
 
 // A Document is a TOML file: a pipeline, or one that goes with it, such as its test cases.
-// It is read whatever an editor has done to it, knows the line of every key, and can be changed in place.
+// It tolerates any encoding and line ending, knows the line of every key, and can be changed in place.
 type Document struct {
 	File string
 	// Root holds what the TOML parser gave.

@@ -8,8 +8,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/base/suggest"
 )
 
-// link checks every from, and puts the actors in order. If nodes were lost under
-// a misspelt table, it says nothing of names that it cannot find.
+// link checks every from, and puts the actors in order. If a misspelt table
+// has hidden some nodes, it does not report the names that it cannot find.
 func (r *reader) link(nodesLost bool) {
 	var sources []string
 	for _, n := range r.nodes {

@@ -66,6 +66,14 @@ type Component struct {
 	Timing Timing
 }
 
+// Table returns the component as it is written: a table with its name as the only key.
+func (c Component) Table() Table {
+	if c.Value != nil {
+		return Table{c.Name: c.Value}
+	}
+	return Table{c.Name: c.Options}
+}
+
 // IsChannel reports whether the component is one end of a channel between micro-workflows.
 func (c Component) IsChannel() bool { return c.Name == "channel" }
 
@@ -113,8 +121,7 @@ type Input struct {
 type Actor struct {
 	Name, Group string
 	From        []Port
-	// Via names the input that brings a node's records, where they come through a repartition topic. The file cannot
-	// set it.
+	// Via names the input that brings a node's records, if they come through a repartition topic. No file sets it.
 	Via map[string]string
 
 	Wasm, Use, Mapping string

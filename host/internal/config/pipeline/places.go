@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// maxNesting bounds the length of a path. The TOML parser needs memory in its square.
+// maxNesting bounds the length of a path. The TOML parser's memory grows with the square of it.
 const maxNesting = 64
 
 // A place is where a key or a list's element is first written.
@@ -38,8 +38,8 @@ func (ps places) find(path []string) *place {
 	return at
 }
 
-// A locator finds the places in TOML text, which the TOML parser keeps to itself.
-// It judges nothing: on malformed text it only has to come to an end.
+// A locator finds the places in TOML text, which the TOML parser does not report.
+// It validates nothing: on malformed text it only has to terminate.
 type locator struct {
 	text     string
 	at, line int

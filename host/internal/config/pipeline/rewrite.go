@@ -45,7 +45,7 @@ type splice struct {
 	text       string
 }
 
-// splice notes in filled the tables in braces that it has added to.
+// splice returns the edit that makes one setting. It records in filled each inline table that it adds to.
 func (d *Document) splice(s Setting, filled map[*place]bool) (splice, bool) {
 	var table *place
 	var rest []string

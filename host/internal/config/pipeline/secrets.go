@@ -17,8 +17,8 @@ const (
 )
 
 var (
-	secretName = regexp.MustCompile(
-		`(?i)passw|passphrase|(^|[_-])(pass|pwd|sig|signature)$|secret|token|authorization|credential|cookie|(api|access|private|functions|subscription)[_-]?key`)
+	secretName = regexp.MustCompile(`(?i)passw|passphrase|(^|[_-])(pass|pwd|sig|signature)$|` +
+		`secret|token|authorization|credential|cookie|(api|access|private|functions|subscription)[_-]?key`)
 	publicName  = regexp.MustCompile(`(?i)[_-](file|url|path|dir)$`)
 	urlUser     = regexp.MustCompile(`(://)([^\s/"]*)@`)
 	urlPassword = regexp.MustCompile(`://[^\s/:@]*:(.+)@`)

@@ -16,8 +16,7 @@ const (
 type Watermark uint8
 
 const (
-	// AutoWatermark is the default. The input has one, and each actor holds it back for the keys whose clocks are
-	// behind.
+	// AutoWatermark is the default. The input has one, which each actor holds back for keys whose clocks lag.
 	AutoWatermark Watermark = iota
 	// InputWatermark is one for all of the input's records.
 	InputWatermark

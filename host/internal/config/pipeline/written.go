@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Unpackable objects to what must not go into a packed file, above all to secrets.
+// Unpackable reports what must not go into a packed file, above all secrets.
 func (p *Pipeline) Unpackable() (problems Problems) {
 	eachValue(nil, p.doc.Root, func(path []string, text string) {
 		if len(path) == 3 && slices.Contains([]string{"wasm", "use", "schema"}, path[2]) && len(Variables(text)) > 0 {
@@ -22,7 +22,7 @@ func (p *Pipeline) Unpackable() (problems Problems) {
 	return problems
 }
 
-// Unsplittable objects to secrets, and to variables in the options that decide what the parts are.
+// Unsplittable reports secrets, and variables in the options that decide what the parts are.
 func (p *Pipeline) Unsplittable() (problems Problems) {
 	eachValue(nil, p.doc.Root, func(path []string, text string) {
 		if len(path) >= 3 && slices.Contains([]string{"from", "watermark", "wasm", "use", "schema"}, path[2]) &&

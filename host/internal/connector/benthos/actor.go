@@ -109,10 +109,10 @@ func (in *instance) process(rec *record.Record, cause abi.Cause, effects *abi.Ef
 			}
 			emit.Payload = in.reply[start:len(in.reply):len(in.reply)]
 		}
-		kept, added := changedMeta(result, rec.Meta)
+		unchanged, added := changedMeta(result, rec.Meta)
 		emit.Meta = added
-		if emit.ReplaceMeta = len(kept) < len(rec.Meta); emit.ReplaceMeta {
-			emit.Meta = append(cloneMeta(kept), added...)
+		if emit.ReplaceMeta = len(unchanged) < len(rec.Meta); emit.ReplaceMeta {
+			emit.Meta = append(cloneMeta(unchanged), added...)
 		}
 		effects.Emits = append(effects.Emits, emit)
 	}

@@ -13,15 +13,15 @@ import (
 
 // A catalog knows the components. It describes only those that are asked for, to keep start-up quick.
 type catalog struct {
-	own *connector.Registry
+	connectors *connector.Registry
 	// env holds every component, and is used only to describe and lint them.
 	env   *service.Environment
-	views map[Kind]func() map[string]*service.ConfigView
+	views map[connector.Kind]func() map[string]*service.ConfigView
 }
 
-func newCatalog(own *connector.Registry) *catalog {
+func newCatalog(connectors *connector.Registry) *catalog {
 	env := service.NewEnvironment()
-	register(own, env, nil)
+	register(connectors, env, nil)
 	views := func(walk func(func(string, *service.ConfigView))) func() map[string]*service.ConfigView {
 		return sync.OnceValue(func() map[string]*service.ConfigView {
 			byName := map[string]*service.ConfigView{}
@@ -29,20 +29,20 @@ func newCatalog(own *connector.Registry) *catalog {
 			return byName
 		})
 	}
-	return &catalog{own: own, env: env, views: map[Kind]func() map[string]*service.ConfigView{
-		KindInput: views(env.WalkInputs), KindOutput: views(env.WalkOutputs),
-		KindProcessor: views(env.WalkProcessors), KindScanner: views(env.WalkScanners),
+	return &catalog{connectors: connectors, env: env, views: map[connector.Kind]func() map[string]*service.ConfigView{
+		connector.KindInput: views(env.WalkInputs), connector.KindOutput: views(env.WalkOutputs),
+		connector.KindProcessor: views(env.WalkProcessors), connector.KindScanner: views(env.WalkScanners),
 	}}
 }
 
 // names lists the components of a kind that work in Brume.
-func (c *catalog) names(kind Kind) []string {
+func (c *catalog) names(kind connector.Kind) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.views[kind]())), func(name string) bool {
-		return unsupported(kind, name) != ""
+		return c.rules(kind, name).unsupported != ""
 	})
 }
 
-func (c *catalog) find(kind Kind, name string) (Component, bool) {
+func (c *catalog) find(kind connector.Kind, name string) (Component, bool) {
 	view, ok := c.views[kind]()[name]
 	if !ok {
 		return Component{}, false
@@ -53,16 +53,22 @@ func (c *catalog) find(kind Kind, name string) (Component, bool) {
 	if text, err := view.FormatJSON(); err == nil && json.Unmarshal(text, &component) != nil {
 		component = Component{Name: name}
 	}
-	component.Capabilities = c.own.Capabilities(kind, name)
-	switch kind {
-	case KindInput:
-		_, component.Own = c.own.Inputs[name]
-		component.TopLevel = component.Capabilities.HasPosition
-	case KindOutput:
-		_, component.Own = c.own.Outputs[name]
-		if name == "http_server" {
-			component.Config.Fields = append(component.Config.Fields, anonymous)
-		}
-	}
+	component.Capabilities, component.stockRules = c.connectors.Capabilities(kind, name), c.rules(kind, name)
+	component.Own, component.TopLevel = c.isNative(kind, name), kind == connector.KindInput &&
+		component.Capabilities.HasPosition
+	component.Config.Fields = append(component.Config.Fields, component.extra...)
 	return component, true
+}
+
+func (c *catalog) isNative(kind connector.Kind, name string) bool {
+	return kind == connector.KindInput && c.connectors.Inputs[name].New != nil ||
+		kind == connector.KindOutput && c.connectors.Outputs[name].New != nil
+}
+
+// rules has none for a native component that has replaced a stock one.
+func (c *catalog) rules(kind connector.Kind, name string) stockRules {
+	if c.isNative(kind, name) {
+		return stockRules{}
+	}
+	return rulesOf(kind, name)
 }

@@ -10,11 +10,12 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/base/suggest"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// A checker holds one node's components to their descriptions, and turns their
-// options into what Benthos expects. It leaves out what it has reported.
+// A checker checks one node's components against their descriptions, and converts their
+// options to what Benthos expects. An option with a problem is left out of the result.
 type checker struct {
 	*node
 	problems pipeline.Problems
@@ -22,15 +23,15 @@ type checker struct {
 	reported [][]string
 	choices  map[string][]string
 
-	// depth counts the components around the one in hand, and nested how many of
-	// Brume's own have been seen among them, by name.
+	// depth counts the components around the one being checked, and nested counts the
+	// native ones seen inside others, by name.
 	depth  int
 	nested map[string]int
 	// bestEffort lets an output do without evidence that its records arrive.
 	bestEffort bool
 	// processed is true inside an output that has processors.
 	processed bool
-	// input or output is set if the node's component is one of Brume's own.
+	// input or output is set if the node's component is native.
 	input  stream.Input
 	output stream.Output
 	// endless is set by any input that does not end by itself.
@@ -49,17 +50,8 @@ func (c *checker) report(path []string, problems ...pipeline.Problem) {
 	c.problems, c.reported = append(c.problems, problems...), append(c.reported, path)
 }
 
-// top checks the component of an input or output.
-func (c *checker) top(kind Kind, path []string, component pipeline.Component) map[string]any {
-	value := component.Value
-	if value == nil {
-		value = component.Options
-	}
-	return c.linted(kind, path, pipeline.Table{component.Name: value})
-}
-
 // linted checks a component, and then applies the rules that only Benthos can read.
-func (c *checker) linted(kind Kind, path []string, table pipeline.Table) map[string]any {
+func (c *checker) linted(kind connector.Kind, path []string, table pipeline.Table) map[string]any {
 	config := c.component(kind, path, table)
 	if config == nil {
 		return nil
@@ -92,7 +84,7 @@ func within(path, outer []string) bool {
 }
 
 // component checks a table that names one component, such as { mqtt = { ... }, label = "a" }.
-func (c *checker) component(kind Kind, path []string, table pipeline.Table) map[string]any {
+func (c *checker) component(kind connector.Kind, path []string, table pipeline.Table) map[string]any {
 	config := map[string]any{}
 	var names []string
 	for _, key := range slices.Sorted(maps.Keys(table)) {
@@ -110,14 +102,14 @@ func (c *checker) component(kind Kind, path []string, table pipeline.Table) map[
 	name := names[0]
 	at := pipeline.Below(path, name)
 	component, ok := c.catalog.find(kind, name)
-	switch why := unsupported(kind, name); {
+	switch {
 	case !ok:
 		c.fail(at, "unknown %s%s", kind, suggest.Hint(name, c.catalog.names(kind)))
 		return nil
-	case why != "":
-		c.fail(at, "this %s does not work in Brume: %s", kind, why)
+	case component.unsupported != "":
+		c.fail(at, "this %s does not work in Brume: %s", kind, component.unsupported)
 		return nil
-	case kind == KindOutput && name == "channel" && c.depth > 0:
+	case kind == connector.KindOutput && (pipeline.Component{Name: name}).IsChannel() && c.depth > 0:
 		c.fail(at, "cannot be inside another component, since it must carry every record and watermark of its node; "+
 			"make it an output of its own")
 		return nil
@@ -127,15 +119,16 @@ func (c *checker) component(kind Kind, path []string, table pipeline.Table) map[
 		return nil
 	}
 
-	if kind == KindOutput && table["processors"] != nil && !c.processed {
-		setAsideFailed(name, config)
+	if kind == connector.KindOutput && table["processors"] != nil && !c.processed {
+		if !component.routesFailures {
+			deadLetterFailed(config)
+		}
 		c.processed = true
 		defer func() { c.processed = false }()
 	}
-	if kind == KindOutput && component.Own && c.processed && !c.catalog.own.Outputs[name].Stateless {
+	if kind == connector.KindOutput && component.Own && c.processed && !c.options.Connectors.Outputs[name].Stateless {
 		c.fail(at, "cannot take the results of an output's processors, since it tells records apart by their place "+
-			"in the outbox; "+
-			"move the processors to an actor")
+			"in the outbox; move the processors to an actor")
 		return nil
 	}
 
@@ -150,24 +143,25 @@ func (c *checker) component(kind Kind, path []string, table pipeline.Table) map[
 	options, _ := value.(map[string]any)
 	switch clean := len(c.problems) == before; {
 	case !component.Own:
-		c.stock(kind, name, at, options)
-		if clean && kind == KindProcessor && inert(name) {
+		c.stock(kind, component, at, options)
+		if clean && component.inert {
 			c.try(at, config)
 		}
 	case clean:
-		c.own(kind, name, at, config)
+		c.native(kind, name, at, config)
 	}
 	return config
 }
 
 // Companions describes the keys that may stand beside the name of a nested component.
-func Companions(kind Kind) []Field {
+func Companions(kind connector.Kind) []Field {
 	label := Field{Name: "label", Type: TypeString, Optional: true, Help: "Names the component."}
 	switch kind {
-	case KindInput, KindOutput:
-		return []Field{label, {Name: "processors", Type: string(KindProcessor), Shape: ShapeList, Optional: true,
+	case connector.KindInput, connector.KindOutput:
+		return []Field{label, {Name: "processors", Type: string(connector.KindProcessor),
+			Shape: ShapeList, Optional: true,
 			Help: "Processors for this component's messages alone."}}
-	case KindProcessor:
+	case connector.KindProcessor:
 		return []Field{label}
 	}
 	return nil
@@ -180,8 +174,8 @@ func listed(names []string) string {
 	return ": " + suggest.List(names)
 }
 
-// own has one of Brume's own components check its options, by making it.
-func (c *checker) own(kind Kind, name string, path []string, config map[string]any) {
+// native has a native component check its options, by making it.
+func (c *checker) native(kind connector.Kind, name string, path []string, config map[string]any) {
 	env := c.env
 	if c.depth > 0 {
 		// Its client and transaction ids come from the node's name, so the second of a kind needs another.
@@ -191,27 +185,24 @@ func (c *checker) own(kind Kind, name string, path []string, config map[string]a
 		label, _ := config["label"].(string)
 		env = c.nestedEnv(kind, label)
 	}
-	var input stream.Input
-	var output stream.Output
-	var parsed *service.ParsedConfig
-	var err error
-	if kind == KindInput {
-		own := c.catalog.own.Inputs[name]
-		if parsed, err = c.parse(own.Spec, config[name]); err == nil {
-			input, err = own.New(parsed, env)
-		}
-	} else {
-		own := c.catalog.own.Outputs[name]
-		if parsed, err = c.parse(own.Spec, config[name]); err == nil {
-			output, err = own.New(parsed, env)
-		}
+	spec := c.options.Connectors.Outputs[name].Spec
+	if kind == connector.KindInput {
+		spec = c.options.Connectors.Inputs[name].Spec
+	}
+	var in stream.Input
+	var out stream.Output
+	parsed, err := c.parse(spec, config[name])
+	if err == nil && kind == connector.KindInput {
+		in, err = c.options.Connectors.Inputs[name].New(parsed, env)
+	} else if err == nil {
+		out, err = c.options.Connectors.Outputs[name].New(parsed, env)
 	}
 	switch {
 	case err != nil:
 		c.blame(path, err)
 	case c.depth == 0:
-		c.input, c.output = input, output
-	case input != nil && !input.Traits().Finite:
+		c.input, c.output = in, out
+	case in != nil && !in.Traits().Finite:
 		c.endless = true
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/internal/must"
 )
 
@@ -100,7 +101,7 @@ func TestCheckingHasNoSideEffects(t *testing.T) {
 }
 
 func TestEveryComponentIsDescribed(t *testing.T) {
-	for _, kind := range Kinds() {
+	for _, kind := range connector.Kinds() {
 		for _, c := range Components(kind) {
 			if c.Config.Type == "" {
 				t.Errorf("%s %s has no description", kind, c.Name)

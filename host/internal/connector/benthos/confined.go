@@ -13,9 +13,10 @@ import (
 const maxExpressions = 64
 
 var confinedFunctions = strings.Fields(`
-	batch_index batch_size bytes content count counter deleted error error_source_label error_source_name error_source_path
-	errored hostname json ksuid meta metadata nanoid nothing now pi random_int range root_meta throw timestamp_unix
-	timestamp_unix_micro timestamp_unix_milli timestamp_unix_nano tracing_id tracing_span uuid_v4 uuid_v7 var`)
+	batch_index batch_size bytes content count counter deleted error error_source_label error_source_name
+	error_source_path errored hostname json ksuid meta metadata nanoid nothing now pi random_int range root_meta throw
+	timestamp_unix timestamp_unix_micro timestamp_unix_milli timestamp_unix_nano tracing_id tracing_span uuid_v4
+	uuid_v7 var`)
 
 // confined is Bloblang with no way to a file or a variable. It parses, and runs nothing.
 var confined = sync.OnceValue(func() *bloblang.Environment {

@@ -1,38 +1,23 @@
 package benthos
 
-import (
-	"errors"
-	"reflect"
-	"strings"
-)
+import "reflect"
 
-// Benthos's owned inputs and outputs can neither be stopped while they reconnect
-// nor asked whether they are connected. What they wrap can, but its type is
-// internal to Benthos, so only reflection can call the method that returns it.
-// The tests of cancellation and Status fail if a new version changes that.
-type controls struct{ wrapped any }
+// controls reach the two things that Benthos's public API does not offer for a component that the caller owns: to
+// stop it while it reconnects, and to ask whether it is connected. The method that returns the component behind it
+// has an internal result type, so only reflection can call it. TestBenthosStillHasTheControls holds this.
+type controls struct{ component any }
 
 func controlsOf(owned interface{ XUnwrapper() any }) controls {
-	return controls{reflect.ValueOf(owned.XUnwrapper()).MethodByName("Unwrap").Call(nil)[0].Interface()}
-}
-
-// stopConsuming has an input take no more messages.
-func (c controls) stopConsuming() {
-	c.wrapped.(interface{ TriggerStopConsuming() }).TriggerStopConsuming()
+	return controls{call(owned.XUnwrapper(), "Unwrap")}
 }
 
 // closeNow has a component give up what it is waiting for.
-func (c controls) closeNow() { c.wrapped.(interface{ TriggerCloseNow() }).TriggerCloseNow() }
+func (c controls) closeNow() { c.component.(interface{ TriggerCloseNow() }).TriggerCloseNow() }
 
 func (c controls) connected() bool {
-	status := reflect.ValueOf(c.wrapped).MethodByName("ConnectionStatus").Call(nil)[0].Interface()
-	return status.(interface{ AllActive() bool }).AllActive()
+	return call(c.component, "ConnectionStatus").(interface{ AllActive() bool }).AllActive()
 }
 
-// cause drops the start of a Benthos error, which names a place in a configuration that the user never wrote.
-func cause(err error) error {
-	for strings.HasPrefix(err.Error(), "failed to init ") && errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	return err
+func call(receiver any, method string) any {
+	return reflect.ValueOf(receiver).MethodByName(method).Call(nil)[0].Interface()
 }

@@ -14,9 +14,9 @@ import (
 // Benthos counts two kinds of record as delivered that are not: one that no case of a switch takes, and one that
 // an output's processors have failed on, which it sends as it was. A processor that a pipeline cannot name makes
 // dead letters of them. An error would not do, since a broker or a retry around the output would try for ever.
-const setAsideName = "brume_set_aside"
+const deadLetterName = "brume_dead_letter"
 
-var setAsideSpec = service.NewConfigSpec().Fields(
+var deadLetterSpec = service.NewConfigSpec().Fields(
 	service.NewBoolField("unmatched").Default(false),
 	// taken has the checks of the cases that take a record and let it continue.
 	service.NewStringListField("taken").Default([]any{}),
@@ -25,8 +25,8 @@ var setAsideSpec = service.NewConfigSpec().Fields(
 var errUnmatched = errors.New(
 	"no case of the switch takes this record; to drop such records, end cases with { output.drop = {} }")
 
-// setAsideUnmatched adds a last case to a switch, unless the pipeline has chosen what becomes of such records.
-func setAsideUnmatched(options map[string]any) {
+// deadLetterUnmatched adds a last case to a switch, unless the pipeline has chosen what becomes of such records.
+func deadLetterUnmatched(_ *checker, _ []string, options map[string]any) {
 	cases, _ := options["cases"].([]any)
 	taken := []any{}
 	for _, item := range cases {
@@ -38,31 +38,29 @@ func setAsideUnmatched(options map[string]any) {
 		}
 	}
 	if options["strict_mode"] == nil {
-		last := map[string]any{setAsideName: map[string]any{"unmatched": true, "taken": taken}}
+		last := map[string]any{deadLetterName: map[string]any{"unmatched": true, "taken": taken}}
 		options["cases"] = append(cases, map[string]any{
 			"output": map[string]any{"drop": map[string]any{}, "processors": []any{last}},
 		})
 	}
 }
 
-// setAsideFailed adds to the processors of an output that sends. One that holds others may route failed records itself.
-func setAsideFailed(name string, config map[string]any) {
+// deadLetterFailed ends an output's processors with one that catches the records that they have failed on.
+func deadLetterFailed(config map[string]any) {
 	processors, _ := config["processors"].([]any)
-	if !slices.Contains([]string{"broker", "drop", "fallback", "reject_errored", "switch"}, name) {
-		config["processors"] = append(processors, map[string]any{setAsideName: map[string]any{}})
-	}
+	config["processors"] = append(processors, map[string]any{deadLetterName: map[string]any{}})
 }
 
-type setAside struct {
+type deadLetterer struct {
 	*node
 	unmatched bool
 	taken     []*bloblang.Executor
 }
 
-func (n *node) newSetAside(conf *service.ParsedConfig, _ *service.Resources) (service.Processor, error) {
+func (n *node) newDeadLetterer(conf *service.ParsedConfig, _ *service.Resources) (service.Processor, error) {
 	unmatched, err1 := conf.FieldBool("unmatched")
 	checks, err2 := conf.FieldStringList("taken")
-	s := &setAside{node: n, unmatched: unmatched}
+	s := &deadLetterer{node: n, unmatched: unmatched}
 	for _, check := range checks {
 		executor, err := n.bloblang().Parse(check)
 		if err != nil {
@@ -73,9 +71,9 @@ func (n *node) newSetAside(conf *service.ParsedConfig, _ *service.Resources) (se
 	return s, errors.Join(err1, err2)
 }
 
-func (*setAside) Close(context.Context) error { return nil }
+func (*deadLetterer) Close(context.Context) error { return nil }
 
-func (s *setAside) Process(_ context.Context, msg *service.Message) (service.MessageBatch, error) {
+func (s *deadLetterer) Process(_ context.Context, msg *service.Message) (service.MessageBatch, error) {
 	why := msg.GetError()
 	if s.unmatched {
 		why = errUnmatched

@@ -15,12 +15,13 @@ type Component struct {
 	Description string `json:"description"`
 	// Config describes the component's value, which is nearly always a table.
 	Config Field `json:"config"`
-	// Own is true for native components. A TopLevel one cannot be nested in another.
+	// Own is true for native inputs and outputs. A TopLevel one cannot be nested in another.
 	Own, TopLevel bool                   `json:"-"`
 	Capabilities  connector.Capabilities `json:"-"`
+	stockRules
 }
 
-// The types of a Field, besides each Kind.
+// The types of a Field, besides each kind.
 const (
 	TypeString = "string"
 	TypeInt    = "int"
@@ -116,7 +117,7 @@ func (f Field) IsDuration() bool {
 
 // Describe describes every usable component of a kind, by name. That includes
 // those that the program has registered in Benthos's global environment.
-func Describe(connectors *connector.Registry, kind Kind) []Component {
+func Describe(connectors *connector.Registry, kind connector.Kind) []Component {
 	c := newCatalog(connectors)
 	var all []Component
 	for _, name := range c.names(kind) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/internal/must"
 )
@@ -29,12 +30,12 @@ func evidenceRows(t *testing.T) map[string]string {
 
 func TestTheDocsGiveTheEvidenceOfEveryOutput(t *testing.T) {
 	rows := evidenceRows(t)
-	for _, c := range Components(KindOutput) {
+	for _, c := range Describe(DefaultConnectors(), connector.KindOutput) {
 		evidence, listed := rows[c.Name]
 		if delete(rows, c.Name); !listed && c.Name != "embedded" { // Another test registers that one.
 			t.Errorf("docs/delivery.md does not say what takes a record out of the outbox of %s", c.Name)
 		}
-		if none := strings.HasPrefix(evidence, "No evidence"); none != (unconfirmed(c.Name, nil) != "") {
+		if none := strings.HasPrefix(evidence, "No evidence"); none != (c.unconfirmed != "") {
 			t.Errorf("the docs and the check disagree on %s: %s", c.Name, evidence)
 		}
 	}
@@ -90,7 +91,7 @@ func (f *fixture) refuses(out stream.Output, why string, payloads ...string) {
 	}
 }
 
-func TestARecordThatNoCaseTakesIsSetAside(t *testing.T) {
+func TestARecordThatNoCaseTakesIsADeadLetter(t *testing.T) {
 	const cases = `cases = [{ check = "this.n < 2", output.stdout = {}, continue = true }, { check = "this.n > 5", ` +
 		`output.drop = {} }]`
 	for _, text := range []string{"switch." + cases, "broker.outputs = [{ drop = {} }, { switch." + cases + " }]"} {
@@ -110,7 +111,7 @@ func TestARecordThatNoCaseTakesIsSetAside(t *testing.T) {
 	}
 }
 
-func TestARecordThatAnOutputsProcessorsFailOnIsSetAside(t *testing.T) {
+func TestARecordThatAnOutputsProcessorsFailOnIsADeadLetter(t *testing.T) {
 	f := setUp(t, `[output.a]
 [[output.a.broker.outputs]]
 subprocess = { name = "tee", args = ["-a", "got"] }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
@@ -67,6 +68,12 @@ func setUp(t testing.TB, text string, variables ...string) *fixture {
 		Log: slog.New(slog.NewTextHandler(&f.log, nil)), Stdin: strings.NewReader(""), Stdout: &f.stdout,
 	})
 	return f
+}
+
+// use leaves the fixture with the stock components and one native one.
+func (f *fixture) use(native connector.Entry) {
+	f.options.Connectors = connector.NewRegistry(Stock(), native)
+	f.Layer = New(f.pipeline, f.options)
 }
 
 func (f *fixture) must(err error) {

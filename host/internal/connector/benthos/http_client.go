@@ -1,55 +1,85 @@
 package benthos
 
 import (
+	"errors"
+	"fmt"
+	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
-	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/host/internal/format/formats"
 )
 
-// The rules in this file keep a stock output from reporting a record as delivered when nothing says so.
-
-// unconfirmed says why a stock output has no evidence that a record has arrived, or is empty if it has.
-func unconfirmed(name string, options map[string]any) string {
-	switch {
-	case name == "socket", name == "websocket":
-		return "the other end of a " + name + " never says that a record has arrived"
-	case name == "http_server":
-		return "a client that fetches a record never says that it has arrived"
-	case name == "http_client" && options["follow_redirects"] == true:
-		return "with follow_redirects, a 301, 302 or 303 is followed without the record"
-	}
-	return ""
-}
-
-// requireEvidence applies these rules to the converted options of a stock output.
-func (c *checker) requireEvidence(name string, path []string, options map[string]any) {
-	if why := unconfirmed(name, options); why != "" && !c.bestEffort {
-		c.fail(path, `%s, so records can be lost unnoticed; `+
-			`to accept that, add delivery = "best_effort" to [output.%s]`, why, c.env.Node)
-	}
-	switch {
-	case options == nil:
-	case name == "http_client" && options["follow_redirects"] != true:
-		holdRedirected(options)
-	case name == "switch":
-		setAsideUnmatched(options)
-	case name == "broker" && options["pattern"] == "fan_out_fail_fast":
-		// When one output fails just as the last other succeeds, Benthos can report the success first.
-		options["pattern"] = "fan_out_sequential_fail_fast"
-	}
-}
-
-// holdRedirected makes a redirect a failure. Benthos would count it as a delivery.
-func holdRedirected(options map[string]any) {
-	statuses, given := options["backoff_on"].([]any)
+// adjustHTTPClient has the http_client output count a record as delivered only on the server's word.
+func (c *checker) adjustHTTPClient(path []string, options map[string]any) {
+	c.addHeaders(options)
+	backoff, given := options["backoff_on"].([]any)
 	if !given {
-		statuses = []any{int64(http.StatusTooManyRequests)} // Benthos's default
+		backoff = []any{int64(http.StatusTooManyRequests)} // Benthos's default
 	}
-	for status := int64(http.StatusMultipleChoices); status < http.StatusBadRequest; status++ {
-		if !slices.Contains(pipeline.AsList(options["successful_on"]), any(status)) {
-			statuses = append(statuses, status)
+	successful, _ := options["successful_on"].([]any)
+	if options["follow_redirects"] == true {
+		c.requireEvidence(path, "with follow_redirects, a 301, 302 or 303 is followed without the record")
+	} else { // Benthos would count a redirect as a delivery.
+		options["follow_redirects"] = false
+		for status := int64(http.StatusMultipleChoices); status < http.StatusBadRequest; status++ {
+			if !slices.Contains(successful, any(status)) {
+				backoff = append(backoff, status)
+			}
 		}
 	}
-	options["follow_redirects"], options["backoff_on"] = false, statuses
+	// Benthos shows the status of a failure only in the text of an error, but hands over the response of a success.
+	// So the statuses in drop_on pass as successes, and checkResponse makes dead letters of them.
+	if refusing, _ := options["drop_on"].([]any); c.depth == 0 && len(refusing) > 0 {
+		c.refusingStatuses = refusing
+		delete(options, "drop_on")
+		options["successful_on"], options["propagate_response"] = append(successful, refusing...), true
+		backoff = slices.DeleteFunc(backoff, func(status any) bool { return slices.Contains(refusing, status) })
+	}
+	options["backoff_on"] = backoff
+}
+
+// addHeaders has http_client send a record's ID and its type, unless the user has set those headers.
+func (c *checker) addHeaders(options map[string]any) {
+	headers, _ := options["headers"].(map[string]any)
+	if headers == nil {
+		headers = map[string]any{}
+		options["headers"] = headers
+	}
+	add := func(name, value string) {
+		for written := range maps.Clone(headers) {
+			if strings.EqualFold(written, name) {
+				value = headers[written].(string)
+				delete(headers, written) // Benthos knows Content-Type in this spelling only.
+			}
+		}
+		headers[name] = value
+	}
+	if c.env.IDField == "" {
+		add(stream.IDName, "${! @"+stream.IDName+" }")
+	}
+	add("Content-Type", formats.Of(c.env.Format).ContentType)
+}
+
+// checkResponse returns a stream.Refusal if the server answered with one of the refusing statuses.
+func checkResponse(responses []service.MessageBatch, refusing []any) error {
+	if len(responses) == 0 || len(responses[0]) == 0 {
+		return errors.New("the server's multipart response has no part, so its status is not known")
+	}
+	response := responses[0][0]
+	value, _ := response.MetaGetMut("http_status_code")
+	status, ok := value.(int)
+	if !ok {
+		return errors.New("the status of the server's response is not known")
+	}
+	if !slices.Contains(refusing, any(int64(status))) {
+		return nil
+	}
+	body, _ := response.AsBytes() // It fails only for a structured value.
+	return &stream.Refusal{Cause: fmt.Errorf("HTTP request returned unexpected response code (%d): %[1]d %s, Error: %s",
+		status, http.StatusText(status), strings.ReplaceAll(string(body), "\n", ""))}
 }

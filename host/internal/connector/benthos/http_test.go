@@ -26,7 +26,7 @@ func echoStatus(t *testing.T) string {
 	return server.URL
 }
 
-func TestAStatusInDropOnSetsTheRecordAside(t *testing.T) {
+func TestAStatusInDropOnMakesADeadLetter(t *testing.T) {
 	f := setUp(t, `[output.up]
 http_client = { url = "${URL}?token=${TOKEN}", retries = 0, drop_on = [400, 413] }`,
 		"URL="+echoStatus(t), "TOKEN=sesame")
@@ -42,6 +42,31 @@ http_client = { url = "${URL}?token=${TOKEN}", retries = 0, drop_on = [400, 413]
 	must.Equal(t, progress.Through, 3)
 	if _, refused := errors.AsType[*stream.Refusal](err); err == nil || refused {
 		t.Errorf("expected the last record to be held, got %v", err)
+	}
+}
+
+func TestDropOnWinsOverBackoffAndRedirects(t *testing.T) {
+	f := setUp(t, `[output.up]
+http_client = { url = "${URL}", drop_on = [301, 429], successful_on = [404] }`, "URL="+echoStatus(t))
+	out := f.open()
+	for status, want := range map[string]bool{"301": true, "429": true, "404": false, "204": false} {
+		_, err := out.Write(f.ctx, outgoings(status))
+		if _, refused := errors.AsType[*stream.Refusal](err); refused != want || !want && err != nil {
+			t.Errorf("%s: got %v", status, err)
+		}
+	}
+}
+
+func TestAResponseThatHidesItsStatusHoldsARecord(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "multipart/mixed; boundary=b")
+		w.WriteHeader(http.StatusBadRequest)
+		io.WriteString(w, "--b--\r\n")
+	}))
+	defer server.Close()
+	f := setUp(t, "[output.up]\nhttp_client = { url = '${URL}', drop_on = [400] }", "URL="+server.URL)
+	if progress, err := f.open().Write(f.ctx, outgoings("1")); err == nil || progress.Through != 0 {
+		t.Errorf("got %v and %v", progress, err)
 	}
 }
 

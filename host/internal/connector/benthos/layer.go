@@ -1,5 +1,6 @@
-// Package benthos is the Benthos layer. It checks a pipeline's components and
-// turns them into inputs, outputs and actors that know nothing of Benthos.
+// Package benthos is the adapter for Benthos. It checks a pipeline's components and turns them into inputs, outputs
+// and actors whose callers know nothing of Benthos. A stock component is Benthos's, and a native one comes from the
+// connector registry.
 package benthos
 
 import (
@@ -20,7 +21,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/format/encode"
 )
 
-// Options are a Layer's surroundings. They default to the process's streams and to no log.
+// Options configure a Layer. Only Connectors is required: the rest default to the process's streams and to no log.
 type Options struct {
 	Connectors *connector.Registry
 	// Log should already name the pipeline. The Layer adds the node.
@@ -42,12 +43,7 @@ type Layer struct {
 // New returns the Layer for a pipeline.
 func New(p *pipeline.Pipeline, o Options) *Layer {
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
-	if o.Stdin == nil {
-		o.Stdin = os.Stdin
-	}
-	if o.Stdout == nil {
-		o.Stdout = os.Stdout
-	}
+	o.Stdin, o.Stdout = cmp.Or[io.Reader](o.Stdin, os.Stdin), cmp.Or[io.Writer](o.Stdout, os.Stdout)
 	if o.Connectors == nil {
 		o.Connectors = DefaultConnectors()
 	}
@@ -65,13 +61,13 @@ func (l *Layer) newNode(name string) *node {
 	}}
 }
 
-// Input returns the stream of an input. Brume's own components are returned as
+// Input returns the stream of an input. Native components are returned as
 // they are, without the cost of Benthos's wrapper around each message.
 func (l *Layer) Input(in *pipeline.Input) (stream.Input, pipeline.Problems) {
 	n := l.newNode(in.Name)
 	n.env.Format = in.Format
 	c := n.newChecker()
-	config := c.top(KindInput, in.Path(), in.Component)
+	config := c.linted(connector.KindInput, in.Path(), in.Component.Table())
 	c.compare(l.options.Connectors.Inputs[in.Component.Name].Check, in.Path(in.Component.Name))
 	switch {
 	case c.problems != nil:
@@ -88,7 +84,7 @@ func (l *Layer) Output(out *pipeline.Output) (stream.Output, pipeline.Problems) 
 	n.env.Format, n.env.Fields, n.env.IDField = out.Format, out.Fields, out.IDField
 	c := n.newChecker()
 	c.bestEffort = out.BestEffort
-	config := c.top(KindOutput, out.Path(), out.Component)
+	config := c.linted(connector.KindOutput, out.Path(), out.Component.Table())
 	native, isNative := l.options.Connectors.Outputs[out.Component.Name]
 	c.compare(native.Check, out.Path(out.Component.Name))
 	if !isNative {
@@ -119,7 +115,7 @@ func (l *Layer) Actor(a *pipeline.Actor) (abi.Actor, pipeline.Problems) {
 	case a.Processors != nil:
 		var configs []any
 		for i, table := range a.Processors {
-			configs = append(configs, c.linted(KindProcessor, element(a.Path("processors"), i), table))
+			configs = append(configs, c.linted(connector.KindProcessor, element(a.Path("processors"), i), table))
 		}
 		actor.name, actor.newStep = "processors", func() (step, error) { return n.newProcessors(configs, a.Timeout) }
 	default:

@@ -14,7 +14,7 @@ import (
 )
 
 // A mapping is a Bloblang mapping as a step. Decoding JSON is most of a mapping's
-// cost, so it decodes only the members that the mapping can reach. It errs towards more.
+// cost, so it decodes only the members that the mapping can reach. In doubt it decodes more.
 type mapping struct {
 	executor *bloblang.Executor
 	// raw is true if the mapping may read the payload's bytes.
@@ -32,7 +32,7 @@ var (
 	readsBytes = regexp.MustCompile(`\b(content|bloblang|import)\b|\bfrom\s*"`)
 	// What reads the whole document: json(), a match with no subject, and a name for the context.
 	readsAll = regexp.MustCompile(`\bjson\b|\bmatch\s*[{#]|->`)
-	// So does this, unless a member follows it rather than a method.
+	// The keyword `this` reads it all too, unless a member follows, and not a method.
 	thisAndMember = regexp.MustCompile(`\bthis\b(\.\w+\s*\(?)?`)
 	word          = regexp.MustCompile(`\w+`)
 )

@@ -28,7 +28,7 @@ func newMessage(payload []byte, meta record.Meta) *service.Message {
 // changedMeta compares a message's metadata with what it was made from. It returns
 // the items of before that are untouched, with their order, repeats and marks, and
 // the new ones by name. A name that was changed is among the new ones.
-func changedMeta(msg *service.Message, before record.Meta) (kept, added record.Meta) {
+func changedMeta(msg *service.Message, before record.Meta) (unchanged, added record.Meta) {
 	same := func(name string, value any) bool {
 		old, had := before.Get(name)
 		text, isText := value.(string)
@@ -71,7 +71,7 @@ func appendPayload(dst []byte, msg *service.Message) ([]byte, error) {
 }
 
 // A message takes along, in its context, what Benthos has no place for. That way
-// nothing is lost between a stock component and one of Brume's own inside it.
+// nothing is lost between a stock component and a native one inside it.
 type (
 	incomingKey struct{}
 	outgoingKey struct{}

@@ -15,29 +15,29 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// register adds Brume's own components to env, for use inside n's stock component.
+// register adds the native components to env, for use inside n's stock component.
 // With a nil n they can only be described and linted.
-func register(p *connector.Registry, env *service.Environment, n *node) {
+func register(connectors *connector.Registry, env *service.Environment, n *node) {
 	// Registering fails only for a name that is not in lower case.
-	for name, own := range p.Inputs {
+	for name, own := range connectors.Inputs {
 		_ = env.RegisterBatchInput(name, own.Spec,
 			func(c *service.ParsedConfig, r *service.Resources) (service.BatchInput, error) {
-				input, err := own.New(c, n.nestedEnv(KindInput, r.Label()))
+				in, err := own.New(c, n.nestedEnv(connector.KindInput, r.Label()))
 				if err != nil {
 					return nil, err
 				}
-				return &nestedInput{input: input, fail: n.fail}, input.Start(n.nestedResume(r.Label()))
+				return &nestedInput{input: in, fail: n.fail}, in.Start(n.nestedResume(r.Label()))
 			})
 	}
-	for name, own := range p.Outputs {
+	for name, own := range connectors.Outputs {
 		_ = env.RegisterBatchOutput(name, own.Spec,
 			func(c *service.ParsedConfig, r *service.Resources) (service.BatchOutput, service.BatchPolicy, int, error) {
-				output, err := own.New(c, n.nestedEnv(KindOutput, r.Label()))
-				nested := &nestedOutput{output: output, stateless: own.Stateless, resume: n.nestedResume(r.Label())}
+				out, err := own.New(c, n.nestedEnv(connector.KindOutput, r.Label()))
+				nested := &nestedOutput{output: out, stateless: own.Stateless, resume: n.nestedResume(r.Label())}
 				return nested, service.BatchPolicy{}, 1, err
 			})
 	}
-	for _, own := range p.Processors {
+	for _, own := range connectors.Processors {
 		_ = env.RegisterProcessor(own.Name, own.Spec,
 			func(c *service.ParsedConfig, _ *service.Resources) (service.Processor, error) {
 				return own.New(c, n.env)
@@ -45,13 +45,13 @@ func register(p *connector.Registry, env *service.Environment, n *node) {
 	}
 }
 
-// nestedEnv is the surroundings of one of Brume's own components inside a stock one.
-func (n *node) nestedEnv(kind Kind, label string) connector.Env {
+// nestedEnv is the Env of a native component inside a stock one.
+func (n *node) nestedEnv(kind connector.Kind, label string) connector.Env {
 	env := n.env
 	if label != "" {
 		env.Node += "-" + label
 	}
-	if kind == KindOutput { // Its records have been encoded already.
+	if kind == connector.KindOutput { // Its records have been encoded already.
 		env.Fields, env.IDField = nil, ""
 		if env.Format.Name != "" && env.Format.Name != record.FormatJSON {
 			env.Format = record.Format{
@@ -72,7 +72,7 @@ func (n *node) nestedResume(label string) stream.Resume {
 	return resume
 }
 
-// A nestedInput is one of Brume's own inputs as a Benthos input.
+// A nestedInput is a native input as a Benthos input.
 type nestedInput struct {
 	input stream.Input
 	fail  func(error)
@@ -80,10 +80,10 @@ type nestedInput struct {
 	mu sync.Mutex
 	// waiting holds the deliveries that are not yet acknowledged, oldest first.
 	// Benthos answers in any order, and an input needs its acks in order.
-	waiting []*receipt
+	waiting []*pendingAck
 }
 
-type receipt struct {
+type pendingAck struct {
 	ack    func()
 	stored bool
 }
@@ -111,7 +111,7 @@ func (in *nestedInput) ReadBatch(ctx context.Context) (service.MessageBatch, ser
 		if d.Release != nil {
 			d.Release()
 		}
-		r := &receipt{ack: d.Ack}
+		r := &pendingAck{ack: d.Ack}
 		in.mu.Lock()
 		in.waiting = append(in.waiting, r)
 		in.mu.Unlock()
@@ -129,7 +129,7 @@ func (in *nestedInput) ReadBatch(ctx context.Context) (service.MessageBatch, ser
 	}
 }
 
-func (in *nestedInput) settle(r *receipt) {
+func (in *nestedInput) settle(r *pendingAck) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	r.stored = true
@@ -152,7 +152,7 @@ func toBenthos(m record.Message) *service.Message {
 	return withIncoming(newMessage(m.Payload, m.Meta), &m)
 }
 
-// A nestedOutput is one of Brume's own outputs as a Benthos output.
+// A nestedOutput is a native output as a Benthos output.
 type nestedOutput struct {
 	output    stream.Output
 	stateless bool

@@ -45,10 +45,10 @@ func (s *script) Read(context.Context) (stream.Delivery, error) {
 // withScript makes s one of Brume's own inputs.
 func withScript(t testing.TB, component string, s *script) *fixture {
 	f := setUp(t, "[input.a]\n"+component)
-	f.catalog = newCatalog(connector.NewRegistry(Stock(), connector.Input{
+	f.use(connector.Input{
 		Name: "script", Spec: service.NewConfigSpec().Field(service.NewBoolField("unused").Default(false)),
 		New: func(*service.ParsedConfig, connector.Env) (stream.Input, error) { return s, nil },
-	}))
+	})
 	return f
 }
 
@@ -134,12 +134,12 @@ func (p picky) Write(_ context.Context, records []stream.Outgoing) (stream.Progr
 func TestNestedOutputsHaveTheirOwnNamesAndCanRefuse(t *testing.T) {
 	var seen lockedBuffer
 	f := setUp(t, "[output.a]\nfallback = [{ picky = {} }, { picky = {} }, { picky = {}, label = 'last' }]")
-	f.catalog = newCatalog(connector.NewRegistry(Stock(), connector.Output{
+	f.use(connector.Output{
 		Name: "picky", Spec: service.NewConfigSpec().Field(service.NewBoolField("unused").Default(false)),
 		New: func(_ *service.ParsedConfig, env connector.Env) (stream.Output, error) {
 			return picky{env.Node, &seen}, nil
 		},
-	}))
+	})
 	_, err := f.open().Write(f.ctx, outgoings("1"))
 	if refusal, ok := errors.AsType[*stream.Refusal](err); !ok || refusal.Seq != 1 {
 		t.Errorf("got %v", err)
@@ -160,7 +160,7 @@ func BenchmarkOwnInput(b *testing.B) {
 		b.Run(c[0], func(b *testing.B) {
 			for b.Loop() {
 				f := setUp(b, "[input.a]\n"+c[1], "P="+path)
-				f.catalog = newCatalog(connector.NewRegistry(Stock(), nestable))
+				f.use(nestable)
 				in, read := f.start(), 0
 				for d, err := in.Read(f.ctx); !errors.Is(err, io.EOF); d, err = in.Read(f.ctx) {
 					f.must(err)
@@ -181,7 +181,9 @@ func BenchmarkOwnInput(b *testing.B) {
 
 func TestALabelOutlastsARename(t *testing.T) {
 	n := &node{env: connector.Env{Node: "sky"}}
-	name := func(label string) string { return n.nestedResume(label).Name(n.nestedEnv(KindOutput, label).Node) }
+	name := func(label string) string {
+		return n.nestedResume(label).Name(n.nestedEnv(connector.KindOutput, label).Node)
+	}
 	must.Equal(t, name("")+" "+name("spare"), "sky sky-spare")
 	n.resume.FirstName = "cloud"
 	must.Equal(t, name("")+" "+name("spare"), "cloud cloud-spare")

@@ -22,14 +22,19 @@ type node struct {
 	resume stream.Resume
 	// fail takes an error that Benthos would only log, and that must stop the pipeline.
 	fail func(error)
-	// unsent says why a stock output has passed over the one record that it has been given.
+	// unsent is set by the dead-letter processor, to say why the record being written was not sent.
 	unsent atomic.Pointer[error]
+	// refusingStatuses is drop_on, if the node's component is the http_client output.
+	refusingStatuses []any
 }
+
+// loggedFailures start the log lines of an http_server output that cannot listen, and of a csv input that cannot open
+// its file. Both then wait for ever, and Benthos reports the error in no other way.
+var loggedFailures = []string{"Server error: ", "Failed to connect to csv: "}
 
 // noteError sees each error that a stock component logs.
 func (n *node) noteError(message string) {
-	// After these, an http_server output that cannot listen and a csv that cannot open its file would wait for ever.
-	for _, prefix := range []string{"Server error: ", "Failed to connect to csv: "} {
+	for _, prefix := range loggedFailures {
 		if why, ok := strings.CutPrefix(message, prefix); ok {
 			n.fail(stream.Fatal(errors.New(why)))
 		}
@@ -37,15 +42,15 @@ func (n *node) noteError(message string) {
 }
 
 // parse reads config as spec says. What is made from the result logs to the
-// node's logger and finds its files from the pipeline's folder. Benthos hands such
-// a ParsedConfig only to a component that it is building, so one is made to be given it.
+// node's logger and finds its files from the pipeline's folder. Benthos gives such a
+// ParsedConfig only to a constructor, so parse builds a dummy processor to receive it.
 func (n *node) parse(spec *service.ConfigSpec, config any) (*service.ParsedConfig, error) {
 	const name, label = "brume_config", "brume"
 	env := service.NewEnvironment()
 	env.UseBloblangEnvironment(n.bloblang())
 	env.UseFS(service.NewFS(folder(n.env.Dir)))
-	register(n.catalog.own, env, n)
-	_ = env.RegisterProcessor(setAsideName, setAsideSpec, n.newSetAside) // It fails only for a malformed name.
+	register(n.options.Connectors, env, n)
+	_ = env.RegisterProcessor(deadLetterName, deadLetterSpec, n.newDeadLetterer) // It fails only for a malformed name.
 
 	var parsed *service.ParsedConfig
 	err := env.RegisterProcessor(name, spec,
@@ -75,12 +80,26 @@ func (n *node) parse(spec *service.ConfigSpec, config any) (*service.ParsedConfi
 	return parsed, nil
 }
 
-// holder is the name of the only field in the spec that parseField makes.
-const holder = "component"
+// build makes a stock component. newField and get are the two functions of package service for its kind.
+func build[T any](
+	n *node, newField func(string) *service.ConfigField, get func(*service.ParsedConfig, ...string) (T, error),
+	config any,
+) (made T, err error) {
+	const name = "component"
+	parsed, err := n.parse(service.NewConfigSpec().Field(newField(name)), map[string]any{name: config})
+	if err == nil {
+		made, err = get(parsed, name)
+	}
+	return made, n.env.Redacted(cause(err))
+}
 
-// parseField parses config as the value of a field, which must be named holder.
-func (n *node) parseField(field *service.ConfigField, config any) (*service.ParsedConfig, error) {
-	return n.parse(service.NewConfigSpec().Field(field), map[string]any{holder: config})
+// cause drops the start of a Benthos error, which names a place in a configuration that the user never wrote.
+// Those wrappers have no type of their own.
+func cause(err error) error {
+	for errors.Unwrap(err) != nil && strings.HasPrefix(err.Error(), "failed to init ") {
+		err = errors.Unwrap(err)
+	}
+	return err
 }
 
 // noServer stands in for Benthos's own HTTP server.

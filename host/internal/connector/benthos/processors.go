@@ -17,16 +17,12 @@ type processors struct {
 func (n *node) newProcessors(configs []any, timeout time.Duration) (step, error) {
 	p := &processors{node: n, timeout: timeout}
 	for _, config := range configs {
-		parsed, err := n.parseField(service.NewProcessorField(holder), config)
-		var processor *service.OwnedProcessor
-		if err == nil {
-			processor, err = parsed.FieldProcessor(holder)
-		}
+		made, err := build(n, service.NewProcessorField, (*service.ParsedConfig).FieldProcessor, config)
 		if err != nil {
 			p.close()
-			return nil, n.env.Redacted(cause(err))
+			return nil, err
 		}
-		p.chain = append(p.chain, processor)
+		p.chain = append(p.chain, made)
 	}
 	return p, nil
 }
@@ -34,7 +30,7 @@ func (n *node) newProcessors(configs []any, timeout time.Duration) (step, error)
 // decode leaves the payload alone, since many processors read its bytes.
 func (p *processors) decode([]byte) map[string]any { return nil }
 
-// apply fails if any result is left with an error, so that a record is either passed on or set aside.
+// apply fails if any result is left with an error, so that a record is either passed on or a dead letter.
 func (p *processors) apply(dst service.MessageBatch, msg *service.Message) (service.MessageBatch, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), p.timeout)
 	defer cancel()
@@ -56,8 +52,8 @@ func (p *processors) apply(dst service.MessageBatch, msg *service.Message) (serv
 func (p *processors) close() {
 	ctx, cancel := context.WithTimeout(context.Background(), p.timeout)
 	defer cancel()
-	for _, processor := range p.chain {
-		if err := processor.Close(ctx); err != nil {
+	for _, each := range p.chain {
+		if err := each.Close(ctx); err != nil {
 			p.env.Log.Warn("a processor did not close", "error", p.env.Redacted(err))
 		}
 	}

@@ -3,7 +3,6 @@ package benthos
 import (
 	"context"
 	"encoding/json"
-	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -12,31 +11,32 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/connector"
-	"github.com/brume-edge/brume/host/internal/core/stream"
-	"github.com/brume-edge/brume/host/internal/format/formats"
 )
 
-const noResources = "it needs a Benthos resource, which a pipeline cannot declare"
-
-// unsupported says why a stock component cannot work in Brume, or is empty if it can.
-func unsupported(kind Kind, name string) string {
-	switch string(kind) + " " + name {
-	case "input resource", "output resource", "processor resource", "processor rate_limit":
-		return noResources
-	case "output cache", "processor cache", "processor cached":
-		return noResources + "; keep state in an actor"
-	case "processor dedupe":
-		return noResources + "; use an input's dedupe option"
-	case "input dynamic", "output dynamic":
-		return "it is set up through Benthos's own HTTP server, which never listens"
-	case "input inproc", "output inproc":
-		return "nodes are joined with from"
-	case "output sync_response", "processor sync_response":
-		return "a request is answered at the commit, before any output"
-	case "processor crash":
-		return "it would end every pipeline in the process; use throw() in a mapping"
+// stock applies a stock component's rules to its converted options, which are nil if it takes no table.
+func (c *checker) stock(kind connector.Kind, component Component, path []string, options map[string]any) {
+	if limit, _ := options["rate_limit"].(string); limit != "" {
+		c.fail(pipeline.Below(path, "rate_limit"), "does not work in Brume: %s", noResources)
 	}
-	return ""
+	if kind == connector.KindInput && !component.Capabilities.Finite.Holds(options) {
+		c.endless = true
+	}
+	if kind == connector.KindOutput && options["batching"] != nil {
+		c.fail(pipeline.Below(path, "batching"),
+			"a batch would never fill, since a stock output gets one record at a time; remove it")
+	}
+	c.requireEvidence(path, component.unconfirmed)
+	if component.adjust != nil && options != nil {
+		component.adjust(c, path, options)
+	}
+}
+
+// requireEvidence refuses an output that would report records as delivered with no evidence, if why is not empty.
+func (c *checker) requireEvidence(path []string, why string) {
+	if why != "" && !c.bestEffort {
+		c.fail(path, `%s, so records can be lost unnoticed; `+
+			`to accept that, add delivery = "best_effort" to [output.%s]`, why, c.env.Node)
+	}
 }
 
 // anonymous is an option that Brume adds to the http_server output.
@@ -45,88 +45,52 @@ var anonymous = Field{
 	Help: "Lets anyone who can reach the address take records. Off loopback it is required.",
 }
 
-// stock applies what Brume knows of a stock component to its converted options.
-func (c *checker) stock(kind Kind, name string, path []string, options map[string]any) {
-	// An option that was reported has been left out, and must not be reported again as missing.
-	reported := func(option string) bool {
-		return slices.ContainsFunc(c.reported, func(at []string) bool {
-			return within(at, pipeline.Below(path, option))
-		})
-	}
-	if limit, _ := options["rate_limit"].(string); limit != "" {
-		c.fail(pipeline.Below(path, "rate_limit"), "does not work in Brume: %s", noResources)
-	}
+func (c *checker) checkListening(path []string, options map[string]any) {
+	at := pipeline.Below(path, "address")
+	// An address that was reported has been left out, and must not be reported again as missing.
+	reported := slices.ContainsFunc(c.reported, func(other []string) bool { return within(other, at) })
 	switch address, _ := options["address"].(string); {
-	case name == "http_server" && address == "" && !reported("address"):
+	case address == "" && !reported:
 		c.fail(path, `address is missing, so nothing would listen; add one such as address = "127.0.0.1:4195"`)
-	case name == "http_server":
-		if address != "" && !connector.IsLoopback(address) && options[anonymous.Name] != true {
-			c.fail(pipeline.Below(path, "address"), "other machines can reach %s, and it has no login; "+
-				"beside it, add allow_anonymous = true to let anyone take records", address)
-		}
-		delete(options, anonymous.Name)
-	case options["network"] == "unix" && address != "" && address[0] != '@':
+	case address != "" && !connector.IsLoopback(address) && options[anonymous.Name] != true:
+		c.fail(at, "other machines can reach %s, and it has no login; "+
+			"beside it, add allow_anonymous = true to let anyone take records", address)
+	}
+	delete(options, anonymous.Name)
+}
+
+// resolveSocket starts a socket's relative path at the pipeline's folder.
+func (c *checker) resolveSocket(_ []string, options map[string]any) {
+	if address, _ := options["address"].(string); options["network"] == "unix" && !strings.HasPrefix(address, "@") {
 		options["address"] = c.env.Path(address)
 	}
-	if schema, _ := options["schema_path"].(string); name == "json_schema" {
-		if file, ok := strings.CutPrefix(schema, "file://"); ok && !strings.HasPrefix(file, "/") {
-			// The loader reads a plus sign as a space.
-			options["schema_path"] = "file://" + strings.ReplaceAll((&url.URL{Path: c.env.Dir}).EscapedPath(),
-				"+", "%2B") + "/" + file
-		}
-	}
-	switch kind {
-	case KindInput:
-		c.endless = c.endless || !c.catalog.own.Capabilities(kind, name).Finite.Holds(options)
-	case KindOutput:
-		if options["batching"] != nil {
-			c.fail(pipeline.Below(path, "batching"),
-				"a batch would never fill, since a stock output gets one record at a time; remove it")
-		}
-		if name == "http_client" && options != nil {
-			c.addHeaders(options)
-		}
-		c.requireEvidence(name, path, options)
+}
+
+// resolveSchema does the same for a JSON Schema.
+func (c *checker) resolveSchema(_ []string, options map[string]any) {
+	schema, _ := options["schema_path"].(string)
+	if file, ok := strings.CutPrefix(schema, "file://"); ok && !strings.HasPrefix(file, "/") {
+		dir := (&url.URL{Path: c.env.Dir}).EscapedPath()
+		// The loader reads a plus sign as a space.
+		options["schema_path"] = "file://" + strings.ReplaceAll(dir, "+", "%2B") + "/" + file
 	}
 }
 
-// addHeaders has http_client send a record's ID and its type, unless the user has set those headers.
-func (c *checker) addHeaders(options map[string]any) {
-	headers, _ := options["headers"].(map[string]any)
-	if headers == nil {
-		headers = map[string]any{}
-		options["headers"] = headers
+// failInOrder has a broker write to one output after another. With fan_out_fail_fast, when one output fails just as
+// the last other succeeds, Benthos can report the success first.
+func failInOrder(_ *checker, _ []string, options map[string]any) {
+	if options["pattern"] == "fan_out_fail_fast" {
+		options["pattern"] = "fan_out_sequential_fail_fast"
 	}
-	add := func(name, value string) {
-		for written := range maps.Clone(headers) {
-			if strings.EqualFold(written, name) {
-				value = headers[written].(string)
-				delete(headers, written) // Benthos knows Content-Type in this spelling only.
-			}
-		}
-		headers[name] = value
-	}
-	if c.env.IDField == "" {
-		add(stream.IDName, "${! @"+stream.IDName+" }")
-	}
-	add("Content-Type", formats.Of(c.env.Format).ContentType)
-}
-
-// inert reports whether making a processor only compiles its options, so that a check may do it.
-func inert(name string) bool {
-	return slices.Contains([]string{"jq", "jmespath", "grok", "parse_log", "compress", "decompress", "unarchive"}, name)
 }
 
 // try makes a processor and drops it.
 func (c *checker) try(path []string, config map[string]any) {
-	parsed, err := c.parseField(service.NewProcessorField(holder), config)
+	made, err := build(c.node, service.NewProcessorField, (*service.ParsedConfig).FieldProcessor, config)
 	if err == nil {
-		var processor *service.OwnedProcessor
-		if processor, err = parsed.FieldProcessor(holder); err == nil {
-			err = processor.Close(context.Background())
-		}
+		err = made.Close(context.Background())
 	}
 	if err != nil {
-		c.fail(path, "%v", cause(err))
+		c.fail(path, "%v", err)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
+	"github.com/brume-edge/brume/host/internal/base/chans"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
@@ -27,21 +28,22 @@ type stockInput struct {
 
 	input    *service.OwnedInput
 	controls atomic.Pointer[controls]
+	life     context.Context
 	stop     context.CancelFunc
 	gathered sync.WaitGroup
 	// arrived and taken wake Read and the gatherer.
 	arrived, taken chan struct{}
 
 	mu    sync.Mutex
-	ready *parcel
-	// unanswered holds the parcels that have been read and not acknowledged.
-	unanswered map[*parcel]bool
+	ready *pendingBatch
+	// unanswered holds the batches that have been read and not acknowledged.
+	unanswered map[*pendingBatch]bool
 	// end is why no more will come.
 	end error
 }
 
-// A parcel is the messages of one Delivery, and how to answer their senders.
-type parcel struct {
+// A pendingBatch is the messages of one Delivery, and how to answer their senders.
+type pendingBatch struct {
 	messages []record.Message
 	size     int
 	acks     []service.AckFunc
@@ -49,21 +51,17 @@ type parcel struct {
 
 func (in *stockInput) Traits() stream.Traits { return stream.Traits{Finite: in.finite} }
 
-func (in *stockInput) Start(resume stream.Resume) error {
+func (in *stockInput) Start(resume stream.Resume) (err error) {
 	in.arrived, in.taken = make(chan struct{}, 1), make(chan struct{}, 1)
-	in.ready, in.unanswered = new(parcel), map[*parcel]bool{}
+	in.ready, in.unanswered = new(pendingBatch), map[*pendingBatch]bool{}
 	in.resume, in.fail = resume, in.finish
-	parsed, err := in.parseField(service.NewInputField(holder), in.config)
-	if err == nil {
-		in.input, err = parsed.FieldInput(holder)
-	}
+	in.input, err = build(in.node, service.NewInputField, (*service.ParsedConfig).FieldInput, in.config)
 	if err != nil {
-		return in.env.Redacted(cause(err))
+		return err
 	}
 	in.controls.Store(new(controlsOf(in.input)))
-	var ctx context.Context
-	ctx, in.stop = context.WithCancel(context.Background())
-	in.gathered.Go(func() { in.gather(ctx) })
+	in.life, in.stop = context.WithCancel(context.Background())
+	in.gathered.Go(func() { in.gather(in.life) })
 	return nil
 }
 
@@ -85,7 +83,7 @@ func (in *stockInput) gather(ctx context.Context) {
 		p := in.ready
 		p.messages, p.size, p.acks = append(p.messages, messages...), p.size+size, append(p.acks, ack)
 		in.mu.Unlock()
-		wake(in.arrived)
+		chans.Nudge(in.arrived)
 		for in.full() {
 			select {
 			case <-in.taken:
@@ -108,28 +106,21 @@ func (in *stockInput) finish(why error) {
 	if in.end == nil {
 		in.end = why
 	}
-	wake(in.arrived)
+	chans.Nudge(in.arrived)
 }
 
-func wake(signal chan struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}
-
-// fromBenthos converts a message. All that a stock input says about it is local.
+// fromBenthos converts a message. The metadata that a stock input adds is local, so no output sends it on.
 func fromBenthos(msg *service.Message, origin record.Origin) record.Message {
 	m := record.Message{Origin: origin}
 	nested := incoming(msg)
 	if nested != nil {
 		m = *nested
 	}
-	kept, added := changedMeta(msg, m.Meta)
+	unchanged, added := changedMeta(msg, m.Meta)
 	for i := range added {
 		added[i].Local = true
 	}
-	m.Meta = append(added, kept...)
+	m.Meta = append(added, unchanged...)
 	if nested == nil || !untouched(msg, nested.Payload, nil) {
 		var err error
 		if m.Payload, err = appendPayload([]byte{}, msg); err != nil {
@@ -146,7 +137,7 @@ func (in *stockInput) Read(ctx context.Context) (stream.Delivery, error) {
 	for {
 		p, end := in.take()
 		if p != nil {
-			wake(in.taken)
+			chans.Nudge(in.taken)
 			return stream.Delivery{Messages: p.messages, Ack: func() { in.answer(context.Background(), p, nil) }}, nil
 		}
 		if end != nil {
@@ -160,19 +151,19 @@ func (in *stockInput) Read(ctx context.Context) (stream.Delivery, error) {
 	}
 }
 
-func (in *stockInput) take() (p *parcel, end error) {
+func (in *stockInput) take() (p *pendingBatch, end error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if len(in.ready.acks) == 0 {
 		return nil, in.end
 	}
-	p, in.ready = in.ready, new(parcel)
+	p, in.ready = in.ready, new(pendingBatch)
 	in.unanswered[p] = true
 	return p, nil
 }
 
-// answer tells the senders of a parcel how it fared, once.
-func (in *stockInput) answer(ctx context.Context, p *parcel, outcome error) {
+// answer tells the senders of a batch the outcome, once.
+func (in *stockInput) answer(ctx context.Context, p *pendingBatch, outcome error) {
 	in.mu.Lock()
 	due := in.unanswered[p]
 	delete(in.unanswered, p)
@@ -204,10 +195,10 @@ func (in *stockInput) Close(ctx context.Context) error {
 	if c == nil {
 		return nil
 	}
-	c.stopConsuming()
 	in.stop()
 	in.gathered.Wait()
-	_, _ = in.take() // What was never read joins the unanswered.
+	_ = in.input.Close(in.life) // As that context has ended, this stops the input without waiting for it.
+	_, _ = in.take()            // What was never read joins the unanswered.
 	in.mu.Lock()
 	unanswered := slices.Collect(maps.Keys(in.unanswered))
 	in.mu.Unlock()

@@ -5,9 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"regexp"
-	"slices"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
@@ -44,15 +41,12 @@ func (out *stockOutput) Open(_ context.Context, resume stream.Resume) (stream.Pr
 	if out.encoder, err = encode.New(out.env.Encoding(resume.CacheDir)); err != nil {
 		return stream.Progress{}, stream.Fatal(err)
 	}
-	parsed, err := out.parseField(service.NewOutputField(holder), out.config)
+	out.output, err = build(out.node, service.NewOutputField, (*service.ParsedConfig).FieldOutput, out.config)
 	if err == nil {
-		out.output, err = parsed.FieldOutput(holder)
-	}
-	if err == nil {
-		err = out.output.Prime()
+		err = out.env.Redacted(out.output.Prime())
 	}
 	if err != nil {
-		return stream.Progress{}, stream.Fatal(out.env.Redacted(cause(err)))
+		return stream.Progress{}, stream.Fatal(err)
 	}
 	return stream.Progress{}, nil
 }
@@ -85,7 +79,7 @@ func (out *stockOutput) write(ctx context.Context, rec stream.Outgoing) error {
 	msg.MetaSetMut(stream.IDName, string(id))
 
 	out.unsent.Store(nil)
-	err = out.output.Write(ctx, withOutgoing(msg, &rec))
+	err = out.send(ctx, withOutgoing(msg, &rec))
 	if why := out.unsent.Load(); why != nil && err == nil {
 		return &stream.Refusal{Seq: rec.Seq, Cause: out.env.Redacted(*why)}
 	}
@@ -93,9 +87,7 @@ func (out *stockOutput) write(ctx context.Context, rec stream.Outgoing) error {
 	case err == nil:
 		return nil
 	case refused:
-		return &stream.Refusal{Seq: rec.Seq, Cause: refusal.Cause}
-	case out.givesUp(err):
-		return &stream.Refusal{Seq: rec.Seq, Cause: out.env.Redacted(err)}
+		return &stream.Refusal{Seq: rec.Seq, Cause: out.env.Redacted(refusal.Cause)}
 	case ctx.Err() != nil:
 		// The record is still on its way. It must not arrive after later ones.
 		controlsOf(out.output).closeNow()
@@ -104,31 +96,28 @@ func (out *stockOutput) write(ctx context.Context, rec stream.Outgoing) error {
 	return out.env.Redacted(err)
 }
 
-// httpStatus finds the status in an error of http_client, whose type is internal to Benthos.
-var httpStatus = regexp.MustCompile(`HTTP request returned unexpected response code \((\d+)\)`)
-
-// givesUp reports whether err has a status in http_client's drop_on. Benthos itself only ends its own retries for
-// those.
-func (out *stockOutput) givesUp(err error) bool {
-	options, _ := out.config["http_client"].(map[string]any)
-	statuses, _ := options["drop_on"].([]any)
-	match := httpStatus.FindStringSubmatch(err.Error())
-	return match != nil && slices.ContainsFunc(statuses, func(status any) bool {
-		return fmt.Sprint(status) == match[1]
-	})
+func (out *stockOutput) send(ctx context.Context, msg *service.Message) error {
+	if out.refusingStatuses == nil {
+		return out.output.Write(ctx, msg)
+	}
+	msg, responses := msg.WithSyncResponseStore()
+	if err := out.output.Write(ctx, msg); err != nil {
+		return err
+	}
+	return checkResponse(responses.Read(), out.refusingStatuses)
 }
 
 // Close need not wait for anything to be sent, since Write has.
 func (out *stockOutput) Close(ctx context.Context) error {
-	output := out.output
-	if output == nil {
+	owned := out.output
+	if owned == nil {
 		return nil
 	}
 	out.output = nil
-	c := controlsOf(output)
+	c := controlsOf(owned)
 	defer c.closeNow()
 	if !c.connected() {
 		c.closeNow()
 	}
-	return output.Close(ctx)
+	return owned.Close(ctx)
 }

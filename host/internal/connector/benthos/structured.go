@@ -3,6 +3,7 @@ package benthos
 import (
 	"bytes"
 	stdjson "encoding/json"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -93,10 +94,7 @@ func appendJSON(dst []byte, value any) (_ []byte, err error) {
 }
 
 func appendObject(dst []byte, object map[string]any) (_ []byte, err error) {
-	names := make([]string, 0, len(object))
-	for name := range object {
-		names = append(names, name)
-	}
+	names := slices.AppendSeq(make([]string, 0, len(object)), maps.Keys(object))
 	slices.Sort(names)
 	dst = append(dst, '{')
 	for i := 0; i < len(names) && err == nil; i++ {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/base/suggest"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
@@ -36,7 +37,7 @@ func (c *checker) value(f Field, path []string, value any) (any, bool) {
 		if !many {
 			return c.scalar(f, path, value)
 		}
-	case !many && f.Type != TypeObject && !slices.Contains(Kinds(), Kind(f.Type)):
+	case !many && f.Type != TypeObject && !slices.Contains(connector.Kinds(), connector.Kind(f.Type)):
 		return plain(value), true
 	}
 	switch {
@@ -54,7 +55,7 @@ func (c *checker) value(f Field, path []string, value any) (any, bool) {
 	case f.Type == TypeObject:
 		return c.object(f.Fields, path, table), true
 	}
-	if config := c.component(Kind(f.Type), path, table); config != nil {
+	if config := c.component(connector.Kind(f.Type), path, table); config != nil {
 		return config, true
 	}
 	return nil, false

@@ -51,8 +51,8 @@ func (c *command) Process(ctx context.Context, msg *service.Message) (_ service.
 		return nil, p.failure(err, stderr.take())
 	}
 	msg.SetBytes(stdout.bytes)
-	if len(stderr.kept) > 0 {
-		msg.MetaSetMut("command_stderr", string(stderr.kept))
+	if len(stderr.tail) > 0 {
+		msg.MetaSetMut("command_stderr", string(stderr.tail))
 	}
 	return service.MessageBatch{msg}, nil
 }

@@ -24,8 +24,7 @@ const firstBatch = 100
 type output struct {
 	program
 	timeout time.Duration
-	// most keeps a batch to what the program gets through in time. A backlog could else be killed and repeated for
-	// ever.
+	// most limits a batch to what the program gets through in time, or a backlog would time out again and again.
 	most int
 
 	resume  stream.Resume

@@ -25,9 +25,9 @@ type processor struct {
 	send, receive string
 	maxAnswer     int
 	stderr        stderrTail
-	complained    chan struct{}
+	stderrWritten chan struct{}
 
-	// mu keeps to one message at a time, and guards child, which is nil after a failure.
+	// mu allows one message at a time, and guards child, which is nil after a failure.
 	mu    sync.Mutex
 	child *child
 }
@@ -47,7 +47,7 @@ func newProcessor(conf *service.ParsedConfig, env connector.Env) (service.Proces
 	o := &connector.Options{Conf: conf}
 	p := &processor{
 		program: readProgram(o, env), send: o.Text("codec_send"), receive: o.Text("codec_recv"),
-		maxAnswer: o.Count("max_buffer"), complained: make(chan struct{}, 1),
+		maxAnswer: o.Count("max_buffer"), stderrWritten: make(chan struct{}, 1),
 	}
 	if codecs[p.send].frame == nil || codecs[p.receive].split == nil { // Benthos's own check ignores case.
 		o.Fail("codec_send", "write it and codec_recv in lower case")
@@ -55,7 +55,7 @@ func newProcessor(conf *service.ParsedConfig, env connector.Env) (service.Proces
 	if o.Err != nil {
 		return nil, o.Err
 	}
-	p.stderr.wrote = func() { chans.Nudge(p.complained) }
+	p.stderr.wrote = func() { chans.Nudge(p.stderrWritten) }
 	return p, p.start()
 }
 
@@ -136,14 +136,14 @@ func (p *processor) Process(ctx context.Context, msg *service.Message) (service.
 	return service.MessageBatch{msg}, nil
 }
 
-// ask ends the program unless it answers, since a late answer would pass for that to the next message.
+// ask kills a program that does not answer, since a late answer would be taken for the next message's.
 func (p *processor) ask(ctx context.Context, message []byte) ([]byte, error) {
 	if p.child != nil {
 		select {
 		case _, open := <-p.child.answers:
 			if open {
-				p.env.Log.Warn(p.name +
-					" answered when it was not asked, so it starts again; it must give one answer to each message")
+				p.env.Log.Warn(p.name + " answered when it was not asked, so it starts again; " +
+					"it must give one answer to each message")
 			}
 			p.stop()
 		default:
@@ -174,8 +174,8 @@ func (p *processor) await(ctx context.Context, framed []byte) ([]byte, error) {
 	if deadline, ok := ctx.Deadline(); ok && !c.warm { // It may print a banner, and then take long to start.
 		grace = time.Until(deadline) / 2
 	}
-	var impatient <-chan time.Time
-	for complained := p.complained; ; {
+	var giveUp <-chan time.Time
+	for stderrWritten := p.stderrWritten; ; {
 		select {
 		case answer, open := <-c.answers:
 			if !open {
@@ -188,11 +188,11 @@ func (p *processor) await(ctx context.Context, framed []byte) ([]byte, error) {
 			case <-ctx.Done():
 				return nil, fmt.Errorf("it did not read the whole message: %w", ctx.Err())
 			}
-		case <-complained:
+		case <-stderrWritten:
 			if !p.stderr.empty() {
-				complained, impatient = nil, time.After(grace)
+				stderrWritten, giveUp = nil, time.After(grace)
 			}
-		case <-impatient:
+		case <-giveUp:
 			return nil, errors.New("no answer")
 		case <-ctx.Done():
 			return nil, fmt.Errorf("no answer, so check that it flushes standard output: %w", ctx.Err())

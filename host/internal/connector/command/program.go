@@ -83,14 +83,14 @@ type stderrTail struct {
 	wrote func()
 
 	mu     sync.Mutex
-	kept   []byte
+	tail   []byte
 	logged time.Time
 }
 
 func (t *stderrTail) Write(p []byte) (int, error) {
 	t.mu.Lock()
-	t.kept = append(t.kept, p[max(0, len(p)-maxStderr):]...)
-	t.kept = t.kept[max(0, len(t.kept)-maxStderr):]
+	t.tail = append(t.tail, p[max(0, len(p)-maxStderr):]...)
+	t.tail = t.tail[max(0, len(t.tail)-maxStderr):]
 	t.mu.Unlock()
 	if t.wrote != nil {
 		t.wrote()
@@ -98,14 +98,14 @@ func (t *stderrTail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (t *stderrTail) text() string { return strings.ToValidUTF8(string(bytes.TrimSpace(t.kept)), "") }
+func (t *stderrTail) text() string { return strings.ToValidUTF8(string(bytes.TrimSpace(t.tail)), "") }
 
 // take returns what has been written, and forgets it.
 func (t *stderrTail) take() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	text := t.text()
-	t.kept = nil
+	t.tail = nil
 	return text
 }
 
@@ -122,5 +122,5 @@ func (t *stderrTail) log(p program) {
 func (t *stderrTail) empty() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(t.kept) == 0
+	return len(t.tail) == 0
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/format/encode"
 )
 
-// maxKeptBuffer bounds the memory that an output holds between writes.
-const maxKeptBuffer = 4 << 20
+// maxIdleBuffer bounds the memory that an output holds between writes.
+const maxIdleBuffer = 4 << 20
 
 // A batcher encodes the records of one write.
 type batcher struct {
@@ -40,7 +40,7 @@ func (b *batcher) begin(encoder *encode.Encoder, resume stream.Resume, head []by
 
 // encode stops at the first record that fails, and returns why.
 func (b *batcher) encode(ctx context.Context, records []stream.Outgoing) (err error) {
-	if b.bytes, b.ends = b.bytes[:0], b.ends[:0]; cap(b.bytes) > maxKeptBuffer {
+	if b.bytes, b.ends = b.bytes[:0], b.ends[:0]; cap(b.bytes) > maxIdleBuffer {
 		b.bytes = nil
 	}
 	for i := range records {

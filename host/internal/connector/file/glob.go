@@ -16,16 +16,6 @@ import (
 // maxFiles bounds the files of one input, each of which has a place in its position.
 const maxFiles = 50_000
 
-func checkPattern(pattern string) error {
-	switch {
-	case pattern == "":
-		return errors.New("a path is empty")
-	case strings.Contains(pattern, "**"):
-		return fmt.Errorf("%q: ** is not supported; write a * for each level of folders", pattern)
-	}
-	return nil
-}
-
 // findFiles lists the files that the patterns match, in their order, each once.
 func findFiles(patterns []string, env connector.Env) ([]*source, error) {
 	var files []*source

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
@@ -30,7 +31,8 @@ type input struct {
 	// queue holds the files to come, after the current one.
 	queue   []*source
 	current *reading
-	// The position is behind, the current file's bookmark, and ahead.
+	// behind and ahead hold the encoded bookmarks of the files before and after the current one.
+	// With the current file's between them, they are the position.
 	behind, ahead []byte
 
 	done, total atomic.Int64
@@ -46,26 +48,23 @@ type reading struct {
 	end int64
 }
 
-func newInput(conf *service.ParsedConfig, env connector.Env) (_ stream.Input, err error) {
-	in := &input{env: env}
-	if in.patterns, err = conf.FieldStringList("paths"); err != nil {
-		return nil, err
-	}
+func newInput(conf *service.ParsedConfig, env connector.Env) (stream.Input, error) {
+	o := &connector.Options{Conf: conf}
+	in := &input{env: env, patterns: o.Texts("paths"), whole: o.Flag("whole")}
 	if len(in.patterns) == 0 {
-		return nil, &connector.OptionError{Option: "paths", Err: errors.New("name at least one file")}
+		o.Fail("paths", "name at least one file")
 	}
 	for _, pattern := range in.patterns {
-		if err := checkPattern(pattern); err != nil {
-			return nil, &connector.OptionError{Option: "paths", Err: err}
+		if pattern == "" {
+			o.Fail("paths", "a path is empty")
+		} else if strings.Contains(pattern, "**") {
+			o.Fail("paths", "%q: ** is not supported; write a * for each level of folders", pattern)
 		}
 	}
-	if in.whole, err = conf.FieldBool("whole"); err != nil {
-		return nil, err
-	}
 	if in.whole && env.Format.Name != record.FormatRaw {
-		return nil, &connector.OptionError{Option: "whole", Err: errors.New(`set format = "raw" on the input too`)}
+		o.Fail("whole", `set format = "raw" on the input too`)
 	}
-	return in, nil
+	return in, o.Err
 }
 
 func (in *input) Traits() stream.Traits { return stream.Traits{Finite: true, Replayable: true} }
@@ -165,7 +164,7 @@ func (in *input) open(s *source) error {
 	in.current.frames, err = framing.NewReader(content, framing.Options{
 		Format: formats.ForFile(s.path, in.env.Format),
 		Name:   s.name,
-		Meta:   record.Meta{{Name: "path", Value: []byte(s.name), Local: true}},
+		Meta:   record.Meta{connector.LocalHeader("path", s.name)},
 		Whole:  in.whole,
 		From:   s.bookmark.mark,
 	})
@@ -202,7 +201,7 @@ func (in *input) updateBookmark(s *source, f *os.File) (fresh bool, err error) {
 	return true, err
 }
 
-// finish puts the current file behind.
+// finish closes the current file, and moves its bookmark to behind.
 func (in *input) finish() {
 	c := in.current
 	// An empty file's fingerprint would match any other.

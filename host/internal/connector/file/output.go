@@ -28,34 +28,26 @@ type output struct {
 	pipe    *os.File
 	// progress is the latest reported, which may be ahead of what Open is told.
 	progress stream.Progress
-	// run is the one whose records the file may hold past the position.
+	// run is the ID of the run whose records the file may hold past the position.
 	run string
 }
 
 func newOutput(conf *service.ParsedConfig, env connector.Env) (stream.Output, error) {
-	path, err := conf.FieldString("path")
+	o := &connector.Options{Conf: conf}
+	path := o.Text("path")
 	switch {
-	case err != nil:
-		return nil, err
 	case path == "":
-		return nil, &connector.OptionError{Option: "path", Err: errors.New("name a file")}
+		o.Fail("path", "name a file")
 	case isGzip(path):
-		return nil, &connector.OptionError{
-			Option: "path", Err: errors.New(
-				"compressed files cannot be written; drop .gz, and compress the file when it is rotated"),
-		}
+		o.Fail("path", "compressed files cannot be written; drop .gz, and compress the file when it is rotated")
 	case strings.Contains(path, "${!"):
-		return nil, &connector.OptionError{
-			Option: "path", Err: errors.New("the path cannot depend on the record; use an output for each file"),
-		}
+		o.Fail("path", "the path cannot depend on the record; use an output for each file")
 	case path == "/dev/stdout":
 		return newStdout(env)
 	}
 	env.Format = formats.ForFile(path, env.Format)
-	if _, err := newEncoder(env, ""); err != nil {
-		return nil, err
-	}
-	return &output{batcher: batcher{env: env}, path: env.Path(path)}, nil
+	_, err := newEncoder(env, "")
+	return &output{batcher: batcher{env: env}, path: env.Path(path)}, cmp.Or(o.Err, err)
 }
 
 func (o *output) Open(ctx context.Context, resume stream.Resume) (stream.Progress, error) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"os"
 	"time"
+
+	"github.com/brume-edge/brume/host/internal/base/chans"
 )
 
 // awaitReader returns once a pipe's reader has taken all that was written. Until then the bytes are
@@ -13,15 +15,13 @@ func awaitReader(ctx context.Context, pipe *os.File) error {
 		if left, err := unread(pipe); left == 0 || err != nil {
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !chans.Sleep(ctx, pause) {
 			return ctx.Err()
 		}
 	}
 }
 
-// settle returns once what was written to a stream is as safe as its kind allows.
+// settle syncs a regular file, or waits until a pipe has been read.
 func settle(ctx context.Context, f *os.File) error {
 	switch info, err := f.Stat(); {
 	case err != nil:

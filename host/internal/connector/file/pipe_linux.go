@@ -17,8 +17,8 @@ func unread(pipe *os.File) (left int, err error) {
 		// This comes first, since a reader may take the last bytes and leave between the two calls.
 		state := []unix.PollFd{{Fd: int32(fd)}}
 		_, _ = unix.Poll(state, 0) // If it is interrupted, the next call tells.
-		if left, err = unix.IoctlGetInt(int(fd), unix.TIOCINQ); err == nil && left > 0 &&
-			state[0].Revents&unix.POLLERR != 0 {
+		left, err = unix.IoctlGetInt(int(fd), unix.TIOCINQ)
+		if err == nil && left > 0 && state[0].Revents&unix.POLLERR != 0 {
 			err = unix.EPIPE
 		}
 	})

@@ -18,10 +18,8 @@ var stdoutTurn sync.Mutex
 type stdout struct{ batcher }
 
 func newStdout(env connector.Env) (stream.Output, error) {
-	if _, err := newEncoder(env, ""); err != nil {
-		return nil, err
-	}
-	return &stdout{batcher{env: env}}, nil
+	_, err := newEncoder(env, "")
+	return &stdout{batcher{env: env}}, err
 }
 
 func (o *stdout) Open(_ context.Context, resume stream.Resume) (stream.Progress, error) {

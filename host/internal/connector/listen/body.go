@@ -80,10 +80,8 @@ func (in *inbox) split(header http.Header, body []byte) (payloads [][]byte, _ *r
 		}
 		payloads = append(payloads, payload)
 	}
-	return nil, &refusal{
-		http.StatusRequestEntityTooLarge, fmt.Sprintf("the body has more than %d parts; send fewer",
-			stream.MaxMessages),
-	}
+	return nil, &refusal{http.StatusRequestEntityTooLarge,
+		fmt.Sprintf("the body has more than %d parts; send fewer", stream.MaxMessages)}
 }
 
 // unpackedSize counts up to limit, and keeps nothing. Unpacking the body, and any fault in it, is left to the pipeline.

@@ -30,8 +30,8 @@ const (
 type inbox struct {
 	env     connector.Env
 	maxSize int64
-	// room is twice maxSize. Whatever is above smallSize takes its share before it is read, and keeps it until the
-	// pipeline has taken it. Nothing asks for more while it holds some, so those who wait cannot block each other.
+	// room is a budget of twice maxSize bytes. A message above smallSize reserves its size before it is read, until
+	// the pipeline takes it. Nobody reserves twice, so waiting cannot deadlock.
 	room    *semaphore.Weighted
 	waiting chan item
 	origin  record.Origin
@@ -40,17 +40,17 @@ type inbox struct {
 	life      context.Context
 	stop      context.CancelCauseFunc
 	listening atomic.Bool
-	refusals  sparing
+	refusals  throttledLog
 }
 
-// A sparing log has a line a minute at most, so that senders cannot flood it. Any goroutine may use it.
-type sparing struct {
+// A throttledLog writes a line a minute at most, so that senders cannot flood it. Any goroutine may use it.
+type throttledLog struct {
 	mu      sync.Mutex
 	last    time.Time
 	skipped int
 }
 
-func (s *sparing) warn(log *slog.Logger, message string, args ...any) {
+func (s *throttledLog) warn(log *slog.Logger, message string, args ...any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if time.Since(s.last) < time.Minute {
@@ -139,7 +139,7 @@ func (in *inbox) Read(ctx context.Context) (d stream.Delivery, _ error) {
 func localMeta(values map[string]string) (meta record.Meta) {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		if name != connector.KeyName && name != connector.TimeName {
-			meta = append(meta, record.Header{Name: name, Value: append([]byte{}, values[name]...), Local: true})
+			meta = append(meta, connector.LocalHeader(name, values[name]))
 		}
 	}
 	return meta

@@ -25,7 +25,7 @@ type limitedListener struct {
 	life  context.Context
 	log   *slog.Logger
 	open  chan struct{}
-	waits sparing
+	waits throttledLog
 }
 
 func (in *inbox) limit(l net.Listener, connections int) *limitedListener {

@@ -51,8 +51,8 @@ func (in *httpInput) guard(serve func(http.ResponseWriter, *http.Request) *refus
 		case http.StatusServiceUnavailable:
 			w.Header().Set("Retry-After", "1")
 		}
-		in.refusals.warn(in.env.Log, "refused a request", "from", r.RemoteAddr, "status",
-			refused.status, "cause", refused.why)
+		in.refusals.warn(in.env.Log, "refused a request", "from", r.RemoteAddr,
+			"status", refused.status, "cause", refused.why)
 		http.Error(w, refused.why, refused.status)
 		// Before it closes the connection, net/http waits for the rest of a small body.
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(stopTimeout))

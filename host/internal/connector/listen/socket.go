@@ -136,8 +136,8 @@ func removeStale(path string) {
 	}
 }
 
-// goesOn waits after an error of the socket itself, such as too many open files.
-func (in *socketInput) goesOn(err error) bool {
+// pause waits after an error of the socket itself, such as too many open files. It is false once closed.
+func (in *socketInput) pause(err error) bool {
 	if in.life.Err() == nil {
 		in.refusals.warn(in.env.Log, "cannot receive; trying again", "error", err)
 	}
@@ -148,14 +148,14 @@ func (in *socketInput) accept(listener net.Listener) {
 	for {
 		conn, err := listener.Accept()
 		if err == nil {
-			in.serving.Go(func() { in.converse(conn) })
-		} else if !in.goesOn(err) {
+			in.serving.Go(func() { in.serveConn(conn) })
+		} else if !in.pause(err) {
 			return
 		}
 	}
 }
 
-func (in *socketInput) converse(conn net.Conn) {
+func (in *socketInput) serveConn(conn net.Conn) {
 	defer conn.Close()
 	defer context.AfterFunc(in.life, func() { conn.Close() })()
 	var err error
@@ -174,17 +174,16 @@ func (in *socketInput) converse(conn net.Conn) {
 }
 
 func (in *socketInput) receive(socket net.PacketConn) {
+	noDeadline := func(time.Time) error { return nil }
 	for buffer := make([]byte, smallSize); ; { // No datagram is larger.
 		n, from, err := socket.ReadFrom(buffer)
 		if err != nil {
-			if !in.goesOn(err) {
+			if !in.pause(err) {
 				return
 			}
 			continue
 		}
-		datagram := &meter{inbox: in.inbox, src: bytes.NewReader(buffer[:n]), deadline: func(time.Time) error {
-			return nil
-		}}
+		datagram := &meter{inbox: in.inbox, src: bytes.NewReader(buffer[:n]), deadline: noDeadline}
 		if err := in.scan(datagram); err != nil && in.life.Err() == nil {
 			in.refusals.warn(in.env.Log, "cannot cut a datagram into messages, so it is lost",
 				"from", from, "cause", err)

@@ -50,8 +50,8 @@ func readServerTLS(o *connector.Options, env connector.Env) serverTLS {
 		selfSigned: o.Flag("tls", "self_signed"),
 	}
 	var given bool
-	if s.clientAuth, given = clientAuths[strings.ToLower(o.Text("tls", "client_auth"))]; !given &&
-		s.clientCAsFile != "" {
+	s.clientAuth, given = clientAuths[strings.ToLower(o.Text("tls", "client_auth"))]
+	if !given && s.clientCAsFile != "" {
 		s.clientAuth = tls.RequireAndVerifyClientCert
 	}
 	return s

@@ -44,14 +44,14 @@ func (in *httpInput) takeMessage(conn *websocket.Conn, meta record.Meta) (stored
 	if err != nil {
 		return nil
 	}
-	payload, room, refused := in.readWhole(in.life, &hurried{Reader: message, conn: conn}, -1)
+	payload, room, refused := in.readWhole(in.life, &timedMessage{Reader: message, conn: conn}, -1)
 	if refused != nil {
 		in.room.Release(room)
 		if refused.status == http.StatusRequestEntityTooLarge {
 			refused = in.tooLarge("a message")
-			farewell := websocket.FormatCloseMessage(websocket.CloseMessageTooBig, refused.why)
+			closing := websocket.FormatCloseMessage(websocket.CloseMessageTooBig, refused.why)
 			// The log says it too.
-			_ = conn.WriteControl(websocket.CloseMessage, farewell, time.Now().Add(writeTimeout))
+			_ = conn.WriteControl(websocket.CloseMessage, closing, time.Now().Add(writeTimeout))
 		}
 		in.refusals.warn(in.env.Log, "closed a websocket", "from", conn.RemoteAddr().String(), "cause", refused.why)
 		return nil
@@ -63,15 +63,15 @@ func (in *httpInput) takeMessage(conn *websocket.Conn, meta record.Meta) (stored
 	return it.stored
 }
 
-// A hurried message has a deadline from when it holds room, which others may be waiting for.
-type hurried struct {
+// A timedMessage gets a deadline once it is large enough to take room, which others may be waiting for.
+type timedMessage struct {
 	io.Reader
 	conn  *websocket.Conn
 	read  int
 	timed bool
 }
 
-func (h *hurried) Read(p []byte) (int, error) {
+func (h *timedMessage) Read(p []byte) (int, error) {
 	if h.read > smallSize && !h.timed {
 		h.timed = true
 		_ = h.conn.SetReadDeadline(time.Now().Add(readTimeout)) // It fails only if the read does.

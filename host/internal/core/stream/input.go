@@ -105,8 +105,7 @@ type Resume struct {
 	// Runs, for an output, says which run made each record, and Through is the last Seq that has left the outbox.
 	Runs    Runs
 	Through uint64
-	// Renew, if set, is for an input that finds a clone using its identity. It stores a new StoreID for the node, and
-	// returns it.
+	// Renew, if set, stores and returns a new StoreID, for an input that finds a clone using its identity.
 	Renew func(context.Context) (storeID string, err error)
 	// Receipts is the last result of a Delivery.Receipts that was stored, or nil.
 	Receipts []byte

@@ -16,9 +16,9 @@ type Output interface {
 	// The first Position that it returns is stored before anything is written.
 	Open(context.Context, Resume) (Progress, error)
 	// Write returns once the records are safe with the receiver, and keeps no
-	// reference to them. With an error, Progress says how many are. A Refusal sets
-	// one record aside and needs no new Open; a Fatal error stops the pipeline.
-	// The records are of one run, and it is stored that those of earlier runs are delivered.
+	// reference to them. With an error, Progress says how many are. A Refusal makes
+	// a dead letter of one record and needs no new Open; a Fatal error stops the pipeline.
+	// The records all belong to one Run, and the delivery of earlier runs' records has been committed.
 	Write(context.Context, []Outgoing) (Progress, error)
 	Close(context.Context) error
 }
@@ -56,7 +56,7 @@ type Progress struct {
 	Lost int64
 }
 
-// ErrStoreFirst, from Write, has the Progress stored, and Write then called again with the records that are left.
+// ErrStoreFirst, from Write, asks the caller to store the Progress, and then to write the remaining records.
 var ErrStoreFirst = errors.New("the output's position must be stored before it writes")
 
 // IDName is the header, user property or metadata that carries a record's ID.
@@ -67,4 +67,11 @@ func (o *Outgoing) AppendID(dst []byte, storeID, output string) []byte {
 	dst = append(append(dst, cmp.Or(o.Run, storeID)...), '-')
 	dst = append(append(dst, output...), '-')
 	return strconv.AppendUint(dst, o.Seq, 10)
+}
+
+// A Limiter is an Output that is slow on purpose. It gets few records at a time, so that its progress is stored.
+type Limiter interface {
+	Output
+	// MaxRecords returns the most that one Write should be given, or 0 for no limit.
+	MaxRecords() int
 }

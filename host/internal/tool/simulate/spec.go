@@ -20,7 +20,7 @@ import (
 // The names of the pipeline that the flags make, and of its nodes.
 const name, inputName, outputName = "simulate", "data", "to"
 
-// A table is a TOML table on its way to pipeline.Parse, which checks it.
+// A table is a TOML table on its way to the pipeline parser, which checks it.
 type table = map[string]any
 
 func problemf(format string, args ...any) pipeline.Problems {

@@ -25,14 +25,6 @@ func described(connectors *connector.Registry, kind connector.Kind) map[string]b
 
 func element(path []string, i int) []string { return pipeline.Below(path, strconv.Itoa(i)) }
 
-func (a *audit) top(kind connector.Kind, path []string, c pipeline.Component) {
-	value := c.Value
-	if value == nil {
-		value = c.Options
-	}
-	a.component(kind, path, pipeline.Table{c.Name: value})
-}
-
 // component checks a table that names a component, beside its label and processors.
 func (a *audit) component(kind connector.Kind, path []string, table pipeline.Table) {
 	if a.movable[kind] == nil {

@@ -88,7 +88,7 @@ func (a *audit) pipeline() {
 	}
 	for _, in := range a.spec.Inputs {
 		a.format(in.Path(), in.Format)
-		a.top(connector.KindInput, in.Path(), in.Component)
+		a.component(connector.KindInput, in.Path(), in.Component.Table())
 	}
 	for _, actor := range a.spec.Actors {
 		// A packed pipeline's modules come from the pack alone, and its source is never built.
@@ -99,7 +99,7 @@ func (a *audit) pipeline() {
 	}
 	for _, out := range a.spec.Outputs {
 		a.format(out.Path(), out.Format)
-		a.top(connector.KindOutput, out.Path(), out.Component)
+		a.component(connector.KindOutput, out.Path(), out.Component.Table())
 	}
 }
 
