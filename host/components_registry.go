@@ -1,11 +1,8 @@
 package host
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
-
-	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/stream"
@@ -39,17 +36,17 @@ func checkedName(name string) string {
 
 func (in Input) describe(name string) connector.Input {
 	described := connector.Input{
-		Name: name, Spec: specOf(in.Options),
+		Name: name, Spec: connector.SpecOf(declare(in.Options)...),
 		Capabilities: connector.Capabilities{
 			Delivery: connector.AtLeastOnce, HasPosition: true, StampsTime: in.StampsTime,
 		},
-		New: func(conf *service.ParsedConfig, env connector.Env) (stream.Input, error) {
-			reader, err := construct(in.New, in.Options, conf, env)
+		New: connector.WithOptions(func(o *connector.Options, env connector.Env) (stream.Input, error) {
+			reader, err := construct(in.New, in.Options, o, env)
 			if err != nil {
 				return nil, err
 			}
 			return newReaderInput(reader, env, stream.Traits{Finite: in.Finite, Replayable: in.Replayable}), nil
-		},
+		}),
 	}
 	if in.Finite {
 		described.Finite = connector.Always
@@ -59,53 +56,44 @@ func (in Input) describe(name string) connector.Input {
 
 func (out Output) describe(name string) connector.Output {
 	return connector.Output{
-		Name: name, Spec: specOf(out.Options), Capabilities: connector.Capabilities{Delivery: connector.AtLeastOnce},
-		New: func(conf *service.ParsedConfig, env connector.Env) (stream.Output, error) {
+		Name: name, Spec: connector.SpecOf(declare(out.Options)...),
+		Capabilities: connector.Capabilities{Delivery: connector.AtLeastOnce},
+		New: connector.WithOptions(func(o *connector.Options, env connector.Env) (stream.Output, error) {
 			if _, err := encode.New(env.Encoding("")); err != nil {
 				return nil, err
 			}
-			writer, err := construct(out.New, out.Options, conf, env)
+			writer, err := construct(out.New, out.Options, o, env)
 			if err != nil {
 				return nil, err
 			}
 			return &writerOutput{writer: writer, env: env}, nil
-		},
+		}),
 	}
 }
 
-func specOf(options []Option) *service.ConfigSpec {
-	spec := service.NewConfigSpec()
-	if len(options) == 0 {
-		return spec.Field(service.NewObjectField("").Default(map[string]any{}))
+func declare(options []Option) (declared []connector.Option) {
+	types := [...]string{
+		TextOption: "text", TextsOption: "texts", IntOption: "int", FloatOption: "float", BoolOption: "bool",
+		DurationOption: "duration",
 	}
 	for _, o := range options {
-		field := newField[o.Type](o.Name).Description(o.Help)
-		if !o.Required {
-			field = field.Optional()
-		}
-		spec = spec.Field(field)
+		declared = append(declared, connector.Option{
+			Name: o.Name, Help: o.Help, Type: types[o.Type], Required: o.Required,
+		})
 	}
-	return spec
-}
-
-var newField = [...]func(name string) *service.ConfigField{
-	TextOption: service.NewStringField, TextsOption: service.NewStringListField, IntOption: service.NewIntField,
-	FloatOption: service.NewFloatField, BoolOption: service.NewBoolField,
-	// Only its example tells the checks that a field is a duration.
-	DurationOption: func(name string) *service.ConfigField { return service.NewDurationField(name).Example("1s") },
+	return declared
 }
 
 // construct calls the New of an Input or Output.
 func construct[T any](
-	build func(Config) (T, error), declared []Option, conf *service.ParsedConfig, env connector.Env,
+	build func(Config) (T, error), declared []Option, options *connector.Options, env connector.Env,
 ) (made T, err error) {
-	c := Config{Node: env.Node, Dir: env.Dir, Log: env.Log, options: &connector.Options{Conf: conf}}
+	c := Config{Node: env.Node, Dir: env.Dir, Log: env.Log, options: options}
 	for _, o := range declared {
 		// Benthos lets any list be left out.
 		if o.Required && o.Type == TextsOption && len(c.Texts(o.Name)) == 0 {
 			return made, c.Errorf(o.Name, "give at least one. %s", o.Help)
 		}
 	}
-	made, err = build(c)
-	return made, cmp.Or(c.options.Err, err)
+	return build(c)
 }

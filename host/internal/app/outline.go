@@ -37,18 +37,10 @@ func (a *App) Outline(
 		for i, in := range spec.Inputs {
 			if p.Inputs[i] != nil {
 				o.InMemory = o.InMemory && p.Inputs[i].Traits().Finite
-			} else {
-				o.InMemory = o.InMemory && looksFinite(in.Component)
+			} else { // It could not be made without its variables.
+				o.InMemory = o.InMemory && a.Connectors.Finite(in.Component)
 			}
 		}
 	}
 	return o, withoutUnset(append(problems, engine.Check(spec, p.Actors)...))
-}
-
-// looksFinite judges an input that could not be made without its variables.
-func looksFinite(c pipeline.Component) bool {
-	if c.Name == "simulator" || c.Name == "generate" {
-		return c.Options["count"] != nil && c.Options["count"] != int64(0)
-	}
-	return slices.Contains([]string{"file", "stdin", "csv"}, c.Name)
 }

@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"time"
@@ -56,4 +57,44 @@ func (o *Options) Fail(option, format string, args ...any) {
 func IsLoopback(address string) bool {
 	host, _, _ := net.SplitHostPort(address)
 	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}
+
+// WithOptions adapts a constructor that reads Options to be a descriptor's New. An option's error comes before its own.
+func WithOptions[T any](build func(*Options, Env) (T, error)) func(*service.ParsedConfig, Env) (T, error) {
+	return func(conf *service.ParsedConfig, env Env) (T, error) {
+		o := &Options{Conf: conf}
+		made, err := build(o, env)
+		return made, cmp.Or(o.Err, err)
+	}
+}
+
+// An Option declares an option for code that does not import Benthos.
+type Option struct {
+	Name, Help string
+	// Type is "text", "texts", "int", "float", "bool" or "duration".
+	Type     string
+	Required bool
+}
+
+var newField = map[string]func(name string) *service.ConfigField{
+	"text": service.NewStringField, "texts": service.NewStringListField, "int": service.NewIntField,
+	"float": service.NewFloatField, "bool": service.NewBoolField,
+	// Only its example tells the checks that a field is a duration.
+	"duration": func(name string) *service.ConfigField { return service.NewDurationField(name).Example("1s") },
+}
+
+// SpecOf returns the Spec of a component with those options, of which there may be none.
+func SpecOf(options ...Option) *service.ConfigSpec {
+	spec := service.NewConfigSpec()
+	if len(options) == 0 {
+		return spec.Field(service.NewObjectField("").Default(map[string]any{}))
+	}
+	for _, o := range options {
+		field := newField[o.Type](o.Name).Description(o.Help)
+		if !o.Required {
+			field = field.Optional()
+		}
+		spec = spec.Field(field)
+	}
+	return spec
 }

@@ -41,8 +41,8 @@ func (n *Member) pack(ctx context.Context, file string, into map[string][]byte) 
 			"a mesh copies the local store; remove this, or run the pipeline with `brume run`"))
 	}
 	for _, in := range spec.Inputs {
-		if in.Component.Name == "stdin" {
-			problems = append(problems, spec.Problem(in.Path("stdin"),
+		if n.app.Connectors.ReadsStdin(in.Component) {
+			problems = append(problems, spec.Problem(in.Path(in.Component.Name),
 				"standard input cannot move to another node; run the pipeline with `brume run`"))
 		}
 	}

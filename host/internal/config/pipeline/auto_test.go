@@ -8,8 +8,8 @@ import (
 
 func TestAutoParallelism(t *testing.T) {
 	parse := func(options string) (*Pipeline, Problems) {
-		return Parse("p.toml", []byte("[input.in]\nstdin = {}\n[output.out]\nfrom = 'a'\nstdout = {}\n[actor.a]\n"+
-			"from = 'in'\nuse = 'reorder'\n"+options), nil)
+		const head = "[input.in]\nstdin = {}\n[output.out]\nfrom = 'a'\nstdout = {}\n[actor.a]\n"
+		return Parser{}.Parse("p.toml", []byte(head+"from = 'in'\nuse = 'reorder'\n"+options))
 	}
 	p, problems := parse("parallelism = 'auto'\nmin_parallelism = 2\nmax_parallelism = 6\nlatency_target = '20ms'")
 	if len(problems) > 0 {

@@ -8,7 +8,7 @@ import (
 
 func parseUnset(t *testing.T, text string) *Pipeline {
 	t.Helper()
-	p, problems := Parse("p.toml", []byte(text), func(string) (string, bool) { return "", false })
+	p, problems := Parser{LookupEnv: func(string) (string, bool) { return "", false }}.Parse("p.toml", []byte(text))
 	if p == nil {
 		t.Fatal(problems)
 	}

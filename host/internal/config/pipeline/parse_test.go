@@ -15,14 +15,14 @@ import (
 
 // parse reads text, with variables as NAME=value.
 func parse(text string, variables ...string) (*Pipeline, Problems) {
-	return Parse("p.toml", []byte(text), func(name string) (string, bool) {
+	return Parser{Bare: []string{"fallback"}, LookupEnv: func(name string) (string, bool) {
 		for _, variable := range variables {
 			if value, ok := strings.CutPrefix(variable, name+"="); ok {
 				return value, true
 			}
 		}
 		return "", false
-	})
+	}}.Parse("p.toml", []byte(text))
 }
 
 func mustParse(t *testing.T, text string, variables ...string) *Pipeline {
@@ -99,9 +99,10 @@ func TestSavedByOtherEditors(t *testing.T) {
 }
 
 func TestLoad(t *testing.T) {
+	load := Parser{LookupEnv: os.LookupEnv}.Load
 	dir := t.TempDir()
 	file := filepath.Join(dir, "línea 2.toml")
-	p, problems := Load(file)
+	p, problems := load(file)
 	must.Equal(t, p, nil)
 	must.Equal(t, problems.Error(), file+": cannot read the pipeline file: no such file or directory")
 
@@ -110,7 +111,7 @@ func TestLoad(t *testing.T) {
 		must.OK(t, os.WriteFile(file, []byte(text), 0o600))
 	}
 	write("state.dir = '${BRUME_TEST_DIR}'\ninput.a.stdin = {}\noutput.b = { from = 'a', stdout = {} }")
-	p, problems = Load(file)
+	p, problems = load(file)
 	must.Equal(t, problems.Err(), nil)
 	must.Equal(t, p.Name, "línea-2")
 	must.Equal(t, p.State.Dir, filepath.Join(dir, "kept"))
@@ -118,15 +119,15 @@ func TestLoad(t *testing.T) {
 	for slip, want := range map[string]string{
 		strings.TrimSuffix(file, ".toml"): "did you mean " + file + "?", dir: "such as " + file,
 	} {
-		_, problems = Load(slip)
+		_, problems = load(slip)
 		must.Equal(t, strings.HasSuffix(problems.Error(), want), true)
 	}
 	write("[[case]]\nname = 'x'")
-	_, problems = Load(file)
+	_, problems = load(file)
 	must.Equal(t, problems.Error(), file+": this file holds test cases, not a pipeline; run them with `brume test`")
 
 	write(strings.Repeat("#", MaxFileSize+1))
-	_, problems = Load(file)
+	_, problems = load(file)
 	must.Equal(t, problems[0].Message, "the file is larger than 1MiB; is it a pipeline file?")
 }
 

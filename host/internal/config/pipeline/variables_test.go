@@ -48,7 +48,8 @@ func TestUnsetVariables(t *testing.T) {
 
 func TestSecretsAreNotEchoed(t *testing.T) {
 	p, problems := parse(`[input.token]
-x = { password = "${P}", pin_secret = "42", url = "tcp://me:${U}@host", headers.X-Api-Key = "written", token_file = "token.txt" }
+x = { password = "${P}", pin_secret = "42", url = "tcp://me:${U}@host", `+
+		`headers.X-Api-Key = "written", token_file = "token.txt" }
 max_delay = "${MY_TOKEN}"
 key = "machine"
 [output.out]

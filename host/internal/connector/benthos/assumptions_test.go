@@ -5,6 +5,7 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
@@ -28,10 +29,14 @@ func TestBenthosStillHasTheControls(t *testing.T) {
 	owned := f.open().(*stockOutput).output
 	f.awaitLog("connection refused")
 	must.Equal(t, controlsOf(owned).connected(), false)
-	// Its own Close only waits, for ever. If that changes, closeNow can go.
-	short, cancel := context.WithTimeout(f.ctx, patience/600)
-	defer cancel()
-	must.Equal(t, owned.Close(short), context.DeadlineExceeded)
+	// With a record on its way, its own Close waits for ever. If that changes, closeNow can go.
+	briefly := func() context.Context {
+		ctx, cancel := context.WithTimeout(f.ctx, 300*time.Millisecond)
+		t.Cleanup(cancel)
+		return ctx
+	}
+	must.Equal(t, owned.Write(briefly(), service.NewMessage(nil)), context.DeadlineExceeded)
+	must.Equal(t, owned.Close(briefly()), context.DeadlineExceeded)
 	controlsOf(owned).closeNow()
 	f.must(owned.Close(f.ctx))
 }

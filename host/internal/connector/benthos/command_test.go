@@ -182,10 +182,12 @@ func TestEveryPathStartsAtThePipeline(t *testing.T) {
 	must.Equal(t, f.read("got"), "7\n")
 
 	for processor, want := range map[string]string{
-		`subprocess = { name = "bin/tool", args = ["sh", "-c", "while read n; do echo $n | sed -f twice.sed; done"] }`: "0 77",
-		`command = { name = "bin/tool", args_mapping = '["sed", "-f", "twice.sed"]' }`:                                 "0 77",
-		`grok = { expressions = "%{DIGITS:n}", pattern_paths = "patterns" }`:                                           `0 {"n":"7"}`,
-		`json_schema.schema_path = "file://schema.json"`:                                                               "0 rejected",
+		`subprocess = { name = "bin/tool", args = ["sh", "-c", ` +
+			`"while read n; do echo $n | sed -f twice.sed; done"] }`: "0 77",
+
+		`command = { name = "bin/tool", args_mapping = '["sed", "-f", "twice.sed"]' }`: "0 77",
+		`grok = { expressions = "%{DIGITS:n}", pattern_paths = "patterns" }`:           `0 {"n":"7"}`,
+		`json_schema.schema_path = "file://schema.json"`:                               "0 rejected",
 	} {
 		f = withFiles("[actor.a]\ntimeout = '1m'\nprocessors = [{ " + processor + " }]")
 		must.Equal(t, f.transcript(f.instance(), callOf("7")), want)

@@ -30,7 +30,7 @@ func evidenceRows(t *testing.T) map[string]string {
 
 func TestTheDocsGiveTheEvidenceOfEveryOutput(t *testing.T) {
 	rows := evidenceRows(t)
-	for _, c := range Describe(DefaultConnectors(), connector.KindOutput) {
+	for _, c := range Describe(BuiltIn, connector.KindOutput) {
 		evidence, listed := rows[c.Name]
 		if delete(rows, c.Name); !listed && c.Name != "embedded" { // Another test registers that one.
 			t.Errorf("docs/delivery.md does not say what takes a record out of the outbox of %s", c.Name)

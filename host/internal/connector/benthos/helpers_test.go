@@ -18,6 +18,9 @@ import (
 
 const patience = time.Minute
 
+// BuiltIn is the registry that Brume runs with.
+var BuiltIn *connector.Registry
+
 var firstRun = stream.Resume{StoreID: "00000000000000ab"}
 
 // A fixture is a Layer for part of a pipeline, in a folder of its own.
@@ -53,19 +56,20 @@ func setUp(t testing.TB, text string, variables ...string) *fixture {
 	var cancel context.CancelFunc
 	f.ctx, cancel = context.WithTimeout(context.Background(), patience)
 	t.Cleanup(cancel)
-	p, problems := pipeline.Parse(filepath.Join(f.dir, "p.toml"), []byte(text), func(name string) (string, bool) {
+	p, problems := BuiltIn.Parser(func(name string) (string, bool) {
 		for _, variable := range variables {
 			if value, ok := strings.CutPrefix(variable, name+"="); ok {
 				return value, true
 			}
 		}
 		return "", false
-	})
+	}).Parse(filepath.Join(f.dir, "p.toml"), []byte(text))
 	if p == nil || len(p.Inputs)+len(p.Actors)+len(p.Outputs) != 1 {
 		t.Fatalf("expected one usable node:\n%v", problems)
 	}
 	f.Layer = New(p, Options{
-		Log: slog.New(slog.NewTextHandler(&f.log, nil)), Stdin: strings.NewReader(""), Stdout: &f.stdout,
+		Connectors: BuiltIn,
+		Log:        slog.New(slog.NewTextHandler(&f.log, nil)), Stdin: strings.NewReader(""), Stdout: &f.stdout,
 	})
 	return f
 }

@@ -256,7 +256,10 @@ func TestTLSFilesAreFoundFromThePipeline(t *testing.T) {
 	server := withCerts(setUp(t,
 		"[input.a]\n"+`http_server = { address = "${A}", cert_file = "cert.pem", key_file = "key.pem" }`, "A="+addr))
 	client := withCerts(setUp(t, `[output.a]
-http_client = { url = "https://${A}/post", retries = 100, retry_period = "50ms", tls = { enabled = true, root_cas_file = "ca.pem" } }`, "A="+addr))
+http_client.url = "https://${A}/post"
+http_client.retries = 100
+http_client.retry_period = "50ms"
+http_client.tls = { enabled = true, root_cas_file = "ca.pem" }`, "A="+addr))
 	in, out := server.start(), client.open()
 	written := make(chan error)
 	go func() {

@@ -24,7 +24,7 @@ func Input() connector.Input {
 					"The bytes of the longest line; a longer one goes to `errors`. Default: the input's `max_size`."),
 		)
 	return connector.Input{
-		Name: "subprocess", Spec: spec, New: newInput,
+		Name: "subprocess", Spec: spec, New: connector.WithOptions(newInput),
 		Capabilities: connector.Capabilities{
 			Migration: connector.Movable, Roles: roles,
 		},
@@ -40,7 +40,7 @@ func Output() connector.Output {
 		Fields(linesField(), service.NewDurationField("timeout").Default("1m").
 			Description("How long one run may take before it is killed and tried again."))
 	return connector.Output{
-		Name: "subprocess", Spec: spec, New: newOutput, Stateless: true,
+		Name: "subprocess", Spec: spec, New: connector.WithOptions(newOutput), Stateless: true,
 		Capabilities: connector.Capabilities{
 			Delivery: connector.AtLeastOnce, Migration: connector.Movable, Roles: roles,
 		},
@@ -65,7 +65,7 @@ func Processor() connector.Processor {
 			codecField("codec_recv", "How answers are told apart."),
 		)
 	return connector.Processor{
-		Name: "subprocess", Spec: spec, New: newProcessor,
+		Name: "subprocess", Spec: spec, New: connector.WithOptions(newProcessor),
 		Capabilities: connector.Capabilities{
 			Migration: connector.Movable, Roles: roles,
 		},

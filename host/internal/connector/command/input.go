@@ -9,8 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/redpanda-data/benthos/v4/public/service"
-
 	"github.com/brume-edge/brume/host/internal/base/chans"
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/record"
@@ -36,12 +34,11 @@ type input struct {
 	stderr  stderrTail
 }
 
-func newInput(conf *service.ParsedConfig, env connector.Env) (stream.Input, error) {
-	o := &connector.Options{Conf: conf}
+func newInput(o *connector.Options, env connector.Env) (stream.Input, error) {
 	in := &input{program: readProgram(o, env), restart: o.Flag("restart_on_exit")}
 	in.maxLine = cmp.Or(o.Count("max_buffer"), env.Format.MaxSize)
 	in.stderr.wrote = func() { in.stderr.log(in.program) }
-	return in, o.Err
+	return in, nil
 }
 
 func (*input) Traits() stream.Traits    { return stream.Traits{} }

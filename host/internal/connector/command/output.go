@@ -10,8 +10,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/redpanda-data/benthos/v4/public/service"
-
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
@@ -34,10 +32,9 @@ type output struct {
 	stderr stderrTail
 }
 
-func newOutput(conf *service.ParsedConfig, env connector.Env) (stream.Output, error) {
-	o := &connector.Options{Conf: conf}
+func newOutput(o *connector.Options, env connector.Env) (stream.Output, error) {
 	out := &output{program: readProgram(o, env), timeout: o.Duration("timeout"), most: firstBatch}
-	return out, cmp.Or(o.Err, out.prepare(stream.Resume{}))
+	return out, out.prepare(stream.Resume{})
 }
 
 func (out *output) prepare(resume stream.Resume) (err error) {

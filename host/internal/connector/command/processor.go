@@ -43,8 +43,7 @@ type child struct {
 	err     error
 }
 
-func newProcessor(conf *service.ParsedConfig, env connector.Env) (service.Processor, error) {
-	o := &connector.Options{Conf: conf}
+func newProcessor(o *connector.Options, env connector.Env) (service.Processor, error) {
 	p := &processor{
 		program: readProgram(o, env), send: o.Text("codec_send"), receive: o.Text("codec_recv"),
 		maxAnswer: o.Count("max_buffer"), stderrWritten: make(chan struct{}, 1),

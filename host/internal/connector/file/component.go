@@ -31,7 +31,7 @@ func Input() connector.Input {
 			Finite: connector.Always, ReadsFiles: connector.Always,
 			Roles: map[string]connector.Role{"paths": connector.Glob},
 		},
-		New:     newInput,
+		New:     connector.WithOptions(newInput),
 		StandIn: connector.StandIn{Describe: describeCase, Format: formatOfPaths},
 	}
 }
@@ -49,7 +49,7 @@ func Output() connector.Output {
 			Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.Movable, Sharing: connector.InTurn,
 			Roles: map[string]connector.Role{"path": connector.File},
 		},
-		New: newOutput,
+		New: connector.WithOptions(newOutput),
 	}
 }
 
@@ -57,9 +57,8 @@ func Output() connector.Output {
 func Stdin() connector.Input {
 	return connector.Input{
 		Name: "stdin",
-		Spec: service.NewConfigSpec().
-			Summary("Reads standard input to its end. What a crash interrupts cannot be read again.").
-			Field(service.NewObjectField("").Default(map[string]any{})),
+		Spec: connector.SpecOf().Summary(
+			"Reads standard input to its end. What a crash interrupts cannot be read again."),
 		Capabilities: connector.Capabilities{
 			Migration: connector.HostBound, Finite: connector.Always, ReadsStdin: true,
 		},
@@ -71,10 +70,8 @@ func Stdin() connector.Input {
 func Stdout() connector.Output {
 	return connector.Output{
 		Name: "stdout",
-		Spec: service.NewConfigSpec().
-			Summary(
-				"Writes records to standard output, a line each. After a crash, the last ones may be written again.").
-			Field(service.NewObjectField("").Default(map[string]any{})),
+		Spec: connector.SpecOf().Summary(
+			"Writes records to standard output, a line each. After a crash, the last ones may be written again."),
 		Capabilities: connector.Capabilities{
 			Delivery: connector.AtLeastOnce, Migration: connector.Movable, Sharing: connector.InTurn,
 		},

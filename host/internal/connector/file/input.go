@@ -14,8 +14,6 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/redpanda-data/benthos/v4/public/service"
-
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
@@ -48,8 +46,7 @@ type reading struct {
 	end int64
 }
 
-func newInput(conf *service.ParsedConfig, env connector.Env) (stream.Input, error) {
-	o := &connector.Options{Conf: conf}
+func newInput(o *connector.Options, env connector.Env) (stream.Input, error) {
 	in := &input{env: env, patterns: o.Texts("paths"), whole: o.Flag("whole")}
 	if len(in.patterns) == 0 {
 		o.Fail("paths", "name at least one file")
@@ -64,7 +61,7 @@ func newInput(conf *service.ParsedConfig, env connector.Env) (stream.Input, erro
 	if in.whole && env.Format.Name != record.FormatRaw {
 		o.Fail("whole", `set format = "raw" on the input too`)
 	}
-	return in, o.Err
+	return in, nil
 }
 
 func (in *input) Traits() stream.Traits { return stream.Traits{Finite: true, Replayable: true} }

@@ -11,8 +11,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/redpanda-data/benthos/v4/public/service"
-
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/format/encode"
@@ -32,8 +30,7 @@ type output struct {
 	run string
 }
 
-func newOutput(conf *service.ParsedConfig, env connector.Env) (stream.Output, error) {
-	o := &connector.Options{Conf: conf}
+func newOutput(o *connector.Options, env connector.Env) (stream.Output, error) {
 	path := o.Text("path")
 	switch {
 	case path == "":
@@ -47,7 +44,7 @@ func newOutput(conf *service.ParsedConfig, env connector.Env) (stream.Output, er
 	}
 	env.Format = formats.ForFile(path, env.Format)
 	_, err := newEncoder(env, "")
-	return &output{batcher: batcher{env: env}, path: env.Path(path)}, cmp.Or(o.Err, err)
+	return &output{batcher: batcher{env: env}, path: env.Path(path)}, err
 }
 
 func (o *output) Open(ctx context.Context, resume stream.Resume) (stream.Progress, error) {

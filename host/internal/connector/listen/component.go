@@ -40,7 +40,7 @@ func HTTP() connector.Input {
 			service.NewAnyField("sync_response").Optional().Deprecated(),
 		)
 	return connector.Input{
-		Name: "http_server", Spec: spec, New: newHTTP,
+		Name: "http_server", Spec: spec, New: connector.WithOptions(newHTTP),
 		Capabilities: connector.Capabilities{
 			Delivery: connector.AtLeastOnce, Migration: connector.Movable,
 		},
@@ -69,7 +69,7 @@ func Socket() connector.Input {
 			service.NewBoolField("auto_replay_nacks").Optional().Deprecated(),
 		)
 	return connector.Input{
-		Name: "socket_server", Spec: spec, New: newSocket,
+		Name: "socket_server", Spec: spec, New: connector.WithOptions(newSocket),
 		Capabilities: connector.Capabilities{
 			Migration: connector.Movable, Roles: map[string]connector.Role{"address": connector.Socket},
 		},

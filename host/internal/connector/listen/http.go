@@ -13,7 +13,6 @@ import (
 
 	"github.com/gorilla/handlers"
 	"github.com/gorilla/mux"
-	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/stream"
@@ -42,8 +41,7 @@ type httpInput struct {
 	listener *limitedListener
 }
 
-func newHTTP(conf *service.ParsedConfig, env connector.Env) (stream.Input, error) {
-	o := &connector.Options{Conf: conf}
+func newHTTP(o *connector.Options, env connector.Env) (stream.Input, error) {
 	in := &httpInput{
 		inbox: newInbox(env), address: o.Text("address"), certFile: o.Text("cert_file"), keyFile: o.Text("key_file"),
 		token: strings.TrimSpace(o.Text("token")), welcome: o.Text("ws_welcome_message"),
@@ -70,7 +68,7 @@ func newHTTP(conf *service.ParsedConfig, env connector.Env) (stream.Input, error
 		BaseContext:  func(net.Listener) context.Context { return in.life },
 		ErrorLog:     slog.NewLogLogger(env.Log.Handler(), slog.LevelDebug),
 	}
-	return in, o.Err
+	return in, nil
 }
 
 func (in *httpInput) routes(o *connector.Options) http.Handler {

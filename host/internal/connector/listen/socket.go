@@ -14,7 +14,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/redpanda-data/benthos/v4/public/service/codec"
 
 	"github.com/brume-edge/brume/host/internal/base/chans"
@@ -34,8 +33,7 @@ type socketInput struct {
 	serving sync.WaitGroup
 }
 
-func newSocket(conf *service.ParsedConfig, env connector.Env) (_ stream.Input, err error) {
-	o := &connector.Options{Conf: conf}
+func newSocket(o *connector.Options, env connector.Env) (_ stream.Input, err error) {
 	in := &socketInput{
 		inbox: newInbox(env), network: strings.ToLower(o.Text("network")), address: o.Text("address"),
 		connections: o.Count("max_connections"), tls: readServerTLS(o, env),
@@ -58,7 +56,7 @@ func newSocket(conf *service.ParsedConfig, env connector.Env) (_ stream.Input, e
 	if o.Err != nil {
 		return nil, o.Err
 	}
-	in.scanner, err = codec.DeprecatedCodecFromParsed(conf)
+	in.scanner, err = codec.DeprecatedCodecFromParsed(o.Conf)
 	return in, err
 }
 

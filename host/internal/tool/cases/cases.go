@@ -12,7 +12,6 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/connector"
-	"github.com/brume-edge/brume/host/internal/connector/benthos"
 	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
@@ -82,9 +81,6 @@ func Paths(file string) (pipelineFile, casesFile string) {
 	}
 	return file, strings.TrimSuffix(file, filepath.Ext(file)) + Suffix
 }
-
-// Load is Open, until its callers have moved to that.
-func Load(file string) (*File, error) { return Open(benthos.DefaultConnectors(), file) }
 
 // Open reads a pipeline and its cases. Its error is pipeline.Problems.
 func Open(connectors *connector.Registry, file string) (*File, error) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/wiring"
 	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
@@ -59,11 +60,11 @@ func write(t *testing.T, pipeline, cases string) {
 // run runs the cases in the current folder, and returns what is wrong.
 func run(t *testing.T, update bool) string {
 	t.Helper()
-	f, err := Load("p.toml")
+	f, err := Open(wiring.Connectors(), "p.toml")
 	if err != nil {
 		return err.Error()
 	}
-	a := app.New(app.Options{
+	a := wiring.NewApp(app.Options{
 		Log:    slog.New(slog.DiscardHandler),
 		Actors: map[string]func() actor.Actor{"tally": func() actor.Actor { return &tally{} }},
 	})

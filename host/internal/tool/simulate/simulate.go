@@ -62,7 +62,8 @@ type Simulation struct {
 
 // New checks the options, and connects to nothing. Its error is pipeline.Problems.
 func New(ctx context.Context, a *app.App, o Options) (*Simulation, error) {
-	spec, problems := o.spec(a.LookupEnv)
+	parser := a.Connectors.Parser(a.LookupEnv)
+	spec, problems := o.spec(parser)
 	if len(problems) > 0 {
 		return nil, asFlags(problems)
 	}
@@ -74,20 +75,20 @@ func New(ctx context.Context, a *app.App, o Options) (*Simulation, error) {
 	if err != nil {
 		return nil, problemf("%v", err)
 	}
-	layer := benthos.New(spec, benthos.Options{Log: a.Log, Stdin: a.Stdin})
-	paced := &pacer{Pace: o.Pace, decoder: decoder, recorded: source.Time != "" ||
-		o.File == "", open: func() (stream.Input, error) {
+	layer := benthos.New(spec, benthos.Options{Connectors: a.Connectors, Log: a.Log, Stdin: a.Stdin})
+	paced := &pacer{Pace: o.Pace, decoder: decoder, recorded: source.Time != "" || o.File == ""}
+	paced.open = func() (stream.Input, error) {
 		input, problems := layer.Input(source)
 		if len(problems) > 0 {
 			return nil, asFlags(problems)
 		}
 		return input, input.Start(stream.Resume{})
-	}}
+	}
 	if o.File == "" && o.Interval == 0 {
 		paced.Speed = 0
 	}
 	if o.Output != "" {
-		if spec, problems = borrowOutput(o.Output, a.LookupEnv); len(problems) > 0 {
+		if spec, problems = borrowOutput(o.Output, parser); len(problems) > 0 {
 			return nil, problems
 		}
 	}

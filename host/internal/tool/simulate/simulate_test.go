@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/wiring"
 	"github.com/brume-edge/brume/internal/must"
 )
 
@@ -85,7 +86,7 @@ func TestPace(t *testing.T) {
 			}
 			synctest.Test(t, func(t *testing.T) {
 				out := &stopwatch{began: time.Now(), delay: c.delay}
-				a := app.New(app.Options{Stdout: out, Stderr: io.Discard, Log: slog.New(slog.DiscardHandler)})
+				a := wiring.NewApp(app.Options{Stdout: out, Stderr: io.Discard, Log: slog.New(slog.DiscardHandler)})
 				defer a.Close()
 				sim, err := New(t.Context(), a, c.options)
 				if err == nil {
@@ -105,7 +106,7 @@ func TestAStopTimeEndsTheWaitForADeadOutput(t *testing.T) {
 	blocker := filepath.Join(t.TempDir(), "file")
 	must.OK(t, os.WriteFile(blocker, nil, 0o600))
 	synctest.Test(t, func(t *testing.T) {
-		a := app.New(app.Options{Log: slog.New(slog.DiscardHandler)})
+		a := wiring.NewApp(app.Options{Log: slog.New(slog.DiscardHandler)})
 		defer a.Close()
 		sim, err := New(t.Context(), a, Options{
 			Machines: 1, Start: "now", To: filepath.Join(blocker, "out.jsonl"),

@@ -38,7 +38,7 @@ func asFlags(problems pipeline.Problems) pipeline.Problems {
 	return problems
 }
 
-func (o Options) spec(lookupEnv func(string) (string, bool)) (*pipeline.Pipeline, pipeline.Problems) {
+func (o Options) spec(parser pipeline.Parser) (*pipeline.Pipeline, pipeline.Problems) {
 	in, inErr := o.input()
 	out, outErr := o.output()
 	if err := errors.Join(inErr, outErr); err != nil {
@@ -48,7 +48,7 @@ func (o Options) spec(lookupEnv func(string) (string, bool)) (*pipeline.Pipeline
 	if err != nil {
 		return nil, problemf("%v", err)
 	}
-	return pipeline.Parse(name, text, lookupEnv)
+	return parser.Parse(name, text)
 }
 
 func (o Options) input() (table, error) {
@@ -172,13 +172,13 @@ func merge(into, from table) {
 }
 
 // borrowOutput returns the pipeline that PIPELINE:NAME names, with that output alone. The rest need not be right.
-func borrowOutput(place string, lookupEnv func(string) (string, bool)) (*pipeline.Pipeline, pipeline.Problems) {
+func borrowOutput(place string, parser pipeline.Parser) (*pipeline.Pipeline, pipeline.Problems) {
 	colon := strings.LastIndexByte(place, ':')
 	if colon < 0 {
 		return nil, problemf("--output is %q; write PIPELINE:NAME, such as press.toml:cloud", place)
 	}
 	output := place[colon+1:]
-	spec, problems := pipeline.LoadWith(place[:colon], lookupEnv)
+	spec, problems := parser.Load(place[:colon])
 	if spec == nil {
 		return nil, problems
 	}

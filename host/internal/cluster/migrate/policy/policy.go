@@ -30,9 +30,6 @@ type Policy struct {
 func (p *Policy) Read(
 	packed *pack.Pack, lookupEnv func(string) (string, bool),
 ) (*pipeline.Pipeline, pipeline.Problems) {
-	if p.Connectors == nil { // until every caller sets it
-		p.Connectors = benthos.DefaultConnectors()
-	}
 	// Such a name would move the folder that relative paths and programs start at.
 	if name := filepath.Base(packed.Name); name == "." || !filepath.IsLocal(name) {
 		return nil, pipeline.Problems{{File: name, Message: "that is not the name of a pipeline file"}}

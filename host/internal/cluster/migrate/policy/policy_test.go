@@ -12,6 +12,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/config/pack"
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/connector/benthos"
+	"github.com/brume-edge/brume/host/internal/wiring"
 )
 
 const plain = `
@@ -40,14 +41,14 @@ func TestWhatIsAllowed(t *testing.T) {
 		os.Symlink("state", filepath.Join(open, "inner"))); err != nil {
 		t.Fatal(err)
 	}
-	connectors := benthos.DefaultConnectors()
+	connectors := wiring.Connectors()
 	policy := &Policy{
 		Connectors: connectors,
 		Dirs:       []string{open}, Private: []string{filepath.Join(open, "state")},
 		Variables: []string{"OPEN", "OUTSIDE"},
 		Commands:  []string{"cat"},
 	}
-	const bloblang, dir = "may not import", "--allow-dir"
+	const bloblang, dir, command = "may not import", "--allow-dir", "--allow-command"
 	for text, want := range map[string]string{
 		file("new/${OPEN}.jsonl"):     "",
 		file(open + "/a"):             "",
@@ -65,21 +66,19 @@ func TestWhatIsAllowed(t *testing.T) {
 		"[state]\ndir = \"/a\"":       "",
 		"[state]\nstore = \"memory\"": "is local",
 
-		output(`fallback = [{ drop = {} }, { retry = { output = { file = { path = "up/a" } } } }]`): dir,
-		output(
-			`switch = { cases = { check = 'env("A") == ""', output = { drop = {} } } }`): bloblang,
-		output(
-			`broker = { outputs = [{ drop = {}, processors = [{ command = { name = "sh" } }] }] }`): "--allow-command",
-		output(
-			`http_client = { url = "http://127.0.0.1:1", headers = { A = '${! file("a") }' } }`): bloblang,
-		output(`http_client = { url = "http://127.0.0.1:1", tls = { client_certs = [{ key_file = "up/a" }] } }`): dir,
-		output(`socket = { network = "unix", address = "up/a" }`):                                                dir,
-		output(`socket = { network = "unix", address = "@a" }`):                                                  "socket that is a file",
-		output(`subprocess = { name = "cat" }`):                                                                  "",
-		output(`subprocess = { name = "./cat" }`):                                                                "--allow-command",
-		topic(`a/{key}/${! this.a.uppercase() }`):                                                                "",
-		topic(`a/${! this.a }/${! env("OPEN") }`):                                                                bloblang,
-		topic(`${{! ${! env("A") } }}`):                                                                          bloblang,
+		output(`fallback = [{ drop = {} }, { retry = { output = { file = { path = "up/a" } } } }]`):    dir,
+		output(`switch = { cases = { check = 'env("A") == ""', output = { drop = {} } } }`):            bloblang,
+		output(`broker = { outputs = [{ drop = {}, processors = [{ command = { name = "sh" } }] }] }`): command,
+		output(`http_client = { headers = { A = '${! file("a") }' } }`):                                bloblang,
+		output(`http_client = { tls = { client_certs = [{ key_file = "up/a" }] } }`):                   dir,
+
+		output(`socket = { network = "unix", address = "up/a" }`): dir,
+		output(`socket = { network = "unix", address = "@a" }`):   "socket that is a file",
+		output(`subprocess = { name = "cat" }`):                   "",
+		output(`subprocess = { name = "./cat" }`):                 command,
+		topic(`a/{key}/${! this.a.uppercase() }`):                 "",
+		topic(`a/${! this.a }/${! env("OPEN") }`):                 bloblang,
+		topic(`${{! ${! env("A") } }}`):                           bloblang,
 
 		input(`file = { paths = ["a"] }`):                                                "cannot move",
 		input(`sequence = { inputs = [{ csv = { paths = ["a"] } }] }`):                   "cannot move",
@@ -94,8 +93,9 @@ func TestWhatIsAllowed(t *testing.T) {
 		actor(`mapping = 'root = this.bloblang(this.a)'`):                    bloblang,
 		actor(`mapping = 'root = this.json_schema("{}")'`):                   bloblang,
 		actor(`processors = [{ try = [{ mutation = 'root = env("A")' }] }]`): bloblang,
-		actor(
-			`processors = [{ workflow.branches.a.processors = [{ command.name = '${! this }' }] }]`): "--allow-command",
+
+		actor(`processors = [{ workflow.branches.a.processors = [{ command.name = '${! this }' }] }]`): command,
+
 		actor(`processors = [{ json_schema = { schema = "{}" } }]`):  "may not use this processor",
 		actor(`processors = [{ resource = "a" }]`):                   "may not use this processor",
 		actor(`processors = [{ grok = { pattern_paths = ["a"] } }]`): "pattern_definitions",
@@ -142,7 +142,7 @@ func TestNoOptionOfAKnownComponentIsOverlooked(t *testing.T) {
 			look(component, below)
 		}
 	}
-	connectors := benthos.DefaultConnectors()
+	connectors := wiring.Connectors()
 	for _, kind := range connector.Kinds() {
 		movable := described(connectors, kind)
 		for _, name := range connectors.Names(kind) {
