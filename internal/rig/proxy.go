@@ -22,6 +22,8 @@ type Proxy struct {
 	refusing bool
 	stalled  bool
 	distance Distance
+	// untilCut, unless 0, is how many more bytes may pass to the server.
+	untilCut int
 }
 
 // StartProxy starts a proxy that ends with the test.
@@ -54,6 +56,14 @@ func (p *Proxy) Cut() {
 	for conn := range p.conns {
 		conn.Close()
 	}
+}
+
+// CutAfter cuts once that many more bytes have passed to the server. The chunk that holds the last of them passes whole,
+// and the answer to it does not.
+func (p *Proxy) CutAfter(bytes int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.untilCut = bytes
 }
 
 // Refuse closes the open connections, and every new one until Resume.
@@ -105,8 +115,8 @@ func (p *Proxy) serve(client net.Conn) {
 	if p.admit(server) {
 		toServer, toClient := p.ends(server, client)
 		var up sync.WaitGroup
-		up.Go(func() { p.relay(toServer, client) })
-		p.relay(toClient, server)
+		up.Go(func() { p.relay(toServer, client, true) })
+		p.relay(toClient, server, false)
 		up.Wait()
 	}
 }
@@ -125,7 +135,7 @@ func (p *Proxy) drop(conn net.Conn) {
 	delete(p.conns, conn)
 }
 
-func (p *Proxy) relay(to io.WriteCloser, from net.Conn) {
+func (p *Proxy) relay(to io.WriteCloser, from net.Conn, toServer bool) {
 	defer to.Close()
 	buf := make([]byte, 32<<10)
 	for {
@@ -134,11 +144,20 @@ func (p *Proxy) relay(to io.WriteCloser, from net.Conn) {
 		for p.stalled {
 			p.resumed.Wait()
 		}
+		cut := false
+		if toServer && p.untilCut > 0 {
+			p.untilCut = max(p.untilCut-n, 0)
+			cut = p.untilCut == 0
+		}
 		p.mu.Unlock()
 		if err != nil {
 			return
 		}
-		if _, err := to.Write(buf[:n]); err != nil {
+		if cut {
+			from.Close() // Before the server can answer.
+			defer p.Cut()
+		}
+		if _, err := to.Write(buf[:n]); err != nil || cut {
 			return
 		}
 	}
