@@ -58,8 +58,8 @@ func (p *Proxy) Cut() {
 	}
 }
 
-// CutAfter cuts once that many more bytes have passed to the server. The chunk that holds the last of them passes whole,
-// and the answer to it does not.
+// CutAfter cuts once that many more bytes have passed to the server. The chunk that holds the last of them passes
+// whole, and the answer to it does not.
 func (p *Proxy) CutAfter(bytes int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -81,8 +81,8 @@ func (h *Harness) NewOutput(component connector.Output, options string) (stream.
 	return component.New(conf, h.Env)
 }
 
-// Output makes an output, not yet open, that is closed when the test ends.
-func (h *Harness) Output(component connector.Output, options string) stream.Output {
+// Unopened makes an output that is closed when the test ends.
+func (h *Harness) Unopened(component connector.Output, options string) stream.Output {
 	h.Helper()
 	out := must.Get(h.NewOutput(component, options))(h)
 	h.Cleanup(func() { must.OK(h, out.Close(h.Ctx)) })

@@ -153,7 +153,8 @@ func (b *Outbox) write(ctx context.Context, out stream.Output, batch []stream.Ou
 	case err != nil:
 		return 0, err
 	case !confirms && progress.Through != last:
-		return 0, stream.Fatal(fmt.Errorf("a Write through record %d reported %d, and no error", last, progress.Through))
+		return 0, stream.Fatal(fmt.Errorf("a Write through record %d reported %d, and no error",
+			last, progress.Through))
 	default:
 		return last, nil
 	}

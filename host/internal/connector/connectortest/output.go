@@ -68,7 +68,8 @@ func (s *Sink) add(payloads ...string) {
 			s.lastSeq += 9 // A Seq may skip.
 		}
 		rec := stream.Outgoing{
-			Seq: s.lastSeq, Payload: []byte(payload), Time: time.Now().UnixNano(), Run: s.outbox.Store.Runs.Of(s.lastSeq),
+			Seq: s.lastSeq, Payload: []byte(payload), Time: time.Now().UnixNano(),
+			Run: s.outbox.Store.Runs.Of(s.lastSeq),
 		}
 		if s.Channel {
 			Enclose(&rec, record.Carried{Record: record.Record{Payload: rec.Payload}})

@@ -11,7 +11,7 @@ const (
 	// unread. It keeps a broker that ignores its window from outrunning the receipts.
 	maxUncommitted = 8 << 10
 	// confirmEvery is how many acknowledgements share a ping, where it only serves to keep the receipts few.
-	confirmEvery = 64
+	confirmEvery = 16
 	// waitForSecond is how long the acknowledgement of a session's first message is held back for a second message.
 	waitForSecond = time.Second
 )

@@ -99,7 +99,7 @@ func (in *input) Start(resume stream.Resume) error {
 	if err != nil {
 		return err
 	}
-	receipts, err := decodeReceipts(resume.Receipts)
+	receipts, err := decodeReceipts(resume.ReceiptPages)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,8 @@ package mqtt
 import (
 	"cmp"
 	"slices"
+
+	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
 // A receipt identifies a message of QoS 1 or 2 that the broker may send again.
@@ -59,6 +61,8 @@ type receipts struct {
 	// mayRelease equals held once every earlier acknowledgement has arrived.
 	mayRelease uint64
 	stored     storedReceipts
+	// pages has the receipts of each stored page, by its name.
+	pages map[string][]receipt
 }
 
 // A mark is a place in the stream of messages.
@@ -104,8 +108,10 @@ func mayFreeID(r receipt) bool  { return r.kind != unreleased }
 func everyReceipt(receipt) bool { return true }
 
 // upTo counts the receipts through a seq.
-func (rs *receipts) upTo(seq uint64) int {
-	n, _ := slices.BinarySearchFunc(rs.list, seq+1, func(r receipt, seq uint64) int { return cmp.Compare(r.seq, seq) })
+func (rs *receipts) upTo(seq uint64) int { return countThrough(rs.list, seq) }
+
+func countThrough(list []receipt, seq uint64) int {
+	n, _ := slices.BinarySearchFunc(list, seq+1, func(r receipt, seq uint64) int { return cmp.Compare(r.seq, seq) })
 	return n
 }
 
@@ -230,7 +236,7 @@ func (rs *receipts) release(id uint16) (seq uint64) {
 }
 
 // commit returns what to store with the messages through a mark, and decides which acknowledgement to hold back.
-func (rs *receipts) commit(through mark) []byte {
+func (rs *receipts) commit(through mark) stream.Pages {
 	if through.seq > rs.safe.seq {
 		rs.written = through.seq
 	}
@@ -253,7 +259,7 @@ func (rs *receipts) commit(through mark) []byte {
 	}
 	rs.held = hold
 	rs.noteStored(list, through.id)
-	return encodeReceipts(list, through.id, rs.doubt)
+	return rs.changedPages(list, through.id)
 }
 
 func (rs *receipts) noteStored(list []receipt, newestID uint16) {

@@ -95,6 +95,7 @@ func startReceiver(in *input, conn *wire.Conn) *receiver {
 	in.memory.receipts.connected(conn.SessionPresent)
 	r.subscribe()
 	r.running.Go(r.run)
+	r.running.Go(r.awaitSubacks)
 	return r
 }
 
@@ -181,7 +182,7 @@ func (r *receiver) seal() stream.Delivery {
 	through, received, stirs := memory.receipts.newest, r.acks.received, r.handshake.stirs
 	// A clean session's messages never come again on another connection.
 	if b.mustWrite || b.acknowledges && !r.in.client.hello.Clean {
-		d.Receipts = func() []byte {
+		d.ReceiptPages = func() stream.Pages {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			if r.in.client.hello.Clean {

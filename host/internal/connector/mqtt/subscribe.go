@@ -2,6 +2,7 @@ package mqtt
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -30,6 +31,8 @@ type handshake struct {
 	// unanswered maps the identifiers of SUBSCRIBE packets to what they ask for.
 	unanswered map[uint16]*subscription
 	refused    map[*subscription]bool
+	// answers counts the SUBACKs.
+	answers int
 	// stuck holds the retired subscriptions that the broker would not end.
 	stuck []*subscription
 	// settling is true while any subscription is not settled.
@@ -116,6 +119,28 @@ func (r *receiver) ask(packetID uint16, s *subscription) {
 	r.conn.Subscribe(packetID, request)
 }
 
+// awaitSubacks ends the connection if the broker has read a SUBSCRIBE, and leaves it unanswered for connect_timeout.
+func (r *receiver) awaitSubacks() {
+	h, timeout := &r.handshake, r.in.client.timeout
+	deadline := newDeadline(r.conn, timeout)
+	defer deadline.Stop()
+	for {
+		select {
+		case <-deadline.C:
+		case <-r.conn.Done():
+			return
+		}
+		r.mu.Lock()
+		// While the pipeline is blocked, the answer may be waiting unread.
+		if len(h.unanswered) > 0 && !r.crowded() && deadline.passed(h.answers) {
+			first := h.unanswered[slices.Min(slices.Collect(maps.Keys(h.unanswered)))]
+			r.conn.Abort(fmt.Errorf("it has not answered the subscription to %q within %v; "+
+				"check the broker's log, or raise connect_timeout", first.subscription, timeout))
+		}
+		r.mu.Unlock()
+	}
+}
+
 func (r *receiver) onSuback(p wire.Packet) error {
 	h := &r.handshake
 	id, reason, err := p.Suback(r.conn.Version)
@@ -124,6 +149,7 @@ func (r *receiver) onSuback(p wire.Packet) error {
 		return wire.ErrMalformed
 	}
 	delete(h.unanswered, id)
+	h.answers++
 	if reason.Failed() {
 		h.refused[s] = true
 		r.refusal = fmt.Errorf("%s refused the subscription to %q: %w; "+
