@@ -22,8 +22,8 @@ func kafkaSite(t *testing.T) (*site, *rig.Kafka) {
 
 func (s *site) write(out stream.Output, first uint64, payloads ...string) {
 	s.Helper()
-	_, err := out.Write(s.ctx, outbox(first, payloads...))
-	must.OK(s.T, err)
+	_, err := out.Write(s.Ctx, outbox(first, payloads...))
+	must.OK(s, err)
 }
 
 func TestKafkaRepeatsLivesAndTheEnd(t *testing.T) {
@@ -33,14 +33,14 @@ func TestKafkaRepeatsLivesAndTheEnd(t *testing.T) {
 	s.write(first, 2, "b", "c", "END")
 	in := s.input(nil)
 	in.endsAfter("a", "b", "c")
-	s.input(in.position).endsAfter()
+	s.input(in.Store.Position).endsAfter()
 
 	second := s.output(resumeOf("second", nil))
 	s.write(second, 1, "x")
 	s.write(first, 3, "c", "END")
-	in = s.input(in.position)
+	in = s.input(in.Store.Position)
 	in.gets("x")
-	s.said("begun anew")
+	s.Logged("begun anew")
 	s.write(second, 2, "y", "END")
 	s.write(first, 1, "a")
 	in.endsAfter("y")
@@ -56,14 +56,14 @@ func TestKafkaStrangersAreReportedAndReadOnceListed(t *testing.T) {
 	s.write(a, 1, "a1", "END")
 	in := s.input(nil, "senders: [a]")
 	in.endsAfter("a1")
-	s.said("is not among this input's senders")
-	s.input(in.position, "senders: [a, b]").endsAfter("b1")
+	s.Logged("is not among this input's senders")
+	s.input(in.Store.Position, "senders: [a, b]").endsAfter("b1")
 }
 
 func TestKafkaGapsAreNeverSilent(t *testing.T) {
 	stops := func(in *receiver, want ...string) {
 		t.Helper()
-		got, err := in.read(len(want) + 1)
+		got, err := in.Rest()
 		if must.Equal(t, got, want); !stream.IsFatal(err) || !strings.Contains(err.Error(), "accept_gaps") {
 			t.Fatalf("got %v", err)
 		}
@@ -79,18 +79,18 @@ func TestKafkaGapsAreNeverSilent(t *testing.T) {
 	defer client.Close()
 	var retention kadm.Offsets
 	retention.AddOffset("brume."+s.name, 0, 2, -1)
-	_, err = kadm.NewClient(client).DeleteRecords(s.ctx, retention)
+	_, err = kadm.NewClient(client).DeleteRecords(s.Ctx, retention)
 	must.OK(t, err)
-	stops(s.input(in.position))
-	s.input(in.position, "accept_gaps: true").gets("c")
-	s.said("missing_from=2 missing_through=2")
+	stops(s.input(in.Store.Position))
+	s.input(in.Store.Position, "accept_gaps: true").gets("c")
+	s.Logged("missing_from=2 missing_through=2")
 
 	// A new receiver says what it missed. A hole that the offsets do not show stops it at every start.
 	s.write(out, 5, "e")
 	in = s.input(nil)
 	stops(in, "c")
-	s.said("missing_from=1 missing_through=2")
-	stops(s.input(in.position))
+	s.Logged("missing_from=1 missing_through=2")
+	stops(s.input(in.Store.Position))
 }
 
 func TestKafkaARecordTooLargeLeavesNoGap(t *testing.T) {
@@ -100,7 +100,7 @@ func TestKafkaARecordTooLargeLeavesNoGap(t *testing.T) {
 	for range 300 {
 		huge += rand.Text()
 	}
-	progress, err := s.output(resumeOf("s", nil)).Write(s.ctx, outbox(1, "a", "b", huge, "c"))
+	progress, err := s.output(resumeOf("s", nil)).Write(s.Ctx, outbox(1, "a", "b", huge, "c"))
 	if refusal, ok := errors.AsType[*stream.Refusal](err); !ok || refusal.Seq != 3 || progress.Through != 2 {
 		t.Fatalf("got %+v, %v", progress, err)
 	}
@@ -133,8 +133,8 @@ func TestKafkaTopicIsReadAgainAfterMoreRunsThanAreRemembered(t *testing.T) {
 	s.write(s.output(resume, "sender: a"), uint64(len(want)+1), "END")
 	in := s.input(nil, "senders: [a]")
 	in.endsAfter(want...)
-	s.input(in.position, "senders: [a, b]").endsAfter("b1")
-	if log := s.log.String(); strings.Contains(log, "anew") || strings.Contains(log, "older copy") ||
+	s.input(in.Store.Position, "senders: [a, b]").endsAfter("b1")
+	if log := s.Logs.String(); strings.Contains(log, "anew") || strings.Contains(log, "older copy") ||
 		strings.Contains(log, "oldest") {
 		t.Error(log)
 	}
@@ -147,7 +147,7 @@ func TestKafkaGapBetweenTwoRunsStopsTheInput(t *testing.T) {
 	out := s.output(resume)
 	s.write(out, 1, "a")
 	s.write(out, 3, "c")
-	got, err := s.input(nil).read(2)
+	got, err := s.input(nil).Rest()
 	if must.Equal(t, got, []string{"a"}); !stream.IsFatal(err) || !strings.Contains(err.Error(), "records 2 to 2") {
 		t.Fatalf("got %v", err)
 	}

@@ -2,7 +2,6 @@ package channel
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,51 +13,27 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
+
+	"github.com/brume-edge/brume/host/internal/connector/connectortest"
 )
 
 func mqttSite(t *testing.T, config ...string) *site {
 	return newSite(t, "mqtt://"+rig.StartMosquitto(t, rig.MosquittoOptions{Config: config}).Addr)
 }
 
-// A drain does with an output what the runner does, until all is confirmed.
-type drain struct {
-	sync.WaitGroup
-	refused []uint64
-	err     error
-}
-
-func (s *site) drain(out stream.Output, records []stream.Outgoing) *drain {
-	d, confirmer := &drain{}, out.(stream.Confirmer)
-	d.Go(func() {
-		for written := uint64(0); len(records) > 0 && d.err == nil; d.err = errors.Join(d.err, s.ctx.Err()) {
-			if unsent := slices.IndexFunc(records, func(r stream.Outgoing) bool {
-				return r.Seq > written
-			}); unsent < 0 {
-				select {
-				case <-confirmer.News():
-				case <-s.ctx.Done():
-				}
-			} else if _, d.err = out.Write(s.ctx, records[unsent:]); d.err == nil {
-				written = records[len(records)-1].Seq
-			}
-			through, resend, err := confirmer.Confirmed()
-			if refusal, ok := errors.AsType[*stream.Refusal](d.err); ok {
-				d.refused, through, d.err = append(d.refused, refusal.Seq), refusal.Seq, nil
-			}
-			if d.err = errors.Join(d.err, err); resend {
-				written = 0
-			}
-			records = slices.DeleteFunc(records, func(r stream.Outgoing) bool { return r.Seq <= through })
+// drain delivers records in the background. Its result waits for that, and checks which were refused.
+func (s *site) drain(out stream.Output, records []stream.Outgoing) (finishes func(refused ...uint64)) {
+	box, result := connectortest.Outbox{Records: records}, make(chan error, 1)
+	go func() { result <- box.Send(s.Ctx, out) }()
+	return func(want ...uint64) {
+		s.Helper()
+		must.OK(s, <-result)
+		var refused []uint64
+		for _, refusal := range box.Refused {
+			refused = append(refused, refusal.Seq)
 		}
-	})
-	return d
-}
-
-func (d *drain) finishes(t *testing.T, refused ...uint64) {
-	t.Helper()
-	d.Wait()
-	must.OK(t, d.err)
-	must.Equal(t, d.refused, refused)
+		must.Equal(s, refused, want)
+	}
 }
 
 // A puppet plays one side of the protocol by hand.
@@ -71,18 +46,18 @@ type puppet struct {
 
 func (s *site) puppet(listen, speak string) *puppet {
 	p := &puppet{site: s, to: "brume/" + s.name + speak, heard: make(chan string, 4*windowMessages)}
-	dialer, err := mqtt.NewDialer(s.url, "", "", wire.V5, nil, s.env)
-	must.OK(s.T, err)
-	p.link, err = dialer.Dial(s.ctx, resumeOf("puppet", nil), "brume/"+s.name+listen,
+	dialer, err := mqtt.NewDialer(s.url, "", "", wire.V5, nil, s.Env)
+	must.OK(s, err)
+	p.link, err = dialer.Dial(s.Ctx, resumeOf("puppet", nil), "brume/"+s.name+listen,
 		maxMessage, func(m []byte) { p.heard <- string(m) })
-	must.OK(s.T, err)
+	must.OK(s, err)
 	s.Cleanup(func() { p.link.Close(context.Background()) })
 	return p
 }
 
 func (p *puppet) says(format string, args ...any) {
 	p.Helper()
-	must.OK(p.T, p.link.Deliver(p.ctx, p.to, fmt.Appendf(nil, "brume/1 "+format, args...), false))
+	must.OK(p, p.link.Deliver(p.Ctx, p.to, fmt.Appendf(nil, "brume/1 "+format, args...), false))
 }
 
 func (p *puppet) next() (h header, items []item) {
@@ -90,9 +65,9 @@ func (p *puppet) next() (h header, items []item) {
 	select {
 	case message := <-p.heard:
 		h, items, err := decode([]byte(message))
-		must.OK(p.T, err)
+		must.OK(p, err)
 		return h, items
-	case <-p.ctx.Done():
+	case <-p.Ctx.Done():
 		p.Fatal("heard nothing")
 		return h, nil
 	}
@@ -101,7 +76,7 @@ func (p *puppet) next() (h header, items []item) {
 func (p *puppet) hears(want verb) header {
 	p.Helper()
 	h, _ := p.next()
-	must.Equal(p.T, h.verb, want)
+	must.Equal(p, h.verb, want)
 	return h
 }
 
@@ -121,7 +96,7 @@ func TestReceiverTakesNothingAfterAGapOrFromAStaleLife(t *testing.T) {
 	var reading sync.WaitGroup
 	var got []string
 	var err error
-	reading.Go(func() { got, err = in.read(100) })
+	reading.Go(func() { got, err = in.Rest() })
 	proof := p.hears(call).proof
 	p.says("ask store=old round=1 proof=%d", proof)
 	must.Equal(t, p.hears(answer), header{verb: answer, store: "old", round: 1})
@@ -150,43 +125,39 @@ func TestReceiverTakesNothingAfterAGapOrFromAStaleLife(t *testing.T) {
 	must.Equal(t, p.hears(confirm), header{verb: confirm, store: "new", through: 2})
 	reading.Wait()
 	must.Equal(t, fmt.Sprint(got, err), "[a b c d x] EOF")
-	s.said("begun anew")
-	s.said("passed over a message")
+	s.Logged("begun anew")
+	s.Logged("passed over a message")
 }
 
 func TestReceiverConfirmsOnlyWhatIsCommitted(t *testing.T) {
 	s := mqttSite(t)
 	out := s.output(resumeOf("s", nil))
-	d := s.drain(out, outbox(1, "a", "b", "END"))
+	finishes := s.drain(out, outbox(1, "a", "b", "END"))
 	crashed := s.input(nil)
-	for taken := 0; taken < 2; {
-		delivery, err := crashed.Read(s.ctx)
-		must.OK(t, err)
-		taken += len(delivery.Carried)
-	}
-	must.OK(t, crashed.Close(s.ctx))
+	crashed.Hold(2)
+	must.OK(t, crashed.Close(s.Ctx))
 	s.input(nil).endsAfter("a", "b")
-	d.finishes(t)
+	finishes()
 
 	// The sender crashed before it trimmed, and the receiver has gone.
-	must.OK(t, out.Close(s.ctx))
-	s.drain(s.output(resumeOf("s", nil)), outbox(1, "a", "b", "END")).finishes(t)
+	must.OK(t, out.Close(s.Ctx))
+	s.drain(s.output(resumeOf("s", nil)), outbox(1, "a", "b", "END"))()
 }
 
 func TestAResetReceiverGoesOnFromTheOldestRecord(t *testing.T) {
 	s := mqttSite(t)
-	d := s.drain(s.output(resumeOf("s", nil), `protocol_version: "3.1.1"`), outbox(58, "a", "END"))
+	finishes := s.drain(s.output(resumeOf("s", nil), `protocol_version: "3.1.1"`), outbox(58, "a", "END"))
 	in := s.input(nil, `protocol_version: "3.1.1"`)
 	in.endsAfter("a")
-	d.finishes(t)
-	s.said("missing_from=1 missing_through=57")
+	finishes()
+	s.Logged("missing_from=1 missing_through=57")
 }
 
 func TestSenderKeepsToItsWindowAndOnlyAsksInSilence(t *testing.T) {
 	s := mqttSite(t)
 	p := s.puppet("", "/to")
 	const records = 100
-	d := s.drain(s.output(resumeOf("s", nil)), outbox(1, padded(records, mqttFill)...))
+	finishes := s.drain(s.output(resumeOf("s", nil)), outbox(1, padded(records, mqttFill)...))
 	question := p.hears(ask)
 	p.says("confirm store=another-life through=%d", records)
 	p.says("answer store=%s round=%d", question.store, question.round+1)
@@ -208,7 +179,7 @@ func TestSenderKeepsToItsWindowAndOnlyAsksInSilence(t *testing.T) {
 	_, items := p.hearsData()
 	must.Equal(t, items[0].seq, 2)
 	p.says("confirm store=%s through=%d", h.store, records)
-	d.finishes(t)
+	finishes()
 }
 
 func TestMQTTARecordTooLargeLeavesNoGap(t *testing.T) {
@@ -216,12 +187,12 @@ func TestMQTTARecordTooLargeLeavesNoGap(t *testing.T) {
 	for _, limit := range []string{"max_packet_size 1500", "message_size_limit 1500"} {
 		s := mqttSite(t, limit)
 		small, huge := padded(50, 100), strings.Repeat("x", 2000)
-		d := s.drain(s.output(resumeOf("s", nil)),
+		finishes := s.drain(s.output(resumeOf("s", nil)),
 			outbox(1, slices.Concat([]string{huge}, small, []string{huge, huge, "z", "END"})...))
 		s.input(nil).endsAfter(append(small, "z")...)
-		d.finishes(t, 1, 52, 53)
-		if strings.Contains(s.log.String(), "WARN") {
-			t.Error(s.log)
+		finishes(1, 52, 53)
+		if strings.Contains(s.Logs.String(), "WARN") {
+			t.Error(s.Logs)
 		}
 	}
 }
@@ -232,17 +203,14 @@ func TestABrokerThatDropsPastItsQueueLosesNothing(t *testing.T) {
 	far := *s
 	far.url = "mqtt://" + link.Addr
 	payloads := padded(2000, 2000)
-	d := s.drain(s.output(resumeOf("s", nil)), outbox(1, append(slices.Clone(payloads), "END")...))
+	finishes := s.drain(s.output(resumeOf("s", nil)), outbox(1, append(slices.Clone(payloads), "END")...))
 	in := far.input(nil)
-	got, err := in.read(1)
-	must.OK(t, err)
+	got := connectortest.Payloads(in.Take(1))
 	// Whatever the broker passes on just now is lost with the connection.
 	link.Cut()
-	for len(got) < len(payloads) && s.ctx.Err() == nil {
-		more, _ := in.read(1)
-		got = append(got, more...)
-	}
+	in.Retry = true
+	got = append(got, connectortest.Payloads(in.Take(len(payloads)-1))...)
 	in.endsAfter()
-	d.finishes(t)
+	finishes()
 	must.Equal(t, slices.Equal(got, payloads), true)
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/core/stream"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func newAvroSite(t *testing.T) *site {
@@ -13,7 +15,7 @@ func newAvroSite(t *testing.T) *site {
 	s.write("r.avsc", `{"type":"record","name":"R","fields":[
 		{"name":"at","type":["null",{"type":"long","logicalType":"timestamp-micros"}]},
 		{"name":"cost","type":{"type":"bytes","logicalType":"decimal","precision":4,"scale":2}}]}`)
-	s.env.Format.Schema = s.env.Path("r.avsc")
+	s.Env.Format.Schema = s.Env.Path("r.avsc")
 	return s
 }
 
@@ -52,7 +54,7 @@ func TestAvroExactlyOnceAfterACrash(t *testing.T) {
 			out, _ := s.open("out.avro", position)
 			s.send(out, records)
 			s.holds("out.avro", want)
-			s.must(out.Close(t.Context()))
+			must.OK(s, out.Close(t.Context()))
 		}
 	}
 	for cut := 0; cut <= len(want); cut += 17 {

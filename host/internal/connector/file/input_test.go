@@ -12,39 +12,25 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+
+	"github.com/brume-edge/brume/host/internal/connector/connectortest"
+	"github.com/brume-edge/brume/internal/must"
 )
 
-func (s *site) start(options string, position []byte) (stream.Input, error) {
-	conf, err := Input().Spec.ParseYAML(options, nil)
-	s.must(err)
-	in, err := Input().New(conf, s.env)
-	if err != nil {
-		return nil, err
-	}
-	s.Cleanup(func() { s.must(in.Close(context.Background())) })
-	return in, in.Start(stream.Resume{Durable: true, Position: position})
+func (s *site) start(options string, position []byte) (*connectortest.Reader, error) {
+	return s.TryStart(Input(), options, &stream.Resume{Durable: true, Position: position})
 }
 
-// drain reads at most that many deliveries, and updates the position.
-func (s *site) drain(in stream.Input, position *[]byte, deliveries int) (records []string, err error) {
-	for range deliveries {
-		d, err := in.Read(s.Context())
-		if err != nil {
-			return records, err
-		}
-		for _, m := range d.Messages {
-			doc, err := (&record.Record{Payload: m.Payload, Layout: m.Layout}).Bytes()
-			s.must(errors.Join(err, m.Err))
-			records = append(records, string(doc))
-		}
-		if d.Position != nil {
-			*position = d.Position
-		}
-		if d.Release != nil {
-			d.Release()
-		}
+// drain reads and commits at most that many deliveries.
+func (s *site) drain(in *connectortest.Reader, deliveries int) (records []string, err error) {
+	for ; deliveries > 0 && err == nil; deliveries-- {
+		err = in.Next(s.Ctx)
+		in.Commit()
 	}
-	return records, nil
+	for _, m := range in.Got {
+		must.OK(s, m.Err)
+	}
+	return connectortest.Payloads(in.Hold(len(in.Got))), err
 }
 
 // runs returns a function that reads the files on from its last call, and checks what it gets.
@@ -52,8 +38,9 @@ func (s *site) runs(options string, position []byte) func(want string) []byte {
 	return func(want string) []byte {
 		s.Helper()
 		in, err := s.start(options, position)
-		s.must(err)
-		got, err := s.drain(in, &position, 1000)
+		must.OK(s, err)
+		got, err := s.drain(in, 1000)
+		position = in.Store.Position
 		if strings.Join(got, " ") != want || !errors.Is(err, io.EOF) {
 			s.Fatalf("got %s, %v; want %s", got, err, want)
 		}
@@ -73,18 +60,18 @@ func TestPathsAndExtensions(t *testing.T) {
 	s.write("d11.json", "")
 	s.write(".partial", "junk")
 	s.write("z[1]", "0\n")
-	s.must(os.Mkdir(s.env.Path("d3"), 0o777))
+	must.OK(s, os.Mkdir(s.Env.Path("d3"), 0o777))
 	s.runs(`paths: ["z[1]", "*"]`, nil)(`0 {"a":1} 2 {"a":9} {"a,b":1.0}`)
 }
 
 func TestMessagesNameTheirFile(t *testing.T) {
 	s := newSite(t)
 	s.write("a.txt", "one\ntwo\n")
-	s.env.Format.Name = record.FormatRaw
+	s.Env.Format.Name = record.FormatRaw
 	in, err := s.start(`{paths: [a.txt], whole: true}`, nil)
-	s.must(err)
+	must.OK(s, err)
 	d, err := in.Read(t.Context())
-	s.must(err)
+	must.OK(s, err)
 	m := d.Messages[0]
 	if path, _ := m.Meta.Get("path"); string(path) != "a.txt" || m.Origin.String() != "a.txt line 1" ||
 		string(m.Payload) != "one\ntwo\n" {
@@ -109,7 +96,7 @@ func TestInputErrors(t *testing.T) {
 	} {
 		in, err := s.start(options, nil)
 		if err == nil {
-			if _, err = s.drain(in, new([]byte), 10); !stream.IsFatal(err) {
+			if _, err = s.drain(in, 10); !stream.IsFatal(err) {
 				t.Errorf("%s: %v is not fatal", options, err)
 			}
 		}
@@ -144,13 +131,14 @@ func TestResumesAfterEveryDelivery(t *testing.T) {
 	var position []byte
 	for run := 0; ; run++ {
 		in, err := s.start(`paths: ["*"]`, position)
-		s.must(err)
+		must.OK(s, err)
 		// The delivery that ends a file has no position, so a run takes two at times.
-		records, err := s.drain(in, &position, 1+run%2)
+		records, err := s.drain(in, 1+run%2)
+		position = in.Store.Position
 		if got = append(got, records...); errors.Is(err, io.EOF) {
 			break
 		}
-		if s.must(err); run > 100 {
+		if must.OK(s, err); run > 100 {
 			t.Fatal("no progress")
 		}
 	}
@@ -221,19 +209,19 @@ func TestRotatedBeforeItsTurn(t *testing.T) {
 	s.write("a.jsonl", "1\n")
 	position := s.runs(`paths: ["a*"]`, nil)("1")
 	in, err := s.start(`paths: ["a*"]`, position)
-	s.must(err)
+	must.OK(s, err)
 	s.rename("a.jsonl", "a.jsonl.1")
 	s.write("a.jsonl", "2\n")
-	if got, _ := s.drain(in, &position, 10); !slices.Equal(got, []string{"2"}) {
+	if got, _ := s.drain(in, 10); !slices.Equal(got, []string{"2"}) {
 		t.Errorf("got %s", got)
 	}
-	s.runs(`paths: ["a*"]`, position)("")
+	s.runs(`paths: ["a*"]`, in.Store.Position)("")
 }
 
 func TestStoredInputPositionOpens(t *testing.T) {
 	s := newSite(t)
 	position, err := os.ReadFile("testdata/input-position-v1")
-	s.must(err)
+	must.OK(s, err)
 	s.write("a.csv", "n\n1\n2\n3\n")
 	s.runs(`paths: [a.csv]`, position)(`{"n":3}`)
 }
@@ -241,23 +229,20 @@ func TestStoredInputPositionOpens(t *testing.T) {
 func TestStdinHonoursItsContext(t *testing.T) {
 	s := newSite(t)
 	r, w := io.Pipe()
-	s.env.Stdin = r
-	conf, err := Stdin().Spec.ParseYAML("{}", nil)
-	s.must(err)
-	in, err := Stdin().New(conf, s.env)
-	s.must(err)
+	s.Env.Stdin = r
+	in := s.Start(Stdin(), "{}", connectortest.NewStore())
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	if _, err := in.Read(cancelled); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v", err)
 	}
 	long := `{"a":"` + strings.Repeat("x", 70_000) + `"}`
-	_, err = io.WriteString(w, long+"\n")
-	s.must(err)
-	if got, err := s.drain(in, new([]byte), 1); !slices.Equal(got, []string{long}) {
+	_, err := io.WriteString(w, long+"\n")
+	must.OK(s, err)
+	if got, err := s.drain(in, 1); !slices.Equal(got, []string{long}) {
 		t.Fatalf("got %.40s, %v", got, err)
 	}
-	s.must(w.Close())
+	must.OK(s, w.Close())
 	if _, err := in.Read(t.Context()); !errors.Is(err, io.EOF) {
 		t.Fatalf("got %v", err)
 	}

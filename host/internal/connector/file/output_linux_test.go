@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/core/stream"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func TestFullDiskLeavesTheFileFitForARetry(t *testing.T) {
@@ -21,17 +23,17 @@ func TestFullDiskLeavesTheFileFitForARetry(t *testing.T) {
 	records := outgoing(1, `{"a":1}`, `{"a":"`+long+`"}`)
 
 	var limit syscall.Rlimit
-	s.must(syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
-	s.must(syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: room, Max: limit.Max}))
+	must.OK(s, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
+	must.OK(s, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: room, Max: limit.Max}))
 	progress, err := out.Write(t.Context(), records)
-	s.must(syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
+	must.OK(s, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
 	if !errors.Is(err, syscall.EFBIG) || stream.IsFatal(err) || progress.Through != 0 {
 		t.Fatalf("got %+v, %v", progress, err)
 	}
 	s.holds("out.csv", "")
 
 	_, err = out.Open(t.Context(), stream.Resume{})
-	s.must(err)
+	must.OK(s, err)
 	s.send(out, records)
 	if s.content("out.csv") != "a\n1\n"+long+"\n" {
 		t.Error("the retry wrote something else")
@@ -40,16 +42,16 @@ func TestFullDiskLeavesTheFileFitForARetry(t *testing.T) {
 
 func TestFIFO(t *testing.T) {
 	s := newSite(t)
-	s.must(syscall.Mkfifo(s.env.Path("fifo"), 0o600))
+	must.OK(s, syscall.Mkfifo(s.Env.Path("fifo"), 0o600))
 	out := s.output("fifo")
 	if _, err := out.Open(t.Context(), stream.Resume{}); err == nil || stream.IsFatal(err) {
 		t.Fatalf("with no reader: got %v", err)
 	}
-	reader, err := os.OpenFile(s.env.Path("fifo"), os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	s.must(err)
+	reader, err := os.OpenFile(s.Env.Path("fifo"), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	must.OK(s, err)
 	defer reader.Close()
 	_, err = out.Open(t.Context(), stream.Resume{})
-	s.must(err)
+	must.OK(s, err)
 	got, read := make([]byte, 4), make(chan error)
 	go func() {
 		_, err := io.ReadFull(reader, got)
@@ -70,12 +72,12 @@ func TestFIFO(t *testing.T) {
 func TestWhatAPipesReaderLeavesUnreadIsNotDelivered(t *testing.T) {
 	for _, path := range []string{"fifo", "/dev/stdout"} {
 		s := newSite(t)
-		s.must(syscall.Mkfifo(s.env.Path("fifo"), 0o600))
-		reader, err := os.OpenFile(s.env.Path("fifo"), os.O_RDONLY|syscall.O_NONBLOCK, 0)
-		s.must(err)
-		writer, err := os.OpenFile(s.env.Path("fifo"), os.O_WRONLY, 0)
-		s.must(err)
-		s.env.Stdout = writer
+		must.OK(s, syscall.Mkfifo(s.Env.Path("fifo"), 0o600))
+		reader, err := os.OpenFile(s.Env.Path("fifo"), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		must.OK(s, err)
+		writer, err := os.OpenFile(s.Env.Path("fifo"), os.O_WRONLY, 0)
+		must.OK(s, err)
+		s.Env.Stdout = writer
 		out, _ := s.open(path, nil)
 		go func() {
 			_, _ = reader.Read(make([]byte, 1)) // It dies in the first record.
@@ -84,6 +86,6 @@ func TestWhatAPipesReaderLeavesUnreadIsNotDelivered(t *testing.T) {
 		if progress, err := out.Write(t.Context(), outgoing(1, "1", "2")); err == nil || progress.Through != 0 {
 			t.Errorf("%s gave %+v, %v", path, progress, err)
 		}
-		s.must(writer.Close())
+		must.OK(s, writer.Close())
 	}
 }

@@ -2,7 +2,6 @@ package file
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -11,17 +10,11 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/core/stream"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
-func (s *site) output(path string) stream.Output {
-	s.Helper()
-	conf, err := Output().Spec.ParseYAML("path: "+path, nil)
-	s.must(err)
-	out, err := Output().New(conf, s.env)
-	s.must(err)
-	s.Cleanup(func() { s.must(out.Close(context.Background())) })
-	return out
-}
+func (s *site) output(path string) stream.Output { return s.Unopened(Output(), "path: "+path) }
 
 func (s *site) open(path string, position []byte) (stream.Output, []byte) {
 	s.Helper()
@@ -29,21 +22,14 @@ func (s *site) open(path string, position []byte) (stream.Output, []byte) {
 	progress, err := out.Open(s.Context(), stream.Resume{
 		StoreID: "00000000000000aa", Durable: true, Position: position,
 	})
-	s.must(err)
+	must.OK(s, err)
 	return out, progress.Position
-}
-
-func outgoing(first int, payloads ...string) (records []stream.Outgoing) {
-	for i, payload := range payloads {
-		records = append(records, stream.Outgoing{Seq: uint64(first + i), Payload: []byte(payload)})
-	}
-	return records
 }
 
 func (s *site) send(out stream.Output, records []stream.Outgoing) []byte {
 	s.Helper()
 	progress, err := out.Write(s.Context(), records)
-	if s.must(err); progress.Through != records[len(records)-1].Seq {
+	if must.OK(s, err); progress.Through != records[len(records)-1].Seq {
 		s.Fatalf("delivered through %d", progress.Through)
 	}
 	return progress.Position
@@ -76,7 +62,7 @@ func TestExactlyOnceAfterACrash(t *testing.T) {
 					out, _ = s.open(name, s.send(out, records[stored:stored+1]))
 					s.send(out, records[stored+1:])
 					s.holds(name, want)
-					s.must(out.Close(t.Context()))
+					must.OK(s, out.Close(t.Context()))
 				}
 			}
 		}
@@ -108,7 +94,7 @@ func TestOthersBytesAreKept(t *testing.T) {
 
 func TestFreshStateAppends(t *testing.T) {
 	s := newSite(t)
-	s.env.IDField = "id"
+	s.Env.IDField = "id"
 	s.write("out.csv", "id;a\r\nold;1")
 	out, _ := s.open("out.csv", nil)
 	s.send(out, outgoing(7, `{"a":1}`))
@@ -144,7 +130,7 @@ func TestUnfitRecordIsRefused(t *testing.T) {
 func TestStoredOutputPositionOpens(t *testing.T) {
 	s := newSite(t)
 	position, err := os.ReadFile("testdata/output-position-v1")
-	s.must(err)
+	must.OK(s, err)
 	s.write("out", "1\n1\n")
 	out, _ := s.open("out", position)
 	s.send(out, outgoing(2, "1", "2"))
@@ -154,12 +140,12 @@ func TestStoredOutputPositionOpens(t *testing.T) {
 func TestOnlyTheStoredRunIsLookedForInTheFile(t *testing.T) {
 	s := newSite(t)
 	position, err := os.ReadFile("testdata/output-position-v2")
-	s.must(err)
+	must.OK(s, err)
 	s.write("out", "1\n1\n1\n1\n")
 	resume := stream.Resume{Position: position, Runs: stream.Runs{{ID: "0123456789abcdef"}, {ID: "restored", After: 2}}}
 	out := s.output("out")
 	_, err = out.Open(t.Context(), resume)
-	s.must(err)
+	must.OK(s, err)
 	s.send(out, outgoing(2, "1"))
 	progress, err := out.Write(t.Context(), outgoing(3, "1"))
 	if s.holds("out", "1\n1\n1\n1\n"); !errors.Is(err, stream.ErrStoreFirst) {
@@ -171,7 +157,7 @@ func TestOnlyTheStoredRunIsLookedForInTheFile(t *testing.T) {
 	// It crashes before that is stored.
 	out, resume.Position = s.output("out"), progress.Position
 	_, err = out.Open(t.Context(), resume)
-	s.must(err)
+	must.OK(s, err)
 	s.send(out, outgoing(3, "1"))
 	s.holds("out", "1\n1\n1\n1\n1\n")
 }
@@ -179,7 +165,7 @@ func TestOnlyTheStoredRunIsLookedForInTheFile(t *testing.T) {
 func TestOutputsShareStdout(t *testing.T) {
 	s := newSite(t)
 	var shared bytes.Buffer
-	s.env.Stdout = &shared
+	s.Env.Stdout = &shared
 	var writers sync.WaitGroup
 	for i := range 4 {
 		out, _ := s.open("/dev/stdout", nil)
@@ -202,10 +188,10 @@ func TestOutputsShareStdout(t *testing.T) {
 func TestClosedStdoutIsFatal(t *testing.T) {
 	s := newSite(t)
 	r, w, err := os.Pipe()
-	s.must(err)
+	must.OK(s, err)
 	defer w.Close()
-	s.must(r.Close())
-	s.env.Stdout = w
+	must.OK(s, r.Close())
+	s.Env.Stdout = w
 	out, _ := s.open("/dev/stdout", nil)
 	if _, err := out.Write(t.Context(), outgoing(1, "1")); !stream.IsFatal(err) {
 		t.Errorf("got %v", err)

@@ -42,7 +42,8 @@ func clientFields() []*service.ConfigField {
 			Description("Seconds that the broker may leave a ping unanswered before the link counts as dead. " +
 				"Too few cut a slow link; too many delay the reconnection and the will."),
 		service.NewDurationField("connect_timeout").Default("30s").
-			Description("How long each URL may take to accept the connection."),
+			Description(
+				"How long each URL may take to accept the connection, and the broker to answer a subscription."),
 		service.NewObjectField("will",
 			service.NewBoolField("enabled").Optional().
 				Description("Whether to leave a will. By default, if it has a topic."),

@@ -1,7 +1,6 @@
 package mqtt
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -22,28 +21,28 @@ func TestWrongPassword(t *testing.T) {
 	eachVersion(t, rig.MosquittoOptions{Users: map[string]string{"gate": password, "plain": "secret"}}, func(s *site) {
 		inURL := "urls: ['tcp://plain:%s@" + s.broker.Addr + "']"
 		for _, options := range []string{"user: gate, password: guess", fmt.Sprintf(inURL, "guess")} {
-			_, outputErr := s.unopenedOutput("topic: t, "+options).Open(s.ctx, outputStore)
-			for _, err := range []error{s.start(s.store(), "topics: [t], "+options).failure(), outputErr} {
-				s.mentions(err, "refused user", "password")
+			_, outputErr := s.Unopened(Output(), s.yaml("topic: t, "+options)).Open(s.Ctx, outputStore)
+			for _, err := range []error{s.start(newStore(), "topics: [t], "+options).Failure(), outputErr} {
+				must.Fail(s, err, "refused user", "password")
 				if strings.Contains(err.Error(), "guess") {
 					s.Errorf("the password is in %q", err)
 				}
 			}
 		}
-		s.run(s.store(), "topics: [t], user: gate, password: '"+password+"'")
-		s.run(s.store(), "topics: [t], "+fmt.Sprintf(inURL, "secret"))
-		if strings.Contains(s.log.String(), "secret") {
-			s.Errorf("the password is in the log:\n%s", s.log)
+		s.run(newStore(), "topics: [t], user: gate, password: '"+password+"'")
+		s.run(newStore(), "topics: [t], "+fmt.Sprintf(inURL, "secret"))
+		if strings.Contains(s.Logs.String(), "secret") {
+			s.Errorf("the password is in the log:\n%s", s.Logs)
 		}
 	})
 }
 
 func TestRefusedSubscription(t *testing.T) {
 	eachVersion(t, rig.AllowingOnly(t, "open/#"), func(s *site) {
-		h := s.start(s.store(), "topics: ['#', open/a]")
-		s.mentions(h.failure(), "refused the subscription", `"#"`)
+		h := s.start(newStore(), "topics: ['#', open/a]")
+		must.Fail(s, h.Failure(), "refused the subscription", `"#"`)
 		h.receiver().askAgain()
-		s.mentions(h.failure(), "refused the subscription", `"#"`)
+		must.Fail(s, h.Failure(), "refused the subscription", `"#"`)
 		if h.Status().Connected {
 			s.Error("it claims to be connected")
 		}
@@ -54,14 +53,14 @@ func TestRefusedSubscription(t *testing.T) {
 
 func TestSecondClientWithTheSameID(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
-		h := s.run(s.store(), "topics: [t], client_id: twin")
+		h := s.run(newStore(), "topics: [t], client_id: twin")
 		out := s.output("topic: t, client_id: twin")
-		s.mentions(h.failure(), "second client", `"twin"`)
+		must.Fail(s, h.Failure(), "second client", `"twin"`)
 
 		h.settle()
 		<-out.(*output).sender.conn.Done()
-		s.equal(s.drain(out, outgoing("a")))
-		s.mentions(errors.New(s.log.String()), "second client", "twin")
+		s.Expect(s.drain(out, outgoing("a")))
+		s.Logged("second client", "twin")
 	})
 }
 
@@ -77,10 +76,10 @@ func TestDefaultClientIDNeverChanges(t *testing.T) {
 func TestWillIsPublishedOnlyWhenTheLinkFails(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
 		seen := s.watch("status", "%p")
-		s.run(s.store(), "topics: [t], will: {topic: status, payload: stopped, qos: 1}").stop()
-		s.must(s.output("topic: t, will: {topic: status, payload: closed, qos: 1}").Close(s.ctx))
-		s.run(s.store(), "topics: [t], will: {topic: status, payload: killed, qos: 1}").kill()
-		s.equal(seen(1), "killed")
+		s.run(newStore(), "topics: [t], will: {topic: status, payload: stopped, qos: 1}").Stop()
+		must.OK(s, s.output("topic: t, will: {topic: status, payload: closed, qos: 1}").Close(s.Ctx))
+		s.run(newStore(), "topics: [t], will: {topic: status, payload: killed, qos: 1}").kill()
+		s.Expect(seen(1), "killed")
 	})
 }
 
@@ -96,10 +95,10 @@ func freeAddr(t *testing.T) (addr, listener string) {
 func (s *site) roundTrip(size int, options string) {
 	s.Helper()
 	want := append(numbers(50), strings.Repeat("x", size))
-	h, out := s.run(s.store(), "topics: [t], "+options), s.output("topic: t, "+options)
-	s.equal(s.drain(out, outgoing(want...)))
-	s.equal(payloads(h.take(len(want))), want...)
-	h.stop()
+	h, out := s.run(newStore(), "topics: [t], "+options), s.output("topic: t, "+options)
+	s.Expect(s.drain(out, outgoing(want...)))
+	s.Expect(payloads(h.Take(len(want))), want...)
+	h.Stop()
 }
 
 func TestTLSWithClientCertificates(t *testing.T) {
@@ -108,15 +107,15 @@ func TestTLSWithClientCertificates(t *testing.T) {
 	options := config(listener, "cafile "+certs.CAFile, "certfile "+certs.ServerCertFile,
 		"keyfile "+certs.ServerKeyFile, "require_certificate true")
 	eachVersion(t, options, func(s *site) {
-		s.env.Dir = filepath.Dir(certs.CAFile)
+		s.Env.Dir = filepath.Dir(certs.CAFile)
 		const trust, identity = "root_cas_file: ca.pem", "client_certs: [{cert_file: client.pem, key_file: client.key}]"
 		s.roundTrip(200_000, fmt.Sprintf("urls: ['ssl://%s'], tls: {%s, %s}", addr, trust, identity))
 		s.roundTrip(200_000, fmt.Sprintf("urls: ['tcp://%s'], tls: {%s, %s}", addr, trust, identity))
-		s.mentions(s.start(s.store(), "topics: [t], urls: ['tcp://"+addr+"'], tls: {enabled: true}").failure(),
+		must.Fail(s, s.start(newStore(), "topics: [t], urls: ['tcp://"+addr+"'], tls: {enabled: true}").Failure(),
 			"certificate")
 		for _, settings := range []string{trust, identity, trust + ", " + identity + ", server_name: other"} {
-			s.mentions(s.start(s.store(), fmt.Sprintf("topics: [t], urls: ['ssl://%s'], tls: {%s}", addr, settings)).
-				failure(), "certificate")
+			must.Fail(s, s.start(newStore(), fmt.Sprintf("topics: [t], urls: ['ssl://%s'], tls: {%s}", addr, settings)).
+				Failure(), "certificate")
 		}
 	})
 }
@@ -143,9 +142,9 @@ func TestSeveralURLs(t *testing.T) {
 	web := httptest.NewServer(http.NotFoundHandler())
 	defer web.Close()
 	address := web.Listener.Addr().String()
-	err := s.start(s.store(), fmt.Sprintf("topics: [t], urls: ['tcp://%s', 'ws://%s/?token=secret']",
-		s.link.Addr, address)).failure()
-	s.mentions(err, s.link.Addr, "without answering", address, "HTTP 404")
+	err := s.start(newStore(), fmt.Sprintf("topics: [t], urls: ['tcp://%s', 'ws://%s/?token=secret']",
+		s.link.Addr, address)).Failure()
+	must.Fail(s, err, s.link.Addr, "without answering", address, "HTTP 404")
 	if strings.Contains(err.Error(), "secret") {
 		t.Errorf("the token is in %q", err)
 	}
@@ -156,6 +155,6 @@ func TestConnectTimeout(t *testing.T) {
 	s.link.Stall()
 	for _, scheme := range []string{"tcp", "ssl", "ws"} {
 		options := fmt.Sprintf("topics: [t], connect_timeout: 20ms, urls: ['%s://%s']", scheme, s.link.Addr)
-		s.mentions(s.start(s.store(), options).failure(), "connect_timeout")
+		must.Fail(s, s.start(newStore(), options).Failure(), "connect_timeout")
 	}
 }

@@ -1,26 +1,26 @@
 package mqtt
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/internal/rig"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func TestNamedLevelsAndMetadata(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
-		h := s.run(s.store(), "topics: ['plant/{machine}/{tag}']")
+		h := s.run(newStore(), "topics: ['plant/{machine}/{tag}']")
 		s.publish("plant/press/temp", "23.5")
 		s.publish("plant/press/temp", "", "-q", "0")
-		got := h.take(2)
-		s.equal(describe(got[0].Meta), "mqtt_topic=plant/press/temp local",
+		got := h.Take(2)
+		s.Expect(describe(got[0].Meta), "mqtt_topic=plant/press/temp local",
 			"mqtt_qos=1 local", "mqtt_retained=false local",
 			"machine=press local field", "tag=temp local field")
-		s.equal([]string{got[0].Origin.String(), describe(got[1].Meta)[1]}, "plant/press/temp", "mqtt_qos=0 local")
+		s.Expect([]string{got[0].Origin.String(), describe(got[1].Meta)[1]}, "plant/press/temp", "mqtt_qos=0 local")
 		if got[1].Payload == nil {
 			s.Error("an empty payload became a tombstone")
 		}
@@ -29,9 +29,9 @@ func TestNamedLevelsAndMetadata(t *testing.T) {
 
 func TestBrokerForgetsItsSubscriptions(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
-		h := s.run(s.store(), "topics: [t]")
-		s.must(s.broker.Restart())
-		s.mentions(h.failure(), s.link.Addr)
+		h := s.run(newStore(), "topics: [t]")
+		must.OK(s, s.broker.Restart())
+		must.Fail(s, h.Failure(), s.link.Addr)
 		if h.Status().Connected {
 			s.Error("it claims to be connected")
 		}
@@ -43,9 +43,9 @@ func TestBrokerForgetsItsSubscriptions(t *testing.T) {
 
 func TestSubscribesWhenTheBrokerHasAnEmptySession(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
-		store := s.store()
-		s.run(store, "topics: [t], client_id: gate").stop()
-		s.must(s.broker.Restart())
+		store := newStore()
+		s.run(store, "topics: [t], client_id: gate").Stop()
+		must.OK(s, s.broker.Restart())
 		// As if the host had died between CONNECT and SUBSCRIBE.
 		s.publish("other", "x", "-c", "-i", "gate")
 		s.run(store, "topics: [t], client_id: gate").expect("t")
@@ -54,8 +54,8 @@ func TestSubscribesWhenTheBrokerHasAnEmptySession(t *testing.T) {
 
 func TestFilterEditedBetweenRuns(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
-		store := s.store()
-		s.run(store, "topics: ['old/#', kept]").stop()
+		store := newStore()
+		s.run(store, "topics: ['old/#', kept]").Stop()
 		s.flood("old/a", 1, numbers(100))
 		s.publish("old/b", "covered by the new filter too")
 		s.publish("kept", "queued")
@@ -63,9 +63,9 @@ func TestFilterEditedBetweenRuns(t *testing.T) {
 		const edited = "topics: [kept, 'new/+', old/b]"
 		h := s.start(store, edited)
 		// The retired filter is not forgotten while its backlog lasts.
-		s.must(h.read(s.ctx))
-		h.pending, h.got = []stream.Delivery{{Position: h.pending[0].Position}}, nil
-		h.commit()
+		must.OK(s, h.Next(s.Ctx))
+		h.Pending, h.Got = []stream.Delivery{{Position: h.Pending[0].Position}}, nil
+		h.Commit()
 		h.kill()
 
 		h = s.run(store, edited)
@@ -80,41 +80,27 @@ func TestFilterEditedBetweenRuns(t *testing.T) {
 
 func TestUnknownSubscriptionIsSetAside(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
-		s.run(s.store(), "topics: [old], client_id: gate").stop()
+		s.run(newStore(), "topics: [old], client_id: gate").Stop()
 		s.publish("old", "left over")
-		s.mentions(s.run(s.store(), "topics: [new], client_id: gate").take(1)[0].Err, "clean_session")
+		must.Fail(s, s.run(newStore(), "topics: [new], client_id: gate").Take(1)[0].Err, "clean_session")
 	})
-}
-
-func TestBacklogWhileDown(t *testing.T) {
-	for qos := 1; qos <= 2; qos++ {
-		eachVersion(t, config(), func(s *site) {
-			store, options := s.store(), fmt.Sprint("topics: [t], qos: ", qos)
-			s.run(store, options).stop()
-			s.flood("t", qos, numbers(500))
-			h := s.start(store, options)
-			s.equal(payloads(h.take(500)), numbers(500)...)
-			h.stop()
-			s.run(store, options).expect("t")
-		})
-	}
 }
 
 func TestBacklogOutlivesABrokerRestart(t *testing.T) {
 	eachVersion(t, rig.MosquittoOptions{Persistent: true}, func(s *site) {
-		store, options := s.store(), "topics: [t, '+']"
-		s.run(store, options).stop()
+		store, options := newStore(), "topics: [t, '+']"
+		s.run(store, options).Stop()
 		s.flood("t", 1, numbers(100))
-		s.must(s.broker.Restart())
+		must.OK(s, s.broker.Restart())
 		s.run(store, options).expect("t", numbers(100)...)
 	})
 }
 
 func TestSessionIsCleanWithoutDurableState(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
-		store := s.store()
+		store := newStore()
 		store.Durable = false
-		s.run(store, "topics: [t]").stop()
+		s.run(store, "topics: [t]").Stop()
 		s.publish("t", "while away")
 		s.run(store, "topics: [t]").expect("t")
 	})
@@ -122,53 +108,34 @@ func TestSessionIsCleanWithoutDurableState(t *testing.T) {
 
 func TestSharedSubscription(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
-		a, b := s.run(s.store(), "topics: ['$share/g/{name}']"), s.run(s.store(), "topics: ['$share/g/{name}']")
+		a, b := s.run(newStore(), "topics: ['$share/g/{name}']"), s.run(newStore(), "topics: ['$share/g/{name}']")
 		s.flood("t", 1, numbers(200))
 		// Mosquitto takes turns.
-		all := append(a.take(100), b.take(100)...)
-		s.equal(slices.Sorted(slices.Values(payloads(all))), slices.Sorted(slices.Values(numbers(200)))...)
-		s.equal(describe(all[0].Meta)[3:4], "name=t local field")
+		all := append(a.Take(100), b.Take(100)...)
+		s.Expect(slices.Sorted(slices.Values(payloads(all))), slices.Sorted(slices.Values(numbers(200)))...)
+		s.Expect(describe(all[0].Meta)[3:4], "name=t local field")
 	})
 }
 
 func TestOverlappingFiltersGiveOneCopy(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
-		store := s.store()
-		s.run(store, "topics: ['a/{y}', other]").stop()
+		store := newStore()
+		s.run(store, "topics: ['a/{y}', other]").Stop()
 		s.publish("a/b", "queued for one filter")
 		s.publish("a/c", "retained", "-r")
 		h := s.run(store, "topics: ['{x}/b', 'a/#', 'a/{y}', other]")
 		s.publish("a/b", "matches three")
-		s.equal(payloads(h.take(2)), "queued for one filter", "retained")
-		s.equal(describe(h.take(1)[0].Meta)[3:], "x=a local field", "y=b local field")
+		s.Expect(payloads(h.Take(2)), "queued for one filter", "retained")
+		s.Expect(describe(h.Take(1)[0].Meta)[3:], "x=a local field", "y=b local field")
 		h.expect("other")
 	})
 }
 
-func TestUncommittedMessagesComeAgain(t *testing.T) {
-	for qos := 1; qos <= 2; qos++ {
-		eachVersion(t, config(), func(s *site) {
-			store, options := s.store(), fmt.Sprint("topics: [t], qos: ", qos)
-			h := s.run(store, options)
-			s.flood("t", qos, []string{"a", "b"})
-			h.take(2)
-			s.flood("t", qos, []string{"c", "d"})
-			h.hold(2)
-			h.must(h.Close(s.ctx))
-
-			h = s.start(store, options)
-			s.equal(payloads(h.hold(2)), "c", "d")
-			h.kill()
-			s.run(store, options).expect("t", "c", "d")
-		})
-	}
-}
-
 func TestAcksFollowTheOrderOfArrival(t *testing.T) {
 	eachVersion(t, config("log_type all"), func(s *site) {
-		h := s.run(s.store(), "topics: [t], client_id: gate")
+		h := s.run(newStore(), "topics: [t], client_id: gate")
 		s.flood("t", 1, numbers(15))
-		h.hold(15)
+		h.Hold(15)
 		acks := func() (ids []string) {
 			for _, line := range strings.Split(s.broker.Log(), "Received PUBACK from gate (Mid: ")[1:] {
 				ids = append(ids, line[:strings.IndexByte(line, ',')])
@@ -177,65 +144,52 @@ func TestAcksFollowTheOrderOfArrival(t *testing.T) {
 		}
 		conn := h.receiver().conn
 		ping := conn.Ping()
-		s.until("the broker has read all that was sent", func() bool { return conn.Pongs() >= ping })
-		s.equal(acks())
-		s.until("all are acknowledged", func() bool {
-			s.must(h.poll())
-			h.commit()
+		s.Until("the broker has read all that was sent", func() bool { return conn.Pongs() >= ping })
+		s.Expect(acks())
+		s.Until("all are acknowledged", func() bool {
+			must.OK(s, h.poll())
+			h.Commit()
 			return len(acks()) >= 15
 		})
-		s.equal(acks(), numbers(16)[1:]...)
+		s.Expect(acks(), numbers(16)[1:]...)
 	})
 }
 
 func TestAcksNeverReachALaterConnection(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
-		store := s.store()
+		store := newStore()
 		h := s.run(store, "topics: [t]")
 		s.publish("t", "first")
-		h.hold(1)
+		h.Hold(1)
 		// The new session numbers its messages from the start again.
-		s.must(s.broker.Restart())
-		s.mentions(h.failure(), "connection")
-		old := h.pending
-		h.pending = nil
+		must.OK(s, s.broker.Restart())
+		must.Fail(s, h.Failure(), "connection")
+		old := h.Pending
+		h.Pending = nil
 		h.settle()
 		s.publish("t", "second")
-		h.hold(1)
-		h.pending = old
-		h.stop()
+		h.Hold(1)
+		h.Pending = old
+		h.Stop()
 		s.run(store, "topics: [t]").expect("t", "second")
 	})
 }
 
-func TestCutLinkRepeatsNothing(t *testing.T) {
-	for qos := 1; qos <= 2; qos++ {
-		eachVersion(t, config(), func(s *site) {
-			h := s.run(s.store(), fmt.Sprint("topics: [t], qos: ", qos))
-			s.flood("t", qos, []string{"a", "b"})
-			h.hold(2)
-			s.link.Cut()
-			s.mentions(h.failure(), "connection")
-			h.expect("t")
-		})
-	}
-}
-
 func TestOversizedMessagesAreSetAside(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
-		s.env.Format.MaxSize = 100_000
-		store := s.store()
+		s.Env.Format.MaxSize = 100_000
+		store := newStore()
 		h := s.run(store, "topics: [t]")
 		s.flood("t", 1, []string{
 			strings.Repeat("x", 100_000), strings.Repeat("y", 100_001), strings.Repeat("z", 3<<20), "good",
 		})
-		got := h.take(4)
-		s.must(got[0].Err)
-		s.mentions(got[1].Err, "100001", "100000")
-		s.mentions(got[2].Err, "3145728")
-		s.equal(payloads(got), strings.Repeat("x", 100_000), strings.Repeat("y", keptOfOversized),
+		got := h.Take(4)
+		must.OK(s, got[0].Err)
+		must.Fail(s, got[1].Err, "100001", "100000")
+		must.Fail(s, got[2].Err, "3145728")
+		s.Expect(payloads(got), strings.Repeat("x", 100_000), strings.Repeat("y", keptOfOversized),
 			strings.Repeat("z", keptOfOversized), "good")
-		h.stop()
+		h.Stop()
 		s.run(store, "topics: [t]").expect("t")
 	})
 }
@@ -243,7 +197,7 @@ func TestOversizedMessagesAreSetAside(t *testing.T) {
 func TestBlockedPipelineIsBoundedAndStaysConnected(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "5", config("log_type all"))
-	h := s.run(s.store(), "topics: [t], keepalive: 2, client_id: gate")
+	h := s.run(newStore(), "topics: [t], keepalive: 2, client_id: gate")
 	const count = 150
 	s.flood("t", 1, slices.Repeat([]string{strings.Repeat("x", 100_000)}, count))
 	r := h.receiver()
@@ -252,38 +206,38 @@ func TestBlockedPipelineIsBoundedAndStaysConnected(t *testing.T) {
 		defer r.mu.Unlock()
 		return len(r.full)
 	}
-	s.until("the queue is full", func() bool { return queued() >= maxQueued })
+	s.Until("the queue is full", func() bool { return queued() >= maxQueued })
 	pings := func() int { return strings.Count(s.broker.Log(), "Received PINGREQ from gate") }
 	before := pings()
-	s.until("two keepalives have passed", func() bool { return pings() >= before+4 })
+	s.Until("two keepalives have passed", func() bool { return pings() >= before+4 })
 	if status := h.Status(); queued() != maxQueued || !status.Connected || len(status.Behind) != 1 {
 		t.Fatalf("%d batches are queued; status %+v", queued(), status)
 	}
-	h.take(count)
+	h.Take(count)
 	h.expect("t")
 }
 
 func TestKeepaliveFindsADeadLink(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "3.1.1", rig.MosquittoOptions{})
-	h := s.run(s.store(), "topics: [t], keepalive: 2")
+	h := s.run(newStore(), "topics: [t], keepalive: 2")
 	s.link.Stall()
 	s.publish("t", "during")
-	s.mentions(h.failure(), "keepalive")
+	must.Fail(s, h.Failure(), "keepalive")
 	s.link.Resume()
 	h.expect("t", "during")
 }
 
 func TestMessagesThatTheBrokerDroppedAreReported(t *testing.T) {
 	eachVersion(t, config("max_queued_messages 100"), func(s *site) {
-		store := s.store()
-		s.run(store, "topics: [t]").stop()
+		store := newStore()
+		s.run(store, "topics: [t]").Stop()
 		s.flood("t", 1, numbers(150))
 		h := s.start(store, "topics: [t]")
-		if h.take(100); strings.Contains(s.log.String(), "WARN") {
-			s.Fatalf("it warned too early:\n%s", s.log)
+		if h.Take(100); strings.Contains(s.Logs.String(), "WARN") {
+			s.Fatalf("it warned too early:\n%s", s.Logs)
 		}
 		h.expect("t")
-		s.mentions(errors.New(s.log.String()), "max_queued_messages", "skipped_packet_ids=50")
+		s.Logged("max_queued_messages", "skipped_packet_ids=50")
 	})
 }

@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"github.com/brume-edge/brume/host/internal/connector/mqtt/wire"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // A mock is a broker with one MQTT session, for what Mosquitto never does: it can reuse the lowest free
@@ -19,8 +21,8 @@ type mock struct {
 	lowestFree bool
 	window     int
 	// deaf loses what the client sends, and mute what it is sent, until the next connection.
-	deaf, mute     bool
-	ignoresPubcomp bool
+	deaf, mute                       bool
+	ignoresPubcomp, ignoresSubscribe bool
 	// withhold is how many more of the client's messages with the payload "slow" get no answer.
 	withhold int
 	// heard has the payloads that the client has published, and strays counts answers to no message.
@@ -43,7 +45,7 @@ type mockMessage struct {
 // mock starts one in Mosquitto's place.
 func (s *site) mock(lowestFree bool, window int) *mock {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	s.must(err)
+	must.OK(s, err)
 	m := &mock{url: "tcp://" + listener.Addr().String(), version: wire.V5, lowestFree: lowestFree, window: window}
 	if s.version != "5" {
 		m.version = wire.V311
@@ -171,8 +173,10 @@ func (m *mock) handle(p wire.Packet) {
 		m.answer(wire.Connack, []byte{present, 0}, nil)
 		m.resend()
 	case wire.Subscribe:
-		m.subscribed = true
-		m.answer(wire.Suback, p.Body[:2], []byte{2})
+		if !m.ignoresSubscribe {
+			m.subscribed = true
+			m.answer(wire.Suback, p.Body[:2], []byte{2})
+		}
 	case wire.Pingreq:
 		m.write(byte(wire.Pingresp)<<4, 0)
 	case wire.Publish:

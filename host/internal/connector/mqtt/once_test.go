@@ -3,14 +3,15 @@ package mqtt
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
 
-	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+
+	"github.com/brume-edge/brume/host/internal/connector/connectortest"
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func ones(n int) []string { return slices.Repeat([]string{"1"}, n) }
@@ -30,9 +31,7 @@ func eachMock(t *testing.T, lowestFree []bool, window int, test func(*trial)) {
 		for qos := byte(1); qos <= 2; qos++ {
 			for _, reuses := range lowestFree {
 				t.Run(fmt.Sprintf("%s/qos=%d/lowestFree=%t", version, qos, reuses), func(t *testing.T) {
-					s := newMockSite(t, version)
-					tr := &trial{host: &host{site: s, store: s.store()}, mock: s.mock(reuses, window), qos: qos}
-					tr.restart()
+					tr := newTrial(t, version, qos, reuses, window)
 					tr.settle()
 					test(tr)
 				})
@@ -44,20 +43,23 @@ func eachMock(t *testing.T, lowestFree []bool, window int, test func(*trial)) {
 var anyBroker, reusingBroker = []bool{false, true}, []bool{true}
 
 func newMockSite(t *testing.T, version string) *site {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	t.Cleanup(cancel)
-	s := &site{T: t, ctx: ctx, version: version, log: &logBuffer{}}
-	s.env = connector.Env{Pipeline: "plant", Node: "node", Log: slog.New(slog.NewTextHandler(s.log, nil))}
-	return s
+	return &site{Harness: connectortest.New(t), version: version}
+}
+
+func newTrial(t *testing.T, version string, qos byte, lowestFree bool, window int) *trial {
+	s := newMockSite(t, version)
+	tr := &trial{host: &host{s, &connectortest.Reader{Store: newStore()}}, mock: s.mock(lowestFree, window), qos: qos}
+	tr.restart()
+	return tr
 }
 
 // restart kills the input, if there is one, and starts another from the store.
 func (tr *trial) restart() {
 	tr.Helper()
 	if tr.mock.cut(); tr.Input != nil {
-		tr.must(tr.Close(tr.ctx))
+		must.OK(tr, tr.Close(tr.Ctx))
 	}
-	tr.host = tr.start(tr.store, "topics: [t], qos: 2, urls: ['"+tr.mock.url+"']")
+	tr.host = tr.start(tr.Store, "topics: [t], qos: 2, urls: ['"+tr.mock.url+"']")
 }
 
 func (tr *trial) send(payloads ...string) { tr.mock.publish(tr.qos, payloads...) }
@@ -65,21 +67,21 @@ func (tr *trial) send(payloads ...string) { tr.mock.publish(tr.qos, payloads...)
 // rest commits until the broker has nothing left, and returns what came.
 func (tr *trial) rest() []string {
 	tr.Helper()
-	tr.until("the broker has nothing left", func() bool {
+	tr.Until("the broker has nothing left", func() bool {
 		_ = tr.poll() // A link that was cut is made again.
-		tr.commit()
+		tr.Commit()
 		return tr.mock.is(tr.mock.idle)() && tr.receiver() != nil && tr.Status().Connected
 	})
-	return payloads(tr.hold(len(tr.got)))
+	return payloads(tr.Hold(len(tr.Got)))
 }
 
 // warmUp lets the input see how the broker gives its packet ids.
 func (tr *trial) warmUp() {
 	tr.Helper()
 	rs := &tr.Input.(*input).memory.receipts
-	tr.until("the broker is known", func() bool {
+	tr.Until("the broker is known", func() bool {
 		tr.send("1")
-		tr.equal(tr.rest(), "1")
+		tr.Expect(tr.rest(), "1")
 		r := tr.receiver()
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -97,16 +99,16 @@ func eachAge(t *testing.T, lowestFree []bool, test func(*trial)) {
 func TestCommittedMessagesAreNotRepeatedAfterAKill(t *testing.T) {
 	eachAge(t, anyBroker, func(tr *trial) {
 		tr.send(ones(5)...)
-		tr.hold(5)
+		tr.Hold(5)
 		tr.mock.do(func() { tr.mock.deaf = true })
-		tr.commit()
+		tr.Commit()
 		tr.send(ones(3)...)
-		tr.hold(3)
+		tr.Hold(3)
 		// Twice, since the resends may be cut short too.
 		tr.restart()
-		tr.hold(3)
+		tr.Hold(3)
 		tr.restart()
-		tr.equal(tr.rest(), ones(3)...)
+		tr.Expect(tr.rest(), ones(3)...)
 	})
 }
 
@@ -118,11 +120,11 @@ func TestAnEqualMessageWithAReusedIDIsNeverDropped(t *testing.T) {
 			t.Run(fmt.Sprint(name, burst), func(t *testing.T) {
 				eachAge(t, reusingBroker, func(tr *trial) {
 					tr.send(ones(burst)...)
-					tr.equal(tr.rest(), ones(burst)...)
+					tr.Expect(tr.rest(), ones(burst)...)
 					tr.mock.do(func() { tr.mock.mute = true })
 					tr.send(ones(burst)...)
 					fault(tr)
-					tr.equal(tr.rest(), ones(burst)...)
+					tr.Expect(tr.rest(), ones(burst)...)
 				})
 			})
 		}
@@ -133,15 +135,15 @@ func TestAnEqualMessageWithAReusedIDIsNeverDropped(t *testing.T) {
 func TestTheLastMessageOfASessionsFirstBurstIsNotRepeated(t *testing.T) {
 	eachMock(t, anyBroker, 20, func(tr *trial) {
 		tr.send(ones(5)...)
-		tr.hold(5)
-		tr.commit()
-		for !slices.ContainsFunc(tr.pending, func(d stream.Delivery) bool { return d.MustWrite }) {
-			tr.commit()
-			tr.must(tr.read(tr.ctx))
+		tr.Hold(5)
+		tr.Commit()
+		for !slices.ContainsFunc(tr.Pending, func(d stream.Delivery) bool { return d.MustWrite }) {
+			tr.Commit()
+			must.OK(tr, tr.Next(tr.Ctx))
 		}
-		tr.write()
+		tr.Save()
 		tr.restart()
-		tr.equal(tr.rest())
+		tr.Expect(tr.rest())
 	})
 }
 
@@ -149,26 +151,26 @@ func TestTheLastMessageOfASessionsFirstBurstIsNotRepeated(t *testing.T) {
 func TestReusedIDsBehindAHeldMessageAreNew(t *testing.T) {
 	eachAge(t, reusingBroker, func(tr *trial) {
 		tr.send(ones(5)...)
-		tr.hold(5)
+		tr.Hold(5)
 		tr.mock.do(func() { tr.mock.mute = true })
-		tr.commit()
-		tr.until("four are acknowledged", tr.mock.is(func() bool {
+		tr.Commit()
+		tr.Until("four are acknowledged", tr.mock.is(func() bool {
 			return len(tr.mock.inFlight) <= 1 || tr.mock.inFlight[3%len(tr.mock.inFlight)].received
 		}))
 		tr.send(ones(4)...)
 		tr.restart()
-		tr.equal(tr.rest(), ones(4)...)
+		tr.Expect(tr.rest(), ones(4)...)
 	})
 }
 
 func TestResendsOnALiveConnectionAreProcessedOnce(t *testing.T) {
 	eachAge(t, anyBroker, func(tr *trial) {
 		tr.send(ones(5)...)
-		tr.hold(5)
+		tr.Hold(5)
 		tr.mock.do(func() { tr.mock.resend(); tr.mock.resend() })
 		tr.send("1")
-		tr.hold(1)
-		tr.equal(tr.rest())
+		tr.Hold(1)
+		tr.Expect(tr.rest())
 		// A second acknowledgement could hit a later message with the same id.
 		if !tr.mock.is(func() bool { return tr.mock.strays == 0 })() {
 			tr.Error("a message was acknowledged twice")
@@ -179,27 +181,25 @@ func TestResendsOnALiveConnectionAreProcessedOnce(t *testing.T) {
 func TestAResendThatCrossesItsAcknowledgementIsProcessedOnce(t *testing.T) {
 	eachAge(t, anyBroker, func(tr *trial) {
 		tr.send(ones(5)...)
-		tr.hold(5)
-		tr.mock.do(func() { tr.commit(); tr.mock.resend() })
+		tr.Hold(5)
+		tr.mock.do(func() { tr.Commit(); tr.mock.resend() })
 		tr.send("end")
-		tr.equal(tr.rest(), "end")
+		tr.Expect(tr.rest(), "end")
 	})
 }
 
 // Mosquitto 2.0 does this when a connection ends before it has resent a PUBREL.
 func TestAMessageResentAfterItsPubrelIsProcessedOnce(t *testing.T) {
-	s := newMockSite(t, "5")
-	tr := &trial{host: &host{site: s, store: s.store()}, mock: s.mock(false, 20), qos: 2}
-	tr.restart()
+	tr := newTrial(t, "5", 2, false, 20)
 	tr.warmUp()
 	tr.send(ones(5)...)
-	tr.hold(5)
+	tr.Hold(5)
 	tr.mock.do(func() { tr.mock.ignoresPubcomp = true })
-	tr.commit()
-	tr.until("all are released", tr.mock.is(func() bool { return tr.mock.inFlight[4].received }))
+	tr.Commit()
+	tr.Until("all are released", tr.mock.is(func() bool { return tr.mock.inFlight[4].received }))
 	tr.send("1")
-	tr.hold(1)
-	tr.write()
+	tr.Hold(1)
+	tr.Save()
 	tr.restart()
 	tr.mock.do(func() {
 		for _, f := range tr.mock.inFlight {
@@ -207,76 +207,67 @@ func TestAMessageResentAfterItsPubrelIsProcessedOnce(t *testing.T) {
 		}
 		tr.mock.ignoresPubcomp = false
 	})
-	tr.equal(tr.rest())
+	tr.Expect(tr.rest())
 }
 
 func TestReceiptsOfALostSessionDropNothing(t *testing.T) {
 	eachMock(t, anyBroker, 20, func(tr *trial) {
 		tr.send(ones(5)...)
-		tr.hold(5)
-		tr.write()
+		tr.Hold(5)
+		tr.Save()
 		tr.mock.forget()
 		tr.restart()
 		// The new session's messages have the same ids, and their first commit never happens.
-		tr.must(tr.read(tr.ctx))
+		must.OK(tr, tr.Next(tr.Ctx))
 		if tr.Status().Connected {
 			tr.Fatal("it subscribed while the old receipts were stored")
 		}
-		tr.commit()
+		tr.Commit()
 		tr.send(ones(5)...)
-		tr.hold(5)
+		tr.Hold(5)
 		tr.restart()
-		tr.equal(tr.rest(), ones(5)...)
+		tr.Expect(tr.rest(), ones(5)...)
 	})
 }
 
 func TestALostSessionIsSubscribedToWhileThePipelineIsBlocked(t *testing.T) {
 	t.Parallel()
-	s := newMockSite(t, "5")
-	tr := &trial{host: &host{site: s, store: s.store()}, mock: s.mock(false, 20), qos: 1}
-	tr.restart()
+	tr := newTrial(t, "5", 1, false, 20)
 	tr.send("a", "b")
-	tr.hold(2)
-	tr.write()
+	tr.Hold(2)
+	tr.Save()
 	tr.mock.forget()
 	tr.restart()
 	tr.send("c")
-	tr.equal(payloads(tr.hold(1)), "c")
+	tr.Expect(payloads(tr.Hold(1)), "c")
 }
 
 func TestOlderReceiptsDropNothing(t *testing.T) {
 	eachAge(t, anyBroker, func(tr *trial) {
 		tr.send(ones(5)...)
-		tr.equal(tr.rest(), ones(5)...)
-		older := *tr.store
+		tr.Expect(tr.rest(), ones(5)...)
+		older := *tr.Store
 		tr.send(ones(7)...)
-		tr.equal(tr.rest(), ones(7)...)
+		tr.Expect(tr.rest(), ones(7)...)
 		tr.send(ones(5)...)
-		tr.hold(5)
-		*tr.store = older
+		tr.Hold(5)
+		*tr.Store = older
 		tr.restart()
-		tr.equal(tr.rest(), ones(5)...)
+		tr.Expect(tr.rest(), ones(5)...)
 	})
-}
-
-// finish stops the input in good order, as a pipeline does.
-func (tr *trial) finish() {
-	tr.commit()
-	tr.pending = append(tr.pending, tr.Input.(stream.Finisher).Finish(tr.ctx))
-	tr.stop()
 }
 
 func TestACopyOfAStoppedInputsStateDropsNothing(t *testing.T) {
 	eachAge(t, anyBroker, func(tr *trial) {
 		tr.send(ones(5)...)
-		tr.hold(5)
+		tr.Hold(5)
 		var lastID uint16
 		tr.mock.do(func() { lastID = tr.mock.lastID })
 		tr.send("left")
-		tr.finish()
-		older := *tr.store
+		tr.Finish()
+		older := *tr.Store
 		tr.restart()
-		tr.equal(tr.rest(), "left")
+		tr.Expect(tr.rest(), "left")
 
 		// A later run ends with equal messages in flight, under the same ids.
 		tr.mock.forget()
@@ -284,37 +275,37 @@ func TestACopyOfAStoppedInputsStateDropsNothing(t *testing.T) {
 		tr.settle()
 		tr.mock.do(func() { tr.mock.lastID = lastID - 5 })
 		tr.send(ones(5)...)
-		tr.hold(5)
-		*tr.store = older
+		tr.Hold(5)
+		*tr.Store = older
 		tr.restart()
-		tr.equal(tr.rest(), ones(5)...)
+		tr.Expect(tr.rest(), ones(5)...)
 	})
 }
 
 func TestAStopOnADeadLinkKeepsTheReceipts(t *testing.T) {
 	eachAge(t, anyBroker, func(tr *trial) {
 		tr.send(ones(5)...)
-		tr.hold(5)
+		tr.Hold(5)
 		tr.mock.do(func() { tr.mock.deaf = true })
-		tr.commit()
-		ctx, cancel := context.WithTimeout(tr.ctx, 5*time.Millisecond)
+		tr.Commit()
+		ctx, cancel := context.WithTimeout(tr.Ctx, 5*time.Millisecond)
 		defer cancel()
-		tr.pending = append(tr.pending, tr.Input.(stream.Finisher).Finish(ctx))
-		tr.commit()
+		tr.Pending = append(tr.Pending, tr.Input.(stream.Finisher).Finish(ctx))
+		tr.Commit()
 		tr.restart()
-		tr.equal(tr.rest())
+		tr.Expect(tr.rest())
 	})
 }
 
 // idle acts as a pipeline in which no message changes anything. It reports whether it had to write.
 func (tr *trial) idle() (wrote bool) {
 	_ = tr.poll()
-	if wrote = slices.ContainsFunc(tr.pending, func(d stream.Delivery) bool {
+	if wrote = slices.ContainsFunc(tr.Pending, func(d stream.Delivery) bool {
 		return d.MustWrite || d.Position != nil
 	}); wrote {
-		tr.write()
+		tr.Save()
 	}
-	tr.acknowledge()
+	tr.Acknowledge()
 	return wrote
 }
 
@@ -322,12 +313,12 @@ func (tr *trial) writesFor(messages int) (writes int) {
 	tr.Helper()
 	tr.send(ones(messages)...)
 	for !tr.mock.is(tr.mock.idle)() {
-		tr.must(tr.ctx.Err())
+		must.OK(tr, tr.Ctx.Err())
 		if tr.idle() {
 			writes++
 		}
 	}
-	tr.got = nil
+	tr.Got = nil
 	return writes
 }
 
@@ -338,8 +329,8 @@ func TestMessagesThatChangeNothingNeedNoWrite(t *testing.T) {
 		}
 		// Nor does one commit lead to another and another. At QoS 2, each PUBCOMP of its messages may ask for one.
 		tr.send(ones(2)...)
-		tr.hold(2)
-		tr.commit()
+		tr.Hold(2)
+		tr.Commit()
 		if writes := tr.writesFor(200); writes > 1 && tr.qos == 1 || writes > 2 {
 			tr.Errorf("%d writes after a commit", writes)
 		}
@@ -347,12 +338,10 @@ func TestMessagesThatChangeNothingNeedNoWrite(t *testing.T) {
 }
 
 func TestStoredReceiptsAreReplacedBeforeTheIDsComeRound(t *testing.T) {
-	s := newMockSite(t, "5")
-	tr := &trial{host: &host{site: s, store: s.store()}, mock: s.mock(false, 500), qos: 1}
-	tr.restart()
+	tr := newTrial(t, "5", 1, false, 500)
 	tr.warmUp()
 	tr.send("1")
-	tr.equal(tr.rest(), "1")
+	tr.Expect(tr.rest(), "1")
 	// The next message gets the id of the last one that was committed.
 	if writes := tr.writesFor(1<<16 - 2); writes == 0 || writes > 500 {
 		t.Errorf("%d writes", writes)
@@ -360,20 +349,51 @@ func TestStoredReceiptsAreReplacedBeforeTheIDsComeRound(t *testing.T) {
 	tr.mock.do(func() { tr.mock.mute = true })
 	tr.send("1")
 	tr.restart()
-	tr.equal(tr.rest(), "1")
+	tr.Expect(tr.rest(), "1")
 }
 
 func TestStoredReceiptsStaySmall(t *testing.T) {
 	eachMock(t, anyBroker, 20, func(tr *trial) {
 		tr.send(ones(2000)...)
-		for largest := 0; len(tr.got) < 2000; {
-			tr.must(tr.read(tr.ctx))
-			tr.commit()
-			if largest = max(largest, len(tr.store.Receipts)); largest > 1000 {
+		for largest := 0; len(tr.Got) < 2000; {
+			must.OK(tr, tr.Next(tr.Ctx))
+			tr.Commit()
+			if largest = max(largest, size(tr.Store.ReceiptPages)); largest > 1000 {
 				tr.Fatalf("%d bytes", largest)
 			}
 		}
 	})
+}
+
+func TestASteadyCommitStoresOnlyItsOwnReceipts(t *testing.T) {
+	const batch = 20
+	tr := newTrial(t, "5", 1, false, 500)
+	tr.warmUp()
+	for round := range 20 {
+		tr.send(ones(batch)...)
+		tr.Hold(batch)
+		if tr.Commit(); round > 0 && size(tr.Store.ReceiptPages) > 4*batch+2*(len(firstPage)+receiptsHeader+runHeader) {
+			t.Fatalf("%d bytes for %d messages", size(tr.Store.ReceiptPages), batch)
+		}
+		r := tr.receiver()
+		tr.Until("the ping is answered", func() bool {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			return r.acks.ping == 0
+		})
+	}
+}
+
+func TestASubscriptionThatIsNeverAnsweredIsAskedForAgain(t *testing.T) {
+	t.Parallel()
+	s := newMockSite(t, "5")
+	m := s.mock(false, 20)
+	m.do(func() { m.ignoresSubscribe = true })
+	h := s.start(newStore(), "topics: [t], connect_timeout: 1s, urls: ['"+m.url+"']")
+	must.Fail(s, h.Failure(), `has not answered the subscription to "t" within 1s`, "connect_timeout")
+	m.do(func() { m.ignoresSubscribe = false })
+	m.publish(1, "a")
+	s.Expect(payloads(h.Take(1)), "a")
 }
 
 // Equal payloads meet kills, cuts and links that lose one direction. The count must come out exact, but for
@@ -388,8 +408,8 @@ func TestRandomFaultsNeverLoseAMessage(t *testing.T) {
 			random := rand.New(rand.NewPCG(1, uint64(window)))
 			sent, committed, faults := 0, 0, 0
 			write := func() {
-				tr.write()
-				committed, tr.got = committed+len(tr.got), nil
+				tr.Save()
+				committed, tr.Got = committed+len(tr.Got), nil
 			}
 			for range 500 {
 				switch n := random.IntN(100); {
@@ -404,7 +424,7 @@ func TestRandomFaultsNeverLoseAMessage(t *testing.T) {
 					_ = tr.poll()
 				case n < 85:
 					write()
-					tr.acknowledge()
+					tr.Acknowledge()
 				case n < 90:
 					time.Sleep(100 * time.Microsecond)
 				case n < 92:
@@ -437,20 +457,20 @@ func TestRandomFaultsNeverLoseAMessage(t *testing.T) {
 func TestMosquittosResendsAreDropped(t *testing.T) {
 	for qos := 1; qos <= 2; qos++ {
 		eachVersion(t, config(), func(s *site) {
-			store, options := s.store(), fmt.Sprint("topics: [t], qos: ", qos)
+			store, options := newStore(), fmt.Sprint("topics: [t], qos: ", qos)
 			h := s.run(store, options)
 			for range 6 {
 				s.flood("t", qos, ones(10))
-				h.hold(10)
-				h.write()
+				h.Hold(10)
+				h.Save()
 				s.flood("t", qos, ones(3))
-				h.hold(3)
+				h.Hold(3)
 				h.kill()
 				h = s.start(store, options)
 				h.expect("t", ones(3)...)
-				s.until("the broker's window is empty", func() bool {
-					s.must(h.poll())
-					h.commit()
+				s.Until("the broker's window is empty", func() bool {
+					must.OK(s, h.poll())
+					h.Commit()
 					r := h.receiver()
 					r.mu.Lock()
 					defer r.mu.Unlock()

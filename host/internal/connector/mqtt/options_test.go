@@ -6,9 +6,12 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/connector"
+
+	"github.com/brume-edge/brume/host/internal/connector/connectortest"
 )
 
 func TestBadOptionsAreBlamed(t *testing.T) {
+	h := connectortest.New(t)
 	const in, out = "urls: ['tcp://localhost'], topics: [t], ", "urls: ['tcp://localhost'], topic: "
 	for options, want := range map[string]string{
 		"topics: [t], urls: []":                             "urls: entry 1 is not a URL",
@@ -37,9 +40,9 @@ func TestBadOptionsAreBlamed(t *testing.T) {
 	} {
 		var err error
 		if strings.Contains(options, "topics:") {
-			_, err = buildInput("{"+options+"}", connector.Env{})
+			_, err = h.NewInput(Input(), "{"+options+"}")
 		} else {
-			_, err = buildOutput("{"+options+"}", connector.Env{})
+			_, err = h.NewOutput(Output(), "{"+options+"}")
 		}
 		if !errors.As(err, new(*connector.OptionError)) || !strings.HasPrefix(err.Error(), want) ||
 			strings.Contains(err.Error(), "secret") {

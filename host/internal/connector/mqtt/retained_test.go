@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/internal/rig"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func TestRetainedMessageIsProcessedOnce(t *testing.T) {
@@ -18,15 +20,15 @@ func TestRetainedMessageIsProcessedOnce(t *testing.T) {
 	} {
 		eachVersion(t, config(), func(s *site) {
 			s.publish("t/a", "kept", "-r")
-			store := s.store()
+			store := newStore()
 			h := s.run(store, options)
-			s.equal(describe(h.take(1)[0].Meta)[2:], "mqtt_retained=true local")
+			s.Expect(describe(h.Take(1)[0].Meta)[2:], "mqtt_retained=true local")
 			for range 3 {
-				h.stop()
+				h.Stop()
 				h = s.run(store, options)
 				h.expect("t/end")
 			}
-			h.stop()
+			h.Stop()
 		})
 	}
 }
@@ -34,24 +36,24 @@ func TestRetainedMessageIsProcessedOnce(t *testing.T) {
 func TestRetainedMessageIsSkipped(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
 		s.publish("t/a", "kept", "-r")
-		store := s.store()
+		store := newStore()
 		for range 3 {
 			h := s.run(store, "topics: ['t/#'], retained: skip")
 			s.publish("t/b", "live", "-r")
 			h.expect("t/end", "live")
-			h.stop()
+			h.Stop()
 		}
 	})
 }
 
 func TestMessageSeenLiveIsNotRepeatedAsRetained(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
-		store := s.store()
+		store := newStore()
 		h := s.run(store, "topics: ['t/#']")
 		s.publish("t/a", "live", "-r")
 		s.publish("t/a", "live", "-r")
 		h.expect("t/end", "live", "live")
-		h.stop()
+		h.Stop()
 		s.publish("t/b", "queued", "-r")
 		s.run(store, "topics: ['t/#']").expect("t/end", "queued")
 	})
@@ -61,11 +63,11 @@ func TestReconnectionBringsOnlyNewRetainedMessages(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
 		s.publish("t/same", "old", "-r")
 		s.publish("t/changed", "old", "-r")
-		h := s.run(s.store(), "topics: ['t/#'], clean_session: true")
+		h := s.run(newStore(), "topics: ['t/#'], clean_session: true")
 		s.publish("t/live", "live", "-r")
 		h.expect("t/end", "old", "old", "live")
 		s.link.Cut()
-		s.mentions(h.failure(), "connection")
+		must.Fail(s, h.Failure(), "connection")
 		s.publish("t/changed", "new", "-r")
 		h.settle()
 		h.expect("t/end", "new")
@@ -76,12 +78,12 @@ func TestRetainedMessageOutlivesACrashBeforeItsCommit(t *testing.T) {
 	for _, qos := range []string{"0", "1", "2"} {
 		eachVersion(t, config(), func(s *site) {
 			s.publish("t/a", "kept", "-r", "-q", qos)
-			store := s.store()
+			store := newStore()
 			h := s.start(store, "topics: ['t/#'], qos: 2")
 			// Whatever came before the message is committed.
-			for len(h.got) == 0 {
-				h.commit()
-				s.must(h.read(s.ctx))
+			for len(h.Got) == 0 {
+				h.Commit()
+				must.OK(s, h.Next(s.Ctx))
 			}
 			h.kill()
 			s.run(store, "topics: ['t/#'], qos: 2").expect("t/end", "kept")
@@ -97,16 +99,16 @@ func TestCrashAmidManyRetainedMessages(t *testing.T) {
 			records = append(records, fmt.Sprintf(`{"n":%d}`, i))
 		}
 		_, err := s.output("topic: 't/{n}', retained: true, urls: ['"+s.broker.URL()+"']").
-			Write(s.ctx, outgoing(records...))
-		s.must(err)
+			Write(s.Ctx, outgoing(records...))
+		must.OK(s, err)
 
-		store, seen := s.store(), map[string]int{}
+		store, seen := newStore(), map[string]int{}
 		const options = "topics: ['t/#'], receive_maximum: 20"
 		h := s.start(store, options)
-		committed := payloads(append(h.take(50), h.got...))
+		committed := payloads(append(h.Take(50), h.Got...))
 		h.kill()
 		h = s.run(store, options)
-		for _, p := range append(committed, payloads(h.take(count-len(committed)))...) {
+		for _, p := range append(committed, payloads(h.Take(count-len(committed)))...) {
 			seen[p]++
 		}
 		if len(seen) != count {
@@ -119,12 +121,12 @@ func TestCrashAmidManyRetainedMessages(t *testing.T) {
 func TestRetainedMessageIsNotRepeatedAfterAStopBeforeTheSubscriptionSettles(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
 		s.publish("t/a", "old", "-r")
-		store := s.store()
+		store := newStore()
 		h := s.start(store, "topics: ['t/#']")
-		h.hold(1)
+		h.Hold(1)
 		s.publish("t/a", "new", "-r")
-		h.hold(1)
-		h.write()
+		h.Hold(1)
+		h.Save()
 		h.kill()
 		s.run(store, "topics: ['t/#']").expect("t/end")
 	})
@@ -132,12 +134,12 @@ func TestRetainedMessageIsNotRepeatedAfterAStopBeforeTheSubscriptionSettles(t *t
 
 func TestARefusedFilterLetsTheOthersSettle(t *testing.T) {
 	eachVersion(t, rig.AllowingOnly(t, "open/#"), func(s *site) {
-		store := s.store()
+		store := newStore()
 		h := s.start(store, "topics: ['#', open/a]")
-		s.mentions(h.failure(), "refused the subscription")
-		s.until("the other is settled", func() bool {
+		must.Fail(s, h.Failure(), "refused the subscription")
+		s.Until("the other is settled", func() bool {
 			_ = h.poll()
-			h.commit()
+			h.Commit()
 			stored, err := decodePosition(store.Position)
 			return err == nil && stored.String() == "# asked; open/a settled; "
 		})
@@ -148,13 +150,13 @@ func TestARefusedFilterLetsTheOthersSettle(t *testing.T) {
 func TestSubscriptionSettlesUnderSteadyTraffic(t *testing.T) {
 	for _, version := range []string{"5", "3.1.1"} {
 		s := newSite(t, version, config())
-		store := s.store()
-		s.run(store, "topics: [busy]").stop()
+		store := newStore()
+		s.run(store, "topics: [busy]").Stop()
 		s.link.SetDistance(rig.Distance{
 			Delay: 25 * time.Millisecond, Far: func([]byte) (up, down io.Writer) { return io.Discard, io.Discard },
 		})
 		traffic := s.output("topic: busy, max_rate: 100, client_id: busy, urls: ['" + s.broker.URL() + "']")
-		ctx, cancel := context.WithCancel(s.ctx)
+		ctx, cancel := context.WithCancel(s.Ctx)
 		var sending sync.WaitGroup
 		sending.Go(func() { _, _ = traffic.Write(ctx, outgoing(numbers(10_000)...)) })
 		s.run(store, "topics: [busy, 'new/#']")
@@ -166,18 +168,18 @@ func TestSubscriptionSettlesUnderSteadyTraffic(t *testing.T) {
 func TestRetainedMessageBehindABacklogOutlivesAKill(t *testing.T) {
 	for qos := 1; qos <= 2; qos++ {
 		eachVersion(t, config("max_inflight_messages 5"), func(s *site) {
-			store, options := s.store(), fmt.Sprintf("receive_maximum: 5, qos: %d, topics: [busy", qos)
-			s.run(store, options+"]").stop()
+			store, options := newStore(), fmt.Sprintf("receive_maximum: 5, qos: %d, topics: [busy", qos)
+			s.run(store, options+"]").Stop()
 			s.flood("busy", qos, numbers(300))
 			s.publish("new", "kept", "-r")
 			h := s.start(store, options+", new]")
-			h.take(100)
+			h.Take(100)
 			h.kill()
 			h = s.start(store, options+", new]")
 			s.publish("busy", "end")
 			var got []string
 			for !slices.Contains(got, "end") || !slices.Contains(got, "kept") {
-				got = append(got, payloads(h.take(1))...)
+				got = append(got, payloads(h.Take(1))...)
 			}
 			h.expect("busy")
 		})

@@ -2,7 +2,6 @@ package mqtt
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -13,6 +12,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector/mqtt/wire"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/internal/rig"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // script puts a broker of its own in Mosquitto's place, for what the protocol allows and Mosquitto never does.
@@ -20,7 +21,7 @@ import (
 // It returns its URL, and notes each answer that it gets.
 func (s *site) script(greeting string) (url string, heard *rig.Capture) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	s.must(err)
+	must.OK(s, err)
 	heard = &rig.Capture{}
 	var serving sync.WaitGroup
 	serving.Go(func() {
@@ -71,55 +72,55 @@ func TestMessagesThatNobodyAskedForAreAcknowledged(t *testing.T) {
 
 	url, heard := s.script(string(greeting))
 	out := s.output("topic: t, urls: ['" + url + "']")
-	_, err := out.Write(s.ctx, outgoing("a"))
-	s.must(err)
-	s.until("the output has answered", func() bool { return heard.String() == answers })
+	_, err := out.Write(s.Ctx, outgoing("a"))
+	must.OK(s, err)
+	s.Until("the output has answered", func() bool { return heard.String() == answers })
 
 	url, heard = s.script(string(greeting))
-	dialer, err := NewDialer(url, "", "", wire.V5, nil, s.env)
-	s.must(err)
-	link, err := dialer.Dial(s.ctx, stream.Resume{}, "t", 0, func([]byte) {})
-	s.must(err)
+	dialer, err := NewDialer(url, "", "", wire.V5, nil, s.Env)
+	must.OK(s, err)
+	link, err := dialer.Dial(s.Ctx, stream.Resume{}, "t", 0, func([]byte) {})
+	must.OK(s, err)
 	defer link.Close(context.Background())
-	s.until("the link has answered", func() bool { return heard.String() == answers })
+	s.Until("the link has answered", func() bool { return heard.String() == answers })
 }
 
 func TestAShorterSessionExpiryIsReported(t *testing.T) {
 	s := newSite(t, "5", config())
 	const anHour = "\x20\x08\x00\x00\x05\x11\x00\x00\x0e\x10"
 	url, _ := s.script(anHour)
-	s.run(s.store(), "topics: [t], session_expiry: 1h, urls: ['"+url+"']").stop()
-	if strings.Contains(s.log.String(), "WARN") {
-		t.Fatalf("it warned of the limit that it asked for:\n%s", s.log)
+	s.run(newStore(), "topics: [t], session_expiry: 1h, urls: ['"+url+"']").Stop()
+	if strings.Contains(s.Logs.String(), "WARN") {
+		t.Fatalf("it warned of the limit that it asked for:\n%s", s.Logs)
 	}
 	url, _ = s.script(anHour)
-	s.run(s.store(), "topics: [t], urls: ['"+url+"']").stop()
-	s.mentions(errors.New(s.log.String()), "WARN", "session_expiry", "limit=1h0m0s")
+	s.run(newStore(), "topics: [t], urls: ['"+url+"']").Stop()
+	s.Logged("WARN", "session_expiry", "limit=1h0m0s")
 }
 
 func TestALostSessionIsReported(t *testing.T) {
 	eachVersion(t, config(), func(s *site) {
-		store := s.store()
-		s.run(store, "topics: [t]").stop()
-		s.run(store, "topics: [t]").stop()
-		if strings.Contains(s.log.String(), "WARN") {
-			s.Fatalf("it warned of a session that was kept:\n%s", s.log)
+		store := newStore()
+		s.run(store, "topics: [t]").Stop()
+		s.run(store, "topics: [t]").Stop()
+		if strings.Contains(s.Logs.String(), "WARN") {
+			s.Fatalf("it warned of a session that was kept:\n%s", s.Logs)
 		}
-		s.must(s.broker.Restart())
-		s.run(store, "topics: [t]").stop()
-		s.mentions(errors.New(s.log.String()), "WARN", "lost the MQTT session")
+		must.OK(s, s.broker.Restart())
+		s.run(store, "topics: [t]").Stop()
+		s.Logged("WARN", "lost the MQTT session")
 	})
 }
 
 func TestASubscriptionThatCannotBeEndedIsRemembered(t *testing.T) {
 	s := newSite(t, "5", config())
-	store := s.store()
-	s.run(store, "topics: [old]").stop()
+	store := newStore()
+	s.run(store, "topics: [old]").Stop()
 	url, _ := s.script("\x20\x03\x01\x00\x00")
-	s.run(store, "topics: [new], urls: ['"+url+"']").stop()
-	s.mentions(errors.New(s.log.String()), "refused to end", "filter=old", "not authorized")
+	s.run(store, "topics: [new], urls: ['"+url+"']").Stop()
+	s.Logged("refused to end", "filter=old", "not authorized")
 	stored, err := decodePosition(store.Position)
-	s.must(err)
+	must.OK(s, err)
 	if !slices.ContainsFunc(stored.subscriptions, func(s *subscription) bool {
 		return s.subscription == "old" && s.stage == retired
 	}) {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -18,41 +17,21 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/internal/must"
+
+	"github.com/brume-edge/brume/host/internal/connector/connectortest"
 )
 
-func build(t *testing.T, options string) (stream.Input, error) {
+func start(t *testing.T, options string, position []byte) *connectortest.Reader {
 	t.Helper()
-	conf, err := Input().Spec.ParseYAML(options, nil)
-	must.OK(t, err)
-	return Input().New(conf, connector.Env{Log: slog.New(slog.DiscardHandler)})
-}
-
-func start(t *testing.T, options string, position []byte) stream.Input {
-	t.Helper()
-	in, err := build(t, options)
-	if err == nil {
-		err = in.Start(stream.Resume{Position: position})
-	}
-	must.OK(t, err)
-	return in
+	return connectortest.New(t).Start(Input(), options, &stream.Resume{Position: position})
 }
 
 func run(t *testing.T, options string, position []byte) (readings []string, last []byte) {
 	t.Helper()
 	in := start(t, options, position)
-	for {
-		d, err := in.Read(t.Context())
-		if errors.Is(err, io.EOF) {
-			return readings, last
-		} else if err != nil {
-			t.Fatal(err)
-		}
-		for _, m := range d.Messages {
-			readings = append(readings, string(m.Payload))
-		}
-		last = d.Position
-		d.Release()
-	}
+	readings, err := in.Rest()
+	must.Equal(t, err, io.EOF)
+	return readings, in.Store.Position
 }
 
 func TestReadingsNeverChange(t *testing.T) {
@@ -140,7 +119,7 @@ func TestBadOptions(t *testing.T) {
 	for option, value := range map[string]string{
 		"machines": "0", "count": "-1", "interval": "0s", "speed": "-1", "start": "soon",
 	} {
-		_, err := build(t, option+": "+value)
+		_, err := connectortest.New(t).NewInput(Input(), option+": "+value)
 		if blamed := new(connector.OptionError); !errors.As(err, &blamed) || blamed.Option != option {
 			t.Errorf("%s: got %v", option, err)
 		}
