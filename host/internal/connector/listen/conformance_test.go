@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	_ "github.com/redpanda-data/benthos/v4/public/components/pure" // The scanners.
+
 	"github.com/brume-edge/brume/host/internal/connector/connectortest"
 	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"

@@ -173,11 +173,11 @@ func TestRetainedMessageBehindABacklogOutlivesAKill(t *testing.T) {
 			s.flood("busy", qos, numbers(300))
 			s.publish("new", "kept", "-r")
 			h := s.start(store, options+", new]")
-			h.Take(100)
+			// A commit covers all that was read, which may be the whole backlog and the retained message too.
+			got := payloads(append(h.Take(100), h.Got...))
 			h.kill()
 			h = s.start(store, options+", new]")
 			s.publish("busy", "end")
-			var got []string
 			for !slices.Contains(got, "end") || !slices.Contains(got, "kept") {
 				got = append(got, payloads(h.Take(1))...)
 			}
