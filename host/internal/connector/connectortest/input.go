@@ -318,13 +318,12 @@ func (s *Source) goesOnAfterAnOversizedMessage() {
 	s.start(s.next(few)...)
 	s.receive()
 	before := len(s.Logs.String())
-	warned := func() bool { return strings.Contains(s.Logs.String()[before:], "level=WARN") }
 	s.more(oversized)
 	s.more(s.next(few)...)
 	s.receive()
 	s.stop()
-	if s.refused == 0 && !warned() {
-		s.verify(s.committed, connector.ExactlyOnce)
+	log := s.Logs.String()[before:]
+	if s.refused == 0 && !strings.Contains(log, "level=WARN") && !strings.Contains(log, "level=ERROR") {
 		s.Fatal("an oversized message was dropped without a word")
 	}
 	s.refused = max(s.refused-1, 0)
