@@ -58,8 +58,7 @@ func Measure(
 		}
 		decoder, err := decode.New(decode.Options{
 			Format: in.Format, Each: in.Each, Key: in.Key, Time: in.Time, TimeFormat: in.TimeFormat,
-			TimeZone: in.TimeZone,
-			Fields:   r.engine.Fields(i), Log: a.Log,
+			TimeZone: in.TimeZone, Fields: r.engine.Fields(i), Log: a.Log,
 		})
 		if err = cmp.Or(err, p.Inputs[i].Start(stream.Resume{})); err != nil {
 			return nil, fmt.Errorf("the sample for %s: %w", in.Name, err)
@@ -88,7 +87,9 @@ func disconnect(spec *pipeline.Pipeline, files map[string]string) (*pipeline.Pip
 				return nil, fmt.Errorf("the sample for %s: %w", in.Name, err)
 			}
 			literal := strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(path)
-			in.Component = pipeline.Component{Name: "file", Options: pipeline.Table{"paths": []any{literal}}}
+			in.Component = pipeline.Component{
+				Name: "file", Options: pipeline.Table{"paths": []any{literal}}, Timing: pipeline.Timing{Files: true},
+			}
 		}
 		p.Inputs = append(p.Inputs, &in)
 	}
