@@ -17,7 +17,7 @@ var MemoryLimit = sync.OnceValue(func() int64 { return memoryLimit(os.DirFS("/")
 // unlimited is below what version 1 shows for no limit, which depends on the size of a page.
 const unlimited = 1 << 62
 
-// memoryLimit returns the least limit of the process's cgroup and of those above it. What can't be read sets none.
+// memoryLimit returns the least limit of the process's cgroup and of those above it. Unreadable files are ignored.
 func memoryLimit(root fs.FS) int64 {
 	read := func(name ...string) string {
 		text, _ := fs.ReadFile(root, strings.TrimPrefix(path.Join(name...), "/"))
@@ -51,7 +51,7 @@ func memoryLimit(root fs.FS) int64 {
 	return least % unlimited
 }
 
-// limitFiles go by version. Past memory.high a process is slowed to a crawl, so that counts as a limit too.
+// limitFiles is by cgroup version. Past memory.high a process is slowed to a crawl, so that counts as a limit too.
 var limitFiles = map[int][]string{1: {"memory.limit_in_bytes"}, 2: {"memory.max", "memory.high"}}
 
 func hasMemory(list string) bool { return slices.Contains(strings.Split(list, ","), "memory") }

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Nudge wakes the goroutine that receives from c, now or when it next waits. c has room for one.
+// Nudge wakes the goroutine that receives from c, now or when it next waits. c must have a buffer of one.
 func Nudge(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:
@@ -14,7 +14,7 @@ func Nudge(c chan<- struct{}) {
 	}
 }
 
-// Closed reports whether c is. Nothing may be sent on it.
+// Closed reports whether c is closed. Nothing may be sent on it.
 func Closed(c <-chan struct{}) bool {
 	select {
 	case <-c:
@@ -24,7 +24,7 @@ func Closed(c <-chan struct{}) bool {
 	}
 }
 
-// Sleep is false if ctx ends first.
+// Sleep waits for d, and returns false if ctx ends first.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):

@@ -120,7 +120,7 @@ func (s Summary) Plus(other Summary) Summary {
 	}
 	s.Count += other.Count
 	s.Mean += time.Duration(float64(other.Mean-s.Mean) * float64(other.Count) / float64(s.Count))
-	s.Max, s.P50, s.P90, s.P99 = max(s.Max, other.Max), max(s.P50, other.P50), max(s.P90,
-		other.P90), max(s.P99, other.P99)
+	s.Max = max(s.Max, other.Max)
+	s.P50, s.P90, s.P99 = max(s.P50, other.P50), max(s.P90, other.P90), max(s.P99, other.P99)
 	return s
 }

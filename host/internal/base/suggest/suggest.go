@@ -20,13 +20,18 @@ func Nearest(word string, known []string) string {
 	return best
 }
 
-// Hint ends a message about an unknown word: with the nearest known name, else with all of them.
-func Hint(word string, known []string) string {
+// DidYouMean ends a message about an unknown word with the nearest known name. It is "" if none is close.
+func DidYouMean(word string, known []string) string {
 	if name := Nearest(word, known); name != "" {
 		return "; did you mean " + strconv.Quote(name) + "?"
 	}
-	if len(known) == 0 {
-		return ""
+	return ""
+}
+
+// Hint is DidYouMean, but lists all the known names if none is close.
+func Hint(word string, known []string) string {
+	if hint := DidYouMean(word, known); hint != "" || len(known) == 0 {
+		return hint
 	}
 	return "; choose from " + List(known)
 }

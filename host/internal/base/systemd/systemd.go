@@ -17,7 +17,7 @@ const sendTimeout = 5 * time.Second
 // A Manager is the service manager that started this process.
 type Manager struct {
 	socket string
-	// watchdog is how much silence the manager bears, or 0 if it doesn't watch.
+	// watchdog is the longest that the manager waits for a ping, or 0 if it expects none.
 	watchdog time.Duration
 	log      *slog.Logger
 	warned   sync.Once

@@ -29,22 +29,25 @@ func (a *Arena) Copy(b []byte) []byte {
 // Reset lets Copy overwrite the slices that it has returned.
 func (a *Arena) Reset() { a.block = a.block[:0] }
 
-// keepBlock is the size of a Keeper's blocks.
-const keepBlock = 8 << 10
+// slabSize is the size of a Slab's blocks.
+const slabSize = 16 << 10
 
-// A Keeper is like an Arena that is never reset: it leaves its small blocks to
-// the garbage collector. Extractors keep the text that they build in one.
-type Keeper struct {
-	free []byte
+// A Slab is like an Arena that is never reset: it leaves its blocks to the garbage collector.
+// Extractors build text in one, since values outlive the call. A nil Slab allocates each time.
+type Slab struct{ free []byte }
+
+// Take returns an empty slice with room for n bytes.
+func (s *Slab) Take(n int) []byte {
+	if s == nil {
+		return make([]byte, 0, n)
+	}
+	if n > len(s.free) {
+		s.free = make([]byte, max(n, slabSize))
+	}
+	b := s.free[:0:n]
+	s.free = s.free[n:]
+	return b
 }
 
 // Copy returns a copy of b.
-func (k *Keeper) Copy(b []byte) []byte {
-	if len(b) > len(k.free) {
-		k.free = make([]byte, max(len(b), keepBlock))
-	}
-	n := copy(k.free, b)
-	kept := k.free[:n:n]
-	k.free = k.free[n:]
-	return kept
-}
+func (s *Slab) Copy(b []byte) []byte { return append(s.Take(len(b)), b...) }

@@ -1,7 +1,7 @@
 package record
 
-// A Carried is what a channel moves between micro-workflows: a record with all
-// that the engine knows of it, or news of the stream that it is part of.
+// A Carried is what a channel moves between micro-workflows: a record with its
+// key, time and metadata, or a watermark, or the end of the stream.
 type Carried struct {
 	// Record has no Layout. For a watermark only Watermark is set, and Key if each key has its own.
 	Record

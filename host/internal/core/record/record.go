@@ -44,7 +44,7 @@ type Record struct {
 	// to this one, and the Watermark at its arrival.
 	Watermark int64
 	Seq       int32
-	// Device is a hash that tells whose clock Time is from, whatever keys the record is given. It is 0 if unknown.
+	// Device is a hash of the device whose clock gave Time, or 0 if unknown. It stays when the record is rekeyed.
 	Device uint32
 }
 

@@ -21,7 +21,7 @@ const (
 	maxCached = 1024
 )
 
-// A diskCache is a folder that keeps one registry's answers for when it is away.
+// A diskCache is a folder that keeps one registry's answers for when it is down.
 // The empty one keeps nothing.
 type diskCache string
 

@@ -10,8 +10,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/format/json"
 )
 
-// A wish is a field that is asked for, by what is left of its name, and its place in the row.
-type wish struct {
+// A target is a field that is asked for, by what is left of its name, and its place in the row.
+type target struct {
 	name  string
 	place int
 }
@@ -31,39 +31,39 @@ type step struct {
 	// place is where the field's value goes, if neither of the others is set.
 	place int
 	// plain says that the value is an integer, with no union or logical type.
-	plain  bool
-	inner  *plan
-	detour *detour
+	plain   bool
+	inner   *plan
+	viaJSON *jsonPath
 }
 
-// A detour reads fields by way of JSON. It serves paths into arrays, maps and
+// A jsonPath reads fields by way of JSON. It serves paths into arrays, maps and
 // unions of several types, which are too varied to plan for.
-type detour struct {
+type jsonPath struct {
 	extractor record.Extractor
-	wishes    []wish
+	targets   []target
 	values    []record.Value
 }
 
 type extractor struct {
 	schema *Schema
 	// Just one of these is set.
-	plan   *plan
-	detour *detour
+	plan    *plan
+	viaJSON *jsonPath
 
-	buf  []byte
-	kept record.Keeper
+	buf   []byte
+	texts record.Slab
 }
 
 // NewExtractor returns an Extractor that gives the fields of the datum's JSON, without building that.
 func (s *Schema) NewExtractor(fields []string) record.Extractor {
-	wishes := make([]wish, len(fields))
+	targets := make([]target, len(fields))
 	for i, name := range fields {
-		wishes[i] = wish{name, i}
+		targets[i] = target{name, i}
 	}
 	if s.root.canPlan() {
-		return &extractor{schema: s, plan: newPlan(s.root, wishes)}
+		return &extractor{schema: s, plan: newPlan(s.root, targets)}
 	}
-	return &extractor{schema: s, detour: newDetour(wishes)}
+	return &extractor{schema: s, viaJSON: newJSONPath(targets)}
 }
 
 // canPlan reports whether n is a record in which a dotted path has only one meaning.
@@ -73,9 +73,9 @@ func (n *node) canPlan() bool {
 	})
 }
 
-func newPlan(n *node, wishes []wish) *plan {
-	byField := map[int][]wish{}
-	for _, w := range wishes {
+func newPlan(n *node, targets []target) *plan {
+	byField := map[int][]target{}
+	for _, w := range targets {
 		first, _, _ := strings.Cut(w.name, ".")
 		if i, ok := n.index[first]; ok {
 			byField[i] = append(byField[i], w)
@@ -91,31 +91,31 @@ func newPlan(n *node, wishes []wish) *plan {
 	return p
 }
 
-func newStep(skip []field, f *field, wishes []wish) step {
-	var inside []wish
-	for _, w := range wishes {
+func newStep(skip []field, f *field, targets []target) step {
+	var inside []target
+	for _, w := range targets {
 		if w.name != f.name {
-			inside = append(inside, wish{w.name[len(f.name)+1:], w.place})
+			inside = append(inside, target{w.name[len(f.name)+1:], w.place})
 		}
 	}
 	s := step{skip: skip, field: f}
 	switch n, _ := f.node.optional(); {
-	case len(wishes) == 1 && inside == nil:
-		s.place, s.plain = wishes[0].place, f.varints > 0 && n.logical.kind == plain
-	case len(inside) == len(wishes) && n.canPlan():
+	case len(targets) == 1 && inside == nil:
+		s.place, s.plain = targets[0].place, f.varints > 0 && n.logical.kind == plain
+	case len(inside) == len(targets) && n.canPlan():
 		s.inner = newPlan(n, inside)
 	default:
-		s.detour = newDetour(wishes)
+		s.viaJSON = newJSONPath(targets)
 	}
 	return s
 }
 
-func newDetour(wishes []wish) *detour {
-	names := make([]string, len(wishes))
-	for i, w := range wishes {
+func newJSONPath(targets []target) *jsonPath {
+	names := make([]string, len(targets))
+	for i, w := range targets {
 		names[i] = w.name
 	}
-	return &detour{json.NewExtractor(names, depthLimit), wishes, make([]record.Value, len(wishes))}
+	return &jsonPath{json.NewExtractor(names, depthLimit), targets, make([]record.Value, len(targets))}
 }
 
 func (x *extractor) Extract(datum []byte, row []record.Value) error {
@@ -128,7 +128,7 @@ func (x *extractor) Extract(datum []byte, row []record.Value) error {
 		c.skip(x.schema.root)
 	default:
 		x.buf = c.appendJSON(x.buf[:0], x.schema.root)
-		x.take(x.detour, &c, row)
+		x.take(x.viaJSON, &c, row)
 	}
 	return c.finish()
 }
@@ -150,10 +150,10 @@ func (x *extractor) follow(p *plan, c *cursor, row []record.Value) {
 			if c.resolve(s.field.node) == s.inner.node {
 				x.follow(s.inner, c, row)
 			}
-		case s.detour != nil:
+		case s.viaJSON != nil:
 			x.buf = append(append(x.buf[:0], '{'), s.field.lead...)
 			x.buf = append(c.appendJSON(x.buf, s.field.node), '}')
-			x.take(s.detour, c, row)
+			x.take(s.viaJSON, c, row)
 		default:
 			n := c.resolve(s.field.node)
 			if v := &row[s.place]; n.logical.kind == plain && (n.kind == kindInt || n.kind == kindLong) {
@@ -167,8 +167,8 @@ func (x *extractor) follow(p *plan, c *cursor, row []record.Value) {
 	c.leave()
 }
 
-// take reads a detour's fields from the JSON in x.buf.
-func (x *extractor) take(d *detour, c *cursor, row []record.Value) {
+// take reads a jsonPath's fields from the JSON in x.buf.
+func (x *extractor) take(d *jsonPath, c *cursor, row []record.Value) {
 	if c.fault != "" {
 		return
 	}
@@ -176,9 +176,9 @@ func (x *extractor) take(d *detour, c *cursor, row []record.Value) {
 		c.fail(err.Error())
 		return
 	}
-	for i, w := range d.wishes {
+	for i, w := range d.targets {
 		if row[w.place] = d.values[i]; d.values[i].Bytes != nil {
-			row[w.place].Bytes = x.kept.Copy(d.values[i].Bytes)
+			row[w.place].Bytes = x.texts.Copy(d.values[i].Bytes)
 		}
 	}
 }
@@ -194,7 +194,7 @@ func (x *extractor) value(c *cursor, n *node) record.Value {
 		number := c.long()
 		if text, ok := n.logical.appendTime(x.buf[:0], number); ok {
 			x.buf = text
-			return record.TextValue(x.kept.Copy(text))
+			return record.TextValue(x.texts.Copy(text))
 		}
 		return record.IntValue(number)
 	case kindFloat, kindDouble:
@@ -211,7 +211,7 @@ func (x *extractor) value(c *cursor, n *node) record.Value {
 	default:
 		x.buf = c.appendJSON(x.buf[:0], n)
 	}
-	v, err := json.ParseValue(x.kept.Copy(x.buf))
+	v, err := json.ParseValue(x.texts.Copy(x.buf))
 	if err != nil {
 		c.fail(err.Error())
 	}

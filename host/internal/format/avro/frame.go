@@ -8,7 +8,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/format"
 )
 
-// A framer cuts a container file into its data. A block stays in Stream.Data
+// A framer cuts a container file into records. A block stays in Stream.Data
 // until all of it has been emitted, so a Mark's Offset is always a block's start.
 // State counts the records of that block that were read, and Line those of the file.
 type framer struct {
@@ -49,7 +49,7 @@ func (f *framer) Cut(s *format.Stream) error {
 		case err != nil && block.Size == 0:
 			return fmt.Errorf("at byte %d, after record %d: %w", s.Offset, s.Line, err)
 		case err != nil:
-			// The next block can still be found, so only this one is set aside.
+			// The next block can still be found, so only this one becomes a dead letter.
 			f.block = block
 			f.emit(s, s.Data[:block.Size], err)
 		case block.Left == 0:
@@ -74,7 +74,7 @@ func (f *framer) resume(s *format.Stream, block Block) error {
 	return nil
 }
 
-// unfinished sets aside a last block that is cut short. The Mark stays before it, in case the file grows.
+// unfinished rejects a last block that is cut short. The Mark stays before it, in case the file grows.
 func (f *framer) unfinished(s *format.Stream) {
 	taken := int64(len(s.Data)) + 1
 	if s.Taken != taken {

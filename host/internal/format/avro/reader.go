@@ -29,7 +29,7 @@ const (
 	maxKnown = 256
 	// unknownFor is how long an id is taken to be unknown before the registry is asked again.
 	unknownFor = 10 * time.Second
-	// The waits between requests to a registry that is away.
+	// The waits between requests to a registry that is down.
 	firstRetry, lastRetry = 100 * time.Millisecond, 30 * time.Second
 )
 
@@ -65,7 +65,7 @@ func NewReader(format record.Format, cacheDir string, log *slog.Logger) (*Reader
 }
 
 // Rows calls yield with each datum in a message, and its schema. The datum's
-// Extractor checks it. While the registry is needed and away, Rows waits for it or for ctx.
+// Extractor checks it. While the registry is needed and down, Rows waits for it or for ctx.
 func (r *Reader) Rows(ctx context.Context, message []byte, yield func(datum []byte, schema record.Layout)) error {
 	isSingleObject := len(message) >= singleObjectSize && bytes.HasPrefix(message, []byte(singleObject))
 	switch {

@@ -26,7 +26,7 @@ const (
 	maxReferences  = 64
 )
 
-// codeSchemaNotFound is the registry's own word that an id is unknown. A bare 404 may be a proxy's, or a wrong URL's.
+// codeSchemaNotFound is the registry's code for an unknown id. A bare 404 may come from a proxy or a wrong URL.
 const codeSchemaNotFound = 40403
 
 // A registry is a client of a Confluent schema registry.
@@ -97,17 +97,17 @@ func (b bounded) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-var errAway = errors.New("is unavailable")
+var errUnavailable = errors.New("is unavailable")
 
-// explain words an error from the client.
+// explain turns an error from the client into one that says what to do.
 func (r *registry) explain(err error) error {
 	response, ok := errors.AsType[*sr.ResponseError](err)
 	if !ok {
-		return fmt.Errorf("schema registry %s %w: %w", r.address, errAway, err)
+		return fmt.Errorf("schema registry %s %w: %w", r.address, errUnavailable, err)
 	}
 	if response.StatusCode >= http.StatusInternalServerError {
 		return fmt.Errorf("schema registry %s %w: it answers %d %.300q",
-			r.address, errAway, response.StatusCode, response.Error())
+			r.address, errUnavailable, response.StatusCode, response.Error())
 	}
 	var advice string
 	switch response.StatusCode {

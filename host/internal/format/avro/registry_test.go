@@ -113,7 +113,7 @@ func TestStartWithoutTheRegistry(t *testing.T) {
 		t.Errorf("got %v, want to wait until cancelled", err)
 	}
 	_, err := newWriter(t, own, "").AppendMessage(t.Context(), nil, []byte(`{"v":1}`))
-	if _, unfit := errors.AsType[*FitError](err); unfit || !errors.Is(err, errAway) {
+	if _, unfit := errors.AsType[*FitError](err); unfit || !errors.Is(err, errUnavailable) {
 		t.Errorf("got %v, want an error that is worth a retry", err)
 	}
 }

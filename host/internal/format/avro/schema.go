@@ -142,7 +142,7 @@ type field struct {
 
 const noTag = 0xff
 
-// A stride is the look of some consecutive fields when each is an integer of one
+// A stride is the bit pattern of some consecutive fields when each is an integer of one
 // byte, as most signals are. One masked word then checks them all.
 type stride struct {
 	mask, want   uint64

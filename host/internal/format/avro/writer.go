@@ -12,7 +12,7 @@ import (
 )
 
 // A Writer encodes an output's JSON records. It serves one goroutine. An error
-// that is not a FitError comes from the registry, and is worth another try.
+// that is not a format.UnfitError comes from the registry, and is worth another try.
 type Writer struct {
 	encoder encoder
 	datum   []byte
@@ -58,7 +58,7 @@ func (w *Writer) AppendMessage(ctx context.Context, dst, doc []byte) ([]byte, er
 }
 
 // resolve settles the schema and its id for the rest of the run. The registry is
-// asked first, in case it has changed; the disk answers if it is away.
+// asked first, in case it has changed; the disk answers if it is down.
 func (w *Writer) resolve(ctx context.Context) (err error) {
 	if w.registry == nil || w.prefix != nil {
 		return nil
@@ -73,7 +73,7 @@ func (w *Writer) resolve(ctx context.Context) (err error) {
 	}
 	cached, cachedID := w.registry.cache.get(name, w.registry.maxDepth)
 	switch {
-	case err != nil && (cached == nil || !errors.Is(err, errAway) || ctx.Err() != nil):
+	case err != nil && (cached == nil || !errors.Is(err, errUnavailable) || ctx.Err() != nil):
 		return err
 	case err != nil:
 		s, id = cached, cachedID

@@ -95,8 +95,8 @@ func number(text []byte) (record.Value, bool) {
 	return json.ParseNumber(text)
 }
 
-// value types a cell. Text that must be rewritten is put in spare.
-func (c cell) value(decimal decimal, spare *arena) (record.Value, error) {
+// value returns the cell as a typed value. Text that must be rewritten is put in spare.
+func (c cell) value(decimal decimal, spare *record.Slab) (record.Value, error) {
 	if !isWords(c.text) {
 		return c.anyValue(decimal, spare)
 	}
@@ -106,7 +106,7 @@ func (c cell) value(decimal decimal, spare *arena) (record.Value, error) {
 	return record.TextValue(c.text), nil
 }
 
-// isWords reports whether text needs no unescaping and is a number in no spelling, as names and times are.
+// isWords reports whether text needs no unescaping and cannot be a number, as names and times are.
 func isWords(text []byte) bool {
 	var seen byte
 	for _, c := range text {
@@ -132,18 +132,18 @@ var classes = func() (classes [256]byte) {
 	return classes
 }()
 
-func (c cell) anyValue(decimal decimal, spare *arena) (record.Value, error) {
+func (c cell) anyValue(decimal decimal, spare *record.Slab) (record.Value, error) {
 	v, ok := c.scalar()
 	if ok && (v.Kind != record.Float || !decimal.comma()) {
 		return v, nil
 	}
 	if n, ok := parseMarked(c.text); ok {
-		switch decimal.judge(n) {
+		switch decimal.classify(n) {
 		case asFraction:
-			v, _ = number(n.appendPlain(spare.take(len(c.text)), n.mark))
+			v, _ = number(n.appendPlain(spare.Take(len(c.text)), n.mark))
 			return v, nil
 		case asThousands:
-			v, _ = number(n.appendPlain(spare.take(len(c.text)), 0))
+			v, _ = number(n.appendPlain(spare.Take(len(c.text)), 0))
 			return v, nil
 		case asAmbiguous:
 			return v, fmt.Errorf(
@@ -164,12 +164,12 @@ func (c cell) anyValue(decimal decimal, spare *arena) (record.Value, error) {
 }
 
 // unescape returns the cell as UTF-8 with single quotes. What is not UTF-8 is read as Windows-1252.
-func (c cell) unescape(spare *arena) []byte {
+func (c cell) unescape(spare *record.Slab) []byte {
 	isUTF8 := utf8.Valid(c.text)
 	if isUTF8 && (!c.quoted || bytes.IndexByte(c.text, '"') < 0) {
 		return c.text
 	}
-	text := spare.take(3 * len(c.text))
+	text := spare.Take(3 * len(c.text))
 	for i := 0; i < len(c.text); i++ {
 		b := c.text[i]
 		if isUTF8 {
@@ -182,23 +182,6 @@ func (c cell) unescape(spare *arena) []byte {
 		}
 	}
 	return text
-}
-
-// An arena hands out memory that it never reuses, since values outlive the call
-// that extracts them. A nil arena allocates each time.
-type arena struct{ free []byte }
-
-func (a *arena) take(n int) []byte {
-	const chunk = 16 << 10
-	if a == nil {
-		return make([]byte, 0, n)
-	}
-	if n > len(a.free) {
-		a.free = make([]byte, max(n, chunk))
-	}
-	b := a.free[:0:n]
-	a.free = a.free[n:]
-	return b
 }
 
 func isDigit(c byte) bool { return c-'0' < 10 }

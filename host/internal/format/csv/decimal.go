@@ -1,9 +1,13 @@
 package csv
 
-import "bytes"
+import (
+	"bytes"
 
-// decimal is what is known of the decimal mark. The user's word settles what
-// 1,234 means; the mark seen in other cells settles less.
+	"github.com/brume-edge/brume/host/internal/core/record"
+)
+
+// decimal is what is known of the decimal mark. Only the option decimal settles what
+// 1,234 means; a mark that was merely seen in other cells does not.
 type decimal string
 
 const (
@@ -65,7 +69,7 @@ func (n marked) appendPlain(dst []byte, mark byte) []byte {
 
 // untypeset respells a number that has a true minus sign, or no-break spaces between its thousands, as
 // French and Nordic spreadsheets write. A plain space is left alone: "100 200" may be a code or a list.
-func untypeset(text []byte, spare *arena) (plain []byte, ok bool) {
+func untypeset(text []byte, spare *record.Slab) (plain []byte, ok bool) {
 	const minus, space, narrowSpace = "\u2212", "\u00a0", "\u202f"
 	// The minus and the narrow space begin with the same byte.
 	if bytes.IndexByte(text, space[0]) < 0 && bytes.IndexByte(text, minus[0]) < 0 {
@@ -79,7 +83,7 @@ func untypeset(text []byte, spare *arena) (plain []byte, ok bool) {
 	if first == 0 {
 		return nil, false
 	}
-	if plain = spare.take(len(text)); negative {
+	if plain = spare.Take(len(text)); negative {
 		plain = append(plain, '-')
 	}
 	plain, rest = append(plain, rest[:first]...), rest[first:]
@@ -110,7 +114,7 @@ const (
 	asAmbiguous
 )
 
-func (d decimal) judge(n marked) reading {
+func (d decimal) classify(n marked) reading {
 	ours := d.comma() == (n.mark == ',')
 	switch {
 	case ours && n.fraction, d == unknownMark && !n.thousands:

@@ -13,7 +13,7 @@ type extractor struct {
 	*Dialect
 	// wanted is in the order of the columns.
 	wanted []want
-	spare  arena
+	spare  record.Slab
 }
 
 type want struct{ column, field int }

@@ -1,6 +1,5 @@
-// Package csv reads and writes CSV as plants export it. Detect works out the
-// delimiter, the header and the decimal mark; the Layout that it returns cuts
-// rows and reads their cells.
+// Package csv reads and writes CSV as plants export it. It detects the delimiter,
+// the header and the decimal mark; the Dialect that results cuts rows and reads their cells.
 package csv
 
 import (

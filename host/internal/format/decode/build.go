@@ -17,7 +17,8 @@ const maxRenames = 8
 
 // A builder makes one JSON object of a reading, the fields that it inherits and the
 // fields from its topic. Where names clash the topic wins, and then the reading. What the
-// payload has under a topic's name is kept under another, unless the two agree. All the JSON that it is given is valid.
+// payload has under a topic's name is kept under another, unless the two agree.
+// All the JSON that it is given is valid.
 type builder struct {
 	outer, own, topic []member
 	// text holds the members' names and the topic's values.

@@ -102,7 +102,7 @@ func (d *Decoder) place(field string) int {
 // for what cannot be decoded. The batch points into the messages' bytes and its own
 // memory, so it stays valid while other batches are decoded.
 //
-// Decode waits while a schema registry that it needs is away. It fails only if ctx ends meanwhile.
+// Decode waits while a schema registry that it needs is down. It fails only if ctx ends meanwhile.
 func (d *Decoder) Decode(ctx context.Context, msgs []record.Message, now int64, into *record.Batch) error {
 	into.Reset()
 	into.Width = len(d.opts.Fields)
@@ -126,7 +126,7 @@ func (d *Decoder) reject(msg *record.Message, cause error) {
 	d.batch.Rejects = append(d.batch.Rejects, record.Reject{Message: *msg, Cause: cause, Before: len(d.batch.Records)})
 }
 
-// rejectPart sets aside one of a message's several records, as a message of its own.
+// rejectPart rejects one of a message's several records, as a message of its own.
 func (d *Decoder) rejectPart(msg *record.Message, payload []byte, layout record.Layout, cause error) {
 	part := *msg
 	part.Payload, part.Layout = payload, layout
@@ -150,7 +150,7 @@ func (d *Decoder) message(ctx context.Context, msg *record.Message) error {
 	return d.decodeRows(ctx, msg)
 }
 
-// undo cuts the batch back. What is set aside whole must not also go on in part.
+// undo cuts the batch back. A message that is rejected whole must not also leave records.
 func (d *Decoder) undo(records, rejects int) {
 	b := d.batch
 	b.Records, b.Values, b.Rejects = b.Records[:records], b.Values[:records*b.Width], b.Rejects[:rejects]

@@ -34,10 +34,7 @@ func (e *MissingError) explain(rec *record.Record) error {
 	if len(names) == 0 {
 		return fmt.Errorf("%w; it has no %s", e, what)
 	}
-	if nearest := suggest.Nearest(e.Field, names); nearest != "" {
-		return fmt.Errorf("%w; it has %s; did you mean %q?", e, suggest.List(names), nearest)
-	}
-	return fmt.Errorf("%w; it has %s", e, suggest.List(names))
+	return fmt.Errorf("%w; it has %s%s", e, suggest.List(names), suggest.DidYouMean(e.Field, names))
 }
 
 // AppendKey appends the key that the named fields' values make. Keys are stored,

@@ -147,7 +147,7 @@ func (d *Decoder) object(msg *record.Message, doc []byte) error {
 		if err == nil || errors.Is(err, errTooLarge) {
 			return err
 		}
-		// It is set aside in an array of its own, so that a replay gives just this record.
+		// It is rejected in an array of its own, so that a replay gives just this record.
 		alone := slices.Concat(json.AppendString([]byte("{"), []byte(d.opts.Each)), []byte(":["), element, []byte("]}"))
 		d.rejectPart(msg, d.batch.Arena.Copy(s.build(alone)), nil, err)
 		return nil

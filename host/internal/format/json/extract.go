@@ -19,7 +19,7 @@ type extractor struct {
 	root   *level
 	levels int
 	buf    []byte
-	kept   record.Keeper
+	texts  record.Slab
 }
 
 // NewExtractor returns an Extractor of the named fields, which refuses documents
@@ -117,7 +117,7 @@ func (x *extractor) textMember(doc []byte, i int, v *record.Value) int {
 	}
 	text := doc[i+1 : end-1 : end-1]
 	if !plain && !isVerbatim(text) {
-		text = x.kept.Copy(unquote(&x.buf, doc[i:end]))
+		text = x.texts.Copy(unquote(&x.buf, doc[i:end]))
 	}
 	set(v, record.Text, 0, text)
 	return end

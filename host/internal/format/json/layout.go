@@ -90,7 +90,7 @@ func (l *layout) follow(n int, doc []byte, i int, row []record.Value) (member, e
 				n, i = n+r.members, i+r.size
 				continue
 			}
-			l.blame(n, miss)
+			l.exclude(n, miss)
 		}
 		size := p.read(doc[i:], row)
 		if size == 0 {
@@ -101,8 +101,8 @@ func (l *layout) follow(n int, doc []byte, i int, row []record.Value) (member, e
 	return n, i
 }
 
-// blame keeps out of future runs the member that ends nearest to where the run from n missed.
-func (l *layout) blame(n, miss int) {
+// exclude keeps out of future runs the member that ends nearest to where the run from n missed.
+func (l *layout) exclude(n, miss int) {
 	for ; n < len(l.members); n++ {
 		if miss -= len(l.members[n].lead) + 1; miss <= 0 {
 			l.members[n].digit, l.changed = false, true

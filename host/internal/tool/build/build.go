@@ -36,11 +36,11 @@ func Module(ctx context.Context, dir, out string, log io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("cannot build %s: %w", dir, err)
 	}
-	if err = replace(out, module); err == nil && NewerSource(dir, out) != "" { // The edit made no difference to it.
-		_ = os.Chtimes(out, time.Time{}, time.Now()) // A module that belongs to another user is still right.
-	}
-	if err != nil {
+	if err := replace(out, module); err != nil {
 		return fmt.Errorf("cannot write %s: %w", out, err)
+	}
+	if NewerSource(dir, out) != "" { // An edit has left the module the same, so it only looks stale.
+		_ = os.Chtimes(out, time.Time{}, time.Now()) // This fails if another user owns it, which does no harm.
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 const (
 	// maxLooked bounds the files that NewerSource looks at.
 	maxLooked = 4096
-	// copyTime is how far apart the files of one copy or checkout may be written.
+	// copyTime allows for a copy or a checkout, which may write the source just after the module.
 	copyTime = 2 * time.Second
 )
 

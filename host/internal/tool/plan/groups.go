@@ -17,20 +17,20 @@ type Group struct {
 	Vertices []string `json:"vertices"`
 }
 
-// A Copy is a group running on one node.
+// A Copy is a group running on one machine.
 type Copy struct {
-	Name  string `json:"name"`
-	Group string `json:"group"`
-	Node  string `json:"node"`
+	Name    string `json:"name"`
+	Group   string `json:"group"`
+	Machine string `json:"node"`
 	// Streams are those that its inputs read.
 	Streams []string `json:"streams,omitempty"`
 	// Feeds names, for each group that it sends to, the copy that gets its records.
 	Feeds map[string]string `json:"feeds,omitempty"`
 }
 
-// A part is one vertex on one node, with the streams that go on from there by the same route.
+// A part is one vertex on one machine, with the streams that go on from there by the same route.
 type part struct {
-	vertex, node int
+	vertex, machine int
 	// feeds has one part for each edge from the vertex.
 	feeds []int
 	// streams are an input's.
@@ -47,11 +47,11 @@ func (m *model) parts(at []int) (parts []part) {
 			if here.task == absent {
 				continue
 			}
-			p := part{vertex: v, node: at[here.task]}
+			p := part{vertex: v, machine: at[here.task]}
 			for _, reader := range readers[v] {
 				p.feeds = append(p.feeds, of[reader][s])
 			}
-			route := fmt.Sprint(p.node, p.feeds)
+			route := fmt.Sprint(p.machine, p.feeds)
 			if _, found := known[route]; !found {
 				known[route], parts = len(parts), append(parts, p)
 			}
@@ -66,7 +66,7 @@ func (m *model) parts(at []int) (parts []part) {
 	return parts
 }
 
-// assemble joins the parts into copies of the groups. It fails unless each copy is on one node,
+// assemble joins the parts into copies of the groups. It fails unless each copy is on one machine,
 // has one part of each of its group's vertices, and feeds one copy of each group that it sends to.
 func assemble(parts []part, groups disjoint.Sets) (copies disjoint.Sets, ok bool) {
 	copies = disjoint.New(len(parts))
@@ -80,7 +80,7 @@ func assemble(parts []part, groups disjoint.Sets) (copies disjoint.Sets, ok bool
 	held, fed := map[[2]int]bool{}, map[[2]int]int{}
 	for i, p := range parts {
 		own := copies.Find(i)
-		if held[[2]int{own, p.vertex}] || p.node != parts[own].node {
+		if held[[2]int{own, p.vertex}] || p.machine != parts[own].machine {
 			return nil, false
 		}
 		held[[2]int{own, p.vertex}] = true
@@ -108,7 +108,7 @@ func assemble(parts []part, groups disjoint.Sets) (copies disjoint.Sets, ok bool
 	return copies, true
 }
 
-// groups puts neighbours in one group wherever their copies pair off on the same nodes.
+// groups puts neighbours in one group wherever their copies pair off on the same machines.
 func (m *model) groups(at []int) ([]Group, []Copy) {
 	parts, groups := m.parts(at), disjoint.New(len(m.Vertices))
 	for v, vertex := range m.Vertices {
@@ -141,15 +141,16 @@ func (m *model) describe(parts []part, copies disjoint.Sets, groups []Group, gro
 			firsts = append(firsts, i)
 		}
 	}
-	rank := func(i int) int { return groupOf[parts[i].vertex]*len(m.Nodes) + parts[i].node }
+	rank := func(i int) int { return groupOf[parts[i].vertex]*len(m.Machines) + parts[i].machine }
 	slices.SortStableFunc(firsts, func(a, b int) int { return rank(a) - rank(b) })
 	place, taken := map[int]int{}, map[string]bool{}
 	for _, i := range firsts {
 		c := Copy{
-			Group: groups[groupOf[parts[i].vertex]].Name, Node: m.Nodes[parts[i].node].Name, Feeds: map[string]string{},
+			Group: groups[groupOf[parts[i].vertex]].Name, Machine: m.Machines[parts[i].machine].Name,
+			Feeds: map[string]string{},
 		}
 		// The name, with its number, must fit the 64 characters that a name may have.
-		base := fmt.Sprintf("%.26s-%.30s", c.Group, c.Node)
+		base := fmt.Sprintf("%.26s-%.30s", c.Group, c.Machine)
 		c.Name = base
 		for n := 2; taken[c.Name]; n++ {
 			c.Name = base + "-" + strconv.Itoa(n)
@@ -178,7 +179,7 @@ func (p *Plan) GroupsFile() []byte {
 		text = fmt.Appendf(text, "%s = %s\n", g.Name, list(g.Vertices))
 	}
 	for _, c := range p.Copies {
-		text = fmt.Appendf(text, "\n[[copy]]\nname = %q\ngroup = %q\nnode = %q\n", c.Name, c.Group, c.Node)
+		text = fmt.Appendf(text, "\n[[copy]]\nname = %q\ngroup = %q\nnode = %q\n", c.Name, c.Group, c.Machine)
 		if len(c.Streams) > 0 {
 			text = fmt.Appendf(text, "streams = %s\n", list(c.Streams))
 		}

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxChoices bounds streams times vertices times nodes, which the solver's memory follows.
+	// maxChoices bounds streams times vertices times machines, which the solver's memory follows.
 	maxChoices = 1 << 21
 	// maxShare bounds the records that one record may become.
 	maxShare = 1e12
@@ -26,9 +26,9 @@ type model struct {
 	*site.Site
 	profiles []Profile
 	problem  solve.Problem
-	// visits is by vertex and stream.
+	// visits is indexed by vertex, then by stream.
 	visits [][]visit
-	flows  map[[2]int]int // a place in problem.Flows, by its tasks
+	flows  map[[2]int]int // the index in problem.Flows of the flow between two tasks
 }
 
 // A visit is one stream at one vertex.
@@ -43,7 +43,7 @@ type visit struct {
 }
 
 func newModel(s *site.Site, profiles []Profile) (*model, error) {
-	if n := int64(len(s.Streams)) * int64(len(s.Vertices)) * int64(len(s.Nodes)); n > maxChoices {
+	if n := int64(len(s.Streams)) * int64(len(s.Vertices)) * int64(len(s.Machines)); n > maxChoices {
 		return nil, pipeline.Problems{s.Problem([]string{"stream"},
 			"streams × nodes × the pipeline's nodes is %d, and the most is %d; "+
 				"declare streams that share an origin as one", n, maxChoices)}
@@ -51,16 +51,16 @@ func newModel(s *site.Site, profiles []Profile) (*model, error) {
 	m := &model{Site: s, profiles: profiles, flows: map[[2]int]int{}}
 	p := &m.problem
 	p.Delay = s.Delay
-	for _, node := range s.Nodes {
+	for _, machine := range s.Machines {
 		p.Limits = append(p.Limits, solve.Load{
-			solve.Traffic: grain(node.Bandwidth), solve.CPU: grain(node.Capacity * 1e9),
+			solve.Traffic: quantize(machine.Bandwidth), solve.CPU: quantize(machine.Capacity * 1e9),
 		})
 	}
 	// A task's kind is its vertex. The origins are one more kind, and a stream's place is that of its origin's task.
 	for _, v := range s.Vertices {
 		p.Copies = append(p.Copies, v.Copies)
 	}
-	p.Copies = append(p.Copies, len(s.Nodes))
+	p.Copies = append(p.Copies, len(s.Machines))
 	for _, stream := range s.Streams {
 		p.Tasks = append(p.Tasks, solve.Task{Kind: len(s.Vertices), Allowed: []int{stream.Origin}})
 	}
@@ -75,8 +75,8 @@ func newModel(s *site.Site, profiles []Profile) (*model, error) {
 	return m, nil
 }
 
-// grain rounds a load so that sums of loads are exact.
-func grain(amount float64) float64 { return math.Round(amount*1024) / 1024 }
+// quantize rounds a load so that sums of loads are exact.
+func quantize(amount float64) float64 { return math.Round(amount*1024) / 1024 }
 
 // along returns what an edge carries of a stream, for each record at its origin.
 func (m *model) along(edge site.Edge, stream int) (records, bytes float64) {
@@ -85,7 +85,7 @@ func (m *model) along(edge site.Edge, stream int) (records, bytes float64) {
 	return from.records * y.Selectivity, y.Selectivity * (from.records*y.Size + from.bytes*y.Growth)
 }
 
-// arrive works out what reaches a vertex. A stream that does has a task other than absent.
+// arrive works out what reaches a vertex. The visit of a stream that never gets there has the task absent.
 func (m *model) arrive(v int) []visit {
 	vertex, visits := m.Vertices[v], make([]visit, len(m.Streams))
 	for s, stream := range m.Streams {
@@ -115,10 +115,9 @@ func (m *model) arrive(v int) []visit {
 // it has state, and those that were tied before it, since a copy feeds only one copy.
 func (m *model) tie(v int) {
 	vertex, visits, sets := m.Vertices[v], m.visits[v], disjoint.New(len(m.Streams))
-	all := vertex.Copies == 1 || vertex.Stateful && slices.ContainsFunc(visits, func(at visit) bool {
-		return at.anyKey
-	})
-	first, holders := slices.IndexFunc(visits, func(at visit) bool { return at.task != absent }), map[string]int{}
+	anyKey := slices.ContainsFunc(visits, func(at visit) bool { return at.anyKey })
+	all := vertex.Copies == 1 || vertex.Stateful && anyKey
+	first, streamOf := slices.IndexFunc(visits, func(at visit) bool { return at.task != absent }), map[string]int{}
 	for s, stream := range m.Streams {
 		switch {
 		case visits[s].task == absent:
@@ -126,10 +125,10 @@ func (m *model) tie(v int) {
 			sets.Join(first, s)
 		case vertex.Stateful:
 			for _, key := range stream.Keys {
-				if holder, held := holders[key]; held {
-					sets.Join(holder, s)
+				if earlier, held := streamOf[key]; held {
+					sets.Join(earlier, s)
 				}
-				holders[key] = s
+				streamOf[key] = s
 			}
 		}
 		for _, edge := range vertex.From {
@@ -161,15 +160,15 @@ func (m *model) addTasks(v int) error {
 		default:
 			here.task, p.Tasks = len(p.Tasks), append(p.Tasks, solve.Task{Kind: v, Allowed: allowed})
 		}
-		p.Tasks[here.task].CPU += grain(stream.Rate * here.records * m.profiles[v].Cost)
+		p.Tasks[here.task].CPU += quantize(stream.Rate * here.records * m.profiles[v].Cost)
 		if other := m.Streams[here.with]; vertex.AtOrigin && other.Origin != stream.Origin && vertex.Copies > 1 {
 			return &Conflict{fmt.Sprintf(
 				"%s.%s is pinned to each stream's origin, but streams %s (at %s) and %s (at %s) must reach one copy "+
 					"of it; list each stream's own keys, or remove the pin",
-				vertex.Kind, vertex.Name, other.Name, m.Nodes[other.Origin].Name,
-				stream.Name, m.Nodes[stream.Origin].Name)}
+				vertex.Kind, vertex.Name, other.Name, m.Machines[other.Origin].Name,
+				stream.Name, m.Machines[stream.Origin].Name)}
 		}
-		if name := m.Nodes[stream.Origin].Name; !slices.Contains(origins, name) {
+		if name := m.Machines[stream.Origin].Name; !slices.Contains(origins, name) {
 			origins = append(origins, name)
 		}
 	}
@@ -181,31 +180,31 @@ func (m *model) addTasks(v int) error {
 	return nil
 }
 
-// allowed lists the nodes that a vertex may run on, the cloud first.
-func (m *model) allowed(v *site.Vertex) (nodes []int) {
-	for node := range m.Nodes {
+// allowed lists the machines that a vertex may run on, the cloud first.
+func (m *model) allowed(v *site.Vertex) (machines []int) {
+	for machine := range m.Machines {
 		switch {
-		case v.Pin != nil && !slices.Contains(v.Pin, node):
-		case node == m.Cloud:
-			nodes = slices.Insert(nodes, 0, node)
+		case v.Pin != nil && !slices.Contains(v.Pin, machine):
+		case machine == m.Cloud:
+			machines = slices.Insert(machines, 0, machine)
 		default:
-			nodes = append(nodes, node)
+			machines = append(machines, machine)
 		}
 	}
-	return nodes
+	return machines
 }
 
 func (m *model) addFlows(v int) {
 	for s, stream := range m.Streams {
 		to := m.visits[v][s].task
 		if stream.Input == v {
-			m.addFlow(solve.Flow{From: s, To: to, Weight: 1, Traffic: grain(stream.Rate * stream.Size)})
+			m.addFlow(solve.Flow{From: s, To: to, Weight: 1, Traffic: quantize(stream.Rate * stream.Size)})
 		}
 		for _, edge := range m.Vertices[v].From {
 			if from := m.visits[edge.Vertex][s].task; from != absent {
 				records, bytes := m.along(edge, s)
 				m.addFlow(solve.Flow{
-					From: from, To: to, Weight: records, Traffic: grain(stream.Rate * bytes), Cut: true,
+					From: from, To: to, Weight: records, Traffic: quantize(stream.Rate * bytes), Cut: true,
 				})
 			}
 		}

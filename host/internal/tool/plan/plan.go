@@ -54,21 +54,21 @@ type Outcome struct {
 	// A stream's delay to the outputs is that of its slowest path.
 	MeanToOutput  float64 `json:"mean_to_output_ms"`
 	WorstToOutput float64 `json:"worst_to_output_ms"`
-	Nodes         []Load  `json:"nodes"`
+	Machines      []Load  `json:"nodes"`
 	// Overloads describes each limit that is exceeded.
 	Overloads []string `json:"overloads"`
 }
 
-// A Load is what one node carries. A limit that it doesn't have is nil.
+// A Load is what one machine carries. A limit that it doesn't have is nil.
 type Load struct {
-	Node      string   `json:"node"`
+	Machine   string   `json:"node"`
 	Traffic   float64  `json:"traffic_bytes_per_s"`
 	Bandwidth *float64 `json:"bandwidth_bytes_per_s,omitempty"`
 	CPU       float64  `json:"cpu_cores"`
 	Capacity  *float64 `json:"capacity_cores,omitempty"`
 }
 
-// A Conflict is a pin that no plan can obey, whatever the nodes' limits.
+// A Conflict is a pin that no plan can obey, whatever the machines' limits.
 type Conflict struct{ why string }
 
 func (c *Conflict) Error() string { return "no plan exists: " + c.why }
@@ -122,26 +122,26 @@ func (p *Plan) Found() bool { return p.Status == Optimal || p.Status == Feasible
 func (m *model) outcome(at []int) Outcome {
 	delay, loads := m.problem.Evaluate(at)
 	o := Outcome{Delay: delay, Overloads: []string{}}
-	for i, node := range m.Nodes {
+	for i, machine := range m.Machines {
 		limits := m.problem.Limits[i]
-		load := Load{Node: node.Name, Traffic: loads[i][solve.Traffic], CPU: loads[i][solve.CPU] / 1e9}
-		if !math.IsInf(node.Bandwidth, 1) {
-			load.Bandwidth = &node.Bandwidth
+		load := Load{Machine: machine.Name, Traffic: loads[i][solve.Traffic], CPU: loads[i][solve.CPU] / 1e9}
+		if !math.IsInf(machine.Bandwidth, 1) {
+			load.Bandwidth = &machine.Bandwidth
 		}
-		if !math.IsInf(node.Capacity, 1) {
-			load.Capacity = &node.Capacity
+		if !math.IsInf(machine.Capacity, 1) {
+			load.Capacity = &machine.Capacity
 		}
 		if loads[i][solve.Traffic] > limits[solve.Traffic] {
 			o.Overloads = append(o.Overloads,
 				fmt.Sprintf("node.%s.bandwidth is %s, but its traffic would be %s (%s too much)",
-					node.Name, bits(node.Bandwidth), bits(load.Traffic), bits(load.Traffic-node.Bandwidth)))
+					machine.Name, bits(machine.Bandwidth), bits(load.Traffic), bits(load.Traffic-machine.Bandwidth)))
 		}
 		if loads[i][solve.CPU] > limits[solve.CPU] {
 			o.Overloads = append(o.Overloads,
 				fmt.Sprintf("node.%s.capacity is %s cores, but it would need %s (%s too many)",
-					node.Name, number(node.Capacity), number(load.CPU), number(load.CPU-node.Capacity)))
+					machine.Name, number(machine.Capacity), number(load.CPU), number(load.CPU-machine.Capacity)))
 		}
-		o.Nodes = append(o.Nodes, load)
+		o.Machines = append(o.Machines, load)
 	}
 	for s := range m.Streams {
 		slowest := m.toOutputs(at, s)

@@ -118,12 +118,12 @@ func TestSaysWhatIsWrong(t *testing.T) {
 	}
 }
 
-// synthetic scatters nodes on a plane, and gives each stream a key of its own or of an earlier one.
-func synthetic(r *rand.Rand, nodes, streams, keys int, node func() string, input func(int) string) string {
+// synthetic scatters machines on a plane, and gives each stream a key of its own or of an earlier one.
+func synthetic(r *rand.Rand, machines, streams, keys int, machine func() string, input func(int) string) string {
 	text, places := "cloud = \"n0\"\ndelays.round_trip = false\n", [][2]float64{}
-	for i := range nodes {
+	for i := range machines {
 		places = append(places, [2]float64{150 * r.Float64(), 75 * r.Float64()})
-		text += fmt.Sprintf("node.n%d = { %s }\n", i, node())
+		text += fmt.Sprintf("node.n%d = { %s }\n", i, machine())
 		for j, p := range places[:i] {
 			text += fmt.Sprintf("delays.between.n%d.n%d = \"%.2fms\"\n",
 				i, j, math.Hypot(p[0]-places[i][0], p[1]-places[i][1]))
@@ -131,7 +131,7 @@ func synthetic(r *rand.Rand, nodes, streams, keys int, node func() string, input
 	}
 	for i := range streams {
 		text += fmt.Sprintf("stream.s%d = { input = %q, origin = \"n%d\", rate = %d, size = 500, keys = \"m%d\" }\n",
-			i, input(i), r.IntN(nodes), 20+r.IntN(180), i%keys)
+			i, input(i), r.IntN(machines), 20+r.IntN(180), i%keys)
 	}
 	return text
 }

@@ -105,7 +105,7 @@ func yield(v *site.Vertex, port string, m Measured) (y Yield, known bool) {
 	return y, true
 }
 
-// rounded keeps so many significant digits.
+// rounded rounds v to a number of significant digits.
 func rounded(v float64, digits int) float64 {
 	r, _ := strconv.ParseFloat(strconv.FormatFloat(v, 'e', digits-1, 64), 64)
 	return r

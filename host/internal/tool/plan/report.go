@@ -63,9 +63,9 @@ func (p *Plan) delayTable(name string) string {
 
 func (p *Plan) loadTable(name string) string {
 	rows := [][]string{{"node", name + ": traffic", "cores", "all in the cloud: traffic", "cores"}}
-	for i, chosen := range p.Chosen.Nodes {
-		row := []string{chosen.Node}
-		for _, load := range []Load{chosen, p.Cloud.Nodes[i]} {
+	for i, chosen := range p.Chosen.Machines {
+		row := []string{chosen.Machine}
+		for _, load := range []Load{chosen, p.Cloud.Machines[i]} {
 			row = append(row, bits(load.Traffic)+share(load.Traffic, load.Bandwidth),
 				number(load.CPU)+share(load.CPU, load.Capacity))
 		}
@@ -79,7 +79,7 @@ func (p *Plan) copyTable() string {
 	for _, c := range p.Copies {
 		group := p.Groups[slices.IndexFunc(p.Groups, func(g Group) bool { return g.Name == c.Group })]
 		rows = append(rows, []string{
-			c.Name, c.Node, suggest.List(group.Vertices), suggest.List(slices.Sorted(maps.Values(c.Feeds))),
+			c.Name, c.Machine, suggest.List(group.Vertices), suggest.List(slices.Sorted(maps.Values(c.Feeds))),
 			suggest.List(c.Streams),
 		})
 	}
@@ -138,7 +138,7 @@ func share(load float64, limit *float64) string {
 
 func number(v float64) string { return strconv.FormatFloat(rounded(v, 4), 'f', -1, 64) }
 
-// bits writes bytes a second as links are sold.
+// bits writes a rate in bytes a second as bit/s, with a decimal prefix.
 func bits(bytes float64) string {
 	amount, prefix := bytes*8, ""
 	for _, larger := range []string{"k", "M", "G"} {

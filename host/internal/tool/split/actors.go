@@ -15,9 +15,9 @@ import (
 // tasksKey is the table of an actors file that says what each task runs.
 const tasksKey = "task"
 
-// A casting makes a pipeline of an imported workflow and an actors file. Each task becomes
+// A converter makes a pipeline of an imported workflow and an actors file. Each task becomes
 // an actor that reads its parents. The inputs feed the first tasks, and the last feed the outputs.
-type casting struct {
+type converter struct {
 	doc     *pipeline.Document
 	written table
 	// patterns has the key in the file that each actor came from.
@@ -32,55 +32,55 @@ func (r *Result) addActors(ctx context.Context, a *app.App, o Options, c *cut) p
 	if doc == nil {
 		return problems
 	}
-	k := &casting{
+	cv := &converter{
 		doc: doc, written: ordered(doc, nil, doc.Root).(table), patterns: map[string]string{}, groups: map[string]int{},
 	}
-	if k.check(); k.problems != nil {
-		return k.problems
+	if cv.check(); cv.problems != nil {
+		return cv.problems
 	}
-	whole := k.pipeline(c)
-	if k.problems != nil {
-		return k.problems
+	whole := cv.pipeline(c)
+	if cv.problems != nil {
+		return cv.problems
 	}
 	src, problems := loadSource(ctx, a, o.Actors, appendDocument(nil, whole))
 	if len(problems) == 0 {
 		nodes := newCut(src.graph())
 		nodes.groups, nodes.file, nodes.copies = c.groups, c.file, c.copies
 		for v, vertex := range nodes.Vertices {
-			nodes.of[v] = k.groups[vertex.Name]
+			nodes.of[v] = cv.groups[vertex.Name]
 		}
 		return r.addParts(src, nodes, o.Via)
 	}
 	for i, problem := range problems {
-		problems[i] = k.blame(problem)
+		problems[i] = cv.blame(problem)
 	}
 	return problems
 }
 
-func (k *casting) fail(path []string, format string, args ...any) {
-	k.problems = append(k.problems, k.doc.Problem(path, format, args...))
+func (cv *converter) fail(path []string, format string, args ...any) {
+	cv.problems = append(cv.problems, cv.doc.Problem(path, format, args...))
 }
 
 // check looks at the file's shape. The pipeline's own checks do the rest.
-func (k *casting) check() {
-	k.problems = unknownKeys(k.doc, nil, k.doc.Root, "name", "state", inputKind, tasksKey, outputKind)
+func (cv *converter) check() {
+	cv.problems = unknownKeys(cv.doc, nil, cv.doc.Root, "name", "state", inputKind, tasksKey, outputKind)
 	for kind, example := range map[string]string{
 		inputKind: "[input.NAME] with, say, stdin = {}", outputKind: "[output.NAME] with, say, stdout = {}",
 		tasksKey: `[task."*"] with, say, mapping = "root = this"`,
 	} {
-		if len(k.written.table(kind)) == 0 {
-			k.fail(nil, "there is no %s; add %s", kind, example)
+		if len(cv.written.table(kind)) == 0 {
+			cv.fail(nil, "there is no %s; add %s", kind, example)
 		}
-		for _, e := range k.written.table(kind) {
+		for _, e := range cv.written.table(kind) {
 			options, ok := e.value.(table)
 			switch _, err := path.Match(e.key, ""); {
 			case !ok:
-				k.fail([]string{kind, e.key}, "expected a table, as in %s", example)
+				cv.fail([]string{kind, e.key}, "expected a table, as in %s", example)
 			case kind != tasksKey:
 			case err != nil:
-				k.fail([]string{kind, e.key}, "this is no pattern; use *, ? and [a-z]")
+				cv.fail([]string{kind, e.key}, "this is no pattern; use *, ? and [a-z]")
 			case options.get("from") != nil || options.get("group") != nil:
-				k.fail([]string{kind, e.key},
+				cv.fail([]string{kind, e.key},
 					"the workflow says what a task reads, and the groups where it runs; remove from and group")
 			}
 		}
@@ -88,8 +88,8 @@ func (k *casting) check() {
 }
 
 // pattern returns the entry for a task: the one with its id, else with its name, else the first that matches either.
-func (k *casting) pattern(v workflow.Vertex) int {
-	tasks := k.written.table(tasksKey)
+func (cv *converter) pattern(v workflow.Vertex) int {
+	tasks := cv.written.table(tasksKey)
 	for _, exact := range []string{v.Name, v.Task} {
 		if i := tasks.index(exact); i >= 0 {
 			return i
@@ -104,14 +104,14 @@ func (k *casting) pattern(v workflow.Vertex) int {
 	})
 }
 
-func (k *casting) pipeline(c *cut) table {
+func (cv *converter) pipeline(c *cut) table {
 	if len(c.Vertices) >= pipeline.MaxNodes {
-		k.fail(nil, "a pipeline has at most %d nodes, so this workflow of %d tasks can't be one; leave out --actors",
+		cv.fail(nil, "a pipeline has at most %d nodes, so this workflow of %d tasks can't be one; leave out --actors",
 			pipeline.MaxNodes, len(c.Vertices))
 		return nil
 	}
-	inputs, outputs := slices.Clone(k.written.table(inputKind)), slices.Clone(k.written.table(outputKind))
-	tasks := k.written.table(tasksKey)
+	inputs, outputs := slices.Clone(cv.written.table(inputKind)), slices.Clone(cv.written.table(outputKind))
+	tasks := cv.written.table(tasksKey)
 	taken, names := namer{}, make([]string, len(c.Vertices))
 	for _, e := range slices.Concat(inputs, outputs) {
 		taken[strings.ToLower(e.key)] = true
@@ -137,29 +137,29 @@ func (k *casting) pipeline(c *cut) table {
 		if children[v] == nil {
 			last = append(last, names[v])
 		}
-		i := k.pattern(vertex)
+		i := cv.pattern(vertex)
 		if i < 0 {
 			if name := strconv.Quote(vertex.Task); !slices.Contains(unmatched, name) {
 				unmatched = append(unmatched, name)
 			}
 			continue
 		}
-		used[i], k.patterns[names[v]], k.groups[names[v]] = true, tasks[i].key, c.of[v]
+		used[i], cv.patterns[names[v]], cv.groups[names[v]] = true, tasks[i].key, c.of[v]
 		actors = append(actors, entry{names[v], append(table{{"from", from}}, tasks[i].value.(table)...)})
 	}
 	if unmatched != nil {
-		k.fail([]string{tasksKey}, `nothing here matches %s; add a table for each, or [task."*"] for all the rest`,
+		cv.fail([]string{tasksKey}, `nothing here matches %s; add a table for each, or [task."*"] for all the rest`,
 			some(unmatched, ", "))
 	}
 	for i, e := range tasks {
 		if !used[i] && e.key != "*" {
-			k.fail([]string{tasksKey, e.key},
+			cv.fail([]string{tasksKey, e.key},
 				"this is the table of no task; correct it, move it above a wider pattern, or remove it")
 		}
 	}
 	isEmpty := func(list []int) bool { return list == nil }
-	k.place(c, inputKind, inputs, c.of[slices.IndexFunc(parents, isEmpty)])
-	k.place(c, outputKind, outputs, c.of[slices.IndexFunc(children, isEmpty)])
+	cv.place(c, inputKind, inputs, c.of[slices.IndexFunc(parents, isEmpty)])
+	cv.place(c, outputKind, outputs, c.of[slices.IndexFunc(children, isEmpty)])
 	for i, e := range outputs {
 		if options := e.value.(table); options.get("from") == nil {
 			outputs[i].value = append(table{{"from", last}}, options...)
@@ -167,7 +167,7 @@ func (k *casting) pipeline(c *cut) table {
 	}
 	whole := table{{"name", plainName(c.Name)}}
 	for _, key := range []string{"name", "state"} {
-		if value := k.written.get(key); value != nil {
+		if value := cv.written.get(key); value != nil {
 			whole = whole.with(key, value)
 		}
 	}
@@ -175,25 +175,25 @@ func (k *casting) pipeline(c *cut) table {
 }
 
 // place puts inputs or outputs in the groups that they name, or else in the given one.
-func (k *casting) place(c *cut, kind string, nodes table, otherwise int) {
+func (cv *converter) place(c *cut, kind string, nodes table, otherwise int) {
 	for _, e := range nodes {
-		k.groups[e.key] = otherwise
+		cv.groups[e.key] = otherwise
 		if name, named := e.value.(table).get("group").(string); named {
-			if k.groups[e.key] = slices.Index(c.groups, name); k.groups[e.key] < 0 {
-				k.fail([]string{kind, e.key, "group"}, "%q names no group; choose from %s", name, some(c.groups, ", "))
+			if cv.groups[e.key] = slices.Index(c.groups, name); cv.groups[e.key] < 0 {
+				cv.fail([]string{kind, e.key, "group"}, "%q names no group; choose from %s", name, some(c.groups, ", "))
 			}
 		}
 	}
 }
 
 // blame moves a problem from the pipeline that was made to its place in the actors file.
-func (k *casting) blame(p pipeline.Problem) pipeline.Problem {
+func (cv *converter) blame(p pipeline.Problem) pipeline.Problem {
 	var at []string
 	if p.Path != "" {
 		at = strings.Split(p.Path, ".")
 	}
 	if len(at) > 1 && at[0] == actorKind {
-		at[0], at[1] = tasksKey, k.patterns[at[1]]
+		at[0], at[1] = tasksKey, cv.patterns[at[1]]
 	}
-	return k.doc.Problem(at, "%s", p.Message)
+	return cv.doc.Problem(at, "%s", p.Message)
 }

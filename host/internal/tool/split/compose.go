@@ -32,8 +32,8 @@ name: %s
 services:
 `, composeText(strings.TrimLeft(strings.ToLower(plainName(s.spec.Name))+"-parts", "-_")))
 	for _, v := range services {
-		if v.node != "" {
-			text = fmt.Appendf(text, "  # Runs on %s.\n", strconv.Quote(v.node))
+		if v.machine != "" {
+			text = fmt.Appendf(text, "  # Runs on %s.\n", strconv.Quote(v.machine))
 		}
 		home := s.mountPoint(v.part)
 		text = fmt.Appendf(text,

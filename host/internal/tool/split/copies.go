@@ -14,8 +14,8 @@ const maxCopies = 1 << 14
 
 // A groupCopy is one running process of a group.
 type groupCopy struct {
-	name, group, node string
-	streams           []string
+	name, group, machine string
+	streams              []string
 	// feeds has the copy that gets its records, and senders the copies whose records it gets, by their groups.
 	feeds   map[string]string
 	senders map[string][]string
@@ -48,8 +48,8 @@ func (c *cut) readCopies() (problems pipeline.Problems) {
 		}
 		table, _ := item.(map[string]any)
 		problems = append(problems, unknownKeys(doc, cp.path, table, "name", "group", "node", "streams", "feeds")...)
-		cp.name, cp.group, cp.node = text("name", table["name"]), text("group",
-			table["group"]), text("node", table["node"])
+		cp.name, cp.group = text("name", table["name"]), text("group", table["group"])
+		cp.machine = text("node", table["node"])
 		if table["streams"] != nil {
 			for _, stream := range pipeline.AsList(table["streams"]) {
 				cp.streams = append(cp.streams, text("streams", stream))
@@ -154,7 +154,8 @@ func (cp *groupCopy) variables() map[string]string {
 	return all
 }
 
-// refer writes a variable of the copies. It has a default only where they all agree, so that none can run as another.
+// refer returns a reference to a variable. It has a default only if the copies agree on the value,
+// so that a copy whose variable is unset can't run as another.
 func refer(variable string, copies []*groupCopy) string {
 	value := copies[0].variables()[variable]
 	if slices.ContainsFunc(copies, func(cp *groupCopy) bool { return cp.variables()[variable] != value }) {

@@ -46,7 +46,7 @@ func (r *Result) Write() error {
 		case found != line:
 			problems = append(problems, fault(filepath.Join(r.out, name), "brume split would overwrite this file, "+
 				"which it did not write as it is now, or is reading; move it away, or give --out another folder")...)
-		case earlier[line]: // Otherwise it is the user's, though it is just what is needed.
+		case earlier[line]: // An identical file that no split wrote stays the user's.
 			lines = append(lines, line)
 		}
 	}
@@ -57,8 +57,8 @@ func (r *Result) Write() error {
 		return err
 	}
 	// With both lists in the ledger, a split that is cut short can be run again.
-	if err := r.replace(ledgerName,
-		[]byte(ledgerVersion+strings.Join(slices.AppendSeq(slices.Clone(lines), maps.Keys(earlier)), ""))); err != nil {
+	both := slices.AppendSeq(slices.Clone(lines), maps.Keys(earlier))
+	if err := r.replace(ledgerName, []byte(ledgerVersion+strings.Join(both, ""))); err != nil {
 		return err
 	}
 	for _, name := range changed {

@@ -90,7 +90,7 @@ func readGroups(g *workflow.Graph, file string) (*cut, pipeline.Problems) {
 			if known {
 				problem.Message = fmt.Sprintf("%q is in group %s too; keep it in one", text, c.groups[c.of[v]])
 			} else if isText {
-				problem.Message = fmt.Sprintf("%q is no vertex of %s%s", text, g.Name, didYouMean(text, names))
+				problem.Message = fmt.Sprintf("%q is no vertex of %s%s", text, g.Name, suggest.DidYouMean(text, names))
 			}
 			problem.Line = doc.Line(pipeline.Below(path, strconv.Itoa(i)))
 			problems = append(problems, problem)
@@ -149,13 +149,6 @@ func some(names []string, separator string) string {
 		return strings.Join(names, separator)
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], separator), len(names)-maxNamed)
-}
-
-func didYouMean(name string, names []string) string {
-	if nearest := suggest.Nearest(name, names); nearest != "" {
-		return fmt.Sprintf("; did you mean %q?", nearest)
-	}
-	return ""
 }
 
 func unknownKeys(

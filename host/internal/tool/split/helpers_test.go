@@ -54,8 +54,8 @@ func (f folder) read(name string) string {
 }
 
 func (f folder) try(o Options) (*Result, error) {
-	o.Workflow, o.Groups, o.Actors, o.Out = f.path(o.Workflow), f.path(o.Groups),
-		f.path(o.Actors), f.path(cmp.Or(o.Out, "parts"))
+	o.Workflow, o.Groups, o.Actors = f.path(o.Workflow), f.path(o.Groups), f.path(o.Actors)
+	o.Out = f.path(cmp.Or(o.Out, "parts"))
 	o.Via.url = cmp.Or(o.Via.url, DefaultVia)
 	r, err := Split(f.t.Context(), newApp(f.t), o)
 	if err != nil {
@@ -78,14 +78,5 @@ func (f folder) refuses(o Options, texts ...string) {
 	if err == nil || strings.Count(err.Error(), "\n")+1 != len(texts) {
 		f.t.Fatalf("got\n%v\nwant %d problems", err, len(texts))
 	}
-	contains(f.t, err.Error(), texts...)
-}
-
-func contains(t *testing.T, text string, wants ...string) {
-	t.Helper()
-	for _, want := range wants {
-		if !strings.Contains(text, want) {
-			t.Errorf("want %s in\n%s", want, text)
-		}
-	}
+	must.Contain(f.t, err.Error(), texts...)
 }

@@ -21,7 +21,7 @@ type channel struct {
 	from  *node
 	to    *part
 	ports []string
-	// watermarks says that something beyond it waits for them.
+	// watermarks is true if a node downstream of the channel needs watermarks.
 	watermarks bool
 }
 
@@ -84,7 +84,7 @@ func (r *Result) addParts(src *source, c *cut, via Broker) pipeline.Problems {
 		s.result.warn(`the parts have store = "local", as channels need; ` +
 			`each runs on one host, and starts without the state that is in Kafka`)
 	}
-	s.warnOfTwins()
+	s.warnOfIdenticalInputs()
 	return s.problems
 }
 
@@ -101,7 +101,7 @@ func (s *splitter) connect() {
 	for _, n := range slices.Backward(s.nodes) {
 		for _, port := range n.from {
 			from := s.byName[port.Node]
-			awaited[from] = awaited[from] || n.waits || awaited[n]
+			awaited[from] = awaited[from] || n.needsWatermarks || awaited[n]
 		}
 	}
 	for _, n := range s.nodes {
@@ -116,7 +116,8 @@ func (s *splitter) connect() {
 				i, n.part.in, from.part.out = len(n.part.in), append(n.part.in, ch), append(from.part.out, ch)
 			}
 			ch := n.part.in[i]
-			if ch.watermarks = ch.watermarks || n.waits || awaited[n]; !slices.Contains(ch.ports, port.String()) {
+			if ch.watermarks = ch.watermarks || n.needsWatermarks ||
+				awaited[n]; !slices.Contains(ch.ports, port.String()) {
 				ch.ports = append(ch.ports, port.String())
 			}
 		}
@@ -127,12 +128,12 @@ func (s *splitter) connect() {
 type flow struct {
 	// entry is an input of its part that they come by.
 	entry *node
-	// merged says that they come by ways that keep no order among them, and crossed that one has a channel.
+	// merged says that they come by several paths in no fixed order, and crossed that one path has a channel.
 	merged, crossed bool
 }
 
-// warnOfMerges names the actors whose results may differ from run to run. Ways that part and
-// meet again behind one input don't count, since the engine keeps those in step.
+// warnOfMerges names the actors whose results may differ from run to run. Paths that fork and
+// join again after one input don't count, since the engine keeps those in step.
 func (s *splitter) warnOfMerges() {
 	flows := map[*node]flow{}
 	for _, n := range s.nodes {
@@ -168,8 +169,8 @@ func (s *splitter) warnOfMerges() {
 	}
 }
 
-// warnOfTwins names the inputs whose copies would all read the same.
-func (s *splitter) warnOfTwins() {
+// warnOfIdenticalInputs names the inputs whose copies would all read the same data.
+func (s *splitter) warnOfIdenticalInputs() {
 	for _, n := range s.nodes {
 		if n.kind == inputKind && len(n.part.copies) > 1 && variablesIn(n.written) == nil {
 			s.result.warn("input.%s is the same in all %d copies of %s; if they can reach the same data, "+

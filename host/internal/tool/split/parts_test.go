@@ -54,9 +54,10 @@ func TestPartsKeepVariablesAndPaths(t *testing.T) {
 			t.Errorf("%s has the secret", name)
 		}
 	}
-	contains(t, f.read("parts/cloud.toml"), `name = "press-cloud"`, "Bearer ${TOKEN}", "${BRUME_VIA:-kafka://k:9092}")
-	contains(t, f.read("parts/site.toml"), `["../data/*.jsonl", "${MORE:-../more.csv}", "/srv/a.csv"]`)
-	contains(t, f.read("parts/compose.yaml"), `"./../data:/brume/data"`, `".:/brume/parts:ro"`, `"TOKEN":`)
+	must.Contain(t, f.read("parts/cloud.toml"), `name = "press-cloud"`, "Bearer ${TOKEN}",
+		"${BRUME_VIA:-kafka://k:9092}")
+	must.Contain(t, f.read("parts/site.toml"), `["../data/*.jsonl", "${MORE:-../more.csv}", "/srv/a.csv"]`)
+	must.Contain(t, f.read("parts/compose.yaml"), `"./../data:/brume/data"`, `".:/brume/parts:ro"`, `"TOKEN":`)
 	site, cloud := f.load("parts/site.toml", nil), f.load("parts/cloud.toml", nil)
 	if !site.State.Final || cloud.State.Final || site.Outputs[0].WatermarkEvery == 0 ||
 		site.Outputs[1].WatermarkEvery != 0 || r.Warnings != nil {
@@ -112,7 +113,7 @@ func TestEachCopyIsAService(t *testing.T) {
 	f.write("press.toml", press)
 	f.write("groups.toml", copies)
 	o := Options{Workflow: "press.toml", Groups: "groups.toml"}
-	contains(t, strings.Join(f.split(o).Warnings, "\n"), "actor.counts keeps state", `order = "time"`)
+	must.Contain(t, strings.Join(f.split(o).Warnings, "\n"), "actor.counts keeps state", `order = "time"`)
 	var compose struct {
 		Services map[string]struct{ Environment map[string]string }
 	}

@@ -31,7 +31,7 @@ func namesFile(path []string, text string) bool {
 	return key == "pattern_paths" || strings.HasSuffix(key, "_file")
 }
 
-// relocateText keeps a text that names a file right in the new folder, or says that it can't.
+// relocateText rewrites an option that names a file so that it works from the new folder, or warns if it can't.
 func (s *splitter) relocateText(p *part, path []string, text string) string {
 	if key, owner := path[len(path)-1], path[len(path)-2]; key == "name" && len(path) >= 4 && path[2] != "params" &&
 		(owner == "subprocess" || owner == "command") && s.spec.Dir != s.result.out {
@@ -87,8 +87,7 @@ func (s *splitter) rebase(path []string, text string) string {
 	return text
 }
 
-// wayBack is the path from the new folder to the pipeline's. Like the paths that it goes into, it takes no account of
-// links.
+// wayBack is the relative path from the new folder to the pipeline's. It does not resolve symbolic links.
 func (s *splitter) wayBack() string {
 	back, err := filepath.Rel(s.result.out, s.spec.Dir)
 	if err != nil {

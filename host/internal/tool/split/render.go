@@ -50,7 +50,7 @@ func (s *splitter) addPart(p *part) (services []service) {
 	return services
 }
 
-// document is the pipeline of copies that the same groups send to.
+// document returns the pipeline file for some of a part's copies, which all have senders in the same groups.
 func (s *splitter) document(p *part, copies []*groupCopy) table {
 	nodes, names := map[string]table{}, namer{}
 	for name := range s.byName {
@@ -90,7 +90,7 @@ func (s *splitter) document(p *part, copies []*groupCopy) table {
 			"and no other group reads from it; add an output to it, or join it to another", p.name)...)
 	}
 
-	// A channel is exactly once only between stores that last.
+	// A channel is exactly once only between durable stores.
 	state := s.written.table("state").with("store", "local")
 	if dir, ok := state.get("dir").(string); ok {
 		state = state.with("dir", s.rebase([]string{"state", "dir"}, dir))
@@ -148,7 +148,7 @@ func (s *splitter) receiver(ch *channel, copies []*groupCopy) table {
 	return append(table{{"channel", options}}, s.timeOptions(ch)...)
 }
 
-// timeOptions returns those by which a channel's receiver keeps time as the inputs before the channel say.
+// timeOptions returns the options that make a channel's receiver treat time as the inputs upstream of it do.
 func (s *splitter) timeOptions(ch *channel) (t table) {
 	if ch.from.perKey {
 		return t.with("watermark", pipeline.KeyWatermark.String())
@@ -188,10 +188,8 @@ func (s *splitter) channelName(ch *channel, receiver string) string {
 
 // relocate returns a node's options as they must be in the new folder.
 func (s *splitter) relocate(n *node) table {
-	t := mapTexts([]string{n.kind, n.name}, n.written.without("group", "source"),
-		func(path []string, text string) string {
-			return s.relocateText(n.part, path, text)
-		}).(table)
+	move := func(path []string, text string) string { return s.relocateText(n.part, path, text) }
+	t := mapTexts([]string{n.kind, n.name}, n.written.without("group", "source"), move).(table)
 	if n.module != "" {
 		if i := t.index("use"); i >= 0 {
 			t[i].key = "wasm"

@@ -37,13 +37,13 @@ type node struct {
 	module, schema string
 
 	perKey, stateful bool
-	// waits says that it needs watermarks, and sorts that it takes its records in time order.
-	waits, sorts bool
+	// sorts is true if it takes its records in time order.
+	needsWatermarks, sorts bool
 
 	part *part
 }
 
-// noVariables keeps all of this environment out of the parts.
+// noVariables leaves every variable unset, so that no value from this environment is written into the parts.
 func noVariables(string) (string, bool) { return "", false }
 
 // loadSource returns nil if the file is no pipeline. With problems, the source serves only to check the groups.
@@ -82,14 +82,14 @@ func loadSource(ctx context.Context, a *app.App, file string, raw []byte) (*sour
 		timers := unsure || desc != nil && desc.EventTimers
 		n.stateful = timers || desc != nil && len(desc.Values)+len(desc.Collections) > 0
 		n.sorts = actor.OrderByTime || actor.Use == "reorder"
-		n.waits = timers || actor.OrderByTime || actor.StateTTL > 0 ||
+		n.needsWatermarks = timers || actor.OrderByTime || actor.StateTTL > 0 ||
 			len(variablesIn([]any{n.written.get("order"), n.written.get("state_ttl")})) > 0
 	}
 	for _, out := range spec.Outputs {
 		from := slices.DeleteFunc(slices.Clone(out.From), func(p pipeline.Port) bool { return s.byName[p.Node] == nil })
 		add(&node{
 			kind: outputKind, name: out.Name, group: out.Group, from: from, schema: out.Format.Schema,
-			waits: out.Component.IsChannel() && out.WatermarkEvery > 0,
+			needsWatermarks: out.Component.IsChannel() && out.WatermarkEvery > 0,
 		})
 	}
 	return s, append(problems, spec.Unsplittable()...)

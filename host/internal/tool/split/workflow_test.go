@@ -37,10 +37,11 @@ func TestEachFormatSplitsAsTheModelSays(t *testing.T) {
 		f.expectPlan(`{"name":"outer","vertices":["A","B","D"],"edges":[["A","B"],["B","D"]],"consumer":["A","D"],` +
 			`"producer":["A","D"]},` +
 			`{"name":"inner","vertices":["C"],"edges":[],"consumer":["C"],"producer":["C"]}`)
-		contains(t, f.read("parts/plan.md"), "p0 ==> c1", "p1 ==> c0", "c0 --> v3", "v2 --> p1")
+		must.Contain(t, f.read("parts/plan.md"), "p0 ==> c1", "p1 ==> c0", "c0 --> v3", "v2 --> p1")
 
 		r := f.split(Options{Workflow: "workflow", Auto: 2})
-		contains(t, strings.Join(r.Summary, "\n"), "part1: 2 of 4 vertices, 3.0 s", "2 of 4 edges, 30 of 16030 bytes")
+		must.Contain(t, strings.Join(r.Summary, "\n"), "part1: 2 of 4 vertices, 3.0 s",
+			"2 of 4 edges, 30 of 16030 bytes")
 	}
 }
 
@@ -151,8 +152,8 @@ func TestActorsMakeAWorkflowRunnable(t *testing.T) {
 
 	f.write("actors.toml", good)
 	f.split(o)
-	contains(t, f.read("parts/part1.toml"), "[input.in]", "[actor.A]\nfrom = [\"in\"]",
+	must.Contain(t, f.read("parts/part1.toml"), "[input.in]", "[actor.A]\nfrom = [\"in\"]",
 		"[actor.C]\nfrom = [\"A\"]\nuse = \"detect\"")
-	contains(t, f.read("parts/part2.toml"), "root.range = true", "[actor.D]\nfrom = [\"B\", \"C\"]",
+	must.Contain(t, f.read("parts/part2.toml"), "root.range = true", "[actor.D]\nfrom = [\"B\", \"C\"]",
 		"[output.out]\nfrom = [\"D\"]")
 }

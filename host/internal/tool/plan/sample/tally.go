@@ -37,7 +37,7 @@ func (c *count) pass(rec *record.Record) {
 	c.add(payload)
 }
 
-// scale keeps only so many records, of the same mean size.
+// scale sets the number of records, and keeps their mean size.
 func (c *count) scale(records int64) {
 	c.records, c.bytes = records, int64(float64(c.bytes)*(float64(records)/float64(c.records)))
 }

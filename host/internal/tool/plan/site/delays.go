@@ -43,9 +43,9 @@ func (r *reader) readDelays(table pipeline.Table) {
 	inline, stored := r.readBetween(between), r.readFile(file)
 
 	var missing []string
-	for i, from := range r.Nodes {
-		row := make([]float64, len(r.Nodes))
-		for j, to := range r.Nodes {
+	for i, from := range r.Machines {
+		row := make([]float64, len(r.Machines))
+		for j, to := range r.Machines {
 			known := []*float64{inline.between(from.Name, to.Name), stored.between(from.region, to.region), fallback}
 			switch first := slices.IndexFunc(known, func(ms *float64) bool { return ms != nil }); {
 			case i == j:
@@ -69,7 +69,7 @@ func (r *reader) readBetween(table pipeline.Table) matrix {
 	m := matrix{}
 	for from, value := range table {
 		path := []string{"delays", "between", from}
-		if _, err := find(from, r.nodeNames, "node"); err != nil {
+		if _, err := find(from, r.machineNames, "node"); err != nil {
 			r.Fail(path, "%v", err)
 		}
 		row, ok := value.(pipeline.Table)
@@ -79,7 +79,7 @@ func (r *reader) readBetween(table pipeline.Table) matrix {
 		}
 		m[from] = map[string]*float64{}
 		for to, value := range row {
-			_, unknown := find(to, r.nodeNames, "node")
+			_, unknown := find(to, r.machineNames, "node")
 			ms, wrong := delay.parse(value)
 			for _, err := range []error{unknown, wrong} {
 				if err != nil {
@@ -92,7 +92,7 @@ func (r *reader) readBetween(table pipeline.Table) matrix {
 	return m
 }
 
-// readFile also checks that the matrix has each region that a node names.
+// readFile also checks that the matrix has each region that a machine names.
 func (r *reader) readFile(file string) matrix {
 	if file == "" {
 		return nil
@@ -108,9 +108,9 @@ func (r *reader) readFile(file string) matrix {
 	}
 	slices.Sort(regions)
 	regions = slices.Compact(regions)
-	for _, node := range r.Nodes {
-		if _, err := find(node.region, regions, "region in "+file); err != nil && node.region != node.Name {
-			r.Fail([]string{"node", node.Name, "region"}, "%v", err)
+	for _, machine := range r.Machines {
+		if _, err := find(machine.region, regions, "region in "+file); err != nil && machine.region != machine.Name {
+			r.Fail([]string{"node", machine.Name, "region"}, "%v", err)
 		}
 	}
 	return m

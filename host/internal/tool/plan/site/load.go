@@ -16,8 +16,8 @@ const origin = "origin"
 type reader struct {
 	*Site
 	*pipeline.Form
-	spec      *pipeline.Pipeline
-	nodeNames []string
+	spec         *pipeline.Pipeline
+	machineNames []string
 }
 
 // Load reads the site file for a pipeline. The Site is nil if there are problems.
@@ -27,17 +27,17 @@ func Load(file string, spec *pipeline.Pipeline, lookupEnv func(string) (string, 
 		return nil, problems
 	}
 	r := &reader{Site: &Site{form: form, Vertices: vertices(spec)}, Form: form, spec: spec}
-	// The nodes come first, since the other keys name them.
-	nodes, _ := form.Root["node"].(pipeline.Table)
-	r.readNodes(nodes)
+	// The machines come first, since the other keys name them.
+	machines, _ := form.Root["node"].(pipeline.Table)
+	r.readMachines(machines)
 
 	var delays, streams, inputs, actors, outputs pipeline.Table
-	copies := MaxNodes
+	copies := MaxMachines
 	form.Read(nil, form.Root,
-		r.nodeOption("cloud", &r.Cloud).
+		r.machineOption("cloud", &r.Cloud).
 			Need(`Name the central node, as in cloud = "frankfurt", above the first table.`),
-		pipeline.IntOption("copies", &copies, 1, MaxNodes),
-		pipeline.TableOption("node", &nodes).Need("Add a [node.NAME] table for each machine."),
+		pipeline.IntOption("copies", &copies, 1, MaxMachines),
+		pipeline.TableOption("node", &machines).Need("Add a [node.NAME] table for each machine."),
 		pipeline.TableOption("delays", &delays),
 		pipeline.TableOption("stream", &streams).Need("Add a [stream.NAME] table for each source of records."),
 		pipeline.TableOption(Input, &inputs), pipeline.TableOption(Actor, &actors),
@@ -48,8 +48,8 @@ func Load(file string, spec *pipeline.Pipeline, lookupEnv func(string) (string, 
 	r.readVertices(Input, inputs, copies)
 	r.readVertices(Actor, actors, copies)
 	r.readVertices(Output, outputs, 1)
-	if len(form.Problems()) == 0 { // Any of them may be why an input seems unfed.
-		r.checkFed()
+	if len(form.Problems()) == 0 { // Another problem may be why an input seems to have none.
+		r.checkEveryInputHasAStream()
 	}
 	if problems := form.Problems(); len(problems) > 0 {
 		return nil, problems
@@ -72,18 +72,18 @@ func (r *reader) named(key string, tables pipeline.Table, most int) []string {
 	return names
 }
 
-func (r *reader) readNodes(tables pipeline.Table) {
-	r.nodeNames = r.named("node", tables, MaxNodes)
-	for _, name := range r.nodeNames {
-		path, node := []string{"node", name}, Node{Name: name, Bandwidth: math.Inf(1), Capacity: math.Inf(1)}
+func (r *reader) readMachines(tables pipeline.Table) {
+	r.machineNames = r.named("node", tables, MaxMachines)
+	for _, name := range r.machineNames {
+		path, machine := []string{"node", name}, Machine{Name: name, Bandwidth: math.Inf(1), Capacity: math.Inf(1)}
 		r.Read(path, tables[name],
-			bandwidth.option("bandwidth", &node.Bandwidth), cores.option("capacity", &node.Capacity),
-			pipeline.TextOption("region", &node.region))
+			bandwidth.option("bandwidth", &machine.Bandwidth), cores.option("capacity", &machine.Capacity),
+			pipeline.TextOption("region", &machine.region))
 		if name == origin {
 			r.Fail(path, "%q stands for each stream's origin in a pin; give the node another name", origin)
 		}
-		node.region = cmp.Or(node.region, name)
-		r.Nodes = append(r.Nodes, node)
+		machine.region = cmp.Or(machine.region, name)
+		r.Machines = append(r.Machines, machine)
 	}
 }
 
@@ -104,8 +104,8 @@ func nameOption(key string, into *int, among []string, what string) pipeline.Opt
 	})
 }
 
-func (r *reader) nodeOption(key string, into *int) pipeline.Option {
-	return nameOption(key, into, r.nodeNames, "node")
+func (r *reader) machineOption(key string, into *int) pipeline.Option {
+	return nameOption(key, into, r.machineNames, "node")
 }
 
 func (r *reader) readStreams(tables pipeline.Table) {
@@ -117,7 +117,7 @@ func (r *reader) readStreams(tables pipeline.Table) {
 			s.Input, input = -1, input.Need("Choose from "+suggest.List(inputs)+".")
 		}
 		r.Read(path, tables[name], input,
-			r.nodeOption("origin", &s.Origin).Need("Name the node where its records are made."),
+			r.machineOption("origin", &s.Origin).Need("Name the node where its records are made."),
 			rate.option("rate", &s.Rate).Need("Give its records a second."),
 			size.option("size", &s.Size).Need("Give the bytes in one of its records."),
 			pipeline.TextsOption("keys", &s.Keys),
@@ -131,7 +131,7 @@ func (r *reader) readStreams(tables pipeline.Table) {
 	}
 }
 
-func (r *reader) checkFed() {
+func (r *reader) checkEveryInputHasAStream() {
 	for i, name := range r.vertexNames(Input) {
 		if !slices.ContainsFunc(r.Streams, func(s Stream) bool { return s.Input == i }) {
 			r.Fail([]string{"stream"}, "no stream enters input %s; add a [stream.NAME] table with input = %[1]q", name)

@@ -1,4 +1,4 @@
-// Package site reads a site file: the nodes that a pipeline may run on, the delays
+// Package site reads a site file: the machines that a pipeline may run on, the delays
 // between them, the streams that enter it, and what is known of its parts.
 package site
 
@@ -8,15 +8,15 @@ import (
 
 // Bounds on a site file.
 const (
-	MaxNodes   = 128
-	MaxStreams = 4096
+	MaxMachines = 128
+	MaxStreams  = 4096
 )
 
 // A Site is a checked site file. Its lists are in the file's order.
 type Site struct {
-	Nodes []Node
-	Cloud int
-	// Delay[a][b] is the milliseconds one way from node a to node b.
+	Machines []Machine
+	Cloud    int
+	// Delay[a][b] is the milliseconds one way from machine a to machine b.
 	Delay   [][]float64
 	Streams []Stream
 	// Vertices are the pipeline's inputs, actors and outputs, each after those that it reads.
@@ -25,8 +25,8 @@ type Site struct {
 	form *pipeline.Form
 }
 
-// A Node is a machine. Its limits are +Inf if the file gives none.
-type Node struct {
+// A Machine is what the file calls a node. Its limits are +Inf if the file gives none.
+type Machine struct {
 	Name string
 	// Bandwidth is in bytes a second, sent and received together, and Capacity in cores.
 	Bandwidth, Capacity float64
@@ -38,7 +38,7 @@ type Node struct {
 // A Stream is a source of records for one input.
 type Stream struct {
 	Name string
-	// Input is a place in Vertices, and Origin one in Nodes.
+	// Input is a place in Vertices, and Origin one in Machines.
 	Input, Origin int
 	// Rate is in records a second, and Size in bytes a record.
 	Rate, Size float64
@@ -53,14 +53,14 @@ const (
 	Output = "output"
 )
 
-// A Vertex is a node of the pipeline, so called to tell it from the site's.
+// A Vertex is a node of the pipeline.
 type Vertex struct {
 	Kind, Name string
 	From       []Edge
-	// Pin lists the nodes that it may run on, or is nil for all. AtOrigin keeps it at each stream's origin.
+	// Pin lists the machines that it may run on, or is nil for all. AtOrigin keeps it at each stream's origin.
 	Pin      []int
 	AtOrigin bool
-	// Copies is the most nodes that it may run on.
+	// Copies is the most machines that it may run on.
 	Copies int
 	// Stateful says that it must see all of a key's records, and Rekeys that those it emits have other keys.
 	Stateful, Rekeys bool

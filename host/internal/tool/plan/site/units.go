@@ -14,7 +14,7 @@ const largest = 1e15
 
 // A measure is a kind of amount: a number and one of some units.
 type measure struct {
-	// units has each unit's worth. A bare number is allowed if "" is among them.
+	// units has each unit's factor. A bare number is allowed if "" is among them.
 	units    map[string]float64
 	example  string
 	positive bool

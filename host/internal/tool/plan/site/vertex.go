@@ -77,7 +77,7 @@ func (r *reader) readVertex(v *Vertex, table any, copies int) {
 	var pin []string
 	path := []string{v.Kind, v.Name}
 	options := []pipeline.Option{
-		pipeline.TextsOption("pin", &pin), pipeline.IntOption("copies", &v.Copies, 1, MaxNodes),
+		pipeline.TextsOption("pin", &pin), pipeline.IntOption("copies", &v.Copies, 1, MaxMachines),
 		cost.optional("cost", &v.Cost),
 	}
 	if v.Kind != Output {
@@ -93,7 +93,7 @@ func (r *reader) readVertex(v *Vertex, table any, copies int) {
 	switch {
 	case v.Copies > 0:
 	case v.AtOrigin:
-		v.Copies = MaxNodes
+		v.Copies = MaxMachines
 	default:
 		v.Copies = copies
 	}
@@ -124,13 +124,13 @@ func (r *reader) readPin(v *Vertex, names []string) {
 		v.Pin = []int{r.Cloud}
 	}
 	for _, name := range names {
-		node, err := find(name, r.nodeNames, "node")
+		machine, err := find(name, r.machineNames, "node")
 		if name == origin {
 			err = errors.New(`"origin" cannot be listed with nodes; give one or the other`)
 		}
 		if err != nil {
 			r.Fail([]string{v.Kind, v.Name, "pin"}, "%v", err)
 		}
-		v.Pin = append(v.Pin, node)
+		v.Pin = append(v.Pin, machine)
 	}
 }

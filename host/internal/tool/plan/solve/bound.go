@@ -77,23 +77,23 @@ func (r *relaxation) placeLoose(m, slope multipliers, i int) float64 {
 	return least
 }
 
-// dearest returns the nodes at which a kind's rents are highest, and the sum of those rents.
-func (r *relaxation) dearest(m multipliers, kind int) (nodes []int, sum float64) {
-	rent := make([]float64, r.nodes)
+// dearest returns the machines at which a kind's rents are highest, and the sum of those rents.
+func (r *relaxation) dearest(m multipliers, kind int) (machines []int, sum float64) {
+	rent := make([]float64, r.machines)
 	for _, t := range r.peers[kind] {
 		for a, amount := range r.rents(m, t) {
 			rent[a] += amount
 		}
 	}
 	for a := range rent {
-		nodes = append(nodes, a)
+		machines = append(machines, a)
 	}
-	slices.SortStableFunc(nodes, func(a, b int) int { return cmp.Compare(rent[b], rent[a]) })
-	nodes = nodes[:r.Copies[kind]]
-	for _, a := range nodes {
+	slices.SortStableFunc(machines, func(a, b int) int { return cmp.Compare(rent[b], rent[a]) })
+	machines = machines[:r.Copies[kind]]
+	for _, a := range machines {
 		sum += rent[a]
 	}
-	return nodes, sum
+	return machines, sum
 }
 
 // An ascent raises the bound by the volume algorithm of Barahona and Anbil: it steps from
@@ -113,18 +113,18 @@ func newAscent(r *relaxation) *ascent {
 	for _, m := range []*multipliers{&a.best, &a.trial, &a.slope, &a.heading, &a.scale} {
 		*m = r.newMultipliers()
 	}
-	for node, limits := range r.Limits {
+	for machine, limits := range r.Limits {
 		for of, limit := range limits {
-			r.prices(a.scale, of)[node] = 1 / (r.unit[of] * (r.unit[of] + limit))
+			r.prices(a.scale, of)[machine] = 1 / (r.unit[of] * (r.unit[of] + limit))
 		}
 		for t, flows := range r.flows {
 			for _, f := range flows {
-				r.rents(a.scale, t)[node] = max(r.rents(a.scale, t)[node], f.Weight, lightest)
+				r.rents(a.scale, t)[machine] = max(r.rents(a.scale, t)[machine], f.Weight, lightest)
 			}
 		}
 		for i, f := range r.loose {
 			from, to := r.tolls(a.scale, i)
-			from[node], to[node] = max(f.Weight, lightest), max(f.Weight, lightest)
+			from[machine], to[machine] = max(f.Weight, lightest), max(f.Weight, lightest)
 		}
 	}
 	a.value = r.bound(a.best, a.heading)
@@ -174,7 +174,7 @@ func (a *ascent) step(target float64) bool {
 	return true
 }
 
-// suggest returns a placement on the nodes that the last step chose, at its prices.
+// suggest returns a placement on the machines that the last step chose, at its prices.
 func (a *ascent) suggest() []int {
 	open := make([][]int, len(a.Copies))
 	for kind := range open {

@@ -6,7 +6,7 @@ import (
 )
 
 // A proof is a branch and bound over every placement. A branch is dropped once it
-// overloads a node, or once the relaxation's bound and the regrets of its choices reach the best delay.
+// overloads a machine, or once the relaxation's bound and the regrets of its choices reach the best delay.
 type proof struct {
 	*state
 	relaxed *relaxation
@@ -27,13 +27,13 @@ func (p *proof) branch(rest []int, bound float64) (done bool) {
 		return true
 	}
 	type option struct {
-		node  int
-		bound float64
+		machine int
+		bound   float64
 	}
 	task, options := rest[0], make([]option, 0, 8)
-	for _, node := range p.Tasks[task].Allowed {
-		if b := bound + p.relaxed.regret(p.prices, p.at, task, node); p.promising(b) {
-			options = append(options, option{node, b})
+	for _, machine := range p.Tasks[task].Allowed {
+		if b := bound + p.relaxed.regret(p.prices, p.at, task, machine); p.promising(b) {
+			options = append(options, option{machine, b})
 		}
 	}
 	if p.steps += len(p.Tasks[task].Allowed); p.steps > p.budget {
@@ -41,7 +41,7 @@ func (p *proof) branch(rest []int, bound float64) (done bool) {
 	}
 	slices.SortStableFunc(options, func(a, b option) int { return cmp.Compare(a.bound, b.bound) })
 	for _, o := range options {
-		p.put(task, o.node)
+		p.put(task, o.machine)
 		if p.feasible() && p.promising(max(o.bound, p.delay)) && !p.branch(rest[1:], o.bound) {
 			return false
 		}

@@ -6,7 +6,7 @@ import (
 )
 
 // A search improves a whole placement by moves that it can take back. It may overload
-// nodes on the way, at a penalty, but it never adds a copy too many.
+// machines on the way, at a penalty, but it never adds a copy too many.
 type search struct {
 	*state
 	penalty float64
@@ -16,7 +16,7 @@ type search struct {
 
 type move struct{ task, from int }
 
-// A pull says which neighbours on the same node go along with a task.
+// A pull says which neighbours on the same machine go along with a task.
 type pull int
 
 const (
@@ -34,7 +34,7 @@ func (s *search) score() float64 { return s.delay + s.penalty*s.overload() }
 
 func (s *search) shift(task, to int, along pull) {
 	from := s.at[task]
-	if from == to || !s.allowed[task*s.nodes+to] {
+	if from == to || !s.allowed[task*s.machines+to] {
 		return
 	}
 	s.moved = append(s.moved, move{task, from})
@@ -74,7 +74,7 @@ func (s *search) sweep(budget int, mark func(), better func() bool) (improved bo
 		kind := s.Tasks[t].Kind
 		for _, to := range s.Tasks[t].Allowed {
 			if s.steps++; to == s.at[t] || s.steps > budget ||
-				s.copies[kind] >= s.Copies[kind] && s.held[kind*s.nodes+to] == 0 {
+				s.copies[kind] >= s.Copies[kind] && s.held[kind*s.machines+to] == 0 {
 				continue
 			}
 			for along := range pulls {
@@ -85,8 +85,8 @@ func (s *search) sweep(budget int, mark func(), better func() bool) (improved bo
 		}
 	}
 	for i := range s.held {
-		kind, from := i/s.nodes, i%s.nodes
-		for to := 0; to < s.nodes && s.limited(kind) && s.held[i] > 0 && s.steps <= budget; to++ {
+		kind, from := i/s.machines, i%s.machines
+		for to := 0; to < s.machines && s.limited(kind) && s.held[i] > 0 && s.steps <= budget; to++ {
 			for along := range pulls {
 				mark()
 				s.relocate(kind, from, to, along)
@@ -120,7 +120,8 @@ func (s *search) tidy(budget int) {
 	}
 }
 
-// anneal makes random shifts and swaps, and accepts ever fewer bad ones. Swaps pack full nodes, which descend cannot.
+// anneal makes random shifts and swaps, and accepts ever fewer bad ones.
+// Swaps pack full machines, which descend cannot do.
 func (s *search) anneal(budget int, random *rand.Rand, best *incumbent) {
 	heat := 0.0
 	for i := 0; s.steps < budget; i++ {
@@ -151,7 +152,7 @@ func (s *search) anneal(budget int, random *rand.Rand, best *incumbent) {
 	}
 }
 
-// kick moves one copy to a random node, for better or worse.
+// kick moves one copy to a random machine, for better or worse.
 func (s *search) kick(random *rand.Rand) {
 	t := s.free[random.IntN(len(s.free))]
 	from, to := s.at[t], s.Tasks[t].Allowed[random.IntN(len(s.Tasks[t].Allowed))]

@@ -1,5 +1,5 @@
-// Package solve places tasks on nodes so that the flows between them have the least
-// delay, within each node's bandwidth and capacity. It knows nothing of pipelines.
+// Package solve places tasks on machines so that the flows between them have the least
+// delay, within each machine's bandwidth and capacity. It knows nothing of pipelines.
 //
 // A Lagrangian relaxation gives a lower bound and good starting points, a local search
 // improves those, and branch and bound finishes the proof where the problem is small.
@@ -11,17 +11,17 @@ import "math"
 // A Problem is what Solve solves. Loads and limits should be multiples of one power of
 // two, so that their sums are exact in any order.
 type Problem struct {
-	// Limits has an element for each node. No limit is +Inf.
+	// Limits has an element for each machine. +Inf means no limit.
 	Limits []Load
-	// Delay[a][b] is the time from node a to node b, and is 0 where they are the same.
+	// Delay[a][b] is the time from machine a to machine b, and is 0 where they are the same.
 	Delay [][]float64
-	// Copies has, for each kind of task, the most nodes that may hold that kind.
+	// Copies has, for each kind of task, the most machines that may hold that kind.
 	Copies []int
 	Tasks  []Task
 	Flows  []Flow
 }
 
-// The resources of a node.
+// The resources of a machine.
 const (
 	Traffic = iota
 	CPU
@@ -31,21 +31,21 @@ const (
 // A Load is an amount of each resource.
 type Load [resources]float64
 
-// A Task runs on one node.
+// A Task runs on one machine.
 type Task struct {
 	Kind int
 	CPU  float64
-	// Allowed lists its possible nodes, the preferred one first. Putting every task on its
+	// Allowed lists its possible machines, the preferred one first. Putting every task on its
 	// first must keep within Copies.
 	Allowed []int
 }
 
-// A Flow between tasks on different nodes costs Weight times their delay, and adds
+// A Flow between tasks on different machines costs Weight times their delay, and adds
 // Traffic to both.
 type Flow struct {
 	From, To        int
 	Weight, Traffic float64
-	// Cut says that, among equally fast placements, those that keep this flow on one node are better.
+	// Cut says that, among equally fast placements, those that keep this flow on one machine are better.
 	Cut bool
 }
 
@@ -53,7 +53,7 @@ func (f *Flow) other(task int) int { return f.From + f.To - task }
 
 // A Result is the best placement that was found.
 type Result struct {
-	// At has each task's node. If it is not Feasible, it is the least overloaded one found.
+	// At has each task's machine. If it is not Feasible, it is the least overloaded one found.
 	At       []int
 	Feasible bool
 	// Proved says that no placement is faster, or that none is feasible.
@@ -62,7 +62,7 @@ type Result struct {
 	Bound float64
 }
 
-// Evaluate returns a placement's summed delay and each node's load.
+// Evaluate returns a placement's summed delay and each machine's load.
 func (p *Problem) Evaluate(at []int) (delay float64, loads []Load) {
 	s := newState(newGraph(p), at)
 	return s.delay, s.loads
@@ -71,11 +71,11 @@ func (p *Problem) Evaluate(at []int) (delay float64, loads []Load) {
 // A graph is a problem with what all the solvers look up in it.
 type graph struct {
 	*Problem
-	nodes int
+	machines int
 	// flows lists each task's flows, and peers each kind's tasks.
 	flows   [][]*Flow
 	peers   [][]int
-	allowed []bool // by task and node
+	allowed []bool // by task and machine
 	// free lists the tasks that have a choice.
 	free []int
 	// unit is a typical demand for each resource, and hop a typical delay, so
@@ -89,7 +89,7 @@ type graph struct {
 func newGraph(p *Problem) *graph {
 	n := len(p.Limits)
 	g := &graph{
-		Problem: p, nodes: n, flows: make([][]*Flow, len(p.Tasks)), peers: make([][]int, len(p.Copies)),
+		Problem: p, machines: n, flows: make([][]*Flow, len(p.Tasks)), peers: make([][]int, len(p.Copies)),
 		allowed: make([]bool, len(p.Tasks)*n),
 	}
 	var cpu, traffic, delay typical
@@ -123,7 +123,7 @@ func newGraph(p *Problem) *graph {
 func (g *graph) fixed(task int) bool { return len(g.Tasks[task].Allowed) == 1 }
 
 // limited reports whether a kind could have more copies than it may.
-func (g *graph) limited(kind int) bool { return g.Copies[kind] < min(g.nodes, len(g.peers[kind])) }
+func (g *graph) limited(kind int) bool { return g.Copies[kind] < min(g.machines, len(g.peers[kind])) }
 
 // typical is a mean in which each value counts by its size, so that many tiny ones don't drag it down.
 type typical struct{ sum, squares float64 }

@@ -9,8 +9,8 @@ import (
 
 // A relaxation charges for the limits instead of enforcing them. Any multipliers give a lower bound:
 //
-//   - a price for each resource of each node;
-//   - a rent that a task pays at a node, and that its kind gets back at its Copies dearest nodes;
+//   - a price for each resource of each machine;
+//   - a rent that a task pays at a machine, and that its kind gets back at its Copies dearest machines;
 //   - for a flow that closes a cycle, a toll at each end, which lets the flow choose its ends by itself.
 //
 // What remains is a forest of tasks, which dynamic programming places exactly.
@@ -23,8 +23,8 @@ type relaxation struct {
 	anchored, loose []*Flow
 	back            [][]float64 // Delay, transposed
 
-	// By task and node: cost is that of the task's subtree with the task at the node, and
-	// passed that of the subtree and its flow with the parent at the node, given by choice.
+	// By task and machine: cost is that of the task's subtree with the task at the machine, and
+	// passed that of the subtree and its flow with the parent at the machine, given by choice.
 	cost, passed []float64
 	choice       []int
 	at           []int
@@ -34,10 +34,10 @@ type relaxation struct {
 type multipliers []float64
 
 func (r *relaxation) newMultipliers() multipliers {
-	return make(multipliers, (resources+len(r.Tasks)+2*len(r.loose))*r.nodes)
+	return make(multipliers, (resources+len(r.Tasks)+2*len(r.loose))*r.machines)
 }
 
-func (r *relaxation) row(of []float64, i int) []float64      { return of[i*r.nodes : (i+1)*r.nodes] }
+func (r *relaxation) row(of []float64, i int) []float64      { return of[i*r.machines : (i+1)*r.machines] }
 func (r *relaxation) prices(m multipliers, of int) []float64 { return r.row(m, of) }
 func (r *relaxation) rents(m multipliers, task int) []float64 {
 	return r.row(m, resources+task)
@@ -49,14 +49,14 @@ func (r *relaxation) tolls(m multipliers, loose int) (from, to []float64) {
 }
 
 func newRelaxation(g *graph) *relaxation {
-	size := len(g.Tasks) * g.nodes
+	size := len(g.Tasks) * g.machines
 	r := &relaxation{
 		graph: g, up: make([]*Flow, len(g.Tasks)), at: make([]int, len(g.Tasks)),
 		cost: make([]float64, size), passed: make([]float64, size), choice: make([]int, size),
 	}
-	for a := range g.nodes {
-		r.back = append(r.back, make([]float64, g.nodes))
-		for b := range g.nodes {
+	for a := range g.machines {
+		r.back = append(r.back, make([]float64, g.machines))
+		for b := range g.machines {
 			r.back[a][b] = g.Delay[b][a]
 		}
 	}
@@ -108,7 +108,7 @@ func (r *relaxation) plant(forest [][]*Flow) {
 	}
 }
 
-// flowCost is the priced cost of a flow with one of its tasks at node a, and the other at b.
+// flowCost is the priced cost of a flow with one of its tasks at machine a, and the other at b.
 func (r *relaxation) flowCost(m multipliers, f *Flow, task, a, b int) float64 {
 	if a == b {
 		return 0
@@ -121,7 +121,7 @@ func (r *relaxation) flowCost(m multipliers, f *Flow, task, a, b int) float64 {
 }
 
 // place finds the cheapest placement of the forest, leaves it in r.at, and returns its cost.
-// If open is not nil, the kinds that it lists keep to those nodes, and pay no rent.
+// If open is not nil, the kinds that it lists keep to those machines, and pay no rent.
 func (r *relaxation) place(m multipliers, open [][]int) (total float64) {
 	r.ownCosts(m, open)
 	for _, t := range slices.Backward(r.order) {
@@ -131,7 +131,7 @@ func (r *relaxation) place(m multipliers, open [][]int) (total float64) {
 	}
 	for _, t := range r.order {
 		if f := r.up[t]; f != nil {
-			r.at[t] = r.choice[t*r.nodes+r.at[f.other(t)]]
+			r.at[t] = r.choice[t*r.machines+r.at[f.other(t)]]
 			continue
 		}
 		cost, allowed := r.row(r.cost, t), r.Tasks[t].Allowed
@@ -141,14 +141,14 @@ func (r *relaxation) place(m multipliers, open [][]int) (total float64) {
 	return total
 }
 
-// ownCosts sets each task's cost at each node to what depends on no other task's choice.
+// ownCosts sets each task's cost at each machine to what depends on no other task's choice.
 func (r *relaxation) ownCosts(m multipliers, open [][]int) {
 	prices := r.prices(m, CPU)
 	for t, task := range r.Tasks {
 		cost, rents := r.row(r.cost, t), r.rents(m, t)
 		for a := range cost {
 			switch {
-			case !r.allowed[t*r.nodes+a] || task.CPU > r.Limits[a][CPU]:
+			case !r.allowed[t*r.machines+a] || task.CPU > r.Limits[a][CPU]:
 				cost[a] = inf
 			case open == nil:
 				cost[a] = task.CPU*prices[a] + rents[a]
@@ -171,9 +171,9 @@ func (r *relaxation) ownCosts(m multipliers, open [][]int) {
 	}
 	for i, f := range r.loose {
 		from, to := r.tolls(m, i)
-		for a := range r.nodes {
-			r.cost[f.From*r.nodes+a] += from[a]
-			r.cost[f.To*r.nodes+a] += to[a]
+		for a := range r.machines {
+			r.cost[f.From*r.machines+a] += from[a]
+			r.cost[f.To*r.machines+a] += to[a]
 		}
 	}
 }
@@ -181,14 +181,14 @@ func (r *relaxation) ownCosts(m multipliers, open [][]int) {
 // pass adds a task's subtree to its parent's costs. Most of the bound's time is spent here.
 func (r *relaxation) pass(m multipliers, task int) {
 	f, prices := r.up[task], r.prices(m, Traffic)
-	cost, passed, choice := r.row(r.cost, task), r.row(r.passed, task), r.choice[task*r.nodes:][:r.nodes]
+	cost, passed, choice := r.row(r.cost, task), r.row(r.passed, task), r.choice[task*r.machines:][:r.machines]
 	delays := r.Delay
 	if task == f.To {
 		delays = r.back
 	}
 	for b := range passed {
 		passed[b], choice[b] = cost[b], b
-		if !r.allowed[task*r.nodes+b] {
+		if !r.allowed[task*r.machines+b] {
 			choice[b] = r.Tasks[task].Allowed[0]
 		}
 	}
@@ -209,12 +209,12 @@ func (r *relaxation) pass(m multipliers, task int) {
 	}
 }
 
-// regret is how much placing a task at a node adds to the bound, given its parent's place in at.
-func (r *relaxation) regret(m multipliers, at []int, task, node int) float64 {
+// regret is how much placing a task at a machine adds to the bound, given its parent's place in at.
+func (r *relaxation) regret(m multipliers, at []int, task, machine int) float64 {
 	cost, f := r.row(r.cost, task), r.up[task]
 	if f == nil {
-		return cost[node] - cost[r.at[task]]
+		return cost[machine] - cost[r.at[task]]
 	}
 	parent := at[f.other(task)]
-	return cost[node] + r.flowCost(m, f, task, node, parent) - r.passed[task*r.nodes+parent]
+	return cost[machine] + r.flowCost(m, f, task, machine, parent) - r.passed[task*r.machines+parent]
 }

@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 )
 
-// An effort bounds the work of each stage, in steps of some nanoseconds.
+// An effort bounds the work of each stage, in steps that each take a few nanoseconds.
 type effort struct {
 	// ascent is for the bound, and descent for each of the placements that are suggested on the way.
 	ascent, descent      int
@@ -17,7 +17,7 @@ var fullEffort = effort{ascent: 1 << 30, descent: 5e6, kicks: 4e7, anneal: 4e7, 
 const (
 	maxAscents   = 1500
 	suggestEvery = 50
-	// stepsPerChoice caps a heuristic's steps for each task and node, so that a small problem takes little time.
+	// stepsPerChoice caps a heuristic's steps for each task and machine, so that a small problem takes little time.
 	stepsPerChoice = 2000
 )
 
@@ -34,7 +34,7 @@ type solver struct {
 
 func solveWith(ctx context.Context, p *Problem, e effort) (Result, error) {
 	g := newGraph(p)
-	most := stepsPerChoice * min(len(g.free)*g.nodes, 1<<19)
+	most := stepsPerChoice * min(len(g.free)*g.machines, 1<<19)
 	e.kicks, e.anneal = min(e.kicks, most), min(e.anneal, most)
 	s := &solver{graph: g, effort: e, best: incumbent{overload: inf}, ascent: newAscent(newRelaxation(g))}
 
@@ -69,7 +69,7 @@ func (s *solver) descend(from []int) (steps int) {
 
 func (s *solver) raiseBound(ctx context.Context) {
 	a := s.ascent
-	rounds := min(maxAscents, s.effort.ascent/(1+(len(s.free)+len(a.loose))*s.nodes*s.nodes))
+	rounds := min(maxAscents, s.effort.ascent/(1+(len(s.free)+len(a.loose))*s.machines*s.machines))
 	for i := 0; i <= rounds && a.value < inf && ctx.Err() == nil; i++ {
 		target := 2*a.value + s.hop
 		if s.best.feasible() {
@@ -87,7 +87,7 @@ func (s *solver) raiseBound(ctx context.Context) {
 	}
 }
 
-// explore looks beyond the best placement's valley.
+// explore looks for a better placement beyond the current local optimum.
 func (s *solver) explore() {
 	random := rand.New(rand.NewPCG(1, 1))
 	for steps := 0; steps < s.effort.kicks; {

@@ -53,15 +53,15 @@ func judge(p *Problem, at []int) (delay float64) {
 		delay += f.Weight * p.Delay[at[f.From]][at[f.To]]
 	}
 	copies := make([]int, len(p.Copies))
-	for node, limit := range p.Limits {
+	for machine, limit := range p.Limits {
 		traffic, cpu, holds := 0.0, 0.0, make([]bool, len(p.Copies))
 		for _, f := range p.Flows {
-			if (at[f.From] == node) != (at[f.To] == node) {
+			if (at[f.From] == machine) != (at[f.To] == machine) {
 				traffic += f.Traffic
 			}
 		}
 		for t, task := range p.Tasks {
-			if at[t] == node {
+			if at[t] == machine {
 				cpu, holds[task.Kind] = cpu+task.CPU, true
 			}
 		}
@@ -85,8 +85,8 @@ func bruteForce(p *Problem, at []int) float64 {
 		return judge(p, at)
 	}
 	least := inf
-	for _, node := range p.Tasks[len(at)].Allowed {
-		least = min(least, bruteForce(p, append(at, node)))
+	for _, machine := range p.Tasks[len(at)].Allowed {
+		least = min(least, bruteForce(p, append(at, machine)))
 	}
 	return least
 }

@@ -10,9 +10,9 @@ type state struct {
 	at    []int
 	delay float64
 	loads []Load
-	// over sums what the nodes carry beyond their limits.
+	// over sums what the machines carry beyond their limits.
 	over Load
-	// held counts tasks by kind and node, copies the nodes that hold each kind, and extra those too many.
+	// held counts tasks by kind and machine, copies the machines that hold each kind, and extra those too many.
 	held, copies []int
 	extra        int
 	cuts         int
@@ -23,28 +23,28 @@ type state struct {
 // newState places the tasks as at says, or none of them if it is nil.
 func newState(g *graph, at []int) *state {
 	s := &state{
-		graph: g, at: slices.Repeat([]int{nowhere}, len(g.Tasks)), loads: make([]Load, g.nodes),
-		held: make([]int, len(g.Copies)*g.nodes), copies: make([]int, len(g.Copies)),
+		graph: g, at: slices.Repeat([]int{nowhere}, len(g.Tasks)), loads: make([]Load, g.machines),
+		held: make([]int, len(g.Copies)*g.machines), copies: make([]int, len(g.Copies)),
 	}
-	for t, node := range at {
-		s.put(t, node)
+	for t, machine := range at {
+		s.put(t, machine)
 	}
 	return s
 }
 
-func (s *state) put(task, node int) {
+func (s *state) put(task, machine int) {
 	if s.at[task] != nowhere {
 		s.charge(task, -1)
 	}
-	if s.at[task] = node; node != nowhere {
+	if s.at[task] = machine; machine != nowhere {
 		s.charge(task, 1)
 	}
 }
 
 // charge adds a task to the totals, or takes it out.
 func (s *state) charge(task, sign int) {
-	node, kind, times := s.at[task], s.Tasks[task].Kind, float64(sign)
-	s.load(node, CPU, times*s.Tasks[task].CPU)
+	machine, kind, times := s.at[task], s.Tasks[task].Kind, float64(sign)
+	s.load(machine, CPU, times*s.Tasks[task].CPU)
 	for _, f := range s.flows[task] {
 		if from, to := s.at[f.From], s.at[f.To]; from != to && from != nowhere && to != nowhere {
 			s.delay += times * f.Weight * s.Delay[from][to]
@@ -57,7 +57,7 @@ func (s *state) charge(task, sign int) {
 	}
 	s.steps += 1 + len(s.flows[task])
 
-	held := &s.held[kind*s.nodes+node]
+	held := &s.held[kind*s.machines+machine]
 	if *held += sign; *held == 0 || *held == sign {
 		s.extra -= max(0, s.copies[kind]-s.Copies[kind])
 		s.copies[kind] += sign
@@ -65,8 +65,8 @@ func (s *state) charge(task, sign int) {
 	}
 }
 
-func (s *state) load(node, resource int, amount float64) {
-	load, limit := &s.loads[node][resource], s.Limits[node][resource]
+func (s *state) load(machine, resource int, amount float64) {
+	load, limit := &s.loads[machine][resource], s.Limits[machine][resource]
 	if *load > limit {
 		s.over[resource] -= *load - limit
 	}

@@ -113,9 +113,9 @@ func (d *divider) refine(g *graph, p *division) {
 			consider := func(group int) {
 				after := p.loads[group] + weight
 				evens := after < p.loads[own]
-				if group != own && (after <= d.limit || evens) && (must && best == own ||
-					ties.sums[group] > ties.sums[best] || ties.sums[group] == ties.sums[best] &&
-					after < p.loads[best]) {
+				better := ties.sums[group] > ties.sums[best] ||
+					ties.sums[group] == ties.sums[best] && after < p.loads[best]
+				if group != own && (after <= d.limit || evens) && (must && best == own || better) {
 					best = group
 				}
 			}

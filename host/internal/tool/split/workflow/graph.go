@@ -64,8 +64,8 @@ func (g *Graph) Neighbours() (parents, children [][]int) {
 	return parents, children
 }
 
-// Cycles returns cycles that share no vertex, each in the direction of its edges. There is at least one if the graph
-// has any.
+// Cycles returns cycles that share no vertex, each in the direction of its edges.
+// There is at least one if the graph has any.
 func (g *Graph) Cycles() (cycles [][]int) {
 	parents, children := g.Neighbours()
 	waiting := make([]int, len(g.Vertices))

@@ -79,7 +79,7 @@ func (im *importer) fail(line int, format string, args ...any) {
 	})
 }
 
-// amount reads a figure as unknown if it is negative, as some from workflow generators are, or no number.
+// amount returns 0, for unknown, if x is NaN or negative, as some workflow generators write.
 func amount(x float64) float64 {
 	if x > 0 {
 		return min(x, maxAmount)
@@ -127,14 +127,14 @@ func (im *importer) graph() *Graph {
 		}
 	}
 	for i, e := range g.Edges {
-		g.Edges[i].Bytes = shared(tasks[e.From].writes, tasks[e.To].reads)
+		g.Edges[i].Bytes = commonBytes(tasks[e.From].writes, tasks[e.To].reads)
 	}
 	return g
 }
 
-// shared adds up the files that are in both lists. It goes through the shorter, since one task may gather from all the
-// others.
-func shared(writes, reads map[string]float64) float64 {
+// commonBytes adds up the files that are in both lists.
+// It goes through the shorter, since one task may read from all the others.
+func commonBytes(writes, reads map[string]float64) float64 {
 	shorter, longer := writes, reads
 	if len(reads) < len(writes) {
 		shorter, longer = reads, writes
