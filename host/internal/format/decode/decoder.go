@@ -28,6 +28,8 @@ type Options struct {
 	TimeZone         *time.Location
 	// Fields are extracted into each batch's Values.
 	Fields []string
+	// TimeOnly says that only the records' times are needed. A message that would be a reject may then be a record.
+	TimeOnly bool
 	// CacheDir keeps a registry's schemas between runs. If it is empty, they are kept in memory.
 	CacheDir string
 	Log      *slog.Logger
@@ -52,6 +54,7 @@ type Decoder struct {
 	keyValues []record.Value
 	shaper    shaper
 	rows      rows
+	skimmer   *skimmer
 }
 
 // New checks the options and returns a Decoder. It uses no network.
@@ -71,6 +74,7 @@ func New(opts Options) (*Decoder, error) {
 	}
 	d.reader = NewReader(d.fields, opts.Format.MaxDepth)
 	d.shaper.each = json.NewExtractor([]string{opts.Each}, opts.Format.MaxDepth)
+	d.skimmer = newSkimmer(opts)
 	d.rows.yield = d.addRow
 
 	spec, err := formats.Lookup(opts.Format.Name)

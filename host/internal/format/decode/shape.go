@@ -60,6 +60,9 @@ func (d *Decoder) document(msg *record.Message, doc []byte) error {
 	}
 	topic := hasTopicFields(msg.Meta)
 	if isObject && !topic && d.opts.Each == "" {
+		if d.skimmer != nil && d.skim(doc) {
+			return nil
+		}
 		return d.add(msg, doc, nil, validated)
 	}
 	if topic && isBareText(doc) {
