@@ -114,7 +114,14 @@ func (r *Reader) Bytes() []byte {
 	if n == 0 {
 		return nil
 	}
-	if n--; n > uint64(len(r.rest)) {
+	return r.take(n - 1)
+}
+
+// Take returns the next n bytes, or nil if there are fewer.
+func (r *Reader) Take(n int) []byte { return r.take(uint64(n)) }
+
+func (r *Reader) take(n uint64) []byte {
+	if n > uint64(len(r.rest)) {
 		r.fail()
 		return nil
 	}

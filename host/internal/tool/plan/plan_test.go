@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/tool/plan/site"
+	"github.com/brume-edge/brume/host/internal/wiring"
 	"github.com/brume-edge/brume/internal/must"
 )
 
@@ -34,7 +34,7 @@ actor.second = { selectivity = 0.5, cost = "1us" }
 
 func planFor(t *testing.T, pipelineText, siteText string) (*Plan, error) {
 	t.Helper()
-	spec, problems := pipeline.Parse("p.toml", []byte(pipelineText), nil)
+	spec, problems := wiring.Connectors().Parser(nil).Parse("p.toml", []byte(pipelineText))
 	file := filepath.Join(t.TempDir(), "site.toml")
 	must.OK(t, errors.Join(problems.Err(), os.WriteFile(file, []byte(siteText), 0o600)))
 	s, problems := site.Load(file, spec, os.LookupEnv)

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/wiring"
 	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
@@ -18,7 +19,7 @@ import (
 var withoutClock = regexp.MustCompile(`"(at|origin)":"[^"]*"`)
 
 func newApp(t *testing.T) *app.App {
-	a := app.New(app.Options{
+	a := wiring.NewApp(app.Options{
 		Actors:    map[string]func() actor.Actor{"chain": func() actor.Actor { return new(chain) }},
 		LookupEnv: noVariables, Log: slog.New(slog.DiscardHandler),
 	})

@@ -11,6 +11,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/wiring"
 	"github.com/brume-edge/brume/internal/must"
 )
 
@@ -37,9 +38,9 @@ group = "cloud"
 
 func (f folder) load(name string, env map[string]string) *pipeline.Pipeline {
 	f.t.Helper()
-	p, problems := pipeline.LoadWith(f.path(name), func(name string) (string, bool) {
+	p, problems := wiring.Connectors().Parser(func(name string) (string, bool) {
 		return env[name], env[name] != "" || name == "URL" || name == "TOKEN"
-	})
+	}).Load(f.path(name))
 	must.OK(f.t, problems.Err())
 	return p
 }
@@ -126,7 +127,7 @@ func TestEachCopyIsAService(t *testing.T) {
 		compose.Services["berlin"].Environment[streamsVariable] != "line1,line2" {
 		t.Errorf("%s sends to %v, and the cloud reads %v", lyon.Name, out, in)
 	}
-	if _, problems := pipeline.LoadWith(f.path("parts/site.toml"), noVariables); problems == nil {
+	if _, problems := wiring.Connectors().Parser(noVariables).Load(f.path("parts/site.toml")); problems == nil {
 		t.Error("a copy can run without its name")
 	}
 

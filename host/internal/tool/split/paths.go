@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/brume-edge/brume/host/internal/connector"
 )
 
 var (
@@ -14,31 +16,29 @@ var (
 	readsFiles = regexp.MustCompile(`(?m)(\bfile(_rel)?\(\s*(path:\s*)?|^\s*(import|from)\s+)"[^/]|file://[^/]`)
 )
 
-// namesFile reports whether the option at path, within a node, is a file's path.
-func namesFile(path []string, text string) bool {
-	key, owner := path[len(path)-1], path[len(path)-2]
-	switch {
-	case len(path) < 4 || path[2] == "params" || slices.Contains(path[2:], "headers"):
-		return false
-	case key == "path" || key == "paths":
-		return owner == "file" || owner == "csv"
-	case key == "name":
-		return (owner == "subprocess" || owner == "command") && strings.Contains(text, "/") &&
-			!strings.HasPrefix(text, "${!")
-	case key == "address":
-		return (owner == "socket" || owner == "socket_server") && !strings.ContainsAny(text, ":@$")
+// namesFile reports whether an option of a component is a file's path.
+func namesFile(key string, role connector.Role, text string) bool {
+	switch role {
+	case connector.File, connector.Glob:
+		return true
+	case connector.Program:
+		return strings.Contains(text, "/") && !strings.HasPrefix(text, "${!")
+	case connector.Socket:
+		return !strings.ContainsAny(text, ":@$")
+	default:
+		return strings.HasSuffix(key, "_file")
 	}
-	return key == "pattern_paths" || strings.HasSuffix(key, "_file")
 }
 
 // relocateText rewrites an option that names a file so that it works from the new folder, or warns if it can't.
 func (s *splitter) relocateText(p *part, path []string, text string) string {
-	if key, owner := path[len(path)-1], path[len(path)-2]; key == "name" && len(path) >= 4 && path[2] != "params" &&
-		(owner == "subprocess" || owner == "command") && s.spec.Dir != s.result.out {
+	key, role := path[len(path)-1], s.connectors.Role(path[len(path)-2], path[len(path)-1])
+	inComponent := len(path) >= 4 && path[2] != "params" && !slices.Contains(path[2:], "headers")
+	if inComponent && role == connector.Program && s.spec.Dir != s.result.out {
 		s.result.warn("%s now runs in the parts' folder; copy there any file that it finds by a relative path",
 			strings.Join(path, "."))
 	}
-	if !namesFile(path, text) {
+	if !inComponent || !namesFile(key, role, text) {
 		if readsFiles.MatchString(text) && s.spec.Dir != s.result.out {
 			s.result.warn("%s reads a file by a relative path, which now starts at the parts' folder; "+
 				"copy the file there", strings.Join(path, "."))

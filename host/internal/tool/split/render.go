@@ -26,7 +26,7 @@ func (s *splitter) addPart(p *part) (services []service) {
 		text := fmt.Appendf(nil, "# Micro-workflow %s of %s, written by brume split. "+
 			"To change it, change that and split again.\n", p.name, plainName(s.cut.Name))
 		s.result.Files[file] = appendDocument(text, doc)
-		_, problems := pipeline.Parse(filepath.Join(s.result.out, file), s.result.Files[file], noVariables)
+		_, problems := s.connectors.Parser(noVariables).Parse(filepath.Join(s.result.out, file), s.result.Files[file])
 		for _, problem := range problems {
 			if !problem.Unset {
 				s.problems = append(s.problems, fault(s.spec.File, "%s would not run, so choose other groups: %s",

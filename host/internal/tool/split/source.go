@@ -7,6 +7,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/app"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/tool/split/workflow"
 )
 
@@ -19,7 +20,8 @@ const (
 
 // A source is the pipeline that is being split.
 type source struct {
-	spec *pipeline.Pipeline
+	spec       *pipeline.Pipeline
+	connectors *connector.Registry
 	// written has its values as they are in the file, with their variables.
 	written  table
 	inMemory bool
@@ -48,7 +50,7 @@ func noVariables(string) (string, bool) { return "", false }
 
 // loadSource returns nil if the file is no pipeline. With problems, the source serves only to check the groups.
 func loadSource(ctx context.Context, a *app.App, file string, raw []byte) (*source, pipeline.Problems) {
-	spec, problems := pipeline.Parse(file, raw, noVariables)
+	spec, problems := a.Connectors.Parser(noVariables).Parse(file, raw)
 	doc, err := pipeline.ParseDocument(file, raw)
 	if spec == nil || err != nil {
 		return nil, problems
@@ -56,7 +58,7 @@ func loadSource(ctx context.Context, a *app.App, file string, raw []byte) (*sour
 	outline, problems := a.Outline(ctx, spec, problems)
 	s := &source{
 		spec: spec, written: ordered(doc, nil, doc.Root).(table), inMemory: outline.InMemory,
-		byName: map[string]*node{},
+		connectors: a.Connectors, byName: map[string]*node{},
 	}
 	add := func(n *node) {
 		n.written = s.written.table(n.kind).table(n.name)
