@@ -19,7 +19,8 @@ const (
 		{"name":"temp","type":["null","int"]},
 		{"name":"share","type":{"type":"bytes","logicalType":"decimal","precision":4,"scale":2}}`
 	oldReading = `{"type":"record","name":"Reading","fields":[` + readingFields + `]}`
-	newReading = `{"type":"record","name":"Reading","fields":[{"name":"unit","type":["null","string"],"default":null},` + readingFields + `]}`
+	newReading = `{"type":"record","name":"Reading","fields":[` +
+		`{"name":"unit","type":["null","string"],"default":null},` + readingFields + `]}`
 )
 
 // avroReading frames a reading by hand: what its schema has in front, a time, the union temp, and 0.33.

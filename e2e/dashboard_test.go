@@ -171,7 +171,8 @@ func (b *browser) fitsAPhone() {
 func (b *browser) checksTheModules() {
 	b.t.Helper()
 	const imports = `(async () => {
-		const [axis, format, json] = await Promise.all(["axis", "format", "json"].map(name => import("./assets/" + name + ".js")));
+		const [axis, format, json] = await Promise.all(
+			["axis", "format", "json"].map(name => import("./assets/" + name + ".js")));
 		const labels = ({ticks}) => ticks.map(tick => tick.label).join(" ");
 		const local = (day, hour, minute) => +new Date(2024, 4, day, hour, minute);
 		const record = line => json.highlight(json.member(json.tokenize(line), "record"), false).textContent;

@@ -57,7 +57,9 @@ func TestABacklogGetsThroughACommandThatIsTooSlowForAllOfIt(t *testing.T) {
 	s.write("p.toml", `
 input.rows.file.paths = ["in.jsonl"]
 output.db.from = ["rows"]
-output.db.subprocess = { name = "sh", args = ["-c", 'while read -r row; do sleep 0.05; echo "$row" >>table; done'], timeout = "1s" }
+output.db.subprocess.name = "sh"
+output.db.subprocess.args = ["-c", 'while read -r row; do sleep 0.05; echo "$row" >>table; done']
+output.db.subprocess.timeout = "1s"
 `)
 	s.run(0, "run", "p.toml").says("killed after 1s")
 	sameLines(t, slices.Compact(slices.Sorted(slices.Values(lines(s.read("table"))))), numbers(10, 49))

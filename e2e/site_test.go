@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/internal/rig"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // A site is an empty folder in which one test runs brume. The default state folder lies within it.
@@ -51,9 +53,7 @@ func (s *site) read(name string) string {
 
 func (s *site) must(err error) {
 	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
+	must.OK(s.t, err)
 }
 
 // command prepares any program to run in the site.

@@ -22,10 +22,10 @@ type correlate struct {
 	forgotten actor.Counter
 
 	memory actor.State[memory]
-	// separate has the values in which state of version 0 kept each pair's changes.
+	// separate holds the state of version 0, which has one value for each pair.
 	separate map[int]actor.State[changes]
-	// places says which of those belongs to each pair, or has -1.
-	places []int
+	// oldIndexes has each pair's index in separate, or -1.
+	oldIndexes []int
 }
 
 type pair struct {
@@ -55,10 +55,10 @@ func (c *correlate) Setup(s *actor.Setup) error {
 
 	s.StateVersion(1, 0)
 	c.memory, c.separate = actor.NewState[memory](s, "changes"), map[int]actor.State[changes]{}
-	c.places = s.Layout(pairsLayout, followed)
-	for _, place := range c.places {
-		if _, declared := c.separate[place]; place >= 0 && !declared {
-			c.separate[place] = actor.NewState[changes](s, "pairs."+strconv.Itoa(place))
+	c.oldIndexes = s.Layout(pairsLayout, followed)
+	for _, index := range c.oldIndexes {
+		if _, declared := c.separate[index]; index >= 0 && !declared {
+			c.separate[index] = actor.NewState[changes](s, "pairs."+strconv.Itoa(index))
 		}
 	}
 	return nil
@@ -67,9 +67,9 @@ func (c *correlate) Setup(s *actor.Setup) error {
 // Upgrade gathers the pairs' changes into one value.
 func (c *correlate) Upgrade(ctx *actor.Context, _ int) error {
 	all := make(memory, len(c.pairs))
-	for i, place := range c.places {
-		if place >= 0 {
-			all[i] = slices.Clone(c.separate[place].Get(ctx))
+	for i, index := range c.oldIndexes {
+		if index >= 0 {
+			all[i] = slices.Clone(c.separate[index].Get(ctx))
 		}
 	}
 	for _, state := range c.separate {
@@ -89,7 +89,7 @@ func changed(s *actor.Setup, p *actor.Param) (string, actor.Field) {
 }
 
 func (c *correlate) Receive(ctx *actor.Context, rec actor.Record) error {
-	// It is read for every record, which rids it of the pairs that an edit has removed.
+	// Reading the state drops the pairs that an edit has removed.
 	c.memory.Get(ctx)
 	for i := range c.pairs {
 		p := &c.pairs[i]
@@ -155,7 +155,7 @@ func (m *memory) EncodeState(e *actor.Encoder) {
 }
 
 func (m *memory) DecodeState(d *actor.Decoder) {
-	places, stored := d.Layout(pairsLayout), (*m)[:0]
+	indexes, stored := d.Layout(pairsLayout), (*m)[:0]
 	for d.More() {
 		stored = slices.Grow(stored, 1)[:len(stored)+1]
 		cs := &stored[len(stored)-1]
@@ -164,13 +164,13 @@ func (m *memory) DecodeState(d *actor.Decoder) {
 			*cs = append(*cs, change{d.Value(), d.Time()})
 		}
 	}
-	if *m = stored; places == nil {
+	if *m = stored; indexes == nil {
 		return
 	}
-	*m = make(memory, len(places))
-	for i, place := range places {
-		if place >= 0 {
-			(*m)[i] = slices.Clone(stored[place]) // Two pairs may have one y.
+	*m = make(memory, len(indexes))
+	for i, index := range indexes {
+		if index >= 0 {
+			(*m)[i] = slices.Clone(stored[index]) // Two pairs may have one y.
 		}
 	}
 }

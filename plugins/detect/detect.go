@@ -123,18 +123,18 @@ func (vs *values) EncodeState(e *actor.Encoder) {
 }
 
 func (vs *values) DecodeState(d *actor.Decoder) {
-	places := d.Layout(fieldsLayout)
-	if *vs = d.Values((*vs)[:0]); places != nil {
-		*vs = vs.at(places)
+	indexes := d.Layout(fieldsLayout)
+	if *vs = d.Values((*vs)[:0]); indexes != nil {
+		*vs = vs.at(indexes)
 	}
 }
 
-// at returns the values at some places. A field that is new has none yet.
-func (vs values) at(places []int) values {
-	moved := make(values, len(places))
-	for i, place := range places {
-		if place >= 0 && place < len(vs) {
-			moved[i] = vs[place]
+// at returns the values at the given indexes. A new field, at -1, has no value yet.
+func (vs values) at(indexes []int) values {
+	moved := make(values, len(indexes))
+	for i, index := range indexes {
+		if index >= 0 && index < len(vs) {
+			moved[i] = vs[index]
 		}
 	}
 	return moved

@@ -24,18 +24,18 @@ type join struct {
 
 type side struct {
 	source string
-	held   actor.Map[place, held]
+	held   actor.Map[position, held]
 }
 
-// A place orders held records by time, and then by arrival.
-type place struct {
+// A position orders held records by time, and then by arrival.
+type position struct {
 	time actor.Time
 	nth  int64
 }
 
 type held struct {
 	payload []byte
-	// wanting marks a record that is to be reported if it finds no partner.
+	// wanting marks a record that is to be reported if it finds no partner. Both fields are stored under their names.
 	wanting bool
 }
 
@@ -64,7 +64,7 @@ func (j *join) Setup(s *actor.Setup) error {
 }
 
 func newSide(s *actor.Setup, p *actor.Param) side {
-	return side{p.Required().ShapesState().OneOf(s.Sources()...), actor.NewMap[place, held](s, p.Name())}
+	return side{p.Required().ShapesState().OneOf(s.Sources()...), actor.NewMap[position, held](s, p.Name())}
 }
 
 func (j *join) Receive(ctx *actor.Context, rec actor.Record) error {
@@ -83,7 +83,7 @@ func (j *join) Receive(ctx *actor.Context, rec actor.Record) error {
 		own, other = other, own
 	}
 	wanting := isLeft && j.keepLeft
-	for at, partner := range other.held.From(ctx, place{time: t.Add(-j.within)}) {
+	for at, partner := range other.held.From(ctx, position{time: t.Add(-j.within)}) {
 		if at.time > t.Add(j.within) {
 			break
 		}
@@ -96,23 +96,23 @@ func (j *join) Receive(ctx *actor.Context, rec actor.Record) error {
 			other.held.Set(ctx, at, held{payload: partner.payload})
 		}
 	}
-	own.held.Set(ctx, own.vacancy(ctx, t), held{payload, wanting})
+	own.held.Set(ctx, own.nextPosition(ctx, t), held{payload, wanting})
 	j.expireBy(ctx, t)
 	return nil
 }
 
-// vacancy returns the place after the held records of a time.
-func (s side) vacancy(ctx *actor.Context, t actor.Time) place {
-	for last := range s.held.Before(ctx, place{t, math.MaxInt64}) {
+// nextPosition returns the position after the held records of time t.
+func (s side) nextPosition(ctx *actor.Context, t actor.Time) position {
+	for last := range s.held.Before(ctx, position{t, math.MaxInt64}) {
 		if last.time == t {
-			return place{t, last.nth + 1}
+			return position{t, last.nth + 1}
 		}
 		break
 	}
-	return place{time: t}
+	return position{time: t}
 }
 
-// expireBy has the timer fire no later than when a record of time t can find no more partners.
+// expireBy makes the timer fire no later than when a record of time t can find no more partners.
 func (j *join) expireBy(ctx *actor.Context, t actor.Time) {
 	due := t.Add(j.within).Add(1)
 	if j.due.Has(ctx) {

@@ -8,7 +8,7 @@ import (
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
 
-// State holds steps, fields, recalls and sources by their places, which an edit of the pipeline may change.
+// State refers to steps, fields, recalls and sources by index, which an edit of the pipeline may change.
 const (
 	stepsLayout actor.Layout = iota
 	recallsLayout
@@ -31,7 +31,7 @@ func (p *pattern) declareLayouts(s *actor.Setup) {
 	s.Layout(sourcesLayout, p.sources)
 }
 
-// describeStep returns all that a partial which has reached step i depends on, besides the steps before it.
+// describeStep returns everything that a partial at step i depends on, besides the earlier steps.
 func (p *pattern) describeStep(i int) string {
 	s := &p.plan.steps[i]
 	words := []string{s.name, s.text, strconv.Itoa(s.min), strconv.Itoa(s.max)}
@@ -47,56 +47,57 @@ func (p *pattern) describeStep(i int) string {
 	return strings.Join(words, " ")
 }
 
-// adaptProgress keeps, after an edit, the partials whose steps so far are as they were.
+// adaptProgress drops the partials that have taken a step which an edit has changed.
 func (p *pattern) adaptProgress(ctx *actor.Context, g *progress) {
-	if g.stepPlaces == nil && g.recallPlaces == nil {
+	if g.stepIndexes == nil && g.recallIndexes == nil {
 		return
 	}
 	unchanged := 0
-	for unchanged < len(p.plan.steps) && (g.stepPlaces == nil || g.stepPlaces[unchanged] == unchanged) {
+	for unchanged < len(p.plan.steps) && (g.stepIndexes == nil || g.stepIndexes[unchanged] == unchanged) {
 		unchanged++
 	}
 	kept := g.partials[:0]
 	for _, m := range g.partials {
-		if m.last().step < unchanged && p.plan.moveMemory(&m, g.recallPlaces) {
+		if m.last().step < unchanged && p.plan.moveMemory(&m, g.recallIndexes) {
 			kept = append(kept, m)
 		} else {
 			p.abandoned.Add(ctx, 1)
 		}
 	}
-	g.partials, g.stepPlaces, g.recallPlaces = kept, nil, nil
+	g.partials, g.stepIndexes, g.recallIndexes = kept, nil, nil
 }
 
-// moveMemory gives m the plan's recalls, and reports whether it has all those of the steps that it has taken.
-func (p *plan) moveMemory(m *partial, places []int) bool {
-	memory := make([]actor.Value, len(places))
-	for i, place := range places {
+// moveMemory rearranges m's memory for the plan's recalls. It reports whether m has every value that is recalled from
+// the steps that it has taken.
+func (p *plan) moveMemory(m *partial, indexes []int) bool {
+	memory := make([]actor.Value, len(indexes))
+	for i, index := range indexes {
 		switch {
 		case p.recalls[i].step > m.last().step:
-		case place < 0 || place >= len(m.memory):
+		case index < 0 || index >= len(m.memory):
 			return false
 		default:
-			memory[i] = m.memory[place]
+			memory[i] = m.memory[index]
 		}
 	}
-	if places != nil {
+	if indexes != nil {
 		m.memory = memory
 	}
 	return true
 }
 
-// adaptRecord gives a record that waited through an edit the plan's fields, and its source's new place.
+// adaptRecord updates the fields and source of a record that was stored before an edit.
 func (p *pattern) adaptRecord(ctx *actor.Context, r *record) {
-	if r.sourcePlaces != nil {
-		r.source = slices.Index(r.sourcePlaces, r.source)
+	if r.sourceIndexes != nil {
+		r.source = slices.Index(r.sourceIndexes, r.source)
 	}
-	if r.fieldPlaces == nil {
+	if r.fieldIndexes == nil {
 		return
 	}
-	fields := make([]actor.Value, len(r.fieldPlaces))
-	for i, place := range r.fieldPlaces {
-		if place >= 0 && place < len(r.fields) {
-			fields[i] = r.fields[place]
+	fields := make([]actor.Value, len(r.fieldIndexes))
+	for i, index := range r.fieldIndexes {
+		if index >= 0 && index < len(r.fields) {
+			fields[i] = r.fields[index]
 		} else {
 			fields[i] = member(ctx.Unfold(actor.JSONValue(r.payload)), p.plan.fields[i])
 		}

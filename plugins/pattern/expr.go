@@ -36,7 +36,7 @@ type expr struct {
 	shape       shape
 	left, right *expr
 	value       actor.Value // of a literal
-	place       int         // of a field or a recalled value
+	index       int         // of a field or a recalled value
 }
 
 // holds reports whether e is true of a record's fields and the values recalled from earlier steps.
@@ -66,9 +66,9 @@ func (e *expr) eval(fields, memory []actor.Value) actor.Value {
 	case literal:
 		return e.value
 	case field:
-		return fields[e.place]
+		return fields[e.index]
 	case recalled:
-		return memory[e.place]
+		return memory[e.index]
 	case abs:
 		n, zero := number(e.left.eval(fields, memory)), actor.IntValue(0)
 		if n.Compare(zero) < 0 {

@@ -48,7 +48,7 @@ func (p *pattern) merge(partials []partial, r *record) []partial {
 	outlooks := make(map[string]bool, len(partials))
 	kept := partials[:0]
 	for _, m := range partials {
-		if p.outlook = m.appendOutlook(p.outlook[:0], r); !outlooks[string(p.outlook)] {
+		if p.outlook = m.appendFuture(p.outlook[:0], r); !outlooks[string(p.outlook)] {
 			outlooks[string(p.outlook)], kept = true, append(kept, m)
 		}
 	}
@@ -71,7 +71,7 @@ func (p *pattern) expire(ctx *actor.Context, g *progress, t actor.Time) {
 	}
 }
 
-// report emits partial i as a match and removes those that it rules out. It returns the place of the next.
+// report emits partial i as a match, and removes the partials that it rules out. It returns the index of the next.
 func (p *pattern) report(ctx *actor.Context, g *progress, i int, end actor.Time) int {
 	m := g.partials[i]
 	out := ctx.Emit().WithTime(end).String("key", ctx.Key()).Time("start", m.start).Time("end", end).Table("matched")

@@ -43,7 +43,7 @@ var operators = map[string]operator{
 	"/":  {divide, 5, numberShape, numberShape},
 }
 
-// A scope gives the names in a condition their places among the values of a record or a partial match.
+// A scope maps the names in a condition to indexes among the values of a record or a partial match.
 type scope interface {
 	field(name string) int
 	recall(step, field string) (int, error)
@@ -144,8 +144,8 @@ func (p *parser) operand() (*expr, error) {
 	case t.kind == textToken:
 		return &expr{shape: textShape, value: actor.StringValue(t.text)}, nil
 	case t.kind == quotedToken && t.text != "":
-		return &expr{op: field, place: p.scope.field(t.text)}, nil
-	case t.kind == wordToken && habits[t.text] == "":
+		return &expr{op: field, index: p.scope.field(t.text)}, nil
+	case t.kind == wordToken && foreignOperators[t.text] == "":
 		return p.word(t)
 	default:
 		return nil, t.unexpected("a field or a value")
@@ -176,7 +176,7 @@ func (p *parser) word(t token) (*expr, error) {
 	case t.text == "null":
 		return &expr{shape: nullShape, value: actor.NullValue()}, nil
 	}
-	return &expr{op: field, place: p.scope.field(t.text)}, nil
+	return &expr{op: field, index: p.scope.field(t.text)}, nil
 }
 
 // recall reads the field's name that follows a step's name and a dot.
@@ -189,9 +189,9 @@ func (p *parser) recall(step token) (*expr, error) {
 		}
 		path += "." + t.text
 	}
-	place, err := p.scope.recall(step.text, path[1:])
+	index, err := p.scope.recall(step.text, path[1:])
 	if err != nil {
 		return nil, step.fail(err.Error())
 	}
-	return &expr{op: recalled, place: place}, nil
+	return &expr{op: recalled, index: index}, nil
 }

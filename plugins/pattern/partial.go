@@ -11,7 +11,7 @@ import (
 // changed, so the partials that branch from it can share them.
 type partial struct {
 	start actor.Time
-	// picks are the records taken so far. count of them are for the step that it has reached.
+	// picks are the records taken so far, of which the last count belong to the current step.
 	picks []pick
 	count int
 	// blocked is set if a forbidden record has come since the last pick.
@@ -97,8 +97,8 @@ func (p *plan) branch(out []partial, m partial, r *record) []partial {
 	return out
 }
 
-// appendOutlook appends all that decides m's future among partials with the same first record.
-func (m *partial) appendOutlook(dst []byte, r *record) []byte {
+// appendFuture appends everything that decides how m can continue, so that equivalent partials can be merged.
+func (m *partial) appendFuture(dst []byte, r *record) []byte {
 	dst = strconv.AppendInt(append(dst, byte(m.last().step)), int64(m.count), 10)
 	dst = strconv.AppendBool(strconv.AppendBool(dst, m.blocked), m.last().serial == r.serial)
 	for _, values := range [][]actor.Value{m.memory, m.seen} {
@@ -111,7 +111,7 @@ func (m *partial) appendOutlook(dst []byte, r *record) []byte {
 	return dst
 }
 
-// size is no less than the bytes that m takes when stored.
+// size is an upper bound on m's stored size.
 func (m *partial) size() int {
 	size := 64 + 9*len(m.picks)
 	for _, values := range [][]actor.Value{m.memory, m.seen} {
@@ -130,8 +130,8 @@ type progress struct {
 	serial int64
 	// partials are in the order of their first records, and then best first.
 	partials []partial
-	// stepPlaces and recallPlaces are set if it was stored under other steps.
-	stepPlaces, recallPlaces []int
+	// stepIndexes and recallIndexes are set if it was stored under other steps.
+	stepIndexes, recallIndexes []int
 }
 
 func (g *progress) EncodeState(e *actor.Encoder) {
@@ -153,7 +153,7 @@ func (g *progress) EncodeState(e *actor.Encoder) {
 }
 
 func (g *progress) DecodeState(d *actor.Decoder) {
-	g.stepPlaces, g.recallPlaces = d.Layout(stepsLayout), d.Layout(recallsLayout)
+	g.stepIndexes, g.recallIndexes = d.Layout(stepsLayout), d.Layout(recallsLayout)
 	for g.serial, g.partials = d.Int(), g.partials[:0]; d.More(); {
 		m := partial{start: d.Time(), count: int(d.Int()), blocked: d.Bool(), picks: make([]pick, d.Int())}
 		for i := range m.picks {

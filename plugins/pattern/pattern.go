@@ -30,21 +30,21 @@ type pattern struct {
 	dropped, abandoned actor.Counter
 
 	// waiting holds records until the watermark has passed them.
-	waiting  actor.Map[place, record]
+	waiting  actor.Map[position, record]
 	progress actor.State[progress]
 	// taken holds the payloads that partials have picked, by serial.
 	taken actor.Map[int64, []byte]
 	// due is the time of the key's one timer.
 	due actor.State[actor.Time]
 
-	// Memory that is used again and again.
+	// Reused memory.
 	values  []actor.Value
 	scratch []partial
 	outlook []byte
 }
 
-// A place orders records by time, then by their entry in from, then by arrival.
-type place struct {
+// A position orders records by time, then by their entry in from, then by arrival.
+type position struct {
 	time   actor.Time
 	source int
 	nth    int64
@@ -57,9 +57,9 @@ type record struct {
 	// Only these are stored.
 	payload []byte
 	fields  []actor.Value
-	// fieldPlaces and sourcePlaces are set if it was stored under other steps, or another from.
-	fieldPlaces, sourcePlaces []int
-	// unfit marks a record that was stored only to come between others.
+	// fieldIndexes and sourceIndexes are set if it was stored under other steps, or another from.
+	fieldIndexes, sourceIndexes []int
+	// unfit marks a record that fits no step, and was stored only because it separates others.
 	unfit bool
 }
 
@@ -72,7 +72,7 @@ func (r *record) EncodeState(e *actor.Encoder) {
 
 func (r *record) DecodeState(d *actor.Decoder) {
 	r.payload, r.fields = d.Bytes(), decodeValues(d)
-	r.fieldPlaces, r.sourcePlaces, r.unfit = d.Layout(fieldsLayout), d.Layout(sourcesLayout), len(r.payload) == 0
+	r.fieldIndexes, r.sourceIndexes, r.unfit = d.Layout(fieldsLayout), d.Layout(sourcesLayout), len(r.payload) == 0
 }
 
 func (p *pattern) Setup(s *actor.Setup) error {
@@ -101,7 +101,7 @@ func (p *pattern) Setup(s *actor.Setup) error {
 
 	p.declareLayouts(s)
 	p.late, p.dropped, p.abandoned = s.Port("late"), s.LossCounter("dropped"), s.Counter("abandoned")
-	p.waiting, p.taken = actor.NewMap[place, record](s, "waiting"), actor.NewMap[int64, []byte](s, "taken")
+	p.waiting, p.taken = actor.NewMap[position, record](s, "waiting"), actor.NewMap[int64, []byte](s, "taken")
 	p.progress, p.due = actor.NewState[progress](s, "progress"), actor.NewState[actor.Time](s, "due")
 	s.NeedPayload()
 	return nil
@@ -125,23 +125,23 @@ func (p *pattern) Receive(ctx *actor.Context, rec actor.Record) error {
 	} else if !p.strict {
 		return nil
 	}
-	p.waiting.Set(ctx, p.vacancy(ctx, &r), r)
+	p.waiting.Set(ctx, p.nextPosition(ctx, &r), r)
 	p.wakeAfter(ctx, r.time)
 	return nil
 }
 
-// vacancy returns the place after the waiting records of r's time and source.
-func (p *pattern) vacancy(ctx *actor.Context, r *record) place {
-	for last := range p.waiting.Before(ctx, place{r.time, r.source, math.MaxInt64}) {
+// nextPosition returns the position after the waiting records of r's time and source.
+func (p *pattern) nextPosition(ctx *actor.Context, r *record) position {
+	for last := range p.waiting.Before(ctx, position{r.time, r.source, math.MaxInt64}) {
 		if last.time == r.time && last.source == r.source {
-			return place{r.time, r.source, last.nth + 1}
+			return position{r.time, r.source, last.nth + 1}
 		}
 		break
 	}
-	return place{r.time, r.source, 0}
+	return position{r.time, r.source, 0}
 }
 
-// wakeAfter has the timer fire no later than when the watermark passes t.
+// wakeAfter makes the timer fire no later than when the watermark passes t.
 func (p *pattern) wakeAfter(ctx *actor.Context, t actor.Time) {
 	due := t.Add(1)
 	if p.due.Has(ctx) {
@@ -152,7 +152,7 @@ func (p *pattern) wakeAfter(ctx *actor.Context, t actor.Time) {
 	p.due.Set(ctx, due)
 }
 
-// OnTimer deals with one instant, so that its matches go out ahead of the watermark that passes them.
+// OnTimer handles one instant at a time, so that its matches are emitted before the watermark passes them.
 func (p *pattern) OnTimer(ctx *actor.Context, timer actor.Timer) error {
 	until := timer.Time
 	if ctx.Ending() {

@@ -17,7 +17,7 @@ const (
 
 // A test says which records fit a step.
 type test struct {
-	// source is a place in the node's from, or -1 for any.
+	// source is an index in the node's from, or -1 for any.
 	source int
 	where  *expr
 	// recalls is set if where depends on earlier steps.
@@ -36,7 +36,7 @@ type step struct {
 	name     string
 	directly bool
 	min, max int
-	// distinct is the place of the field whose values must differ, or -1.
+	// distinct is the index of the field whose values must differ, or -1.
 	distinct int
 	// forbidden are the absent steps that follow.
 	forbidden []test
@@ -85,7 +85,7 @@ func newPlan(steps *actor.Param, sources []string) *plan {
 func (p *plan) readName(param *actor.Param) string {
 	name := param.Required().String()
 	if tokens, _ := scan(name); len(tokens) != 2 || tokens[0].kind != wordToken ||
-		tokens[0].text != name || habits[name] != "" {
+		tokens[0].text != name || foreignOperators[name] != "" {
 		param.Refuse("must be letters, digits and _, begin with a letter, and not be and, or or not")
 	} else if slices.Contains(p.names, name) {
 		param.Refuse("is also the name of an earlier step")
@@ -162,7 +162,7 @@ func (p *plan) recall(name, field string) (int, error) {
 	return 0, errors.New(message + "; for a field of this record, write `" + name + "." + field + "` in backticks")
 }
 
-// intern returns the place of an item in a list, adding it if need be.
+// intern returns the index of an item in a list, adding it if need be.
 func intern[T comparable](list *[]T, item T) int {
 	if !slices.Contains(*list, item) {
 		*list = append(*list, item)

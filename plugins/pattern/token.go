@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 )
 
-// The bounds of a condition. That on tokens also bounds how deep parsing and evaluating go.
+// The limits on a condition. The limit on tokens also bounds the depth of parsing and evaluation.
 const (
 	maxLength = 4096
 	maxTokens = 256
@@ -38,15 +38,15 @@ func (t token) fail(message string) error {
 	return errors.New("at character " + strconv.Itoa(t.column) + ": " + message)
 }
 
-// habits are what other languages write for an operator.
-var habits = map[string]string{"=": "==", "&": "&&", "|": "||", "and": "&&", "or": "||", "not": "!"}
+// foreignOperators maps the operators of other languages to ours, for error messages.
+var foreignOperators = map[string]string{"=": "==", "&": "&&", "|": "||", "and": "&&", "or": "||", "not": "!"}
 
 func (t token) unexpected(want string) error {
 	if t.kind == endToken {
 		return t.fail("expected " + want + ", but the condition ends")
 	}
 	message := "expected " + want + ", not " + strconv.Quote(t.text)
-	if operator, ok := habits[strings.ToLower(t.text)]; ok {
+	if operator, ok := foreignOperators[strings.ToLower(t.text)]; ok {
 		message += "; write " + operator
 	}
 	return t.fail(message)

@@ -7,7 +7,7 @@ import "github.com/brume-edge/brume/sdk/go/actor"
 func New() actor.Actor { return &reorder{} }
 
 type reorder struct {
-	held    actor.Map[place, held]
+	held    actor.Map[position, held]
 	backlog actor.State[backlog]
 	late    actor.Port
 }
@@ -22,7 +22,7 @@ const (
 	sharedTimer
 )
 
-type place struct {
+type position struct {
 	time actor.Time
 	seq  int64
 }
@@ -78,7 +78,7 @@ func (r *reorder) Setup(s *actor.Setup) error {
 	s.Describe("reorder", "Passes records on in the order of their times.")
 	s.NeedPayload()
 	s.NeedMetadata()
-	r.held = actor.NewMap[place, held](s, "held")
+	r.held = actor.NewMap[position, held](s, "held")
 	r.backlog = actor.NewState[backlog](s, "backlog")
 	r.late = s.Port("late")
 	return nil
@@ -93,7 +93,7 @@ func (r *reorder) Receive(ctx *actor.Context, rec actor.Record) error {
 	default:
 		b := r.backlog.Edit(ctx)
 		timed := b.size < maxTimed
-		r.held.Set(ctx, place{t, b.seq}, held{rec.Payload(), rec.Meta(), timed})
+		r.held.Set(ctx, position{t, b.seq}, held{rec.Payload(), rec.Meta(), timed})
 		if b.size, b.seq = b.size+1, b.seq+1; timed {
 			ctx.SetTimer(actor.Timer{Time: t, ID: ownTimer})
 		} else {

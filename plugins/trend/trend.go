@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// maxPoints is how many points a key stores singly. Further ones are summed
-	// up in as many slices of the span, so a key has about twice that many entries at most.
+	// maxPoints is how many points a key stores one by one. Further points are summed in up to as many slices of the
+	// span, so a key has at most about twice that many entries.
 	maxPoints = 4096
 	// maxValue keeps sums of squares finite.
 	maxValue = 1e100
@@ -41,7 +41,7 @@ type trend struct {
 type line struct {
 	fit            fit
 	oldest, latest actor.Time
-	// summed is what latest was when fit was last summed afresh. The peaks are its largest sums since.
+	// summed is the value of latest when fit was last recomputed. The peaks are the largest sums since then.
 	summed         actor.Time
 	peakXX, peakYY float64
 	alarmed        bool

@@ -8,10 +8,10 @@ import (
 
 const day = 24 * time.Hour
 
-// A calendar converts between instants and local time: what a zone's clocks read, except that
-// it stands still while they repeat themselves. The zero calendar is UTC.
+// A calendar converts between instants and local time. Local time is what a zone's clocks read, except that it stands
+// still while they repeat an hour. The zero calendar is UTC.
 //
-// It takes a zone to change its offset at most once in two days.
+// It assumes that a zone changes its offset at most once in two days.
 type calendar struct {
 	zone  actor.Zone
 	zoned bool

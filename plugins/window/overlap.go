@@ -13,19 +13,19 @@ import (
 // last sum slides out: once in a window's length, or sooner by as much as a record was late.
 type overlap struct {
 	aggregates *aggregate.Set
-	panes      actor.Map[actor.Time, shared]
+	panes      actor.Map[actor.Time, suffix]
 	fresh      actor.State[fresh]
 }
 
-// shared is a pane's own records, and those from it onward at the last rebuild.
-type shared struct{ own, onward aggregate.Summary }
+// A suffix is a pane's own summary, and the sum of it and all later panes as of the last rebuild.
+type suffix struct{ own, onward aggregate.Summary }
 
-func (s *shared) EncodeState(e *actor.Encoder) {
+func (s *suffix) EncodeState(e *actor.Encoder) {
 	s.own.EncodeState(e)
 	s.onward.EncodeState(e)
 }
 
-func (s *shared) DecodeState(d *actor.Decoder) {
+func (s *suffix) DecodeState(d *actor.Decoder) {
 	s.own.DecodeState(d)
 	s.onward.DecodeState(d)
 }
@@ -53,7 +53,7 @@ func (v *overlap) add(ctx *actor.Context, p pane) {
 	if !v.fresh.Has(ctx) {
 		*v.fresh.Edit(ctx) = fresh{oldest: math.MaxInt64, newest: actor.NoTime}
 	}
-	f, entry := v.fresh.Edit(ctx), shared{own: p.summary}
+	f, entry := v.fresh.Edit(ctx), suffix{own: p.summary}
 	if p.start <= f.newest {
 		for start, next := range v.panes.From(ctx, p.start) {
 			if entry.onward = next.onward; start == p.start {
@@ -94,7 +94,7 @@ func (v *overlap) rebuild(ctx *actor.Context, from actor.Time) {
 			break
 		}
 		onward = v.aggregates.Merge(onward, entry.own)
-		v.panes.Set(ctx, start, shared{entry.own, onward})
+		v.panes.Set(ctx, start, suffix{entry.own, onward})
 	}
 	f := v.fresh.Edit(ctx)
 	f.summary, f.oldest = nil, math.MaxInt64

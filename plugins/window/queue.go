@@ -25,10 +25,10 @@ func (p *pane) DecodeState(d *actor.Decoder) {
 	p.summary.DecodeState(d)
 }
 
-// maxRecent bounds the panes that cross with every batch.
+// maxRecent bounds the panes that are passed to the actor with every batch.
 const maxRecent = 4
 
-// open is what each record of a key needs.
+// open is the part of a key's state that every record needs.
 type open struct {
 	// waits says that a window is open, and due is the local end of the first. A session may have grown past it.
 	waits bool
@@ -70,7 +70,7 @@ type queue struct {
 	older actor.Map[actor.Time, pane]
 }
 
-// absorb takes out the panes that overlap an empty one, and returns them all as one.
+// absorb removes the panes that overlap a new, empty one, and returns them merged with it.
 func (q *queue) absorb(ctx *actor.Context, o *open, p pane) pane {
 	start, end := p.start, p.end
 	join := func(other pane) {
@@ -135,7 +135,7 @@ func (q *queue) drop(ctx *actor.Context, o *open, first pane) {
 		q.older.Delete(ctx, first.start)
 		o.older--
 	} else {
-		// It goes behind the end, where DecodeState finds its memory.
+		// Keep the pane past the end of the slice, where DecodeState reuses its memory.
 		o.recent = append(slices.Delete(o.recent, 0, 1), first)[:len(o.recent)-1]
 	}
 }

@@ -55,7 +55,7 @@ func (w *window) Setup(s *actor.Setup) error {
 	w.late, w.skipped = s.Port("late"), s.Counter("skipped")
 	w.open = actor.NewState[open](s, "open")
 	w.queue = queue{w.aggregates, actor.NewMap[actor.Time, pane](s, "queue")}
-	w.overlap = overlap{w.aggregates, actor.NewMap[actor.Time, shared](s, "overlap"), actor.NewState[fresh](s, "fresh")}
+	w.overlap = overlap{w.aggregates, actor.NewMap[actor.Time, suffix](s, "overlap"), actor.NewState[fresh](s, "fresh")}
 
 	switch {
 	case size.Given():

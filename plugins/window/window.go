@@ -117,7 +117,7 @@ func (w *window) expect(ctx *actor.Context, o *open, end actor.Time) {
 	ctx.SetTimer(w.clock.timer(closeTimer, w.closesAt(o)))
 }
 
-// tidy leaves nothing behind for a key that has no open window.
+// tidy clears the state and timers of a key that has no open window.
 func (w *window) tidy(ctx *actor.Context, o *open) {
 	if !o.waits {
 		room := o.recent[:0]

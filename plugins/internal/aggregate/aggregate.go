@@ -43,7 +43,7 @@ type aggregate struct {
 	field     actor.Field
 }
 
-// call names an aggregate's state, which so goes with what it works out and not with the result's name.
+// call names an aggregate's state by function and field, so that renaming the result keeps the state.
 func (a *aggregate) call() string { return functions[a.function] + "(" + a.fieldName + ")" }
 
 // A Set is the aggregates that an actor was asked for.
@@ -126,7 +126,7 @@ func (s *Set) Read(rec actor.Record) (*Row, error) {
 	return &s.row, nil
 }
 
-// admit turns a value that is not a number into what the aggregate takes.
+// admit converts a value that is not a number to the type that the aggregate takes.
 func (a *aggregate) admit(rec actor.Record, v actor.Value) (actor.Value, error) {
 	switch a.function {
 	case sum, least, most, mean, stddev:

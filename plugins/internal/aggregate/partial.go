@@ -8,7 +8,7 @@ import (
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
 
-// An item is a value and its record's place in time.
+// An item is a value with its record's position in time.
 type item struct {
 	value actor.Value
 	time  actor.Time
@@ -36,7 +36,7 @@ type partial struct {
 	// items is sorted, and holds one more than the limit if the list is cut short.
 	items            []item     // distinct, collect
 	earliest, latest actor.Time // span
-	// cut says that items lacks a value, which stays so under a higher limit.
+	// cut is set once a value has been dropped from items, and stays set if the limit is raised.
 	cut bool
 }
 

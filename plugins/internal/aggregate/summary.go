@@ -16,7 +16,7 @@ func (s Summary) Span() (earliest, latest actor.Time) {
 	return p.earliest, p.latest
 }
 
-// A partial's first number holds its function, which parts of a total follow, whether a list is cut, and n.
+// A stored partial begins with one number that packs its function, which parts of a total follow, cut, and n.
 const (
 	functionMask = 1<<4 - 1
 	hasInts      = 1 << 4
@@ -44,24 +44,24 @@ func (s *Summary) DecodeState(d *actor.Decoder) {
 	if *s = slices.Grow((*s)[:0], n)[:n]; n == 0 {
 		return
 	}
-	places := d.Layout(layout)
+	indexes := d.Layout(layout)
 	for i := range *s {
 		(*s)[i].decode(d)
 	}
-	if places != nil {
-		*s = s.at(places)
+	if indexes != nil {
+		*s = s.at(indexes)
 	}
 }
 
-// at returns the partials at some places, and the span.
-func (s Summary) at(places []int) Summary {
-	moved := make(Summary, len(places), len(places)+1)
-	for i, place := range places {
-		if place < 0 || place >= len(s) || s[place].function == span {
+// at returns the partials at the given indexes, followed by the span.
+func (s Summary) at(indexes []int) Summary {
+	moved := make(Summary, len(indexes), len(indexes)+1)
+	for i, index := range indexes {
+		if index < 0 || index >= len(s) || s[index].function == span {
 			moved[i].function = unknown
 		} else {
-			moved[i] = s[place]
-			moved[i].items = slices.Clone(s[place].items) // Two aggregates may have one place.
+			moved[i] = s[index]
+			moved[i].items = slices.Clone(s[index].items) // Two aggregates may have the same index.
 		}
 	}
 	if last := s[len(s)-1]; last.function == span {

@@ -7,8 +7,8 @@ import (
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
 
-// A total adds integers exactly, in 128 bits, so that whether it overflows does not
-// depend on their order. Floats are added apart, with what rounding takes from them.
+// A total adds integers exactly, in 128 bits, so that overflow does not depend on their order. Floats are summed
+// separately, with compensation for rounding.
 type total struct {
 	high, low     int64
 	float, excess float64

@@ -8,7 +8,7 @@ import (
 	"github.com/brume-edge/brume/sdk/go/internal/abi"
 )
 
-// A keyRun is what one call knows of a key beyond its place in the message.
+// A keyRun is a key's working state during one call.
 type keyRun struct {
 	// due is the time of the first event timer, so that most records need one comparison.
 	due           Time
@@ -19,10 +19,10 @@ type keyRun struct {
 	named bool
 }
 
-// A cause is the record or timer that emits and rejections are put down to.
+// A cause is the record or timer that emits and rejections are attributed to.
 type cause struct {
-	effect byte // the effect that states it, or 0 during an upgrade
-	stated bool
+	effect byte // the effect that reports it to the host, or 0 during an upgrade
+	sent   bool
 	index  uint32 // of the record
 	timer  Timer
 }
@@ -119,7 +119,7 @@ func (c *Context) receive() {
 			c.fireUpTo(r.watermark)
 		}
 		header.cursor = i + 1
-		c.cause.effect, c.cause.stated, c.cause.index = abi.EffectRecordCause, false, i
+		c.cause.effect, c.cause.sent, c.cause.index = abi.EffectRecordCause, false, i
 		c.watermark, c.building = r.watermark, 0
 		if err := c.actor.Receive(c, Record{c, r}); err != nil {
 			c.reject(err)
@@ -142,15 +142,15 @@ func (c *Context) upgrade(from int) {
 	}
 }
 
-func (c *Context) stateCause() {
-	if c.cause.stated {
+func (c *Context) sendCause() {
+	if c.cause.sent {
 		return
 	}
-	c.cause.stated = true
+	c.cause.sent = true
 	switch c.cause.effect {
 	case abi.EffectRecordCause:
 		makeRoom(&c.reply, 1+4)
-		penAfter(c.reply).u8(abi.EffectRecordCause).u32(c.cause.index).extend(&c.reply)
+		writerAfter(c.reply).u8(abi.EffectRecordCause).u32(c.cause.index).extend(&c.reply)
 	case abi.EffectTimerCause:
 		b := le.AppendUint32(append(c.reply, abi.EffectTimerCause), c.key)
 		b = le.AppendUint32(b, uint32(c.cause.timer.Clock))
@@ -161,11 +161,11 @@ func (c *Context) stateCause() {
 }
 
 func (c *Context) reject(err error) {
-	c.stateCause()
+	c.sendCause()
 	c.reply = appendStr(append(c.reply, abi.EffectReject), cmp.Or(err.Error(), "the actor gave no reason"))
 }
 
-// flush adds the effects that are stated once a call: state, timers and counts.
+// flush adds the effects that are sent once for each call: state, timers and counts.
 func (c *Context) flush() {
 	for _, state := range c.setup.states {
 		state.flush(c)

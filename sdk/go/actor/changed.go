@@ -2,9 +2,9 @@ package actor
 
 import "unsafe"
 
-// FirstChange returns the place of the first field that is present and not
-// equal to the value at its place in last, or has none there. It returns -1 if
-// nothing has changed. It is several times faster than comparing field by field.
+// FirstChange returns the index of the first field that is present and differs from the value at the same index in
+// last, or is beyond the end of last. It returns -1 if nothing has changed. It is several times faster than comparing
+// field by field.
 func (r Record) FirstChange(fields []Field, last []Value) int {
 	i := r.identical(fields, last)
 	if i == len(fields) {
@@ -33,11 +33,12 @@ func (r Record) firstChange(fields []Field, last []Value, i int) int {
 func (r Record) identical(fields []Field, last []Value) int {
 	wire, width, n := r.wire, uint32(len(r.ctx.setup.fields)), min(len(fields), len(last))
 	for i := range n {
-		place := (*Field)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(fields)), uintptr(i)*unsafe.Sizeof(Field{}))).place
-		if place-1 >= width {
+		ordinal := (*Field)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(fields)), uintptr(i)*unsafe.Sizeof(Field{}))).
+			ordinal
+		if ordinal-1 >= width {
 			return i
 		}
-		w := wire.field(place)
+		w := wire.field(ordinal)
 		v := (*Value)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(last)), uintptr(i)*unsafe.Sizeof(Value{})))
 		if kind := Kind(w.kind); kind > KindNull && (kind >= KindString || kind != v.kind || w.bits != v.bits) {
 			return i

@@ -89,8 +89,8 @@ func (d *Decoder) Values(dst []Value) []Value {
 	}
 }
 
-// scalars reads bools and numbers over values that hold no text, and returns
-// how many. Like identical, it is shaped to have no call in its loop.
+// scalars reads bools and numbers into dst, stopping at an element that holds text, and returns how many it read. Like
+// identical, it has no call in its loop.
 func (d *Decoder) scalars(dst []Value) (n int) {
 	buf, at, size := unsafe.Pointer(unsafe.SliceData(d.buf)), d.at, len(d.buf)
 	for ; n < len(dst) && at+2 < size; n++ {

@@ -23,14 +23,14 @@ type Context struct {
 	keys      []keyRun
 	reply     []byte
 
-	// The handler in progress. It is filling in the first building of emitters.
+	// The handler in progress. It is filling in emitters[:building].
 	key       uint32
 	cause     cause
 	watermark Time
 	emitters  []*Emitter
 	building  int
 
-	// Memory that is used again and again.
+	// Reused memory.
 	arena   arena
 	encoder Encoder
 	decoder Decoder
@@ -103,12 +103,12 @@ func (c *Context) Log(level Level, message string) {
 }
 
 // A Counter counts something for Brume's metrics, over all keys.
-type Counter struct{ place uint32 }
+type Counter struct{ ordinal uint32 }
 
 // Add adds n to the count.
 func (k Counter) Add(ctx *Context, n int64) {
-	if k.place == 0 {
+	if k.ordinal == 0 {
 		panic("a Counter was not declared; assign it from Setup.Counter")
 	}
-	ctx.setup.counts[k.place-1] += n
+	ctx.setup.counts[k.ordinal-1] += n
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/brume-edge/brume/sdk/go/internal/abi"
 )
 
-// A Port is a named outlet of an actor. The zero Port is the main one.
-type Port struct{ place uint32 }
+// A Port is a named stream of an actor's results. The zero Port is the main one.
+type Port struct{ ordinal uint32 }
 
 // An Emitter builds one record. Add members in order, then call Send; one that
 // is never sent has no effect. It is valid until it is sent or the handler returns.
@@ -83,7 +83,7 @@ func (e *Emitter) WithMetadata(m Metadata) *Emitter {
 func (e *Emitter) Value(name string, v Value) *Emitter {
 	const framing = 1 + 4 + 1 + 8 // the name's kind and length, then the value's kind and a word
 	makeRoom(&e.body, framing+len(name)+len(v.text))
-	p := penAfter(e.body)
+	p := writerAfter(e.body)
 	if !e.inList {
 		switch p = p.u8(byte(KindString)).u32(uint32(len(name))); {
 		case len(name) < 4 || len(name) > 16:
@@ -133,7 +133,7 @@ func (e *Emitter) JSON(name string, text []byte) *Emitter {
 // Bytes adds bytes, written as Base64; nil is written as null.
 func (e *Emitter) Bytes(name string, b []byte) *Emitter { return e.Value(name, borrow(KindBytes, b)) }
 
-// borrow returns a value that is only good for encoding at once.
+// borrow returns a value that points into b, so it must be encoded at once.
 func borrow(kind Kind, b []byte) Value {
 	if b == nil {
 		return NullValue()

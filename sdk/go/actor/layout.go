@@ -22,15 +22,15 @@ type layout struct {
 	tags string
 	// untagged is where each part is in state that was written with no layout.
 	untagged []int
-	// other is the last tags that were read and are not these, and places is where each part is under them.
-	other  string
-	places []int
+	// other caches the last tags read that differ from these, and indexes has each part's index under them.
+	other   string
+	indexes []int
 }
 
 // Layout declares a layout. Parts that mean the same have the same name, which may repeat.
 //
-// An actor that had no layout in an earlier release may find state without one. The result says
-// where each part is in such state, or has -1 for a part that was added since.
+// An actor that had no layout in an earlier release may find state without one. The result gives each part's index in
+// such state, or -1 for a part that was added since.
 func (s *Setup) Layout(id Layout, parts []string) (untagged []int) {
 	if s.done || int(id) != len(s.layouts) {
 		panic("layout " + strconv.Itoa(int(id)) + " is out of turn; declare each once in Setup, from 0 up")
@@ -44,7 +44,7 @@ func (s *Setup) Layout(id Layout, parts []string) (untagged []int) {
 		parts: slices.Clone(parts), tags: string(appendStr([]byte{byte(KindBytes)}, tags)),
 		untagged: locate(tags, earlier),
 	}
-	l.other, l.places = earlier, l.untagged
+	l.other, l.indexes = earlier, l.untagged
 	s.layouts = append(s.layouts, l)
 	return slices.Clone(l.untagged)
 }
@@ -62,30 +62,30 @@ func tagsOf(parts []string) string {
 	return string(tags)
 }
 
-// locate returns the place of each of tags among stored, or -1.
+// locate returns the index of each of tags among stored, or -1.
 func locate(tags, stored string) []int {
-	places := make([]int, len(tags)/tagSize)
-	for i := range places {
+	indexes := make([]int, len(tags)/tagSize)
+	for i := range indexes {
 		tag := tags[i*tagSize:][:tagSize]
-		places[i] = -1
+		indexes[i] = -1
 		for j := range len(stored) / tagSize {
-			if stored[j*tagSize:][:tagSize] == tag && (places[i] < 0 || j == i) {
-				places[i] = j
+			if stored[j*tagSize:][:tagSize] == tag && (indexes[i] < 0 || j == i) {
+				indexes[i] = j
 			}
 		}
 	}
-	return places
+	return indexes
 }
 
 // Layout writes which parts there are, in 4 bytes each.
 func (e *Encoder) Layout(id Layout) { e.buf = append(e.buf, e.layouts[id].tags...) }
 
-// Layout reads what [Encoder.Layout] wrote. It returns nil if the parts are as they are declared
-// now. Otherwise it returns the place at which each was stored, or -1 for one that was not; don't
-// change that list. A [State] that was read so is stored again, as it is declared now.
+// Layout reads what [Encoder.Layout] wrote. It returns nil if the stored parts are the declared ones. Otherwise it
+// returns the index at which each declared part was stored, or -1 for one that was not. Do not modify that list. The
+// [State] is then stored again in the declared layout.
 //
 // If the next value is not bytes, it reads nothing: the state is from before the actor had this layout.
-func (d *Decoder) Layout(id Layout) (places []int) {
+func (d *Decoder) Layout(id Layout) (indexes []int) {
 	l := &d.layouts[id]
 	// WebAssembly compares strings byte by byte, but can load a word from any address.
 	if last := len(l.tags) - 8; runtime.GOARCH == "wasm" && last >= 0 && d.at+len(l.tags) < len(d.buf) {
@@ -115,7 +115,7 @@ func (d *Decoder) findLayout(l *layout) []int {
 		return l.untagged
 	}
 	if stored := d.next().text; stored != l.other {
-		l.other, l.places = string(bytesOf(stored)), locate(tagsOf(l.parts), stored)
+		l.other, l.indexes = string(bytesOf(stored)), locate(tagsOf(l.parts), stored)
 	}
-	return l.places
+	return l.indexes
 }

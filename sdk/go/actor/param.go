@@ -90,7 +90,7 @@ func (p *Param) ShapesState() *Param {
 // Given reports whether the pipeline sets the param.
 func (p *Param) Given() bool { return p.value.Present() }
 
-// Name returns the param's name in its table, or its place in its list.
+// Name returns the param's name in its table, or its index in its list.
 func (p *Param) Name() string { return p.name }
 
 // Refuse notes a problem, which stops the pipeline from starting. The message

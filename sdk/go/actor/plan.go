@@ -9,8 +9,8 @@ import (
 	"unsafe"
 )
 
-// A plan stores values of one type. Reflection works it out once, in Setup; it
-// then goes by address, which is fast and reaches unexported fields.
+// A plan encodes and decodes one type. Reflection builds it once, in Setup. It then works through pointers, which is
+// fast and reaches unexported fields.
 type plan struct {
 	encode func(*Encoder, unsafe.Pointer)
 	// decode fills in a zero value.

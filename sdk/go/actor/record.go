@@ -9,7 +9,7 @@ import (
 )
 
 // A Field is a field that the host extracts from each record. The zero Field is always missing.
-type Field struct{ place uint32 }
+type Field struct{ ordinal uint32 }
 
 // A Record is one reading. It is valid until Receive returns. The strings and
 // values that it gives may be kept for good.
@@ -71,10 +71,10 @@ func (r Record) Meta() Metadata {
 var missingField wireField
 
 func (r Record) field(f Field) *wireField {
-	if f.place-1 >= uint32(len(r.ctx.setup.fields)) {
+	if f.ordinal-1 >= uint32(len(r.ctx.setup.fields)) {
 		return &missingField
 	}
-	return r.wire.field(f.place)
+	return r.wire.field(f.ordinal)
 }
 
 // view returns a field whose text still points into the message.
@@ -192,11 +192,11 @@ func (r Record) Timestamp(f Field) (Time, error) {
 }
 
 func (r Record) mismatch(f Field, want string) error {
-	if f.place == 0 {
+	if f.ordinal == 0 {
 		return errors.New("a Field was not declared; assign it from Setup.Field")
 	}
 	v := r.view(r.field(f))
-	text := "field " + strconv.Quote(r.ctx.setup.fields[f.place-1]) + " is " + v.describe()
+	text := "field " + strconv.Quote(r.ctx.setup.fields[f.ordinal-1]) + " is " + v.describe()
 	if v.kind != KindMissing {
 		text += ", not " + want
 	}

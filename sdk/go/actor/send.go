@@ -9,7 +9,7 @@ func (e *Emitter) Send() {
 	}
 	c := e.begin()
 	makeRoom(&c.reply, 1+len(e.body)+1)
-	penAfter(c.reply).u8(byte(KindTable)).text(stringOf(e.body)).u8(byte(kindEnd)).extend(&c.reply)
+	writerAfter(c.reply).u8(byte(KindTable)).text(stringOf(e.body)).u8(byte(kindEnd)).extend(&c.reply)
 }
 
 // SendValue emits a value as the whole payload.
@@ -54,9 +54,9 @@ func (e *Emitter) begin() *Context {
 		panic("a record was sent twice; call Emit for each")
 	}
 	c := e.ctx
-	c.stateCause()
+	c.sendCause()
 	makeRoom(&c.reply, 1+4+1)
-	penAfter(c.reply).u8(abi.EffectEmit).u32(e.port.place).u8(e.flags).extend(&c.reply)
+	writerAfter(c.reply).u8(abi.EffectEmit).u32(e.port.ordinal).u8(e.flags).extend(&c.reply)
 	if e.flags != 0 {
 		c.reply = e.appendChanges(c.reply)
 	}

@@ -74,7 +74,7 @@ func (s *Setup) StateVersion(version int, upgradesFrom ...int) {
 	s.stateVersion, s.upgradesFrom = uint32(version), upgradesFrom
 }
 
-// declare returns 1 + the place of a name in a list, or 0 for no name.
+// declare returns 1 + the index of a name in a list, or 0 for no name.
 func (s *Setup) declare(names *[]string, name string) uint32 {
 	if s.done {
 		panic(strconv.Quote(name) + " is declared after Setup has returned")
@@ -85,7 +85,7 @@ func (s *Setup) declare(names *[]string, name string) uint32 {
 	return uint32(slices.Index(*names, name) + 1)
 }
 
-// declareState returns the place of a keyed value or collection, whose name must be its own.
+// declareState returns the index of a keyed value or collection, whose name must be its own.
 func (s *Setup) declareState(names *[]string, name string) uint32 {
 	if name == "" || slices.Contains(s.values, name) || slices.Contains(s.collections, name) {
 		panic("state " + strconv.Quote(name) + " needs a name of its own")

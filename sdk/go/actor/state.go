@@ -87,7 +87,7 @@ type cell[T any] struct {
 	// call is the call in which the cell was filled. In any other it is spare memory.
 	call             uint64
 	present, changed bool
-	// foreign marks a value from Set, whose memory must not be decoded into.
+	// foreign marks a value from Set. Its memory is the caller's, so nothing may be decoded into it.
 	foreign bool
 	value   T
 	self    Codec // the value, if T is a Codec
@@ -136,7 +136,7 @@ func (col *column[T]) load(ctx *Context, c *cell[T]) {
 	} else {
 		col.coder.plan.decode(d, unsafe.Pointer(&c.value))
 	}
-	// Left in the store, a part that was removed would come back stale if it were added again.
+	// Rewrite it, or a removed part would come back with a stale value if it were added again.
 	if d.outdated {
 		col.touch(ctx, c)
 	}

@@ -118,7 +118,7 @@ func (k *keyRun) appendTimers(dst []byte, key uint32) []byte {
 	return dst
 }
 
-// fireGiven fires the due wall-clock timers that came with the batch, or at the end all that did.
+// fireGiven fires the due wall-clock timers that came with the batch. When the input ends, it fires all that came.
 func (c *Context) fireGiven() {
 	k := &c.keys[c.key]
 	for i := 0; i < len(k.timers); i++ {

@@ -44,10 +44,10 @@ type wireField struct {
 	bits         uint64
 }
 
-// field returns a field by its place, which counts from 1.
-func (r *wireRecord) field(place uint32) *wireField {
+// field returns a field by its ordinal, which counts from 1.
+func (r *wireRecord) field(ordinal uint32) *wireField {
 	const before = unsafe.Sizeof(wireRecord{}) - unsafe.Sizeof(wireField{})
-	return (*wireField)(unsafe.Add(unsafe.Pointer(r), before+uintptr(place)*unsafe.Sizeof(wireField{})))
+	return (*wireField)(unsafe.Add(unsafe.Pointer(r), before+uintptr(ordinal)*unsafe.Sizeof(wireField{})))
 }
 
 func appendStr(dst []byte, s string) []byte {

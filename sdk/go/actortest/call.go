@@ -12,7 +12,7 @@ import (
 
 // call runs one batch: the keys of the records, and any other whose timers are due.
 func (h *Harness) call(records []Record, ending bool) error {
-	b := batch{Harness: h, records: records, places: map[string]int{}}
+	b := batch{Harness: h, records: records, indexes: map[string]int{}}
 	for _, r := range records {
 		if r.Source != "" && !slices.Contains(h.sources, r.Source) {
 			return fmt.Errorf("a record comes from %q, but the sources are %q", r.Source, h.sources)
@@ -42,7 +42,7 @@ func (h *Harness) call(records []Record, ending bool) error {
 	if err != nil {
 		return err
 	}
-	// A host reuses the message, so anything that still points into it must show.
+	// A real host reuses the message. Clear it to expose anything that still points into it.
 	clear(message)
 	if err := b.apply(reply); err != nil {
 		return err
@@ -64,7 +64,7 @@ type batch struct {
 	records    []Record
 	watermarks []actor.Time
 	states     []*keyState
-	places     map[string]int
+	indexes    map[string]int
 
 	// head holds the header, keys and records, and tail, which starts at tailStart, what they point to.
 	head, tail []byte
@@ -72,10 +72,10 @@ type batch struct {
 }
 
 func (b *batch) include(key string) {
-	if _, ok := b.places[key]; ok {
+	if _, ok := b.indexes[key]; ok {
 		return
 	}
-	b.places[key] = len(b.states)
+	b.indexes[key] = len(b.states)
 	b.states = append(b.states, cmp.Or(b.keys[key], &keyState{
 		key: key, version: b.description.StateVersion, values: map[string][]byte{}, collections: map[string][]entry{},
 	}))
@@ -132,7 +132,7 @@ func (b *batch) encodeKey(k *keyState) {
 }
 
 func (b *batch) encodeRecord(r Record, watermark actor.Time) {
-	b.pair(b.places[r.Key], max(0, slices.Index(b.sources, r.Source)))
+	b.pair(b.indexes[r.Key], max(0, slices.Index(b.sources, r.Source)))
 	b.time(r.Time)
 	b.time(watermark)
 	b.time(b.now)

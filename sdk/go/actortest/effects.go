@@ -52,8 +52,8 @@ func (b *batch) setValue(k *keyState, name string, value []byte) error {
 
 func (b *batch) emit(r *reader, cause Record) error {
 	var port string
-	if place := r.u32(); place > 0 {
-		port = b.description.Ports[place-1]
+	if ordinal := r.u32(); ordinal > 0 {
+		port = b.description.Ports[ordinal-1]
 	}
 	out := Record{Key: cause.Key, Time: cause.Time, Meta: maps.Clone(cause.Meta)}
 	flags := r.u8()

@@ -10,7 +10,6 @@ import (
 	"github.com/brume-edge/brume/sdk/go/internal/abi"
 )
 
-// What the parse import reads text as.
 func (*host) Parse(as uint32, text []byte) ([]byte, bool) {
 	var s scalar
 	var ok bool
@@ -35,7 +34,7 @@ func parseNumber(text string) (scalar, bool) {
 	return floatScalar(f), err == nil && strings.Trim(text, "+-.eE0123456789") == ""
 }
 
-// abi.ParseDuration reads what Go does, with d for 24 hours as a first unit.
+// parseDuration is time.ParseDuration, with d for 24 hours as a first unit.
 func parseDuration(text string) (scalar, bool) {
 	if days, rest, ok := strings.Cut(text, "d"); ok {
 		n, err := strconv.ParseFloat(days, 64)
@@ -63,7 +62,7 @@ func parseTime(text string) (scalar, bool) {
 	return scalar{}, false
 }
 
-// parseEpoch takes a number for seconds below 10¹¹, and for a unit 1,000 times smaller at each 1,000 times that.
+// parseEpoch reads a number below 10¹¹ as seconds, below 10¹⁴ as milliseconds, and so on down to nanoseconds.
 func parseEpoch(text string) (scalar, bool) {
 	n, ok := new(big.Rat).SetString(text)
 	if !ok {

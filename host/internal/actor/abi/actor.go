@@ -31,9 +31,8 @@ type Actor interface {
 
 // An Instance runs an actor's calls, one at a time. It holds nothing that must outlive a call.
 type Instance interface {
-	// Process resets effects and fills it in. The bytes in it belong to the caller
-	// and stay valid for good. After an error, which is a *Trap if the actor is to
-	// blame, the effects are void and the instance is fit only to be closed.
+	// Process resets effects and fills it in. The caller owns the bytes in it. After an error, which is a *Trap if the
+	// actor is to blame, ignore the effects and close the instance.
 	Process(call *Call, effects *Effects) error
 	Close()
 }
@@ -78,7 +77,7 @@ type Key struct {
 // A Record is a record as one actor gets it.
 type Record struct {
 	*record.Record
-	// KeyIndex is its key's place in Call.Keys, and Source its port's place in the actor's from.
+	// KeyIndex is its key's index in Call.Keys, and Source its port's index in the actor's from.
 	KeyIndex, Source uint32
 	// Watermark is the actor's watermark when the record arrived, which a merge may hold back.
 	Watermark int64
@@ -86,11 +85,11 @@ type Record struct {
 	Fields []record.Value
 }
 
-// A Collection names one ordered map: places in Call.Keys and Description.Collections.
+// A Collection names one ordered map: indexes in Call.Keys and Description.Collections.
 type Collection struct{ Key, Index uint32 }
 
-// Collections holds the keyed maps that are too big to cross with each call. It
-// copies what it keeps. What it returns is valid until its next use. An error ends the call.
+// Collections holds the keyed maps that are too big to pass with each call. It copies what it keeps, and what it
+// returns is valid until its next use. An error ends the call.
 type Collections interface {
 	Get(c Collection, entry []byte) (value []byte, ok bool, err error)
 	Put(c Collection, entry, value []byte) error
@@ -116,7 +115,7 @@ func (e *Effects) Reset() {
 
 // A Cause is the record or timer that an actor was handling.
 type Cause struct {
-	// Record is a place in Call.Records, or -1 for a timer.
+	// Record is an index in Call.Records, or -1 for a timer.
 	Record int
 	// Key, Clock and Time identify a timer.
 	Key   uint32
@@ -129,7 +128,7 @@ type Emit struct {
 	Cause Cause
 	// Rejection, if not empty, sends the cause to the errors port; the other fields are then unused.
 	Rejection string
-	// Port is 0 for the main port, else 1 + a place in Description.Ports.
+	// Port is 0 for the main port, else 1 + an index in Description.Ports.
 	Port int
 	// Forward keeps the payload of the causing record. Otherwise a nil Payload is a tombstone.
 	Forward bool

@@ -10,7 +10,7 @@ type Description struct {
 	Name    string `json:"name"`
 	Summary string `json:"summary"`
 
-	// Fields are extracted for it. Payload and Metadata ask for those to cross too.
+	// Fields are extracted for the actor. Payload and Metadata ask for those parts of each record too.
 	Fields   []string `json:"fields"`
 	Payload  bool     `json:"payload"`
 	Metadata bool     `json:"metadata"`
@@ -26,7 +26,7 @@ type Description struct {
 
 	StateVersion uint32   `json:"state_version"`
 	UpgradesFrom []uint32 `json:"upgrades_from"`
-	// Layouts name the parts of its state that follow a list in its params. It stores them with that state.
+	// Layouts name the parts of its state that correspond to a list in its params. It stores their tags with the state.
 	Layouts Layouts `json:"layouts"`
 
 	Params []Param `json:"params"`
@@ -37,7 +37,7 @@ type Description struct {
 // Layouts has the names of the parts in each of an actor's layouts.
 type Layouts [][]string
 
-// Equal reports whether both have the same parts in the same places.
+// Equal reports whether both have the same parts in the same order.
 func (l Layouts) Equal(other Layouts) bool { return slices.EqualFunc(l, other, slices.Equal) }
 
 // A Param is one param that an actor takes.

@@ -29,7 +29,8 @@ const (
 	emitTombstone
 )
 
-// What the host spends on holding a thing counts against the limits, or a flood of tiny ones would exhaust it.
+// The host's overhead for each record or item counts against the limits, so that many tiny ones cannot exhaust its
+// memory.
 const (
 	recordCost = 128
 	itemCost   = 64
@@ -65,9 +66,8 @@ func (d *decoder) decode(reply []byte, description *Description, call *Call, eff
 		case effectRecord:
 			d.cause, d.hasCause = Cause{Record: int(d.index("record", len(call.Records)))}, true
 		case effectTimer:
-			d.cause, d.hasCause = Cause{
-				Record: -1, Key: d.index("key", len(call.Keys)), Clock: d.clock(), Time: d.i64(),
-			}, true
+			d.cause = Cause{Record: -1, Key: d.index("key", len(call.Keys)), Clock: d.clock(), Time: d.i64()}
+			d.hasCause = true
 		case effectEmit:
 			d.emit()
 		case effectReject:
@@ -81,8 +81,8 @@ func (d *decoder) decode(reply []byte, description *Description, call *Call, eff
 			d.setTimers()
 		case effectCount:
 			d.spend(itemCost)
-			effects.Counts = append(effects.Counts,
-				Count{Index: d.index("counter", len(description.Counters)), N: d.i64()})
+			index := d.index("counter", len(description.Counters))
+			effects.Counts = append(effects.Counts, Count{Index: index, N: d.i64()})
 		default:
 			d.fail(fmt.Errorf("an effect has the unknown code %d", code))
 		}
@@ -214,7 +214,7 @@ func (d *decoder) spend(n int) {
 	}
 }
 
-// keep returns a copy that is never nil and never overwritten, unless the reply has failed.
+// keep returns a copy of b that is never overwritten. It is nil only if decoding has failed.
 func (d *decoder) keep(b []byte) []byte {
 	if d.spend(len(b)); d.err != nil {
 		return nil

@@ -24,10 +24,10 @@ type imports struct {
 	call        *Call
 	collections int
 	written     int
-	// refusal is the first rule that the guest broke, and storeErr the first failure of the store.
-	// They are kept because a guest may hide an import's error.
-	refusal, storeErr error
-	reason            string
+	// violation is the first rule that the guest broke, and storeErr the first failure of the store. They are recorded
+	// because a guest may ignore an import's error.
+	violation, storeErr error
+	reason              string
 }
 
 func (m *imports) begin(d *Description, call *Call) {
@@ -91,8 +91,8 @@ func (m *imports) admit(c Collection, entryLen int) error {
 	case entryLen > MaxEntryKey:
 		return m.refuse(fmt.Errorf("the key of a collection's entry passes the limit of %d bytes", MaxEntryKey))
 	}
-	return m.refuse(cmp.Or(checkIndex("key", c.Key, len(m.call.Keys)),
-		checkIndex("collection", c.Index, m.collections)))
+	badKey := checkIndex("key", c.Key, len(m.call.Keys))
+	return m.refuse(cmp.Or(badKey, checkIndex("collection", c.Index, m.collections)))
 }
 
 func (m *imports) admitWrite(c Collection, entry []byte, valueLen int) error {
@@ -107,15 +107,11 @@ func (m *imports) admitWrite(c Collection, entry []byte, valueLen int) error {
 }
 
 func (m *imports) refuse(err error) error {
-	if m.refusal == nil {
-		m.refusal = err
-	}
+	m.violation = cmp.Or(m.violation, err)
 	return err
 }
 
 func (m *imports) fromStore(err error) error {
-	if m.storeErr == nil {
-		m.storeErr = err
-	}
+	m.storeErr = cmp.Or(m.storeErr, err)
 	return err
 }

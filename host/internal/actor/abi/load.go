@@ -16,7 +16,7 @@ type Config struct {
 	Params map[string]any
 	// Sources is the node's from.
 	Sources []string
-	// Untagged, if not nil, is what the layouts were when the actor stored its state without them.
+	// Untagged, if not nil, has the layouts of state that the actor stored without layout tags.
 	Untagged Layouts
 	// Log takes what the actor logs. Nil discards it.
 	Log *slog.Logger
@@ -44,7 +44,7 @@ func Load(newGuest NewGuest, cfg Config) (Actor, error) {
 	return a, nil
 }
 
-// Reconfigure loads the code of an actor from Load again, with a changed Config. The result need not be closed.
+// Reconfigure loads an actor from Load again, with a changed Config. The result need not be closed.
 func Reconfigure(actor Actor, change func(*Config)) (Actor, error) {
 	a, ok := actor.(*guestActor)
 	if !ok {
@@ -84,7 +84,7 @@ func (a *guestActor) NewInstance() (Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	// State is named by its place in the description, so instances that differ would mix it up.
+	// State is named by its index in the description, so instances that differ would mix it up.
 	if !bytes.Equal(reply, a.reply) {
 		in.Close()
 		return nil, errors.New(
@@ -106,7 +106,7 @@ func (a *guestActor) start() (in *instance, reply []byte, err error) {
 		return nil, nil, in.imports.explain(err)
 	}
 	reply, err = in.guest.Configure(bytes.Clone(a.setup))
-	if err = cmp.Or(err, in.imports.refusal); err != nil {
+	if err = cmp.Or(err, in.imports.violation); err != nil {
 		in.Close()
 		return nil, nil, fmt.Errorf("the actor failed in its set-up: %w", in.imports.explain(err))
 	}
@@ -135,7 +135,7 @@ func (in *instance) Process(call *Call, effects *Effects) error {
 	if in.imports.storeErr != nil {
 		return in.imports.storeErr
 	}
-	if err = cmp.Or(err, in.imports.refusal); err != nil {
+	if err = cmp.Or(err, in.imports.violation); err != nil {
 		trap := &Trap{Cause: in.imports.explain(err), Suspect: -1}
 		if cursor := le.Uint32(in.message[CursorOffset:]); uint64(cursor) <= uint64(len(call.Records)) {
 			trap.Suspect = int(cursor) - 1

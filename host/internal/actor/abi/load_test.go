@@ -19,7 +19,8 @@ func TestSetup(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, _ := AppendJSON(nil, guest.setup)
-	if want := `{"params":{"at":"1970-01-01T00:00:01Z","s":"text","z":[{"x":1},2.5,true]},"sources":["a","b.late"]}`; string(got) != want {
+	want := `{"params":{"at":"1970-01-01T00:00:01Z","s":"text","z":[{"x":1},2.5,true]},"sources":["a","b.late"]}`
+	if string(got) != want {
 		t.Errorf("got %s\nwant %s", got, want)
 	}
 	if _, err := Load(guest.start, Config{Params: table{"at": time.Time{}}}); err == nil {

@@ -41,7 +41,7 @@ func (l *guestLog) write(level uint32, message []byte) {
 	}
 }
 
-// flush reports the dropped lines that no later line has.
+// flush reports how many lines were dropped since the last one that was logged.
 func (l *guestLog) flush() {
 	if dropped := l.takeDropped(); dropped != nil {
 		l.out.Warn("the actor logged too fast", dropped...)

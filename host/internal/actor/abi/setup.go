@@ -58,8 +58,8 @@ func appendParam(dst []byte, param any, depth int) ([]byte, error) {
 		slices.SortFunc(names, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
 		dst = append(dst, kindTable)
 		for _, name := range names {
-			if dst, err = appendParam(appendText(dst, name.String()),
-				v.MapIndex(name).Interface(), depth+1); err != nil {
+			dst = appendText(dst, name.String())
+			if dst, err = appendParam(dst, v.MapIndex(name).Interface(), depth+1); err != nil {
 				return nil, err
 			}
 		}

@@ -29,7 +29,7 @@ func AppendJSON(dst, value []byte) ([]byte, error) {
 	return out, nil
 }
 
-// CheckStored says why a value is not fit to be stored, if it isn't.
+// CheckStored returns an error if a value is malformed or too large to store.
 func CheckStored(value []byte) error {
 	if len(value) > MaxValue {
 		return fmt.Errorf("a stored value of %d bytes passes the limit of %d MiB; spread it over a collection",

@@ -14,6 +14,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format/json"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 type params = map[string]any
@@ -64,9 +66,7 @@ func start(t testing.TB, newGuest abi.NewGuest, given params) *model {
 // replace goes on with a new instance.
 func (m *model) replace() {
 	next, err := m.actor.NewInstance()
-	if err != nil {
-		m.t.Fatal(err)
-	}
+	must.OK(m.t, err)
 	if m.instance != nil {
 		m.instance.Close()
 	}
@@ -120,9 +120,7 @@ func (m *model) send(readings ...reading) {
 func (m *model) run(call *abi.Call) {
 	m.t.Helper()
 	var effects abi.Effects
-	if err := m.instance.Process(call, &effects); err != nil {
-		m.t.Fatal(err)
-	}
+	must.OK(m.t, m.instance.Process(call, &effects))
 	d := m.actor.Description()
 	for i := range m.keys {
 		m.keys[i].Version = d.StateVersion

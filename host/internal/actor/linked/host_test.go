@@ -53,9 +53,7 @@ func start(t testing.TB, newGuest abi.NewGuest, params map[string]any) *node {
 func (n *node) record(payload string) abi.Record {
 	n.t.Helper()
 	row := make([]record.Value, len(n.fields))
-	if err := json.NewExtractor(n.fields, 0).Extract([]byte(payload), row); err != nil {
-		n.t.Fatal(err)
-	}
+	must.OK(n.t, json.NewExtractor(n.fields, 0).Extract([]byte(payload), row))
 	return abi.Record{Record: &record.Record{Payload: []byte(payload)}, Fields: row}
 }
 

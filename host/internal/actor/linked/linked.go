@@ -31,7 +31,7 @@ func (g *guest) Process(message []byte) ([]byte, error) {
 
 func (g *guest) Close() {}
 
-// result puts an import's error first, even if the actor recovered from it.
+// result prefers an import's error to the actor's, even if the actor recovered from it.
 func (g *guest) result(reply []byte, err error) ([]byte, error) {
 	if g.imports.err != nil {
 		return nil, g.imports.err

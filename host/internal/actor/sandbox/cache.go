@@ -27,11 +27,9 @@ const (
 
 // A cache holds compiled code in a folder for each module, which wazero fills.
 //
-// wazero runs what it finds there, and its checksum leaves out the offsets of
-// functions. So each of its files gets a seal: an empty file whose name has the
-// checksum of the whole. A file with no matching seal is removed before wazero
-// looks. Every step is atomic, so the worst that processes do to each other is
-// to cause another compile.
+// wazero runs what it finds there, and its checksum leaves out the offsets of functions. So each of its files gets a
+// seal: an empty file whose name has the checksum of the whole. A file with no matching seal is removed before wazero
+// reads it. Every step is atomic, so processes that share the cache can at worst cause each other an extra compile.
 type cache struct {
 	dir   string
 	limit int64
@@ -62,7 +60,7 @@ func (c cache) with(id digest, compile func(dir string) error) error {
 	return nil
 }
 
-// verify removes all but the sound files of an entry and their seals, which it returns.
+// verify removes an entry's damaged and unsealed files, and returns the rest with their seals.
 func (c cache) verify(entry string) (sealed []string, err error) {
 	files := filesIn(entry)
 	for path := range files {

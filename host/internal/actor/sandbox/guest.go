@@ -32,7 +32,7 @@ type guest struct {
 	running *export
 	slot    [1]uint64 // its argument, then its result
 	aborted error     // why the host ended it
-	last    lastWords
+	report  trapReport
 
 	// dead is why the guest can take no more calls.
 	dead error
@@ -117,7 +117,7 @@ func (g *guest) Close() {
 }
 
 func (g *guest) begin() {
-	g.began, g.memory.refused, g.last = time.Since(epoch), false, lastWords{}
+	g.began, g.memory.refused, g.report = time.Since(epoch), false, trapReport{}
 }
 
 // send begins a call by writing its message where the guest wants it.
@@ -126,7 +126,7 @@ func (g *guest) send(message []byte) (address uint32, err error) {
 		return 0, g.dead
 	}
 	if int64(len(message)) > g.limits.Memory {
-		return 0, g.die(g.outOfMemory())
+		return 0, g.fail(g.outOfMemory())
 	}
 	g.begin()
 	if address, err = g.call(g.buffer, uint32(len(message))); err != nil {
@@ -135,9 +135,9 @@ func (g *guest) send(message []byte) (address uint32, err error) {
 	buffer, ok := g.memory.view(address, uint32(len(message)))
 	switch {
 	case g.memory.refused && (!ok || address == 0):
-		return 0, g.die(g.outOfMemory())
+		return 0, g.fail(g.outOfMemory())
 	case !ok:
-		return 0, g.die(g.outOfRange("the buffer from "+exportBuffer, address, uint32(len(message))))
+		return 0, g.fail(g.outOfRange("the buffer from "+exportBuffer, address, uint32(len(message))))
 	}
 	copy(buffer, message)
 	return address, nil
@@ -151,16 +151,16 @@ func (g *guest) receive(f *export, sent int) ([]byte, error) {
 	}
 	head, ok := g.memory.view(address, 4)
 	if !ok {
-		return nil, g.die(g.outOfRange("the reply", address, 4))
+		return nil, g.fail(g.outOfRange("the reply", address, 4))
 	}
 	length := binary.LittleEndian.Uint32(head)
 	if length > abi.MaxReply {
-		return nil, g.die(fmt.Errorf("the reply has %d bytes, and the limit is %s; emit less for each record",
+		return nil, g.fail(fmt.Errorf("the reply has %d bytes, and the limit is %s; emit less for each record",
 			length, formatSize(abi.MaxReply)))
 	}
 	reply, ok := g.memory.view(address+4, length)
 	if !ok {
-		return nil, g.die(g.outOfRange("the reply", address+4, length))
+		return nil, g.fail(g.outOfRange("the reply", address+4, length))
 	}
 	return reply, nil
 }
@@ -174,7 +174,7 @@ func (g *guest) call(f *export, argument uint32) (uint32, error) {
 	}
 	g.running, g.slot[0] = f, uint64(argument)
 	if err := f.CallWithStack(ctx, g.slot[:]); err != nil {
-		return 0, g.die(g.explain(err))
+		return 0, g.fail(g.explain(err))
 	}
 	return uint32(g.slot[0]), nil
 }
@@ -185,7 +185,7 @@ func (g *guest) abort(cause error) {
 	panic(cause)
 }
 
-func (g *guest) die(cause error) error {
+func (g *guest) fail(cause error) error {
 	g.dead = fmt.Errorf("the instance failed earlier: %w", cause)
 	return cause
 }

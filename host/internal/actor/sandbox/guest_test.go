@@ -115,14 +115,15 @@ func TestReasonIsOnePrintableLineOfThisCall(t *testing.T) {
 
 func TestDemangle(t *testing.T) {
 	for name, want := range map[string]string{
-		"_ZN5press6stroke17h0123456789abcdefE":                                       "press::stroke",
-		"_ZN45_$LT$press..Die$u20$as$u20$core..ops..Add$GT$3add17h0123456789abcdefE": "<press::Die as core::ops::Add>::add",
-		"press::stroke::h0123456789abcdef":                                           "press::stroke",
-		"_RNvNtCs1a2B_4core9panicking9panic_fmt":                                     "core::panicking::panic_fmt",
-		"_RNvCs1a2B_7___rustc12___rust_abort":                                        "__rustc::__rust_abort",
-		"core[8d3a1f]::option::unwrap_failed":                                        "core::option::unwrap_failed",
-		"_ZN99short":                                                                 "_ZN99short",
-		"main.process":                                                               "main.process",
+		"_ZN5press6stroke17h0123456789abcdefE": "press::stroke",
+		"_ZN45_$LT$press..Die$u20$as$u20$core..ops..Add$GT$3add17h0123456789abcdefE": "<press::Die as " +
+			"core::ops::Add>::add",
+		"press::stroke::h0123456789abcdef":       "press::stroke",
+		"_RNvNtCs1a2B_4core9panicking9panic_fmt": "core::panicking::panic_fmt",
+		"_RNvCs1a2B_7___rustc12___rust_abort":    "__rustc::__rust_abort",
+		"core[8d3a1f]::option::unwrap_failed":    "core::option::unwrap_failed",
+		"_ZN99short":                             "_ZN99short",
+		"main.process":                           "main.process",
 	} {
 		if got := demangle(name); got != want {
 			t.Errorf("demangle(%q) = %q, want %q", name, got, want)

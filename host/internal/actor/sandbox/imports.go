@@ -107,7 +107,7 @@ func (g *guest) zoneOffset(_ api.Module, stack []uint64) {
 func (g *guest) log(_ api.Module, stack []uint64) {
 	level, text := uint32(stack[0]), g.span("log's text", stack[1:])
 	if level == levelTrap {
-		g.last.reason = string(text[:min(len(text), maxLine)])
+		g.report.reason = string(text[:min(len(text), maxLine)])
 		return
 	}
 	g.imports.Log(level, text)

@@ -144,7 +144,7 @@ func TestOutputFloods(t *testing.T) {
 	for range 1000 {
 		_, _ = stderr.Write([]byte("panic: " + strings.Repeat("x", 3*maxLine) + "\n"))
 	}
-	if line, kept := len(h.heard[0])-len("log 2 "), len(g.(*guest).last.crash); line != maxLine ||
+	if line, kept := len(h.heard[0])-len("log 2 "), len(g.(*guest).report.crash); line != maxLine ||
 		kept != maxCrashLines {
 		t.Errorf("logged a line of %d bytes, and kept %d lines", line, kept)
 	}

@@ -13,11 +13,10 @@ var (
 	resized     = make(chan struct{}, 1)
 )
 
-// GuestMemory returns the bytes that all guests of the process hold outside Go's heap, where the collector can't see
-// them.
+// GuestMemory returns the bytes that all guests hold outside Go's heap, unseen by the garbage collector.
 func GuestMemory() int64 { return guestMemory.Load() }
 
-// Resized tells one receiver that GuestMemory has passed a whole number of MiB.
+// Resized signals, to one receiver, each time GuestMemory crosses a whole number of MiB.
 func Resized() <-chan struct{} { return resized }
 
 func addGuestMemory(bytes int) {

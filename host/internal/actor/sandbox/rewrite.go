@@ -13,8 +13,8 @@ import (
 
 const meteredPrefix = "metered-"
 
-// meteredName names a rewritten module in the cache after the running binary, since another
-// may rewrite differently. It is empty where the binary can't be told.
+// meteredName is the file name of a metered module in the cache. It identifies the running binary, since another may
+// meter differently, and is empty if that cannot be done.
 var meteredName = sync.OnceValue(func() string {
 	info, err := os.Stat("/proc/self/exe")
 	if err != nil {
@@ -23,7 +23,7 @@ var meteredName = sync.OnceValue(func() string {
 	return fmt.Sprintf("%s%x-%x", meteredPrefix, info.Size(), info.ModTime().UnixNano())
 })
 
-// rewrite is meter.Rewrite, which is half of a warm start, through the verified cache entry in dir.
+// rewrite is meter.Rewrite, cached in the verified entry dir. Without the cache it would take half of a warm start.
 func rewrite(wasm []byte, dir string) ([]byte, error) {
 	if dir == "" || meteredName() == "" {
 		return meter.Rewrite(wasm)
@@ -34,13 +34,13 @@ func rewrite(wasm []byte, dir string) ([]byte, error) {
 	}
 	code, err := meter.Rewrite(wasm)
 	if err == nil {
-		keepMetered(path, code)
+		saveMetered(path, code)
 	}
 	return code, err
 }
 
-// keepMetered replaces the entry's rewritten module. If it can't, the next start rewrites again.
-func keepMetered(path string, code []byte) {
+// saveMetered replaces the entry's rewritten module. If it can't, the next start rewrites again.
+func saveMetered(path string, code []byte) {
 	dir := filepath.Dir(path)
 	for old := range filesIn(dir) {
 		if strings.HasPrefix(filepath.Base(old), meteredPrefix) {

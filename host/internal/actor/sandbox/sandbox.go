@@ -1,12 +1,14 @@
-// Package sandbox runs untrusted WebAssembly modules as abi.Guests, within limits
-// on memory, stack and time. docs/sandbox.md gives the model and its reasons.
+// Package sandbox runs untrusted WebAssembly modules as abi.Guests, within limits on memory, stack and time.
+// docs/internals/sandbox.md gives the model and its reasons.
 package sandbox
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"log/slog"
+	"maps"
 	"runtime"
 	"runtime/debug"
 	"sync"
@@ -30,7 +32,7 @@ type Sandbox struct {
 
 	// mu is held while compiling, which takes too much memory to do twice at once on a small box.
 	mu sync.Mutex
-	// modules is weak, so that a module that was swapped out goes once its last user has. It is nil after Close.
+	// modules holds weak pointers, so that a module is freed with its last user. It is nil after Close.
 	modules map[digest]weak.Pointer[Module]
 }
 
@@ -41,10 +43,7 @@ const largeModule = 256 << 10
 
 // New returns a Sandbox. It starts no goroutine and touches no file until it compiles.
 func New(options Options) *Sandbox {
-	log := options.Log
-	if log == nil {
-		log = slog.New(slog.DiscardHandler)
-	}
+	log := cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	return &Sandbox{
 		log:     log,
 		cache:   cache{dir: options.CacheDir, limit: maxCacheBytes, log: log},
@@ -54,13 +53,13 @@ func New(options Options) *Sandbox {
 
 // Compile checks, meters and compiles a module. Equal bytes give the same Module
 // for as long as it is in use. It keeps no reference to wasm.
-func (s *Sandbox) Compile(wasm []byte) (*Module, error) { return s.shared(wasm, s.cache) }
+func (s *Sandbox) Compile(wasm []byte) (*Module, error) { return s.compileOnce(wasm, s.cache) }
 
 // CompileInMemory is Compile that leaves the disk alone. Caching a Go module
 // writes and syncs some 15 MB, which a running pipeline's commits would wait behind.
-func (s *Sandbox) CompileInMemory(wasm []byte) (*Module, error) { return s.shared(wasm, cache{}) }
+func (s *Sandbox) CompileInMemory(wasm []byte) (*Module, error) { return s.compileOnce(wasm, cache{}) }
 
-func (s *Sandbox) shared(wasm []byte, through cache) (*Module, error) {
+func (s *Sandbox) compileOnce(wasm []byte, through cache) (*Module, error) {
 	id, large := sha256.Sum256(wasm), len(wasm) >= largeModule
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -78,11 +77,7 @@ func (s *Sandbox) shared(wasm []byte, through cache) (*Module, error) {
 		return nil, err
 	}
 	s.log.Debug("compiled a module", "sha256", hex.EncodeToString(id[:]))
-	for old, pointer := range s.modules {
-		if pointer.Value() == nil {
-			delete(s.modules, old)
-		}
-	}
+	maps.DeleteFunc(s.modules, func(_ digest, m weak.Pointer[Module]) bool { return m.Value() == nil })
 	s.modules[id] = weak.Make(m)
 	return m, nil
 }

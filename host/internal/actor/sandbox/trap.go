@@ -27,13 +27,13 @@ func (t *trap) Error() string {
 
 func (t *trap) Unwrap() error { return t.cause }
 
-// lastWords is what a guest has said, during a call, about why it is about to trap.
-type lastWords struct {
+// A trapReport is what a guest has written, during a call, about why it is about to trap.
+type trapReport struct {
 	reason string   // logged at levelTrap
 	crash  []string // standard error, from the first line of a Go crash report
 }
 
-func (w *lastWords) hear(line []byte) {
+func (w *trapReport) addStderr(line []byte) {
 	begins := bytes.HasPrefix(line, []byte("panic: ")) || bytes.HasPrefix(line, []byte("fatal error: "))
 	if (begins || w.crash != nil) && len(w.crash) < maxCrashLines {
 		w.crash = append(w.crash, string(line))
@@ -44,12 +44,12 @@ func (w *lastWords) hear(line []byte) {
 func (g *guest) explain(err error) error {
 	g.flushOutput()
 	message, trace, _ := strings.Cut(err.Error(), "\nwasm stack trace:\n")
-	if _, exited := errors.AsType[exitError](g.aborted); exited && g.last.reason != "" {
-		// It has caught the fault and told of it, as the Go SDK does. The stack shows only its way out.
+	if _, exited := errors.AsType[exitError](g.aborted); exited && g.report.reason != "" {
+		// The guest caught the fault and logged it, as the Go SDK does, so the stack shows only its exit.
 		trace = ""
 	}
 	// Go unwinds the Wasm stack whenever it grows its own, so its report is the fuller one.
-	frames := goFrames(g.last.crash)
+	frames := goFrames(g.report.crash)
 	if len(frames) == 0 {
 		frames = wasmFrames(trace)
 	}
@@ -65,10 +65,10 @@ func (g *guest) cause(err error, message string) error {
 		return g.timeout()
 	case g.memory.refused:
 		return g.outOfMemory()
-	case g.last.reason != "":
-		return errors.New(printable(g.last.reason))
-	case g.last.crash != nil:
-		return errors.New(printable(g.last.crash[0]))
+	case g.report.reason != "":
+		return errors.New(printable(g.report.reason))
+	case g.report.crash != nil:
+		return errors.New(printable(g.report.crash[0]))
 	case exited:
 		return g.aborted
 	}
@@ -112,8 +112,8 @@ func wasmFrames(trace string) (frames []string) {
 	return frames
 }
 
-// machinery begins the names of functions that carry out a panic, and say nothing of its cause.
-var machinery = []string{
+// panicFrames begins the names of functions that carry out a panic, and say nothing of its cause.
+var panicFrames = []string{
 	"runtime.", "wasm_pc_f_loop", "wasm_export_",
 	"core::panicking::", "std::panicking::", "std::sys::backtrace::", "__rustc::", "rust_begin_unwind", "rust_panic",
 }
@@ -121,7 +121,7 @@ var machinery = []string{
 // shorten keeps the few frames that tell the most.
 func shorten(frames []string) []string {
 	own := slices.DeleteFunc(slices.Clone(frames), func(name string) bool {
-		return name == "panic" || slices.ContainsFunc(machinery, func(prefix string) bool {
+		return name == "panic" || slices.ContainsFunc(panicFrames, func(prefix string) bool {
 			return strings.HasPrefix(name, prefix)
 		})
 	})

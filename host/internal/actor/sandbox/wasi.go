@@ -18,8 +18,8 @@ const maxLine = 2048
 // addWASI adds wazero's WASI functions as hostFunctions, so that each checks the deadline.
 func addWASI(functions map[importName]hostFunction) error {
 	ctx := context.Background()
-	compiled, err := wasi.NewBuilder(wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfigInterpreter())).
-		Compile(ctx)
+	runtime := wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfigInterpreter())
+	compiled, err := wasi.NewBuilder(runtime).Compile(ctx)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (w *lineWriter) flush() {
 		return
 	}
 	if w == &w.guest.stderr {
-		w.guest.last.hear(w.line)
+		w.guest.report.addStderr(w.line)
 	}
 	w.guest.imports.Log(w.level, w.line)
 	w.line = w.line[:0]

@@ -20,12 +20,12 @@ const (
 const (
 	// smoothing is the time constant of every average.
 	smoothing = 2 * time.Second
-	// strain is how long an actor must be short of instances before it gets more.
-	strain = 3 * time.Second
-	// It must have too many for the calm time before it loses any. That doubles with each
-	// step down that is undone, and is forgotten after twice the longest without a step up.
-	leastCalm = 15 * time.Second
-	mostCalm  = 10 * time.Minute
+	// upDelay is how long an actor must be short of instances before it gets more.
+	upDelay = 3 * time.Second
+	// An actor must have too many instances for the down delay before it loses any. The delay doubles each time a step
+	// down is undone, and is reset after twice maxDownDelay without a step up.
+	minDownDelay = 15 * time.Second
+	maxDownDelay = 10 * time.Minute
 
 	// headroom is the part of the latency target that fewer instances may be expected to use.
 	headroom = 0.7
@@ -57,13 +57,13 @@ type Scaler struct {
 	instances int
 	// short and spare are how long it has had too few instances, or too many.
 	short, spare time.Duration
-	calm         time.Duration
+	downDelay    time.Duration
 	// shrunk says that the last step was down, and sinceUp is the time since the last one up.
 	shrunk  bool
 	sinceUp time.Duration
 }
 
-// A load has the smoothed figures: all but latency are for each second.
+// A load holds smoothed rates, each for one second.
 type load struct {
 	records, busy, occupied, others float64
 	// waited is the latency times the records, so that quiet periods weigh little.
@@ -79,11 +79,10 @@ func (l *load) add(p Period, weight float64) {
 	mix(&l.waited, p.Latency.Seconds()*float64(p.Records))
 }
 
-// utilisation is what n instances would have, in the time that the other actors leave them.
-// The arrival rate over one instance's service rate is busy.
+// utilisation returns how busy n instances would be, in the time that the other actors leave them.
 func (l *load) utilisation(n int) float64 { return l.busy / float64(n) / max(1-l.others, minShare) }
 
-// latency fades once records stop coming.
+// latency returns the mean latency, which falls to 0 once records stop coming.
 func (l *load) latency() time.Duration {
 	return time.Duration(l.waited / max(l.records, 0.1) * float64(time.Second))
 }
@@ -101,8 +100,8 @@ func (s *Scaler) Decide(p Period) (instances int, why string) {
 		s.instances, s.short, s.spare, weight = p.Instances, 0, 0, 1
 	}
 	s.load.add(p, weight)
-	if s.sinceUp += p.Length; s.calm == 0 || s.sinceUp > 2*mostCalm {
-		s.calm = leastCalm
+	if s.sinceUp += p.Length; s.downDelay == 0 || s.sinceUp > 2*maxDownDelay {
+		s.downDelay = minDownDelay
 	}
 
 	// An average stays high for a while after one spike, so only the periods that agree with it count.
@@ -115,13 +114,13 @@ func (s *Scaler) Decide(p Period) (instances int, why string) {
 	fewer := s.fewer()
 	s.short, s.spare = lasted(more > s.instances, s.short), lasted(fewer < s.instances, s.spare+p.Length)
 	switch {
-	case s.short >= strain:
-		if s.shrunk && s.sinceUp <= 2*mostCalm {
-			s.calm = min(2*s.calm, mostCalm)
+	case s.short >= upDelay:
+		if s.shrunk && s.sinceUp <= 2*maxDownDelay {
+			s.downDelay = min(2*s.downDelay, maxDownDelay)
 		}
 		s.short, s.shrunk, s.sinceUp = 0, false, 0
 		return more, cause + ": " + s.figures()
-	case s.spare >= s.calm:
+	case s.spare >= s.downDelay:
 		s.spare, s.shrunk = 0, true
 		return fewer, "the load has fallen: " + s.figures()
 	}
@@ -135,7 +134,7 @@ func lasted(holds bool, d time.Duration) time.Duration {
 	return d
 }
 
-// more returns how many instances the actor should have, if it lacks some that would help.
+// more returns a larger number of instances and the reason, if the actor is short of them and more would help.
 func (s *Scaler) more(l *load) (n int, cause string) {
 	n = s.instances
 	switch used := l.utilisation(n); {

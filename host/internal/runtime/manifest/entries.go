@@ -9,8 +9,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 )
 
-// maxSearch bounds the work of search, in entries looked at. It covers every choice and
-// order of a list of 8, every choice from a table of 16, and one or two edits of longer ones.
+// maxSearch bounds the entries that search visits. That covers every ordered subset of a list of 8, every subset of a
+// table of 16, and one or two edits of longer ones.
 const maxSearch = 100_000_000
 
 // maxTried bounds the memory of search, in entries.
@@ -49,7 +49,7 @@ func entriesOf(param any) (e entries, ok bool) {
 	return e, true
 }
 
-// A choice is some of the entries in some order, by their places.
+// A choice is an ordered subset of the entries, by index. It is made of runes so that it converts to a map key.
 type choice []rune
 
 func (e entries) all() (c choice) {
@@ -74,14 +74,14 @@ func (e entries) digest(c choice) string {
 	return digestOf(append(text, brackets[1]))
 }
 
-// beginsWith reports whether the param had a digest before entries were added at its end.
+// beginsWith reports whether some prefix of the entries has the digest.
 func (e entries) beginsWith(digest string) bool {
 	all := e.all()
 	return slices.ContainsFunc(all, func(n rune) bool { return e.digest(all[:n]) == digest })
 }
 
-// search finds the param as it was when it had a digest, if entries have only been added and moved since.
-// It tries what takes the fewest edits first.
+// search recovers the earlier value of a param from its digest, provided that entries have only been added or moved
+// since. It tries the fewest edits first.
 func (e entries) search(digest string) (param any, found bool) {
 	queue, tried, work := []choice{e.all()}, map[string]bool{}, 0
 	for ; len(queue) > 0; queue = queue[1:] {
@@ -112,7 +112,7 @@ func (e entries) undo(c choice) iter.Seq[choice] {
 			}
 			return yield(was)
 		}
-		for n := 1; n < len(c); n++ { // So many were added in a row.
+		for n := 1; n < len(c); n++ { // n entries were added in a row.
 			for i := 0; i+n <= len(c); i++ {
 				if !try(c[:i], c[i+n:]) {
 					return

@@ -26,8 +26,8 @@ func (m *Manifest) Identify(node string) (id, name string) {
 	return m.ID, node
 }
 
-// Retire gives whichever node next has the name a new Identity. An output that counts from 1 again
-// needs one: Kafka would drop its records as repeats.
+// Retire gives a new Identity to the next node with this name. An output that numbers its records from 1 again needs
+// one, or Kafka would drop them as repeats.
 func (m *Manifest) Retire(node string) { m.Identities[node] = Identity{newID(), node} }
 
 // Renew gives a node a new ID, and returns it.
@@ -51,12 +51,12 @@ func (m *Manifest) Rename(from, to string) {
 
 // Fork gives a copy of a store new identities, for every node or for all but its inputs.
 func (m *Manifest) Fork(keepInputs bool) {
-	kept := map[string]Identity{}
+	identities := map[string]Identity{}
 	for name, node := range m.Nodes {
 		if keepInputs && node.Kind == Input {
 			id, first := m.Identify(name)
-			kept[name] = Identity{id, first}
+			identities[name] = Identity{id, first}
 		}
 	}
-	m.ID, m.Identities = newID(), kept
+	m.ID, m.Identities = newID(), identities
 }

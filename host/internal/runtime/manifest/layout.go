@@ -9,9 +9,9 @@ import (
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 )
 
-// untagged returns the layouts of the state that an actor stored before it had any. Those follow from its
-// params at that time, of which only digests are known. If one of them cannot be worked out,
-// it is returned as unknown, and the layouts have no parts, so that none of that state is read.
+// untagged returns the layouts of state that was stored without layout tags. They follow from the actor's params at the
+// time, of which the manifest has only digests. If a param cannot be recovered, its name is returned as unknown, with
+// empty layouts, so that none of that state is read.
 func (old Node) untagged(params pipeline.Table, actor abi.Actor) (layouts abi.Layouts, unknown string, err error) {
 	desc := actor.Description()
 	if old.Tagged || len(desc.Layouts) == 0 {
@@ -39,8 +39,8 @@ func (old Node) untagged(params pipeline.Table, actor abi.Actor) (layouts abi.La
 	return actor.Description().Layouts, "", nil
 }
 
-// misplaced names a changed param under which an actor with no layouts would read its state by the wrong
-// names, if there is one: a list or table whose entries may have moved, or a param that has another's value.
+// misplaced names a changed param that would make an actor without layouts misread its state, if there is one: a list
+// or table whose entries may have moved, or two params that have exchanged values.
 func (old Node) misplaced(node Node, params pipeline.Table) string {
 	for _, name := range slices.Sorted(maps.Keys(node.Params)) {
 		was, now := old.Params[name], node.Params[name]
@@ -59,7 +59,7 @@ func (old Node) misplaced(node Node, params pipeline.Table) string {
 	return ""
 }
 
-// Fit returns an actor that can read all of a node's state, also what was stored with no layouts. It follows Update.
+// Fit returns the actor configured to read the node's untagged state as well. Call it after Update.
 func (m *Manifest) Fit(node string, actor abi.Actor) (abi.Actor, error) {
 	untagged, layouts := m.Nodes[node].Untagged, actor.Description().Layouts
 	if untagged == nil || len(layouts) == 0 || untagged.Equal(layouts) {

@@ -24,10 +24,10 @@ type Manifest struct {
 	// ID tells this store from every other.
 	ID    string          `json:"id"`
 	Nodes map[string]Node `json:"nodes"`
-	// Identities holds those that are not the ID and the node's own name. They outlast the nodes.
+	// Identities holds those that differ from the default, which is ID and the node's name. They outlast their nodes.
 	Identities map[string]Identity `json:"identities,omitempty"`
 
-	// cleanup holds what Update found must be stored along with it.
+	// cleanup holds the changes from Update that Save must commit with the manifest.
 	cleanup []store.Change
 }
 
@@ -57,8 +57,8 @@ type Node struct {
 	Params map[string]string `json:"params,omitempty"`
 	// Versions lists the state versions that its keys may have.
 	Versions []uint32 `json:"versions,omitempty"`
-	// Tagged says that the actor stores its layouts with its state. If it did not always, Untagged is what they were
-	// until then.
+	// Tagged is set if the actor stores layout tags with its state. Untagged has the layouts of any state that it
+	// stored before it did.
 	Tagged   bool        `json:"tagged,omitempty"`
 	Untagged abi.Layouts `json:"untagged,omitempty"`
 	// Accepted says that the user has chosen to keep the data whatever has changed.

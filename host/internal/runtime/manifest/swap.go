@@ -9,8 +9,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// CheckSwap says why actors[i] cannot take over the state of the running code, or returns nil.
-// It need not have the same name: a swap is deliberate. The store has all that other code than that has written.
+// CheckSwap returns an error if actors[i] cannot take over the running code's state. The two may have different names,
+// since a swap is deliberate. All state written by code before the running one must be committed.
 func (m *Manifest) CheckSwap(
 	s store.Reader, p *pipeline.Pipeline, i int, running abi.Actor, actors []abi.Actor,
 ) (err error) {
@@ -29,21 +29,20 @@ func (m *Manifest) CheckSwap(
 	return nil
 }
 
-// mayBeUpgraded reports whether a version that can't be read may have gone from every key, which takes a look at them
-// all to know.
+// mayBeUpgraded reports whether every key may have been upgraded from the versions that are not readable. Only a scan
+// of the keys can tell.
 func (old Node) mayBeUpgraded(readable []uint32) bool {
-	return len(old.Versions) > 1 && slices.ContainsFunc(old.Versions, func(v uint32) bool {
-		return !slices.Contains(readable, v)
-	})
+	unreadable := func(v uint32) bool { return !slices.Contains(readable, v) }
+	return len(old.Versions) > 1 && slices.ContainsFunc(old.Versions, unreadable)
 }
 
 // Swapped notes that actors[i] has taken over, and returns the change that stores that.
 func (m *Manifest) Swapped(p *pipeline.Pipeline, i int, actors []abi.Actor) store.Change {
 	name := p.Actors[i].Name
 	node := describe(p, actors)[name]
-	// With no name, it conflicts neither with this code nor with the file's, which comes back when the swap ends.
+	// An empty Uses matches both this code and the pipeline file's, which returns when the swap ends.
 	node.Uses, node.Versions = "", union(m.Nodes[name].Versions, node.Versions)
-	// A swap leaves the params alone, so what was stored with no layouts has those that the new code declares.
+	// A swap does not change the params, so untagged state has the layouts that the new code declares.
 	if old := m.Nodes[name]; old.Tagged {
 		node.Untagged = old.Untagged
 	} else {

@@ -98,8 +98,8 @@ func (m *Manifest) Update(
 	return problems, nil
 }
 
-// forgetPosition lets an output keep its backlog and its count under another component, which could not read the old
-// one's position.
+// forgetPosition clears the position of an output whose component has changed, since the new one could not read it. The
+// output keeps its backlog and its sequence number.
 func (m *Manifest) forgetPosition(s store.Reader, output string) error {
 	key := store.Cursors.Of(output)
 	cursor, err := s.Get(key)

@@ -108,9 +108,7 @@ output.out = { from = ["w"], stdout = {} }
 				}
 				clockError.Store(int64(step))
 			}
-			if err := <-done; err != nil {
-				t.Fatal(err)
-			}
+			must.OK(t, <-done)
 			total := 0
 			for i, w := range m.windows {
 				if total += w.N; w.N == 0 || i > 0 && !w.Start.After(m.windows[i-1].Start) {

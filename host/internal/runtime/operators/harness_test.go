@@ -48,7 +48,7 @@ type emitted struct {
 	meta    string // "name=value " for each item
 }
 
-// outputs has each output's records, and under "aside" the cause of each failure that nothing read.
+// outputs has each output's records, and under "dead" the cause of each failure that nothing read.
 type outputs map[string][]emitted
 
 // A trial is a pipeline and all that it reads.
@@ -117,9 +117,9 @@ type host struct {
 	spec   *pipeline.Pipeline
 	disk   *store.Memory
 	engine *engine.Engine
-	// A crash goes back to the progress of the last commit. flying is the one that is being written.
+	// A crash goes back to the progress of the last commit. committing is the one that is being written.
 	progress, committed progress
-	flying              *flight
+	committing          *commit
 }
 
 // progress is how many messages have been read, and what they have led to.
@@ -130,7 +130,7 @@ type progress struct {
 
 func (p progress) clone() progress { return progress{p.read, maps.Clone(p.got)} }
 
-type flight struct {
+type commit struct {
 	progress
 	changes []store.Change
 }
@@ -197,7 +197,7 @@ func (h *host) restart() {
 	if h.engine != nil {
 		h.engine.Close()
 	}
-	h.progress, h.flying = h.committed.clone(), nil
+	h.progress, h.committing = h.committed.clone(), nil
 	cfg := engine.Config{Pipeline: h.spec, Store: h.disk, Sink: h, Log: slog.New(slog.DiscardHandler)}
 	for _, node := range h.spec.Actors {
 		if h.rng != nil {
@@ -250,17 +250,17 @@ func (h *host) decode(input int, read []record.Message, arrival int64) *record.B
 
 // advance takes the commit one stage further: it cuts, or lands what was cut.
 func (h *host) advance() {
-	if h.flying == nil {
-		h.flying = &flight{h.progress.clone(), h.engine.Cut(nil)}
+	if h.committing == nil {
+		h.committing = &commit{h.progress.clone(), h.engine.Cut(nil)}
 		return
 	}
-	h.must(h.disk.Commit(h.flying.changes))
+	h.must(h.disk.Commit(h.committing.changes))
 	h.engine.Committed()
-	h.committed, h.flying = h.flying.progress, nil
+	h.committed, h.committing = h.committing.progress, nil
 }
 
 func (h *host) commit() {
-	if h.flying != nil {
+	if h.committing != nil {
 		h.advance()
 	}
 	h.advance()
@@ -302,5 +302,5 @@ func (h *host) Send(output int, rec *record.Record) {
 }
 
 func (h *host) SetAside(letter *store.DeadLetter) {
-	h.progress.got["aside"] = append(h.progress.got["aside"], emitted{key: string(letter.Key), payload: letter.Cause})
+	h.progress.got["dead"] = append(h.progress.got["dead"], emitted{key: string(letter.Key), payload: letter.Cause})
 }

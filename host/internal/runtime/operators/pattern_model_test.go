@@ -23,7 +23,7 @@ type modelStep struct {
 	directly, distinct, absent bool
 }
 
-// A patternModel finds matches by trying every choice of events, as docs/pattern.md defines them.
+// A patternModel finds matches by trying every choice of events, as docs/actors.md defines them.
 type patternModel struct {
 	steps   []modelStep
 	within  int64

@@ -172,8 +172,8 @@ func (w windowTrial) expect(t *testing.T, got outputs, windows []modelWindow, la
 	}
 	w.compare(t, "out", byKey(got["out"]), results, sameResult)
 	w.compare(t, "late", got["late"], diverted, identical)
-	if len(got["aside"]) != w.refused {
-		t.Fatalf("set aside %v, want %d", got["aside"], w.refused)
+	if len(got["dead"]) != w.refused {
+		t.Fatalf("set aside %v, want %d", got["dead"], w.refused)
 	}
 }
 

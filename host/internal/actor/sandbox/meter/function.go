@@ -23,10 +23,10 @@ const (
 type function struct {
 	*module
 	code     []instruction
-	previous []instruction // only its memory is wanted, by untangle and shareChecks
+	previous []instruction // spare memory for untangle and shareChecks
 	out      []byte
 	blocks   []block
-	// locals counts the guest's, and so is the index of the meter's, which never holds a value for long.
+	// locals is the number of the guest's locals, and so the index of the meter's scratch local.
 	locals uint32
 	// work, sets and slots count the fuel for the code so far, its writes to
 	// locals, and the values that it may keep on the native stack.
@@ -118,7 +118,7 @@ func (f *function) rewrite() {
 		f.account(in)
 	}
 	if entryCostAt != 0 {
-		if f.calls { // only then can its frame be one of many
+		if f.calls { // only a function that calls can recurse
 			f.work += slotCost * (f.slots + uint64(f.locals))
 		}
 		f.setCost(entryCostAt, f.work+uint64(f.locals))

@@ -76,7 +76,7 @@ func (m *module) moved(function uint32) uint32 {
 	return function
 }
 
-// note sets an ErrUnknown aside, so that the rest of the module is still checked. It returns any other error.
+// note records an ErrUnknown for later, so that the rest of the module is still checked. It returns any other error.
 func (m *module) note(err error) error {
 	if !errors.Is(err, ErrUnknown) {
 		return err

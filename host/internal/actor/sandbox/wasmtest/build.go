@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -41,9 +42,5 @@ func build(t testing.TB, compiler string, args []string) []byte {
 	if output, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", cmd, err, output)
 	}
-	wasm, err := os.ReadFile(out)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return wasm
+	return must.Read(t, out)
 }
