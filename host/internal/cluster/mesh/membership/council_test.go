@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -283,4 +284,33 @@ func survive(s *site, meanwhile func()) {
 	s.wipe("b")
 	s.start("b", "a", "b", "c")
 	s.claim("b", 2)
+}
+
+// After a recovery the rest of the old mesh may come back, still a majority, and still counting the survivor's disk.
+func TestTheOldMeshDoesNotLeadASurvivor(t *testing.T) {
+	s := threeNodes(t)
+	s.claim("a", 0)
+	s.await("a has the claim", func() bool { return s.nodes["a"].machine.current().state.Pipelines["press"].Term == 1 })
+	for name := range s.nodes {
+		s.stop(name)
+	}
+	must.Get(Recover(filepath.Join(s.dir, "a"), "a", slog.New(slog.DiscardHandler)))(t)
+	a := s.start("a", "a", "b", "c")
+	for _, name := range []string{"b", "c"} {
+		must.OK(t, a.Add(s.ctx, name, s.nodes[name].address))
+	}
+	term, before := a.raft.CurrentTerm(), a.machine.current().state
+
+	s.start("b", "a", "b", "c")
+	s.start("c", "a", "b", "c")
+	for last := range uint64(8) {
+		s.claim("b", last+1)
+	}
+	time.Sleep(3 * timeout)
+	now := a.machine.current().state
+	if a.Leader() != "a" || a.raft.CurrentTerm() != term || !reflect.DeepEqual(now, before) {
+		t.Fatalf("a went from term %d to %d, follows %q, and its state went from\n%+v to\n%+v",
+			term, a.raft.CurrentTerm(), a.Leader(), before, now)
+	}
+	s.claim("a", 1)
 }

@@ -65,18 +65,26 @@ func (c *Membership) dismiss(ctx context.Context, name string) error {
 	return c.setVoters(ctx, rest)
 }
 
+// voterIDs returns Raft's latest configuration.
+func (c *Membership) voterIDs() (ids []raft.ServerID) {
+	for _, server := range c.raft.GetConfiguration().Configuration().Servers {
+		ids = append(ids, server.ID)
+	}
+	return ids
+}
+
 // setVoters makes Raft's voters those members that have joined, one change at a time.
 func (c *Membership) setVoters(ctx context.Context, members map[string]Member) error {
-	var seated []raft.ServerID
-	for _, server := range c.raft.GetConfiguration().Configuration().Servers {
-		if name, disk := unseat(server.ID); members[name].Disk == disk {
-			seated = append(seated, server.ID)
-		} else if err := wait(ctx, c.raft.RemoveServer(server.ID, 0, c.opts.Timeout)); err != nil {
-			return err
+	voters := c.voterIDs()
+	for _, id := range voters {
+		if name, disk := unseat(id); members[name].Disk != disk {
+			if err := wait(ctx, c.raft.RemoveServer(id, 0, c.opts.Timeout)); err != nil {
+				return err
+			}
 		}
 	}
 	for name, m := range members {
-		if id := seat(name, m.Disk); m.Disk != 0 && !slices.Contains(seated, id) {
+		if id := seat(name, m.Disk); m.Disk != 0 && !slices.Contains(voters, id) {
 			if err := wait(ctx, c.raft.AddVoter(id, raft.ServerAddress(id), 0, c.opts.Timeout)); err != nil {
 				return err
 			}
@@ -134,8 +142,8 @@ func (c *Membership) takeOffice() error {
 // founders returns Raft's first voters as members.
 func (c *Membership) founders() map[string]Member {
 	members := map[string]Member{}
-	for _, server := range c.raft.GetConfiguration().Configuration().Servers {
-		name, disk := unseat(server.ID)
+	for _, id := range c.voterIDs() {
+		name, disk := unseat(id)
 		members[name] = Member{Address: c.opts.Peers[name], Disk: disk}
 	}
 	members[c.name] = Member{Address: c.opts.Address, Disk: c.disk.id}

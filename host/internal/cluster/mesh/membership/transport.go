@@ -15,9 +15,12 @@ import (
 // pooled is how many idle connections Raft keeps to each peer.
 const pooled = 2
 
-// A transport is Raft's own, but for an election it tries past pooled connections that died
-// with a peer's last process. Raft would otherwise lose a whole election timeout to each.
-type transport struct{ *raft.NetworkTransport }
+// A transport is Raft's own, with two additions. It turns away requests from another mesh. And in an election it
+// retries past pooled connections that died with a peer's last process, each of which would cost a whole timeout.
+type transport struct {
+	*raft.NetworkTransport
+	membership *Membership
+}
 
 func (c *Membership) newTransport() transport {
 	s := streams{c, make(chan net.Conn)}
@@ -26,7 +29,58 @@ func (c *Membership) newTransport() transport {
 		Stream: s, Logger: quiet(c.opts.Log), MaxPool: pooled, Timeout: callPatience * c.opts.Timeout,
 		// Decisions are rare, so pipelining would only cost a connection.
 		MaxRPCsInFlight: 1,
-	})}
+	}), c}
+}
+
+// Consumer is called once, by raft.NewRaft.
+func (t transport) Consumer() <-chan raft.RPC {
+	admitted, done := make(chan raft.RPC), t.membership.life.Done()
+	t.membership.running.Go(func() {
+		for {
+			select {
+			case rpc := <-t.NetworkTransport.Consumer():
+				if t.admit(rpc) {
+					select {
+					case admitted <- rpc:
+					case <-done:
+					}
+				}
+			case <-done:
+				return
+			}
+		}
+	})
+	return admitted
+}
+
+// SetHeartbeatHandler is for heartbeats, which do not pass through Consumer.
+func (t transport) SetHeartbeatHandler(handle func(raft.RPC)) {
+	t.NetworkTransport.SetHeartbeatHandler(func(rpc raft.RPC) {
+		if t.admit(rpc) {
+			handle(rpc)
+		}
+	})
+}
+
+// admit answers a request with an error unless its sender's disk is known in this mesh. Raft itself would follow any
+// leader, such as that of the mesh which this member has left by Recover. A leader that joined while this member was
+// away is admitted once the loop in join has learnt of it.
+func (t transport) admit(rpc raft.RPC) bool {
+	c := t.membership
+	select {
+	case <-c.started:
+	case <-c.life.Done():
+		return false
+	}
+	id := raft.ServerID(rpc.Command.(raft.WithRPCHeader).GetRPCHeader().ID)
+	// A member with no voters yet has a new disk, whose number only the mesh that it is joining knows.
+	name, disk := unseat(id)
+	voters := c.voterIDs()
+	if len(voters) == 0 || slices.Contains(voters, id) || c.State().Members[name].Disk == disk {
+		return true
+	}
+	rpc.Respond(nil, fmt.Errorf("%s is not of this mesh", id))
+	return false
 }
 
 func (t transport) RequestPreVote(
@@ -84,9 +138,7 @@ func (s streams) awaitReach(name string, address raft.ServerAddress) bool {
 		if s.opts.Link.Reachable(name) {
 			return true
 		}
-		votes := slices.ContainsFunc(s.raft.GetConfiguration().Configuration().Servers, func(v raft.Server) bool {
-			return v.Address == address
-		})
+		votes := slices.Contains(s.voterIDs(), raft.ServerID(address))
 		if !votes || s.raft.State() != raft.Leader || s.life.Err() != nil {
 			return false
 		}
