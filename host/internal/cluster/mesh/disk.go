@@ -19,8 +19,8 @@ var (
 	stateKey = append(store.Mesh.Key(), 's')
 	packKey  = append(store.Mesh.Key(), 'p')
 
-	// foreign is where a store stands that has data from outside the mesh: after a blank one, and before any other.
-	foreign = replica.Position{Index: 1}
+	// imported is the position of a store that was filled outside the mesh: after an empty one, and before any other.
+	imported = replica.Position{Index: 1}
 )
 
 func readState(s store.Reader) (replica.State, error) {
@@ -33,13 +33,13 @@ func readState(s store.Reader) (replica.State, error) {
 		key, _, err = store.First(s, store.Range{})
 	}
 	if key != nil {
-		return replica.State{Position: foreign}, nil
+		return replica.State{Position: imported}, nil
 	}
 	return replica.State{}, err
 }
 
-// checkCustody keeps the mesh from starting on a lone host's state while another host runs on the same.
-func checkCustody(dir string) error {
+// checkOwnership refuses state that has been migrated to another host, which may be running on it.
+func checkOwnership(dir string) error {
 	mark, err := ownership.Read(dir)
 	if err == nil && mark.Check(dir) != nil {
 		return fmt.Errorf("%s holds state that `brume migrate` has given to another host, "+
@@ -50,9 +50,8 @@ func checkCustody(dir string) error {
 
 func explainDamage(err error) error {
 	if damage, ok := errors.AsType[*store.DamageError](err); ok {
-		return fmt.Errorf(
-			"%s is damaged (%w); check the disk, then delete %s, and this node will copy the pipeline from its peers",
-			damage.Path, damage.Cause, filepath.Dir(damage.Path))
+		return fmt.Errorf("%s is damaged (%w); check the disk, then delete %s, "+
+			"and this node will copy the pipeline from its peers", damage.Path, damage.Cause, filepath.Dir(damage.Path))
 	}
 	return err
 }
@@ -64,34 +63,34 @@ type write struct {
 }
 
 // writeAll is the only writer of the copy.
-func (k *keeper) writeAll() {
+func (rm *replicaManager) writeAll() {
 	for {
 		var w write
 		select {
-		case w = <-k.writes:
-		case <-k.life.Done():
+		case w = <-rm.writes:
+		case <-rm.ctx.Done():
 			return
 		}
 		var err error
 		if w.Snapshot {
-			err = k.install(w.file, w.State)
+			err = rm.install(w.file, w.State)
 		} else {
-			err = k.apply(w)
+			err = rm.apply(w)
 		}
 		if err != nil {
-			k.fail(explainDamage(err))
+			rm.fail(explainDamage(err))
 			return
 		}
-		k.do(func() {
-			if w.State.Whole && !k.replica.Status().Whole && k.replica.Role() == replica.Follower {
-				k.log.Info("this node's copy has caught up, and counts from now on")
+		rm.do(func() {
+			if w.State.Whole && !rm.replica.Status().Whole && rm.replica.Role() == replica.Follower {
+				rm.log.Info("this node's copy has caught up, and counts from now on")
 			}
-			k.replica.Stored()
+			rm.replica.Stored()
 		})
 	}
 }
 
-func (k *keeper) apply(w write) (err error) {
+func (rm *replicaManager) apply(w write) (err error) {
 	var changes []store.Change
 	for _, e := range w.Entries {
 		if changes, err = appendChanges(changes, e.Data); err != nil {
@@ -99,20 +98,20 @@ func (k *keeper) apply(w write) (err error) {
 		}
 	}
 	if slices.ContainsFunc(changes, func(c store.Change) bool { return bytes.Equal(c.Key, packKey) }) {
-		defer chans.Nudge(k.repacked)
+		defer chans.Nudge(rm.packChanged)
 	}
-	return k.local.Commit(append(changes, store.Change{Key: stateKey, Value: w.State.Append(nil)}))
+	return rm.local.Commit(append(changes, store.Change{Key: stateKey, Value: w.State.Append(nil)}))
 }
 
-// setAside keeps a second name for a store with data from outside the mesh, which a snapshot is about to replace.
-func (k *keeper) setAside() error {
-	state, err := readState(k.local)
-	if err != nil || state.Position != foreign {
+// backUpImported keeps a hard link to an imported store, which a snapshot is about to replace.
+func (rm *replicaManager) backUpImported() error {
+	state, err := readState(rm.local)
+	if err != nil || state.Position != imported {
 		return err
 	}
-	path := filepath.Join(k.dir, store.FileName)
-	aside := path + ".replaced"
-	os.Remove(aside)
-	k.log.Warn("this node had state that is not the mesh's; the mesh's takes its place, and it is kept as " + aside)
-	return os.Link(path, aside)
+	path := filepath.Join(rm.dir, store.FileName)
+	backup := path + ".replaced"
+	os.Remove(backup)
+	rm.log.Warn("this node had state that is not the mesh's; the mesh's takes its place, and it is kept as " + backup)
+	return os.Link(path, backup)
 }

@@ -18,18 +18,18 @@ const maxPack = 24 << 20
 var retired = []byte{0xff}
 
 // packAll checks pipeline files, and returns each with its modules under its name.
-func (n *Member) packAll(ctx context.Context, files []string) (map[string][]byte, error) {
+func (m *Member) packAll(ctx context.Context, files []string) (map[string][]byte, error) {
 	packs := map[string][]byte{}
 	var failures []error
 	for _, file := range files {
-		failures = append(failures, n.pack(ctx, file, packs))
+		failures = append(failures, m.pack(ctx, file, packs))
 	}
 	return packs, errors.Join(failures...)
 }
 
-func (n *Member) pack(ctx context.Context, file string, into map[string][]byte) error {
+func (m *Member) pack(ctx context.Context, file string, into map[string][]byte) error {
 	// It is loaded as a file first, so that problems name the file that the user has to change.
-	p, err := n.app.Load(ctx, file)
+	p, err := m.app.Load(ctx, file)
 	if err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func (n *Member) pack(ctx context.Context, file string, into map[string][]byte) 
 			"a mesh copies the local store; remove this, or run the pipeline with `brume run`"))
 	}
 	for _, in := range spec.Inputs {
-		if n.app.Connectors.ReadsStdin(in.Component) {
+		if m.app.Connectors.ReadsStdin(in.Component) {
 			problems = append(problems, spec.Problem(in.Path(in.Component.Name),
 				"standard input cannot move to another node; run the pipeline with `brume run`"))
 		}
@@ -50,7 +50,7 @@ func (n *Member) pack(ctx context.Context, file string, into map[string][]byte) 
 		problems = append(problems, spec.Problem([]string{"name"},
 			"another of this node's pipelines is named %q; give each its own name", spec.Name))
 	}
-	packed, err := n.app.Pack(ctx, file)
+	packed, err := m.app.Pack(ctx, file)
 	if err != nil {
 		return err
 	}
@@ -61,15 +61,15 @@ func (n *Member) pack(ctx context.Context, file string, into map[string][]byte) 
 	return problems.Err()
 }
 
-// listedPack returns nil unless the node's file lists the pipeline.
-func (n *Member) listedPack(name string) []byte {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.listed[name]
+// listedPack returns nil unless the member's file lists the pipeline.
+func (m *Member) listedPack(name string) []byte {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.listed[name]
 }
 
-// load makes a stored pipeline ready to run. Its relative paths start at the node's file, which every node has.
-func (n *Member) load(ctx context.Context, packed []byte) (*app.Pipeline, error) {
+// load makes a stored pipeline ready to run. Its relative paths start at the member's file, which every member has.
+func (m *Member) load(ctx context.Context, packed []byte) (*app.Pipeline, error) {
 	if packed == nil {
 		return nil, errors.New("no node has given the mesh its file yet; list it under pipelines")
 	}
@@ -77,43 +77,45 @@ func (n *Member) load(ctx context.Context, packed []byte) (*app.Pipeline, error)
 	if err != nil {
 		return nil, err
 	}
-	return n.app.LoadPack(ctx, decoded, filepath.Dir(n.cfg.File))
+	return m.app.LoadPack(ctx, decoded, filepath.Dir(m.cfg.File))
 }
 
-// checkPacks loads each version of the pipeline as it arrives. A node that could not run it
+// checkPacks loads each version of the pipeline as it arrives. A member that could not run it
 // says so long before it is needed, and one that can has its modules compiled by then.
-func (k *keeper) checkPacks() {
+func (rm *replicaManager) checkPacks() {
 	var checked []byte
 	for {
-		packed, err := k.local.Get(packKey)
+		packed, err := rm.local.Get(packKey)
 		if err != nil {
-			k.fail(explainDamage(err))
+			rm.fail(explainDamage(err))
 		}
 		if packed != nil && !bytes.Equal(packed, checked) {
-			k.check(packed, checked == nil)
+			rm.check(packed, checked == nil)
 			checked = packed
 		}
 		select {
-		case <-k.repacked:
-		case <-k.life.Done():
+		case <-rm.packChanged:
+		case <-rm.ctx.Done():
 			return
 		}
 	}
 }
 
-func (k *keeper) check(packed []byte, first bool) {
-	if listed := k.node.listedPack(k.name); first && listed != nil && !bytes.Equal(listed, packed) {
-		k.log.Warn("the mesh has another version than this node's file, and goes on with that; " +
+func (rm *replicaManager) check(packed []byte, first bool) {
+	if listed := rm.member.listedPack(rm.name); first && listed != nil && !bytes.Equal(listed, packed) {
+		rm.log.Warn("the mesh has another version than this node's file, and goes on with that; " +
 			"to make the file's count, send this node SIGHUP")
 	}
-	trouble := ""
+	lastError := ""
 	if !bytes.Equal(packed, retired) {
-		p, err := k.node.load(k.life, packed)
+		p, err := rm.member.load(rm.ctx, packed)
 		if err == nil {
 			p.Close()
-		} else if trouble = err.Error(); k.life.Err() == nil {
-			k.log.Warn("this node keeps a copy, but could not run the pipeline", "error", err)
+		} else if lastError = err.Error(); rm.ctx.Err() == nil {
+			rm.log.Warn("this node keeps a copy, but could not run the pipeline", "error", err)
 		}
 	}
-	k.do(func() { k.fitness = fitness{loads: trouble == "", leaving: k.fitness.leaving, trouble: trouble} })
+	rm.do(func() {
+		rm.eligibility = eligibility{loads: lastError == "", leaving: rm.eligibility.leaving, lastError: lastError}
+	})
 }

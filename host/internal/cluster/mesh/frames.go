@@ -1,12 +1,15 @@
 package mesh
 
 import (
+	"math"
+
 	"github.com/brume-edge/brume/host/internal/base/wire"
+	"github.com/brume-edge/brume/host/internal/cluster/changelist"
 	"github.com/brume-edge/brume/host/internal/cluster/mesh/replica"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// version is the first byte of the two forms below.
+// version is the first byte of an envelope, and of an entry's data.
 const version = 1
 
 // The kinds of frame. Each is an envelope, whose body is what the comment says.
@@ -35,17 +38,7 @@ func openEnvelope(payload []byte) (pipeline string, body []byte, err error) {
 }
 
 // encodeChanges returns the data of an entry.
-func encodeChanges(changes []store.Change) []byte {
-	size := 1
-	for _, c := range changes {
-		size += len(c.Key) + len(c.Value) + 6
-	}
-	data := append(make([]byte, 0, size), version)
-	for _, c := range changes {
-		data = wire.Bytes(wire.Bytes(data, c.Key), c.Value)
-	}
-	return data
-}
+func encodeChanges(changes []store.Change) []byte { return changelist.Append([]byte{version}, changes) }
 
 // appendChanges undoes encodeChanges. The changes point into data.
 func appendChanges(changes []store.Change, data []byte) ([]store.Change, error) {
@@ -53,57 +46,50 @@ func appendChanges(changes []store.Change, data []byte) ([]store.Change, error) 
 		return changes, nil
 	}
 	r := wire.NewReader(data, version)
-	for r.More() {
-		c := store.Change{Key: r.Bytes(), Value: r.Bytes()}
-		if len(c.Key) == 0 || c.Value != nil && len(c.Value) == 0 {
-			return nil, wire.ErrMalformed
-		}
-		changes = append(changes, c)
-	}
-	return changes, r.Err()
+	return changelist.Read(changes, &r, math.MaxInt)
 }
 
-// busyLink is how many bytes may wait for a peer that is sent a repair.
+// A repair is not sent to a peer for which more than busyLink bytes are queued.
 const busyLink = 64 << 10
 
-func (k *keeper) send(messages []replica.Message) {
+func (rm *replicaManager) send(messages []replica.Message) {
 	var payload []byte
 	for i := range messages {
-		m := &messages[i]
-		if m.Kind == replica.Repair && k.node.link.Queued(m.To) > busyLink {
+		msg := &messages[i]
+		if msg.Kind == replica.Repair && rm.member.link.Queued(msg.To) > busyLink {
 			continue // What was asked for is most likely in that queue.
 		}
-		// The copies of a commit come one after another, and share their bytes.
-		if i == 0 || m.Kind != replica.Cascade || messages[i-1].Kind != replica.Cascade ||
-			&m.Entries[0] != &messages[i-1].Entries[0] {
+		// The messages that pass one commit to several peers are adjacent, and share one payload.
+		if i == 0 || msg.Kind != replica.Cascade || messages[i-1].Kind != replica.Cascade ||
+			&msg.Entries[0] != &messages[i-1].Entries[0] {
 			room := 128
-			for _, e := range m.Entries {
+			for _, e := range msg.Entries {
 				room += len(e.Data) + 32
 			}
-			payload = m.Append(envelope(k.name, room))
+			payload = msg.Append(envelope(rm.name, room))
 		}
 		// A heartbeat must not wait behind a large commit. Repair makes up for whatever is dropped.
-		if len(m.Entries) == 0 {
-			k.node.link.SendUrgent(m.To, frameMessage, payload)
+		if len(msg.Entries) == 0 {
+			rm.member.link.SendUrgent(msg.To, frameMessage, payload)
 		} else {
-			k.node.link.Send(m.To, frameMessage, payload)
+			rm.member.link.Send(msg.To, frameMessage, payload)
 		}
 	}
 }
 
-func (n *Member) receive(from string, kind byte, payload []byte) {
+func (m *Member) receive(from string, kind byte, payload []byte) {
 	if kind != frameMessage {
 		return
 	}
 	name, body, err := openEnvelope(payload)
-	var m replica.Message
+	var msg replica.Message
 	if err == nil {
-		m, err = replica.DecodeMessage(body)
+		msg, err = replica.DecodeMessage(body)
 	}
 	if err != nil {
-		n.unreadable.Do(func() { n.log.Warn("cannot read what a peer sends", "peer", from, "error", err) })
-	} else if k := n.keeper(name); k != nil {
-		m.From = from
-		k.do(func() { k.replica.Step(m) })
+		m.warnUnreadable.Do(func() { m.log.Warn("cannot read what a peer sends", "peer", from, "error", err) })
+	} else if rm := m.manager(name); rm != nil {
+		msg.From = from
+		rm.do(func() { rm.replica.Step(msg) })
 	}
 }

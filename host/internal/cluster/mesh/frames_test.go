@@ -2,7 +2,6 @@ package mesh
 
 import (
 	"bytes"
-	"os"
 	"reflect"
 	"testing"
 
@@ -13,11 +12,7 @@ import (
 var someChanges = []store.Change{{Key: []byte("kept"), Value: []byte{1, 2}}, {Key: []byte("gone")}}
 
 // golden is an envelope around encoded changes.
-func golden(t testing.TB) []byte {
-	b, err := os.ReadFile("testdata/version1.bin")
-	must.OK(t, err)
-	return b
-}
+func golden(t testing.TB) []byte { return must.Read(t, "testdata/version1.bin") }
 
 func TestVersion1StillReads(t *testing.T) {
 	name, body, err := openEnvelope(golden(t))
@@ -43,8 +38,8 @@ func FuzzFrames(f *testing.F) {
 			t.Fatalf("it opens as %q and %q", name, body)
 		}
 		if changes, err := appendChanges(nil, body); err == nil {
-			if again, err := appendChanges(nil, encodeChanges(changes)); err != nil ||
-				!reflect.DeepEqual(again, changes) {
+			again, err := appendChanges(nil, encodeChanges(changes))
+			if err != nil || !reflect.DeepEqual(again, changes) {
 				t.Fatalf("%q became %q, %v", changes, again, err)
 			}
 		}

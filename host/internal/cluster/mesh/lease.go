@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,155 +14,147 @@ import (
 )
 
 var (
-	errOutOfTouch = errors.New("too few peers answer")
-	errResigned   = errors.New("it is left to another node")
-	errStuck      = errors.New("its last commit has not reached enough peers")
+	errLeaseExpired = errors.New("too few peers answer")
+	errResigned     = errors.New("it is left to another node")
+	errStuck        = errors.New("its last commit has not reached enough peers")
 )
 
-// A tenure is the store of one run of a pipeline on its owner. It ends for good when the node
-// is deposed or its lease runs out. From then on every call fails, and the pipeline stops.
-type tenure struct {
-	keeper *keeper
-	term   uint64
-	life   context.Context
-	end    context.CancelCauseFunc
+// A lease is the store that the owner runs a pipeline on. It ends for good when another member takes over, or when too
+// few peers have answered in time. From then on every call fails, and the pipeline stops.
+type lease struct {
+	manager *replicaManager
+	term    uint64
+	ctx     context.Context
+	end     context.CancelCauseFunc
 	// expires is the end of the lease.
 	expires atomic.Pointer[time.Time]
 
-	// first goes with the first commit.
-	first []store.Change
-	// awaited is the index that Commit waits for, under the keeper's lock, and acked wakes it.
+	// pending is added to the first commit.
+	pending []store.Change
+	// awaited is the index that Commit waits for, and acked wakes it. The manager's lock guards awaited.
 	awaited uint64
 	acked   chan struct{}
 }
 
-var _ store.Leased = (*tenure)(nil)
+var _ store.Leased = (*lease)(nil)
 
-// leaseEnd needs the lock. It is zero if there is no lease.
-func (k *keeper) leaseEnd() time.Time {
-	tick, kept := k.replica.Lease(), uint64(len(k.tickTimes))
-	if tick == 0 || k.ticks-tick >= kept {
+// leaseEnd returns when the replica's lease runs out, or zero if it has none. It needs the lock.
+func (rm *replicaManager) leaseEnd() time.Time {
+	tick, remembered := rm.replica.Lease(), uint64(len(rm.tickTimes))
+	if tick == 0 || rm.ticks-tick >= remembered {
 		return time.Time{}
 	}
-	return k.tickTimes[tick%kept].Add(k.timeout())
+	return rm.tickTimes[tick%remembered].Add(rm.timeout())
 }
 
-// past asks both clocks: the monotonic one stands still while the machine is suspended.
-func past(t time.Time) bool {
+// expired checks both clocks, since the monotonic one stands still while the machine is suspended.
+func expired(l time.Time) bool {
 	now := time.Now()
-	return now.After(t) || now.Round(0).After(t)
+	return now.After(l) || now.Round(0).After(l)
 }
 
-// isRipe reports whether a tenure may begin: all that the copy holds is acknowledged. It needs the lock.
-func (k *keeper) isRipe() bool {
-	acked := k.replica.Acked()
-	return acked > 0 && acked == k.replica.Status().Head.Index && !past(k.leaseEnd())
+// canLease reports whether a lease may begin, for which every commit in the copy must be acknowledged. It needs the
+// lock.
+func (rm *replicaManager) canLease() bool {
+	acked := rm.replica.Acked()
+	return acked > 0 && acked == rm.replica.Status().Head.Index && !expired(rm.leaseEnd())
 }
 
-// begin returns nil if the time is not ripe.
-func (k *keeper) begin() (t *tenure) {
-	k.do(func() {
-		if k.isRipe() {
-			t = &tenure{keeper: k, term: k.replica.Promise().Term, acked: make(chan struct{}, 1)}
-			t.life, t.end = context.WithCancelCause(k.life)
-			t.expires.Store(new(k.leaseEnd()))
-			k.tenure = t
+// beginLease returns nil if no lease can begin yet.
+func (rm *replicaManager) beginLease() (l *lease) {
+	rm.do(func() {
+		if rm.canLease() {
+			l = &lease{manager: rm, term: rm.replica.Promise().Term, acked: make(chan struct{}, 1)}
+			l.ctx, l.end = context.WithCancelCause(rm.ctx)
+			l.expires.Store(new(rm.leaseEnd()))
+			rm.lease = l
 		}
 	})
-	return t
+	return l
 }
 
-// review brings the tenure into line with the replica, and needs the lock.
-func (k *keeper) review() {
-	t, promise := k.tenure, k.replica.Promise()
+// updateLease extends or ends the lease as the replica requires, and wakes a waiting commit. It needs the lock.
+func (rm *replicaManager) updateLease() {
+	l, promise := rm.lease, rm.replica.Promise()
 	switch {
-	case t == nil:
-		if k.isRipe() {
-			chans.Nudge(k.ripe)
+	case l == nil:
+		if rm.canLease() {
+			chans.Nudge(rm.leasable)
 		}
-	case t.life.Err() != nil:
-	case promise.Term != t.term:
-		t.end(fmt.Errorf("%s has term %d", promise.Owner, promise.Term))
-	case k.replica.Role() != replica.Owner:
-		t.end(errResigned)
+	case l.ctx.Err() != nil:
+	case promise.Term != l.term:
+		l.end(fmt.Errorf("%s has term %d", promise.Owner, promise.Term))
+	case rm.replica.Role() != replica.Owner:
+		l.end(errResigned)
 	default:
-		if end := k.leaseEnd(); !t.expires.Load().Equal(end) {
-			t.expires.Store(new(end))
+		if end := rm.leaseEnd(); !l.expires.Load().Equal(end) {
+			l.expires.Store(new(end))
 		}
-		if t.Held() == nil && t.awaited > 0 && k.replica.Acked() >= t.awaited {
-			t.awaited = 0
-			chans.Nudge(t.acked)
+		if l.Held() == nil && l.awaited > 0 && rm.replica.Acked() >= l.awaited {
+			l.awaited = 0
+			chans.Nudge(l.acked)
 		}
 	}
 }
 
 // Held implements store.Leased.
-func (t *tenure) Held() error {
-	if past(*t.expires.Load()) {
-		t.end(errOutOfTouch)
+func (l *lease) Held() error {
+	if expired(*l.expires.Load()) {
+		l.end(errLeaseExpired)
 	}
-	return t.ended()
+	return l.ended()
 }
 
-func (t *tenure) ended() error {
-	if t.life.Err() == nil {
-		return nil
-	}
-	return context.Cause(t.life)
-}
+// ended returns why the lease has ended, or nil.
+func (l *lease) ended() error { return context.Cause(l.ctx) }
 
 // Commit implements store.Store. It returns once the changes are on this disk and on those of enough peers.
-func (t *tenure) Commit(changes []store.Change) error {
-	k, data := t.keeper, encodeChanges(append(t.first, changes...))
-	t.first = nil
-	var acked <-chan struct{} // Unless the commit is made, only the end can answer.
-	k.do(func() {
-		if t.Held() == nil {
-			t.awaited, _ = k.replica.Propose(data)
-			acked = t.acked
+func (l *lease) Commit(changes []store.Change) error {
+	rm, data := l.manager, encodeChanges(append(l.pending, changes...))
+	l.pending = nil
+	var acked <-chan struct{} // It stays nil if nothing is proposed, so that an earlier wake-up cannot count.
+	rm.do(func() {
+		if l.Held() == nil {
+			l.awaited, _ = rm.replica.Propose(data)
+			acked = l.acked
 		}
 	})
 	select {
 	case <-acked:
 		return nil
-	case <-t.life.Done():
-		return t.ended()
+	case <-l.ctx.Done():
+		return l.ended()
 	}
 }
 
-// Get implements store.Reader. It looks at the tenure last, since after that the copy may be another owner's.
-func (t *tenure) Get(key []byte) ([]byte, error) {
-	value, err := t.keeper.local.Get(key)
-	if ended := t.ended(); ended != nil {
+// Get implements store.Reader. Like every read it checks the lease last, since the copy may hold another owner's
+// commits once that has ended.
+func (l *lease) Get(key []byte) ([]byte, error) {
+	value, err := l.manager.local.Get(key)
+	if ended := l.ended(); ended != nil {
 		return nil, ended
 	}
 	return value, err
 }
 
 // GetAll implements store.BulkReader.
-func (t *tenure) GetAll(keys [][]byte, found func(int, []byte) error) error {
-	err := t.keeper.local.GetAll(keys, found)
-	if ended := t.ended(); ended != nil {
-		return ended
-	}
-	return err
+func (l *lease) GetAll(keys [][]byte, found func(int, []byte) error) error {
+	err := l.manager.local.GetAll(keys, found)
+	return cmp.Or(l.ended(), err)
 }
 
 // Scan implements store.Reader.
-func (t *tenure) Scan(r store.Range, visit func(key, value []byte) bool) error {
-	err := t.keeper.local.Scan(r, func(key, value []byte) bool { return t.life.Err() == nil && visit(key, value) })
-	if ended := t.ended(); ended != nil {
-		return ended
-	}
-	return err
+func (l *lease) Scan(r store.Range, visit func(key, value []byte) bool) error {
+	err := l.manager.local.Scan(r, func(key, value []byte) bool { return l.ctx.Err() == nil && visit(key, value) })
+	return cmp.Or(l.ended(), err)
 }
 
 // Close implements store.Store. The copy stays open.
-func (t *tenure) Close() error {
-	k := t.keeper
-	t.end(nil)
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.tenure = nil
+func (l *lease) Close() error {
+	rm := l.manager
+	l.end(nil)
+	rm.mu.Lock()
+	defer rm.mu.Unlock()
+	rm.lease = nil
 	return nil
 }

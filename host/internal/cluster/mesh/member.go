@@ -1,8 +1,8 @@
-// Package mesh is a node: it keeps a copy of each of a site's pipelines, and runs those that it owns.
+// Package mesh is one member of a mesh: it keeps a copy of each of a site's pipelines, and runs those that it owns.
 //
-// Package link connects the nodes, council decides who is a member and who has which term, and
-// replica spreads the commits. A pipeline sees none of that: it runs on a store whose
-// Commit returns once enough peers have the changes.
+// Package link connects the members, membership decides who belongs and who owns each pipeline in which term, and
+// replica spreads the commits. A pipeline sees none of that: it runs on a store whose Commit returns once enough peers
+// have the changes.
 package mesh
 
 import (
@@ -24,10 +24,10 @@ import (
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 )
 
-// councilDir is the council's folder, beside those of the pipelines. No pipeline's name starts with a dot.
-const councilDir = ".council"
+// membershipDir holds Raft's log, beside the pipelines' folders. No pipeline's name starts with a dot.
+const membershipDir = ".council"
 
-// A Monitor is told of the pipelines that run on a node, as they come and go.
+// A Monitor is told of the pipelines that run on a member, as they come and go.
 type Monitor interface {
 	Add(*app.Pipeline)
 	Remove(*app.Pipeline)
@@ -35,157 +35,166 @@ type Monitor interface {
 
 // A Member is this process's part in a mesh. It is safe for concurrent use.
 type Member struct {
-	cfg     *config.Node
-	app     *app.App
-	log     *slog.Logger
-	dir     string
-	link    *link.Link
-	council *membership.Membership
-	monitor Monitor
+	cfg        *config.Member
+	app        *app.App
+	log        *slog.Logger
+	dir        string
+	link       *link.Link
+	membership *membership.Membership
+	monitor    Monitor
 
-	unreadable sync.Once
+	warnUnreadable sync.Once
 
 	reloading sync.Mutex
-	// retiring holds the retirements that no owner has taken yet, which the next reload tries again.
+	// retiring holds the pipelines that have left the member's file, until their owners have been told.
 	retiring map[string][]byte
 
 	mu sync.Mutex
-	// listed holds the pipelines of the node's file, packed, by name.
+	// listed holds the pipelines of the member's file, packed, by name.
 	listed map[string][]byte
-	// keepers holds the copies that are open, and troubles says why any other is not.
-	keepers  map[string]*keeper
-	troubles map[string]string
+	// managers has one for each copy that is open, and openErrors says why any other is not.
+	managers   map[string]*replicaManager
+	openErrors map[string]string
 }
 
-// Open checks the node's pipelines, takes its port and looks for its mesh. Close must follow.
-func Open(ctx context.Context, cfg *config.Node, a *app.App) (*Member, error) {
-	n := &Member{
-		cfg: cfg, app: a, log: a.Log, retiring: map[string][]byte{}, keepers: map[string]*keeper{},
-		troubles: map[string]string{},
+// Open checks the member's pipelines, takes its port and looks for its mesh. Close must follow.
+func Open(ctx context.Context, cfg *config.Member, a *app.App) (*Member, error) {
+	m := &Member{
+		cfg: cfg, app: a, log: a.Log, retiring: map[string][]byte{}, managers: map[string]*replicaManager{},
+		openErrors: map[string]string{},
 	}
 	identity, err := certs.Load(cfg.Certs, cfg.Name)
 	if err != nil {
 		return nil, pipeline.Problems{{File: cfg.File, Path: "certs", Message: err.Error()}}
 	}
-	if n.listed, err = n.packAll(ctx, cfg.Pipelines); err != nil {
+	if m.listed, err = m.packAll(ctx, cfg.Pipelines); err != nil {
 		return nil, err
 	}
-	if n.dir, err = a.StoreDir(&pipeline.Pipeline{}); err != nil {
+	if m.dir, err = a.StoreDir(&pipeline.Pipeline{}); err != nil {
 		return nil, err
 	}
-	n.link, err = link.Listen(link.Options{
+	m.link, err = link.Listen(link.Options{
 		Identity: identity, Listen: cfg.Listen, Addresses: cfg.Peers, Timeout: cfg.FailureTimeout,
-		Receive: n.receive, Log: n.log,
+		Receive: m.receive, Log: m.log,
 	})
 	if err != nil {
 		return nil, err
 	}
-	n.link.Handle(link.Snapshot, n.serveSnapshot)
-	n.link.Handle(link.Files, n.serveUpdate)
-	n.council, err = membership.Open(membership.Options{
-		Link: n.link, Dir: filepath.Join(n.dir, councilDir), Address: cfg.Address, Peers: cfg.Peers,
-		Timeout: cfg.FailureTimeout, Log: n.log,
+	m.link.Handle(link.Snapshot, m.serveSnapshot)
+	m.link.Handle(link.Files, m.serveUpdate)
+	m.membership, err = membership.Open(membership.Options{
+		Link: m.link, Dir: filepath.Join(m.dir, membershipDir), Address: cfg.Address, Peers: cfg.Peers,
+		Timeout: cfg.FailureTimeout, Log: m.log,
 	})
 	if err != nil {
-		n.link.Close()
+		m.link.Close()
 		return nil, err
 	}
-	n.log.Info("state is in "+n.dir, "name", cfg.Name, "listen", n.link.Addr())
-	return n, nil
+	m.log.Info("state is in "+m.dir, "name", cfg.Name, "listen", m.link.Addr())
+	return m, nil
 }
 
-// Close leaves the mesh for now. The node stays a member.
-func (n *Member) Close() error {
-	defer n.link.Close()
-	return n.council.Close()
+// Close disconnects from the mesh, without giving up membership.
+func (m *Member) Close() error {
+	defer m.link.Close()
+	return m.membership.Close()
 }
 
-// Membership returns the node's council, through which members are added and removed.
-func (n *Member) Membership() *membership.Membership { return n.council }
+// Membership is where members are added and removed.
+func (m *Member) Membership() *membership.Membership { return m.membership }
 
-// Run does the node's work until ctx ends, and then hands its pipelines over. monitor may be nil.
-func (n *Member) Run(ctx context.Context, monitor Monitor) {
-	n.monitor = monitor
-	var keeping sync.WaitGroup
-	defer keeping.Wait()
-	kept := map[string]bool{}
+// Run replicates and runs pipelines until ctx ends, and then hands over those that it owns. monitor may be nil.
+func (m *Member) Run(ctx context.Context, monitor Monitor) {
+	m.monitor = monitor
+	var running sync.WaitGroup
+	defer running.Wait()
+	started := map[string]bool{}
 	for ctx.Err() == nil {
-		changed := n.council.Changed()
-		for _, name := range n.pipelines() {
-			if !kept[name] && n.council.Joined() {
-				kept[name] = true
-				keeping.Go(func() { n.keep(ctx, name) })
+		changed := m.membership.Changed()
+		for _, name := range m.pipelines() {
+			if !started[name] && m.membership.Joined() {
+				started[name] = true
+				running.Go(func() { m.manage(ctx, name) })
 			}
 		}
-		for _, k := range n.open() {
-			k.do(k.followCouncil)
+		for _, rm := range m.openManagers() {
+			rm.do(rm.syncMembership)
 		}
 		select {
 		case <-changed:
-		case <-time.After(n.cfg.FailureTimeout): // A reload may have listed another.
+		case <-time.After(m.cfg.FailureTimeout): // A reload may have added a pipeline.
 		case <-ctx.Done():
 		}
 	}
 }
 
-// pipelines returns the names of those that the mesh has or this node lists, sorted.
-func (n *Member) pipelines() []string {
-	names := slices.Collect(maps.Keys(n.council.State().Pipelines))
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(names, maps.Keys(n.listed)))))
+// pipelines returns the names of those that the mesh has or this member lists, sorted.
+func (m *Member) pipelines() []string {
+	names := slices.Collect(maps.Keys(m.membership.State().Pipelines))
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(names, maps.Keys(m.listed)))))
 }
 
-func (n *Member) open() []*keeper {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return slices.Collect(maps.Values(n.keepers))
+func (m *Member) openManagers() []*replicaManager {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Collect(maps.Values(m.managers))
 }
 
-// keeper returns nil unless the pipeline's copy is open.
-func (n *Member) keeper(name string) *keeper {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.keepers[name]
+// manager returns nil unless the pipeline's copy is open.
+func (m *Member) manager(name string) *replicaManager {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.managers[name]
 }
 
-// keep looks after one pipeline until ctx ends. When its disk fails, the node falls
-// silent about that pipeline, so that its peers do without it, and then starts afresh.
-func (n *Member) keep(ctx context.Context, name string) {
-	for said := ""; ; {
-		err := n.keepOnce(ctx, name)
+// manage keeps a replicaManager running for one pipeline until ctx ends. When its disk fails, the member sends nothing
+// about that pipeline for a while, so that its peers carry on without it, and then opens it again.
+func (m *Member) manage(ctx context.Context, name string) {
+	for lastError := ""; ; {
+		err := m.manageOnce(ctx, name)
 		if err == nil {
 			return
 		}
-		if err.Error() != said {
-			said = err.Error()
-			n.log.Error("cannot keep a copy here; trying again", "pipeline", name, "error", err)
+		if err.Error() != lastError {
+			lastError = err.Error()
+			m.log.Error("cannot keep a copy here; trying again", "pipeline", name, "error", err)
 		}
-		n.mu.Lock()
-		n.troubles[name] = said
-		n.mu.Unlock()
-		if !chans.Sleep(ctx, 5*n.cfg.FailureTimeout) {
+		m.mu.Lock()
+		m.openErrors[name] = lastError
+		m.mu.Unlock()
+		if !chans.Sleep(ctx, 5*m.cfg.FailureTimeout) {
 			return
 		}
 	}
 }
 
-func (n *Member) keepOnce(ctx context.Context, name string) error {
+func (m *Member) manageOnce(ctx context.Context, name string) error {
 	if name != filepath.Base(name) || name[0] == '.' || name[0] == '/' {
 		return errors.New("its name cannot be a folder's")
 	}
-	k, err := openKeeper(n, name)
+	rm, err := openManager(m, name)
 	if err != nil {
 		return err
 	}
-	n.mu.Lock()
-	n.keepers[name] = k
-	delete(n.troubles, name)
-	n.mu.Unlock()
+	m.mu.Lock()
+	m.managers[name] = rm
+	delete(m.openErrors, name)
+	m.mu.Unlock()
 	defer func() {
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		delete(n.keepers, name)
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		delete(m.managers, name)
 	}()
-	return k.run(ctx)
+	return rm.run(ctx)
+}
+
+// Recover leaves a stopped member as the only one in its mesh, and returns those that it dropped.
+func Recover(cfg *config.Member, a *app.App) (dropped []string, err error) {
+	dir, err := a.StoreDir(&pipeline.Pipeline{})
+	if err != nil {
+		return nil, err
+	}
+	return membership.Recover(filepath.Join(dir, membershipDir), cfg.Name, a.Log)
 }

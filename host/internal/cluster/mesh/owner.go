@@ -9,167 +9,168 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/app"
 	"github.com/brume-edge/brume/host/internal/base/chans"
+	"github.com/brume-edge/brume/host/internal/base/retry"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
 const (
-	// A node whose pipeline fails leaves it to the others for a time that doubles, between these many failure timeouts.
-	minRest, maxRest = 2, 60
-	// stopGrace is how long a pipeline that is told to stop has for its last commits. Its outputs take up to half of
-	// that.
+	// A member whose pipeline fails leaves it to the others for a backoff between these many failure timeouts.
+	minBackoff, maxBackoff = 4, 60
+	// stopGrace is how long a stopping pipeline has for its last commits. Its outputs may take half of that.
 	stopGrace = 5 * time.Second
 )
 
-// own runs the pipeline whenever this node may, until ctx ends.
-func (k *keeper) own(ctx context.Context) {
+// runAsOwner runs the pipeline whenever this member holds the lease, until ctx ends.
+func (rm *replicaManager) runAsOwner(ctx context.Context) {
 	var next *update
 	defer func() { next.answer(errNotOwner) }()
 	for ctx.Err() == nil {
-		t := k.begin()
-		if t == nil {
-			// An update that is turned away must be forgotten, or a later tenure would put it over newer versions.
+		l := rm.beginLease()
+		if l == nil {
+			// A refused update must be dropped, or a later lease would store it over newer versions.
 			next.answer(errNotOwner)
 			next = nil
 			select {
-			case u := <-k.updates:
+			case u := <-rm.updates:
 				u.answer(errNotOwner)
-			case <-k.ripe:
+			case <-rm.leasable:
 			case <-ctx.Done():
 			}
 			continue
 		}
-		next = k.hold(ctx, t, next)
-		if err := t.ended(); err != nil && k.life.Err() == nil {
-			k.log.Warn("stopped running the pipeline: " + err.Error())
+		next = rm.runUntilUpdate(ctx, l, next)
+		if err := l.ended(); err != nil && rm.ctx.Err() == nil {
+			rm.log.Warn("stopped running the pipeline: " + err.Error())
 		}
-		k.note(Waiting)
-		t.Close()
+		rm.setActivity(Waiting)
+		l.Close()
 	}
 }
 
-// hold runs the stored version of the pipeline, or the update if there is one. It returns
-// when the tenure or ctx ends, when it is time to try again, or with the next update.
-func (k *keeper) hold(ctx context.Context, t *tenure, u *update) (next *update) {
+// runUntilUpdate runs the stored version of the pipeline, or u if that is not nil. It returns when the lease or ctx
+// ends, after a failure's backoff, or with the next update.
+func (rm *replicaManager) runUntilUpdate(ctx context.Context, l *lease, u *update) (next *update) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	defer context.AfterFunc(t.life, stop)()
+	defer context.AfterFunc(l.ctx, stop)()
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		k.runVersion(ctx, t, u)
+		rm.runVersion(ctx, l, u)
 	}()
 	select {
-	case offered := <-k.updates:
+	case offered := <-rm.updates:
 		next = &offered
 	case <-done:
 	case <-ctx.Done():
 	}
 	stop()
-	defer time.AfterFunc(stopGrace, func() { t.end(errStuck) }).Stop()
+	defer time.AfterFunc(stopGrace, func() { l.end(errStuck) }).Stop()
 	<-done
 	return next
 }
 
 // runVersion returns when ctx ends, or when the pipeline is to be started again.
-func (k *keeper) runVersion(ctx context.Context, t *tenure, u *update) {
-	stored, err := t.Get(packKey)
+func (rm *replicaManager) runVersion(ctx context.Context, l *lease, u *update) {
+	stored, err := l.Get(packKey)
 	packed := stored
 	if u != nil {
 		packed = u.packed
 	} else if stored == nil {
-		packed = k.node.listedPack(k.name)
+		packed = rm.member.listedPack(rm.name)
 	}
 	if !bytes.Equal(packed, stored) {
-		// It is stored only once it is known to fit the state.
-		t.first = []store.Change{{Key: packKey, Value: packed}}
+		// A new version is stored with the first commit, when it is known to fit the state.
+		l.pending = []store.Change{{Key: packKey, Value: packed}}
 	}
 	began, started := time.Now(), false
 	if err == nil {
-		err = k.runPack(ctx, t, packed, func() {
+		err = rm.runPack(ctx, l, packed, func() {
 			started = true
 			u.answer(nil)
 		})
 	}
 	switch {
-	case ctx.Err() != nil || t.ended() != nil:
+	case ctx.Err() != nil || l.ended() != nil:
 		u.answer(errNotOwner)
 	case u != nil && !started:
 		u.answer(fmt.Errorf("the old version runs on, since the new one did not start: %w", err))
 	case err != nil:
-		k.failed(ctx, err, time.Since(began))
+		rm.backOff(ctx, err, time.Since(began))
 	default:
 		<-ctx.Done()
 	}
 }
 
-// runPack calls started once the pipeline is restored, and stored itself.
-func (k *keeper) runPack(ctx context.Context, t *tenure, packed []byte, started func()) error {
-	begin := func(doing Activity) bool {
-		if len(t.first) > 0 && t.Commit(nil) != nil {
+// runPack runs a packed pipeline. It calls started once the state is restored and the pack is stored.
+func (rm *replicaManager) runPack(ctx context.Context, l *lease, packed []byte, started func()) error {
+	start := func(activity Activity) bool {
+		if len(l.pending) > 0 && l.Commit(nil) != nil {
 			return false
 		}
-		k.note(doing)
+		rm.setActivity(activity)
 		started()
 		return true
 	}
 	if bytes.Equal(packed, retired) {
-		if begin(Retired) {
-			k.log.Info("the pipeline is retired, and its state is kept")
+		if start(Retired) {
+			rm.log.Info("the pipeline is retired, and its state is kept")
 		}
 		return nil
 	}
-	p, err := k.node.load(ctx, packed)
+	p, err := rm.member.load(ctx, packed)
 	if err != nil {
 		return err
 	}
-	defer k.node.watch(p)()
-	err = p.RunOn(ctx, k.dir, t, func() {
-		if begin(Running) {
-			k.log.Info("running the pipeline", "term", t.term)
+	defer rm.member.addToMonitor(p)()
+	err = p.RunOn(ctx, rm.dir, l, func() {
+		if start(Running) {
+			rm.log.Info("running the pipeline", "term", l.term)
 		}
 	})
 	if err == nil && ctx.Err() == nil {
-		k.note(Finished)
-		k.log.Info("the pipeline's inputs have ended")
+		rm.setActivity(Finished)
+		rm.log.Info("the pipeline's inputs have ended")
 	}
 	return err
 }
 
-// watch shows a pipeline to the monitor until undo is called.
-func (n *Member) watch(p *app.Pipeline) (undo func()) {
-	if n.monitor == nil {
+// addToMonitor shows a pipeline to the monitor until undo is called.
+func (m *Member) addToMonitor(p *app.Pipeline) (undo func()) {
+	if m.monitor == nil {
 		return func() {}
 	}
-	n.monitor.Add(p)
-	return func() { n.monitor.Remove(p) }
+	m.monitor.Add(p)
+	return func() { m.monitor.Remove(p) }
 }
 
-func (k *keeper) note(doing Activity) {
-	k.do(func() {
-		if k.doing = doing; doing == Running {
-			k.fitness.trouble = ""
+func (rm *replicaManager) setActivity(activity Activity) {
+	rm.do(func() {
+		if rm.activity = activity; activity == Running {
+			rm.eligibility.lastError = ""
 		}
 	})
 }
 
-// failed lets another node try, if one will. Otherwise this one stays the owner, so that it can be given an update.
-func (k *keeper) failed(ctx context.Context, err error, ran time.Duration) {
+// backOff waits after a failure, and resigns if another member would run the pipeline. Otherwise this one stays the
+// owner, so that it can be given an update.
+func (rm *replicaManager) backOff(ctx context.Context, err error, ran time.Duration) {
 	if errors.As(err, new(*store.DamageError)) {
-		k.fail(explainDamage(err))
+		rm.fail(explainDamage(err))
 		return
 	}
-	var rest time.Duration
-	k.do(func() {
-		f := &k.fitness
-		if ran > maxRest*k.timeout() {
-			f.rest = 0
+	var pause time.Duration
+	rm.do(func() {
+		e := &rm.eligibility
+		if e.backoff == nil || ran > maxBackoff*rm.timeout() {
+			e.backoff = retry.Backoff(minBackoff*rm.timeout(), maxBackoff*rm.timeout())
 		}
-		rest = min(max(2*f.rest, minRest*k.timeout()), maxRest*k.timeout())
-		k.doing, f.rest, f.retry, f.trouble = Failed, rest, time.Now().Add(rest), err.Error()
-		k.log.Error("the pipeline has failed", "error", err, "rest", rest)
-		if k.setWilling(); k.heir() {
-			k.replica.Resign()
+		pause = e.backoff.NextBackOff()
+		rm.activity, e.notBefore, e.lastError = Failed, time.Now().Add(pause), err.Error()
+		rm.log.Error("the pipeline has failed", "error", err, "rest", pause.Round(time.Millisecond))
+		if rm.updateEligible(); rm.hasSuccessor() {
+			rm.replica.Resign()
 		}
 	})
-	chans.Sleep(ctx, rest)
+	chans.Sleep(ctx, pause)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"strings"
 	"testing"
 	"time"
 
@@ -14,14 +13,14 @@ import (
 	"github.com/brume-edge/brume/internal/must"
 )
 
-// A tenure can end just as its last commit is acknowledged. That news must not pass for the next commit's.
+// A lease can end just as its last commit is acknowledged. That acknowledgement must not count for the next commit.
 func TestACommitAfterTheEndFails(t *testing.T) {
-	k := new(keeper)
-	k.life, k.fail = context.WithCancelCause(t.Context())
-	ended := &tenure{keeper: k, acked: make(chan struct{}, 1)}
-	ended.life, ended.end = context.WithCancelCause(k.life)
+	rm := new(replicaManager)
+	rm.ctx, rm.fail = context.WithCancelCause(t.Context())
+	ended := &lease{manager: rm, acked: make(chan struct{}, 1)}
+	ended.ctx, ended.end = context.WithCancelCause(rm.ctx)
 	ended.expires.Store(new(time.Time))
-	k.fail(errResigned)
+	rm.fail(errResigned)
 	for range 64 {
 		chans.Nudge(ended.acked)
 		if err := ended.Commit(nil); !errors.Is(err, errResigned) {
@@ -31,8 +30,8 @@ func TestACommitAfterTheEndFails(t *testing.T) {
 }
 
 func TestStateThatWasMigratedAwayIsNotTakenUp(t *testing.T) {
-	n := &Member{dir: t.TempDir(), log: slog.New(slog.DiscardHandler)}
-	dir := n.dir + "/p"
+	m := &Member{dir: t.TempDir(), log: slog.New(slog.DiscardHandler)}
+	dir := m.dir + "/p"
 	s, err := store.Open(dir)
 	if err == nil {
 		err = errors.Join(s.Commit([]store.Change{{Key: store.Manifests.Key(), Value: []byte{1}}}), s.Close(),
@@ -42,7 +41,6 @@ func TestStateThatWasMigratedAwayIsNotTakenUp(t *testing.T) {
 			}))
 	}
 	must.OK(t, err)
-	if _, err := openKeeper(n, "p"); err == nil || !strings.Contains(err.Error(), "`brume migrate` has given") {
-		t.Errorf("opening it: %v", err)
-	}
+	_, err = openManager(m, "p")
+	must.Fail(t, err, "`brume migrate` has given")
 }

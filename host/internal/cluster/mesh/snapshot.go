@@ -18,21 +18,19 @@ import (
 // requestTimeout bounds the wait for the frame that opens a stream.
 const requestTimeout = time.Minute
 
-// A snapshot passes through a file at each end. The sender's commits then never wait
-// for the network, and the receiver's copy is replaced only by one that is known to be whole.
-func (k *keeper) spool() (*os.File, error) {
-	file, err := os.CreateTemp(k.dir, "snapshot")
+// tempFile returns a file with no name. A snapshot passes through one at each end, so that the sender's commits never
+// wait for the network, and the receiver's copy is only replaced by a complete one.
+func (rm *replicaManager) tempFile() (*os.File, error) {
+	file, err := os.CreateTemp(rm.dir, "snapshot")
 	if err == nil {
 		os.Remove(file.Name())
 	}
 	return file, err
 }
 
-// readRequest reads the frame that opens a stream. The keeper is nil if there is none to answer it.
-func (n *Member) readRequest(conn net.Conn, want byte) (k *keeper, body []byte) {
-	if conn.SetReadDeadline(time.Now().Add(requestTimeout)) != nil {
-		return nil, nil
-	}
+// readRequest reads the frame that opens a stream. The manager is nil if there is none to answer it.
+func (m *Member) readRequest(conn net.Conn, want byte) (rm *replicaManager, body []byte) {
+	_ = conn.SetReadDeadline(time.Now().Add(requestTimeout)) // If it is closed, the read fails too.
 	kind, payload, err := link.ReadFrame(conn, link.MaxPayload)
 	if err != nil || kind != want {
 		return nil, nil
@@ -41,34 +39,34 @@ func (n *Member) readRequest(conn net.Conn, want byte) (k *keeper, body []byte) 
 	if err != nil {
 		return nil, nil
 	}
-	return n.keeper(name), body
+	return m.manager(name), body
 }
 
-func (n *Member) serveSnapshot(to string, conn net.Conn) {
-	k, _ := n.readRequest(conn, frameSnapshot)
-	if k == nil || !k.do(func() { k.running.Add(1) }) {
+func (m *Member) serveSnapshot(to string, conn net.Conn) {
+	rm, _ := m.readRequest(conn, frameSnapshot)
+	if rm == nil || !rm.do(func() { rm.running.Add(1) }) {
 		return
 	}
-	defer k.running.Done()
-	defer context.AfterFunc(k.life, func() { conn.Close() })()
+	defer rm.running.Done()
+	defer context.AfterFunc(rm.ctx, func() { conn.Close() })()
 	select {
-	case k.sending <- struct{}{}:
-		defer func() { <-k.sending }()
-	case <-k.life.Done():
+	case rm.sending <- struct{}{}:
+		defer func() { <-rm.sending }()
+	case <-rm.ctx.Done():
 		return
 	}
-	if err := k.sendSnapshot(conn); err != nil && k.life.Err() == nil {
-		k.log.Warn("could not send a snapshot", "peer", to, "error", err)
+	if err := rm.sendSnapshot(conn); err != nil && rm.ctx.Err() == nil {
+		rm.log.Warn("could not send a snapshot", "peer", to, "error", err)
 	}
 }
 
-func (k *keeper) sendSnapshot(w io.Writer) error {
-	file, err := k.spool()
+func (rm *replicaManager) sendSnapshot(w io.Writer) error {
+	file, err := rm.tempFile()
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	if err := savepoint.WriteCopy(file, k.local); err != nil {
+	if err := savepoint.WriteCopy(file, rm.local); err != nil {
 		return err
 	}
 	_, err = io.Copy(w, fromStart(file))
@@ -77,44 +75,44 @@ func (k *keeper) sendSnapshot(w io.Writer) error {
 
 func fromStart(file *os.File) io.Reader { return io.NewSectionReader(file, 0, 1<<63-1) }
 
-func (k *keeper) fetchSnapshot(from string) {
-	defer k.do(func() { k.fetching = false })
-	file, err := k.spool()
+func (rm *replicaManager) fetchSnapshot(from string) {
+	defer rm.do(func() { rm.fetching = false })
+	file, err := rm.tempFile()
 	if err != nil {
-		k.fail(err)
+		rm.fail(err)
 		return
 	}
-	state, err := k.download(from, file)
+	state, err := rm.download(from, file)
 	taken := false
 	if err == nil {
-		k.do(func() {
-			if taken = k.replica.Restore(state); taken {
-				k.snapshot = file
+		rm.do(func() {
+			if taken = rm.replica.Restore(state); taken {
+				rm.snapshot = file
 			}
 		})
 	}
 	if taken {
-		k.log.Info("copied the pipeline's state", "peer", from)
+		rm.log.Info("copied the pipeline's state", "peer", from)
 		return
 	}
-	if file.Close(); err != nil && k.life.Err() == nil {
-		k.log.Warn("could not get a snapshot; trying again", "peer", from, "error", err)
-		chans.Sleep(k.life, 5*k.timeout())
+	if file.Close(); err != nil && rm.ctx.Err() == nil {
+		rm.log.Warn("could not get a snapshot; trying again", "peer", from, "error", err)
+		chans.Sleep(rm.ctx, 5*rm.timeout())
 	}
 }
 
 // download returns the state of the copy that the snapshot was made of.
-func (k *keeper) download(from string, into io.Writer) (state replica.State, err error) {
-	conn, err := k.node.link.Dial(k.life, from, link.Snapshot)
+func (rm *replicaManager) download(from string, into io.Writer) (state replica.State, err error) {
+	conn, err := rm.member.link.Dial(rm.ctx, from, link.Snapshot)
 	if err != nil {
 		return state, err
 	}
 	defer conn.Close()
-	defer context.AfterFunc(k.life, func() { conn.Close() })()
-	if err := link.WriteFrame(conn, frameSnapshot, envelope(k.name, 0)); err != nil {
+	defer context.AfterFunc(rm.ctx, func() { conn.Close() })()
+	if err := link.WriteFrame(conn, frameSnapshot, envelope(rm.name, 0)); err != nil {
 		return state, err
 	}
-	state.Position = foreign
+	state.Position = imported
 	err = savepoint.Read(io.TeeReader(conn, into), func(key, value []byte) (err error) {
 		if bytes.Equal(key, stateKey) {
 			state, err = replica.DecodeState(value)
@@ -124,16 +122,16 @@ func (k *keeper) download(from string, into io.Writer) (state replica.State, err
 	return state, err
 }
 
-// install makes the copy hold a snapshot, with this node's own state.
-func (k *keeper) install(snapshot *os.File, state replica.State) error {
+// install makes the copy hold a snapshot, with this member's own state.
+func (rm *replicaManager) install(snapshot *os.File, state replica.State) error {
 	defer snapshot.Close()
-	defer chans.Nudge(k.repacked)
-	if err := k.setAside(); err != nil {
+	defer chans.Nudge(rm.packChanged)
+	if err := rm.backUpImported(); err != nil {
 		return err
 	}
-	return k.local.Rewrite(func(w *store.Loader) error {
+	return rm.local.Rewrite(func(w *store.Loader) error {
 		err := savepoint.Read(fromStart(snapshot), func(key, value []byte) error {
-			if err := k.life.Err(); err != nil {
+			if err := rm.ctx.Err(); err != nil {
 				return err
 			}
 			return w.Put(key, value)

@@ -26,7 +26,7 @@ type update struct {
 	done   chan error
 }
 
-// answer does nothing if there is no update, or it has its answer.
+// answer reports the result once. It does nothing if u is nil.
 func (u *update) answer(err error) {
 	if u != nil && u.done != nil {
 		u.done <- err
@@ -34,61 +34,61 @@ func (u *update) answer(err error) {
 	}
 }
 
-// Reload reads the pipelines of the node's file again, and makes them the mesh's:
-// new ones start, changed ones are updated, and those that have left the list are retired.
-func (n *Member) Reload(ctx context.Context) error {
-	n.reloading.Lock()
-	defer n.reloading.Unlock()
-	cfg, err := config.Load(n.cfg.File, n.app.LookupEnv)
+// Reload reads the member's file again, and applies its pipelines to the mesh: new ones start, changed ones are
+// updated, and those that have left the list are retired.
+func (m *Member) Reload(ctx context.Context) error {
+	m.reloading.Lock()
+	defer m.reloading.Unlock()
+	cfg, err := config.Load(m.cfg.File, m.app.LookupEnv)
 	if err != nil {
 		return err
 	}
-	listed, err := n.packAll(ctx, cfg.Pipelines)
+	listed, err := m.packAll(ctx, cfg.Pipelines)
 	if err != nil {
 		return err
 	}
-	n.mu.Lock()
-	for name := range n.listed {
+	m.mu.Lock()
+	for name := range m.listed {
 		if listed[name] == nil {
-			n.retiring[name] = retired
+			m.retiring[name] = retired
 		}
 	}
-	n.listed = listed
-	n.mu.Unlock()
-	wanted := maps.Clone(n.retiring)
+	m.listed = listed
+	m.mu.Unlock()
+	wanted := maps.Clone(m.retiring)
 	maps.Copy(wanted, listed)
 
 	var failures []error
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		if err := n.deliver(ctx, name, wanted[name]); err != nil {
+		if err := m.deliver(ctx, name, wanted[name]); err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", name, err))
 		} else {
-			delete(n.retiring, name)
+			delete(m.retiring, name)
 		}
 	}
 	return errors.Join(failures...)
 }
 
 // deliver brings a version to whoever owns the pipeline.
-func (n *Member) deliver(ctx context.Context, name string, packed []byte) error {
+func (m *Member) deliver(ctx context.Context, name string, packed []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, updateTimeout)
 	defer cancel()
 	for {
 		err := errNotOwner
-		switch owner, k := n.council.State().Pipelines[name].Owner, n.keeper(name); {
-		case owner == n.cfg.Name && k != nil:
-			err = k.update(ctx, packed)
-		case n.link.Reachable(owner):
-			err = n.sendUpdate(ctx, owner, name, packed)
+		switch owner, rm := m.membership.State().Pipelines[name].Owner, m.manager(name); {
+		case owner == m.cfg.Name && rm != nil:
+			err = rm.update(ctx, packed)
+		case m.link.Reachable(owner):
+			err = m.sendUpdate(ctx, owner, name, packed)
 		}
-		if !errors.Is(err, errNotOwner) || !chans.Sleep(ctx, n.cfg.FailureTimeout/4) {
+		if !errors.Is(err, errNotOwner) || !chans.Sleep(ctx, m.cfg.FailureTimeout/4) {
 			return err
 		}
 	}
 }
 
-func (n *Member) sendUpdate(ctx context.Context, owner, name string, packed []byte) error {
-	conn, err := n.link.Dial(ctx, owner, link.Files)
+func (m *Member) sendUpdate(ctx context.Context, owner, name string, packed []byte) error {
+	conn, err := m.link.Dial(ctx, owner, link.Files)
 	if err != nil {
 		return errNotOwner
 	}
@@ -108,13 +108,13 @@ func (n *Member) sendUpdate(ctx context.Context, owner, name string, packed []by
 	return err
 }
 
-func (n *Member) serveUpdate(_ string, conn net.Conn) {
-	k, packed := n.readRequest(conn, frameUpdate)
-	if k == nil || len(packed) == 0 {
+func (m *Member) serveUpdate(_ string, conn net.Conn) {
+	rm, packed := m.readRequest(conn, frameUpdate)
+	if rm == nil || len(packed) == 0 {
 		return
 	}
-	reply := envelope(k.name, 0)
-	if err := k.update(k.life, packed); errors.Is(err, errNotOwner) {
+	reply := envelope(rm.name, 0)
+	if err := rm.update(rm.ctx, packed); errors.Is(err, errNotOwner) {
 		return
 	} else if err != nil {
 		reply = fmt.Appendf(reply, "%.65536s", err)
@@ -123,35 +123,35 @@ func (n *Member) serveUpdate(_ string, conn net.Conn) {
 }
 
 // update returns once the version runs, or has been refused.
-func (k *keeper) update(ctx context.Context, packed []byte) error {
-	var t *tenure
-	if k.do(func() { t = k.tenure }); t == nil {
+func (rm *replicaManager) update(ctx context.Context, packed []byte) error {
+	var l *lease
+	if rm.do(func() { l = rm.lease }); l == nil {
 		return errNotOwner
 	}
-	stored, err := t.Get(packKey)
+	stored, err := l.Get(packKey)
 	if err != nil {
 		return errNotOwner
 	}
 	if bytes.Equal(stored, packed) {
 		return nil
 	}
-	// What can be checked and compiled while the old version runs, is.
+	// The new version is checked and compiled while the old one still runs.
 	if !bytes.Equal(packed, retired) {
-		p, err := k.node.load(ctx, packed)
+		p, err := rm.member.load(ctx, packed)
 		if err != nil {
 			return err
 		}
-		if p.Close(); p.Spec.Name != k.name {
+		if p.Close(); p.Spec.Name != rm.name {
 			return fmt.Errorf("it is named %q there; give it a name that is the same on every node", p.Spec.Name)
 		}
 	}
 	done := make(chan error, 1)
 	select {
-	case k.updates <- update{packed, done}:
+	case rm.updates <- update{packed, done}:
 		return <-done
 	case <-ctx.Done():
 		return errNotOwner
-	case <-k.life.Done():
+	case <-rm.ctx.Done():
 		return errNotOwner
 	}
 }

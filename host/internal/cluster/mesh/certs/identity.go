@@ -8,7 +8,7 @@ import (
 	"os"
 )
 
-// An Identity is a node's certificate, and the authority that it trusts.
+// An Identity is a member's certificate, and the authority that it trusts.
 type Identity struct {
 	Name string
 
@@ -16,7 +16,7 @@ type Identity struct {
 	roots *x509.CertPool
 }
 
-// Load reads the named node's identity from dir, and checks that its peers would accept it.
+// Load reads the named member's identity from dir, and checks that its peers would accept it.
 func Load(dir, name string) (*Identity, error) {
 	fail := func(err error) (*Identity, error) {
 		return nil, fmt.Errorf("%w; copy ca.crt, %s.crt and %[2]s.key from the folder that `brume node certs` made",
@@ -39,17 +39,17 @@ func Load(dir, name string) (*Identity, error) {
 	return id, nil
 }
 
-// Server returns the settings for accepting the site's nodes whose names admit has no error for.
+// Server returns the settings for accepting the site's members whose names admit has no error for.
 func (id *Identity) Server(admit func(name string) error) *tls.Config {
 	return id.config(x509.ExtKeyUsageClientAuth, admit)
 }
 
-// Client returns the settings for dialling the named node, whatever its address.
+// Client returns the settings for dialling the named member, whatever its address.
 func (id *Identity) Client(name string) *tls.Config {
 	return id.config(x509.ExtKeyUsageServerAuth, is(name))
 }
 
-// PeerName returns the name of the node at the other end, once the handshake has succeeded.
+// PeerName returns the name of the member at the other end, once the handshake has succeeded.
 func PeerName(conn *tls.Conn) string {
 	return conn.ConnectionState().PeerCertificates[0].Subject.CommonName
 }

@@ -1,10 +1,10 @@
 // Package certs makes a site's certificates, and turns them into TLS settings under
-// which the name on a certificate is a node's identity, whichever side dials.
+// which the name on a certificate is a member's identity, whichever side dials.
 //
-// A folder holds ca.crt, and NAME.crt and NAME.key for a node. ca.key is needed only to add nodes.
+// A folder holds ca.crt, and NAME.crt and NAME.key for a member. ca.key is needed only to add members.
 //
 // Dates play no part. A gateway may boot with its clock at 1970, and a certificate that
-// ran out would stop a plant. A node is shut out by removing its name from the mesh.
+// ran out would stop a plant. A member is shut out by removing its name from the mesh.
 package certs
 
 import (
@@ -31,7 +31,7 @@ import (
 // authority is the name of the files of the site's certificate authority.
 const authority = "ca"
 
-// CheckName checks that a node can have a certificate under this name.
+// CheckName checks that a member can have a certificate under this name.
 func CheckName(name string) error {
 	if strings.EqualFold(name, authority) {
 		return fmt.Errorf("%q is the name of the site's authority; give the node another", name)
@@ -39,7 +39,7 @@ func CheckName(name string) error {
 	return pipeline.CheckName(name)
 }
 
-// Make gives each named node a certificate in dir, and first the site its authority if it has
+// Make gives each named member a certificate in dir, and first the site its authority if it has
 // none. It never overwrites a file. It returns the names that are new, with "ca" for the authority.
 func Make(dir string, names ...string) (made []string, err error) {
 	for _, name := range names {

@@ -10,7 +10,7 @@ import (
 
 const maxAddress = 260
 
-// CheckAddress checks an address at which other machines are to find a node.
+// CheckAddress checks an address at which other machines are to find a member.
 func CheckAddress(address string) error {
 	host, port, ok := split(address)
 	switch {

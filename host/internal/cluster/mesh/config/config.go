@@ -1,4 +1,4 @@
-// Package config reads a node's file:
+// Package config reads a member's file:
 //
 //	name = "gw1"
 //	pipelines = ["press.toml"]
@@ -8,7 +8,7 @@
 //	gw2 = "10.0.0.2:7400"
 //	gw3 = "10.0.0.3:7400"
 //
-// docs/mesh.md describes every option.
+// The manual describes every option.
 package config
 
 import (
@@ -23,20 +23,20 @@ import (
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 )
 
-// MaxMembers bounds the nodes of a mesh.
+// MaxMembers bounds the members of a mesh.
 const MaxMembers = 64
 
-// A Node is a node's file, with its defaults filled in and its paths made absolute.
-type Node struct {
+// A Member is the file of `brume node`, with its defaults filled in and its paths made absolute.
+type Member struct {
 	File string
 	Name string
-	// Listen is the address to bind. Address is where others find the node, or empty if the file doesn't tell.
+	// Listen is the address to bind. Address is where others find the member, or empty if the file doesn't tell.
 	Listen, Address string
 	// Certs is the folder of certificates. State is empty if the file names no folder.
 	Certs, State string
-	// Peers holds the other nodes' addresses by name. These win over the addresses that the mesh has stored.
+	// Peers holds the other members' addresses by name. These win over the addresses that the mesh has stored.
 	Peers map[string]string
-	// Pipelines are the files that this node offers to the mesh. There may be none.
+	// Pipelines are the files that this member offers to the mesh. There may be none.
 	Pipelines []string
 	// Nearest is how many peers a commit is passed to, and AckReplicas how many must hold it before it counts.
 	Nearest, AckReplicas int
@@ -52,15 +52,15 @@ type API struct {
 	AllowPlainHTTP  bool
 }
 
-// Load reads a node's file, with the variables that lookupEnv finds. Its error is pipeline.Problems.
-func Load(file string, lookupEnv func(string) (string, bool)) (*Node, error) {
+// Load reads a member's file, with the variables that lookupEnv finds. Its error is pipeline.Problems.
+func Load(file string, lookupEnv func(string) (string, bool)) (*Member, error) {
 	form, problems := pipeline.LoadForm(file, "node", lookupEnv)
 	if problems != nil {
 		return nil, problems
 	}
-	n := &Node{
-		File: file, Certs: filepath.Join(filepath.Dir(file), "certs"), Nearest: 2,
-		AckReplicas: 1, FailureTimeout: time.Second,
+	n := &Member{
+		File: file, Certs: filepath.Join(filepath.Dir(file), "certs"),
+		Nearest: 2, AckReplicas: 1, FailureTimeout: time.Second,
 	}
 	var peers, api pipeline.Table
 	options := []pipeline.Option{
@@ -97,7 +97,7 @@ func Load(file string, lookupEnv func(string) (string, bool)) (*Node, error) {
 	return n, n.makeAbsolute()
 }
 
-func (n *Node) readPeers(form *pipeline.Form, table pipeline.Table) {
+func (n *Member) readPeers(form *pipeline.Form, table pipeline.Table) {
 	path := []string{"peers"}
 	n.Peers = map[string]string{}
 	var options []pipeline.Option
@@ -131,7 +131,7 @@ func (n *Node) readPeers(form *pipeline.Form, table pipeline.Table) {
 	switch {
 	case len(form.Problems()) > 0:
 	case len(n.Peers) == 0:
-		// With nobody to ask, a node that lost its disk could not tell that the mesh exists.
+		// With nobody to ask, a member that lost its disk could not tell that the mesh exists.
 		form.Fail(path, `there is no other node; add one, as in gw2 = "10.0.0.2:7400"`)
 	case len(n.Peers) >= MaxMembers:
 		form.Fail(path, "a mesh has at most %d nodes", MaxMembers)
@@ -159,7 +159,7 @@ func (a *API) read(form *pipeline.Form, table pipeline.Table) {
 	}
 }
 
-func (n *Node) makeAbsolute() (err error) {
+func (n *Member) makeAbsolute() (err error) {
 	paths := []*string{&n.Certs, &n.State, &n.API.TLSCert, &n.API.TLSKey}
 	for i := range n.Pipelines {
 		paths = append(paths, &n.Pipelines[i])

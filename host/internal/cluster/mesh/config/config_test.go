@@ -13,7 +13,7 @@ import (
 
 const peers = "[peers]\ngw1 = \"10.0.0.1:7400\"\ngw2 = \"gw2.plant:7400\"\n"
 
-func load(t *testing.T, text string) (*Node, error) {
+func load(t *testing.T, text string) (*Member, error) {
 	t.Chdir(t.TempDir())
 	must.OK(t, os.WriteFile("node.toml", []byte(text), 0o600))
 	return Load("node.toml", func(name string) (string, bool) {
@@ -24,7 +24,7 @@ func load(t *testing.T, text string) (*Node, error) {
 func TestOneFileServesEveryNode(t *testing.T) {
 	got, err := load(t, "name = \"${NODE}\"\n"+peers)
 	certs, _ := filepath.Abs("certs")
-	want := &Node{
+	want := &Member{
 		File: "node.toml", Name: "gw1", Listen: ":7400", Address: "10.0.0.1:7400", Certs: certs,
 		Peers: map[string]string{"gw2": "gw2.plant:7400"}, Nearest: 2, AckReplicas: 1, FailureTimeout: time.Second,
 	}
@@ -45,7 +45,7 @@ failure_timeout = "2s"
 api = { listen = ":8080", tls_cert = "/a.crt", tls_key = "/a.key", allow_plain_http = true }
 `+peers)
 	dir, _ := filepath.Abs(".")
-	want := &Node{
+	want := &Member{
 		File: "node.toml", Name: "gw3", Listen: "[::1]:7401", Address: "[::1]:7401",
 		Certs: "/etc/brume", State: dir + "/data",
 		Peers:     map[string]string{"gw1": "10.0.0.1:7400", "gw2": "gw2.plant:7400"},

@@ -15,11 +15,11 @@ import (
 )
 
 const (
-	// maxStrangers bounds the handshakes under way. One more ends the
+	// maxHandshakes bounds the handshakes under way. One more ends the
 	// oldest, so that connections which say nothing can't keep a member out.
-	maxStrangers = 128
-	warnEvery    = time.Minute
-	acceptPause  = 100 * time.Millisecond
+	maxHandshakes = 128
+	warnEvery     = time.Minute
+	acceptPause   = 100 * time.Millisecond
 )
 
 func (l *Link) accept() {
@@ -29,8 +29,8 @@ func (l *Link) accept() {
 		}
 		return nil
 	})
-	// A node that has just started may not have heard of every member yet. A true stranger calls again.
-	informed := time.Now().Add(patience * l.opts.Timeout)
+	// A member that has just started may not know all the others yet, so at first it refuses unknown callers quietly.
+	quietUntil := time.Now().Add(silentTimeouts * l.opts.Timeout)
 	for {
 		socket, err := l.listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -41,20 +41,20 @@ func (l *Link) accept() {
 			continue
 		}
 		l.mu.Lock()
-		if len(l.strangers) == maxStrangers {
-			l.strangers[0].Close()
-			l.strangers = slices.Delete(l.strangers, 0, 1)
+		if len(l.handshakes) == maxHandshakes {
+			l.handshakes[0].Close()
+			l.handshakes = slices.Delete(l.handshakes, 0, 1)
 		}
-		l.strangers = append(l.strangers, socket)
+		l.handshakes = append(l.handshakes, socket)
 		l.mu.Unlock()
 		l.running.Go(func() {
 			defer socket.Close()
-			s, err := l.greet(tls.Server(socket, config))
+			s, err := l.handshake(tls.Server(socket, config))
 			switch _, broke := errors.AsType[*net.OpError](err); {
 			case err == nil:
 				l.serve(s)
 			case broke, errors.Is(err, io.EOF):
-			case errors.Is(err, errNotMember) && time.Now().Before(informed):
+			case errors.Is(err, errNotMember) && time.Now().Before(quietUntil):
 			default:
 				l.warn("refused a connection", "from", socket.RemoteAddr().String(), "why", err)
 			}
@@ -62,16 +62,16 @@ func (l *Link) accept() {
 	}
 }
 
-// greet learns who is calling, and what for.
-func (l *Link) greet(conn *tls.Conn) (*stream, error) {
+// handshake finds out who is calling, and for what purpose.
+func (l *Link) handshake(conn *tls.Conn) (*stream, error) {
 	socket := conn.NetConn()
-	ctx, cancel := context.WithTimeout(l.life, handshakeTimeout)
+	ctx, cancel := context.WithTimeout(l.ctx, handshakeTimeout)
 	defer cancel()
-	disarm := context.AfterFunc(ctx, func() { socket.Close() })
+	stopWatch := context.AfterFunc(ctx, func() { socket.Close() })
 	purpose, _, err := ReadFrame(conn, 0)
-	disarm()
+	stopWatch()
 	l.mu.Lock()
-	l.strangers = slices.DeleteFunc(l.strangers, func(c net.Conn) bool { return c == socket })
+	l.handshakes = slices.DeleteFunc(l.handshakes, func(c net.Conn) bool { return c == socket })
 	l.mu.Unlock()
 	if err != nil {
 		return nil, err
@@ -97,9 +97,9 @@ func (l *Link) serve(s *stream) {
 	case purposeUrgent:
 		handler = p.receiver(&p.urgent)
 	}
-	if s.purpose.standing() {
+	if s.purpose.permanent() {
 		// A peer dials these again only when it has given up on the old ones.
-		p.hangUp(func(old *stream) bool { return old != s && old.inbound && old.purpose == s.purpose })
+		p.disconnect(func(old *stream) bool { return old != s && old.inbound && old.purpose == s.purpose })
 	}
 	if handler != nil && WriteFrame(s, byte(s.purpose), nil) == nil {
 		handler(p.name, s)
@@ -114,10 +114,10 @@ func (p *peer) answerPings(_ string, conn net.Conn) {
 	}
 }
 
-// receiver reads the frames of the peer's queue that matches q.
+// receiver reads the frames that the peer sends from its counterpart of q.
 func (p *peer) receiver(q *queue) Handler {
 	return func(from string, conn net.Conn) {
-		chans.Nudge(p.called)
+		chans.Nudge(p.dialled)
 		q.receiving.Lock()
 		defer q.receiving.Unlock()
 		p.receive(from, conn)
@@ -128,7 +128,7 @@ func (p *peer) receive(from string, conn net.Conn) {
 	for {
 		kind, payload, err := ReadFrame(conn, MaxPayload)
 		if _, broke := errors.AsType[*net.OpError](err); broke || errors.Is(err, io.EOF) ||
-			errors.Is(err, io.ErrUnexpectedEOF) || p.life.Err() != nil {
+			errors.Is(err, io.ErrUnexpectedEOF) || p.ctx.Err() != nil {
 			return
 		} else if err != nil {
 			p.link.warn(fmt.Sprint("dropped a connection: ", err), "peer", from)

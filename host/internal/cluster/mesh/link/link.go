@@ -1,6 +1,6 @@
-// Package link connects a node to the other members of its mesh, through one port and mutual TLS.
+// Package link connects a member to the others in its mesh, through one port and mutual TLS.
 //
-// A node dials each peer three times: for its frames, its urgent frames and its pings, so that
+// A member dials each peer three times: for its frames, its urgent frames and its pings, so that
 // none waits behind another kind. Streams are further connections. Each connection opens with a frame whose
 // kind is its Purpose, and the other side agrees with the same frame.
 package link
@@ -19,7 +19,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/cluster/mesh/certs"
 )
 
-// Options say who a node is and how it treats its peers.
+// Options say who a member is and how it treats its peers.
 type Options struct {
 	Identity *certs.Identity
 	Listen   string
@@ -34,22 +34,22 @@ type Options struct {
 	Log     *slog.Logger
 }
 
-// A Link is a node's end of the mesh. It is safe for concurrent use.
+// A Link is a member's end of the mesh. It is safe for concurrent use.
 type Link struct {
-	opts     Options
-	listener net.Listener
-	life     context.Context
-	stop     context.CancelFunc
-	running  sync.WaitGroup
-	opening  sync.Once
+	opts        Options
+	listener    net.Listener
+	ctx         context.Context
+	stop        context.CancelFunc
+	running     sync.WaitGroup
+	startAccept sync.Once
 
 	mu       sync.Mutex
 	peers    map[string]*peer
 	handlers map[Purpose]Handler
 	changed  chan struct{}
-	// strangers are the connections still in their handshake, oldest first.
-	strangers []net.Conn
-	warned    time.Time
+	// handshakes are the connections whose caller is not known yet, oldest first.
+	handshakes []net.Conn
+	warned     time.Time
 }
 
 // Listen takes the port. Callers are kept waiting, and nobody is dialled, until SetMembers is called.
@@ -63,11 +63,11 @@ func Listen(o Options) (*Link, error) {
 		opts: o, listener: listener, peers: map[string]*peer{}, handlers: map[Purpose]Handler{},
 		changed: make(chan struct{}),
 	}
-	l.life, l.stop = context.WithCancel(context.Background())
+	l.ctx, l.stop = context.WithCancel(context.Background())
 	return l, nil
 }
 
-// Name returns this node's name.
+// Name returns this member's name.
 func (l *Link) Name() string { return l.opts.Identity.Name }
 
 // Addr returns the address that is listened on.
@@ -82,21 +82,21 @@ func (l *Link) Close() {
 	l.running.Wait()
 }
 
-// SetMembers says which nodes belong to the mesh, with their addresses. This node may be
-// among them. Any other node loses its connections and its queue, and is refused from now on.
+// SetMembers gives the mesh's members, with their addresses. This one may be among them. Any other peer loses its
+// connections and its queue, and is refused from now on.
 func (l *Link) SetMembers(members map[string]string) {
 	address := func(name string) string { return cmp.Or(l.opts.Addresses[name], members[name]) }
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.life.Err() != nil {
+	if l.ctx.Err() != nil {
 		return
 	}
-	l.opening.Do(func() { l.running.Go(l.accept) })
+	l.startAccept.Do(func() { l.running.Go(l.accept) })
 	for name, p := range l.peers {
 		if _, stays := members[name]; !stays || p.address != address(name) {
 			p.stop()
 			delete(l.peers, name)
-			l.announce()
+			l.notifyChanged()
 		}
 	}
 	for name := range members {
@@ -104,7 +104,7 @@ func (l *Link) SetMembers(members map[string]string) {
 			p := newPeer(l, name, address(name))
 			l.peers[name] = p
 			l.running.Go(p.keepConnected)
-			l.announce()
+			l.notifyChanged()
 		}
 	}
 }
@@ -133,7 +133,7 @@ func (l *Link) Queued(to string) int {
 	return 0
 }
 
-// A Peer is what this node knows of another member.
+// A Peer is what this member knows of another member.
 type Peer struct {
 	Name, Address string
 	Reachable     bool
@@ -153,10 +153,10 @@ func (l *Link) Peers() []Peer {
 	defer l.mu.Unlock()
 	peers := make([]Peer, 0, len(l.peers))
 	for _, p := range l.peers {
-		seen := p.seen
-		seen.Sent, seen.Dropped = p.queue.sent.Load()+
-			p.urgent.sent.Load(), p.queue.dropped.Load()+p.urgent.dropped.Load()
-		peers = append(peers, seen)
+		status := p.status
+		status.Sent = p.queue.sent.Load() + p.urgent.sent.Load()
+		status.Dropped = p.queue.dropped.Load() + p.urgent.dropped.Load()
+		peers = append(peers, status)
 	}
 	slices.SortFunc(peers, func(a, b Peer) int {
 		return cmp.Or(cmp.Compare(a.distance(), b.distance()), cmp.Compare(a.Name, b.Name))
@@ -175,7 +175,7 @@ func (p Peer) distance() time.Duration {
 func (l *Link) Reachable(name string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.peers[name] != nil && l.peers[name].seen.Reachable
+	return l.peers[name] != nil && l.peers[name].status.Reachable
 }
 
 // Changed returns a channel that is closed when the members next change, or one of them comes
@@ -186,8 +186,8 @@ func (l *Link) Changed() <-chan struct{} {
 	return l.changed
 }
 
-// announce needs l.mu.
-func (l *Link) announce() {
+// notifyChanged needs the lock.
+func (l *Link) notifyChanged() {
 	close(l.changed)
 	l.changed = make(chan struct{})
 }

@@ -14,33 +14,27 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/brume-edge/brume/host/internal/cluster/mesh/certs"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// A node's Receive blocks until the test takes the frame.
-type node struct {
+// A member's Receive blocks until the test takes the frame.
+type member struct {
 	*Link
 	got chan frame
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-// site starts nodes under one authority. None has members yet.
-func site(t *testing.T, names ...string) []*node {
+// site starts members under one authority. None has members yet.
+func site(t *testing.T, names ...string) []*member {
 	dir := t.TempDir()
-	must(certs.Make(dir, names...))
-	var nodes []*node
+	must.Get(certs.Make(dir, names...))(t)
+	var members []*member
 	for _, name := range names {
-		n := &node{got: make(chan frame)}
-		n.Link = must(Listen(Options{
-			Identity: must(certs.Load(dir, name)), Listen: "127.0.0.1:0", Timeout: 500 * time.Millisecond,
+		n := &member{got: make(chan frame)}
+		n.Link = must.Get(Listen(Options{
+			Identity: must.Get(certs.Load(dir, name))(t), Listen: "127.0.0.1:0", Timeout: 500 * time.Millisecond,
 			Log: slog.New(slog.DiscardHandler),
 			Receive: func(_ string, kind byte, payload []byte) {
 				select {
@@ -48,23 +42,23 @@ func site(t *testing.T, names ...string) []*node {
 				case <-t.Context().Done():
 				}
 			},
-		}))
+		}))(t)
 		t.Cleanup(n.Close)
-		nodes = append(nodes, n)
+		members = append(members, n)
 	}
-	return nodes
+	return members
 }
 
-func join(t *testing.T, nodes ...*node) {
-	members := map[string]string{}
-	for _, n := range nodes {
-		members[n.Name()] = n.Addr()
+func join(t *testing.T, members ...*member) {
+	addresses := map[string]string{}
+	for _, n := range members {
+		addresses[n.Name()] = n.Addr()
 	}
-	for _, n := range nodes {
-		n.SetMembers(members)
+	for _, n := range members {
+		n.SetMembers(addresses)
 	}
-	for _, n := range nodes {
-		await(t, "all are in reach", func() bool { return n.Peers()[len(nodes)-2].Reachable })
+	for _, n := range members {
+		await(t, "all are in reach", func() bool { return n.Peers()[len(members)-2].Reachable })
 	}
 }
 
@@ -154,7 +148,7 @@ func TestAStreamEndsWithItsMember(t *testing.T) {
 	n[1].Handle(Snapshot, func(from string, conn net.Conn) {
 		_, _ = io.Copy(conn, io.MultiReader(strings.NewReader(from), conn))
 	})
-	conn, caller := must(n[0].Dial(t.Context(), "b", Snapshot)), make([]byte, 1)
+	conn, caller := must.Get(n[0].Dial(t.Context(), "b", Snapshot))(t), make([]byte, 1)
 	defer conn.Close()
 	if _, err := conn.Read(caller); err != nil || string(caller) != "a" {
 		t.Fatalf("the handler was called by %q, %v", caller, err)
@@ -173,7 +167,7 @@ func TestOnlyMembersGetAnything(t *testing.T) {
 	join(t, a, n[1])
 	a.Handle(Snapshot, func(_ string, conn net.Conn) { _, _ = conn.Write([]byte("secret")) })
 	// These clients take any server, so that only a's checks count.
-	trusting := func(n *node) *tls.Config {
+	trusting := func(n *member) *tls.Config {
 		c := n.opts.Identity.Client("a")
 		c.VerifyConnection = nil
 		return c
@@ -184,7 +178,7 @@ func TestOnlyMembersGetAnything(t *testing.T) {
 		"a member": trusting(n[1]), "no member": trusting(n[2]), "another site": trusting(foreign),
 		"no certificate": anonymous, "TLS 1.2": old,
 	} {
-		conn := tls.Client(must(net.Dial("tcp", a.Addr())), config)
+		conn := tls.Client(must.Get(net.Dial("tcp", a.Addr()))(t), config)
 		_ = WriteFrame(conn, byte(Snapshot), nil)
 		got, _ := io.ReadAll(conn)
 		conn.Close()
@@ -193,7 +187,7 @@ func TestOnlyMembersGetAnything(t *testing.T) {
 		}
 	}
 
-	// Nor is anything sent to a node that answers at a member's address under another name.
+	// Nor is anything sent to a member that answers at a member's address under another name.
 	n[2].SetMembers(map[string]string{"a": a.Addr()})
 	a.SetMembers(map[string]string{"b": n[2].Addr()})
 	if _, err := a.Dial(t.Context(), "b", Snapshot); err == nil ||
@@ -205,13 +199,13 @@ func TestOnlyMembersGetAnything(t *testing.T) {
 func TestSilentConnectionsKeepNobodyOut(t *testing.T) {
 	t.Parallel()
 	n := site(t, "a", "b")
-	for range maxStrangers + 20 {
-		defer must(net.Dial("tcp", n[0].Addr())).Close()
+	for range maxHandshakes + 20 {
+		defer must.Get(net.Dial("tcp", n[0].Addr()))(t).Close()
 	}
 	join(t, n...)
 	n[0].mu.Lock()
 	defer n[0].mu.Unlock()
-	if len(n[0].strangers) > maxStrangers {
-		t.Errorf("%d handshakes are under way", len(n[0].strangers))
+	if len(n[0].handshakes) > maxHandshakes {
+		t.Errorf("%d handshakes are under way", len(n[0].handshakes))
 	}
 }

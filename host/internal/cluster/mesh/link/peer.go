@@ -14,52 +14,52 @@ import (
 
 const (
 	pingsPerTimeout = 5
-	// patience is how many timeouts of silence end a peer's connections. Fresh ones
-	// recover sooner than TCP's retransmissions, which back off to minutes.
-	patience    = 5
-	firstRedial = 20 * time.Millisecond
+	// silentTimeouts is how many timeouts of silence end a peer's connections. New ones recover sooner than TCP's
+	// retransmissions, which back off to minutes.
+	silentTimeouts = 5
+	firstRedial    = 20 * time.Millisecond
 	// smoothing is the inverse of a new round trip's weight, as in TCP.
 	smoothing = 8
 )
 
-var errHungUp = errors.New("it closed the connection")
+var errClosed = errors.New("it closed the connection")
 
 // A peer is another member, for as long as it is one and keeps its address.
 type peer struct {
 	link          *Link
 	name, address string
-	life          context.Context
+	ctx           context.Context
 	stop          context.CancelFunc
 	queue, urgent queue
-	// called is nudged when the peer dials this node, and so is worth dialling now.
-	called chan struct{}
+	// dialled is nudged when the peer dials this member, which shows that it is worth dialling now.
+	dialled chan struct{}
 
 	// The link's mutex guards the rest.
-	seen  Peer
-	conns map[*stream]struct{}
+	status Peer
+	conns  map[*stream]struct{}
 }
 
 func newPeer(l *Link, name, address string) *peer {
 	p := &peer{
-		link: l, name: name, address: address, called: make(chan struct{}, 1), conns: map[*stream]struct{}{},
-		seen: Peer{Name: name, Address: address, Err: errors.New("it has not answered yet")},
+		link: l, name: name, address: address, dialled: make(chan struct{}, 1), conns: map[*stream]struct{}{},
+		status: Peer{Name: name, Address: address, Err: errors.New("it has not answered yet")},
 	}
 	p.queue.wake, p.urgent.wake = make(chan struct{}, 1), make(chan struct{}, 1)
-	p.life, p.stop = context.WithCancel(l.life)
+	p.ctx, p.stop = context.WithCancel(l.ctx)
 	return p
 }
 
 func (p *peer) keepConnected() {
 	pauses := retry.Backoff(firstRedial, p.link.opts.Timeout)
-	for p.life.Err() == nil {
+	for p.ctx.Err() == nil {
 		began := time.Now()
-		p.lost(p.session())
+		p.markUnreachable(p.session())
 		if time.Since(began) > p.link.opts.Timeout {
 			pauses.Reset()
 		}
 		select {
-		case <-p.life.Done():
-		case <-p.called:
+		case <-p.ctx.Done():
+		case <-p.dialled:
 		case <-time.After(pauses.NextBackOff()):
 		}
 	}
@@ -67,17 +67,17 @@ func (p *peer) keepConnected() {
 
 // session sends frames and pings until either fails, and returns why.
 func (p *peer) session() error {
-	pings, err := p.dial(p.life, purposePings)
+	pings, err := p.dial(p.ctx, purposePings)
 	if err != nil {
 		return err
 	}
 	defer pings.Close()
-	frames, err := p.dial(p.life, purposeFrames)
+	frames, err := p.dial(p.ctx, purposeFrames)
 	if err != nil {
 		return err
 	}
 	defer frames.Close()
-	urgent, err := p.dial(p.life, purposeUrgent)
+	urgent, err := p.dial(p.ctx, purposeUrgent)
 	if err != nil {
 		return err
 	}
@@ -86,14 +86,14 @@ func (p *peer) session() error {
 		defer q.reset(false)
 	}
 
-	ctx, fail := context.WithCancelCause(p.life)
+	ctx, fail := context.WithCancelCause(p.ctx)
 	var parts sync.WaitGroup
 	parts.Go(func() { fail(p.ping(ctx, pings)) })
 	parts.Go(func() { fail(p.queue.drain(ctx, frames)) })
 	parts.Go(func() { fail(p.urgent.drain(ctx, urgent)) })
 	parts.Go(func() {
 		_, _ = frames.Read(make([]byte, 1)) // Nothing comes this way but the end.
-		fail(errHungUp)
+		fail(errClosed)
 	})
 	<-ctx.Done()
 	pings.Close()
@@ -106,25 +106,25 @@ func (p *peer) session() error {
 func (p *peer) ping(ctx context.Context, conn net.Conn) error {
 	timeout := p.link.opts.Timeout
 	silent := fmt.Errorf("it has not answered for %s", timeout)
-	alarm := time.AfterFunc(timeout, func() { p.lost(silent) })
+	alarm := time.AfterFunc(timeout, func() { p.markUnreachable(silent) })
 	defer alarm.Stop()
 	tick := time.NewTicker(timeout / pingsPerTimeout)
 	defer tick.Stop()
 	for {
 		sent := time.Now()
-		err := errors.Join(conn.SetDeadline(sent.Add(patience*timeout)), WriteFrame(conn, 0, nil))
+		err := errors.Join(conn.SetDeadline(sent.Add(silentTimeouts*timeout)), WriteFrame(conn, 0, nil))
 		if err == nil {
 			_, _, err = ReadFrame(conn, 0)
 		}
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			p.hangUp(func(*stream) bool { return true })
+			p.disconnect(func(*stream) bool { return true })
 			return silent
 		} else if err != nil {
-			return errHungUp
+			return errClosed
 		}
 		alarm.Reset(timeout)
-		// One long stall is no measure of distance.
-		p.heard(min(time.Since(sent), timeout))
+		// The cap keeps one long stall from distorting the round trip.
+		p.markReachable(min(time.Since(sent), timeout))
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
@@ -133,32 +133,32 @@ func (p *peer) ping(ctx context.Context, conn net.Conn) error {
 	}
 }
 
-func (p *peer) heard(roundTrip time.Duration) {
+func (p *peer) markReachable(roundTrip time.Duration) {
 	p.link.mu.Lock()
-	if p.seen.RoundTrip == 0 {
-		p.seen.RoundTrip = roundTrip
+	if p.status.RoundTrip == 0 {
+		p.status.RoundTrip = roundTrip
 	}
-	p.seen.RoundTrip += (roundTrip - p.seen.RoundTrip) / smoothing
-	news := !p.seen.Reachable
-	p.seen.Reachable, p.seen.Heard, p.seen.Err = true, time.Now(), nil
-	if news {
-		p.link.announce()
+	p.status.RoundTrip += (roundTrip - p.status.RoundTrip) / smoothing
+	changed := !p.status.Reachable
+	p.status.Reachable, p.status.Heard, p.status.Err = true, time.Now(), nil
+	if changed {
+		p.link.notifyChanged()
 	}
 	p.link.mu.Unlock()
-	if news {
+	if changed {
 		p.link.opts.Log.Info("a peer is in reach", "peer", p.name)
 	}
 }
 
-func (p *peer) lost(why error) {
+func (p *peer) markUnreachable(why error) {
 	p.link.mu.Lock()
-	news := p.seen.Reachable
-	p.seen.Reachable, p.seen.Err = false, why
-	if news {
-		p.link.announce()
+	changed := p.status.Reachable
+	p.status.Reachable, p.status.Err = false, why
+	if changed {
+		p.link.notifyChanged()
 	}
 	p.link.mu.Unlock()
-	if news && p.life.Err() == nil {
+	if changed && p.ctx.Err() == nil {
 		p.link.opts.Log.Warn("a peer is out of reach", "peer", p.name, "why", why)
 	}
 }

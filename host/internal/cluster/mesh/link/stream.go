@@ -16,17 +16,17 @@ type Purpose byte
 const (
 	purposePings Purpose = iota + 1
 	purposeFrames
-	// Raft carries the Raft library's messages, and Council the calls that go with them.
+	// Raft carries the Raft library's messages, and Membership the calls that go with them.
 	Raft
-	Council
+	Membership
 	// Snapshot carries a copy of a pipeline's store, and Files its pipeline file and modules.
 	Snapshot
 	Files
 	purposeUrgent
 )
 
-// standing reports whether the link itself keeps one such connection to each peer.
-func (p Purpose) standing() bool { return p <= purposeFrames || p == purposeUrgent }
+// permanent reports whether the link itself keeps one such connection to each peer.
+func (p Purpose) permanent() bool { return p <= purposeFrames || p == purposeUrgent }
 
 const (
 	handshakeTimeout = 5 * time.Second
@@ -34,7 +34,7 @@ const (
 	maxConnections = 32
 )
 
-// ErrRefused means that a peer turned this node's certificate down.
+// ErrRefused means that a peer turned this member's certificate down.
 var ErrRefused = errors.New("it refuses this node, which is not a member there or has another site's certificate")
 
 // A Handler serves a stream that a member has opened. The stream is closed when it returns.
@@ -76,11 +76,11 @@ func (p *peer) dial(ctx context.Context, purpose Purpose) (*stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	disarm := context.AfterFunc(ctx, func() { socket.Close() })
+	stopWatch := context.AfterFunc(ctx, func() { socket.Close() })
 	if err = WriteFrame(s, byte(purpose), nil); err == nil {
 		_, _, err = ReadFrame(s, 0)
 	}
-	if !disarm() {
+	if !stopWatch() {
 		err = fmt.Errorf("%s does not answer: %w", p.address, ctx.Err())
 	}
 	if err == nil {
@@ -90,7 +90,7 @@ func (p *peer) dial(ctx context.Context, purpose Purpose) (*stream, error) {
 	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
 		return nil, ErrRefused
 	} else if errors.Is(err, io.EOF) {
-		return nil, errHungUp
+		return nil, errClosed
 	}
 	return nil, err
 }
@@ -98,43 +98,43 @@ func (p *peer) dial(ctx context.Context, purpose Purpose) (*stream, error) {
 // A stream is a connection that ends with its peer.
 type stream struct {
 	*tls.Conn
-	peer    *peer
-	purpose Purpose
-	inbound bool
-	disarm  func() bool
+	peer      *peer
+	purpose   Purpose
+	inbound   bool
+	stopWatch func() bool
 }
 
 // track takes over conn, and closes it if it fails.
 func (p *peer) track(conn *tls.Conn, purpose Purpose, inbound bool) (*stream, error) {
 	p.link.mu.Lock()
 	defer p.link.mu.Unlock()
-	alike := 0
+	sameDirection := 0
 	for other := range p.conns {
 		if other.inbound == inbound {
-			alike++
+			sameDirection++
 		}
 	}
-	if alike >= maxConnections && !purpose.standing() {
+	if sameDirection >= maxConnections && !purpose.permanent() {
 		conn.NetConn().Close()
-		return nil, fmt.Errorf("%d connections are open already", alike)
+		return nil, fmt.Errorf("%d connections are open already", sameDirection)
 	}
 	s := &stream{Conn: conn, peer: p, purpose: purpose, inbound: inbound}
-	s.disarm = context.AfterFunc(p.life, func() { conn.NetConn().Close() })
+	s.stopWatch = context.AfterFunc(p.ctx, func() { conn.NetConn().Close() })
 	p.conns[s] = struct{}{}
 	return s, nil
 }
 
-// Close skips TLS's farewell, which could wait for seconds on a frozen peer. What was written still arrives.
+// Close skips TLS's close_notify, which could wait for seconds on a frozen peer. What was written still arrives.
 func (s *stream) Close() error {
-	s.disarm()
+	s.stopWatch()
 	s.peer.link.mu.Lock()
 	delete(s.peer.conns, s)
 	s.peer.link.mu.Unlock()
 	return s.NetConn().Close()
 }
 
-// hangUp breaks the connections that match.
-func (p *peer) hangUp(match func(*stream) bool) {
+// disconnect breaks the connections that match.
+func (p *peer) disconnect(match func(*stream) bool) {
 	p.link.mu.Lock()
 	defer p.link.mu.Unlock()
 	for s := range p.conns {

@@ -11,16 +11,16 @@ import (
 	"github.com/brume-edge/brume/host/internal/cluster/mesh/link"
 )
 
-// callPatience is how many timeouts a call may take.
-const callPatience = 5
+// callTimeouts is how many failure timeouts a call may take.
+const callTimeouts = 5
 
-// A reply answers a call. A call is one frame, which holds a command
-// for the leader, or nothing to ask any node how it stands.
+// A reply answers a call. A call is one frame, which holds a command for the leader, or is empty to ask any member for
+// its state.
 type reply struct {
 	outcome
 	leader string
 	disk   uint64
-	// blank means that the node's log is empty. listed is then the nodes of its file, and itself.
+	// blank means that the member's log is empty. listed then has its own name and those in its file.
 	blank  bool
 	listed []string
 }
@@ -38,7 +38,7 @@ func (r reply) encode() []byte {
 	switch {
 	case errors.Is(r.err, ErrConflict):
 		result = resultConflict
-	case !final(r.err):
+	case !isFinal(r.err):
 		result, message = resultTryAgain, r.err.Error()
 	case r.err != nil:
 		result, message = resultRefused, r.err.Error()
@@ -75,11 +75,11 @@ func decodeReply(b []byte) (reply, error) {
 }
 
 // call asks a peer, and learns the state that comes with its answer.
-func (c *Membership) call(ctx context.Context, peer string, request []byte) reply {
+func (ms *Membership) call(ctx context.Context, peer string, request []byte) reply {
 	failed := func(err error) reply { return reply{outcome: outcome{err: err}} }
-	ctx, cancel := context.WithTimeout(ctx, callPatience*c.opts.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, callTimeouts*ms.opts.Timeout)
 	defer cancel()
-	conn, err := c.opts.Link.Dial(ctx, peer, link.Council)
+	conn, err := ms.opts.Link.Dial(ctx, peer, link.Membership)
 	if err != nil {
 		return failed(err)
 	}
@@ -95,39 +95,39 @@ func (c *Membership) call(ctx context.Context, peer string, request []byte) repl
 	if err != nil {
 		return failed(err)
 	}
-	c.learn(r.state)
+	ms.learn(r.state)
 	return r
 }
 
-func (c *Membership) answer(from string, conn net.Conn) {
-	ctx, cancel := context.WithTimeout(c.life, callPatience*c.opts.Timeout)
+func (ms *Membership) answer(from string, conn net.Conn) {
+	ctx, cancel := context.WithTimeout(ms.ctx, callTimeouts*ms.opts.Timeout)
 	defer cancel()
 	context.AfterFunc(ctx, func() { conn.Close() })
 	_, request, err := link.ReadFrame(conn, maxState)
 	if err != nil {
 		return
 	}
-	r := reply{outcome: outcome{state: c.State()}, leader: c.Leader(), disk: c.disk.id}
-	if r.blank = c.blank(); r.blank {
-		r.listed = c.listed()
+	r := reply{outcome: outcome{state: ms.State()}, leader: ms.Leader(), disk: ms.disk.id}
+	if r.blank = ms.blank(); r.blank {
+		r.listed = ms.listed()
 	}
 	if len(request) > 0 {
 		switch cmd, err := decodeCommand(request); {
 		case err != nil:
 			r.err = InvalidChange(err.Error())
-		case cmd.op == opFound, cmd.op == opSeat && cmd.name != from:
-			r.err = refuse("%s may not ask for that", from)
+		case cmd.op == opBootstrap, cmd.op == opJoin && cmd.name != from:
+			r.err = invalid("%s may not ask for that", from)
 		default:
-			r.outcome = c.decide(ctx, cmd)
+			r.outcome = ms.decide(ctx, cmd)
 		}
 	}
 	_ = link.WriteFrame(conn, 0, r.encode()) // The caller tries again.
 }
 
-func (c *Membership) blank() bool { return c.raft.LastIndex() == 0 && c.State().Index == 0 }
+func (ms *Membership) blank() bool { return ms.raft.LastIndex() == 0 && ms.State().Index == 0 }
 
-func (c *Membership) listed() []string {
-	names := append(slices.Collect(maps.Keys(c.opts.Peers)), c.name)
+func (ms *Membership) listed() []string {
+	names := append(slices.Collect(maps.Keys(ms.opts.Peers)), ms.name)
 	slices.Sort(names)
 	return slices.Compact(names)
 }

@@ -19,13 +19,13 @@ const (
 type op uint64
 
 const (
-	// opFound sets the first members.
-	opFound op = iota + 1
+	// opBootstrap sets the first members.
+	opBootstrap op = iota + 1
 	// opAdd makes name a member, or changes its address.
 	opAdd
 	opRemove
-	// opSeat notes the disk that name has come with.
-	opSeat
+	// opJoin records the number of the disk that name has joined with.
+	opJoin
 	// opClaim sets the ownership of the pipeline name, if its term is the one before.
 	opClaim
 	// opRead decides nothing, and is not logged.
@@ -38,21 +38,21 @@ type command struct {
 	name      string
 	members   map[string]Member
 	ownership Ownership
-	// ticket is random. It lets a claim that is sent again recognise its own success, and names a new mesh.
-	ticket uint64
+	// nonce is random. It lets a repeated claim recognise its own success, and becomes the ID of a new mesh.
+	nonce uint64
 }
 
 func (c command) encode() []byte {
 	b := wire.String(wire.Uint([]byte{version}, uint64(c.op)), c.name)
-	return wire.Uint(appendOwnership(appendMembers(b, c.members), c.ownership), c.ticket)
+	return wire.Uint(appendOwnership(appendMembers(b, c.members), c.ownership), c.nonce)
 }
 
 func decodeCommand(b []byte) (command, error) {
 	r := wire.NewReader(b, version)
 	c := command{
-		op: op(r.Uint()), name: r.Text(), members: readMembers(&r), ownership: readOwnership(&r), ticket: r.Uint(),
+		op: op(r.Uint()), name: r.Text(), members: readMembers(&r), ownership: readOwnership(&r), nonce: r.Uint(),
 	}
-	if r.Err() == nil && (c.op < opFound || c.op > opRead) {
+	if r.Err() == nil && (c.op < opBootstrap || c.op > opRead) {
 		return c, fmt.Errorf("command %d is from a newer Brume; upgrade this one", c.op)
 	}
 	return c, r.Err()
@@ -61,51 +61,51 @@ func decodeCommand(b []byte) (command, error) {
 // ErrConflict means that a pipeline's term was not the one that a claim expected.
 var ErrConflict = errors.New("another claim came first")
 
-// A InvalidChange is the council's answer to a change that it will not make, however often it is asked.
+// An InvalidChange is the error for a change that will not be made, however often it is asked for.
 type InvalidChange string
 
-func (r InvalidChange) Error() string { return string(r) }
+func (e InvalidChange) Error() string { return string(e) }
 
-func refuse(format string, args ...any) error { return InvalidChange(fmt.Sprintf(format, args...)) }
+func invalid(format string, args ...any) error { return InvalidChange(fmt.Sprintf(format, args...)) }
 
-// after returns the state that follows from the command at index. With an error, that is s itself.
-func (s State) after(c command, index uint64) (State, error) {
+// apply returns the state that follows from the command at index. With an error, that is s itself.
+func (s State) apply(c command, index uint64) (State, error) {
 	next := State{
-		Index: index, mesh: s.mesh, Members: clone(s.Members), Pipelines: clone(s.Pipelines), tickets: clone(s.tickets),
+		Index: index, mesh: s.mesh, Members: clone(s.Members), Pipelines: clone(s.Pipelines), nonces: clone(s.nonces),
 	}
 	member, known := s.Members[c.name]
 	switch c.op {
-	case opFound:
+	case opBootstrap:
 		if s.Index > 0 {
 			return s, nil
 		}
-		next.Members, next.mesh = c.members, c.ticket
+		next.Members, next.mesh = c.members, c.nonce
 	case opAdd:
 		if !known && len(s.Members) >= config.MaxMembers {
-			return s, refuse("a mesh has at most %d nodes", config.MaxMembers)
+			return s, invalid("a mesh has at most %d nodes", config.MaxMembers)
 		}
 		next.Members[c.name] = Member{Address: c.members[c.name].Address, Disk: member.Disk}
 	case opRemove:
 		delete(next.Members, c.name)
-	case opSeat:
+	case opJoin:
 		if !known {
-			return s, refuse("%s is not a member", c.name)
+			return s, invalid("%s is not a member", c.name)
 		}
 		next.Members[c.name] = Member{Address: member.Address, Disk: c.members[c.name].Disk}
 	case opClaim:
 		old, claimed := s.Pipelines[c.name]
 		_, known = s.Members[c.ownership.Owner]
 		switch {
-		case claimed && s.tickets[c.name] == c.ticket:
+		case claimed && s.nonces[c.name] == c.nonce:
 			return s, nil
 		case old.Term+1 != c.ownership.Term:
 			return s, ErrConflict
 		case !known && c.ownership.Owner != "":
-			return s, refuse("%s is not a member", c.ownership.Owner)
+			return s, invalid("%s is not a member", c.ownership.Owner)
 		case len(c.name) > maxName, !claimed && len(s.Pipelines) >= maxPipelines:
-			return s, refuse("a mesh has at most %d pipelines, with names of up to %d bytes", maxPipelines, maxName)
+			return s, invalid("a mesh has at most %d pipelines, with names of up to %d bytes", maxPipelines, maxName)
 		}
-		next.Pipelines[c.name], next.tickets[c.name] = c.ownership, c.ticket
+		next.Pipelines[c.name], next.nonces[c.name] = c.ownership, c.nonce
 	}
 	return next, nil
 }

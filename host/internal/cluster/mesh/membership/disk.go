@@ -19,10 +19,11 @@ import (
 	"github.com/brume-edge/brume/host/internal/base/wire"
 )
 
-// labelKey holds whose disk this is, in the same file as the votes, so that both are lost together.
+// labelKey holds the member's name and its disk's number. It is in the same file as the votes, so that both are lost
+// together.
 var labelKey = []byte("brume")
 
-// A disk is what a node remembers of the council.
+// A disk is Raft's storage.
 type disk struct {
 	id        uint64
 	log       *raftboltdb.BoltStore
@@ -44,7 +45,7 @@ func openDisk(dir, name string, logger hclog.Logger) (*disk, error) {
 		return nil, damaged(dir, err)
 	}
 	d := &disk{log: log}
-	if err = d.label(dir, name); err == nil {
+	if err = d.loadID(dir, name); err == nil {
 		d.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, 2, logger)
 	}
 	if err != nil {
@@ -54,12 +55,12 @@ func openDisk(dir, name string, logger hclog.Logger) (*disk, error) {
 	return d, nil
 }
 
-// label reads the disk's number, or gives it one.
-func (d *disk) label(dir, name string) error {
+// loadID reads the disk's number, or gives it one.
+func (d *disk) loadID(dir, name string) error {
 	label, err := d.log.Get(labelKey)
 	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
 		d.id = rand.Uint64() | 1
-		// Snapshots that outlived their log would make the node look as if it had a history.
+		// Snapshots that outlived their log would make the member look as if it had a history.
 		if err := os.RemoveAll(filepath.Join(dir, "snapshots")); err != nil {
 			return err
 		}
@@ -77,15 +78,15 @@ func (d *disk) label(dir, name string) error {
 	return nil
 }
 
-// loggedMesh returns the mesh that the start of the log founds, or 0 if it has no such entry.
+// loggedMesh returns the mesh ID in the log's bootstrap entry, or 0 if there is no such entry.
 func (d *disk) loggedMesh() uint64 {
 	var entry raft.Log
 	for i := uint64(1); d.log.GetLog(i, &entry) == nil; i++ {
 		if entry.Type != raft.LogCommand {
 			continue
 		}
-		if cmd, err := decodeCommand(entry.Data); err == nil && cmd.op == opFound {
-			return cmd.ticket
+		if cmd, err := decodeCommand(entry.Data); err == nil && cmd.op == opBootstrap {
+			return cmd.nonce
 		}
 	}
 	return 0
@@ -96,12 +97,12 @@ func damaged(dir string, err error) error {
 		"cannot read %s: %w; if the other nodes are well, delete the state folder and this one catches up", dir, err)
 }
 
-// seat returns what Raft calls a node with a given disk. It serves as the address too.
-func seat(name string, disk uint64) raft.ServerID {
+// serverID returns what Raft calls a member with a given disk. It serves as the address too.
+func serverID(name string, disk uint64) raft.ServerID {
 	return raft.ServerID(name + "/" + strconv.FormatUint(disk, 16))
 }
 
-func unseat(id raft.ServerID) (name string, disk uint64) {
+func parseServerID(id raft.ServerID) (name string, disk uint64) {
 	name, digits, _ := strings.Cut(string(id), "/")
 	disk, _ = strconv.ParseUint(digits, 16, 64)
 	return name, disk

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"io"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -17,15 +16,18 @@ import (
 
 var (
 	goldenCommands = []command{
-		{op: opFound, members: map[string]Member{"a": {"10.0.0.1:7400", 11}, "b": {"10.0.0.2:7400", 13}}, ticket: 99},
+		{
+			op: opBootstrap, members: map[string]Member{"a": {"10.0.0.1:7400", 11}, "b": {"10.0.0.2:7400", 13}},
+			nonce: 99,
+		},
 		{op: opAdd, name: "c", members: map[string]Member{"c": {Address: "gw3:7400"}}},
-		{op: opSeat, name: "c", members: map[string]Member{"c": {Disk: 1 << 63}}},
-		{op: opClaim, name: "press", members: map[string]Member{}, ownership: Ownership{"c", 1, 2}, ticket: 7},
+		{op: opJoin, name: "c", members: map[string]Member{"c": {Disk: 1 << 63}}},
+		{op: opClaim, name: "press", members: map[string]Member{}, ownership: Ownership{"c", 1, 2}, nonce: 7},
 		{op: opRemove, name: "b", members: map[string]Member{}},
 	}
 	goldenState = State{
 		Index: 5, Members: map[string]Member{"a": {"10.0.0.1:7400", 11}, "c": {"gw3:7400", 1 << 63}},
-		Pipelines: map[string]Ownership{"press": {"c", 1, 2}}, mesh: 99, tickets: map[string]uint64{"press": 7},
+		Pipelines: map[string]Ownership{"press": {"c", 1, 2}}, mesh: 99, nonces: map[string]uint64{"press": 7},
 	}
 	goldenReply = reply{
 		outcome: outcome{goldenState, InvalidChange("no")}, leader: "a", disk: 11,
@@ -33,18 +35,14 @@ var (
 	}
 )
 
-func golden(t testing.TB, name string) []byte {
-	b, err := os.ReadFile(filepath.Join("testdata", name))
-	must.OK(t, err)
-	return b
-}
+func golden(t testing.TB, name string) []byte { return must.Read(t, filepath.Join("testdata", name)) }
 
-func newMachine() *machine {
-	return &machine{publish: func(State) {}, log: slog.New(slog.DiscardHandler)}
+func newFSM() *fsm {
+	return &fsm{publish: func(State) {}, log: slog.New(slog.DiscardHandler)}
 }
 
 func TestGoldenCommandsLeadToTheGoldenSnapshot(t *testing.T) {
-	replayed, restored := newMachine(), newMachine()
+	replayed, restored := newFSM(), newFSM()
 	for i, want := range goldenCommands {
 		entry := golden(t, "command-v1-"+string('0'+byte(want.op)))
 		if got, err := decodeCommand(entry); err != nil || !reflect.DeepEqual(got, want) ||
@@ -69,7 +67,7 @@ func TestGoldenCommandsLeadToTheGoldenSnapshot(t *testing.T) {
 }
 
 func TestAnEntryFromANewerBrumeIsNotSkipped(t *testing.T) {
-	m := newMachine()
+	m := newFSM()
 	m.Apply(&raft.Log{Index: 1, Data: []byte{version + 1}})
 	out := m.Apply(&raft.Log{Index: 2, Data: goldenCommands[0].encode()}).(outcome)
 	if _, err := m.Snapshot(); err == nil || out.state.Index != 0 || !strings.Contains(out.err.Error(), "newer Brume") {
@@ -84,7 +82,7 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, b []byte) {
 		var states []State
 		if c, err := decodeCommand(b); err == nil {
-			next, _ := goldenState.after(c, 6)
+			next, _ := goldenState.apply(c, 6)
 			states = append(states, next)
 		}
 		if s, err := decodeState(b); err == nil {

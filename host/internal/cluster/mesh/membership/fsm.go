@@ -11,55 +11,55 @@ import (
 // maxState bounds an encoded State, with room to spare.
 const maxState = 1 << 20
 
-// A machine is the State as this node's own log has it. It is Raft's state machine.
-type machine struct {
+// An fsm is Raft's state machine: the State as this member's own log has it.
+type fsm struct {
 	// publish is given each new state.
 	publish func(State)
 	log     *slog.Logger
 
 	mu    sync.Mutex
 	state State
-	// stuck is set by an entry that can't be read. Skipping it would make this node differ from the rest.
-	stuck error
+	// unreadable is set by an entry that can't be decoded. Skipping it would make this member differ from the rest.
+	unreadable error
 }
 
-// An outcome is what a command came to, and the state just after it.
+// An outcome is a command's error, and the state just after it.
 type outcome struct {
 	state State
 	err   error
 }
 
-func (m *machine) current() outcome {
+func (m *fsm) current() outcome {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return outcome{m.state, m.stuck}
+	return outcome{m.state, m.unreadable}
 }
 
-func (m *machine) Apply(entry *raft.Log) any {
+func (m *fsm) Apply(entry *raft.Log) any {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	c, err := decodeCommand(entry.Data)
-	if err != nil && m.stuck == nil {
-		m.stuck = err
+	if err != nil && m.unreadable == nil {
+		m.unreadable = err
 		m.log.Error("this node can no longer follow the mesh's decisions", "error", err)
 	}
-	if m.stuck != nil {
-		return outcome{m.state, m.stuck}
+	if m.unreadable != nil {
+		return outcome{m.state, m.unreadable}
 	}
-	m.state, err = m.state.after(c, entry.Index)
+	m.state, err = m.state.apply(c, entry.Index)
 	m.publish(m.state)
 	return outcome{m.state, err}
 }
 
 // StoreConfiguration makes Raft count a change of voters as applied, without which it takes no snapshot after one.
-func (m *machine) StoreConfiguration(uint64, raft.Configuration) {}
+func (m *fsm) StoreConfiguration(uint64, raft.Configuration) {}
 
-func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
+func (m *fsm) Snapshot() (raft.FSMSnapshot, error) {
 	now := m.current()
 	return snapshot(now.state.encode()), now.err
 }
 
-func (m *machine) Restore(r io.ReadCloser) error {
+func (m *fsm) Restore(r io.ReadCloser) error {
 	b, err := io.ReadAll(io.LimitReader(r, maxState))
 	if err != nil {
 		return err

@@ -14,78 +14,78 @@ import (
 var errNotReady = errors.New("the leader has not caught up yet")
 
 // decide carries out a command as the leader.
-func (c *Membership) decide(ctx context.Context, cmd command) outcome {
-	if term := c.ready.Load(); term == 0 || term != c.raft.CurrentTerm() {
+func (ms *Membership) decide(ctx context.Context, cmd command) outcome {
+	if term := ms.readyTerm.Load(); term == 0 || term != ms.raft.CurrentTerm() {
 		return outcome{err: errNotReady}
 	}
 	switch cmd.op {
 	case opRead:
-		if err := wait(ctx, c.raft.VerifyLeader()); err != nil {
+		if err := wait(ctx, ms.raft.VerifyLeader()); err != nil {
 			return outcome{err: err}
 		}
-		return c.machine.current()
+		return ms.fsm.current()
 	case opClaim:
-		return c.apply(ctx, cmd)
+		return ms.apply(ctx, cmd)
 	}
-	c.voters.Lock()
-	defer c.voters.Unlock()
-	// Should this end half done, the next round of keepHouse puts it right.
-	c.untidy.Store(true)
+	ms.votersMu.Lock()
+	defer ms.votersMu.Unlock()
+	// If this stops half way, the next round of maintain finishes it.
+	ms.votersStale.Store(true)
 	if cmd.op == opRemove {
-		if err := c.dismiss(ctx, cmd.name); err != nil {
+		if err := ms.removeVoter(ctx, cmd.name); err != nil {
 			return outcome{err: err}
 		}
 	}
-	out := c.apply(ctx, cmd)
+	out := ms.apply(ctx, cmd)
 	if out.err == nil {
-		out.err = c.setVoters(ctx, out.state.Members)
+		out.err = ms.setVoters(ctx, out.state.Members)
 	}
 	return out
 }
 
-func (c *Membership) apply(ctx context.Context, cmd command) outcome {
-	done := c.raft.Apply(cmd.encode(), c.opts.Timeout)
+func (ms *Membership) apply(ctx context.Context, cmd command) outcome {
+	done := ms.raft.Apply(cmd.encode(), ms.opts.Timeout)
 	if err := wait(ctx, done); err != nil {
 		return outcome{err: err}
 	}
 	return done.Response().(outcome)
 }
 
-// dismiss takes a member's vote, which has to come before the link shuts it out.
-func (c *Membership) dismiss(ctx context.Context, name string) error {
-	rest := clone(c.machine.current().state.Members)
+// removeVoter takes a member's vote away, which has to happen before the link disconnects it.
+func (ms *Membership) removeVoter(ctx context.Context, name string) error {
+	rest := clone(ms.fsm.current().state.Members)
 	delete(rest, name)
-	if name == c.name {
-		return errors.Join(wait(ctx, c.raft.LeadershipTransfer()), raft.ErrNotLeader)
+	if name == ms.name {
+		return errors.Join(wait(ctx, ms.raft.LeadershipTransfer()), raft.ErrNotLeader)
 	}
-	if !c.majorityOf(rest) {
-		return refuse("without %s, too few nodes would be in reach to decide anything; "+
+	if !ms.majorityOf(rest) {
+		return invalid("without %s, too few nodes would be in reach to decide anything; "+
 			"first remove those that are gone for good", name)
 	}
-	return c.setVoters(ctx, rest)
+	return ms.setVoters(ctx, rest)
 }
 
 // voterIDs returns Raft's latest configuration.
-func (c *Membership) voterIDs() (ids []raft.ServerID) {
-	for _, server := range c.raft.GetConfiguration().Configuration().Servers {
+func (ms *Membership) voterIDs() (ids []raft.ServerID) {
+	for _, server := range ms.raft.GetConfiguration().Configuration().Servers {
 		ids = append(ids, server.ID)
 	}
 	return ids
 }
 
 // setVoters makes Raft's voters those members that have joined, one change at a time.
-func (c *Membership) setVoters(ctx context.Context, members map[string]Member) error {
-	voters := c.voterIDs()
+func (ms *Membership) setVoters(ctx context.Context, members map[string]Member) error {
+	voters := ms.voterIDs()
 	for _, id := range voters {
-		if name, disk := unseat(id); members[name].Disk != disk {
-			if err := wait(ctx, c.raft.RemoveServer(id, 0, c.opts.Timeout)); err != nil {
+		if name, disk := parseServerID(id); members[name].Disk != disk {
+			if err := wait(ctx, ms.raft.RemoveServer(id, 0, ms.opts.Timeout)); err != nil {
 				return err
 			}
 		}
 	}
 	for name, m := range members {
-		if id := seat(name, m.Disk); m.Disk != 0 && !slices.Contains(voters, id) {
-			if err := wait(ctx, c.raft.AddVoter(id, raft.ServerAddress(id), 0, c.opts.Timeout)); err != nil {
+		if id := serverID(name, m.Disk); m.Disk != 0 && !slices.Contains(voters, id) {
+			if err := wait(ctx, ms.raft.AddVoter(id, raft.ServerAddress(id), 0, ms.opts.Timeout)); err != nil {
 				return err
 			}
 		}
@@ -93,60 +93,61 @@ func (c *Membership) setVoters(ctx context.Context, members map[string]Member) e
 	return nil
 }
 
-// keepHouse does what follows from an election or a change of members, and tries again until it is done.
-func (c *Membership) keepHouse() {
-	saved := c.machine.current().state.Members
-	for c.life.Err() == nil {
-		changed := c.Changed()
-		if c.raft.State() == raft.Leader {
-			if err := c.takeOffice(); err != nil {
-				c.opts.Log.Debug("the leader will try again", "error", err)
+// maintain does what must follow an election or a change of members, and retries until it is done.
+func (ms *Membership) maintain() {
+	saved := ms.fsm.current().state.Members
+	for ms.ctx.Err() == nil {
+		changed := ms.Changed()
+		if ms.raft.State() == raft.Leader {
+			if err := ms.prepareLeader(); err != nil {
+				ms.opts.Log.Debug("the leader will try again", "error", err)
 			}
 		}
 		// At a start Raft applies only its snapshot, and the link has to know the members before there is a leader.
-		if members := c.machine.current().state.Members; !maps.Equal(members, saved) &&
-			wait(c.life, c.raft.Snapshot()) == nil {
+		if members := ms.fsm.current().state.Members; !maps.Equal(members, saved) &&
+			wait(ms.ctx, ms.raft.Snapshot()) == nil {
 			saved = members
 		}
 		select {
-		case <-c.life.Done():
+		case <-ms.ctx.Done():
 		case <-changed:
-		case <-time.After(c.opts.Timeout):
+		case <-time.After(ms.opts.Timeout):
 		}
 	}
 }
 
-func (c *Membership) takeOffice() error {
-	c.voters.Lock()
-	defer c.voters.Unlock()
-	term := c.raft.CurrentTerm()
-	if c.ready.Load() == term && !c.untidy.Load() {
+// prepareLeader applies all earlier entries, records the members of a new mesh, and brings the voters up to date.
+func (ms *Membership) prepareLeader() error {
+	ms.votersMu.Lock()
+	defer ms.votersMu.Unlock()
+	term := ms.raft.CurrentTerm()
+	if ms.readyTerm.Load() == term && !ms.votersStale.Load() {
 		return nil
 	}
-	if err := wait(c.life, c.raft.Barrier(c.opts.Timeout)); err != nil {
+	if err := wait(ms.ctx, ms.raft.Barrier(ms.opts.Timeout)); err != nil {
 		return err
 	}
-	now := c.machine.current()
+	now := ms.fsm.current()
 	if now.err == nil && now.state.Index == 0 {
-		now = c.apply(c.life, command{op: opFound, members: c.founders(), ticket: rand.Uint64()})
+		now = ms.apply(ms.ctx, command{op: opBootstrap, members: ms.firstMembers(), nonce: rand.Uint64()})
 	}
 	if now.err != nil {
 		return now.err
 	}
-	c.ready.Store(term)
-	err := c.setVoters(c.life, now.state.Members)
-	c.untidy.Store(err != nil)
+	ms.readyTerm.Store(term)
+	err := ms.setVoters(ms.ctx, now.state.Members)
+	ms.votersStale.Store(err != nil)
 	return err
 }
 
 // founders returns Raft's first voters as members.
-func (c *Membership) founders() map[string]Member {
+func (ms *Membership) firstMembers() map[string]Member {
 	members := map[string]Member{}
-	for _, id := range c.voterIDs() {
-		name, disk := unseat(id)
-		members[name] = Member{Address: c.opts.Peers[name], Disk: disk}
+	for _, id := range ms.voterIDs() {
+		name, disk := parseServerID(id)
+		members[name] = Member{Address: ms.opts.Peers[name], Disk: disk}
 	}
-	members[c.name] = Member{Address: c.opts.Address, Disk: c.disk.id}
+	members[ms.name] = Member{Address: ms.opts.Address, Disk: ms.disk.id}
 	return members
 }
 

@@ -9,14 +9,14 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// A raftLog passes Raft's lines on at the debug level, since it calls every
-// missed heartbeat an error. Only trouble with the disk stays one.
+// A raftLog passes Raft's lines on at the debug level, since Raft calls every missed heartbeat an error. Only errors of
+// the disk stay errors.
 type raftLog struct {
 	hclog.Logger
 	log *slog.Logger
 }
 
-func quiet(log *slog.Logger) hclog.Logger { return raftLog{hclog.NewNullLogger(), log} }
+func raftLogger(log *slog.Logger) hclog.Logger { return raftLog{hclog.NewNullLogger(), log} }
 
 func (l raftLog) Info(message string, args ...any)  { l.write(message, args) }
 func (l raftLog) Warn(message string, args ...any)  { l.write(message, args) }

@@ -19,11 +19,11 @@ import (
 )
 
 func TestOneOfRivalClaimsWins(t *testing.T) {
-	s := threeNodes(t)
+	s := threeMembers(t)
 	for term := range uint64(5) {
 		var winners sync.Map
 		var claims sync.WaitGroup
-		for name, n := range s.nodes {
+		for name, n := range s.members {
 			claims.Go(func() {
 				got, err := n.Claim(s.ctx, "press", term, name, 1)
 				winners.Store(got, true)
@@ -43,7 +43,7 @@ func TestOneOfRivalClaimsWins(t *testing.T) {
 }
 
 func TestALeaderIsReplacedAndAMinorityDecidesNothing(t *testing.T) {
-	s := threeNodes(t)
+	s := threeMembers(t)
 	leader := s.settle("a", "b", "c")
 	s.claim(leader, 0)
 	s.stop(leader)
@@ -52,7 +52,7 @@ func TestALeaderIsReplacedAndAMinorityDecidesNothing(t *testing.T) {
 	t.Log("a claim went through after", time.Since(began))
 
 	s.stop(rest[0])
-	last := s.nodes[rest[1]]
+	last := s.members[rest[1]]
 	s.await("the last node misses the majority", func() bool { return !last.Majority() })
 	brief, cancel := context.WithTimeout(s.ctx, timeout)
 	defer cancel()
@@ -63,10 +63,10 @@ func TestALeaderIsReplacedAndAMinorityDecidesNothing(t *testing.T) {
 	s.claim(leader, 2)
 }
 
-func TestAWipedNodeFoundsNothingAndReturnsAsANewVoter(t *testing.T) {
-	s := threeNodes(t)
+func TestAWipedMemberFoundsNothingAndReturnsAsANewVoter(t *testing.T) {
+	s := threeMembers(t)
 	s.claim("a", 0)
-	old := s.nodes["a"].Disk()
+	old := s.members["a"].disk.id
 	s.wipe("a")
 	s.stop("b")
 	s.stop("c")
@@ -91,14 +91,14 @@ func TestAWipedNodeFoundsNothingAndReturnsAsANewVoter(t *testing.T) {
 	s.claim("a", 1)
 }
 
-func TestNodesAreAddedAndRemoved(t *testing.T) {
-	s := threeNodes(t, "0")
+func TestMembersAreAddedAndRemoved(t *testing.T) {
+	s := threeMembers(t, "0")
 	// The newcomer is the first by name, and its file lists only one member.
 	added := s.start("0", "b")
 	s.await("the newcomer is told that it is refused",
 		func() bool { return strings.Contains(added.Waiting(), "b refuses this node") })
 	s.stop("c")
-	s.must(s.nodes["a"].Add(s.ctx, "0", added.address))
+	must.OK(s, s.members["a"].Add(s.ctx, "0", added.address))
 	s.settle("0", "a", "b")
 	s.claim("0", 0)
 
@@ -108,15 +108,15 @@ func TestNodesAreAddedAndRemoved(t *testing.T) {
 	s.await("c reaches the newcomer", func() bool { return c.link.Reachable("0") })
 
 	rest := slices.DeleteFunc(c.State().Names(), func(name string) bool { return name == leader })
-	s.must(s.nodes[rest[0]].Remove(s.ctx, leader))
+	must.OK(s, s.members[rest[0]].Remove(s.ctx, leader))
 	s.await("the old leader is shut out",
-		func() bool { return strings.Contains(s.nodes[leader].Waiting(), "refuses this node") })
+		func() bool { return strings.Contains(s.members[leader].Waiting(), "refuses this node") })
 	s.settle(rest...)
 
 	// A restart remembers the members, with no leader to tell it and whatever the file says.
 	s.await("the members are on disk", func() bool {
-		list, err := s.nodes[rest[0]].disk.snapshots.List()
-		return err == nil && len(list) > 0 && list[0].Index >= s.nodes[rest[0]].State().Index
+		list, err := s.members[rest[0]].disk.snapshots.List()
+		return err == nil && len(list) > 0 && list[0].Index >= s.members[rest[0]].State().Index
 	})
 	for _, name := range rest {
 		s.stop(name)
@@ -128,11 +128,11 @@ func TestNodesAreAddedAndRemoved(t *testing.T) {
 }
 
 func TestChangesThatMakeNoSenseAreRefused(t *testing.T) {
-	s := threeNodes(t)
+	s := threeMembers(t)
 	s.stop("c")
 	s.settle("a", "b")
-	a := s.nodes["a"]
-	s.await("c is missed", func() bool { return !a.link.Reachable("c") && !s.nodes["b"].link.Reachable("c") })
+	a := s.members["a"]
+	s.await("c is missed", func() bool { return !a.link.Reachable("c") && !s.members["b"].link.Reachable("c") })
 	_, stranger := a.Claim(s.ctx, "press", 0, "z", 1)
 	for want, err := range map[string]error{
 		"z is not a member":    stranger,
@@ -146,38 +146,38 @@ func TestChangesThatMakeNoSenseAreRefused(t *testing.T) {
 			t.Errorf("got %v, want a refusal with %q", err, want)
 		}
 	}
-	s.must(a.Remove(s.ctx, "c"))
+	must.OK(s, a.Remove(s.ctx, "c"))
 	s.claim("a", 0)
 }
 
 func TestAChangeOfMembersWaitsWhileAMajorityIsInReach(t *testing.T) {
-	s := threeNodes(t)
-	a := s.nodes["a"]
-	// The nodes answer pings but decide nothing, as during an election.
-	for _, n := range s.nodes {
-		n.voters.Lock()
+	s := threeMembers(t)
+	a := s.members["a"]
+	// The members answer pings but decide nothing, as during an election.
+	for _, n := range s.members {
+		n.votersMu.Lock()
 	}
 	resume := sync.OnceFunc(func() {
-		for _, n := range s.nodes {
-			n.voters.Unlock()
+		for _, n := range s.members {
+			n.votersMu.Unlock()
 		}
 	})
 	defer resume()
-	time.AfterFunc((majorityPatience+2)*timeout, resume)
-	s.must(a.Add(s.ctx, "d", "127.0.0.1:1"))
+	time.AfterFunc((majorityTimeouts+2)*timeout, resume)
+	must.OK(s, a.Add(s.ctx, "d", "127.0.0.1:1"))
 }
 
 func TestAChangeOfMembersSaysWhyItGaveUp(t *testing.T) {
-	s := threeNodes(t)
-	a := s.nodes["a"]
+	s := threeMembers(t)
+	a := s.members["a"]
 	// The leader takes no calls.
-	for _, n := range s.nodes {
-		n.link.Handle(link.Council, nil)
+	for _, n := range s.members {
+		n.link.Handle(link.Membership, nil)
 	}
 	s.await("a follower runs out of time with a majority in reach", func() bool {
 		brief, cancel := context.WithTimeout(s.ctx, timeout)
 		defer cancel()
-		follower := s.nodes[without(a.Leader())[0]]
+		follower := s.members[without(a.Leader())[0]]
 		return errors.Is(follower.Add(brief, "d", "127.0.0.1:1"), ErrNoLeader)
 	})
 
@@ -201,9 +201,9 @@ func TestFilesThatDisagreeFoundNothing(t *testing.T) {
 	}
 }
 
-func TestAStateFolderServesOneNode(t *testing.T) {
+func TestAStateFolderServesOneMember(t *testing.T) {
 	t.Parallel()
-	dir, logger := t.TempDir(), quiet(nil)
+	dir, logger := t.TempDir(), raftLogger(nil)
 	d, err := openDisk(dir, "a", logger)
 	must.OK(t, err)
 	if _, err := openDisk(dir, "a", logger); err == nil || !strings.Contains(err.Error(), "another node is running") {
@@ -216,7 +216,7 @@ func TestAStateFolderServesOneNode(t *testing.T) {
 }
 
 func TestAnIdleMeshWritesNothing(t *testing.T) {
-	s := threeNodes(t)
+	s := threeMembers(t)
 	s.claim("a", 0)
 	written := func() map[string]time.Time {
 		times := map[string]time.Time{}
@@ -232,26 +232,26 @@ func TestAnIdleMeshWritesNothing(t *testing.T) {
 	s.await("nothing is written for a while", func() bool {
 		before := written()
 		time.Sleep(2 * timeout)
-		_, err := s.nodes["b"].Sync(s.ctx)
+		_, err := s.members["b"].Sync(s.ctx)
 		return err == nil && maps.Equal(before, written())
 	})
 }
 
-func TestASurvivorCarriesOnAlone(t *testing.T) { survive(threeNodes(t), func() {}) }
+func TestASurvivorCarriesOnAlone(t *testing.T) { survive(threeMembers(t), func() {}) }
 
-func TestANodeWithALogAndNoSnapshotJoinsNoOtherMesh(t *testing.T) {
-	s := threeNodes(t)
+func TestAMemberWithALogAndNoSnapshotJoinsNoOtherMesh(t *testing.T) {
+	s := threeMembers(t)
 	survive(s, func() { s.dropSnapshots("b") })
 }
 
-func TestNodesWithALogAndNoSnapshotFindTheirMeshAgain(t *testing.T) {
-	s := threeNodes(t)
+func TestMembersWithALogAndNoSnapshotFindTheirMeshAgain(t *testing.T) {
+	s := threeMembers(t)
 	s.claim("a", 0)
-	for name := range s.nodes {
+	for name := range s.members {
 		s.stop(name)
 		s.dropSnapshots(name)
 	}
-	for name := range s.nodes {
+	for name := range s.members {
 		s.start(name, "a", "b", "c")
 	}
 	s.settle("a", "b", "c")
@@ -261,8 +261,8 @@ func TestNodesWithALogAndNoSnapshotFindTheirMeshAgain(t *testing.T) {
 // survive recovers a, and has b come back with its old disk and then without. meanwhile is called while all are down.
 func survive(s *site, meanwhile func()) {
 	s.claim("b", 0)
-	s.await("a has the claim", func() bool { return s.nodes["a"].machine.current().state.Pipelines["press"].Term == 1 })
-	for name := range s.nodes {
+	s.await("a has the claim", func() bool { return s.members["a"].fsm.current().state.Pipelines["press"].Term == 1 })
+	for name := range s.members {
 		s.stop(name)
 	}
 	meanwhile()
@@ -273,7 +273,7 @@ func survive(s *site, meanwhile func()) {
 	a := s.start("a", "a", "b", "c")
 	s.claim("a", 1)
 
-	s.must(a.Add(s.ctx, "b", s.nodes["b"].address))
+	must.OK(s, a.Add(s.ctx, "b", s.members["b"].address))
 	b := s.start("b", "a", "b", "c")
 	s.await("b is told that its log is of no use", func() bool {
 		if a.State().Members["b"].Disk != 0 {
@@ -288,18 +288,18 @@ func survive(s *site, meanwhile func()) {
 
 // After a recovery the rest of the old mesh may come back, still a majority, and still counting the survivor's disk.
 func TestTheOldMeshDoesNotLeadASurvivor(t *testing.T) {
-	s := threeNodes(t)
+	s := threeMembers(t)
 	s.claim("a", 0)
-	s.await("a has the claim", func() bool { return s.nodes["a"].machine.current().state.Pipelines["press"].Term == 1 })
-	for name := range s.nodes {
+	s.await("a has the claim", func() bool { return s.members["a"].fsm.current().state.Pipelines["press"].Term == 1 })
+	for name := range s.members {
 		s.stop(name)
 	}
 	must.Get(Recover(filepath.Join(s.dir, "a"), "a", slog.New(slog.DiscardHandler)))(t)
 	a := s.start("a", "a", "b", "c")
 	for _, name := range []string{"b", "c"} {
-		must.OK(t, a.Add(s.ctx, name, s.nodes[name].address))
+		must.OK(t, a.Add(s.ctx, name, s.members[name].address))
 	}
-	term, before := a.raft.CurrentTerm(), a.machine.current().state
+	term, before := a.raft.CurrentTerm(), a.fsm.current().state
 
 	s.start("b", "a", "b", "c")
 	s.start("c", "a", "b", "c")
@@ -307,7 +307,7 @@ func TestTheOldMeshDoesNotLeadASurvivor(t *testing.T) {
 		s.claim("b", last+1)
 	}
 	time.Sleep(3 * timeout)
-	now := a.machine.current().state
+	now := a.fsm.current().state
 	if a.Leader() != "a" || a.raft.CurrentTerm() != term || !reflect.DeepEqual(now, before) {
 		t.Fatalf("a went from term %d to %d, follows %q, and its state went from\n%+v to\n%+v",
 			term, a.raft.CurrentTerm(), a.Leader(), before, now)

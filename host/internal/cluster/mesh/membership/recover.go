@@ -10,15 +10,15 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// Recover makes a stopped node the only member of its mesh, for when a majority is gone for good.
-// Terms and owners stay. It returns the members that it dropped. The result counts as another
-// mesh, so that none of those can bring its own log back into it.
+// Recover leaves a stopped member as the only one in its mesh, for when a majority is gone for good. Terms and owners
+// stay. It returns the members that it dropped. The mesh gets a new ID, so that none of those can bring its old log
+// back into it.
 func Recover(dir, name string, log *slog.Logger) (dropped []string, err error) {
 	neverJoined := fmt.Errorf("%s has no mesh to recover: %s never joined one with this state folder", dir, name)
 	if _, err := os.Stat(dir); os.IsNotExist(err) {
 		return nil, neverJoined
 	}
-	d, err := openDisk(dir, name, quiet(log))
+	d, err := openDisk(dir, name, raftLogger(log))
 	if err != nil {
 		return nil, err
 	}
@@ -29,11 +29,11 @@ func Recover(dir, name string, log *slog.Logger) (dropped []string, err error) {
 		return nil, neverJoined
 	}
 
-	id := seat(name, d.id)
+	id := serverID(name, d.id)
 	settings := raft.DefaultConfig()
-	settings.LocalID, settings.Logger = id, quiet(log)
+	settings.LocalID, settings.Logger = id, raftLogger(log)
 	_, transport := raft.NewInmemTransport("") // Only to encode an address.
-	m := survivor{&machine{publish: func(State) {}, log: log}, name, d.id}
+	m := recoveredFSM{&fsm{publish: func(State) {}, log: log}, name, d.id}
 	alone := raft.Configuration{Servers: []raft.Server{{ID: id, Address: raft.ServerAddress(id)}}}
 	if err := raft.RecoverCluster(settings, m, d.log, d.log, d.snapshots, transport, alone); err != nil {
 		return nil, err
@@ -41,14 +41,14 @@ func Recover(dir, name string, log *slog.Logger) (dropped []string, err error) {
 	return slices.DeleteFunc(m.state.Names(), func(member string) bool { return member == name }), nil
 }
 
-// A survivor is a machine whose snapshot has one member.
-type survivor struct {
-	*machine
+// A recoveredFSM writes a snapshot with one member and a new mesh ID.
+type recoveredFSM struct {
+	*fsm
 	name string
 	disk uint64
 }
 
-func (s survivor) Snapshot() (raft.FSMSnapshot, error) {
+func (s recoveredFSM) Snapshot() (raft.FSMSnapshot, error) {
 	now := s.current()
 	now.state.Members = map[string]Member{s.name: {Address: now.state.Members[s.name].Address, Disk: s.disk}}
 	now.state.mesh = rand.Uint64()

@@ -9,31 +9,31 @@ import (
 
 const version = 1
 
-// A State is all that the council has decided, up to some point. It is never changed once it is handed out.
+// A State is all that Raft has decided, up to some point. It is never changed once it is handed out.
 type State struct {
-	// Index grows with each decision. It is 0 while this node has heard of none.
+	// Index grows with each decision. It is 0 while this member has heard of none.
 	Index     uint64
 	Members   map[string]Member
 	Pipelines map[string]Ownership
 
-	// mesh tells meshes apart that share an authority.
+	// mesh is a random ID, which tells meshes apart that share a certificate authority.
 	mesh uint64
-	// tickets holds the ticket of each pipeline's last claim.
-	tickets map[string]uint64
+	// nonces holds the nonce of each pipeline's last claim.
+	nonces map[string]uint64
 }
 
-// A Member is a node that belongs to the mesh.
+// A Member is a process that belongs to the mesh.
 type Member struct {
-	// Address is empty if no node's file gave one.
+	// Address is empty if no member's file gave one.
 	Address string
-	// Disk is a random number that the node keeps in its state folder, so it changes when that is lost.
-	// It is 0 for a node that was added and has not joined yet, and so has no vote.
+	// Disk is a random number that the member keeps in its state folder, so it changes when that is lost.
+	// It is 0 for a member that was added and has not joined yet, and so has no vote.
 	Disk uint64
 }
 
 // Ownership says who runs a pipeline. The zero value stands for one that was never claimed.
 type Ownership struct {
-	// Owner is empty if the pipeline was given up. It may name a node that has since been removed.
+	// Owner is empty if the pipeline was given up. It may name a member that has since been removed.
 	Owner string
 	// Term grows by one with each claim.
 	Term        uint64
@@ -47,7 +47,7 @@ func (s State) encode() []byte {
 	b := appendMembers(wire.Uint(wire.Uint([]byte{version}, s.Index), s.mesh), s.Members)
 	b = wire.Uint(b, uint64(len(s.Pipelines)))
 	for _, name := range slices.Sorted(maps.Keys(s.Pipelines)) {
-		b = wire.Uint(appendOwnership(wire.String(b, name), s.Pipelines[name]), s.tickets[name])
+		b = wire.Uint(appendOwnership(wire.String(b, name), s.Pipelines[name]), s.nonces[name])
 	}
 	return b
 }
@@ -56,11 +56,11 @@ func decodeState(b []byte) (State, error) {
 	r := wire.NewReader(b, version)
 	s := State{
 		Index: r.Uint(), mesh: r.Uint(), Members: readMembers(&r), Pipelines: map[string]Ownership{},
-		tickets: map[string]uint64{},
+		nonces: map[string]uint64{},
 	}
 	for range r.Count() {
 		name := r.Text()
-		s.Pipelines[name], s.tickets[name] = readOwnership(&r), r.Uint()
+		s.Pipelines[name], s.nonces[name] = readOwnership(&r), r.Uint()
 	}
 	return s, r.Err()
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/cluster/mesh/link"
 )
 
-// pooled is how many idle connections Raft keeps to each peer.
-const pooled = 2
+// maxPool is how many idle connections Raft keeps to each peer.
+const maxPool = 2
 
 // A transport is Raft's own, with two additions. It turns away requests from another mesh. And in an election it
 // retries past pooled connections that died with a peer's last process, each of which would cost a whole timeout.
@@ -22,19 +22,19 @@ type transport struct {
 	membership *Membership
 }
 
-func (c *Membership) newTransport() transport {
-	s := streams{c, make(chan net.Conn)}
-	c.opts.Link.Handle(link.Raft, s.serve)
+func (ms *Membership) newTransport() transport {
+	s := streams{ms, make(chan net.Conn)}
+	ms.opts.Link.Handle(link.Raft, s.serve)
 	return transport{raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: s, Logger: quiet(c.opts.Log), MaxPool: pooled, Timeout: callPatience * c.opts.Timeout,
+		Stream: s, Logger: raftLogger(ms.opts.Log), MaxPool: maxPool, Timeout: callTimeouts * ms.opts.Timeout,
 		// Decisions are rare, so pipelining would only cost a connection.
 		MaxRPCsInFlight: 1,
-	}), c}
+	}), ms}
 }
 
 // Consumer is called once, by raft.NewRaft.
 func (t transport) Consumer() <-chan raft.RPC {
-	admitted, done := make(chan raft.RPC), t.membership.life.Done()
+	admitted, done := make(chan raft.RPC), t.membership.ctx.Done()
 	t.membership.running.Go(func() {
 		for {
 			select {
@@ -66,17 +66,17 @@ func (t transport) SetHeartbeatHandler(handle func(raft.RPC)) {
 // leader, such as that of the mesh which this member has left by Recover. A leader that joined while this member was
 // away is admitted once the loop in join has learnt of it.
 func (t transport) admit(rpc raft.RPC) bool {
-	c := t.membership
+	ms := t.membership
 	select {
-	case <-c.started:
-	case <-c.life.Done():
+	case <-ms.started:
+	case <-ms.ctx.Done():
 		return false
 	}
 	id := raft.ServerID(rpc.Command.(raft.WithRPCHeader).GetRPCHeader().ID)
 	// A member with no voters yet has a new disk, whose number only the mesh that it is joining knows.
-	name, disk := unseat(id)
-	voters := c.voterIDs()
-	if len(voters) == 0 || slices.Contains(voters, id) || c.State().Members[name].Disk == disk {
+	name, disk := parseServerID(id)
+	voters := ms.voterIDs()
+	if len(voters) == 0 || slices.Contains(voters, id) || ms.State().Members[name].Disk == disk {
 		return true
 	}
 	rpc.Respond(nil, fmt.Errorf("%s is not of this mesh", id))
@@ -86,36 +86,36 @@ func (t transport) admit(rpc raft.RPC) bool {
 func (t transport) RequestPreVote(
 	id raft.ServerID, to raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse,
 ) error {
-	return pastPool(func() error { return t.NetworkTransport.RequestPreVote(id, to, req, resp) })
+	return retryStale(func() error { return t.NetworkTransport.RequestPreVote(id, to, req, resp) })
 }
 
 func (t transport) RequestVote(
 	id raft.ServerID, to raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse,
 ) error {
-	return pastPool(func() error { return t.NetworkTransport.RequestVote(id, to, req, resp) })
+	return retryStale(func() error { return t.NetworkTransport.RequestVote(id, to, req, resp) })
 }
 
-func pastPool(call func() error) error {
+func retryStale(call func() error) error {
 	err := call()
-	for i := 0; i < pooled && err != nil; i++ {
+	for i := 0; i < maxPool && err != nil; i++ {
 		err = call()
 	}
 	return err
 }
 
-// streams is Raft's StreamLayer over the link. A stream opens with a frame that names the seat
-// it is meant for, since Raft itself would let a node with a new disk answer for its old one.
+// streams is Raft's StreamLayer over the link. A stream opens with a frame that has the server ID it is meant for,
+// since Raft itself would let a member with a new disk answer for its old one.
 type streams struct {
 	*Membership
 	accepted chan net.Conn
 }
 
 func (s streams) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
-	name, _ := unseat(raft.ServerID(address))
+	name, _ := parseServerID(raft.ServerID(address))
 	if !s.awaitReach(name, address) {
 		return nil, fmt.Errorf("%s is out of reach", name)
 	}
-	ctx, cancel := context.WithTimeout(s.life, timeout)
+	ctx, cancel := context.WithTimeout(s.ctx, timeout)
 	defer cancel()
 	conn, err := s.opts.Link.Dial(ctx, name, link.Raft)
 	if err != nil {
@@ -139,13 +139,13 @@ func (s streams) awaitReach(name string, address raft.ServerAddress) bool {
 			return true
 		}
 		votes := slices.Contains(s.voterIDs(), raft.ServerID(address))
-		if !votes || s.raft.State() != raft.Leader || s.life.Err() != nil {
+		if !votes || s.raft.State() != raft.Leader || s.ctx.Err() != nil {
 			return false
 		}
 		select {
 		case <-moved:
 		case <-changed:
-		case <-s.life.Done():
+		case <-s.ctx.Done():
 		}
 	}
 }
@@ -167,24 +167,24 @@ func (s streams) Accept() (net.Conn, error) {
 	select {
 	case conn := <-s.accepted:
 		return conn, nil
-	case <-s.life.Done():
+	case <-s.ctx.Done():
 		return nil, net.ErrClosed
 	}
 }
 
-// Close has nothing to do: streams end with the council.
+// Close has nothing to do: streams end with the Membership.
 func (s streams) Close() error { return nil }
 
-func (s streams) Addr() net.Addr { return seatAddr(seat(s.name, s.disk.id)) }
+func (s streams) Addr() net.Addr { return serverAddr(serverID(s.name, s.disk.id)) }
 
-type seatAddr string
+type serverAddr string
 
-func (seatAddr) Network() string  { return "mesh" }
-func (a seatAddr) String() string { return string(a) }
+func (serverAddr) Network() string  { return "mesh" }
+func (a serverAddr) String() string { return string(a) }
 
-// bind makes conn end with the council, and tells when it has ended.
+// bind makes conn end with the Membership, and returns a channel that tells when conn has ended.
 func (s streams) bind(conn net.Conn) (net.Conn, <-chan struct{}) {
-	ctx, cancel := context.WithCancel(s.life)
+	ctx, cancel := context.WithCancel(s.ctx)
 	context.AfterFunc(ctx, func() { conn.Close() })
 	return bound{conn, cancel}, ctx.Done()
 }

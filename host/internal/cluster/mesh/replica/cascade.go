@@ -2,10 +2,10 @@ package replica
 
 import "slices"
 
-// receive takes an entry from the cascade.
-func (r *Replica) receive(e Entry, reached []string) {
+// onCascade takes an entry that a peer has passed on.
+func (r *Replica) onCascade(e Entry, reached []string) {
 	if !e.Prev.Before(r.state.Position) {
-		r.early.add(arrival{e, reached}, r.cfg.MaxLog)
+		r.outOfOrder.add(arrival{e, reached}, r.cfg.MaxLog)
 		r.catchUp()
 	}
 }
@@ -13,7 +13,7 @@ func (r *Replica) receive(e Entry, reached []string) {
 // catchUp appends the entries whose turn has come, and passes them on without waiting for the disk.
 func (r *Replica) catchUp() {
 	for r.disk.size < r.cfg.MaxLog {
-		a, ok := r.early.take(r.state.Position)
+		a, ok := r.outOfOrder.take(r.state.Position)
 		if !ok {
 			return
 		}
@@ -22,7 +22,7 @@ func (r *Replica) catchUp() {
 	}
 }
 
-// pass sends an entry to the n nearest peers that lack it, as far as this node knows.
+// pass sends an entry to the n nearest peers that lack it, as far as this member knows.
 func (r *Replica) pass(e Entry, reached []string, n int) {
 	if e.size() > r.cfg.MaxMessage {
 		return

@@ -17,7 +17,7 @@ type disk struct {
 	size    int
 	// snapshot goes ahead of the entries.
 	snapshot *State
-	// writing has been under way since a tick.
+	// writing is the Write under way, which began at the tick since.
 	writing *State
 	since   uint64
 }
@@ -49,22 +49,22 @@ func (r *Replica) Stored() {
 }
 
 func (r *Replica) diskHangs() bool {
-	return r.cfg.DiskPatience > 0 && r.disk.writing != nil && r.now-r.disk.since >= r.cfg.DiskPatience
+	return r.cfg.DiskTimeout > 0 && r.disk.writing != nil && r.now-r.disk.since >= r.cfg.DiskTimeout
 }
 
-// able reports whether the node would make an owner.
-func (r *Replica) able() bool { return r.willing && !r.diskHangs() }
+// canOwn reports whether the member offers to be the owner.
+func (r *Replica) canOwn() bool { return r.eligible && !r.diskHangs() }
 
-// watchDisk ends the term of an owner that cannot commit, though its heartbeats say that it lives.
-func (r *Replica) watchDisk() {
-	heir := func(name string) bool { p, ok := r.fresh(name); return ok && p.Willing }
-	if r.role == Owner && r.diskHangs() && slices.ContainsFunc(r.members, heir) {
+// resignIfDiskHangs ends the term of an owner that cannot commit. Its heartbeats would keep others from taking over.
+func (r *Replica) resignIfDiskHangs() {
+	successor := func(name string) bool { p, ok := r.recentReport(name); return ok && p.Eligible }
+	if r.role == Owner && r.diskHangs() && slices.ContainsFunc(r.members, successor) {
 		r.Resign()
 	}
 }
 
-// Restore reports whether a snapshot, made of a peer's copy at the given State, is to
-// replace this one. If so it comes up as a Write, and none that is given meanwhile does.
+// Restore reports whether a snapshot, made of a peer's copy at the given State, is to replace this copy. If so,
+// NextWrite will return it, and other snapshots are declined until then.
 func (r *Replica) Restore(of State) bool {
 	// A follower has no use for what a deposed owner left.
 	wanted := r.role == Candidate || r.role == Follower && of.Position.Term == r.state.Promise.Term

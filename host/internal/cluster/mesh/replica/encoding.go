@@ -40,7 +40,7 @@ func (m *Message) Append(dst []byte) []byte {
 }
 
 func (s *Status) flags() [6]*bool {
-	return [...]*bool{&s.Whole, &s.Promised, &s.Orphaned, &s.Willing, &s.Stalled, &s.Resigned}
+	return [...]*bool{&s.Whole, &s.Promised, &s.Orphaned, &s.Eligible, &s.Stalled, &s.Resigned}
 }
 
 // DecodeMessage reads what Append wrote. The entries' data points into b.
@@ -64,7 +64,7 @@ func DecodeMessage(b []byte) (Message, error) {
 		m.After = r.position()
 	case Cascade, Repair:
 		m.Reached = r.names()
-		for n := r.Count(); n > 0 && r.sound(); n-- {
+		for n := r.Count(); n > 0 && r.valid(); n-- {
 			e := Entry{Prev: r.position(), Term: r.Uint(), Quorums: r.quorums(), Data: r.Bytes()}
 			r.bad = r.bad || e.Term > m.Promise.Term || !e.Prev.Before(e.Position())
 			m.Entries = append(m.Entries, e)
@@ -72,7 +72,7 @@ func DecodeMessage(b []byte) (Message, error) {
 	default:
 		r.bad = true
 	}
-	if !r.sound() || r.More() {
+	if !r.valid() || r.More() {
 		return Message{}, errMalformed
 	}
 	return m, nil
@@ -80,8 +80,8 @@ func DecodeMessage(b []byte) (Message, error) {
 
 // Append encodes the state.
 func (s State) Append(dst []byte) []byte {
-	return wire.Bool(appendQuorums(appendPosition(appendPromise(append(dst, version), s.Promise), s.Position),
-		s.Quorums), s.Whole)
+	dst = appendPosition(appendPromise(append(dst, version), s.Promise), s.Position)
+	return wire.Bool(appendQuorums(dst, s.Quorums), s.Whole)
 }
 
 // DecodeState reads what Append wrote.
@@ -114,7 +114,7 @@ func appendQuorums(dst []byte, quorums []Quorum) []byte {
 	return dst
 }
 
-// maxNames bounds a decoded list of nodes.
+// maxNames bounds a decoded list of members.
 const maxNames = 1024
 
 type reader struct {
@@ -123,7 +123,7 @@ type reader struct {
 	bad bool
 }
 
-func (r *reader) sound() bool { return !r.bad && r.Err() == nil }
+func (r *reader) valid() bool { return !r.bad && r.Err() == nil }
 
 func (r *reader) upTo(limit uint64) uint64 {
 	n := r.Uint()
@@ -138,7 +138,7 @@ func (r *reader) promise() Promise   { return Promise{r.Uint(), r.Text()} }
 func (r *reader) position() Position { return Position{r.Uint(), r.Uint()} }
 
 func (r *reader) names() (names []string) {
-	for n := r.upTo(maxNames); n > 0 && r.sound(); n-- {
+	for n := r.upTo(maxNames); n > 0 && r.valid(); n-- {
 		names = append(names, r.Text())
 	}
 	return names

@@ -85,7 +85,7 @@ func FuzzDecode(f *testing.F) {
 			t.Fatalf("%+v became %+v, %v", m, again, err)
 		}
 		r := New(Config{
-			Name: "a", Boot: 3, Fanout: 2, Acks: 1, Lease: 2, Patience: 3, MaxLog: 1000, MaxMessage: 1000,
+			Name: "a", Boot: 3, Fanout: 2, Acks: 1, Lease: 2, OwnerTimeout: 3, MaxLog: 1000, MaxMessage: 1000,
 		}, aState)
 		r.SetMembers([]string{"a", "b", "c"})
 		r.SetNearest([]string{"b", "c"})

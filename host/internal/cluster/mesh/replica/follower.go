@@ -1,14 +1,14 @@
 package replica
 
-// watch is what a follower knows of the term's owner.
-type watch struct {
-	// heard is the tick at which the owner last seemed well, and gone says that it has resigned since.
-	heard uint64
-	gone  bool
-	beat  uint64
-	// goal is where the owner was when it had first heard from this node since it started.
-	goal Position
-	// lease is the last that this node gave, perhaps in an earlier term.
+// follower is what a follower knows of the term's owner.
+type follower struct {
+	// heard is the tick at which the owner last seemed well, and resigned is set if it has resigned since.
+	heard    uint64
+	resigned bool
+	beat     uint64
+	// catchUpTo is where the owner was when it first heard from this process. A copy that gets there is whole.
+	catchUpTo Position
+	// lease is the last that this member granted, perhaps in an earlier term.
 	lease struct {
 		to    Promise
 		until uint64
@@ -17,29 +17,30 @@ type watch struct {
 	vacant uint64
 }
 
-// Observe says that a term has been given to a node. An owner of an earlier one is deposed.
+// Observe says that a term has been given to a member. An owner of an earlier one is deposed.
 func (r *Replica) Observe(p Promise) {
 	if p.Term <= r.state.Promise.Term {
 		return
 	}
 	r.state.Promise, r.disk.dirty = p, true
-	r.role, r.owning, r.early, r.repair = Follower, owning{}, early{}, repair{}
-	r.watch = watch{heard: r.now, lease: r.watch.lease}
+	r.role, r.ownerState, r.outOfOrder, r.repair = Follower, ownerState{}, outOfOrder{}, repair{}
+	r.follower = follower{heard: r.now, lease: r.follower.lease}
 	r.broadcast()
 }
 
-func (r *Replica) hear(m Message) {
-	s, w := m.Status, &r.watch
+func (r *Replica) onReport(m Message) {
+	s, w := m.Status, &r.follower
 	r.peers[m.From] = peer{s, m.Promise, r.now}
-	if to := w.lease.to; m.From == to.Owner &&
-		(m.Promise.Term > to.Term || m.Promise == to && s.Resigned) && w.lease.until > r.now {
+	to := w.lease.to
+	givenUp := m.Promise.Term > to.Term || m.Promise == to && s.Resigned
+	if m.From == to.Owner && givenUp && w.lease.until > r.now {
 		w.lease.until = 0
 		r.report(r.state.Promise.Owner)
 	}
-	if m.Promise != r.state.Promise || m.From != m.Promise.Owner || w.gone {
+	if m.Promise != r.state.Promise || m.From != m.Promise.Owner || w.resigned {
 		return
 	}
-	if w.gone = s.Resigned; w.gone {
+	if w.resigned = s.Resigned; w.resigned {
 		r.broadcast()
 	}
 	if s.Role != Follower && !s.Stalled {
@@ -50,8 +51,8 @@ func (r *Replica) hear(m Message) {
 	}
 	first := w.beat == 0
 	w.beat, w.lease.to, w.lease.until = max(w.beat, s.Beat), m.Promise, r.now+r.cfg.Lease
-	if w.goal == (Position{}) && s.YourBoot == r.cfg.Boot {
-		w.goal = s.Head
+	if w.catchUpTo == (Position{}) && s.YourBoot == r.cfg.Boot {
+		w.catchUpTo = s.Head
 	}
 	if first {
 		r.report(m.From)
@@ -59,46 +60,47 @@ func (r *Replica) hear(m Message) {
 }
 
 func (r *Replica) promised() bool {
-	lease := r.watch.lease
+	lease := r.follower.lease
 	return r.stored.Promise == r.state.Promise && (r.now >= lease.until || lease.to == r.state.Promise)
 }
 
 func (r *Replica) resigned() bool {
-	return r.role == Follower && r.state.Promise.Owner == r.cfg.Name && r.state.Promise.Term <= r.spent
+	return r.role == Follower && r.state.Promise.Owner == r.cfg.Name && r.state.Promise.Term <= r.lastLed
 }
 
 func (r *Replica) orphaned() bool {
 	return r.role == Follower && r.state.Promise.Term > 0 &&
-		(r.watch.gone || r.resigned() || r.now-r.watch.heard >= r.cfg.Patience)
+		(r.follower.resigned || r.resigned() || r.now-r.follower.heard >= r.cfg.OwnerTimeout)
 }
 
-// SetWilling says whether the node may become the owner. At first it may.
-func (r *Replica) SetWilling(willing bool) { r.willing = willing }
+// SetEligible says whether the member may become the owner. At first it may.
+func (r *Replica) SetEligible(eligible bool) { r.eligible = eligible }
 
-// ShouldClaim reports whether the node should now ask for the next term: enough nodes have lost the
+// ShouldClaim reports whether the member should now ask for the next term: enough members have lost the
 // owner for a takeover to succeed, and those with a better copy have had their turn.
 func (r *Replica) ShouldClaim() bool {
-	if !r.able() || !r.vacant() {
+	if !r.canOwn() || !r.vacant() {
 		return false
 	}
 	var ahead uint64
 	for _, name := range r.members {
-		if p, ok := r.fresh(name); ok && p.Orphaned && p.Willing {
+		if p, ok := r.recentReport(name); ok && p.Orphaned && p.Eligible {
 			if order := p.Head.Compare(r.state.Position); order > 0 || order == 0 && name < r.cfg.Name {
 				ahead++
 			}
 		}
 	}
-	return r.watch.vacant >= ahead*r.cfg.Patience
+	return r.follower.vacant >= ahead*r.cfg.OwnerTimeout
 }
 
-// vacant keeps a node that alone cannot hear the owner from deposing it.
+// vacant reports whether enough members have lost the owner for a takeover. So one that is merely cut off from the
+// owner does not depose it.
 func (r *Replica) vacant() bool {
-	return r.orphaned() && r.isMember(r.cfg.Name) && r.enough(func(name string) (agrees, whole bool) {
+	return r.orphaned() && r.isMember(r.cfg.Name) && r.canTakeOver(func(name string) (agrees, whole bool) {
 		if name == r.cfg.Name {
 			return true, r.stored.Whole
 		}
-		p, ok := r.fresh(name)
+		p, ok := r.recentReport(name)
 		return ok && p.Orphaned, p.Whole
 	})
 }

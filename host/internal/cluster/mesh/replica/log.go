@@ -1,7 +1,5 @@
 package replica
 
-import "maps"
-
 // A log holds a copy's last entries, for peers that missed them. It is in memory only.
 type log struct {
 	entries []Entry
@@ -28,8 +26,7 @@ func (l *log) oldest(head Position) Position {
 	return l.entries[0].Prev
 }
 
-// after returns a copy of the entries that follow p, up to a size but at least one. There are none if p is not in the
-// log.
+// after returns a copy of the entries that follow p, up to a size but at least one, or none if p is not in the log.
 func (l *log) after(p Position, limit int) (entries []Entry) {
 	if len(l.entries) == 0 {
 		return nil
@@ -60,8 +57,8 @@ func (r *Replica) trim() {
 	}
 }
 
-// early holds the entries that overtook others on their way here, by the position that they follow.
-type early struct {
+// outOfOrder holds the entries that overtook others on their way here, by the position that they follow.
+type outOfOrder struct {
 	entries map[Position]arrival
 	size    int
 }
@@ -71,15 +68,15 @@ type arrival struct {
 	reached []string
 }
 
-// add starts afresh when it is full, as the newest entries are those that no repair will have brought.
-func (w *early) add(a arrival, limit int) {
+// add drops all earlier entries when it is full. A repair can bring those, but not the newest.
+func (w *outOfOrder) add(a arrival, limit int) {
 	if w.take(a.Prev); w.entries == nil || w.size+a.size() > limit {
-		*w = early{entries: map[Position]arrival{}}
+		*w = outOfOrder{entries: map[Position]arrival{}}
 	}
 	w.entries[a.Prev], w.size = a, w.size+a.size()
 }
 
-func (w *early) take(prev Position) (arrival, bool) {
+func (w *outOfOrder) take(prev Position) (arrival, bool) {
 	a, ok := w.entries[prev]
 	if ok {
 		delete(w.entries, prev)
@@ -88,8 +85,8 @@ func (w *early) take(prev Position) (arrival, bool) {
 	return a, ok
 }
 
-func (w *early) dropBefore(head Position) {
-	for prev := range maps.Keys(w.entries) {
+func (w *outOfOrder) dropBefore(head Position) {
+	for prev := range w.entries {
 		if prev.Before(head) {
 			w.take(prev)
 		}

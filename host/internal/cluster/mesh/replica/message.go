@@ -16,7 +16,7 @@ const (
 	Offer
 )
 
-// A Message goes from one node to another. It may be lost, repeated or overtaken.
+// A Message goes from one member to another. It may be lost, repeated or overtaken.
 type Message struct {
 	Kind Kind
 	// From and To are not encoded: the transport vouches for them.
@@ -27,11 +27,11 @@ type Message struct {
 	Status  Status   // Report
 	After   Position // Fetch, Offer
 	Entries []Entry  // Cascade, Repair
-	// Reached lists the nodes that a Cascade is known to have been sent to.
+	// Reached lists the members that a Cascade is known to have been sent to.
 	Reached []string
 }
 
-// A Role is what a node does in a term.
+// A Role is what a member does in a term.
 type Role uint8
 
 const (
@@ -43,18 +43,18 @@ const (
 	Owner
 )
 
-// Status is what a node says of itself.
+// Status is what a member says of itself.
 type Status struct {
 	Role Role
 	// It has the entries after Oldest up to Head in memory, and its copy on disk is at Stored.
 	Oldest, Stored, Head Position
-	// Whole is that of its stored State.
+	// Whole is the flag of its stored State.
 	Whole bool
 	// Promised says that its promise is stored, and that any lease that it gave in an earlier term is over.
 	Promised bool
-	// Orphaned says that it has lost its owner, and Willing that it would take over.
-	Orphaned, Willing bool
-	// Stalled and Resigned are for the term's owner: it lacks the peers to go on, or it never will.
+	// Orphaned says that it has lost its owner, and Eligible that it would take over.
+	Orphaned, Eligible bool
+	// Stalled and Resigned are set by the term's owner: it lacks the peers to commit, or it has given up the term.
 	Stalled, Resigned bool
 
 	// Beat is the owner's count of ticks. A follower sends back the last that it heard.

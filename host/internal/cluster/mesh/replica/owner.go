@@ -1,20 +1,18 @@
 package replica
 
-import (
-	"slices"
-)
+import "slices"
 
-// owning is what a candidate or an owner knows of its term.
-type owning struct {
+// ownerState is what a candidate or an owner knows of its term.
+type ownerState struct {
 	// base is the index of the term's first entry, and acked that of the last acknowledged.
 	base, acked uint64
-	// ruled is the index of the last entry with Quorums.
-	ruled uint64
-	// backed is the tick at which the term began, or the last that enough peers have heard.
-	backed uint64
+	// quorumIndex is the index of the last entry with Quorums.
+	quorumIndex uint64
+	// lastBacked is the last tick that enough peers have heard of, or else the one at which the term began.
+	lastBacked uint64
 }
 
-// Propose makes the next commit and returns its index. It is false if the node is not
+// Propose makes the next commit and returns its index. It is false if the member is not
 // the owner. The caller bounds memory by waiting for Acked before it proposes much more.
 func (r *Replica) Propose(data []byte) (index uint64, ok bool) {
 	if r.role != Owner {
@@ -27,26 +25,26 @@ func (r *Replica) Propose(data []byte) (index uint64, ok bool) {
 func (r *Replica) propose(data []byte, quorums []Quorum) {
 	e := Entry{Prev: r.state.Position, Term: r.state.Promise.Term, Quorums: quorums, Data: data}
 	if r.append(e); len(quorums) > 0 {
-		r.owning.ruled = r.state.Position.Index
+		r.ownerState.quorumIndex = r.state.Position.Index
 	}
 	r.pass(e, []string{r.cfg.Name}, max(r.cfg.Fanout, r.cfg.Acks))
 }
 
 // Acked returns the index up to which the owner's commits are acknowledged. It is zero
 // until the copy that the term started from is, and nothing may be released before that.
-func (r *Replica) Acked() uint64 { return r.owning.acked }
+func (r *Replica) Acked() uint64 { return r.ownerState.acked }
 
-// Lease returns the number of a tick, counted from 1, that so many peers have heard of that
-// no other node can become the owner within Config.Lease ticks of it. It is zero if there is none.
+// Lease returns the last tick, counted from 1, that a quorum has heard of. No other member can become the owner within
+// Config.Lease ticks of it. It is zero if there is none.
 func (r *Replica) Lease() (tick uint64) {
 	if r.role != Owner {
 		return 0
 	}
-	return r.held(r.now, func(p peer) uint64 { return p.Beat })
+	return r.quorumValue(r.now, func(p peer) uint64 { return p.Beat })
 }
 
-// held returns the highest value that the holders of every quorum have reached in this term.
-func (r *Replica) held(own uint64, of func(peer) uint64) uint64 {
+// quorumValue returns the highest value that enough members of every quorum have reached in this term.
+func (r *Replica) quorumValue(own uint64, of func(peer) uint64) uint64 {
 	least := own
 	values := make([]uint64, 0, 8)
 	for _, q := range r.state.Quorums {
@@ -56,7 +54,7 @@ func (r *Replica) held(own uint64, of func(peer) uint64) uint64 {
 			case member == r.cfg.Name:
 				values = append(values, own)
 			case !r.isMember(member):
-				// Nobody will count on its promise, so nobody needs it to know.
+				// It was removed, so no takeover will rely on it.
 			case p.Whole && p.promise == r.state.Promise:
 				values = append(values, of(p))
 			default:
@@ -71,8 +69,8 @@ func (r *Replica) held(own uint64, of func(peer) uint64) uint64 {
 }
 
 func (r *Replica) acknowledge() {
-	o := &r.owning
-	o.backed = max(o.backed, r.Lease())
+	o := &r.ownerState
+	o.lastBacked = max(o.lastBacked, r.Lease())
 	index := func(at Position) uint64 {
 		if at.Term != r.state.Promise.Term {
 			return 0
@@ -80,19 +78,19 @@ func (r *Replica) acknowledge() {
 		return at.Index
 	}
 	acked := index(r.stored.Position)
-	if o.acked < o.ruled || r.state.Quorums[0].Acks > 0 {
-		acked = r.held(acked, func(p peer) uint64 { return index(p.Stored) })
+	if o.acked < o.quorumIndex || r.state.Quorums[0].Acks > 0 {
+		acked = r.quorumValue(acked, func(p peer) uint64 { return index(p.Stored) })
 	}
 	if acked >= o.base {
 		o.acked = max(o.acked, acked)
 	}
-	if o.acked >= o.ruled {
+	if o.acked >= o.quorumIndex {
 		r.changeQuorums()
 	}
 }
 
 // changeQuorums follows the mesh's members and Config.Acks in two steps, the first under
-// both rules, so that a node that knows only the old rule still learns of the new one.
+// both rules, so that a member that knows only the old rule still learns of the new one.
 func (r *Replica) changeQuorums() {
 	quorums := r.state.Quorums
 	if len(quorums) > 1 {
@@ -111,13 +109,13 @@ func (r *Replica) changeQuorums() {
 	}
 }
 
-// Lead makes the node the candidate of a term that has been given to it. It is false if that term is over.
+// Lead makes the member the candidate of a term that has been given to it. It is false if that term is over.
 func (r *Replica) Lead(term uint64) bool {
 	mine := Promise{term, r.cfg.Name}
-	if r.Observe(mine); r.state.Promise != mine || term <= r.spent || !r.isMember(r.cfg.Name) {
+	if r.Observe(mine); r.state.Promise != mine || term <= r.lastLed || !r.isMember(r.cfg.Name) {
 		return false
 	}
-	r.role, r.spent, r.owning = Candidate, term, owning{backed: r.now}
+	r.role, r.lastLed, r.ownerState = Candidate, term, ownerState{lastBacked: r.now}
 	r.broadcast()
 	r.advance()
 	return true
@@ -137,11 +135,11 @@ func (r *Replica) takeOver() {
 	}
 	term := r.state.Promise.Term
 	// The first term has no commit to look for, but a peer may have the state that it is to start from.
-	unheard := func(name string) bool { _, ok := r.fresh(name); return !ok && r.isMember(name) }
+	unheard := func(name string) bool { _, ok := r.recentReport(name); return !ok && r.isMember(name) }
 	switch {
-	case term == 1 && r.now-r.owning.backed < r.cfg.Patience/2 && slices.ContainsFunc(r.nearest, unheard):
+	case term == 1 && r.now-r.ownerState.lastBacked < r.cfg.OwnerTimeout/2 && slices.ContainsFunc(r.nearest, unheard):
 		return
-	case term > 1 && (!r.promised() || !r.enough(promised)):
+	case term > 1 && (!r.promised() || !r.canTakeOver(promised)):
 		return
 	}
 	quorums := r.state.Quorums
@@ -149,16 +147,16 @@ func (r *Replica) takeOver() {
 		// The history starts from whatever this copy holds, so no blank one can follow it without a snapshot.
 		r.state.Position, quorums = Position{Term: term}, []Quorum{newQuorum(r.members, r.cfg.Acks)}
 	}
-	r.role, r.state.Whole, r.early = Owner, true, early{}
-	r.owning.base = r.state.Position.Index + 1
+	r.role, r.state.Whole, r.outOfOrder = Owner, true, outOfOrder{}
+	r.ownerState.base = r.state.Position.Index + 1
 	r.propose(nil, quorums)
 	r.broadcast()
 }
 
-// enough reports whether the nodes that agree can vouch for every acknowledged commit.
-func (r *Replica) enough(agrees func(name string) (agrees, whole bool)) bool {
+// canTakeOver reports whether, between them, the members that agree must have every acknowledged commit.
+func (r *Replica) canTakeOver(agrees func(name string) (agrees, whole bool)) bool {
 	counts := func(name string) bool { ok, _ := agrees(name); return ok }
-	vouches := func(name string) bool { ok, whole := agrees(name); return ok && whole }
+	complete := func(name string) bool { ok, whole := agrees(name); return ok && whole }
 	if !slices.ContainsFunc(r.members, func(name string) bool { return !counts(name) }) {
 		return true // Whatever disks were lost, no better copy is left anywhere.
 	}
@@ -166,17 +164,17 @@ func (r *Replica) enough(agrees func(name string) (agrees, whole bool)) bool {
 	if len(quorums) == 0 {
 		return false
 	}
-	// The present members are asked too, in case this copy is from before the node was removed and added again.
+	// The present members are asked too, in case this copy is from before the member was removed and added again.
 	present := newQuorum(r.members, quorums[len(quorums)-1].Acks)
 	return present.promisedBy(counts) && !slices.ContainsFunc(quorums, func(q Quorum) bool {
-		return !q.promisedBy(vouches)
+		return !q.promisedBy(complete)
 	})
 }
 
-// Resign ends the node's term, if it has one, and tells its peers so that they need not wait.
+// Resign ends the member's term, if it has one, and tells its peers so that they need not wait.
 func (r *Replica) Resign() {
 	if r.role != Follower {
-		r.role, r.owning = Follower, owning{}
+		r.role, r.ownerState = Follower, ownerState{}
 		r.broadcast()
 	}
 }

@@ -1,14 +1,13 @@
 package replica
 
 const (
-	// An unanswered Fetch goes to the next peer after a number of ticks that doubles between these, as the link may
-	// just be slow.
-	fetchAgain, fetchAtLast = 4, 32
+	// An unanswered Fetch goes to the next peer after a wait that doubles between these, as the link may just be slow.
+	minFetchTicks, maxFetchTicks = 4, 32
 	// A Repair fills this part of MaxMessage, so that new commits don't wait long behind it.
 	repairShare = 4
 )
 
-// repair is a node's effort to get what the cascade did not bring.
+// repair tracks the fetching of entries that the cascade did not bring.
 type repair struct {
 	// due is the newest position that a peer had a tick ago. What is newer may still be on its way.
 	due Position
@@ -17,11 +16,11 @@ type repair struct {
 	tries int
 }
 
-// sources returns the peers that have something for this node, nearest first.
+// sources returns the peers that have something for this member, nearest first.
 func (r *Replica) sources() (names []string, newest Position) {
 	var snapshots []string
 	for _, name := range r.nearest {
-		p, ok := r.fresh(name)
+		p, ok := r.recentReport(name)
 		if !ok || !r.state.Position.Before(p.Stored) || r.role != Candidate && p.Stored.Term != r.state.Promise.Term {
 			continue
 		}
@@ -40,8 +39,8 @@ func (r *Replica) sources() (names []string, newest Position) {
 	return names, newest
 }
 
-// mend runs at each tick, and asks for whatever is overdue.
-func (r *Replica) mend() {
+// fetchMissing runs at each tick, and asks for whatever is overdue.
+func (r *Replica) fetchMissing() {
 	sources, newest := r.sources()
 	late := r.role == Candidate || r.state.Position.Before(r.repair.due)
 	switch r.repair.due = newest; {
@@ -54,27 +53,27 @@ func (r *Replica) mend() {
 
 func (r *Replica) fetch(from string) {
 	if r.disk.size < r.cfg.MaxLog {
-		r.repair.retry = r.now + min(uint64(fetchAgain)<<min(r.repair.tries, 8), fetchAtLast)
+		r.repair.retry = r.now + min(uint64(minFetchTicks)<<min(r.repair.tries, 8), maxFetchTicks)
 		r.repair.tries++
 		r.send(from, Message{Kind: Fetch, After: r.state.Position})
 	}
 }
 
-// serve answers a Fetch. A copy that has nothing of this term may end in commits
-// that were given up, so only the node that is choosing among copies gets it.
-func (r *Replica) serve(m Message) {
+// onFetch answers a Fetch. A copy that has nothing of this term may end in commits that were given up, so it is given
+// only to the term's candidate, which is choosing among copies.
+func (r *Replica) onFetch(m Message) {
 	if r.state.Position.Term != r.state.Promise.Term && m.From != r.state.Promise.Owner {
 		return
 	}
-	if entries := r.log.after(m.After, r.cfg.MaxMessage/repairShare); len(entries) > 0 &&
-		entries[0].size() <= r.cfg.MaxMessage {
+	entries := r.log.after(m.After, r.cfg.MaxMessage/repairShare)
+	if len(entries) > 0 && entries[0].size() <= r.cfg.MaxMessage {
 		r.send(m.From, Message{Kind: Repair, Entries: entries})
 	} else if m.After.Before(r.stored.Position) {
 		r.send(m.From, Message{Kind: Offer, After: m.After})
 	}
 }
 
-func (r *Replica) repaired(m Message) {
+func (r *Replica) onRepair(m Message) {
 	before := r.state.Position
 	for _, e := range m.Entries {
 		if e.Prev == r.state.Position && r.disk.size < r.cfg.MaxLog {
@@ -89,16 +88,17 @@ func (r *Replica) repaired(m Message) {
 	}
 }
 
-// Confirm is Observe for a term that was the newest at some time since this node started.
-// A node that is not whole needs that once: it may have made promises that it no longer knows of.
+// Confirm is Observe for a term that was the newest at some time since this member started.
+// A member that is not whole needs that once: it may have made promises that it no longer knows of.
 func (r *Replica) Confirm(p Promise) {
 	r.Observe(p)
 	r.confirmed = true
 }
 
-// becomeWhole lets a node count again once it has all that the owner had when the two met.
+// becomeWhole lets a member count again once it has all that the owner had when the two met.
 func (r *Replica) becomeWhole() {
-	if goal := r.watch.goal; !r.state.Whole && r.confirmed && goal != (Position{}) && !r.stored.Position.Before(goal) {
+	if catchUpTo := r.follower.catchUpTo; !r.state.Whole && r.confirmed && catchUpTo != (Position{}) &&
+		!r.stored.Position.Before(catchUpTo) {
 		r.state.Whole, r.disk.dirty = true, true
 	}
 }

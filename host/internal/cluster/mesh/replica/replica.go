@@ -1,9 +1,10 @@
 // Package replica decides how one pipeline's commits spread through a mesh, and when
-// another node may take the pipeline over. It is a deterministic state machine with no
+// another member may take the pipeline over. It is a deterministic state machine with no
 // clock, disk or network: its caller feeds it messages and ticks, sends what Take
 // returns, and stores what NextWrite returns.
 //
-// Terms come from outside, each to one node. Three rules then keep every acknowledged commit:
+// Terms come from outside, each to one member. A copy is whole if it has all that it ever acknowledged, which a new or
+// wiped disk has not. Three rules then keep every acknowledged commit:
 //
 //   - A commit is acknowledged once its owner and Acks peers have stored it, none of
 //     them knowing of a later term.
@@ -17,18 +18,18 @@ import "slices"
 // Config sets up a Replica. Times are in ticks.
 type Config struct {
 	Name string
-	// Boot must differ each time that the node starts, and not be zero.
+	// Boot must differ each time that the member starts, and not be zero.
 	Boot uint64
-	// Fanout is to how many of its nearest peers a node passes a commit.
+	// Fanout is to how many of its nearest peers a member passes a commit.
 	Fanout int
-	// Acks is how many peers must store a commit while this node is the owner.
+	// Acks is how many peers must store a commit while this member is the owner.
 	Acks int
-	// Lease is how long after an owner's heartbeat a node withholds its promise from the next.
+	// Lease is how long after an owner's heartbeat a member withholds its promise from the next.
 	Lease uint64
-	// Patience is how long an owner may be silent before it is given up.
-	Patience uint64
-	// DiskPatience, unless it is zero, is how long a Write may take before the node leaves the pipeline to others.
-	DiskPatience uint64
+	// OwnerTimeout is how long an owner may be silent before it is taken for dead.
+	OwnerTimeout uint64
+	// DiskTimeout, unless it is zero, is how long a Write may take before the member leaves the pipeline to others.
+	DiskTimeout uint64
 	// MaxLog bounds the bytes of the entries that are kept for peers. It also bounds, each
 	// on their own, those that came too early and those that wait for the disk.
 	MaxLog int
@@ -36,16 +37,16 @@ type Config struct {
 	MaxMessage int
 }
 
-// A Replica is one node's part in one pipeline. It is not safe for concurrent use.
+// A Replica is one member's part in one pipeline. It is not safe for concurrent use.
 type Replica struct {
 	cfg Config
 	now uint64
 
-	// state is where the node will be when all is written, and stored where its disk is.
+	// state is what the disk will hold once all is written, and stored what it holds now.
 	state, stored State
 	disk          disk
 	log           log
-	early         early
+	outOfOrder    outOfOrder
 	out           Output
 
 	members []string
@@ -53,17 +54,17 @@ type Replica struct {
 	peers   map[string]peer
 
 	role Role
-	// spent is the last term that this node may have led. It leads none twice.
-	spent   uint64
-	willing bool
-	owning  owning
-	watch   watch
-	repair  repair
+	// lastLed is the last term that this member may have led. It leads none twice.
+	lastLed    uint64
+	eligible   bool
+	ownerState ownerState
+	follower   follower
+	repair     repair
 	// confirmed says that state.Promise is at least what was promised before the disk was lost.
 	confirmed bool
 }
 
-// A peer is the last Report from another node.
+// A peer is the last Report from another member.
 type peer struct {
 	Status
 	promise Promise
@@ -80,13 +81,13 @@ type Output struct {
 // New starts a follower from what is on its disk.
 func New(cfg Config, stored State) *Replica {
 	r := &Replica{
-		cfg: cfg, state: stored, stored: stored, spent: stored.Promise.Term, willing: true, peers: map[string]peer{},
+		cfg: cfg, state: stored, stored: stored, lastLed: stored.Promise.Term, eligible: true, peers: map[string]peer{},
 	}
-	r.watch.lease.until = cfg.Lease // It may have given one just before it stopped.
+	r.follower.lease.until = cfg.Lease // It may have granted a lease just before it stopped.
 	return r
 }
 
-// SetMembers says which nodes are in the mesh, this one included.
+// SetMembers gives the mesh's members, this one included.
 func (r *Replica) SetMembers(members []string) {
 	r.members = slices.Sorted(slices.Values(members))
 	for name := range r.peers {
@@ -108,13 +109,13 @@ func (r *Replica) SetNearest(peers []string) { r.nearest = peers }
 // Tick says that one more interval has passed.
 func (r *Replica) Tick() {
 	r.now++
-	if r.watch.vacant++; !r.vacant() {
-		r.watch.vacant = 0
+	if r.follower.vacant++; !r.vacant() {
+		r.follower.vacant = 0
 	}
-	r.watchDisk()
-	r.early.dropBefore(r.state.Position)
+	r.resignIfDiskHangs()
+	r.outOfOrder.dropBefore(r.state.Position)
 	r.advance()
-	r.mend()
+	r.fetchMissing()
 	r.trim()
 	r.broadcast()
 }
@@ -127,25 +128,25 @@ func (r *Replica) Step(m Message) {
 	r.Observe(m.Promise)
 	switch {
 	case m.Kind == Report:
-		r.hear(m)
+		r.onReport(m)
 	case m.Promise != r.state.Promise:
 		// Its sender will learn of the new term from the next Report.
 	case m.Kind == Fetch:
-		r.serve(m)
+		r.onFetch(m)
 	case r.role == Owner:
 	case m.Kind == Cascade:
 		for _, e := range m.Entries {
-			r.receive(e, m.Reached)
+			r.onCascade(e, m.Reached)
 		}
 	case m.Kind == Repair:
-		r.repaired(m)
+		r.onRepair(m)
 	case m.Kind == Offer && m.After == r.state.Position:
 		r.out.Snapshot = m.From
 	}
 	r.advance()
 }
 
-// advance does whatever the last input has made possible.
+// advance takes over, acknowledges or becomes whole, if the last input has made that possible.
 func (r *Replica) advance() {
 	if r.role == Candidate {
 		r.takeOver()
@@ -183,23 +184,23 @@ func (r *Replica) report(to string) {
 	r.send(to, Message{Kind: Report, Status: status})
 }
 
-// Status returns what the node tells its peers.
+// Status returns what the member tells its peers.
 func (r *Replica) Status() Status {
 	s := Status{
 		Role: r.role, Oldest: r.log.oldest(r.state.Position), Stored: r.stored.Position, Head: r.state.Position,
-		Whole: r.stored.Whole, Promised: r.promised(), Orphaned: r.orphaned(), Willing: r.able(),
-		Resigned: r.resigned(), Beat: r.watch.beat, Boot: r.cfg.Boot,
+		Whole: r.stored.Whole, Promised: r.promised(), Orphaned: r.orphaned(), Eligible: r.canOwn(),
+		Resigned: r.resigned(), Beat: r.follower.beat, Boot: r.cfg.Boot,
 	}
 	if r.role != Follower {
-		s.Beat, s.Stalled = r.now, r.now-r.owning.backed >= r.cfg.Patience
+		s.Beat, s.Stalled = r.now, r.now-r.ownerState.lastBacked >= r.cfg.OwnerTimeout
 	}
 	return s
 }
 
-// Role returns what the node does in the term of its Promise.
+// Role returns what the member does in the term of its Promise.
 func (r *Replica) Role() Role { return r.role }
 
-// Promise returns the newest term that the node knows of.
+// Promise returns the newest term that the member knows of.
 func (r *Replica) Promise() Promise { return r.state.Promise }
 
 // Peer returns the last Status heard from a member, if any.
@@ -208,8 +209,8 @@ func (r *Replica) Peer(name string) (Status, bool) {
 	return p.Status, ok
 }
 
-// fresh returns a peer's last Report if that is recent, and of this term.
-func (r *Replica) fresh(name string) (peer, bool) {
+// recentReport returns a peer's last Report if that is recent, and of this term.
+func (r *Replica) recentReport(name string) (peer, bool) {
 	p, ok := r.peers[name]
-	return p, ok && p.promise == r.state.Promise && r.now-p.heard < r.cfg.Patience
+	return p, ok && p.promise == r.state.Promise && r.now-p.heard < r.cfg.OwnerTimeout
 }

@@ -18,7 +18,7 @@ func TestNoAcknowledgedCommitIsLost(t *testing.T) {
 			w := newWorld(t, seed, size, 1+int(seed/5%3), min(int(seed/15%5+1)/2, size-1))
 			for range 40 {
 				w.run(w.rand.IntN(1200))
-				w.misfortune()
+				w.injectFault()
 			}
 			w.converge()
 			terms, commits, snapshots = terms+int(w.ackedTerm), commits+w.acked.len(), snapshots+w.snapshots
@@ -30,8 +30,8 @@ func TestNoAcknowledgedCommitIsLost(t *testing.T) {
 	}
 }
 
-// misfortune does one thing to the world, or lets it recover.
-func (w *world) misfortune() {
+// injectFault does one thing to the world, or lets it recover.
+func (w *world) injectFault() {
 	n := w.nodes[w.rand.IntN(len(w.nodes))]
 	if w.rand.IntN(2) == 0 {
 		n = w.node(w.decided().promise.Owner)

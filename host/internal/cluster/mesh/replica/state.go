@@ -39,13 +39,13 @@ type Promise struct {
 	Owner string
 }
 
-// State is what a node stores with its copy, in the same transaction. The zero State is that of an empty disk.
+// State is what a member stores with its copy, in the same transaction. The zero State is that of an empty disk.
 type State struct {
 	Promise  Promise
 	Position Position
 	// Quorums is the rule that commits are acknowledged by. There are two while it changes, and both apply.
 	Quorums []Quorum
-	// Whole says that the node has all that it ever acknowledged. Until then it counts for nothing.
+	// Whole says that the member has all that it ever acknowledged. Until then it is part of no quorum.
 	Whole bool
 }
 
@@ -63,8 +63,8 @@ func (q Quorum) equal(other Quorum) bool {
 	return q.Acks == other.Acks && slices.Equal(q.Members, other.Members)
 }
 
-// holders is how many members, the owner among them, must stand by a term for it to go on. With
-// no acks an owner still needs half of them behind it, or it could not tell that it was deposed.
+// holders is how many members, the owner among them, must support a term for it to go on. With no acks an owner still
+// needs half of them, or it could not tell that it was deposed.
 func (q Quorum) holders() int {
 	if q.Acks == 0 {
 		return (len(q.Members) + 1) / 2

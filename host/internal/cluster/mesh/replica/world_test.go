@@ -16,7 +16,7 @@ const (
 	patience = 8
 )
 
-// A world is a seeded mesh: nodes with disks, a network, and a council that gives out terms.
+// A world is a seeded mesh: members with disks, a network, and a membership that gives out terms.
 type world struct {
 	t      *testing.T
 	rand   *rand.Rand
@@ -31,7 +31,7 @@ type world struct {
 	jitter    int
 	writing   bool
 
-	// decisions is the council's log. Each node knows a part of it.
+	// decisions is the membership's log. Each member knows a part of it.
 	decisions []decision
 	// acked is the last acknowledged commit, and commits counts those proposed.
 	acked              *history
@@ -123,7 +123,7 @@ func (e *events) Pop() any {
 	return last
 }
 
-// newWorld starts a mesh whose first node has the first term.
+// newWorld starts a mesh whose first member has the first term.
 func newWorld(t *testing.T, seed uint64, size, fanout, acks int) *world {
 	w := &world{
 		t: t, rand: rand.New(rand.NewPCG(seed, 0)), fanout: fanout, writing: true, sent: map[Kind]int{},
@@ -139,7 +139,7 @@ func newWorld(t *testing.T, seed uint64, size, fanout, acks int) *world {
 	for _, n := range w.nodes {
 		w.start(n)
 	}
-	w.nodes[0].spent = 0
+	w.nodes[0].lastLed = 0
 	w.nodes[0].Lead(1)
 	return w
 }
@@ -149,7 +149,7 @@ func (w *world) after(delay int, do func()) {
 	heap.Push(&w.events, event{w.now + delay, w.events.count, do})
 }
 
-// on runs do after a delay, unless the node's process has ended by then.
+// on runs do after a delay, unless the member's process has ended by then.
 func (w *world) on(n *node, delay int, do func()) {
 	p := n.process
 	w.after(delay, func() {
@@ -197,8 +197,8 @@ func (w *world) inMajority(n *node) bool {
 
 func (w *world) start(n *node) {
 	cfg := Config{
-		Name: n.name, Boot: w.rand.Uint64(), Fanout: w.fanout, Acks: n.acks, Lease: lease, Patience: patience,
-		DiskPatience: 2 * patience, MaxLog: 3000, MaxMessage: 600,
+		Name: n.name, Boot: w.rand.Uint64(), Fanout: w.fanout, Acks: n.acks, Lease: lease, OwnerTimeout: patience,
+		DiskTimeout: 2 * patience, MaxLog: 3000, MaxMessage: 600,
 	}
 	n.process = &process{Replica: New(cfg, n.state), ticks: []int{w.now}}
 	w.learn(n)
@@ -233,7 +233,7 @@ func (w *world) tick(n *node) {
 	}
 }
 
-// claim is the council's compare-and-set, whose answer may be late or lost.
+// claim is the membership's compare-and-set, whose answer may be late or lost.
 func (w *world) claim(n *node) {
 	last := w.decided()
 	if n.claiming || !w.inMajority(n) || n.Promise() != last.promise || !slices.Contains(last.members, n.name) {
@@ -249,7 +249,7 @@ func (w *world) claim(n *node) {
 	})
 }
 
-// settle does what a node's Replica asks for, and checks what it claims.
+// settle does what a member's Replica asks for, and checks what it claims.
 func (w *world) settle(n *node) {
 	w.check(n)
 	if write, ok := n.NextWrite(); ok {
@@ -306,7 +306,7 @@ func (w *world) fetchSnapshot(n, source *node) {
 	})
 }
 
-// leased reports whether a node would now acknowledge an input without a commit.
+// leased reports whether a member would now acknowledge an input without a commit.
 func (w *world) leased(n *node) bool {
 	return n.process != nil && n.Acked() > 0 && n.Lease() > 0 && w.now < n.ticks[n.Lease()]+(lease-1)*tick
 }

@@ -44,7 +44,7 @@ func nearestFirst(t *testing.T, tr trial, net *network, held *holders) func([]by
 	for id := range tr.OneWay {
 		names = append(names, "gw"+strconv.Itoa(id))
 		config := replica.Config{
-			Name: names[id], Boot: rand.Uint64() | 1, Fanout: tr.Nearest, Acks: 1, Lease: 12, Patience: 12,
+			Name: names[id], Boot: rand.Uint64() | 1, Fanout: tr.Nearest, Acks: 1, Lease: 12, OwnerTimeout: 12,
 			MaxLog: 16 << 20, MaxMessage: 8 << 20,
 		}
 		m.members = append(m.members, &member{

@@ -7,15 +7,16 @@ import (
 	"fmt"
 
 	"github.com/brume-edge/brume/host/internal/base/wire"
+	"github.com/brume-edge/brume/host/internal/cluster/changelist"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
 const (
 	version = 1
-	// A parcel is full at parcelSize bytes, which is small because commits wait while it is read.
-	// Its last entry may take it up to MaxParcel.
-	parcelSize = 256 << 10
-	MaxParcel  = 256 << 20
+	// A chunk is full at chunkSize bytes, which is small because commits wait while it is read. Its last entry may take
+	// it up to MaxParcel.
+	chunkSize = 256 << 10
+	MaxParcel = 256 << 20
 )
 
 // A Tally counts a store's entries and sums their digests. A sum follows each change
@@ -29,7 +30,7 @@ func (t Tally) String() string {
 	return fmt.Sprintf("%d entries with digest %016x%016x", t.Entries, t.Sum[0], t.Sum[1])
 }
 
-// add counts an entry in, or with a sign of -1 out. A nil value is no entry.
+// add includes an entry, or with a sign of -1 removes it. A nil value stands for no entry.
 func (t *Tally) add(sign int64, key, value []byte) {
 	if value == nil {
 		return
@@ -45,31 +46,23 @@ func (t *Tally) add(sign int64, key, value []byte) {
 type Parcel struct {
 	// Changes name no key twice.
 	Changes []store.Change
-	// Whole says that with them the copy is the same as the store, which has this Tally.
+	// Whole says that these changes make the copy equal to the source, which has this Tally.
 	Whole bool
 	Tally Tally
 }
 
-// Encode returns the version, Whole, the Tally, and each change's key and value, as package wire writes them.
+// Encode returns the version, Whole, the Tally and the changes.
 func (p *Parcel) Encode() []byte {
 	out := wire.Int(wire.Bool([]byte{version}, p.Whole), p.Tally.Entries)
 	out = wire.Uint(wire.Uint(out, p.Tally.Sum[0]), p.Tally.Sum[1])
-	for _, c := range p.Changes {
-		out = wire.Bytes(wire.Bytes(out, c.Key), c.Value)
-	}
-	return out
+	return changelist.Append(out, p.Changes)
 }
 
 // Decode undoes Encode. The Parcel shares the data's memory.
 func Decode(data []byte) (*Parcel, error) {
 	r := wire.NewReader(data, version)
 	p := &Parcel{Whole: r.Bool(), Tally: Tally{r.Int(), [2]uint64{r.Uint(), r.Uint()}}}
-	for r.More() {
-		c := store.Change{Key: r.Bytes(), Value: r.Bytes()}
-		if len(c.Key) == 0 || c.Value != nil && len(c.Value) == 0 || len(p.Changes) == parcelSize {
-			return nil, wire.ErrMalformed
-		}
-		p.Changes = append(p.Changes, c)
-	}
-	return p, r.Err()
+	var err error
+	p.Changes, err = changelist.Read(nil, &r, chunkSize)
+	return p, err
 }

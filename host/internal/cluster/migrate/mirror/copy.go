@@ -12,7 +12,7 @@ type Copy struct {
 	tally Tally
 }
 
-// Apply stores a parcel. If that is whole, it checks the copy against the source's Tally.
+// Apply stores a chunk. If the chunk completes the copy, it also checks the copy against the source's Tally.
 func (c *Copy) Apply(p *Parcel) error {
 	for _, change := range p.Changes {
 		old, err := c.Store.Get(change.Key)

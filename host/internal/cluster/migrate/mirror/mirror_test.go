@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"reflect"
 	"strings"
 	"testing"
@@ -24,13 +23,13 @@ func contents(t *testing.T, s store.Reader) map[string]string {
 	return all
 }
 
-// send takes one parcel through its encoding.
+// send takes one chunk through its encoding.
 func send(t *testing.T, from *Source, to *Copy) (whole bool, err error) {
-	parcel, err := from.Next()
+	chunk, err := from.Next()
 	must.OK(t, err)
-	parcel, err = Decode(parcel.Encode())
+	chunk, err = Decode(chunk.Encode())
 	must.OK(t, err)
-	return parcel.Whole, to.Apply(parcel)
+	return chunk.Whole, to.Apply(chunk)
 }
 
 func set(key, value string) []store.Change {
@@ -52,8 +51,8 @@ func TestACopyFollowsRandomCommits(t *testing.T) {
 		}
 		commit(600)
 		source.Begin()
-		parcels := 0
-		for wholes := 0; wholes < 4; parcels++ {
+		chunks := 0
+		for wholes := 0; wholes < 4; chunks++ {
 			for range random.IntN(3) {
 				commit(random.IntN(50))
 			}
@@ -65,8 +64,8 @@ func TestACopyFollowsRandomCommits(t *testing.T) {
 				t.Fatalf("seed %d: the copy differs", seed)
 			}
 		}
-		if must.OK(t, copied.Verify()); parcels < 7 {
-			t.Errorf("seed %d: only %d parcels", seed, parcels)
+		if must.OK(t, copied.Verify()); chunks < 7 {
+			t.Errorf("seed %d: only %d chunks", seed, chunks)
 		}
 	}
 }
@@ -82,7 +81,7 @@ func TestADifferenceIsFound(t *testing.T) {
 	_, err = source.Next() // It is lost.
 	must.OK(t, err)
 	if _, err = send(t, source, copied); err == nil || !strings.Contains(err.Error(), "but the source has") {
-		t.Errorf("a lost parcel: %v", err)
+		t.Errorf("a lost chunk: %v", err)
 	}
 	must.OK(t, copied.Verify())
 	must.OK(t, copied.Store.Commit(set("a", "3")))
@@ -107,20 +106,16 @@ func TestTheKeysToSendAreBounded(t *testing.T) {
 	}
 }
 
-func golden(t testing.TB) []byte {
-	data, err := os.ReadFile("testdata/v1.parcel")
-	must.OK(t, err)
-	return data
-}
+func golden(t testing.TB) []byte { return must.Read(t, "testdata/v1.parcel") }
 
 // Hosts of different versions must agree on the digest too.
-func TestGoldenParcel(t *testing.T) {
-	parcel, err := Decode(golden(t))
+func TestGoldenChunk(t *testing.T) {
+	chunk, err := Decode(golden(t))
 	must.OK(t, err)
 	copied := &Copy{Store: store.NewMemory()}
-	if must.OK(t, copied.Apply(parcel)); !parcel.Whole ||
+	if must.OK(t, copied.Apply(chunk)); !chunk.Whole ||
 		!maps.Equal(contents(t, copied.Store), map[string]string{"a": "one", "b": "two"}) {
-		t.Errorf("got %+v", parcel)
+		t.Errorf("got %+v", chunk)
 	}
 }
 

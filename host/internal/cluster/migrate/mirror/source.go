@@ -11,8 +11,7 @@ import (
 )
 
 const (
-	// maxStale bounds the memory for the keys that must be sent again, each of which takes staleCost more than its
-	// length.
+	// maxStale bounds the bytes of the keys that must be sent again. Each counts as its length plus staleCost.
 	maxStale  = 64 << 20
 	staleCost = 48
 )
@@ -31,12 +30,12 @@ type Source struct {
 }
 
 type progress struct {
-	// unread is the part of the store that has not been sent at all, until it has been scanned.
+	// unread is the range that the first scan has yet to send, and scanned is set when that scan is done.
 	unread  store.Range
 	scanned bool
-	// tally covers the rest, as it is now.
+	// tally covers the present values of the keys that the scan has passed.
 	tally Tally
-	// stale holds the keys of that rest that have changed since they were sent, and whether the copy has them.
+	// stale holds the keys that changed after the scan passed them, and whether the copy has an entry for each.
 	stale     map[string]bool
 	staleSize int
 	failure   error
@@ -45,7 +44,7 @@ type progress struct {
 // Begin starts a copy from nothing.
 func (s *Source) Begin() { s.set(&progress{stale: map[string]bool{}}) }
 
-// End forgets it.
+// End stops tracking changes for the copy.
 func (s *Source) End() { s.set(nil) }
 
 func (s *Source) set(p *progress) {
@@ -61,7 +60,7 @@ func (s *Source) Commit(changes []store.Change) error {
 	if s.progress == nil || s.failure != nil {
 		return s.Store.Commit(changes)
 	}
-	s.failure = s.note(changes)
+	s.failure = s.track(changes)
 	err := s.Store.Commit(changes)
 	if err != nil { // It may have been stored all the same.
 		s.failure = fmt.Errorf("a commit failed: %w", err)
@@ -69,8 +68,8 @@ func (s *Source) Commit(changes []store.Change) error {
 	return err
 }
 
-// note follows changes that are about to be stored.
-func (s *Source) note(changes []store.Change) error {
+// track updates the tally and the stale keys for changes that are about to be stored.
+func (s *Source) track(changes []store.Change) error {
 	seen := make(map[string]bool, len(changes))
 	for _, c := range slices.Backward(changes) {
 		key := string(c.Key)
@@ -89,8 +88,8 @@ func (s *Source) note(changes []store.Change) error {
 			copied = old != nil
 			s.stale[key], s.staleSize = copied, s.staleSize+len(key)+staleCost
 		}
-		if !copied && c.Value == nil { // So records that pass through the outbox leave no trace.
-			s.settle(key)
+		if !copied && c.Value == nil { // It came and went unsent, as records in the outbox do.
+			s.markSent(key)
 		}
 		if s.staleSize > maxStale {
 			return ErrOutrun
@@ -99,17 +98,17 @@ func (s *Source) note(changes []store.Change) error {
 	return nil
 }
 
-func (s *Source) settle(key string) {
+func (s *Source) markSent(key string) {
 	delete(s.stale, key)
 	s.staleSize -= len(key) + staleCost
 }
 
 // Next returns more of what the copy lacks: first every entry in turn, then those that have changed
-// meanwhile. It holds up commits only while it reads one parcel.
+// meanwhile. It holds up commits only while it reads one chunk.
 func (s *Source) Next() (*Parcel, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p, room := new(Parcel), parcelSize
+	p, room := new(Parcel), chunkSize
 	add := func(key, value []byte) {
 		p.Changes, room = append(p.Changes, store.Change{Key: key, Value: value}), room-len(key)-len(value)
 	}
@@ -133,9 +132,14 @@ func (s *Source) Next() (*Parcel, error) {
 				break
 			}
 			add([]byte(key), value)
-			s.settle(key)
+			s.markSent(key)
 		}
 	}
 	p.Whole, p.Tally = s.scanned && len(s.stale) == 0, s.tally
 	return p, s.failure
+}
+
+// GetAll implements store.BulkReader.
+func (s *Source) GetAll(keys [][]byte, found func(int, []byte) error) error {
+	return store.GetAll(s.Store, keys, found)
 }
