@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // The golden files are what users have on their disks. They are never made again: a new format adds a pair beside them.
@@ -32,8 +34,7 @@ func goldenPath(name string) string { return filepath.Join(root, "e2e", "testdat
 
 func goldenSite(t *testing.T, parts int) *site {
 	s := newSite(t)
-	text, err := os.ReadFile(goldenPath("plant.toml"))
-	s.must(err)
+	text := must.Read(t, goldenPath("plant.toml"))
 	s.write("plant.toml", string(text)+"[state]\nstore = \"local\"\n")
 	for name, texts := range goldenInputs {
 		s.write(name, strings.Join(texts[:parts], ""))
@@ -52,13 +53,8 @@ func TestGoldenFilesCarryOn(t *testing.T) {
 	for _, path := range stores {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			s := goldenSite(t, 2)
-			packed, err := os.ReadFile(path)
-			s.must(err)
-			unpacked, err := gzip.NewReader(bytes.NewReader(packed))
-			s.must(err)
-			file, err := io.ReadAll(unpacked)
-			s.must(err)
-			s.write("state/plant/state.db", string(file))
+			unpacked := must.Get(gzip.NewReader(bytes.NewReader(must.Read(t, path))))(t)
+			s.write("state/plant/state.db", string(must.Get(io.ReadAll(unpacked))(t)))
 			s.carriesOnFromGolden()
 		})
 		savepoint := strings.TrimSuffix(path, ".db.gz") + ".savepoint"
@@ -72,22 +68,20 @@ func TestGoldenFilesCarryOn(t *testing.T) {
 
 func (s *site) carriesOnFromGolden() {
 	s.run(0, "state", "verify", "plant.toml")
-	id := regexp.MustCompile(`"id":"(\w+)"`).
-		FindStringSubmatch(s.run(0, "state", "--json", "plant.toml").Stdout.String())[1]
+	summary := s.run(0, "state", "--json", "plant.toml").Stdout.String()
+	id := regexp.MustCompile(`"id":"(\w+)"`).FindStringSubmatch(summary)[1]
 	s.run(0, "state", "--json", "plant.toml", "doors", "d").prints(`{"key":"d","watermark":"1970-01-01T00:00:51Z"}`)
 	s.run(3, "state", "replay", "plant.toml").says("1 replayed, 1 failed again")
-	if dead := s.run(0, "state", "dead", "plant.toml").
-		Stdout.String(); !strings.Contains(dead, `\"soon\" is not a time`) {
-		s.t.Errorf("the row was not replayed under its header: %s", dead)
-	}
+	// The row was replayed under its header.
+	must.Contain(s.t, s.run(0, "state", "dead", "plant.toml").Stdout.String(), `\"soon\" is not a time`)
 	s.run(0, "run", "--final", "plant.toml").says("6 records in").prints(`{"key":"d","changes":{"open":false}}`)
 
 	// The output was called sky before a rename. The inputs' order varies, and so do the numbers.
 	numbered := regexp.MustCompile(`,?"brume_id":"\w{16}-sky-\d",?`)
 	// A backlog that was stored before there were runs keeps the ids that it may have been sent with.
-	if kept := strings.Count(s.read("uplink/out.jsonl"),
-		`"brume_id":"`+id); strings.Contains(s.t.Name(), "/v1.") && kept != 2 {
-		s.t.Errorf("%d records have the store's id, want the 2 of the backlog", kept)
+	withID := strings.Count(s.read("uplink/out.jsonl"), `"brume_id":"`+id)
+	if strings.Contains(s.t.Name(), "/v1.") && withID != 2 {
+		s.t.Errorf("%d records have the store's id, want the 2 of the backlog", withID)
 	}
 	got := lines(numbered.ReplaceAllString(s.read("uplink/out.jsonl"), ""))
 	slices.Sort(got)
@@ -139,10 +133,9 @@ func TestGoldenStateOfTheStandardActorsCarriesOn(t *testing.T) {
 		halves[i/40] += fmt.Sprintf(`{"id":"k%d","t":%d,"v":%d,"x":%d,"y":%d}`+"\n",
 			i%2, 100+i-i%3*2, i*5%7, i/7%2, i/5%2)
 	}
-	text, err := os.ReadFile(goldenPath("actors.toml"))
+	text := must.Read(t, goldenPath("actors.toml"))
 	finish := func(begin func(*site)) []string {
 		s := newSite(t)
-		s.must(err)
 		s.write("actors.toml", string(text))
 		s.write("readings.jsonl", halves[0])
 		begin(s)
@@ -169,8 +162,8 @@ func TestGoldenStateOfTheStandardActorsCarriesOn(t *testing.T) {
 			s.run(0, "run", "actors.toml")
 			s.write("actors.toml", string(text))
 		})
-		if sameLines(t, finish(func(s *site) { s.run(0, "state", "import", "actors.toml", path) }),
-			want); len(want) < 100 {
+		sameLines(t, finish(func(s *site) { s.run(0, "state", "import", "actors.toml", path) }), want)
+		if len(want) < 100 {
 			t.Errorf("only %d results were compared", len(want))
 		}
 	}

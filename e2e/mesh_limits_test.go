@@ -23,8 +23,8 @@ func TestMeshWithNoAckReplicasUsesNoIDTwiceAndDropsNoNewRecord(t *testing.T) {
 	stopped := g.saysAgain(old, "stopped running the pipeline")
 	g.Links(old, (*rig.Proxy).Stall)
 	stopped()
-	g.nodes[old].Kill()
-	heir := g.owner(old)
+	g.members[old].Kill()
+	successor := g.owner(old)
 	g.publish(200)
 	last := fmt.Sprintf(`"index":%d,`, g.published)
 	g.results.until("the result of the last reading",
@@ -42,7 +42,7 @@ func TestMeshWithNoAckReplicasUsesNoIDTwiceAndDropsNoNewRecord(t *testing.T) {
 
 	// The new owner's ticks name it. The first is among the records whose numbers the channel's receiver has had
 	// already.
-	tick := func(line string) bool { return strings.Contains(line, `"index":-`+heir[2:]) }
+	tick := func(line string) bool { return strings.Contains(line, `"index":-`+successor[2:]) }
 	g.results.until("a tick", func() bool { return slices.ContainsFunc(lines(g.results.Stdout.String()), tick) })
 	results := lines(g.results.Stdout.String())
 	first, _, _ := strings.Cut(results[slices.IndexFunc(results, tick)], `,"id":`)

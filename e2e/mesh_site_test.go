@@ -13,7 +13,7 @@ import (
 )
 
 // tallies has each result depend on all before it. Besides the readings, every owner feeds
-// it ticks that only that node makes: if two ever both committed, the results would fork.
+// it ticks that only that member makes: if two ever both committed, the results would fork.
 const tallies = `
 [input.readings]
 mqtt = { urls = ["${MQTT}"], topics = ["in"] }
@@ -37,14 +37,14 @@ type gateways struct {
 	*rig.Mesh
 	broker  mosquitto
 	results *process
-	nodes   map[string]*process
+	members map[string]*process
 	// published counts the readings, which are numbered from 1.
 	published int
 }
 
 func newGateways(t *testing.T, names ...string) *gateways {
 	t.Parallel()
-	g := &gateways{site: newSite(t), nodes: map[string]*process{}}
+	g := &gateways{site: newSite(t), members: map[string]*process{}}
 	g.broker = g.mosquitto(rig.MosquittoOptions{})
 	g.results = g.broker.sub("out/#")
 	g.writePipeline("out/first")
@@ -54,7 +54,7 @@ func newGateways(t *testing.T, names ...string) *gateways {
 	t.Cleanup(g.Close)
 	g.must(g.Proxy())
 	t.Cleanup(func() {
-		for name, p := range g.nodes {
+		for name, p := range g.members {
 			if t.Failed() {
 				t.Logf("%s:\n%s", name, p.Stderr.String())
 			}
@@ -67,7 +67,7 @@ func (g *gateways) writePipeline(topic string) {
 	g.write("files/p.toml", fmt.Sprintf(tallies, module(g.t, "bench/actors/tally"), topic))
 }
 
-// boot starts all the nodes with the same further lines, and returns once each has a copy and results flow.
+// boot starts all the members with the same further lines, and returns once each has a copy and results flow.
 func (g *gateways) boot(lines ...string) {
 	g.t.Helper()
 	g.broker.subscribed("in", func() *process {
@@ -77,8 +77,8 @@ func (g *gateways) boot(lines ...string) {
 		return g.up("gw1", append(lines, `pipelines = ["files/p.toml"]`)...)
 	})
 	for _, name := range g.Names[1:] {
-		// A node that takes over before it has caught up never says that it has.
-		p := g.nodes[name]
+		// A member that takes over before it has caught up never says that it has.
+		p := g.members[name]
 		p.until("a whole copy", func() bool {
 			log := p.Stderr.String()
 			return strings.Contains(log, "has caught up") || strings.Contains(log, "running the pipeline")
@@ -87,20 +87,20 @@ func (g *gateways) boot(lines ...string) {
 	g.flows()
 }
 
-// up writes a node's file and starts it.
+// up writes a member's file and starts it.
 func (g *gateways) up(name string, lines ...string) *process {
 	g.t.Helper()
 	g.must(g.Write(name, lines...))
 	g.setenv("TICK", name[2:])
-	g.nodes[name] = g.start("node", g.File(name))
-	return g.nodes[name]
+	g.members[name] = g.start("node", g.File(name))
+	return g.members[name]
 }
 
-// owner waits until a node that is not among the given ones runs the pipeline.
+// owner waits until a member that is not among the given ones runs the pipeline.
 func (g *gateways) owner(but ...string) (owner string) {
 	g.t.Helper()
 	g.results.until("an owner", func() bool {
-		for name, p := range g.nodes {
+		for name, p := range g.members {
 			if !slices.Contains(but, name) && rig.Runs(p.Stderr.String()) {
 				owner = name
 			}
@@ -160,9 +160,9 @@ func (g *gateways) flows() {
 	}
 }
 
-// saysAgain waits until a node has said something once more than it had when the returned function was made.
+// saysAgain waits until a member has said something once more than it had when the returned function was made.
 func (g *gateways) saysAgain(name, text string) (wait func()) {
-	p := g.nodes[name]
+	p := g.members[name]
 	before := strings.Count(p.Stderr.String(), text)
 	return func() {
 		g.t.Helper()

@@ -10,7 +10,7 @@ import (
 )
 
 func (g *gateways) signal(name string, signal os.Signal) {
-	g.must(g.nodes[name].Cmd.Process.Signal(signal))
+	g.must(g.members[name].Cmd.Process.Signal(signal))
 }
 
 func TestMeshOwnerIsCutOffAndReturns(t *testing.T) {
@@ -28,8 +28,8 @@ func TestMeshOwnerIsCutOffAndReturns(t *testing.T) {
 	g.Links(old, (*rig.Proxy).Resume)
 	back()
 	g.flows()
-	// Now nothing can be committed without the node that was cut off.
-	g.nodes[next].Kill()
+	// Now nothing can be committed without the member that was cut off.
+	g.members[next].Kill()
 	g.flows()
 }
 
@@ -57,7 +57,7 @@ func TestMeshOutlivesEachOwnerAndItsDisk(t *testing.T) {
 	for range 2 {
 		old := g.owner()
 		g.publish(200)
-		g.nodes[old].Kill()
+		g.members[old].Kill()
 		g.must(g.Wipe(old))
 		g.flows()
 		g.up(old).says("has caught up")
@@ -65,7 +65,7 @@ func TestMeshOutlivesEachOwnerAndItsDisk(t *testing.T) {
 
 	// A power cut at the whole site.
 	g.publish(200)
-	for _, p := range g.nodes {
+	for _, p := range g.members {
 		p.Kill()
 	}
 	for _, name := range g.Names {
@@ -74,7 +74,7 @@ func TestMeshOutlivesEachOwnerAndItsDisk(t *testing.T) {
 	g.flows()
 
 	old := g.owner()
-	g.nodes[old].stop().says("handed over to gw")
+	g.members[old].stop().says("handed over to gw")
 	g.flows()
 }
 
@@ -84,7 +84,7 @@ func TestMeshOwnerWaitsForItsReplicas(t *testing.T) {
 	owner := g.owner()
 	standby := map[string]string{"gw1": "gw2", "gw2": "gw1"}[owner]
 	stopped := g.saysAgain(owner, "too few peers answer")
-	g.nodes[standby].Kill()
+	g.members[standby].Kill()
 	g.publish(20)
 	stopped()
 	if _, readings := g.history(); readings != g.published-20 {
@@ -98,15 +98,15 @@ func TestMeshWithNoAckReplicasRunsAlone(t *testing.T) {
 	g := newGateways(t, "gw1", "gw2")
 	g.boot("ack_replicas = 0")
 	standby := map[string]string{"gw1": "gw2", "gw2": "gw1"}[g.owner()]
-	g.nodes[standby].Kill()
+	g.members[standby].Kill()
 	g.flows()
 }
 
 func TestMeshPipelineIsUpdatedAndRetired(t *testing.T) {
 	g := newGateways(t, "gw1", "gw2", "gw3")
 	g.boot()
-	// The node with the files is not the owner.
-	g.nodes["gw1"].stop()
+	// The member with the files is not the owner.
+	g.members["gw1"].stop()
 	g.owner("gw1")
 	g.writePipeline("out/second")
 	lister := g.up("gw1", `pipelines = ["files/p.toml"]`).says("the mesh has another version")
@@ -131,8 +131,8 @@ func TestMeshPipelineIsUpdatedAndRetired(t *testing.T) {
 	g.must(g.Write("gw1"))
 	reload(reloaded)
 	g.results.until("the retirement", func() bool {
-		return strings.Contains(g.nodes["gw1"].Stderr.String()+g.nodes["gw2"].Stderr.String()+
-			g.nodes["gw3"].Stderr.String(), "is retired")
+		return strings.Contains(g.members["gw1"].Stderr.String()+g.members["gw2"].Stderr.String()+
+			g.members["gw3"].Stderr.String(), "is retired")
 	})
 	g.publish(20)
 	g.write("files/p.toml", good)
@@ -152,10 +152,10 @@ func TestMeshStartsFromALoneHostsStateAndGivesItBack(t *testing.T) {
 	owner := g.owner()
 	for _, name := range g.Names {
 		if name != owner {
-			g.nodes[name].stop()
+			g.members[name].stop()
 		}
 	}
-	g.nodes[owner].stop()
+	g.members[owner].stop()
 	g.run(0, "state", "verify", "--state", owner, "files/p.toml")
 	g.run(0, "state", "export", "--state", owner, "files/p.toml", "saved")
 	if saved := g.read("saved"); strings.Contains(saved, "[actor.tally]") {
@@ -166,20 +166,20 @@ func TestMeshStartsFromALoneHostsStateAndGivesItBack(t *testing.T) {
 	lone.stop()
 }
 
-func TestMeshNodesAreAddedAndRemoved(t *testing.T) {
+func TestMeshMembersAreAddedAndRemoved(t *testing.T) {
 	g := newGateways(t, "gw1", "gw2", "gw3", "gw4")
 	g.setenv("BRUME_TOKEN", "a token for the test")
 	g.Names = g.Names[:3]
 	g.boot(`api = { listen = "127.0.0.1:0" }`)
 	ctl := func(through string, args ...string) {
 		t.Helper()
-		_, url, _ := strings.Cut(g.nodes[through].says("listening on ").Stderr.String(), "listening on ")
+		_, url, _ := strings.Cut(g.members[through].says("listening on ").Stderr.String(), "listening on ")
 		g.run(0, append([]string{"ctl", "--url", strings.Fields(url)[0], "mesh"}, args...)...)
 	}
 	g.Names = append(g.Names, "gw4")
 	g.up("gw4").says("refuses this node")
 	ctl("gw2", "add", "gw4", g.Addr("gw4"))
-	g.nodes["gw4"].says("has caught up")
+	g.members["gw4"].says("has caught up")
 
 	g.publish(200)
 	ctl("gw2", "remove", "gw1")
@@ -187,14 +187,14 @@ func TestMeshNodesAreAddedAndRemoved(t *testing.T) {
 	g.flows()
 	// Of the first three only one is left, which would be no majority of them.
 	last := g.owner("gw1")
-	g.nodes[last].Kill()
+	g.members[last].Kill()
 	g.flows()
 }
 
-func TestMeshGivesNothingToAnotherSitesNode(t *testing.T) {
+func TestMeshGivesNothingToAnotherSitesMember(t *testing.T) {
 	g := newGateways(t, "gw1", "gw2", "gw3")
 	g.boot()
-	g.nodes["gw3"].stop()
+	g.members["gw3"].stop()
 	g.must(g.Wipe("gw3"))
 	// It has a member's name and address and knows the site's authority, but its own certificate is from another.
 	g.run(0, "node", "certs", "--dir", "other", "gw3")

@@ -32,8 +32,8 @@ drop = {}
 // A watched mesh is the one that docs/mesh.md sets up, on loopback.
 type watched struct {
 	*site
-	nodes map[string]*process
-	urls  map[string]string
+	members map[string]*process
+	urls    map[string]string
 }
 
 func newWatched(t *testing.T) *watched {
@@ -64,10 +64,10 @@ func (w *watched) up(names ...string) {
 	for _, name := range names {
 		w.setenv("NODE", name)
 		w.setenv("LISTEN", w.address(name))
-		w.nodes[name] = w.start("node", "node.toml")
+		w.members[name] = w.start("node", "node.toml")
 	}
 	for _, name := range names {
-		_, url, _ := strings.Cut(w.nodes[name].says("listening on ").Stderr.String(), "listening on ")
+		_, url, _ := strings.Cut(w.members[name].says("listening on ").Stderr.String(), "listening on ")
 		w.urls[name] = strings.Fields(url)[0]
 	}
 }
@@ -75,7 +75,7 @@ func (w *watched) up(names ...string) {
 // roles waits until the pipeline runs and has two whole copies.
 func (w *watched) roles() (owner string, others []string) {
 	w.t.Helper()
-	w.nodes["gw1"].until("an owner with two replicas", func() bool {
+	w.members["gw1"].until("an owner with two replicas", func() bool {
 		for name, url := range w.urls {
 			host, err := client.New(client.Options{URL: url, Token: dashboardToken})
 			w.must(err)
@@ -104,7 +104,7 @@ func TestNodeCerts(t *testing.T) {
 	s.run(1, "node", "recover", "node.toml", "--others-are-gone").says("no mesh to recover")
 }
 
-func TestMeshIsWatchedAndOutlivedByOneNode(t *testing.T) {
+func TestMeshIsWatchedAndOutlivedByOneMember(t *testing.T) {
 	promtool, w := rig.Need(t, "promtool"), newWatched(t)
 	w.up("gw1")
 	w.ctlShows(`gw1: waiting for gw2, gw3`, "--url", w.urls["gw1"], "mesh")
@@ -118,7 +118,7 @@ func TestMeshIsWatchedAndOutlivedByOneNode(t *testing.T) {
 	w.run(2, "ctl", "mesh", "add", "gw4", "nowhere").says("not a host and port")
 
 	dead := others[1]
-	w.nodes[dead].Kill()
+	w.members[dead].Kill()
 	w.ctlShows(`(?s)`+dead+` +127\S+ +- +out of reach: .*`+dead+` [1-9]\d* \(away\)`, "mesh")
 	var m client.Mesh
 	w.must(json.Unmarshal([]byte(w.ctlShows(`"reachable":true`, "mesh", "--json")), &m))
@@ -141,14 +141,14 @@ func TestMeshIsWatchedAndOutlivedByOneNode(t *testing.T) {
 	}
 	w.launch(w.command(promtool, "check", "metrics")).exits(0)
 
-	// With the owner gone too, the last node has no majority until it is told that it needs none.
+	// With the owner gone too, the last member has no majority until it is told that it needs none.
 	last := others[0]
-	w.nodes[owner].Kill()
+	w.members[owner].Kill()
 	w.ctlShows(last+`: waiting for a majority`, "--url", w.urls[last], "mesh")
 	w.setenv("NODE", last)
 	w.run(2, "node", "recover", "node.toml").says("--others-are-gone")
 	w.run(1, "node", "recover", "node.toml", "--others-are-gone").says("another node is running")
-	w.nodes[last].stop()
+	w.members[last].stop()
 	w.run(0, "node", "recover", "node.toml", "--others-are-gone").says("the only member")
 	w.up(last)
 	w.setenv("BRUME_URL", w.urls[last])
@@ -173,13 +173,13 @@ func TestDashboardShowsTheMesh(t *testing.T) {
 	b.sees("#members tr", `^`+owner+` 127\S+?[\d.]+ [µm]sOwner$`)
 	b.sees("#members tr", `^`+others[0]+` this node(Up to date|\d+ commits? behind)$`)
 
-	// The dead owner falls behind, and the page of the node that takes over shows the pipeline too.
-	w.nodes[owner].Kill()
+	// The dead owner falls behind, and the page of the member that takes over shows the pipeline too.
+	w.members[owner].Kill()
 	b.sees("#members tr", `^`+owner+` .*Out of reach\d+ commits? behind$`)
 	b.sees("#mesh-trouble", owner+`: \w`)
-	if heir := regexp.MustCompile(`press +(gw\d)`).FindStringSubmatch(w.ctlShows(`press +(`+strings.Join(others,
-		"|")+`)`, "--url", w.urls[others[0]], "mesh"))[1]; heir != others[0] {
-		b.do(chromedp.Navigate(w.urls[heir]))
+	shown := w.ctlShows(`press +(`+strings.Join(others, "|")+`)`, "--url", w.urls[others[0]], "mesh")
+	if successor := regexp.MustCompile(`press +(gw\d)`).FindStringSubmatch(shown)[1]; successor != others[0] {
+		b.do(chromedp.Navigate(w.urls[successor]))
 		b.enter("#token", dashboardToken)
 	}
 	b.sees("#members tr", `this nodeOwner running$`)

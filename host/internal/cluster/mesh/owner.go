@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// A member whose pipeline fails leaves it to the others for a backoff between these many failure timeouts.
+	// A member whose pipeline fails leaves it to the others for a while. These bound that backoff, in failure timeouts.
 	minBackoff, maxBackoff = 4, 60
 	// stopGrace is how long a stopping pipeline has for its last commits. Its outputs may take half of that.
 	stopGrace = 5 * time.Second

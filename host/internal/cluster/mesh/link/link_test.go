@@ -26,7 +26,7 @@ type member struct {
 	got chan frame
 }
 
-// site starts members under one authority. None has members yet.
+// site starts members under one authority. None has peers yet.
 func site(t *testing.T, names ...string) []*member {
 	dir := t.TempDir()
 	must.Get(certs.Make(dir, names...))(t)
@@ -187,7 +187,7 @@ func TestOnlyMembersGetAnything(t *testing.T) {
 		}
 	}
 
-	// Nor is anything sent to a member that answers at a member's address under another name.
+	// Nor is anything sent to a process that answers at a member's address under another name.
 	n[2].SetMembers(map[string]string{"a": a.Addr()})
 	a.SetMembers(map[string]string{"b": n[2].Addr()})
 	if _, err := a.Dial(t.Context(), "b", Snapshot); err == nil ||
