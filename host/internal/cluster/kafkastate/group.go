@@ -6,80 +6,156 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/brume-edge/brume/host/internal/base/chans"
 	"github.com/brume-edge/brume/host/internal/connector/kafka"
+	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// maxBeat is the longest time between heartbeats, and so about how long a host takes to hear of a rebalance.
-const maxBeat = 500 * time.Millisecond
+const (
+	// protocol names the kind of assignment, and so keeps other consumers out of a pipeline's group.
+	protocol = "brume-tasks"
+	// maxHeartbeat is the longest time between heartbeats, and so about how long a host takes to hear of a rebalance.
+	maxHeartbeat = 500 * time.Millisecond
+)
 
-// serve keeps the host in its group, and its tasks as the plan says. Tasks start only just after the
-// group has confirmed the plan, so that a host which has been replaced does not fence its successor.
-func (h *Runner) serve(ctx context.Context, member *kafka.Member) error {
-	beat := min(maxBeat, h.cfg.Spec.State.SessionTimeout/6)
-	for join, heard := true, time.Now(); ; {
-		var err error
-		seated := member.Seated()
-		if join = join || h.hasNews(); join {
-			err = h.join(ctx, member)
-		} else {
-			err = member.Heartbeat(ctx)
-		}
-		switch {
-		case ctx.Err() != nil:
-			return nil
-		case err == nil:
-			// One that takes the seat of an earlier run is given that run's plan, and must then be heard.
-			if join, heard = !seated, time.Now(); !join {
-				h.clearTrouble()
-			}
-			if err := h.settle(ctx); err != nil {
-				return err
-			}
-		case errors.Is(err, kafka.ErrExpelled):
-			h.log.Warn("giving up this host's partitions, and joining again", "cause", err)
-			h.setPlan(plan{})
-			_ = h.stopAll() // They have been fenced, or are about to be.
-			fallthrough
-		case errors.Is(err, kafka.ErrRebalance):
-			join = true
-			continue
-		case lasting(err):
-			return err
-		default:
-			if h.complain(ctx, "cannot reach the group", err); time.Since(heard) > h.cfg.Spec.State.SessionTimeout {
-				h.standDown()
-			}
-		}
-		if !sleep(ctx, beat, h.news) {
-			return nil
-		}
-	}
+// A membership is the host's place in its group. It belongs to the goroutine of Run.
+type membership struct {
+	*kafka.Member
+	// sent is the report of the last join, and plans counts those received since the member was new to the group.
+	sent  report
+	plans int
+	// joining is set from a rebalance's start until its plan comes, and failing from an error until then.
+	joining, failing bool
 }
 
-func (h *Runner) join(ctx context.Context, member *kafka.Member) error {
-	tasks, next := len(h.tasks), h.report()
-	h.reported.Round++
-	next.Round = h.reported.Round
-	data, err := member.Join(ctx, encodeNote(next), func(notes [][]byte) (_ []byte, owned [][]int, err error) {
-		reports := make([]report, len(notes))
-		for i, note := range notes {
-			if reports[i], err = decodeNote[report](note, tasks); err != nil {
-				return nil, nil, err
+// join replaces the host's member with a new one.
+func (h *Runner) join() error {
+	session, tasks, standbys := h.cfg.Spec.State.SessionTimeout, len(h.tasks), h.cfg.Spec.State.Standbys
+	member, err := h.shared.Join(kafka.MemberConfig{
+		Group: h.shared.Group(), Instance: h.me.ID, Protocol: protocol, Topics: h.cfg.Topology.Topics,
+		Session: session, Rebalance: 2 * session, Heartbeat: min(maxHeartbeat, session/6),
+		Assign: func(notes [][]byte) (_ []byte, owned [][]int, err error) {
+			reports := make([]report, len(notes))
+			for i, note := range notes {
+				if reports[i], err = decodeNote[report](note, tasks); err != nil {
+					return nil, nil, err
+				}
 			}
-		}
-		p := assign(reports, tasks, h.cfg.Spec.State.Standbys)
-		for _, r := range reports {
-			owned = append(owned, p.tasksOf(r.ID, owning))
-		}
-		return encodeNote(p), owned, nil
+			p := assign(reports, tasks, standbys)
+			for _, r := range reports {
+				owned = append(owned, p.tasksOf(r.ID, owning))
+			}
+			return encodeNote(p), owned, nil
+		},
 	})
 	if err != nil {
 		return err
 	}
+	if h.member.Member != nil {
+		h.member.Close()
+	}
+	h.member = membership{Member: member, sent: h.member.sent}
+	return nil
+}
+
+// serve keeps the host in its group, and its tasks as the plan says.
+func (h *Runner) serve(ctx context.Context) (err error) {
+	for tick := time.Tick(h.member.Heartbeat); err == nil; {
+		select {
+		case event := <-h.member.Events():
+			err = h.handle(ctx, event)
+		case <-tick:
+			err = h.review(ctx)
+		case <-h.news:
+			err = h.review(ctx)
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	return err
+}
+
+func (h *Runner) handle(ctx context.Context, event kafka.GroupEvent) error {
+	m := &h.member
+	switch err := event.Err; {
+	case event.Report != nil:
+		round := m.sent.Round + 1
+		m.sent, m.joining = h.report(), true
+		m.sent.Round = round
+		event.Report <- encodeNote(m.sent)
+	case err == nil:
+		m.plans, m.joining, m.failing = m.plans+1, false, false
+		return h.adopt(ctx, event.Plan)
+	case errors.Is(err, kafka.ErrExpelled):
+		h.log.Warn("giving up this host's partitions, and joining again", "cause", err)
+		m.plans, m.joining = 0, true
+		h.giveUp()
+	case errors.Is(err, kafka.ErrReplaced) && h.cfg.Spec.State.Host == "":
+		return h.renew()
+	case errors.Is(err, kafka.ErrReplaced):
+		m.Close() // There is no place to leave.
+		m.Member = nil
+		return stream.Fatal(fmt.Errorf("%w as host %q in group %s; give each its own host under [state]",
+			err, h.me.ID, h.shared.Group()))
+	case errors.Is(err, kerr.FencedInstanceID):
+		// An earlier try of its own has arrived late, or a new coordinator knows only the last run's member.
+		return h.join()
+	case errors.Is(err, kerr.InconsistentGroupProtocol):
+		return stream.Fatal(fmt.Errorf("group %s is in use by %s; stop that, or give this pipeline another name",
+			m.Group, m.Holder(ctx)))
+	case errors.Is(err, kerr.InvalidSessionTimeout):
+		return stream.Fatal(fmt.Errorf("the brokers refuse session_timeout = %q under [state]; "+
+			"keep it within their group.min.session.timeout.ms and group.max.session.timeout.ms", m.Session))
+	case lasting(err):
+		return err
+	default:
+		m.joining, m.failing = true, true
+		h.cannotReach(ctx, err)
+	}
+	return nil
+}
+
+func (h *Runner) cannotReach(ctx context.Context, err error) {
+	h.complain(ctx, "cannot reach the group",
+		h.shared.Explain(fmt.Errorf("staying in group %s: %w", h.member.Group, err)))
+}
+
+// review acts on what has changed since the last plan.
+func (h *Runner) review(ctx context.Context) error {
+	switch m := &h.member; {
+	// A join that goes well may wait longer than a session, for the other hosts.
+	case m.Silence() > m.Session && (m.failing || !m.joining):
+		if h.standDown(); !m.failing {
+			h.cannotReach(ctx, errSilent)
+		}
+	case m.joining:
+	// A member that replaces an earlier run is given that run's plan, without its report being read.
+	case m.plans == 1 || h.hasNews():
+		m.joining = true
+		m.Rejoin()
+	case m.plans > 0:
+		h.clearTrouble()
+		return h.settle(ctx, sync.OnceValue(func() bool { return m.Confirm(ctx) }))
+	}
+	return nil
+}
+
+var errSilent = errors.New("no answer within session_timeout")
+
+// giveUp stops every task, when other hosts have them or are about to. Their errors are those of being fenced.
+func (h *Runner) giveUp() {
+	h.setPlan(plan{})
+	_ = h.stopAll()
+}
+
+func (h *Runner) adopt(ctx context.Context, data []byte) error {
+	tasks := len(h.tasks)
 	p, err := decodeNote[plan](data, tasks)
 	if err != nil {
 		return err
@@ -90,9 +166,10 @@ func (h *Runner) join(ctx context.Context, member *kafka.Member) error {
 		h.log.Info(fmt.Sprintf("%s has %d of %d partitions", h.me.Name, len(owned), tasks), "owns", fmt.Sprint(owned),
 			"follows", fmt.Sprint(followed), "hosts", len(p.Peers))
 	}
-	h.reported = next
-	h.setPlan(p)
-	return nil
+	if h.setPlan(p); h.member.plans > 1 {
+		h.clearTrouble()
+	}
+	return h.settle(ctx, func() bool { return true })
 }
 
 func (h *Runner) setPlan(p plan) {
@@ -158,20 +235,21 @@ func (h *Runner) report() report {
 // hasNews reports whether the plan is waiting for this host: to have let go of all that it must, or to be warm for a
 // task.
 func (h *Runner) hasNews() bool {
-	revoked := slices.DeleteFunc(slices.Clone(h.reported.Owned), func(number int) bool {
+	revoked := slices.DeleteFunc(slices.Clone(h.member.sent.Owned), func(number int) bool {
 		return h.plan.role(number, h.me.ID) == owning
 	})
 	if len(revoked) > 0 {
 		return !slices.ContainsFunc(revoked, h.holds)
 	}
 	return slices.ContainsFunc(h.tasks, func(t *task) bool {
-		return t != nil && t.warm.Load() && h.reported.Warmth[t.number] != warm &&
+		return t != nil && t.warm.Load() && h.member.sent.Warmth[t.number] != warm &&
 			h.plan.is(h.plan.Tasks[t.number].Heir, h.me.ID)
 	})
 }
 
 // settle stops and starts tasks to match the plan. It fails if one that this host still has met a lasting error.
-func (h *Runner) settle(ctx context.Context) error {
+// A task starts only once the group has confirmed the plan, so that a replaced host does not fence its successor.
+func (h *Runner) settle(ctx context.Context, confirmed func() bool) error {
 	for number, t := range h.tasks {
 		want := h.plan.role(number, h.me.ID)
 		if t != nil && t.role != want {
@@ -186,9 +264,9 @@ func (h *Runner) settle(ctx context.Context) error {
 			h.setTask(number, nil)
 			return t.blame()
 		case t != nil && t.err != nil && !t.stopping:
-			// It starts again after the next heartbeat, which will have been sent after it failed.
+			// It starts again at the next review, whose confirmation is later than its failure.
 			h.complain(ctx, fmt.Sprintf("partition %d was interrupted", number), t.err)
-		case want != idle:
+		case want != idle && confirmed():
 			next = h.start(number, want)
 		}
 		h.setTask(number, next)

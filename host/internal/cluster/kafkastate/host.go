@@ -62,7 +62,7 @@ type Runner struct {
 
 	// These belong to the goroutine of Run. graph is set before the first task starts.
 	graph      *pipeline.Pipeline
-	reported   report
+	member     membership
 	complained time.Time
 
 	// That goroutine changes the rest under mu.
@@ -124,30 +124,33 @@ func (h *Runner) Run(ctx context.Context) error {
 			return nil
 		}
 	}
-	member := h.shared.NewMember(h.me.ID, h.cfg.Spec.State.SessionTimeout)
-	err := h.serve(ctx, member)
-	for errors.Is(err, kafka.ErrReplaced) && h.cfg.Spec.State.Host == "" {
-		if err = h.renew(); err == nil {
-			member = h.shared.NewMember(h.me.ID, h.cfg.Spec.State.SessionTimeout)
-			err = h.serve(ctx, member)
-		}
+	if err := h.join(); err != nil {
+		return err
 	}
+	err := h.serve(ctx)
 	if ctx = context.WithoutCancel(ctx); err == nil {
 		h.drain(ctx)
 	}
 	err = cmp.Or(err, h.stopAll())
-	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
-	defer cancel()
-	if err := member.Leave(ctx); err != nil {
-		h.log.Warn("could not leave the group, so the other hosts wait for session_timeout", "error", err)
-	}
+	h.leave(ctx)
 	return cmp.Or(err, h.closeFiles(ctx))
 }
 
-// renew leaves this host's ID and partitions to a clone of its state folder, and stores a new ID.
+func (h *Runner) leave(ctx context.Context) {
+	if h.member.Member == nil {
+		return
+	}
+	defer h.member.Close()
+	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
+	defer cancel()
+	if err := h.shared.Explain(h.member.Leave(ctx)); err != nil {
+		h.log.Warn("could not leave the group, so the other hosts wait for session_timeout", "error", err)
+	}
+}
+
+// renew leaves this host's ID and partitions to a clone of its state folder, and joins under a new ID.
 func (h *Runner) renew() error {
-	h.setPlan(plan{})
-	_ = h.stopAll() // They have been fenced, or are about to be.
+	h.giveUp()
 	m, err := manifest.Load(h.cfg.Runner.Store)
 	if err != nil {
 		return err
@@ -157,7 +160,10 @@ func (h *Runner) renew() error {
 	h.me = peerOf(h.cfg, m.ID)
 	h.mu.Unlock()
 	h.log.Warn("a clone of this state folder has taken this host's place; joining as a new host", "host", h.me.Name)
-	return m.Save(h.cfg.Runner.Store)
+	if err := m.Save(h.cfg.Runner.Store); err != nil {
+		return err
+	}
+	return h.join()
 }
 
 func (h *Runner) closeFiles(ctx context.Context) (err error) {

@@ -4,6 +4,7 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/brume-edge/brume/host/internal/connector"
+	"github.com/brume-edge/brume/host/internal/connector/kafka"
 )
 
 var capabilities = connector.Capabilities{
@@ -51,6 +52,7 @@ func spec(summary string, own ...*service.ConfigField) *service.ConfigSpec {
 			Description("How the user logs in to Kafka: `PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`."),
 		service.NewStringField("protocol_version").Default("").Advanced().
 			Description("`\"3.1.1\"` for an MQTT broker that lacks MQTT 5."),
+		kafka.MaxVersionField(),
 		connector.TLSField(),
 	)
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/internal/must"
@@ -116,6 +118,19 @@ func TestKafkaLogin(t *testing.T) {
 	login := []string{"user: me", "password: hunter2", "sasl_mechanism: SCRAM-SHA-256"}
 	s.write(s.output(resumeOf("s", nil), login...), 1, "a", "END")
 	s.input(nil, login...).endsAfter("a")
+}
+
+func TestKafkaMaxVersion(t *testing.T) {
+	k := rig.StartKafka(t, rig.KafkaOptions{Own: true})
+	k.Fake.Control(func(req kmsg.Request) (kmsg.Response, error, bool) {
+		if newest, _ := kversion.V2_3_0().LookupMaxKeyVersion(req.Key()); req.GetVersion() > newest {
+			t.Errorf("%s has version %d", kmsg.NameForKey(req.Key()), req.GetVersion())
+		}
+		return nil, nil, false
+	})
+	s := newSite(t, "kafka://"+k.Seeds())
+	s.write(s.output(resumeOf("s", nil), `max_version: "2.3"`), 1, "a", "END")
+	s.input(nil, `max_version: "2.3"`).endsAfter("a")
 }
 
 func TestKafkaTopicIsReadAgainAfterMoreRunsThanAreRemembered(t *testing.T) {

@@ -36,6 +36,7 @@ func newRoute(conf *service.ParsedConfig, env connector.Env) (r route, err error
 	}
 	url, user, password := strings.TrimSpace(text("url")), text("user"), text("password")
 	mechanism, protocol := text("sasl_mechanism"), text("protocol_version")
+	maxVersion := text("max_version")
 	r.name = text("name")
 	if err := cmp.Or(err, checkName("name", r.name)); err != nil {
 		return r, err
@@ -60,13 +61,20 @@ func newRoute(conf *service.ParsedConfig, env connector.Env) (r route, err error
 		return r, blame("password", "needs a user in MQTT 3.1.1")
 	case mechanism != "":
 		return r, blame("sasl_mechanism", "is for Kafka, and the url names an MQTT broker; remove it")
+	case maxVersion != "":
+		return r, blame("max_version", "is for Kafka, and the url names an MQTT broker; remove it")
 	default:
 		r.dialer, err = mqtt.NewDialer(url, user, password, version, config, env)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return r, blame("url", "%w", err)
-	case r.log == nil || mechanism == "none" || mechanism+user+password == "":
+	} else if r.log == nil {
+		return r, nil
+	}
+	switch err := r.log.CapVersion(maxVersion); {
+	case err != nil:
+		return r, blame("max_version", "%w", err)
+	case mechanism == "none" || mechanism+user+password == "":
 	case mechanism == "":
 		return r, blame("user", "needs a sasl_mechanism in Kafka: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
 	default:

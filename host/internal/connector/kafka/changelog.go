@@ -65,7 +65,7 @@ func (s *Shared) follow(
 	defer in.Close(ctx)
 	whole, err := s.measure(ctx, in)
 	if err != nil {
-		return s.explain(err)
+		return s.Explain(err)
 	}
 	if from != Start {
 		if from < whole.start || from > whole.end {

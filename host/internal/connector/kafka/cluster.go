@@ -17,6 +17,8 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
@@ -34,6 +36,8 @@ type cluster struct {
 	sasl     []sasl.Mechanism
 	users    []string
 	timeout  time.Duration
+	// maxVersions is nil unless max_version is set.
+	maxVersions *kversion.Versions
 	// reword, if set, fits advice to a component whose options have other names.
 	reword *strings.Replacer
 }
@@ -59,7 +63,15 @@ func connectionFields() []*service.ConfigField {
 			service.NewStringField("password").Default("").Secret().Description("The user's password."),
 		).Default([]any{}).
 			Description("Ways to log in, in order of preference. The first that the broker offers is used."),
+		MaxVersionField(),
 	}
+}
+
+// MaxVersionField is the option whose value CapVersion takes.
+func MaxVersionField() *service.ConfigField {
+	return service.NewStringField("max_version").Default("").Example("2.3").Advanced().
+		Description("Speak no newer protocol than that of this Kafka release, from `2.3` on. " +
+			"It is for a broker that offers versions which it does not handle as Kafka does.")
 }
 
 func parseCluster(o *options, env connector.Env) cluster {
@@ -74,6 +86,7 @@ func parseCluster(o *options, env connector.Env) cluster {
 				"leave out any scheme, and put a login under sasl", i+1)
 		}
 	}
+	o.fail("max_version", c.CapVersion(o.text("max_version")))
 	var wrong *connector.OptionError
 	if c.tls, wrong = env.TLS(o.conf); wrong != nil {
 		o.fail(wrong.Option, wrong.Err)
@@ -102,6 +115,25 @@ func (c *cluster) LogIn(mechanism, user, password string) error {
 		return fmt.Errorf("%s needs a username and a password", mechanism)
 	}
 	return nil
+}
+
+// CapVersion holds requests to the versions of a Kafka release, unless that is "".
+func (c *cluster) CapVersion(release string) error {
+	if release == "" {
+		return nil
+	}
+	c.maxVersions = kversion.FromString(release)
+	// Static group members came with this version of JoinGroup, in Kafka 2.3.
+	if c.maxVersions == nil || !allows(c.maxVersions, kmsg.JoinGroup, 5) {
+		return fmt.Errorf(`%q is not a Kafka release from "2.3" to %q`,
+			release, strings.TrimPrefix(kversion.VersionStrings()[0], "v"))
+	}
+	return nil
+}
+
+func allows(versions *kversion.Versions, request kmsg.Key, version int16) bool {
+	newest, _ := versions.LookupMaxKeyVersion(request.Int16())
+	return newest >= version
 }
 
 func validSeed(seed string) bool {
@@ -137,11 +169,14 @@ func (c *cluster) client(more ...kgo.Opt) (*kgo.Client, error) {
 	if c.tls != nil {
 		opts = append(opts, kgo.DialTLSConfig(c.tls))
 	}
+	if c.maxVersions != nil {
+		opts = append(opts, kgo.MaxVersions(c.maxVersions))
+	}
 	return kgo.NewClient(append(opts, more...)...)
 }
 
-// explain names the cluster and adds what to do about err, where that is known.
-func (c *cluster) explain(err error) error {
+// Explain names the cluster and adds what to do about err, where that is known.
+func (c *cluster) Explain(err error) error {
 	if err == nil {
 		return nil
 	}

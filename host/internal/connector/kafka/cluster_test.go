@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/stream"
@@ -115,6 +117,38 @@ func TestTLS(t *testing.T) {
 	if err != nil || in.(*input).tls == nil {
 		t.Fatalf("a relative path did not turn TLS on: %v", err)
 	}
+}
+
+func TestMaxVersionCapsEveryRequest(t *testing.T) {
+	t.Parallel()
+	for _, release := range []string{"2.3", "3.6"} {
+		k := rig.StartKafka(t, rig.KafkaOptions{Fake: []kfake.Opt{kfake.SeedTopics(1, "t")}})
+		k.Fake.Control(func(req kmsg.Request) (kmsg.Response, error, bool) {
+			if key := kmsg.Key(req.Key()); !allows(kversion.FromString(release), key, req.GetVersion()) {
+				t.Errorf("with %s, %s has version %d", release, key.Name(), req.GetVersion())
+			}
+			return nil, nil, false
+		})
+		option := "max_version: " + strconv.Quote(release)
+		passes(t, k, option)
+		in := startInput(t, k, newStore(), "t", option, "consumer_group: g")
+		equal(t, payloads(in.take(3)), numbers(1, 3))
+		if in.stop(); in.log.has("could not") {
+			t.Error("the offsets were not copied")
+		}
+	}
+}
+
+func TestATopicWithoutAnIDIsFetchedByName(t *testing.T) {
+	t.Parallel()
+	k := rig.StartKafka(t, rig.KafkaOptions{Own: true})
+	name, c := k.Topic(t, 1), client(t, k)
+	produce(t, k, name, 0, "a")
+	described := must.Get(describe(patient(t), c, []string{name}, false))(t)[0]
+	described.id = noID
+	r := startReader(c, []*partition{newPartition(described, 0, &cursor{}, 1)}, patience)
+	defer r.stop()
+	equal(t, payloads(must.Get(r.read(patient(t)))(t).Messages), []string{"a"})
 }
 
 func TestAMissingTopicOrBrokerIsReported(t *testing.T) {
@@ -233,6 +267,8 @@ func TestBadOptionsAreBlamed(t *testing.T) {
 		{in + "start_offset: yesterday", "start_offset"},
 		{in + "start_offset: committed", "start_offset"},
 		{in + "timeout: 1ms", "timeout"},
+		{in + "max_version: '2.2'", "max_version"},
+		{out + "max_version: newest", "max_version"},
 		{in + "sasl: [{mechanism: PLAIN, password: secret}]", "sasl"},
 		{in + "tls: {root_cas_file: absent.pem}", "tls.root_cas_file"},
 		{in + "tls: {client_certs: [{key: secret}]}", "tls.client_certs"},

@@ -3,7 +3,6 @@ package kafka
 import (
 	"errors"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -12,7 +11,6 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/state/store"
-	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -89,29 +87,4 @@ func TestALinkIsNotDryWhileItsRecordsAwaitTheirMarker(t *testing.T) {
 	if check(t, err); !unread {
 		t.Fatal("the record would have been left behind")
 	}
-}
-
-func TestOnlyASeatedHostTakesAFenceForAnotherProcess(t *testing.T) {
-	t.Parallel()
-	k := rig.StartKafka(t, rig.KafkaOptions{Own: true})
-	s, _ := prepared(t, k, 1)
-	join := func(m *Member) error {
-		_, err := m.Join(patient(t), nil, func([][]byte) ([]byte, [][]int, error) {
-			return []byte("plan"), [][]int{{0}}, nil
-		})
-		return err
-	}
-	// The coordinator moves before it has stored the new member.
-	k.Fake.ControlKey(kmsg.SyncGroup.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
-		resp := req.ResponseKind().(*kmsg.SyncGroupResponse)
-		resp.ErrorCode = kerr.FencedInstanceID.Code
-		return resp, nil, true
-	})
-	m := s.NewMember("a", time.Minute)
-	if err := join(m); err == nil || stream.IsFatal(err) {
-		t.Fatalf("got %v", err)
-	}
-	check(t, join(m))
-	check(t, join(s.NewMember("a", time.Minute)))
-	must.Fail(t, m.Heartbeat(patient(t)), "another process has taken this one's place")
 }

@@ -55,7 +55,7 @@ func (f *fetcher) loop(ctx context.Context) error {
 			continue
 		}
 		asked := time.Now()
-		resp, err := req.RequestWith(ctx, f.broker)
+		resp, err := f.send(ctx, req)
 		if err == nil {
 			total := answerSize(resp)
 			f.resize(total, time.Since(asked))
@@ -68,6 +68,23 @@ func (f *fetcher) loop(ctx context.Context) error {
 		}
 	}
 }
+
+// send names topics by their IDs only if all have one, since some brokers offer that without giving out IDs.
+func (f *fetcher) send(ctx context.Context, req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
+	if !slices.ContainsFunc(req.Topics, func(t kmsg.FetchRequestTopic) bool { return t.TopicID == noID }) {
+		return req.RequestWith(ctx, f.broker)
+	}
+	answer, err := f.broker.Request(ctx, fetchByName{req})
+	resp, _ := answer.(*kmsg.FetchResponse)
+	return resp, err
+}
+
+// A fetchByName has at most the last version that names its topics. Timeout has franz-go wait out its long poll.
+type fetchByName struct{ *kmsg.FetchRequest }
+
+func (fetchByName) MaxVersion() int16         { return 12 }
+func (r fetchByName) Timeout() int32          { return r.MaxWaitMillis }
+func (r fetchByName) SetTimeout(millis int32) { r.MaxWaitMillis = millis }
 
 // request asks for the partitions that have room. It returns nil when there is nothing to ask yet.
 func (f *fetcher) request(glance bool) *kmsg.FetchRequest {

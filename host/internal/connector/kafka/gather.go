@@ -137,7 +137,7 @@ func (g *gather) purge(ctx context.Context) {
 	deleted, err := kadm.NewClient(g.kafka).DeleteRecords(ctx, upTo)
 	if err = errors.Join(err, deleted.Error()); err != nil && !g.warned {
 		g.log.Warn("cannot delete used records, so the repartition topic grows",
-			"topic", g.topics[0], "error", g.explain(err))
+			"topic", g.topics[0], "error", g.Explain(err))
 	}
 	g.warned = err != nil
 }

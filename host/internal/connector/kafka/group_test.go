@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
@@ -104,4 +106,63 @@ func TestACopyOfTheStoreStopsTheOriginal(t *testing.T) {
 	original.stop()
 	produce(t, k, topic, 0, "a")
 	equal(t, payloads(copied.take(1)), []string{"a"})
+}
+
+// nextEvent answers the member's requests for a report, and returns the event after them.
+func nextEvent(t *testing.T, m *Member) GroupEvent {
+	t.Helper()
+	for ctx := patient(t); ; {
+		select {
+		case event := <-m.Events():
+			if event.Report == nil {
+				return event
+			}
+			event.Report <- nil
+		case <-ctx.Done():
+			t.Fatal("nothing happened to the member")
+		}
+	}
+}
+
+func startMember(t *testing.T, k *rig.Kafka, topic string) *Member {
+	c := cluster{seeds: k.Addrs, timeout: 10 * time.Second}
+	m := must.Get(c.Join(MemberConfig{
+		Group: "g", Instance: "a", Protocol: "p", Topics: []string{topic},
+		Session: time.Minute, Rebalance: time.Minute, Heartbeat: 50 * time.Millisecond,
+		Assign: func([][]byte) ([]byte, [][]int, error) { return []byte("plan"), [][]int{{0}}, nil },
+	}))(t)
+	t.Cleanup(m.Close)
+	return m
+}
+
+func TestOnlyAMemberThatHasJoinedTakesAFenceForAnotherProcess(t *testing.T) {
+	t.Parallel()
+	k := rig.StartKafka(t, rig.KafkaOptions{Own: true})
+	topic := k.Topic(t, 1)
+	// The coordinator moves before it has stored the new member.
+	k.Fake.ControlKey(kmsg.SyncGroup.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		resp := req.ResponseKind().(*kmsg.SyncGroupResponse)
+		resp.ErrorCode = kerr.FencedInstanceID.Code
+		return resp, nil, true
+	})
+	must.Equal(t, nextEvent(t, startMember(t, k, topic)).Err, error(kerr.FencedInstanceID))
+	m := startMember(t, k, topic)
+	must.Equal(t, nextEvent(t, m), GroupEvent{Plan: []byte("plan")})
+	must.Equal(t, m.Confirm(patient(t)), true)
+	must.Equal(t, nextEvent(t, startMember(t, k, topic)), GroupEvent{Plan: []byte("plan")})
+	must.Equal(t, m.Confirm(patient(t)), false)
+	must.Fail(t, nextEvent(t, m).Err, "another process has taken this one's place")
+}
+
+func TestAMemberThatIsRemovedAsItRejoinsIsToldSo(t *testing.T) {
+	t.Parallel()
+	k := rig.StartKafka(t, rig.KafkaOptions{Own: true})
+	m := startMember(t, k, k.Topic(t, 1))
+	must.OK(t, nextEvent(t, m).Err)
+	m.Rejoin()
+	asked := <-m.Events()
+	must.OK(t, m.Leave(patient(t)))
+	asked.Report <- nil
+	must.Equal(t, nextEvent(t, m).Err, ErrExpelled)
+	must.Equal(t, nextEvent(t, m), GroupEvent{Plan: []byte("plan")})
 }

@@ -126,6 +126,9 @@ func (s *source) kill() {
 		in.kafka.Close()
 		in.kafka = nil
 	}
+	if in.group != nil {
+		in.group.close()
+	}
 }
 
 func (s *source) stop() {

@@ -89,8 +89,10 @@ func (in *input) Start(resume stream.Resume) (err error) {
 		return err
 	}
 	if in.groupName != "" && in.share == nil {
-		in.group = newGroup(in.groupName, ownerName(resume.StoreID, resume.Name(in.node)), in.topics, in.log)
-		in.group.renew = resume.Renew
+		in.group = &group{
+			name: in.groupName, owner: ownerName(resume.StoreID, resume.Name(in.node)), topics: in.topics,
+			log: in.log, renew: resume.Renew,
+		}
 	}
 	return nil
 }
@@ -114,7 +116,7 @@ func (in *input) Read(ctx context.Context) (stream.Delivery, error) {
 		// A change of leader is routine, unless it keeps happening.
 		routine := errors.Is(err, errMoved) && time.Since(in.moved) > time.Second
 		if !routine {
-			return stream.Delivery{}, in.explain(err)
+			return stream.Delivery{}, in.Explain(err)
 		}
 		in.moved = time.Now()
 	}
@@ -154,7 +156,7 @@ func (in *input) connect(ctx context.Context) (names []string, err error) {
 		return nil, err
 	}
 	if in.group != nil {
-		if err := in.group.join(ctx, in.kafka, topics); err != nil {
+		if err := in.group.join(ctx, &in.cluster, topics); err != nil {
 			return nil, err
 		}
 	}
@@ -170,7 +172,8 @@ func (in *input) connect(ctx context.Context) (names []string, err error) {
 	r := startReader(in.kafka, partitions, in.timeout)
 	r.run(func(ctx context.Context) error { return in.watch(ctx, topics) })
 	if in.group != nil {
-		r.run(func(ctx context.Context) error { return in.group.keep(ctx, in.kafka, topics) })
+		r.run(in.group.stay)
+		r.run(in.group.copyOffsets)
 	}
 	in.reader.Store(r)
 	return names, nil
@@ -196,10 +199,11 @@ func (in *input) Close(ctx context.Context) error {
 	}
 	defer in.kafka.Close()
 	if in.group != nil {
+		defer in.group.close()
 		ctx, cancel := context.WithTimeout(ctx, min(in.timeout, 3*time.Second))
 		defer cancel()
 		// The offsets that count are in the store, so a dead uplink does not make this exit a failure.
-		if err := in.group.leave(ctx, in.kafka); err != nil {
+		if err := in.group.leave(ctx); err != nil {
 			in.log.Warn("could not update and leave the consumer group", "group", in.groupName, "error", err)
 		}
 	}

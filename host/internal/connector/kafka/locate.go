@@ -123,9 +123,8 @@ func (in *input) committed(ctx context.Context, admin *kadm.Client, t topic) (ma
 func reconcile(
 	ctx context.Context, admin *kadm.Client, stored topicPosition, t topic, spans []span,
 ) (next topicPosition, gaps []string, err error) {
-	var unknown [16]byte
 	cursors := slices.Clone(stored.cursors)
-	if stored.id != unknown && t.id != unknown && stored.id != t.id {
+	if stored.id != noID && t.id != noID && stored.id != t.id {
 		var read int64
 		for _, c := range cursors {
 			read += c.offset
@@ -135,7 +134,7 @@ func reconcile(
 		cursors = nil
 	} else if len(cursors) > len(spans) {
 		// A topic never loses partitions, so this broker has not yet heard of the new ones.
-		if t.id != unknown {
+		if t.id != noID {
 			return next, nil, fmt.Errorf("topic %s has %d partitions and had %d: %w",
 				t.name, len(spans), len(cursors), kerr.LeaderNotAvailable)
 		}

@@ -54,7 +54,7 @@ func (l *Log) Create(ctx context.Context) error {
 	_, err = ensureTopic(ctx, client, l.topic, func() error {
 		return newTopic{name: l.topic, partitions: 1}.create(ctx, client, l.timestamps.log)
 	})
-	return l.explain(err)
+	return l.Explain(err)
 }
 
 // Input returns an input that reads the topic from its start.
@@ -90,7 +90,7 @@ func (l *Log) Append(ctx context.Context, message []byte) error {
 	if err != nil {
 		l.Close()
 	}
-	return l.explain(err)
+	return l.Explain(err)
 }
 
 // TooLarge reports whether Append failed for the size of the message.

@@ -4,137 +4,124 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// protocol names the kind of assignment, and so keeps other consumers out of a pipeline's group.
-const protocol = "brume-tasks"
-
 var (
-	// ErrRebalance says that the member must join again. It keeps what it has meanwhile.
-	ErrRebalance = errors.New("the group is being rebalanced")
-	// ErrExpelled says that the group has gone on without the member, so others may have its tasks.
+	// ErrExpelled says that the group has gone on without the member, which joins again as a new one.
 	ErrExpelled = errors.New("this host was silent for longer than session_timeout")
-	// ErrReplaced says that the group has given the member's seat to another process of the same name.
+	// ErrReplaced says that another process of the same instance has joined since the member did.
 	ErrReplaced = errors.New("another process has taken this one's place")
 )
 
-// A Member is a host's place in the consumer group of a pipeline. One goroutine uses it.
+// MemberConfig describes a static member of a consumer group.
+//
+// The coordinator admits only members that share a protocol, so it refuses strangers without disturbing the rest.
+// It replaces a member of the same instance at once, so a restart does not wait.
+type MemberConfig struct {
+	Group, Instance, Protocol string
+	Topics                    []string
+	// Session is how long the member may be silent, and Rebalance how long a join waits for the others.
+	Session, Rebalance, Heartbeat time.Duration
+	// Assign runs in the group's leader, on a goroutine of its own. It makes a plan from all members' reports,
+	// and says which partition numbers each has in it, for lag tools to show.
+	Assign func(reports [][]byte) (plan []byte, owned [][]int, err error)
+}
+
+// A Member is kept in its group by franz-go, which heartbeats and joins again as needed. It fetches no records.
 type Member struct {
-	seat
-	shared *Shared
-	seated bool
+	MemberConfig
+	client *kgo.Client
+	ctx    context.Context
+	cancel context.CancelFunc
+	events chan GroupEvent
+	heard  atomic.Pointer[time.Time]
+	// joined says that it has had a plan under its present member ID. Only franz-go's goroutine uses it.
+	joined bool
 }
 
-// An Assign makes the plan that all members get from their reports, and says which tasks each owns in it.
-type Assign func(reports [][]byte) (plan []byte, owned [][]int, err error)
-
-// NewMember does not join yet.
-func (s *Shared) NewMember(host string, session time.Duration) *Member {
-	return &Member{
-		seat:   seat{group: s.name, instance: host, protocol: protocol, session: session, rebalance: 2 * session},
-		shared: s,
-	}
+// A GroupEvent is a request for a report, an error, or else a new plan.
+type GroupEvent struct {
+	// Report must be sent the data with which the member is about to join. That does not block.
+	Report chan<- []byte
+	// After Err the member tries to join again.
+	Err  error
+	Plan []byte
 }
 
-// Seated reports whether a Join has succeeded since the member was last out of the group.
-// The first may take over an earlier seat, and be given its plan without the report being heard.
-func (m *Member) Seated() bool { return m.seated }
-
-// Join starts a rebalance, or takes part in one, and returns its plan.
-func (m *Member) Join(ctx context.Context, report []byte, assign Assign) (plan []byte, err error) {
-	ctx, cancel := context.WithTimeout(ctx, m.rebalance+joinTimeout+m.shared.timeout)
-	defer cancel()
-	topics := slices.Sorted(maps.Keys(m.shared.Partitions))
-	wish := kmsg.ConsumerMemberMetadata{Topics: topics, UserData: report}
-	given, err := m.take(ctx, m.shared.admin,
-		wish, func(members []kmsg.JoinGroupResponseMember) (all []kmsg.SyncGroupRequestGroupAssignment, _ error) {
-			var reports [][]byte
-			for _, member := range members {
-				var theirs kmsg.ConsumerMemberMetadata
-				if err := theirs.ReadFrom(member.ProtocolMetadata); err != nil {
-					return nil, err
-				}
-				reports = append(reports, theirs.UserData)
-			}
-			plan, owned, err := assign(reports)
-			for i := range owned {
-				assignment := kmsg.ConsumerMemberAssignment{Topics: m.partitionsOf(topics, owned[i]), UserData: plan}
-				all = append(all, kmsg.SyncGroupRequestGroupAssignment{
-					MemberID: members[i].MemberID, MemberAssignment: assignment.AppendTo(nil),
-				})
-			}
-			return all, err
-		})
+// Join starts a member. It gets no further than its first event until that is received. Close must follow.
+func (c *cluster) Join(cfg MemberConfig) (m *Member, err error) {
+	m = &Member{MemberConfig: cfg, events: make(chan GroupEvent)}
+	m.ctx, m.cancel = context.WithCancel(context.Background())
+	m.heard.Store(new(time.Now()))
+	m.client, err = c.client(kgo.WithContext(m.ctx), kgo.WithHooks(balancer{m}), kgo.Balancers(balancer{m}),
+		kgo.ConsumerGroup(cfg.Group), kgo.InstanceID(cfg.Instance), kgo.DisableAutoCommit(),
+		kgo.SessionTimeout(cfg.Session), kgo.RebalanceTimeout(cfg.Rebalance), kgo.HeartbeatInterval(cfg.Heartbeat))
 	if err != nil {
-		return nil, m.explain(ctx, err)
+		return nil, err
 	}
-	m.seated = true
-	var assignment kmsg.ConsumerMemberAssignment
-	if assignment.ReadFrom(given) != nil { // A host that died in its first rebalance leaves its successor nothing.
-		return nil, ErrRebalance
-	}
-	return assignment.UserData, nil
+	m.client.AddConsumeTopics(cfg.Topics...)
+	return m, nil
 }
 
-// partitionsOf lists what some tasks read, for lag tools to show.
-func (m *Member) partitionsOf(topics []string, tasks []int) (list []kmsg.ConsumerMemberAssignmentTopic) {
-	for _, name := range topics {
-		t := kmsg.ConsumerMemberAssignmentTopic{Topic: name}
-		for _, task := range tasks {
-			if task < m.shared.Partitions[name] {
-				t.Partitions = append(t.Partitions, int32(task))
-			}
-		}
-		list = append(list, t)
+// id is "" until the coordinator has given the member one.
+func (m *Member) id() string {
+	id, _ := m.client.GroupMetadata()
+	return id
+}
+
+// Events has what happens to the member, in order.
+func (m *Member) Events() <-chan GroupEvent { return m.events }
+
+// Silence is the time since the coordinator last answered a heartbeat or gave a plan.
+func (m *Member) Silence() time.Duration { return time.Since(*m.heard.Load()) }
+
+// Rejoin starts a rebalance, so that the leader gets a new report.
+func (m *Member) Rejoin() { m.client.ForceRebalance() }
+
+// Confirm asks the coordinator whether the last plan still holds. franz-go reports only the heartbeats that fail.
+func (m *Member) Confirm(ctx context.Context) bool {
+	req := kmsg.NewPtrHeartbeatRequest()
+	req.Group, req.InstanceID = m.Group, &m.Instance
+	req.MemberID, req.Generation = m.client.GroupMetadata()
+	resp, err := req.RequestWith(ctx, m.client)
+	return err == nil && resp.ErrorCode == 0
+}
+
+// Holder describes whoever else is in the group.
+func (m *Member) Holder(ctx context.Context) string {
+	described, _ := kadm.NewClient(m.client).DescribeGroups(ctx, m.Group)
+	if d := described[m.Group]; len(d.Members) > 0 {
+		return fmt.Sprintf("another consumer (client %q at %s, protocol %q)",
+			d.Members[0].ClientID, strings.TrimPrefix(d.Members[0].ClientHost, "/"), d.Protocol)
 	}
-	return list
+	return "another consumer"
 }
 
-// Heartbeat returns nil if the last plan still holds.
-func (m *Member) Heartbeat(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, m.shared.timeout)
-	defer cancel()
-	return m.explain(ctx, m.heartbeat(ctx, m.shared.admin))
-}
-
-func (m *Member) explain(ctx context.Context, err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case isAny(err, kerr.RebalanceInProgress, kerr.IllegalGeneration):
-		return ErrRebalance
-	case errors.Is(err, kerr.UnknownMemberID):
-		m.member, m.seated = "", false
-		return ErrExpelled
-	case errors.Is(err, kerr.FencedInstanceID) && !m.seated:
-		// An earlier try of its own has arrived late, or a new coordinator knows only the last run's seat.
-		m.member = ""
-	case errors.Is(err, kerr.FencedInstanceID):
-		m.member = ""
-		return stream.Fatal(fmt.Errorf("%w as host %q in group %s; give each its own host under [state]",
-			ErrReplaced, m.instance, m.group))
-	case errors.Is(err, kerr.InconsistentGroupProtocol):
-		return stream.Fatal(fmt.Errorf("group %s is in use by %s; stop that, or give this pipeline another name",
-			m.group, m.holder(ctx, m.shared.admin)))
-	case errors.Is(err, kerr.InvalidSessionTimeout):
-		return stream.Fatal(fmt.Errorf("the brokers refuse session_timeout = %q under [state]; "+
-			"keep it within their group.min.session.timeout.ms and group.max.session.timeout.ms", m.session))
-	}
-	return m.shared.explain(fmt.Errorf("staying in group %s: %w", m.group, err))
-}
-
-// Leave lets the others take this host's tasks without waiting for it.
+// Leave frees the member's place at once, which franz-go does not do for a static member.
+// The request names the member ID, so it cannot remove a process that has replaced this one.
 func (m *Member) Leave(ctx context.Context) error {
-	if m.member == "" {
+	req := kmsg.NewPtrLeaveGroupRequest()
+	if req.MemberID = m.id(); req.MemberID == "" {
 		return nil
 	}
-	return m.shared.explain(m.vacate(ctx, m.shared.admin))
+	req.Group, req.Members = m.Group, []kmsg.LeaveGroupRequestMember{{MemberID: req.MemberID, InstanceID: &m.Instance}}
+	resp, err := req.RequestWith(ctx, m.client)
+	if err != nil {
+		return err
+	}
+	return kerr.ErrorForCode(resp.ErrorCode)
+}
+
+// Close ends the connections. Without Leave, the member's place is kept until its session ends.
+func (m *Member) Close() {
+	m.cancel()
+	m.client.Close()
 }

@@ -102,7 +102,7 @@ func (out *output) Open(ctx context.Context, resume stream.Resume) (stream.Progr
 	}
 	if err != nil {
 		out.disconnect()
-		return stream.Progress{}, out.explain(err)
+		return stream.Progress{}, out.Explain(err)
 	}
 	return out.progress(), nil
 }
@@ -164,7 +164,7 @@ func (out *output) Write(ctx context.Context, records []stream.Outgoing) (stream
 	err := out.write(ctx, records)
 	if err != nil && !errors.As(err, new(*stream.Refusal)) && !errors.Is(err, stream.ErrStoreFirst) {
 		out.disconnect()
-		err = out.explain(err)
+		err = out.Explain(err)
 	}
 	return out.progress(), err
 }

@@ -32,6 +32,9 @@ type cursor struct {
 
 const noEpoch = -1
 
+// noID is the ID of every topic before Kafka 2.8.
+var noID [16]byte
+
 // find returns nil if the topic has never been read.
 func (p position) find(topic string) *topicPosition {
 	for i := range p {

@@ -32,7 +32,7 @@ func (s *Shared) SetImporting(ctx context.Context, importing bool) error {
 	_, err := ensureTopic(ctx, s.admin, s.ImportFlag(), func() error {
 		return newTopic{name: s.ImportFlag(), partitions: 1}.create(ctx, s.admin, s.log)
 	})
-	return s.explain(err)
+	return s.Explain(err)
 }
 
 // CheckSame fails if the changelog is no longer the topic that Prepare found.
@@ -82,7 +82,7 @@ func (s *Shared) ownTopics(ctx context.Context, links []string) ([]string, error
 			names = append(names, name)
 		}
 	}
-	return names, s.explain(err)
+	return names, s.Explain(err)
 }
 
 // remove deletes a topic, if it is there, and waits until the cluster says that it is gone.
@@ -101,5 +101,5 @@ func (s *Shared) remove(ctx context.Context, name string) error {
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return nil
 	}
-	return s.explain(fmt.Errorf("deleting the topic %s: %w", name, err))
+	return s.Explain(fmt.Errorf("deleting the topic %s: %w", name, err))
 }

@@ -125,5 +125,5 @@ func (s *Shared) spans(ctx context.Context, name string) (spans []span, err erro
 		}
 		return err
 	})
-	return spans, s.explain(err)
+	return spans, s.Explain(err)
 }

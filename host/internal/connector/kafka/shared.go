@@ -81,6 +81,9 @@ func NewShared(like stream.Input, pipeline string, log *slog.Logger) (s *Shared,
 	return s, err
 }
 
+// Group names the pipeline's consumer group.
+func (s *Shared) Group() string { return s.name }
+
 // Close ends its connections.
 func (s *Shared) Close() { s.admin.Close() }
 
@@ -91,7 +94,7 @@ func (s *Shared) Survey(ctx context.Context, inputs []string) error {
 	defer cancel()
 	topics, err := describe(ctx, s.admin, inputs, false)
 	if err != nil {
-		return s.explain(err)
+		return s.Explain(err)
 	}
 	s.Partitions, s.Tasks = map[string]int{}, 0
 	for _, t := range topics {
@@ -101,7 +104,7 @@ func (s *Shared) Survey(ctx context.Context, inputs []string) error {
 	case errors.Is(err, kerr.UnknownTopicOrPartition):
 		s.Changelog = Changelog{Topic: s.Changelog.Topic}
 	case err != nil:
-		return s.explain(err)
+		return s.Explain(err)
 	default:
 		s.Changelog.ID, s.Changelog.Partitions = topics[0].id, len(topics[0].leaders)
 	}
@@ -123,7 +126,7 @@ func (s *Shared) Prepare(ctx context.Context, links []string) error {
 	defer cancel()
 	t, settings, err := s.ensure(ctx, s.Changelog.Topic, changelogNeeds)
 	if err != nil {
-		return s.explain(err)
+		return s.Explain(err)
 	}
 	removals := min(number(settings["delete.retention.ms"], (24*time.Hour).Milliseconds()),
 		(365 * 24 * time.Hour).Milliseconds())
@@ -133,7 +136,7 @@ func (s *Shared) Prepare(ctx context.Context, links []string) error {
 	}
 	for _, link := range links {
 		if _, _, err := s.ensure(ctx, s.Repartition(link), repartitionNeeds); err != nil {
-			return s.explain(err)
+			return s.Explain(err)
 		}
 	}
 	return nil

@@ -38,7 +38,7 @@ func (s *Shared) lookFor(ctx context.Context, name string) (topic, error) {
 	case errors.Is(err, kerr.UnknownTopicOrPartition):
 		return topic{}, nil
 	case err != nil:
-		return topic{}, s.explain(err)
+		return topic{}, s.Explain(err)
 	}
 	return topics[0], nil
 }
@@ -54,7 +54,7 @@ func (s *Shared) CheckStopped(ctx context.Context) error {
 		return cmp.Or(err, group.Err)
 	}); {
 	case err != nil && !errors.Is(err, kerr.GroupIDNotFound):
-		return s.explain(fmt.Errorf("looking at group %s: %w", s.name, err))
+		return s.Explain(fmt.Errorf("looking at group %s: %w", s.name, err))
 	case len(group.Members) > 0:
 		return fmt.Errorf("the pipeline is running, as group %s is not empty; "+
 			"stop every host first, and if one was killed, wait for its session_timeout", s.name)

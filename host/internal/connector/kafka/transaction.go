@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 )
 
 // offsets are those of one topic that a transaction commits.
@@ -58,9 +59,11 @@ func (p *producer) locate(ctx context.Context, group string) error {
 	if err != nil {
 		return err
 	}
-	p.implicit = slices.ContainsFunc(versions.FinalizedFeatures, func(f kmsg.ApiVersionsResponseFinalizedFeature) bool {
+	offered := slices.ContainsFunc(versions.FinalizedFeatures, func(f kmsg.ApiVersionsResponseFinalizedFeature) bool {
 		return f.Name == "transaction.version" && f.MaxVersionLevel >= 2
 	})
+	// franz-go keeps to the older kind too if max_version is below Kafka 4.0, whose Produce has version 12.
+	p.implicit = offered && allows(p.OptValue(kgo.MaxVersions).(*kversion.Versions), kmsg.Produce, 12)
 	return nil
 }
 

@@ -88,10 +88,10 @@ func (w *Writer) Fence(ctx context.Context) (err error) {
 	defer cancel()
 	for _, in := range w.inputs {
 		if err := w.producer.locate(ctx, w.groupOf(in)); err != nil {
-			return w.explain(err)
+			return w.Explain(err)
 		}
 	}
-	return w.explain(w.producer.fence(ctx))
+	return w.Explain(w.producer.fence(ctx))
 }
 
 func (w *Writer) groupOf(in *input) string { return cmp.Or(in.groupName, w.name) }
@@ -131,9 +131,9 @@ func (w *Writer) Commit(changes []store.Change) (next int64, err error) {
 		for _, j := range joined {
 			j.decline = true
 		}
-		return 0, w.explain(err)
+		return 0, w.Explain(err)
 	}
-	return 0, w.Abandon(w.explain(err))
+	return 0, w.Abandon(w.Explain(err))
 }
 
 // Abandon makes every later commit fail with an Interruption, which it returns.
