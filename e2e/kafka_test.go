@@ -15,10 +15,10 @@ import (
 )
 
 // kafka starts a cluster with one topic. Pipelines find them as ${KAFKA} and ${TOPIC}.
-func (s *site) kafka(options rig.KafkaOptions, partitions int) (*rig.Kafka, string) {
+func (s *site) kafka(options rig.KafkaOptions, partitions int, configs ...string) (*rig.Kafka, string) {
 	s.t.Helper()
 	k := rig.StartKafka(s.t, options)
-	topic := k.Topic(s.t, partitions)
+	topic := k.Topic(s.t, partitions, configs...)
 	s.setenv("KAFKA", k.Seeds())
 	s.setenv("TOPIC", topic)
 	return k, topic
@@ -40,7 +40,7 @@ func debsReading(ms, sensor, valve int) string {
 func TestReadingsGoFromMQTTThroughBothModulesToKafka(t *testing.T) {
 	s := newSite(t)
 	m := s.mosquitto(rig.MosquittoOptions{})
-	k, topic := s.kafka(rig.KafkaOptions{}, 1)
+	k, topic := s.kafka(rig.KafkaOptions{}, 1, "retention.ms=-1") // or the old readings would get the present time
 	s.shipped("debs-mqtt-kafka.toml", "detect", "correlate")
 	p := m.start("plant/+/sensors", "run", "debs-mqtt-kafka.toml")
 	m.pub("plant/a/sensors", []string{debsReading(0, 0, 0), debsReading(1000, 1, 0), debsReading(1250, 1, 1)})
