@@ -37,17 +37,17 @@ const (
 
 // A plan says which host does what for each task. Hosts are given by their place in Peers.
 type plan struct {
-	Peers []Peer `json:"peers"`
-	Tasks []duty `json:"tasks"`
+	Peers []Peer     `json:"peers"`
+	Tasks []taskPlan `json:"tasks"`
 }
 
 const nobody = -1
 
-type duty struct {
+type taskPlan struct {
 	// Owner is nobody while the last one lets go. That host then starts another rebalance.
 	Owner int `json:"owner"`
-	// Heir, if not nobody, is to own the task next. It starts a rebalance once it is warm.
-	Heir int `json:"heir"`
+	// Successor, if not nobody, is to own the task next. It starts a rebalance once it is warm.
+	Successor int `json:"heir"`
 	// Followers keep up with the changelog. The heir is among them.
 	Followers []int `json:"followers,omitempty"`
 }
@@ -55,7 +55,7 @@ type duty struct {
 // assign makes the next plan. A task that has no owner gets the warmest host at once. One that
 // is running moves only to even out the load, and only when its heir is warm.
 func assign(reports []report, tasks, standbys int) plan {
-	p := plan{Tasks: make([]duty, tasks)}
+	p := plan{Tasks: make([]taskPlan, tasks)}
 	running, leaving := slices.Repeat([]int{nobody}, tasks), slices.Repeat([]int{nobody}, tasks)
 	load := make([]int, len(reports))
 	for host, r := range reports {
@@ -88,21 +88,21 @@ func assign(reports []report, tasks, standbys int) plan {
 			load[owners[task]]++
 		}
 	}
-	for task, heir := range even(reports, owners, load) {
-		d := duty{Owner: owners[task], Heir: nobody}
+	for task, heir := range balance(reports, owners, load) {
+		d := taskPlan{Owner: owners[task], Successor: nobody}
 		switch ready := reports[heir].Warmth[task] == warm; {
 		case heir == d.Owner:
 		case running[task] == nobody && (ready || reports[d.Owner].Warmth[task] == cold):
 			d.Owner = heir
 		case ready:
-			d = duty{Owner: nobody, Heir: heir, Followers: []int{heir}}
+			d = taskPlan{Owner: nobody, Successor: heir, Followers: []int{heir}}
 		default:
-			d.Heir, d.Followers = heir, []int{heir}
+			d.Successor, d.Followers = heir, []int{heir}
 		}
 		// One that is being stopped is placed as if it had no owner, or it could be given back. But its new owner
 		// waits.
 		if running[task] == nobody && leaving[task] != nobody && leaving[task] != d.Owner {
-			d = duty{Owner: nobody, Heir: d.Owner, Followers: []int{d.Owner}}
+			d = taskPlan{Owner: nobody, Successor: d.Owner, Followers: []int{d.Owner}}
 		}
 		p.Tasks[task] = d
 	}
@@ -123,8 +123,8 @@ func assign(reports []report, tasks, standbys int) plan {
 	return p
 }
 
-// even returns where the tasks would be if as few as possible moved to level the load, which it changes to match.
-func even(reports []report, owners, load []int) []int {
+// balance returns where the tasks would be if as few as possible moved to level the load, which it changes to match.
+func balance(reports []report, owners, load []int) []int {
 	homes := slices.Clone(owners)
 	for {
 		least, most := slices.Min(load), slices.Max(load)

@@ -24,7 +24,7 @@ func (m *model) join() {
 // rebalance applies a plan, and returns it with the number of tasks that it has stopped.
 func (m *model) rebalance(t *testing.T, rng *rand.Rand) (p plan, stopped int) {
 	rng.Shuffle(len(m.hosts), func(i, j int) { m.hosts[i], m.hosts[j] = m.hosts[j], m.hosts[i] })
-	p, err := decodeNote[plan](encodeNote(assign(m.hosts, m.tasks, m.standbys)), m.tasks)
+	p, err := decodeMessage[plan](encodeMessage(assign(m.hosts, m.tasks, m.standbys)), m.tasks)
 	must.OK(t, err)
 	for task, d := range p.Tasks {
 		running := slices.IndexFunc(m.hosts, func(r report) bool { return slices.Contains(r.Owned, task) })
@@ -32,7 +32,7 @@ func (m *model) rebalance(t *testing.T, rng *rand.Rand) (p plan, stopped int) {
 		case running == d.Owner && running == nobody:
 			t.Fatalf("task %d is left with no owner", task)
 		case running != nobody && d.Owner == nobody:
-			if stopped++; m.hosts[d.Heir].Warmth[task] != warm {
+			if stopped++; m.hosts[d.Successor].Warmth[task] != warm {
 				t.Fatalf("task %d is stopped for an heir that is not warm", task)
 			}
 		case running != nobody && d.Owner != running:
@@ -62,7 +62,7 @@ func (m *model) rebalance(t *testing.T, rng *rand.Rand) (p plan, stopped int) {
 func (m *model) settle(t *testing.T, rng *rand.Rand) (moves int) {
 	for range 40 {
 		p, stopped := m.rebalance(t, rng)
-		if moves += stopped; slices.ContainsFunc(p.Tasks, func(d duty) bool { return d.Heir != nobody }) {
+		if moves += stopped; slices.ContainsFunc(p.Tasks, func(d taskPlan) bool { return d.Successor != nobody }) {
 			continue
 		}
 		for _, r := range m.hosts {
@@ -119,7 +119,7 @@ func TestATaskThatIsBeingStoppedIsNotGivenBack(t *testing.T) {
 		{Owned: []int{0, 1}, Leaving: []int{1}, Warmth: []warmth{cold, cold}},
 		{Warmth: []warmth{warm, warm}},
 	}, 2, 0)
-	if p.Tasks[0].Owner != 0 || p.Tasks[1].Owner != nobody || p.Tasks[1].Heir != 1 {
+	if p.Tasks[0].Owner != 0 || p.Tasks[1].Owner != nobody || p.Tasks[1].Successor != 1 {
 		t.Fatalf("the plan is %+v", p.Tasks)
 	}
 }
@@ -134,7 +134,7 @@ func TestThePlanOfAHundredHostsFitsTheCoordinatorsRecord(t *testing.T) {
 		}
 	}
 	p, _ := m.rebalance(t, rng)
-	if size := len(m.hosts) * (len(encodeNote(p)) + len(encodeNote(m.hosts[0]))); size > 800_000 {
+	if size := len(m.hosts) * (len(encodeMessage(p)) + len(encodeMessage(m.hosts[0]))); size > 800_000 {
 		t.Fatalf("the group's record takes %d bytes", size)
 	}
 }

@@ -28,10 +28,10 @@ const (
 // commits, since whatever a crash takes from it can be read again.
 type cache struct {
 	*store.Buffered
-	shared *kafka.Shared
-	task   int
-	dir    string
-	log    *slog.Logger
+	kafka *kafka.Client
+	task  int
+	dir   string
+	log   *slog.Logger
 
 	// next is the offset to go on from, and current when the changelog last held nothing after it.
 	next    int64
@@ -42,8 +42,8 @@ type cache struct {
 }
 
 // openCache starts afresh if the cache in dir is of no use.
-func openCache(dir string, shared *kafka.Shared, task int, log *slog.Logger) (*cache, error) {
-	c := &cache{shared: shared, task: task, dir: dir, log: log}
+func openCache(dir string, shared *kafka.Client, task int, log *slog.Logger) (*cache, error) {
+	c := &cache{kafka: shared, task: task, dir: dir, log: log}
 	err := c.open()
 	if errors.As(err, new(*store.DamageError)) || errors.Is(err, errStale) {
 		c.warnDiscarding(err)
@@ -72,10 +72,10 @@ func (c *cache) open() error {
 	stored, err := c.Get(store.Bookmarks.Key())
 	if stored != nil {
 		r := wire.NewReader(stored, bookmarkVersion)
-		same := r.Text() == string(c.shared.Changelog.ID[:])
+		same := r.Text() == string(c.kafka.Changelog.ID[:])
 		c.next, c.current = r.Int(), time.Unix(r.Int(), 0)
 		if age := time.Since(c.current); r.Err() != nil || !same || age < -time.Minute ||
-			age > c.shared.Changelog.Removals/2 {
+			age > c.kafka.Changelog.Removals/2 {
 			err = errStale
 		}
 	}
@@ -95,7 +95,7 @@ func (c *cache) warnDiscarding(why error) {
 // apply takes in the changelog's changes up to an offset.
 func (c *cache) apply(changes []store.Change, next int64) {
 	c.next = next
-	bookmark := wire.Int(wire.Int(wire.Bytes([]byte{bookmarkVersion}, c.shared.Changelog.ID[:]), next),
+	bookmark := wire.Int(wire.Int(wire.Bytes([]byte{bookmarkVersion}, c.kafka.Changelog.ID[:]), next),
 		c.current.Unix())
 	// It is in memory.
 	_ = c.Commit(append(changes[:len(changes):len(changes)], store.Change{Key: store.Bookmarks.Key(), Value: bookmark}))
@@ -116,7 +116,7 @@ func (c *cache) makeRoom() error {
 // follow applies the changelog for as long as more says, and returns the number of changes.
 func (c *cache) follow(ctx context.Context, more func(kafka.Progress) bool) (applied int, err error) {
 	first, told := c.next, time.Now()
-	err = c.shared.Follow(ctx, c.task, c.next, func(changes []store.Change, at kafka.Progress) (bool, error) {
+	err = c.kafka.Follow(ctx, c.task, c.next, func(changes []store.Change, at kafka.Progress) (bool, error) {
 		if first == kafka.Start {
 			first = at.Next
 		}
@@ -141,13 +141,13 @@ func (c *cache) close() {
 	}
 }
 
-// A logged store commits to the changelog, and reads from its cache.
-type logged struct {
+// A loggedStore store commits to the changelog, and reads from its cache.
+type loggedStore struct {
 	*cache
 	writer *kafka.Writer
 }
 
-func (s logged) Commit(changes []store.Change) error {
+func (s loggedStore) Commit(changes []store.Change) error {
 	if err := s.makeRoom(); err != nil {
 		return s.writer.Abandon(err)
 	}

@@ -14,10 +14,10 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-const dealVersion = 1
+const layoutVersion = 1
 
-// A deal records how keys were dealt out to the tasks. Each task stores it, as a version byte and JSON.
-type deal struct {
+// A layout records how keys were dealt out to the tasks. Each task stores it, as a version byte and JSON.
+type layout struct {
 	// Partitions has the count of each input topic.
 	Partitions map[string]int `json:"partitions"`
 	// Homes has, for each node with keyed state, the count of the topics that its keys follow, or 0 if it is
@@ -26,8 +26,8 @@ type deal struct {
 	Links []string       `json:"links"`
 }
 
-func (l *Topology) deal(partitions map[string]int) deal {
-	d := deal{Partitions: partitions, Homes: map[string]int{}}
+func (l *Topology) layout(partitions map[string]int) layout {
+	d := layout{Partitions: partitions, Homes: map[string]int{}}
 	for node, topics := range l.Homes {
 		if d.Homes[node] = 0; topics != nil {
 			d.Homes[node] = partitions[topics[0]]
@@ -39,33 +39,33 @@ func (l *Topology) deal(partitions map[string]int) deal {
 	return d
 }
 
-func (d deal) change() store.Change {
+func (d layout) change() store.Change {
 	text, _ := json.Marshal(d) // It holds only strings and numbers.
-	return store.Change{Key: store.Deals.Key(), Value: append([]byte{dealVersion}, text...)}
+	return store.Change{Key: store.Deals.Key(), Value: append([]byte{layoutVersion}, text...)}
 }
 
-// loadDeal returns the zero deal for a task that has none.
-func loadDeal(s store.Reader) (d deal, err error) {
+// loadLayout returns the zero deal for a task that has none.
+func loadLayout(s store.Reader) (d layout, err error) {
 	stored, err := s.Get(store.Deals.Key())
 	if stored == nil {
 		return d, err
 	}
-	text, err := wire.Body(stored, dealVersion)
+	text, err := wire.Body(stored, layoutVersion)
 	if err != nil {
 		return d, err
 	}
 	return d, json.Unmarshal(text, &d)
 }
 
-// redeal returns the changes that make a task's store fit the layout, or why that would strand state or records.
-func (l *Topology) redeal(
-	ctx context.Context, shared *kafka.Shared, task int, s store.Reader,
+// updateLayout returns the changes that make a task's store fit the layout, or why that would strand state or records.
+func (l *Topology) updateLayout(
+	ctx context.Context, shared *kafka.Client, task int, s store.Reader,
 ) (changes []store.Change, err error) {
-	old, err := loadDeal(s)
+	old, err := loadLayout(s)
 	if err != nil {
 		return nil, err
 	}
-	next := l.deal(shared.Partitions)
+	next := l.layout(shared.Partitions)
 	refuse := func(format string, args ...any) ([]store.Change, error) {
 		return nil, pipeline.Problems{l.spec.Problem([]string{"state", "store"}, format, args...)}
 	}
@@ -105,14 +105,14 @@ func (l *Topology) redeal(
 
 const drainRemedy = "run the pipeline as it was on one host, and stop that with SIGTERM, which lets it finish them"
 
-func unreadIn(ctx context.Context, shared *kafka.Shared, link string, task int, s store.Reader) (bool, error) {
+func unreadIn(ctx context.Context, shared *kafka.Client, link string, task int, s store.Reader) (bool, error) {
 	position, err := s.Get(store.Positions.Of(link))
 	if err != nil {
 		return false, err
 	}
 	unread, err := shared.Unread(ctx, link, task, position)
 	if err != nil {
-		return false, passing(fmt.Errorf("looking for unread records: %w", err))
+		return false, transient(fmt.Errorf("looking for unread records: %w", err))
 	}
 	return unread, nil
 }

@@ -20,25 +20,25 @@ func golden(t testing.TB, name string) []byte {
 var (
 	goldenReport = report{Peer{"id", "edge-1", "http://edge-1:8080"}, 7, []int{1}, nil, []warmth{warm, cold}}
 	goldenPlan   = plan{
-		[]Peer{{ID: "a", Name: "A"}, {ID: "b", Name: "B"}}, []duty{{0, 1, []int{1}}, {nobody, nobody, nil}},
+		[]Peer{{ID: "a", Name: "A"}, {ID: "b", Name: "B"}}, []taskPlan{{0, 1, []int{1}}, {nobody, nobody, nil}},
 	}
-	goldenDeal = deal{
+	goldenDeal = layout{
 		Partitions: map[string]int{"readings": 12}, Homes: map[string]int{"edges": 12, "lines": 0},
 		Links: []string{"readings.lines"},
 	}
 )
 
 func TestVersion1Opens(t *testing.T) {
-	r, err := decodeNote[report](golden(t, "report-v1"), 2)
+	r, err := decodeMessage[report](golden(t, "report-v1"), 2)
 	must.OK(t, err)
 	must.Equal(t, r, goldenReport)
-	p, err := decodeNote[plan](golden(t, "plan-v1"), 2)
+	p, err := decodeMessage[plan](golden(t, "plan-v1"), 2)
 	must.OK(t, err)
 	must.Equal(t, p, goldenPlan)
 
 	s := store.NewMemory()
 	must.OK(t, s.Commit([]store.Change{{Key: []byte("k"), Value: golden(t, "deal-v1")}}))
-	d, err := loadDeal(s)
+	d, err := loadLayout(s)
 	must.OK(t, err)
 	must.Equal(t, d, goldenDeal)
 }
@@ -61,7 +61,7 @@ func TestACacheIsTrustedOnlyWhileTheChangelogCanBringItUpToDate(t *testing.T) {
 		}))
 		must.OK(t, local.Close())
 
-		opened, err := openCache(dir, &kafka.Shared{Changelog: c.changelog}, 0, slog.New(slog.DiscardHandler))
+		opened, err := openCache(dir, &kafka.Client{Changelog: c.changelog}, 0, slog.New(slog.DiscardHandler))
 		must.OK(t, err)
 		state, err := opened.Get([]byte("s"))
 		must.OK(t, err)
@@ -75,10 +75,10 @@ func FuzzNotes(f *testing.F) {
 	f.Add(golden(f, "report-v1"))
 	f.Add(golden(f, "plan-v1"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if r, err := decodeNote[report](data, 2); err == nil && !assign([]report{r, goldenReport}, 2, 1).fits(2) {
+		if r, err := decodeMessage[report](data, 2); err == nil && !assign([]report{r, goldenReport}, 2, 1).fits(2) {
 			t.Fatal("the plan does not fit")
 		}
-		if p, err := decodeNote[plan](data, 2); err == nil &&
+		if p, err := decodeMessage[plan](data, 2); err == nil &&
 			len(p.tasksOf("a", owning))+len(p.tasksOf("a", following)) > 2 {
 			t.Fatal("a host has more roles than there are tasks")
 		}

@@ -26,7 +26,7 @@ func (g *gate) set(paused bool) {
 	}
 }
 
-func (g *gate) shut() chan struct{} {
+func (g *gate) closed() chan struct{} {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.opened
@@ -45,7 +45,7 @@ func (in gated) Read(ctx context.Context) (stream.Delivery, error) {
 	}
 	// It is counted before the gate is looked at, so whoever shuts that and then counts misses none.
 	for in.passed.Add(1); ; in.passed.Add(1) {
-		opened := in.gate.shut()
+		opened := in.gate.closed()
 		if opened == nil {
 			break
 		}
@@ -67,6 +67,6 @@ func (in gated) Read(ctx context.Context) (stream.Delivery, error) {
 
 func (in gated) Status() stream.Status {
 	status := in.Input.Status()
-	status.Connected = status.Connected && in.gate.shut() == nil // A pause is not silence.
+	status.Connected = status.Connected && in.gate.closed() == nil // A pause is not silence.
 	return status
 }

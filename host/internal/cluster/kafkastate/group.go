@@ -37,13 +37,13 @@ type membership struct {
 // join replaces the host's member with a new one.
 func (h *Runner) join() error {
 	session, tasks, standbys := h.cfg.Spec.State.SessionTimeout, len(h.tasks), h.cfg.Spec.State.Standbys
-	member, err := h.shared.Join(kafka.MemberConfig{
-		Group: h.shared.Group(), Instance: h.me.ID, Protocol: protocol, Topics: h.cfg.Topology.Topics,
+	member, err := h.kafka.Join(kafka.MemberConfig{
+		Group: h.kafka.Group(), Instance: h.me.ID, Protocol: protocol, Topics: h.cfg.Topology.Topics,
 		Session: session, Rebalance: 2 * session, Heartbeat: min(maxHeartbeat, session/6),
 		Assign: func(notes [][]byte) (_ []byte, owned [][]int, err error) {
 			reports := make([]report, len(notes))
 			for i, note := range notes {
-				if reports[i], err = decodeNote[report](note, tasks); err != nil {
+				if reports[i], err = decodeMessage[report](note, tasks); err != nil {
 					return nil, nil, err
 				}
 			}
@@ -51,7 +51,7 @@ func (h *Runner) join() error {
 			for _, r := range reports {
 				owned = append(owned, p.tasksOf(r.ID, owning))
 			}
-			return encodeNote(p), owned, nil
+			return encodeMessage(p), owned, nil
 		},
 	})
 	if err != nil {
@@ -72,7 +72,7 @@ func (h *Runner) serve(ctx context.Context) (err error) {
 			err = h.handle(ctx, event)
 		case <-tick:
 			err = h.review(ctx)
-		case <-h.news:
+		case <-h.taskStopped:
 			err = h.review(ctx)
 		case <-ctx.Done():
 			return nil
@@ -88,7 +88,7 @@ func (h *Runner) handle(ctx context.Context, event kafka.GroupEvent) error {
 		round := m.sent.Round + 1
 		m.sent, m.joining = h.report(), true
 		m.sent.Round = round
-		event.Report <- encodeNote(m.sent)
+		event.Report <- encodeMessage(m.sent)
 	case err == nil:
 		m.plans, m.joining, m.failing = m.plans+1, false, false
 		return h.adopt(ctx, event.Plan)
@@ -102,7 +102,7 @@ func (h *Runner) handle(ctx context.Context, event kafka.GroupEvent) error {
 		m.Close() // There is no place to leave.
 		m.Member = nil
 		return stream.Fatal(fmt.Errorf("%w as host %q in group %s; give each its own host under [state]",
-			err, h.me.ID, h.shared.Group()))
+			err, h.me.ID, h.kafka.Group()))
 	case errors.Is(err, kerr.FencedInstanceID):
 		// An earlier try of its own has arrived late, or a new coordinator knows only the last run's member.
 		return h.join()
@@ -112,7 +112,7 @@ func (h *Runner) handle(ctx context.Context, event kafka.GroupEvent) error {
 	case errors.Is(err, kerr.InvalidSessionTimeout):
 		return stream.Fatal(fmt.Errorf("the brokers refuse session_timeout = %q under [state]; "+
 			"keep it within their group.min.session.timeout.ms and group.max.session.timeout.ms", m.Session))
-	case lasting(err):
+	case permanent(err):
 		return err
 	default:
 		m.joining, m.failing = true, true
@@ -122,8 +122,8 @@ func (h *Runner) handle(ctx context.Context, event kafka.GroupEvent) error {
 }
 
 func (h *Runner) cannotReach(ctx context.Context, err error) {
-	h.complain(ctx, "cannot reach the group",
-		h.shared.Explain(fmt.Errorf("staying in group %s: %w", h.member.Group, err)))
+	h.warnRetrying(ctx, "cannot reach the group",
+		h.kafka.Explain(fmt.Errorf("staying in group %s: %w", h.member.Group, err)))
 }
 
 // review acts on what has changed since the last plan.
@@ -131,17 +131,17 @@ func (h *Runner) review(ctx context.Context) error {
 	switch m := &h.member; {
 	// A join that goes well may wait longer than a session, for the other hosts.
 	case m.Silence() > m.Session && (m.failing || !m.joining):
-		if h.standDown(); !m.failing {
+		if h.stopOwned(); !m.failing {
 			h.cannotReach(ctx, errSilent)
 		}
 	case m.joining:
 	// A member that replaces an earlier run is given that run's plan, without its report being read.
-	case m.plans == 1 || h.hasNews():
+	case m.plans == 1 || h.mustReport():
 		m.joining = true
 		m.Rejoin()
 	case m.plans > 0:
-		h.clearTrouble()
-		return h.settle(ctx, sync.OnceValue(func() bool { return m.Confirm(ctx) }))
+		h.clearError()
+		return h.reconcile(ctx, sync.OnceValue(func() bool { return m.Confirm(ctx) }))
 	}
 	return nil
 }
@@ -156,7 +156,7 @@ func (h *Runner) giveUp() {
 
 func (h *Runner) adopt(ctx context.Context, data []byte) error {
 	tasks := len(h.tasks)
-	p, err := decodeNote[plan](data, tasks)
+	p, err := decodeMessage[plan](data, tasks)
 	if err != nil {
 		return err
 	}
@@ -167,9 +167,9 @@ func (h *Runner) adopt(ctx context.Context, data []byte) error {
 			"follows", fmt.Sprint(followed), "hosts", len(p.Peers))
 	}
 	if h.setPlan(p); h.member.plans > 1 {
-		h.clearTrouble()
+		h.clearError()
 	}
-	return h.settle(ctx, func() bool { return true })
+	return h.reconcile(ctx, func() bool { return true })
 }
 
 func (h *Runner) setPlan(p plan) {
@@ -178,10 +178,10 @@ func (h *Runner) setPlan(p plan) {
 	h.plan = p
 }
 
-func (h *Runner) clearTrouble() {
+func (h *Runner) clearError() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.trouble = ""
+	h.lastError = ""
 }
 
 func (p plan) is(host int, id string) bool { return host != nobody && p.Peers[host].ID == id }
@@ -232,9 +232,9 @@ func (h *Runner) report() report {
 	return r
 }
 
-// hasNews reports whether the plan is waiting for this host: to have let go of all that it must, or to be warm for a
+// mustReport reports whether the plan is waiting for this host: to have let go of all that it must, or to be warm for a
 // task.
-func (h *Runner) hasNews() bool {
+func (h *Runner) mustReport() bool {
 	revoked := slices.DeleteFunc(slices.Clone(h.member.sent.Owned), func(number int) bool {
 		return h.plan.role(number, h.me.ID) == owning
 	})
@@ -243,13 +243,13 @@ func (h *Runner) hasNews() bool {
 	}
 	return slices.ContainsFunc(h.tasks, func(t *task) bool {
 		return t != nil && t.warm.Load() && h.member.sent.Warmth[t.number] != warm &&
-			h.plan.is(h.plan.Tasks[t.number].Heir, h.me.ID)
+			h.plan.is(h.plan.Tasks[t.number].Successor, h.me.ID)
 	})
 }
 
-// settle stops and starts tasks to match the plan. It fails if one that this host still has met a lasting error.
+// reconcile stops and starts tasks to match the plan. It fails if one that this host still has met a lasting error.
 // A task starts only once the group has confirmed the plan, so that a replaced host does not fence its successor.
-func (h *Runner) settle(ctx context.Context, confirmed func() bool) error {
+func (h *Runner) reconcile(ctx context.Context, confirmed func() bool) error {
 	for number, t := range h.tasks {
 		want := h.plan.role(number, h.me.ID)
 		if t != nil && t.role != want {
@@ -262,10 +262,10 @@ func (h *Runner) settle(ctx context.Context, confirmed func() bool) error {
 		switch {
 		case t != nil && t.err != nil && !t.stopping && !errors.As(t.err, new(kafka.Interruption)):
 			h.setTask(number, nil)
-			return t.blame()
+			return t.failure()
 		case t != nil && t.err != nil && !t.stopping:
 			// It starts again at the next review, whose confirmation is later than its failure.
-			h.complain(ctx, fmt.Sprintf("partition %d was interrupted", number), t.err)
+			h.warnRetrying(ctx, fmt.Sprintf("partition %d was interrupted", number), t.err)
 		case want != idle && confirmed():
 			next = h.start(number, want)
 		}
@@ -274,9 +274,9 @@ func (h *Runner) settle(ctx context.Context, confirmed func() bool) error {
 	return nil
 }
 
-// standDown stops the tasks that other hosts may have by now. Kafka's fence does not keep
+// stopOwned stops the tasks that other hosts may have by now. Kafka's fence does not keep
 // them from delivering their outboxes elsewhere, or from answering queries with old state.
-func (h *Runner) standDown() {
+func (h *Runner) stopOwned() {
 	for _, t := range h.tasks {
 		if t != nil && t.role == owning {
 			t.stop()
@@ -303,7 +303,7 @@ func (h *Runner) stopAll() (err error) {
 			continue
 		}
 		if <-t.done; t.err != nil && !errors.As(t.err, new(kafka.Interruption)) {
-			err = cmp.Or(err, t.blame())
+			err = cmp.Or(err, t.failure())
 		}
 		h.setTask(number, nil)
 	}

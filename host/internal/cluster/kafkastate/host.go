@@ -22,14 +22,14 @@ import (
 )
 
 const (
-	// complainEvery bounds how often the log mentions trouble that goes on.
-	complainEvery = 10 * time.Second
-	retryEvery    = time.Second
+	// warnEvery bounds how often the log mentions trouble that goes on.
+	warnEvery  = 10 * time.Second
+	retryEvery = time.Second
 	// drainTimeout is how long the last host waits for the links to run dry, and leaveTimeout for the group to hear
 	// that it goes.
-	drainTimeout = 5 * time.Second
-	leaveTimeout = 2 * time.Second
-	knownVersion = 1
+	drainTimeout  = 5 * time.Second
+	leaveTimeout  = 2 * time.Second
+	markerVersion = 1
 )
 
 // Config is what a Host is made from.
@@ -52,25 +52,25 @@ type Config struct {
 type Runner struct {
 	cfg     Config
 	log     *slog.Logger
-	shared  *kafka.Shared
+	kafka   *kafka.Client
 	me      Peer
 	started time.Time
 	gate    gate
 	files   map[int]*sharedFile
-	// news is nudged when a task has stopped as it was told.
-	news chan struct{}
+	// taskStopped is nudged when a task has stopped as it was told.
+	taskStopped chan struct{}
 
 	// These belong to the goroutine of Run. graph is set before the first task starts.
-	graph      *pipeline.Pipeline
-	member     membership
-	complained time.Time
+	graph    *pipeline.Pipeline
+	member   membership
+	warnedAt time.Time
 
 	// That goroutine changes the rest under mu.
 	mu   sync.Mutex
 	plan plan
 	// tasks has nil for those that this host has nothing to do with.
-	tasks   []*task
-	trouble string
+	tasks     []*task
+	lastError string
 	// earlier adds up the tasks that have ended.
 	earlier runner.Status
 	stopped bool
@@ -84,7 +84,7 @@ func peerOf(cfg Config, id string) Peer {
 // New does not connect yet. Close must follow.
 func New(cfg Config) (*Runner, error) {
 	h := &Runner{
-		cfg: cfg, log: cfg.Runner.Log, started: time.Now(), files: map[int]*sharedFile{}, news: make(chan struct{}, 1),
+		cfg: cfg, log: cfg.Runner.Log, started: time.Now(), files: map[int]*sharedFile{}, taskStopped: make(chan struct{}, 1),
 		me:      peerOf(cfg, cfg.ID),
 		earlier: runner.Blank(cfg.Spec),
 	}
@@ -93,7 +93,7 @@ func New(cfg Config) (*Runner, error) {
 	}
 	h.gate.set(cfg.Runner.Paused)
 	var err error
-	h.shared, err = kafka.NewShared(cfg.Inputs[0], cfg.Spec.Name, h.log)
+	h.kafka, err = kafka.NewShared(cfg.Inputs[0], cfg.Spec.Name, h.log)
 	return h, err
 }
 
@@ -103,7 +103,7 @@ func (h *Runner) Close() {
 	defer h.mu.Unlock()
 	if !h.stopped {
 		h.stopped = true
-		h.shared.Close()
+		h.kafka.Close()
 	}
 }
 
@@ -117,10 +117,10 @@ func (h *Runner) Run(ctx context.Context) error {
 		return h.replay(ctx)
 	}
 	for err := h.prepare(ctx); err != nil; err = h.prepare(ctx) {
-		if lasting(err) {
+		if permanent(err) {
 			return err
 		}
-		if h.complain(ctx, "cannot start", err); !sleep(ctx, retryEvery, nil) {
+		if h.warnRetrying(ctx, "cannot start", err); !sleep(ctx, retryEvery, nil) {
 			return nil
 		}
 	}
@@ -143,7 +143,7 @@ func (h *Runner) leave(ctx context.Context) {
 	defer h.member.Close()
 	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
 	defer cancel()
-	if err := h.shared.Explain(h.member.Leave(ctx)); err != nil {
+	if err := h.kafka.Explain(h.member.Leave(ctx)); err != nil {
 		h.log.Warn("could not leave the group, so the other hosts wait for session_timeout", "error", err)
 	}
 }
@@ -175,7 +175,7 @@ func (h *Runner) closeFiles(ctx context.Context) (err error) {
 	return err
 }
 
-func lasting(err error) bool { return stream.IsFatal(err) || errors.As(err, new(pipeline.Problems)) }
+func permanent(err error) bool { return stream.IsFatal(err) || errors.As(err, new(pipeline.Problems)) }
 
 // sleep is false if ctx ends first.
 func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
@@ -187,26 +187,26 @@ func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	return ctx.Err() == nil
 }
 
-func (h *Runner) complain(ctx context.Context, what string, err error) {
+func (h *Runner) warnRetrying(ctx context.Context, what string, err error) {
 	if ctx.Err() != nil {
 		return
 	}
-	if time.Since(h.complained) >= complainEvery {
-		h.complained = time.Now()
+	if time.Since(h.warnedAt) >= warnEvery {
+		h.warnedAt = time.Now()
 		h.log.Warn(what+"; trying again", "error", err)
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.trouble = err.Error()
+	h.lastError = err.Error()
 }
 
 // prepare finds out how many tasks there are, and makes or checks the topics.
 func (h *Runner) prepare(ctx context.Context) error {
-	layout, shared, own := h.cfg.Topology, h.shared, h.cfg.Runner.Store
-	if err := shared.Survey(ctx, layout.Topics); err != nil {
+	layout, shared, own := h.cfg.Topology, h.kafka, h.cfg.Runner.Store
+	if err := shared.Inspect(ctx, layout.Topics); err != nil {
 		return err
 	}
-	if err := checkWhole(ctx, shared, h.cfg.StateCommand); err != nil {
+	if err := checkNotImporting(ctx, shared, h.cfg.StateCommand); err != nil {
 		return err
 	}
 	if problems := layout.matches(shared.Partitions); problems != nil {
@@ -225,19 +225,19 @@ func (h *Runner) prepare(ctx context.Context) error {
 	if err := h.checkNoLocalState(); err != nil {
 		return stream.Fatal(err)
 	}
-	if err := shared.Prepare(ctx, layout.deal(shared.Partitions).Links); err != nil {
+	if err := shared.Prepare(ctx, layout.layout(shared.Partitions).Links); err != nil {
 		return err
 	}
 	if known == nil {
 		if err := own.Commit([]store.Change{
-			{Key: store.Bookmarks.Key(), Value: wire.String([]byte{knownVersion}, shared.Changelog.Topic)},
+			{Key: store.Bookmarks.Key(), Value: wire.String([]byte{markerVersion}, shared.Changelog.Topic)},
 		}); err != nil {
 			return err
 		}
 	}
 	for _, topics := range layout.Homes {
 		if len(topics) > 1 {
-			shared.Joined(topics)
+			shared.RequireSameRule(topics)
 		}
 	}
 	h.mu.Lock()
@@ -274,11 +274,11 @@ func (h *Runner) drain(ctx context.Context) {
 			unread = false
 			err := h.Commit(ctx)
 			for i := 0; i < len(live) && err == nil && !unread; i++ {
-				unread, err = unreadIn(ctx, h.shared, link.Name(), live[i].number, live[i].store)
+				unread, err = unreadIn(ctx, h.kafka, link.Name(), live[i].number, live[i].store)
 			}
 			if err != nil {
 				h.log.Info("records are left in a repartition topic, for the next run",
-					"topic", h.shared.Repartition(link.Name()))
+					"topic", h.kafka.Repartition(link.Name()))
 				return
 			}
 		}

@@ -19,11 +19,11 @@ import (
 // State is what a pipeline keeps in Kafka, as `brume state` uses it. It serves one request, from copies on the disk.
 type State struct {
 	StateConfig
-	shared  *kafka.Shared
+	kafka   *kafka.Client
 	scratch *scratch
 	// tasks holds a copy of each one's store, and deal what they say between them.
 	tasks  []store.Store
-	deal   deal
+	layout layout
 	opened []*store.Local
 }
 
@@ -40,11 +40,11 @@ type StateConfig struct {
 
 // NewState does not connect yet. Close must follow.
 func NewState(cfg StateConfig) (k *State, err error) {
-	k = &State{StateConfig: cfg, deal: deal{Partitions: map[string]int{}}}
+	k = &State{StateConfig: cfg, layout: layout{Partitions: map[string]int{}}}
 	if k.scratch, err = newScratch(cfg.Dir); err != nil {
 		return nil, err
 	}
-	if k.shared, err = kafka.NewShared(cfg.Input, cfg.Name, cfg.Log); err != nil {
+	if k.kafka, err = kafka.NewShared(cfg.Input, cfg.Name, cfg.Log); err != nil {
 		k.scratch.remove()
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func NewState(cfg StateConfig) (k *State, err error) {
 
 // Close removes the copies.
 func (k *State) Close() {
-	k.shared.Close()
+	k.kafka.Close()
 	for _, local := range k.opened {
 		local.Close()
 	}
@@ -61,13 +61,13 @@ func (k *State) Close() {
 }
 
 // Topic names the changelog.
-func (k *State) Topic() string { return k.shared.Changelog.Topic }
+func (k *State) Topic() string { return k.kafka.Changelog.Topic }
 
 // Tasks is its number of partitions, once it has been used.
-func (k *State) Tasks() int { return k.shared.Tasks }
+func (k *State) Tasks() int { return k.kafka.Tasks }
 
-// checkWhole refuses a changelog that an import has begun on and not finished.
-func checkWhole(ctx context.Context, shared *kafka.Shared, command func(verb string) string) error {
+// checkNotImporting refuses a changelog that an import has begun on and not finished.
+func checkNotImporting(ctx context.Context, shared *kafka.Client, command func(verb string) string) error {
 	importing, err := shared.Importing(ctx)
 	if importing {
 		return stream.Fatal(fmt.Errorf("an import into topic %s is under way or was interrupted, "+
@@ -79,10 +79,10 @@ func checkWhole(ctx context.Context, shared *kafka.Shared, command func(verb str
 }
 
 func (k *State) find(ctx context.Context) error {
-	if err := checkWhole(ctx, k.shared, k.StateCommand); err != nil {
+	if err := checkNotImporting(ctx, k.kafka, k.StateCommand); err != nil {
 		return err
 	}
-	if err := k.shared.Find(ctx); err != nil || k.Tasks() > 0 {
+	if err := k.kafka.Find(ctx); err != nil || k.Tasks() > 0 {
 		return err
 	}
 	return fmt.Errorf(`there is no topic %s, so the pipeline has no state in Kafka; `+
@@ -108,37 +108,37 @@ func (k *State) open(name string, fill func(*store.Loader) error) (*store.Local,
 func (k *State) fetch(ctx context.Context) error {
 	for task := range k.Tasks() {
 		local, err := k.open(strconv.Itoa(task), func(w *store.Loader) error {
-			return k.shared.Snapshot(ctx, task, w.Apply)
+			return k.kafka.Snapshot(ctx, task, w.Apply)
 		})
-		var own deal
+		var own layout
 		if err == nil {
-			own, err = loadDeal(local)
+			own, err = loadLayout(local)
 		}
 		if err != nil {
 			return fmt.Errorf("partition %d: %w", task, err)
 		}
-		maps.Copy(k.deal.Partitions, own.Partitions)
-		k.tasks, k.deal.Links = append(k.tasks, local), union(k.deal.Links, own.Links)
+		maps.Copy(k.layout.Partitions, own.Partitions)
+		k.tasks, k.layout.Links = append(k.tasks, local), union(k.layout.Links, own.Links)
 	}
 	return nil
 }
 
 // fetchStopped is fetch for a pipeline that no host runs.
 func (k *State) fetchStopped(ctx context.Context) error {
-	if err := k.shared.CheckStopped(ctx); err != nil {
+	if err := k.kafka.CheckStopped(ctx); err != nil {
 		return err
 	}
-	if err := k.shared.FenceAll(ctx, k.Tasks()); err != nil {
+	if err := k.kafka.FenceAll(ctx, k.Tasks()); err != nil {
 		return err
 	}
-	before, err := k.shared.Written(ctx)
+	before, err := k.kafka.Written(ctx)
 	if err != nil {
 		return err
 	}
 	if err := k.fetch(ctx); err != nil {
 		return err
 	}
-	after, err := k.shared.Written(ctx)
+	after, err := k.kafka.Written(ctx)
 	if err == nil && after != before {
 		err = errors.New("a host has run while the state was read; stop every host, and try again")
 	}
@@ -162,20 +162,20 @@ func (k *State) GatherWhole(ctx context.Context, setAside bool) (*store.Local, r
 	if err := k.find(ctx); err != nil {
 		return nil, repartition.Doubles{}, err
 	}
-	running := k.shared.CheckStopped(ctx)
+	running := k.kafka.CheckStopped(ctx)
 	fetch := k.fetchStopped
 	if running != nil {
 		fetch = k.fetch
 	}
 	err := fetch(ctx)
 	switch {
-	case err != nil || len(k.deal.Links) == 0:
+	case err != nil || len(k.layout.Links) == 0:
 	case running != nil:
 		err = running
 	case setAside:
-		err = k.setAside(ctx)
+		err = k.deadLetterUnread(ctx)
 	default:
-		err = k.checkDrained(ctx, k.deal.Links,
+		err = k.checkDrained(ctx, k.layout.Links,
 			drainRemedy+"; if no host will start, add --set-aside to export them as dead letters")
 	}
 	if err != nil {
@@ -186,7 +186,7 @@ func (k *State) GatherWhole(ctx context.Context, setAside bool) (*store.Local, r
 
 func (k *State) merge(ctx context.Context) (whole *store.Local, doubles repartition.Doubles, err error) {
 	// An import may have begun meanwhile.
-	if err := cmp.Or(checkWhole(ctx, k.shared, k.StateCommand), k.shared.CheckSame(ctx)); err != nil {
+	if err := cmp.Or(checkNotImporting(ctx, k.kafka, k.StateCommand), k.kafka.CheckSame(ctx)); err != nil {
 		return nil, doubles, err
 	}
 	var tasks []store.Reader
@@ -194,7 +194,7 @@ func (k *State) merge(ctx context.Context) (whole *store.Local, doubles repartit
 		tasks = append(tasks, s)
 	}
 	whole, err = k.open("whole", func(w *store.Loader) (err error) {
-		doubles, err = repartition.Merge(tasks, k.deal.Partitions, w)
+		doubles, err = repartition.Merge(tasks, k.layout.Partitions, w)
 		return err
 	})
 	return whole, doubles, err

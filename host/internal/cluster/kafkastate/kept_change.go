@@ -56,7 +56,7 @@ func (k *State) change(ctx context.Context, edit func(task int, s store.Store, t
 		err := edit(task, p, false)
 		if err == nil && len(p.changes) > 0 {
 			err = k.write(ctx, task, func(commit func([]store.Change) error) error {
-				if err := k.shared.CheckStopped(ctx); err != nil {
+				if err := k.kafka.CheckStopped(ctx); err != nil {
 					return err
 				}
 				return commit(p.changes)
@@ -71,7 +71,7 @@ func (k *State) change(ctx context.Context, edit func(task int, s store.Store, t
 
 // write fences a task's owner, and lets use commit in its place.
 func (k *State) write(ctx context.Context, task int, use func(commit func([]store.Change) error) error) error {
-	w := k.shared.NewWriter(ctx, task)
+	w := k.kafka.NewWriter(ctx, task)
 	defer w.Close()
 	if err := w.Fence(ctx); err != nil {
 		return err
@@ -111,7 +111,7 @@ func (k *State) Rename(ctx context.Context, from, to string, kind manifest.Kind)
 	if err := k.prepareChange(ctx); err != nil {
 		return err
 	}
-	links := slices.DeleteFunc(slices.Clone(k.deal.Links), func(link string) bool {
+	links := slices.DeleteFunc(slices.Clone(k.layout.Links), func(link string) bool {
 		return !slices.Contains(strings.Split(link, "."), from)
 	})
 	if err := k.checkDrained(ctx, links, drainRemedy); err != nil {
@@ -122,7 +122,7 @@ func (k *State) Rename(ctx context.Context, from, to string, kind manifest.Kind)
 		if err != nil {
 			return err
 		}
-		d, err := loadDeal(s)
+		d, err := loadLayout(s)
 		if err != nil {
 			return err
 		}

@@ -13,15 +13,15 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// dealOut passes put all that each task is to start with.
-func (k *State) dealOut(
+// split passes put all that each task is to start with.
+func (k *State) split(
 	ctx context.Context, whole store.Reader, how Import, put func(task int, key, value []byte) error,
 ) error {
 	m, err := manifest.Load(whole)
 	if err != nil {
 		return err
 	}
-	d := how.Topology.deal(k.shared.Partitions)
+	d := how.Topology.layout(k.kafka.Partitions)
 	var positions [][]byte
 	for _, name := range slices.Sorted(maps.Keys(m.Nodes)) {
 		node := m.Nodes[name]
@@ -59,10 +59,10 @@ func (k *State) dealOut(
 		return err
 	}
 	split := repartition.Split{
-		Tasks: k.Tasks(), Partitions: k.shared.Partitions,
+		Tasks: k.Tasks(), Partitions: k.kafka.Partitions,
 		Router: k.newRouter(ctx, how.Parts, how.Topology, how.Rule, positions), Put: put,
 	}
-	return split.Deal(whole)
+	return split.Run(whole)
 }
 
 // linkClocks starts each link at the watermark that its node had in one store. Until every

@@ -49,7 +49,7 @@ func (k *State) Import(ctx context.Context, from io.Reader, how Import) (entries
 		return 0, err
 	}
 	dealt, err := k.open("dealt", func(w *store.Loader) error {
-		return k.dealOut(ctx, whole, how, func(task int, key, value []byte) error {
+		return k.split(ctx, whole, how, func(task int, key, value []byte) error {
 			if ctx.Err() != nil {
 				return errors.New("interrupted; the state is as it was")
 			}
@@ -63,9 +63,9 @@ func (k *State) Import(ctx context.Context, from io.Reader, how Import) (entries
 	if err := savepoint.WriteFile(spare, whole); err != nil {
 		return 0, err
 	}
-	if err = k.shared.SetImporting(ctx, true); err == nil {
+	if err = k.kafka.SetImporting(ctx, true); err == nil {
 		// A host that joins from now on finds the flag, but one may have joined since the first look.
-		if err = k.shared.CheckStopped(ctx); err != nil && !resumed && k.shared.SetImporting(ctx, false) == nil {
+		if err = k.kafka.CheckStopped(ctx); err != nil && !resumed && k.kafka.SetImporting(ctx, false) == nil {
 			return 0, errors.Join(err, os.Remove(spare))
 		}
 	}
@@ -90,20 +90,20 @@ func (k *State) admitImport(ctx context.Context, how Import) (resumed bool, err 
 			return false, err
 		}
 	}
-	if err := k.shared.Survey(ctx, how.Topology.Topics); err != nil {
+	if err := k.kafka.Inspect(ctx, how.Topology.Topics); err != nil {
 		return false, err
 	}
-	if problems := how.Topology.matches(k.shared.Partitions); problems != nil {
+	if problems := how.Topology.matches(k.kafka.Partitions); problems != nil {
 		return false, problems
 	}
-	if err := k.shared.CheckStopped(ctx); err != nil {
+	if err := k.kafka.CheckStopped(ctx); err != nil {
 		return false, err
 	}
-	if resumed, err = k.shared.Importing(ctx); resumed || err != nil || how.Replace ||
-		k.shared.Changelog.Partitions == 0 {
+	if resumed, err = k.kafka.Importing(ctx); resumed || err != nil || how.Replace ||
+		k.kafka.Changelog.Partitions == 0 {
 		return resumed, err
 	}
-	written, err := k.shared.Written(ctx)
+	written, err := k.kafka.Written(ctx)
 	if written > 0 {
 		err = admin.InvalidChange(
 			fmt.Sprintf("topic %s has state; add --replace to discard it, perhaps after an export", k.Topic()))
@@ -114,10 +114,10 @@ func (k *State) admitImport(ctx context.Context, how Import) (resumed bool, err 
 // fill makes the topics anew, which tells every host that its caches are stale, and takes the flag down when they are
 // whole.
 func (k *State) fill(ctx context.Context, dealt store.Reader, layout *Topology) error {
-	if err := k.shared.FenceAll(ctx, k.shared.Changelog.Partitions); err != nil {
+	if err := k.kafka.FenceAll(ctx, k.kafka.Changelog.Partitions); err != nil {
 		return err
 	}
-	if err := k.shared.Renew(ctx, layout.deal(k.shared.Partitions).Links); err != nil {
+	if err := k.kafka.Recreate(ctx, layout.layout(k.kafka.Partitions).Links); err != nil {
 		return err
 	}
 	for task := range k.Tasks() {
@@ -127,7 +127,7 @@ func (k *State) fill(ctx context.Context, dealt store.Reader, layout *Topology) 
 			return fmt.Errorf("partition %d: %w", task, err)
 		}
 	}
-	return k.shared.SetImporting(ctx, false)
+	return k.kafka.SetImporting(ctx, false)
 }
 
 func copyTask(dealt store.Reader, task int, commit func([]store.Change) error) error {

@@ -20,24 +20,24 @@ import (
 func (k *State) checkDrained(ctx context.Context, links []string, remedy string) error {
 	for _, link := range links {
 		for task, s := range k.tasks {
-			if unread, err := unreadIn(ctx, k.shared, link, task, s); err != nil {
+			if unread, err := unreadIn(ctx, k.kafka, link, task, s); err != nil {
 				return err
 			} else if unread {
 				return admin.InvalidChange(fmt.Sprintf("topic %s has records on their way, which would be lost; %s",
-					k.shared.Repartition(link), remedy))
+					k.kafka.Repartition(link), remedy))
 			}
 		}
 	}
 	return nil
 }
 
-// setAside turns the links' unread records into dead letters, in the tasks' copies. It is
+// deadLetterUnread turns the links' unread records into dead letters, in the tasks' copies. It is
 // the way out when no host can finish them, as after partitions were added under running hosts.
-func (k *State) setAside(ctx context.Context) error {
-	for _, link := range k.deal.Links {
+func (k *State) deadLetterUnread(ctx context.Context) error {
+	for _, link := range k.layout.Links {
 		var count uint64
 		for task, s := range k.tasks {
-			n, err := k.setAsideIn(ctx, link, task, s)
+			n, err := k.deadLetterUnreadIn(ctx, link, task, s)
 			if err == nil && n > 0 {
 				err = k.holdBack(s, link)
 			}
@@ -54,7 +54,7 @@ func (k *State) setAside(ctx context.Context) error {
 	return nil
 }
 
-func (k *State) setAsideIn(ctx context.Context, link string, task int, s store.Store) (count uint64, err error) {
+func (k *State) deadLetterUnreadIn(ctx context.Context, link string, task int, s store.Store) (count uint64, err error) {
 	position, err := s.Get(store.Positions.Of(link))
 	if err != nil {
 		return 0, err
@@ -67,7 +67,7 @@ func (k *State) setAsideIn(ctx context.Context, link string, task int, s store.S
 	var changes []store.Change
 	var failure error
 	size := 0
-	err = k.shared.EachUnread(ctx, link, task, position, func(c *record.Carried) bool {
+	err = k.kafka.EachUnread(ctx, link, task, position, func(c *record.Carried) bool {
 		letter := store.DeadLetter{
 			Node: actor, From: pipeline.Port{Node: from, Name: c.Port}.String(),
 			Cause:  "it was on its way when the state was exported",

@@ -14,19 +14,19 @@ import (
 
 // Hosts pass reports and plans through the group's coordinator, as this version and deflated
 // JSON: it keeps every member's copy of the plan in one record, of 1 MB by default.
-const noteVersion = 1
+const messageVersion = 1
 
-// maxNote bounds a note's JSON.
-const maxNote = 16 << 20
+// maxMessage bounds a note's JSON.
+const maxMessage = 16 << 20
 
-type note interface {
+type message interface {
 	report | plan
 	// fits reports whether it is about so many tasks, and names none beyond them.
 	fits(tasks int) bool
 }
 
-func encodeNote[T note](n T) []byte {
-	packed := bytes.NewBuffer([]byte{noteVersion})
+func encodeMessage[T message](n T) []byte {
+	packed := bytes.NewBuffer([]byte{messageVersion})
 	// None of these can fail, in memory and with plain values.
 	w, _ := flate.NewWriter(packed, flate.DefaultCompression)
 	_ = json.NewEncoder(w).Encode(n)
@@ -34,10 +34,10 @@ func encodeNote[T note](n T) []byte {
 	return packed.Bytes()
 }
 
-func decodeNote[T note](data []byte, tasks int) (n T, err error) {
-	body, err := wire.Body(data, noteVersion)
+func decodeMessage[T message](data []byte, tasks int) (n T, err error) {
+	body, err := wire.Body(data, messageVersion)
 	if err == nil {
-		err = json.NewDecoder(io.LimitReader(flate.NewReader(bytes.NewReader(body)), maxNote)).Decode(&n)
+		err = json.NewDecoder(io.LimitReader(flate.NewReader(bytes.NewReader(body)), maxMessage)).Decode(&n)
 	}
 	if err == nil && !n.fits(tasks) {
 		err = fmt.Errorf("it is not about %d partitions; stop the hosts that started before the topics were changed",
@@ -56,7 +56,7 @@ func within(numbers []int, from, to int) bool {
 func (r report) fits(tasks int) bool { return len(r.Warmth) == tasks && within(r.Owned, 0, tasks) }
 
 func (p plan) fits(tasks int) bool {
-	return len(p.Tasks) == tasks && !slices.ContainsFunc(p.Tasks, func(d duty) bool {
-		return !within([]int{d.Owner, d.Heir}, nobody, len(p.Peers)) || !within(d.Followers, 0, len(p.Peers))
+	return len(p.Tasks) == tasks && !slices.ContainsFunc(p.Tasks, func(d taskPlan) bool {
+		return !within([]int{d.Owner, d.Successor}, nobody, len(p.Peers)) || !within(d.Followers, 0, len(p.Peers))
 	})
 }

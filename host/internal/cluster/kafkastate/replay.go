@@ -15,7 +15,7 @@ import (
 func (h *Runner) replay(ctx context.Context) error {
 	err, pick := h.prepare(ctx), h.cfg.Runner.Replay
 	for number := 0; number < len(h.tasks) && err == nil && ctx.Err() == nil; number++ {
-		if err = h.shared.CheckStopped(ctx); err != nil {
+		if err = h.kafka.CheckStopped(ctx); err != nil {
 			break
 		}
 		h.cfg.Runner.Replay = func(own uint64, letter *store.DeadLetter) bool {
@@ -27,7 +27,7 @@ func (h *Runner) replay(ctx context.Context) error {
 			t.err = h.serveTask(ctx, t)
 		}
 		if t.err != nil {
-			err = t.blame()
+			err = t.failure()
 		}
 	}
 	return cmp.Or(err, h.closeFiles(ctx))

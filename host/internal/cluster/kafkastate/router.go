@@ -33,7 +33,7 @@ func (k *State) newRouter(
 	ctx context.Context, parts Parts, layout *Topology, rule *kafka.Partitioner, positions [][]byte,
 ) *router {
 	r := &router{
-		tasks: k.shared.Tasks, partitions: k.shared.Partitions, rule: rule,
+		tasks: k.kafka.Tasks, partitions: k.kafka.Partitions, rule: rule,
 		sample:  func(topics []string) (*kafka.Sample, error) { return k.sample(ctx, topics, rule, positions) },
 		follows: map[string][]string{}, keys: map[string][]string{}, readers: map[string]*decode.Reader{},
 		samples: map[string]*kafka.Sample{},
@@ -61,7 +61,7 @@ func (k *State) newRouter(
 func (k *State) sample(
 	ctx context.Context, topics []string, rule *kafka.Partitioner, positions [][]byte,
 ) (*kafka.Sample, error) {
-	sample, err := k.shared.Sample(ctx, topics, positions)
+	sample, err := k.kafka.Sample(ctx, topics, positions)
 	if err != nil {
 		return nil, err
 	}

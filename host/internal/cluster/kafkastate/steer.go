@@ -50,7 +50,7 @@ func (h *Runner) retire(t *task, err error) {
 // Status adds up the tasks of this host.
 func (h *Runner) Status() runner.Status {
 	h.mu.Lock()
-	sum, live, trouble := h.earlier.Plus(runner.Blank(h.cfg.Spec)), h.liveLocked(), h.trouble
+	sum, live, trouble := h.earlier.Plus(runner.Blank(h.cfg.Spec)), h.liveLocked(), h.lastError
 	joined := h.plan.Tasks != nil
 	for _, t := range h.tasks {
 		if t != nil {
@@ -69,7 +69,7 @@ func (h *Runner) Status() runner.Status {
 	for i := range sum.Outputs {
 		sum.Outputs[i].Connected = joined && sum.Outputs[i].Trouble == ""
 	}
-	sum.Elapsed, sum.Paused = time.Since(h.started), h.gate.shut() != nil
+	sum.Elapsed, sum.Paused = time.Since(h.started), h.gate.closed() != nil
 	return sum
 }
 
@@ -180,10 +180,10 @@ func (h *Runner) KeyEntries(ctx context.Context, actor int, key []byte, limit in
 	rule, count := kafka.Murmur2, len(h.tasks)
 	if topics != nil {
 		var known bool
-		if rule, known = h.shared.Rule(topics[0]); !known {
+		if rule, known = h.kafka.Rule(topics[0]); !known {
 			return nil, errUnknownRule
 		}
-		count = h.shared.Partitions[topics[0]]
+		count = h.kafka.Partitions[topics[0]]
 	}
 	where := &ElsewhereError{Partition: rule.Partition(key, count)}
 	if slices.ContainsFunc(live, func(t *liveTask) bool { return t.number == where.Partition }) {

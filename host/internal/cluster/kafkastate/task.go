@@ -20,8 +20,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// lastCommit is how long a task that is told to stop may take over its transactions.
-const lastCommit = 5 * time.Second
+// stopTimeout is how long a task that is told to stop may take over its transactions.
+const stopTimeout = 5 * time.Second
 
 type role int
 
@@ -62,16 +62,16 @@ func (t *task) stop() {
 	t.cancel()
 }
 
-// blame names the partition in the task's error, unless that is about the file.
-func (t *task) blame() error {
+// failure names the partition in the task's error, unless that is about the file.
+func (t *task) failure() error {
 	if errors.As(t.err, new(pipeline.Problems)) {
 		return t.err
 	}
 	return fmt.Errorf("partition %d: %w", t.number, t.err)
 }
 
-// passing marks an error from Kafka as one that another attempt may not meet, unless it is known to be lasting.
-func passing(err error) error {
+// transient marks an error from Kafka as one that another attempt may not meet, unless it is known to be lasting.
+func transient(err error) error {
 	if err == nil || stream.IsFatal(err) {
 		return err
 	}
@@ -87,14 +87,14 @@ func (h *Runner) start(number int, r role) *task {
 		defer cancel()
 		t.err = h.serveTask(ctx, t)
 		if close(t.done); ctx.Err() != nil {
-			chans.Nudge(h.news)
+			chans.Nudge(h.taskStopped)
 		}
 	}()
 	return t
 }
 
 func (h *Runner) serveTask(ctx context.Context, t *task) error {
-	c, err := openCache(h.cacheDir(t.number), h.shared, t.number, h.log.With("partition", t.number))
+	c, err := openCache(h.cacheDir(t.number), h.kafka, t.number, h.log.With("partition", t.number))
 	if err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func (h *Runner) serveTask(ctx context.Context, t *task) error {
 			t.warm.Store(at.Next >= at.Stable)
 			return true
 		})
-		err = passing(err)
+		err = transient(err)
 	}
 	switch {
 	case errors.As(err, new(*store.DamageError)), errors.Is(err, kafka.ErrNoSuchOffset):
@@ -122,23 +122,23 @@ func (h *Runner) serveTask(ctx context.Context, t *task) error {
 func (h *Runner) own(ctx context.Context, t *task, c *cache) error {
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer end()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastCommit, end) })()
-	began, writer := time.Now(), h.shared.NewWriter(life, t.number)
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopTimeout, end) })()
+	began, writer := time.Now(), h.kafka.NewWriter(life, t.number)
 	defer writer.Close()
 	cfg, err := h.taskConfig(t, writer, c)
 	if err != nil {
 		return err
 	}
 	if err := writer.Fence(ctx); err != nil {
-		return passing(err)
+		return transient(err)
 	}
 	// An import may have come since this host started.
-	if err := cmp.Or(checkWhole(ctx, h.shared, h.cfg.StateCommand), h.shared.CheckSame(ctx)); err != nil {
-		return passing(err)
+	if err := cmp.Or(checkNotImporting(ctx, h.kafka, h.cfg.StateCommand), h.kafka.CheckSame(ctx)); err != nil {
+		return transient(err)
 	}
 	read, err := c.follow(ctx, func(at kafka.Progress) bool { return at.Next < at.End })
 	if err != nil {
-		return passing(err)
+		return transient(err)
 	}
 	m, changes, err := h.admit(ctx, h.cfg.Parts, h.cfg.Topology, t.number, c)
 	if err == nil && changes != nil {
@@ -177,17 +177,17 @@ func (h *Runner) admit(
 	if err = cmp.Or(err, problems.Err()); err != nil {
 		return nil, nil, err
 	}
-	changes, err := layout.redeal(ctx, h.shared, task, s)
+	changes, err := layout.updateLayout(ctx, h.kafka, task, s)
 	return m, changes, err
 }
 
 func (h *Runner) taskConfig(t *task, writer *kafka.Writer, c *cache) (runner.Config, error) {
 	cfg := h.cfg.Runner
-	cfg.Pipeline, cfg.Actors, cfg.Store, cfg.Log = h.graph, h.cfg.Actors, logged{c, writer}, c.log
+	cfg.Pipeline, cfg.Actors, cfg.Store, cfg.Log = h.graph, h.cfg.Actors, loggedStore{c, writer}, c.log
 	// Only an input that has no such partition ends, and nothing is to wait for it.
 	cfg.Final, cfg.Paused, cfg.Started, cfg.Prepare = true, false, nil, nil
-	cfg.MaxBacklog /= int64(h.shared.Tasks)
-	cfg.MaxDeadLetters /= int64(h.shared.Tasks)
+	cfg.MaxBacklog /= int64(h.kafka.Tasks)
+	cfg.MaxDeadLetters /= int64(h.kafka.Tasks)
 	cfg.Inputs, cfg.Outputs = nil, nil
 	for i, in := range h.cfg.Spec.Inputs {
 		cfg.Inputs = append(cfg.Inputs, gated{
@@ -202,8 +202,8 @@ func (h *Runner) taskConfig(t *task, writer *kafka.Writer, c *cache) (runner.Con
 		cfg.Outputs = append(cfg.Outputs, output)
 	}
 	for _, link := range h.cfg.Topology.Links {
-		cfg.Inputs = append(cfg.Inputs, writer.Gather(link.Name(), c.log.With("node", link.Name())))
-		cfg.Outputs = append(cfg.Outputs, writer.Scatter(link.Name(), link.Actor.Key))
+		cfg.Inputs = append(cfg.Inputs, writer.LinkInput(link.Name(), c.log.With("node", link.Name())))
+		cfg.Outputs = append(cfg.Outputs, writer.LinkOutput(link.Name(), link.Actor.Key))
 	}
 	return cfg, nil
 }

@@ -18,8 +18,8 @@ const (
 	kafkaFill, kafkaLeast = 512 << 10, 8 << 10
 	// quickAppend is how soon a message must be stored for the next to be larger.
 	quickAppend = 2 * time.Second
-	// glance is how often an input whose senders have ended looks whether it has read the whole topic.
-	glance = 50 * time.Millisecond
+	// endCheckEvery is how often an input whose senders have ended looks whether it has read the whole topic.
+	endCheckEvery = 50 * time.Millisecond
 )
 
 // A kafkaOutput appends one message at a time, so that none can overtake one that fails.
@@ -143,7 +143,7 @@ func (in *kafkaInput) fetch(ctx context.Context) (stream.Delivery, error) {
 		case len(status.Behind) == 0:
 			return stream.Delivery{}, io.EOF
 		}
-		brief, cancel := context.WithTimeout(ctx, glance)
+		brief, cancel := context.WithTimeout(ctx, endCheckEvery)
 		d, err := in.reader.Read(brief)
 		if cancel(); ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded) {
 			return d, err

@@ -18,14 +18,14 @@ import (
 )
 
 const (
-	// maxDestinations bounds the topics that are remembered.
-	maxDestinations = 1024
+	// MaxDestinations bounds the topics that are remembered.
+	MaxDestinations = 1024
 	// The most that Kafka's framing adds to a batch, to a record and to a header.
 	batchFraming, recordFraming, headerFraming = 70, 32, 8
 )
 
-// A pending record is ready for the producer.
-type pending struct {
+// A Pending record is ready for the producer.
+type Pending struct {
 	kgo.Record
 	seq  uint64
 	size int
@@ -60,7 +60,7 @@ type builder struct {
 	destinations map[string]*destination
 	recent       *destination
 
-	built   []pending
+	built   []Pending
 	headers []kgo.RecordHeader
 	// bytes holds the keys, IDs and payloads that were made for built.
 	bytes []byte
@@ -79,7 +79,7 @@ func newBuilder(o *options, env connector.Env) *builder {
 		o.failf("topic", "is empty; name the topic to write to")
 		return b
 	}
-	o.fail("topic", checkTopic(b.topic.Outline("x")))
+	o.fail("topic", CheckTopic(b.topic.Outline("x")))
 	if b.partition != nil {
 		_, err := parsePartition([]byte(b.partition.Outline("0")))
 		o.fail("partition", err)
@@ -112,7 +112,7 @@ func (b *builder) reset(resume stream.Resume) {
 
 // trim forgets the destinations when there are too many, and returns their names.
 func (b *builder) trim() (dropped []string) {
-	if len(b.destinations) >= maxDestinations {
+	if len(b.destinations) >= MaxDestinations {
 		dropped = slices.Collect(maps.Keys(b.destinations))
 		b.destinations, b.recent = map[string]*destination{}, nil
 	}
@@ -131,7 +131,7 @@ func (b *builder) destination(name []byte) *destination {
 	if b.recent != nil && b.recent.name == string(name) {
 		return b.recent
 	}
-	if b.recent = b.destinations[string(name)]; b.recent == nil && checkTopic(string(name)) == nil {
+	if b.recent = b.destinations[string(name)]; b.recent == nil && CheckTopic(string(name)) == nil {
 		b.recent = &destination{name: string(name)}
 		b.destinations[b.recent.name] = b.recent
 	}
@@ -140,22 +140,22 @@ func (b *builder) destination(name []byte) *destination {
 
 // build converts at least one record, and more up to budget bytes. An error belongs to the
 // record after those returned. They are valid until the next call.
-func (b *builder) build(ctx context.Context, records []stream.Outgoing, budget int, learn learner) ([]pending, error) {
+func (b *builder) build(ctx context.Context, records []stream.Outgoing, budget int, learn learner) ([]Pending, error) {
 	b.forget()
 	for i := range records {
-		b.built = append(b.built, pending{seq: records[i].Seq, ownHeaders: b.idHeader})
+		b.built = append(b.built, Pending{seq: records[i].Seq, ownHeaders: b.idHeader})
 		p := &b.built[i]
 		if err := b.convert(ctx, p, &records[i], learn); err != nil {
 			return b.built[:i], err
 		}
-		if budget -= p.size; budget <= 0 || len(b.destinations) >= maxDestinations {
+		if budget -= p.size; budget <= 0 || len(b.destinations) >= MaxDestinations {
 			break
 		}
 	}
 	return b.built, nil
 }
 
-func (b *builder) convert(ctx context.Context, p *pending, rec *stream.Outgoing, learn learner) error {
+func (b *builder) convert(ctx context.Context, p *Pending, rec *stream.Outgoing, learn learner) error {
 	to, err := b.address(p, rec)
 	if err != nil {
 		return &stream.Refusal{Seq: rec.Seq, Cause: err}
@@ -211,12 +211,12 @@ func (b *builder) keep(text []byte) []byte {
 }
 
 // address sets the topic, partition, key and timestamp. Its error is the record's fault.
-func (b *builder) address(p *pending, rec *stream.Outgoing) (to *destination, err error) {
+func (b *builder) address(p *Pending, rec *stream.Outgoing) (to *destination, err error) {
 	if b.text, err = b.topic.Append(b.text[:0], rec); err != nil {
 		return nil, fmt.Errorf("topic: %w", err)
 	}
 	if to = b.destination(b.text); to == nil {
-		return nil, checkTopic(string(b.text))
+		return nil, CheckTopic(string(b.text))
 	}
 	p.Topic = to.name
 	if b.partition != nil {
@@ -259,7 +259,7 @@ func (b *builder) keyOf(rec *stream.Outgoing) (key []byte, err error) {
 	return nil, nil
 }
 
-func (b *builder) addHeaders(p *pending, meta record.Meta, id []byte) {
+func (b *builder) addHeaders(p *Pending, meta record.Meta, id []byte) {
 	first := len(b.headers)
 	for i := range meta {
 		if h := &meta[i]; !h.Local && (!b.idHeader || h.Name != stream.IDName && h.Name != timeHeader) {

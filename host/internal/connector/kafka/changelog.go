@@ -30,7 +30,7 @@ type Progress struct {
 
 // Follow passes a task's committed changes from an offset on to apply, which may keep them,
 // until that has had enough. The first call has none.
-func (s *Shared) Follow(
+func (s *Client) Follow(
 	ctx context.Context, task int, from int64, apply func([]store.Change, Progress) (more bool, err error),
 ) error {
 	in := s.partition(s.Changelog.Topic, task, s.Changelog.Partitions)
@@ -59,8 +59,8 @@ func decodeChanges(messages []record.Message) ([]store.Change, error) {
 }
 
 // follow reads an input of one partition, and closes it.
-func (s *Shared) follow(
-	ctx context.Context, in *input, from int64, visit func([]record.Message, Progress) (more bool, err error),
+func (s *Client) follow(
+	ctx context.Context, in *Source, from int64, visit func([]record.Message, Progress) (more bool, err error),
 ) error {
 	defer in.Close(ctx)
 	whole, err := s.measure(ctx, in)
@@ -68,17 +68,17 @@ func (s *Shared) follow(
 		return s.Explain(err)
 	}
 	if from != Start {
-		if from < whole.start || from > whole.end {
+		if from < whole.Start || from > whole.End {
 			return ErrNoSuchOffset
 		}
-		in.position = position{{name: in.topics[0], cursors: []cursor{{from, noEpoch}}}}
+		in.position = Position{{Name: in.Topics[0], Cursors: []Cursor{{from, NoEpoch}}}}
 	}
 	for more := true; more; {
 		d, err := in.Read(ctx)
 		if err != nil {
 			return err
 		}
-		more, err = visit(d.Messages, Progress{in.position[0].cursors[0].offset, whole.stable, whole.end})
+		more, err = visit(d.Messages, Progress{in.position[0].Cursors[0].Offset, whole.Stable, whole.End})
 		if d.Release != nil {
 			d.Release()
 		}
@@ -90,13 +90,13 @@ func (s *Shared) follow(
 }
 
 // measure returns what the one partition of an input holds.
-func (s *Shared) measure(ctx context.Context, in *input) (whole span, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 3*s.timeout)
+func (s *Client) measure(ctx context.Context, in *Source) (whole Span, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeout)
 	defer cancel()
-	err = persist(ctx, func() error {
-		topics, err := describe(ctx, s.admin, in.topics, false)
+	err = WhenReady(ctx, func() error {
+		topics, err := Describe(ctx, s.admin, in.Topics, false)
 		if err == nil {
-			topics, err = in.share.narrow(topics)
+			topics, err = in.subset.narrow(topics)
 		}
 		if err != nil {
 			return err

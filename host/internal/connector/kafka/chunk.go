@@ -83,8 +83,8 @@ type batch struct {
 }
 
 // end is the cursor after the batch, whose last records may have been compacted away.
-func (b *batch) end() cursor {
-	return cursor{b.header.FirstOffset + int64(b.header.LastOffsetDelta) + 1, b.header.PartitionLeaderEpoch}
+func (b *batch) end() Cursor {
+	return Cursor{b.header.FirstOffset + int64(b.header.LastOffsetDelta) + 1, b.header.PartitionLeaderEpoch}
 }
 
 // unpack takes the next batch. One that is aborted, or only marks a transaction's end, has no records.
@@ -98,7 +98,7 @@ func (c *chunk) unpack(decompressor kgo.Decompressor) (batch, error) {
 	}
 	aborted := -1
 	if h.Attributes&transactionalBit != 0 {
-		aborted = c.abortedAt(h.ProducerID, b.end().offset-1)
+		aborted = c.abortedAt(h.ProducerID, b.end().Offset-1)
 	}
 	if h.Attributes&controlBit != 0 {
 		if aborted >= 0 && isAbortMarker(b) {

@@ -32,11 +32,11 @@ func readAll(fetched kmsg.FetchResponseTopicPartition, from int64) ([]record.Mes
 	if err != nil {
 		return nil, from, err
 	}
-	p := newPartition(topic{leaders: make([]leader, 1)}, 0, &cursor{offset: from}, 0)
+	p := newPartition(Topic{Leaders: make([]Leader, 1)}, 0, &Cursor{Offset: from}, 0)
 	p.waiting = c
-	r, out := reader{partitions: []*partition{p}, names: headerNames{}}, new(parcel)
+	r, out := reader{partitions: []*partition{p}, names: headerNames{}}, new(buffer)
 	_, err = r.fill(out)
-	return out.messages, p.cursor.offset, err
+	return out.messages, p.cursor.Offset, err
 }
 
 // The logs have interleaved transactions, holes left by compaction, and a cut-off end.

@@ -28,14 +28,14 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector"
 )
 
-// A cluster is the options that the input and the output share: how to reach Kafka.
-type cluster struct {
+// A Cluster is the options that the input and the output share: how to reach Kafka.
+type Cluster struct {
 	seeds    []string
 	clientID string
 	tls      *tls.Config
 	sasl     []sasl.Mechanism
 	users    []string
-	timeout  time.Duration
+	Timeout  time.Duration
 	// maxVersions is nil unless max_version is set.
 	maxVersions *kversion.Versions
 	// reword, if set, fits advice to a component whose options have other names.
@@ -74,10 +74,10 @@ func MaxVersionField() *service.ConfigField {
 			"It is for a broker that offers versions which it does not handle as Kafka does.")
 }
 
-func parseCluster(o *options, env connector.Env) cluster {
-	c := cluster{
+func parseCluster(o *options, env connector.Env) Cluster {
+	c := Cluster{
 		seeds: o.list("seed_brokers"), clientID: o.text("client_id"),
-		timeout: o.duration("timeout", time.Second, 5*time.Minute),
+		Timeout: o.duration("timeout", time.Second, 5*time.Minute),
 	}
 	for i, seed := range c.seeds {
 		// The address is left out of the message, since a URL may hold a password.
@@ -100,7 +100,7 @@ func parseCluster(o *options, env connector.Env) cluster {
 }
 
 // LogIn adds a way to log in.
-func (c *cluster) LogIn(mechanism, user, password string) error {
+func (c *Cluster) LogIn(mechanism, user, password string) error {
 	switch mechanism {
 	case "PLAIN":
 		c.sasl = append(c.sasl, plain.Auth{User: user, Pass: password}.AsMechanism())
@@ -118,7 +118,7 @@ func (c *cluster) LogIn(mechanism, user, password string) error {
 }
 
 // CapVersion holds requests to the versions of a Kafka release, unless that is "".
-func (c *cluster) CapVersion(release string) error {
+func (c *Cluster) CapVersion(release string) error {
 	if release == "" {
 		return nil
 	}
@@ -148,14 +148,14 @@ func validSeed(seed string) bool {
 	return host != "" && err == nil
 }
 
-// client returns a client that gives up soon. The runner reports the error and tries again.
-func (c *cluster) client(more ...kgo.Opt) (*kgo.Client, error) {
+// NewClient returns a client that gives up soon. The runner reports the error and tries again.
+func (c *Cluster) NewClient(more ...kgo.Opt) (*kgo.Client, error) {
 	opts := []kgo.Opt{
 		kgo.SeedBrokers(c.seeds...),
 		kgo.ClientID(c.clientID),
-		kgo.DialTimeout(c.timeout),
-		kgo.RequestTimeoutOverhead(c.timeout),
-		kgo.RetryTimeout(c.timeout / 2),
+		kgo.DialTimeout(c.Timeout),
+		kgo.RequestTimeoutOverhead(c.Timeout),
+		kgo.RetryTimeout(c.Timeout / 2),
 		kgo.RequestRetries(max(3, len(c.seeds))),
 		kgo.RetryBackoffFn(func(tries int) time.Duration {
 			return time.Duration(min(tries, 10)) * 50 * time.Millisecond
@@ -176,7 +176,7 @@ func (c *cluster) client(more ...kgo.Opt) (*kgo.Client, error) {
 }
 
 // Explain names the cluster and adds what to do about err, where that is known.
-func (c *cluster) Explain(err error) error {
+func (c *Cluster) Explain(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -187,7 +187,7 @@ func (c *cluster) Explain(err error) error {
 	return fmt.Errorf("kafka at %s: %w%s", strings.Join(c.seeds, ","), err, advice)
 }
 
-func (c *cluster) advice(err error) string {
+func (c *Cluster) advice(err error) string {
 	is := func(targets ...error) bool { return isAny(err, targets...) }
 	var dial *net.OpError
 	switch {
@@ -220,7 +220,7 @@ func (c *cluster) advice(err error) string {
 		}
 		return "; the broker hung up: if it keeps doing so, check whether it needs tls or sasl"
 	case is(context.DeadlineExceeded, os.ErrDeadlineExceeded):
-		return fmt.Sprintf("; no answer within timeout = %q", c.timeout)
+		return fmt.Sprintf("; no answer within timeout = %q", c.Timeout)
 	}
 	return ""
 }
@@ -242,8 +242,8 @@ func isAny(err error, targets ...error) bool {
 	return false
 }
 
-// persist repeats a request for as long as the broker says that it is not ready, and ctx allows.
-func persist(ctx context.Context, request func() error) error {
+// WhenReady repeats a request for as long as the broker says that it is not ready, and ctx allows.
+func WhenReady(ctx context.Context, request func() error) error {
 	var notReady error
 	for pauses := retry.Backoff(time.Millisecond, 250*time.Millisecond); ; {
 		err := request()
@@ -263,7 +263,7 @@ func persist(ctx context.Context, request func() error) error {
 
 var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
-func checkTopic(name string) error {
+func CheckTopic(name string) error {
 	if !topicName.MatchString(name) || name == "." || name == ".." {
 		return fmt.Errorf("%.260q cannot name a topic; use 1 to 249 letters, digits, dots, hyphens and underscores",
 			name)

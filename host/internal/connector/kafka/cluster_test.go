@@ -114,7 +114,7 @@ func TestTLS(t *testing.T) {
 		nil)
 	check(t, err)
 	in, err := Input().New(conf, connector.Env{Dir: filepath.Dir(certs.CAFile)})
-	if err != nil || in.(*input).tls == nil {
+	if err != nil || in.(*Source).tls == nil {
 		t.Fatalf("a relative path did not turn TLS on: %v", err)
 	}
 }
@@ -144,9 +144,9 @@ func TestATopicWithoutAnIDIsFetchedByName(t *testing.T) {
 	k := rig.StartKafka(t, rig.KafkaOptions{Own: true})
 	name, c := k.Topic(t, 1), client(t, k)
 	produce(t, k, name, 0, "a")
-	described := must.Get(describe(patient(t), c, []string{name}, false))(t)[0]
-	described.id = noID
-	r := startReader(c, []*partition{newPartition(described, 0, &cursor{}, 1)}, patience)
+	described := must.Get(Describe(patient(t), c, []string{name}, false))(t)[0]
+	described.ID = NoID
+	r := startReader(c, []*partition{newPartition(described, 0, &Cursor{}, 1)}, patience)
 	defer r.stop()
 	equal(t, payloads(must.Get(r.read(patient(t)))(t).Messages), []string{"a"})
 }

@@ -18,19 +18,19 @@ const (
 	safeReplicas = 3
 )
 
-// A newTopic is one that Brume makes for itself.
-type newTopic struct {
-	name       string
-	partitions int32
-	// needs are the settings that it cannot do without.
-	needs  map[string]string
-	wishes []wish
+// A NewTopic is one that Brume makes for itself.
+type NewTopic struct {
+	Name       string
+	Partitions int32
+	// Required are the settings that it cannot do without.
+	Required  map[string]string
+	Preferred []Preference
 }
 
-// A wish is a setting that gives way to the cluster's limits. Its best value comes first.
-type wish struct {
-	name   string
-	values []int64
+// A Preference is a setting that gives way to the cluster's limits. Its best value comes first.
+type Preference struct {
+	Name   string
+	Values []int64
 }
 
 // refused reports whether a cluster will not have a topic as it was asked for.
@@ -38,18 +38,18 @@ func refused(err error) bool {
 	return isAny(err, kerr.PolicyViolation, kerr.InvalidConfig, kerr.InvalidRequest, kerr.InvalidReplicationFactor)
 }
 
-func (t newTopic) create(ctx context.Context, client *kgo.Client, log *slog.Logger) error {
+func (t NewTopic) Create(ctx context.Context, client *kgo.Client, log *slog.Logger) error {
 	admin, settings := kadm.NewClient(client), map[string]*string{}
-	for name, value := range t.needs {
+	for name, value := range t.Required {
 		settings[name] = &value
 	}
 	ask := func(request func(context.Context, int32, int16, map[string]*string, ...string) (kadm.CreateTopicResponses,
 		error), replicas int16) (int16, error) {
-		answers, err := request(ctx, t.partitions, replicas, settings, t.name)
+		answers, err := request(ctx, t.Partitions, replicas, settings, t.Name)
 		if err != nil {
 			return 0, err
 		}
-		answer := answers[t.name]
+		answer := answers[t.Name]
 		return answer.ReplicationFactor, withMessage(answer.Err, answer.ErrMessage)
 	}
 	brokers, err := admin.ListBrokers(ctx)
@@ -69,18 +69,18 @@ func (t newTopic) create(ctx context.Context, client *kgo.Client, log *slog.Logg
 	if err != nil {
 		return err
 	}
-	wishes := t.wishes
+	wishes := t.Preferred
 	if granted >= safeReplicas && len(wishes) > 0 {
-		wishes = slices.Concat(wishes, []wish{{"min.insync.replicas", []int64{2}}})
+		wishes = slices.Concat(wishes, []Preference{{"min.insync.replicas", []int64{2}}})
 	}
 	for _, w := range wishes {
 		var first error
-		for _, value := range w.values {
-			settings[w.name] = new(strconv.FormatInt(value, 10))
+		for _, value := range w.Values {
+			settings[w.Name] = new(strconv.FormatInt(value, 10))
 			if _, err = ask(admin.ValidateCreateTopics, replicas); !refused(err) {
 				break
 			}
-			if delete(settings, w.name); first == nil {
+			if delete(settings, w.Name); first == nil {
 				first = err
 			}
 		}
@@ -88,21 +88,21 @@ func (t newTopic) create(ctx context.Context, client *kgo.Client, log *slog.Logg
 			return err
 		}
 		if taken := "the cluster's default"; first != nil {
-			if value := settings[w.name]; value != nil {
+			if value := settings[w.Name]; value != nil {
 				taken = *value
 			}
-			log.Warn("the cluster limits a setting of topic "+t.name,
-				"setting", w.name, "wanted", w.values[0], "taken", taken, "cause", first)
+			log.Warn("the cluster limits a setting of topic "+t.Name,
+				"setting", w.Name, "wanted", w.Values[0], "taken", taken, "cause", first)
 		}
 	}
 	_, err = ask(admin.CreateTopics, replicas)
 	return err
 }
 
-// checkReplicas warns of a topic that has fewer replicas than its cluster could give it.
-func (t topic) checkReplicas(log *slog.Logger) {
+// CheckReplicas warns of a topic that has fewer replicas than its cluster could give it.
+func (t Topic) CheckReplicas(log *slog.Logger) {
 	if want := min(t.brokers, safeReplicas); t.replicas < want {
-		log.Warn("topic "+t.name+" has too few replicas, so losing a broker can lose what Brume keeps there; "+
+		log.Warn("topic "+t.Name+" has too few replicas, so losing a broker can lose what Brume keeps there; "+
 			"add some with kafka-reassign-partitions.sh, and then set its min.insync.replicas to 2",
 			"replicas", t.replicas, "should_have", want)
 	}

@@ -16,8 +16,8 @@ import (
 
 // readTo is the change that says that an input has read its one topic up to an offset.
 func readTo(in stream.Input, offset int64) store.Change {
-	at := position{{name: Topics(in)[0], cursors: []cursor{{offset, noEpoch}}}}
-	return store.Change{Key: store.Positions.Of(in.(*input).node), Value: at.encode()}
+	at := Position{{Name: Topics(in)[0], Cursors: []Cursor{{offset, NoEpoch}}}}
+	return store.Change{Key: store.Positions.Of(in.(*Source).Node), Value: at.Encode()}
 }
 
 func TestATaskCommitsOnWhenCoordinatorsMove(t *testing.T) {
@@ -37,7 +37,7 @@ func TestATaskCommitsOnWhenCoordinatorsMove(t *testing.T) {
 func TestTwoInputsOfOneTopicCommitOneOffset(t *testing.T) {
 	t.Parallel()
 	s, in := prepared(t, rig.StartKafka(t, rig.KafkaOptions{}), 1)
-	w, other := fenced(t, s, in, 0), &input{topics: Topics(in), node: "other"}
+	w, other := fenced(t, s, in, 0), &Source{Topics: Topics(in), Node: "other"}
 	w.Input(other, quiet)
 	_, groups, err := w.encode([]store.Change{readTo(in, 1), readTo(other, 2)})
 	if check(t, err); len(groups[s.name]) != 1 {
@@ -60,7 +60,7 @@ func TestATaskDoesNotWaitForAnothersBroker(t *testing.T) {
 }
 
 func TestABrokerThatKnowsTooFewPartitionsIsWaitedFor(t *testing.T) {
-	_, err := (&share{1, map[string]int{"t": 2}}).narrow([]topic{{name: "t", leaders: make([]leader, 1)}})
+	_, err := (&Subset{1, map[string]int{"t": 2}}).narrow([]Topic{{Name: "t", Leaders: make([]Leader, 1)}})
 	if !kerr.IsRetriable(err) || stream.IsFatal(err) {
 		t.Fatalf("got %v", err)
 	}
@@ -72,7 +72,7 @@ func TestALinkIsNotDryWhileItsRecordsAwaitTheirMarker(t *testing.T) {
 	s, in := prepared(t, k, 1)
 	w := fenced(t, s, in, 0)
 	rec := stream.Enclose(&record.Carried{Record: record.Record{Payload: []byte("{}")}}, nil)
-	w.Scatter("link", nil).(stream.Joiner).Join(stream.Resume{},
+	w.LinkOutput("link", nil).(stream.Joiner).Join(stream.Resume{},
 		[]stream.Outgoing{{Payload: rec.Payload, Meta: rec.Meta}})
 	check(t, w.producer.BeginTransaction())
 	_, err := w.producer.send(patient(t), nil, w.staged...)

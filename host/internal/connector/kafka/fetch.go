@@ -22,16 +22,16 @@ const (
 	maxFetched = 12 << 20
 	// longPoll is how long a broker may hold a fetch for want of records.
 	longPoll = 2 * time.Second
-	// glanceEvery is how often quiet partitions are asked while another has a backlog.
-	glanceEvery = 250 * time.Millisecond
-	glanceWait  = 5 * time.Millisecond
+	// peekEvery is how often quiet partitions are asked while another has a backlog.
+	peekEvery = 250 * time.Millisecond
+	peekWait  = 5 * time.Millisecond
 )
 
 // A fetcher keeps a chunk waiting for each partition that one broker leads.
 type fetcher struct {
 	*reader
 	broker *kgo.Broker
-	own    []*partition
+	led    []*partition
 	// room is signalled when a chunk has been taken or freed.
 	room chan struct{}
 	// size is the bytes to ask for. It starts small, so that a slow link answers before the timeout.
@@ -39,7 +39,7 @@ type fetcher struct {
 }
 
 func (f *fetcher) loop(ctx context.Context) error {
-	glance := time.NewTimer(glanceEvery)
+	glance := time.NewTimer(peekEvery)
 	defer glance.Stop()
 	for due := false; ; {
 		req := f.request(due)
@@ -48,7 +48,7 @@ func (f *fetcher) loop(ctx context.Context) error {
 			case <-f.room:
 			case <-glance.C:
 				due = true
-				glance.Reset(glanceEvery)
+				glance.Reset(peekEvery)
 			case <-ctx.Done():
 				return ctx.Err()
 			}
@@ -71,7 +71,7 @@ func (f *fetcher) loop(ctx context.Context) error {
 
 // send names topics by their IDs only if all have one, since some brokers offer that without giving out IDs.
 func (f *fetcher) send(ctx context.Context, req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
-	if !slices.ContainsFunc(req.Topics, func(t kmsg.FetchRequestTopic) bool { return t.TopicID == noID }) {
+	if !slices.ContainsFunc(req.Topics, func(t kmsg.FetchRequestTopic) bool { return t.TopicID == NoID }) {
 		return req.RequestWith(ctx, f.broker)
 	}
 	answer, err := f.broker.Request(ctx, fetchByName{req})
@@ -95,16 +95,16 @@ func (f *fetcher) request(glance bool) *kmsg.FetchRequest {
 	}
 	var hungry []*partition
 	behind := false
-	for _, p := range f.own {
+	for _, p := range f.led {
 		if p.waiting.size == 0 {
 			hungry = append(hungry, p)
 			behind = behind || p.fetchFrom < p.stable
 		}
 	}
 	wait := longPoll
-	if len(hungry) < len(f.own) {
+	if len(hungry) < len(f.led) {
 		// A long poll for the quiet partitions would starve the others once they have room.
-		if wait = glanceWait; len(hungry) == 0 || !behind && !glance {
+		if wait = peekWait; len(hungry) == 0 || !behind && !glance {
 			return nil
 		}
 	}
@@ -159,19 +159,19 @@ func (f *fetcher) accept(resp *kmsg.FetchResponse, total int) error {
 	if err := kerr.ErrorForCode(resp.ErrorCode); err != nil {
 		return err
 	}
-	defer chans.Nudge(f.news)
+	defer chans.Nudge(f.answered)
 	for _, t := range resp.Topics {
 		for i := range t.Partitions {
 			fetched := &t.Partitions[i]
 			// Newer brokers name a topic by its ID alone.
-			at := slices.IndexFunc(f.own, func(p *partition) bool {
+			at := slices.IndexFunc(f.led, func(p *partition) bool {
 				return p.number == fetched.Partition && (p.topic == t.Topic || t.Topic == "" && p.topicID == t.TopicID)
 			})
 			if at < 0 {
 				continue
 			}
-			if err := f.hold(f.own[at], fetched, total); err != nil {
-				return fmt.Errorf("%s: %w", f.own[at].source.Name, err)
+			if err := f.hold(f.led[at], fetched, total); err != nil {
+				return fmt.Errorf("%s: %w", f.led[at].source.Name, err)
 			}
 		}
 	}

@@ -45,10 +45,10 @@ type group struct {
 }
 
 // join enters the group and assigns itself every partition, which lag tools then show.
-func (g *group) join(ctx context.Context, c *cluster, topics []topic) (err error) {
+func (g *group) join(ctx context.Context, c *Cluster, topics []Topic) (err error) {
 	var all []int
 	for _, t := range topics {
-		for len(all) < len(t.leaders) {
+		for len(all) < len(t.Leaders) {
 			all = append(all, len(all))
 		}
 	}
@@ -60,7 +60,7 @@ func (g *group) join(ctx context.Context, c *cluster, topics []topic) (err error
 	}); err != nil {
 		return stream.Fatal(err)
 	}
-	return persist(ctx, func() error { return g.awaitPlan(ctx) })
+	return WhenReady(ctx, func() error { return g.awaitPlan(ctx) })
 }
 
 // stay holds the membership until that fails or ctx ends.
@@ -123,16 +123,16 @@ func (g *group) commit(ctx context.Context) error {
 	if acked == g.copied {
 		return nil
 	}
-	at, err := decodePosition(*acked)
+	at, err := DecodePosition(*acked)
 	if err != nil {
 		return err
 	}
 	offsets := map[string]map[int32]kgo.EpochOffset{}
 	for _, t := range at {
-		if slices.Contains(g.topics, t.name) {
-			offsets[t.name] = map[int32]kgo.EpochOffset{}
-			for i, c := range t.cursors {
-				offsets[t.name][int32(i)] = kgo.EpochOffset{Epoch: c.epoch, Offset: c.offset}
+		if slices.Contains(g.topics, t.Name) {
+			offsets[t.Name] = map[int32]kgo.EpochOffset{}
+			for i, c := range t.Cursors {
+				offsets[t.Name][int32(i)] = kgo.EpochOffset{Epoch: c.Epoch, Offset: c.Offset}
 			}
 		}
 	}

@@ -125,7 +125,7 @@ func nextEvent(t *testing.T, m *Member) GroupEvent {
 }
 
 func startMember(t *testing.T, k *rig.Kafka, topic string) *Member {
-	c := cluster{seeds: k.Addrs, timeout: 10 * time.Second}
+	c := Cluster{seeds: k.Addrs, Timeout: 10 * time.Second}
 	m := must.Get(c.Join(MemberConfig{
 		Group: "g", Instance: "a", Protocol: "p", Topics: []string{topic},
 		Session: time.Minute, Rebalance: time.Minute, Heartbeat: 50 * time.Millisecond,

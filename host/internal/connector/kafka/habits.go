@@ -29,8 +29,8 @@ var Murmur2 = Partitioner{"murmur2 (Java, franz-go)", func(key []byte, count int
 	return javaHash.Partition(&kgo.Record{Key: key}, count)
 }}
 
-// knownRules are the defaults of the common clients.
-var knownRules = []Partitioner{
+// Rules are the defaults of the common clients.
+var Rules = []Partitioner{
 	Murmur2,
 	{"CRC32 (librdkafka)", func(key []byte, count int) int { return int(crc32.ChecksumIEEE(key) % uint32(count)) }},
 	{"FNV-1a (Sarama)", func(key []byte, count int) int {
@@ -41,14 +41,14 @@ var knownRules = []Partitioner{
 	}},
 }
 
-// habits works out, from the keys that it is shown, which rule the producers of each topic follow.
-type habits struct {
+// detector works out, from the keys that it is shown, which rule the producers of each topic follow.
+type detector struct {
 	mu     sync.Mutex
-	topics map[string]*habit
+	topics map[string]*evidence
 	joined [][]string
 }
 
-type habit struct {
+type evidence struct {
 	// fitting holds the rules that agree with every key so far.
 	fitting []Partitioner
 	// keys holds the different keys, until chance can no longer explain a fit, which sure then says.
@@ -59,15 +59,15 @@ type habit struct {
 // sureBits makes a fit by chance rarer than one in ten million.
 const sureBits = 25
 
-// Joined says that equal keys in these topics must be in partitions of the same number.
-func (h *habits) Joined(topics []string) {
+// RequireSameRule says that equal keys in these topics must be in partitions of the same number.
+func (h *detector) RequireSameRule(topics []string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.joined = append(h.joined, topics)
 }
 
 // observe takes in where a key was found. It fails once two joined topics plainly follow different rules.
-func (h *habits) observe(topic string, key []byte, partition, count int) error {
+func (h *detector) observe(topic string, key []byte, partition, count int) error {
 	if len(key) == 0 || count == 1 {
 		return nil
 	}
@@ -75,8 +75,8 @@ func (h *habits) observe(topic string, key []byte, partition, count int) error {
 	defer h.mu.Unlock()
 	t := h.topics[topic]
 	if t == nil {
-		if t = (&habit{fitting: slices.Clone(knownRules), keys: map[string]bool{}}); h.topics == nil {
-			h.topics = map[string]*habit{}
+		if t = (&evidence{fitting: slices.Clone(Rules), keys: map[string]bool{}}); h.topics == nil {
+			h.topics = map[string]*evidence{}
 		}
 		h.topics[topic] = t
 	}
@@ -101,7 +101,7 @@ func (h *habits) observe(topic string, key []byte, partition, count int) error {
 }
 
 // rules returns the rule that t surely follows, if other surely does not.
-func (t *habit) rules(other *habit) (name string, differ bool) {
+func (t *evidence) rules(other *evidence) (name string, differ bool) {
 	if t == nil || other == nil || !t.sure || len(t.fitting) != 1 {
 		return "", false
 	}
@@ -110,7 +110,7 @@ func (t *habit) rules(other *habit) (name string, differ bool) {
 }
 
 // Rule returns the likeliest rule of a topic's producers. It is false if none of the known ones fits.
-func (h *habits) Rule(topic string) (Partitioner, bool) {
+func (h *detector) Rule(topic string) (Partitioner, bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	switch t := h.topics[topic]; {

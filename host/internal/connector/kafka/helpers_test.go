@@ -121,7 +121,7 @@ func startInput(t testing.TB, k *rig.Kafka, store stream.Resume, topic string, o
 
 // kill drops the connections without a word to the brokers.
 func (s *source) kill() {
-	in := s.Input.(*input)
+	in := s.Input.(*Source)
 	if in.disconnect(); in.kafka != nil {
 		in.kafka.Close()
 		in.kafka = nil
@@ -133,7 +133,7 @@ func (s *source) kill() {
 
 func (s *source) stop() {
 	check(s.t, s.Close(patient(s.t)))
-	s.Input.(*input).kafka = nil
+	s.Input.(*Source).kafka = nil
 }
 
 func (s *source) step(ctx context.Context) ([]record.Message, error) {

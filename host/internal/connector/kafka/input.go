@@ -22,22 +22,22 @@ const (
 	startCommitted = "committed"
 )
 
-type input struct {
-	cluster
-	topics      []string
-	groupName   string
+type Source struct {
+	Cluster
+	Topics      []string
+	Group       string
 	start       string
 	startTime   time.Time
 	acceptGaps  bool
 	metadataAge time.Duration
 	maxBatch    int
-	node        string
+	Node        string
 	log         *slog.Logger
-	// share is set if it reads one partition of each topic, and leaves the rest to others.
-	share *share
+	// subset is set if it reads one partition of each topic, and leaves the rest to others.
+	subset *Subset
 
 	// position is what has been delivered. Every reader starts from it.
-	position position
+	position Position
 	kafka    *kgo.Client
 	// group is nil without a consumer_group.
 	group *group
@@ -49,24 +49,24 @@ type input struct {
 
 func newInput(conf *service.ParsedConfig, env connector.Env) (stream.Input, error) {
 	o := &options{conf: conf}
-	in := &input{
-		cluster:     parseCluster(o, env),
-		topics:      o.list("topics"),
-		groupName:   o.text("consumer_group"),
+	in := &Source{
+		Cluster:     parseCluster(o, env),
+		Topics:      o.list("topics"),
+		Group:       o.text("consumer_group"),
 		start:       o.text("start_offset"),
 		acceptGaps:  o.flag("accept_gaps"),
 		metadataAge: o.duration("metadata_max_age", 100*time.Millisecond, time.Hour),
 		maxBatch:    o.size("max_batch_bytes", 1<<20, 512<<20),
-		node:        env.Node,
+		Node:        env.Node,
 		log:         env.Log,
 	}
-	for _, topic := range in.topics {
-		o.fail("topics", checkTopic(topic))
+	for _, topic := range in.Topics {
+		o.fail("topics", CheckTopic(topic))
 	}
 	switch in.start {
 	case startEarliest, startLatest:
 	case startCommitted:
-		if in.groupName == "" {
+		if in.Group == "" {
 			o.failf("start_offset", "%q needs a consumer_group", in.start)
 		}
 	default:
@@ -82,15 +82,15 @@ func newInput(conf *service.ParsedConfig, env connector.Env) (stream.Input, erro
 	return in, nil
 }
 
-func (in *input) Traits() stream.Traits { return stream.Traits{Replayable: true} }
+func (in *Source) Traits() stream.Traits { return stream.Traits{Replayable: true} }
 
-func (in *input) Start(resume stream.Resume) (err error) {
-	if in.position, err = decodePosition(resume.Position); err != nil {
+func (in *Source) Start(resume stream.Resume) (err error) {
+	if in.position, err = DecodePosition(resume.Position); err != nil {
 		return err
 	}
-	if in.groupName != "" && in.share == nil {
+	if in.Group != "" && in.subset == nil {
 		in.group = &group{
-			name: in.groupName, owner: ownerName(resume.StoreID, resume.Name(in.node)), topics: in.topics,
+			name: in.Group, owner: ownerName(resume.StoreID, resume.Name(in.Node)), topics: in.Topics,
 			log: in.log, renew: resume.Renew,
 		}
 	}
@@ -103,7 +103,7 @@ func ownerName(storeID, node string) string { return "brume-" + storeID + "-" + 
 // errMoved says that a reader's picture of the cluster is out of date.
 var errMoved = errors.New("the partitions or their leaders have changed")
 
-func (in *input) Read(ctx context.Context) (stream.Delivery, error) {
+func (in *Source) Read(ctx context.Context) (stream.Delivery, error) {
 	for {
 		delivery, err := in.read(ctx)
 		if err == nil {
@@ -122,7 +122,7 @@ func (in *input) Read(ctx context.Context) (stream.Delivery, error) {
 	}
 }
 
-func (in *input) read(ctx context.Context) (delivery stream.Delivery, err error) {
+func (in *Source) read(ctx context.Context) (delivery stream.Delivery, err error) {
 	if r := in.reader.Load(); r != nil {
 		delivery, err = r.read(ctx)
 	} else {
@@ -132,7 +132,7 @@ func (in *input) read(ctx context.Context) (delivery stream.Delivery, err error)
 	if err != nil {
 		return stream.Delivery{}, err
 	}
-	encoded := in.position.encode()
+	encoded := in.position.Encode()
 	delivery.Position = encoded
 	if in.group != nil {
 		delivery.Ack = func() { in.group.acked.Store(&encoded) }
@@ -141,22 +141,22 @@ func (in *input) read(ctx context.Context) (delivery stream.Delivery, err error)
 }
 
 // connect starts a reader and returns the names of its partitions.
-func (in *input) connect(ctx context.Context) (names []string, err error) {
+func (in *Source) connect(ctx context.Context) (names []string, err error) {
 	if in.kafka == nil {
-		in.kafka, err = in.client(kgo.MaxDecompressBatchBytes(in.maxBatch),
+		in.kafka, err = in.NewClient(kgo.MaxDecompressBatchBytes(in.maxBatch),
 			kgo.BrokerMaxReadBytes(int32(max(in.maxBatch+2*maxFetchBytes, 100<<20))))
 		if err != nil {
 			return nil, stream.Fatal(err)
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, 3*in.timeout+joinTimeout)
+	ctx, cancel := context.WithTimeout(ctx, 3*in.Timeout+joinTimeout)
 	defer cancel()
 	topics, err := in.describe(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if in.group != nil {
-		if err := in.group.join(ctx, &in.cluster, topics); err != nil {
+		if err := in.group.join(ctx, &in.Cluster, topics); err != nil {
 			return nil, err
 		}
 	}
@@ -169,7 +169,7 @@ func (in *input) connect(ctx context.Context) (names []string, err error) {
 	for _, p := range partitions {
 		names = append(names, p.source.Partition)
 	}
-	r := startReader(in.kafka, partitions, in.timeout)
+	r := startReader(in.kafka, partitions, in.Timeout)
 	r.run(func(ctx context.Context) error { return in.watch(ctx, topics) })
 	if in.group != nil {
 		r.run(in.group.stay)
@@ -179,20 +179,20 @@ func (in *input) connect(ctx context.Context) (names []string, err error) {
 	return names, nil
 }
 
-func (in *input) disconnect() {
+func (in *Source) disconnect() {
 	if r := in.reader.Swap(nil); r != nil {
 		r.stop()
 	}
 }
 
-func (in *input) Status() stream.Status {
+func (in *Source) Status() stream.Status {
 	if r := in.reader.Load(); r != nil {
 		return r.status()
 	}
 	return stream.Status{}
 }
 
-func (in *input) Close(ctx context.Context) error {
+func (in *Source) Close(ctx context.Context) error {
 	in.disconnect()
 	if in.kafka == nil {
 		return nil
@@ -200,11 +200,11 @@ func (in *input) Close(ctx context.Context) error {
 	defer in.kafka.Close()
 	if in.group != nil {
 		defer in.group.close()
-		ctx, cancel := context.WithTimeout(ctx, min(in.timeout, 3*time.Second))
+		ctx, cancel := context.WithTimeout(ctx, min(in.Timeout, 3*time.Second))
 		defer cancel()
 		// The offsets that count are in the store, so a dead uplink does not make this exit a failure.
 		if err := in.group.leave(ctx); err != nil {
-			in.log.Warn("could not update and leave the consumer group", "group", in.groupName, "error", err)
+			in.log.Warn("could not update and leave the consumer group", "group", in.Group, "error", err)
 		}
 	}
 	return nil

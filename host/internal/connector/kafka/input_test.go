@@ -46,9 +46,9 @@ func TestOnlyCommittedRecordsCount(t *testing.T) {
 
 	// The position passes the last marker too, so the input is not behind for ever.
 	for {
-		at, err := decodePosition(in.store.Position)
+		at, err := DecodePosition(in.store.Position)
 		check(t, err)
-		if at[0].cursors[0].offset == 9 {
+		if at[0].Cursors[0].Offset == 9 {
 			break
 		}
 		more, err := in.step(ctx)
@@ -194,7 +194,7 @@ func TestABacklogIsReadInBoundedMemory(t *testing.T) {
 				next[m.Origin.Source.Name]++
 				read++
 			}
-			r := in.Input.(*input).reader.Load()
+			r := in.Input.(*Source).reader.Load()
 			r.mu.Lock()
 			fetched := r.fetched
 			r.mu.Unlock()

@@ -16,10 +16,10 @@ const relearnEvery = time.Minute
 type joiner struct {
 	// The Output delivers what has been declined, on a goroutine of its own, so twin builds the rest.
 	stream.Output
-	twin   *output
+	stager *output
 	writer *Writer
 
-	learnt time.Time
+	learntAt time.Time
 	// decline says that the records have been tried, and their transaction aborted.
 	decline bool
 	turn    int
@@ -29,37 +29,37 @@ type joiner struct {
 // they reach the same brokers in the same way as the task does, and else the first.
 func (w *Writer) Output(first, second stream.Output) stream.Output {
 	out := first.(*output)
-	if out.ledger == nil || !w.sameSeeds(&out.cluster) || !w.sameLogin(&out.cluster) ||
+	if out.ledger == nil || !w.SameSeeds(&out.Cluster) || !w.sameLogin(&out.Cluster) ||
 		w.codec != nil && *w.codec != out.codec {
 		return out
 	}
 	w.codec = &out.codec
-	return &joiner{Output: second, twin: out, writer: w}
+	return &joiner{Output: second, stager: out, writer: w}
 }
 
 // Join implements stream.Joiner. Whatever is wrong with a record or a topic, the Output deals with.
 func (j *joiner) Join(resume stream.Resume, records []stream.Outgoing) bool {
-	w, b := j.writer, j.twin.builder
+	w, b := j.writer, j.stager.builder
 	if j.decline || w.broken != nil {
 		j.decline = false
 		return false
 	}
-	if time.Since(j.learnt) > relearnEvery || len(b.destinations) >= maxDestinations/2 {
+	if time.Since(j.learntAt) > relearnEvery || len(b.destinations) >= MaxDestinations/2 {
 		b.reset(resume)
-		j.learnt = time.Now()
+		j.learntAt = time.Now()
 	}
-	ctx, cancel := context.WithTimeout(w.life, j.twin.timeout)
+	ctx, cancel := context.WithTimeout(w.life, j.stager.Timeout)
 	defer cancel()
 	built, err := b.build(ctx, records, math.MaxInt, j.learn)
 	if err != nil || len(built) < len(records) {
 		return false
 	}
-	j.twin.restampOld(ctx, w.producer.Client, built)
+	j.stager.restampOld(ctx, w.producer.Client, built)
 	j.turn++
 	for i := range built {
 		switch r := &built[i]; {
 		case b.partition != nil:
-		case !j.twin.byKey:
+		case !j.stager.byKey:
 			r.Partition = int32((j.turn + i) % b.destinations[r.Topic].partitions)
 		case r.Key == nil:
 			r.Partition = int32(j.turn % b.destinations[r.Topic].partitions)
@@ -74,15 +74,15 @@ func (j *joiner) Join(resume stream.Resume, records []stream.Outgoing) bool {
 func (j *joiner) learn(ctx context.Context, to *destination) error {
 	w := j.writer
 	if _, known := w.sizes.Load(to.name); !known {
-		if w.written == maxDestinations {
+		if w.written == MaxDestinations {
 			return errManyTopics
 		}
 		w.written++
-		w.sizes.Store(to.name, j.twin.builder.maxSize)
+		w.sizes.Store(to.name, j.stager.builder.maxSize)
 	}
-	topics, err := describe(ctx, w.producer.Client, []string{to.name}, false)
+	topics, err := Describe(ctx, w.producer.Client, []string{to.name}, false)
 	if err == nil {
-		to.partitions = len(topics[0].leaders)
+		to.partitions = len(topics[0].Leaders)
 	}
 	return err
 }

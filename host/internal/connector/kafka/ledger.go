@@ -84,7 +84,7 @@ func (l *ledger) resume(resume stream.Resume) (err error) {
 
 // open fences earlier producers, and returns the last Seq that is in Kafka, also with errForeignMark.
 // topic is "" if it depends on the record.
-func (l *ledger) open(ctx context.Context, p *producer, topic string) (through uint64, err error) {
+func (l *ledger) open(ctx context.Context, p *Producer, topic string) (through uint64, err error) {
 	// A copy that is writing under this name is left undisturbed. A user who may have no transactions is best told
 	// that.
 	m, err := p.readMark(ctx)
@@ -104,7 +104,7 @@ func (l *ledger) open(ctx context.Context, p *producer, topic string) (through u
 				"this output goes on under a new name", "was", p.owner)
 		return m.through(l.runs), errForeignMark
 	}
-	if err := p.locate(ctx, p.owner); err != nil {
+	if err := p.FindGroup(ctx, p.owner); err != nil {
 		return 0, err
 	}
 	l.topic, l.chosen = cmp.Or(topic, l.topic), topic != ""
@@ -135,8 +135,8 @@ func (l *ledger) open(ctx context.Context, p *producer, topic string) (through u
 }
 
 // takeOver returns the mark as it stands once no other producer can change it.
-func (l *ledger) takeOver(ctx context.Context, p *producer, topic string) (mark, error) {
-	err := p.fence(ctx)
+func (l *ledger) takeOver(ctx context.Context, p *Producer, topic string) (mark, error) {
+	err := p.Fence(ctx)
 	if err == nil && topic != "" {
 		err = p.awaitMark(ctx, topic)
 	}
@@ -159,7 +159,7 @@ func (l *ledger) note(m mark) {
 }
 
 // repair deals with a mark that has gone backwards, and returns the mark after that.
-func (l *ledger) repair(ctx context.Context, p *producer, found mark) (mark, error) {
+func (l *ledger) repair(ctx context.Context, p *Producer, found mark) (mark, error) {
 	again := l.recent.after(found.last().seq)
 	missing, held := l.count-min(found.count, l.count), uint64(0)
 	for _, t := range again {
@@ -197,7 +197,7 @@ func (l *ledger) chooseTopic(topic string) (storeFirst bool) {
 
 // transact commits the records and their mark together. After a refusable error the
 // transaction is aborted, and the producer can go on.
-func (l *ledger) transact(ctx context.Context, p *producer, records []pending) error {
+func (l *ledger) transact(ctx context.Context, p *Producer, records []Pending) error {
 	seq := records[len(records)-1].seq
 	m := l.latest.then(len(records), runEnd{l.runs.Of(seq), seq})
 	if err := l.commit(ctx, p, m, records); err != nil {
@@ -208,10 +208,10 @@ func (l *ledger) transact(ctx context.Context, p *producer, records []pending) e
 	return nil
 }
 
-func (l *ledger) commit(ctx context.Context, p *producer, m mark, records []pending) error {
+func (l *ledger) commit(ctx context.Context, p *Producer, m mark, records []Pending) error {
 	offset := kmsg.NewTxnOffsetCommitRequestTopicPartition()
 	offset.Offset, offset.Metadata = int64(m.last().seq&math.MaxInt64), new(m.String())
-	return p.transact(ctx, map[string][]offsets{
+	return p.Transact(ctx, map[string][]Offsets{
 		p.owner: {{Topic: l.topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{offset}}},
 	}, records)
 }

@@ -16,27 +16,27 @@ import (
 
 // locate decides where each partition is read from, and checks that nothing before that was
 // missed. It changes the input's position only if it succeeds.
-func (in *input) locate(ctx context.Context, topics []topic) ([]*partition, error) {
+func (in *Source) locate(ctx context.Context, topics []Topic) ([]*partition, error) {
 	admin := kadm.NewClient(in.kafka)
 	// Topics that are no longer read keep their place, in case they come back.
 	located := slices.Clone(in.position)
-	spans := map[string][]span{}
+	spans := map[string][]Span{}
 	var gaps []string
 	for _, t := range topics {
 		var err error
-		if spans[t.name], err = listSpans(ctx, in.kafka, t); err != nil {
+		if spans[t.Name], err = listSpans(ctx, in.kafka, t); err != nil {
 			return nil, err
 		}
-		stored := located.find(t.name)
+		stored := located.Find(t.Name)
 		if stored == nil {
-			cursors, err := in.firstCursors(ctx, admin, t, spans[t.name])
+			cursors, err := in.firstCursors(ctx, admin, t, spans[t.Name])
 			if err != nil {
 				return nil, err
 			}
-			located = append(located, topicPosition{t.name, t.id, cursors})
+			located = append(located, TopicPosition{t.Name, t.ID, cursors})
 			stored = &located[len(located)-1]
 		}
-		next, found, err := reconcile(ctx, admin, *stored, t, spans[t.name])
+		next, found, err := reconcile(ctx, admin, *stored, t, spans[t.Name])
 		if err != nil {
 			return nil, err
 		}
@@ -56,18 +56,18 @@ func (in *input) locate(ctx context.Context, topics []topic) ([]*partition, erro
 	in.position = located
 	var partitions []*partition
 	for _, t := range topics {
-		for i := range t.leaders {
+		for i := range t.Leaders {
 			partitions = append(partitions,
-				newPartition(t, i, &located.find(t.name).cursors[i], spans[t.name][i].stable))
+				newPartition(t, i, &located.Find(t.Name).Cursors[i], spans[t.Name][i].Stable))
 		}
 	}
 	return partitions, nil
 }
 
 // firstCursors says where to start in a topic that this store has never read.
-func (in *input) firstCursors(ctx context.Context, admin *kadm.Client, t topic, spans []span) (_ []cursor, err error) {
+func (in *Source) firstCursors(ctx context.Context, admin *kadm.Client, t Topic, spans []Span) (_ []Cursor, err error) {
 	var committed map[int32]int64
-	if in.groupName != "" {
+	if in.Group != "" {
 		if committed, err = in.committed(ctx, admin, t); err != nil {
 			return nil, err
 		}
@@ -78,72 +78,72 @@ func (in *input) firstCursors(ctx context.Context, admin *kadm.Client, t topic, 
 			return nil, err
 		}
 	}
-	cursors := make([]cursor, len(spans))
+	cursors := make([]Cursor, len(spans))
 	for i, s := range spans {
 		offset, ok := committed[t.number(i)]
 		switch {
 		case ok:
 		case in.start == startEarliest:
-			offset = s.start
+			offset = s.Start
 		case in.start == startLatest:
-			offset = s.stable
+			offset = s.Stable
 		case in.start == startCommitted:
 			return nil, stream.Fatal(fmt.Errorf("group %s has no offset for %s partition %d; "+
-				"commit one, or change start_offset", in.groupName, t.name, t.number(i)))
+				"commit one, or change start_offset", in.Group, t.Name, t.number(i)))
 		case atTime[i] < 0: // Every record is older.
-			offset = s.end
+			offset = s.End
 		default:
-			offset = min(atTime[i], s.end)
+			offset = min(atTime[i], s.End)
 		}
-		cursors[i] = cursor{offset, noEpoch}
+		cursors[i] = Cursor{offset, NoEpoch}
 	}
 	return cursors, nil
 }
 
 // committed returns the group's offsets for the partitions that have one.
-func (in *input) committed(ctx context.Context, admin *kadm.Client, t topic) (map[int32]int64, error) {
-	fetched, err := admin.FetchOffsets(ctx, in.groupName)
+func (in *Source) committed(ctx context.Context, admin *kadm.Client, t Topic) (map[int32]int64, error) {
+	fetched, err := admin.FetchOffsets(ctx, in.Group)
 	if err = cmp.Or(err, fetched.Error()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-		return nil, fmt.Errorf("reading the offsets of group %s: %w", in.groupName, err)
+		return nil, fmt.Errorf("reading the offsets of group %s: %w", in.Group, err)
 	}
 	offsets := map[int32]int64{}
-	for i := range t.leaders {
-		if o, ok := fetched.Lookup(t.name, t.number(i)); ok && o.At >= 0 {
+	for i := range t.Leaders {
+		if o, ok := fetched.Lookup(t.Name, t.number(i)); ok && o.At >= 0 {
 			offsets[o.Partition] = o.At
 		}
 	}
 	if len(offsets) > 0 {
 		in.log.Warn("starting from the consumer group's offsets, without the state of whoever read up to them",
-			"group", in.groupName, "topic", t.name)
+			"group", in.Group, "topic", t.Name)
 	}
 	return offsets, nil
 }
 
 // reconcile fits a stored position to the topic as it is now, and describes the gaps that doing so passes.
 func reconcile(
-	ctx context.Context, admin *kadm.Client, stored topicPosition, t topic, spans []span,
-) (next topicPosition, gaps []string, err error) {
-	cursors := slices.Clone(stored.cursors)
-	if stored.id != noID && t.id != noID && stored.id != t.id {
+	ctx context.Context, admin *kadm.Client, stored TopicPosition, t Topic, spans []Span,
+) (next TopicPosition, gaps []string, err error) {
+	cursors := slices.Clone(stored.Cursors)
+	if stored.ID != NoID && t.ID != NoID && stored.ID != t.ID {
 		var read int64
 		for _, c := range cursors {
-			read += c.offset
+			read += c.Offset
 		}
 		gaps = append(gaps, fmt.Sprintf("topic %s was deleted and made anew, or this is another cluster: "+
-			"whatever the old topic held after the %d offsets that were read is gone", t.name, read))
+			"whatever the old topic held after the %d offsets that were read is gone", t.Name, read))
 		cursors = nil
 	} else if len(cursors) > len(spans) {
 		// A topic never loses partitions, so this broker has not yet heard of the new ones.
-		if t.id != noID {
+		if t.ID != NoID {
 			return next, nil, fmt.Errorf("topic %s has %d partitions and had %d: %w",
-				t.name, len(spans), len(cursors), kerr.LeaderNotAvailable)
+				t.Name, len(spans), len(cursors), kerr.LeaderNotAvailable)
 		}
 		gaps = append(gaps, fmt.Sprintf("topic %s was made anew: it has %d partitions and had %d",
-			t.name, len(spans), len(cursors)))
+			t.Name, len(spans), len(cursors)))
 		cursors = nil
 	}
 	for len(cursors) < len(spans) {
-		cursors = append(cursors, cursor{0, noEpoch}) // all of a new partition is unread
+		cursors = append(cursors, Cursor{0, NoEpoch}) // all of a new partition is unread
 	}
 	ends, err := epochEnds(ctx, admin, t, cursors)
 	if err != nil {
@@ -151,32 +151,32 @@ func reconcile(
 	}
 	for i, s := range spans {
 		c := &cursors[i]
-		end := s.end
+		end := s.End
 		if epochEnd, ok := ends[t.number(i)]; ok {
 			end = min(end, epochEnd)
 		}
 		switch {
-		case c.offset < s.start:
+		case c.Offset < s.Start:
 			gaps = append(gaps, fmt.Sprintf("%s partition %d: %d offsets (%d to %d) were removed before they were read",
-				t.name, t.number(i), s.start-c.offset, c.offset, s.start-1))
-			*c = cursor{s.start, noEpoch}
-		case c.offset > end:
+				t.Name, t.number(i), s.Start-c.Offset, c.Offset, s.Start-1))
+			*c = Cursor{s.Start, NoEpoch}
+		case c.Offset > end:
 			gaps = append(gaps, fmt.Sprintf("%s partition %d: the brokers no longer have %d offsets (%d to %d) that "+
-				"were read, and other records may take their place", t.name, t.number(i), c.offset-end,
-				end, c.offset-1))
-			*c = cursor{max(end, s.start), noEpoch}
+				"were read, and other records may take their place", t.Name, t.number(i), c.Offset-end,
+				end, c.Offset-1))
+			*c = Cursor{max(end, s.Start), NoEpoch}
 		}
 	}
-	return topicPosition{t.name, cmp.Or(t.id, stored.id), cursors}, gaps, nil
+	return TopicPosition{t.Name, cmp.Or(t.ID, stored.ID), cursors}, gaps, nil
 }
 
 // epochEnds asks where the leader epoch of each cursor ended. A cursor past that has read
 // records which an unclean election has since replaced.
-func epochEnds(ctx context.Context, admin *kadm.Client, t topic, cursors []cursor) (map[int32]int64, error) {
+func epochEnds(ctx context.Context, admin *kadm.Client, t Topic, cursors []Cursor) (map[int32]int64, error) {
 	var req kadm.OffsetForLeaderEpochRequest
 	for i, c := range cursors {
-		if c.epoch != noEpoch {
-			req.Add(t.name, t.number(i), c.epoch)
+		if c.Epoch != NoEpoch {
+			req.Add(t.Name, t.number(i), c.Epoch)
 		}
 	}
 	if len(req) == 0 {
@@ -184,13 +184,13 @@ func epochEnds(ctx context.Context, admin *kadm.Client, t topic, cursors []curso
 	}
 	resp, err := admin.OffsetForLeaderEpoch(ctx, req)
 	ends := map[int32]int64{}
-	for i, answer := range resp[t.name] {
+	for i, answer := range resp[t.Name] {
 		if err = cmp.Or(err, answer.Err); answer.EndOffset >= 0 {
 			ends[i] = answer.EndOffset
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("checking the offsets of %s: %w", t.name, err)
+		return nil, fmt.Errorf("checking the offsets of %s: %w", t.Name, err)
 	}
 	return ends, nil
 }

@@ -77,10 +77,10 @@ func TestTheBrokersLostRecordsThatWereRead(t *testing.T) {
 	in.take(3)
 	in.kill()
 	// As if the old leader had served two more records, which the new one never got.
-	at, err := decodePosition(in.store.Position)
+	at, err := DecodePosition(in.store.Position)
 	check(t, err)
-	at[0].cursors[0].offset += 2
-	in.store.Position = at.encode()
+	at[0].Cursors[0].Offset += 2
+	in.store.Position = at.Encode()
 	check(t, k.Fake.MoveTopicPartition(topic, 0, 1-k.Fake.LeaderFor(topic, 0)))
 	produce(t, k, topic, 0, numbers(3, 9)...)
 

@@ -16,16 +16,16 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// maxLogBatch is the most that a message of a Log may take, with Kafka's framing.
-const maxLogBatch = 32 << 20
+// MaxOwnBatch is the most that a message of a Log may take, with Kafka's framing.
+const MaxOwnBatch = 32 << 20
 
 // A Log is a topic of one partition, for a protocol that drops repeats by itself. One goroutine uses it.
 type Log struct {
-	cluster
+	Cluster
 	topic string
 	// producer is nil until Append, and after an error.
-	producer   *producer
-	timestamps timestamps
+	producer   *Producer
+	timestamps Timestamps
 }
 
 // NewLog checks the addresses. Its error does not quote them.
@@ -37,53 +37,53 @@ func NewLog(seeds []string, config *tls.Config, topic string, log *slog.Logger) 
 	reword := strings.NewReplacer("seed_brokers", "url", "the username and password under sasl",
 		"user and password", "timeout = ", "", "docs/kafka.md", "docs/channels.md")
 	return &Log{
-		cluster: cluster{seeds: seeds, clientID: "brume", tls: config, timeout: 10 * time.Second, reword: reword},
-		topic:   topic, timestamps: timestamps{log: log},
+		Cluster: Cluster{seeds: seeds, clientID: "brume", tls: config, Timeout: 10 * time.Second, reword: reword},
+		topic:   topic, timestamps: Timestamps{Log: log},
 	}, nil
 }
 
 // Create makes the topic if it is missing.
 func (l *Log) Create(ctx context.Context) error {
-	client, err := l.client()
+	client, err := l.NewClient()
 	if err != nil {
 		return stream.Fatal(err)
 	}
 	defer client.Close()
-	ctx, cancel := context.WithTimeout(ctx, 3*l.timeout)
+	ctx, cancel := context.WithTimeout(ctx, 3*l.Timeout)
 	defer cancel()
-	_, err = ensureTopic(ctx, client, l.topic, func() error {
-		return newTopic{name: l.topic, partitions: 1}.create(ctx, client, l.timestamps.log)
+	_, err = EnsureTopic(ctx, client, l.topic, func() error {
+		return NewTopic{Name: l.topic, Partitions: 1}.Create(ctx, client, l.timestamps.Log)
 	})
 	return l.Explain(err)
 }
 
 // Input returns an input that reads the topic from its start.
 func (l *Log) Input(env connector.Env, acceptGaps bool) stream.Input {
-	return &input{
-		cluster: l.cluster, topics: []string{l.topic}, start: startEarliest, acceptGaps: acceptGaps,
-		metadataAge: 5 * time.Minute, maxBatch: maxLogBatch, node: env.Node, log: env.Log,
+	return &Source{
+		Cluster: l.Cluster, Topics: []string{l.topic}, start: startEarliest, acceptGaps: acceptGaps,
+		metadataAge: 5 * time.Minute, maxBatch: MaxOwnBatch, Node: env.Node, log: env.Log,
 	}
 }
 
 // Append returns once the brokers have the message. After an error they may have it too.
 func (l *Log) Append(ctx context.Context, message []byte) error {
 	if l.producer == nil {
-		client, err := l.client(
+		client, err := l.NewClient(
 			kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.DisableIdempotentWrite(),
 			kgo.ManualFlushing(), kgo.ProducerLinger(0),
 			kgo.ProducerBatchCompression(kgo.ZstdCompression(), kgo.SnappyCompression()),
-			kgo.ProducerBatchMaxBytes(maxLogBatch),
-			kgo.ProduceRequestTimeout(l.timeout), kgo.RecordRetries(5), kgo.UnknownTopicRetries(3),
+			kgo.ProducerBatchMaxBytes(MaxOwnBatch),
+			kgo.ProduceRequestTimeout(l.Timeout), kgo.RecordRetries(5), kgo.UnknownTopicRetries(3),
 		)
 		if err != nil {
 			return stream.Fatal(err)
 		}
-		l.producer = &producer{Client: client}
+		l.producer = &Producer{Client: client}
 	}
-	ctx, cancel := context.WithTimeout(ctx, 3*l.timeout)
+	ctx, cancel := context.WithTimeout(ctx, 3*l.Timeout)
 	defer cancel()
-	records := []pending{{Record: kgo.Record{Topic: l.topic, Value: message}}}
-	err := l.timestamps.send(func() error {
+	records := []Pending{{Record: kgo.Record{Topic: l.topic, Value: message}}}
+	err := l.timestamps.Send(func() error {
 		_, err := l.producer.send(ctx, nil, records)
 		return err
 	}, records)

@@ -88,9 +88,9 @@ func parseMark(text string) (m mark, err error) {
 }
 
 // readMark returns the latest mark that is committed, which may lie on any of the output's topics.
-func (p *producer) readMark(ctx context.Context) (latest mark, err error) {
+func (p *Producer) readMark(ctx context.Context) (latest mark, err error) {
 	var fetched kadm.OffsetResponses
-	err = persist(ctx, func() (err error) {
+	err = WhenReady(ctx, func() (err error) {
 		if fetched, err = kadm.NewClient(p.Client).FetchOffsets(ctx, p.owner); errors.Is(err, kerr.GroupIDNotFound) {
 			return nil
 		}
@@ -114,8 +114,8 @@ func (p *producer) readMark(ctx context.Context) (latest mark, err error) {
 
 // awaitMark returns once no transaction is still putting a mark on a topic. The topic must be named: asked
 // for all of a group's offsets, a broker lists only the topics that have one already.
-func (p *producer) awaitMark(ctx context.Context, topic string) error {
-	err := persist(ctx, func() error {
+func (p *Producer) awaitMark(ctx context.Context, topic string) error {
+	err := WhenReady(ctx, func() error {
 		req := kmsg.NewPtrOffsetFetchRequest()
 		req.Group, req.RequireStable, req.Topics = p.owner, true,
 			[]kmsg.OffsetFetchRequestTopic{{Topic: topic, Partitions: []int32{0}}}

@@ -57,11 +57,11 @@ type GroupEvent struct {
 }
 
 // Join starts a member. It gets no further than its first event until that is received. Close must follow.
-func (c *cluster) Join(cfg MemberConfig) (m *Member, err error) {
+func (c *Cluster) Join(cfg MemberConfig) (m *Member, err error) {
 	m = &Member{MemberConfig: cfg, events: make(chan GroupEvent)}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.heard.Store(new(time.Now()))
-	m.client, err = c.client(kgo.WithContext(m.ctx), kgo.WithHooks(balancer{m}), kgo.Balancers(balancer{m}),
+	m.client, err = c.NewClient(kgo.WithContext(m.ctx), kgo.WithHooks(balancer{m}), kgo.Balancers(balancer{m}),
 		kgo.ConsumerGroup(cfg.Group), kgo.InstanceID(cfg.Instance), kgo.DisableAutoCommit(),
 		kgo.SessionTimeout(cfg.Session), kgo.RebalanceTimeout(cfg.Rebalance), kgo.HeartbeatInterval(cfg.Heartbeat))
 	if err != nil {

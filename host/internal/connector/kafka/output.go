@@ -41,7 +41,7 @@ const (
 )
 
 type output struct {
-	cluster
+	Cluster
 	partitioner  func() kgo.Partitioner
 	byKey        bool
 	codec        kgo.CompressionCodec
@@ -52,22 +52,22 @@ type output struct {
 	ledger *ledger
 
 	// producer is nil until Open, and after an error.
-	producer *producer
+	producer *Producer
 	// through is the Seq up to which every record is known to be in Kafka.
 	through uint64
 	// ahead holds the Seqs past that which other partitions took while one failed, outside a transaction.
 	ahead map[uint64]bool
 	// The bytes to send at once shrink to what the link carries in time, and to what the topic takes.
 	linkBudget, topicBudget int
-	timestamps              timestamps
+	timestamps              Timestamps
 }
 
 func newOutput(conf *service.ParsedConfig, env connector.Env) (stream.Output, error) {
 	o := &options{conf: conf}
 	out := &output{
-		cluster: parseCluster(o, env), builder: newBuilder(o, env), createTopics: o.flag("allow_auto_topic_creation"),
+		Cluster: parseCluster(o, env), builder: newBuilder(o, env), createTopics: o.flag("allow_auto_topic_creation"),
 		log: env.Log, linkBudget: maxSendBytes, topicBudget: maxSendBytes, ahead: map[uint64]bool{},
-		timestamps: timestamps{log: env.Log},
+		timestamps: Timestamps{Log: env.Log},
 	}
 	if o.flag("transactions") {
 		out.ledger = &ledger{log: env.Log}
@@ -119,7 +119,7 @@ func (out *output) open(ctx context.Context, resume stream.Resume) (err error) {
 	if out.producer, err = newProducer(out, owner); err != nil {
 		return stream.Fatal(err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, 3*out.timeout)
+	ctx, cancel := context.WithTimeout(ctx, 3*out.Timeout)
 	defer cancel()
 	// This reports a missing topic before there is anything to write.
 	topic, constant := out.builder.topic.Constant()
@@ -138,13 +138,13 @@ func (out *output) open(ctx context.Context, resume stream.Resume) (err error) {
 
 // learn finds out that a topic exists, and how many partitions it has.
 func (out *output) learn(ctx context.Context, to *destination) error {
-	ctx, cancel := context.WithTimeout(ctx, out.timeout)
+	ctx, cancel := context.WithTimeout(ctx, out.Timeout)
 	defer cancel()
 	tries := 0
-	return persist(ctx, func() error {
-		topics, err := describe(ctx, out.producer.Client, []string{to.name}, out.createTopics)
+	return WhenReady(ctx, func() error {
+		topics, err := Describe(ctx, out.producer.Client, []string{to.name}, out.createTopics)
 		if err == nil {
-			to.partitions = len(topics[0].leaders)
+			to.partitions = len(topics[0].Leaders)
 		} else if tries++; out.createTopics && tries < 10 && errors.Is(err, kerr.UnknownTopicOrPartition) {
 			return kerr.LeaderNotAvailable // a broker says the same of a topic that it is creating
 		}
@@ -198,7 +198,7 @@ func (out *output) write(ctx context.Context, records []stream.Outgoing) error {
 		if stop != nil {
 			return stop
 		}
-		if time.Since(started) < out.timeout/4 {
+		if time.Since(started) < out.Timeout/4 {
 			out.linkBudget = min(max(out.linkBudget, 2*sizeOf(built)), maxSendBytes)
 		}
 		out.topicBudget = min(out.topicBudget+out.topicBudget/128, maxSendBytes)
@@ -207,7 +207,7 @@ func (out *output) write(ctx context.Context, records []stream.Outgoing) error {
 
 // deliver sends the records. A broker refuses a whole batch for the sake of one record,
 // so it then sends halves until that record is alone.
-func (out *output) deliver(ctx context.Context, records []pending) error {
+func (out *output) deliver(ctx context.Context, records []Pending) error {
 	if len(records) == 0 {
 		return nil
 	}
@@ -240,7 +240,7 @@ func (out *output) deliver(ctx context.Context, records []pending) error {
 	return nil
 }
 
-func sizeOf(records []pending) (size int) {
+func sizeOf(records []Pending) (size int) {
 	for i := range records {
 		size += records[i].size
 	}
@@ -252,12 +252,12 @@ func refusable(err error) bool {
 	return isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidTimestamp, kerr.InvalidRecord)
 }
 
-func (out *output) send(ctx context.Context, records []pending) error {
-	return out.timestamps.send(func() error { return out.sendOnce(ctx, records) }, records)
+func (out *output) send(ctx context.Context, records []Pending) error {
+	return out.timestamps.Send(func() error { return out.sendOnce(ctx, records) }, records)
 }
 
-func (out *output) sendOnce(ctx context.Context, records []pending) error {
-	ctx, cancel := context.WithTimeout(ctx, out.timeout)
+func (out *output) sendOnce(ctx context.Context, records []Pending) error {
+	ctx, cancel := context.WithTimeout(ctx, out.Timeout)
 	defer cancel()
 	if out.ledger != nil {
 		return out.ledger.transact(ctx, out.producer, records)

@@ -18,22 +18,22 @@ const (
 	metaOffset    = "kafka_offset"
 )
 
-// A parcel is the memory of one delivery, used again after its release.
-type parcel struct {
+// A buffer is the memory of one delivery, used again after its release.
+type buffer struct {
 	messages []record.Message
 	meta     record.Meta
 	digits   []byte
 	bytes    int
 }
 
-var parcels = sync.Pool{New: func() any { return new(parcel) }}
+var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
-func (d *parcel) full() bool {
+func (d *buffer) full() bool {
 	return len(d.messages) >= stream.MaxMessages || d.bytes >= stream.MaxBytes
 }
 
 // add appends the partition's head.
-func (d *parcel) add(p *partition, names headerNames) {
+func (d *buffer) add(p *partition, names headerNames) {
 	e := &p.head
 	firstDigit, first := len(d.digits), len(d.meta)
 	d.digits = strconv.AppendInt(d.digits, e.offset, 10)
@@ -59,11 +59,11 @@ func (d *parcel) add(p *partition, names headerNames) {
 	d.bytes += len(e.key) + len(e.value) + len(e.headers)
 }
 
-func (d *parcel) release() {
+func (d *buffer) release() {
 	clear(d.messages)
 	clear(d.meta)
-	*d = parcel{messages: d.messages[:0], meta: d.meta[:0], digits: d.digits[:0]}
-	parcels.Put(d)
+	*d = buffer{messages: d.messages[:0], meta: d.meta[:0], digits: d.digits[:0]}
+	buffers.Put(d)
 }
 
 // headerNames spares an allocation for each header. It holds up to 256 names of up to 128 bytes.

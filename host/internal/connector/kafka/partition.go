@@ -12,7 +12,7 @@ type partition struct {
 	topic   string
 	topicID [16]byte
 	number  int32
-	leader  leader
+	leader  Leader
 	source  *record.Source
 	// topicText and numberText are the values of its records' metadata.
 	topicText, numberText []byte
@@ -30,25 +30,25 @@ type partition struct {
 	delivered int64
 
 	// Only Read's goroutine uses these.
-	cursor  *cursor
+	cursor  *Cursor
 	current chunk
 	batch   batch
 	// head is the next record, if ready.
 	head  entry
 	ready bool
-	// dryAt is when it ran out of fetched records.
-	dryAt time.Time
+	// emptySince is when it ran out of fetched records.
+	emptySince time.Time
 }
 
-func newPartition(t topic, i int, at *cursor, stable int64) *partition {
+func newPartition(t Topic, i int, at *Cursor, stable int64) *partition {
 	text := strconv.Itoa(int(t.number(i)))
 	return &partition{
-		topic: t.name, topicID: t.id, number: t.number(i), leader: t.leaders[i],
+		topic: t.Name, topicID: t.ID, number: t.number(i), leader: t.Leaders[i],
 		source: &record.Source{
-			Name: t.name + " partition " + text, Unit: "offset", Partition: partitionName(t.name, int(t.number(i))),
+			Name: t.Name + " partition " + text, Unit: "offset", Partition: PartitionName(t.Name, int(t.number(i))),
 		},
-		topicText: []byte(t.name), numberText: []byte(text),
-		fetchFrom: at.offset, stable: stable, delivered: at.offset, cursor: at, heardAt: time.Now(), dryAt: time.Now(),
+		topicText: []byte(t.Name), numberText: []byte(text),
+		fetchFrom: at.Offset, stable: stable, delivered: at.Offset, cursor: at, heardAt: time.Now(), emptySince: time.Now(),
 	}
 }
 
@@ -60,12 +60,12 @@ func (p *partition) step() error {
 			return err
 		}
 		// A fetch starts with the whole batch that holds its offset.
-		if p.head.offset >= p.cursor.offset {
+		if p.head.offset >= p.cursor.Offset {
 			p.ready = true
 			return nil
 		}
 	}
-	if end := p.batch.end(); end.offset > p.cursor.offset {
+	if end := p.batch.end(); end.Offset > p.cursor.Offset {
 		*p.cursor = end
 	}
 	return nil

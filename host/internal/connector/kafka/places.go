@@ -11,66 +11,66 @@ import (
 // JoinPositions returns the position of an input that reads all that the tasks did, and its topics.
 // A partition whose task has no position is unread. It returns nil if none has.
 func JoinPositions(tasks [][]byte) (joined []byte, topics []string, err error) {
-	var whole position
+	var whole Position
 	for task, stored := range tasks {
-		own, err := decodePosition(stored)
+		own, err := DecodePosition(stored)
 		if err != nil {
 			return nil, nil, fmt.Errorf("partition %d: %w", task, err)
 		}
 		for _, t := range own {
-			if whole.find(t.name) == nil {
-				whole, topics = append(whole, topicPosition{name: t.name, id: t.id}), append(topics, t.name)
+			if whole.Find(t.Name) == nil {
+				whole, topics = append(whole, TopicPosition{Name: t.Name, ID: t.ID}), append(topics, t.Name)
 			}
-			all := whole.find(t.name)
+			all := whole.Find(t.Name)
 			switch {
-			case len(t.cursors) != 1:
-				return nil, nil, fmt.Errorf("partition %d: %w", task, errDamagedPosition)
-			case t.id != all.id && t.id != [16]byte{} && all.id != [16]byte{}:
+			case len(t.Cursors) != 1:
+				return nil, nil, fmt.Errorf("partition %d: %w", task, ErrDamagedPosition)
+			case t.ID != all.ID && t.ID != [16]byte{} && all.ID != [16]byte{}:
 				return nil, nil, fmt.Errorf("topic %s was made anew, and only some partitions have read the new one; "+
-					"run the pipeline until all have, or drop the input", t.name)
+					"run the pipeline until all have, or drop the input", t.Name)
 			}
-			for len(all.cursors) < task {
-				all.cursors = append(all.cursors, cursor{0, noEpoch})
+			for len(all.Cursors) < task {
+				all.Cursors = append(all.Cursors, Cursor{0, NoEpoch})
 			}
-			all.cursors = append(all.cursors, t.cursors[0])
+			all.Cursors = append(all.Cursors, t.Cursors[0])
 		}
 	}
 	if whole == nil {
 		return nil, nil, nil
 	}
-	return whole.encode(), topics, nil
+	return whole.Encode(), topics, nil
 }
 
 // SplitPosition returns a task's part of a position, or nil if it has none, and the names by which the engine knows its
 // partitions. counts has the topics' present numbers of partitions; all of one that has been added is unread.
 func SplitPosition(stored []byte, task int, counts map[string]int) (part []byte, partitions []string, err error) {
-	whole, err := decodePosition(stored)
-	var own position
+	whole, err := DecodePosition(stored)
+	var own Position
 	for _, t := range whole {
-		at := cursor{0, noEpoch}
-		if task < len(t.cursors) {
-			at = t.cursors[task]
-		} else if task >= counts[t.name] {
+		at := Cursor{0, NoEpoch}
+		if task < len(t.Cursors) {
+			at = t.Cursors[task]
+		} else if task >= counts[t.Name] {
 			continue
 		}
-		own, partitions = append(own, topicPosition{t.name, t.id, []cursor{at}}), append(partitions,
-			partitionName(t.name, task))
+		own, partitions = append(own, TopicPosition{t.Name, t.ID, []Cursor{at}}), append(partitions,
+			PartitionName(t.Name, task))
 	}
 	if own == nil {
 		return nil, nil, err
 	}
-	return own.encode(), partitions, nil
+	return own.Encode(), partitions, nil
 }
 
-func partitionName(topic string, number int) string { return topic + "/" + strconv.Itoa(number) }
+func PartitionName(topic string, number int) string { return topic + "/" + strconv.Itoa(number) }
 
 // offsetsIn returns the next offset in each partition of a topic, by the first of the positions that has it.
 func offsetsIn(positions [][]byte, topic string) (next []int64) {
 	for _, stored := range positions {
-		whole, _ := decodePosition(stored) // SplitPosition reports one that is damaged.
-		if i := slices.IndexFunc(whole, func(t topicPosition) bool { return t.name == topic }); i >= 0 {
-			for _, c := range whole[i].cursors {
-				next = append(next, c.offset)
+		whole, _ := DecodePosition(stored) // SplitPosition reports one that is damaged.
+		if i := slices.IndexFunc(whole, func(t TopicPosition) bool { return t.Name == topic }); i >= 0 {
+			for _, c := range whole[i].Cursors {
+				next = append(next, c.Offset)
 			}
 			break
 		}

@@ -10,57 +10,57 @@ import (
 
 const positionVersion = 1
 
-// A position is how far the input has read. It is stored as a version byte and then, in
+// A Position is how far the input has read. It is stored as a version byte and then, in
 // Kafka's zigzag varints: the number of topics, and for each its name, its 16-byte ID, the
 // number of its partitions, and each partition's offset and epoch.
-type position []topicPosition
+type Position []TopicPosition
 
-type topicPosition struct {
-	name string
-	// id tells a topic from an earlier one of the same name. Brokers before 2.8 leave it zero.
-	id      [16]byte
-	cursors []cursor
+type TopicPosition struct {
+	Name string
+	// ID tells a topic from an earlier one of the same name. Brokers before 2.8 leave it zero.
+	ID      [16]byte
+	Cursors []Cursor
 }
 
-// A cursor is a place in one partition.
-type cursor struct {
-	// offset is that of the next record.
-	offset int64
-	// epoch is the leader epoch of the record before it, or noEpoch.
-	epoch int32
+// A Cursor is a place in one partition.
+type Cursor struct {
+	// Offset is that of the next record.
+	Offset int64
+	// Epoch is the leader epoch of the record before it, or noEpoch.
+	Epoch int32
 }
 
-const noEpoch = -1
+const NoEpoch = -1
 
-// noID is the ID of every topic before Kafka 2.8.
-var noID [16]byte
+// NoID is the ID of every topic before Kafka 2.8.
+var NoID [16]byte
 
-// find returns nil if the topic has never been read.
-func (p position) find(topic string) *topicPosition {
+// Find returns nil if the topic has never been read.
+func (p Position) Find(topic string) *TopicPosition {
 	for i := range p {
-		if p[i].name == topic {
+		if p[i].Name == topic {
 			return &p[i]
 		}
 	}
 	return nil
 }
 
-func (p position) encode() []byte {
+func (p Position) Encode() []byte {
 	b := kbin.AppendVarint(append(make([]byte, 0, 128), positionVersion), int32(len(p)))
 	for _, t := range p {
-		b = kbin.AppendUuid(kbin.AppendVarintString(b, t.name), t.id)
-		b = kbin.AppendVarint(b, int32(len(t.cursors)))
-		for _, c := range t.cursors {
-			b = kbin.AppendVarint(kbin.AppendVarlong(b, c.offset), c.epoch)
+		b = kbin.AppendUuid(kbin.AppendVarintString(b, t.Name), t.ID)
+		b = kbin.AppendVarint(b, int32(len(t.Cursors)))
+		for _, c := range t.Cursors {
+			b = kbin.AppendVarint(kbin.AppendVarlong(b, c.Offset), c.Epoch)
 		}
 	}
 	return b
 }
 
-var errDamagedPosition = errors.New(
+var ErrDamagedPosition = errors.New(
 	"the stored position is damaged, or belongs to another kind of input; give this input a new name to start afresh")
 
-func decodePosition(b []byte) (position, error) {
+func DecodePosition(b []byte) (Position, error) {
 	if len(b) == 0 {
 		return nil, nil
 	}
@@ -69,16 +69,16 @@ func decodePosition(b []byte) (position, error) {
 			"use the Brume that wrote it", b[0], positionVersion)
 	}
 	r := kbin.Reader{Src: b[1:]}
-	var p position
+	var p Position
 	for topics := r.Varint(); topics > 0 && r.Ok(); topics-- {
-		t := topicPosition{name: r.VarintString(), id: r.Uuid()}
+		t := TopicPosition{Name: r.VarintString(), ID: r.Uuid()}
 		for partitions := r.Varint(); partitions > 0 && r.Ok(); partitions-- {
-			t.cursors = append(t.cursors, cursor{r.Varlong(), r.Varint()})
+			t.Cursors = append(t.Cursors, Cursor{r.Varlong(), r.Varint()})
 		}
 		p = append(p, t)
 	}
 	if !r.Ok() || len(r.Src) > 0 {
-		return nil, errDamagedPosition
+		return nil, ErrDamagedPosition
 	}
 	return p, nil
 }

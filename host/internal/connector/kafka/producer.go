@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// A producer is one connection of an output. After any error but a refusal it is replaced.
-type producer struct {
+// A Producer is one connection of an output. After any error but a refusal it is replaced.
+type Producer struct {
 	*kgo.Client
 	// owner names the transactional ID, and the group that holds the mark.
 	owner string
@@ -37,8 +37,8 @@ type producer struct {
 	wrongTimes []string
 }
 
-func newProducer(out *output, owner string) (*producer, error) {
-	return out.newProducer(owner, out.ledger != nil,
+func newProducer(out *output, owner string) (*Producer, error) {
+	return out.NewProducer(owner, out.ledger != nil,
 		kgo.RecordPartitioner(out.partitioner()),
 		kgo.ProducerBatchCompression(out.codec),
 		kgo.ProducerBatchMaxBytes(int32(out.builder.maxSize)),
@@ -47,22 +47,22 @@ func newProducer(out *output, owner string) (*producer, error) {
 	)
 }
 
-func (c *cluster) newProducer(owner string, transactions bool, more ...kgo.Opt) (*producer, error) {
+func (c *Cluster) NewProducer(owner string, transactions bool, more ...kgo.Opt) (*Producer, error) {
 	opts := []kgo.Opt{
 		// Nothing waits for more records, and the first does not leave in a batch of its own.
 		kgo.ProducerLinger(0),
 		kgo.ManualFlushing(),
-		kgo.ProduceRequestTimeout(c.timeout),
+		kgo.ProduceRequestTimeout(c.Timeout),
 		kgo.RecordRetries(5),
 		kgo.UnknownTopicRetries(3),
 	}
 	if transactions {
-		opts = append(opts, kgo.TransactionalID(owner), kgo.TransactionTimeout(2*c.timeout),
+		opts = append(opts, kgo.TransactionalID(owner), kgo.TransactionTimeout(2*c.Timeout),
 			kgo.ConcurrentTransactionsBackoff(2*time.Millisecond))
 	}
-	p := &producer{owner: owner, coordinators: map[string]*kgo.Broker{}}
+	p := &Producer{owner: owner, coordinators: map[string]*kgo.Broker{}}
 	var err error
-	if p.Client, err = c.client(slices.Concat(opts,
+	if p.Client, err = c.NewClient(slices.Concat(opts,
 		more, []kgo.Opt{kgo.WithHooks(disconnectHook{&p.disconnected})})...); err != nil {
 		return nil, err
 	}
@@ -74,8 +74,8 @@ type disconnectHook struct{ seen *atomic.Bool }
 func (h disconnectHook) OnBrokerDisconnect(kgo.BrokerMetadata, net.Conn) { h.seen.Store(true) }
 
 // send writes the records whose Seq is not in skip, and waits for the brokers' answers.
-func (p *producer) send(
-	ctx context.Context, skip map[uint64]bool, lists ...[]pending,
+func (p *Producer) send(
+	ctx context.Context, skip map[uint64]bool, lists ...[]Pending,
 ) (failed map[*kgo.Record]bool, err error) {
 	p.failed, p.err, p.wrongTimes = nil, nil, nil
 	answered := p.answered
@@ -99,7 +99,7 @@ func (p *producer) send(
 	return p.failed, p.err
 }
 
-func (p *producer) answered(r *kgo.Record, err error) {
+func (p *Producer) answered(r *kgo.Record, err error) {
 	defer p.unanswered.Done()
 	if err == nil {
 		return
@@ -117,7 +117,7 @@ func (p *producer) answered(r *kgo.Record, err error) {
 }
 
 // close returns once the client has let go of every record. It may be called again.
-func (p *producer) close() {
+func (p *Producer) close() {
 	if p.Context().Err() == nil {
 		p.Close()
 	}

@@ -16,8 +16,8 @@ import (
 const (
 	// No batch is unpacked while those in memory take maxUnpacked bytes.
 	maxUnpacked = 16 << 20
-	// mergePatience is how long the other partitions wait for one whose backlog is on its way.
-	mergePatience = time.Second
+	// mergeWait is how long the other partitions wait for one whose backlog is on its way.
+	mergeWait = time.Second
 )
 
 // A reader fetches a fixed set of partitions from their leaders and merges them by time.
@@ -27,8 +27,8 @@ type reader struct {
 	fetchers     []*fetcher
 	decompressor kgo.Decompressor
 	timeout      time.Duration
-	// news is signalled when a fetch has been answered.
-	news chan struct{}
+	// answered is signalled when a fetch has been answered.
+	answered chan struct{}
 
 	ctx     context.Context
 	fail    context.CancelCauseFunc
@@ -48,7 +48,7 @@ type reader struct {
 
 func startReader(client *kgo.Client, partitions []*partition, timeout time.Duration) *reader {
 	r := &reader{
-		partitions: partitions, timeout: timeout, news: make(chan struct{}, 1), names: headerNames{},
+		partitions: partitions, timeout: timeout, answered: make(chan struct{}, 1), names: headerNames{},
 		decompressor: client.OptValue(kgo.WithDecompressor).(kgo.Decompressor),
 	}
 	r.ctx, r.fail = context.WithCancelCause(context.Background())
@@ -62,7 +62,7 @@ func startReader(client *kgo.Client, partitions []*partition, timeout time.Durat
 			}
 			byBroker[p.leader.broker], r.fetchers = f, append(r.fetchers, f)
 		}
-		f.own = append(f.own, p)
+		f.led = append(f.led, p)
 	}
 	for _, f := range r.fetchers {
 		r.run(f.loop)
@@ -96,7 +96,7 @@ func (r *reader) status() stream.Status {
 
 // read waits until a cursor has moved, and returns the messages that it passed.
 func (r *reader) read(ctx context.Context) (stream.Delivery, error) {
-	out := parcels.Get().(*parcel)
+	out := buffers.Get().(*buffer)
 	for r.ctx.Err() == nil && ctx.Err() == nil {
 		pause, err := r.fill(out)
 		if err != nil {
@@ -106,7 +106,7 @@ func (r *reader) read(ctx context.Context) (stream.Delivery, error) {
 			r.progressed = false
 			r.mu.Lock()
 			for _, p := range r.partitions {
-				p.delivered = p.cursor.offset
+				p.delivered = p.cursor.Offset
 			}
 			r.mu.Unlock()
 			return stream.Delivery{Messages: out.messages, Release: out.release}, nil
@@ -116,7 +116,7 @@ func (r *reader) read(ctx context.Context) (stream.Delivery, error) {
 			impatient = time.After(pause)
 		}
 		select {
-		case <-r.news:
+		case <-r.answered:
 		case <-impatient:
 		case <-r.ctx.Done():
 		case <-ctx.Done():
@@ -131,7 +131,7 @@ func (r *reader) read(ctx context.Context) (stream.Delivery, error) {
 
 // fill adds records to out, oldest first. A pause says that it stopped to wait that long at
 // most for a partition whose next record may be older than the rest.
-func (r *reader) fill(out *parcel) (pause time.Duration, err error) {
+func (r *reader) fill(out *buffer) (pause time.Duration, err error) {
 	for _, p := range r.partitions {
 		if p.ready {
 			continue
@@ -147,7 +147,7 @@ func (r *reader) fill(out *parcel) (pause time.Duration, err error) {
 	for pause == 0 && len(r.ready) > 0 && !out.full() {
 		p := r.ready[0]
 		out.add(p, r.names)
-		*p.cursor, r.progressed = cursor{p.head.offset + 1, p.batch.header.PartitionLeaderEpoch}, true
+		*p.cursor, r.progressed = Cursor{p.head.offset + 1, p.batch.header.PartitionLeaderEpoch}, true
 		if pause, err = r.advance(p); err != nil {
 			return 0, err
 		}
@@ -165,22 +165,22 @@ func (r *reader) fill(out *parcel) (pause time.Duration, err error) {
 func (r *reader) advance(p *partition) (wait time.Duration, err error) {
 	for err == nil {
 		if p.batch.header.Length > 0 { // there is a batch
-			before := p.cursor.offset
+			before := p.cursor.Offset
 			if err = p.step(); err != nil {
 				break
 			} else if p.ready {
 				return 0, nil
 			}
-			r.progressed = r.progressed || p.cursor.offset != before
+			r.progressed = r.progressed || p.cursor.Offset != before
 			r.unpacked -= p.batch.size
-			p.batch, p.head, p.dryAt = batch{}, entry{}, time.Now()
+			p.batch, p.head, p.emptySince = batch{}, entry{}, time.Now()
 		}
 		if len(p.current.batches) == 0 {
 			if coming := r.nextChunk(p); len(p.current.batches) == 0 {
 				if !coming {
 					return 0, nil
 				}
-				return max(mergePatience-time.Since(p.dryAt), 0), nil
+				return max(mergeWait-time.Since(p.emptySince), 0), nil
 			}
 		}
 		if r.unpacked >= maxUnpacked {
@@ -189,7 +189,7 @@ func (r *reader) advance(p *partition) (wait time.Duration, err error) {
 		p.batch, err = p.current.unpack(r.decompressor)
 		r.unpacked += p.batch.size
 	}
-	return 0, fmt.Errorf("%s offset %d: %w", p.source.Name, p.cursor.offset, err)
+	return 0, fmt.Errorf("%s offset %d: %w", p.source.Name, p.cursor.Offset, err)
 }
 
 // nextChunk replaces the partition's spent chunk, and reports whether a fetch is about to bring more.

@@ -18,24 +18,24 @@ const (
 
 // recent holds copies of an output's last transactions, to send again if Kafka loses them.
 type recent struct {
-	copies []copied
+	copies []sentCopy
 	size   int
 }
 
-// A copied transaction has its records in one allocation, which is used again.
-type copied struct {
+// A sentCopy transaction has its records in one allocation, which is used again.
+type sentCopy struct {
 	last    runEnd
 	at      time.Time
 	records int
 	bytes   []byte
 }
 
-func (r *recent) add(last runEnd, records []pending) {
+func (r *recent) add(last runEnd, records []Pending) {
 	now, size := time.Now(), sizeOf(records)
 	var b []byte
 	for len(r.copies) > 0 && (r.size+size > recentBytes || now.Sub(r.copies[0].at) > recentFor) {
 		b = r.copies[0].bytes
-		r.copies[0], r.copies, r.size = copied{}, r.copies[1:], r.size-cap(b)-recentOverhead
+		r.copies[0], r.copies, r.size = sentCopy{}, r.copies[1:], r.size-cap(b)-recentOverhead
 	}
 	if size > recentBytes {
 		return
@@ -52,19 +52,19 @@ func (r *recent) add(last runEnd, records []pending) {
 			b = wire.Bytes(wire.String(b, h.Key), h.Value)
 		}
 	}
-	r.copies, r.size = append(r.copies, copied{last, now, len(records), b}), r.size+cap(b)+recentOverhead
+	r.copies, r.size = append(r.copies, sentCopy{last, now, len(records), b}), r.size+cap(b)+recentOverhead
 }
 
 // after returns the transactions that follow a Seq.
-func (r *recent) after(seq uint64) []copied {
-	if i := slices.IndexFunc(r.copies, func(c copied) bool { return c.last.seq > seq }); i >= 0 {
+func (r *recent) after(seq uint64) []sentCopy {
+	if i := slices.IndexFunc(r.copies, func(c sentCopy) bool { return c.last.seq > seq }); i >= 0 {
 		return r.copies[i:]
 	}
 	return nil
 }
 
-func (c copied) decode() []pending {
-	r, records := wire.NewReader(c.bytes, outputVersion), make([]pending, c.records)
+func (c sentCopy) decode() []Pending {
+	r, records := wire.NewReader(c.bytes, outputVersion), make([]Pending, c.records)
 	for i := range records {
 		p := &records[i]
 		p.Topic, p.Partition, p.Timestamp, p.Key, p.Value = r.Text(), int32(r.Int()),

@@ -14,51 +14,51 @@ import (
 )
 
 // ImportFlag names an empty topic that exists from before an import touches the changelog until it has filled it.
-func (s *Shared) ImportFlag() string { return s.name + "-importing" }
+func (s *Client) ImportFlag() string { return s.name + "-importing" }
 
 // Importing reports whether an import is under way, or was interrupted.
-func (s *Shared) Importing(ctx context.Context) (bool, error) {
-	t, err := s.lookFor(ctx, s.ImportFlag())
-	return t.name != "", err
+func (s *Client) Importing(ctx context.Context) (bool, error) {
+	t, err := s.lookUp(ctx, s.ImportFlag())
+	return t.Name != "", err
 }
 
 // SetImporting makes or deletes the flag.
-func (s *Shared) SetImporting(ctx context.Context, importing bool) error {
+func (s *Client) SetImporting(ctx context.Context, importing bool) error {
 	if !importing {
 		return s.remove(ctx, s.ImportFlag())
 	}
-	ctx, cancel := context.WithTimeout(ctx, 3*s.timeout)
+	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeout)
 	defer cancel()
-	_, err := ensureTopic(ctx, s.admin, s.ImportFlag(), func() error {
-		return newTopic{name: s.ImportFlag(), partitions: 1}.create(ctx, s.admin, s.log)
+	_, err := EnsureTopic(ctx, s.admin, s.ImportFlag(), func() error {
+		return NewTopic{Name: s.ImportFlag(), Partitions: 1}.Create(ctx, s.admin, s.log)
 	})
 	return s.Explain(err)
 }
 
 // CheckSame fails if the changelog is no longer the topic that Prepare found.
-func (s *Shared) CheckSame(ctx context.Context) error {
-	t, err := s.lookFor(ctx, s.Changelog.Topic)
-	if err == nil && t.id != [16]byte{} && t.id != s.Changelog.ID {
+func (s *Client) CheckSame(ctx context.Context) error {
+	t, err := s.lookUp(ctx, s.Changelog.Topic)
+	if err == nil && t.ID != [16]byte{} && t.ID != s.Changelog.ID {
 		return stream.Fatal(fmt.Errorf(
-			"topic %s has been made anew since this host started, as an import does; start the host again", t.name))
+			"topic %s has been made anew since this host started, as an import does; start the host again", t.Name))
 	}
 	return err
 }
 
-// Renew is Prepare for state that starts again. It first deletes the changelog and every repartition
+// Recreate is Prepare for state that starts again. It first deletes the changelog and every repartition
 // topic, but for those that have the right number of partitions and have never been written to.
-func (s *Shared) Renew(ctx context.Context, links []string) error {
+func (s *Client) Recreate(ctx context.Context, links []string) error {
 	names, err := s.ownTopics(ctx, links)
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
-		t, err := s.lookFor(ctx, name)
+		t, err := s.lookUp(ctx, name)
 		var written int64
-		if len(t.leaders) == s.Tasks {
+		if len(t.Leaders) == s.Tasks {
 			written, err = s.written(ctx, name)
 		}
-		if err == nil && (written > 0 || len(t.leaders) != s.Tasks) {
+		if err == nil && (written > 0 || len(t.Leaders) != s.Tasks) {
 			err = s.remove(ctx, name)
 		}
 		if err != nil {
@@ -69,8 +69,8 @@ func (s *Shared) Renew(ctx context.Context, links []string) error {
 }
 
 // ownTopics also has those of earlier links, whose records a link of the same name would one day read again.
-func (s *Shared) ownTopics(ctx context.Context, links []string) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, 3*s.timeout)
+func (s *Client) ownTopics(ctx context.Context, links []string) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeout)
 	defer cancel()
 	all, err := kadm.NewClient(s.admin).ListTopics(ctx)
 	names := []string{s.Changelog.Topic}
@@ -86,13 +86,13 @@ func (s *Shared) ownTopics(ctx context.Context, links []string) ([]string, error
 }
 
 // remove deletes a topic, if it is there, and waits until the cluster says that it is gone.
-func (s *Shared) remove(ctx context.Context, name string) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*s.timeout)
+func (s *Client) remove(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeout)
 	defer cancel()
 	_, err := kadm.NewClient(s.admin).DeleteTopic(ctx, name)
 	if err == nil {
-		err = persist(ctx, func() error {
-			if _, err := describe(ctx, s.admin, []string{name}, false); err != nil {
+		err = WhenReady(ctx, func() error {
+			if _, err := Describe(ctx, s.admin, []string{name}, false); err != nil {
 				return err
 			}
 			return kerr.LeaderNotAvailable // so look again

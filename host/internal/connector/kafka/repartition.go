@@ -20,7 +20,7 @@ const (
 	repartitionVersion = 1
 )
 
-func appendLabel(dst []byte, sender int, out *stream.Outgoing) []byte {
+func appendHeader(dst []byte, sender int, out *stream.Outgoing) []byte {
 	dst = wire.Int(wire.Uint(append(dst, repartitionVersion), uint64(sender)), out.Time)
 	return record.AppendMeta(wire.Bytes(dst, out.Key), out.Meta)
 }
@@ -51,8 +51,8 @@ func (u *unpacker) unpack(m *record.Message) (c record.Carried, sender int, err 
 	return c, int(from), err
 }
 
-// A scatter sends each record to the task that its key belongs to, and each watermark to all.
-type scatter struct {
+// A linkOutput sends each record to the task that its key belongs to, and each watermark to all.
+type linkOutput struct {
 	writer *Writer
 	topic  string
 	// key names the fields that make the new key, if there is one.
@@ -61,23 +61,23 @@ type scatter struct {
 	row    []record.Value
 }
 
-// Scatter returns the task's sending end of a link, whose receiver keys records by the named fields or leaves their
+// LinkOutput returns the task's sending end of a link, whose receiver keys records by the named fields or leaves their
 // keys alone.
-func (w *Writer) Scatter(link string, key []string) stream.Output {
-	return &scatter{w, w.Repartition(link), key, decode.NewReader(key, 0), make([]record.Value, len(key))}
+func (w *Writer) LinkOutput(link string, key []string) stream.Output {
+	return &linkOutput{w, w.Repartition(link), key, decode.NewReader(key, 0), make([]record.Value, len(key))}
 }
 
 // Join implements stream.Joiner, and never declines.
-func (s *scatter) Join(_ stream.Resume, records []stream.Outgoing) bool {
+func (s *linkOutput) Join(_ stream.Resume, records []stream.Outgoing) bool {
 	w := s.writer
-	built, headers := make([]pending, 0, len(records)), make([]kgo.RecordHeader, len(records))
+	built, headers := make([]Pending, 0, len(records)), make([]kgo.RecordHeader, len(records))
 	var text []byte
 	for i := range records {
 		out := &records[i]
 		start := len(text)
-		text = appendLabel(text, w.task, out)
+		text = appendHeader(text, w.task, out)
 		headers[i] = kgo.RecordHeader{Key: repartitionHeader, Value: text[start:]}
-		r := pending{Record: kgo.Record{Topic: s.topic, Value: out.Payload, Headers: headers[i : i+1]}}
+		r := Pending{Record: kgo.Record{Topic: s.topic, Value: out.Payload, Headers: headers[i : i+1]}}
 		if out.Kind() != record.CarriedRecord {
 			for ; int(r.Partition) < w.Tasks; r.Partition++ {
 				built = append(built, r)
@@ -95,7 +95,7 @@ func (s *scatter) Join(_ stream.Resume, records []stream.Outgoing) bool {
 
 // route returns a record's new key, which it may add to text, and its task. A record
 // that has no such key stays with its sender, whose actor then says what is wrong with it.
-func (s *scatter) route(text []byte, out *stream.Outgoing) (_, key []byte, task int32) {
+func (s *linkOutput) route(text []byte, out *stream.Outgoing) (_, key []byte, task int32) {
 	if key = out.Key; len(s.key) > 0 {
 		start := len(text)
 		err := s.reader.Read(&record.Record{Payload: out.Payload, Meta: out.Meta}, s.row)
@@ -113,12 +113,12 @@ func (s *scatter) route(text []byte, out *stream.Outgoing) (_, key []byte, task 
 var errNeverStored = stream.Fatal(
 	errors.New("records for a repartition topic are in the outbox, where no Brume puts them"))
 
-func (*scatter) Open(context.Context, stream.Resume) (stream.Progress, error) {
+func (*linkOutput) Open(context.Context, stream.Resume) (stream.Progress, error) {
 	return stream.Progress{}, errNeverStored
 }
 
-func (*scatter) Write(context.Context, []stream.Outgoing) (stream.Progress, error) {
+func (*linkOutput) Write(context.Context, []stream.Outgoing) (stream.Progress, error) {
 	return stream.Progress{}, errNeverStored
 }
 
-func (*scatter) Close(context.Context) error { return nil }
+func (*linkOutput) Close(context.Context) error { return nil }

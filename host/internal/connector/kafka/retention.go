@@ -22,8 +22,8 @@ const (
 type retention struct {
 	length time.Duration
 	asked  time.Time
-	// told and warned keep each log line to one for each time of asking.
-	told, warned bool
+	// informed and warned keep each log line to one for each time of asking.
+	informed, warned bool
 }
 
 // retentionOf ignores errors: Write does not bring the ACL for this, and a link that is down fails the write anyway.
@@ -49,7 +49,7 @@ func retentionOf(ctx context.Context, client *kgo.Client, topic string) time.Dur
 
 // restampOld gives the time of writing to the records that have used up half of their topic's retention.
 // Kafka would take them, and could delete them before anyone has read them.
-func (out *output) restampOld(ctx context.Context, client *kgo.Client, records []pending) {
+func (out *output) restampOld(ctx context.Context, client *kgo.Client, records []Pending) {
 	now := time.Now()
 	for i := range records {
 		r := &records[i]
@@ -59,7 +59,7 @@ func (out *output) restampOld(ctx context.Context, client *kgo.Client, records [
 		}
 		kept := &out.builder.destinations[r.Topic].retention
 		if now.Sub(kept.asked) > askRetentionEvery {
-			asking, cancel := context.WithTimeout(ctx, out.timeout)
+			asking, cancel := context.WithTimeout(ctx, out.Timeout)
 			*kept = retention{length: retentionOf(asking, client, r.Topic), asked: now}
 			cancel()
 		}
@@ -68,8 +68,8 @@ func (out *output) restampOld(ctx context.Context, client *kgo.Client, records [
 		}
 		switch {
 		case r.ownHeaders || r.hasTimeHeader:
-			if r.restamp(now); !kept.told {
-				kept.told = true
+			if r.restamp(now); !kept.informed {
+				kept.informed = true
 				out.log.Info("event times are old for the topic's retention, "+
 					"so such records get the time of writing, and the header "+timeHeader,
 					"topic", r.Topic, "retention", kept.length)

@@ -14,7 +14,7 @@ var RuleNames = []string{"murmur2", "crc32", "fnv1a"}
 // RuleNamed is false for a name that is not in RuleNames.
 func RuleNamed(name string) (Partitioner, bool) {
 	if i := slices.Index(RuleNames, name); i >= 0 {
-		return knownRules[i], true
+		return Rules[i], true
 	}
 	return Partitioner{}, false
 }
@@ -54,8 +54,8 @@ func (s *Sample) Place(key []byte) (partition int, sure bool) {
 
 // Sample reads a few records of each partition, around the place that one of the positions has in it.
 // A topic may have had fewer partitions when that position was stored.
-func (s *Shared) Sample(ctx context.Context, topics []string, positions [][]byte) (*Sample, error) {
-	sample := &Sample{Fitting: slices.Clone(knownRules), count: s.Partitions[topics[0]], keys: map[string]bool{}}
+func (s *Client) Sample(ctx context.Context, topics []string, positions [][]byte) (*Sample, error) {
+	sample := &Sample{Fitting: slices.Clone(Rules), count: s.Partitions[topics[0]], keys: map[string]bool{}}
 	strands := map[string]bool{}
 	for i := 0; i < len(topics) && sample.count > 1; i++ {
 		spans, err := s.spans(ctx, topics[i])
@@ -68,12 +68,12 @@ func (s *Shared) Sample(ctx context.Context, topics []string, positions [][]byte
 			had = min(had, len(next))
 		}
 		for partition, held := range spans {
-			unread := held.stable
+			unread := held.Stable
 			if partition < len(next) {
 				unread = min(unread, next[partition])
 			}
-			from := max(held.start, unread-sampled/2)
-			if from >= held.stable {
+			from := max(held.Start, unread-sampled/2)
+			if from >= held.Stable {
 				continue
 			}
 			err := s.follow(ctx, s.partition(topics[i], partition, sample.count),
@@ -83,7 +83,7 @@ func (s *Shared) Sample(ctx context.Context, topics []string, positions [][]byte
 							strands[rule] = strands[rule] || m.Origin.At >= unread
 						}
 					}
-					return at.Next < min(held.stable, from+sampled), nil
+					return at.Next < min(held.Stable, from+sampled), nil
 				})
 			if err != nil {
 				return nil, err
@@ -115,11 +115,11 @@ func (s *Sample) observe(key []byte, partition, had int) (formerly []string) {
 }
 
 // spans returns what each partition of a topic holds.
-func (s *Shared) spans(ctx context.Context, name string) (spans []span, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 3*s.timeout)
+func (s *Client) spans(ctx context.Context, name string) (spans []Span, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeout)
 	defer cancel()
-	err = persist(ctx, func() error {
-		topics, err := describe(ctx, s.admin, []string{name}, false)
+	err = WhenReady(ctx, func() error {
+		topics, err := Describe(ctx, s.admin, []string{name}, false)
 		if err == nil {
 			spans, err = listSpans(ctx, s.admin, topics[0])
 		}

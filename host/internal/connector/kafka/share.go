@@ -14,42 +14,42 @@ import (
 // recountEvery bounds how long a task may miss that a topic has gained partitions, and so that keys have moved.
 const recountEvery = 5 * time.Second
 
-// A share is one partition of each of an input's topics.
-type share struct {
-	partition int
-	// counts has the number of partitions that each topic must keep.
-	counts map[string]int
+// A Subset is one partition of each of an input's topics.
+type Subset struct {
+	Partition int
+	// Counts has the number of partitions that each topic must keep.
+	Counts map[string]int
 }
 
-func (s *share) narrow(topics []topic) ([]topic, error) {
+func (s *Subset) narrow(topics []Topic) ([]Topic, error) {
 	for i := range topics {
 		t := &topics[i]
-		switch want := s.counts[t.name]; {
-		case len(t.leaders) < want: // A topic never loses partitions, so this broker has not yet heard of them all.
+		switch want := s.Counts[t.Name]; {
+		case len(t.Leaders) < want: // A topic never loses partitions, so this broker has not yet heard of them all.
 			return nil, fmt.Errorf("topic %s has %d partitions and had %d: %w",
-				t.name, len(t.leaders), want, kerr.LeaderNotAvailable)
-		case len(t.leaders) > want:
+				t.Name, len(t.Leaders), want, kerr.LeaderNotAvailable)
+		case len(t.Leaders) > want:
 			return nil, stream.Fatal(fmt.Errorf("topic %s now has %d partitions, and had %d; %s",
-				t.name, len(t.leaders), want, RecountRemedy))
+				t.Name, len(t.Leaders), want, RecountRemedy))
 		}
-		t.leaders, t.first = t.leaders[s.partition:s.partition+1], int32(s.partition)
+		t.Leaders, t.first = t.Leaders[s.Partition:s.Partition+1], int32(s.Partition)
 	}
 	return topics, nil
 }
 
 // partition returns an input for one partition of one of the pipeline's own topics.
-func (s *Shared) partition(name string, number, count int) *input {
-	return &input{
-		cluster: s.cluster, topics: []string{name}, start: startEarliest, metadataAge: 5 * time.Minute,
-		maxBatch: 2 * maxLogBatch, log: s.log,
-		share: &share{number, map[string]int{name: count}},
+func (s *Client) partition(name string, number, count int) *Source {
+	return &Source{
+		Cluster: s.Cluster, Topics: []string{name}, start: startEarliest, metadataAge: 5 * time.Minute,
+		maxBatch: 2 * MaxOwnBatch, log: s.log,
+		subset: &Subset{number, map[string]int{name: count}},
 	}
 }
 
 // A taskInput is a task's share of one of the pipeline's inputs.
 type taskInput struct {
-	*input
-	habits *habits
+	*Source
+	habits *detector
 	// unsampled counts the records whose keys are yet to be shown to habits.
 	unsampled int
 }
@@ -58,22 +58,22 @@ type taskInput struct {
 const sampled = 1024
 
 func (in *taskInput) Read(ctx context.Context) (stream.Delivery, error) {
-	if len(in.topics) == 0 { // Its topics have fewer partitions than others.
+	if len(in.Topics) == 0 { // Its topics have fewer partitions than others.
 		return stream.Delivery{}, io.EOF
 	}
-	d, err := in.input.Read(ctx)
+	d, err := in.Source.Read(ctx)
 	for i := 0; i < len(d.Messages) && in.unsampled > 0 && err == nil; i++ {
 		meta := d.Messages[i].Meta
 		key, topic := meta[0].Value, string(meta[1].Value)
 		in.unsampled--
-		err = in.habits.observe(topic, key, in.share.partition, in.share.counts[topic])
+		err = in.habits.observe(topic, key, in.subset.Partition, in.subset.Counts[topic])
 	}
 	return d, err
 }
 
 func (in *taskInput) Status() stream.Status {
-	if len(in.topics) == 0 {
+	if len(in.Topics) == 0 {
 		return stream.Status{Connected: true}
 	}
-	return in.input.Status()
+	return in.Source.Status()
 }

@@ -21,15 +21,15 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// Shared is the Kafka in which the hosts of one pipeline keep its state. Task n of the pipeline
+// Client is the Kafka in which the hosts of one pipeline keep its state. Task n of the pipeline
 // reads partition n of every topic, and has partition n of the changelog.
-type Shared struct {
-	cluster
+type Client struct {
+	Cluster
 	// name is that of the group, and the start of the topics' and transactional IDs.
 	name  string
 	admin *kgo.Client
 	log   *slog.Logger
-	habits
+	detector
 
 	// Survey sets Partitions, the count of each input topic, and Tasks, the largest of them.
 	Partitions map[string]int
@@ -51,20 +51,20 @@ type Changelog struct {
 
 // Topics returns those that a kafka input reads. It is nil for any other input.
 func Topics(in stream.Input) []string {
-	if own, ok := in.(*input); ok {
-		return own.topics
+	if own, ok := in.(*Source); ok {
+		return own.Topics
 	}
 	return nil
 }
 
 // SameBrokers reports whether two kafka inputs name the same seed brokers.
-func SameBrokers(a, b stream.Input) bool { return a.(*input).sameSeeds(&b.(*input).cluster) }
+func SameBrokers(a, b stream.Input) bool { return a.(*Source).SameSeeds(&b.(*Source).Cluster) }
 
-func (c *cluster) sameSeeds(other *cluster) bool {
+func (c *Cluster) SameSeeds(other *Cluster) bool {
 	return slices.Equal(slices.Sorted(slices.Values(c.seeds)), slices.Sorted(slices.Values(other.seeds)))
 }
 
-func (c *cluster) sameLogin(other *cluster) bool {
+func (c *Cluster) sameLogin(other *Cluster) bool {
 	sameCert := func(a, b tls.Certificate) bool { return slices.EqualFunc(a.Certificate, b.Certificate, bytes.Equal) }
 	if c.tls == nil || other.tls == nil {
 		return c.tls == other.tls && slices.Equal(c.users, other.users)
@@ -73,46 +73,46 @@ func (c *cluster) sameLogin(other *cluster) bool {
 }
 
 // NewShared reaches Kafka as the given kafka input does. It does not connect yet. Close must follow.
-func NewShared(like stream.Input, pipeline string, log *slog.Logger) (s *Shared, err error) {
-	s = &Shared{cluster: like.(*input).cluster, name: "brume-" + pipeline, log: log, limits: map[string]int{}}
+func NewShared(like stream.Input, pipeline string, log *slog.Logger) (s *Client, err error) {
+	s = &Client{Cluster: like.(*Source).Cluster, name: "brume-" + pipeline, log: log, limits: map[string]int{}}
 	s.reword = strings.NewReplacer(", or set transactions = false", "", "docs/kafka.md", "docs/scaling.md")
 	s.Changelog.Topic = s.name + "-changelog"
-	s.admin, err = s.client()
+	s.admin, err = s.NewClient()
 	return s, err
 }
 
 // Group names the pipeline's consumer group.
-func (s *Shared) Group() string { return s.name }
+func (s *Client) Group() string { return s.name }
 
 // Close ends its connections.
-func (s *Shared) Close() { s.admin.Close() }
+func (s *Client) Close() { s.admin.Close() }
 
-// Survey counts the partitions of the input topics, and looks at the changelog, whose Partitions stay 0 if there is
+// Inspect counts the partitions of the input topics, and looks at the changelog, whose Partitions stay 0 if there is
 // none.
-func (s *Shared) Survey(ctx context.Context, inputs []string) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*s.timeout)
+func (s *Client) Inspect(ctx context.Context, inputs []string) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeout)
 	defer cancel()
-	topics, err := describe(ctx, s.admin, inputs, false)
+	topics, err := Describe(ctx, s.admin, inputs, false)
 	if err != nil {
 		return s.Explain(err)
 	}
 	s.Partitions, s.Tasks = map[string]int{}, 0
 	for _, t := range topics {
-		s.Partitions[t.name], s.Tasks = len(t.leaders), max(s.Tasks, len(t.leaders))
+		s.Partitions[t.Name], s.Tasks = len(t.Leaders), max(s.Tasks, len(t.Leaders))
 	}
-	switch topics, err = describe(ctx, s.admin, []string{s.Changelog.Topic}, false); {
+	switch topics, err = Describe(ctx, s.admin, []string{s.Changelog.Topic}, false); {
 	case errors.Is(err, kerr.UnknownTopicOrPartition):
 		s.Changelog = Changelog{Topic: s.Changelog.Topic}
 	case err != nil:
 		return s.Explain(err)
 	default:
-		s.Changelog.ID, s.Changelog.Partitions = topics[0].id, len(topics[0].leaders)
+		s.Changelog.ID, s.Changelog.Partitions = topics[0].ID, len(topics[0].Leaders)
 	}
 	return nil
 }
 
 // Repartition returns the name of the topic for a link, such as "edges.delays".
-func (s *Shared) Repartition(link string) string { return s.name + "-repartition-" + link }
+func (s *Client) Repartition(link string) string { return s.name + "-repartition-" + link }
 
 // The settings without which records or state would be lost.
 var (
@@ -121,8 +121,8 @@ var (
 )
 
 // Prepare makes the changelog and the links' topics, with a partition for each task, or checks those that exist.
-func (s *Shared) Prepare(ctx context.Context, links []string) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*s.timeout)
+func (s *Client) Prepare(ctx context.Context, links []string) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeout)
 	defer cancel()
 	t, settings, err := s.ensure(ctx, s.Changelog.Topic, changelogNeeds)
 	if err != nil {
@@ -130,8 +130,8 @@ func (s *Shared) Prepare(ctx context.Context, links []string) error {
 	}
 	removals := min(number(settings["delete.retention.ms"], (24*time.Hour).Milliseconds()),
 		(365 * 24 * time.Hour).Milliseconds())
-	s.Changelog = Changelog{t.name, t.id, len(t.leaders), time.Duration(removals) * time.Millisecond}
-	if t.id == [16]byte{} {
+	s.Changelog = Changelog{t.Name, t.ID, len(t.Leaders), time.Duration(removals) * time.Millisecond}
+	if t.ID == [16]byte{} {
 		rand.Read(s.Changelog.ID[:])
 	}
 	for _, link := range links {
@@ -149,15 +149,15 @@ func number(text string, otherwise int64) int64 {
 	return otherwise
 }
 
-func (s *Shared) ensure(
+func (s *Client) ensure(
 	ctx context.Context, name string, needs map[string]string,
-) (t topic, settings map[string]string, err error) {
-	if err := checkTopic(name); err != nil {
+) (t Topic, settings map[string]string, err error) {
+	if err := CheckTopic(name); err != nil {
 		return t, nil, stream.Fatal(fmt.Errorf("%w; shorten the names of the pipeline and its nodes", err))
 	}
 	admin := kadm.NewClient(s.admin)
-	t, err = ensureTopic(ctx, s.admin, name, func() error {
-		err := newTopic{name, int32(s.Tasks), needs, stateWishes}.create(ctx, s.admin, s.log)
+	t, err = EnsureTopic(ctx, s.admin, name, func() error {
+		err := NewTopic{name, int32(s.Tasks), needs, preferred}.Create(ctx, s.admin, s.log)
 		if err == nil {
 			s.log.Info("made the topic "+name, "partitions", s.Tasks)
 		}
@@ -166,11 +166,11 @@ func (s *Shared) ensure(
 	if err != nil {
 		return t, nil, err
 	}
-	if len(t.leaders) != s.Tasks {
+	if len(t.Leaders) != s.Tasks {
 		return t, nil, stream.Fatal(fmt.Errorf("topic %s has %d partitions, but the pipeline's input has %d; %s",
-			name, len(t.leaders), s.Tasks, RecountRemedy))
+			name, len(t.Leaders), s.Tasks, RecountRemedy))
 	}
-	t.checkReplicas(s.log)
+	t.CheckReplicas(s.log)
 	described, err := admin.DescribeTopicConfigs(ctx, name)
 	if err != nil {
 		return t, nil, err
@@ -189,7 +189,7 @@ func (s *Shared) ensure(
 				"topic %s has %s=%s, which would lose what Brume keeps there; set it to %s", name, key, got, want))
 		}
 	}
-	s.limits[name] = int(min(max(number(settings["max.message.bytes"], 1<<20), 1<<10), maxLogBatch))
+	s.limits[name] = int(min(max(number(settings["max.message.bytes"], 1<<20), 1<<10), MaxOwnBatch))
 	return t, settings, nil
 }
 
@@ -197,10 +197,10 @@ func (s *Shared) ensure(
 const RecountRemedy = "state follows partitions, so it must be dealt out anew: stop every host, " +
 	"then run `brume state export` and `brume state import --replace --as move`, as docs/scaling.md describes"
 
-// stateWishes are the settings that the pipeline's own topics get if the cluster allows them.
-var stateWishes = []wish{
-	{"max.message.bytes", []int64{maxLogBatch, 16 << 20, 8 << 20, 4 << 20, 2 << 20}},
+// preferred are the settings that the pipeline's own topics get if the cluster allows them.
+var preferred = []Preference{
+	{"max.message.bytes", []int64{MaxOwnBatch, 16 << 20, 8 << 20, 4 << 20, 2 << 20}},
 	// Only closed segments are compacted or deleted, and by default they grow to 1 GiB.
-	{"segment.bytes", []int64{2 * maxLogBatch}},
+	{"segment.bytes", []int64{2 * MaxOwnBatch}},
 	{"delete.retention.ms", []int64{(7 * 24 * time.Hour).Milliseconds()}},
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// A span is what a partition holds: offsets from start to end, of which those before stable are settled.
-type span struct{ start, stable, end int64 }
+// A Span is what a partition holds: offsets from start to end, of which those before stable are settled.
+type Span struct{ Start, Stable, End int64 }
 
 // Kafka's isolation levels, and the times that stand for a partition's two ends.
 const (
@@ -19,7 +19,7 @@ const (
 	atStart, atEnd                 = -2, -1
 )
 
-func listSpans(ctx context.Context, client *kgo.Client, t topic) ([]span, error) {
+func listSpans(ctx context.Context, client *kgo.Client, t Topic) ([]Span, error) {
 	starts, err := listOffsets(ctx, client, t, atStart, readUncommitted)
 	if err != nil {
 		return nil, err
@@ -32,18 +32,18 @@ func listSpans(ctx context.Context, client *kgo.Client, t topic) ([]span, error)
 	if err != nil {
 		return nil, err
 	}
-	spans := make([]span, len(t.leaders))
+	spans := make([]Span, len(t.Leaders))
 	for i := range spans {
-		spans[i] = span{starts[i], stables[i], ends[i]}
+		spans[i] = Span{starts[i], stables[i], ends[i]}
 	}
 	return spans, nil
 }
 
 // listOffsets returns each partition's first offset from a time on, or -1. It asks for no other partitions
 // than those of t, so that a task does not wait for another's broker.
-func listOffsets(ctx context.Context, client *kgo.Client, t topic, millis int64, isolation int8) ([]int64, error) {
-	asked := kmsg.ListOffsetsRequestTopic{Topic: t.name}
-	for i, l := range t.leaders {
+func listOffsets(ctx context.Context, client *kgo.Client, t Topic, millis int64, isolation int8) ([]int64, error) {
+	asked := kmsg.ListOffsetsRequestTopic{Topic: t.Name}
+	for i, l := range t.Leaders {
 		p := kmsg.NewListOffsetsRequestTopicPartition()
 		// The epoch keeps a deposed leader from giving its old end, which would look like a loss of records.
 		p.Partition, p.Timestamp, p.CurrentLeaderEpoch = t.number(i), millis, l.epoch
@@ -53,13 +53,13 @@ func listOffsets(ctx context.Context, client *kgo.Client, t topic, millis int64,
 	req.IsolationLevel, req.Topics = isolation, []kmsg.ListOffsetsRequestTopic{asked}
 	resp, err := req.RequestWith(ctx, client)
 	if err != nil {
-		return nil, fmt.Errorf("listing the offsets of %s: %w", t.name, err)
+		return nil, fmt.Errorf("listing the offsets of %s: %w", t.Name, err)
 	}
 	var answers []kmsg.ListOffsetsResponseTopicPartition
 	for _, answered := range resp.Topics {
 		answers = append(answers, answered.Partitions...)
 	}
-	offsets := make([]int64, len(t.leaders))
+	offsets := make([]int64, len(t.Leaders))
 	for i := range offsets {
 		err = kerr.LeaderNotAvailable
 		if at := slices.IndexFunc(answers, func(p kmsg.ListOffsetsResponseTopicPartition) bool {
@@ -68,7 +68,7 @@ func listOffsets(ctx context.Context, client *kgo.Client, t topic, millis int64,
 			offsets[i], err = answers[at].Offset, kerr.ErrorForCode(answers[at].ErrorCode)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("listing the offsets of %s partition %d: %w", t.name, t.number(i), err)
+			return nil, fmt.Errorf("listing the offsets of %s partition %d: %w", t.Name, t.number(i), err)
 		}
 	}
 	return offsets, nil

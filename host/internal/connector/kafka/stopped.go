@@ -18,37 +18,37 @@ import (
 // This file serves those who use a changelog without being hosts.
 
 // Find is Survey and Prepare for the changelog alone, which it does not make. Tasks stays 0 if there is none.
-func (s *Shared) Find(ctx context.Context) error {
-	t, err := s.lookFor(ctx, s.Changelog.Topic)
-	if s.Tasks = len(t.leaders); s.Tasks == 0 {
+func (s *Client) Find(ctx context.Context) error {
+	t, err := s.lookUp(ctx, s.Changelog.Topic)
+	if s.Tasks = len(t.Leaders); s.Tasks == 0 {
 		return err
 	}
 	return s.Prepare(ctx, nil)
 }
 
-// lookFor returns the zero topic if there is none of that name.
-func (s *Shared) lookFor(ctx context.Context, name string) (topic, error) {
-	ctx, cancel := context.WithTimeout(ctx, 3*s.timeout)
+// lookUp returns the zero topic if there is none of that name.
+func (s *Client) lookUp(ctx context.Context, name string) (Topic, error) {
+	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeout)
 	defer cancel()
-	var topics []topic
-	switch err := persist(ctx, func() (err error) {
-		topics, err = describe(ctx, s.admin, []string{name}, false)
+	var topics []Topic
+	switch err := WhenReady(ctx, func() (err error) {
+		topics, err = Describe(ctx, s.admin, []string{name}, false)
 		return err
 	}); {
 	case errors.Is(err, kerr.UnknownTopicOrPartition):
-		return topic{}, nil
+		return Topic{}, nil
 	case err != nil:
-		return topic{}, s.Explain(err)
+		return Topic{}, s.Explain(err)
 	}
 	return topics[0], nil
 }
 
 // CheckStopped fails while the pipeline's group has members.
-func (s *Shared) CheckStopped(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*s.timeout)
+func (s *Client) CheckStopped(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeout)
 	defer cancel()
 	var group kadm.DescribedGroup
-	switch err := persist(ctx, func() error {
+	switch err := WhenReady(ctx, func() error {
 		described, err := kadm.NewClient(s.admin).DescribeGroups(ctx, s.name)
 		group = described[s.name]
 		return cmp.Or(err, group.Err)
@@ -63,7 +63,7 @@ func (s *Shared) CheckStopped(ctx context.Context) error {
 }
 
 // FenceAll ends the transactions that so many tasks have left open, which hide what was committed after them.
-func (s *Shared) FenceAll(ctx context.Context, tasks int) error {
+func (s *Client) FenceAll(ctx context.Context, tasks int) error {
 	for task := range tasks {
 		w := s.NewWriter(ctx, task)
 		err := w.Fence(ctx)
@@ -75,14 +75,14 @@ func (s *Shared) FenceAll(ctx context.Context, tasks int) error {
 }
 
 // Written adds up the offsets at which the changelog's partitions end.
-func (s *Shared) Written(ctx context.Context) (int64, error) {
+func (s *Client) Written(ctx context.Context) (int64, error) {
 	return s.written(ctx, s.Changelog.Topic)
 }
 
-func (s *Shared) written(ctx context.Context, name string) (sum int64, err error) {
+func (s *Client) written(ctx context.Context, name string) (sum int64, err error) {
 	spans, err := s.spans(ctx, name)
 	for _, held := range spans {
-		sum += held.end
+		sum += held.End
 	}
 	return sum, err
 }
@@ -95,7 +95,7 @@ const (
 )
 
 // Snapshot passes a task's changes to apply, up to the end of one transaction, though its owner goes on.
-func (s *Shared) Snapshot(ctx context.Context, task int, apply func([]store.Change) error) error {
+func (s *Client) Snapshot(ctx context.Context, task int, apply func([]store.Change) error) error {
 	from := int64(Start)
 	for range maxPasses {
 		began := time.Now()

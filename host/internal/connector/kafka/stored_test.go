@@ -18,21 +18,21 @@ func golden(t *testing.T, name string) []byte {
 
 func TestInputPositionVersion1(t *testing.T) {
 	stored := golden(t, "input-position-v1")
-	want := position{
+	want := Position{
 		{"sensors", [16]byte{
 			1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16,
-		}, []cursor{{0, noEpoch}, {1 << 40, 7}}},
-		{"old", [16]byte{}, []cursor{{3, 0}}},
+		}, []Cursor{{0, NoEpoch}, {1 << 40, 7}}},
+		{"old", [16]byte{}, []Cursor{{3, 0}}},
 	}
-	if got, err := decodePosition(stored); err != nil || !reflect.DeepEqual(got, want) ||
-		!bytes.Equal(want.encode(), stored) {
+	if got, err := DecodePosition(stored); err != nil || !reflect.DeepEqual(got, want) ||
+		!bytes.Equal(want.Encode(), stored) {
 		t.Fatalf("got %v and %v", got, err)
 	}
 	for n := 1; n < len(stored); n++ {
-		_, err := decodePosition(stored[:n])
+		_, err := DecodePosition(stored[:n])
 		must.Fail(t, err, "damaged")
 	}
-	_, err := decodePosition([]byte{2, 0})
+	_, err := DecodePosition([]byte{2, 0})
 	must.Fail(t, err, "version 2")
 }
 

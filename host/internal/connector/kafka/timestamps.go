@@ -48,18 +48,18 @@ type timestampError struct {
 
 func (e timestampError) Unwrap() error { return e.error }
 
-// timestamps gets records past a broker that refuses their timestamps, as Kafka 4 does with those over an
+// Timestamps gets records past a broker that refuses their timestamps, as Kafka 4 does with those over an
 // hour ahead. The client passes on neither which record is at fault nor the broker's limits.
-type timestamps struct {
-	log *slog.Logger
+type Timestamps struct {
+	Log *slog.Logger
 	// fallbacks has the topics that have refused some, since the time in since. It holds at most maxDestinations.
 	fallbacks map[string]fallback
 	since     time.Time
 }
 
-// send calls try, and again with other timestamps for as long as those are what is refused.
-func (t *timestamps) send(try func() error, lists ...[]pending) error {
-	if len(t.fallbacks) > 0 && (time.Since(t.since) > retryTimestampsAfter || len(t.fallbacks) >= maxDestinations) {
+// Send calls try, and again with other timestamps for as long as those are what is refused.
+func (t *Timestamps) Send(try func() error, lists ...[]Pending) error {
+	if len(t.fallbacks) > 0 && (time.Since(t.since) > retryTimestampsAfter || len(t.fallbacks) >= MaxDestinations) {
 		t.fallbacks = nil
 	}
 	raised := map[string]bool{}
@@ -68,7 +68,7 @@ func (t *timestamps) send(try func() error, lists ...[]pending) error {
 		refusal, refused := errors.AsType[timestampError](err)
 		if !refused {
 			for topic := range raised {
-				t.log.Warn(fallbackWarnings[t.fallbacks[topic]], "topic", topic,
+				t.Log.Warn(fallbackWarnings[t.fallbacks[topic]], "topic", topic,
 					"clock", time.Now().UTC().Format(time.RFC3339))
 			}
 			return err
@@ -89,7 +89,7 @@ func (t *timestamps) send(try func() error, lists ...[]pending) error {
 }
 
 // apply reports whether it has replaced any timestamp.
-func (t *timestamps) apply(lists [][]pending) (changed bool) {
+func (t *Timestamps) apply(lists [][]Pending) (changed bool) {
 	if len(t.fallbacks) == 0 {
 		return false
 	}
@@ -112,7 +112,7 @@ func (t *timestamps) apply(lists [][]pending) (changed bool) {
 }
 
 // restamp replaces the timestamp, and keeps an event time in a header if it may.
-func (p *pending) restamp(stamp time.Time) {
+func (p *Pending) restamp(stamp time.Time) {
 	if p.eventTime && p.ownHeaders {
 		text := p.Timestamp.UTC().AppendFormat(nil, time.RFC3339Nano)
 		// The headers of several records share an array.

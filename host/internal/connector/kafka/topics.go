@@ -14,26 +14,26 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// A topic is what the cluster says of one now.
-type topic struct {
-	name string
-	id   [16]byte
-	// leaders has an element for each partition, from the one numbered first.
-	leaders []leader
+// A Topic is what the cluster says of one now.
+type Topic struct {
+	Name string
+	ID   [16]byte
+	// Leaders has an element for each partition, from the one numbered first.
+	Leaders []Leader
 	first   int32
 	// replicas is the fewest that a partition has, and brokers how many of the cluster's are up.
 	replicas, brokers int
 }
 
 // number returns the number of the partition at a place in leaders.
-func (t topic) number(i int) int32 { return t.first + int32(i) }
+func (t Topic) number(i int) int32 { return t.first + int32(i) }
 
-type leader struct{ broker, epoch int32 }
+type Leader struct{ broker, epoch int32 }
 
 func moved(cause error) error { return fmt.Errorf("%w: %w", errMoved, cause) }
 
-// describe asks a broker, never the client's cache. The topics come back in the order of names.
-func describe(ctx context.Context, client *kgo.Client, names []string, create bool) ([]topic, error) {
+// Describe asks a broker, never the client's cache. The topics come back in the order of names.
+func Describe(ctx context.Context, client *kgo.Client, names []string, create bool) ([]Topic, error) {
 	req := kmsg.NewPtrMetadataRequest()
 	req.AllowAutoTopicCreation = create
 	for _, name := range names {
@@ -43,7 +43,7 @@ func describe(ctx context.Context, client *kgo.Client, names []string, create bo
 	if err != nil {
 		return nil, err
 	}
-	topics := make([]topic, len(names))
+	topics := make([]Topic, len(names))
 	for i, name := range names {
 		at := slices.IndexFunc(resp.Topics, func(t kmsg.MetadataResponseTopic) bool {
 			return t.Topic != nil && *t.Topic == name
@@ -58,19 +58,19 @@ func describe(ctx context.Context, client *kgo.Client, names []string, create bo
 		slices.SortFunc(t.Partitions, func(a, b kmsg.MetadataResponseTopicPartition) int {
 			return cmp.Compare(a.Partition, b.Partition)
 		})
-		topics[i] = topic{name: name, id: t.TopicID, replicas: math.MaxInt, brokers: len(resp.Brokers)}
+		topics[i] = Topic{Name: name, ID: t.TopicID, replicas: math.MaxInt, brokers: len(resp.Brokers)}
 		for _, p := range t.Partitions {
-			topics[i].leaders = append(topics[i].leaders, leader{p.Leader, p.LeaderEpoch})
+			topics[i].Leaders = append(topics[i].Leaders, Leader{p.Leader, p.LeaderEpoch})
 			topics[i].replicas = min(topics[i].replicas, len(p.Replicas))
 		}
 	}
 	return topics, nil
 }
 
-// ensureTopic describes a topic, which it creates if it is missing.
-func ensureTopic(ctx context.Context, client *kgo.Client, name string, create func() error) (t topic, err error) {
-	err = persist(ctx, func() error {
-		topics, err := describe(ctx, client, []string{name}, false)
+// EnsureTopic describes a topic, which it creates if it is missing.
+func EnsureTopic(ctx context.Context, client *kgo.Client, name string, create func() error) (t Topic, err error) {
+	err = WhenReady(ctx, func() error {
+		topics, err := Describe(ctx, client, []string{name}, false)
 		if err == nil {
 			t = topics[0]
 		}
@@ -86,16 +86,16 @@ func ensureTopic(ctx context.Context, client *kgo.Client, name string, create fu
 }
 
 // describe returns what the input reads of its topics.
-func (in *input) describe(ctx context.Context) ([]topic, error) {
-	topics, err := describe(ctx, in.kafka, in.topics, false)
-	if err != nil || in.share == nil {
+func (in *Source) describe(ctx context.Context) ([]Topic, error) {
+	topics, err := Describe(ctx, in.kafka, in.Topics, false)
+	if err != nil || in.subset == nil {
 		return topics, err
 	}
-	return in.share.narrow(topics)
+	return in.subset.narrow(topics)
 }
 
 // watch returns errMoved when the topics are no longer as they were.
-func (in *input) watch(ctx context.Context, topics []topic) error {
+func (in *Source) watch(ctx context.Context, topics []Topic) error {
 	for tick := time.Tick(in.metadataAge); ; {
 		select {
 		case <-tick:
@@ -106,8 +106,8 @@ func (in *input) watch(ctx context.Context, topics []topic) error {
 		if err != nil {
 			return err
 		}
-		if !slices.EqualFunc(topics, now, func(a, b topic) bool {
-			return a.id == b.id && slices.Equal(a.leaders, b.leaders)
+		if !slices.EqualFunc(topics, now, func(a, b Topic) bool {
+			return a.ID == b.ID && slices.Equal(a.Leaders, b.Leaders)
 		}) {
 			return errMoved
 		}

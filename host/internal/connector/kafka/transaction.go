@@ -14,15 +14,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 )
 
-// offsets are those of one topic that a transaction commits.
-type offsets = kmsg.TxnOffsetCommitRequestTopic
+// Offsets are those of one topic that a transaction commits.
+type Offsets = kmsg.TxnOffsetCommitRequestTopic
 
 // An abortedError says that a transaction is known to have had no effect, and that the producer can go on.
 type abortedError struct{ error }
 
 func (e abortedError) Unwrap() error { return e.error }
 
-func (p *producer) findCoordinator(ctx context.Context, group string) error {
+func (p *Producer) findCoordinator(ctx context.Context, group string) error {
 	found := kadm.NewClient(p.Client).FindGroupCoordinators(ctx, group)[group]
 	if found.Err != nil {
 		return fmt.Errorf("finding group %s: %w", group, withMessage(found.Err, found.ErrMessage))
@@ -31,10 +31,10 @@ func (p *producer) findCoordinator(ctx context.Context, group string) error {
 	return nil
 }
 
-// fence ends what an earlier producer of the same name has left open, and makes its later transactions fail.
-func (p *producer) fence(ctx context.Context) error {
+// Fence ends what an earlier producer of the same name has left open, and makes its later transactions fail.
+func (p *Producer) Fence(ctx context.Context) error {
 	// The client would ask this by itself, but keeps the broker's explanation to itself.
-	err := persist(ctx, func() error {
+	err := WhenReady(ctx, func() error {
 		found := kadm.NewClient(p.Client).FindTxnCoordinators(ctx, p.owner)[p.owner]
 		return withMessage(found.Err, found.ErrMessage)
 	})
@@ -47,10 +47,10 @@ func (p *producer) fence(ctx context.Context) error {
 	return nil
 }
 
-// locate finds the broker that takes a group's offsets, and how it wants to be asked.
-func (p *producer) locate(ctx context.Context, group string) error {
+// FindGroup finds the broker that takes a group's offsets, and how it wants to be asked.
+func (p *Producer) FindGroup(ctx context.Context, group string) error {
 	// A new cluster has no coordinators until it has been asked for one.
-	if err := persist(ctx, func() error { return p.findCoordinator(ctx, group) }); err != nil {
+	if err := WhenReady(ctx, func() error { return p.findCoordinator(ctx, group) }); err != nil {
 		return err
 	}
 	req := kmsg.NewPtrApiVersionsRequest()
@@ -67,8 +67,8 @@ func (p *producer) locate(ctx context.Context, group string) error {
 	return nil
 }
 
-// transact commits records together with the offsets of groups that have been located.
-func (p *producer) transact(ctx context.Context, groups map[string][]offsets, records ...[]pending) error {
+// Transact commits records together with the offsets of groups that have been located.
+func (p *Producer) Transact(ctx context.Context, groups map[string][]Offsets, records ...[]Pending) error {
 	if err := p.BeginTransaction(); err != nil {
 		return err
 	}
@@ -124,13 +124,13 @@ type offsetsRequest struct {
 func (r offsetsRequest) MaxVersion() int16 { return r.version }
 
 // addOffsets adds a group's offsets to the open transaction.
-func (p *producer) addOffsets(ctx context.Context, id int64, epoch int16, group string, topics []offsets) error {
+func (p *Producer) addOffsets(ctx context.Context, id int64, epoch int16, group string, topics []Offsets) error {
 	req := offsetsRequest{kmsg.NewPtrTxnOffsetCommitRequest(), 5}
 	if !p.implicit {
 		req.version = 4
 		add := kmsg.NewPtrAddOffsetsToTxnRequest()
 		add.TransactionalID, add.Group, add.ProducerID, add.ProducerEpoch = p.owner, group, id, epoch
-		err := persist(ctx, func() error {
+		err := WhenReady(ctx, func() error {
 			resp, err := add.RequestWith(ctx, p)
 			if err != nil {
 				return err
@@ -142,7 +142,7 @@ func (p *producer) addOffsets(ctx context.Context, id int64, epoch int16, group 
 		}
 	}
 	req.TransactionalID, req.Group, req.ProducerID, req.ProducerEpoch, req.Topics = p.owner, group, id, epoch, topics
-	return persist(ctx, func() error {
+	return WhenReady(ctx, func() error {
 		resp, err := p.coordinators[group].Request(ctx, req)
 		if err != nil {
 			return err

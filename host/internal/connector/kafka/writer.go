@@ -29,52 +29,52 @@ func Interrupt(err error) error { return Interruption{err} }
 // A Writer makes the transactions of one task, each of which holds its changes, its outputs' records and its
 // offsets. Its inputs and outputs are made first, then comes Fence, and then one goroutine commits.
 type Writer struct {
-	*Shared
+	*Client
 	task int
 	// life ends a commit that is under way.
 	life context.Context
 
-	producer   *producer
+	producer   *Producer
 	codec      *kgo.CompressionCodec
-	timestamps timestamps
+	timestamps Timestamps
 	// sizes has the largest batch for each of the written topics of outputs. The producer's goroutines read it.
 	sizes   sync.Map
 	written int
 	// inputs are by the key of their position.
-	inputs map[string]*input
+	inputs map[string]*Source
 
 	// staged holds the records that go with the next commit, and joined the outputs among their senders.
-	staged [][]pending
+	staged [][]Pending
 	joined []*joiner
 	// broken is the error after which nothing is known of the changelog's end.
 	broken error
 }
 
 // NewWriter does not connect yet. Close must follow.
-func (s *Shared) NewWriter(life context.Context, task int) *Writer {
-	return &Writer{Shared: s, task: task, life: life, inputs: map[string]*input{}, timestamps: timestamps{log: s.log}}
+func (s *Client) NewWriter(life context.Context, task int) *Writer {
+	return &Writer{Client: s, task: task, life: life, inputs: map[string]*Source{}, timestamps: Timestamps{Log: s.log}}
 }
 
 // Input returns the task's share of a kafka input.
 func (w *Writer) Input(whole stream.Input, log *slog.Logger) stream.Input {
-	all := whole.(*input)
-	in := &input{
-		cluster: all.cluster, groupName: all.groupName, start: all.start, startTime: all.startTime,
+	all := whole.(*Source)
+	in := &Source{
+		Cluster: all.Cluster, Group: all.Group, start: all.start, startTime: all.startTime,
 		acceptGaps: all.acceptGaps,
-		topics: slices.DeleteFunc(slices.Clone(all.topics), func(name string) bool {
+		Topics: slices.DeleteFunc(slices.Clone(all.Topics), func(name string) bool {
 			return w.Partitions[name] <= w.task
 		}),
-		metadataAge: min(all.metadataAge, recountEvery), maxBatch: all.maxBatch, node: all.node, log: log,
-		share: &share{w.task, w.Partitions},
+		metadataAge: min(all.metadataAge, recountEvery), maxBatch: all.maxBatch, Node: all.Node, log: log,
+		subset: &Subset{w.task, w.Partitions},
 	}
-	w.inputs[string(store.Positions.Of(in.node))] = in
-	return &taskInput{input: in, habits: &w.habits, unsampled: sampled}
+	w.inputs[string(store.Positions.Of(in.Node))] = in
+	return &taskInput{Source: in, habits: &w.detector, unsampled: sampled}
 }
 
 // Fence aborts what an earlier owner of the task has left open, and makes all of its later transactions fail.
 // The changelog is then whole.
 func (w *Writer) Fence(ctx context.Context) (err error) {
-	w.producer, err = w.newProducer(fmt.Sprintf("%s-task-%d", w.name, w.task), true,
+	w.producer, err = w.NewProducer(fmt.Sprintf("%s-task-%d", w.name, w.task), true,
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchCompression(*cmp.Or(w.codec, new(kgo.SnappyCompression()))),
 		kgo.ProducerBatchMaxBytesFn(w.largestBatch),
@@ -84,17 +84,17 @@ func (w *Writer) Fence(ctx context.Context) (err error) {
 	if err != nil {
 		return stream.Fatal(err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, 3*w.timeout)
+	ctx, cancel := context.WithTimeout(ctx, 3*w.Timeout)
 	defer cancel()
 	for _, in := range w.inputs {
-		if err := w.producer.locate(ctx, w.groupOf(in)); err != nil {
+		if err := w.producer.FindGroup(ctx, w.groupOf(in)); err != nil {
 			return w.Explain(err)
 		}
 	}
-	return w.Explain(w.producer.fence(ctx))
+	return w.Explain(w.producer.Fence(ctx))
 }
 
-func (w *Writer) groupOf(in *input) string { return cmp.Or(in.groupName, w.name) }
+func (w *Writer) groupOf(in *Source) string { return cmp.Or(in.Group, w.name) }
 
 func (w *Writer) largestBatch(topic string) int32 {
 	if size, ok := w.sizes.Load(topic); ok {
@@ -118,10 +118,10 @@ func (w *Writer) Commit(changes []store.Change) (next int64, err error) {
 		w.broken = stream.Fatal(err)
 		return 0, w.broken
 	}
-	ctx, cancel := context.WithTimeout(w.life, 2*w.timeout)
+	ctx, cancel := context.WithTimeout(w.life, 2*w.Timeout)
 	defer cancel()
 	all := append(staged, records)
-	if err = w.timestamps.send(func() error { return w.producer.transact(ctx, groups, all...) }, all...); err == nil {
+	if err = w.timestamps.Send(func() error { return w.producer.Transact(ctx, groups, all...) }, all...); err == nil {
 		return records[len(records)-1].Offset + 1, nil
 	}
 	topicsFault := refusable(err) || isAny(err, kerr.TopicAuthorizationFailed, kerr.UnknownTopicOrPartition,
@@ -143,8 +143,8 @@ func (w *Writer) Abandon(cause error) error {
 }
 
 // encode returns the changelog's records, and the offsets that the changes hold.
-func (w *Writer) encode(changes []store.Change) ([]pending, map[string][]offsets, error) {
-	records, groups, size := make([]pending, len(changes)), map[string][]offsets{}, 0
+func (w *Writer) encode(changes []store.Change) ([]Pending, map[string][]Offsets, error) {
+	records, groups, size := make([]Pending, len(changes)), map[string][]Offsets{}, 0
 	for _, c := range changes {
 		size += 1 + len(c.Key)
 	}
@@ -152,7 +152,7 @@ func (w *Writer) encode(changes []store.Change) ([]pending, map[string][]offsets
 	for i, c := range changes {
 		keys = append(append(keys, changelogVersion), c.Key...)
 		key := keys[len(keys)-len(c.Key)-1:]
-		records[i] = pending{
+		records[i] = Pending{
 			Record: kgo.Record{Topic: w.Changelog.Topic, Partition: int32(w.task), Key: key, Value: c.Value},
 			size:   recordFraming + len(key) + len(c.Value),
 		}
@@ -160,18 +160,18 @@ func (w *Writer) encode(changes []store.Change) ([]pending, map[string][]offsets
 			continue
 		}
 		in := w.inputs[string(c.Key)]
-		at, err := decodePosition(c.Value)
+		at, err := DecodePosition(c.Value)
 		if err != nil {
 			return nil, nil, err
 		}
 		for _, t := range at {
 			// Two inputs may read one topic, for which a group has one offset.
-			noted := slices.ContainsFunc(groups[w.groupOf(in)], func(o offsets) bool { return o.Topic == t.name })
-			if slices.Contains(in.topics, t.name) && !noted {
+			noted := slices.ContainsFunc(groups[w.groupOf(in)], func(o Offsets) bool { return o.Topic == t.Name })
+			if slices.Contains(in.Topics, t.Name) && !noted {
 				p := kmsg.NewTxnOffsetCommitRequestTopicPartition()
-				p.Partition, p.Offset, p.LeaderEpoch = int32(w.task), t.cursors[0].offset, t.cursors[0].epoch
+				p.Partition, p.Offset, p.LeaderEpoch = int32(w.task), t.Cursors[0].Offset, t.Cursors[0].Epoch
 				groups[w.groupOf(in)] = append(groups[w.groupOf(in)],
-					offsets{Topic: t.name, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{p}})
+					Offsets{Topic: t.Name, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{p}})
 			}
 		}
 	}
@@ -179,13 +179,13 @@ func (w *Writer) encode(changes []store.Change) ([]pending, map[string][]offsets
 }
 
 // checkSizes refuses what the pipeline's own topics can never take.
-func (w *Writer) checkSizes(lists [][]pending) error {
+func (w *Writer) checkSizes(lists [][]Pending) error {
 	for _, records := range lists {
 		for i := range records {
 			if r := &records[i]; r.size > 1<<9 && w.limits[r.Topic] > 0 && batchFraming+r.size > w.limits[r.Topic] {
 				return fmt.Errorf("a record or a key's state takes %d bytes, and topic %s takes %d; "+
 					"raise its max.message.bytes, up to %d, or make that smaller",
-					batchFraming+r.size, r.Topic, w.limits[r.Topic], maxLogBatch)
+					batchFraming+r.size, r.Topic, w.limits[r.Topic], MaxOwnBatch)
 			}
 		}
 	}

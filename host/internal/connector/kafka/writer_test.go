@@ -21,18 +21,18 @@ import (
 var quiet = slog.New(slog.DiscardHandler)
 
 // prepared returns the Kafka of a pipeline with so many tasks and one link, and its input.
-func prepared(t *testing.T, k *rig.Kafka, tasks int) (*Shared, stream.Input) {
+func prepared(t *testing.T, k *rig.Kafka, tasks int) (*Client, stream.Input) {
 	topic := k.Topic(t, tasks)
 	in := startInput(t, k, newStore(), topic).Input
 	s, err := NewShared(in, rig.UniqueName("test"), quiet)
 	check(t, err)
 	t.Cleanup(s.Close)
-	check(t, s.Survey(patient(t), []string{topic}))
+	check(t, s.Inspect(patient(t), []string{topic}))
 	check(t, s.Prepare(patient(t), []string{"link"}))
 	return s, in
 }
 
-func fenced(t *testing.T, s *Shared, in stream.Input, task int) *Writer {
+func fenced(t *testing.T, s *Client, in stream.Input, task int) *Writer {
 	w := s.NewWriter(t.Context(), task)
 	t.Cleanup(w.Close)
 	w.Input(in, quiet)
@@ -40,7 +40,7 @@ func fenced(t *testing.T, s *Shared, in stream.Input, task int) *Writer {
 	return w
 }
 
-func logged(t *testing.T, s *Shared, task int) (all []string) {
+func logged(t *testing.T, s *Client, task int) (all []string) {
 	check(t, s.Follow(patient(t), task, Start, func(changes []store.Change, at Progress) (bool, error) {
 		for _, c := range changes {
 			all = append(all, string(c.Key)+"="+show(c.Value))
@@ -110,7 +110,7 @@ func scattered(t *testing.T, w *Writer, carried ...record.Carried) {
 		rec := stream.Enclose(&c, nil)
 		records = append(records, stream.Outgoing{Payload: rec.Payload, Key: rec.Key, Meta: rec.Meta, Time: rec.Time})
 	}
-	w.Scatter("link", []string{"line"}).(stream.Joiner).Join(stream.Resume{}, records)
+	w.LinkOutput("link", []string{"line"}).(stream.Joiner).Join(stream.Resume{}, records)
 	_, err := w.Commit(set("r", "cursor"))
 	check(t, err)
 }
@@ -145,7 +145,7 @@ func TestALinkFollowsItsSlowestSenderThatIsNotIdle(t *testing.T) {
 			t.Fatalf("after %+v, unread is %v", step, unread)
 		}
 		// Each step is read by a new run, which knows only the position.
-		g := writers[task].Gather("link", quiet)
+		g := writers[task].LinkInput("link", quiet)
 		check(t, g.Start(stream.Resume{Position: position}))
 		var d stream.Delivery
 		for len(d.Carried) == 0 {
@@ -156,8 +156,8 @@ func TestALinkFollowsItsSlowestSenderThatIsNotIdle(t *testing.T) {
 			t.Fatalf("after %+v it gave %+v", step, d.Carried)
 		}
 		d.Ack()
-		g.(*gather).purgedAt = time.Time{}
-		g.(*gather).purge(patient(t))
+		g.(*linkInput).purgedAt = time.Time{}
+		g.(*linkInput).purge(patient(t))
 		check(t, g.Close(patient(t)))
 	}
 	starts, err := kadm.NewClient(client(t, k)).ListStartOffsets(patient(t), s.Repartition("link"))
@@ -182,9 +182,9 @@ func TestVersion1OfSharedStateOpens(t *testing.T) {
 	check(t, k.Produce(&kgo.Record{Topic: s.Changelog.Topic, Key: golden(t, "changelog-key-v1")}))
 	equal(t, logged(t, s, 0), []string{"pin\x00=" + show(nil)})
 
-	g := fenced(t, s, in, 0).Gather("link", quiet).(*gather)
+	g := fenced(t, s, in, 0).LinkInput("link", quiet).(*linkInput)
 	check(t, g.Start(stream.Resume{Position: golden(t, "link-position-v1")}))
-	equal(t, []int64{g.position[0].cursors[0].offset, g.watermark}, []int64{42, 70})
+	equal(t, []int64{g.position[0].Cursors[0].Offset, g.watermark}, []int64{42, 70})
 }
 
 func FuzzRepartitioned(f *testing.F) {

@@ -72,7 +72,7 @@ func TestIDsKeepTheirAgesThroughAMergeAndASplit(t *testing.T) {
 	split := Split{Tasks: len(tasks), Router: byCRC{}, Put: func(task int, key, value []byte) error {
 		return tasks[task].Commit([]store.Change{{Key: slices.Clone(key), Value: slices.Clone(value)}})
 	}}
-	must.OK(t, split.Deal(whole))
+	must.OK(t, split.Run(whole))
 	for key, old := range map[string]int64{"a": 3, "b": 400} {
 		home, _ := byCRC{}.Home("in", []byte(key))
 		for _, want := range slices.Concat(engine.Seen{Age: 1000}.Changes("in", nil),

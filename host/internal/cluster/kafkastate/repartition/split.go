@@ -37,8 +37,8 @@ type Split struct {
 	letters []uint64
 }
 
-// Deal reads a store that has passed admin.Verify.
-func (s *Split) Deal(from store.Reader) error {
+// Run reads a store that has passed admin.Verify.
+func (s *Split) Run(from store.Reader) error {
 	m, err := manifest.Load(from)
 	if err != nil {
 		return err
