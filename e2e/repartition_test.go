@@ -233,7 +233,7 @@ func TestAnInterruptedImportIsNeverRunAndCanBeFinished(t *testing.T) {
 	f.matchesOneHost(f.host("a"))
 }
 
-func TestEditsToSharedStateAreSettledByEachVerb(t *testing.T) {
+func TestEditsToKafkaStateAreSettledByEachVerb(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, 3, rig.KafkaOptions{Own: true})
 	const extra = "[actor.extra]\nfrom = [\"readings\"]\nuse = \"detect\"\nparams = { fields = [\"n\"] }\n" +
@@ -350,7 +350,7 @@ func TestWithoutLinksAnExportRunsBesideTheHosts(t *testing.T) {
 	}
 }
 
-func TestKeysThatFollowNoRuleAreNotDealtBlindly(t *testing.T) {
+func TestKeysThatFollowNoRuleAreNotPlacedBlindly(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, 3, rig.KafkaOptions{Own: true})
 	f.placeBy(func(key []byte) uint32 { return uint32(key[len(key)-1]) })

@@ -238,7 +238,7 @@ func TestASilentPartitionDoesNotHoldBackARepartitionedWindow(t *testing.T) {
 		series(`{"key":"l%d","start":"2023-11-14T22:13:20Z","end":"2023-11-14T22:13:21Z","count":1,"sum":1}`, 0, 2))
 }
 
-func TestAReloadKeepsSharedStateAndRefusesToStrandIt(t *testing.T) {
+func TestAReloadKeepsKafkaStateAndRefusesToStrandIt(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, 2, rig.KafkaOptions{Own: true})
 	f.must(f.produce(250))

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kversion"
 )
 
 // KafkaOptions configure a cluster. With none but Brokers set, the cluster named by
@@ -302,4 +303,18 @@ func (k *Kafka) Await(topic string, n int) (records []*kgo.Record, err error) {
 		return nil
 	}, kgo.ConsumeTopics(topic), kgo.FetchMaxWait(100*time.Millisecond))
 	return records, err
+}
+
+// EachKindOfTransaction runs a test against Kafka 4's transactions, and against those of Kafka 2.7.
+func EachKindOfTransaction(t *testing.T, test func(*testing.T, *Kafka)) {
+	t.Parallel()
+	for name, options := range map[string]KafkaOptions{
+		"new": {Own: true, Brokers: 3},
+		"old": {Brokers: 3, Fake: []kfake.Opt{kfake.MaxVersions(kversion.V2_7_0())}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, StartKafka(t, options))
+		})
+	}
 }

@@ -38,11 +38,6 @@ type Importer struct {
 	Connectors *connector.Registry
 }
 
-// Import is Importer.Import for a Move.
-func Import(ctx context.Context, dir string, from io.Reader, purpose Purpose, replace bool) (int64, error) {
-	return Importer{Purpose: purpose, Replace: replace}.Import(ctx, dir, from)
-}
-
 // Import makes the store in dir hold a savepoint and nothing else, or leaves it as it is.
 func (im Importer) Import(ctx context.Context, dir string, from io.Reader) (entries int64, err error) {
 	approve := func(old store.Reader) error {

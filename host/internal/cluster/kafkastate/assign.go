@@ -8,7 +8,7 @@ import (
 // A report is what a host says of itself when the group is rebalanced.
 type report struct {
 	Peer
-	// Round makes each report differ from the last, so that the coordinator takes it as news.
+	// Round makes each report differ from the last, since only a changed one starts a rebalance.
 	Round int `json:"round"`
 	// Owned lists the tasks that it runs, and Leaving those of them that it has begun to stop.
 	Owned   []int `json:"owned"`
@@ -44,16 +44,16 @@ type plan struct {
 const nobody = -1
 
 type taskPlan struct {
-	// Owner is nobody while the last one lets go. That host then starts another rebalance.
+	// Owner is nobody while the last owner stops the task. That host then starts another rebalance.
 	Owner int `json:"owner"`
 	// Successor, if not nobody, is to own the task next. It starts a rebalance once it is warm.
 	Successor int `json:"heir"`
-	// Followers keep up with the changelog. The heir is among them.
+	// Followers keep up with the changelog. The successor is among them.
 	Followers []int `json:"followers,omitempty"`
 }
 
 // assign makes the next plan. A task that has no owner gets the warmest host at once. One that
-// is running moves only to even out the load, and only when its heir is warm.
+// is running moves only to even out the load, and only when its successor is warm.
 func assign(reports []report, tasks, standbys int) plan {
 	p := plan{Tasks: make([]taskPlan, tasks)}
 	running, leaving := slices.Repeat([]int{nobody}, tasks), slices.Repeat([]int{nobody}, tasks)
@@ -88,19 +88,19 @@ func assign(reports []report, tasks, standbys int) plan {
 			load[owners[task]]++
 		}
 	}
-	for task, heir := range balance(reports, owners, load) {
+	for task, successor := range balance(reports, owners, load) {
 		d := taskPlan{Owner: owners[task], Successor: nobody}
-		switch ready := reports[heir].Warmth[task] == warm; {
-		case heir == d.Owner:
+		switch ready := reports[successor].Warmth[task] == warm; {
+		case successor == d.Owner:
 		case running[task] == nobody && (ready || reports[d.Owner].Warmth[task] == cold):
-			d.Owner = heir
+			d.Owner = successor
 		case ready:
-			d = taskPlan{Owner: nobody, Successor: heir, Followers: []int{heir}}
+			d = taskPlan{Owner: nobody, Successor: successor, Followers: []int{successor}}
 		default:
-			d.Successor, d.Followers = heir, []int{heir}
+			d.Successor, d.Followers = successor, []int{successor}
 		}
-		// One that is being stopped is placed as if it had no owner, or it could be given back. But its new owner
-		// waits.
+		// A task that is being stopped is placed as if it had no owner, so that it is not given back. Its new owner
+		// waits until it has stopped.
 		if running[task] == nobody && leaving[task] != nobody && leaving[task] != d.Owner {
 			d = taskPlan{Owner: nobody, Successor: d.Owner, Followers: []int{d.Owner}}
 		}
@@ -109,7 +109,7 @@ func assign(reports []report, tasks, standbys int) plan {
 
 	followed, fair := make([]int, len(reports)), tasks*standbys/len(reports)+1
 	for task := range p.Tasks {
-		// The host that is letting go does not follow yet, or it would be as warm as the heir.
+		// The host that is stopping the task does not follow it yet, or it would be as warm as the successor.
 		for d := &p.Tasks[task]; len(d.Followers) < min(standbys, len(reports)-1) && d.Owner != nobody; {
 			taken := func(host int) bool { return host == d.Owner || slices.Contains(d.Followers, host) }
 			host := best(task, followed, func(host int) bool { return taken(host) || followed[host] >= fair })

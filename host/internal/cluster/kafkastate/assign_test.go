@@ -33,7 +33,7 @@ func (m *model) rebalance(t *testing.T, rng *rand.Rand) (p plan, stopped int) {
 			t.Fatalf("task %d is left with no owner", task)
 		case running != nobody && d.Owner == nobody:
 			if stopped++; m.hosts[d.Successor].Warmth[task] != warm {
-				t.Fatalf("task %d is stopped for an heir that is not warm", task)
+				t.Fatalf("task %d is stopped for an successor that is not warm", task)
 			}
 		case running != nobody && d.Owner != running:
 			t.Fatalf("task %d is given to host %d while %d runs it", task, d.Owner, running)
@@ -114,7 +114,7 @@ func TestAnOrphanGoesToItsStandbyThoughThatIsBusier(t *testing.T) {
 }
 
 func TestATaskThatIsBeingStoppedIsNotGivenBack(t *testing.T) {
-	// Its heir has warmed to task 0 as well since.
+	// Its successor has warmed to task 0 as well since.
 	p := assign([]report{
 		{Owned: []int{0, 1}, Leaving: []int{1}, Warmth: []warmth{cold, cold}},
 		{Warmth: []warmth{warm, warm}},

@@ -24,7 +24,7 @@ type Backend struct{}
 func TopologyOf(p *app.Pipeline) (*Topology, pipeline.Problems) { return NewTopology(partsOf(p)) }
 
 func partsOf(p *app.Pipeline) Parts {
-	parts := Parts{Spec: p.Spec, Inputs: p.Inputs, Actors: p.Actors}
+	parts := Parts{Spec: p.Spec, Inputs: p.Inputs, Actors: p.Actors, Connectors: p.App().Connectors}
 	for i, node := range p.Spec.Actors {
 		// Any other code may give a record a new key as it emits it, and does not say so beforehand.
 		parts.KeepsKeys = append(parts.KeepsKeys, p.IsStandard(i) || node.Mapping != "" || node.Processors != nil)

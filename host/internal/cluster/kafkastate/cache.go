@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/base/wire"
-	"github.com/brume-edge/brume/host/internal/connector/kafka"
+	"github.com/brume-edge/brume/host/internal/cluster/kafkastate/changelog"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
@@ -28,12 +28,12 @@ const (
 // commits, since whatever a crash takes from it can be read again.
 type cache struct {
 	*store.Buffered
-	kafka *kafka.Client
-	task  int
-	dir   string
-	log   *slog.Logger
+	client *changelog.Client
+	task   int
+	dir    string
+	log    *slog.Logger
 
-	// next is the offset to go on from, and current when the changelog last held nothing after it.
+	// next is the offset to go on from, and current is when the cache was last known to be up to date.
 	next    int64
 	current time.Time
 
@@ -42,8 +42,8 @@ type cache struct {
 }
 
 // openCache starts afresh if the cache in dir is of no use.
-func openCache(dir string, shared *kafka.Client, task int, log *slog.Logger) (*cache, error) {
-	c := &cache{kafka: shared, task: task, dir: dir, log: log}
+func openCache(dir string, client *changelog.Client, task int, log *slog.Logger) (*cache, error) {
+	c := &cache{client: client, task: task, dir: dir, log: log}
 	err := c.open()
 	if errors.As(err, new(*store.DamageError)) || errors.Is(err, errStale) {
 		c.warnDiscarding(err)
@@ -68,14 +68,14 @@ func (c *cache) open() error {
 	if err != nil {
 		return err
 	}
-	c.Buffered, c.next, c.current = store.NewBuffered(local), kafka.Start, time.Now()
+	c.Buffered, c.next, c.current = store.NewBuffered(local), changelog.Start, time.Now()
 	stored, err := c.Get(store.Bookmarks.Key())
 	if stored != nil {
 		r := wire.NewReader(stored, bookmarkVersion)
-		same := r.Text() == string(c.kafka.Changelog.ID[:])
+		same := r.Text() == string(c.client.Changelog.ID[:])
 		c.next, c.current = r.Int(), time.Unix(r.Int(), 0)
 		if age := time.Since(c.current); r.Err() != nil || !same || age < -time.Minute ||
-			age > c.kafka.Changelog.Removals/2 {
+			age > c.client.Changelog.Removals/2 {
 			err = errStale
 		}
 	}
@@ -95,7 +95,7 @@ func (c *cache) warnDiscarding(why error) {
 // apply takes in the changelog's changes up to an offset.
 func (c *cache) apply(changes []store.Change, next int64) {
 	c.next = next
-	bookmark := wire.Int(wire.Int(wire.Bytes([]byte{bookmarkVersion}, c.kafka.Changelog.ID[:]), next),
+	bookmark := wire.Int(wire.Int(wire.Bytes([]byte{bookmarkVersion}, c.client.Changelog.ID[:]), next),
 		c.current.Unix())
 	// It is in memory.
 	_ = c.Commit(append(changes[:len(changes):len(changes)], store.Change{Key: store.Bookmarks.Key(), Value: bookmark}))
@@ -114,10 +114,10 @@ func (c *cache) makeRoom() error {
 }
 
 // follow applies the changelog for as long as more says, and returns the number of changes.
-func (c *cache) follow(ctx context.Context, more func(kafka.Progress) bool) (applied int, err error) {
+func (c *cache) follow(ctx context.Context, more func(changelog.Progress) bool) (applied int, err error) {
 	first, told := c.next, time.Now()
-	err = c.kafka.Follow(ctx, c.task, c.next, func(changes []store.Change, at kafka.Progress) (bool, error) {
-		if first == kafka.Start {
+	err = c.client.Follow(ctx, c.task, c.next, func(changes []store.Change, at changelog.Progress) (bool, error) {
+		if first == changelog.Start {
 			first = at.Next
 		}
 		if at.Next >= at.Stable {
@@ -141,10 +141,10 @@ func (c *cache) close() {
 	}
 }
 
-// A loggedStore store commits to the changelog, and reads from its cache.
+// A loggedStore commits to the changelog, and reads from its cache.
 type loggedStore struct {
 	*cache
-	writer *kafka.Writer
+	writer *changelog.Writer
 }
 
 func (s loggedStore) Commit(changes []store.Change) error {

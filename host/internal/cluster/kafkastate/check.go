@@ -6,10 +6,11 @@ import (
 	"slices"
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/connector/kafka"
 )
 
-// Kafka holds a group's instances to the rule for topics' names.
+// Kafka allows the same characters in a group instance ID as in a topic's name.
 var hostName = regexp.MustCompile(`^[a-zA-Z0-9._-]{0,200}$`)
 
 // check refuses what has no meaning for several tasks.
@@ -24,12 +25,13 @@ func check(parts Parts) (problems pipeline.Problems) {
 	if spec.State.Final {
 		refuse([]string{"state", "final"}, "the inputs never end; remove final")
 	}
+	first, _ := parts.Inputs[0].(*kafka.Source)
 	for i, in := range spec.Inputs {
-		switch {
-		case kafka.Topics(parts.Inputs[i]) == nil:
+		switch source, isKafka := parts.Inputs[i].(*kafka.Source); {
+		case !isKafka:
 			refuse(in.Path(), "hosts share an input by its partitions, so it must be kafka; "+
 				"let another pipeline copy this one to a topic")
-		case kafka.Topics(parts.Inputs[0]) != nil && !kafka.SameBrokers(parts.Inputs[0], parts.Inputs[i]):
+		case first != nil && !first.SameSeeds(&source.Cluster):
 			refuse(in.Path("kafka", "seed_brokers"), "all inputs are in the cluster that holds the state; "+
 				"give this the seed_brokers of input "+spec.Inputs[0].Name)
 		case in.Dedupe != "" && !byKafkaKey(in):
@@ -50,7 +52,7 @@ func check(parts Parts) (problems pipeline.Problems) {
 		switch {
 		case out.Component.IsChannel():
 			refuse(out.Path(), "a channel would have a sender for each partition; use a kafka output")
-		case out.Component.Name == "http_server":
+		case parts.capabilities(out).Sharing == connector.Unshareable:
 			refuse(out.Path(),
 				"each partition has its own instance of an output, and they cannot share a port; use http_client")
 		}

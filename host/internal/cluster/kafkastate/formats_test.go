@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/brume-edge/brume/host/internal/connector/kafka"
+	"github.com/brume-edge/brume/host/internal/cluster/kafkastate/changelog"
 	"github.com/brume-edge/brume/host/internal/state/store"
 	"github.com/brume-edge/brume/internal/must"
 )
@@ -46,12 +46,12 @@ func TestVersion1Opens(t *testing.T) {
 func TestACacheIsTrustedOnlyWhileTheChangelogCanBringItUpToDate(t *testing.T) {
 	const century = 100 * 365 * 24 * time.Hour
 	for _, c := range []struct {
-		changelog kafka.Changelog
-		next      int64
+		info changelog.Info
+		next int64
 	}{
-		{kafka.Changelog{ID: [16]byte{1}, Removals: century}, 42},
-		{kafka.Changelog{ID: [16]byte{2}, Removals: century}, kafka.Start},
-		{kafka.Changelog{ID: [16]byte{1}, Removals: time.Hour}, kafka.Start},
+		{changelog.Info{ID: [16]byte{1}, Removals: century}, 42},
+		{changelog.Info{ID: [16]byte{2}, Removals: century}, changelog.Start},
+		{changelog.Info{ID: [16]byte{1}, Removals: time.Hour}, changelog.Start},
 	} {
 		dir := t.TempDir()
 		local, err := store.Open(dir)
@@ -61,17 +61,17 @@ func TestACacheIsTrustedOnlyWhileTheChangelogCanBringItUpToDate(t *testing.T) {
 		}))
 		must.OK(t, local.Close())
 
-		opened, err := openCache(dir, &kafka.Client{Changelog: c.changelog}, 0, slog.New(slog.DiscardHandler))
+		opened, err := openCache(dir, &changelog.Client{Changelog: c.info}, 0, slog.New(slog.DiscardHandler))
 		must.OK(t, err)
 		state, err := opened.Get([]byte("s"))
 		must.OK(t, err)
 		must.Equal(t, opened.next, c.next)
-		must.Equal(t, state != nil, c.next != kafka.Start)
+		must.Equal(t, state != nil, c.next != changelog.Start)
 		opened.close()
 	}
 }
 
-func FuzzNotes(f *testing.F) {
+func FuzzMessages(f *testing.F) {
 	f.Add(golden(f, "report-v1"))
 	f.Add(golden(f, "plan-v1"))
 	f.Fuzz(func(t *testing.T, data []byte) {

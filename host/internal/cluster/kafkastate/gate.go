@@ -8,7 +8,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// A gate pauses the inputs of all tasks, and leaves their links to run dry. The zero value is open.
+// A gate pauses every task's inputs, as while the repartition topics drain. The zero value is open.
 type gate struct {
 	mu sync.Mutex
 	// opened is nil while the gate is open, and is closed when it opens.
@@ -43,7 +43,7 @@ func (in gated) Read(ctx context.Context) (stream.Delivery, error) {
 	if err != nil {
 		return d, err
 	}
-	// It is counted before the gate is looked at, so whoever shuts that and then counts misses none.
+	// Count the delivery before looking at the gate, so that drain, which closes it and then counts, misses none.
 	for in.passed.Add(1); ; in.passed.Add(1) {
 		opened := in.gate.closed()
 		if opened == nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/brume-edge/brume/host/internal/base/chans"
+	"github.com/brume-edge/brume/host/internal/cluster/kafkastate/changelog"
 	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/state/store"
@@ -37,13 +38,13 @@ type membership struct {
 // join replaces the host's member with a new one.
 func (h *Runner) join() error {
 	session, tasks, standbys := h.cfg.Spec.State.SessionTimeout, len(h.tasks), h.cfg.Spec.State.Standbys
-	member, err := h.kafka.Join(kafka.MemberConfig{
-		Group: h.kafka.Group(), Instance: h.me.ID, Protocol: protocol, Topics: h.cfg.Topology.Topics,
+	member, err := h.client.Join(kafka.MemberConfig{
+		Group: h.client.Group(), Instance: h.me.ID, Protocol: protocol, Topics: h.cfg.Topology.Topics,
 		Session: session, Rebalance: 2 * session, Heartbeat: min(maxHeartbeat, session/6),
-		Assign: func(notes [][]byte) (_ []byte, owned [][]int, err error) {
-			reports := make([]report, len(notes))
-			for i, note := range notes {
-				if reports[i], err = decodeMessage[report](note, tasks); err != nil {
+		Assign: func(messages [][]byte) (_ []byte, owned [][]int, err error) {
+			reports := make([]report, len(messages))
+			for i, message := range messages {
+				if reports[i], err = decodeMessage[report](message, tasks); err != nil {
 					return nil, nil, err
 				}
 			}
@@ -102,7 +103,7 @@ func (h *Runner) handle(ctx context.Context, event kafka.GroupEvent) error {
 		m.Close() // There is no place to leave.
 		m.Member = nil
 		return stream.Fatal(fmt.Errorf("%w as host %q in group %s; give each its own host under [state]",
-			err, h.me.ID, h.kafka.Group()))
+			err, h.me.ID, h.client.Group()))
 	case errors.Is(err, kerr.FencedInstanceID):
 		// An earlier try of its own has arrived late, or a new coordinator knows only the last run's member.
 		return h.join()
@@ -123,7 +124,7 @@ func (h *Runner) handle(ctx context.Context, event kafka.GroupEvent) error {
 
 func (h *Runner) cannotReach(ctx context.Context, err error) {
 	h.warnRetrying(ctx, "cannot reach the group",
-		h.kafka.Explain(fmt.Errorf("staying in group %s: %w", h.member.Group, err)))
+		h.client.Explain(fmt.Errorf("staying in group %s: %w", h.member.Group, err)))
 }
 
 // review acts on what has changed since the last plan.
@@ -207,7 +208,7 @@ func (p plan) tasksOf(id string, r role) (tasks []int) {
 	return tasks
 }
 
-// holds reports whether no other host may have a task yet.
+// holds reports whether this host owns a task or is still stopping it, so that no other may start it.
 func (h *Runner) holds(number int) bool {
 	t := h.tasks[number]
 	return h.plan.role(number, h.me.ID) == owning || t != nil && t.role == owning && !chans.Closed(t.done)
@@ -232,8 +233,8 @@ func (h *Runner) report() report {
 	return r
 }
 
-// mustReport reports whether the plan is waiting for this host: to have let go of all that it must, or to be warm for a
-// task.
+// mustReport says whether the plan is waiting for this host: it has stopped all that was revoked, or is warm for a task
+// that it is to take over.
 func (h *Runner) mustReport() bool {
 	revoked := slices.DeleteFunc(slices.Clone(h.member.sent.Owned), func(number int) bool {
 		return h.plan.role(number, h.me.ID) == owning
@@ -247,8 +248,8 @@ func (h *Runner) mustReport() bool {
 	})
 }
 
-// reconcile stops and starts tasks to match the plan. It fails if one that this host still has met a lasting error.
-// A task starts only once the group has confirmed the plan, so that a replaced host does not fence its successor.
+// reconcile stops and starts tasks to match the plan. It fails if a task has met a permanent error. A task starts only
+// once the group has confirmed the plan, so that a replaced host does not fence its successor.
 func (h *Runner) reconcile(ctx context.Context, confirmed func() bool) error {
 	for number, t := range h.tasks {
 		want := h.plan.role(number, h.me.ID)
@@ -260,7 +261,7 @@ func (h *Runner) reconcile(ctx context.Context, confirmed func() bool) error {
 		}
 		var next *task
 		switch {
-		case t != nil && t.err != nil && !t.stopping && !errors.As(t.err, new(kafka.Interruption)):
+		case t != nil && t.err != nil && !t.stopping && !errors.As(t.err, new(changelog.Interruption)):
 			h.setTask(number, nil)
 			return t.failure()
 		case t != nil && t.err != nil && !t.stopping:
@@ -302,7 +303,7 @@ func (h *Runner) stopAll() (err error) {
 		if t == nil {
 			continue
 		}
-		if <-t.done; t.err != nil && !errors.As(t.err, new(kafka.Interruption)) {
+		if <-t.done; t.err != nil && !errors.As(t.err, new(changelog.Interruption)) {
 			err = cmp.Or(err, t.failure())
 		}
 		h.setTask(number, nil)

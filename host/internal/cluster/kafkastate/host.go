@@ -12,9 +12,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/base/chans"
 	"github.com/brume-edge/brume/host/internal/base/wire"
+	"github.com/brume-edge/brume/host/internal/cluster/kafkastate/changelog"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
-	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/runtime/manifest"
 	"github.com/brume-edge/brume/host/internal/runtime/runner"
@@ -22,22 +23,20 @@ import (
 )
 
 const (
-	// warnEvery bounds how often the log mentions trouble that goes on.
+	// warnEvery bounds how often the log repeats a failure that goes on.
 	warnEvery  = 10 * time.Second
 	retryEvery = time.Second
-	// drainTimeout is how long the last host waits for the links to run dry, and leaveTimeout for the group to hear
-	// that it goes.
+	// drainTimeout is how long the last host waits for the links to drain, and leaveTimeout for the coordinator.
 	drainTimeout  = 5 * time.Second
 	leaveTimeout  = 2 * time.Second
 	markerVersion = 1
 )
 
-// Config is what a Host is made from.
+// Config is what a Runner is made from.
 type Config struct {
 	Parts
 	Topology *Topology
-	// Runner is the pattern for each task's. Its Store is the host's own, and its Outputs serve all tasks where they
-	// can.
+	// Runner is the template for each task's. Its Store is the host's own. Tasks share those Outputs that are files.
 	Runner    runner.Config
 	NewOutput func(*pipeline.Output) (stream.Output, pipeline.Problems)
 	// Dir holds a folder for each task's cache.
@@ -52,7 +51,7 @@ type Config struct {
 type Runner struct {
 	cfg     Config
 	log     *slog.Logger
-	kafka   *kafka.Client
+	client  *changelog.Client
 	me      Peer
 	started time.Time
 	gate    gate
@@ -84,26 +83,27 @@ func peerOf(cfg Config, id string) Peer {
 // New does not connect yet. Close must follow.
 func New(cfg Config) (*Runner, error) {
 	h := &Runner{
-		cfg: cfg, log: cfg.Runner.Log, started: time.Now(), files: map[int]*sharedFile{}, taskStopped: make(chan struct{}, 1),
-		me:      peerOf(cfg, cfg.ID),
-		earlier: runner.Blank(cfg.Spec),
+		cfg: cfg, log: cfg.Runner.Log, started: time.Now(), files: map[int]*sharedFile{},
+		taskStopped: make(chan struct{}, 1),
+		me:          peerOf(cfg, cfg.ID),
+		earlier:     runner.Blank(cfg.Spec),
 	}
 	for i, output := range cfg.Runner.Outputs {
 		h.files[i] = &sharedFile{output: output, turn: make(chan struct{}, 1)}
 	}
 	h.gate.set(cfg.Runner.Paused)
 	var err error
-	h.kafka, err = kafka.NewShared(cfg.Inputs[0], cfg.Spec.Name, h.log)
+	h.client, err = changelog.NewClient(cfg.Inputs[0], cfg.Spec.Name, h.log)
 	return h, err
 }
 
-// Close frees a Host that will not be run. Run does so itself.
+// Close frees a Runner that will not be run. Run does so itself.
 func (h *Runner) Close() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if !h.stopped {
 		h.stopped = true
-		h.kafka.Close()
+		h.client.Close()
 	}
 }
 
@@ -120,7 +120,7 @@ func (h *Runner) Run(ctx context.Context) error {
 		if permanent(err) {
 			return err
 		}
-		if h.warnRetrying(ctx, "cannot start", err); !sleep(ctx, retryEvery, nil) {
+		if h.warnRetrying(ctx, "cannot start", err); !chans.Sleep(ctx, retryEvery) {
 			return nil
 		}
 	}
@@ -143,7 +143,7 @@ func (h *Runner) leave(ctx context.Context) {
 	defer h.member.Close()
 	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
 	defer cancel()
-	if err := h.kafka.Explain(h.member.Leave(ctx)); err != nil {
+	if err := h.client.Explain(h.member.Leave(ctx)); err != nil {
 		h.log.Warn("could not leave the group, so the other hosts wait for session_timeout", "error", err)
 	}
 }
@@ -177,16 +177,6 @@ func (h *Runner) closeFiles(ctx context.Context) (err error) {
 
 func permanent(err error) bool { return stream.IsFatal(err) || errors.As(err, new(pipeline.Problems)) }
 
-// sleep is false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
-	select {
-	case <-time.After(d):
-	case <-wake:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
 func (h *Runner) warnRetrying(ctx context.Context, what string, err error) {
 	if ctx.Err() != nil {
 		return
@@ -202,14 +192,14 @@ func (h *Runner) warnRetrying(ctx context.Context, what string, err error) {
 
 // prepare finds out how many tasks there are, and makes or checks the topics.
 func (h *Runner) prepare(ctx context.Context) error {
-	layout, shared, own := h.cfg.Topology, h.kafka, h.cfg.Runner.Store
-	if err := shared.Inspect(ctx, layout.Topics); err != nil {
+	topology, client, own := h.cfg.Topology, h.client, h.cfg.Runner.Store
+	if err := client.Inspect(ctx, topology.Topics); err != nil {
 		return err
 	}
-	if err := checkNotImporting(ctx, shared, h.cfg.StateCommand); err != nil {
+	if err := checkNotImporting(ctx, client, h.cfg.StateCommand); err != nil {
 		return err
 	}
-	if problems := layout.matches(shared.Partitions); problems != nil {
+	if problems := topology.matches(client.Partitions); problems != nil {
 		return problems
 	}
 	// The host's own store notes that there has been a changelog, whose loss must not pass for a first start.
@@ -217,32 +207,31 @@ func (h *Runner) prepare(ctx context.Context) error {
 	if err != nil {
 		return stream.Fatal(err)
 	}
-	if shared.Changelog.Partitions == 0 && known != nil {
+	if client.Changelog.Partitions == 0 && known != nil {
 		return stream.Fatal(fmt.Errorf("topic %s, which held the state, is gone; "+
 			"check seed_brokers, or bring the state back with `%s FILE`, or remove %s to start afresh",
-			shared.Changelog.Topic, h.cfg.StateCommand("import"), h.cfg.Dir))
+			client.Changelog.Topic, h.cfg.StateCommand("import"), h.cfg.Dir))
 	}
 	if err := h.checkNoLocalState(); err != nil {
 		return stream.Fatal(err)
 	}
-	if err := shared.Prepare(ctx, layout.layout(shared.Partitions).Links); err != nil {
+	if err := client.Prepare(ctx, topology.layout(client.Partitions).Links); err != nil {
 		return err
 	}
 	if known == nil {
-		if err := own.Commit([]store.Change{
-			{Key: store.Bookmarks.Key(), Value: wire.String([]byte{markerVersion}, shared.Changelog.Topic)},
-		}); err != nil {
+		marker := wire.String([]byte{markerVersion}, client.Changelog.Topic)
+		if err := own.Commit([]store.Change{{Key: store.Bookmarks.Key(), Value: marker}}); err != nil {
 			return err
 		}
 	}
-	for _, topics := range layout.Homes {
+	for _, topics := range topology.Homes {
 		if len(topics) > 1 {
-			shared.RequireSameRule(topics)
+			client.RequireSameRule(topics)
 		}
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.graph, h.tasks = layout.graph(shared.Tasks), make([]*task, shared.Tasks)
+	h.graph, h.tasks = topology.graph(client.Tasks), make([]*task, client.Tasks)
 	return nil
 }
 
@@ -256,8 +245,8 @@ func (h *Runner) checkNoLocalState() error {
 	return nil
 }
 
-// drain lets the links run dry if no other host is left to read them, so that the state can be exported or the graph
-// changed.
+// drain empties the repartition topics if no other host is left to read them, so that the state can be exported or the
+// graph changed.
 func (h *Runner) drain(ctx context.Context) {
 	live := h.live()
 	if len(h.cfg.Topology.Links) == 0 || len(live) < len(h.tasks) {
@@ -267,18 +256,18 @@ func (h *Runner) drain(ctx context.Context) {
 	defer cancel()
 	h.gate.set(true)
 	for slices.ContainsFunc(h.tasks, func(t *task) bool { return t.passed.Load() > 0 }) &&
-		sleep(ctx, time.Millisecond, nil) {
+		chans.Sleep(ctx, time.Millisecond) {
 	}
 	for _, link := range h.cfg.Topology.Links {
 		for unread := true; unread; {
 			unread = false
 			err := h.Commit(ctx)
 			for i := 0; i < len(live) && err == nil && !unread; i++ {
-				unread, err = unreadIn(ctx, h.kafka, link.Name(), live[i].number, live[i].store)
+				unread, err = unreadIn(ctx, h.client, link.Name(), live[i].number, live[i].store)
 			}
 			if err != nil {
 				h.log.Info("records are left in a repartition topic, for the next run",
-					"topic", h.kafka.Repartition(link.Name()))
+					"topic", h.client.Repartition(link.Name()))
 				return
 			}
 		}

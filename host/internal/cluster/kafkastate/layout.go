@@ -8,15 +8,15 @@ import (
 	"slices"
 
 	"github.com/brume-edge/brume/host/internal/base/wire"
+	"github.com/brume-edge/brume/host/internal/cluster/kafkastate/changelog"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
-	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/runtime/manifest"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
 const layoutVersion = 1
 
-// A layout records how keys were dealt out to the tasks. Each task stores it, as a version byte and JSON.
+// A layout records how keys are spread over the tasks. Each task stores it, as a version byte and JSON.
 type layout struct {
 	// Partitions has the count of each input topic.
 	Partitions map[string]int `json:"partitions"`
@@ -44,7 +44,7 @@ func (d layout) change() store.Change {
 	return store.Change{Key: store.Deals.Key(), Value: append([]byte{layoutVersion}, text...)}
 }
 
-// loadLayout returns the zero deal for a task that has none.
+// loadLayout returns the zero layout for a task that has none.
 func loadLayout(s store.Reader) (d layout, err error) {
 	stored, err := s.Get(store.Deals.Key())
 	if stored == nil {
@@ -57,22 +57,22 @@ func loadLayout(s store.Reader) (d layout, err error) {
 	return d, json.Unmarshal(text, &d)
 }
 
-// updateLayout returns the changes that make a task's store fit the layout, or why that would strand state or records.
+// updateLayout returns the changes that fit a task's store to the topology, or why that would strand state or records.
 func (l *Topology) updateLayout(
-	ctx context.Context, shared *kafka.Client, task int, s store.Reader,
+	ctx context.Context, client *changelog.Client, task int, s store.Reader,
 ) (changes []store.Change, err error) {
 	old, err := loadLayout(s)
 	if err != nil {
 		return nil, err
 	}
-	next := l.layout(shared.Partitions)
+	next := l.layout(client.Partitions)
 	refuse := func(format string, args ...any) ([]store.Change, error) {
 		return nil, pipeline.Problems{l.spec.Problem([]string{"state", "store"}, format, args...)}
 	}
 	for _, topic := range l.Topics {
 		if had, ok := old.Partitions[topic]; ok && had != next.Partitions[topic] {
 			return refuse("topic %s now has %d partitions, and had %d; %s",
-				topic, next.Partitions[topic], had, kafka.RecountRemedy)
+				topic, next.Partitions[topic], had, changelog.RecountRemedy)
 		}
 	}
 	for _, node := range slices.Sorted(maps.Keys(next.Homes)) {
@@ -83,18 +83,18 @@ func (l *Topology) updateLayout(
 			return nil, err
 		} else if has {
 			return refuse("the records for %s now reach it by other partitions than its state is in; %s",
-				node, kafka.RecountRemedy)
+				node, changelog.RecountRemedy)
 		}
 	}
 	for _, link := range old.Links {
 		if slices.Contains(next.Links, link) {
 			continue
 		}
-		if unread, err := unreadIn(ctx, shared, link, task, s); err != nil {
+		if unread, err := unreadIn(ctx, client, link, task, s); err != nil {
 			return nil, err
 		} else if unread {
 			return refuse("topic %s has records on their way, which this pipeline would never read; %s",
-				shared.Repartition(link), drainRemedy)
+				client.Repartition(link), drainRemedy)
 		}
 	}
 	if was, now := old.change(), next.change(); !slices.Equal(was.Value, now.Value) {
@@ -105,12 +105,12 @@ func (l *Topology) updateLayout(
 
 const drainRemedy = "run the pipeline as it was on one host, and stop that with SIGTERM, which lets it finish them"
 
-func unreadIn(ctx context.Context, shared *kafka.Client, link string, task int, s store.Reader) (bool, error) {
+func unreadIn(ctx context.Context, client *changelog.Client, link string, task int, s store.Reader) (bool, error) {
 	position, err := s.Get(store.Positions.Of(link))
 	if err != nil {
 		return false, err
 	}
-	unread, err := shared.Unread(ctx, link, task, position)
+	unread, err := client.Unread(ctx, link, task, position)
 	if err != nil {
 		return false, transient(fmt.Errorf("looking for unread records: %w", err))
 	}

@@ -12,11 +12,11 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// Hosts pass reports and plans through the group's coordinator, as this version and deflated
-// JSON: it keeps every member's copy of the plan in one record, of 1 MB by default.
+// Hosts pass reports and plans through the group's coordinator, as this version and then deflated JSON. They must be
+// small, since it stores every member's copy of the plan in one record, of 1 MB by default.
 const messageVersion = 1
 
-// maxMessage bounds a note's JSON.
+// maxMessage bounds a message's JSON.
 const maxMessage = 16 << 20
 
 type message interface {

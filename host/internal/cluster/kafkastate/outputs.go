@@ -8,29 +8,32 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/brume-edge/brume/host/internal/cluster/kafkastate/changelog"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
 // output returns what a task delivers an output's records to: as a rule, an instance of its own.
-func (h *Runner) output(i, task int, writer *kafka.Writer) (stream.Output, pipeline.Problems) {
+func (h *Runner) output(i, task int, writer *changelog.Writer) (stream.Output, pipeline.Problems) {
 	spec := *h.cfg.Spec.Outputs[i]
-	switch spec.Component.Name {
-	case "kafka":
+	can := h.cfg.capabilities(&spec)
+	switch option := can.Option(connector.ClientID); {
+	case spec.Component.Name == kafka.Name:
 		one, problems := h.cfg.NewOutput(&spec)
 		other, more := h.cfg.NewOutput(&spec)
 		if problems != nil || more != nil {
 			return nil, append(problems, more...)
 		}
 		return writer.Output(one, other), nil
-	case "file", "stdout":
+	case can.Sharing == connector.InTurn:
 		return &fileUser{sharedFile: h.files[i]}, nil
-	case "mqtt":
+	case option != "":
 		// A broker allows one connection for each id.
-		if id, _ := spec.Component.Options["client_id"].(string); id != "" {
+		if id, _ := spec.Component.Options[option].(string); id != "" {
 			spec.Component.Options = maps.Clone(spec.Component.Options)
-			spec.Component.Options["client_id"] = fmt.Sprintf("%s-%d", id, task)
+			spec.Component.Options[option] = fmt.Sprintf("%s-%d", id, task)
 		}
 	}
 	return h.cfg.NewOutput(&spec)

@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/brume-edge/brume/host/internal/cluster/kafkastate/changelog"
 	"github.com/brume-edge/brume/host/internal/cluster/kafkastate/repartition"
-	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
@@ -15,14 +15,14 @@ import (
 func (h *Runner) replay(ctx context.Context) error {
 	err, pick := h.prepare(ctx), h.cfg.Runner.Replay
 	for number := 0; number < len(h.tasks) && err == nil && ctx.Err() == nil; number++ {
-		if err = h.kafka.CheckStopped(ctx); err != nil {
+		if err = h.client.CheckStopped(ctx); err != nil {
 			break
 		}
 		h.cfg.Runner.Replay = func(own uint64, letter *store.DeadLetter) bool {
 			return pick(repartition.LetterNumber(number, len(h.tasks), own), letter)
 		}
 		t := &task{number: number, role: owning}
-		if t.err = h.serveTask(ctx, t); errors.As(t.err, new(kafka.Interruption)) {
+		if t.err = h.serveTask(ctx, t); errors.As(t.err, new(changelog.Interruption)) {
 			// It may have had to discard its cache.
 			t.err = h.serveTask(ctx, t)
 		}

@@ -6,19 +6,20 @@ import (
 	"strings"
 
 	"github.com/brume-edge/brume/host/internal/app/admin"
+	"github.com/brume-edge/brume/host/internal/cluster/kafkastate/changelog"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format/decode"
 )
 
-// A router is the redeal.Router of a Layout. It samples a topic only once a key has to follow it.
+// A router is the repartition.Router of a Topology. It samples a topic only once a key has to follow it.
 type router struct {
 	tasks      int
 	partitions map[string]int
 	// rule is the producers', if the user has named it.
 	rule   *kafka.Partitioner
-	sample func(topics []string) (*kafka.Sample, error)
+	sample func(topics []string) (*changelog.Sample, error)
 
 	// follows has the topics that a node's keys follow. Those of the other nodes go by Murmur2.
 	follows map[string][]string
@@ -26,17 +27,17 @@ type router struct {
 	keys    map[string][]string
 	readers map[string]*decode.Reader
 	// samples are by their topics, with commas between.
-	samples map[string]*kafka.Sample
+	samples map[string]*changelog.Sample
 }
 
 func (k *State) newRouter(
-	ctx context.Context, parts Parts, layout *Topology, rule *kafka.Partitioner, positions [][]byte,
+	ctx context.Context, parts Parts, topology *Topology, rule *kafka.Partitioner, positions [][]byte,
 ) *router {
 	r := &router{
-		tasks: k.kafka.Tasks, partitions: k.kafka.Partitions, rule: rule,
-		sample:  func(topics []string) (*kafka.Sample, error) { return k.sample(ctx, topics, rule, positions) },
+		tasks: k.client.Tasks, partitions: k.client.Partitions, rule: rule,
+		sample:  func(topics []string) (*changelog.Sample, error) { return k.sample(ctx, topics, rule, positions) },
 		follows: map[string][]string{}, keys: map[string][]string{}, readers: map[string]*decode.Reader{},
-		samples: map[string]*kafka.Sample{},
+		samples: map[string]*changelog.Sample{},
 	}
 	for i, in := range parts.Spec.Inputs {
 		if byKafkaKey(in) {
@@ -47,7 +48,7 @@ func (k *State) newRouter(
 	first := func(from []pipeline.Port) []string { return r.follows[from[0].Node] }
 	for _, a := range parts.Spec.Actors {
 		r.follows[a.Name], r.keys[a.Name] = first(a.From), a.Key
-		if topics, ok := layout.Homes[a.Name]; ok {
+		if topics, ok := topology.Homes[a.Name]; ok {
 			r.follows[a.Name] = topics
 		}
 	}
@@ -60,8 +61,8 @@ func (k *State) newRouter(
 // sample warns of what the user should know about the topics' records.
 func (k *State) sample(
 	ctx context.Context, topics []string, rule *kafka.Partitioner, positions [][]byte,
-) (*kafka.Sample, error) {
-	sample, err := k.kafka.Sample(ctx, topics, positions)
+) (*changelog.Sample, error) {
+	sample, err := k.client.Sample(ctx, topics, positions)
 	if err != nil {
 		return nil, err
 	}

@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/brume-edge/brume/host/internal/cluster/kafkastate/changelog"
 	"github.com/brume-edge/brume/host/internal/cluster/kafkastate/repartition"
-	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
@@ -19,15 +19,15 @@ import (
 // State is what a pipeline keeps in Kafka, as `brume state` uses it. It serves one request, from copies on the disk.
 type State struct {
 	StateConfig
-	kafka   *kafka.Client
+	client  *changelog.Client
 	scratch *scratch
-	// tasks holds a copy of each one's store, and deal what they say between them.
+	// tasks holds a copy of each task's store, and layout the union of their layouts.
 	tasks  []store.Store
 	layout layout
 	opened []*store.Local
 }
 
-// StateConfig is what a Kept is made from.
+// StateConfig is what a State is made from.
 type StateConfig struct {
 	Name string
 	// Input is the pipeline's first.
@@ -44,7 +44,7 @@ func NewState(cfg StateConfig) (k *State, err error) {
 	if k.scratch, err = newScratch(cfg.Dir); err != nil {
 		return nil, err
 	}
-	if k.kafka, err = kafka.NewShared(cfg.Input, cfg.Name, cfg.Log); err != nil {
+	if k.client, err = changelog.NewClient(cfg.Input, cfg.Name, cfg.Log); err != nil {
 		k.scratch.remove()
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func NewState(cfg StateConfig) (k *State, err error) {
 
 // Close removes the copies.
 func (k *State) Close() {
-	k.kafka.Close()
+	k.client.Close()
 	for _, local := range k.opened {
 		local.Close()
 	}
@@ -61,28 +61,28 @@ func (k *State) Close() {
 }
 
 // Topic names the changelog.
-func (k *State) Topic() string { return k.kafka.Changelog.Topic }
+func (k *State) Topic() string { return k.client.Changelog.Topic }
 
 // Tasks is its number of partitions, once it has been used.
-func (k *State) Tasks() int { return k.kafka.Tasks }
+func (k *State) Tasks() int { return k.client.Tasks }
 
 // checkNotImporting refuses a changelog that an import has begun on and not finished.
-func checkNotImporting(ctx context.Context, shared *kafka.Client, command func(verb string) string) error {
-	importing, err := shared.Importing(ctx)
+func checkNotImporting(ctx context.Context, client *changelog.Client, command func(verb string) string) error {
+	importing, err := client.Importing(ctx)
 	if importing {
 		return stream.Fatal(fmt.Errorf("an import into topic %s is under way or was interrupted, "+
 			"so the state is not whole; let it finish, or run `%s FILE` again; "+
 			"the host that ran it has the savepoint as %s in its state folder",
-			shared.Changelog.Topic, command("import"), importCopy))
+			client.Changelog.Topic, command("import"), importCopy))
 	}
 	return err
 }
 
 func (k *State) find(ctx context.Context) error {
-	if err := checkNotImporting(ctx, k.kafka, k.StateCommand); err != nil {
+	if err := checkNotImporting(ctx, k.client, k.StateCommand); err != nil {
 		return err
 	}
-	if err := k.kafka.Find(ctx); err != nil || k.Tasks() > 0 {
+	if err := k.client.Find(ctx); err != nil || k.Tasks() > 0 {
 		return err
 	}
 	return fmt.Errorf(`there is no topic %s, so the pipeline has no state in Kafka; `+
@@ -108,7 +108,7 @@ func (k *State) open(name string, fill func(*store.Loader) error) (*store.Local,
 func (k *State) fetch(ctx context.Context) error {
 	for task := range k.Tasks() {
 		local, err := k.open(strconv.Itoa(task), func(w *store.Loader) error {
-			return k.kafka.Snapshot(ctx, task, w.Apply)
+			return k.client.Snapshot(ctx, task, w.Apply)
 		})
 		var own layout
 		if err == nil {
@@ -125,20 +125,20 @@ func (k *State) fetch(ctx context.Context) error {
 
 // fetchStopped is fetch for a pipeline that no host runs.
 func (k *State) fetchStopped(ctx context.Context) error {
-	if err := k.kafka.CheckStopped(ctx); err != nil {
+	if err := k.client.CheckStopped(ctx); err != nil {
 		return err
 	}
-	if err := k.kafka.FenceAll(ctx, k.Tasks()); err != nil {
+	if err := k.client.FenceAll(ctx, k.Tasks()); err != nil {
 		return err
 	}
-	before, err := k.kafka.Written(ctx)
+	before, err := k.client.Written(ctx)
 	if err != nil {
 		return err
 	}
 	if err := k.fetch(ctx); err != nil {
 		return err
 	}
-	after, err := k.kafka.Written(ctx)
+	after, err := k.client.Written(ctx)
 	if err == nil && after != before {
 		err = errors.New("a host has run while the state was read; stop every host, and try again")
 	}
@@ -156,13 +156,13 @@ func (k *State) Gather(ctx context.Context) (*store.Local, repartition.Doubles, 
 	return k.merge(ctx)
 }
 
-// GatherWhole is Gather for a store that can take the tasks' place. Tasks that pass
-// records to each other must have stopped, and none may be on their way unless they are to be set aside.
+// GatherWhole is Gather for an export. If the pipeline repartitions, its hosts must have stopped, and its repartition
+// topics must be drained unless setAside turns their records into dead letters.
 func (k *State) GatherWhole(ctx context.Context, setAside bool) (*store.Local, repartition.Doubles, error) {
 	if err := k.find(ctx); err != nil {
 		return nil, repartition.Doubles{}, err
 	}
-	running := k.kafka.CheckStopped(ctx)
+	running := k.client.CheckStopped(ctx)
 	fetch := k.fetchStopped
 	if running != nil {
 		fetch = k.fetch
@@ -186,7 +186,7 @@ func (k *State) GatherWhole(ctx context.Context, setAside bool) (*store.Local, r
 
 func (k *State) merge(ctx context.Context) (whole *store.Local, doubles repartition.Doubles, err error) {
 	// An import may have begun meanwhile.
-	if err := cmp.Or(checkNotImporting(ctx, k.kafka, k.StateCommand), k.kafka.CheckSame(ctx)); err != nil {
+	if err := cmp.Or(checkNotImporting(ctx, k.client, k.StateCommand), k.client.CheckSame(ctx)); err != nil {
 		return nil, doubles, err
 	}
 	var tasks []store.Reader

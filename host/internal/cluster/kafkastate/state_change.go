@@ -13,7 +13,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// A proposal is a task's store, whose commits are only noted.
+// A proposal is a task's store, whose commits are collected and not applied.
 type proposal struct {
 	store.Reader
 	changes []store.Change
@@ -33,8 +33,8 @@ func (k *State) prepareChange(ctx context.Context) error {
 	return k.fetchStopped(ctx)
 }
 
-// change commits what edit does to each task, unless it refuses for one. It passes over those that do not know the
-// node, so a change that was interrupted can be asked for again. edit is first called for all with trial set.
+// change commits what edit does to each task. It first calls edit for all with trial set, and stops if any refuses. It
+// skips the tasks that do not know the node, so a change that was interrupted can be run again.
 func (k *State) change(ctx context.Context, edit func(task int, s store.Store, trial bool) error) error {
 	var known []int
 	var unknown error
@@ -56,7 +56,7 @@ func (k *State) change(ctx context.Context, edit func(task int, s store.Store, t
 		err := edit(task, p, false)
 		if err == nil && len(p.changes) > 0 {
 			err = k.write(ctx, task, func(commit func([]store.Change) error) error {
-				if err := k.kafka.CheckStopped(ctx); err != nil {
+				if err := k.client.CheckStopped(ctx); err != nil {
 					return err
 				}
 				return commit(p.changes)
@@ -71,7 +71,7 @@ func (k *State) change(ctx context.Context, edit func(task int, s store.Store, t
 
 // write fences a task's owner, and lets use commit in its place.
 func (k *State) write(ctx context.Context, task int, use func(commit func([]store.Change) error) error) error {
-	w := k.kafka.NewWriter(ctx, task)
+	w := k.client.NewWriter(ctx, task)
 	defer w.Close()
 	if err := w.Fence(ctx); err != nil {
 		return err
@@ -91,8 +91,8 @@ func (k *State) Drop(ctx context.Context, name string) (*admin.Node, error) {
 	return sum, k.change(ctx, func(_ int, s store.Store, trial bool) error {
 		n, err := admin.Drop(s, name)
 		if err == nil && !trial {
-			sum.Kind, sum.Keys, sum.Timers, sum.Held, sum.Backlog = n.Kind, sum.Keys+n.Keys, sum.Timers+
-				n.Timers, sum.Held+n.Held, sum.Backlog+n.Backlog
+			sum.Kind, sum.Keys, sum.Timers = n.Kind, sum.Keys+n.Keys, sum.Timers+n.Timers
+			sum.Held, sum.Backlog = sum.Held+n.Held, sum.Backlog+n.Backlog
 		}
 		return err
 	})
@@ -106,7 +106,7 @@ func (k *State) Keep(ctx context.Context, name string) error {
 	return k.change(ctx, func(_ int, s store.Store, _ bool) error { return admin.Keep(s, name) })
 }
 
-// Rename is admin.Rename for every task. The node's links get new topics, so the old ones must have run dry.
+// Rename is admin.Rename for every task. The node's links get new topics, so the old ones must be drained.
 func (k *State) Rename(ctx context.Context, from, to string, kind manifest.Kind) error {
 	if err := k.prepareChange(ctx); err != nil {
 		return err

@@ -20,11 +20,11 @@ import (
 func (k *State) checkDrained(ctx context.Context, links []string, remedy string) error {
 	for _, link := range links {
 		for task, s := range k.tasks {
-			if unread, err := unreadIn(ctx, k.kafka, link, task, s); err != nil {
+			if unread, err := unreadIn(ctx, k.client, link, task, s); err != nil {
 				return err
 			} else if unread {
 				return admin.InvalidChange(fmt.Sprintf("topic %s has records on their way, which would be lost; %s",
-					k.kafka.Repartition(link), remedy))
+					k.client.Repartition(link), remedy))
 			}
 		}
 	}
@@ -54,7 +54,9 @@ func (k *State) deadLetterUnread(ctx context.Context) error {
 	return nil
 }
 
-func (k *State) deadLetterUnreadIn(ctx context.Context, link string, task int, s store.Store) (count uint64, err error) {
+func (k *State) deadLetterUnreadIn(
+	ctx context.Context, link string, task int, s store.Store,
+) (count uint64, err error) {
 	position, err := s.Get(store.Positions.Of(link))
 	if err != nil {
 		return 0, err
@@ -67,7 +69,7 @@ func (k *State) deadLetterUnreadIn(ctx context.Context, link string, task int, s
 	var changes []store.Change
 	var failure error
 	size := 0
-	err = k.kafka.EachUnread(ctx, link, task, position, func(c *record.Carried) bool {
+	err = k.client.EachUnread(ctx, link, task, position, func(c *record.Carried) bool {
 		letter := store.DeadLetter{
 			Node: actor, From: pipeline.Port{Node: from, Name: c.Port}.String(),
 			Cause:  "it was on its way when the state was exported",
@@ -76,9 +78,8 @@ func (k *State) deadLetterUnreadIn(ctx context.Context, link string, task int, s
 		}
 		count++
 		value := letter.Append(nil)
-		if changes, size = append(changes, store.Change{
-			Key: store.DeadLetterKey(letters.Last + count), Value: value,
-		}), size+len(value); size >= importStep {
+		changes = append(changes, store.Change{Key: store.DeadLetterKey(letters.Last + count), Value: value})
+		if size += len(value); size >= importStep {
 			failure, changes, size = s.Commit(changes), nil, 0
 		}
 		return failure == nil
@@ -89,8 +90,8 @@ func (k *State) deadLetterUnreadIn(ctx context.Context, link string, task int, s
 	return count, s.Commit(changes)
 }
 
-// holdBack takes the inputs' watermarks back to that of a task's link, so that what was on its way is not late when it
-// is replayed. It does so in the first task, which reads every input, since the slowest task's count for all.
+// holdBack lowers the inputs' watermarks to that of a task's link, so that the link's unread records are not late when
+// they are replayed. It does so in the first task, which reads every input, since a merge takes the lowest.
 func (k *State) holdBack(receiver store.Reader, link string) error {
 	reached, err := engine.StoredWatermark(receiver, link)
 	if err != nil {

@@ -7,13 +7,14 @@ import (
 	"slices"
 
 	"github.com/brume-edge/brume/host/internal/cluster/kafkastate/repartition"
+	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/runtime/engine"
 	"github.com/brume-edge/brume/host/internal/runtime/manifest"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// split passes put all that each task is to start with.
+// split passes put every entry that each task is to start with.
 func (k *State) split(
 	ctx context.Context, whole store.Reader, how Import, put func(task int, key, value []byte) error,
 ) error {
@@ -21,7 +22,7 @@ func (k *State) split(
 	if err != nil {
 		return err
 	}
-	d := how.Topology.layout(k.kafka.Partitions)
+	d := how.Topology.layout(k.client.Partitions)
 	var positions [][]byte
 	for _, name := range slices.Sorted(maps.Keys(m.Nodes)) {
 		node := m.Nodes[name]
@@ -36,30 +37,30 @@ func (k *State) split(
 		case override != nil:
 			k.Log.Warn("leaving out the module or parallelism that was set while the pipeline ran, "+
 				"since all hosts run the file's", "node", name)
-		case position != nil && node.Uses == "kafka":
+		case position != nil && node.Uses == kafka.Name:
 			positions = append(positions, position)
 		case position != nil:
 			k.Log.Warn(fmt.Sprintf("input %s was %s, and its position means nothing in Kafka; "+
 				"before you start a host, run `%s %s`, after which it reads from start_offset",
 				name, node.Uses, k.StateCommand("drop"), name))
 		}
-		// The router deals by Murmur2 for an actor that is not in the file, which may yet be renamed to one that is.
+		// The router uses Murmur2 for an actor that is not in the file, which may yet be renamed to one that is.
 		if _, ok := d.Homes[name]; !ok && node.Kind == manifest.Actor {
 			d.Homes[name] = 0
 		}
 	}
-	shared, err := how.Topology.linkClocks(whole)
-	shared = append(shared, d.change())
+	common, err := how.Topology.linkClocks(whole)
+	common = append(common, d.change())
 	for task := range k.Tasks() {
-		for i := 0; i < len(shared) && err == nil; i++ {
-			err = put(task, shared[i].Key, shared[i].Value)
+		for i := 0; i < len(common) && err == nil; i++ {
+			err = put(task, common[i].Key, common[i].Value)
 		}
 	}
 	if err != nil {
 		return err
 	}
 	split := repartition.Split{
-		Tasks: k.Tasks(), Partitions: k.kafka.Partitions,
+		Tasks: k.Tasks(), Partitions: k.client.Partitions,
 		Router: k.newRouter(ctx, how.Parts, how.Topology, how.Rule, positions), Put: put,
 	}
 	return split.Run(whole)

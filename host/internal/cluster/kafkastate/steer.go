@@ -36,8 +36,8 @@ func (h *Runner) liveLocked() (all []*liveTask) {
 	return all
 }
 
-// retire keeps the counts of a task that has ended, and its error. Without that the host would look well
-// until its own next heartbeat had failed.
+// retire keeps the counts of a task that has ended. It keeps the error too, or the host would look healthy until its
+// next heartbeat failed.
 func (h *Runner) retire(t *task, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -50,11 +50,11 @@ func (h *Runner) retire(t *task, err error) {
 // Status adds up the tasks of this host.
 func (h *Runner) Status() runner.Status {
 	h.mu.Lock()
-	sum, live, trouble := h.earlier.Plus(runner.Blank(h.cfg.Spec)), h.liveLocked(), h.lastError
+	sum, live, lastError := h.earlier.Plus(runner.Blank(h.cfg.Spec)), h.liveLocked(), h.lastError
 	joined := h.plan.Tasks != nil
 	for _, t := range h.tasks {
 		if t != nil {
-			trouble = cmp.Or(trouble, t.lastError)
+			lastError = cmp.Or(lastError, t.lastError)
 		}
 	}
 	h.mu.Unlock()
@@ -63,7 +63,7 @@ func (h *Runner) Status() runner.Status {
 	}
 	for i := range sum.Inputs {
 		in := &sum.Inputs[i]
-		in.Trouble = cmp.Or(trouble, in.Trouble)
+		in.Trouble = cmp.Or(lastError, in.Trouble)
 		in.Connected = joined && in.Trouble == ""
 	}
 	for i := range sum.Outputs {
@@ -128,13 +128,13 @@ var ErrNotInFile = errors.New(
 func (h *Runner) Steer(context.Context, func(*engine.Engine, runner.Save)) error { return ErrNotInFile }
 
 // Accepts checks that another version of the pipeline could run on the state of this host's tasks.
-func (h *Runner) Accepts(ctx context.Context, parts Parts, layout *Topology) error {
+func (h *Runner) Accepts(ctx context.Context, parts Parts, topology *Topology) error {
 	live := h.live()
-	if len(live) > 0 && !slices.Equal(layout.Topics, h.cfg.Topology.Topics) {
+	if len(live) > 0 && !slices.Equal(topology.Topics, h.cfg.Topology.Topics) {
 		return nil // Their partitions have not been counted, so the next version must check for itself.
 	}
 	for _, t := range live {
-		if _, _, err := h.admit(ctx, parts, layout, t.number, t.store); err != nil {
+		if _, _, err := h.admit(ctx, parts, topology, t.number, t.store); err != nil {
 			return err
 		}
 	}
@@ -180,10 +180,10 @@ func (h *Runner) KeyEntries(ctx context.Context, actor int, key []byte, limit in
 	rule, count := kafka.Murmur2, len(h.tasks)
 	if topics != nil {
 		var known bool
-		if rule, known = h.kafka.Rule(topics[0]); !known {
+		if rule, known = h.client.Rule(topics[0]); !known {
 			return nil, errUnknownRule
 		}
-		count = h.kafka.Partitions[topics[0]]
+		count = h.client.Partitions[topics[0]]
 	}
 	where := &ElsewhereError{Partition: rule.Partition(key, count)}
 	if slices.ContainsFunc(live, func(t *liveTask) bool { return t.number == where.Partition }) {

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/base/chans"
+	"github.com/brume-edge/brume/host/internal/cluster/kafkastate/changelog"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
-	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/runtime/manifest"
 	"github.com/brume-edge/brume/host/internal/runtime/runner"
@@ -70,12 +70,12 @@ func (t *task) failure() error {
 	return fmt.Errorf("partition %d: %w", t.number, t.err)
 }
 
-// transient marks an error from Kafka as one that another attempt may not meet, unless it is known to be lasting.
+// transient marks an error from Kafka as an Interruption, unless it is fatal.
 func transient(err error) error {
 	if err == nil || stream.IsFatal(err) {
 		return err
 	}
-	return kafka.Interrupt(err)
+	return changelog.Interrupt(err)
 }
 
 func (h *Runner) cacheDir(task int) string { return filepath.Join(h.cfg.Dir, strconv.Itoa(task)) }
@@ -94,7 +94,7 @@ func (h *Runner) start(number int, r role) *task {
 }
 
 func (h *Runner) serveTask(ctx context.Context, t *task) error {
-	c, err := openCache(h.cacheDir(t.number), h.kafka, t.number, h.log.With("partition", t.number))
+	c, err := openCache(h.cacheDir(t.number), h.client, t.number, h.log.With("partition", t.number))
 	if err != nil {
 		return err
 	}
@@ -102,16 +102,16 @@ func (h *Runner) serveTask(ctx context.Context, t *task) error {
 	if t.role == owning {
 		err = h.own(ctx, t, c)
 	} else {
-		_, err = c.follow(ctx, func(at kafka.Progress) bool {
+		_, err = c.follow(ctx, func(at changelog.Progress) bool {
 			t.warm.Store(at.Next >= at.Stable)
 			return true
 		})
 		err = transient(err)
 	}
 	switch {
-	case errors.As(err, new(*store.DamageError)), errors.Is(err, kafka.ErrNoSuchOffset):
+	case errors.As(err, new(*store.DamageError)), errors.Is(err, changelog.ErrNoSuchOffset):
 		c.warnDiscarding(err)
-		return cmp.Or(os.RemoveAll(c.dir), kafka.Interrupt(errors.New("its cache was of no use")))
+		return cmp.Or(os.RemoveAll(c.dir), changelog.Interrupt(errors.New("its cache was of no use")))
 	case errors.Is(err, context.Canceled) && ctx.Err() != nil:
 		return nil
 	}
@@ -123,7 +123,7 @@ func (h *Runner) own(ctx context.Context, t *task, c *cache) error {
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer end()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopTimeout, end) })()
-	began, writer := time.Now(), h.kafka.NewWriter(life, t.number)
+	began, writer := time.Now(), h.client.NewWriter(life, t.number)
 	defer writer.Close()
 	cfg, err := h.taskConfig(t, writer, c)
 	if err != nil {
@@ -133,10 +133,10 @@ func (h *Runner) own(ctx context.Context, t *task, c *cache) error {
 		return transient(err)
 	}
 	// An import may have come since this host started.
-	if err := cmp.Or(checkNotImporting(ctx, h.kafka, h.cfg.StateCommand), h.kafka.CheckSame(ctx)); err != nil {
+	if err := cmp.Or(checkNotImporting(ctx, h.client, h.cfg.StateCommand), h.client.CheckSame(ctx)); err != nil {
 		return transient(err)
 	}
-	read, err := c.follow(ctx, func(at kafka.Progress) bool { return at.Next < at.End })
+	read, err := c.follow(ctx, func(at changelog.Progress) bool { return at.Next < at.End })
 	if err != nil {
 		return transient(err)
 	}
@@ -167,7 +167,7 @@ func (h *Runner) own(ctx context.Context, t *task, c *cache) error {
 
 // admit checks that a pipeline may run on a task's store, and returns what must be stored first.
 func (h *Runner) admit(
-	ctx context.Context, parts Parts, layout *Topology, task int, s store.Reader,
+	ctx context.Context, parts Parts, topology *Topology, task int, s store.Reader,
 ) (*manifest.Manifest, []store.Change, error) {
 	m, err := manifest.Load(s)
 	if err != nil {
@@ -177,17 +177,17 @@ func (h *Runner) admit(
 	if err = cmp.Or(err, problems.Err()); err != nil {
 		return nil, nil, err
 	}
-	changes, err := layout.updateLayout(ctx, h.kafka, task, s)
+	changes, err := topology.updateLayout(ctx, h.client, task, s)
 	return m, changes, err
 }
 
-func (h *Runner) taskConfig(t *task, writer *kafka.Writer, c *cache) (runner.Config, error) {
+func (h *Runner) taskConfig(t *task, writer *changelog.Writer, c *cache) (runner.Config, error) {
 	cfg := h.cfg.Runner
 	cfg.Pipeline, cfg.Actors, cfg.Store, cfg.Log = h.graph, h.cfg.Actors, loggedStore{c, writer}, c.log
 	// Only an input that has no such partition ends, and nothing is to wait for it.
 	cfg.Final, cfg.Paused, cfg.Started, cfg.Prepare = true, false, nil, nil
-	cfg.MaxBacklog /= int64(h.kafka.Tasks)
-	cfg.MaxDeadLetters /= int64(h.kafka.Tasks)
+	cfg.MaxBacklog /= int64(h.client.Tasks)
+	cfg.MaxDeadLetters /= int64(h.client.Tasks)
 	cfg.Inputs, cfg.Outputs = nil, nil
 	for i, in := range h.cfg.Spec.Inputs {
 		cfg.Inputs = append(cfg.Inputs, gated{

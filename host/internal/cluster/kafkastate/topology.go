@@ -11,6 +11,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
@@ -19,8 +20,8 @@ import (
 type Topology struct {
 	// Topics are those of all the inputs.
 	Topics []string
-	// Homes has the nodes with keyed state. A key's is in the task that reads it from the
-	// listed topics, or with none listed, in the one that kafka.Murmur2 chooses.
+	// Homes has the nodes with keyed state. A key's state is in the task that reads the key from the listed topics, or
+	// with none listed, in the one that kafka.Murmur2 chooses.
 	Homes map[string][]string
 	// Links are in the order of the graph.
 	Links []Repartition
@@ -42,8 +43,8 @@ func (l Repartition) Name() string { return l.From + "." + l.Actor.Name }
 // Sender is the name of the output that writes to the topic.
 func (l Repartition) Sender() string { return l.Name() + ".out" }
 
-// A place says how a port's records lie among the tasks: as they came from topics, by
-// Murmur2, or, with neither set, in no relation to their keys.
+// A place says how a port's records are spread over the tasks: as they came from topics, by Murmur2, or, with neither
+// set, regardless of their keys.
 type place struct {
 	topics []string
 	hashed bool
@@ -57,10 +58,15 @@ type Parts struct {
 	Inputs []stream.Input
 	Actors []abi.Actor
 	// KeepsKeys says of each actor that it is known never to give a record another key.
-	KeepsKeys []bool
+	KeepsKeys  []bool
+	Connectors *connector.Registry
 }
 
-// NewTopology works out a pipeline's Layout, or why its state cannot be in Kafka.
+func (p Parts) capabilities(out *pipeline.Output) connector.Capabilities {
+	return p.Connectors.Capabilities(connector.KindOutput, out.Component.Name)
+}
+
+// NewTopology works out a pipeline's Topology, or why its state cannot be in Kafka.
 func NewTopology(parts Parts) (*Topology, pipeline.Problems) {
 	spec := parts.Spec
 	if problems := check(parts); problems != nil {
@@ -116,7 +122,7 @@ func placeOf(port pipeline.Port, places map[string]place) place {
 	return places[port.Node]
 }
 
-// meeting returns how an actor's records would lie if none were repartitioned.
+// meeting returns how an actor's records would be spread if none were repartitioned.
 func meeting(a *pipeline.Actor, places map[string]place) (all place) {
 	for i, from := range a.From {
 		p := placeOf(from, places)

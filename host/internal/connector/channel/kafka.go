@@ -13,8 +13,7 @@ import (
 )
 
 const (
-	// kafkaFill is well within Kafka's default limit. An output starts at kafkaLeast, which a slow link carries in
-	// time.
+	// kafkaFill is well within Kafka's default limit. An output starts at kafkaLeast, which suits a slow link.
 	kafkaFill, kafkaLeast = 512 << 10, 8 << 10
 	// quickAppend is how soon a message must be stored for the next to be larger.
 	quickAppend = 2 * time.Second

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -24,7 +25,7 @@ func BenchmarkRead(b *testing.B) {
 			in := startInput(b, k, newStore(), topic)
 			for read := 0; read < partitions*each; {
 				d, err := in.Read(b.Context())
-				check(b, err)
+				must.OK(b, err)
 				if read += len(d.Messages); d.Release != nil {
 					d.Release()
 				}
@@ -38,7 +39,7 @@ func BenchmarkRead(b *testing.B) {
 			c := client(b, k, kgo.ConsumeTopics(topic))
 			for read := 0; read < partitions*each; {
 				fetches := c.PollFetches(b.Context())
-				check(b, fetches.Err())
+				must.OK(b, fetches.Err())
 				read += fetches.NumRecords()
 			}
 			c.Close()
@@ -74,7 +75,7 @@ func BenchmarkWrite(b *testing.B) {
 					records[i].Seq = seq
 				}
 				_, err := out.Write(b.Context(), records)
-				check(b, err)
+				must.OK(b, err)
 			})
 		})
 		b.Run(name+"/bare", func(b *testing.B) {
@@ -84,7 +85,7 @@ func BenchmarkWrite(b *testing.B) {
 				for i, r := range records {
 					bare[i] = &kgo.Record{Topic: topic, Key: r.Key, Value: r.Payload}
 				}
-				check(b, c.ProduceSync(b.Context(), bare...).FirstErr())
+				must.OK(b, c.ProduceSync(b.Context(), bare...).FirstErr())
 			})
 		})
 	}

@@ -29,10 +29,19 @@ type Pending struct {
 	kgo.Record
 	seq  uint64
 	size int
-	// eventTime says that Timestamp is the record's own, and ownHeaders that Brume may add to its headers.
+	// eventTime says that Timestamp is the event time, and ownHeaders that Brume may add to its headers.
 	eventTime, ownHeaders bool
 	// hasTimeHeader says that it came with a timeHeader, which is passed on.
 	hasTimeHeader bool
+}
+
+// SizeAlone is the most that a batch of only this record takes, before compression.
+func (p *Pending) SizeAlone() int {
+	size := batchFraming + recordFraming + len(p.Key) + len(p.Value)
+	for _, h := range p.Headers {
+		size += headerFraming + len(h.Key) + len(h.Value)
+	}
+	return size
 }
 
 // A destination is a topic that has been written to.
@@ -191,11 +200,8 @@ func (b *builder) convert(ctx context.Context, p *Pending, rec *stream.Outgoing,
 	}
 	b.addHeaders(p, rec.Meta, id)
 
-	p.size = recordFraming + len(p.Key) + len(p.Value)
-	for _, h := range p.Headers {
-		p.size += headerFraming + len(h.Key) + len(h.Value)
-	}
-	if size := batchFraming + p.size; size > b.maxSize {
+	size := p.SizeAlone()
+	if p.size = size - batchFraming; size > b.maxSize {
 		return &stream.Refusal{
 			Seq: rec.Seq, Cause: fmt.Errorf("the record takes %d bytes in Kafka and max_message_bytes is %d; "+
 				"raise that and the topic's max.message.bytes", size, b.maxSize),

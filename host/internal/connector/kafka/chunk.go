@@ -34,8 +34,9 @@ var (
 	errOldFormat = errors.New("the records are in a format from before Kafka 0.11; copy them to a new topic")
 )
 
-// A chunk is the record batches that one fetch brought for one partition, still compressed.
-// franz-go's consumer unpacks a whole fetch at once, and telemetry may grow fifty-fold.
+// A chunk is the record batches that one fetch brought for one partition, still compressed. franz-go's consumer would
+// unpack them all at once, into 200 bytes more for each record. With small records that costs a third more memory and
+// CPU, which is why this package fetches for itself.
 type chunk struct {
 	batches []byte
 	// size is the memory that the chunk holds until its last batch is read.

@@ -1,7 +1,9 @@
-// Package kafka is the kafka input and output, and what a pipeline needs to keep its state in Kafka.
+// Package kafka is the kafka input and output. It also exports the parts from which a channel and the Kafka state
+// backend are built: topics, group members, transactions and inputs of one partition.
 package kafka
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -10,6 +12,7 @@ import (
 	"net"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -28,7 +31,10 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector"
 )
 
-// A Cluster is the options that the input and the output share: how to reach Kafka.
+// Name is that of the input and of the output.
+const Name = "kafka"
+
+// A Cluster says how to reach Kafka.
 type Cluster struct {
 	seeds    []string
 	clientID string
@@ -136,6 +142,26 @@ func allows(versions *kversion.Versions, request kmsg.Key, version int16) bool {
 	return newest >= version
 }
 
+// SameSeeds reports whether two components name the same seed brokers.
+func (c *Cluster) SameSeeds(other *Cluster) bool {
+	return slices.Equal(slices.Sorted(slices.Values(c.seeds)), slices.Sorted(slices.Values(other.seeds)))
+}
+
+func (c *Cluster) sameLogin(other *Cluster) bool {
+	sameCert := func(a, b tls.Certificate) bool { return slices.EqualFunc(a.Certificate, b.Certificate, bytes.Equal) }
+	if c.tls == nil || other.tls == nil {
+		return c.tls == other.tls && slices.Equal(c.users, other.users)
+	}
+	return slices.Equal(c.users, other.users) && slices.EqualFunc(c.tls.Certificates, other.tls.Certificates, sameCert)
+}
+
+// Reworded returns a copy whose advice has each old text replaced by the new one after it.
+func (c *Cluster) Reworded(oldAndNew ...string) Cluster {
+	copied := *c
+	copied.reword = strings.NewReplacer(oldAndNew...)
+	return copied
+}
+
 func validSeed(seed string) bool {
 	if strings.ContainsAny(seed, "/@ ") {
 		return false
@@ -148,7 +174,7 @@ func validSeed(seed string) bool {
 	return host != "" && err == nil
 }
 
-// NewClient returns a client that gives up soon. The runner reports the error and tries again.
+// NewClient returns a client that gives up soon, so that the runner can report the error and try again.
 func (c *Cluster) NewClient(more ...kgo.Opt) (*kgo.Client, error) {
 	opts := []kgo.Opt{
 		kgo.SeedBrokers(c.seeds...),
@@ -263,6 +289,7 @@ func WhenReady(ctx context.Context, request func() error) error {
 
 var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
+// CheckTopic fails for a name that Kafka would refuse.
 func CheckTopic(name string) error {
 	if !topicName.MatchString(name) || name == "." || name == ".." {
 		return fmt.Errorf("%.260q cannot name a topic; use 1 to 249 letters, digits, dots, hyphens and underscores",

@@ -27,7 +27,7 @@ func passes(t *testing.T, k *rig.Kafka, options ...string) {
 	in.connect()
 	out, _ := openOutput(t, k, newStore(), "t", options...)
 	write(t, out, outgoing(1, 3))
-	equal(t, payloads(in.take(3)), numbers(1, 3))
+	must.Equal(t, payloads(in.take(3)), numbers(1, 3))
 }
 
 // bothFail expects the input and the output to give an error that is worth trying again.
@@ -91,7 +91,7 @@ func TestTheDocumentedACLsSuffice(t *testing.T) {
 	write(t, out, outgoing(3, 4))
 
 	in := startInput(t, k, newStore(), "t", login("PLAIN", "reader", "secret"), "consumer_group: g")
-	equal(t, payloads(in.take(4)), numbers(1, 4))
+	must.Equal(t, payloads(in.take(4)), numbers(1, 4))
 	if in.stop(); in.log.has("could not") {
 		t.Error("the offsets were not copied")
 	}
@@ -103,7 +103,7 @@ func TestTLS(t *testing.T) {
 	t.Parallel()
 	certs := rig.TempCerts(t)
 	config, err := certs.ServerConfig()
-	check(t, err)
+	must.OK(t, err)
 	k := rig.StartKafka(t, rig.KafkaOptions{Fake: []kfake.Opt{kfake.SeedTopics(1, "t"), kfake.TLS(config)}})
 	passes(t, k, fmt.Sprintf("tls: {enabled: true, root_cas_file: %q, client_certs: [{cert_file: %q, key_file: %q}]}",
 		certs.CAFile, certs.ClientCertFile, certs.ClientKeyFile))
@@ -112,7 +112,7 @@ func TestTLS(t *testing.T) {
 
 	conf, err := Input().Spec.ParseYAML(yaml(k, "topics: [t]", "tls: {root_cas_file: "+filepath.Base(certs.CAFile)+"}"),
 		nil)
-	check(t, err)
+	must.OK(t, err)
 	in, err := Input().New(conf, connector.Env{Dir: filepath.Dir(certs.CAFile)})
 	if err != nil || in.(*Source).tls == nil {
 		t.Fatalf("a relative path did not turn TLS on: %v", err)
@@ -132,7 +132,7 @@ func TestMaxVersionCapsEveryRequest(t *testing.T) {
 		option := "max_version: " + strconv.Quote(release)
 		passes(t, k, option)
 		in := startInput(t, k, newStore(), "t", option, "consumer_group: g")
-		equal(t, payloads(in.take(3)), numbers(1, 3))
+		must.Equal(t, payloads(in.take(3)), numbers(1, 3))
 		if in.stop(); in.log.has("could not") {
 			t.Error("the offsets were not copied")
 		}
@@ -148,7 +148,7 @@ func TestATopicWithoutAnIDIsFetchedByName(t *testing.T) {
 	described.ID = NoID
 	r := startReader(c, []*partition{newPartition(described, 0, &Cursor{}, 1)}, patience)
 	defer r.stop()
-	equal(t, payloads(must.Get(r.read(patient(t)))(t).Messages), []string{"a"})
+	must.Equal(t, payloads(must.Get(r.read(patient(t)))(t).Messages), []string{"a"})
 }
 
 func TestAMissingTopicOrBrokerIsReported(t *testing.T) {
@@ -174,7 +174,7 @@ func TestADeadLinkIsReported(t *testing.T) {
 	must.Fail(t, in.failure(), "no answer")
 	k.Proxy.Resume()
 	drain(t, out, store, outgoing(2, 3))
-	equal(t, payloads(in.take(2)), numbers(2, 3))
+	must.Equal(t, payloads(in.take(2)), numbers(2, 3))
 }
 
 // drain delivers records as the runner does, starting with an Open.
@@ -218,7 +218,7 @@ func TestCutConnectionsNeitherLoseNorRepeat(t *testing.T) {
 		drain(t, out, newStore(), outgoing(1, 3000))
 	}()
 	defer func() { <-drained }()
-	equal(t, payloads(startInput(t, k, newStore(), topic, "consumer_group: g").take(3000)), numbers(1, 3000))
+	must.Equal(t, payloads(startInput(t, k, newStore(), topic, "consumer_group: g").take(3000)), numbers(1, 3000))
 }
 
 func TestABrokerRestart(t *testing.T) {
@@ -228,15 +228,15 @@ func TestABrokerRestart(t *testing.T) {
 	in := startInput(t, k, newStore(), topic, "consumer_group: g")
 	out, _ := openOutput(t, k, store, topic)
 	write(t, out, outgoing(1, 5))
-	equal(t, payloads(in.take(5)), numbers(1, 5))
+	must.Equal(t, payloads(in.take(5)), numbers(1, 5))
 	k.Stop()
 	if _, err := out.Write(patient(t), outgoing(6, 9)); err == nil {
 		t.Fatal("wrote to a stopped broker")
 	}
-	check(t, k.Start())
+	must.OK(t, k.Start())
 	env, _ := newEnv()
 	drain(t, newTestOutput(t, k, env, topic), store, outgoing(1, 9))
-	equal(t, payloads(in.take(4)), numbers(6, 9))
+	must.Equal(t, payloads(in.take(4)), numbers(6, 9))
 }
 
 func TestAChangeOfLeaderIsNoError(t *testing.T) {
@@ -247,15 +247,15 @@ func TestAChangeOfLeaderIsNoError(t *testing.T) {
 	out, _ := openOutput(t, k, newStore(), topic)
 	write(t, out, outgoing(1, 1))
 	in.take(1)
-	check(t, k.Fake.MoveTopicPartition(topic, 0, 1-k.Fake.LeaderFor(topic, 0)))
+	must.OK(t, k.Fake.MoveTopicPartition(topic, 0, 1-k.Fake.LeaderFor(topic, 0)))
 	write(t, out, outgoing(2, 2))
 	var got []string
 	for deadline := time.Now().Add(patience); got == nil && time.Now().Before(deadline); {
 		messages, err := in.step(patient(t))
-		check(t, err)
+		must.OK(t, err)
 		got = payloads(messages)
 	}
-	equal(t, got, []string{"2"})
+	must.Equal(t, got, []string{"2"})
 }
 
 func TestBadOptionsAreBlamed(t *testing.T) {
@@ -282,11 +282,11 @@ func TestBadOptionsAreBlamed(t *testing.T) {
 		var err error
 		if strings.Contains(c[0], "topics") {
 			conf, parseErr := Input().Spec.ParseYAML(c[0], nil)
-			check(t, parseErr)
+			must.OK(t, parseErr)
 			_, err = Input().New(conf, connector.Env{})
 		} else {
 			conf, parseErr := Output().Spec.ParseYAML(c[0], nil)
-			check(t, parseErr)
+			must.OK(t, parseErr)
 			_, err = Output().New(conf, connector.Env{})
 		}
 		if blamed, ok := errors.AsType[*connector.OptionError](err); !ok || blamed.Option != c[1] ||

@@ -18,7 +18,7 @@ const (
 	safeReplicas = 3
 )
 
-// A NewTopic is one that Brume makes for itself.
+// A NewTopic is a topic that Brume creates for its own use.
 type NewTopic struct {
 	Name       string
 	Partitions int32
@@ -38,13 +38,14 @@ func refused(err error) bool {
 	return isAny(err, kerr.PolicyViolation, kerr.InvalidConfig, kerr.InvalidRequest, kerr.InvalidReplicationFactor)
 }
 
+// Create makes the topic, with as many of the preferred settings as the cluster allows.
 func (t NewTopic) Create(ctx context.Context, client *kgo.Client, log *slog.Logger) error {
 	admin, settings := kadm.NewClient(client), map[string]*string{}
 	for name, value := range t.Required {
 		settings[name] = &value
 	}
-	ask := func(request func(context.Context, int32, int16, map[string]*string, ...string) (kadm.CreateTopicResponses,
-		error), replicas int16) (int16, error) {
+	type request func(context.Context, int32, int16, map[string]*string, ...string) (kadm.CreateTopicResponses, error)
+	ask := func(request request, replicas int16) (int16, error) {
 		answers, err := request(ctx, t.Partitions, replicas, settings, t.Name)
 		if err != nil {
 			return 0, err
@@ -56,8 +57,8 @@ func (t NewTopic) Create(ctx context.Context, client *kgo.Client, log *slog.Logg
 	if err != nil {
 		return err
 	}
-	// The cluster's default holds, since some of its brokers may be down just now. But a default
-	// of one is only what Kafka comes with, and gives way if there are brokers for more.
+	// Use the cluster's default even if some brokers are down just now. But a default of one is merely Kafka's factory
+	// setting, so ask for more if there are brokers for them.
 	replicas := int16(defaultReplicas)
 	granted, err := ask(admin.ValidateCreateTopics, replicas)
 	if more := int16(min(len(brokers), safeReplicas)); more > 1 &&
@@ -69,11 +70,11 @@ func (t NewTopic) Create(ctx context.Context, client *kgo.Client, log *slog.Logg
 	if err != nil {
 		return err
 	}
-	wishes := t.Preferred
-	if granted >= safeReplicas && len(wishes) > 0 {
-		wishes = slices.Concat(wishes, []Preference{{"min.insync.replicas", []int64{2}}})
+	preferred := t.Preferred
+	if granted >= safeReplicas && len(preferred) > 0 {
+		preferred = slices.Concat(preferred, []Preference{{"min.insync.replicas", []int64{2}}})
 	}
-	for _, w := range wishes {
+	for _, w := range preferred {
 		var first error
 		for _, value := range w.Values {
 			settings[w.Name] = new(strconv.FormatInt(value, 10))

@@ -22,7 +22,7 @@ const (
 	maxFetched = 12 << 20
 	// longPoll is how long a broker may hold a fetch for want of records.
 	longPoll = 2 * time.Second
-	// peekEvery is how often quiet partitions are asked while another has a backlog.
+	// peekEvery is how often quiet partitions are fetched while another has a backlog, with a wait of peekWait.
 	peekEvery = 250 * time.Millisecond
 	peekWait  = 5 * time.Millisecond
 )
@@ -39,16 +39,16 @@ type fetcher struct {
 }
 
 func (f *fetcher) loop(ctx context.Context) error {
-	glance := time.NewTimer(peekEvery)
-	defer glance.Stop()
+	peek := time.NewTimer(peekEvery)
+	defer peek.Stop()
 	for due := false; ; {
 		req := f.request(due)
 		if due = false; req == nil {
 			select {
 			case <-f.room:
-			case <-glance.C:
+			case <-peek.C:
 				due = true
-				glance.Reset(peekEvery)
+				peek.Reset(peekEvery)
 			case <-ctx.Done():
 				return ctx.Err()
 			}
@@ -87,49 +87,49 @@ func (r fetchByName) Timeout() int32          { return r.MaxWaitMillis }
 func (r fetchByName) SetTimeout(millis int32) { r.MaxWaitMillis = millis }
 
 // request asks for the partitions that have room. It returns nil when there is nothing to ask yet.
-func (f *fetcher) request(glance bool) *kmsg.FetchRequest {
+func (f *fetcher) request(peek bool) *kmsg.FetchRequest {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.fetched >= maxFetched {
 		return nil
 	}
-	var hungry []*partition
+	var wanted []*partition
 	behind := false
 	for _, p := range f.led {
 		if p.waiting.size == 0 {
-			hungry = append(hungry, p)
+			wanted = append(wanted, p)
 			behind = behind || p.fetchFrom < p.stable
 		}
 	}
 	wait := longPoll
-	if len(hungry) < len(f.led) {
+	if len(wanted) < len(f.led) {
 		// A long poll for the quiet partitions would starve the others once they have room.
-		if wait = peekWait; len(hungry) == 0 || !behind && !glance {
+		if wait = peekWait; len(wanted) == 0 || !behind && !peek {
 			return nil
 		}
 	}
 	// Brokers fill an answer in the order of the request, so the longest unserved go first.
-	slices.SortStableFunc(hungry, func(a, b *partition) int { return a.fetchedAt.Compare(b.fetchedAt) })
+	slices.SortStableFunc(wanted, func(a, b *partition) int { return a.fetchedAt.Compare(b.fetchedAt) })
 
 	req := kmsg.NewPtrFetchRequest()
 	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = int32(wait.Milliseconds()), 1, int32(f.size)
 	req.IsolationLevel = readCommitted
-	shares := 0
-	for _, p := range hungry {
+	sum := 0
+	for _, p := range wanted {
 		at := slices.IndexFunc(req.Topics, func(t kmsg.FetchRequestTopic) bool { return t.Topic == p.topic })
 		if at < 0 {
-			at, req.Topics = len(req.Topics), append(req.Topics,
-				kmsg.FetchRequestTopic{Topic: p.topic, TopicID: p.topicID})
+			at = len(req.Topics)
+			req.Topics = append(req.Topics, kmsg.FetchRequestTopic{Topic: p.topic, TopicID: p.topicID})
 		}
 		asked := kmsg.NewFetchRequestTopicPartition()
 		asked.Partition, asked.FetchOffset, asked.CurrentLeaderEpoch = p.number, p.fetchFrom, p.leader.epoch
 		// Each partition has a chunk being read and one waiting. The rest of the bound is for batches larger than this.
 		asked.PartitionMaxBytes = int32(min(max(maxFetched/(6*len(f.partitions)), 16<<10), 1<<20, f.size))
 		req.Topics[at].Partitions = append(req.Topics[at].Partitions, asked)
-		shares += int(asked.PartitionMaxBytes)
+		sum += int(asked.PartitionMaxBytes)
 	}
 	// A limit that adds nothing is left off: kfake omits the aborted transactions from an answer that reaches it.
-	if shares <= f.size {
+	if sum <= f.size {
 		req.MaxBytes = math.MaxInt32
 	}
 	return req

@@ -19,7 +19,7 @@ func TestOnlyAcknowledgedOffsetsReachTheGroup(t *testing.T) {
 	admin := kadm.NewClient(client(t, k))
 	mirrored := func() int64 {
 		offsets, err := admin.FetchOffsets(patient(t), group)
-		check(t, err)
+		must.OK(t, err)
 		return offsets[topic][0].At
 	}
 	produce(t, k, topic, 0, "a", "b")
@@ -31,7 +31,7 @@ func TestOnlyAcknowledgedOffsetsReachTheGroup(t *testing.T) {
 	in.take(1)
 	produce(t, k, topic, 0, "never acknowledged")
 	_, err := in.Read(patient(t))
-	check(t, err)
+	must.OK(t, err)
 	in.stop()
 	if got := mirrored(); got != 3 {
 		t.Fatalf("after Close the group has offset %d, want 3", got)
@@ -52,9 +52,9 @@ func TestTheStoreWinsOverTheGroupAndTheGroupOverStartOffset(t *testing.T) {
 	first.stop()
 	produce(t, k, topic, 0, "2")
 	second := startInput(t, k, newStore(), topic, group, "start_offset: latest")
-	equal(t, payloads(second.take(1)), []string{"2"})
+	must.Equal(t, payloads(second.take(1)), []string{"2"})
 	second.stop()
-	equal(t, payloads(startInput(t, k, first.store, topic, group).take(1)), []string{"2"})
+	must.Equal(t, payloads(startInput(t, k, first.store, topic, group).take(1)), []string{"2"})
 }
 
 func TestASecondHostIsRefused(t *testing.T) {
@@ -105,7 +105,7 @@ func TestACopyOfTheStoreStopsTheOriginal(t *testing.T) {
 	must.Fail(t, original.failure(), "a copy of this state")
 	original.stop()
 	produce(t, k, topic, 0, "a")
-	equal(t, payloads(copied.take(1)), []string{"a"})
+	must.Equal(t, payloads(copied.take(1)), []string{"a"})
 }
 
 // nextEvent answers the member's requests for a report, and returns the event after them.

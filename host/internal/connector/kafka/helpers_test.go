@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -22,18 +21,6 @@ import (
 )
 
 const patience = time.Minute
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	must.OK(t, err)
-}
-
-func equal[T comparable](t testing.TB, got, want []T) {
-	t.Helper()
-	if !slices.Equal(got, want) {
-		t.Fatalf("got  %d: %.900s\nwant %d: %.900s", len(got), fmt.Sprint(got), len(want), fmt.Sprint(want))
-	}
-}
 
 func eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
@@ -109,11 +96,11 @@ type source struct {
 func startInput(t testing.TB, k *rig.Kafka, store stream.Resume, topic string, options ...string) *source {
 	t.Helper()
 	conf, err := Input().Spec.ParseYAML(yaml(k, append(options, "topics: ["+topic+"]")...), nil)
-	check(t, err)
+	must.OK(t, err)
 	env, log := newEnv()
 	in, err := Input().New(conf, env)
-	check(t, err)
-	check(t, in.Start(store))
+	must.OK(t, err)
+	must.OK(t, in.Start(store))
 	s := &source{Input: in, t: t, store: store, log: log}
 	t.Cleanup(s.kill)
 	return s
@@ -132,7 +119,7 @@ func (s *source) kill() {
 }
 
 func (s *source) stop() {
-	check(s.t, s.Close(patient(s.t)))
+	must.OK(s.t, s.Close(patient(s.t)))
 	s.Input.(*Source).kafka = nil
 }
 
@@ -154,7 +141,7 @@ func (s *source) step(ctx context.Context) ([]record.Message, error) {
 func (s *source) connect() {
 	s.t.Helper()
 	_, err := s.step(patient(s.t))
-	check(s.t, err)
+	must.OK(s.t, err)
 }
 
 // take reads at least n messages, trying again after errors that are not fatal.
@@ -208,13 +195,13 @@ func produce(t testing.TB, k *rig.Kafka, topic string, partition int32, values .
 	for _, value := range values {
 		records = append(records, &kgo.Record{Topic: topic, Partition: partition, Value: []byte(value)})
 	}
-	check(t, k.Produce(records...))
+	must.OK(t, k.Produce(records...))
 }
 
 func client(t testing.TB, k *rig.Kafka, options ...kgo.Opt) *kgo.Client {
 	t.Helper()
 	c, err := k.Client(options...)
-	check(t, err)
+	must.OK(t, err)
 	t.Cleanup(c.Close)
 	return c
 }
@@ -222,10 +209,10 @@ func client(t testing.TB, k *rig.Kafka, options ...kgo.Opt) *kgo.Client {
 func newTestOutput(t testing.TB, k *rig.Kafka, env connector.Env, topic string, options ...string) stream.Output {
 	t.Helper()
 	conf, err := Output().Spec.ParseYAML(yaml(k, append(options, "topic: "+strconv.Quote(topic))...), nil)
-	check(t, err)
+	must.OK(t, err)
 	out, err := Output().New(conf, env)
-	check(t, err)
-	t.Cleanup(func() { check(t, out.Close(context.Background())) })
+	must.OK(t, err)
+	t.Cleanup(func() { must.OK(t, out.Close(context.Background())) })
 	return out
 }
 
@@ -237,7 +224,7 @@ func openOutput(
 	env, _ := newEnv()
 	out := newTestOutput(t, k, env, topic, options...)
 	progress, err := out.Open(patient(t), store)
-	check(t, err)
+	must.OK(t, err)
 	return out, progress.Through
 }
 
@@ -254,7 +241,7 @@ func outgoing(from, to int) (records []stream.Outgoing) {
 func write(t testing.TB, out stream.Output, records []stream.Outgoing) stream.Progress {
 	t.Helper()
 	progress, err := out.Write(patient(t), records)
-	check(t, err)
+	must.OK(t, err)
 	if want := records[len(records)-1].Seq; progress.Through != want {
 		t.Fatalf("delivered through %d, want %d", progress.Through, want)
 	}
@@ -264,7 +251,7 @@ func write(t testing.TB, out stream.Output, records []stream.Outgoing) stream.Pr
 func committed(t testing.TB, k *rig.Kafka, topic string) []*kgo.Record {
 	t.Helper()
 	records, err := k.Committed(topic)
-	check(t, err)
+	must.OK(t, err)
 	return records
 }
 

@@ -22,6 +22,7 @@ const (
 	startCommitted = "committed"
 )
 
+// A Source is a kafka input.
 type Source struct {
 	Cluster
 	Topics      []string
@@ -126,7 +127,7 @@ func (in *Source) read(ctx context.Context) (delivery stream.Delivery, err error
 	if r := in.reader.Load(); r != nil {
 		delivery, err = r.read(ctx)
 	} else {
-		// This delivery has no messages. It has "latest" stored before a restart could move it.
+		// The first delivery has no messages. It gets the offsets for "latest" stored before a restart could move them.
 		delivery.Partitions, err = in.connect(ctx)
 	}
 	if err != nil {
@@ -206,6 +207,14 @@ func (in *Source) Close(ctx context.Context) error {
 		if err := in.group.leave(ctx); err != nil {
 			in.log.Warn("could not update and leave the consumer group", "group", in.Group, "error", err)
 		}
+	}
+	return nil
+}
+
+// Topics returns those that a kafka input reads. It is nil for any other input.
+func Topics(in stream.Input) []string {
+	if own, ok := in.(*Source); ok {
+		return own.Topics
 	}
 	return nil
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
@@ -25,37 +27,37 @@ func TestOnlyCommittedRecordsCount(t *testing.T) {
 	a := client(t, k, kgo.TransactionalID(rig.UniqueName("a")), kgo.DefaultProduceTopic(topic))
 	b := client(t, k, kgo.TransactionalID(rig.UniqueName("b")), kgo.DefaultProduceTopic(topic))
 	begin := func(c *kgo.Client, value string) {
-		check(t, c.BeginTransaction())
-		check(t, c.ProduceSync(ctx, kgo.StringRecord(value)).FirstErr())
+		must.OK(t, c.BeginTransaction())
+		must.OK(t, c.ProduceSync(ctx, kgo.StringRecord(value)).FirstErr())
 	}
 	begin(a, "aborted")
 	begin(b, "1")
-	check(t, a.EndTransaction(ctx, kgo.TryAbort))
+	must.OK(t, a.EndTransaction(ctx, kgo.TryAbort))
 	begin(a, "2")
-	check(t, a.EndTransaction(ctx, kgo.TryCommit))
+	must.OK(t, a.EndTransaction(ctx, kgo.TryCommit))
 	begin(a, "aborted again")
-	check(t, b.EndTransaction(ctx, kgo.TryCommit))
+	must.OK(t, b.EndTransaction(ctx, kgo.TryCommit))
 	produce(t, k, topic, 0, "3")
 
 	in := startInput(t, k, newStore(), topic)
-	equal(t, payloads(in.take(2)), numbers(1, 2)) // 3 is behind an open transaction
+	must.Equal(t, payloads(in.take(2)), numbers(1, 2)) // 3 is behind an open transaction
 	in.kill()
-	check(t, a.EndTransaction(ctx, kgo.TryAbort))
+	must.OK(t, a.EndTransaction(ctx, kgo.TryAbort))
 	in = startInput(t, k, in.store, topic)
-	equal(t, payloads(in.take(1)), []string{"3"})
+	must.Equal(t, payloads(in.take(1)), []string{"3"})
 
 	// The position passes the last marker too, so the input is not behind for ever.
 	for {
 		at, err := DecodePosition(in.store.Position)
-		check(t, err)
+		must.OK(t, err)
 		if at[0].Cursors[0].Offset == 9 {
 			break
 		}
 		more, err := in.step(ctx)
-		check(t, err)
-		equal(t, payloads(more), nil)
+		must.OK(t, err)
+		must.Equal(t, payloads(more), nil)
 	}
-	equal(t, in.Status().Behind, nil)
+	must.Equal(t, in.Status().Behind, nil)
 }
 
 func TestResumesInsideABatch(t *testing.T) {
@@ -74,7 +76,7 @@ func TestResumesInsideABatch(t *testing.T) {
 		got, store = append(got, payloads(messages)...), in.store
 		in.kill()
 	}
-	equal(t, got, numbers(1, 5000))
+	must.Equal(t, got, numbers(1, 5000))
 }
 
 func TestLatestIsPinnedBeforeAnyRecord(t *testing.T) {
@@ -86,22 +88,22 @@ func TestLatestIsPinnedBeforeAnyRecord(t *testing.T) {
 	in.connect()
 	in.kill()
 	produce(t, k, topic, 0, "while down")
-	equal(t, payloads(startInput(t, k, in.store, topic, "start_offset: latest").take(1)), []string{"while down"})
+	must.Equal(t, payloads(startInput(t, k, in.store, topic, "start_offset: latest").take(1)), []string{"while down"})
 }
 
 func TestStartsAtATime(t *testing.T) {
 	t.Parallel()
 	k := rig.StartKafka(t, rig.KafkaOptions{})
 	topic, at := k.Topic(t, 2), time.Now().Add(-time.Hour).Truncate(time.Second)
-	check(t, k.Produce(
+	must.OK(t, k.Produce(
 		&kgo.Record{Topic: topic, Timestamp: at.Add(-time.Second), Value: []byte("before")},
 		&kgo.Record{Topic: topic, Timestamp: at, Value: []byte("at")},
 		&kgo.Record{Topic: topic, Partition: 1, Timestamp: at.Add(-time.Second), Value: []byte("before")},
 	))
 	in := startInput(t, k, newStore(), topic, "start_offset: "+strconv.Quote(at.Format(time.RFC3339)))
-	equal(t, payloads(in.take(1)), []string{"at"})
+	must.Equal(t, payloads(in.take(1)), []string{"at"})
 	produce(t, k, topic, 1, "after")
-	equal(t, payloads(in.take(1)), []string{"after"})
+	must.Equal(t, payloads(in.take(1)), []string{"after"})
 }
 
 func TestNewPartitionsAreReadFromTheirStart(t *testing.T) {
@@ -111,12 +113,12 @@ func TestNewPartitionsAreReadFromTheirStart(t *testing.T) {
 	in := startInput(t, k, newStore(), topic, "start_offset: latest", "metadata_max_age: 100ms")
 	in.connect()
 	added, err := kadm.NewClient(client(t, k)).UpdatePartitions(patient(t), 2, topic)
-	check(t, errors.Join(err, added.Error()))
+	must.OK(t, errors.Join(err, added.Error()))
 	eventually(t, "the partition takes records", func() bool {
 		return k.Produce(&kgo.Record{Topic: topic, Partition: 1, Value: []byte("new")}) == nil
 	})
-	equal(t, payloads(in.take(1)), []string{"new"})
-	equal(t, in.partitions, []string{topic + "/0", topic + "/1"})
+	must.Equal(t, payloads(in.take(1)), []string{"new"})
+	must.Equal(t, in.partitions, []string{topic + "/0", topic + "/1"})
 }
 
 func TestStatus(t *testing.T) {
@@ -130,7 +132,7 @@ func TestStatus(t *testing.T) {
 	in.connect()
 	got = append(got, status())
 	in.take(1)
-	equal(t, append(got, status()), []string{"false []", "true [" + topic + "/1]", "true []"})
+	must.Equal(t, append(got, status()), []string{"false []", "true [" + topic + "/1]", "true []"})
 
 	// These show although nobody is reading.
 	produce(t, k, topic, 0, "b")
@@ -157,7 +159,7 @@ func backlog(
 				Timestamp: start.Add(time.Duration(i) * time.Millisecond),
 			}, sent.Promise())
 		}
-		check(t, errors.Join(c.Flush(patient(t)), sent.Err()))
+		must.OK(t, errors.Join(c.Flush(patient(t)), sent.Err()))
 	}
 }
 
@@ -251,5 +253,12 @@ func TestACancelledReadLosesNothing(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 	produce(t, k, topic, 0, "a")
-	equal(t, payloads(in.take(1)), []string{"a"})
+	must.Equal(t, payloads(in.take(1)), []string{"a"})
+}
+
+func TestABrokerThatKnowsTooFewPartitionsIsWaitedFor(t *testing.T) {
+	_, err := (&Subset{1, map[string]int{"t": 2}, ""}).Narrow([]Topic{{Name: "t", Leaders: make([]Leader, 1)}})
+	if !kerr.IsRetriable(err) || stream.IsFatal(err) {
+		t.Fatalf("got %v", err)
+	}
 }

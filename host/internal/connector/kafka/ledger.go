@@ -20,9 +20,9 @@ import (
 
 const outputVersion = 2
 
-// An outputPosition is what an output stores. Version 1 is empty, and says only that Kafka has held a mark.
+// An outputPosition is what an output stores. Version 1 has no fields, and means only that a mark has been committed.
 type outputPosition struct {
-	// suffix ends the output's name in Kafka, once it has had to take a new one.
+	// suffix is added to the output's group and transactional ID once it has met another copy of the store.
 	suffix string
 	// topic is where the next mark goes.
 	topic string
@@ -52,11 +52,10 @@ var (
 	errMarkMoved   = errors.New("the output's mark is not where it was before a connection was lost")
 )
 
-// A ledger makes delivery exactly once. Whenever the fate of a transaction is unknown, after a
-// crash or a lost answer alike, open ends it one way or the other and reads the mark.
-//
-// Copies of one store start with the same name in Kafka. Each writes only after it has fenced the others and found
-// that the mark names one of its own records, so none overwrites another's mark. The rest take new names.
+// A ledger makes delivery exactly once. Whenever a transaction's outcome is unknown, after a crash or a lost answer,
+// open fences the earlier producer, which settles it, and then reads the mark. Copies of one store start with the same
+// name in Kafka. Each writes only after it has fenced the others and found that the mark names one of its own records,
+// so none overwrites another's mark. The rest take new names.
 type ledger struct {
 	log *slog.Logger
 	outputPosition
@@ -85,8 +84,8 @@ func (l *ledger) resume(resume stream.Resume) (err error) {
 // open fences earlier producers, and returns the last Seq that is in Kafka, also with errForeignMark.
 // topic is "" if it depends on the record.
 func (l *ledger) open(ctx context.Context, p *Producer, topic string) (through uint64, err error) {
-	// A copy that is writing under this name is left undisturbed. A user who may have no transactions is best told
-	// that.
+	// Look before fencing, so as not to disturb a copy that is writing under this name. If the group may not be read,
+	// fence anyway: its error about the transactional ID is the more helpful one.
 	m, err := p.readMark(ctx)
 	if err == nil && !l.foreign(m) || errors.Is(err, kerr.GroupAuthorizationFailed) {
 		m, err = l.takeOver(ctx, p, cmp.Or(l.topic, topic))
@@ -149,7 +148,7 @@ func (l *ledger) takeOver(ctx context.Context, p *Producer, topic string) (mark,
 // foreign reports whether a mark names a record that this store did not make.
 func (l *ledger) foreign(m mark) bool {
 	last := m.last()
-	// An output within another stores no position, and may have been idle for more runs than the store lists.
+	// An output nested in another stores no position, and its last run may be too old for the store to list.
 	forgotten := last.seq <= l.delivered && l.runs.Index(last.seq) < 0
 	return last.seq > l.seq && !forgotten && l.runs.Of(last.seq) != last.run
 }

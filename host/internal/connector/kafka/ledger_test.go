@@ -11,26 +11,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
-
-// eachKindOfTransaction runs a test against the protocols of Kafka 4 and of Kafka 2.7, which also has no topic IDs.
-func eachKindOfTransaction(t *testing.T, test func(*testing.T, *rig.Kafka)) {
-	t.Parallel()
-	for name, options := range map[string]rig.KafkaOptions{
-		"new": {Own: true, Brokers: 3},
-		"old": {Brokers: 3, Fake: []kfake.Opt{kfake.MaxVersions(kversion.V2_7_0())}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, rig.StartKafka(t, options))
-		})
-	}
-}
 
 func TestACrashBetweenCommitAndTrim(t *testing.T) {
 	t.Parallel()
@@ -44,14 +29,14 @@ func TestACrashBetweenCommitAndTrim(t *testing.T) {
 		t.Fatalf("Open says through %d, want 5", through)
 	}
 	write(t, out, outgoing(4, 8))
-	equal(t, values(committed(t, k, topic)), numbers(1, 8))
+	must.Equal(t, values(committed(t, k, topic)), numbers(1, 8))
 	if _, through := openOutput(t, k, newStore(), topic); through != 0 {
 		t.Fatalf("another store starts at %d", through)
 	}
 }
 
 func TestACrashBeforeTheCommit(t *testing.T) {
-	eachKindOfTransaction(t, func(t *testing.T, k *rig.Kafka) {
+	rig.EachKindOfTransaction(t, func(t *testing.T, k *rig.Kafka) {
 		topic, store := k.Topic(t, 1), newStore()
 		out, _ := openOutput(t, k, store, topic)
 		write(t, out, outgoing(1, 2))
@@ -68,24 +53,24 @@ func TestACrashBeforeTheCommit(t *testing.T) {
 			t.Fatalf("Open says through %d, want 2", through)
 		}
 		write(t, out, outgoing(3, 6))
-		equal(t, values(committed(t, k, topic)), numbers(1, 6))
-		equal(t, payloads(startInput(t, k, newStore(), topic, "consumer_group: g").take(6)), numbers(1, 6))
+		must.Equal(t, values(committed(t, k, topic)), numbers(1, 6))
+		must.Equal(t, payloads(startInput(t, k, newStore(), topic, "consumer_group: g").take(6)), numbers(1, 6))
 	})
 }
 
 func TestRecordsAreNotCommittedWithoutTheirMark(t *testing.T) {
-	eachKindOfTransaction(t, func(t *testing.T, k *rig.Kafka) {
+	rig.EachKindOfTransaction(t, func(t *testing.T, k *rig.Kafka) {
 		topic := k.Topic(t, 1)
 		out, _ := openOutput(t, k, newStore(), topic)
 		k.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.TxnOffsetCommit}, Err: kerr.GroupAuthorizationFailed})
 		_, err := out.Write(patient(t), outgoing(1, 3))
 		must.Fail(t, err, "marking progress", "ACLs")
-		equal(t, values(committed(t, k, topic)), nil)
+		must.Equal(t, values(committed(t, k, topic)), nil)
 	})
 }
 
 func TestABusyCoordinatorIsWaitedFor(t *testing.T) {
-	eachKindOfTransaction(t, func(t *testing.T, k *rig.Kafka) {
+	rig.EachKindOfTransaction(t, func(t *testing.T, k *rig.Kafka) {
 		topic := k.Topic(t, 1)
 		out, _ := openOutput(t, k, newStore(), topic)
 		for _, key := range []kmsg.Key{
@@ -94,7 +79,7 @@ func TestABusyCoordinatorIsWaitedFor(t *testing.T) {
 			k.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{key}, Err: kerr.ConcurrentTransactions, Count: 3})
 		}
 		write(t, out, outgoing(1, 3))
-		equal(t, values(committed(t, k, topic)), numbers(1, 3))
+		must.Equal(t, values(committed(t, k, topic)), numbers(1, 3))
 	})
 }
 
@@ -119,7 +104,7 @@ func TestTheAnswerToACommitIsLost(t *testing.T) {
 	if err != nil || progress.Through != 3 {
 		t.Fatalf("Open gave %+v and %v, want through 3", progress, err)
 	}
-	equal(t, values(committed(t, k, topic)), numbers(1, 3))
+	must.Equal(t, values(committed(t, k, topic)), numbers(1, 3))
 }
 
 // copyOf returns the store with one more run, whose records follow a Seq.
@@ -143,31 +128,31 @@ func TestACopyThatIsFencedTakesANewNameAndLeavesTheOtherAlone(t *testing.T) {
 	}
 	// The backlog that both have is in Kafka, but its own 3 and 4 are not.
 	progress, err := first.Open(patient(t), a)
-	if check(t, err); progress.Through != 2 {
+	if must.OK(t, err); progress.Through != 2 {
 		t.Fatalf("Open says through %d, want 2", progress.Through)
 	}
 	write(t, first, outgoing(3, 5))
 	write(t, second, outgoing(5, 6))
-	equal(t, values(committed(t, k, topic)), []string{"1", "2", "3", "4", "3", "4", "5", "5", "6"})
+	must.Equal(t, values(committed(t, k, topic)), []string{"1", "2", "3", "4", "3", "4", "5", "5", "6"})
 
 	// Both crash before they trim.
 	a.Position = progress.Position
 	_, throughA := openOutput(t, k, copyOf(a, "a2", 5), topic)
 	_, throughB := openOutput(t, k, copyOf(b, "b2", 6), topic)
-	equal(t, []uint64{throughA, throughB}, []uint64{5, 6})
+	must.Equal(t, []uint64{throughA, throughB}, []uint64{5, 6})
 }
 
 func TestAMarkOfVersion1StillPreventsRepeats(t *testing.T) {
 	t.Parallel()
 	k := rig.StartKafka(t, rig.KafkaOptions{})
 	topic, store := k.Topic(t, 1), copyOf(newStore(), "upgraded", 9)
-	store.Position = golden(t, "output-position-v1")
+	store.Position = must.Read(t, "testdata/output-position-v1")
 	var old kadm.Offsets
 	old.Add(kadm.Offset{Topic: topic, At: 7, LeaderEpoch: -1, Metadata: "1 7 ABCDEFGH2345"})
-	check(t, kadm.NewClient(client(t, k)).CommitAllOffsets(patient(t), ownerName(store.StoreID, "node"), old))
+	must.OK(t, kadm.NewClient(client(t, k)).CommitAllOffsets(patient(t), ownerName(store.StoreID, "node"), old))
 	env, log := newEnv()
 	progress, err := newTestOutput(t, k, env, topic).Open(patient(t), store)
-	if check(t, err); progress.Through != 7 || log.has("WARN") {
+	if must.OK(t, err); progress.Through != 7 || log.has("WARN") {
 		t.Fatalf("Open says through %d, and %s", progress.Through, &log.text)
 	}
 }
@@ -181,11 +166,11 @@ func TestAnExpiredMarkIsReported(t *testing.T) {
 	warns := func() bool {
 		env, log := newEnv()
 		_, err := newTestOutput(t, k, env, topic).Open(patient(t), store)
-		check(t, err)
+		must.OK(t, err)
 		return log.has("may be written again")
 	}
 	before := warns()
 	_, err := kadm.NewClient(client(t, k)).DeleteGroup(patient(t), ownerName(store.StoreID, "node"))
-	check(t, err)
-	equal(t, []bool{before, warns()}, []bool{false, true})
+	must.OK(t, err)
+	must.Equal(t, []bool{before, warns()}, []bool{false, true})
 }

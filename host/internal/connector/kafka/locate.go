@@ -24,7 +24,7 @@ func (in *Source) locate(ctx context.Context, topics []Topic) ([]*partition, err
 	var gaps []string
 	for _, t := range topics {
 		var err error
-		if spans[t.Name], err = listSpans(ctx, in.kafka, t); err != nil {
+		if spans[t.Name], err = ListSpans(ctx, in.kafka, t); err != nil {
 			return nil, err
 		}
 		stored := located.Find(t.Name)

@@ -23,11 +23,11 @@ func TestRetentionRemovedTheOffset(t *testing.T) {
 	var before kadm.Offsets
 	before.AddOffset(topic, 0, 10, -1)
 	deleted, err := kadm.NewClient(client(t, k)).DeleteRecords(patient(t), before)
-	check(t, errors.Join(err, deleted.Error()))
+	must.OK(t, errors.Join(err, deleted.Error()))
 
 	must.Fail(t, startInput(t, k, in.store, topic).fatal(), topic+" partition 0", "7 offsets (3 to 9)", "accept_gaps")
 	in = startInput(t, k, in.store, topic, "accept_gaps: true")
-	equal(t, payloads(in.take(2)), numbers(10, 11))
+	must.Equal(t, payloads(in.take(2)), numbers(10, 11))
 	if !in.log.has("7 offsets (3 to 9)") {
 		t.Error("the gap was not logged")
 	}
@@ -59,13 +59,13 @@ func TestTheTopicWasRecreated(t *testing.T) {
 	produce(t, k, topic, 0, "old", "old")
 	in := startInput(t, k, newStore(), topic)
 	in.take(2)
-	check(t, k.Fake.DeleteTopic(topic))
-	check(t, k.CreateTopic(topic, 1))
+	must.OK(t, k.Fake.DeleteTopic(topic))
+	must.OK(t, k.CreateTopic(topic, 1))
 	produce(t, k, topic, 0, numbers(1, 5)...) // so the stored offset is in range again
 
 	must.Fail(t, in.fatal(), "made anew", "2 offsets", "accept_gaps")
 	must.Fail(t, startInput(t, k, in.store, topic).fatal(), "made anew")
-	equal(t, payloads(startInput(t, k, in.store, topic, "accept_gaps: true").take(5)), numbers(1, 5))
+	must.Equal(t, payloads(startInput(t, k, in.store, topic, "accept_gaps: true").take(5)), numbers(1, 5))
 }
 
 func TestTheBrokersLostRecordsThatWereRead(t *testing.T) {
@@ -78,12 +78,12 @@ func TestTheBrokersLostRecordsThatWereRead(t *testing.T) {
 	in.kill()
 	// As if the old leader had served two more records, which the new one never got.
 	at, err := DecodePosition(in.store.Position)
-	check(t, err)
+	must.OK(t, err)
 	at[0].Cursors[0].Offset += 2
 	in.store.Position = at.Encode()
-	check(t, k.Fake.MoveTopicPartition(topic, 0, 1-k.Fake.LeaderFor(topic, 0)))
+	must.OK(t, k.Fake.MoveTopicPartition(topic, 0, 1-k.Fake.LeaderFor(topic, 0)))
 	produce(t, k, topic, 0, numbers(3, 9)...)
 
 	must.Fail(t, startInput(t, k, in.store, topic).fatal(), "no longer have 2 offsets (3 to 4)")
-	equal(t, payloads(startInput(t, k, in.store, topic, "accept_gaps: true").take(7)), numbers(3, 9))
+	must.Equal(t, payloads(startInput(t, k, in.store, topic, "accept_gaps: true").take(7)), numbers(3, 9))
 }

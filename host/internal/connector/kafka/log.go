@@ -16,7 +16,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// MaxOwnBatch is the most that a message of a Log may take, with Kafka's framing.
+// MaxOwnBatch is the most that a batch may take in a topic that Brume makes, with Kafka's framing.
 const MaxOwnBatch = 32 << 20
 
 // A Log is a topic of one partition, for a protocol that drops repeats by itself. One goroutine uses it.
@@ -28,11 +28,12 @@ type Log struct {
 	timestamps Timestamps
 }
 
+var errBadURL = errors.New(`is not a URL such as "kafka://host:9092,other:9092"; a login belongs in user and password`)
+
 // NewLog checks the addresses. Its error does not quote them.
 func NewLog(seeds []string, config *tls.Config, topic string, log *slog.Logger) (*Log, error) {
 	if slices.Contains(seeds, "") || slices.ContainsFunc(seeds, func(seed string) bool { return !validSeed(seed) }) {
-		return nil,
-			errors.New(`is not a URL such as "kafka://host:9092,other:9092"; a login belongs in user and password`)
+		return nil, errBadURL
 	}
 	reword := strings.NewReplacer("seed_brokers", "url", "the username and password under sasl",
 		"user and password", "timeout = ", "", "docs/kafka.md", "docs/channels.md")
@@ -99,7 +100,7 @@ func TooLarge(err error) bool { return isAny(err, kerr.MessageTooLarge, kerr.Rec
 // Close ends the connection that Append made.
 func (l *Log) Close() {
 	if l.producer != nil {
-		l.producer.close()
+		l.producer.Close()
 		l.producer = nil
 	}
 }

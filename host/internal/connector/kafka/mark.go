@@ -117,8 +117,8 @@ func (p *Producer) readMark(ctx context.Context) (latest mark, err error) {
 func (p *Producer) awaitMark(ctx context.Context, topic string) error {
 	err := WhenReady(ctx, func() error {
 		req := kmsg.NewPtrOffsetFetchRequest()
-		req.Group, req.RequireStable, req.Topics = p.owner, true,
-			[]kmsg.OffsetFetchRequestTopic{{Topic: topic, Partitions: []int32{0}}}
+		req.Group, req.RequireStable = p.owner, true
+		req.Topics = []kmsg.OffsetFetchRequestTopic{{Topic: topic, Partitions: []int32{0}}}
 		resp, err := req.RequestWith(ctx, p)
 		if err != nil {
 			return err

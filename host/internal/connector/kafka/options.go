@@ -29,15 +29,11 @@ func (o *options) fail(name string, err error) {
 	}
 }
 
-func (o *options) below(name string, conf *service.ParsedConfig) *options {
-	return &options{conf: conf, parent: o, name: name}
-}
-
 func (o *options) objects(name string) (list []*options) {
 	confs, err := o.conf.FieldObjectList(name)
 	o.fail(name, err)
 	for _, conf := range confs {
-		list = append(list, o.below(name, conf))
+		list = append(list, &options{conf: conf, parent: o, name: name})
 	}
 	return list
 }

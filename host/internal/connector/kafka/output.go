@@ -55,9 +55,10 @@ type output struct {
 	producer *Producer
 	// through is the Seq up to which every record is known to be in Kafka.
 	through uint64
-	// ahead holds the Seqs past that which other partitions took while one failed, outside a transaction.
+	// ahead holds the Seqs after through that were written while an earlier record failed. Only writes without a
+	// transaction leave any.
 	ahead map[uint64]bool
-	// The bytes to send at once shrink to what the link carries in time, and to what the topic takes.
+	// These bound the bytes of one write. They shrink to what the link carries in time, and to what the topic takes.
 	linkBudget, topicBudget int
 	timestamps              Timestamps
 }
@@ -275,7 +276,7 @@ func (out *output) sendOnce(ctx context.Context, records []Pending) error {
 
 func (out *output) disconnect() {
 	if out.producer != nil {
-		out.producer.close()
+		out.producer.Close()
 		out.producer = nil
 	}
 }

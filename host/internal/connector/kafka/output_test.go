@@ -43,7 +43,7 @@ func TestKeysAndIDs(t *testing.T) {
 		env.IDField = c.idField
 		out := newTestOutput(t, k, env, topic, c.option)
 		_, err := out.Open(patient(t), store)
-		check(t, err)
+		must.OK(t, err)
 		write(t, out, []stream.Outgoing{
 			{Seq: 1, Payload: []byte(`{"m":7}`), Key: []byte(c.key), Meta: c.meta, Time: now.UnixNano()},
 		})
@@ -62,7 +62,7 @@ func TestRewrittenPayloadsDoNotOverwriteEachOther(t *testing.T) {
 	env.Fields = []string{"n"}
 	out := newTestOutput(t, k, env, topic, `key: "{n}"`)
 	_, err := out.Open(patient(t), newStore())
-	check(t, err)
+	must.OK(t, err)
 	records := outgoing(1, 2000)
 	for i := range records {
 		records[i].Payload = fmt.Appendf(nil, `{"dropped":0,"n":%d}`, i)
@@ -76,7 +76,7 @@ func TestRewrittenPayloadsDoNotOverwriteEachOther(t *testing.T) {
 	for i := range records {
 		want = append(want, fmt.Sprintf(`%d{"n":%d}`, i, i))
 	}
-	equal(t, got, want)
+	must.Equal(t, got, want)
 }
 
 func TestARefusalIsForExactlyOneRecord(t *testing.T) {
@@ -106,9 +106,9 @@ func TestARefusalIsForExactlyOneRecord(t *testing.T) {
 					t.Fatalf("got %+v and %#v, want a refusal of 13", progress, err)
 				}
 				must.Fail(t, err, cause)
-				equal(t, values(committed(t, k, topic)), numbers(1, 12))
+				must.Equal(t, values(committed(t, k, topic)), numbers(1, 12))
 				write(t, out, records[13:])
-				equal(t, values(committed(t, k, topic)), append(numbers(1, 12), numbers(14, 20)...))
+				must.Equal(t, values(committed(t, k, topic)), append(numbers(1, 12), numbers(14, 20)...))
 			})
 		}
 	}
@@ -131,10 +131,10 @@ func TestARefusalInOnePartitionRepeatsNothingInAnother(t *testing.T) {
 		}
 		sorted := func() []string { return slices.Sorted(slices.Values(values(committed(t, k, topic)))) }
 		if transactions {
-			equal(t, sorted(), numbers(10, 29))
+			must.Equal(t, sorted(), numbers(10, 29))
 		}
 		write(t, out, records[21:])
-		equal(t, sorted(), append(numbers(10, 29), numbers(31, 49)...))
+		must.Equal(t, sorted(), append(numbers(10, 29), numbers(31, 49)...))
 	}
 }
 
@@ -155,12 +155,13 @@ func TestOnlyATimestampThatIsAheadIsReplaced(t *testing.T) {
 	records[1].Time -= int64(48 * time.Hour)
 	write(t, out, records)
 	got := committed(t, k, topic)
-	equal(t, values(got), numbers(1, 5))
+	must.Equal(t, values(got), numbers(1, 5))
 	kept := got[0].Headers[len(got[0].Headers)-1]
-	equal(t, []string{kept.Key, string(kept.Value)},
+	must.Equal(t, []string{kept.Key, string(kept.Value)},
 		[]string{timeHeader, time.UnixMilli(records[0].Time / 1e6).UTC().Format(time.RFC3339Nano)})
 	for i := 1; i < len(got); i++ {
-		equal(t, []int64{got[i].Timestamp.UnixMilli(), int64(len(got[i].Headers))}, []int64{records[i].Time / 1e6, 1})
+		must.Equal(t, []int64{got[i].Timestamp.UnixMilli(), int64(len(got[i].Headers))},
+			[]int64{records[i].Time / 1e6, 1})
 	}
 }
 
@@ -171,7 +172,7 @@ func TestBatchesShrinkToWhatTheTopicTakes(t *testing.T) {
 	out, _ := openOutput(t, k, newStore(), topic, "compression: none")
 	write(t, out, outgoing(1, 1000))
 	write(t, out, outgoing(1001, 2000))
-	equal(t, values(committed(t, k, topic)), numbers(1, 2000))
+	must.Equal(t, values(committed(t, k, topic)), numbers(1, 2000))
 }
 
 func TestWhatAnAdminCanMendIsNotRefused(t *testing.T) {
@@ -191,18 +192,18 @@ func TestWhatAnAdminCanMendIsNotRefused(t *testing.T) {
 			t.Fatalf("got %+v and %#v, want an error that is tried again", progress, err)
 		}
 		_, err = out.Open(patient(t), store)
-		check(t, err)
+		must.OK(t, err)
 	}
 	fails(topic, "create the topic")
-	check(t, k.CreateTopic(topic, 1))
+	must.OK(t, k.CreateTopic(topic, 1))
 	fails("has only 1")
-	check(t, k.Fake.DeleteTopic(topic))
-	check(t, k.CreateTopic(topic, 2))
+	must.OK(t, k.Fake.DeleteTopic(topic))
+	must.OK(t, k.CreateTopic(topic, 2))
 	denial := k.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.TopicAuthorizationFailed, Count: -1})
 	fails("TOPIC_AUTHORIZATION_FAILED", "ACLs")
 	denial.Remove()
 	write(t, out, records)
-	equal(t, values(committed(t, k, topic)), numbers(1, 3))
+	must.Equal(t, values(committed(t, k, topic)), numbers(1, 3))
 }
 
 func TestTopicsAreCreatedWhereTheClusterAllows(t *testing.T) {
@@ -222,7 +223,7 @@ func TestTopicsAreCreatedWhereTheClusterAllows(t *testing.T) {
 	}
 	write(t, out, records[:3])
 	write(t, out, records[3:])
-	equal(t, values(committed(t, k, "t-b")), []string{"2", "4", "6"})
+	must.Equal(t, values(committed(t, k, "t-b")), []string{"2", "4", "6"})
 	if _, through := openOutput(t, k, store, "t-{key}"); through != 6 {
 		t.Fatalf("of the marks on two topics, Open found %d", through)
 	}

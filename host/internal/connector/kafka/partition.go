@@ -19,7 +19,7 @@ type partition struct {
 
 	// The reader's lock guards these.
 	fetchFrom int64
-	// stable is where the settled records ended when the broker last said, at heardAt.
+	// stable is the last stable offset, as the broker reported it at heardAt.
 	stable  int64
 	heardAt time.Time
 	// waiting has been fetched, and is read after current.
@@ -48,7 +48,8 @@ func newPartition(t Topic, i int, at *Cursor, stable int64) *partition {
 			Name: t.Name + " partition " + text, Unit: "offset", Partition: PartitionName(t.Name, int(t.number(i))),
 		},
 		topicText: []byte(t.Name), numberText: []byte(text),
-		fetchFrom: at.Offset, stable: stable, delivered: at.Offset, cursor: at, heardAt: time.Now(), emptySince: time.Now(),
+		fetchFrom: at.Offset, stable: stable, delivered: at.Offset,
+		cursor: at, heardAt: time.Now(), emptySince: time.Now(),
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 )
@@ -15,6 +16,7 @@ const positionVersion = 1
 // number of its partitions, and each partition's offset and epoch.
 type Position []TopicPosition
 
+// A TopicPosition has a cursor for each partition that is read.
 type TopicPosition struct {
 	Name string
 	// ID tells a topic from an earlier one of the same name. Brokers before 2.8 leave it zero.
@@ -26,10 +28,11 @@ type TopicPosition struct {
 type Cursor struct {
 	// Offset is that of the next record.
 	Offset int64
-	// Epoch is the leader epoch of the record before it, or noEpoch.
+	// Epoch is the leader epoch of the record before it, or NoEpoch.
 	Epoch int32
 }
 
+// NoEpoch stands for a leader epoch that is not known.
 const NoEpoch = -1
 
 // NoID is the ID of every topic before Kafka 2.8.
@@ -45,6 +48,7 @@ func (p Position) Find(topic string) *TopicPosition {
 	return nil
 }
 
+// Encode returns the stored form.
 func (p Position) Encode() []byte {
 	b := kbin.AppendVarint(append(make([]byte, 0, 128), positionVersion), int32(len(p)))
 	for _, t := range p {
@@ -57,9 +61,11 @@ func (p Position) Encode() []byte {
 	return b
 }
 
+// ErrDamagedPosition says that stored bytes are not a Position.
 var ErrDamagedPosition = errors.New(
 	"the stored position is damaged, or belongs to another kind of input; give this input a new name to start afresh")
 
+// DecodePosition returns nil if nothing is stored.
 func DecodePosition(b []byte) (Position, error) {
 	if len(b) == 0 {
 		return nil, nil
@@ -90,3 +96,6 @@ func nanos(millis int64) int64 {
 	}
 	return millis * 1_000_000
 }
+
+// PartitionName is what the engine knows a partition by.
+func PartitionName(topic string, number int) string { return topic + "/" + strconv.Itoa(number) }

@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// A Producer is one connection of an output. After any error but a refusal it is replaced.
+// A Producer is one connection of an output or a task. It must be replaced after any error but a refusal of records.
 type Producer struct {
 	*kgo.Client
 	// owner names the transactional ID, and the group that holds the mark.
@@ -30,7 +30,7 @@ type Producer struct {
 
 	// unanswered counts the records that the client still holds.
 	unanswered sync.WaitGroup
-	// The client's one goroutine for answers sets these.
+	// franz-go's one goroutine for callbacks sets these.
 	failed map[*kgo.Record]bool
 	err    error
 	// wrongTimes lists the topics that have refused a timestamp.
@@ -47,6 +47,7 @@ func newProducer(out *output, owner string) (*Producer, error) {
 	)
 }
 
+// NewProducer returns one whose transactional ID is owner, if it has transactions. It does not connect yet.
 func (c *Cluster) NewProducer(owner string, transactions bool, more ...kgo.Opt) (*Producer, error) {
 	opts := []kgo.Opt{
 		// Nothing waits for more records, and the first does not leave in a batch of its own.
@@ -61,9 +62,8 @@ func (c *Cluster) NewProducer(owner string, transactions bool, more ...kgo.Opt) 
 			kgo.ConcurrentTransactionsBackoff(2*time.Millisecond))
 	}
 	p := &Producer{owner: owner, coordinators: map[string]*kgo.Broker{}}
-	var err error
-	if p.Client, err = c.NewClient(slices.Concat(opts,
-		more, []kgo.Opt{kgo.WithHooks(disconnectHook{&p.disconnected})})...); err != nil {
+	client, err := c.NewClient(append(append(opts, more...), kgo.WithHooks(disconnectHook{&p.disconnected}))...)
+	if p.Client = client; err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -89,7 +89,7 @@ func (p *Producer) send(
 		}
 	}
 	if err := p.Flush(ctx); err != nil {
-		p.close()
+		p.Close()
 		return nil, err
 	}
 	p.unanswered.Wait()
@@ -116,10 +116,10 @@ func (p *Producer) answered(r *kgo.Record, err error) {
 	}
 }
 
-// close returns once the client has let go of every record. It may be called again.
-func (p *Producer) close() {
+// Close returns once the client has let go of every record. It may be called again.
+func (p *Producer) Close() {
 	if p.Context().Err() == nil {
-		p.Close()
+		p.Client.Close()
 	}
 	p.unanswered.Wait()
 }

@@ -27,7 +27,7 @@ type reader struct {
 	fetchers     []*fetcher
 	decompressor kgo.Decompressor
 	timeout      time.Duration
-	// answered is signalled when a fetch has been answered.
+	// answered is signalled when a fetch returns.
 	answered chan struct{}
 
 	ctx     context.Context
@@ -86,7 +86,7 @@ func (r *reader) status() stream.Status {
 	defer r.mu.Unlock()
 	for _, p := range r.partitions {
 		status.Lag += max(0, p.stable-p.delivered)
-		// With memory full or the link silent, a partition cannot be vouched for.
+		// While memory is full or the link is silent, a partition may have records that are not known of.
 		if p.delivered < p.stable || time.Since(p.heardAt) > 2*longPoll {
 			status.Behind = append(status.Behind, p.source.Partition)
 		}
@@ -111,13 +111,13 @@ func (r *reader) read(ctx context.Context) (stream.Delivery, error) {
 			r.mu.Unlock()
 			return stream.Delivery{Messages: out.messages, Release: out.release}, nil
 		}
-		var impatient <-chan time.Time
+		var timeout <-chan time.Time
 		if pause > 0 {
-			impatient = time.After(pause)
+			timeout = time.After(pause)
 		}
 		select {
 		case <-r.answered:
-		case <-impatient:
+		case <-timeout:
 		case <-r.ctx.Done():
 		case <-ctx.Done():
 		}
@@ -129,8 +129,8 @@ func (r *reader) read(ctx context.Context) (stream.Delivery, error) {
 	return stream.Delivery{}, context.Cause(r.ctx)
 }
 
-// fill adds records to out, oldest first. A pause says that it stopped to wait that long at
-// most for a partition whose next record may be older than the rest.
+// fill adds records to out, oldest first. It stops early if a partition's next record is on its way and may be older
+// than the rest; pause is then the longest that it is worth waiting.
 func (r *reader) fill(out *buffer) (pause time.Duration, err error) {
 	for _, p := range r.partitions {
 		if p.ready {

@@ -22,7 +22,7 @@ type recent struct {
 	size   int
 }
 
-// A sentCopy transaction has its records in one allocation, which is used again.
+// A sentCopy is one transaction, with its records in one allocation that is used again.
 type sentCopy struct {
 	last    runEnd
 	at      time.Time
@@ -67,8 +67,8 @@ func (c sentCopy) decode() []Pending {
 	r, records := wire.NewReader(c.bytes, outputVersion), make([]Pending, c.records)
 	for i := range records {
 		p := &records[i]
-		p.Topic, p.Partition, p.Timestamp, p.Key, p.Value = r.Text(), int32(r.Int()),
-			time.UnixMilli(r.Int()), r.Bytes(), r.Bytes()
+		p.Topic, p.Partition, p.Timestamp = r.Text(), int32(r.Int()), time.UnixMilli(r.Int())
+		p.Key, p.Value = r.Bytes(), r.Bytes()
 		for range r.Uint() {
 			p.Headers = append(p.Headers, kgo.RecordHeader{Key: r.Text(), Value: r.Bytes()})
 		}

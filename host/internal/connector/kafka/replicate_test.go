@@ -3,15 +3,16 @@ package kafka_test
 import (
 	"context"
 	"log/slog"
+	"os"
 	"reflect"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/connector/benthos"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/host/internal/wiring"
 	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
@@ -23,11 +24,12 @@ func TestTheReplicatePipelinesComponentsCopyARecord(t *testing.T) {
 	t.Setenv("TARGET", to.Seeds())
 	t.Setenv("TOPICS", from.Topic(t, 1)+","+topic)
 	t.Setenv("GROUP", rig.UniqueName("group"))
-	p, problems := pipeline.Load("../../../../pipelines/replicate.toml")
+	connectors := wiring.Connectors()
+	p, problems := connectors.Parser(os.LookupEnv).Load("../../../../pipelines/replicate.toml")
 	if len(problems) > 0 {
 		t.Fatal(problems)
 	}
-	layer := benthos.New(p, benthos.Options{Log: slog.New(slog.DiscardHandler)})
+	layer := benthos.New(p, benthos.Options{Connectors: connectors, Log: slog.New(slog.DiscardHandler)})
 	in, inProblems := layer.Input(p.Inputs[0])
 	out, outProblems := layer.Output(p.Outputs[0])
 	if len(inProblems)+len(outProblems) > 0 {
@@ -55,12 +57,12 @@ func TestTheReplicatePipelinesComponentsCopyARecord(t *testing.T) {
 	must.Get(out.Write(ctx, []stream.Outgoing{{Seq: 1, Payload: m.Payload, Meta: m.Meta, Time: m.Time}}))(t)
 
 	got := must.Get(to.Await(topic, 1))(t)[0]
-	kept := func(r *kgo.Record) kgo.Record {
+	copied := func(r *kgo.Record) kgo.Record {
 		return kgo.Record{
 			Partition: r.Partition, Key: r.Key, Value: r.Value, Headers: r.Headers, Timestamp: r.Timestamp.UTC(),
 		}
 	}
-	if !reflect.DeepEqual(kept(got), kept(want)) {
-		t.Fatalf("got %+v, want %+v", kept(got), kept(want))
+	if !reflect.DeepEqual(copied(got), copied(want)) {
+		t.Fatalf("got %+v, want %+v", copied(got), copied(want))
 	}
 }

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 
@@ -22,11 +23,12 @@ const (
 type retention struct {
 	length time.Duration
 	asked  time.Time
-	// informed and warned keep each log line to one for each time of asking.
+	// informed and warned allow one log line each until the retention is asked for again.
 	informed, warned bool
 }
 
-// retentionOf ignores errors: Write does not bring the ACL for this, and a link that is down fails the write anyway.
+// retentionOf ignores errors: a user who may write need not have the ACL for this, and a dead link fails the write
+// anyway.
 func retentionOf(ctx context.Context, client *kgo.Client, topic string) time.Duration {
 	described, _ := kadm.NewClient(client).DescribeTopicConfigs(ctx, topic)
 	configs, _ := described.On(topic, nil)
@@ -38,7 +40,7 @@ func retentionOf(ctx context.Context, client *kgo.Client, topic string) time.Dur
 				return forever
 			}
 		case "retention.ms":
-			millis := number(c.MaybeValue(), usualRetention.Milliseconds())
+			millis := ParseSetting(c.MaybeValue(), usualRetention.Milliseconds())
 			if length = time.Duration(millis) * time.Millisecond; millis < 0 || millis > forever.Milliseconds() {
 				length = forever
 			}
@@ -57,29 +59,37 @@ func (out *output) restampOld(ctx context.Context, client *kgo.Client, records [
 		if !r.eventTime || age <= clockSlack {
 			continue
 		}
-		kept := &out.builder.destinations[r.Topic].retention
-		if now.Sub(kept.asked) > askRetentionEvery {
+		known := &out.builder.destinations[r.Topic].retention
+		if now.Sub(known.asked) > askRetentionEvery {
 			asking, cancel := context.WithTimeout(ctx, out.Timeout)
-			*kept = retention{length: retentionOf(asking, client, r.Topic), asked: now}
+			*known = retention{length: retentionOf(asking, client, r.Topic), asked: now}
 			cancel()
 		}
-		if age <= kept.length/2 {
+		if age <= known.length/2 {
 			continue
 		}
 		switch {
 		case r.ownHeaders || r.hasTimeHeader:
-			if r.restamp(now); !kept.informed {
-				kept.informed = true
+			if r.restamp(now); !known.informed {
+				known.informed = true
 				out.log.Info("event times are old for the topic's retention, "+
 					"so such records get the time of writing, and the header "+timeHeader,
-					"topic", r.Topic, "retention", kept.length)
+					"topic", r.Topic, "retention", known.length)
 			}
-		case !kept.warned: // An exact copy has no place for the event time but the timestamp.
-			kept.warned = true
+		case !known.warned: // An exact copy has no place for the event time but the timestamp.
+			known.warned = true
 			out.log.Warn("Kafka may soon delete records, since it counts retention from their old timestamps, "+
 				"which id_header = false keeps; "+
 				"raise the topic's retention.ms, or set event_timestamps = false",
-				"topic", r.Topic, "retention", kept.length)
+				"topic", r.Topic, "retention", known.length)
 		}
 	}
+}
+
+// ParseSetting reads a number in a topic's settings.
+func ParseSetting(text string, otherwise int64) int64 {
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return n
+	}
+	return otherwise
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -46,9 +47,9 @@ func TestRecordsThatRetentionWouldSoonDeleteGetTheTimeOfWriting(t *testing.T) {
 			topic, start, records := k.Topic(t, 1, setting), time.Now(), aged(10*time.Minute, 3*day, 4*day, 400*day)
 			out, _ := openOutput(t, k, newStore(), topic, `key: "k"`)
 			write(t, out, records)
-			equal(t, restamped(t, k, topic, start), want)
+			must.Equal(t, restamped(t, k, topic, start), want)
 			for i, m := range startInput(t, k, newStore(), topic).take(len(records)) {
-				equal(t, []int64{m.Time}, []int64{records[i].Time})
+				must.Equal(t, []int64{m.Time}, []int64{records[i].Time})
 			}
 		})
 	}
@@ -61,7 +62,7 @@ func TestARetentionThatCannotBeReadIsTakenForKafkasDefault(t *testing.T) {
 	k.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.DescribeConfigs}, Err: kerr.TopicAuthorizationFailed, Count: -1})
 	out, _ := openOutput(t, k, newStore(), topic)
 	write(t, out, aged(3*day, 4*day))
-	equal(t, restamped(t, k, topic, start), []bool{false, true})
+	must.Equal(t, restamped(t, k, topic, start), []bool{false, true})
 }
 
 func TestACopyKeepsAnOldEventTimeInOnePlace(t *testing.T) {
@@ -79,10 +80,10 @@ func TestACopyKeepsAnOldEventTimeInOnePlace(t *testing.T) {
 		env, log := newEnv()
 		out := newTestOutput(t, k, env, topic, option)
 		_, err := out.Open(patient(t), newStore())
-		check(t, err)
+		must.OK(t, err)
 		write(t, out, records)
-		equal(t, restamped(t, k, topic, start), want)
-		equal(t, []bool{log.has("may soon delete")}, []bool{!want[1]})
+		must.Equal(t, restamped(t, k, topic, start), want)
+		must.Equal(t, []bool{log.has("may soon delete")}, []bool{!want[1]})
 		times := slices.DeleteFunc(committed(t, k, topic)[0].Headers, func(h kgo.RecordHeader) bool {
 			return h.Key != timeHeader
 		})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -46,7 +47,7 @@ func TestReplicationKeepsNullsHeadersTimesAndPartitions(t *testing.T) {
 	for i, r := range records {
 		r.Topic, r.Timestamp = source, time.Now().Add(-time.Duration(i)*time.Minute)
 	}
-	check(t, from.Produce(records...))
+	must.OK(t, from.Produce(records...))
 
 	var replica []stream.Outgoing
 	for i, m := range startInput(t, from, newStore(), source).take(len(records)) {
@@ -54,7 +55,7 @@ func TestReplicationKeepsNullsHeadersTimesAndPartitions(t *testing.T) {
 	}
 	out, _ := openOutput(t, to, newStore(), copied, `partition: "{@kafka_partition}"`, "id_header: false")
 	write(t, out, replica)
-	equal(t, describeRecords(committed(t, to, copied)), describeRecords(records))
+	must.Equal(t, describeRecords(committed(t, to, copied)), describeRecords(records))
 }
 
 func TestMessagesSayWhereTheyCameFrom(t *testing.T) {
@@ -64,13 +65,13 @@ func TestMessagesSayWhereTheyCameFrom(t *testing.T) {
 	produce(t, k, topic, 1, "a", "b")
 	in := startInput(t, k, newStore(), topic)
 	in.connect()
-	equal(t, in.partitions, []string{topic + "/0", topic + "/1"})
+	must.Equal(t, in.partitions, []string{topic + "/0", topic + "/1"})
 	m := in.take(2)[1]
 	got := []string{m.Origin.String(), m.Origin.Source.Partition}
 	for _, h := range m.Meta {
 		got = append(got, fmt.Sprint(h.Name, "=", show(h.Value), " ", h.Local))
 	}
-	equal(t, got, []string{
+	must.Equal(t, got, []string{
 		topic + " partition 1 offset 1", topic + "/1",
 		"kafka_key=null true", `kafka_topic="` + topic + `" true`, `kafka_partition="1" true`, `kafka_offset="1" true`,
 	})
@@ -90,7 +91,7 @@ func TestEveryCodecGivesTheSameRecords(t *testing.T) {
 		if got := committed(t, k, topic)[0].Attrs.CompressionType(); int(got) != number {
 			t.Errorf("%s was written with codec %d", codec, got)
 		}
-		equal(t, payloads(startInput(t, k, newStore(), topic).take(500)), numbers(1, 500))
+		must.Equal(t, payloads(startInput(t, k, newStore(), topic).take(500)), numbers(1, 500))
 	}
 }
 
@@ -127,7 +128,7 @@ func TestKeysGoWhereKcatsJavaPartitionerPutsThem(t *testing.T) {
 	out, _ := openOutput(t, k, newStore(), ours)
 	write(t, out, records)
 	got := kcat(t, k, "", "-C", "-t", ours, "-c", "200", "-f", `%p:%k:%s\n`)
-	equal(t, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
+	must.Equal(t, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
 }
 
 func TestMurmur2KnownHashes(t *testing.T) {

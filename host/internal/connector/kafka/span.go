@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// A Span is what a partition holds: offsets from start to end, of which those before stable are settled.
+// A Span is what a partition holds: offsets from Start to End. No open transaction begins before Stable.
 type Span struct{ Start, Stable, End int64 }
 
 // Kafka's isolation levels, and the times that stand for a partition's two ends.
@@ -19,7 +19,8 @@ const (
 	atStart, atEnd                 = -2, -1
 )
 
-func listSpans(ctx context.Context, client *kgo.Client, t Topic) ([]Span, error) {
+// ListSpans returns what each partition of t holds.
+func ListSpans(ctx context.Context, client *kgo.Client, t Topic) ([]Span, error) {
 	starts, err := listOffsets(ctx, client, t, atStart, readUncommitted)
 	if err != nil {
 		return nil, err

@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"bytes"
-	"os"
 	"reflect"
 	"testing"
 
@@ -10,14 +9,8 @@ import (
 	"github.com/brume-edge/brume/internal/must"
 )
 
-func golden(t *testing.T, name string) []byte {
-	b, err := os.ReadFile("testdata/" + name)
-	check(t, err)
-	return b
-}
-
 func TestInputPositionVersion1(t *testing.T) {
-	stored := golden(t, "input-position-v1")
+	stored := must.Read(t, "testdata/input-position-v1")
 	want := Position{
 		{"sensors", [16]byte{
 			1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16,
@@ -41,7 +34,8 @@ func TestStoredOutputPositionsOpen(t *testing.T) {
 		"output-position-v1": {}, "output-position-v2": {"-abc", "topic", 300, 7},
 	} {
 		var l ledger
-		if check(t, l.resume(stream.Resume{Position: golden(t, name)})); l.outputPosition != want || !l.marked {
+		if must.OK(t, l.resume(stream.Resume{Position: must.Read(t, "testdata/"+name)})); l.outputPosition != want ||
+			!l.marked {
 			t.Errorf("%s gave %+v", name, l)
 		}
 	}
@@ -52,8 +46,8 @@ func TestStoredMarksOpen(t *testing.T) {
 		"mark-v1": {1 << 40, []runEnd{{"", 1 << 40}}},
 		"mark-v2": {290, []runEnd{{"0123456789abcdef", 300}, {"", 100}}},
 	} {
-		got, err := parseMark(string(golden(t, name)))
-		if check(t, err); !reflect.DeepEqual(got, want) {
+		got, err := parseMark(string(must.Read(t, "testdata/"+name)))
+		if must.OK(t, err); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s gave %+v", name, got)
 		}
 	}

@@ -1,9 +1,9 @@
 package kafka
 
 import (
-	"context"
 	"fmt"
-	"io"
+	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -19,9 +19,12 @@ type Subset struct {
 	Partition int
 	// Counts has the number of partitions that each topic must keep.
 	Counts map[string]int
+	// Remedy ends the error for a topic that has gained some.
+	Remedy string
 }
 
-func (s *Subset) narrow(topics []Topic) ([]Topic, error) {
+// Narrow leaves only the subset's partition in each topic.
+func (s *Subset) Narrow(topics []Topic) ([]Topic, error) {
 	for i := range topics {
 		t := &topics[i]
 		switch want := s.Counts[t.Name]; {
@@ -30,50 +33,38 @@ func (s *Subset) narrow(topics []Topic) ([]Topic, error) {
 				t.Name, len(t.Leaders), want, kerr.LeaderNotAvailable)
 		case len(t.Leaders) > want:
 			return nil, stream.Fatal(fmt.Errorf("topic %s now has %d partitions, and had %d; %s",
-				t.Name, len(t.Leaders), want, RecountRemedy))
+				t.Name, len(t.Leaders), want, s.Remedy))
 		}
 		t.Leaders, t.first = t.Leaders[s.Partition:s.Partition+1], int32(s.Partition)
 	}
 	return topics, nil
 }
 
-// partition returns an input for one partition of one of the pipeline's own topics.
-func (s *Client) partition(name string, number, count int) *Source {
+// PartitionInput returns an input that reads one partition of a topic from its start.
+func (c *Cluster) PartitionInput(topic string, subset Subset, log *slog.Logger) *Source {
 	return &Source{
-		Cluster: s.Cluster, Topics: []string{name}, start: startEarliest, metadataAge: 5 * time.Minute,
-		maxBatch: 2 * MaxOwnBatch, log: s.log,
-		subset: &Subset{number, map[string]int{name: count}},
+		Cluster: *c, Topics: []string{topic}, start: startEarliest, metadataAge: 5 * time.Minute,
+		maxBatch: 2 * MaxOwnBatch, log: log, subset: &subset,
 	}
 }
 
-// A taskInput is a task's share of one of the pipeline's inputs.
-type taskInput struct {
-	*Source
-	habits *detector
-	// unsampled counts the records whose keys are yet to be shown to habits.
-	unsampled int
+// Only returns a new input with the same options, for those of its topics that have the subset's partition.
+// It joins no group.
+func (in *Source) Only(subset Subset, log *slog.Logger) *Source {
+	topics := slices.DeleteFunc(slices.Clone(in.Topics), func(name string) bool {
+		return subset.Counts[name] <= subset.Partition
+	})
+	return &Source{
+		Cluster: in.Cluster, Topics: topics, Group: in.Group, Node: in.Node,
+		start: in.start, startTime: in.startTime, acceptGaps: in.acceptGaps, maxBatch: in.maxBatch,
+		metadataAge: min(in.metadataAge, recountEvery), log: log, subset: &subset,
+	}
 }
 
-// sampled is how many records of a partition are looked at, each time that its task starts.
-const sampled = 1024
-
-func (in *taskInput) Read(ctx context.Context) (stream.Delivery, error) {
-	if len(in.Topics) == 0 { // Its topics have fewer partitions than others.
-		return stream.Delivery{}, io.EOF
-	}
-	d, err := in.Source.Read(ctx)
-	for i := 0; i < len(d.Messages) && in.unsampled > 0 && err == nil; i++ {
-		meta := d.Messages[i].Meta
-		key, topic := meta[0].Value, string(meta[1].Value)
-		in.unsampled--
-		err = in.habits.observe(topic, key, in.subset.Partition, in.subset.Counts[topic])
-	}
-	return d, err
+// StartAt takes the place of Start for a PartitionInput that is to begin at an offset.
+func (in *Source) StartAt(offset int64) {
+	in.position = Position{{Name: in.Topics[0], Cursors: []Cursor{{offset, NoEpoch}}}}
 }
 
-func (in *taskInput) Status() stream.Status {
-	if len(in.Topics) == 0 {
-		return stream.Status{Connected: true}
-	}
-	return in.Source.Status()
-}
+// Next returns the offset after the last delivery of a PartitionInput.
+func (in *Source) Next() int64 { return in.position[0].Cursors[0].Offset }

@@ -48,11 +48,11 @@ type timestampError struct {
 
 func (e timestampError) Unwrap() error { return e.error }
 
-// Timestamps gets records past a broker that refuses their timestamps, as Kafka 4 does with those over an
-// hour ahead. The client passes on neither which record is at fault nor the broker's limits.
+// Timestamps gets records past a broker that refuses their timestamps, as Kafka 4 does with those over an hour ahead.
+// franz-go says neither which record is at fault nor what the limits are, so it tries each fallback in turn.
 type Timestamps struct {
 	Log *slog.Logger
-	// fallbacks has the topics that have refused some, since the time in since. It holds at most maxDestinations.
+	// fallbacks has the topics that have refused a timestamp, from since on. It holds at most MaxDestinations.
 	fallbacks map[string]fallback
 	since     time.Time
 }

@@ -25,9 +25,10 @@ type Topic struct {
 	replicas, brokers int
 }
 
-// number returns the number of the partition at a place in leaders.
+// number returns the number of the partition at an index of Leaders.
 func (t Topic) number(i int) int32 { return t.first + int32(i) }
 
+// A Leader is the broker that serves a partition, and the epoch of its leadership.
 type Leader struct{ broker, epoch int32 }
 
 func moved(cause error) error { return fmt.Errorf("%w: %w", errMoved, cause) }
@@ -91,7 +92,7 @@ func (in *Source) describe(ctx context.Context) ([]Topic, error) {
 	if err != nil || in.subset == nil {
 		return topics, err
 	}
-	return in.subset.narrow(topics)
+	return in.subset.Narrow(topics)
 }
 
 // watch returns errMoved when the topics are no longer as they were.

@@ -22,6 +22,12 @@ type abortedError struct{ error }
 
 func (e abortedError) Unwrap() error { return e.error }
 
+// TopicAtFault reports whether Transact has aborted because of a record or its topic. The producer can then go on.
+func TopicAtFault(err error) bool {
+	return errors.As(err, new(abortedError)) && (refusable(err) || isAny(err, kerr.TopicAuthorizationFailed,
+		kerr.UnknownTopicOrPartition, kerr.UnknownTopicID, kerr.NotEnoughReplicas))
+}
+
 func (p *Producer) findCoordinator(ctx context.Context, group string) error {
 	found := kadm.NewClient(p.Client).FindGroupCoordinators(ctx, group)[group]
 	if found.Err != nil {
@@ -33,7 +39,7 @@ func (p *Producer) findCoordinator(ctx context.Context, group string) error {
 
 // Fence ends what an earlier producer of the same name has left open, and makes its later transactions fail.
 func (p *Producer) Fence(ctx context.Context) error {
-	// The client would ask this by itself, but keeps the broker's explanation to itself.
+	// franz-go would find the coordinator by itself, but drops the broker's explanation of a failure.
 	err := WhenReady(ctx, func() error {
 		found := kadm.NewClient(p.Client).FindTxnCoordinators(ctx, p.owner)[p.owner]
 		return withMessage(found.Err, found.ErrMessage)
@@ -47,7 +53,7 @@ func (p *Producer) Fence(ctx context.Context) error {
 	return nil
 }
 
-// FindGroup finds the broker that takes a group's offsets, and how it wants to be asked.
+// FindGroup finds a group's coordinator, and which kind of transactions the cluster has.
 func (p *Producer) FindGroup(ctx context.Context, group string) error {
 	// A new cluster has no coordinators until it has been asked for one.
 	if err := WhenReady(ctx, func() error { return p.findCoordinator(ctx, group) }); err != nil {
@@ -67,7 +73,7 @@ func (p *Producer) FindGroup(ctx context.Context, group string) error {
 	return nil
 }
 
-// Transact commits records together with the offsets of groups that have been located.
+// Transact commits records together with the offsets of groups for which FindGroup has been called.
 func (p *Producer) Transact(ctx context.Context, groups map[string][]Offsets, records ...[]Pending) error {
 	if err := p.BeginTransaction(); err != nil {
 		return err

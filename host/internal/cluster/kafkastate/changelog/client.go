@@ -1,46 +1,44 @@
-package kafka
+// Package changelog is how the tasks of a pipeline use Kafka: the compacted topic that holds their state, the
+// repartition topics between them, and the transactions that write both along with the outputs' records.
+package changelog
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// Client is the Kafka in which the hosts of one pipeline keep its state. Task n of the pipeline
+// A Client reaches the cluster in which the hosts of one pipeline keep its state. Task n of the pipeline
 // reads partition n of every topic, and has partition n of the changelog.
 type Client struct {
-	Cluster
-	// name is that of the group, and the start of the topics' and transactional IDs.
+	kafka.Cluster
+	// name is that of the group, and the prefix of the topics' names and of the transactional IDs.
 	name  string
 	admin *kgo.Client
 	log   *slog.Logger
 	detector
 
-	// Survey sets Partitions, the count of each input topic, and Tasks, the largest of them.
+	// Inspect sets Partitions, the count of each input topic, and Tasks, the largest of them.
 	Partitions map[string]int
 	Tasks      int
 	// Prepare sets Changelog, and limits, the largest batch that each of the pipeline's own topics takes.
-	Changelog Changelog
+	Changelog Info
 	limits    map[string]int
 }
 
-// A Changelog describes the topic that holds the state.
-type Changelog struct {
+// Info describes the topic that holds the state.
+type Info struct {
 	Topic string
 	// ID tells it from an earlier topic of the same name. Before Kafka 2.8 topics have none, so each run makes one up.
 	ID         [16]byte
@@ -49,33 +47,11 @@ type Changelog struct {
 	Removals time.Duration
 }
 
-// Topics returns those that a kafka input reads. It is nil for any other input.
-func Topics(in stream.Input) []string {
-	if own, ok := in.(*Source); ok {
-		return own.Topics
-	}
-	return nil
-}
-
-// SameBrokers reports whether two kafka inputs name the same seed brokers.
-func SameBrokers(a, b stream.Input) bool { return a.(*Source).SameSeeds(&b.(*Source).Cluster) }
-
-func (c *Cluster) SameSeeds(other *Cluster) bool {
-	return slices.Equal(slices.Sorted(slices.Values(c.seeds)), slices.Sorted(slices.Values(other.seeds)))
-}
-
-func (c *Cluster) sameLogin(other *Cluster) bool {
-	sameCert := func(a, b tls.Certificate) bool { return slices.EqualFunc(a.Certificate, b.Certificate, bytes.Equal) }
-	if c.tls == nil || other.tls == nil {
-		return c.tls == other.tls && slices.Equal(c.users, other.users)
-	}
-	return slices.Equal(c.users, other.users) && slices.EqualFunc(c.tls.Certificates, other.tls.Certificates, sameCert)
-}
-
-// NewShared reaches Kafka as the given kafka input does. It does not connect yet. Close must follow.
-func NewShared(like stream.Input, pipeline string, log *slog.Logger) (s *Client, err error) {
-	s = &Client{Cluster: like.(*Source).Cluster, name: "brume-" + pipeline, log: log, limits: map[string]int{}}
-	s.reword = strings.NewReplacer(", or set transactions = false", "", "docs/kafka.md", "docs/scaling.md")
+// NewClient reaches Kafka as the given kafka input does. It does not connect yet. Close must follow.
+func NewClient(like stream.Input, pipeline string, log *slog.Logger) (s *Client, err error) {
+	cluster := like.(*kafka.Source).Reworded(", or set transactions = false", "", "docs/kafka.md", "docs/scaling.md")
+	s = &Client{Cluster: cluster, name: "brume-" + pipeline, log: log, limits: map[string]int{}}
+	s.topics = map[string]*evidence{}
 	s.Changelog.Topic = s.name + "-changelog"
 	s.admin, err = s.NewClient()
 	return s, err
@@ -92,7 +68,7 @@ func (s *Client) Close() { s.admin.Close() }
 func (s *Client) Inspect(ctx context.Context, inputs []string) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeout)
 	defer cancel()
-	topics, err := Describe(ctx, s.admin, inputs, false)
+	topics, err := kafka.Describe(ctx, s.admin, inputs, false)
 	if err != nil {
 		return s.Explain(err)
 	}
@@ -100,9 +76,9 @@ func (s *Client) Inspect(ctx context.Context, inputs []string) error {
 	for _, t := range topics {
 		s.Partitions[t.Name], s.Tasks = len(t.Leaders), max(s.Tasks, len(t.Leaders))
 	}
-	switch topics, err = Describe(ctx, s.admin, []string{s.Changelog.Topic}, false); {
+	switch topics, err = kafka.Describe(ctx, s.admin, []string{s.Changelog.Topic}, false); {
 	case errors.Is(err, kerr.UnknownTopicOrPartition):
-		s.Changelog = Changelog{Topic: s.Changelog.Topic}
+		s.Changelog = Info{Topic: s.Changelog.Topic}
 	case err != nil:
 		return s.Explain(err)
 	default:
@@ -113,6 +89,9 @@ func (s *Client) Inspect(ctx context.Context, inputs []string) error {
 
 // Repartition returns the name of the topic for a link, such as "edges.delays".
 func (s *Client) Repartition(link string) string { return s.name + "-repartition-" + link }
+
+// minLimit is the least that a topic's max.message.bytes is taken to be.
+const minLimit = 1 << 10
 
 // The settings without which records or state would be lost.
 var (
@@ -128,10 +107,10 @@ func (s *Client) Prepare(ctx context.Context, links []string) error {
 	if err != nil {
 		return s.Explain(err)
 	}
-	removals := min(number(settings["delete.retention.ms"], (24*time.Hour).Milliseconds()),
+	removals := min(kafka.ParseSetting(settings["delete.retention.ms"], (24*time.Hour).Milliseconds()),
 		(365 * 24 * time.Hour).Milliseconds())
-	s.Changelog = Changelog{t.Name, t.ID, len(t.Leaders), time.Duration(removals) * time.Millisecond}
-	if t.ID == [16]byte{} {
+	s.Changelog = Info{t.Name, t.ID, len(t.Leaders), time.Duration(removals) * time.Millisecond}
+	if t.ID == kafka.NoID {
 		rand.Read(s.Changelog.ID[:])
 	}
 	for _, link := range links {
@@ -142,22 +121,16 @@ func (s *Client) Prepare(ctx context.Context, links []string) error {
 	return nil
 }
 
-func number(text string, otherwise int64) int64 {
-	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
-		return n
-	}
-	return otherwise
-}
-
 func (s *Client) ensure(
 	ctx context.Context, name string, needs map[string]string,
-) (t Topic, settings map[string]string, err error) {
-	if err := CheckTopic(name); err != nil {
+) (t kafka.Topic, settings map[string]string, err error) {
+	if err := kafka.CheckTopic(name); err != nil {
 		return t, nil, stream.Fatal(fmt.Errorf("%w; shorten the names of the pipeline and its nodes", err))
 	}
 	admin := kadm.NewClient(s.admin)
-	t, err = EnsureTopic(ctx, s.admin, name, func() error {
-		err := NewTopic{name, int32(s.Tasks), needs, preferred}.Create(ctx, s.admin, s.log)
+	t, err = kafka.EnsureTopic(ctx, s.admin, name, func() error {
+		made := kafka.NewTopic{Name: name, Partitions: int32(s.Tasks), Required: needs, Preferred: preferred}
+		err := made.Create(ctx, s.admin, s.log)
 		if err == nil {
 			s.log.Info("made the topic "+name, "partitions", s.Tasks)
 		}
@@ -189,7 +162,8 @@ func (s *Client) ensure(
 				"topic %s has %s=%s, which would lose what Brume keeps there; set it to %s", name, key, got, want))
 		}
 	}
-	s.limits[name] = int(min(max(number(settings["max.message.bytes"], 1<<20), 1<<10), MaxOwnBatch))
+	s.limits[name] = int(min(max(kafka.ParseSetting(settings["max.message.bytes"], 1<<20), minLimit),
+		kafka.MaxOwnBatch))
 	return t, settings, nil
 }
 
@@ -198,9 +172,9 @@ const RecountRemedy = "state follows partitions, so it must be dealt out anew: s
 	"then run `brume state export` and `brume state import --replace --as move`, as docs/scaling.md describes"
 
 // preferred are the settings that the pipeline's own topics get if the cluster allows them.
-var preferred = []Preference{
-	{"max.message.bytes", []int64{MaxOwnBatch, 16 << 20, 8 << 20, 4 << 20, 2 << 20}},
+var preferred = []kafka.Preference{
+	{Name: "max.message.bytes", Values: []int64{kafka.MaxOwnBatch, 16 << 20, 8 << 20, 4 << 20, 2 << 20}},
 	// Only closed segments are compacted or deleted, and by default they grow to 1 GiB.
-	{"segment.bytes", []int64{2 * MaxOwnBatch}},
-	{"delete.retention.ms", []int64{(7 * 24 * time.Hour).Milliseconds()}},
+	{Name: "segment.bytes", Values: []int64{2 * kafka.MaxOwnBatch}},
+	{Name: "delete.retention.ms", Values: []int64{(7 * 24 * time.Hour).Milliseconds()}},
 }

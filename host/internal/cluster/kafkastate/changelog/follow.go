@@ -1,4 +1,4 @@
-package kafka
+package changelog
 
 import (
 	"bytes"
@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/brume-edge/brume/host/internal/base/wire"
+	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/state/store"
@@ -18,7 +19,7 @@ const changelogVersion = 1
 // Start stands for the offset of a partition's oldest record.
 const Start = -1
 
-// ErrNoSuchOffset says that a partition no longer leads on from an offset that it once had.
+// ErrNoSuchOffset says that a partition no longer has an offset that was read from it before.
 var ErrNoSuchOffset = errors.New("the partition does not hold that offset")
 
 // Progress says how far a partition has been read.
@@ -28,19 +29,22 @@ type Progress struct {
 	Stable, End int64
 }
 
-// Follow passes a task's committed changes from an offset on to apply, which may keep them,
-// until that has had enough. The first call has none.
+// Follow passes a task's committed changes from an offset on to apply, which may keep them, for as long as it returns
+// more. The first call has no changes.
 func (s *Client) Follow(
 	ctx context.Context, task int, from int64, apply func([]store.Change, Progress) (more bool, err error),
 ) error {
-	in := s.partition(s.Changelog.Topic, task, s.Changelog.Partitions)
-	return s.follow(ctx, in, from, func(messages []record.Message, at Progress) (bool, error) {
+	return s.followTask(ctx, task, from, func(messages []record.Message, at Progress) (bool, error) {
 		changes, err := decodeChanges(messages)
 		if err != nil {
 			return false, err
 		}
 		return apply(changes, at)
 	})
+}
+
+func (s *Client) followTask(ctx context.Context, task int, from int64, visit visitor) error {
+	return s.follow(ctx, s.Changelog.Topic, task, s.Changelog.Partitions, from, visit)
 }
 
 func decodeChanges(messages []record.Message) ([]store.Change, error) {
@@ -58,27 +62,34 @@ func decodeChanges(messages []record.Message) ([]store.Change, error) {
 	return changes, nil
 }
 
-// follow reads an input of one partition, and closes it.
-func (s *Client) follow(
-	ctx context.Context, in *Source, from int64, visit func([]record.Message, Progress) (more bool, err error),
-) error {
-	defer in.Close(ctx)
-	whole, err := s.measure(ctx, in)
+// subset is one partition of a topic that has count of them.
+func subset(topic string, number, count int) kafka.Subset {
+	return kafka.Subset{Partition: number, Counts: map[string]int{topic: count}, Remedy: RecountRemedy}
+}
+
+type visitor func([]record.Message, Progress) (more bool, err error)
+
+// follow reads one partition of a topic that has count of them, for as long as visit wants more.
+func (s *Client) follow(ctx context.Context, topic string, number, count int, from int64, visit visitor) error {
+	only := subset(topic, number, count)
+	spans, err := s.spans(ctx, topic, &only)
 	if err != nil {
-		return s.Explain(err)
+		return err
 	}
+	whole, in := spans[0], s.PartitionInput(topic, only, s.log)
+	defer in.Close(ctx)
 	if from != Start {
 		if from < whole.Start || from > whole.End {
 			return ErrNoSuchOffset
 		}
-		in.position = Position{{Name: in.Topics[0], Cursors: []Cursor{{from, NoEpoch}}}}
+		in.StartAt(from)
 	}
 	for more := true; more; {
 		d, err := in.Read(ctx)
 		if err != nil {
 			return err
 		}
-		more, err = visit(d.Messages, Progress{in.position[0].Cursors[0].Offset, whole.Stable, whole.End})
+		more, err = visit(d.Messages, Progress{in.Next(), whole.Stable, whole.End})
 		if d.Release != nil {
 			d.Release()
 		}
@@ -89,23 +100,19 @@ func (s *Client) follow(
 	return nil
 }
 
-// measure returns what the one partition of an input holds.
-func (s *Client) measure(ctx context.Context, in *Source) (whole Span, err error) {
+// spans returns what each partition of a topic holds, or only that of a subset.
+func (s *Client) spans(ctx context.Context, name string, only *kafka.Subset) (spans []kafka.Span, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeout)
 	defer cancel()
-	err = WhenReady(ctx, func() error {
-		topics, err := Describe(ctx, s.admin, in.Topics, false)
-		if err == nil {
-			topics, err = in.subset.narrow(topics)
+	err = kafka.WhenReady(ctx, func() error {
+		topics, err := kafka.Describe(ctx, s.admin, []string{name}, false)
+		if err == nil && only != nil {
+			topics, err = only.Narrow(topics)
 		}
-		if err != nil {
-			return err
-		}
-		spans, err := listSpans(ctx, s.admin, topics[0])
 		if err == nil {
-			whole = spans[0]
+			spans, err = kafka.ListSpans(ctx, s.admin, topics[0])
 		}
 		return err
 	})
-	return whole, err
+	return spans, s.Explain(err)
 }

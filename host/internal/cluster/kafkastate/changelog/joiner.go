@@ -1,90 +1,58 @@
-package kafka
+package changelog
 
 import (
-	"context"
 	"errors"
-	"math"
-	"time"
 
+	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// relearnEvery is how often a joiner asks how many partitions its topics have.
-const relearnEvery = time.Minute
-
 // A joiner is a kafka output whose records go in the transactions of a task.
 type joiner struct {
-	// The Output delivers what has been declined, on a goroutine of its own, so twin builds the rest.
+	// The Output delivers the records that Join declines, on a goroutine of its own.
 	stream.Output
-	stager *output
+	stager *kafka.Stager
 	writer *Writer
-
-	learntAt time.Time
 	// decline says that the records have been tried, and their transaction aborted.
 	decline bool
-	turn    int
 }
 
 // Output takes two new instances of a kafka output. It returns a stream.Joiner if
 // they reach the same brokers in the same way as the task does, and else the first.
 func (w *Writer) Output(first, second stream.Output) stream.Output {
-	out := first.(*output)
-	if out.ledger == nil || !w.SameSeeds(&out.Cluster) || !w.sameLogin(&out.Cluster) ||
-		w.codec != nil && *w.codec != out.codec {
-		return out
+	stager := w.NewStager(second)
+	if stager == nil || w.codec != nil && *w.codec != stager.Codec {
+		return first
 	}
-	w.codec = &out.codec
-	return &joiner{Output: second, stager: out, writer: w}
+	w.codec = &stager.Codec
+	return &joiner{Output: first, stager: stager, writer: w}
 }
 
-// Join implements stream.Joiner. Whatever is wrong with a record or a topic, the Output deals with.
+// Join implements stream.Joiner. It declines records that have anything wrong with them, for the Output to handle.
 func (j *joiner) Join(resume stream.Resume, records []stream.Outgoing) bool {
-	w, b := j.writer, j.stager.builder
+	w := j.writer
 	if j.decline || w.broken != nil {
 		j.decline = false
 		return false
 	}
-	if time.Since(j.learntAt) > relearnEvery || len(b.destinations) >= MaxDestinations/2 {
-		b.reset(resume)
-		j.learntAt = time.Now()
+	built, ok := j.stager.Stage(w.life, w.producer, resume, records, j.admit)
+	if ok {
+		w.staged, w.joined = append(w.staged, built), append(w.joined, j)
 	}
-	ctx, cancel := context.WithTimeout(w.life, j.stager.Timeout)
-	defer cancel()
-	built, err := b.build(ctx, records, math.MaxInt, j.learn)
-	if err != nil || len(built) < len(records) {
-		return false
-	}
-	j.stager.restampOld(ctx, w.producer.Client, built)
-	j.turn++
-	for i := range built {
-		switch r := &built[i]; {
-		case b.partition != nil:
-		case !j.stager.byKey:
-			r.Partition = int32((j.turn + i) % b.destinations[r.Topic].partitions)
-		case r.Key == nil:
-			r.Partition = int32(j.turn % b.destinations[r.Topic].partitions)
-		default:
-			r.Partition = int32(Murmur2.Partition(r.Key, b.destinations[r.Topic].partitions))
-		}
-	}
-	w.staged, w.joined = append(w.staged, built), append(w.joined, j)
-	return true
+	return ok
 }
 
-func (j *joiner) learn(ctx context.Context, to *destination) error {
+// admit tells the task's producer how large a topic's batches may be.
+func (j *joiner) admit(topic string) error {
 	w := j.writer
-	if _, known := w.sizes.Load(to.name); !known {
-		if w.written == MaxDestinations {
+	if _, known := w.sizes.Load(topic); !known {
+		if w.written == kafka.MaxDestinations {
 			return errManyTopics
 		}
 		w.written++
-		w.sizes.Store(to.name, j.stager.builder.maxSize)
+		w.sizes.Store(topic, j.stager.MaxBatch)
 	}
-	topics, err := Describe(ctx, w.producer.Client, []string{to.name}, false)
-	if err == nil {
-		to.partitions = len(topics[0].Leaders)
-	}
-	return err
+	return nil
 }
 
 var errManyTopics = errors.New("the task's producer has as many topics as it may hold")

@@ -1,4 +1,4 @@
-package kafka
+package changelog
 
 import (
 	"context"
@@ -12,12 +12,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/brume-edge/brume/host/internal/base/wire"
+	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// A gather's position is this version, the kafka input's position, the watermark, and each sender's watermark and last
-// kind of news.
+// A link input's position is this version, the kafka input's position, the watermark, and for each sender its watermark
+// and the kind of its last message.
 const linkPositionVersion = 1
 
 // purgeEvery is how often the records that a task has committed are deleted from a repartition topic.
@@ -25,7 +26,9 @@ const purgeEvery = time.Minute
 
 // A linkInput reads a task's partition of a repartition topic, and works out one watermark from those of all the tasks.
 type linkInput struct {
-	*Source
+	*kafka.Source
+	writer    *Writer
+	log       *slog.Logger
 	senders   senders
 	watermark int64
 
@@ -57,89 +60,89 @@ func (all senders) least() int64 {
 
 // LinkInput returns the task's receiving end of a link.
 func (w *Writer) LinkInput(link string, log *slog.Logger) stream.Input {
-	g := &linkInput{
-		Source: w.partition(w.Repartition(link), w.task, w.Tasks), senders: make(senders, w.Tasks), purgedAt: time.Now(),
+	topic := w.Repartition(link)
+	return &linkInput{
+		Source: w.PartitionInput(topic, subset(topic, w.task, w.Tasks), log), writer: w, log: log,
+		senders: make(senders, w.Tasks), purgedAt: time.Now(),
 	}
-	g.log = log
-	return g
 }
 
-func (g *linkInput) Traits() stream.Traits { return stream.Traits{Replayable: true, Channel: true} }
+func (in *linkInput) Traits() stream.Traits { return stream.Traits{Replayable: true, Channel: true} }
 
-func (g *linkInput) Start(resume stream.Resume) error {
-	g.watermark = record.NoTime
-	for i := range g.senders {
-		g.senders[i].watermark = record.NoTime
+func (in *linkInput) Start(resume stream.Resume) error {
+	in.watermark = record.NoTime
+	for i := range in.senders {
+		in.senders[i].watermark = record.NoTime
 	}
 	if resume.Position != nil {
 		r := wire.NewReader(resume.Position, linkPositionVersion)
-		resume.Position, g.watermark = r.Bytes(), r.Int()
-		for i := range g.senders {
-			g.senders[i] = sender{r.Int(), record.CarriedKind(r.Uint())}
+		resume.Position, in.watermark = r.Bytes(), r.Int()
+		for i := range in.senders {
+			in.senders[i] = sender{r.Int(), record.CarriedKind(r.Uint())}
 		}
 		if r.Err() != nil {
 			return r.Err()
 		}
 	}
-	return g.Source.Start(resume)
+	return in.Source.Start(resume)
 }
 
-func (g *linkInput) Read(ctx context.Context) (stream.Delivery, error) {
-	g.purge(ctx)
-	read, err := g.Source.Read(ctx)
+func (in *linkInput) Read(ctx context.Context) (stream.Delivery, error) {
+	in.purge(ctx)
+	read, err := in.Source.Read(ctx)
 	if err != nil {
 		return read, err
 	}
 	d := stream.Delivery{Release: read.Release, Carried: make([]record.Carried, 0, len(read.Messages))}
-	u := unpacker{tasks: len(g.senders)}
+	u := unpacker{tasks: len(in.senders)}
 	for i := range read.Messages {
 		c, from, err := u.unpack(&read.Messages[i])
 		if err != nil {
 			return stream.Delivery{}, stream.Fatal(fmt.Errorf("%s: %w; only Brume may write to this topic",
 				read.Messages[i].Origin, err))
 		}
-		if g.update(&g.senders[from], &c) || c.Kind == record.CarriedRecord {
-			c.Kind, c.Watermark = min(c.Kind, record.CarriedWatermark), g.watermark
+		if in.update(&in.senders[from], &c) || c.Kind == record.CarriedRecord {
+			c.Kind, c.Watermark = min(c.Kind, record.CarriedWatermark), in.watermark
 			d.Carried = append(d.Carried, c)
 		}
 	}
-	d.Position = wire.Int(wire.Bytes([]byte{linkPositionVersion}, read.Position), g.watermark)
-	for _, s := range g.senders {
+	d.Position = wire.Int(wire.Bytes([]byte{linkPositionVersion}, read.Position), in.watermark)
+	for _, s := range in.senders {
 		d.Position = wire.Uint(wire.Int(d.Position, s.watermark), uint64(s.last))
 	}
-	offset := g.position[0].Cursors[0].Offset
-	d.Ack = func() { g.safe.Store(offset) }
+	offset := in.Next()
+	d.Ack = func() { in.safe.Store(offset) }
 	return d, nil
 }
 
-// update takes in what a sender says, and reports whether the watermark has risen.
-func (g *linkInput) update(s *sender, c *record.Carried) bool {
-	before, was := g.watermark, *s
+// update records a sender's message, and reports whether the watermark has risen.
+func (in *linkInput) update(s *sender, c *record.Carried) bool {
+	before, was := in.watermark, *s
 	*s = sender{max(s.watermark, c.Watermark), c.Kind}
-	// One that is ahead already, and goes on, changes nothing.
+	// A sender that was ahead of the watermark, and neither was nor is idle, cannot change it.
 	if was.watermark <= before || max(was.last, s.last) > record.CarriedWatermark {
-		g.watermark = max(before, g.senders.least())
+		in.watermark = max(before, in.senders.least())
 	}
-	return g.watermark > before
+	return in.watermark > before
 }
 
 // purge deletes what is committed, since the topic keeps records for ever.
-func (g *linkInput) purge(ctx context.Context) {
-	safe := g.safe.Load()
-	if safe <= g.purged || time.Since(g.purgedAt) < purgeEvery {
+func (in *linkInput) purge(ctx context.Context) {
+	safe := in.safe.Load()
+	if safe <= in.purged || time.Since(in.purgedAt) < purgeEvery {
 		return
 	}
-	g.purged, g.purgedAt = safe, time.Now()
-	ctx, cancel := context.WithTimeout(ctx, g.Timeout)
+	in.purged, in.purgedAt = safe, time.Now()
+	ctx, cancel := context.WithTimeout(ctx, in.Timeout)
 	defer cancel()
 	var upTo kadm.Offsets
-	upTo.AddOffset(g.Topics[0], int32(g.subset.Partition), safe, NoEpoch)
-	deleted, err := kadm.NewClient(g.kafka).DeleteRecords(ctx, upTo)
-	if err = errors.Join(err, deleted.Error()); err != nil && !g.warned {
-		g.log.Warn("cannot delete used records, so the repartition topic grows",
-			"topic", g.Topics[0], "error", g.Explain(err))
+	upTo.AddOffset(in.Topics[0], int32(in.writer.task), safe, kafka.NoEpoch)
+	deleted, err := kadm.NewClient(in.writer.admin).DeleteRecords(ctx, upTo)
+	if err = errors.Join(err, deleted.Error()); err != nil && !in.warned {
+		in.log.Warn("cannot delete used records, so the repartition topic grows",
+			"topic", in.Topics[0], "error", in.Explain(err))
 	}
-	g.warned = err != nil
+	in.warned = err != nil
 }
 
 // Unread reports whether a link's topic holds committed records that a task, at a stored position or none, has yet to
@@ -159,14 +162,14 @@ func (s *Client) EachUnread(
 	tasks, from := s.Changelog.Partitions, int64(Start)
 	if stored != nil {
 		r := wire.NewReader(stored, linkPositionVersion)
-		at, err := DecodePosition(r.Bytes())
+		at, err := kafka.DecodePosition(r.Bytes())
 		if err = errors.Join(r.Err(), err); err != nil || len(at) != 1 || len(at[0].Cursors) != 1 {
 			return errors.Join(wire.ErrMalformed, err)
 		}
 		from = at[0].Cursors[0].Offset
 	}
-	err = s.follow(ctx, s.partition(s.Repartition(link), task, tasks),
-		from, func(messages []record.Message, at Progress) (bool, error) {
+	err = s.follow(ctx, s.Repartition(link), task, tasks, from,
+		func(messages []record.Message, at Progress) (bool, error) {
 			u := unpacker{tasks: tasks}
 			for i := range messages {
 				c, _, err := u.unpack(&messages[i])

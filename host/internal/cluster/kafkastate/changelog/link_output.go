@@ -1,4 +1,4 @@
-package kafka
+package changelog
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/brume-edge/brume/host/internal/base/wire"
+	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/format/decode"
@@ -70,14 +71,14 @@ func (w *Writer) LinkOutput(link string, key []string) stream.Output {
 // Join implements stream.Joiner, and never declines.
 func (s *linkOutput) Join(_ stream.Resume, records []stream.Outgoing) bool {
 	w := s.writer
-	built, headers := make([]Pending, 0, len(records)), make([]kgo.RecordHeader, len(records))
+	built, headers := make([]kafka.Pending, 0, len(records)), make([]kgo.RecordHeader, len(records))
 	var text []byte
 	for i := range records {
 		out := &records[i]
 		start := len(text)
 		text = appendHeader(text, w.task, out)
 		headers[i] = kgo.RecordHeader{Key: repartitionHeader, Value: text[start:]}
-		r := Pending{Record: kgo.Record{Topic: s.topic, Value: out.Payload, Headers: headers[i : i+1]}}
+		r := kafka.Pending{Record: kgo.Record{Topic: s.topic, Value: out.Payload, Headers: headers[i : i+1]}}
 		if out.Kind() != record.CarriedRecord {
 			for ; int(r.Partition) < w.Tasks; r.Partition++ {
 				built = append(built, r)
@@ -85,8 +86,6 @@ func (s *linkOutput) Join(_ stream.Resume, records []stream.Outgoing) bool {
 			continue
 		}
 		text, r.Key, r.Partition = s.route(text, out)
-		r.size = recordFraming + headerFraming + len(repartitionHeader) + len(headers[i].Value) +
-			len(r.Key) + len(r.Value)
 		built = append(built, r)
 	}
 	w.staged = append(w.staged, built)
@@ -107,7 +106,7 @@ func (s *linkOutput) route(text []byte, out *stream.Outgoing) (_, key []byte, ta
 		}
 		key = text[start:]
 	}
-	return text, key, int32(Murmur2.Partition(key, s.writer.Tasks))
+	return text, key, int32(kafka.Murmur2.Partition(key, s.writer.Tasks))
 }
 
 var errNeverStored = stream.Fatal(

@@ -1,4 +1,4 @@
-package kafka
+package changelog
 
 import (
 	"cmp"
@@ -11,13 +11,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// This file serves those who use a changelog without being hosts.
+// This file serves `brume state`, which uses a changelog without being a host.
 
-// Find is Survey and Prepare for the changelog alone, which it does not make. Tasks stays 0 if there is none.
+// Find is Inspect and Prepare for the changelog alone, which it does not create. Tasks stays 0 if there is none.
 func (s *Client) Find(ctx context.Context) error {
 	t, err := s.lookUp(ctx, s.Changelog.Topic)
 	if s.Tasks = len(t.Leaders); s.Tasks == 0 {
@@ -27,18 +28,18 @@ func (s *Client) Find(ctx context.Context) error {
 }
 
 // lookUp returns the zero topic if there is none of that name.
-func (s *Client) lookUp(ctx context.Context, name string) (Topic, error) {
+func (s *Client) lookUp(ctx context.Context, name string) (kafka.Topic, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeout)
 	defer cancel()
-	var topics []Topic
-	switch err := WhenReady(ctx, func() (err error) {
-		topics, err = Describe(ctx, s.admin, []string{name}, false)
+	var topics []kafka.Topic
+	switch err := kafka.WhenReady(ctx, func() (err error) {
+		topics, err = kafka.Describe(ctx, s.admin, []string{name}, false)
 		return err
 	}); {
 	case errors.Is(err, kerr.UnknownTopicOrPartition):
-		return Topic{}, nil
+		return kafka.Topic{}, nil
 	case err != nil:
-		return Topic{}, s.Explain(err)
+		return kafka.Topic{}, s.Explain(err)
 	}
 	return topics[0], nil
 }
@@ -48,7 +49,7 @@ func (s *Client) CheckStopped(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeout)
 	defer cancel()
 	var group kadm.DescribedGroup
-	switch err := WhenReady(ctx, func() error {
+	switch err := kafka.WhenReady(ctx, func() error {
 		described, err := kadm.NewClient(s.admin).DescribeGroups(ctx, s.name)
 		group = described[s.name]
 		return cmp.Or(err, group.Err)
@@ -80,36 +81,35 @@ func (s *Client) Written(ctx context.Context) (int64, error) {
 }
 
 func (s *Client) written(ctx context.Context, name string) (sum int64, err error) {
-	spans, err := s.spans(ctx, name)
+	spans, err := s.spans(ctx, name, nil)
 	for _, held := range spans {
 		sum += held.End
 	}
 	return sum, err
 }
 
-// While a snapshot is read, compaction may take an entry that has been written again since. So it goes on to
-// the later ones, in up to maxPasses passes, until one has taken less than quickPass.
+// While a snapshot is read, compaction may remove an entry that has since been written again. So it also reads the
+// newer entries, in up to maxPasses passes, until one has taken less than quickPass.
 const (
 	maxPasses = 8
 	quickPass = time.Second
 )
 
-// Snapshot passes a task's changes to apply, up to the end of one transaction, though its owner goes on.
+// Snapshot passes a task's changes to apply, up to the end of some transaction. The task's owner may be running.
 func (s *Client) Snapshot(ctx context.Context, task int, apply func([]store.Change) error) error {
 	from := int64(Start)
 	for range maxPasses {
 		began := time.Now()
-		err := s.follow(ctx, s.partition(s.Changelog.Topic, task, s.Changelog.Partitions),
-			from, func(messages []record.Message, at Progress) (bool, error) {
-				from = at.Stable
-				changes, err := decodeChanges(slices.DeleteFunc(messages, func(m record.Message) bool {
-					return m.Origin.At >= at.Stable
-				}))
-				if err == nil {
-					err = apply(changes)
-				}
-				return at.Next < at.Stable, err
-			})
+		err := s.followTask(ctx, task, from, func(messages []record.Message, at Progress) (bool, error) {
+			from = at.Stable
+			changes, err := decodeChanges(slices.DeleteFunc(messages, func(m record.Message) bool {
+				return m.Origin.At >= at.Stable
+			}))
+			if err == nil {
+				err = apply(changes)
+			}
+			return at.Next < at.Stable, err
+		})
 		if err != nil || time.Since(began) < quickPass {
 			return err
 		}

@@ -1,4 +1,4 @@
-package kafka
+package changelog
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
@@ -29,8 +30,8 @@ func (s *Client) SetImporting(ctx context.Context, importing bool) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeout)
 	defer cancel()
-	_, err := EnsureTopic(ctx, s.admin, s.ImportFlag(), func() error {
-		return NewTopic{Name: s.ImportFlag(), Partitions: 1}.Create(ctx, s.admin, s.log)
+	_, err := kafka.EnsureTopic(ctx, s.admin, s.ImportFlag(), func() error {
+		return kafka.NewTopic{Name: s.ImportFlag(), Partitions: 1}.Create(ctx, s.admin, s.log)
 	})
 	return s.Explain(err)
 }
@@ -38,15 +39,15 @@ func (s *Client) SetImporting(ctx context.Context, importing bool) error {
 // CheckSame fails if the changelog is no longer the topic that Prepare found.
 func (s *Client) CheckSame(ctx context.Context) error {
 	t, err := s.lookUp(ctx, s.Changelog.Topic)
-	if err == nil && t.ID != [16]byte{} && t.ID != s.Changelog.ID {
+	if err == nil && t.ID != kafka.NoID && t.ID != s.Changelog.ID {
 		return stream.Fatal(fmt.Errorf(
 			"topic %s has been made anew since this host started, as an import does; start the host again", t.Name))
 	}
 	return err
 }
 
-// Recreate is Prepare for state that starts again. It first deletes the changelog and every repartition
-// topic, but for those that have the right number of partitions and have never been written to.
+// Recreate is Prepare for an import. It first deletes the changelog and every repartition topic, except those that have
+// the right number of partitions and have never been written to.
 func (s *Client) Recreate(ctx context.Context, links []string) error {
 	names, err := s.ownTopics(ctx, links)
 	if err != nil {
@@ -68,7 +69,7 @@ func (s *Client) Recreate(ctx context.Context, links []string) error {
 	return s.Prepare(ctx, links)
 }
 
-// ownTopics also has those of earlier links, whose records a link of the same name would one day read again.
+// ownTopics includes those of links that no longer exist, or a new link of the same name would read their records.
 func (s *Client) ownTopics(ctx context.Context, links []string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeout)
 	defer cancel()
@@ -91,8 +92,8 @@ func (s *Client) remove(ctx context.Context, name string) error {
 	defer cancel()
 	_, err := kadm.NewClient(s.admin).DeleteTopic(ctx, name)
 	if err == nil {
-		err = WhenReady(ctx, func() error {
-			if _, err := Describe(ctx, s.admin, []string{name}, false); err != nil {
+		err = kafka.WhenReady(ctx, func() error {
+			if _, err := kafka.Describe(ctx, s.admin, []string{name}, false); err != nil {
 				return err
 			}
 			return kerr.LeaderNotAvailable // so look again

@@ -1,24 +1,22 @@
-package kafka
+package changelog
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
 	"math"
 	"slices"
 	"sync"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-// An Interruption stops a task, but blames neither the pipeline nor its data. Whoever owns the task starts it again.
+// An Interruption stops a task through no fault of the pipeline or its data. The task's owner starts it again.
 type Interruption struct{ error }
 
 func (e Interruption) Unwrap() error { return e.error }
@@ -26,53 +24,39 @@ func (e Interruption) Unwrap() error { return e.error }
 // Interrupt returns err as an Interruption.
 func Interrupt(err error) error { return Interruption{err} }
 
-// A Writer makes the transactions of one task, each of which holds its changes, its outputs' records and its
-// offsets. Its inputs and outputs are made first, then comes Fence, and then one goroutine commits.
+// A Writer makes the transactions of one task, each of which holds its changes, its outputs' records and its offsets.
+// Make its inputs and outputs first, then call Fence, and then commit from one goroutine.
 type Writer struct {
 	*Client
 	task int
-	// life ends a commit that is under way.
+	// life is cancelled to cut short a commit that is under way.
 	life context.Context
 
-	producer   *Producer
+	producer   *kafka.Producer
 	codec      *kgo.CompressionCodec
-	timestamps Timestamps
+	timestamps kafka.Timestamps
 	// sizes has the largest batch for each of the written topics of outputs. The producer's goroutines read it.
 	sizes   sync.Map
 	written int
 	// inputs are by the key of their position.
-	inputs map[string]*Source
+	inputs map[string]*kafka.Source
 
 	// staged holds the records that go with the next commit, and joined the outputs among their senders.
-	staged [][]Pending
+	staged [][]kafka.Pending
 	joined []*joiner
-	// broken is the error after which nothing is known of the changelog's end.
+	// broken is set once a commit's outcome is unknown. No other may follow.
 	broken error
 }
 
 // NewWriter does not connect yet. Close must follow.
 func (s *Client) NewWriter(life context.Context, task int) *Writer {
-	return &Writer{Client: s, task: task, life: life, inputs: map[string]*Source{}, timestamps: Timestamps{Log: s.log}}
-}
-
-// Input returns the task's share of a kafka input.
-func (w *Writer) Input(whole stream.Input, log *slog.Logger) stream.Input {
-	all := whole.(*Source)
-	in := &Source{
-		Cluster: all.Cluster, Group: all.Group, start: all.start, startTime: all.startTime,
-		acceptGaps: all.acceptGaps,
-		Topics: slices.DeleteFunc(slices.Clone(all.Topics), func(name string) bool {
-			return w.Partitions[name] <= w.task
-		}),
-		metadataAge: min(all.metadataAge, recountEvery), maxBatch: all.maxBatch, Node: all.Node, log: log,
-		subset: &Subset{w.task, w.Partitions},
+	return &Writer{
+		Client: s, task: task, life: life, inputs: map[string]*kafka.Source{}, timestamps: kafka.Timestamps{Log: s.log},
 	}
-	w.inputs[string(store.Positions.Of(in.Node))] = in
-	return &taskInput{Source: in, habits: &w.detector, unsampled: sampled}
 }
 
-// Fence aborts what an earlier owner of the task has left open, and makes all of its later transactions fail.
-// The changelog is then whole.
+// Fence aborts what an earlier owner of the task has left open, and makes all of its later transactions fail. Nothing
+// else can then be added to the changelog.
 func (w *Writer) Fence(ctx context.Context) (err error) {
 	w.producer, err = w.NewProducer(fmt.Sprintf("%s-task-%d", w.name, w.task), true,
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
@@ -94,7 +78,7 @@ func (w *Writer) Fence(ctx context.Context) (err error) {
 	return w.Explain(w.producer.Fence(ctx))
 }
 
-func (w *Writer) groupOf(in *Source) string { return cmp.Or(in.Group, w.name) }
+func (w *Writer) groupOf(in *kafka.Source) string { return cmp.Or(in.Group, w.name) }
 
 func (w *Writer) largestBatch(topic string) int32 {
 	if size, ok := w.sizes.Load(topic); ok {
@@ -124,9 +108,7 @@ func (w *Writer) Commit(changes []store.Change) (next int64, err error) {
 	if err = w.timestamps.Send(func() error { return w.producer.Transact(ctx, groups, all...) }, all...); err == nil {
 		return records[len(records)-1].Offset + 1, nil
 	}
-	topicsFault := refusable(err) || isAny(err, kerr.TopicAuthorizationFailed, kerr.UnknownTopicOrPartition,
-		kerr.UnknownTopicID, kerr.NotEnoughReplicas)
-	if topicsFault && errors.As(err, new(abortedError)) && len(joined) > 0 {
+	if kafka.TopicAtFault(err) && len(joined) > 0 {
 		// An output's topic may be at fault. From the outbox, the output finds the record or waits for the topic.
 		for _, j := range joined {
 			j.decline = true
@@ -143,8 +125,8 @@ func (w *Writer) Abandon(cause error) error {
 }
 
 // encode returns the changelog's records, and the offsets that the changes hold.
-func (w *Writer) encode(changes []store.Change) ([]Pending, map[string][]Offsets, error) {
-	records, groups, size := make([]Pending, len(changes)), map[string][]Offsets{}, 0
+func (w *Writer) encode(changes []store.Change) ([]kafka.Pending, map[string][]kafka.Offsets, error) {
+	records, groups, size := make([]kafka.Pending, len(changes)), map[string][]kafka.Offsets{}, 0
 	for _, c := range changes {
 		size += 1 + len(c.Key)
 	}
@@ -152,26 +134,25 @@ func (w *Writer) encode(changes []store.Change) ([]Pending, map[string][]Offsets
 	for i, c := range changes {
 		keys = append(append(keys, changelogVersion), c.Key...)
 		key := keys[len(keys)-len(c.Key)-1:]
-		records[i] = Pending{
+		records[i] = kafka.Pending{
 			Record: kgo.Record{Topic: w.Changelog.Topic, Partition: int32(w.task), Key: key, Value: c.Value},
-			size:   recordFraming + len(key) + len(c.Value),
 		}
 		if store.Space(c.Key[0]) != store.Positions || w.inputs[string(c.Key)] == nil {
 			continue
 		}
 		in := w.inputs[string(c.Key)]
-		at, err := DecodePosition(c.Value)
+		at, err := kafka.DecodePosition(c.Value)
 		if err != nil {
 			return nil, nil, err
 		}
 		for _, t := range at {
 			// Two inputs may read one topic, for which a group has one offset.
-			noted := slices.ContainsFunc(groups[w.groupOf(in)], func(o Offsets) bool { return o.Topic == t.Name })
+			noted := slices.ContainsFunc(groups[w.groupOf(in)], func(o kafka.Offsets) bool { return o.Topic == t.Name })
 			if slices.Contains(in.Topics, t.Name) && !noted {
 				p := kmsg.NewTxnOffsetCommitRequestTopicPartition()
 				p.Partition, p.Offset, p.LeaderEpoch = int32(w.task), t.Cursors[0].Offset, t.Cursors[0].Epoch
 				groups[w.groupOf(in)] = append(groups[w.groupOf(in)],
-					Offsets{Topic: t.Name, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{p}})
+					kafka.Offsets{Topic: t.Name, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{p}})
 			}
 		}
 	}
@@ -179,13 +160,15 @@ func (w *Writer) encode(changes []store.Change) ([]Pending, map[string][]Offsets
 }
 
 // checkSizes refuses what the pipeline's own topics can never take.
-func (w *Writer) checkSizes(lists [][]Pending) error {
+func (w *Writer) checkSizes(lists [][]kafka.Pending) error {
 	for _, records := range lists {
 		for i := range records {
-			if r := &records[i]; r.size > 1<<9 && w.limits[r.Topic] > 0 && batchFraming+r.size > w.limits[r.Topic] {
+			topic, size := records[i].Topic, records[i].SizeAlone()
+			// No limit is under minLimit, so most records need no look-up.
+			if size > minLimit && w.limits[topic] > 0 && size > w.limits[topic] {
 				return fmt.Errorf("a record or a key's state takes %d bytes, and topic %s takes %d; "+
 					"raise its max.message.bytes, up to %d, or make that smaller",
-					batchFraming+r.size, r.Topic, w.limits[r.Topic], MaxOwnBatch)
+					size, topic, w.limits[topic], kafka.MaxOwnBatch)
 			}
 		}
 	}
@@ -195,6 +178,6 @@ func (w *Writer) checkSizes(lists [][]Pending) error {
 // Close ends the connection.
 func (w *Writer) Close() {
 	if w.producer != nil {
-		w.producer.close()
+		w.producer.Close()
 	}
 }

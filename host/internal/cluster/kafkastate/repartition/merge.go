@@ -35,7 +35,8 @@ func LetterPlace(merged uint64, tasks int) (task int, number uint64) {
 	return int((merged - 1) % uint64(tasks)), (merged-1)/uint64(tasks) + 1
 }
 
-// A merger has put the tasks before the present one, which earlier reads.
+// A merger copies the tasks' stores one after another. earlier reads what it has copied of those before the present
+// one.
 type merger struct {
 	tasks   []store.Reader
 	to      *store.Loader
@@ -115,8 +116,7 @@ func (m *merger) entry(task int, key, value []byte) error {
 	node, rest, _ := store.CutNode(key)
 	switch space := store.Space(key[0]); space {
 	case store.Manifests, store.Deals, store.Positions, store.Watermarks, store.SeenIDs,
-		store.SeenOrder, store.Outbox, store.Cursors,
-		store.LetterIndex:
+		store.SeenOrder, store.Outbox, store.Cursors, store.LetterIndex:
 		return nil // They are merged node by node, or mean something only to one task.
 	case store.DeadLetters:
 		number, _, err := store.ParseDeadLetter(key, value)

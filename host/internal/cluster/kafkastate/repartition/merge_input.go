@@ -21,9 +21,9 @@ func (m *merger) input(name string, node manifest.Node, partitions map[string]in
 	}
 	// The position of any other kind of input was imported, and all tasks have the same.
 	position, readers := positions[0], len(m.tasks)
-	if node.Uses == "kafka" {
+	if node.Uses == kafka.Name {
 		var topics []string
-		if position, topics, err = kafka.JoinPositions(positions); err != nil {
+		if position, topics, err = joinPositions(positions); err != nil {
 			return err
 		}
 		readers = 0

@@ -1,36 +1,36 @@
-package kafka
+package repartition
 
 import (
 	"fmt"
-	"slices"
-	"strconv"
+
+	"github.com/brume-edge/brume/host/internal/connector/kafka"
 )
 
 // This file turns an input's position into those of its tasks, and back.
 
-// JoinPositions returns the position of an input that reads all that the tasks did, and its topics.
+// joinPositions returns the position of an input that reads all that the tasks did, and its topics.
 // A partition whose task has no position is unread. It returns nil if none has.
-func JoinPositions(tasks [][]byte) (joined []byte, topics []string, err error) {
-	var whole Position
+func joinPositions(tasks [][]byte) (joined []byte, topics []string, err error) {
+	var whole kafka.Position
 	for task, stored := range tasks {
-		own, err := DecodePosition(stored)
+		own, err := kafka.DecodePosition(stored)
 		if err != nil {
 			return nil, nil, fmt.Errorf("partition %d: %w", task, err)
 		}
 		for _, t := range own {
 			if whole.Find(t.Name) == nil {
-				whole, topics = append(whole, TopicPosition{Name: t.Name, ID: t.ID}), append(topics, t.Name)
+				whole, topics = append(whole, kafka.TopicPosition{Name: t.Name, ID: t.ID}), append(topics, t.Name)
 			}
 			all := whole.Find(t.Name)
 			switch {
 			case len(t.Cursors) != 1:
-				return nil, nil, fmt.Errorf("partition %d: %w", task, ErrDamagedPosition)
-			case t.ID != all.ID && t.ID != [16]byte{} && all.ID != [16]byte{}:
+				return nil, nil, fmt.Errorf("partition %d: %w", task, kafka.ErrDamagedPosition)
+			case t.ID != all.ID && t.ID != kafka.NoID && all.ID != kafka.NoID:
 				return nil, nil, fmt.Errorf("topic %s was made anew, and only some partitions have read the new one; "+
 					"run the pipeline until all have, or drop the input", t.Name)
 			}
 			for len(all.Cursors) < task {
-				all.Cursors = append(all.Cursors, Cursor{0, NoEpoch})
+				all.Cursors = append(all.Cursors, kafka.Cursor{Epoch: kafka.NoEpoch})
 			}
 			all.Cursors = append(all.Cursors, t.Cursors[0])
 		}
@@ -41,39 +41,23 @@ func JoinPositions(tasks [][]byte) (joined []byte, topics []string, err error) {
 	return whole.Encode(), topics, nil
 }
 
-// SplitPosition returns a task's part of a position, or nil if it has none, and the names by which the engine knows its
+// splitPosition returns a task's part of a position, or nil if it has none, and the names by which the engine knows its
 // partitions. counts has the topics' present numbers of partitions; all of one that has been added is unread.
-func SplitPosition(stored []byte, task int, counts map[string]int) (part []byte, partitions []string, err error) {
-	whole, err := DecodePosition(stored)
-	var own Position
+func splitPosition(stored []byte, task int, counts map[string]int) (part []byte, partitions []string, err error) {
+	whole, err := kafka.DecodePosition(stored)
+	var own kafka.Position
 	for _, t := range whole {
-		at := Cursor{0, NoEpoch}
+		at := kafka.Cursor{Epoch: kafka.NoEpoch}
 		if task < len(t.Cursors) {
 			at = t.Cursors[task]
 		} else if task >= counts[t.Name] {
 			continue
 		}
-		own, partitions = append(own, TopicPosition{t.Name, t.ID, []Cursor{at}}), append(partitions,
-			PartitionName(t.Name, task))
+		own = append(own, kafka.TopicPosition{Name: t.Name, ID: t.ID, Cursors: []kafka.Cursor{at}})
+		partitions = append(partitions, kafka.PartitionName(t.Name, task))
 	}
 	if own == nil {
 		return nil, nil, err
 	}
 	return own.Encode(), partitions, nil
-}
-
-func PartitionName(topic string, number int) string { return topic + "/" + strconv.Itoa(number) }
-
-// offsetsIn returns the next offset in each partition of a topic, by the first of the positions that has it.
-func offsetsIn(positions [][]byte, topic string) (next []int64) {
-	for _, stored := range positions {
-		whole, _ := DecodePosition(stored) // SplitPosition reports one that is damaged.
-		if i := slices.IndexFunc(whole, func(t TopicPosition) bool { return t.Name == topic }); i >= 0 {
-			for _, c := range whole[i].Cursors {
-				next = append(next, c.Offset)
-			}
-			break
-		}
-	}
-	return next
 }

@@ -20,11 +20,11 @@ type Router interface {
 	Home(node string, key []byte) (int, error)
 	// KeyAt returns the key that a record has at a node.
 	KeyAt(node string, rec *record.Record) []byte
-	// Likely is Home for what would be delivered from any task, though out of its key's order.
+	// Likely is Home for records that any task could deliver, where a wrong guess costs only their order.
 	Likely(node string, key []byte) (int, error)
 }
 
-// A Split deals out one store to so many Tasks. Overrides are left out.
+// A Split spreads one store over a number of Tasks. Overrides are left out.
 type Split struct {
 	Tasks int
 	// Partitions has the present count of each topic.
@@ -79,8 +79,8 @@ func (s *Split) input(from store.Reader, name string, node manifest.Node) error 
 	for task := 0; task < s.Tasks && err == nil; task++ {
 		// The position of any other kind of input stays whole, for the user to drop.
 		part, partitions := position, []string(nil)
-		if node.Uses == "kafka" && position != nil {
-			if part, partitions, err = kafka.SplitPosition(position, task, s.Partitions); part == nil {
+		if node.Uses == kafka.Name && position != nil {
+			if part, partitions, err = splitPosition(position, task, s.Partitions); part == nil {
 				continue
 			}
 		}
@@ -120,6 +120,8 @@ func (s *Split) backlog(from store.Reader, output string) error {
 	return err
 }
 
+var keyedSpaces = []store.Space{store.Keyed, store.Collections, store.Timers, store.SeenIDs, store.SeenOrder}
+
 func (s *Split) entry(key, value []byte) (err error) {
 	node, rest, _ := store.CutNode(key)
 	var owner []byte
@@ -137,9 +139,7 @@ func (s *Split) entry(key, value []byte) (err error) {
 			return err
 		}
 		owner = s.KeyAt(string(node), rec)
-	case slices.Contains([]store.Space{
-		store.Keyed, store.Collections, store.Timers, store.SeenIDs, store.SeenOrder,
-	}, space):
+	case slices.Contains(keyedSpaces, space):
 		var ok bool
 		if owner, ok = engine.KeyOf(space, rest); !ok {
 			return fmt.Errorf("the entry %.80q: %w", key, wire.ErrMalformed)
