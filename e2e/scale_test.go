@@ -80,7 +80,10 @@ func TestAMemberJoinsInMidBatch(t *testing.T) {
 [actor.slow]
 from = ["readings"]
 timeout = "2m"
-processors = [{ branch = { request_map = "root = if this.n < 10 { this } else { deleted() }", processors = [{ http = { url = %q, timeout = "2m" } }] } }]
+
+[[actor.slow.processors]]
+branch.request_map = "root = if this.n < 10 { this } else { deleted() }"
+branch.processors = [{ http = { url = %q, timeout = "2m" } }]
 `, server.URL))
 	f.must(f.produce(500))
 	a := f.host("a")

@@ -40,7 +40,7 @@ func (h *Runner) join() error {
 	session, tasks, standbys := h.cfg.Spec.State.SessionTimeout, len(h.tasks), h.cfg.Spec.State.Standbys
 	member, err := h.client.Join(kafka.MemberConfig{
 		Group: h.client.Group(), Instance: h.me.ID, Protocol: protocol, Topics: h.cfg.Topology.Topics,
-		Session: session, Rebalance: 2 * session, Heartbeat: min(maxHeartbeat, session/6),
+		Session: session, Rebalance: 2 * session, Heartbeat: min(maxHeartbeat, session/6), Reports: true,
 		Assign: func(messages [][]byte) (_ []byte, owned [][]int, err error) {
 			reports := make([]report, len(messages))
 			for i, message := range messages {

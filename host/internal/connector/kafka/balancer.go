@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -29,11 +30,14 @@ func (b balancer) JoinGroupMetadata(topics []string, _ map[string][]int32, _ int
 		b.OnGroupManageError(kerr.UnknownMemberID)
 	}
 	b.client.PollFetches(nil) //nolint:staticcheck // A nil context discards the queued errors without waiting.
-	metadata, report := kmsg.ConsumerMemberMetadata{Topics: topics}, make(chan []byte, 1)
-	b.send(GroupEvent{Report: report})
-	select {
-	case metadata.UserData = <-report:
-	case <-b.ctx.Done():
+	metadata := kmsg.ConsumerMemberMetadata{Topics: topics}
+	if b.Reports {
+		report := make(chan []byte, 1)
+		b.send(GroupEvent{Report: report})
+		select {
+		case metadata.UserData = <-report:
+		case <-b.ctx.Done():
+		}
 	}
 	return metadata.AppendTo(nil)
 }
@@ -75,7 +79,7 @@ func (b balancer) Balance(group *kgo.ConsumerBalancer, partitions map[string]int
 	return all
 }
 
-// ParseSyncAssignment passes on the plan, and gives franz-go no partitions to fetch.
+// ParseSyncAssignment keeps the plan, and gives franz-go no partitions to fetch.
 func (b balancer) ParseSyncAssignment(data []byte) (map[string][]int32, error) {
 	b.joined = true
 	b.heard.Store(new(time.Now()))
@@ -83,8 +87,13 @@ func (b balancer) ParseSyncAssignment(data []byte) (map[string][]int32, error) {
 	if assignment.ReadFrom(data) != nil { // A host that died in its first rebalance leaves its successor nothing.
 		return nil, kerr.RebalanceInProgress
 	}
-	b.send(GroupEvent{Plan: assignment.UserData})
+	b.plan = assignment.UserData
 	return nil, nil
+}
+
+// assigned passes on the plan. By now franz-go is sending heartbeats, and allows commits.
+func (b balancer) assigned(context.Context, *kgo.Client, map[string][]int32) {
+	b.send(GroupEvent{Plan: b.plan})
 }
 
 func (b balancer) OnGroupManageError(err error) {

@@ -16,10 +16,15 @@ import (
 const benchSize = 540
 
 func BenchmarkRead(b *testing.B) {
+	b.Run("large", func(b *testing.B) { benchmarkRead(b, benchSize) })
+	b.Run("small", func(b *testing.B) { benchmarkRead(b, 30) })
+}
+
+func benchmarkRead(b *testing.B, size int) {
 	const partitions, each = 4, 50_000
 	k := rig.StartKafka(b, rig.KafkaOptions{})
 	topic := k.Topic(b, partitions)
-	backlog(b, k, topic, partitions, each, func(int) int { return benchSize })
+	backlog(b, k, topic, partitions, each, func(int) int { return size })
 	b.Run("brume", func(b *testing.B) {
 		for b.Loop() {
 			in := startInput(b, k, newStore(), topic)

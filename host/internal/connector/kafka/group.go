@@ -74,15 +74,14 @@ func (g *group) stay(ctx context.Context) error {
 
 func (g *group) awaitPlan(ctx context.Context) error {
 	for {
-		var event GroupEvent
+		var err error
 		select {
-		case event = <-g.member.Events():
+		case event := <-g.member.Events():
+			err = event.Err
 		case <-ctx.Done():
-			event.Err = ctx.Err()
+			err = ctx.Err()
 		}
-		switch err := event.Err; {
-		case event.Report != nil:
-			event.Report <- nil
+		switch {
 		case err == nil:
 			return nil
 		case errors.Is(err, ErrExpelled): // The next join shows whether another host has come meanwhile.

@@ -127,7 +127,7 @@ func nextEvent(t *testing.T, m *Member) GroupEvent {
 func startMember(t *testing.T, k *rig.Kafka, topic string) *Member {
 	c := Cluster{seeds: k.Addrs, Timeout: 10 * time.Second}
 	m := must.Get(c.Join(MemberConfig{
-		Group: "g", Instance: "a", Protocol: "p", Topics: []string{topic},
+		Group: "g", Instance: "a", Protocol: "p", Topics: []string{topic}, Reports: true,
 		Session: time.Minute, Rebalance: time.Minute, Heartbeat: 50 * time.Millisecond,
 		Assign: func([][]byte) ([]byte, [][]int, error) { return []byte("plan"), [][]int{{0}}, nil },
 	}))(t)

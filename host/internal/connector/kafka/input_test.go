@@ -167,9 +167,8 @@ func TestABacklogIsMergedByTime(t *testing.T) {
 	k := rig.StartKafka(t, rig.KafkaOptions{Brokers: 2})
 	topic := k.Topic(t, 4)
 	// A fetch holds far more time of one partition than of another, and the last is empty.
-	backlog(t, k, topic, 3, 5000, func(p int) int {
-		return 10 + 500*p
-	}, kgo.ProducerBatchCompression(kgo.NoCompression()))
+	sizeIn := func(p int) int { return 10 + 500*p }
+	backlog(t, k, topic, 3, 5000, sizeIn, kgo.ProducerBatchCompression(kgo.NoCompression()))
 	messages := startInput(t, k, newStore(), topic).take(15000)
 	for i := 1; i < len(messages); i++ {
 		if behind := messages[i-1].Time - messages[i].Time; behind > 0 {
@@ -183,9 +182,8 @@ func TestABacklogIsReadInBoundedMemory(t *testing.T) {
 		k := rig.StartKafka(t, rig.KafkaOptions{})
 		const partitions, each, size = 40, 200, 8000 // 64 MB
 		topic := k.Topic(t, partitions)
-		backlog(t, k, topic, partitions, each, func(int) int {
-			return size
-		}, kgo.ProducerBatchCompression(codecs[codec]))
+		sizeIn := func(int) int { return size }
+		backlog(t, k, topic, partitions, each, sizeIn, kgo.ProducerBatchCompression(codecs[codec]))
 		in := startInput(t, k, newStore(), topic)
 		next := map[string]int64{}
 		for read := 0; read < partitions*each; {
@@ -213,9 +211,9 @@ func TestABatchThatUnpacksTooLargeIsNotSkipped(t *testing.T) {
 	t.Parallel()
 	k := rig.StartKafka(t, rig.KafkaOptions{})
 	topic := k.Topic(t, 1)
-	backlog(t, k, topic, 1, 1, func(int) int {
-		return 2 << 20
-	}, kgo.ProducerBatchMaxBytes(4<<20), kgo.ProducerBatchCompression(kgo.ZstdCompression()))
+	sizeIn := func(int) int { return 2 << 20 }
+	backlog(t, k, topic, 1, 1, sizeIn, kgo.ProducerBatchMaxBytes(4<<20),
+		kgo.ProducerBatchCompression(kgo.ZstdCompression()))
 	in := startInput(t, k, newStore(), topic, "max_batch_bytes: 1MiB")
 	must.Fail(t, in.failure(), "partition 0 offset 0", "max_batch_bytes")
 	if got := len(startInput(t, k, in.store, topic).take(1)[0].Payload); got != 2<<20 {

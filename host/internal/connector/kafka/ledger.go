@@ -118,7 +118,7 @@ func (l *ledger) open(ctx context.Context, p *Producer, topic string) (through u
 			return 0, err
 		}
 	}
-	l.note(m)
+	l.remember(m)
 	// The client connects again by itself, also to a broker that has restarted and lost its last commits.
 	p.beforeCommit = func(ctx context.Context) error {
 		if !p.disconnected.Swap(false) {
@@ -153,7 +153,7 @@ func (l *ledger) foreign(m mark) bool {
 	return last.seq > l.seq && !forgotten && l.runs.Of(last.seq) != last.run
 }
 
-func (l *ledger) note(m mark) {
+func (l *ledger) remember(m mark) {
 	l.latest, l.seq, l.count, l.marked = m, m.last().seq, m.count, len(m.runs) > 0
 }
 
@@ -202,7 +202,7 @@ func (l *ledger) transact(ctx context.Context, p *Producer, records []Pending) e
 	if err := l.commit(ctx, p, m, records); err != nil {
 		return err
 	}
-	l.note(m)
+	l.remember(m)
 	l.recent.add(m.last(), records)
 	return nil
 }

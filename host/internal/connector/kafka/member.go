@@ -30,6 +30,8 @@ type MemberConfig struct {
 	Topics                    []string
 	// Session is how long the member may be silent, and Rebalance how long a join waits for the others.
 	Session, Rebalance, Heartbeat time.Duration
+	// Reports says that each join waits for a report. Without it the reports are empty.
+	Reports bool
 	// Assign runs in the group's leader, on a goroutine of its own. It makes a plan from all members' reports,
 	// and says which partition numbers each has in it, for lag tools to show.
 	Assign func(reports [][]byte) (plan []byte, owned [][]int, err error)
@@ -43,8 +45,9 @@ type Member struct {
 	cancel context.CancelFunc
 	events chan GroupEvent
 	heard  atomic.Pointer[time.Time]
-	// joined says that it has had a plan under its present member ID. Only franz-go's goroutine uses it.
+	// Only the balancer uses these. joined says that it has had a plan under its present member ID.
 	joined bool
+	plan   []byte
 }
 
 // A GroupEvent is a request for a report, an error, or else a new plan.
@@ -56,12 +59,14 @@ type GroupEvent struct {
 	Plan []byte
 }
 
-// Join starts a member. It gets no further than its first event until that is received. Close must follow.
+// Join starts a member. It waits at each event until that is received. Close must follow.
 func (c *Cluster) Join(cfg MemberConfig) (m *Member, err error) {
 	m = &Member{MemberConfig: cfg, events: make(chan GroupEvent)}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.heard.Store(new(time.Now()))
-	m.client, err = c.NewClient(kgo.WithContext(m.ctx), kgo.WithHooks(balancer{m}), kgo.Balancers(balancer{m}),
+	b := balancer{m}
+	m.client, err = c.NewClient(
+		kgo.WithContext(m.ctx), kgo.WithHooks(b), kgo.Balancers(b), kgo.OnPartitionsAssigned(b.assigned),
 		kgo.ConsumerGroup(cfg.Group), kgo.InstanceID(cfg.Instance), kgo.DisableAutoCommit(),
 		kgo.SessionTimeout(cfg.Session), kgo.RebalanceTimeout(cfg.Rebalance), kgo.HeartbeatInterval(cfg.Heartbeat))
 	if err != nil {
