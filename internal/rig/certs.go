@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // Certs are the PEM files of a throw-away authority, a server on loopback and a client.
@@ -26,11 +28,7 @@ type Certs struct {
 // TempCerts makes certificates that are removed with the test.
 func TempCerts(t testing.TB) Certs {
 	t.Helper()
-	certs, err := NewCerts(t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
-	return certs
+	return must.Get(NewCerts(t.TempDir()))(t)
 }
 
 // NewCerts writes certificates, good for a day, into dir.

@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// A Mesh is the certificates, files and loopback ports of a site's nodes, in one folder.
-// The node NAME is run with `brume node NAME.toml`, and keeps its state in the folder NAME.
+// A Mesh is the certificates, files and loopback ports of a site's members, in one folder.
+// The member NAME is run with `brume node NAME.toml`, and keeps its state in the folder NAME.
 type Mesh struct {
 	Dir string
 	// Names are the nodes that Write lists as peers.
@@ -20,7 +20,7 @@ type Mesh struct {
 	proxies map[[2]string]*Proxy // by who dials whom
 }
 
-// NewMesh makes the nodes' certificates with the given binary. The caller closes the Mesh.
+// NewMesh makes the members' certificates with the given binary. The caller closes the Mesh.
 func NewMesh(brume, dir string, names ...string) (*Mesh, error) {
 	cmd := exec.Command(brume, append([]string{"node", "certs", "--dir", filepath.Join(dir, "certs")}, names...)...)
 	if out, err := cmd.CombinedOutput(); err != nil {
@@ -36,13 +36,13 @@ func NewMesh(brume, dir string, names ...string) (*Mesh, error) {
 	return m, nil
 }
 
-// Addr returns where a node listens for its peers.
+// Addr returns where a member listens for its peers.
 func (m *Mesh) Addr(name string) string { return m.addrs[name] }
 
-// File returns the path of a node's file.
+// File returns the path of a member's file.
 func (m *Mesh) File(name string) string { return filepath.Join(m.Dir, name+".toml") }
 
-// Proxy puts a Proxy between each pair of nodes, in the files that are written from now on.
+// Proxy puts a Proxy between each pair of members, in the files that are written from now on.
 func (m *Mesh) Proxy() error {
 	for _, from := range m.Names {
 		for _, to := range m.Names {
@@ -59,7 +59,7 @@ func (m *Mesh) Proxy() error {
 	return nil
 }
 
-// Links calls do for each Proxy to and from a node.
+// Links calls do for each Proxy to and from a member.
 func (m *Mesh) Links(name string, do func(*Proxy)) {
 	for pair, p := range m.proxies {
 		if slices.Contains(pair[:], name) {
@@ -68,7 +68,7 @@ func (m *Mesh) Links(name string, do func(*Proxy)) {
 	}
 }
 
-// Write writes a node's file, with further lines of TOML.
+// Write writes a member's file, with further lines of TOML.
 func (m *Mesh) Write(name string, lines ...string) error {
 	text := fmt.Sprintf("name = %q\nstate = %[1]q\nlisten = %q\n%s\n\n[peers]\n",
 		name, m.addrs[name], strings.Join(lines, "\n"))
@@ -82,7 +82,7 @@ func (m *Mesh) Write(name string, lines ...string) error {
 	return os.WriteFile(m.File(name), []byte(text), 0o600)
 }
 
-// Wipe deletes all that a stopped node has stored.
+// Wipe deletes all that a stopped member has stored.
 func (m *Mesh) Wipe(name string) error { return os.RemoveAll(filepath.Join(m.Dir, name)) }
 
 // Close ends the proxies.
@@ -92,7 +92,7 @@ func (m *Mesh) Close() {
 	}
 }
 
-// Runs reports whether a node's log, of a mesh with one pipeline, says that it runs that now.
+// Runs reports whether a member's log, of a mesh with one pipeline, says that it runs that now.
 func Runs(log string) bool {
 	last := strings.LastIndex(log, "running the pipeline")
 	return last >= 0 && !strings.HasSuffix(log[:last], "stopped ")

@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // MosquittoOptions configure a broker. The zero value is an open broker that keeps nothing on disk.
@@ -41,10 +43,7 @@ func StartMosquitto(t testing.TB, options MosquittoOptions) *Mosquitto {
 	if _, err := findMosquitto(); err != nil {
 		Missing(t, err.Error())
 	}
-	m, err := NewMosquitto(options)
-	if err != nil {
-		t.Fatal(err)
-	}
+	m := must.Get(NewMosquitto(options))(t)
 	t.Cleanup(m.Close)
 	return m
 }

@@ -5,6 +5,8 @@ import (
 	"net"
 	"sync"
 	"testing"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 // A Proxy is a loopback TCP link that can be made to fail. It is safe for concurrent use.
@@ -29,10 +31,7 @@ type Proxy struct {
 // StartProxy starts a proxy that ends with the test.
 func StartProxy(t testing.TB, target string) *Proxy {
 	t.Helper()
-	p, err := NewProxy(target)
-	if err != nil {
-		t.Fatal(err)
-	}
+	p := must.Get(NewProxy(target))(t)
 	t.Cleanup(p.Close)
 	return p
 }

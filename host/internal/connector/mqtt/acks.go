@@ -3,6 +3,7 @@ package mqtt
 import (
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/base/chans"
 	"github.com/brume-edge/brume/host/internal/connector/mqtt/wire"
 )
 
@@ -125,7 +126,7 @@ func (r *receiver) acknowledge(b *batch, received int) {
 		r.conn.Send(a.packets)
 	}
 	r.confirm()
-	signal(r.room)
+	chans.Nudge(r.room)
 }
 
 // confirm sends a ping, whose answer shows that the acknowledgements before it have arrived.
@@ -154,7 +155,7 @@ func (r *receiver) onConfirmed() {
 	switch {
 	case a.sent == a.due || a.unconfirmed.count > 0:
 	case rs.doubt == firstDoubt && !a.waited && !r.finishing:
-		// Alone, a session's first message would be left in doubt. With a second, neither is.
+		// A crash could repeat a session's first message if it is acknowledged alone, but not once a second has come.
 		a.waited, a.waiting = true, true
 		time.AfterFunc(r.in.waitForSecond, func() {
 			r.mu.Lock()
@@ -176,10 +177,10 @@ func (r *receiver) release() {
 	rs := &r.in.memory.receipts
 	rs.mayRelease, r.acks.releasing = rs.held, true
 	r.bareBatch().then = func() { r.acks.releasing = false }
-	signal(r.ready)
+	chans.Nudge(r.ready)
 }
 
-// bareBatch returns a batch that forces a commit and takes no messages. Their receipts would call for yet another.
+// bareBatch returns a batch that forces a commit and takes no messages, whose receipts would need one more.
 func (r *receiver) bareBatch() *batch {
 	if r.open != nil && !r.open.bare {
 		r.full = append(r.full, r.seal())

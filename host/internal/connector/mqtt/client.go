@@ -73,28 +73,28 @@ type client struct {
 func newClient(o options, env connector.Env) client {
 	c := client{timeout: o.duration("connect_timeout", time.Millisecond), hello: wire.Hello{
 		ClientID: o.short("client_id"), User: o.short("user"), Password: o.short("password"),
-		KeepAlive: uint16(o.number("keepalive", 1, 1<<16-1)), Will: readWill(o.below("will")),
+		KeepAlive: uint16(o.number("keepalive", 1, 1<<16-1)), Will: readWill(o),
 	}}
-	switch version := o.text("protocol_version"); version {
+	switch version := o.Text("protocol_version"); version {
 	case "5", "5.0":
 		c.hello.Version = wire.V5
 	case "3.1.1":
 		c.hello.Version = wire.V311
 		if c.hello.User == "" && c.hello.Password != "" {
-			o.fail("password", "needs a user in MQTT 3.1.1")
+			o.Fail("password", "needs a user in MQTT 3.1.1")
 		}
 	default:
-		o.fail("protocol_version", `is %q; use "5" or "3.1.1"`, version)
+		o.Fail("protocol_version", `is %q; use "5" or "3.1.1"`, version)
 	}
 	var wrong *connector.OptionError
-	if c.tls, wrong = env.TLS(o.conf); wrong != nil {
+	if c.tls, wrong = env.TLS(o.Conf); wrong != nil {
 		o.check(wrong.Option, wrong.Err)
 	}
 	// Commas let one environment variable hold several.
-	for i, text := range strings.Split(strings.Join(o.list("urls"), ","), ",") {
+	for i, text := range strings.Split(strings.Join(o.Texts("urls"), ","), ",") {
 		e, err := parseEndpoint(text, c.tls != nil)
 		if err != nil {
-			o.fail("urls", "entry %d %w", i+1, err)
+			o.Fail("urls", "entry %d %w", i+1, err)
 		}
 		c.endpoints = append(c.endpoints, e)
 	}
@@ -103,17 +103,17 @@ func newClient(o options, env connector.Env) client {
 
 func readWill(o options) *wire.Message {
 	will := &wire.Message{
-		Topic: []byte(o.text("topic")), Payload: []byte(o.short("payload")),
-		QoS: byte(o.number("qos", 0, 2)), Retain: o.flag("retained"),
+		Topic: []byte(o.Text("will", "topic")), Payload: []byte(o.short("will.payload")),
+		QoS: byte(o.number("will.qos", 0, 2)), Retain: o.Flag("will", "retained"),
 	}
 	enabled := len(will.Topic)+len(will.Payload) > 0
-	if o.conf.Contains("enabled") {
-		enabled = o.flag("enabled")
+	if o.Conf.Contains("will", "enabled") {
+		enabled = o.Flag("will", "enabled")
 	}
 	if !enabled {
 		return nil
 	}
-	o.check("topic", checkTopic(string(will.Topic)))
+	o.check("will.topic", checkTopic(string(will.Topic)))
 	return will
 }
 

@@ -13,9 +13,10 @@ import (
 const (
 	// A client looks for a clone once the broker has closed suspectAfter connections in a row, each within briefFor.
 	suspectAfter, briefFor = 6, 30 * time.Second
-	// listenFor outlasts the longest pause before a clone connects again.
+	// listenFor is how long a search waits to be disconnected. It outlasts the longest pause before a clone connects
+	// again.
 	listenFor = 8 * time.Second
-	// trustFor is how long a look that found none holds.
+	// trustFor is the pause between two searches for a clone.
 	trustFor = 10 * time.Minute
 )
 
@@ -37,7 +38,7 @@ func closedByBroker(conn *wire.Conn) bool {
 	return hungUp(conn.Err()) || errors.Is(conn.Err(), wire.TakenOver)
 }
 
-// suspects takes in how the last connection ended.
+// suspects notes how the last connection ended, and reports whether it is time to look for a clone.
 func (w *cloneWatch) suspects() bool {
 	if w.last != nil && closedByBroker(w.last) && time.Since(w.connected) < briefFor {
 		w.closed++
@@ -58,7 +59,7 @@ func (c *client) connect(ctx context.Context, maxPayload int) (conn *wire.Conn, 
 	if w.suspects() {
 		var found bool
 		if conn, found = c.lookForClone(ctx, maxPayload); found {
-			err = c.giveWay(ctx)
+			err = c.takeNewID(ctx)
 		}
 		w.closed, w.trusted = 0, time.Now().Add(trustFor)
 	}
@@ -69,19 +70,20 @@ func (c *client) connect(ctx context.Context, maxPayload int) (conn *wire.Conn, 
 	return conn, err
 }
 
-// lookForClone finds one if the broker twice closes a connection that has sent nothing to offend it, while another
-// under a random id stays open. Two clones close each other's by turns, so only one of them finds the other.
+// lookForClone concludes that there is one if the broker twice closes an idle connection with this client id, while a
+// control connection with a random id stays open.
+// Two clones close each other's by turns, so only one of them finds the other.
 //
-// It returns a connection that has begun a new session, since a later one would not be told of that.
+// If a connection begins a new session, it is returned for use, since a later one would not hear of the lost session.
 func (c *client) lookForClone(ctx context.Context, maxPayload int) (fresh *wire.Conn, found bool) {
 	other := *c
 	other.hello.ClientID, other.hello.Clean, other.hello.SessionExpiry, other.hello.Will = c.clones.rename(rand.Text()),
 		true, 0, nil
-	witness, err := other.connectAny(ctx, 0)
+	control, err := other.connectAny(ctx, 0)
 	if err != nil {
 		return nil, false
 	}
-	defer discard(ctx, witness)()
+	defer discard(ctx, control)()
 	for range 2 {
 		conn, err := c.connectAny(ctx, maxPayload)
 		if err != nil || !c.hello.Clean && !conn.SessionPresent {
@@ -94,8 +96,8 @@ func (c *client) lookForClone(ctx context.Context, maxPayload int) (fresh *wire.
 			return nil, false
 		}
 	}
-	waitFor(ctx, witness, time.Second) // If the broker or the link has failed, it ends by then.
-	return nil, witness.Err() == nil && ctx.Err() == nil && other.broker == c.broker
+	waitFor(ctx, control, time.Second) // If the broker or the link has failed, it ends by then.
+	return nil, control.Err() == nil && ctx.Err() == nil && other.broker == c.broker
 }
 
 // discard reads a connection and acknowledges nothing, so the broker keeps a session's messages. The result closes it.
@@ -121,8 +123,8 @@ func waitFor(ctx context.Context, conn *wire.Conn, most time.Duration) {
 	}
 }
 
-// giveWay leaves the client id, and any session, to the clone.
-func (c *client) giveWay(ctx context.Context) (err error) {
+// takeNewID leaves the client id, and any session, to the clone.
+func (c *client) takeNewID(ctx context.Context) (err error) {
 	storeID := rand.Text()
 	if !c.hello.Clean {
 		if storeID, err = c.clones.renew(ctx); err != nil {

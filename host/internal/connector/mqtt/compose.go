@@ -26,13 +26,13 @@ type composer struct {
 }
 
 func newComposer(o options, env connector.Env, version wire.Version) composer {
-	template, err := connector.NewTemplate(o.text("topic"), escapeLevel)
+	template, err := connector.NewTemplate(o.Text("topic"), escapeLevel)
 	if err == nil {
 		err = checkTopic(template.Outline("x"))
 	}
 	o.check("topic", err)
 	return composer{
-		env: env, version: version, template: template, qos: byte(o.number("qos", 0, 2)), retain: o.flag("retained"),
+		env: env, version: version, template: template, qos: byte(o.number("qos", 0, 2)), retain: o.Flag("retained"),
 		payload: make([]byte, 0, 16<<10),
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// A Dialer makes Links to one broker.
+// A Dialer makes Connections to one broker.
 type Dialer struct {
 	client     client
 	env        connector.Env
@@ -31,7 +31,7 @@ func NewDialer(
 	}}, err
 }
 
-// A Connection is one connection for a protocol that makes up for lost messages by itself.
+// A Connection is for a protocol that resends lost messages by itself, as a channel does.
 // The broker keeps nothing for it. Any goroutine may Send, and one at a time Deliver.
 type Connection struct {
 	client     client
@@ -51,31 +51,31 @@ func (d *Dialer) Dial(
 	if err != nil {
 		return nil, err
 	}
-	l := &Connection{client: d.client, conn: conn, ackTimeout: d.ackTimeout, answers: make(chan wire.Reason, 1)}
-	l.running.Go(func() { conn.Abort(l.listen(receive)) })
+	c := &Connection{client: d.client, conn: conn, ackTimeout: d.ackTimeout, answers: make(chan wire.Reason, 1)}
+	c.running.Go(func() { conn.Abort(c.listen(receive)) })
 	conn.Subscribe(1, wire.Subscription{Filter: topic})
-	if err := l.await(ctx, "the subscription to", topic); err != nil {
-		l.Close(ctx)
+	if err := c.await(ctx, "the subscription to", topic); err != nil {
+		c.Close(ctx)
 		return nil, err
 	}
-	d.env.Log.Info("connected", "broker", l.client.broker, "client_id", l.client.hello.ClientID)
-	return l, nil
+	d.env.Log.Info("connected", "broker", c.client.broker, "client_id", c.client.hello.ClientID)
+	return c, nil
 }
 
-func (l *Connection) listen(receive func([]byte)) error {
+func (c *Connection) listen(receive func([]byte)) error {
 	for {
-		p, err := l.conn.Next()
+		p, err := c.conn.Next()
 		var reason wire.Reason
 		switch p.Type {
 		case wire.Publish:
-			if m, _, err := p.Message(l.conn.Version); err == nil {
+			if m, _, err := p.Message(c.conn.Version); err == nil {
 				receive(m.Payload)
 			}
 			fallthrough
 		case wire.Pubrel:
-			err = l.conn.Dismiss(p)
+			err = c.conn.Dismiss(p)
 		case wire.Suback:
-			_, reason, err = p.Suback(l.conn.Version)
+			_, reason, err = p.Suback(c.conn.Version)
 		case wire.Puback:
 			_, reason, err = p.Ack()
 		}
@@ -84,7 +84,7 @@ func (l *Connection) listen(receive func([]byte)) error {
 		}
 		if p.Type == wire.Suback || p.Type == wire.Puback {
 			select {
-			case l.answers <- reason:
+			case c.answers <- reason:
 			default:
 				return wire.ErrMalformed
 			}
@@ -93,69 +93,69 @@ func (l *Connection) listen(receive func([]byte)) error {
 }
 
 // await ends the connection if it gives up, or a late answer would be taken for the next.
-func (l *Connection) await(ctx context.Context, what, topic string) error {
-	deadline := newDeadline(l.conn, l.ackTimeout)
+func (c *Connection) await(ctx context.Context, what, topic string) error {
+	deadline := newDeadline(c.conn, c.ackTimeout)
 	defer deadline.Stop()
 	for {
 		select {
-		case reason := <-l.answers:
+		case reason := <-c.answers:
 			if reason.Failed() {
-				return fmt.Errorf("%s refused %s %q: %w", l.client.broker, what, topic, reason)
+				return fmt.Errorf("%s refused %s %q: %w", c.client.broker, what, topic, reason)
 			}
 			return nil
 		case <-deadline.C:
 			if deadline.passed(0) {
-				l.conn.Abort(fmt.Errorf("it has not acknowledged %s %q within %v", what, topic, l.ackTimeout))
+				c.conn.Abort(fmt.Errorf("it has not acknowledged %s %q within %v", what, topic, c.ackTimeout))
 			}
-		case <-l.Done():
-			return l.Err()
+		case <-c.Done():
+			return c.Err()
 		case <-ctx.Done():
-			l.conn.Abort(ctx.Err())
+			c.conn.Abort(ctx.Err())
 			return ctx.Err()
 		}
 	}
 }
 
 // Send publishes at QoS 0, and never blocks.
-func (l *Connection) Send(topic string, payload []byte) {
+func (c *Connection) Send(topic string, payload []byte) {
 	m := wire.Message{Topic: []byte(topic), Payload: payload}
-	l.send(&m)
+	c.send(&m)
 }
 
-func (l *Connection) send(m *wire.Message) {
-	l.conn.Send(m.Append(make([]byte, 0, m.Size(l.conn.Version)), l.conn.Version))
+func (c *Connection) send(m *wire.Message) {
+	c.conn.Send(m.Append(make([]byte, 0, m.Size(c.conn.Version)), c.conn.Version))
 }
 
 // Deliver publishes at QoS 1 and waits for the broker's answer. It retains the message if asked to and able to.
-func (l *Connection) Deliver(ctx context.Context, topic string, payload []byte, retain bool) error {
+func (c *Connection) Deliver(ctx context.Context, topic string, payload []byte, retain bool) error {
 	m := wire.Message{
-		Topic: []byte(topic), Payload: payload, ID: 1, QoS: min(1, l.conn.MaxQoS), Retain: retain && l.conn.Retain,
+		Topic: []byte(topic), Payload: payload, ID: 1, QoS: min(1, c.conn.MaxQoS), Retain: retain && c.conn.Retain,
 	}
-	if m.Size(l.conn.Version) > l.conn.MaxPacketSize {
-		return fmt.Errorf("%s takes at most %d bytes: %w", l.client.broker, l.conn.MaxPacketSize, wire.TooLarge)
+	if m.Size(c.conn.Version) > c.conn.MaxPacketSize {
+		return fmt.Errorf("%s takes at most %d bytes: %w", c.client.broker, c.conn.MaxPacketSize, wire.TooLarge)
 	}
-	if l.send(&m); m.QoS == 0 {
-		return l.Err()
+	if c.send(&m); m.QoS == 0 {
+		return c.Err()
 	}
-	return l.await(ctx, "a message to", topic)
+	return c.await(ctx, "a message to", topic)
 }
 
 // TooLarge reports whether Deliver failed for the size of the message.
 func TooLarge(err error) bool { return errors.Is(err, wire.TooLarge) }
 
 // Done is closed when the connection has ended.
-func (l *Connection) Done() <-chan struct{} { return l.conn.Done() }
+func (c *Connection) Done() <-chan struct{} { return c.conn.Done() }
 
 // Err says why the connection ended, or is nil.
-func (l *Connection) Err() error {
-	if err := l.conn.Err(); err != nil {
-		return l.client.lost(err)
+func (c *Connection) Err() error {
+	if err := c.conn.Err(); err != nil {
+		return c.client.lost(err)
 	}
 	return nil
 }
 
 // Close sends what is queued and disconnects. After it, nothing more is received.
-func (l *Connection) Close(ctx context.Context) {
-	l.conn.Close(ctx)
-	l.running.Wait()
+func (c *Connection) Close(ctx context.Context) {
+	c.conn.Close(ctx)
+	c.running.Wait()
 }

@@ -3,6 +3,7 @@ package mqtt
 import (
 	"context"
 
+	"github.com/brume-edge/brume/host/internal/base/chans"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
@@ -20,7 +21,7 @@ func (in *input) Finish(ctx context.Context) stream.Delivery {
 		return stream.Delivery{}
 	}
 	r.finishing = true
-	signal(r.room)
+	chans.Nudge(r.room)
 	if !r.await(ctx, func() bool { return in.unacknowledged == 0 }) {
 		return stream.Delivery{}
 	}

@@ -129,8 +129,8 @@ func (f *flight) collect() (ended bool) {
 			f.failure = f.rejected(slot.reason)
 		default:
 			f.done, f.timeouts = f.done+1, 0
-			if slot.reason == wire.NoSubscribers && !f.composer.retain && !f.toldNoSubscribers {
-				f.toldNoSubscribers = true
+			if slot.reason == wire.NoSubscribers && !f.composer.retain && !f.warnedNoSubscribers {
+				f.warnedNoSubscribers = true
 				f.env.Log.Warn("the broker dropped a message because nobody subscribes to its topic",
 					"topic", f.topic(f.answered))
 			}

@@ -30,7 +30,7 @@ type input struct {
 	maxSize      int
 	// cleanIsSet is true if the user chose clean_session.
 	cleanIsSet    bool
-	toldExpiry    bool
+	warnedExpiry  bool
 	waitForSecond time.Duration
 
 	// mu guards memory and every receiver, since an old one's deliveries may be committed while the next one runs.
@@ -53,7 +53,7 @@ type memory struct {
 }
 
 func newInput(conf *service.ParsedConfig, env connector.Env) (stream.Input, error) {
-	o := newOptions(conf)
+	o := options{&connector.Options{Conf: conf}}
 	in := &input{
 		env: env, client: newClient(o, env), qos: byte(o.number("qos", 0, 2)),
 		maxSize: cmp.Or(env.Format.MaxSize, record.DefaultMaxSize), cleanIsSet: conf.Contains("clean_session"),
@@ -61,33 +61,33 @@ func newInput(conf *service.ParsedConfig, env connector.Env) (stream.Input, erro
 	}
 	hello := &in.client.hello
 	hello.ReceiveMaximum = uint16(o.number("receive_maximum", 1, math.MaxUint16))
-	hello.Clean = in.cleanIsSet && o.flag("clean_session")
+	hello.Clean = o.Flag("clean_session")
 	hello.SessionExpiry = math.MaxUint32
 	if conf.Contains("session_expiry") {
 		hello.SessionExpiry = uint32(min(o.duration("session_expiry", time.Second)/time.Second, math.MaxUint32))
 		if hello.Version != wire.V5 {
-			o.fail("session_expiry", "needs MQTT 5; in 3.1.1 it is a setting of the broker")
+			o.Fail("session_expiry", "needs MQTT 5; in 3.1.1 it is a setting of the broker")
 		}
 	}
-	switch retained := o.text("retained"); retained {
+	switch retained := o.Text("retained"); retained {
 	case "once", "skip":
 		in.skipRetained = retained == "skip"
 	default:
-		o.fail("retained", "%q is not a choice%s", retained, suggest.Hint(retained, []string{"once", "skip"}))
+		o.Fail("retained", "%q is not a choice%s", retained, suggest.Hint(retained, []string{"once", "skip"}))
 	}
-	topics := o.list("topics")
+	topics := o.Texts("topics")
 	if len(topics) == 0 || len(topics) > maxFilters {
-		o.fail("topics", "has %d filters, but needs from 1 to %d", len(topics), maxFilters)
+		o.Fail("topics", "has %d filters, but needs from 1 to %d", len(topics), maxFilters)
 	}
 	for _, text := range topics {
 		f, err := parseFilter(text)
 		if err != nil {
-			o.fail("topics", "%q %w", text, err)
+			o.Fail("topics", "%q %w", text, err)
 		}
 		in.filters = append(in.filters, f)
 	}
-	if *o.err != nil {
-		return nil, *o.err
+	if o.Err != nil {
+		return nil, o.Err
 	}
 	return in, nil
 }
@@ -149,8 +149,8 @@ func (in *input) checkSession(conn *wire.Conn) {
 		in.env.Log.Warn("the broker has lost the MQTT session, and any messages that it held for this input; " +
 			"see that it has persistence, and how soon its sessions expire")
 	}
-	if conn.SessionExpiry < in.client.hello.SessionExpiry && !in.toldExpiry {
-		in.toldExpiry = true
+	if conn.SessionExpiry < in.client.hello.SessionExpiry && !in.warnedExpiry {
+		in.warnedExpiry = true
 		in.env.Log.Warn("the broker limits how long it holds messages while this input is away; "+
 			"raise its limit, or set session_expiry to match",
 			"limit", time.Duration(conn.SessionExpiry)*time.Second)

@@ -187,8 +187,8 @@ func TestOversizedMessagesAreSetAside(t *testing.T) {
 		must.OK(s, got[0].Err)
 		must.Fail(s, got[1].Err, "100001", "100000")
 		must.Fail(s, got[2].Err, "3145728")
-		s.Expect(payloads(got), strings.Repeat("x", 100_000), strings.Repeat("y", keptOfOversized),
-			strings.Repeat("z", keptOfOversized), "good")
+		s.Expect(payloads(got), strings.Repeat("x", 100_000), strings.Repeat("y", oversizedPrefix),
+			strings.Repeat("z", oversizedPrefix), "good")
 		h.Stop()
 		s.run(store, "topics: [t]").expect("t")
 	})

@@ -11,8 +11,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// keptOfOversized is how much of an oversized payload is set aside, to recognise it by.
-const keptOfOversized = 1 << 10
+// oversizedPrefix is how much of an oversized payload is set aside, to recognise it by.
+const oversizedPrefix = 1 << 10
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -30,14 +30,14 @@ func (r *receiver) onPublish(p wire.Packet) error {
 		err = errors.New("the message's properties are malformed or too long")
 	} else if size := len(m.Payload) + p.Dropped; size > r.in.maxSize {
 		err = fmt.Errorf("the message has %d bytes, past the limit of %d", size, r.in.maxSize)
-		m.Payload = m.Payload[:min(len(m.Payload), keptOfOversized)]
+		m.Payload = m.Payload[:min(len(m.Payload), oversizedPrefix)]
 	}
 
 	if r.open != nil && r.open.bare {
 		r.full = append(r.full, r.seal())
 	}
 	if m.Retain {
-		r.stir()
+		r.noteEvent()
 	}
 	route := r.routes.find(m.Topic, r.in.filters, r.handshake.known)
 	sum := crc32.Checksum(m.Payload, castagnoli)
@@ -69,8 +69,8 @@ func (r *receiver) wanted(m *wire.Message, route *route, sum uint32) bool {
 	memory := &r.in.memory
 	if !m.Retain {
 		memory.live.put(route.hash, sum)
-		// Until the subscription is settled, the next run asks for its retained messages again, and this may be one by
-		// then.
+		// Until the subscription is settled, the next run asks for its retained messages again.
+		// The broker may by then have retained this one.
 		if r.handshake.settling && !r.in.skipRetained && !r.in.client.hello.Clean &&
 			slices.ContainsFunc(route.matches, isAsked) {
 			key := liveKey(route.hash)

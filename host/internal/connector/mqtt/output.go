@@ -33,17 +33,16 @@ type output struct {
 	pace          pace
 
 	sender *sender
-	// Records up to the Seq singlyThrough are sent one at a time. After a failure
-	// that shows which is at fault, and keeps later ones from passing it at each try.
-	singlyThrough     uint64
-	toldNoSubscribers bool
-	// timeouts counts those since the last record was delivered. Each doubles the next, in case the broker is only
-	// slow.
+	// After a failure, records up to the Seq singlyThrough are sent one at a time.
+	// That shows which is at fault, and keeps later ones from overtaking it at each try.
+	singlyThrough       uint64
+	warnedNoSubscribers bool
+	// timeouts counts those since the last delivery. Each doubles the next, in case the broker is only slow.
 	timeouts int
 }
 
 func newOutput(conf *service.ParsedConfig, env connector.Env) (stream.Output, error) {
-	o := newOptions(conf)
+	o := options{&connector.Options{Conf: conf}}
 	out := &output{env: env, client: newClient(o, env), maxInFlight: defaultInFlight, maxPacketSize: wire.MaxBody}
 	// The outbox knows what is undelivered, so the broker need remember nothing.
 	out.client.hello.Clean = true
@@ -58,15 +57,15 @@ func newOutput(conf *service.ParsedConfig, env connector.Env) (stream.Output, er
 	}
 	out.ackTimeout = o.duration("ack_timeout", 10*time.Millisecond)
 	if conf.Contains("max_rate") {
-		if rate := option(o, "max_rate", conf.FieldFloat); rate >= minRate && rate <= maxRate {
+		if rate := connector.Read(o.Options, conf.FieldFloat, "max_rate"); rate >= minRate && rate <= maxRate {
 			out.pace.gap = time.Duration(float64(time.Second) / rate)
 		} else {
-			o.fail("max_rate", "is %v, but must be from %.5f to %.0f messages a second; leave it out for no limit",
+			o.Fail("max_rate", "is %v, but must be from %.5f to %.0f messages a second; leave it out for no limit",
 				rate, minRate, maxRate)
 		}
 	}
-	if *o.err != nil {
-		return nil, *o.err
+	if o.Err != nil {
+		return nil, o.Err
 	}
 	if err := out.composer.start(stream.Resume{}); err != nil {
 		return nil, err

@@ -34,8 +34,8 @@ const (
 // got a freed id, has equal content, and was lost on its first way. So a receipt is relied on only while
 // its id cannot have been used again, for one of three reasons:
 //
-//   - The broker's ids have only risen, and the receipt with the lowest is gone. One that counts needs 65,535
-//     messages to come back to a receipt's id. One that takes the lowest free id gives itself away first.
+//   - The broker counts its ids up, and so needs 65,535 messages to come back to a receipt's id. That is assumed once
+//     the ids have only risen and the lowest is free again: a broker that reuses ids would take that one first.
 //   - The newest message is not acknowledged. The broker then resends from that one or an earlier one.
 //   - The message has QoS 2, and no PUBCOMP has freed its id.
 type receipts struct {
@@ -45,8 +45,8 @@ type receipts struct {
 	byID map[uint16]uint64
 	// newest is the last message that was not a resend.
 	newest mark
-	// doubt is 0 while the broker is taken to count. From reusedDoubt, it falls by one each time that the
-	// broker passes over a free id. freed is set when the broker is known to have one.
+	// doubt is 0 while the broker is trusted to count its packet ids up. Otherwise it is how much evidence of that is
+	// still needed: it falls by one each time that the broker passes over a free id. freed says that one is free now.
 	doubt uint8
 	freed bool
 
@@ -125,19 +125,19 @@ func (rs *receipts) find(id uint16) (index int, ok bool) {
 
 // forget removes the receipts in list[from:to] that match.
 func (rs *receipts) forget(from, to int, matches func(receipt) bool) {
-	kept := to
+	first := to
 	for i := to - 1; i >= from; i-- {
 		if r := rs.list[i]; !matches(r) {
-			kept--
-			rs.list[kept] = r
+			first--
+			rs.list[first] = r
 		} else if rs.byID[r.id] == r.seq {
 			delete(rs.byID, r.id)
 		}
 	}
 	if from == 0 {
-		rs.list = rs.list[kept:]
+		rs.list = rs.list[first:]
 	} else {
-		rs.list = slices.Delete(rs.list, from, kept)
+		rs.list = slices.Delete(rs.list, from, first)
 	}
 }
 
@@ -248,7 +248,7 @@ func (rs *receipts) commit(through mark) stream.Pages {
 	var hold uint64
 	if !rs.counting() && slices.ContainsFunc(list, mayFreeID) {
 		last := list[len(list)-1].seq
-		// Either way, one message is left in doubt.
+		// In these two cases nothing is held back, and a crash may repeat the last message.
 		letGo := rs.held != 0 && rs.held == rs.mayRelease && last <= rs.safe.seq
 		alone := rs.held == 0 && len(list) == 1 && rs.doubt > firstDoubt
 		if last <= rs.acked || letGo || alone {

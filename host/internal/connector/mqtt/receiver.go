@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/base/chans"
 	"github.com/brume-edge/brume/host/internal/connector/mqtt/wire"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
@@ -48,15 +49,15 @@ type batch struct {
 	*buffers
 	// acknowledges is true if the broker waits for the batch's commit, and mustWrite if that has to store the receipts.
 	acknowledges, mustWrite bool
-	// answers holds packets for the broker other than each message's first acknowledgement. Its PUBCOMPs
-	// finish some of this connection's messages, and the last is for the seq completes.
+	// answers holds packets for the broker other than each message's first acknowledgement. finishes counts
+	// its PUBCOMPs for this connection's messages, and completes is the seq of the last PUBCOMP.
 	answers   []byte
 	finishes  int
 	completes uint64
-	// bare is true if it is to have no messages.
+	// bare is true if the batch only forces a commit, and must take no messages.
 	bare bool
-	// stirred is true if the handshake waits for the batch's commit.
-	stirred bool
+	// awaited is true if the handshake waits for the batch's commit.
+	awaited bool
 	// then, if not nil, is called once the batch is committed.
 	then func()
 }
@@ -75,13 +76,6 @@ func (b *buffers) release() {
 		clear(b.messages)
 		*b = buffers{messages: b.messages[:0], payloads: b.payloads[:0]}
 		spareBuffers.Put(b)
-	}
-}
-
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
 	}
 }
 
@@ -113,7 +107,7 @@ func (r *receiver) run() {
 		pending := r.pending()
 		// Whatever else has arrived joins the batch before Read is woken.
 		if err != nil || r.finishing || len(r.full) > 0 || pending && (!r.conn.Ready() || r.crowded()) {
-			signal(r.ready)
+			chans.Nudge(r.ready)
 		}
 		r.awaitRoom()
 		r.mu.Unlock()
@@ -179,7 +173,7 @@ func (r *receiver) seal() stream.Delivery {
 	if memory.unsaved {
 		d.Position, memory.unsaved = memory.encode(), false
 	}
-	through, received, stirs := memory.receipts.newest, r.acks.received, r.handshake.stirs
+	through, received, events := memory.receipts.newest, r.acks.received, r.handshake.events
 	// A clean session's messages never come again on another connection.
 	if b.mustWrite || b.acknowledges && !r.in.client.hello.Clean {
 		d.ReceiptPages = func() stream.Pages {
@@ -191,11 +185,11 @@ func (r *receiver) seal() stream.Delivery {
 			return memory.receipts.commit(through)
 		}
 	}
-	if b.acknowledges || b.stirred {
+	if b.acknowledges || b.awaited {
 		d.Ack = func() {
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			memory.receipts.safe, r.handshake.committedStirs = through, stirs
+			memory.receipts.safe, r.handshake.committedEvents = through, events
 			if b.then != nil {
 				b.then()
 			}
@@ -203,7 +197,7 @@ func (r *receiver) seal() stream.Delivery {
 			r.probe()
 			r.in.unacknowledged--
 			if current := r.in.receiver.Load(); current != nil && current.finishing {
-				signal(current.ready)
+				chans.Nudge(current.ready)
 			}
 		}
 	}
@@ -226,7 +220,7 @@ func (r *receiver) next(ctx context.Context) (d stream.Delivery, ended bool, err
 			return d, false, err
 		case len(r.full) > 0:
 			d, r.full[0], r.full = r.full[0], d, r.full[1:]
-			signal(r.room)
+			chans.Nudge(r.room)
 			return d, false, nil
 		case r.pending():
 			return r.seal(), false, nil
@@ -263,7 +257,7 @@ func (r *receiver) close(ctx context.Context) {
 		r.retry.Stop()
 	}
 	r.mu.Unlock()
-	signal(r.room)
+	chans.Nudge(r.room)
 	r.conn.Close(ctx)
 	r.running.Wait()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/brume-edge/brume/host/internal/base/chans"
 	"github.com/brume-edge/brume/host/internal/connector/mqtt/wire"
 )
 
@@ -22,7 +23,7 @@ type sender struct {
 	ended bool
 }
 
-// A slot is free, or awaits a packet of some type, or holds the broker's last word on a message.
+// A slot is free, or awaits a packet of some type, or holds the broker's final answer to a message.
 type slot struct {
 	awaits wire.Type
 	reason wire.Reason
@@ -53,7 +54,7 @@ func (s *sender) run() {
 		}
 		s.mu.Unlock()
 		if ended || !s.conn.Ready() {
-			signal(s.ready)
+			chans.Nudge(s.ready)
 		}
 	}
 }

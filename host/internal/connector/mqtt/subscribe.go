@@ -18,11 +18,11 @@ const (
 
 // A handshake follows the subscriptions of one connection until they are settled.
 //
-// MQTT does not mark the end of the retained messages, nor of a backlog. So once
-// those seen so far are committed, a ping is sent as a probe. They have ended if its answer
-// comes before any more of them, and the broker had room to send more, so that none is queued.
+// MQTT does not mark the end of the retained messages, nor of a backlog. So once those seen so far are committed,
+// a ping is sent as a probe. All have come if no further one arrives before its answer, although the broker's window
+// had room for one. A subscription is then settled.
 type handshake struct {
-	// known keeps the retired subscriptions for the whole connection, for the sake of any straggler.
+	// known keeps the retired subscriptions for the whole connection, since messages may still be queued for them.
 	known []*subscription
 	// wasSettled holds those that were settled when the connection began.
 	wasSettled map[*subscription]bool
@@ -37,8 +37,9 @@ type handshake struct {
 	stuck []*subscription
 	// settling is true while any subscription is not settled.
 	settling bool
-	// stirs counts the packets that show that more may come, and committedStirs those that are committed.
-	stirs, committedStirs int
+	// events counts the SUBACKs and retained messages, after each of which more retained messages may come.
+	// committedEvents counts those that are committed.
+	events, committedEvents int
 	// mostInFlight is the most messages that the broker has been seen to send ahead of their acknowledgement.
 	mostInFlight int
 	// probe is the number of the ping that is on its way, or 0. probed is how things stood when the last was sent.
@@ -46,7 +47,7 @@ type handshake struct {
 	probed progress
 }
 
-type progress struct{ stirs, finished int }
+type progress struct{ events, finished int }
 
 func (h *handshake) subscribed() bool { return h.begun && len(h.unanswered)+len(h.refused) == 0 }
 
@@ -157,7 +158,7 @@ func (r *receiver) onSuback(p wire.Packet) error {
 		if r.retry == nil {
 			r.retry = time.AfterFunc(resubscribeAfter, r.askAgain)
 		}
-		r.stir()
+		r.noteEvent()
 		return nil
 	}
 	delete(h.refused, s)
@@ -166,7 +167,7 @@ func (r *receiver) onSuback(p wire.Packet) error {
 		r.in.env.Log.Warn("the broker granted a lower QoS than was asked for",
 			"filter", s.subscription, "qos", byte(reason))
 	}
-	r.stir()
+	r.noteEvent()
 	return nil
 }
 
@@ -202,18 +203,18 @@ func (r *receiver) askAgain() {
 	}
 }
 
-func (r *receiver) stir() {
+func (r *receiver) noteEvent() {
 	if r.handshake.settling {
-		r.handshake.stirs++
-		r.batch().stirred = true
+		r.handshake.events++
+		r.batch().awaited = true
 	}
 }
 
-// probe sends one if every stir is committed, and its answer could say something new.
+// probe sends a ping if every event is committed, and its answer could say something new.
 func (r *receiver) probe() {
 	h := &r.handshake
-	now := progress{h.stirs, r.acks.finished}
-	if h.settling && h.begun && len(h.unanswered) == 0 && h.committedStirs == h.stirs &&
+	now := progress{h.events, r.acks.finished}
+	if h.settling && h.begun && len(h.unanswered) == 0 && h.committedEvents == h.events &&
 		h.probe == 0 && now != h.probed {
 		h.probe, h.probed = r.conn.Ping(), now
 	}
@@ -227,7 +228,7 @@ func (r *receiver) onPong() {
 	h.probe = 0
 	// This many messages were in the broker's window when it answered.
 	inFlight := r.acks.received - h.probed.finished
-	if h.stirs != h.probed.stirs || inFlight > 0 && inFlight >= h.mostInFlight {
+	if h.events != h.probed.events || inFlight > 0 && inFlight >= h.mostInFlight {
 		h.mostInFlight = max(h.mostInFlight, inFlight)
 		r.probe()
 		return

@@ -16,8 +16,8 @@ const (
 	writeChunk = 32 << 10
 	// maxSpare is the largest write buffer that is kept for reuse.
 	maxSpare = 1 << 20
-	// farewell is how long Close waits for the broker to hang up.
-	farewell = 3 * time.Second
+	// closeTimeout is how long Close waits for the broker to hang up.
+	closeTimeout = 3 * time.Second
 )
 
 // ErrSilent is the error for a link that keepalive found dead.
@@ -83,7 +83,7 @@ func (c *Conn) greet(hello *Hello) error {
 	return err
 }
 
-// listener counts bytes rather than packets as life, since one packet may outlast a keepalive.
+// listener takes any bytes as a sign of life, and not only whole packets, since one packet may outlast a keepalive.
 type listener struct{ *Conn }
 
 func (l listener) Read(p []byte) (int, error) {
@@ -237,7 +237,7 @@ func (c *Conn) Abort(cause error) {
 // broker hang up: closing on unread bytes would reset the link and lose the last acks.
 func (c *Conn) Close(ctx context.Context) {
 	c.seal(byte(Disconnect)<<4, 0)
-	ctx, cancel := context.WithTimeout(ctx, farewell)
+	ctx, cancel := context.WithTimeout(ctx, closeTimeout)
 	defer cancel()
 	select {
 	case <-c.alive.Done():
