@@ -19,7 +19,7 @@ import (
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
 
-// Options configure an App. The zero value works. Package host documents the fields.
+// Options configure an App. Connectors must be set. Package host documents the fields that it shares.
 type Options struct {
 	StateDir   string
 	CacheDir   string

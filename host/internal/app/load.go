@@ -50,14 +50,14 @@ type Pipeline struct {
 
 // Load reads a pipeline file and checks everything short of connecting. Its error is pipeline.Problems.
 func (a *App) Load(ctx context.Context, file string) (*Pipeline, error) {
-	spec, problems := pipeline.LoadWith(file, a.LookupEnv)
+	spec, problems := a.Connectors.Parser(a.LookupEnv).Load(file)
 	return a.Assemble(ctx, spec, problems)
 }
 
 // LoadPack is Load for a pipeline that has its files with it. Its other relative paths start at dir.
 func (a *App) LoadPack(ctx context.Context, packed *pack.Pack, dir string) (*Pipeline, error) {
 	return a.LoadFrom(ctx, func() (*pipeline.Pipeline, pipeline.Problems) {
-		return pipeline.ParsePack(packed, dir, a.LookupEnv)
+		return a.Connectors.Parser(a.LookupEnv).ParsePack(packed, dir)
 	})
 }
 
@@ -71,7 +71,7 @@ func (a *App) LoadFrom(ctx context.Context, read func() (*pipeline.Pipeline, pip
 	return p, err
 }
 
-// Assemble is Load for what pipeline.Parse has returned.
+// Assemble is Load for what a pipeline.Parser has returned.
 func (a *App) Assemble(ctx context.Context, spec *pipeline.Pipeline, problems pipeline.Problems) (*Pipeline, error) {
 	if spec == nil {
 		return nil, problems

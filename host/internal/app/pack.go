@@ -16,7 +16,7 @@ import (
 // Pack checks a pipeline as far as can be done without its variables, and gathers its files.
 func (a *App) Pack(ctx context.Context, file string) (*pack.Pack, error) {
 	// With no variable set, nothing of this environment can reach the packed file.
-	spec, found := pipeline.LoadWith(file, func(string) (string, bool) { return "", false })
+	spec, found := a.Connectors.Parser(func(string) (string, bool) { return "", false }).Load(file)
 	if spec == nil {
 		return nil, found
 	}

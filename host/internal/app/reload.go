@@ -104,13 +104,14 @@ func (l *Live) checkNext(next *Pipeline) error {
 	refuse := func(what string, path ...string) error {
 		return pipeline.Problems{spec.Problem(path, "%s; restart Brume for this change", what)}
 	}
+	readsStdin := func(in *pipeline.Input) bool { return next.app.Connectors.ReadsStdin(in.Component) }
 	switch {
 	case spec.Name != old.Name:
 		return refuse("a running pipeline keeps its name", "name")
 	case spec.State.Dir != old.State.Dir || spec.State.Store != old.State.Store ||
 		!l.base.Resume.Durable && !next.InMemory():
 		return refuse("a running pipeline keeps its store", "state")
-	case slices.ContainsFunc(old.Inputs, func(in *pipeline.Input) bool { return in.Component.Name == "stdin" }):
+	case slices.ContainsFunc(old.Inputs, readsStdin):
 		return refuse("standard input cannot be handed over without losing what has been read ahead")
 	}
 	stored, err := next.readStored(l.Store, slog.New(slog.DiscardHandler))
