@@ -344,3 +344,23 @@ func (s *site) committedValues(k *rig.Kafka, topic string) (values []string) {
 	}
 	return values
 }
+
+func TestAStopSaysThatWindowsInMemoryEnd(t *testing.T) {
+	s := newSite(t)
+	s.write("p.toml", `
+[state]
+store = "memory"
+[input.plant]
+simulator = {}
+[actor.daily]
+from = "plant"
+use = "window"
+params = { size = "24h", aggregates = { last = "max(index)" } }
+[output.print]
+from = ["plant", "daily"]
+stdout = {}
+`)
+	p := s.start("run", "p.toml")
+	p.printed(1)
+	p.stop().says("open windows and timers in daily end with this run").neverSaid("stay open")
+}

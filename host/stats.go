@@ -23,6 +23,8 @@ type Stats struct {
 	Notes []Note
 	// Waiting names the actors that hold open windows or other timers.
 	Waiting []string
+	// InMemory says that the state, and so those windows and timers, end with the run.
+	InMemory bool
 }
 
 // A Note is one count at one node.
@@ -40,6 +42,7 @@ func (p *Pipeline) Stats() Stats {
 	status := live.Status()
 	all := live.Earlier.Plus(status)
 	s := Stats{Elapsed: all.Elapsed, In: all.In, Out: all.Out, SetAside: all.SetAside, Lost: all.Lost, Cut: all.Cut}
+	s.InMemory = p.loaded.Dir() == ""
 	for _, in := range status.Inputs {
 		s.noteNode(in.NodeStats)
 		if in.Total <= 0 || s.Progress < 0 {

@@ -180,8 +180,11 @@ func (c *cli) summarize(name string, s host.Stats) {
 		}
 		log.Info(console.Count(note.Count)+" "+note.Name, "node", note.Node)
 	}
-	if len(s.Waiting) > 0 {
-		log.Info("windows and timers stay open for the next run in " + strings.Join(s.Waiting, ", ") +
+	if waiting := strings.Join(s.Waiting, ", "); waiting != "" && s.InMemory {
+		log.Info("open windows and timers in " + waiting + " end with this run, since state is in memory; " +
+			"give --state to keep them")
+	} else if waiting != "" {
+		log.Info("windows and timers stay open for the next run in " + waiting +
 			"; --final closes them when the inputs end")
 	}
 	if s.Backlog > 0 {
