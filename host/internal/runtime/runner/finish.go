@@ -30,14 +30,7 @@ func (in *reader) finish() stream.Delivery {
 
 // finished takes in what finish returned.
 func (p *pending) finished(input int, d stream.Delivery) {
-	if receiptsOf(d) != nil {
-		p.receipts[input], p.acks, p.mustWrite = receiptsOf(d), append(p.acks, d.Ack), true
+	if d.ReceiptPages != nil {
+		p.receipts[input], p.acks, p.mustWrite = d.ReceiptPages, append(p.acks, d.Ack), true
 	}
-}
-
-func receiptsOf(d stream.Delivery) func() stream.Pages {
-	if d.Receipts == nil {
-		return d.ReceiptPages
-	}
-	return func() stream.Pages { return stream.Pages{"": d.Receipts()} }
 }

@@ -173,8 +173,8 @@ func (l *loop) step(b *batch) error {
 		p.positions[in.index], p.stale = bytes.Clone(d.Position), true
 		p.mustWrite = p.mustWrite || !in.traits.Replayable || d.Partitions != nil && len(d.Messages) == 0
 	}
-	if p.mustWrite = p.mustWrite || d.MustWrite; receiptsOf(d) != nil {
-		p.receipts[in.index] = receiptsOf(d)
+	if p.mustWrite = p.mustWrite || d.MustWrite; d.ReceiptPages != nil {
+		p.receipts[in.index] = d.ReceiptPages
 	}
 	switch {
 	case d.Ack == nil:

@@ -109,7 +109,6 @@ func (r *Runner) startInput(index int, spec *pipeline.Input) (err error) {
 	if in.resume.ReceiptPages, err = readPages(r.cfg.Store, store.Receipts.Of(spec.Name)); err != nil {
 		return err
 	}
-	in.resume.Receipts = in.resume.ReceiptPages[""]
 	if err := in.input.Start(in.resume); err != nil {
 		return err
 	}
