@@ -26,7 +26,7 @@ func (in *reader) lookAhead(ctx context.Context) *engine.Lookahead {
 	first := rereader.Reread(quiet)
 	defer first.Close(ctx)
 	options := in.runner.decoding(in.index, in.spec.Format, nil)
-	options.Log = quiet
+	options.Log, options.TimeOnly = quiet, true
 	decoder, err := decode.New(options)
 	if err != nil || first.Start(in.resume) != nil {
 		return nil
