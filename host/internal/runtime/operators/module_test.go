@@ -21,7 +21,7 @@ func asModules(t *testing.T) func(use string) abi.NewGuest {
 	return func(use string) abi.NewGuest {
 		if built[use] == nil {
 			path := filepath.Join(t.TempDir(), use+".wasm")
-			must.OK(t, build.Module(t.Context(), filepath.Join("..", "..", "..", "plugins", use), path, io.Discard))
+			must.OK(t, build.Module(t.Context(), filepath.Join("../../../../plugins", use), path, io.Discard))
 			wasm, err := os.ReadFile(path)
 			if err == nil {
 				built[use], err = box.Compile(wasm)
