@@ -5,16 +5,13 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io/fs"
 	"iter"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/brume-edge/brume/bench/internal/lab"
-
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -164,7 +161,7 @@ func (o *outage) round(readings iter.Seq[lab.Reading], from, to int) (r round, e
 	var heap, disk int64
 	watching.Go(func() {
 		for tick := time.Tick(lab.SampleEvery); ; {
-			size, _ := o.files()
+			size, _ := lab.DiskUse(o.State("backlog"))
 			heap, disk = max(heap, lab.ReadProc(o.brume, "status").Number("RssAnon")<<10), max(disk, size)
 			select {
 			case <-tick:
@@ -214,19 +211,6 @@ func (o *outage) round(readings iter.Seq[lab.Reading], from, to int) (r round, e
 	return r, errors.Join(err, o.fault())
 }
 
-// files returns the size of the state's files, and when the latest was changed.
-func (o *outage) files() (size int64, changed time.Time) {
-	_ = filepath.Walk(o.State("backlog"), func(_ string, info fs.FileInfo, err error) error {
-		if err == nil { // Files come and go meanwhile.
-			if size += info.Size(); info.ModTime().After(changed) {
-				changed = info.ModTime()
-			}
-		}
-		return nil
-	})
-	return size, changed
-}
-
 // idle looks for writes in two ways, since the kernel counts none on a disk that is memory.
 func (o *outage) idle(watch time.Duration) error {
 	lab.Progress("idling")
@@ -235,11 +219,11 @@ func (o *outage) idle(watch time.Duration) error {
 		return err
 	}
 	before := written()
-	_, changed := o.files()
+	_, changed := lab.DiskUse(o.State("backlog"))
 	if err := o.Sleep(watch); err != nil {
 		return err
 	}
-	size, latest := o.files()
+	size, latest := lab.DiskUse(o.State("backlog"))
 	o.Say("Brume wrote %s to disk in all, and its state now takes %s.",
 		lab.InMiB.Format(lab.MiB(before)), lab.InMiB.Format(lab.MiB(size)))
 	o.AtMost(fmt.Sprintf("Bytes written in %s of idling", watch), float64(written()-before), 0, lab.Whole)

@@ -10,9 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/brume-edge/brume/bench/internal/lab"
-
 	"github.com/brume-edge/brume/bench/actors/churn"
+	"github.com/brume-edge/brume/bench/internal/lab"
 	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/internal/rig"
 )
@@ -155,7 +154,7 @@ func loadStep(l *lab.Lab, capacity float64) error {
 		s.rate.Store(int64(phase.share * capacity))
 		began, now := time.Now(), client.Operator{}
 		for {
-			if err := s.call("GET", "", nil, &now); err != nil {
+			if now, err = s.api.Operator(l.Ctx, "auto", "job"); err != nil {
 				return err
 			}
 			if now.Parallelism == phase.instances || time.Since(began) > patience {

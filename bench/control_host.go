@@ -1,28 +1,24 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"fmt"
 	"io"
-	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/brume-edge/brume/bench/internal/lab"
-
+	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
-// A steered is Brume between two pipes, with its API on.
+// A steered is a Brume process between two pipes, with its API on.
 type steered struct {
 	*lab.Lab
 	*rig.Process
-	operator string
-	results  arrivals
+	api     *client.Client
+	results lab.Lines
 	// rate is the readings that it gets each second, and burst some more to send at once.
 	rate, burst atomic.Int64
 
@@ -39,7 +35,10 @@ func startSteered(l *lab.Lab, name, actor string, keys int) (*steered, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &steered{Lab: l, operator: "http://" + addr + "/v1/pipelines/" + name + "/operators/job"}
+	s := &steered{Lab: l}
+	if s.api, err = client.New(client.Options{URL: "http://" + addr, Token: lab.APIToken}); err != nil {
+		return nil, err
+	}
 	cmd := lab.Listening(l.Fresh(name), addr)
 	cmd.Stdout = &s.results
 	stdin, err := cmd.StdinPipe()
@@ -53,7 +52,7 @@ func startSteered(l *lab.Lab, name, actor string, keys int) (*steered, error) {
 	s.stopFeeding = stop
 	s.feeding.Go(func() { s.feed(ctx, stdin, keys) })
 	s.burst.Store(1)
-	if err := l.Await(s.Process, "results", s.results.count, 1); err != nil {
+	if err := l.Await(s.Process, "results", s.results.Count, 1); err != nil {
 		s.close()
 		return nil, err
 	}
@@ -78,25 +77,6 @@ func (s *steered) feed(ctx context.Context, to io.WriteCloser, keys int) {
 	}
 }
 
-// call uses a route below the actor's.
-func (s *steered) call(method, path string, body []byte, answer any) error {
-	request, err := http.NewRequestWithContext(s.Ctx, method, s.operator+path, bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Authorization", "Bearer "+lab.APIToken)
-	response, err := (&http.Client{Timeout: rig.Patience}).Do(request)
-	if err != nil {
-		return fmt.Errorf("%w%s", err, lab.LastWords(s.Process))
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		text, _ := io.ReadAll(response.Body) // The status says enough.
-		return fmt.Errorf("%s %s: %s: %s", method, request.URL, response.Status, text)
-	}
-	return json.NewDecoder(response.Body).Decode(answer)
-}
-
 // finish ends the input, and checks every result.
 func (s *steered) finish(chain func(index int) int64) error {
 	s.stopFeeding()
@@ -104,7 +84,7 @@ func (s *steered) finish(chain func(index int) int64) error {
 	if status, err := s.Wait(); err != nil || status != 0 {
 		return lab.Ended(s.Process)
 	}
-	return chains(s.results.text.String(), s.fed, chain)
+	return chains(s.results.String(), s.fed, chain)
 }
 
 func (s *steered) close() {
@@ -113,34 +93,11 @@ func (s *steered) close() {
 	s.feeding.Wait()
 }
 
-// arrivals notes when a process writes.
-type arrivals struct {
-	mu    sync.Mutex
-	text  bytes.Buffer
-	lines int
-	times []time.Time
-}
-
-func (a *arrivals) Write(p []byte) (int, error) {
-	now := time.Now()
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.lines, a.times = a.lines+bytes.Count(p, []byte("\n")), append(a.times, now)
-	return a.text.Write(p)
-}
-
-func (a *arrivals) count() int {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.lines
-}
-
 // longestGap returns the longest silence between a time and now.
-func (a *arrivals) longestGap(since time.Time) (longest time.Duration) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	first, _ := slices.BinarySearchFunc(a.times, since, time.Time.Compare)
-	for _, t := range a.times[first:] {
+func (s *steered) longestGap(since time.Time) (longest time.Duration) {
+	times := s.results.Arrivals()
+	first, _ := slices.BinarySearchFunc(times, since, time.Time.Compare)
+	for _, t := range times[first:] {
 		longest, since = max(longest, t.Sub(since)), t
 	}
 	return max(longest, time.Since(since))

@@ -6,10 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/brume-edge/brume/bench/internal/lab"
-
 	"github.com/brume-edge/brume/bench/actors/tally"
-	"github.com/brume-edge/brume/host/client"
+	"github.com/brume-edge/brume/bench/internal/lab"
 )
 
 const (
@@ -38,11 +36,11 @@ func pauses(l *lab.Lab, keys, changes int) error {
 	defer s.close()
 	lab.Progress("filling %s keys", lab.Grouped(keys))
 	s.burst.Store(int64(keys))
-	if err := l.Await(s.Process, "results", s.results.count, keys); err != nil {
+	if err := l.Await(s.Process, "results", s.results.Count, keys); err != nil {
 		return err
 	}
 	s.rate.Store(pauseRate)
-	if err := l.Await(s.Process, "results", s.results.count, keys+pauseRate); err != nil {
+	if err := l.Await(s.Process, "results", s.results.Count, keys+pauseRate); err != nil {
 		return err
 	}
 
@@ -50,21 +48,24 @@ func pauses(l *lab.Lab, keys, changes int) error {
 	for round := range changes {
 		lab.Progress("change %d of %d", round+1, changes)
 		for _, n := range []int{2, 1} {
-			var answer client.Rescale
-			body := fmt.Appendf(nil, `{"parallelism":%d}`, n)
-			if err := s.disturb(rescale, "/parallelism", body, &answer); err != nil {
+			err := s.disturb(rescale, func() (int64, error) {
+				answer, err := s.api.Rescale(l.Ctx, "pauses", "job", n)
+				return answer.PauseNS, err
+			})
+			if err != nil {
 				return err
 			}
-			rescale.pauses = append(rescale.pauses, lab.Millis(time.Duration(answer.PauseNS)))
 		}
-		var answer client.Swap
-		if err := s.disturb(swap, "/module", lab.ModuleVersion(wasm, round), &answer); err != nil {
+		err := s.disturb(swap, func() (int64, error) {
+			answer, err := s.api.Swap(l.Ctx, "pauses", "job", lab.ModuleVersion(wasm, round))
+			if err == nil && !answer.Running {
+				err = fmt.Errorf("module %s did not take over", answer.SHA256)
+			}
+			return answer.PauseNS, err
+		})
+		if err != nil {
 			return err
 		}
-		if !answer.Running {
-			return fmt.Errorf("module %s did not take over", answer.SHA256)
-		}
-		swap.pauses = append(swap.pauses, lab.Millis(time.Duration(answer.PauseNS)))
 	}
 	chain := make([]int64, keys)
 	err = s.finish(func(index int) int64 {
@@ -75,9 +76,9 @@ func pauses(l *lab.Lab, keys, changes int) error {
 		return err
 	}
 
-	l.Say(
-		"A Go module with state for %s keys, changed while it gets %s records a second. Gaps are the longest between\n"+
-			"two results, as the median over the changes.", lab.Grouped(keys), lab.Grouped(pauseRate))
+	l.Say("A Go module with state for %s keys, changed while it gets %s records a second. "+
+		"Gaps are the longest between\ntwo results, as the median over the changes.",
+		lab.Grouped(keys), lab.Grouped(pauseRate))
 	rows := [][]string{{"", "Changes", "Median pause", "Longest pause", "Gap", "Gap undisturbed"}}
 	for _, d := range []*disturbance{rescale, swap} {
 		rows = append(rows, []string{
@@ -93,17 +94,19 @@ func pauses(l *lab.Lab, keys, changes int) error {
 }
 
 // disturb makes one change, and then none for as long again.
-func (s *steered) disturb(d *disturbance, path string, body []byte, answer any) error {
+func (s *steered) disturb(d *disturbance, change func() (pauseNS int64, err error)) error {
 	began := time.Now()
-	if err := s.call("PUT", path, body, answer); err != nil {
-		return err
+	pause, err := change()
+	if err != nil {
+		return fmt.Errorf("%w%s", err, lab.LastWords(s.Process))
 	}
+	d.pauses = append(d.pauses, lab.Millis(time.Duration(pause)))
 	if err := s.Sleep(aftermath); err != nil {
 		return err
 	}
 	ended := time.Now()
-	d.gaps = append(d.gaps, lab.Millis(s.results.longestGap(began)))
-	err := s.Sleep(ended.Sub(began))
-	d.calm = append(d.calm, lab.Millis(s.results.longestGap(ended)))
+	d.gaps = append(d.gaps, lab.Millis(s.longestGap(began)))
+	err = s.Sleep(ended.Sub(began))
+	d.calm = append(d.calm, lab.Millis(s.longestGap(ended)))
 	return err
 }

@@ -6,7 +6,6 @@ import (
 	"os/exec"
 
 	"github.com/brume-edge/brume/bench/internal/lab"
-
 	"github.com/brume-edge/brume/internal/rig"
 )
 

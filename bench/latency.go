@@ -8,10 +8,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/brume-edge/brume/bench/internal/lab"
-
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/brume-edge/brume/bench/internal/lab"
 	"github.com/brume-edge/brume/internal/rig"
 )
 

@@ -138,8 +138,8 @@ func (r *release) checkDeb(t *testing.T) {
 		own.write("brume.service", strings.ReplaceAll(sh.read("usr/lib/systemd/system/brume.service"),
 			"=/usr/bin/", "="+sh.path("usr/bin")+"/"))
 		// A key that systemd doesn't know is only a warning.
-		if _, log := own.run("systemd-analyze",
-			"verify", own.path("brume.service")); strings.Contains(log, "brume.service") {
+		_, log := own.run("systemd-analyze", "verify", own.path("brume.service"))
+		if strings.Contains(log, "brume.service") {
 			t.Error(log)
 		}
 		report, _ := own.run("systemd-analyze", "security", "--offline=true",

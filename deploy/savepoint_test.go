@@ -68,8 +68,8 @@ func checkSavepoints(t *testing.T, home, away []string) {
 		got.WriteString(brume(machine, "run", "--state", state, "p.toml"))
 		brume(machine, "state", "export", "--state", state, "p.toml", "p.savepoint")
 	}
-	if want := brume(home, "run", "--state", "unbroken", "p.toml"); got.String() != want ||
-		!strings.Contains(want, `"sum"`) {
+	want := brume(home, "run", "--state", "unbroken", "p.toml")
+	if got.String() != want || !strings.Contains(want, `"sum"`) {
 		t.Errorf("by way of savepoints it printed\n%.2000s\nwant\n%.2000s", got.String(), want)
 	}
 }

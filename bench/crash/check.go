@@ -7,10 +7,9 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/brume-edge/brume/bench/internal/lab"
-
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/brume-edge/brume/bench/internal/lab"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -51,7 +50,7 @@ func (t *trial) finish() error {
 
 // check compares each output with an unbroken run's, and returns how many MQTT messages were repeats.
 func (t *trial) check() (repeats int, err error) {
-	want, err := t.UnbrokenTallies(t.feed.count())
+	want, err := t.UnbrokenTallies(lab.DEBSPlant(t.Seed).Readings(t.feed.count()))
 	if err != nil {
 		return 0, fmt.Errorf("the unbroken run: %w", err)
 	}

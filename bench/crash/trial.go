@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/bench/internal/lab"
-
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -70,7 +69,7 @@ func (t *trial) run(kills int) (err error) {
 		return err
 	}
 	defer t.mqtt.Close()
-	if t.kafka, err = t.Lab.Kafka(3, rig.KafkaOptions{Durable: true, Proxied: true}); err != nil {
+	if t.kafka, err = t.Kafka(3, rig.KafkaOptions{Durable: true, Proxied: true}); err != nil {
 		return err
 	}
 	defer t.kafka.Close()

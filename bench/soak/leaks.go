@@ -4,16 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/brume-edge/brume/bench/internal/lab"
-
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -82,20 +79,8 @@ func (s *trial) usage() (usage, error) {
 	}
 	files, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.brume.Cmd.Process.Pid))
 	resident := lab.ReadProc(s.brume, "status").Number("RssAnon") << 10
-	return usage{
-		lab.MiB(resident), live / (1 << 20), goroutines, float64(len(files)), lab.MiB(diskUse(s.State("soak"))),
-	}, err
-}
-
-// diskUse adds up the sizes of the files below a folder.
-func diskUse(dir string) (size int64) {
-	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
-		if err == nil && !info.IsDir() { // A file may go meanwhile.
-			size += info.Size()
-		}
-		return nil
-	})
-	return size
+	disk, _ := lab.DiskUse(s.State("soak"))
+	return usage{lab.MiB(resident), live / (1 << 20), goroutines, float64(len(files)), lab.MiB(disk)}, err
 }
 
 // checkGrowth compares the least usage in the last quarter of the rounds with that in the second. Garbage only

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/bench/internal/lab"
-
 	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/internal/rig"
 )
@@ -57,7 +56,7 @@ func (s *trial) run(length time.Duration, rate int) (err error) {
 		return err
 	}
 	defer s.mqtt.Close()
-	if s.kafka, err = s.Lab.Kafka(1, rig.KafkaOptions{Proxied: true}); err != nil {
+	if s.kafka, err = s.Kafka(1, rig.KafkaOptions{Proxied: true}); err != nil {
 		return err
 	}
 	defer s.kafka.Close()
@@ -83,7 +82,8 @@ func (s *trial) run(length time.Duration, rate int) (err error) {
 		"%s synthetic readings went into each of MQTT, Kafka and a file, and all five outputs are right.",
 		len(rounds), time.Since(began).Round(time.Second), lab.Grouped(s.published.Load()))
 	checkGrowth(&s.Report, rounds)
-	s.AtMost("Compiled code on disk", lab.MiB(diskUse(s.Path("cache"))), 256, lab.InMiB)
+	code, _ := lab.DiskUse(s.Path("cache"))
+	s.AtMost("Compiled code on disk", lab.MiB(code), 256, lab.InMiB)
 	return nil
 }
 

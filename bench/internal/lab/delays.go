@@ -2,6 +2,7 @@ package lab
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -11,6 +12,12 @@ import (
 // RoundTrips has the shape of a site's file of delays.
 type RoundTrips struct {
 	Data map[string]map[string]float64 `json:"data"`
+}
+
+// DelaysFlag declares the file for Lab.RoundTrips.
+func DelaysFlag(flags *flag.FlagSet) *string {
+	return flags.String("delays", "",
+		"round trips in milliseconds, as data[from][to] in this JSON `file` (default: 33 synthetic regions)")
 }
 
 // RoundTrips reads a file of delays, or makes a synthetic one if there is none.

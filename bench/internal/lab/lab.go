@@ -7,6 +7,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -187,4 +188,21 @@ func (l *Lab) Sleep(d time.Duration) error {
 func WithEnv(cmd *exec.Cmd, env ...string) *exec.Cmd {
 	cmd.Env = append(cmd.Env, env...)
 	return cmd
+}
+
+// DiskUse returns the size of the files below a folder, and when anything there last changed.
+func DiskUse(dir string) (size int64, changed time.Time) {
+	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if err != nil {
+			return nil // Files come and go meanwhile.
+		}
+		if !info.IsDir() {
+			size += info.Size()
+		}
+		if info.ModTime().After(changed) {
+			changed = info.ModTime()
+		}
+		return nil
+	})
+	return size, changed
 }

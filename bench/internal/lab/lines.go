@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"time"
 )
 
 // A LineCounter follows a file that grows. It is safe for concurrent use.
@@ -27,3 +28,36 @@ func (c *LineCounter) Count() int {
 	}
 	return c.lines
 }
+
+// Lines takes a process's output, and notes when each line came. It is safe for concurrent use.
+type Lines struct {
+	mu       sync.Mutex
+	text     []byte
+	arrivals []time.Time
+}
+
+func (l *Lines) Write(p []byte) (int, error) {
+	now := time.Now()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.text = append(l.text, p...)
+	for range bytes.Count(p, []byte("\n")) {
+		l.arrivals = append(l.arrivals, now)
+	}
+	return len(p), nil
+}
+
+func (l *Lines) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return string(l.text)
+}
+
+// Arrivals returns the time of each whole line so far.
+func (l *Lines) Arrivals() []time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.arrivals
+}
+
+func (l *Lines) Count() int { return len(l.Arrivals()) }

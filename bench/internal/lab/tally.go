@@ -47,10 +47,9 @@ func TallyLines(text string) (records []string) {
 	return records
 }
 
-// UnbrokenTallies runs the actor over the same readings in one go, and checks the results against TalliesOf.
-func (l *Lab) UnbrokenTallies(records int) ([]string, error) {
+// UnbrokenTallies runs the actor over the readings in one go, and checks the results against TalliesOf.
+func (l *Lab) UnbrokenTallies(readings iter.Seq[Reading]) ([]string, error) {
 	const name = "unbroken.jsonl"
-	readings := DEBSPlant(l.Seed).Readings(records)
 	defer os.Remove(l.Path(name))
 	if _, err := l.AppendReadings(name, readings); err != nil {
 		return nil, err

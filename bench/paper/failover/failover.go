@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/bench/internal/lab"
-
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -28,7 +27,7 @@ func Declare(flags *flag.FlagSet) func(*lab.Lab) error {
 		l.Say("Synthetic readings from MQTT through a stateful Go module to MQTT, on three nodes.\n" +
 			"The owner, which alone has the pipeline's files, is killed with SIGKILL under load, " +
 			"and its disk and those files are deleted.")
-		want, err := l.UnbrokenTallies(*records)
+		want, err := l.UnbrokenTallies(lab.DEBSPlant(l.Seed).Readings(*records))
 		if err != nil {
 			return fmt.Errorf("the unbroken run: %w", err)
 		}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/brume-edge/brume/bench/internal/lab"
@@ -63,8 +64,8 @@ func Declare(flags *flag.FlagSet) func(*lab.Lab) error {
 			if err := r.run(&r.trial); err != nil {
 				return fmt.Errorf("%s: %w", r.name, err)
 			}
-			if !slices.Equal(r.results, f.want) {
-				return fmt.Errorf("%s: the results are\n%q\nwant\n%q", r.name, r.results, f.want)
+			if got, want := r.results.String(), strings.Join(f.want, "\n")+"\n"; got != want {
+				return fmt.Errorf("%s: the results are\n%swant\n%s", r.name, got, want)
 			}
 			samples, mean := f.responses(&r.trial)
 			means = append(means, mean)
@@ -160,7 +161,7 @@ func (f *experiment) changes() (n int) {
 // responses returns the milliseconds from each paced reading that has a result to that result.
 func (f *experiment) responses(r *trial) (samples []float64, mean float64) {
 	for i, cause := range f.causes[1:] {
-		samples = append(samples, lab.Millis(r.arrivals[i+1].Sub(r.born[cause-len(f.warmUp)])))
+		samples = append(samples, lab.Millis(r.results.Arrivals()[i+1].Sub(r.born[cause-len(f.warmUp)])))
 		mean += samples[i] / float64(len(f.causes)-1)
 	}
 	return samples, mean

@@ -1,16 +1,13 @@
 package fog
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os/exec"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/brume-edge/brume/bench/internal/lab"
-
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -19,38 +16,15 @@ const pace = 10 * time.Millisecond
 
 const readingsTopic, channelTopic = "readings", "brume.fog.edges.cloud"
 
-// A trial is what one arrangement gave. It is the standard output of the processes that print results.
+// A trial is what one arrangement gave.
 type trial struct {
 	// born has the time of each paced reading.
-	born []time.Time
-	link linkCounts
-
-	mu       sync.Mutex
-	partial  []byte
-	results  []string
-	arrivals []time.Time
+	born    []time.Time
+	link    linkCounts
+	results lab.Lines
 }
 
-func (r *trial) Write(p []byte) (int, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for r.partial = append(r.partial, p...); ; {
-		line, rest, ok := bytes.Cut(r.partial, []byte("\n"))
-		if !ok {
-			return len(p), nil
-		}
-		r.partial, r.results, r.arrivals = rest, append(r.results, string(line)), append(r.arrivals, time.Now())
-	}
-}
-
-func (r *trial) count() int {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return len(r.results)
-}
-
-// batches runs a process at the end of each period, on a file of that period's readings and the state of the runs
-// before.
+// batches runs a process at the end of each period, on that period's readings and the earlier runs' state.
 func (f *experiment) batches(period time.Duration) func(*trial) error {
 	return func(r *trial) error {
 		run := func(command func(string, ...string) *exec.Cmd, readings []lab.Reading) error {
@@ -59,7 +33,7 @@ func (f *experiment) batches(period time.Duration) func(*trial) error {
 				return err
 			}
 			cmd := lab.WithEnv(command("batch"), "BATCH="+name)
-			cmd.Stdout = r
+			cmd.Stdout = &r.results
 			_, err := f.Measure(cmd)
 			return err
 		}
@@ -135,7 +109,7 @@ func (f *experiment) overLink(delay time.Duration, split bool) func(*trial) erro
 
 // stream starts the commands, of which the last prints the results, and sends the readings to the site's broker.
 func (f *experiment) stream(r *trial, site *lab.KafkaBroker, meter *linkMeter, commands ...*exec.Cmd) error {
-	commands[len(commands)-1].Stdout = r
+	commands[len(commands)-1].Stdout = &r.results
 	var running []*rig.Process
 	for _, cmd := range commands {
 		p, err := rig.Start(cmd)
@@ -153,7 +127,7 @@ func (f *experiment) stream(r *trial, site *lab.KafkaBroker, meter *linkMeter, c
 				return
 			}
 		}
-		halted = f.Await(last, "results", r.count, 1)
+		halted = f.Await(last, "results", r.results.Count, 1)
 		_, _ = meter.take() // Start-up does not count. An error comes again below.
 		began := time.Now()
 		for i, reading := range f.paced {
@@ -168,7 +142,7 @@ func (f *experiment) stream(r *trial, site *lab.KafkaBroker, meter *linkMeter, c
 	if err := errors.Join(halted, err); err != nil {
 		return err
 	}
-	if err := f.Await(last, "results", r.count, len(f.want)); err != nil {
+	if err := f.Await(last, "results", r.results.Count, len(f.want)); err != nil {
 		return err
 	}
 	if r.link, err = meter.take(); err != nil {

@@ -1,17 +1,15 @@
 package migrate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/brume-edge/brume/bench/internal/lab"
-
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -59,46 +57,15 @@ func (m *trial) longestGap(since time.Time) float64 {
 
 // check compares the results with those of the same readings in one process, and counts the repeats.
 func (m *trial) check(owner *rig.Process, sent int) (repeats int, err error) {
-	var got []string
-	seen, looked := map[string]string{}, 0
-	distinct := func() int {
-		messages, _ := m.results.Received()
-		for _, result := range messages[looked:] {
-			if payload := string(result.Payload); seen[result.ID] == payload {
-				repeats++
-			} else {
-				got, seen[result.ID] = append(got, payload), payload
-			}
-		}
-		looked = len(messages)
-		return len(got)
-	}
-	if err := m.Await(owner, "results", distinct, sent); err != nil {
+	if err := m.Await(owner, "results", lab.DistinctIDs(m.results), sent); err != nil {
 		return 0, err
 	}
-
 	lab.Progress("running the same records with no move")
-	var text []byte
-	for r := range m.plant.Readings(sent) {
-		text = append(r.AppendJSON(text), '\n')
-	}
-	err = errors.Join(os.WriteFile(m.Path("readings.jsonl"), text, 0o600),
-		m.Write("unmoved.toml", lab.FileJob, "readings.jsonl", lab.TallyActor))
+	want, err := m.UnbrokenTallies(m.plant.Readings(sent))
 	if err != nil {
 		return 0, err
 	}
-	unmoved, err := m.Measure(m.Command(m.Brume, "run", "unmoved.toml"))
-	if err != nil {
-		return 0, err
-	}
-	want := strings.Split(strings.TrimSuffix(unmoved.Stdout, "\n"), "\n")
-	if distinct() != len(want) {
-		return 0, fmt.Errorf("wrong results: got %d and want %d", len(got), len(want))
-	}
-	for i := range want {
-		if got[i] != want[i] {
-			return 0, fmt.Errorf("wrong results: number %d is %s, and should be %s", i+1, got[i], want[i])
-		}
-	}
-	return repeats, nil
+	messages, _ := m.results.Received()
+	got, repeats, err := lab.DropRepeats(messages)
+	return repeats, cmp.Or(err, lab.SameRecords(got, want))
 }

@@ -42,8 +42,7 @@ type planCase struct {
 
 // Declare is the lab.Benchmark.
 func Declare(flags *flag.FlagSet) func(*lab.Lab) error {
-	file := flags.String("delays", "",
-		"round trips in milliseconds, as data[from][to] in this JSON `file` (default: 33 synthetic regions)")
+	file := lab.DelaysFlag(flags)
 	streams := lab.Count(flags, "streams", 200, "how many synthetic streams")
 	return func(l *lab.Lab) error {
 		regions, err := writeDelays(l, *file)

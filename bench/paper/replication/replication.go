@@ -36,8 +36,7 @@ var (
 
 // Declare is the lab.Benchmark.
 func Declare(flags *flag.FlagSet) func(*lab.Lab) error {
-	file := flags.String("delays", "",
-		"round trips in milliseconds, as data[from][to] in this JSON `file` (default: 33 synthetic regions)")
+	file := lab.DelaysFlag(flags)
 	size := lab.Count(flags, "size", 16<<10, "bytes in a commit")
 	uplink := lab.Count(flags, "uplink", 10, "each node's rate in the second table, in Mbit/s")
 	meshes := lab.Count(flags, "meshes", 5, "how many meshes to draw of each size, each with another origin")

@@ -8,10 +8,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/brume-edge/brume/bench/internal/lab"
-
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/brume-edge/brume/bench/internal/lab"
 	"github.com/brume-edge/brume/internal/rig"
 )
 

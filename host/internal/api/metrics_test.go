@@ -1,6 +1,7 @@
 package api
 
 import (
+	"net/http"
 	"net/http/httptest"
 	"testing"
 
@@ -15,8 +16,8 @@ func TestLabelsAreEscapedAndGoFromTheOutermostIn(t *testing.T) {
 	node := scope{samples: &all}.with("pipeline", "press").with("node", "edges")
 	node.with("name", "a\"b\n\xff").counter("operator_events", "Events.", 3)
 	node.latency("output", "Time", measure.Summary{AllCount: 2, AllSeconds: 0.5})
-	answer := httptest.NewRecorder()
-	promhttp.HandlerFor(all, promhttp.HandlerOpts{}).ServeHTTP(answer, httptest.NewRequest("GET", "/metrics", nil))
+	answer, request := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/metrics", nil)
+	promhttp.HandlerFor(all, promhttp.HandlerOpts{}).ServeHTTP(answer, request)
 	must.Contain(t, answer.Body.String(),
 		`brume_operator_events_total{pipeline="press",node="edges",name="a\"b\n?"} 3`+"\n",
 		`brume_output_latency_seconds{pipeline="press",node="edges",quantile="0.99"} NaN`+"\n",

@@ -127,8 +127,8 @@ func (p *peer) receiver(q *queue) Handler {
 func (p *peer) receive(from string, conn net.Conn) {
 	for {
 		kind, payload, err := ReadFrame(conn, MaxPayload)
-		if _, broke := errors.AsType[*net.OpError](err); broke || errors.Is(err, io.EOF) ||
-			errors.Is(err, io.ErrUnexpectedEOF) || p.ctx.Err() != nil {
+		_, broke := errors.AsType[*net.OpError](err)
+		if broke || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || p.ctx.Err() != nil {
 			return
 		} else if err != nil {
 			p.link.warn(fmt.Sprint("dropped a connection: ", err), "peer", from)

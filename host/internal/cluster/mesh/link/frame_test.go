@@ -5,8 +5,9 @@ import (
 	"errors"
 	"io"
 	"os"
-	"strings"
 	"testing"
+
+	"github.com/brume-edge/brume/internal/must"
 )
 
 func goldenFrame(t testing.TB) []byte {
@@ -27,10 +28,8 @@ func TestGoldenFrame(t *testing.T) {
 	if err := WriteFrame(&written, 7, []byte("hello")); err != nil || !bytes.Equal(written.Bytes(), golden) {
 		t.Errorf("wrote %x, %v", written.Bytes(), err)
 	}
-	if _, _, err := ReadFrame(bytes.NewReader(golden), 4); err == nil ||
-		!strings.Contains(err.Error(), "over the limit of 4") {
-		t.Errorf("a frame over the limit gave %v", err)
-	}
+	_, _, err := ReadFrame(bytes.NewReader(golden), 4)
+	must.Fail(t, err, "over the limit of 4")
 }
 
 func TestADamagedFrameIsAnError(t *testing.T) {

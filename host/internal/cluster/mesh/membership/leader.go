@@ -104,8 +104,8 @@ func (ms *Membership) maintain() {
 			}
 		}
 		// At a start Raft applies only its snapshot, and the link has to know the members before there is a leader.
-		if members := ms.fsm.current().state.Members; !maps.Equal(members, saved) &&
-			wait(ms.ctx, ms.raft.Snapshot()) == nil {
+		members := ms.fsm.current().state.Members
+		if !maps.Equal(members, saved) && wait(ms.ctx, ms.raft.Snapshot()) == nil {
 			saved = members
 		}
 		select {

@@ -97,8 +97,8 @@ func (r *Replica) Confirm(p Promise) {
 
 // becomeWhole lets a member count again once it has all that the owner had when the two met.
 func (r *Replica) becomeWhole() {
-	if catchUpTo := r.follower.catchUpTo; !r.state.Whole && r.confirmed && catchUpTo != (Position{}) &&
-		!r.stored.Position.Before(catchUpTo) {
+	goal := r.follower.catchUpTo
+	if !r.state.Whole && r.confirmed && goal != (Position{}) && !r.stored.Position.Before(goal) {
 		r.state.Whole, r.disk.dirty = true, true
 	}
 }
