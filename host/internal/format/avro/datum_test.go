@@ -307,7 +307,8 @@ func FuzzDatum(f *testing.F) {
 		mustParse(f, `["null",`+everything+`]`),
 		mustParse(f,
 			`{"type":"record","name":"R","fields":[{"name":"id","type":`+money+`},{"name":"level","type":"float"},
-			{"name":"count","type":{"type":"long","logicalType":"timestamp-micros"}},{"name":"name","type":{"type":"int","logicalType":"date"}}]}`),
+			{"name":"count","type":{"type":"long","logicalType":"timestamp-micros"}},
+			{"name":"name","type":{"type":"int","logicalType":"date"}}]}`),
 		mustParse(f, manyIntegers),
 	}
 	seed, err := encode(schemas[0], `{"id":300,"count":1,"on":true,"name":"é","level":0.5,"raw":"AA==","state":"ON",`+

@@ -170,11 +170,11 @@ func TestOnlyItsOwnFilesAreReplaced(t *testing.T) {
 	f.write("parts/site.toml", "edited")
 	f.refuses(o, "site.toml: brume split would overwrite")
 	f.split(Options{Workflow: "press.toml", Auto: 2})
-	for name, kept := range map[string]bool{
+	for name, stays := range map[string]bool{
 		"old.toml": false, "cloud.toml": false, "site.toml": true, "mine.yaml": true, "part2.toml": true,
 	} {
-		if _, err := os.Stat(f.path("parts/" + name)); errors.Is(err, os.ErrNotExist) == kept {
-			t.Errorf("%s: kept should be %v", name, kept)
+		if _, err := os.Stat(f.path("parts/" + name)); errors.Is(err, os.ErrNotExist) == stays {
+			t.Errorf("%s: stays should be %v", name, stays)
 		}
 	}
 	f.refuses(Options{Workflow: "parts/part1.toml", Auto: 1}, "part1.toml: brume split would overwrite")
