@@ -96,10 +96,12 @@ func TestGoldenMessage(t *testing.T) {
 }
 
 func TestGoldenPositions(t *testing.T) {
-	lives := []*life{{store: "new", last: 300, committed: 300, ended: true}, {store: "old", last: 7, committed: 7}}
-	written := ledger{senders: map[string]*sender{"a": {name: "a", listed: true, lives: lives}, "gone": {name: "gone"}}}
+	runs := []*run{{store: "new", last: 300, committed: 300, ended: true}, {store: "old", last: 7, committed: 7}}
+	written := senderTable{
+		senders: map[string]*sender{"a": {name: "a", listed: true, runs: runs}, "gone": {name: "gone"}},
+	}
 	opens := func(stored []byte) {
-		read := ledger{names: []string{"a"}}
+		read := senderTable{names: []string{"a"}}
 		broker, grown, err := read.load(stored)
 		must.OK(t, err)
 		must.Equal(t, []any{read.senders, read.rereadTo, string(broker), grown},
@@ -108,11 +110,11 @@ func TestGoldenPositions(t *testing.T) {
 	first, err := os.ReadFile("testdata/input.v1")
 	must.OK(t, err)
 	opens(first)
-	lives[1].continued, written.senders["a"].next, written.rereadTo = true, 40, 41
+	runs[1].continued, written.senders["a"].next, written.rereadTo = true, 40, 41
 	opens(golden(t, "input.v2", written.position([]byte("offsets"))))
 
 	var p packer
-	must.OK(t, p.resume(resumeOf("s", golden(t, "output.v1", new(packer).setAside(200, 202)))))
+	must.OK(t, p.resume(resumeOf("s", golden(t, "output.v1", new(packer).skipRefused(200, 202)))))
 	must.Equal(t, []uint64{p.before(203), p.before(204)}, []uint64{200, 203})
 }
 

@@ -25,14 +25,14 @@ const (
 	answer verb = "answer"
 	// confirm says that the items up to through are committed.
 	confirm verb = "confirm"
-	// call has a sender ask. With no store, it is for whichever life hears it.
+	// call tells a sender to ask. With no store, it is for whichever run hears it.
 	call verb = "call"
 )
 
 // A header is the first line of a message.
 type header struct {
 	verb verb
-	// store names the sender's life. follows names that of the item numbered after, if it is another.
+	// store names the sender's run. follows names that of the item numbered after, if it is another.
 	sender, store, follows string
 	after, last, through   uint64
 	// round pairs an answer with its ask, and proof an ask with the call that it heard.

@@ -25,15 +25,15 @@ const (
 type kafkaOutput struct {
 	packer
 	topic *kafka.Log
-	// pace is how many bytes of payload the link is trusted with at once.
-	pace int
+	// batchBytes is how many bytes of payload the link is trusted with at once.
+	batchBytes int
 }
 
 func (out *kafkaOutput) Open(ctx context.Context, resume stream.Resume) (stream.Progress, error) {
 	if err := out.resume(resume); err != nil {
 		return stream.Progress{}, err
 	}
-	out.pace = kafkaLeast
+	out.batchBytes = kafkaLeast
 	return stream.Progress{}, out.topic.Create(ctx)
 }
 
@@ -44,12 +44,12 @@ func (out *kafkaOutput) Write(ctx context.Context, records []stream.Outgoing) (p
 			after = out.before(records[0].Seq)
 		}
 		most := 1
-		for size := len(records[0].Payload); most < len(records) && size < out.pace; most++ {
+		for size := len(records[0].Payload); most < len(records) && size < out.batchBytes; most++ {
 			size += len(records[most].Payload)
 		}
 		message, n, err := out.pack(after, records[:most])
 		if err != nil {
-			progress.Position = out.setAside(after, records[0].Seq)
+			progress.Position = out.skipRefused(after, records[0].Seq)
 			return progress, err
 		}
 		started := time.Now()
@@ -60,7 +60,7 @@ func (out *kafkaOutput) Write(ctx context.Context, records []stream.Outgoing) (p
 		case err != nil:
 			return progress, err
 		case time.Since(started) < quickAppend:
-			out.pace = min(max(out.pace, 2*len(message)), kafkaFill)
+			out.batchBytes = min(max(out.batchBytes, 2*len(message)), kafkaFill)
 		}
 		progress.Through, records = records[n-1].Seq, records[n:]
 	}
@@ -74,7 +74,7 @@ func (out *kafkaOutput) Close(context.Context) error {
 
 // A kafkaInput reads the topic with a kafka input, whose position it keeps within its own.
 type kafkaInput struct {
-	*ledger
+	*senderTable
 	topic      *kafka.Log
 	reader     stream.Input
 	acceptGaps bool
@@ -104,7 +104,7 @@ func (in *kafkaInput) Read(ctx context.Context) (stream.Delivery, error) {
 	if in.gap != nil {
 		return stream.Delivery{}, in.gap
 	}
-	if d, changed := in.roll(); changed {
+	if d, changed := in.changedSenders(); changed {
 		return d, nil
 	}
 	read, err := in.fetch(ctx)
@@ -113,14 +113,14 @@ func (in *kafkaInput) Read(ctx context.Context) (stream.Delivery, error) {
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	p := newParcel()
+	b := newBatch()
 	for i := 0; i < len(read.Messages) && in.gap == nil; i++ {
 		m := &read.Messages[i]
-		if in.gap = in.receive(p, m); m.Origin.At+1 >= in.rereadTo {
+		if in.gap = in.receive(b, m); m.Origin.At+1 >= in.rereadTo {
 			in.rereadTo = 0
 		}
 	}
-	d := p.seal(read.Release)
+	d := b.seal(read.Release)
 	if in.gap != nil { // The next run reads the topic from its start, and drops what it has.
 		read.Position = nil
 	}
@@ -137,7 +137,7 @@ func (in *kafkaInput) fetch(ctx context.Context) (stream.Delivery, error) {
 				return stream.Delivery{}, err
 			}
 			return in.reader.Read(ctx)
-		case len(in.told) > 0:
+		case len(in.reported) > 0:
 			return in.reader.Read(ctx)
 		case len(status.Behind) == 0:
 			return stream.Delivery{}, io.EOF
@@ -150,37 +150,37 @@ func (in *kafkaInput) fetch(ctx context.Context) (stream.Delivery, error) {
 	}
 }
 
-func (in *kafkaInput) receive(p *parcel, m *record.Message) error {
+func (in *kafkaInput) receive(b *batch, m *record.Message) error {
 	s, h, items := in.open(m.Payload, m.Origin)
 	if s == nil || h.verb != data {
 		return nil
 	}
-	// Lives are forgotten in time, so when the topic is read again it is the offset that tells a repeat.
+	// Runs are forgotten in time, so when the topic is read again it is the offset that tells a repeat.
 	if offset := m.Origin.At; offset < in.rereadTo && offset < s.next {
 		return nil
 	}
-	// An earlier life's records still count, once each, but only a new life becomes the current one.
-	l := s.find(h.store)
+	// An earlier run's records still count, once each, but only a new run becomes the current one.
+	r := s.find(h.store)
 	last := s.reached(h)
-	if l != nil {
-		last = l.last
+	if r != nil {
+		last = r.last
 	}
 	if h.after > last && last > 0 && !in.acceptGaps {
 		return stream.Fatal(fmt.Errorf("%s: records %d to %d of sender %q are not in the topic; "+
 			"to go on without them, set accept_gaps = true on this input",
 			m.Origin, last+1, h.after, s.name))
 	}
-	if l == nil {
-		l = in.begin(s, h)
+	if r == nil {
+		r = in.begin(s, h)
 	}
 	switch {
 	case h.after <= last:
 	case last == 0:
-		in.skip(s, l, h.after, "the topic did not hold the earlier ones when this input first read it")
+		in.skip(s, r, h.after, "the topic did not hold the earlier ones when this input first read it")
 	default:
-		in.skip(s, l, h.after, "the topic lacks the ones before, and accept_gaps is set")
+		in.skip(s, r, h.after, "the topic lacks the ones before, and accept_gaps is set")
 	}
-	p.take(l, items)
+	b.take(r, items)
 	s.next = m.Origin.At + 1
 	return nil
 }

@@ -28,7 +28,7 @@ func (s *site) write(out stream.Output, first uint64, payloads ...string) {
 	must.OK(s, err)
 }
 
-func TestKafkaRepeatsLivesAndTheEnd(t *testing.T) {
+func TestKafkaRepeatsRunsAndTheEnd(t *testing.T) {
 	s, _ := kafkaSite(t)
 	first := s.output(resumeOf("first", nil))
 	s.write(first, 1, "a", "b")
@@ -136,7 +136,7 @@ func TestKafkaMaxVersion(t *testing.T) {
 func TestKafkaTopicIsReadAgainAfterMoreRunsThanAreRemembered(t *testing.T) {
 	s, _ := kafkaSite(t)
 	s.write(s.output(resumeOf("b", nil), "sender: b"), 1, "b1", "END")
-	resume, want := resumeOf("a", nil), padded(maxLives+2, 0)
+	resume, want := resumeOf("a", nil), padded(maxRuns+2, 0)
 	for i, payload := range want {
 		resume.Runs = append(resume.Runs, stream.Run{ID: "run" + payload, After: uint64(i)})
 		out := s.output(resume, "sender: a")

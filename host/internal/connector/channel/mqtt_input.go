@@ -13,21 +13,21 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// lookFor is how long senders that ended in an earlier run have to say that there is more.
-const lookFor = 2 * time.Second
+// lingerFor is how long senders that ended in an earlier run have to say that there is more.
+const lingerFor = 2 * time.Second
 
 // An mqttInput takes each sender's items in order, and confirms them once they are committed.
 type mqttInput struct {
-	*ledger
+	*senderTable
 	route  route
 	resume stream.Resume
 	link   atomic.Pointer[mqtt.Connection]
 	inbox  inbox
 	// wake is signalled by a message and by a commit.
 	wake chan struct{}
-	// look is how long after connecting the input may not end, and lookUntil when that is over.
-	look      time.Duration
-	lookUntil time.Time
+	// linger is how long after connecting the input may not end, and lingerUntil when that is over.
+	linger      time.Duration
+	lingerUntil time.Time
 }
 
 func (in *mqttInput) Traits() stream.Traits { return stream.Traits{Channel: true} }
@@ -38,13 +38,13 @@ func (in *mqttInput) Start(resume stream.Resume) error {
 		return err
 	}
 	if len(in.live()) < len(in.names) {
-		in.look = lookFor
+		in.linger = lingerFor
 	}
 	return nil
 }
 
 func (in *mqttInput) Read(ctx context.Context) (stream.Delivery, error) {
-	if d, changed := in.roll(); changed {
+	if d, changed := in.changedSenders(); changed {
 		return d, nil
 	}
 	link, err := in.connect(ctx)
@@ -52,20 +52,20 @@ func (in *mqttInput) Read(ctx context.Context) (stream.Delivery, error) {
 		if d := in.collect(link); d.Position != nil {
 			return d, nil
 		}
-		var looked <-chan time.Time
-		switch left := time.Until(in.lookUntil); {
+		var lingered <-chan time.Time
+		switch left := time.Until(in.lingerUntil); {
 		case !in.inbox.empty():
 			err = ctx.Err()
 			continue
-		case len(in.told) > 0 || !in.settled():
+		case len(in.reported) > 0 || !in.settled():
 		case left > 0:
-			looked = time.After(left)
+			lingered = time.After(left)
 		default:
 			return stream.Delivery{}, in.end(ctx, link)
 		}
 		select {
 		case <-in.wake:
-		case <-looked:
+		case <-lingered:
 		case <-link.Done():
 			err = link.Err()
 		case <-ctx.Done():
@@ -99,7 +99,7 @@ func (in *mqttInput) connect(ctx context.Context) (*mqtt.Connection, error) {
 			return nil, err
 		}
 	}
-	in.lookUntil = time.Now().Add(in.look)
+	in.lingerUntil = time.Now().Add(in.linger)
 	in.link.Store(link)
 	return link, nil
 }
@@ -112,9 +112,9 @@ func (in *mqttInput) collect(link *mqtt.Connection) stream.Delivery {
 		sender string
 		last   uint64
 	}
-	moved, p := map[*life]mark{}, newParcel()
+	moved, b := map[*run]mark{}, newBatch()
 	origin := record.Origin{Source: &record.Source{Name: in.route.topic()}}
-	for size := 0; size < stream.MaxBytes && len(p.carried) < stream.MaxMessages; {
+	for size := 0; size < stream.MaxBytes && len(b.carried) < stream.MaxMessages; {
 		message, ok := in.inbox.next()
 		if !ok {
 			break
@@ -124,34 +124,34 @@ func (in *mqttInput) collect(link *mqtt.Connection) stream.Delivery {
 		if s == nil {
 			continue
 		}
-		l := s.find(h.store)
+		r := s.find(h.store)
 		switch {
-		case l != nil && (l == s.lives[0] || l.rival):
+		case r != nil && (r == s.runs[0] || r.concurrent):
 		case h.verb != ask || h.proof != s.proof:
-			// Only a sender that is running now can know the proof, so no stale message changes the life.
-			l = nil
+			// Only a sender that is running now can know the proof, so no stale message changes the run.
+			r = nil
 		default:
-			l = in.admit(s, l, h)
-			moved[l] = mark{s.name, l.last}
+			r = in.admit(s, r, h)
+			moved[r] = mark{s.name, r.last}
 		}
-		if l == nil || h.verb == data && h.after > l.last {
+		if r == nil || h.verb == data && h.after > r.last {
 			if h.verb == ask || s.called != h.store {
 				s.called = h.store
 				link.Send(in.route.replyTopic(s.name), header{verb: call, store: h.store, proof: s.proof}.append(nil))
 			}
 			continue
 		}
-		before := l.last
+		before := r.last
 		if h.verb == ask {
-			in.answer(link, s, l, h)
+			in.answer(link, s, r, h)
 		} else {
-			p.take(l, items)
+			b.take(r, items)
 		}
-		if l.last != before {
-			moved[l] = mark{s.name, l.last}
+		if r.last != before {
+			moved[r] = mark{s.name, r.last}
 		}
 	}
-	d := p.seal(nil)
+	d := b.seal(nil)
 	if len(moved) == 0 {
 		d.Release()
 		return stream.Delivery{}
@@ -160,12 +160,12 @@ func (in *mqttInput) collect(link *mqtt.Connection) stream.Delivery {
 	d.Ack = func() {
 		in.mu.Lock()
 		defer in.mu.Unlock()
-		for l, m := range moved {
-			if l.committed = m.last; m.last == 0 {
+		for r, m := range moved {
+			if r.committed = m.last; m.last == 0 {
 				continue
 			}
 			if link := in.link.Load(); link != nil {
-				link.Send(in.route.replyTopic(m.sender), l.confirmation())
+				link.Send(in.route.replyTopic(m.sender), r.confirmation())
 			}
 		}
 		chans.Nudge(in.wake)
@@ -173,36 +173,36 @@ func (in *mqttInput) collect(link *mqtt.Connection) stream.Delivery {
 	return d
 }
 
-// admit makes a life that has given proof the current one. known is nil for a new life.
-func (in *mqttInput) admit(s *sender, known *life, h header) *life {
+// admit makes a run that has given proof the current one. known is nil for a new run.
+func (in *mqttInput) admit(s *sender, known *run, h header) *run {
 	if s.proof = nonce(); known == nil {
 		return in.begin(s, h)
 	}
 	in.log.Warn("a sender has gone back to an earlier state; if that repeats, two copies have the same sender name",
 		"sender", s.name, "store", h.store)
 	// Two clones would otherwise take turns to shut each other out.
-	known.rival = true
+	known.concurrent = true
 	s.promote(known)
 	return known
 }
 
-func (l *life) confirmation() []byte {
-	return header{verb: confirm, store: l.store, through: l.committed}.append(nil)
+func (r *run) confirmation() []byte {
+	return header{verb: confirm, store: r.store, through: r.committed}.append(nil)
 }
 
-func (in *mqttInput) answer(link *mqtt.Connection, s *sender, l *life, h header) {
-	if h.after > l.last {
-		in.skip(s, l, h.after,
+func (in *mqttInput) answer(link *mqtt.Connection, s *sender, r *run, h header) {
+	if h.after > r.last {
+		in.skip(s, r, h.after,
 			"it has dropped the earlier ones as confirmed, so this input's state was reset or put back")
 	}
-	s.called, l.holds = "", h.last
+	s.called, r.holds = "", h.last
 	link.Send(in.route.replyTopic(s.name), header{
-		verb: answer, store: l.store, last: l.last, through: l.committed, round: h.round,
+		verb: answer, store: r.store, last: r.last, through: r.committed, round: h.round,
 	}.append(nil))
 }
 
 // owes reports whether a sender is known to hold items that have not been taken.
-func (s *sender) owes() bool { return len(s.lives) > 0 && s.lives[0].holds > s.lives[0].last }
+func (s *sender) owes() bool { return len(s.runs) > 0 && s.runs[0].holds > s.runs[0].last }
 
 // settled reports whether senders that have all ended have nothing more, and all is committed.
 func (in *mqttInput) settled() bool {
@@ -210,7 +210,7 @@ func (in *mqttInput) settled() bool {
 	defer in.mu.Unlock()
 	return !slices.ContainsFunc(in.names, func(name string) bool {
 		s := in.senders[name]
-		return s.owes() || s.lives[0].committed < s.lives[0].last
+		return s.owes() || s.runs[0].committed < s.runs[0].last
 	})
 }
 
@@ -218,7 +218,7 @@ func (in *mqttInput) settled() bool {
 func (in *mqttInput) end(ctx context.Context, link *mqtt.Connection) error {
 	for _, name := range in.names {
 		in.mu.Lock()
-		message := in.senders[name].lives[0].confirmation()
+		message := in.senders[name].runs[0].confirmation()
 		in.mu.Unlock()
 		if err := link.Deliver(ctx, in.route.replyTopic(name), message, true); err != nil {
 			return err

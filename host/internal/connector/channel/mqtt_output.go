@@ -18,13 +18,13 @@ const (
 	mqttFill = 32 << 10
 	// The window bounds what is sent and not confirmed. Mosquitto queues 1,000 messages by default.
 	windowBytes, windowMessages = 2 << 20, 512
-	// A sender that has had no confirmation for its patience asks, and then waits twice as long.
-	firstPatience, maxPatience = time.Second, 32 * time.Second
-	// warnPatience is the wait at which the silence is logged.
-	warnPatience = 8 * time.Second
+	// A sender that has had no confirmation for its timeout asks, and then waits twice as long.
+	firstTimeout, maxTimeout = time.Second, 32 * time.Second
+	// warnTimeout is the wait at which the silence is logged.
+	warnTimeout = 8 * time.Second
 )
 
-// An mqttOutput trusts the broker with nothing. Whenever it is in doubt it stops, and asks the
+// An mqttOutput does not rely on the broker to keep anything. When a confirmation is late it stops, and asks the
 // receiver what it has. Only the answer makes it send again, so an absent receiver costs only asks.
 type mqttOutput struct {
 	packer
@@ -32,22 +32,22 @@ type mqttOutput struct {
 	log   *slog.Logger
 	// heard wakes Write, and news whoever waits on News, which may be another goroutine at the same time.
 	heard, news chan struct{}
-	// proven is the size of the largest message that the broker has taken on this link.
-	proven int
+	// largestTaken is the size of the largest message that the broker has taken on this link.
+	largestTaken int
 
 	// mu guards what follows. Only the output's goroutine sets link.
 	mu   sync.Mutex
 	link *mqtt.Connection
-	conversation
-	// store is the life that is being sent, and end the highest Seq that it has in this store.
+	session
+	// store is the run that is being sent, and end the highest Seq that it has in this store.
 	store          string
 	end, confirmed uint64
 	timer          *time.Timer
 	warned         bool
 }
 
-// A conversation is what a sender knows on one connection.
-type conversation struct {
+// A session is what a sender knows on one connection.
+type session struct {
 	// The outbox's records follow base and go on to at least last. Those through sent are with the receiver or on their
 	// way.
 	base, sent, last uint64
@@ -55,8 +55,8 @@ type conversation struct {
 	// round is that of the ask that awaits its answer, or 0.
 	round, proof uint64
 	resend       bool
-	// patience is what the timer was set to, or 0 if it is not running.
-	patience time.Duration
+	// timeout is what the timer was set to, or 0 if it is not running.
+	timeout time.Duration
 }
 
 // A flight is a message that is not confirmed.
@@ -73,7 +73,7 @@ func (out *mqttOutput) Open(ctx context.Context, resume stream.Resume) (stream.P
 		return stream.Progress{}, err
 	}
 	if out.store == "" {
-		// A run is not spoken of until it has records, so one that makes none leaves an ended stream ended.
+		// A run is announced only once it has records, so one that makes none does not reopen an ended stream.
 		if next := resume.Through + 1; next == 1 || out.runs.Index(next) < len(out.runs)-1 {
 			out.enter(next)
 		} else {
@@ -86,7 +86,7 @@ func (out *mqttOutput) Open(ctx context.Context, resume stream.Resume) (stream.P
 	}
 	go func() { <-link.Done(); chans.Nudge(out.news) }()
 	out.mu.Lock()
-	out.link, out.proven, out.conversation = link, 0, conversation{
+	out.link, out.largestTaken, out.session = link, 0, session{
 		base: max(out.confirmed, out.before(resume.Through+1)),
 	}
 	question := out.question()
@@ -94,9 +94,9 @@ func (out *mqttOutput) Open(ctx context.Context, resume stream.Resume) (stream.P
 	return stream.Progress{}, link.Deliver(ctx, out.route.topic(), question, false)
 }
 
-// enter makes an item's life the one that is being sent.
+// enter makes an item's run the one that is being sent.
 func (out *mqttOutput) enter(seq uint64) {
-	out.store, out.end = out.life(seq), out.runs.End(out.runs.Of(seq))
+	out.store, out.end = out.runOf(seq), out.runs.End(out.runs.Of(seq))
 }
 
 // question stops the sending until it is answered.
@@ -116,7 +116,7 @@ func (out *mqttOutput) hear(message []byte) {
 	defer chans.Nudge(out.news)
 	defer chans.Nudge(out.heard)
 	h, _, err := parseHeader(message)
-	// Another copy of the store may have taken this life further, with records that are not those which follow here.
+	// Another copy of the store may have taken this run further, with records that are not those which follow here.
 	h.last, h.through = min(h.last, out.end), min(h.through, out.end)
 	switch {
 	case err != nil:
@@ -143,39 +143,39 @@ func (out *mqttOutput) confirm(through uint64) {
 	if through <= out.confirmed {
 		return
 	}
-	if out.patience >= 2*warnPatience {
+	if out.timeout >= 2*warnTimeout {
 		out.log.Info("the receiver confirms again")
 	}
 	out.confirmed, out.base = through, max(out.base, through)
 	out.flights = slices.DeleteFunc(out.flights, func(f flight) bool { return f.last <= through })
-	out.wait(firstPatience)
+	out.wait(firstTimeout)
 }
 
 // wait sets the timer, if anything is unconfirmed.
-func (out *mqttOutput) wait(patience time.Duration) {
+func (out *mqttOutput) wait(timeout time.Duration) {
 	if out.timer == nil {
-		out.timer = time.AfterFunc(patience, out.doubt)
+		out.timer = time.AfterFunc(timeout, out.askAgain)
 	}
-	if out.patience = patience; out.last > out.base && out.link != nil {
-		out.timer.Reset(patience)
+	if out.timeout = timeout; out.last > out.base && out.link != nil {
+		out.timer.Reset(timeout)
 	} else {
 		out.timer.Stop()
-		out.patience = 0
+		out.timeout = 0
 	}
 }
 
-func (out *mqttOutput) doubt() {
+func (out *mqttOutput) askAgain() {
 	out.mu.Lock()
 	defer out.mu.Unlock()
-	if out.patience == 0 {
+	if out.timeout == 0 {
 		return
 	}
-	if out.patience == warnPatience {
+	if out.timeout == warnTimeout {
 		out.log.Warn("the receiver confirms nothing, so records are held; see that it runs, and lists this sender",
 			"topic", out.route.topic(), "sender", out.sender)
 	}
 	out.link.Send(out.route.topic(), out.question())
-	out.wait(min(2*out.patience, maxPatience))
+	out.wait(min(2*out.timeout, maxTimeout))
 }
 
 func (out *mqttOutput) Write(ctx context.Context, records []stream.Outgoing) (stream.Progress, error) {
@@ -187,10 +187,10 @@ func (out *mqttOutput) Write(ctx context.Context, records []stream.Outgoing) (st
 	if out.last == 0 {
 		out.base = max(out.base, out.before(records[0].Seq))
 	}
-	if out.last = max(out.last, records[len(records)-1].Seq); out.patience == 0 {
-		out.wait(firstPatience)
+	if out.last = max(out.last, records[len(records)-1].Seq); out.timeout == 0 {
+		out.wait(firstTimeout)
 	}
-	if out.life(records[0].Seq) != out.store { // All of the life before is confirmed.
+	if out.runOf(records[0].Seq) != out.store { // All of the run before is confirmed.
 		out.enter(records[0].Seq)
 		out.round = 0
 		out.link.Send(out.route.topic(), out.question())
@@ -213,8 +213,8 @@ func (out *mqttOutput) Write(ctx context.Context, records []stream.Outgoing) (st
 			}
 			if out.base == after { // A refusal must wait until all before it are confirmed.
 				out.last = after
-				out.wait(firstPatience)
-				return stream.Progress{Position: out.setAside(after, records[0].Seq)}, err
+				out.wait(firstTimeout)
+				return stream.Progress{Position: out.skipRefused(after, records[0].Seq)}, err
 			}
 		}
 		if err := out.pause(ctx); err != nil {
@@ -236,7 +236,7 @@ func (out *mqttOutput) full() bool {
 func (out *mqttOutput) send(ctx context.Context, message []byte, records []stream.Outgoing) error {
 	before, last := out.sent, records[len(records)-1].Seq
 	out.sent, out.flights = last, append(out.flights, flight{last, len(message)})
-	if len(message) <= out.proven {
+	if len(message) <= out.largestTaken {
 		out.link.Send(out.route.topic(), message)
 		return nil
 	}
@@ -244,7 +244,7 @@ func (out *mqttOutput) send(ctx context.Context, message []byte, records []strea
 	err := out.link.Deliver(ctx, out.route.topic(), message, false)
 	out.mu.Lock()
 	if err == nil {
-		out.proven = len(message)
+		out.largestTaken = len(message)
 	} else if mqtt.TooLarge(err) {
 		out.tooLarge(message, records, err)
 		out.sent, out.flights = min(out.sent, before), slices.DeleteFunc(out.flights, func(f flight) bool {
@@ -286,7 +286,7 @@ func (out *mqttOutput) hangUp(ctx context.Context) {
 	out.mu.Lock()
 	link := out.link
 	out.link = nil
-	out.wait(firstPatience)
+	out.wait(firstTimeout)
 	out.mu.Unlock()
 	if link != nil {
 		link.Close(ctx)

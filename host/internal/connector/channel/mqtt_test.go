@@ -36,31 +36,31 @@ func (s *site) drain(out stream.Output, records []stream.Outgoing) (finishes fun
 	}
 }
 
-// A puppet plays one side of the protocol by hand.
-type puppet struct {
+// A peer plays one side of the protocol by hand.
+type peer struct {
 	*site
 	link  *mqtt.Connection
 	to    string
 	heard chan string
 }
 
-func (s *site) puppet(listen, speak string) *puppet {
-	p := &puppet{site: s, to: "brume/" + s.name + speak, heard: make(chan string, 4*windowMessages)}
+func (s *site) peer(listen, speak string) *peer {
+	p := &peer{site: s, to: "brume/" + s.name + speak, heard: make(chan string, 4*windowMessages)}
 	dialer, err := mqtt.NewDialer(s.url, "", "", wire.V5, nil, s.Env)
 	must.OK(s, err)
-	p.link, err = dialer.Dial(s.Ctx, resumeOf("puppet", nil), "brume/"+s.name+listen,
+	p.link, err = dialer.Dial(s.Ctx, resumeOf("peer", nil), "brume/"+s.name+listen,
 		maxMessage, func(m []byte) { p.heard <- string(m) })
 	must.OK(s, err)
 	s.Cleanup(func() { p.link.Close(context.Background()) })
 	return p
 }
 
-func (p *puppet) says(format string, args ...any) {
+func (p *peer) says(format string, args ...any) {
 	p.Helper()
 	must.OK(p, p.link.Deliver(p.Ctx, p.to, fmt.Appendf(nil, "brume/1 "+format, args...), false))
 }
 
-func (p *puppet) next() (h header, items []item) {
+func (p *peer) next() (h header, items []item) {
 	p.Helper()
 	select {
 	case message := <-p.heard:
@@ -73,7 +73,7 @@ func (p *puppet) next() (h header, items []item) {
 	}
 }
 
-func (p *puppet) hears(want verb) header {
+func (p *peer) hears(want verb) header {
 	p.Helper()
 	h, _ := p.next()
 	must.Equal(p, h.verb, want)
@@ -81,7 +81,7 @@ func (p *puppet) hears(want verb) header {
 }
 
 // hearsData passes over asks that have been answered.
-func (p *puppet) hearsData() (header, []item) {
+func (p *peer) hearsData() (header, []item) {
 	p.Helper()
 	for {
 		if h, items := p.next(); h.verb == data {
@@ -90,9 +90,9 @@ func (p *puppet) hearsData() (header, []item) {
 	}
 }
 
-func TestReceiverTakesNothingAfterAGapOrFromAStaleLife(t *testing.T) {
+func TestReceiverTakesNothingAfterAGapOrFromAStaleRun(t *testing.T) {
 	s := mqttSite(t)
-	p, in := s.puppet("/to", ""), s.input(nil)
+	p, in := s.peer("/to", ""), s.input(nil)
 	var reading sync.WaitGroup
 	var got []string
 	var err error
@@ -155,11 +155,11 @@ func TestAResetReceiverGoesOnFromTheOldestRecord(t *testing.T) {
 
 func TestSenderKeepsToItsWindowAndOnlyAsksInSilence(t *testing.T) {
 	s := mqttSite(t)
-	p := s.puppet("", "/to")
+	p := s.peer("", "/to")
 	const records = 100
 	finishes := s.drain(s.output(resumeOf("s", nil)), outbox(1, padded(records, mqttFill)...))
 	question := p.hears(ask)
-	p.says("confirm store=another-life through=%d", records)
+	p.says("confirm store=another-run through=%d", records)
 	p.says("answer store=%s round=%d", question.store, question.round+1)
 	must.Equal(t, p.hears(ask).round, question.round)
 

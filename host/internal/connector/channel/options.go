@@ -1,5 +1,5 @@
 // Package channel is the channel input and output, which join two micro-workflows
-// over Kafka or MQTT so that each record passes exactly once. docs/channels.md has the protocol.
+// over Kafka or MQTT so that each record passes exactly once. docs/internals/protocols.md has the protocol.
 package channel
 
 import (
@@ -53,13 +53,13 @@ func newInput(conf *service.ParsedConfig, env connector.Env) (stream.Input, erro
 	if names = slices.Compact(names); len(names) > maxSenders {
 		return nil, blame("senders", "has %d names, but may have at most %d", len(names), maxSenders)
 	}
-	book := &ledger{names: names, log: env.Log}
+	table := &senderTable{names: names, log: env.Log}
 	if r.log != nil {
 		return &kafkaInput{
-			ledger: book, topic: r.log, reader: r.log.Input(env, acceptGaps), acceptGaps: acceptGaps,
+			senderTable: table, topic: r.log, reader: r.log.Input(env, acceptGaps), acceptGaps: acceptGaps,
 		}, nil
 	}
-	return &mqttInput{ledger: book, route: r, wake: make(chan struct{}, 1)}, nil
+	return &mqttInput{senderTable: table, route: r, wake: make(chan struct{}, 1)}, nil
 }
 
 func newOutput(conf *service.ParsedConfig, env connector.Env) (stream.Output, error) {

@@ -12,26 +12,26 @@ import (
 
 const packerVersion = 1
 
-// A packer turns an output's records into messages, and sets aside those that fit in none.
+// A packer turns an output's records into messages, and refuses those that fit in none.
 type packer struct {
 	node, sender string
-	// Each run is a life, named by its ID. firstLife is the name for the run "".
-	runs      stream.Runs
-	firstLife string
+	// Messages name a run by its ID. firstRun is the name for the run that has none.
+	runs     stream.Runs
+	firstRun string
 	// A message of several items is held to fill bytes, and one of a single item to limit.
 	fill, limit int
-	// hole is the latest run of records that were set aside. It is the output's position,
+	// hole is the latest stretch of refused records. It is the output's position,
 	// since the next message must say that it follows the record before them.
 	hole struct{ after, through uint64 }
-	// doomed is the record that the broker found too large by itself.
-	doomed  stream.Refusal
-	buffer  []byte
-	origins stream.Origins
+	// oversized is the record that the broker found too large by itself.
+	oversized stream.Refusal
+	buffer    []byte
+	origins   stream.Origins
 }
 
 func (p *packer) resume(resume stream.Resume) error {
-	// An output that is dropped or named anew counts from 1 again, so its name is part of its life.
-	p.runs, p.firstLife = resume.Runs, fmt.Sprintf("%s-%08x",
+	// An output that is dropped or named anew counts from 1 again, so its name is part of the first run's.
+	p.runs, p.firstRun = resume.Runs, fmt.Sprintf("%s-%08x",
 		resume.StoreID, crc32.ChecksumIEEE([]byte(resume.Name(p.node))))
 	if resume.Position == nil {
 		return nil
@@ -44,14 +44,14 @@ func (p *packer) resume(resume stream.Resume) error {
 	return nil
 }
 
-// life names the one that an item belongs to.
-func (p *packer) life(seq uint64) string { return cmp.Or(p.runs.Of(seq), p.firstLife) }
+// runOf names the run that an item belongs to.
+func (p *packer) runOf(seq uint64) string { return cmp.Or(p.runs.Of(seq), p.firstRun) }
 
-// header starts a message about the items of a life that follow the one numbered after.
-func (p *packer) header(v verb, life string, after uint64) header {
-	h := header{verb: v, sender: p.sender, store: life, after: after}
-	if after > 0 && p.life(after) != life {
-		h.follows = p.life(after)
+// header starts a message about the items of a run that follow the one numbered after.
+func (p *packer) header(v verb, run string, after uint64) header {
+	h := header{verb: v, sender: p.sender, store: run, after: after}
+	if after > 0 && p.runOf(after) != run {
+		h.follows = p.runOf(after)
 	}
 	return h
 }
@@ -66,10 +66,10 @@ func (p *packer) before(oldest uint64) uint64 {
 
 // pack returns a message of the first n records, valid until the next call. A Refusal says that not even one fits.
 func (p *packer) pack(after uint64, records []stream.Outgoing) (message []byte, n int, err error) {
-	if p.doomed.Seq == records[0].Seq {
-		return nil, 0, &stream.Refusal{Seq: p.doomed.Seq, Cause: p.doomed.Cause}
+	if p.oversized.Seq == records[0].Seq {
+		return nil, 0, &stream.Refusal{Seq: p.oversized.Seq, Cause: p.oversized.Cause}
 	}
-	message = p.header(data, p.life(records[0].Seq), after).append(p.buffer[:0])
+	message = p.header(data, p.runOf(records[0].Seq), after).append(p.buffer[:0])
 	before, headers := item{seq: after}, 0
 	for ; n < min(len(records), maxItems); n++ {
 		it := item{seq: records[n].Seq}
@@ -97,17 +97,17 @@ func (p *packer) pack(after uint64, records []stream.Outgoing) (message []byte, 
 	return message, n, nil
 }
 
-// tooLarge takes in that the broker would not have the message of these records.
+// tooLarge notes that the broker has refused the message of these records for its size.
 func (p *packer) tooLarge(message []byte, records []stream.Outgoing, cause error) {
 	if len(records) > 1 {
 		p.fill = len(message) / 2
 	} else {
-		p.doomed = stream.Refusal{Seq: records[0].Seq, Cause: cause}
+		p.oversized = stream.Refusal{Seq: records[0].Seq, Cause: cause}
 	}
 }
 
-// setAside returns the position that goes with a Refusal.
-func (p *packer) setAside(after, seq uint64) []byte {
+// skipRefused returns the position that goes with a Refusal.
+func (p *packer) skipRefused(after, seq uint64) []byte {
 	p.hole.after, p.hole.through = after, seq
 	return wire.Uint(wire.Uint([]byte{packerVersion}, after), seq)
 }
