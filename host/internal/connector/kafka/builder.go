@@ -80,21 +80,21 @@ func newBuilder(o *options, env connector.Env) *builder {
 	b := &builder{
 		topic: o.template("topic"), key: o.template("key"), partition: o.template("partition"),
 		maxSize:  o.size("max_message_bytes", 1<<10, 256<<20),
-		idHeader: o.flag("id_header"), eventTime: o.flag("event_timestamps"),
+		idHeader: o.Flag("id_header"), eventTime: o.Flag("event_timestamps"),
 		encoding: encode.Options{Format: env.Format, Fields: env.Fields, IDField: env.IDField},
 		node:     env.Node, bytes: make([]byte, 0, 4096),
 	}
 	if b.topic == nil {
-		o.failf("topic", "is empty; name the topic to write to")
+		o.Fail("topic", "is empty; name the topic to write to")
 		return b
 	}
-	o.fail("topic", CheckTopic(b.topic.Outline("x")))
+	o.check("topic", CheckTopic(b.topic.Outline("x")))
 	if b.partition != nil {
 		_, err := parsePartition([]byte(b.partition.Outline("0")))
-		o.fail("partition", err)
+		o.check("partition", err)
 	}
-	if _, err := b.newEncoder(b.topic.Outline("x")); o.err == nil {
-		o.err = err
+	if _, err := b.newEncoder(b.topic.Outline("x")); o.Err == nil {
+		o.Err = err
 	}
 	return b
 }

@@ -82,24 +82,25 @@ func MaxVersionField() *service.ConfigField {
 
 func parseCluster(o *options, env connector.Env) Cluster {
 	c := Cluster{
-		seeds: o.list("seed_brokers"), clientID: o.text("client_id"),
+		seeds: o.list("seed_brokers"), clientID: o.Text("client_id"),
 		Timeout: o.duration("timeout", time.Second, 5*time.Minute),
 	}
 	for i, seed := range c.seeds {
 		// The address is left out of the message, since a URL may hold a password.
 		if !validSeed(seed) {
-			o.failf("seed_brokers", "address %d is not host:port, such as \"localhost:9092\"; "+
+			o.Fail("seed_brokers", "address %d is not host:port, such as \"localhost:9092\"; "+
 				"leave out any scheme, and put a login under sasl", i+1)
 		}
 	}
-	o.fail("max_version", c.CapVersion(o.text("max_version")))
+	o.check("max_version", c.CapVersion(o.Text("max_version")))
 	var wrong *connector.OptionError
-	if c.tls, wrong = env.TLS(o.conf); wrong != nil {
-		o.fail(wrong.Option, wrong.Err)
+	if c.tls, wrong = env.TLS(o.Conf); wrong != nil {
+		o.check(wrong.Option, wrong.Err)
 	}
-	for _, login := range o.objects("sasl") {
-		if mechanism := login.text("mechanism"); mechanism != "none" {
-			o.fail("sasl", c.LogIn(mechanism, login.text("username"), login.text("password")))
+	for _, conf := range connector.Read(&o.Options, o.Conf.FieldObjectList, "sasl") {
+		login := newOptions(conf)
+		if mechanism := login.Text("mechanism"); mechanism != "none" {
+			o.check("sasl", c.LogIn(mechanism, login.Text("username"), login.Text("password")))
 		}
 	}
 	return c

@@ -92,7 +92,7 @@ func TestTheDocumentedACLsSuffice(t *testing.T) {
 
 	in := startInput(t, k, newStore(), "t", login("PLAIN", "reader", "secret"), "consumer_group: g")
 	must.Equal(t, payloads(in.take(4)), numbers(1, 4))
-	if in.stop(); in.log.has("could not") {
+	if in.stop(); strings.Contains(in.log.String(), "could not") {
 		t.Error("the offsets were not copied")
 	}
 	startInput(t, k, in.store, "t", login("PLAIN", "reader", "secret"), "consumer_group: g").connect()
@@ -133,7 +133,7 @@ func TestMaxVersionCapsEveryRequest(t *testing.T) {
 		passes(t, k, option)
 		in := startInput(t, k, newStore(), "t", option, "consumer_group: g")
 		must.Equal(t, payloads(in.take(3)), numbers(1, 3))
-		if in.stop(); in.log.has("could not") {
+		if in.stop(); strings.Contains(in.log.String(), "could not") {
 			t.Error("the offsets were not copied")
 		}
 	}

@@ -1,13 +1,11 @@
 package kafka
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"log/slog"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -57,25 +55,8 @@ func newStore() stream.Resume {
 	return stream.Resume{StoreID: fmt.Sprintf("%016x", time.Now().UnixNano()), Durable: true}
 }
 
-type logBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (l *logBuffer) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *logBuffer) has(text string) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return strings.Contains(l.text.String(), text)
-}
-
-func newEnv() (connector.Env, *logBuffer) {
-	log := new(logBuffer)
+func newEnv() (connector.Env, *rig.Capture) {
+	log := new(rig.Capture)
 	return connector.Env{Pipeline: "test", Node: "node", Log: slog.New(slog.NewTextHandler(log, nil))}, log
 }
 
@@ -89,7 +70,7 @@ type source struct {
 	stream.Input
 	t          testing.TB
 	store      stream.Resume
-	log        *logBuffer
+	log        *rig.Capture
 	partitions []string
 }
 

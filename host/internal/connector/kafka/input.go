@@ -49,36 +49,36 @@ type Source struct {
 }
 
 func newInput(conf *service.ParsedConfig, env connector.Env) (stream.Input, error) {
-	o := &options{conf: conf}
+	o := newOptions(conf)
 	in := &Source{
 		Cluster:     parseCluster(o, env),
 		Topics:      o.list("topics"),
-		Group:       o.text("consumer_group"),
-		start:       o.text("start_offset"),
-		acceptGaps:  o.flag("accept_gaps"),
+		Group:       o.Text("consumer_group"),
+		start:       o.Text("start_offset"),
+		acceptGaps:  o.Flag("accept_gaps"),
 		metadataAge: o.duration("metadata_max_age", 100*time.Millisecond, time.Hour),
 		maxBatch:    o.size("max_batch_bytes", 1<<20, 512<<20),
 		Node:        env.Node,
 		log:         env.Log,
 	}
 	for _, topic := range in.Topics {
-		o.fail("topics", CheckTopic(topic))
+		o.check("topics", CheckTopic(topic))
 	}
 	switch in.start {
 	case startEarliest, startLatest:
 	case startCommitted:
 		if in.Group == "" {
-			o.failf("start_offset", "%q needs a consumer_group", in.start)
+			o.Fail("start_offset", "%q needs a consumer_group", in.start)
 		}
 	default:
 		var err error
 		if in.startTime, err = time.Parse(time.RFC3339, in.start); err != nil || in.startTime.Unix() < 0 {
-			o.failf("start_offset",
+			o.Fail("start_offset",
 				"%q is not earliest, latest, committed, or a time after 1970 such as 2026-01-31T06:00:00Z", in.start)
 		}
 	}
-	if o.err != nil {
-		return nil, o.err
+	if o.Err != nil {
+		return nil, o.Err
 	}
 	return in, nil
 }

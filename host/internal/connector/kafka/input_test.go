@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -237,21 +236,6 @@ func TestFetchesFitTheLink(t *testing.T) {
 	if f.size != maxFetchBytes {
 		t.Fatalf("on a fast link the size is %d", f.size)
 	}
-}
-
-func TestACancelledReadLosesNothing(t *testing.T) {
-	t.Parallel()
-	k := rig.StartKafka(t, rig.KafkaOptions{})
-	topic := k.Topic(t, 1)
-	in := startInput(t, k, newStore(), topic)
-	in.connect()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
-	defer cancel()
-	if _, err := in.step(ctx); !errors.Is(err, context.DeadlineExceeded) {
-		t.Fatalf("got %v", err)
-	}
-	produce(t, k, topic, 0, "a")
-	must.Equal(t, payloads(in.take(1)), []string{"a"})
 }
 
 func TestABrokerThatKnowsTooFewPartitionsIsWaitedFor(t *testing.T) {

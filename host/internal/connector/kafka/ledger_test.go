@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -152,8 +153,8 @@ func TestAMarkOfVersion1StillPreventsRepeats(t *testing.T) {
 	must.OK(t, kadm.NewClient(client(t, k)).CommitAllOffsets(patient(t), ownerName(store.StoreID, "node"), old))
 	env, log := newEnv()
 	progress, err := newTestOutput(t, k, env, topic).Open(patient(t), store)
-	if must.OK(t, err); progress.Through != 7 || log.has("WARN") {
-		t.Fatalf("Open says through %d, and %s", progress.Through, &log.text)
+	if must.OK(t, err); progress.Through != 7 || strings.Contains(log.String(), "WARN") {
+		t.Fatalf("Open says through %d, and %s", progress.Through, log)
 	}
 }
 
@@ -167,7 +168,7 @@ func TestAnExpiredMarkIsReported(t *testing.T) {
 		env, log := newEnv()
 		_, err := newTestOutput(t, k, env, topic).Open(patient(t), store)
 		must.OK(t, err)
-		return log.has("may be written again")
+		return strings.Contains(log.String(), "may be written again")
 	}
 	before := warns()
 	_, err := kadm.NewClient(client(t, k)).DeleteGroup(patient(t), ownerName(store.StoreID, "node"))

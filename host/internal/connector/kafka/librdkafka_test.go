@@ -39,8 +39,8 @@ func TestTheInputCopiesItsOffsetsToAGroupInLibrdkafka(t *testing.T) {
 	kcat(t, k, "1\n2\n3", "-P", "-t", "t", "-p", "1")
 	in := startInput(t, k, newStore(), "t", mockVersion, "consumer_group: g")
 	must.Equal(t, payloads(in.take(3)), numbers(1, 3))
-	if in.stop(); in.log.has("could not") {
-		t.Error(&in.log.text)
+	if in.stop(); strings.Contains(in.log.String(), "could not") {
+		t.Error(in.log)
 	}
 	// The mock lists a group's offsets only for the partitions that are named.
 	req := kmsg.NewPtrOffsetFetchRequest()

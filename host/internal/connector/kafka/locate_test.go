@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -28,7 +29,7 @@ func TestRetentionRemovedTheOffset(t *testing.T) {
 	must.Fail(t, startInput(t, k, in.store, topic).fatal(), topic+" partition 0", "7 offsets (3 to 9)", "accept_gaps")
 	in = startInput(t, k, in.store, topic, "accept_gaps: true")
 	must.Equal(t, payloads(in.take(2)), numbers(10, 11))
-	if !in.log.has("7 offsets (3 to 9)") {
+	if !strings.Contains(in.log.String(), "7 offsets (3 to 9)") {
 		t.Error("the gap was not logged")
 	}
 }

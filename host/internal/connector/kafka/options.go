@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -12,88 +11,54 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector"
 )
 
-// options reads a component's options and keeps the first error.
-type options struct {
-	conf *service.ParsedConfig
-	err  error
-	// A table of options passes its errors to the parent that holds it under name.
-	parent *options
-	name   string
-}
+// options adds to connector.Options the kinds of value that Kafka's components take.
+type options struct{ connector.Options }
 
-func (o *options) fail(name string, err error) {
-	if o.parent != nil {
-		o.parent.fail(o.name+"."+name, err)
-	} else if o.err == nil && err != nil {
-		o.err = &connector.OptionError{Option: name, Err: err}
+func newOptions(conf *service.ParsedConfig) *options { return &options{connector.Options{Conf: conf}} }
+
+// check blames an option for err, unless that is nil.
+func (o *options) check(name string, err error) {
+	if err != nil {
+		o.Fail(name, "%w", err)
 	}
-}
-
-func (o *options) objects(name string) (list []*options) {
-	confs, err := o.conf.FieldObjectList(name)
-	o.fail(name, err)
-	for _, conf := range confs {
-		list = append(list, &options{conf: conf, parent: o, name: name})
-	}
-	return list
-}
-
-func (o *options) failf(name, format string, args ...any) { o.fail(name, fmt.Errorf(format, args...)) }
-
-// text returns "" for an optional option that is not set.
-func (o *options) text(name string) string {
-	if !o.conf.Contains(name) {
-		return ""
-	}
-	text, err := o.conf.FieldString(name)
-	o.fail(name, err)
-	return text
-}
-
-func (o *options) flag(name string) bool {
-	flag, err := o.conf.FieldBool(name)
-	o.fail(name, err)
-	return flag
 }
 
 func (o *options) duration(name string, least, most time.Duration) time.Duration {
-	d, err := o.conf.FieldDuration(name)
-	if o.fail(name, err); d < least || d > most {
-		o.failf(name, "%v is not between %v and %v", d, least, most)
+	d, err := o.Conf.FieldDuration(name)
+	if o.check(name, err); d < least || d > most {
+		o.Fail(name, "%v is not between %v and %v", d, least, most)
 	}
 	return d
 }
 
 func (o *options) size(name string, least, most int64) int {
-	size, err := pipeline.ParseSize(o.text(name))
-	if o.fail(name, err); size < least || size > most {
-		o.failf(name, "is not between %s and %s", pipeline.FormatSize(least), pipeline.FormatSize(most))
+	size, err := pipeline.ParseSize(o.Text(name))
+	if o.check(name, err); size < least || size > most {
+		o.Fail(name, "is not between %s and %s", pipeline.FormatSize(least), pipeline.FormatSize(most))
 	}
 	return int(size)
 }
 
 // list splits each item at commas, so that one variable can hold them all.
 func (o *options) list(name string) (list []string) {
-	items, err := o.conf.FieldStringList(name)
-	o.fail(name, err)
-	for item := range strings.SplitSeq(strings.Join(items, ","), ",") {
+	for item := range strings.SplitSeq(strings.Join(o.Texts(name), ","), ",") {
 		if item = strings.TrimSpace(item); item != "" && !slices.Contains(list, item) {
 			list = append(list, item)
 		}
 	}
 	if len(list) == 0 {
-		o.failf(name, "is empty; name at least one")
+		o.Fail(name, "is empty; name at least one")
 	}
 	return list
 }
 
 // template returns nil for an option that is not set.
 func (o *options) template(name string) *connector.Template {
-	text := o.text(name)
+	text := o.Text(name)
 	if text == "" {
 		return nil
 	}
 	template, err := connector.NewTemplate(text, nil)
-	o.fail(name, err)
+	o.check(name, err)
 	return template
 }

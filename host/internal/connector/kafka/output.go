@@ -64,32 +64,32 @@ type output struct {
 }
 
 func newOutput(conf *service.ParsedConfig, env connector.Env) (stream.Output, error) {
-	o := &options{conf: conf}
+	o := newOptions(conf)
 	out := &output{
-		Cluster: parseCluster(o, env), builder: newBuilder(o, env), createTopics: o.flag("allow_auto_topic_creation"),
+		Cluster: parseCluster(o, env), builder: newBuilder(o, env), createTopics: o.Flag("allow_auto_topic_creation"),
 		log: env.Log, linkBudget: maxSendBytes, topicBudget: maxSendBytes, ahead: map[uint64]bool{},
 		timestamps: Timestamps{Log: env.Log},
 	}
-	if o.flag("transactions") {
+	if o.Flag("transactions") {
 		out.ledger = &ledger{log: env.Log}
 	}
 	var ok bool
-	if out.codec, ok = codecs[o.text("compression")]; !ok {
-		o.failf("compression", "%q is not none, gzip, snappy, lz4 or zstd", o.text("compression"))
+	if out.codec, ok = codecs[o.Text("compression")]; !ok {
+		o.Fail("compression", "%q is not none, gzip, snappy, lz4 or zstd", o.Text("compression"))
 	}
-	name, manual := o.text("partitioner"), out.builder.partition != nil
+	name, manual := o.Text("partitioner"), out.builder.partition != nil
 	if name == "" {
 		if name = partitionByKey; manual {
 			name = partitionManual
 		}
 	}
 	if out.partitioner, out.byKey = partitioners[name], name == partitionByKey; out.partitioner == nil {
-		o.failf("partitioner", "%q is not murmur2_hash, round_robin, least_backup or manual", name)
+		o.Fail("partitioner", "%q is not murmur2_hash, round_robin, least_backup or manual", name)
 	} else if manual != (name == partitionManual) {
-		o.failf("partitioner", `"manual" and the option partition go together; set both or neither`)
+		o.Fail("partitioner", `"manual" and the option partition go together; set both or neither`)
 	}
-	if o.err != nil {
-		return nil, o.err
+	if o.Err != nil {
+		return nil, o.Err
 	}
 	return out, nil
 }

@@ -3,11 +3,9 @@ package kafka
 import (
 	"context"
 	"math"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -30,23 +28,13 @@ type retention struct {
 // retentionOf ignores errors: a user who may write need not have the ACL for this, and a dead link fails the write
 // anyway.
 func retentionOf(ctx context.Context, client *kgo.Client, topic string) time.Duration {
-	described, _ := kadm.NewClient(client).DescribeTopicConfigs(ctx, topic)
-	configs, _ := described.On(topic, nil)
-	length := usualRetention
-	for _, c := range configs.Configs {
-		switch c.Key {
-		case "cleanup.policy":
-			if !strings.Contains(c.MaybeValue(), "delete") {
-				return forever
-			}
-		case "retention.ms":
-			millis := ParseSetting(c.MaybeValue(), usualRetention.Milliseconds())
-			if length = time.Duration(millis) * time.Millisecond; millis < 0 || millis > forever.Milliseconds() {
-				length = forever
-			}
-		}
+	settings, _ := Settings(ctx, client, topic)
+	policy, told := settings["cleanup.policy"]
+	millis := ParseSetting(settings["retention.ms"], usualRetention.Milliseconds())
+	if told && !strings.Contains(policy, "delete") || millis < 0 || millis > forever.Milliseconds() {
+		return forever
 	}
-	return length
+	return time.Duration(millis) * time.Millisecond
 }
 
 // restampOld gives the time of writing to the records that have used up half of their topic's retention.
@@ -84,12 +72,4 @@ func (out *output) restampOld(ctx context.Context, client *kgo.Client, records [
 				"topic", r.Topic, "retention", known.length)
 		}
 	}
-}
-
-// ParseSetting reads a number in a topic's settings.
-func ParseSetting(text string, otherwise int64) int64 {
-	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
-		return n
-	}
-	return otherwise
 }

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -83,7 +84,7 @@ func TestACopyKeepsAnOldEventTimeInOnePlace(t *testing.T) {
 		must.OK(t, err)
 		write(t, out, records)
 		must.Equal(t, restamped(t, k, topic, start), want)
-		must.Equal(t, []bool{log.has("may soon delete")}, []bool{!want[1]})
+		must.Equal(t, []bool{strings.Contains(log.String(), "may soon delete")}, []bool{!want[1]})
 		times := slices.DeleteFunc(committed(t, k, topic)[0].Headers, func(h kgo.RecordHeader) bool {
 			return h.Key != timeHeader
 		})

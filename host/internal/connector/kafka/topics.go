@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -66,6 +68,28 @@ func Describe(ctx context.Context, client *kgo.Client, names []string, create bo
 		}
 	}
 	return topics, nil
+}
+
+// Settings returns a topic's configuration.
+func Settings(ctx context.Context, client *kgo.Client, topic string) (map[string]string, error) {
+	described, err := kadm.NewClient(client).DescribeTopicConfigs(ctx, topic)
+	configs, missing := described.On(topic, nil)
+	if err = cmp.Or(err, missing, configs.Err); err != nil {
+		return nil, fmt.Errorf("reading the settings of topic %s: %w", topic, err)
+	}
+	settings := map[string]string{}
+	for _, c := range configs.Configs {
+		settings[c.Key] = c.MaybeValue()
+	}
+	return settings, nil
+}
+
+// ParseSetting reads a number in a topic's settings.
+func ParseSetting(text string, otherwise int64) int64 {
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return n
+	}
+	return otherwise
 }
 
 // EnsureTopic describes a topic, which it creates if it is missing.

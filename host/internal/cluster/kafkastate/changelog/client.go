@@ -3,16 +3,12 @@
 package changelog
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"log/slog"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/brume-edge/brume/host/internal/connector/kafka"
@@ -51,7 +47,7 @@ type Info struct {
 func NewClient(like stream.Input, pipeline string, log *slog.Logger) (s *Client, err error) {
 	cluster := like.(*kafka.Source).Reworded(", or set transactions = false", "", "docs/kafka.md", "docs/scaling.md")
 	s = &Client{Cluster: cluster, name: "brume-" + pipeline, log: log, limits: map[string]int{}}
-	s.topics = map[string]*evidence{}
+	s.topics = map[string]*Sample{}
 	s.Changelog.Topic = s.name + "-changelog"
 	s.admin, err = s.NewClient()
 	return s, err
@@ -76,15 +72,9 @@ func (s *Client) Inspect(ctx context.Context, inputs []string) error {
 	for _, t := range topics {
 		s.Partitions[t.Name], s.Tasks = len(t.Leaders), max(s.Tasks, len(t.Leaders))
 	}
-	switch topics, err = kafka.Describe(ctx, s.admin, []string{s.Changelog.Topic}, false); {
-	case errors.Is(err, kerr.UnknownTopicOrPartition):
-		s.Changelog = Info{Topic: s.Changelog.Topic}
-	case err != nil:
-		return s.Explain(err)
-	default:
-		s.Changelog.ID, s.Changelog.Partitions = topics[0].ID, len(topics[0].Leaders)
-	}
-	return nil
+	t, err := s.lookUp(ctx, s.Changelog.Topic)
+	s.Changelog.ID, s.Changelog.Partitions = t.ID, len(t.Leaders)
+	return err
 }
 
 // Repartition returns the name of the topic for a link, such as "edges.delays".
@@ -127,7 +117,6 @@ func (s *Client) ensure(
 	if err := kafka.CheckTopic(name); err != nil {
 		return t, nil, stream.Fatal(fmt.Errorf("%w; shorten the names of the pipeline and its nodes", err))
 	}
-	admin := kadm.NewClient(s.admin)
 	t, err = kafka.EnsureTopic(ctx, s.admin, name, func() error {
 		made := kafka.NewTopic{Name: name, Partitions: int32(s.Tasks), Required: needs, Preferred: preferred}
 		err := made.Create(ctx, s.admin, s.log)
@@ -144,17 +133,8 @@ func (s *Client) ensure(
 			name, len(t.Leaders), s.Tasks, RecountRemedy))
 	}
 	t.CheckReplicas(s.log)
-	described, err := admin.DescribeTopicConfigs(ctx, name)
-	if err != nil {
+	if settings, err = kafka.Settings(ctx, s.admin, name); err != nil {
 		return t, nil, err
-	}
-	configs, err := described.On(name, nil)
-	if err = cmp.Or(err, configs.Err); err != nil {
-		return t, nil, fmt.Errorf("reading the settings of topic %s: %w", name, err)
-	}
-	settings = map[string]string{}
-	for _, c := range configs.Configs {
-		settings[c.Key] = c.MaybeValue()
 	}
 	for key, want := range needs {
 		if got, told := settings[key]; told && got != want {

@@ -2,8 +2,6 @@ package changelog
 
 import (
 	"fmt"
-	"math"
-	"slices"
 	"sync"
 
 	"github.com/brume-edge/brume/host/internal/connector/kafka"
@@ -13,20 +11,9 @@ import (
 // A detector works out, from the keys that it is shown, which partitioner the producers of each topic use.
 type detector struct {
 	mu     sync.Mutex
-	topics map[string]*evidence
+	topics map[string]*Sample
 	joined [][]string
 }
-
-type evidence struct {
-	// fitting holds the rules that agree with every key so far.
-	fitting []kafka.Partitioner
-	// keys collects distinct keys until there are too many for a fit to be chance. sure is then set.
-	keys map[string]bool
-	sure bool
-}
-
-// sureBits makes a fit by chance rarer than one in ten million.
-const sureBits = 25
 
 // RequireSameRule says that equal keys in these topics must be in partitions of the same number.
 func (d *detector) RequireSameRule(topics []string) {
@@ -44,20 +31,14 @@ func (d *detector) observe(topic string, key []byte, partition, count int) error
 	defer d.mu.Unlock()
 	t := d.topics[topic]
 	if t == nil {
-		t = &evidence{fitting: slices.Clone(kafka.Rules), keys: map[string]bool{}}
+		t = newSample(count)
 		d.topics[topic] = t
 	}
-	t.fitting = slices.DeleteFunc(t.fitting, func(p kafka.Partitioner) bool {
-		return p.Partition(key, count) != partition
-	})
-	if !t.sure {
-		t.keys[string(key)] = true
-		t.sure = float64(len(t.keys))*math.Log2(float64(count)) >= sureBits
-	}
+	t.observe(key, partition, count)
 	for _, group := range d.joined {
 		for _, a := range group {
 			for _, b := range group {
-				if rule, ok := d.topics[a].rules(d.topics[b]); ok {
+				if rule, ok := d.topics[a].differsFrom(d.topics[b]); ok {
 					return stream.Fatal(fmt.Errorf("topics %s and %s are joined by key, "+
 						"but the keys of %[1]s are placed by %[3]s and those of %[2]s are not; "+
 						`give their producers the same partitioner, or give the actor that joins them key `+
@@ -69,13 +50,12 @@ func (d *detector) observe(topic string, key []byte, partition, count int) error
 	return nil
 }
 
-// rules returns the rule that t surely follows, if other surely does not.
-func (t *evidence) rules(other *evidence) (name string, differ bool) {
-	if t == nil || other == nil || !t.sure || len(t.fitting) != 1 {
+// differsFrom returns the rule that s surely follows, if other surely does not.
+func (s *Sample) differsFrom(other *Sample) (name string, differs bool) {
+	if s == nil || other == nil || s.bits < sureBits || len(s.Fitting) != 1 {
 		return "", false
 	}
-	name = t.fitting[0].Name
-	return name, !slices.ContainsFunc(other.fitting, func(p kafka.Partitioner) bool { return p.Name == name })
+	return s.Fitting[0].Name, !other.Fits(s.Fitting[0])
 }
 
 // Rule returns the likeliest rule of a topic's producers. It is false if none of the known ones fits.
@@ -85,9 +65,9 @@ func (d *detector) Rule(topic string) (kafka.Partitioner, bool) {
 	switch t := d.topics[topic]; {
 	case t == nil:
 		return kafka.Murmur2, true
-	case len(t.fitting) == 0:
+	case len(t.Fitting) == 0:
 		return kafka.Partitioner{}, false
 	default:
-		return t.fitting[0], true
+		return t.Fitting[0], true
 	}
 }

@@ -22,6 +22,13 @@ type Sample struct {
 	bits float64
 }
 
+// sureBits makes a fit by chance rarer than one in ten million.
+const sureBits = 25
+
+func newSample(count int) *Sample {
+	return &Sample{Fitting: slices.Clone(kafka.Rules), count: count, keys: map[string]bool{}}
+}
+
 // Fits reports whether a rule agrees with every record that was read.
 func (s *Sample) Fits(rule kafka.Partitioner) bool {
 	return slices.ContainsFunc(s.Fitting, func(p kafka.Partitioner) bool { return p.Name == rule.Name })
@@ -45,7 +52,7 @@ func (s *Sample) Place(key []byte) (partition int, sure bool) {
 // Sample reads a few records of each partition, around the place that one of the positions has in it.
 // A topic may have had fewer partitions when that position was stored.
 func (s *Client) Sample(ctx context.Context, topics []string, positions [][]byte) (*Sample, error) {
-	sample := &Sample{Fitting: slices.Clone(kafka.Rules), count: s.Partitions[topics[0]], keys: map[string]bool{}}
+	sample := newSample(s.Partitions[topics[0]])
 	stranded := map[string]bool{}
 	for i := 0; i < len(topics) && sample.count > 1; i++ {
 		spans, err := s.spans(ctx, topics[i], nil)
