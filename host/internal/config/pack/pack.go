@@ -18,6 +18,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/brume-edge/brume/host/internal/base/wire"
 )
 
 // version is the newest format, in which files are written.
@@ -73,40 +75,17 @@ func Decode(payload []byte) (*Pack, error) {
 		return nil, fmt.Errorf("it is packed in format %d, and this Brume reads format %d; use a newer Brume",
 			payload[0], version)
 	}
-	c := cursor{rest: payload[1:]}
-	p := &Pack{Name: string(c.text()), Text: c.text(), Files: map[string][]byte{}}
-	for len(c.rest) > 0 {
-		data := c.text()
-		for range c.count() {
-			p.Files[string(c.text())] = data
+	r := wire.NewReader(payload, version)
+	text := func() []byte { return r.Take(r.Count()) }
+	p := &Pack{Name: string(text()), Text: text(), Files: map[string][]byte{}}
+	for r.More() {
+		data := text()
+		for range r.Count() {
+			p.Files[string(text())] = data
 		}
 	}
-	if c.failed {
+	if r.Err() != nil {
 		return nil, errMalformed
 	}
 	return p, nil
-}
-
-// A cursor reads a payload. Once it has failed, nothing is left.
-type cursor struct {
-	rest   []byte
-	failed bool
-}
-
-// count reads a number of things, each of which takes a byte or more.
-func (c *cursor) count() int {
-	n, size := binary.Uvarint(c.rest)
-	if size <= 0 || n > uint64(len(c.rest)-size) {
-		*c = cursor{failed: true}
-		return 0
-	}
-	c.rest = c.rest[size:]
-	return int(n)
-}
-
-func (c *cursor) text() []byte {
-	n := c.count()
-	text := c.rest[:n:n]
-	c.rest = c.rest[n:]
-	return text
 }

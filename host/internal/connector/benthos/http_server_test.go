@@ -15,6 +15,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"github.com/brume-edge/brume/host/internal/connector/connectortest"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/internal/must"
@@ -76,13 +77,6 @@ func (s *server) commit(n int) (messages []record.Message) {
 	return messages
 }
 
-func payloadsOf(messages []record.Message) (payloads []string) {
-	for _, m := range messages {
-		payloads = append(payloads, string(m.Payload))
-	}
-	return payloads
-}
-
 func TestHTTPServerRefusesALargeBodyBeforeItsEnd(t *testing.T) {
 	const chunked, multipart = "Transfer-Encoding: chunked", "Content-Type: multipart/mixed; boundary=b"
 	var packed bytes.Buffer
@@ -112,9 +106,9 @@ func TestHTTPServerRefusesALargeBodyBeforeItsEnd(t *testing.T) {
 	conns := []net.Conn{
 		s.dial("tcp", request("/post", full)), s.dial("tcp", head("/post", chunked)+chunk(full)+chunk("")),
 	}
-	must.Equal(t, fmt.Sprint(payloadsOf(s.commit(2))) == fmt.Sprint([]string{full, full}), true)
+	must.Equal(t, fmt.Sprint(connectortest.Payloads(s.commit(2))) == fmt.Sprint([]string{full, full}), true)
 	conns = append(conns, s.dial("tcp", request("/post", "--b\r\n\r\none\r\n--b\r\n\r\ntwo\r\n--b--", multipart)))
-	must.Equal(t, fmt.Sprint(payloadsOf(s.commit(2))), "[one two]")
+	must.Equal(t, fmt.Sprint(connectortest.Payloads(s.commit(2))), "[one two]")
 	for _, conn := range conns {
 		must.Equal(t, s.status(conn), http.StatusOK)
 	}
@@ -128,7 +122,7 @@ func TestHTTPServerHoldsFewLargeBodiesAtOnce(t *testing.T) {
 		must.Equal(t, s.status(s.dial("tcp", large)), want)
 	}
 	s.dial("tcp", request("/post", "small"))
-	must.Equal(t, payloadsOf(s.commit(3))[2], "small")
+	must.Equal(t, connectortest.Payloads(s.commit(3))[2], "small")
 	s.dial("tcp", large)
 	must.Equal(t, len(s.commit(1)[0].Payload), 90_000)
 }
@@ -140,7 +134,7 @@ func TestHTTPServerBoundsItsConnections(t *testing.T) {
 	s.awaitLog("raise max_connections")
 	fmt.Fprint(first, "1")
 	// The first sender keeps its connection, but the input does not.
-	must.Equal(t, fmt.Sprint(payloadsOf(s.commit(2))), "[1 2]")
+	must.Equal(t, fmt.Sprint(connectortest.Payloads(s.commit(2))), "[1 2]")
 	must.Equal(t, s.status(first)+s.status(second), 2*http.StatusOK)
 }
 
@@ -197,7 +191,7 @@ func TestHTTPServerTakesNothingFromAnotherSitesPage(t *testing.T) {
 	}
 	must.Equal(t, s.status(from("https://theirs.example")), http.StatusForbidden)
 	conn := from("https://ours.example")
-	must.Equal(t, payloadsOf(s.commit(1))[0], "https://ours.example")
+	must.Equal(t, connectortest.Payloads(s.commit(1))[0], "https://ours.example")
 	must.Equal(t, s.status(conn), http.StatusOK)
 }
 

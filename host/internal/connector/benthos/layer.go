@@ -44,9 +44,6 @@ type Layer struct {
 func New(p *pipeline.Pipeline, o Options) *Layer {
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	o.Stdin, o.Stdout = cmp.Or[io.Reader](o.Stdin, os.Stdin), cmp.Or[io.Writer](o.Stdout, os.Stdout)
-	if o.Connectors == nil {
-		o.Connectors = DefaultConnectors()
-	}
 	return &Layer{
 		pipeline: p, options: o, catalog: newCatalog(o.Connectors),
 		bloblang: sync.OnceValue(folder(p.Dir).bloblang),

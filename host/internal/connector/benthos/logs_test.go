@@ -8,10 +8,11 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/internal/must"
+	"github.com/brume-edge/brume/internal/rig"
 )
 
 func TestLogsDoNotFlood(t *testing.T) {
-	var out lockedBuffer
+	var out rig.Capture
 	errors := 0
 	bridge := newLogBridge(slog.New(slog.NewTextHandler(&out, nil)), strings.ToUpper, func(string) { errors++ })
 	start := time.Now()

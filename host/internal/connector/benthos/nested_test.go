@@ -17,6 +17,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/internal/must"
+	"github.com/brume-edge/brume/internal/rig"
 )
 
 // A script is an input that gives the same messages a number of times, and then its last error.
@@ -119,7 +120,7 @@ switch.cases = [
 // A picky output refuses every record, after noting its own name.
 type picky struct {
 	name string
-	seen *lockedBuffer
+	seen *rig.Capture
 }
 
 func (picky) Open(context.Context, stream.Resume) (stream.Progress, error) {
@@ -132,7 +133,7 @@ func (p picky) Write(_ context.Context, records []stream.Outgoing) (stream.Progr
 }
 
 func TestNestedOutputsHaveTheirOwnNamesAndCanRefuse(t *testing.T) {
-	var seen lockedBuffer
+	var seen rig.Capture
 	f := setUp(t, "[output.a]\nfallback = [{ picky = {} }, { picky = {} }, { picky = {}, label = 'last' }]")
 	f.use(connector.Output{
 		Name: "picky", Spec: service.NewConfigSpec().Field(service.NewBoolField("unused").Default(false)),

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/brume-edge/brume/host/internal/connector/connectortest"
 	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
@@ -24,7 +25,7 @@ func TestSocketServerBoundsAMessageWithAnyScanner(t *testing.T) {
 		large := `"` + strings.Repeat("y", 99_998) + `"`
 		for range 3 {
 			s.dial("tcp", large).Close()
-			must.Equal(t, payloadsOf(s.commit(1))[0] == large, true)
+			must.Equal(t, connectortest.Payloads(s.commit(1))[0] == large, true)
 		}
 	}
 }
@@ -33,7 +34,7 @@ func TestSocketServerKeepsNothingOfAClosedConnection(t *testing.T) {
 	s := serve(t, "socket_server = { network = 'tcp', address = '${ADDR}', scanner.csv = {} }")
 	send := func() {
 		s.dial("tcp", "n\n1\n").Close()
-		must.Equal(t, payloadsOf(s.commit(1))[0], `{"n":"1"}`)
+		must.Equal(t, connectortest.Payloads(s.commit(1))[0], `{"n":"1"}`)
 	}
 	send()
 	before := runtime.NumGoroutine()
@@ -50,7 +51,8 @@ func TestSocketServerReadsEachDatagramWhole(t *testing.T) {
 	for _, datagram := range []string{"1", "\n", "2\n3\n", large + "\n", "4\n"} {
 		s.dial("udp", datagram)
 	}
-	must.Equal(t, strings.Replace(fmt.Sprint(payloadsOf(s.commit(5))), large, "large", 1), "[1 2 3 large 4]")
+	must.Equal(t, strings.Replace(fmt.Sprint(connectortest.Payloads(s.commit(5))), large, "large", 1),
+		"[1 2 3 large 4]")
 }
 
 func TestSocketServerReplacesTheSocketOfAKilledRun(t *testing.T) {
@@ -65,7 +67,7 @@ func TestSocketServerReplacesTheSocketOfAKilledRun(t *testing.T) {
 	}
 	s.must(earlier.Close())
 	go s.dial("unix", "1\n")
-	must.Equal(t, payloadsOf(s.commit(1))[0], "1")
+	must.Equal(t, connectortest.Payloads(s.commit(1))[0], "1")
 }
 
 func TestSocketServerAdmitsOnlyKnownCertificates(t *testing.T) {
@@ -81,5 +83,5 @@ func TestSocketServerAdmitsOnlyKnownCertificates(t *testing.T) {
 	send(strangers, "1")
 	s.awaitLog("closed a connection")
 	send(certs, "2")
-	must.Equal(t, payloadsOf(s.commit(1))[0], "2")
+	must.Equal(t, connectortest.Payloads(s.commit(1))[0], "2")
 }

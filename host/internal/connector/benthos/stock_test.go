@@ -204,7 +204,7 @@ http_client = { url = "${URL}", basic_auth = { enabled = "true", username = "u",
 }
 
 func TestHTTPClientKeepsOrderAndIDs(t *testing.T) {
-	var got lockedBuffer
+	var got rig.Capture
 	var failed atomic.Bool
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -273,7 +273,7 @@ http_client.tls = { enabled = true, root_cas_file = "ca.pem" }`, "A="+addr))
 	client.must(<-written)
 }
 
-type collector struct{ into *lockedBuffer }
+type collector struct{ into *rig.Capture }
 
 func (collector) Connect(context.Context) error { return nil }
 func (collector) Close(context.Context) error   { return nil }
@@ -285,7 +285,7 @@ func (c collector) Write(_ context.Context, msg *service.Message) error {
 }
 
 func TestAProgramsOwnComponentsWork(t *testing.T) {
-	var got lockedBuffer
+	var got rig.Capture
 	made := 0
 	spec := service.NewConfigSpec().Field(service.NewIntField("port"))
 	service.MustRegisterOutput("embedded", spec,

@@ -39,7 +39,7 @@ func Input() connector.Input {
 					"A larger one is an error, and is not skipped."),
 		).Fields(connectionFields()...)
 	return connector.Input{
-		Name: "kafka", Spec: spec, New: newInput,
+		Name: Name, Spec: spec, New: newInput,
 		StandIn: connector.StandIn{
 			Keys: []string{"topic", "key", "partition"}, Topics: "topics", Describe: describeCase,
 			Offset: "kafka_offset",
@@ -103,7 +103,7 @@ func Output() connector.Output {
 				Description("Let a cluster that creates topics on first use do so."),
 		).Fields(connectionFields()...)
 	return connector.Output{
-		Name: "kafka", Spec: spec, New: newOutput,
+		Name: Name, Spec: spec, New: newOutput,
 		Capabilities: connector.Capabilities{
 			Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.Movable,
 			// The position says only that Kafka holds a mark for the identity.
