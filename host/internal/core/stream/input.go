@@ -25,11 +25,11 @@ type Input interface {
 	Close(context.Context) error
 }
 
-// A Finisher is an Input with Receipts that it can drop when the pipeline stops in good order.
+// A Finisher is an Input with ReceiptPages that it can drop when the pipeline stops in good order.
 type Finisher interface {
 	Input
 	// Finish follows the last Read, while the earlier deliveries are committed. It returns an
-	// empty Delivery, or one that has just Receipts and Ack, for one more commit.
+	// empty Delivery, or one that has just ReceiptPages and Ack, for one more commit.
 	Finish(context.Context) Delivery
 }
 
@@ -64,14 +64,9 @@ type Delivery struct {
 	// and comes back in Resume. Its first byte is its version. An input that is
 	// not Replayable sets it only when it changes, since it then forces a write.
 	Position []byte
-	// Receipts, if not nil, gives what lets the input know these messages if their sender repeats them, and
-	// forces no write. A commit calls the newest that it covers, stores the result in place of the last, and
-	// only then calls any further Ack. The result comes back in Resume. Its first byte is its version.
-	Receipts func() []byte
 	// ReceiptPages, if not nil, gives what lets the input recognise these messages if their sender repeats them. It
 	// forces no write. A commit calls the newest that it covers, stores the pages that it returns, and only then
-	// calls any further Ack. It returns only the pages that have changed since the last call, and nil for one to
-	// remove.
+	// calls any further Ack. It returns only the pages changed since the last call, with nil for one to remove.
 	ReceiptPages func() Pages
 	// MustWrite makes Ack wait for a commit even if the messages change nothing.
 	MustWrite bool
@@ -107,8 +102,6 @@ type Resume struct {
 	Through uint64
 	// Renew, if set, stores and returns a new StoreID, for an input that finds a clone using its identity.
 	Renew func(context.Context) (storeID string, err error)
-	// Receipts is the last result of a Delivery.Receipts that was stored, or nil.
-	Receipts []byte
 	// ReceiptPages holds every page of Delivery.ReceiptPages that is stored.
 	ReceiptPages Pages
 }
