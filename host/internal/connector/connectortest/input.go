@@ -342,7 +342,7 @@ func (s *Source) stopsWhenTold() {
 	for ; err == nil; s.commit() {
 		err = s.briefly("Read", s.reader.Next)
 	}
-	if !errors.Is(err, context.DeadlineExceeded) && !(s.bounded() && errors.Is(err, io.EOF)) {
+	if ended := s.bounded() && errors.Is(err, io.EOF); !ended && !errors.Is(err, context.DeadlineExceeded) {
 		s.Fatalf("a Read that is cancelled must return its context's error, not: %v", err)
 	}
 	s.more(s.next(few)...)
