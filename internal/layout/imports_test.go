@@ -1,4 +1,4 @@
-// Package layout holds the tree to the import rules of docs/architecture.md.
+// Package layout holds the tree to the import rules of docs/internals/architecture.md.
 package layout
 
 import (

@@ -41,12 +41,12 @@ func (l *Topology) layout(partitions map[string]int) layout {
 
 func (d layout) change() store.Change {
 	text, _ := json.Marshal(d) // It holds only strings and numbers.
-	return store.Change{Key: store.Deals.Key(), Value: append([]byte{layoutVersion}, text...)}
+	return store.Change{Key: store.Layouts.Key(), Value: append([]byte{layoutVersion}, text...)}
 }
 
 // loadLayout returns the zero layout for a task that has none.
 func loadLayout(s store.Reader) (d layout, err error) {
-	stored, err := s.Get(store.Deals.Key())
+	stored, err := s.Get(store.Layouts.Key())
 	if stored == nil {
 		return d, err
 	}

@@ -1,4 +1,4 @@
-// Package migrate runs a host's pipelines, and moves them to and from other hosts. docs/migrate.md has the steps.
+// Package migrate runs a host's pipelines, and moves them to and from other hosts. See docs/internals/protocols.md.
 //
 // One write decides who owns a pipeline: the source's mark going from Leaving to Released. The target has
 // marked its copy Prepared before that, and runs it only when it has heard of the release.

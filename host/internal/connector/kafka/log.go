@@ -36,7 +36,7 @@ func NewLog(seeds []string, config *tls.Config, topic string, log *slog.Logger) 
 		return nil, errBadURL
 	}
 	reword := strings.NewReplacer("seed_brokers", "url", "the username and password under sasl",
-		"user and password", "timeout = ", "", "docs/kafka.md", "docs/channels.md")
+		"user and password", "timeout = ", "", "docs/kafka.md", "docs/micro-workflows.md")
 	return &Log{
 		Cluster: Cluster{seeds: seeds, clientID: "brume", tls: config, Timeout: 10 * time.Second, reword: reword},
 		topic:   topic, timestamps: Timestamps{Log: log},

@@ -19,7 +19,7 @@ const (
 	LetterIndex Space = 'y'
 	Mesh        Space = 'n' // part: how far this copy of a mesh's pipeline is, and the pipeline itself
 
-	Deals     Space = 'k' // nothing: how keys were dealt out to partitions, where state is in Kafka
+	Layouts   Space = 'k' // nothing: how keys are spread over partitions, where state is in Kafka
 	Bookmarks Space = 'l' // nothing: how far a cache has read the changelog
 
 	Overrides Space = 'v' // actor, part: what was changed while it ran

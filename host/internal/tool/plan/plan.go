@@ -1,5 +1,5 @@
 // Package plan chooses where copies of a pipeline's nodes run at a site, and how each
-// stream is routed through them. docs/plan.md states the model.
+// stream is routed through them. docs/internals/architecture.md states the model.
 //
 // Package site reads the site file, sample measures the pipeline, and solve does the
 // search. This package turns a site into solve's problem, and its answer into groups and a report.

@@ -23,7 +23,7 @@ const DefaultInterval = 100 * time.Millisecond
 // deliveryGrace is how long after the stop time the output may take to deliver what it holds.
 const deliveryGrace = 10 * time.Second
 
-// Options are the flags of `brume simulate`, which docs/simulate.md describes.
+// Options are the flags of `brume simulate`, which docs/testing.md describes.
 type Options struct {
 	// File is "-" for standard input, and empty for synthetic readings.
 	File                                          string
