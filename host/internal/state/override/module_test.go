@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -59,20 +57,9 @@ func TestCommitsDoNotWriteTheModuleAgain(t *testing.T) {
 	defer s.Close()
 	wasm, digest := module(2 << 20)
 	commit(t, s, ModuleChanges("count", digest, wasm)...)
-	read := func() []byte {
-		file, err := os.ReadFile(filepath.Join(dir, "state.db"))
-		must.OK(t, err)
-		return file
-	}
-	before := read()
+	before := s.Written()
 	commit(t, s, store.Change{Key: store.Watermarks.Of("in"), Value: []byte{1}})
-	changed := 0
-	for i, b := range read() {
-		if i < len(before) && b != before[i] || i >= len(before) && b != 0 {
-			changed++
-		}
-	}
-	if changed == 0 || changed > 64<<10 {
+	if changed := s.Written() - before; changed == 0 || changed > 64<<10 {
 		t.Errorf("a watermark changed %d bytes of the file", changed)
 	}
 }

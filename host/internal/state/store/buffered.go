@@ -74,9 +74,9 @@ func (b *Buffered) Commit(changes []Change) error {
 	defer b.mu.Unlock()
 	for _, c := range changes {
 		if old, replaced := b.recent.ReplaceOrInsert(c); replaced {
-			b.size -= old.size()
+			b.size -= sizeOf(old)
 		}
-		b.size += c.size()
+		b.size += sizeOf(c)
 	}
 	return nil
 }
@@ -109,7 +109,7 @@ func (b *Buffered) Flush() error {
 	defer b.mu.Unlock()
 	for _, c := range changes {
 		if now, _ := b.recent.Delete(c); bytes.Equal(now.Value, c.Value) {
-			b.size -= c.size()
+			b.size -= sizeOf(c)
 		} else {
 			b.recent.ReplaceOrInsert(now)
 		}

@@ -1,37 +1,19 @@
 package store
 
 import (
-	"bytes"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"testing"
 
 	"github.com/brume-edge/brume/internal/must"
 )
 
-func TestEqualKeysSortAsTheyCame(t *testing.T) {
-	rng := rand.New(rand.NewPCG(3, 3))
-	for _, n := range []int{0, 1, minRadix, 5000} {
-		keys, want := make([][]byte, n), make([]int32, n)
-		for i := range keys {
-			key := []byte("shared")
-			for range rng.IntN(6) {
-				key = append(key, []byte{0, 1, 0xff}[rng.IntN(3)])
-			}
-			keys[i], want[i] = key, int32(i)
-		}
-		slices.SortStableFunc(want, func(a, b int32) int { return bytes.Compare(keys[a], keys[b]) })
-		if !slices.Equal(sorted(keys), want) {
-			t.Errorf("%d keys are out of order", n)
-		}
-	}
-}
-
 func TestGetAllFindsOnlyWhatIsThere(t *testing.T) {
 	local := openLocal(t, t.TempDir())
 	defer local.Close()
-	for _, s := range []Store{local, NewMemory(), NewBuffered(NewMemory())} {
+	flushing := must.Get(Disk{Buffer: 1 << 10}.Open(t.TempDir()))(t)
+	defer flushing.Close()
+	for _, s := range []Store{local, flushing, NewMemory(), NewBuffered(NewMemory())} {
 		rng, model := rand.New(rand.NewPCG(5, 5)), map[string]string{}
 		for range 30 {
 			var keys [][]byte

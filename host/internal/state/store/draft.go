@@ -60,12 +60,12 @@ func (d *Draft) Set(prefix, key, value []byte) {
 
 func (d *Draft) set(c Change) {
 	if old, ok := d.changes.ReplaceOrInsert(c); ok {
-		d.size -= old.size()
+		d.size -= sizeOf(old)
 	}
-	d.size += c.size()
+	d.size += sizeOf(c)
 }
 
-func (c Change) size() int64 { return int64(len(c.Key)+len(c.Value)) + changeOverhead }
+func sizeOf(c Change) int64 { return int64(len(c.Key)+len(c.Value)) + changeOverhead }
 
 // Flip is Set for an index, where a key is added only if it is absent, removed only
 // if it is present, and always has the same value. Two such changes cancel out.
@@ -73,7 +73,7 @@ func (d *Draft) Flip(prefix, key, value []byte) {
 	before := d.changes.Len()
 	if d.Set(prefix, key, value); d.changes.Len() == before {
 		c, _ := d.changes.Delete(Change{Key: key})
-		d.size -= c.size()
+		d.size -= sizeOf(c)
 	}
 }
 

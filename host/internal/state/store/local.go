@@ -1,215 +1,174 @@
 package store
 
 import (
-	"bytes"
-	"encoding/binary"
+	"cmp"
 	"errors"
 	"fmt"
-	"hash/crc32"
+	"io/fs"
+	"log/slog"
 	"os"
-	"runtime/debug"
-	"strings"
+	"path/filepath"
+	"slices"
 	"sync"
-	"syscall"
+	"sync/atomic"
 
-	bolt "go.etcd.io/bbolt"
+	"github.com/brume-edge/brume/host/internal/base/disk"
+	"github.com/brume-edge/brume/host/internal/state/lsm"
 )
 
-// The bucket's name is the file's format version.
-var bucket = []byte("brume 1")
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-// Local is a Store in one bbolt file. bbolt checksums only its root, so each value
-// ends in a checksum of itself and its key.
+// Local is a Store on this machine's disk.
 type Local struct {
-	path string
+	Disk
+	dir  string
 	lock *os.File
 
-	mu sync.RWMutex // held for writing only while shrink swaps the file
-	db *bolt.DB
-	// commits counts towards the next look at whether to shrink.
-	commits int
+	// mu is held for writing only while Rewrite puts another db in place.
+	mu sync.RWMutex
+	db *lsm.DB
+	// writtenBefore is what the earlier ones wrote.
+	writtenBefore atomic.Int64
+	// corrected has the path of each file with damage that has cost nothing.
+	corrected sync.Map
 }
 
-// A DamageError says that the file is not what Brume wrote.
+// A Disk opens Local stores. Its zero value uses the real file system, and logs nothing.
+type Disk struct {
+	Log *slog.Logger
+	// FS and Buffer are for tests. With an FS, all writes are made within the calls that cause them.
+	FS     disk.FS
+	Buffer int64
+}
+
+// defaultBuffer is what a store holds in memory before it writes tables. It may hold as much again while it does.
+const defaultBuffer = 8 << 20
+
+func (l *Local) options() lsm.Options {
+	return lsm.Options{
+		FS: l.FS, Inline: l.FS != disk.OS, Buffer: cmp.Or(l.Buffer, defaultBuffer), Family: family,
+		Corrected: func(path string) {
+			if _, again := l.corrected.LoadOrStore(path, true); !again {
+				l.Log.Warn("damage to the store was corrected, and nothing is lost; the disk may be failing",
+					"file", path)
+			}
+		},
+	}
+}
+
+// family gives each space tables of its own, and each output's backlog too.
+func family(key []byte) (prefix []byte, queue bool) {
+	if node, _, ok := CutNode(key); ok && Space(key[0]) == Outbox {
+		return key[:len(node)+2], true
+	}
+	return key[:min(len(key), 1)], false
+}
+
+// A DamageError says that a store's files are not what Brume wrote.
 type DamageError struct {
+	// Path is the store's.
 	Path  string
 	Cause error
 }
 
 func (e *DamageError) Error() string {
-	return fmt.Sprintf("%s is damaged (%v) and was left as it is; check the disk, then put back a copy, "+
-		"or move the file away and import a savepoint or start afresh", e.Path, e.Cause)
+	return fmt.Sprintf("%s is damaged (%v) and was left as it is; check the disk, and run `brume state salvage` to "+
+		"keep all that can be read; or put back a copy, import a savepoint, or move it away to start afresh",
+		e.Path, e.Cause)
 }
 
 func (e *DamageError) Unwrap() error { return e.Cause }
 
-// guard runs f, and turns bbolt's panics and faults on bad pages into errors.
-func (l *Local) guard(f func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = &DamageError{l.path, fmt.Errorf("%v", cause)}
-		}
-	}()
-	return f()
+// ErrFailed says that a store's disk has failed in a way other than by being full. It takes no more commits.
+var ErrFailed = errors.New("the store can take no more commits until Brume is started again; check the disk")
+
+// explain says what an error of the disk means for the store.
+func (l *Local) explain(err error) error {
+	if damage, ok := errors.AsType[*lsm.DamageError](err); ok {
+		return &DamageError{l.Path(), fmt.Errorf("%s: %w", filepath.Base(damage.Path), damage.Cause)}
+	}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && disk.IsFull(err) {
+		return fmt.Errorf("%s: %w; make room on that disk", l.Path(), failed.Err)
+	}
+	return err
 }
 
-func (l *Local) view(f func(*bolt.Bucket) error) error {
+// Path returns the folder of the store's files.
+func (l *Local) Path() string { return filepath.Join(l.dir, FileName) }
+
+func (l *Local) current() *lsm.DB {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return l.guard(func() error {
-		return l.db.View(func(tx *bolt.Tx) error { return f(tx.Bucket(bucket)) })
-	})
+	return l.db
 }
 
-func checksum(key, value []byte) uint32 {
-	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, value)
-}
-
-func (l *Local) unseal(key, sealed []byte) ([]byte, error) {
-	n := len(sealed) - crc32.Size
-	if n < 1 || binary.LittleEndian.Uint32(sealed[n:]) != checksum(key, sealed[:n]) {
-		return nil, &DamageError{l.path, errors.New("an entry fails its checksum")}
+// read runs a read again if Rewrite has closed the db before it began.
+func (l *Local) read(use func(*lsm.DB) error) error {
+	for {
+		db := l.current()
+		if err := use(db); !errors.Is(err, lsm.ErrClosed) || db == l.current() {
+			return l.explain(err)
+		}
 	}
-	return sealed[:n:n], nil
 }
 
 // Get implements Reader.
 func (l *Local) Get(key []byte) (value []byte, err error) {
-	err = l.view(func(b *bolt.Bucket) error {
-		sealed := b.Get(key)
-		if sealed == nil {
-			return nil
-		}
-		v, err := l.unseal(key, sealed)
-		value = bytes.Clone(v)
+	err = l.read(func(db *lsm.DB) (err error) {
+		value, err = db.Get(key)
 		return err
 	})
 	return value, err
 }
 
-// GetAll implements BulkReader with one transaction, which costs more than a read does.
+// GetAll implements BulkReader.
 func (l *Local) GetAll(keys [][]byte, found func(int, []byte) error) error {
-	order := sorted(keys)
-	return l.view(func(b *bolt.Bucket) error {
-		c := b.Cursor()
-		got, sealed := c.First()
-		for _, i := range order {
-			// Where keys are neighbours, the cursor is there already or one step short.
-			want := keys[i]
-			if got != nil && bytes.Compare(got, want) < 0 {
-				if got, sealed = c.Next(); got != nil && bytes.Compare(got, want) < 0 {
-					got, sealed = c.Seek(want)
-				}
-			}
-			if !bytes.Equal(got, want) {
-				continue
-			}
-			value, err := l.unseal(got, sealed)
-			if err == nil {
-				err = found(int(i), value)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return l.read(func(db *lsm.DB) error { return db.GetAll(keys, found) })
 }
 
 // Scan implements Reader.
 func (l *Local) Scan(r Range, visit func(key, value []byte) bool) error {
-	return l.view(func(b *bolt.Bucket) error {
-		c := b.Cursor()
-		key, sealed := start(c, r)
-		next := c.Next
-		if r.Reverse {
-			next = c.Prev
-		}
-		for ; key != nil && r.Holds(key); key, sealed = next() {
-			value, err := l.unseal(key, sealed)
-			if err != nil || !visit(key, value) {
-				return err
-			}
-		}
-		return nil
-	})
+	return l.read(func(db *lsm.DB) error { return db.Scan(r, visit) })
 }
 
-func start(c *bolt.Cursor, r Range) (key, value []byte) {
-	if !r.Reverse {
-		return c.Seek(r.From)
-	}
-	if r.To != nil {
-		if past, _ := c.Seek(r.To); past != nil {
-			return c.Prev()
-		}
-	}
-	return c.Last()
-}
-
-// Commit implements Store. It returns once the changes are on the disk.
+// Commit implements Store. It returns once the changes are on the disk. It can be tried again
+// if the disk is full; any other error is a DamageError or ErrFailed.
 func (l *Local) Commit(changes []Change) error {
-	if err := l.write(changes); err != nil {
+	err := l.current().Commit(changes)
+	if err == nil || disk.IsFull(err) || errors.As(err, new(*lsm.DamageError)) {
 		return l.explain(err)
 	}
-	if l.commits++; l.commits%shrinkEvery == 1 {
-		return l.shrink()
-	}
-	return nil
+	return fmt.Errorf("%w; %w", err, ErrFailed)
 }
 
-func (l *Local) write(changes []Change) error {
-	size, keys := 0, make([][]byte, len(changes))
-	for i, c := range changes {
-		size, keys[i] = size+len(c.Value)+crc32.Size, c.Key
+// Verify reads all that the store holds from the disk, and checks it.
+func (l *Local) Verify() error { return l.explain(l.current().Verify()) }
+
+// Corrected lists the files in which damage has been found that has cost nothing.
+func (l *Local) Corrected() (paths []string) {
+	for path := range l.corrected.Range {
+		paths = append(paths, path.(string))
 	}
-	order, sealed := sorted(keys), make([]byte, 0, size)
-	return l.guard(func() error {
-		return l.db.Update(func(tx *bolt.Tx) error {
-			b := tx.Bucket(bucket)
-			b.FillPercent = 0.9
-			cursor := b.Cursor()
-			for _, i := range order {
-				var err error
-				if c := changes[i]; c.Value == nil {
-					// Bucket.Delete would make a cursor each time.
-					if key, _ := cursor.Seek(c.Key); bytes.Equal(key, c.Key) {
-						err = cursor.Delete()
-					}
-				} else {
-					from := len(sealed)
-					sealed = binary.LittleEndian.AppendUint32(append(sealed, c.Value...), checksum(c.Key, c.Value))
-					err = b.Put(c.Key, sealed[from:])
-				}
-				if err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	})
+	slices.Sort(paths)
+	return paths
 }
 
-// explain gives a failed write the file's present name, since it may have been opened under another, and a remedy.
-func (l *Local) explain(err error) error {
-	if failed, ok := errors.AsType[*os.PathError](err); ok {
-		failed.Path = l.path
-	} else if before, after, ok := strings.Cut(err.Error(), l.path+".new:"); ok {
-		err = errors.New(before + l.path + ":" + after) // bbolt keeps only the text when it cannot grow the file.
+// Written returns how many bytes the store has written to the disk since it was opened.
+func (l *Local) Written() int64 { return l.writtenBefore.Load() + l.current().Written() }
+
+// Size returns the length of the store's files.
+func (l *Local) Size() (size int64) {
+	entries, _ := os.ReadDir(l.Path()) // What has gone meanwhile does not count.
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			size += info.Size()
+		}
 	}
-	if errors.Is(err, syscall.ENOSPC) {
-		return fmt.Errorf("%w; make room on that disk", err)
-	}
-	return err
+	return size
 }
 
 // Close implements Store.
-func (l *Local) Close() error {
-	if l.db == nil {
-		return l.lock.Close()
+func (l *Local) Close() (err error) {
+	if db := l.current(); db != nil {
+		err = db.Close()
 	}
-	return errors.Join(l.db.Close(), l.lock.Close())
+	return errors.Join(err, l.lock.Close())
 }

@@ -2,7 +2,11 @@
 // which changes only by atomic commits. keys.go says what is where.
 package store
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/brume-edge/brume/host/internal/state/lsm"
+)
 
 // A Reader reads committed entries. It is safe for concurrent use, also during a commit.
 type Reader interface {
@@ -39,29 +43,15 @@ func Detach(s Store) (bool, error) {
 	return true, s.Commit(changes)
 }
 
-// A Change sets a key's value, which is never empty, or with a nil Value removes the key.
-type Change struct{ Key, Value []byte }
-
-// A Range is the keys with From <= key < To. A nil To has no end.
-type Range struct {
-	From, To []byte
-	Reverse  bool
-}
+type (
+	// A Change sets a key's value, which is never empty, or with a nil Value removes the key.
+	Change = lsm.Change
+	// A Range is the keys with From <= key < To. A nil To has no end.
+	Range = lsm.Range
+)
 
 // Prefix returns the range of the keys that start with prefix.
-func Prefix(prefix []byte) Range {
-	for i := len(prefix) - 1; i >= 0; i-- {
-		if prefix[i] != 0xff {
-			return Range{From: prefix, To: append(prefix[:i:i], prefix[i]+1)}
-		}
-	}
-	return Range{From: prefix}
-}
-
-// Holds reports whether key is in the range.
-func (r Range) Holds(key []byte) bool {
-	return bytes.Compare(key, r.From) >= 0 && (r.To == nil || bytes.Compare(key, r.To) < 0)
-}
+func Prefix(prefix []byte) Range { return lsm.Prefix(prefix) }
 
 // First returns a copy of the first entry in r. The key is nil if there is none.
 func First(s Reader, r Range) (key, value []byte, err error) {

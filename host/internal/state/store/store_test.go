@@ -1,15 +1,11 @@
 package store
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/brume-edge/brume/internal/must"
@@ -48,8 +44,11 @@ func inRange(model map[string]string, r Range) (entries []string) {
 func TestStoresMatchAModel(t *testing.T) {
 	local := openLocal(t, t.TempDir())
 	defer local.Close()
+	flushing, err := Disk{Buffer: 1 << 10}.Open(t.TempDir())
+	must.OK(t, err)
+	defer flushing.Close()
 	buffered := NewBuffered(NewMemory())
-	for _, s := range []Store{NewMemory(), local, buffered} {
+	for _, s := range []Store{NewMemory(), local, flushing, buffered} {
 		rng, model := rand.New(rand.NewPCG(1, 1)), map[string]string{}
 		for range 80 {
 			var changes []Change
@@ -140,63 +139,6 @@ func TestASecondOpenIsRefused(t *testing.T) {
 	}
 	must.OK(t, first.Close())
 	must.OK(t, openLocal(t, dir).Close())
-}
-
-func TestDamageIsRefusedAndLeftAlone(t *testing.T) {
-	dir := t.TempDir()
-	path := filepath.Join(dir, FileName)
-	l := openLocal(t, dir)
-	var changes []Change
-	for i := range 2000 {
-		changes = append(changes, Change{fmt.Appendf(nil, "key %05d", i), fmt.Appendf(nil, "value %05d", i)})
-	}
-	must.OK(t, l.Commit(changes))
-	must.OK(t, l.Close())
-	whole, err := os.ReadFile(path)
-	must.OK(t, err)
-	page := bytes.Index(whole, []byte("value 01000")) / os.Getpagesize() * os.Getpagesize()
-
-	for name, damaged := range map[string][]byte{
-		"empty":        {},
-		"a few bytes":  whole[:100],
-		"cut short":    whole[:page],
-		"another file": bytes.Repeat([]byte("not a store "), 9999),
-		"a value":      bytes.Replace(whole, []byte("value 01000"), []byte("value 01001"), 1),
-		"a key":        bytes.Replace(whole, []byte("key 01000value"), []byte("key 01o00value"), 1),
-		"a zero page":  slices.Concat(whole[:page], make([]byte, os.Getpagesize()), whole[page+os.Getpagesize():]),
-	} {
-		must.OK(t, os.WriteFile(path, damaged, 0o600))
-		if _, err := Open(dir); !errors.As(err, new(*DamageError)) ||
-			!strings.Contains(err.Error(), "move the file away") {
-			t.Errorf("%s: got %v", name, err)
-		}
-		if after, _ := os.ReadFile(path); !bytes.Equal(after, damaged) {
-			t.Errorf("%s: the file was changed", name)
-		}
-	}
-}
-
-func TestADrainedBacklogGivesItsSpaceBack(t *testing.T) {
-	dir := t.TempDir()
-	l := openLocal(t, dir)
-	var fill, drain []Change
-	for i := range 80 {
-		key := fmt.Append(nil, "chunk", i)
-		fill, drain = append(fill, Change{key, make([]byte, 1<<20)}), append(drain, Change{Key: key})
-	}
-	must.OK(t, l.Commit(fill))
-	must.OK(t, l.Commit(drain))
-	for range shrinkEvery {
-		must.OK(t, l.Commit([]Change{{[]byte("kept"), []byte("yes")}}))
-	}
-	must.OK(t, l.Close())
-	l = openLocal(t, dir)
-	defer l.Close()
-	info, err := os.Stat(filepath.Join(dir, FileName))
-	must.OK(t, err)
-	if value, err := l.Get([]byte("kept")); info.Size() > 1<<20 || string(value) != "yes" {
-		t.Errorf("the file has %d bytes and holds %q, %v", info.Size(), value, err)
-	}
 }
 
 func TestKeyGroupsNeverChange(t *testing.T) {

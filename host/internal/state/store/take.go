@@ -33,7 +33,7 @@ func (d *Draft) Take(prefix, to []byte, limit int) ([]Change, error) {
 	taken := d.overlay(r, stored)
 	for _, c := range taken {
 		if own, ok := d.changes.Delete(c); ok {
-			d.size -= own.size()
+			d.size -= sizeOf(own)
 		} else {
 			d.set(Change{Key: bytes.Clone(c.Key)}) // A copy lets go of the value.
 		}
