@@ -11,6 +11,7 @@ import (
 
 	"github.com/brume-edge/brume/bench/crash"
 	"github.com/brume-edge/brume/bench/internal/lab"
+	"github.com/brume-edge/brume/bench/memory"
 	"github.com/brume-edge/brume/bench/paper/failover"
 	"github.com/brume-edge/brume/bench/paper/fog"
 	"github.com/brume-edge/brume/bench/paper/migrate"
@@ -18,6 +19,7 @@ import (
 	"github.com/brume-edge/brume/bench/paper/replication"
 	"github.com/brume-edge/brume/bench/paper/twins"
 	"github.com/brume-edge/brume/bench/soak"
+	"github.com/brume-edge/brume/bench/wear"
 )
 
 type benchmark struct {
@@ -32,6 +34,9 @@ var benchmarks = []benchmark{
 	{"kafka", "throughput and latency over Kafka, beside a bare client", kafka},
 	{"twins", "two pipelines with their state in Kafka, of which one loses its host and its disk", twins.Declare},
 	{"backlog", "a million records behind a dead uplink, and an idle pipeline", backlog},
+	{"wear", "bytes written a day for 200 small messages a second", wear.Declare},
+	{"memory", "heap and CPU time for millions of keys, ids, pairs and windows", memory.Declare},
+	{"powercut", "a power cut at every write of many seeded runs of the store", powerCut},
 	{"crash", "kills, broker restarts and cut connections, against an unbroken run", crash.Declare},
 	{"failover", "a mesh whose owner dies with its disk, against an unbroken run", failover.Declare},
 	{"control", "rescaling, swapping and autoscaling a running actor, and what measuring costs", control},

@@ -44,11 +44,11 @@ func (c *Contender) CPUPerRecord() time.Duration {
 }
 
 func (c *Contender) Peak() float64 {
-	return medianOf(c.Runs, func(o Outcome) float64 { return MiB(o.peak) })
+	return medianOf(c.Runs, func(o Outcome) float64 { return MiB(o.Peak) })
 }
 
 func (c *Contender) Heap() float64 {
-	return medianOf(c.Runs, func(o Outcome) float64 { return MiB(o.heap) })
+	return medianOf(c.Runs, func(o Outcome) float64 { return MiB(o.Heap) })
 }
 
 func (r *Report) Contenders(all ...*Contender) {

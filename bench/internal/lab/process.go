@@ -24,8 +24,10 @@ const (
 type Outcome struct {
 	Stdout    string
 	Wall, CPU time.Duration
-	// peak is the most that was resident, and heap the most of that which no file backs, in bytes.
-	peak, heap int64
+	// Peak is the most that was resident, and Heap the most of that which no file backs, in bytes.
+	Peak, Heap int64
+	// Written is the bytes that it has sent to a disk.
+	Written int64
 }
 
 // Measure runs a process to its end, which must be a success.
@@ -42,11 +44,11 @@ func (l *Lab) Measure(cmd *exec.Cmd) (Outcome, error) {
 	defer tick.Stop()
 	for {
 		status := ReadProc(p, "status")
-		o.peak, o.heap = max(o.peak, status.Number("VmHWM")<<10), max(o.heap, status.Number("RssAnon")<<10)
+		o.Peak, o.Heap = max(o.Peak, status.Number("VmHWM")<<10), max(o.Heap, status.Number("RssAnon")<<10)
 		select {
 		case <-tick.C:
 		case <-p.Done():
-			o.Wall, o.CPU = time.Since(began), CPUTime(p)
+			o.Wall, o.CPU, o.Written = time.Since(began), CPUTime(p), Written(p)
 			if o.Stdout = p.Stdout.String(); !cmd.ProcessState.Success() {
 				return o, Ended(p)
 			}
@@ -58,6 +60,11 @@ func (l *Lab) Measure(cmd *exec.Cmd) (Outcome, error) {
 // CPUTime is for a process that has ended.
 func CPUTime(p *rig.Process) time.Duration {
 	return p.Cmd.ProcessState.UserTime() + p.Cmd.ProcessState.SystemTime()
+}
+
+// Written returns the write_bytes of a process that has ended.
+func Written(p *rig.Process) int64 {
+	return 512 * int64(p.Cmd.ProcessState.SysUsage().(*syscall.Rusage).Oublock) //nolint:unconvert // on 32 bits
 }
 
 // Await waits until a count reaches n. It fails if the count stands still for long, or if the process ends.

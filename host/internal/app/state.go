@@ -3,12 +3,12 @@ package app
 import (
 	"cmp"
 	"errors"
-	"math/bits"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 
+	"github.com/brume-edge/brume/host/internal/base/disk"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/runtime/runner"
 	"github.com/brume-edge/brume/host/internal/state/store"
@@ -19,8 +19,8 @@ const (
 	memoryBacklog = 32 << 20
 	// diskShare is the part of the disk that the outputs share: one in this many bytes. Dead letters get half as much.
 	diskShare = 4
-	// backlog32 bounds that share on 32-bit machines, where the whole store must fit the address space.
-	backlog32 = 512 << 20
+	// unknownShare stands in for that share where a file system does not tell its size.
+	unknownShare = 512 << 20
 )
 
 // StoreDir returns the folder in which a pipeline keeps its store, if it keeps one on disk.
@@ -78,11 +78,9 @@ func (p *Pipeline) runnerConfig() (runner.Config, error) {
 		return cfg, nil
 	}
 	cfg.Resume.Durable, cfg.Resume.CacheDir = true, filepath.Join(p.Dir(), "cache")
-	disk, err := store.DiskSize(p.Dir())
-	share := disk / diskShare
-	if bits.UintSize == 32 || share == 0 {
-		share = min(cmp.Or(share, backlog32), backlog32)
-	}
+	cfg.OnFlash = disk.IsFlash(p.Dir())
+	size, err := store.DiskSize(p.Dir())
+	share := cmp.Or(size/diskShare, unknownShare)
 	cfg.MaxBacklog, cfg.MaxDeadLetters = share, max(share/2, runner.LeastDeadLetters)
 	return cfg, err
 }

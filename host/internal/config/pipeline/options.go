@@ -52,9 +52,7 @@ func stateOptions(s *State) []Option {
 		choice("store", func(store string) { s.Store = store }, []string{"local", "kafka", "memory"},
 			"Where commits go; `kafka` lets several hosts share the pipeline. "+
 				"Default: `memory` if there is no folder and every input is finite, else `local`."),
-		duration("commit_interval", &s.CommitInterval, 0,
-			"The least time between writes. Longer spares flash memory, and delays acknowledgements and outputs.").
-			or("0s"),
+		commitIntervalOption(s),
 		boolean("final", &s.Final, "Closes every window when the inputs end, as `--final` does."),
 		size("cache", &s.Cache, 1<<10, largestSize,
 			"How much keyed state is held in memory. The rest stays on disk.").or("64MiB"),
@@ -178,4 +176,19 @@ func groupOption(group *string) Option {
 		*group = name
 		return nil
 	}, "The micro-workflow that the node belongs to.")
+}
+
+// FlashCommitInterval spaces the commits that outputs wait for, on a memory card and with no commit_interval.
+const FlashCommitInterval = 200 * time.Millisecond
+
+func commitIntervalOption(s *State) Option {
+	option := duration("commit_interval", &s.CommitInterval, 0,
+		"The least time between writes. It delays acknowledgements and outputs. By default there is none, but on an "+
+			"SD card or eMMC results wait until `"+FlashCommitInterval.String()+"` after the last write.")
+	set := option.set
+	option.set = func(value any) error {
+		s.HasCommitInterval = true
+		return set(value)
+	}
+	return option
 }

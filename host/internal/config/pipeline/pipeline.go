@@ -35,6 +35,8 @@ type State struct {
 	// Store is "local", "kafka", "memory", or empty to let the inputs decide.
 	Store          string
 	CommitInterval time.Duration
+	// HasCommitInterval says that the file sets one, if only of 0.
+	HasCommitInterval bool
 	// Cache bounds the bytes of keyed state that are held in memory.
 	Cache int64
 	// MaxDeadLetters bounds the bytes of dead letters in the store. Zero leaves that to the size of the disk.

@@ -38,7 +38,7 @@ type committer struct {
 	// commits gets one commit at a time, and done reports that it is stored.
 	commits chan *commit
 	done    chan struct{}
-	// delivered says that there is something to trim, and room that a trim has made some.
+	// delivered says that there is something to trim, and room that the loop should look at the outputs again.
 	delivered, room chan struct{}
 	// flushes ask for a trim now, and are closed when it is stored.
 	flushes chan chan struct{}
@@ -57,12 +57,12 @@ func newCommitter(r *Runner) (*committer, error) {
 	}, err
 }
 
-// nextAllowed returns when commit_interval allows the next write.
-func (c *committer) nextAllowed() time.Time {
-	if wrote := c.wrote.Load(); wrote != nil {
-		return wrote.Add(c.runner.cfg.Pipeline.State.CommitInterval)
+// after returns when an interval will have passed since the last write, and now at the earliest.
+func (c *committer) after(interval time.Duration, now time.Time) time.Time {
+	if wrote := c.wrote.Load(); wrote != nil && wrote.Add(interval).After(now) {
+		return wrote.Add(interval)
 	}
-	return time.Time{}
+	return now
 }
 
 func (c *committer) run(ctx context.Context) {
@@ -91,8 +91,8 @@ func (c *committer) run(ctx context.Context) {
 			}
 		case <-trim.C:
 			// A commit that is waiting out commit_interval goes first, and trims as well.
-			yield := min(c.runner.cfg.Pipeline.State.CommitInterval, trimAfter)
-			if wait := time.Until(c.nextAllowed().Add(yield)); wait > 0 {
+			interval := c.runner.cfg.Pipeline.State.CommitInterval
+			if wait := time.Until(c.after(interval+min(interval, trimAfter), time.Now())); wait > 0 {
 				trim.Reset(wait)
 			} else {
 				due = time.Time{}
@@ -111,7 +111,8 @@ func (c *committer) persist(ctx context.Context, next *commit) bool {
 			c.retrier.succeeded()
 			return true
 		}
-		if stream.IsFatal(err) || errors.As(err, new(*store.DamageError)) || errors.Is(err, wire.ErrMalformed) ||
+		if stream.IsFatal(err) || errors.As(err, new(*store.DamageError)) || errors.Is(err, store.ErrFailed) ||
+			errors.Is(err, wire.ErrMalformed) ||
 			c.runner.checkLease() != nil {
 			c.runner.fail(err)
 			return false

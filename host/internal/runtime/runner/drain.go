@@ -37,8 +37,11 @@ type drain struct {
 
 	sent      atomic.Int64
 	connected atomic.Bool
+	// busySince is when it last stopped waiting for records. It is nil while it waits.
+	busySince atomic.Pointer[time.Time]
 
-	// Only the loop uses these.
+	// Only the loop uses these. added says that the next commit has records for the output.
+	added   bool
 	scratch []byte
 	meta    record.Meta
 	alarm   backlogAlarm
@@ -69,6 +72,7 @@ func (d *drain) run(ctx context.Context) {
 	if !d.needed(ctx) {
 		return
 	}
+	d.busySince.Store(new(time.Now()))
 	// An output that has nothing to send need not finish connecting.
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
@@ -170,11 +174,14 @@ func (d *drain) send(ctx context.Context) error {
 		if d.retrier.succeeded(); last == nil && d.queue.Backlog().Through >= d.written {
 			return nil
 		}
+		busy := d.idle()
 		select {
 		case <-d.queue.Readable():
 		case <-news:
 		case <-last:
 		case <-ctx.Done():
+		}
+		if busy(); ctx.Err() != nil {
 			return ctx.Err()
 		}
 	}

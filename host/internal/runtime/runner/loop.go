@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	// periodic is how often positions, watermarks and state are written while nothing waits for them.
-	periodic = 5 * time.Second
 	// Reading pauses when this much waits for a commit. State has the cache's budget.
 	maxPendingBytes = 8 << 20
 	maxPendingAcks  = 1 << 16
@@ -28,8 +26,9 @@ type loop struct {
 	replay   *replay
 
 	// inFlight is the commit that is being written, if any.
-	inFlight   *commit
-	staleSince time.Time
+	inFlight *commit
+	// staleSince is since when there has been anything to commit, and heldSince anything that must not wait long.
+	staleSince, heldSince time.Time
 	// nextIdle is when the inputs are next checked for silence, and lastIdle when they last were, by the wall clock.
 	nextIdle   time.Time
 	lastIdle   int64
@@ -171,17 +170,21 @@ func (l *loop) step(b *batch) error {
 	if p.stale = p.stale || len(d.Messages) > 0 || d.Ack != nil; d.Position != nil {
 		// A position with no messages is where the input starts. It is stored at once, so a crash cannot move it.
 		p.positions[in.index], p.stale = bytes.Clone(d.Position), true
-		p.mustWrite = p.mustWrite || !in.traits.Replayable || d.Partitions != nil && len(d.Messages) == 0
+		if !in.traits.Replayable || d.Partitions != nil && len(d.Messages) == 0 {
+			p.mustWrite, p.awaited = true, true
+		}
 	}
 	if p.mustWrite = p.mustWrite || d.MustWrite; d.ReceiptPages != nil {
 		p.receipts[in.index] = d.ReceiptPages
 	}
-	switch {
+	switch messages := len(d.Messages) + len(d.Carried); {
 	case d.Ack == nil:
 	case in.traits.Replayable:
 		p.laterAcks = append(p.laterAcks, d.Ack)
+	case messages == 0: // It is a step of the input's own protocol.
+		p.acks, p.awaited = append(p.acks, d.Ack), true
 	default:
-		p.acks = append(p.acks, d.Ack)
+		p.acks = append(p.acks, in.window.received(messages, time.Now(), d.Ack))
 	}
 	if d.Release != nil {
 		d.Release()
@@ -207,44 +210,6 @@ func (l *loop) stepped(read time.Duration, err error) error {
 		}
 	}
 	return nil
-}
-
-// commitIfDue acknowledges what needs no write, and starts a commit if something waits for
-// one. Otherwise it returns when one is due, or zero.
-func (l *loop) commitIfDue(last bool) (due time.Time) {
-	p := &l.pending
-	if l.inFlight != nil {
-		return time.Time{}
-	}
-	changed := l.engine.Uncommitted() > 0
-	if !p.mustWrite && !changed {
-		for _, ack := range p.acks {
-			ack()
-		}
-		clear(p.acks)
-		p.acks = p.acks[:0]
-	}
-	now := time.Now()
-	if p.stale = p.stale || changed; p.stale && l.staleSince.IsZero() {
-		l.staleSince = now
-	}
-	switch {
-	case p.mustWrite || len(p.acks) > 0 || l.load() >= 0.8:
-		due = now
-	case p.stale:
-		due = l.staleSince.Add(periodic)
-	default:
-		return time.Time{}
-	}
-	if nextAllowed := l.committer.nextAllowed(); nextAllowed.After(due) {
-		due = nextAllowed
-	}
-	if due.After(now) && !last && !l.stopping && !p.urgent {
-		return due
-	}
-	l.inFlight, l.staleSince = p.cut(), time.Time{}
-	l.committer.commits <- l.inFlight
-	return time.Time{}
 }
 
 // awaitCommit waits for the commit that was on its way when the loop failed.

@@ -24,8 +24,9 @@ type pending struct {
 	bytes int64
 	// mustWrite says that something here must be stored before the next ack, and stale that anything could be.
 	mustWrite, stale bool
-	// urgent says that a user is waiting, so commit_interval doesn't apply.
-	urgent bool
+	// awaited says that something other than an output or a sender's window waits for the commit.
+	// urgent says that a user does, so that commit_interval doesn't apply.
+	awaited, urgent bool
 }
 
 // Send implements engine.Sink.
@@ -42,7 +43,7 @@ func (p *pending) Send(output int, rec *record.Record) {
 	}
 	d.queue.Add(rec, payload)
 	p.bytes += int64(len(payload)+len(rec.Key)) + 16
-	p.mustWrite = true
+	p.mustWrite, d.added = true, true
 }
 
 // carry is Send for a channel.
@@ -83,7 +84,7 @@ func (p *pending) cut() *commit {
 		}
 	}
 	for _, d := range r.drains {
-		c.changes = d.queue.Cut(c.changes)
+		c.changes, d.added = d.queue.Cut(c.changes), false
 	}
 	clear(p.positions)
 	clear(p.receipts)

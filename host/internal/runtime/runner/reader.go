@@ -35,6 +35,8 @@ type reader struct {
 	// fields is set when a swapped actor needs other fields decoded.
 	fields  atomic.Pointer[[]string]
 	retrier retrier
+	// window is the loop's.
+	window window
 	// backingOff is true between a failed read and the next try.
 	backingOff atomic.Bool
 	// underway counts the batches that it has read and the loop has not taken.

@@ -44,6 +44,8 @@ type Config struct {
 	MaxBacklog int64
 	// MaxDeadLetters is for a pipeline that sets none.
 	MaxDeadLetters int64
+	// OnFlash says that the store is on an SD card or eMMC.
+	OnFlash bool
 	// Final says that time ends with the inputs.
 	Final bool
 	// Replay, if set, leaves the inputs alone and runs the dead letters that it picks instead.

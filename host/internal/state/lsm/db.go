@@ -188,9 +188,6 @@ func (db *DB) TableBytes() (size int64) {
 	return size
 }
 
-// Written returns how many bytes have been written to the disk since it was opened, in whole pages.
-func (db *DB) Written() int64 { return db.written.Load() }
-
 // closeGrace is how long Close waits for a flush. One that is cut short is made again after the next Open.
 const closeGrace = 2 * time.Second
 

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync/atomic"
 
 	"github.com/brume-edge/brume/host/internal/base/disk"
 )
@@ -31,8 +30,7 @@ var errCutShort = errors.New("it is cut short")
 // A folder reads and writes the files of one DB.
 type folder struct {
 	Options
-	dir     string
-	written atomic.Int64
+	dir string
 }
 
 func (f *folder) path(name string) string { return filepath.Join(f.dir, name) }
@@ -57,20 +55,13 @@ func (f *folder) create(name string) (disk.File, error) {
 	return f.FS.OpenFile(f.path(name), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
 }
 
-// write writes at the start of a page.
-func (f *folder) write(file disk.File, data []byte, offset int64) error {
-	n, err := file.WriteAt(data, offset)
-	f.written.Add(wholePages(int64(n)))
-	return err
-}
-
 // writeFile makes a file with durable content. Its name is durable once the folder has been synced.
 func (f *folder) writeFile(name string, data []byte) error {
 	file, err := f.create(name)
 	if err != nil {
 		return err
 	}
-	if err = f.write(file, data, 0); err == nil {
+	if _, err = file.Write(data); err == nil {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())

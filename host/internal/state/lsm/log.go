@@ -94,7 +94,7 @@ func (l *log) append(changes run) error {
 		head.fileSize = l.sizes[l.next.file]
 		head.put(l.pages[start:])
 		if head.last || len(l.pages) >= writeSize {
-			if err := l.write(l.files[l.next.file], l.pages, offset); err != nil {
+			if _, err := l.files[l.next.file].WriteAt(l.pages, offset); err != nil {
 				return err
 			}
 			offset, l.pages = offset+int64(len(l.pages)), l.pages[:0]

@@ -69,7 +69,7 @@ func (w *tableWriter) write(n int) {
 		w.file, w.err = w.folder.create(w.name)
 	}
 	if w.err == nil {
-		w.err = w.folder.write(w.file, w.unwritten[:n], w.size-int64(len(w.unwritten)))
+		_, w.err = w.file.Write(w.unwritten[:n])
 	}
 	w.unwritten = append(w.unwritten[:0], w.unwritten[n:]...)
 }

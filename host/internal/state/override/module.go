@@ -17,9 +17,7 @@ import (
 const (
 	wholeVersion  = 1
 	piecesVersion = 2
-	// pieceSize is small because bbolt writes a whole leaf again when any entry in it
-	// changes, and a leaf at either end of a module has entries that every commit changes.
-	// Two pieces, which is the least that a leaf has, fit two pages with their keys.
+	// pieceSize is part of the format. Small pieces let a module be committed a little at a time.
 	pieceSize  = 3900
 	maxPieces  = 1 << 16
 	digestSize = 2 * sha256.Size

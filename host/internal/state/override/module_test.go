@@ -49,21 +49,6 @@ func TestRemovalLeavesNothing(t *testing.T) {
 	}
 }
 
-// Watermarks lie next to modules, and change with nearly every commit.
-func TestCommitsDoNotWriteTheModuleAgain(t *testing.T) {
-	dir := t.TempDir()
-	s, err := store.Open(dir)
-	must.OK(t, err)
-	defer s.Close()
-	wasm, digest := module(2 << 20)
-	commit(t, s, ModuleChanges("count", digest, wasm)...)
-	before := s.Written()
-	commit(t, s, store.Change{Key: store.Watermarks.Of("in"), Value: []byte{1}})
-	if changed := s.Written() - before; changed == 0 || changed > 64<<10 {
-		t.Errorf("a watermark changed %d bytes of the file", changed)
-	}
-}
-
 func FuzzModule(f *testing.F) {
 	wasm, digest := module(9)
 	f.Add([]byte{piecesVersion, 0, 0, 0, 1}, append([]byte{piecesVersion}, wasm...))

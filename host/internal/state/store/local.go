@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/brume-edge/brume/host/internal/base/disk"
 	"github.com/brume-edge/brume/host/internal/state/lsm"
@@ -25,8 +24,6 @@ type Local struct {
 	// mu is held for writing only while Rewrite puts another db in place.
 	mu sync.RWMutex
 	db *lsm.DB
-	// writtenBefore is what the earlier ones wrote.
-	writtenBefore atomic.Int64
 	// corrected has the path of each file with damage that has cost nothing.
 	corrected sync.Map
 }
@@ -150,9 +147,6 @@ func (l *Local) Corrected() (paths []string) {
 	slices.Sort(paths)
 	return paths
 }
-
-// Written returns how many bytes the store has written to the disk since it was opened.
-func (l *Local) Written() int64 { return l.writtenBefore.Load() + l.current().Written() }
 
 // Size returns the length of the store's files.
 func (l *Local) Size() (size int64) {

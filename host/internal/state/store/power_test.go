@@ -27,7 +27,11 @@ func openOnTestDisk(t *testing.T, dir string) (*store.Local, *disktest.Disk) {
 
 func TestNoPowerCutLosesACommit(t *testing.T) {
 	t.Parallel()
-	t.Log(must.Get(storetest.CutPower(1, 3, 40, t.TempDir()))(t), "cuts")
+	cuts := 0
+	for seed := range disktest.Seeds {
+		cuts += must.Get(storetest.CutPower(seed, 3, 40, t.TempDir()))(t)
+	}
+	t.Log(cuts, "cuts")
 }
 
 // releasedStore returns a folder with a store of the first format.
@@ -48,9 +52,8 @@ func TestNoPowerCutHarmsAnUpgrade(t *testing.T) {
 	if len(want) < 10 {
 		t.Fatalf("it has only %d entries", len(want))
 	}
-	rng := newWorkload().Rand
-	for range 5 {
-		for _, cut := range d.Cuts(0, rng, t.TempDir()) {
+	for seed := range disktest.Seeds {
+		for _, cut := range d.Cuts(0, rand.New(rand.NewPCG(seed, 0)), t.TempDir()) {
 			must.Equal(t, store.Exists(cut), true)
 			must.Equal(t, must.Get(storetest.Reopen(cut))(t), want)
 			must.Equal(t, must.Read(t, filepath.Join(cut, store.FileName+".v1")), file)

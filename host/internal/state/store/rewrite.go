@@ -94,7 +94,6 @@ func (l *Local) replace(suffix string, fill func(*Loader) error) error {
 	defer l.mu.Unlock()
 	if l.db != nil {
 		l.db.Abandon()
-		l.writtenBefore.Add(l.db.Written())
 	}
 	if exists(path) {
 		err = l.rename(path, path+suffix)
@@ -118,7 +117,6 @@ func (l *Local) fill(path string, fill func(*Loader) error) error {
 	if err != nil {
 		return err
 	}
-	defer func() { l.writtenBefore.Add(db.Written()) }()
 	w := &Loader{db: db}
 	if err = fill(w); err == nil {
 		err = w.flush()

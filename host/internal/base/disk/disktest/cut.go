@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 )
 
 // sectorSize is the unit in which a write reaches the disk, or does not.
@@ -107,4 +108,11 @@ func (c *cut) content(n *node, calls []Call, synced int) []byte {
 		}
 	}
 	return content
+}
+
+// Seeds yields the seeds for a test that cuts the power: one, or as many as $BRUME_POWER_SEEDS says.
+func Seeds(yield func(uint64) bool) {
+	n, _ := strconv.ParseUint(os.Getenv("BRUME_POWER_SEEDS"), 10, 64)
+	for seed := uint64(1); seed <= max(n, 1) && yield(seed); seed++ {
+	}
 }
