@@ -50,6 +50,9 @@ func (t *Trap) Unwrap() error { return t.Cause }
 // ErrTimeout is in the chain of a Trap's cause when the call ran out of time.
 var ErrTimeout = errors.New("the call timed out")
 
+// ErrOverBudget is no trap. The call may be made again in smaller parts, or with no budget.
+var ErrOverBudget = errors.New("the call has passed its budget")
+
 // A Call is a batch of records with the state of their keys.
 type Call struct {
 	Now int64
@@ -57,6 +60,8 @@ type Call struct {
 	Ending  bool
 	Keys    []Key
 	Records []Record
+	// Budget, if not 0, is less than MaxReply and takes its place. A call that passes it fails with ErrOverBudget.
+	Budget int
 	// Collections serves the actor's reads and writes during the call.
 	Collections Collections
 }

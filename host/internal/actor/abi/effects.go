@@ -55,7 +55,7 @@ type decoder struct {
 func (d *decoder) decode(reply []byte, description *Description, call *Call, effects *Effects) error {
 	*d = decoder{
 		reader: reader{data: reply}, description: description, call: call, effects: effects,
-		room: MaxReply, scratch: recycle(d.scratch), values: recycle(d.values), chunk: d.chunk,
+		room: cmp.Or(call.Budget, MaxReply), scratch: recycle(d.scratch), values: recycle(d.values), chunk: d.chunk,
 	}
 	if len(reply) > MaxReply {
 		d.fail(errTooMuch)
@@ -92,6 +92,9 @@ func (d *decoder) decode(reply []byte, description *Description, call *Call, eff
 		return nil
 	}
 	effects.Reset()
+	if call.Budget > 0 && errors.Is(d.err, errTooMuch) {
+		return ErrOverBudget
+	}
 	trap := &Trap{Cause: fmt.Errorf("the actor's reply is refused: %w", d.err), Suspect: -1}
 	if d.hasCause && (code == effectEmit || code == effectReject) {
 		trap.Suspect = d.cause.Record

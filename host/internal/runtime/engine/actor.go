@@ -27,8 +27,10 @@ type actor struct {
 	table   *table
 	buffer  *orderBuffer // for order = "time"
 	workers []*worker
-	traps   trapCount
-	timing  timing
+	// callSize is the most records or keys for one call, or 0 while no call has been too large.
+	callSize int
+	traps    trapCount
+	timing   timing
 	// counters maps the index of each of the actor's counters to its index in stats.
 	counters     []int
 	lossLoggedAt int64
@@ -62,8 +64,7 @@ type actor struct {
 	values   []record.Value
 	rekeyed  []record.Record
 	keys     []byte
-	results  results
-	order    []rank
+	results  sorter
 	observed []observed
 	// itemsOf groups the items by key. It is built only when a timer's result must be placed among them.
 	itemsOf map[*entry][]*item
@@ -117,6 +118,7 @@ func (a *actor) start(impl abi.Actor) (err error) {
 	if a.table, err = e.cache.newTable(a.name); err != nil {
 		return err
 	}
+	a.table.afterVisit = func() error { return e.relieve(true) }
 	a.setCode(impl)
 	if a.spec.OrderByTime {
 		if a.buffer, err = newOrderBuffer(a); err != nil {
@@ -159,15 +161,6 @@ func (a *actor) run(s *step) error {
 	if err := a.gather(); err != nil {
 		return err
 	}
-	if err := a.table.getAll(a.items); err != nil {
-		return err
-	}
-	if a.keyClocks() {
-		a.observeKeys()
-	}
-	if err := a.deliver(); err != nil {
-		return err
-	}
 	if err := a.fireEventTimers(); err != nil {
 		return err
 	}
@@ -175,13 +168,29 @@ func (a *actor) run(s *step) error {
 	if err := a.updateOutputHold(); err != nil {
 		return err
 	}
-	a.results.reset()
 	a.measure()
 	a.missing.report(a, s)
 	return a.traps.atEnd(a)
 }
 
-// deliver passes the step's records to the actor. Where a key has outlived
+// maxItems is how many records an actor takes at a time. It is more than most steps have.
+const maxItems = 1 << 14
+
+// handleItems passes the items to the actor, and is then done with them.
+func (a *actor) handleItems() error {
+	if err := a.table.getAll(a.items); err != nil {
+		return err
+	}
+	if a.keyClocks() {
+		a.observeKeys()
+	}
+	err := a.deliver()
+	a.items, a.observed, a.itemsOf = emptied(a.items), emptied(a.observed), nil
+	a.rekeyed, a.values = emptied(a.rekeyed), a.values[:0]
+	return err
+}
+
+// deliver passes the items to the actor. Where a key has outlived
 // state_ttl, it stops to clear that key first.
 func (a *actor) deliver() error {
 	items := a.items
@@ -204,11 +213,8 @@ func (a *actor) deliver() error {
 	return a.dispatch(job{items: items})
 }
 
-// dispatch splits a job by key group, runs the parts side by side, and applies their effects.
-func (a *actor) dispatch(j job) error {
-	if j.size() == 0 {
-		return nil
-	}
+// dispatchPart splits a job by key group, runs the parts side by side, and applies their effects.
+func (a *actor) dispatchPart(j job) error {
 	if len(a.workers) == 1 {
 		w := a.workers[0]
 		return w.finish(j, w.call(j))
@@ -253,7 +259,5 @@ func (a *actor) owner(e *entry) *worker {
 
 func (a *actor) reset() {
 	a.emptyPorts()
-	a.items, a.wakes, a.rekeyed = emptied(a.items), emptied(a.wakes), emptied(a.rekeyed)
-	a.values, a.keys, a.order = a.values[:0], a.keys[:0], emptied(a.order)
-	a.step, a.replay, a.observed, a.itemsOf = nil, nil, emptied(a.observed), nil
+	a.step, a.replay, a.wakes, a.keys = nil, nil, emptied(a.wakes), a.keys[:0]
 }

@@ -13,6 +13,8 @@ type cache struct {
 	stuck int64
 	// cuts counts the calls of Cut, and stored those that are committed.
 	cuts, stored uint32
+	// pinned says that entries are in use, and must not be evicted.
+	pinned bool
 	// hand is the block of entries that trim looks at next.
 	hand struct{ table, block int }
 	// evicted remembers the keys that were evicted, so that a new key seldom needs a read from the store.
@@ -47,7 +49,7 @@ func (c *cache) committed() {
 // trim evicts entries until a sixteenth of the budget is free. It uses the clock algorithm: an entry that was used
 // since the last round gets a second chance.
 func (c *cache) trim() {
-	if c.size <= max(c.budget, c.stuck+c.budget/4) {
+	if c.pinned || c.size <= max(c.budget, c.stuck+c.budget/4) {
 		return
 	}
 	round := len(c.tables)

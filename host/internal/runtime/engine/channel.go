@@ -71,13 +71,16 @@ func (o *channelOutput) run(s *step) error {
 	if slices.ContainsFunc(o.ancestors, func(a *actor) bool { return a.perDevice }) {
 		limit = o.node.inputWatermark(nil) // A silent key's watermark may be ahead of it.
 	}
-	for rec := range o.from.all {
+	err := o.node.engine.send(o.from, func(rec arrival) {
 		o.carried = record.Carried{Record: *rec.Record, Port: o.from.edges[rec.edge].name.Name}
 		o.carried.Watermark = min(rec.Watermark, limit, o.ancestors.outputHoldAt(rec.Seq))
 		carry(o.index, &o.carried)
 		if o.ended, o.changed = false, true; !o.node.perKey && !o.scatters {
 			o.sent = max(o.sent, o.carried.Watermark)
 		}
+	})
+	if err != nil {
+		return err
 	}
 	if o.carried = (record.Carried{}); o.node.ended() {
 		if !o.ended {

@@ -19,6 +19,8 @@ type collections struct {
 	// written holds the keys that the call has put entries for, by their index in the call.
 	written map[uint32]bool
 	buf     []byte
+	// read counts what the call has read against its budget.
+	read int
 }
 
 func newCollections(w *worker) collections {
@@ -49,8 +51,17 @@ func (c *collections) Get(of abi.Collection, entry []byte) ([]byte, bool, error)
 	if stored == nil {
 		return nil, false, err
 	}
-	value, err := wire.Body(stored, collectionVersion)
+	value, err := c.body(stored)
 	return value, true, err
+}
+
+// body returns the value in an entry that the call has read.
+func (c *collections) body(stored []byte) ([]byte, error) {
+	c.read += readOverhead + len(stored)
+	if budget := c.worker.request.Budget; budget > 0 && c.read > budget {
+		return nil, abi.ErrOverBudget
+	}
+	return wire.Body(stored, collectionVersion)
 }
 
 func (c *collections) Put(of abi.Collection, entry, value []byte) error {
@@ -86,7 +97,7 @@ func (c *collections) Scan(of abi.Collection, from []byte, reverse bool) (entry,
 	if found.Key == nil || err != nil {
 		return nil, nil, false, err
 	}
-	value, err = wire.Body(found.Value, collectionVersion)
+	value, err = c.body(found.Value)
 	return found.Key[len(prefix):], value, true, err
 }
 

@@ -37,6 +37,11 @@ type Config struct {
 	// Halted, if set, is called before each retry after a trap, since a retry may take a whole timeout. An error from
 	// it ends the step.
 	Halted func() error
+	// Relieve, if set, is called often within a step. If much is waiting for a commit, it may call Cut and Committed.
+	// What it stores then is half of a step, and must be undone unless a later Cut between two steps is committed.
+	Relieve func() error
+	// ScratchDir is the folder for a step's results that do not fit in memory. "" is the system's temporary one.
+	ScratchDir string
 }
 
 // A Sink takes what leaves the graph, and copies what it keeps.
@@ -63,13 +68,15 @@ type Engine struct {
 
 	cache *cache
 	// draft holds the uncommitted changes to collections and indexes.
-	draft *store.Draft
+	draft   *store.Draft
+	scratch scratch
 }
 
 // New builds the graph and starts the actors' instances. The pipeline has passed Check.
 func New(cfg Config) (*Engine, error) {
 	e := &Engine{cfg: cfg, draft: store.NewDraft(cfg.Store), nodes: map[string]*node{}}
 	e.cache = &cache{store: cfg.Store, budget: cfg.Pipeline.State.Cache}
+	e.scratch.dir = cfg.ScratchDir
 	if err := e.build(); err != nil {
 		e.Close()
 		return nil, err
@@ -79,6 +86,7 @@ func New(cfg Config) (*Engine, error) {
 
 // Close stops the actors' instances.
 func (e *Engine) Close() {
+	e.scratch.reset()
 	for _, a := range e.actors {
 		a.withdraw()
 		for _, w := range a.workers {
@@ -137,11 +145,14 @@ func (e *Engine) run(s *step) error {
 			}
 			continue
 		}
-		for rec := range from.all {
-			e.cfg.Sink.Send(i, rec.Record)
+		if err := e.send(from, func(rec arrival) { e.cfg.Sink.Send(i, rec.Record) }); err != nil {
+			return err
 		}
 	}
-	e.serveTaps()
+	if e.serveTaps(); e.scratch.err != nil {
+		return e.scratch.err
+	}
+	e.scratch.reset()
 	for _, in := range e.inputs {
 		in.reset()
 	}
@@ -149,6 +160,18 @@ func (e *Engine) run(s *step) error {
 		a.reset()
 	}
 	e.cache.trim()
+	return nil
+}
+
+// send passes on the records for an output.
+func (e *Engine) send(from *merge, pass func(arrival)) error {
+	for rec := range from.all {
+		if pass(rec); rec.row%256 == 255 {
+			if err := e.relieve(true); err != nil {
+				return err
+			}
+		}
+	}
 	return nil
 }
 

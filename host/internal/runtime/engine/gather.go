@@ -8,26 +8,37 @@ import (
 	"github.com/brume-edge/brume/host/internal/format/decode"
 )
 
-// gather turns the records on the actor's edges into items, which have no entries yet.
+// gather passes the records on the actor's edges to it, maxItems at a time.
 func (a *actor) gather() error {
-	if a.replay != nil {
-		return a.take(a.replayed(), a.watermark)
-	}
-	limit := a.inputWatermark(a.step.input)
-	if a.buffer != nil {
-		arrivals, err := a.buffer.release(a, limit)
-		for i := 0; i < len(arrivals) && err == nil; i++ {
-			err = a.take(arrivals[i], a.buffer.watermark)
+	arrivals, limit := a.from.all, a.inputWatermark(a.step.input)
+	switch {
+	case a.replay != nil:
+		arrivals, limit = slices.Values([]arrival{a.replayed()}), a.watermark
+	case a.buffer != nil:
+		released, err := a.buffer.release(a, limit)
+		if err != nil {
+			return err
 		}
-		return err
+		arrivals, limit = slices.Values(released), a.buffer.watermark
+	default:
+		a.items = slices.Grow(a.items, min(a.from.len(), maxItems))
 	}
-	a.items = slices.Grow(a.items, a.from.len())
-	for arrived := range a.from.all {
+	for arrived := range arrivals {
 		if err := a.take(arrived, limit); err != nil {
 			return err
 		}
+		if len(a.items) < maxItems {
+			continue
+		}
+		if err := a.handleItems(); err != nil {
+			return err
+		}
+		a.keys = nil // Results point into it.
+		if err := a.engine.relieve(true); err != nil {
+			return err
+		}
 	}
-	return nil
+	return a.handleItems()
 }
 
 // take adds an item for a record. limit is the watermark of the inputs that are not part of this step.

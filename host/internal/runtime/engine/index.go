@@ -95,41 +95,55 @@ func (t *table) firstFrom(clock record.TimerClock, from int64) (int64, error) {
 	return min(first, stored), err
 }
 
-// eachDue visits each entry that is due on a clock once, maxWakes at a time. Entries that are not cached are loaded
-// part by part, so states that the visit clears are never all in memory together.
+// eachDue visits each entry that is due on a clock, maxWakes at a time. Entries that are not cached are loaded
+// part by part. One that is still due after its visit, and is evicted, may be visited again.
 func (t *table) eachDue(clock record.TimerClock, until int64, visit func([]*entry) error) error {
 	x := &t.timers[clock]
 	if until = min(until, record.EndOfTime-1); x.next() > until {
 		return nil
 	}
 	var entries []*entry
+	visitPart := func() error {
+		if err := visit(entries); err != nil || t.afterVisit == nil {
+			return err
+		}
+		return t.afterVisit()
+	}
 	for ids := range slices.Chunk(x.cached.due(until), maxWakes) {
 		entries = entries[:0]
 		for _, id := range ids {
-			entries = append(entries, t.pool.at(id))
+			if x.cached.time(id) <= until { // Otherwise it has been evicted, and has its turn below.
+				entries = append(entries, t.pool.at(id))
+			}
 		}
-		if err := visit(entries); err != nil {
+		if err := visitPart(); err != nil {
 			return err
 		}
 	}
-	for from := store.AppendTime(x.prefix, x.storedFrom); x.storedFrom <= until; {
+	// Entries that are evicted meanwhile lower storedFrom again.
+	next := x.storedFrom
+	x.storedFrom = record.EndOfTime
+	for from := store.AppendTime(x.prefix, next); next <= until; {
 		var err error
 		if entries, from, err = t.loadDue(x, entries[:0], from, until); err != nil {
 			return err
 		}
-		if err := visit(entries); err != nil {
+		if next = record.EndOfTime; from != nil {
+			next, _, _ = store.CutTime(from[len(x.prefix):])
+		}
+		if err := visitPart(); err != nil {
 			return err
 		}
 	}
+	x.storedFrom = min(x.storedFrom, next)
 	return nil
 }
 
 // loadDue loads up to maxWakes due keys that are not cached, and appends their entries. It returns the index key to
-// continue from, and moves storedFrom to its time.
+// continue from, or nil after the last.
 func (t *table) loadDue(
 	x *timerIndex, entries []*entry, from []byte, until int64,
 ) (_ []*entry, next []byte, err error) {
-	x.storedFrom = record.EndOfTime
 	var malformed error
 	err = t.cache.store.Scan(store.Range{From: from, To: store.Prefix(x.prefix).To}, func(entry, _ []byte) bool {
 		time, key, ok := store.CutTime(entry[len(x.prefix):])
@@ -137,7 +151,7 @@ func (t *table) loadDue(
 			malformed = wire.ErrMalformed
 		}
 		if !ok || time > until || len(entries) == maxWakes {
-			x.storedFrom, next = time, append(next, entry...)
+			next = append(next, entry...)
 			return false
 		}
 		if e, added := t.reserve(key); added {

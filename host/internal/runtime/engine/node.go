@@ -41,6 +41,8 @@ type port struct {
 	name    string
 	read    bool
 	records []record.Record
+	// spool has them instead if they are very many.
+	spool spool
 	// coming counts the results that are yet to be put in it.
 	coming int
 	// batch is set on an input's main port, and has the records' extracted fields.
@@ -61,9 +63,45 @@ func (n *node) port(name string) *port {
 }
 
 func (n *node) emptyPorts() {
-	n.main.records, n.errors.records = emptied(n.main.records), emptied(n.errors.records)
+	n.main.empty()
+	n.errors.empty()
 	for _, port := range n.named {
-		port.records = emptied(port.records)
+		port.empty()
+	}
+}
+
+func (p *port) empty() { p.records, p.coming, p.spool = emptied(p.records), 0, spool{} }
+
+func (p *port) len() int { return len(p.records) + p.spool.len }
+
+// A portReader goes through the records of a port.
+type portReader struct {
+	// records are the next, of which the first is number row.
+	records []record.Record
+	row     int
+	spooled *spoolReader
+}
+
+func (p *port) reader() portReader {
+	r := portReader{records: p.records}
+	if p.spool.len > 0 {
+		r.spooled = p.spool.reader()
+		r.refill()
+	}
+	return r
+}
+
+// advance moves past the first record, which stays valid.
+func (r *portReader) advance() {
+	if r.records, r.row = r.records[1:], r.row+1; len(r.records) == 0 && r.spooled != nil {
+		r.refill()
+	}
+}
+
+func (r *portReader) refill() {
+	r.records = make([]record.Record, 0, resultBlock)
+	for next := new(result); len(r.records) < resultBlock && r.spooled.next(next); {
+		r.records = append(r.records, next.Record)
 	}
 }
 
@@ -90,7 +128,7 @@ type edge struct {
 	adjacent bool
 	// width is how many fields a batch must have for the columns to be among them.
 	width int
-	next  int
+	rest  portReader
 }
 
 // A merge reads several ports as one.
@@ -111,29 +149,34 @@ func comparePositions(a, b *record.Record) int {
 // all yields the ports' records by position, and at equal positions in the order of the edges.
 func (m *merge) all(yield func(arrival) bool) {
 	for i := range m.edges {
-		m.edges[i].next = 0
+		m.edges[i].rest = m.edges[i].port.reader()
 	}
+	defer func() {
+		for i := range m.edges {
+			m.edges[i].rest = portReader{} // It would keep a batch alive.
+		}
+	}()
 	for {
 		var first arrival
 		for i := range m.edges {
 			e := &m.edges[i]
-			if e.next == len(e.port.records) {
+			if len(e.rest.records) == 0 {
 				continue
 			}
-			if rec := &e.port.records[e.next]; first.Record == nil || comparePositions(rec, first.Record) < 0 {
-				first = arrival{rec, i, e.next}
+			if rec := &e.rest.records[0]; first.Record == nil || comparePositions(rec, first.Record) < 0 {
+				first = arrival{rec, i, e.rest.row}
 			}
 		}
 		if first.Record == nil || !yield(first) {
 			return
 		}
-		m.edges[first.edge].next++
+		m.edges[first.edge].rest.advance()
 	}
 }
 
 func (m *merge) len() (n int) {
 	for i := range m.edges {
-		n += len(m.edges[i].port.records)
+		n += m.edges[i].port.len()
 	}
 	return n
 }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"slices"
 	"sort"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
@@ -16,26 +15,37 @@ type firing struct {
 	watermark int64
 }
 
-// updateOutputHold computes the actor's output hold. Call it after publish has sorted the results.
-func (a *actor) updateOutputHold() (err error) {
-	if a.outputHold, a.fired = record.EndOfTime, a.fired[:0]; !a.perDevice {
-		return nil
-	}
+// holdFrom returns the time before which nothing that the actor waits for holds up others.
+func (a *actor) holdFrom() int64 {
 	from := record.EndOfTime
 	for _, in := range a.upstream {
 		from = min(from, add(in.clock.current(), -maxSkew))
 	}
-	first, err := a.firstAwaited(from)
+	return from
+}
+
+// noteFiring takes the results in their order.
+func (a *actor) noteFiring(f firing) {
+	a.dropFiringsFrom(f.watermark)
+	a.fired = append(a.fired, f)
+}
+
+func (a *actor) dropFiringsFrom(watermark int64) {
+	for len(a.fired) > 0 && a.fired[len(a.fired)-1].watermark >= watermark {
+		a.fired = a.fired[:len(a.fired)-1]
+	}
+}
+
+// updateOutputHold computes the actor's output hold. Call it after publish.
+func (a *actor) updateOutputHold() error {
+	if a.outputHold = record.EndOfTime; !a.perDevice {
+		return nil
+	}
+	first, err := a.firstAwaited(a.holdFrom())
 	if first != record.EndOfTime {
 		a.outputHold = add(first, -1)
 	}
-	least := a.outputHold
-	for _, r := range slices.Backward(a.order) {
-		if (r.index == byTimer || a.buffer != nil) && r.watermark < least && r.watermark >= from {
-			least = r.watermark
-			a.fired = append(a.fired, firing{r.seq, least})
-		}
-	}
+	a.dropFiringsFrom(a.outputHold)
 	return err
 }
 
@@ -65,9 +75,8 @@ func (all ancestors) outputHold() int64 {
 func (all ancestors) outputHoldAt(seq int32) int64 {
 	least := all.outputHold()
 	for _, a := range all {
-		// fired is in descending order of Seq.
-		if later := sort.Search(len(a.fired), func(i int) bool { return a.fired[i].seq < seq }); later > 0 {
-			least = min(least, a.fired[later-1].watermark)
+		if i := sort.Search(len(a.fired), func(i int) bool { return a.fired[i].seq >= seq }); i < len(a.fired) {
+			least = min(least, a.fired[i].watermark)
 		}
 	}
 	return least

@@ -71,8 +71,8 @@ func (e *Engine) serveTaps() {
 			continue
 		}
 		for _, port := range append([]*port{&n.main, &n.errors}, n.named...) {
-			for i := range port.records {
-				tap.See(port.name, &port.records[i])
+			for r := port.reader(); len(r.records) > 0; r.advance() {
+				tap.See(port.name, &r.records[0])
 			}
 		}
 	}

@@ -1,9 +1,6 @@
 package engine
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"sort"
@@ -21,37 +18,9 @@ type result struct {
 	port *port
 	// letter is set for a failure. With port also set, it is for a late record that no node reads.
 	letter *store.DeadLetter
-	// index is that of the item that caused the result. For a timer it is byTimer, and timer is the key's entry.
-	index int32
-	timer *entry
-}
-
-// results is a list that grows without copying, since it gets long when a window closes for every key at once.
-type results struct {
-	blocks []*[resultBlock]result
-	len    int32
-}
-
-const resultBlock = 256
-
-func (rs *results) at(i int32) *result { return &rs.blocks[i/resultBlock][i%resultBlock] }
-
-func (rs *results) add(r result) *result {
-	if int(rs.len) == len(rs.blocks)*resultBlock {
-		rs.blocks = append(rs.blocks, new([resultBlock]result))
-	}
-	place := rs.at(rs.len)
-	*place = r
-	rs.len++
-	return place
-}
-
-func (rs *results) reset() {
-	rs.blocks = slices.Delete(rs.blocks, min(len(rs.blocks), maxReused/resultBlock), len(rs.blocks))
-	for i := range min(rs.len, maxReused) {
-		*rs.at(i) = result{}
-	}
-	rs.len = 0
+	// index is that of the item that caused the result. For a timer it is byTimer, and timerKey is the timer's key.
+	index    int32
+	timerKey []byte
 }
 
 // byTimer sorts a timer's result after those of the records at the same position, which came before it was due.
@@ -65,7 +34,7 @@ func (it *item) result() result {
 
 // timerResult positions a timer's result just before the watermark that made it due.
 func (a *actor) timerResult(e *entry, clock record.TimerClock, t int64) result {
-	r := result{index: byTimer, timer: e, Record: record.Record{
+	r := result{index: byTimer, timerKey: e.key(), Record: record.Record{
 		Key: e.key(), Time: t, Arrival: a.step.now, Seq: firstSeq, Watermark: a.watermark, Device: a.device(e.key()),
 	}}
 	if clock == record.EventClock {
@@ -183,50 +152,26 @@ func (a *actor) rejectTimer(e *entry, clock record.TimerClock, t int64, cause st
 	return a.results.add(r)
 }
 
-// A rank is a result's sort key. It is small, so that a long list is sorted within the CPU's cache.
-type rank struct {
-	watermark int64
-	// keyStart is the first bytes of a timer's key.
-	keyStart           uint64
-	seq, index, result int32
-}
-
 // publish sorts the results into the ports.
 func (a *actor) publish() {
-	a.order = slices.Grow(a.order, int(a.results.len))
-	for i := range a.results.len {
-		r := a.results.at(i)
-		var start [8]byte
-		if r.timer != nil {
-			copy(start[:], r.timer.key())
-		}
-		a.order = append(a.order, rank{r.Watermark, binary.BigEndian.Uint64(start[:]), r.Seq, r.index, i})
+	spooled := a.results.runs != nil
+	if spooled {
+		a.results.spill(&a.engine.scratch)
 	}
-	slices.SortFunc(a.order, func(x, y rank) int {
-		switch {
-		case x.seq != y.seq:
-			return cmp.Compare(x.seq, y.seq)
-		case x.watermark != y.watermark:
-			return cmp.Compare(x.watermark, y.watermark)
-		case x.index != y.index:
-			return cmp.Compare(x.index, y.index)
-		case x.keyStart != y.keyStart:
-			return cmp.Compare(x.keyStart, y.keyStart)
-		}
-		if left, right := a.results.at(x.result).timer, a.results.at(y.result).timer; left != right {
-			return bytes.Compare(left.key(), right.key())
-		}
-		return cmp.Compare(x.result, y.result)
-	})
-	for i := range a.order {
-		next := &a.order[i]
-		r := a.results.at(next.result)
+	holdFrom := a.holdFrom()
+	a.fired = emptied(a.fired)
+	for r := range a.results.all {
 		if r.Seq == lastSeq && a.keyClocks() {
 			// Its watermark applies only to its key, so give it a Seq of its own, as a channel would.
-			next.seq = a.step.extraSeq()
-			r.Seq = next.seq
+			r.Seq = a.step.extraSeq()
+		}
+		if a.perDevice && (r.index == byTimer || a.buffer != nil) && r.Watermark >= holdFrom {
+			a.noteFiring(firing{r.Seq, r.Watermark})
 		}
 		switch {
+		case r.letter == nil && spooled:
+			r.port.spool.scratch = &a.engine.scratch
+			r.port.spool.add(r)
 		case r.letter == nil:
 			r.port.records, r.port.coming = append(slices.Grow(r.port.records, r.port.coming), r.Record), 0
 		case r.port == nil:
@@ -234,5 +179,10 @@ func (a *actor) publish() {
 		default:
 			a.deadLetter(r.letter)
 		}
+	}
+	a.results.reset()
+	a.main.spool.close()
+	for _, port := range a.named {
+		port.spool.close()
 	}
 }

@@ -119,7 +119,7 @@ func (a *actor) dryRun() error {
 	}
 	w := a.workers[0]
 	defer w.collections.discard()
-	return w.call(job{items: a.items})
+	return w.call(job{items: a.items, whole: true})
 }
 
 // setCode installs an actor's code, and everything that depends on its description.

@@ -27,6 +27,9 @@ type table struct {
 	missing []*entry
 	changed []change
 
+	// afterVisit, if set, is called between the parts of eachDue, and may evict entries.
+	afterVisit func() error
+
 	scratch store.KeyState
 	buf     []byte
 }

@@ -50,7 +50,7 @@ func (a *actor) measure() {
 	}
 	ready := a.step.ready
 	for _, from := range a.from.edges {
-		if len(from.port.records) > 0 {
+		if from.port.len() > 0 {
 			ready = max(ready, from.node.doneAt)
 		}
 	}

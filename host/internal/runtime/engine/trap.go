@@ -23,10 +23,11 @@ func (w *worker) finish(j job, outcome error) error {
 		w.actor.called(w.last)
 		return w.apply(j)
 	}
-	w.close()
-	w.collections.discard()
+	w.abandon()
 	var trap *abi.Trap
 	switch {
+	case errors.Is(outcome, abi.ErrOverBudget):
+		return w.divide(j)
 	case !errors.As(outcome, &trap):
 		return outcome
 	case j.size() > 1:

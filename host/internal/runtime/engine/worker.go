@@ -14,6 +14,8 @@ type job struct {
 	wakes []wake
 	// ending says that the wakes are for all timers, because the input has ended.
 	ending bool
+	// whole says that it cannot be divided, and so has no budget.
+	whole bool
 }
 
 // A wake asks the actor to fire a key's event timers up to a watermark.
@@ -52,6 +54,8 @@ type worker struct {
 	part    job
 	outcome error
 	last    span
+	// cost is how much of its budget the last call has used, if that succeeded.
+	cost int
 }
 
 // A callState is an entry's state, unpacked for a call.
@@ -74,6 +78,12 @@ func (w *worker) close() {
 	}
 }
 
+// abandon forgets a call that did not succeed.
+func (w *worker) abandon() {
+	w.close()
+	w.collections.discard()
+}
+
 // call runs a job, and leaves its effects for finish to apply.
 func (w *worker) call(j job) (err error) {
 	if w.instance == nil {
@@ -83,7 +93,7 @@ func (w *worker) call(j job) (err error) {
 	}
 	req := &w.request
 	req.Keys, req.Records, w.entries = req.Keys[:0], req.Records[:0], w.entries[:0]
-	req.Now, req.Ending = w.actor.step.now, j.ending
+	req.Now, req.Ending, req.Budget, w.collections.read = w.actor.step.now, j.ending, j.budget(), 0
 	for i := range j.items {
 		it := &j.items[i]
 		it.KeyIndex = w.enter(it.entry)
@@ -145,8 +155,15 @@ func (w *worker) apply(j job) error {
 	for _, count := range w.effects.Counts {
 		a.count(count)
 	}
+	emitted := 0
 	for i := range w.effects.Emits {
 		a.emit(&w.effects.Emits[i], j, w.entries)
+		emitted += resultSize + len(w.effects.Emits[i].Payload)
+	}
+	w.cost = max(emitted, w.collections.read)
+	a.fitCalls(j.size(), w.cost)
+	if a.results.size += emitted; a.results.size >= maxUnsorted {
+		a.results.spill(&a.engine.scratch)
 	}
 	return a.watch(w.entries)
 }

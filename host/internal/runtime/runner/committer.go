@@ -24,6 +24,8 @@ type commit struct {
 	letters  [][]byte
 	replayed []uint64
 	acks     []func()
+	// part says that it has only a part of a step's changes, and releases nothing.
+	part bool
 }
 
 // A committer is the only writer of the store. Each of its writes also trims the outbox.
@@ -153,6 +155,9 @@ func (c *committer) flushNow() error {
 
 // write makes one transaction of the outboxes' trims and of next, if that isn't nil.
 func (c *committer) write(next *commit) error {
+	if next != nil && next.part {
+		return c.store(next.changes)
+	}
 	var all commit
 	if next != nil {
 		all = commit{changes: slices.Clip(next.changes), letters: slices.Clip(next.letters), replayed: next.replayed}
@@ -178,11 +183,7 @@ func (c *committer) write(next *commit) error {
 		changes, err = drains[i].join(&trims[i], changes)
 	}
 	if err == nil && len(changes) > 0 {
-		if err = c.runner.cfg.Store.Commit(changes); err == nil {
-			now := time.Now()
-			c.wrote.Store(&now)
-			c.writes.Add(1)
-		}
+		err = c.store(changes)
 	}
 	if next != nil && len(next.letters)+len(next.replayed) > 0 {
 		c.inDoubt = err
@@ -200,4 +201,13 @@ func (c *committer) write(next *commit) error {
 		c.letters.committed(letters)
 	}
 	return nil
+}
+
+func (c *committer) store(changes []store.Change) error {
+	err := c.runner.cfg.Store.Commit(changes)
+	if err == nil {
+		c.wrote.Store(new(time.Now()))
+		c.writes.Add(1)
+	}
+	return err
 }

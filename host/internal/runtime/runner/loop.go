@@ -27,6 +27,8 @@ type loop struct {
 
 	// inFlight is the commit that is being written, if any.
 	inFlight *commit
+	// inParts says that a part of the present step has been stored.
+	inParts bool
 	// staleSince is since when there has been anything to commit, and heldSince anything that must not wait long.
 	staleSince, heldSince time.Time
 	// nextIdle is when the inputs are next checked for silence, and lastIdle when they last were, by the wall clock.
@@ -48,7 +50,7 @@ func newLoop(r *Runner) *loop {
 
 // run returns once all that was read is committed and acknowledged.
 func (l *loop) run(life context.Context, stop <-chan struct{}) error {
-	l.reading = len(l.readers)
+	l.reading, l.Runner.relieve = len(l.readers), func() error { return l.relieve(life) }
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	var armed time.Time
@@ -198,7 +200,7 @@ func (l *loop) step(b *batch) error {
 
 // stepped passes a step's results to the outputs, unless it failed. read is the stopwatch's time when it began.
 func (l *loop) stepped(read time.Duration, err error) error {
-	if err != nil {
+	if l.inParts = false; err != nil {
 		return err
 	}
 	for _, d := range l.drains {

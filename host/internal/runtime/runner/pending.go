@@ -20,6 +20,7 @@ type pending struct {
 	replayed        []uint64
 	// extra holds the changes that Save was given.
 	extra []store.Change
+	undo  store.UndoLog
 	// bytes is about the size of the records and letters.
 	bytes int64
 	// mustWrite says that something here must be stored before the next ack, and stale that anything could be.
@@ -65,7 +66,8 @@ func (p *pending) SetAside(letter *store.DeadLetter) {
 func (p *pending) cut() *commit {
 	r := p.runner
 	c := &commit{
-		changes: r.engine.Cut(p.extra), letters: p.letters, replayed: p.replayed, acks: append(p.laterAcks, p.acks...),
+		changes: r.engine.Cut(p.undo.Finish(p.extra)), letters: p.letters, replayed: p.replayed,
+		acks: append(p.laterAcks, p.acks...),
 	}
 	for i, position := range p.positions {
 		if position != nil {

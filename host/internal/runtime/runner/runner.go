@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -108,6 +109,8 @@ type Runner struct {
 	fail context.CancelCauseFunc
 	// halt stops it with an error too, but first commits and delivers what it can. The engine's goroutine calls it.
 	halt func(error)
+	// relieve is the loop's method of that name.
+	relieve func() error
 	// failure returns the error given to fail, or nil.
 	failure func() error
 	// deadline is nil unless the pipeline has been stopped with one.
@@ -121,7 +124,10 @@ func New(cfg Config) (*Runner, error) {
 		done: make(chan struct{}), loopDone: make(chan struct{}),
 	}
 	r.deadLetters.cfg = &r.cfg
-	err := r.clock.resume(&cfg)
+	err := store.RollBack(cfg.Store, cfg.Store.Commit)
+	if err == nil {
+		err = r.clock.resume(&cfg)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -141,6 +147,10 @@ func New(cfg Config) (*Runner, error) {
 	graph := engine.Config{
 		Pipeline: cfg.Pipeline, Actors: cfg.Actors, Store: cfg.Store, Sink: &r.pending,
 		Carry: r.pending.carry, Log: cfg.Log, Final: cfg.Final, Halted: func() error { return r.failure() },
+	}
+	graph.Relieve = func() error { return r.relieve() }
+	if cfg.Resume.Durable {
+		graph.ScratchDir = filepath.Dir(cfg.Resume.CacheDir)
 	}
 	if cfg.Measure {
 		graph.Stopwatch, graph.Failed = r.stopwatch, r.failures.add

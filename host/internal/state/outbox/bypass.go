@@ -12,7 +12,7 @@ func (q *Queue) Passing(t Trim, b *Buffer) error {
 	b.reset()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.Eager || t.head.records < q.committed.records {
+	if q.Eager || q.staged != nil || t.head.records < q.committed.records {
 		return nil
 	}
 	for _, c := range q.sealed[:q.cut] {

@@ -42,6 +42,8 @@ type Queue struct {
 	// sealed holds the chunks that are not committed yet; the first cut of them are on their way.
 	sealed []sealed
 	cut    int
+	// staged is where the chunks end that Stage has returned, if the next commit is yet to release them.
+	staged *mark
 	// head is where the stored chunks start, committed where they end, and tail where the sealed ones do.
 	head, committed, tail mark
 	// cursor is how far the output has got, and saved how far the store knows.
@@ -142,10 +144,25 @@ func (q *Queue) Cut(changes []store.Change) []store.Change {
 	return changes
 }
 
-// Committed says that the store holds what Cut returned, and so releases it.
+// Stage is Cut for changes that are stored ahead of the commit that releases them. No Cut may be on its way.
+func (q *Queue) Stage(changes []store.Change) []store.Change {
+	changes = q.Cut(changes)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.cut > 0 {
+		q.staged, q.sealed, q.cut = new(q.tail), nil, 0
+	}
+	return changes
+}
+
+// Committed says that the store holds what Cut and Stage returned, and so releases it.
 func (q *Queue) Committed() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if q.staged != nil {
+		q.committed, q.staged = *q.staged, nil
+		q.signal()
+	}
 	if q.cut > 0 {
 		q.committed = q.sealed[q.cut-1].end
 		q.sealed, q.cut = append([]sealed(nil), q.sealed[q.cut:]...), 0
@@ -170,7 +187,7 @@ func (q *Queue) Read(b *Buffer, sent uint64) (err error) {
 	after, committed := max(q.cursor.through, sent), q.committed.seq
 	if after >= committed {
 		defer q.mu.Unlock()
-		for i := 0; q.Eager && i < len(q.sealed) && !b.full() && err == nil; i++ {
+		for i := 0; q.Eager && q.staged == nil && i < len(q.sealed) && !b.full() && err == nil; i++ {
 			if q.sealed[i].end.seq > after {
 				err = b.add(q.sealed[i].value, after, q.runs.Of(q.sealed[i].end.seq))
 			}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 )
 
@@ -222,4 +223,11 @@ func (d *Draft) Cut(dst []Change) []Change {
 }
 
 // Committed says that the store now holds what was cut.
-func (d *Draft) Committed() { d.below = nil }
+func (d *Draft) Committed() {
+	// The store too has to step over what was removed, so the floors stay while there are few.
+	if d.below != nil && d.floorCount() < maxFloors {
+		maps.Copy(d.below.floors, d.floors)
+		d.floors = d.below.floors
+	}
+	d.below = nil
+}

@@ -22,6 +22,8 @@ const (
 	Layouts   Space = 'k' // nothing: how keys are spread over partitions, where state is in Kafka
 	Bookmarks Space = 'l' // nothing: how far a cache has read the changelog
 
+	Undo Space = 'u' // number: the earlier values of what a step that is not finished has changed
+
 	Overrides Space = 'v' // actor, part: what was changed while it ran
 
 	Positions  Space = 'p' // input
@@ -83,7 +85,7 @@ func CutTime(b []byte) (t int64, rest []byte, ok bool) {
 
 // CutNode splits a key into the node that it belongs to and the rest. It is false in a space that belongs to none.
 func CutNode(key []byte) (node, rest []byte, ok bool) {
-	if len(key) == 0 || slices.Contains([]Space{Manifests, DeadLetters, LetterIndex, Mesh}, Space(key[0])) {
+	if len(key) == 0 || slices.Contains([]Space{Manifests, DeadLetters, LetterIndex, Mesh, Undo}, Space(key[0])) {
 		return nil, nil, false
 	}
 	return bytes.Cut(key[1:], []byte{0})
