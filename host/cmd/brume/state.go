@@ -40,7 +40,7 @@ type storedState interface {
 	export(ctx context.Context, flags exportFlags, write func(*store.Local) error) error
 	restore(ctx context.Context, flags importFlags, savepoint io.Reader) (entries int64, err error)
 	// describe fills in where the state is, and returns that as a heading.
-	describe(*stateSummary) (string, error)
+	describe(*store.Local, *stateSummary) (string, error)
 	// place names the state in a message. A store on the disk goes by path.
 	place(path string) string
 	Close()
@@ -60,7 +60,7 @@ func (c *cli) stateCommand() *cobra.Command {
 	cmd.Short = "Show and change what a stopped pipeline has stored"
 	cmd.PersistentFlags().StringVar(&s.stateDir, "state", "", "the `folder` that brume run was given")
 	cmd.AddCommand(
-		s.showCommand("show"), s.deadCommand(), s.replayCommand(), s.verifyCommand(),
+		s.showCommand("show"), s.deadCommand(), s.replayCommand(), s.verifyCommand(), s.salvageCommand(),
 		s.exportCommand(), s.importCommand(), s.dropCommand(), s.renameCommand(), s.keepCommand(),
 	)
 	return cmd

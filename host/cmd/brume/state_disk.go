@@ -1,12 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 
 	"github.com/brume-edge/brume/host/internal/app"
 	"github.com/brume-edge/brume/host/internal/app/admin"
@@ -23,15 +22,30 @@ func (s diskState) view(_ context.Context, use func(*store.Local) error) error {
 		return fmt.Errorf("there is no store in %s; "+
 			"if the pipeline has run with its state elsewhere, give that folder with --state", s.dir)
 	}
-	local, err := store.Open(s.dir)
+	local, err := store.Disk{Log: s.log}.Open(s.dir)
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(local), local.Close())
+	// Half a step in a mesh's copy is not this member's to undo, as the owner may have finished it.
+	inMesh, _, err := store.First(local, store.Prefix(store.Mesh.Key()))
+	if inMesh == nil && err == nil {
+		err = store.RollBack(local, local.Commit)
+	}
+	if err == nil {
+		err = use(local)
+	}
+	return errors.Join(err, local.Close())
 }
 
 func (s diskState) edit(ctx context.Context, use func(editor) error) error {
 	return s.view(ctx, func(local *store.Local) error {
+		if half, err := store.Unfinished(local); err != nil {
+			return err
+		} else if half {
+			if err := cmp.Or(app.Detach(local, s.log), store.RollBack(local, local.Commit)); err != nil {
+				return err
+			}
+		}
 		if err := use(localEditor{local}); err != nil {
 			return err
 		}
@@ -58,13 +72,8 @@ func (s diskState) restore(ctx context.Context, flags importFlags, savepoint io.
 	return entries, err
 }
 
-func (s diskState) describe(sum *stateSummary) (string, error) {
-	sum.File = filepath.Join(s.dir, store.FileName)
-	info, err := os.Stat(sum.File)
-	if err != nil {
-		return "", err
-	}
-	sum.FileSize = info.Size()
+func (s diskState) describe(local *store.Local, sum *stateSummary) (string, error) {
+	sum.File, sum.FileSize = local.Path(), local.Size()
 	return console.Plain(fmt.Sprintf("%s: %s, id %s", sum.File, console.Size(sum.FileSize), sum.ID)), nil
 }
 

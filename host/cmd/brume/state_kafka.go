@@ -24,7 +24,7 @@ func (s kafkaState) place(string) string { return "topic " + s.Topic() }
 
 func (s kafkaState) edit(_ context.Context, use func(editor) error) error { return use(s.State) }
 
-func (s kafkaState) describe(sum *stateSummary) (string, error) {
+func (s kafkaState) describe(_ *store.Local, sum *stateSummary) (string, error) {
 	sum.Topic, sum.Partitions, sum.ID = s.Topic(), s.Tasks(), "" // Each partition has an ID of its own.
 	return fmt.Sprintf("topic %s: %d partitions", sum.Topic, sum.Partitions), nil
 }

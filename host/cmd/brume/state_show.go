@@ -50,7 +50,7 @@ func (s *stateCLI) showSummary(local *store.Local, asJSON bool) error {
 		return err
 	}
 	where := stateSummary{Summary: summary}
-	heading, err := s.state.describe(&where)
+	heading, err := s.state.describe(local, &where)
 	if err != nil {
 		return err
 	}
@@ -115,15 +115,36 @@ func (s *stateCLI) verifyCommand() *cobra.Command {
 		func(ctx context.Context, _ []string) error { return s.state.view(ctx, s.verify) })
 }
 
-func (s *stateCLI) verify(local *store.Local) error {
+// An unsoundError says that a store opens, and yet is damaged.
+type unsoundError struct{ error }
+
+func (s *stateCLI) checkSound(local *store.Local) error {
+	_, err := s.soundEntries(local)
+	return err
+}
+
+func (s *stateCLI) soundEntries(local *store.Local) (int64, error) {
 	if err := local.Verify(); err != nil {
-		return err
+		return 0, err
 	}
-	path := s.state.place(filepath.Join(s.dir, store.FileName))
 	entries, err := admin.Verify(local)
 	if err != nil {
-		return fmt.Errorf("%s: %w; import a savepoint, or drop the data of the node that it names", path, err)
+		err = fmt.Errorf("%w; import a savepoint, or drop the data of the node that it names", err)
+	} else if files := local.Corrected(); files != nil {
+		err = fmt.Errorf(
+			"%s is damaged, though all of it can still be read; check the disk, and run `%s` to write it afresh",
+			filepath.Base(files[0]), s.app.StateCommand("salvage", s.spec))
 	}
-	s.say("%s: ok, %s entries", path, console.Count(entries))
-	return nil
+	if err != nil {
+		return 0, unsoundError{fmt.Errorf("%s: %w", s.state.place(local.Path()), err)}
+	}
+	return entries, nil
+}
+
+func (s *stateCLI) verify(local *store.Local) error {
+	entries, err := s.soundEntries(local)
+	if err == nil {
+		s.say("%s: ok, %s entries", s.state.place(local.Path()), console.Count(entries))
+	}
+	return err
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"runtime/metrics"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -24,6 +25,7 @@ func (s *Server) metrics(w http.ResponseWriter, r *http.Request) error {
 		root.mesh(s.mesh.Describe())
 	}
 	root.process()
+	root.wear(s.began)
 	// One sample that the library rejects must not take the others with it.
 	options := promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, DisableCompression: true}
 	promhttp.HandlerFor(all, options).ServeHTTP(w, r)
@@ -37,6 +39,27 @@ func (s scope) process() {
 	s.gauge("process_goroutines", "Goroutines that exist now.", float64(read[0].Value.Uint64()))
 	s.gauge("process_live_heap_bytes", "What the last collection found in use, which leaves out modules' memory.",
 		float64(read[1].Value.Uint64()))
+}
+
+// written is how many bytes the process had sent to a disk at some time.
+type written struct {
+	at    time.Time
+	bytes int64
+}
+
+func writtenNow() written {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)     // It fails only for other arguments.
+	return written{time.Now(), 512 * int64(usage.Oublock)} //nolint:unconvert // on 32 bits
+}
+
+func (s scope) wear(began written) {
+	now := writtenNow()
+	s.counter("process_disk_written_bytes", "Bytes sent to disks, as the kernel counts them.", now.bytes)
+	// Over less than a minute, what a start writes would look like a rate.
+	days := max(now.at.Sub(began.at), time.Minute).Hours() / 24
+	s.gauge("process_disk_written_bytes_per_day", "The same as a rate, on average since the API started.",
+		float64(now.bytes-began.bytes)/days)
 }
 
 func (s scope) pipeline(p report) {

@@ -62,6 +62,7 @@ type Server struct {
 	token [sha256.Size]byte
 	taps  chan struct{}
 	mesh  Mesh
+	began written
 	// migrator is nil unless Run has made the Server.
 	migrator *migrate.Migrator
 
@@ -117,6 +118,7 @@ func Listen(a *app.App, o Options, state pipeline.State) (*Server, error) {
 	s := &Server{
 		log: a.Log, listener: netutil.LimitListener(socket, maxConnections), url: "http://" + socket.Addr().String(),
 		token: sha256.Sum256([]byte(token)), taps: make(chan struct{}, maxTaps), mesh: o.Mesh,
+		began: writtenNow(),
 	}
 	if secure != nil {
 		s.listener, s.url = tls.NewListener(s.listener, secure), "https://"+socket.Addr().String()

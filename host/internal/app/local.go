@@ -63,7 +63,7 @@ func (Disk) Open(p *Pipeline) (Storage, error) {
 		}
 		message += ", which is new"
 	}
-	local, err := store.Open(dir)
+	local, err := store.Disk{Log: p.log}.Open(dir)
 	if err != nil {
 		return Storage{}, err
 	}

@@ -65,7 +65,10 @@ func (im Importer) Import(ctx context.Context, dir string, from io.Reader) (entr
 		}); err != nil {
 			return err
 		}
-		loaded, err := w.Reader()
+		loaded, err := w.Store()
+		if err == nil {
+			err = store.RollBack(loaded, loaded.Commit)
+		}
 		if err != nil {
 			return err
 		}

@@ -38,6 +38,8 @@ func check(key, value []byte) (err error) {
 		_, _, err = store.ParseDeadLetter(key, value)
 	case space == store.LetterIndex:
 		err = outbox.CheckLetterIndex(key, value)
+	case space == store.Undo:
+		err = store.CheckUndo(value)
 	case !ofNode:
 		err = wire.ErrMalformed
 	case space == store.Positions, space == store.Receipts:

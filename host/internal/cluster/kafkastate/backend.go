@@ -45,7 +45,13 @@ func (Backend) Open(p *app.Pipeline) (app.Storage, error) {
 		return app.Storage{}, err
 	}
 	dir = filepath.Join(dir, cacheFolder)
-	own, err := store.Open(dir)
+	own, err := store.Disk{Log: p.Log()}.Open(dir)
+	if damage, ok := errors.AsType[*store.DamageError](err); ok {
+		p.Log().Warn("this host's own store is damaged, so it starts as a new host", "cause", damage.Cause)
+		if err = os.RemoveAll(damage.Path); err == nil {
+			own, err = store.Open(dir)
+		}
+	}
 	if err != nil {
 		return app.Storage{}, err
 	}

@@ -1,6 +1,7 @@
 package kafkastate
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -53,5 +54,5 @@ func (k *State) ImportPipeline(ctx context.Context, p *app.Pipeline, from io.Rea
 	}
 	path := filepath.Join(k.Dir, store.FileName)
 	p.Log().Info("the local store is out of date now, and is kept as " + path + beforeKafka)
-	return entries, os.Rename(path, path+beforeKafka)
+	return entries, cmp.Or(os.RemoveAll(path+beforeKafka), os.Rename(path, path+beforeKafka))
 }

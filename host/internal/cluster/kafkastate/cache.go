@@ -64,7 +64,7 @@ func openCache(dir string, client *changelog.Client, task int, log *slog.Logger)
 var errStale = errors.New("it is of an earlier changelog, or so old that removals may have been compacted away since")
 
 func (c *cache) open() error {
-	local, err := store.Open(c.dir)
+	local, err := store.Disk{Log: c.log}.Open(c.dir)
 	if err != nil {
 		return err
 	}

@@ -191,6 +191,9 @@ func (k *State) merge(ctx context.Context) (whole *store.Local, doubles repartit
 	}
 	var tasks []store.Reader
 	for _, s := range k.tasks {
+		if err := store.RollBack(s, s.Commit); err != nil { // It is only a copy.
+			return nil, doubles, err
+		}
 		tasks = append(tasks, s)
 	}
 	whole, err = k.open("whole", func(w *store.Loader) (err error) {

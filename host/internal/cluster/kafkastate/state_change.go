@@ -1,6 +1,7 @@
 package kafkastate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,16 @@ func (k *State) prepareChange(ctx context.Context) error {
 	if err := k.find(ctx); err != nil {
 		return err
 	}
-	return k.fetchStopped(ctx)
+	if err := k.fetchStopped(ctx); err != nil {
+		return err
+	}
+	for _, s := range k.tasks {
+		if half, err := store.Unfinished(s); half || err != nil {
+			return cmp.Or(err,
+				errors.New("a host ended in the middle of a step; run the pipeline and stop it, then try again"))
+		}
+	}
+	return nil
 }
 
 // change commits what edit does to each task. It first calls edit for all with trial set, and stops if any refuses. It

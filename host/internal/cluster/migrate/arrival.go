@@ -2,9 +2,7 @@ package migrate
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -110,7 +108,7 @@ func (a *arrival) openStore() error {
 // clear removes the copy, or the state that the pipeline once left here with.
 func (a *arrival) clear() error {
 	for _, name := range []string{store.FileName, packFile} {
-		if err := os.Remove(filepath.Join(a.dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := os.RemoveAll(filepath.Join(a.dir, name)); err != nil {
 			return err
 		}
 	}

@@ -57,6 +57,24 @@ func RenameInPort(port, from, to string) string {
 	return port
 }
 
+// IndexEntries returns the entries that indexes have for one of the space Keyed or SeenIDs, which CheckEntry has
+// passed.
+func IndexEntries(key, value []byte) (entries []store.Change) {
+	node, rest, _ := store.CutNode(key)
+	if store.Space(key[0]) == store.SeenIDs {
+		seen, _ := ParseSeen(value)
+		return seen.Changes(string(node), rest)[1:]
+	}
+	state, _ := store.ParseKeyState(value, nil)
+	for clock, time := range timesOf(&state) {
+		if time != record.EndOfTime {
+			entry := store.AppendTime(append(store.Timers.Of(string(node)), byte(clock)), time)
+			entries = append(entries, store.Change{Key: append(entry, rest[1:]...), Value: indexed})
+		}
+	}
+	return entries
+}
+
 // CheckEntry returns an error if a stored entry cannot be read. known is false for a space that is not the engine's.
 func CheckEntry(space store.Space, rest, value []byte) (known bool, err error) {
 	wellKeyed := true

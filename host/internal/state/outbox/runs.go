@@ -51,7 +51,7 @@ func (q *Queue) Runs() stream.Runs { return q.runs }
 func (q *Queue) trimRuns(t *Trim) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	t.runStored, t.forgotten = q.runStored || q.Eager || q.cut > 0, q.forgotten
+	t.runStored, t.forgotten = q.runStored || q.Eager || q.cut > 0 || q.staged != nil, q.forgotten
 	if run := q.runs[len(q.runs)-1]; t.runStored && !q.runStored {
 		value := wire.String([]byte{runVersion}, run.ID)
 		t.Changes = append(t.Changes, store.Change{Key: runKey(q.cursorKey, run.After), Value: value})

@@ -45,8 +45,8 @@ func (w *Loader) flush() error {
 	return err
 }
 
-// Reader reads what has been put so far.
-func (w *Loader) Reader() (Reader, error) { return w.db, w.flush() }
+// Store returns what has been put so far. The Loader closes it.
+func (w *Loader) Store() (Store, error) { return w.db, w.flush() }
 
 // Rewrite replaces all of the store's entries with those that fill puts, however many,
 // or after an error or a crash with none. fill may read the store.

@@ -95,7 +95,7 @@ func (m *merger) backlog(output string) error {
 // entries puts what belongs to a task's keys, and its dead letters. The space Keyed comes
 // last, so that until then it says which keys an earlier task has.
 func (m *merger) entries(task int) (err error) {
-	if m.earlier, err = m.to.Reader(); err != nil {
+	if m.earlier, err = m.to.Store(); err != nil {
 		return err
 	}
 	keyed := store.Prefix(store.Keyed.Key())

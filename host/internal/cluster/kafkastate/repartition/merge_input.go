@@ -88,7 +88,7 @@ func (m *merger) ids(input string) error {
 		if present == nil {
 			continue
 		}
-		earlier, err := m.to.Reader()
+		earlier, err := m.to.Store()
 		if err != nil {
 			return err
 		}
