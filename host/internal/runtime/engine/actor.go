@@ -173,9 +173,6 @@ func (a *actor) run(s *step) error {
 	return a.traps.atEnd(a)
 }
 
-// maxItems is how many records an actor takes at a time. It is more than most steps have.
-const maxItems = 1 << 14
-
 // handleItems passes the items to the actor, and is then done with them.
 func (a *actor) handleItems() error {
 	if err := a.table.getAll(a.items); err != nil {

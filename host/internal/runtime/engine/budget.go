@@ -12,15 +12,25 @@ import (
 // This file keeps each call small. A call that reads or emits too much is abandoned and made again in parts:
 // for fewer records or keys, or for a shorter stretch of one key's timers. That changes no result.
 
-const (
-	// callBudget bounds the bytes that a call emits, and those that it reads from collections, each with its overhead.
-	callBudget = 16 << 20
-	// readOverhead counts for each read of a collection, as one usually leads to a result.
-	readOverhead = 128
-)
+// limits bound the memory of a step, whatever it does. Tests have smaller ones.
+type limits struct {
+	// call bounds the bytes that a call emits, and those that it reads from collections, each with its overhead.
+	call int
+	// items is how many records an actor takes at a time.
+	items int
+	// unsorted is how many bytes of results an actor holds before it sorts them into a spool.
+	unsorted int
+	// spooled bounds the compressed results that a step holds in memory. The rest go to a file.
+	spooled int64
+}
+
+var defaultLimits = limits{call: 16 << 20, items: 1 << 14, unsorted: 16 << 20, spooled: 16 << 20}
+
+// readOverhead counts for each read of a collection, as one usually leads to a result.
+const readOverhead = 128
 
 // budget returns the job's abi.Call.Budget.
-func (j job) budget() int {
+func (j job) budget(callBudget int) int {
 	switch {
 	case j.whole || len(j.wakes) == 1 && j.wakes[0].only != nil:
 		return 0
@@ -53,11 +63,11 @@ func (a *actor) inParts(j job, calls int, run func(job) error) error {
 
 // fitCalls sizes the next calls by what one that succeeded has cost.
 func (a *actor) fitCalls(size, cost int) {
-	switch {
-	case cost > callBudget/2:
+	switch limits := &a.engine.cfg.limits; {
+	case cost > limits.call/2:
 		a.callSize = max(size/2, 1)
-	case cost < callBudget/8 && size >= a.callSize:
-		a.callSize = min(2*a.callSize, maxItems)
+	case cost < limits.call/8 && size >= a.callSize:
+		a.callSize = min(2*a.callSize, limits.items)
 	}
 }
 
@@ -73,7 +83,7 @@ func (w *worker) divide(j job) error {
 	case len(j.items) == 1:
 		e, until = j.items[0].entry, j.items[0].Watermark
 	case j.ending: // An actor may set timers for ever, so this goes only as far as it must.
-		e, enough = j.wakes[0].entry, 4*callBudget
+		e, enough = j.wakes[0].entry, 4*a.engine.cfg.limits.call
 	default:
 		e, until = j.wakes[0].entry, j.wakes[0].until
 	}
@@ -100,7 +110,7 @@ func (w *worker) fireInStages(e *entry, until int64, enough int) error {
 		if err := w.finish(j, outcome); err != nil {
 			return err
 		}
-		if enough -= w.cost; w.cost < callBudget/4 {
+		if enough -= w.cost; w.cost < a.engine.cfg.limits.call/4 {
 			span = add(span, max(span, int64(time.Millisecond)))
 		}
 		if err := a.engine.relieve(false); err != nil {

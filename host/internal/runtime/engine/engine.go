@@ -42,6 +42,8 @@ type Config struct {
 	Relieve func() error
 	// ScratchDir is the folder for a step's results that do not fit in memory. "" is the system's temporary one.
 	ScratchDir string
+
+	limits limits
 }
 
 // A Sink takes what leaves the graph, and copies what it keeps.
@@ -74,9 +76,10 @@ type Engine struct {
 
 // New builds the graph and starts the actors' instances. The pipeline has passed Check.
 func New(cfg Config) (*Engine, error) {
+	cfg.limits = cmp.Or(cfg.limits, defaultLimits)
 	e := &Engine{cfg: cfg, draft: store.NewDraft(cfg.Store), nodes: map[string]*node{}}
 	e.cache = &cache{store: cfg.Store, budget: cfg.Pipeline.State.Cache}
-	e.scratch.dir = cfg.ScratchDir
+	e.scratch = scratch{dir: cfg.ScratchDir, maxInHeap: cfg.limits.spooled}
 	if err := e.build(); err != nil {
 		e.Close()
 		return nil, err

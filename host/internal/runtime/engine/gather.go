@@ -8,7 +8,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/format/decode"
 )
 
-// gather passes the records on the actor's edges to it, maxItems at a time.
+// gather passes the records on the actor's edges to it, a bounded number at a time.
 func (a *actor) gather() error {
 	arrivals, limit := a.from.all, a.inputWatermark(a.step.input)
 	switch {
@@ -21,13 +21,13 @@ func (a *actor) gather() error {
 		}
 		arrivals, limit = slices.Values(released), a.buffer.watermark
 	default:
-		a.items = slices.Grow(a.items, min(a.from.len(), maxItems))
+		a.items = slices.Grow(a.items, min(a.from.len(), a.engine.cfg.limits.items))
 	}
 	for arrived := range arrivals {
 		if err := a.take(arrived, limit); err != nil {
 			return err
 		}
-		if len(a.items) < maxItems {
+		if len(a.items) < a.engine.cfg.limits.items {
 			continue
 		}
 		if err := a.handleItems(); err != nil {

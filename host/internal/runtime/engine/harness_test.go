@@ -18,6 +18,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/format/decode"
 	"github.com/brume-edge/brume/host/internal/state/store"
 	"github.com/brume-edge/brume/internal/must"
+	stdwindow "github.com/brume-edge/brume/plugins/window"
 	sdk "github.com/brume-edge/brume/sdk/go/actor"
 )
 
@@ -107,18 +108,23 @@ var testActors = map[string]func() sdk.Actor{
 	"tally":  func() sdk.Actor { return &tally{} },
 	"number": func() sdk.Actor { return &number{} },
 	"hoard":  func() sdk.Actor { return &hoard{} },
+	"pairs":  func() sdk.Actor { return &pairs{} },
+	"window": stdwindow.New,
 	"alarm":  func() sdk.Actor { return alarm{} },
 }
 
 // A harness holds an engine with its store, and is its sink.
 type harness struct {
 	*Engine
-	t     testing.TB
-	spec  *pipeline.Pipeline
-	store *counted
-	now   int64
-	final bool
-	log   bytes.Buffer
+	t      testing.TB
+	spec   *pipeline.Pipeline
+	store  *counted
+	now    int64
+	final  bool
+	limits limits
+	// relieves says that it commits within steps, at every chance.
+	relieves bool
+	log      bytes.Buffer
 	// got has "key payload" for each record of each output, and "node: cause" under "dead NODE".
 	got     map[string][]string
 	carried []record.Carried
@@ -181,7 +187,13 @@ func (b *harness) start() {
 	var err error
 	b.Engine, err = New(Config{
 		Pipeline: b.spec, Actors: b.actors(), Store: b.store, Final: b.final, Sink: b, Carry: b.carry,
-		Log: slog.New(slog.NewTextHandler(&b.log, nil)),
+		Log: slog.New(slog.NewTextHandler(&b.log, nil)), limits: b.limits,
+		Relieve: func() error {
+			if b.relieves {
+				b.commit()
+			}
+			return nil
+		},
 	})
 	must.OK(b.t, err)
 }

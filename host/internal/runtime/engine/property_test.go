@@ -135,7 +135,9 @@ func TestResultsDependOnNeitherBatchesNorParallelismNorRestarts(t *testing.T) {
 		must.OK(t, plain.End(0, true, plain.now))
 
 		b := newHarness(t, fmt.Sprintf(diamond, 1+rng.IntN(4), watermark, rekey))
-		b.spec.State.Cache = 1 << rng.IntN(14)
+		if b.spec.State.Cache = 1 << rng.IntN(14); seed%2 == 1 {
+			b.limits, b.relieves = randomLimits(rng), true
+		}
 		b.restart()
 		sendInRandomBatches(b, rng, 0, readings)
 		must.OK(t, b.End(0, true, b.now))

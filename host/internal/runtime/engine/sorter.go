@@ -10,9 +10,7 @@ import (
 
 const (
 	// resultSize is about the memory that a result takes besides its payload.
-	resultSize = 256
-	// maxUnsorted is how many bytes of results an actor holds before it sorts them into a spool.
-	maxUnsorted = 16 << 20
+	resultSize  = 256
 	resultBlock = 256
 )
 

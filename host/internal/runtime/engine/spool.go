@@ -13,16 +13,13 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-const (
-	// spoolPage is how many bytes of results are compressed, and read back, at a time.
-	spoolPage = 32 << 10
-	// maxPagesInMemory bounds the compressed pages that a step holds. The rest go to a file.
-	maxPagesInMemory = 16 << 20
-)
+// spoolPage is how many bytes of results are compressed, and read back, at a time.
+const spoolPage = 32 << 10
 
 // A scratch holds the results of one step that are too many to keep as they are. Most steps never use it.
 type scratch struct {
-	dir string
+	dir       string
+	maxInHeap int64
 	// file has no name, so that not even a crash leaves it behind.
 	file           *os.File
 	inFile, inHeap int64
@@ -51,14 +48,14 @@ func (s *scratch) reset() {
 	if s.file != nil {
 		s.file.Close()
 	}
-	*s = scratch{dir: s.dir}
+	*s = scratch{dir: s.dir, maxInHeap: s.maxInHeap}
 }
 
 func (s *scratch) keep(content []byte) page {
 	data := s2.Encode(nil, content)
 	p := page{offset: s.inFile, size: int64(len(data)), sum: crc32.Checksum(data, castagnoli)}
 	// Where there is no room on the disk, memory has to do.
-	if s.inHeap >= maxPagesInMemory && s.write(data) == nil {
+	if s.inHeap >= s.maxInHeap && s.write(data) == nil {
 		s.inFile += p.size
 		return p
 	}

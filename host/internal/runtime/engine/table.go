@@ -169,7 +169,7 @@ func (t *table) put(e *entry, s *store.KeyState, stored []byte) {
 	before := e.size()
 	e.setState(stored)
 	if t.cache.size += e.size() - before; e.dirty {
-		t.cache.dirty += e.size() - before
+		t.cache.dirty += max(e.size()-before, 0) // A part of a step also stores the value that it replaces.
 	}
 	e.expires = s.Expires
 	for clock, time := range timesOf(s) {

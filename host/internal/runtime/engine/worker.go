@@ -93,7 +93,8 @@ func (w *worker) call(j job) (err error) {
 	}
 	req := &w.request
 	req.Keys, req.Records, w.entries = req.Keys[:0], req.Records[:0], w.entries[:0]
-	req.Now, req.Ending, req.Budget, w.collections.read = w.actor.step.now, j.ending, j.budget(), 0
+	req.Now, req.Ending, req.Budget, w.collections.read = w.actor.step.now, j.ending,
+		j.budget(w.actor.engine.cfg.limits.call), 0
 	for i := range j.items {
 		it := &j.items[i]
 		it.KeyIndex = w.enter(it.entry)
@@ -162,7 +163,7 @@ func (w *worker) apply(j job) error {
 	}
 	w.cost = max(emitted, w.collections.read)
 	a.fitCalls(j.size(), w.cost)
-	if a.results.size += emitted; a.results.size >= maxUnsorted {
+	if a.results.size += emitted; a.results.size >= a.engine.cfg.limits.unsorted {
 		a.results.spill(&a.engine.scratch)
 	}
 	return a.watch(w.entries)

@@ -9,8 +9,12 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/host/internal/actor/linked"
 	"github.com/brume-edge/brume/host/internal/state/outbox"
 	"github.com/brume-edge/brume/host/internal/state/store"
+	"github.com/brume-edge/brume/internal/must"
+	sdk "github.com/brume-edge/brume/sdk/go/actor"
 )
 
 const twoByTwo = `
@@ -87,6 +91,9 @@ func from(input string, payloads []string) []string {
 func survive(t *testing.T, seed uint64, step int) (reached bool) {
 	w := newWorld(t, seed, twoByTwo)
 	w.flaky = []int{0, 12}[seed%2]
+	if seed >= 12 { // Every step is then stored in parts.
+		w.partSize = 1
+	}
 	want := map[string][]string{}
 	var wantLetters []string
 	for i, name := range []string{"file", "mqtt"} {
@@ -96,7 +103,10 @@ func survive(t *testing.T, seed uint64, step int) (reached bool) {
 	}
 	w.crashAt = step
 	for run := 0; ; run++ {
-		err := w.newRunner(w.config()).Run(context.Background())
+		r, err := New(w.config())
+		if err == nil {
+			err = r.Run(context.Background())
+		}
 		if reached = reached || run == 0 && w.dead; err == nil && !w.dead {
 			break
 		}
@@ -124,11 +134,12 @@ func survive(t *testing.T, seed uint64, step int) (reached bool) {
 		w.inputs[1].acked != len(w.inputs[1].messages) {
 		t.Errorf("left %q in the outbox, and acknowledged %d", key, w.inputs[1].acked)
 	}
+	must.Equal(t, must.Get(store.Unfinished(w.disk))(t), false)
 	return reached
 }
 
 func TestACrashAtAnyStepLosesAndRepeatsNothing(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range uint64(16) {
 		for step, reached := 1, true; reached; step++ {
 			synctest.Test(t, func(t *testing.T) {
 				defer func() {
@@ -163,5 +174,42 @@ func TestEagerRecordsKeepTheirIDsToThemselves(t *testing.T) {
 				t.Errorf("step %d lost %v", step, missing)
 			}
 		})
+	}
+}
+
+// fan emits as many records as its field v says.
+type fan struct{ summer }
+
+func (a *fan) Receive(ctx *sdk.Context, rec sdk.Record) error {
+	v, err := rec.Int(a.v)
+	for range v {
+		a.sum.Set(ctx, a.sum.Get(ctx)+1)
+		ctx.Emit().String("k", rec.Key()).Int("sum", 1000+a.sum.Get(ctx)).Send()
+	}
+	return err
+}
+
+func TestACrashAmongTheResultsOfOneStepChangesNone(t *testing.T) {
+	halves := 0
+	for step := 1; step < 30; step++ {
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld(t, 1, "[input.file]\n[actor.sum]\nfrom = ['file']\n[output.kafka]\nfrom = ['sum']\n")
+			w.partSize, w.inputs[0].messages = 1000, []string{`{"k":"a","v":1500}`}
+			for _, w.crashAt = range []int{step, 3, 0} {
+				cfg := w.config()
+				cfg.Actors[0] = must.Get(abi.Load(linked.Guest(func() sdk.Actor { return &fan{} }), abi.Config{}))(t)
+				if r, err := New(cfg); err == nil {
+					_ = r.Run(context.Background()) // What it has done is checked below.
+				}
+				if must.Get(store.Unfinished(w.disk))(t) {
+					halves++
+					must.Equal(t, w.outputs[0].count(), 0)
+				}
+			}
+			must.Equal(t, w.outputs[0].payloads, sums(1001, 2500))
+		})
+	}
+	if halves < 5 {
+		t.Errorf("only %d crashes came between two parts", halves)
 	}
 }

@@ -27,8 +27,8 @@ type loop struct {
 
 	// inFlight is the commit that is being written, if any.
 	inFlight *commit
-	// inParts says that a part of the present step has been stored.
-	inParts bool
+	// waitingBefore is how many bytes waited for a commit when the present step began.
+	waitingBefore int64
 	// staleSince is since when there has been anything to commit, and heldSince anything that must not wait long.
 	staleSince, heldSince time.Time
 	// nextIdle is when the inputs are next checked for silence, and lastIdle when they last were, by the wall clock.
@@ -93,6 +93,7 @@ func (l *loop) run(life context.Context, stop <-chan struct{}) error {
 		}
 
 		var err error
+		l.waitingBefore = l.waiting()
 		select {
 		case b := <-batches:
 			err = l.step(b)
@@ -200,7 +201,7 @@ func (l *loop) step(b *batch) error {
 
 // stepped passes a step's results to the outputs, unless it failed. read is the stopwatch's time when it began.
 func (l *loop) stepped(read time.Duration, err error) error {
-	if l.inParts = false; err != nil {
+	if err != nil {
 		return err
 	}
 	for _, d := range l.drains {

@@ -1,27 +1,28 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// A step is committed in parts once it has taken the load past firstPartLoad, and then each time that it reaches
-// partLoad. A step that begins just below a load of 1 has some room.
-const firstPartLoad, partLoad = 1.25, 0.5
+// partSize is how much a step may add, to what waits for a commit, before that is stored as a part.
+const partSize = 16 << 20
 
-// relieve is called within a step. When more is waiting for a commit than reading on would allow, it stores that as
-// a part of the step. Nothing is acknowledged or sent until the commit after the step; a crash before it undoes the
-// parts.
+func (l *loop) waiting() int64 { return l.pending.bytes + l.engine.Uncommitted() }
+
+// relieve is called within a step, and stores what that has done so far if it is much. Nothing is acknowledged or sent
+// until the commit after the step; a crash before it undoes the parts.
 func (l *loop) relieve(life context.Context) error {
-	if load := l.load(); load < partLoad || load < firstPartLoad && !l.inParts {
+	if l.waiting()-l.waitingBefore < cmp.Or(l.cfg.partSize, partSize) {
 		return nil
 	}
 	if l.awaitCommit(life); l.inFlight != nil {
 		return context.Cause(life)
 	}
-	if l.inParts = true; l.cfg.Resume.Durable {
+	if l.waitingBefore = 0; l.cfg.Resume.Durable {
 		part, err := l.pending.cutPart()
 		if err != nil {
 			return err

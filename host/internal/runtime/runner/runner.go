@@ -69,6 +69,9 @@ type Config struct {
 	Stderr io.Writer
 	// ListLetters is the command that lists them when it is.
 	ListLetters string
+
+	// partSize lets tests have small parts.
+	partSize int64
 }
 
 func (c *Config) resume(node string) stream.Resume {

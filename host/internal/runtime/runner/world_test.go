@@ -48,11 +48,12 @@ func (a *summer) Receive(ctx *sdk.Context, rec sdk.Record) error {
 // A world is all that outlives a process: the disk, the senders and the receivers.
 // Everything that the process does to it is a step, at which it can fail or die.
 type world struct {
-	t       *testing.T
-	spec    *pipeline.Pipeline
-	disk    *store.Memory
-	log     rig.Capture
-	onFlash bool
+	t        *testing.T
+	spec     *pipeline.Pipeline
+	disk     *store.Memory
+	log      rig.Capture
+	onFlash  bool
+	partSize int64
 
 	mu  sync.Mutex
 	rng *rand.Rand
@@ -136,7 +137,7 @@ func (w *world) config() Config {
 	w.steps, w.dead = 0, false
 	cfg := Config{
 		Pipeline: w.spec, Store: disk{w.disk, w}, Resume: stream.Resume{StoreID: "0123456789abcdef", Durable: true},
-		MaxBacklog: 1 << 30, OnFlash: w.onFlash, Log: slog.New(slog.NewTextHandler(&w.log, nil)),
+		MaxBacklog: 1 << 30, OnFlash: w.onFlash, partSize: w.partSize, Log: slog.New(slog.NewTextHandler(&w.log, nil)),
 	}
 	for range w.spec.Actors {
 		actor, err := abi.Load(linked.Guest(func() sdk.Actor { return &summer{} }), abi.Config{})
