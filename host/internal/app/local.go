@@ -36,6 +36,9 @@ type Memory struct{ oneStore }
 // Open implements Backend.
 func (Memory) Open(p *Pipeline) (Storage, error) {
 	p.log.Info("state is in memory, and ends with this run")
+	if p.Spec.State.Store == "" { // Nobody has asked to keep off the disk.
+		return Storage{Store: store.NewTemp()}, nil
+	}
 	return Storage{Store: store.NewMemory()}, nil
 }
 

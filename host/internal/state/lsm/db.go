@@ -208,10 +208,14 @@ func (db *DB) Close() (err error) {
 	if errors.Is(db.failure, ErrClosed) {
 		return nil
 	}
-	if db.unlogged {
+	switch {
+	case db.temporary:
+		db.closing.Store(true)
+		db.await()
+	case db.unlogged:
 		db.await()
 		err = db.flushNow()
-	} else {
+	default:
 		defer time.AfterFunc(closeGrace, func() { db.closing.Store(true) }).Stop()
 		db.seal()
 		// What is in tables is quicker to open, and more of it outlasts damage. If this fails, the log has it.

@@ -59,6 +59,8 @@ func (db *DB) await() {
 	if db.flush, db.stalled = nil, nil; f.err == nil {
 		db.stored = f.next
 		db.log.shorten(db.Buffer)
+	} else if db.temporary && !errors.As(f.err, new(*DamageError)) {
+		db.Buffer *= 2
 	} else if disk.IsFull(f.err) {
 		db.stalled = f.err
 	} else {
@@ -81,7 +83,7 @@ func (f *flush) run() error {
 		return err
 	}
 	err = f.write(families)
-	if disk.IsFull(err) {
+	if disk.IsFull(err) && !f.db.temporary {
 		// The tables of a queue that has been emptied can go all the same, which may be what makes room.
 		drained := slices.DeleteFunc(slices.Clone(f.tables), func(t *table) bool {
 			return slices.ContainsFunc(families, func(fam *family) bool { return slices.Contains(fam.drained, t) })
@@ -153,6 +155,9 @@ func (f *flush) install(tables []*table, next position, runs int) error {
 
 // removeUnused removes the files of all tables but these, among them any that a crash has left.
 func (f *folder) removeUnused(tables []*table) error {
+	if f.temporary {
+		return nil
+	}
 	entries, err := os.ReadDir(f.dir)
 	if err != nil {
 		return err

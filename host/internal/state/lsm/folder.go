@@ -31,6 +31,8 @@ var errCutShort = errors.New("it is cut short")
 type folder struct {
 	Options
 	dir string
+	// temporary says that it is no real folder. See Temp.
+	temporary bool
 }
 
 func (f *folder) path(name string) string { return filepath.Join(f.dir, name) }
@@ -52,6 +54,9 @@ func (f *folder) open(name string, flag int) (file disk.File, size int64, err er
 }
 
 func (f *folder) create(name string) (disk.File, error) {
+	if f.temporary {
+		return createNameless()
+	}
 	return f.FS.OpenFile(f.path(name), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
 }
 

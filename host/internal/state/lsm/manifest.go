@@ -64,6 +64,9 @@ func parseManifest(entries run) (*manifest, error) {
 }
 
 func (f *folder) writeManifest(m *manifest) error {
+	if f.temporary {
+		return nil
+	}
 	const temp = manifestName + ".new"
 	if err := f.writeFile(temp, m.encode()); err != nil {
 		return err

@@ -17,7 +17,7 @@ func (f *folder) keepReserve(tables []*table) {
 		_, queue := f.Family(t.last)
 		return queue && t.size >= size/4
 	})
-	if info, err := os.Stat(f.path(reserveName)); !queued || err == nil && info.Size() == size {
+	if info, err := os.Stat(f.path(reserveName)); f.temporary || !queued || err == nil && info.Size() == size {
 		return
 	}
 	filling := make([]byte, size)

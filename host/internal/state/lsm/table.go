@@ -51,6 +51,11 @@ func (f *folder) openTable(info tableInfo) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
+	return f.tableIn(file, info)
+}
+
+// tableIn reads a table's last block. The table owns the file.
+func (f *folder) tableIn(file disk.File, info tableInfo) (*table, error) {
 	t := &table{tableInfo: info, folder: f, file: file}
 	top, err := t.read(extent{t.top, t.size - t.top})
 	if err != nil {

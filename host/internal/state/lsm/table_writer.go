@@ -90,11 +90,11 @@ func (w *tableWriter) finish(failure error) (*table, error) {
 	if w.write(len(w.unwritten)); w.err == nil {
 		w.err = w.file.Sync()
 	}
+	if w.err == nil {
+		return w.folder.tableIn(w.file, w.tableInfo)
+	}
 	if w.file != nil {
-		w.err = cmp.Or(w.err, w.file.Close())
+		w.file.Close()
 	}
-	if w.err != nil {
-		return nil, w.err
-	}
-	return w.folder.openTable(w.tableInfo)
+	return nil, w.err
 }

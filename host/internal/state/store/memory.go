@@ -5,6 +5,8 @@ import (
 	"sync"
 
 	"github.com/google/btree"
+
+	"github.com/brume-edge/brume/host/internal/state/lsm"
 )
 
 // A tree holds changes in key order.
@@ -24,6 +26,11 @@ func (t tree) scan(r Range, visit func(Change) bool) {
 	default:
 		t.DescendLessOrEqual(Change{Key: r.To}, func(c Change) bool { return bytes.Equal(c.Key, r.To) || inRange(c) })
 	}
+}
+
+// NewTemp returns an empty store that lasts as long as the process. Unlike Memory, it moves what is large to a disk.
+func NewTemp() Store {
+	return lsm.Temp(lsm.Options{Family: family, Buffer: 2 * defaultBuffer, Corrected: func(string) {}})
 }
 
 // Memory is a Store that lasts as long as the process.
