@@ -130,10 +130,12 @@ func (c *cli) runBeside(
 		beside.Go(func() { notify(ctx, manager, ready, pipelines) })
 	}
 	defer c.showStatus(func() string { return progress(pipelines) })()
-	if err := h.Run(ctx, pipelines...); ctx.Err() == nil {
-		return err
+	err := h.Run(ctx, pipelines...)
+	if err != nil && ctx.Err() != nil {
+		c.log.Error(err.Error())
+		return nil // A run that a signal has stopped does not count as failed.
 	}
-	return nil // A run that a signal has stopped does not count as failed.
+	return err
 }
 
 // notify keeps systemd informed, from when ready is closed until ctx ends.
