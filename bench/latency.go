@@ -4,11 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
+	"os"
 	"time"
-
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/brume-edge/brume/bench/internal/lab"
 	"github.com/brume-edge/brume/internal/rig"
@@ -115,26 +112,23 @@ func (r *race) delays(relay relay) ([]float64, error) {
 	return delays, nil
 }
 
-// commitTimes returns the milliseconds that n small bbolt commits take at the pace, on the disk that has Brume's state.
+// commitTimes returns the milliseconds that it takes to write one page and sync it, n times at the pace,
+// on the disk that has Brume's state.
 func commitTimes(l *lab.Lab, n int) (samples []float64, err error) {
-	db, err := bolt.Open(l.Path("commits.db"), 0o600, nil)
+	file, err := os.Create(l.Path("commits"))
 	if err != nil {
 		return nil, err
 	}
-	defer db.Close()
+	defer file.Close()
 	tick := time.NewTicker(pace)
 	defer tick.Stop()
+	page := make([]byte, 4096)
 	for i := 0; i < n && err == nil; i++ {
 		<-tick.C
 		began := time.Now()
-		err = db.Update(func(tx *bolt.Tx) error {
-			b, err := tx.CreateBucketIfNotExists([]byte("state"))
-			if err != nil {
-				return err
-			}
-			return b.Put([]byte(strconv.Itoa(i%100)), slices.Repeat([]byte{byte(i)}, 32))
-		})
-		samples, err = append(samples, lab.Millis(time.Since(began))), errors.Join(err, l.Ctx.Err())
+		_, err = file.Write(page)
+		err = errors.Join(err, file.Sync(), l.Ctx.Err())
+		samples = append(samples, lab.Millis(time.Since(began)))
 	}
 	return samples, err
 }

@@ -41,7 +41,7 @@ func (p *Pipeline) Stats() Stats {
 	}
 	status := live.Status()
 	all := live.Earlier.Plus(status)
-	s := Stats{Elapsed: all.Elapsed, In: all.In, Out: all.Out, SetAside: all.SetAside, Lost: all.Lost, Cut: all.Cut}
+	s := Stats{Elapsed: all.Elapsed, In: all.In, Out: all.Out, SetAside: all.DeadLetters, Lost: all.Lost, Cut: all.Cut}
 	s.InMemory = p.loaded.Dir() == ""
 	for _, in := range status.Inputs {
 		s.noteNode(in.NodeStats)

@@ -133,11 +133,11 @@ func (c *cli) simulate(ctx context.Context, o simulate.Options) error {
 		return err
 	}
 	c.log.Info(fmt.Sprintf("%s sent, %s set aside, in %s (%s a second)",
-		records(s.Sent), console.Count(s.SetAside), s.Elapsed.Round(time.Millisecond), sendRate(s)))
+		records(s.Sent), console.Count(s.DeadLetters), s.Elapsed.Round(time.Millisecond), sendRate(s)))
 	switch {
 	case err == nil && s.Undelivered > 0:
 		return fmt.Errorf("%s never reached the output", records(s.Undelivered))
-	case err == nil && s.SetAside > 0 && ctx.Err() == nil:
+	case err == nil && s.DeadLetters > 0 && ctx.Err() == nil:
 		return &exitError{status: exitSetAside}
 	}
 	return err

@@ -122,13 +122,14 @@ func (s *stateCLI) replay(ctx context.Context, filter admin.Filter) error {
 	if !started || err != nil && status.Replayed == 0 {
 		return err
 	}
-	s.say("dead letters: %s replayed, %s failed again", console.Count(status.Replayed), console.Count(status.SetAside))
+	s.say("dead letters: %s replayed, %s failed again",
+		console.Count(status.Replayed), console.Count(status.DeadLetters))
 	for _, out := range status.Outputs {
 		if out.Records > 0 {
 			s.say("%s has a backlog of %s, which the next run sends", out.Name, console.Count(out.Records))
 		}
 	}
-	if all := (app.Totals{}).Plus(status); err == nil && all.SetAside+all.Lost+all.Cut > 0 {
+	if all := (app.Totals{}).Plus(status); err == nil && all.DeadLetters+all.Lost+all.Cut > 0 {
 		return &exitError{status: exitSetAside}
 	}
 	return err

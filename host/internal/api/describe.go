@@ -31,7 +31,7 @@ func (m *monitor) report() report {
 	spec, latencies, sizes := v.live.Spec, v.live.Latencies(), *m.sizes.Load()
 	p := client.Pipeline{
 		Name: spec.Name, State: "running", UptimeNS: int64(v.now.Elapsed), Latency: latency(latencies.Pipeline),
-		SetAside: v.now.SetAside,
+		SetAside: v.now.DeadLetters,
 		Inputs:   []client.Input{}, Operators: []client.Operator{}, Outputs: []client.Output{},
 	}
 	for i := range spec.Inputs {
@@ -104,7 +104,7 @@ func (v *view) watermark(t int64) *client.Watermark {
 func (v *view) input(i int) client.Input {
 	spec, now, then := v.live.Spec.Inputs[i], v.now.Inputs[i], v.then.Inputs[i]
 	in := client.Input{
-		Name: spec.Name, Component: spec.Component.Name, Connected: now.Connected, Trouble: now.Trouble,
+		Name: spec.Name, Component: spec.Component.Name, Connected: now.Connected, Trouble: now.LastError,
 		In: v.flow(now.In, then.In), Errors: v.flow(now.Errors, then.Errors), Repeats: now.Repeats,
 		Watermark: v.watermark(now.Watermark),
 	}
@@ -152,7 +152,7 @@ func (v *view) output(i int, l measure.Summary) client.Output {
 	spec, now, then := v.live.Spec.Outputs[i], v.now.Outputs[i], v.then.Outputs[i]
 	return client.Output{
 		Name: spec.Name, Component: spec.Component.Name, From: portNames(spec.From),
-		Connected: now.Connected, Trouble: now.Trouble,
+		Connected: now.Connected, Trouble: now.LastError,
 		Out: v.flow(now.Sent, then.Sent), BacklogRecords: now.Records, BacklogBytes: now.Bytes,
 		MaxBacklog: now.MaxBacklog,
 		Dropped:    now.Dropped, Lost: now.Lost, Latency: latency(l),

@@ -69,7 +69,7 @@ func takeChunk(
 	step func(*migrate.Migrator, string, []byte) error,
 ) func(*migrate.Migrator, *http.Request) (struct{}, error) {
 	return func(h *migrate.Migrator, r *http.Request) (struct{}, error) {
-		chunk, err := readBody(r, "a parcel", mirror.MaxParcel)
+		chunk, err := readBody(r, "a chunk", mirror.MaxChunk)
 		if err == nil {
 			err = step(h, r.PathValue("arrival"), chunk)
 		}

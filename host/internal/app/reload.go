@@ -23,15 +23,15 @@ const (
 
 // Totals add up the counts of several runs.
 type Totals struct {
-	Elapsed           time.Duration
-	In, Out, SetAside int64
+	Elapsed              time.Duration
+	In, Out, DeadLetters int64
 	// These are as in host.Stats.
 	Lost, Cut int64
 }
 
 // Plus returns the totals with one more run.
 func (t Totals) Plus(s runner.Status) Totals {
-	t.Elapsed, t.SetAside, t.Lost = t.Elapsed+s.Elapsed, t.SetAside+s.SetAside, t.Lost+s.DroppedLetters
+	t.Elapsed, t.DeadLetters, t.Lost = t.Elapsed+s.Elapsed, t.DeadLetters+s.DeadLetters, t.Lost+s.DroppedLetters
 	for _, in := range s.Inputs {
 		t.In += in.In
 	}
@@ -184,7 +184,7 @@ func (p *Pipeline) replace(ctx context.Context, old *Live, next *Pipeline) (refu
 // takeOver lets a version that was started paused go on, once its inputs and outputs have
 // tried to open: until then it can fail and leave no trace. It is false if the pipeline has stopped.
 func (l *Live) takeOver(ctx context.Context, paused bool) bool {
-	opening := func(out runner.OutputStatus) bool { return !out.Connected && out.Trouble == "" }
+	opening := func(out runner.OutputStatus) bool { return !out.Connected && out.LastError == "" }
 	time.Sleep(inputWait)
 	for limit := time.Now().Add(outputWait); l.Running() && time.Now().Before(limit) &&
 		slices.ContainsFunc(l.Status().Outputs, opening); {

@@ -63,11 +63,11 @@ func (h *Runner) Status() runner.Status {
 	}
 	for i := range sum.Inputs {
 		in := &sum.Inputs[i]
-		in.Trouble = cmp.Or(lastError, in.Trouble)
-		in.Connected = joined && in.Trouble == ""
+		in.LastError = cmp.Or(lastError, in.LastError)
+		in.Connected = joined && in.LastError == ""
 	}
 	for i := range sum.Outputs {
-		sum.Outputs[i].Connected = joined && sum.Outputs[i].Trouble == ""
+		sum.Outputs[i].Connected = joined && sum.Outputs[i].LastError == ""
 	}
 	sum.Elapsed, sum.Paused = time.Since(h.started), h.gate.closed() != nil
 	return sum

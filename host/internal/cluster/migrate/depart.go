@@ -180,7 +180,7 @@ func (d *departure) catchUp(ctx context.Context) error {
 // round sends all that the copy lacks. The final chunk goes through last, and the others through Copy.
 func (d *departure) round(ctx context.Context, last func(context.Context, []byte) error) (changes int, err error) {
 	var entries int64
-	for chunk := new(mirror.Parcel); !chunk.Whole && err == nil; {
+	for chunk := new(mirror.Chunk); !chunk.Whole && err == nil; {
 		if entries = max(entries, d.moved.Entries); int64(changes) > maxResends*(entries+smallRound) {
 			return 0, mirror.ErrOutrun
 		}
@@ -192,7 +192,7 @@ func (d *departure) round(ctx context.Context, last func(context.Context, []byte
 			send = last
 		}
 		changes += len(chunk.Changes)
-		d.moved.Entries, d.moved.Bytes = chunk.Tally.Entries, d.moved.Bytes+int64(len(data))
+		d.moved.Entries, d.moved.Bytes = chunk.Checksum.Entries, d.moved.Bytes+int64(len(data))
 		err = send(ctx, data)
 	}
 	return changes, err

@@ -105,10 +105,10 @@ func (h *Migrator) step(id string, f func(*arrival) error) error {
 	})
 }
 
-func decode(data []byte) (*mirror.Parcel, error) {
+func decode(data []byte) (*mirror.Chunk, error) {
 	chunk, err := mirror.Decode(data)
 	if err != nil {
-		return nil, refusal(http.StatusBadRequest, "the parcel cannot be read: %v", err)
+		return nil, refusal(http.StatusBadRequest, "the chunk cannot be read: %v", err)
 	}
 	return chunk, nil
 }
@@ -142,7 +142,7 @@ func (h *Migrator) Prepare(id string, data []byte) error {
 			return err
 		}
 		if !chunk.Whole {
-			return refusal(http.StatusBadRequest, "that is not the last parcel")
+			return refusal(http.StatusBadRequest, "that is not the last chunk")
 		}
 		if err := a.copy.Apply(chunk); err != nil {
 			return err

@@ -190,7 +190,7 @@ func (e *Engine) Receive(input int, carried []record.Carried, now int64) error {
 			records++
 			port.records = append(port.records, rec)
 		} else {
-			e.cfg.Sink.SetAside(in.newDeadLetter(&c.Record,
+			e.cfg.Sink.DeadLetter(in.newDeadLetter(&c.Record,
 				"it came for "+pipeline.Port{Node: in.name, Name: c.Port}.String()+
 					", which nothing here reads; split the pipeline again, and deploy both sides", now))
 		}

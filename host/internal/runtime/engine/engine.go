@@ -50,8 +50,8 @@ type Config struct {
 type Sink interface {
 	// Send passes a record to the output with that index in Pipeline.Outputs.
 	Send(output int, rec *record.Record)
-	// SetAside passes a dead letter: a failure that no node reads from an errors port.
-	SetAside(*store.DeadLetter)
+	// DeadLetter passes a dead letter: a failure that no node reads from an errors port.
+	DeadLetter(*store.DeadLetter)
 }
 
 // An Engine must be used by one goroutine. After an error it can only be closed, and nothing since the last Cut may be

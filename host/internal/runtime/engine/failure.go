@@ -17,7 +17,7 @@ func (n *node) deadLetter(letter *store.DeadLetter) {
 	if n.engine.cfg.Failed != nil {
 		n.engine.cfg.Failed(letter)
 	}
-	n.engine.cfg.Sink.SetAside(letter)
+	n.engine.cfg.Sink.DeadLetter(letter)
 }
 
 // fail sends a failure to the errors port, at the position of rec. If no node reads that port, it is a dead letter.

@@ -209,7 +209,7 @@ func (b *harness) carry(_ int, c *record.Carried) {
 	b.carried = append(b.carried, kept)
 }
 
-func (b *harness) SetAside(letter *store.DeadLetter) {
+func (b *harness) DeadLetter(letter *store.DeadLetter) {
 	cause, _, _ := strings.Cut(letter.Cause, " (in ")
 	b.got["dead "+letter.Node] = append(b.got["dead "+letter.Node], string(letter.Key)+" "+cause)
 }

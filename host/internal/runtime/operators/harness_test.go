@@ -301,6 +301,6 @@ func (h *host) Send(output int, rec *record.Record) {
 	h.progress.got[name] = append(h.progress.got[name], e)
 }
 
-func (h *host) SetAside(letter *store.DeadLetter) {
+func (h *host) DeadLetter(letter *store.DeadLetter) {
 	h.progress.got["dead"] = append(h.progress.got["dead"], emitted{key: string(letter.Key), payload: letter.Cause})
 }

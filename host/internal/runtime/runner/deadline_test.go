@@ -52,7 +52,7 @@ func TestADrainDeadlineBoundsAStopAndLosesNothing(t *testing.T) {
 			cancel(DrainDeadline{30 * ms, 120 * ms, 50 * ms, errors.New("time is up")}.FromNow())
 			must.OK(t, <-result)
 			must.Equal(t, time.Since(stopped), c.stop)
-			must.Equal(t, r.Status().SetAside, 0)
+			must.Equal(t, r.Status().DeadLetters, 0)
 			must.Equal(t, w.inputs[0].acked, 5)
 			must.Contain(t, w.log.String(), "time is up")
 

@@ -37,7 +37,7 @@ func (p *pending) Send(output int, rec *record.Record) {
 	if rec.Layout != nil {
 		var err error
 		if d.scratch, err = rec.Layout.AppendJSON(d.scratch[:0], payload); err != nil {
-			p.SetAside(d.letter(rec.Key, rec.Time, rec.Meta, payload, err))
+			p.DeadLetter(d.letter(rec.Key, rec.Time, rec.Meta, payload, err))
 			return
 		}
 		payload = d.scratch
@@ -55,8 +55,8 @@ func (p *pending) carry(output int, c *record.Carried) {
 	p.Send(output, &rec)
 }
 
-// SetAside implements engine.Sink.
-func (p *pending) SetAside(letter *store.DeadLetter) {
+// DeadLetter implements engine.Sink.
+func (p *pending) DeadLetter(letter *store.DeadLetter) {
 	if stored := p.runner.deadLetters.note(letter); stored != nil {
 		p.letters, p.bytes, p.mustWrite = append(p.letters, stored), p.bytes+int64(len(stored)), true
 	}

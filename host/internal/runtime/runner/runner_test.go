@@ -179,7 +179,7 @@ func TestDeadLettersAreBoundedAndReplayed(t *testing.T) {
 		w.feed(50, 1)
 		stop()
 		kept, status := len(w.deadLetters()), r.Status()
-		if kept < 5 || kept > 30 || status.SetAside != 50 || status.DroppedLetters != int64(50-kept) {
+		if kept < 5 || kept > 30 || status.DeadLetters != 50 || status.DroppedLetters != int64(50-kept) {
 			t.Fatalf("%d kept; %+v", kept, status)
 		}
 

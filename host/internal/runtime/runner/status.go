@@ -15,8 +15,8 @@ type Status struct {
 	Inputs  []InputStatus
 	Actors  []engine.NodeStats
 	Outputs []OutputStatus
-	// SetAside counts the failed records that no node read, and DroppedLetters the dead letters that had to go.
-	SetAside, DroppedLetters int64
+	// DeadLetters counts the failed records that no node read, and DroppedLetters the dead letters that had to go.
+	DeadLetters, DroppedLetters int64
 	// LetterBytes is the size of the dead letters, and MaxLetterBytes its limit.
 	LetterBytes, MaxLetterBytes int64
 	Commits, Replayed           int64
@@ -27,8 +27,8 @@ type Status struct {
 type InputStatus struct {
 	engine.NodeStats
 	stream.Status
-	// Trouble is the last error, while it lasts.
-	Trouble string
+	// LastError is the last error, while it lasts.
+	LastError string
 }
 
 // OutputStatus describes an output.
@@ -36,7 +36,7 @@ type OutputStatus struct {
 	Name      string
 	Sent      int64
 	Connected bool
-	Trouble   string
+	LastError string
 	outbox.Backlog
 	MaxBacklog int64
 }
@@ -55,7 +55,7 @@ func (r *Runner) Status() Status {
 func (r *Runner) status() Status {
 	c := r.committer
 	s := Status{
-		Elapsed: time.Since(r.started), SetAside: r.deadLetters.total(), Commits: c.writes.Load(),
+		Elapsed: time.Since(r.started), DeadLetters: r.deadLetters.total(), Commits: c.writes.Load(),
 		Replayed: r.replayed, Paused: r.paused,
 		DroppedLetters: c.letters.dropped.Load(), LetterBytes: c.letters.bytes.Load(), MaxLetterBytes: c.letters.limit,
 	}
@@ -65,7 +65,7 @@ func (r *Runner) status() Status {
 		if i < len(r.readers) {
 			// An input that has connected again may wait long for the record that clears its last error.
 			if in.Status = r.readers[i].input.Status(); !in.Connected || r.readers[i].backingOff.Load() {
-				in.Trouble = r.readers[i].retrier.lastError()
+				in.LastError = r.readers[i].retrier.lastError()
 			}
 		}
 		s.Inputs = append(s.Inputs, in)

@@ -32,7 +32,7 @@ func (s Status) Plus(other Status) Status {
 	s.Inputs, s.Actors, s.Outputs = slices.Clone(s.Inputs), slices.Clone(s.Actors), slices.Clone(s.Outputs)
 	for i := range s.Inputs {
 		a, b := &s.Inputs[i], other.Inputs[i]
-		a.NodeStats, a.Trouble = plus(a.NodeStats, b.NodeStats), cmp.Or(a.Trouble, b.Trouble)
+		a.NodeStats, a.LastError = plus(a.NodeStats, b.NodeStats), cmp.Or(a.LastError, b.LastError)
 		a.Lag, a.HasLag, a.Behind = a.Lag+b.Lag, a.HasLag || b.HasLag, slices.Concat(a.Behind, b.Behind)
 	}
 	for i := range s.Actors {
@@ -40,13 +40,13 @@ func (s Status) Plus(other Status) Status {
 	}
 	for i := range s.Outputs {
 		a, b := &s.Outputs[i], other.Outputs[i]
-		a.Sent, a.MaxBacklog, a.Trouble = a.Sent+b.Sent, a.MaxBacklog+b.MaxBacklog, cmp.Or(a.Trouble, b.Trouble)
+		a.Sent, a.MaxBacklog, a.LastError = a.Sent+b.Sent, a.MaxBacklog+b.MaxBacklog, cmp.Or(a.LastError, b.LastError)
 		a.Backlog = outbox.Backlog{
 			Records: a.Records + b.Records, Bytes: a.Bytes + b.Bytes, Dropped: a.Dropped + b.Dropped,
 			Lost: a.Lost + b.Lost,
 		}
 	}
-	s.SetAside, s.DroppedLetters = s.SetAside+other.SetAside, s.DroppedLetters+other.DroppedLetters
+	s.DeadLetters, s.DroppedLetters = s.DeadLetters+other.DeadLetters, s.DroppedLetters+other.DroppedLetters
 	s.Commits, s.Replayed = s.Commits+other.Commits, s.Replayed+other.Replayed
 	s.LetterBytes, s.MaxLetterBytes = s.LetterBytes+other.LetterBytes, s.MaxLetterBytes+other.MaxLetterBytes
 	return s

@@ -152,7 +152,7 @@ func (w *world) Send(output int, rec *record.Record) {
 		payload, err = w.encoders[output].Message(context.Background(), nil, payload, nil)
 	}
 	if err != nil {
-		w.SetAside(&store.DeadLetter{
+		w.DeadLetter(&store.DeadLetter{
 			Node: w.spec.Outputs[output].Name, Cause: err.Error(), Key: rec.Key, Time: rec.Time, Payload: rec.Payload,
 		})
 		return
@@ -160,8 +160,8 @@ func (w *world) Send(output int, rec *record.Record) {
 	w.records[output] = w.hold(w.records[output], payload)
 }
 
-// SetAside implements engine.Sink.
-func (w *world) SetAside(letter *store.DeadLetter) {
+// DeadLetter implements engine.Sink.
+func (w *world) DeadLetter(letter *store.DeadLetter) {
 	w.letters = w.hold(w.letters, letter.AppendJSON(nil))
 }
 

@@ -131,8 +131,8 @@ func (s *Simulation) Run(ctx context.Context) error {
 
 // Status says how far a simulation has got.
 type Status struct {
-	Elapsed                     time.Duration
-	Sent, Undelivered, SetAside int64
+	Elapsed                        time.Duration
+	Sent, Undelivered, DeadLetters int64
 	// Progress is from 0 to 1, or negative if there is no end in sight.
 	Progress float64
 }
@@ -144,7 +144,7 @@ func (s *Simulation) Status() Status {
 		return Status{Progress: -1}
 	}
 	out := status.Outputs[0]
-	return Status{status.Elapsed, out.Sent, out.Records, status.SetAside, s.pacer.progress()}
+	return Status{status.Elapsed, out.Sent, out.Records, status.DeadLetters, s.pacer.progress()}
 }
 
 func (o Options) interval() time.Duration { return cmp.Or(o.Interval, DefaultInterval) }

@@ -94,7 +94,7 @@ func TestPace(t *testing.T) {
 				}
 				must.OK(t, err)
 				if s := sim.Status(); !slices.Equal(out.lines, c.want) || s.Sent != int64(len(c.want)) ||
-					s.SetAside != c.setAside {
+					s.DeadLetters != c.setAside {
 					t.Errorf("sent %q with %+v, want %q", out.lines, s, c.want)
 				}
 			})

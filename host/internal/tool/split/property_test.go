@@ -151,7 +151,7 @@ func (m *machine) Send(output int, rec *record.Record) {
 		fmt.Sprintf("%s %d %s", rec.Key, rec.Time, withoutClock.ReplaceAll(payload, nil)))
 }
 
-func (m *machine) SetAside(letter *store.DeadLetter) {
+func (m *machine) DeadLetter(letter *store.DeadLetter) {
 	m.net.got[letter.Node] = append(m.net.got[letter.Node], letter.Cause)
 }
 

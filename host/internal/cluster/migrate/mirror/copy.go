@@ -9,11 +9,11 @@ import (
 // A Copy fills a Store that was empty. After an error it is of no further use.
 type Copy struct {
 	Store store.Store
-	tally Tally
+	tally Checksum
 }
 
 // Apply stores a chunk. If the chunk completes the copy, it also checks the copy against the source's Tally.
-func (c *Copy) Apply(p *Parcel) error {
+func (c *Copy) Apply(p *Chunk) error {
 	for _, change := range p.Changes {
 		old, err := c.Store.Get(change.Key)
 		if err != nil {
@@ -22,8 +22,8 @@ func (c *Copy) Apply(p *Parcel) error {
 		c.tally.add(-1, change.Key, old)
 		c.tally.add(1, change.Key, change.Value)
 	}
-	if p.Whole && c.tally != p.Tally {
-		return fmt.Errorf("the copy has %v, but the source has %v", c.tally, p.Tally)
+	if p.Whole && c.tally != p.Checksum {
+		return fmt.Errorf("the copy has %v, but the source has %v", c.tally, p.Checksum)
 	}
 	if len(p.Changes) == 0 {
 		return nil
@@ -33,7 +33,7 @@ func (c *Copy) Apply(p *Parcel) error {
 
 // Verify reads the whole copy back, and checks that it holds what has been applied.
 func (c *Copy) Verify() error {
-	var found Tally
+	var found Checksum
 	err := c.Store.Scan(store.Range{}, func(key, value []byte) bool {
 		found.add(1, key, value)
 		return true

@@ -34,7 +34,7 @@ type progress struct {
 	unread  store.Range
 	scanned bool
 	// tally covers the present values of the keys that the scan has passed.
-	tally Tally
+	tally Checksum
 	// stale holds the keys that changed after the scan passed them, and whether the copy has an entry for each.
 	stale     map[string]bool
 	staleSize int
@@ -105,10 +105,10 @@ func (s *Source) markSent(key string) {
 
 // Next returns more of what the copy lacks: first every entry in turn, then those that have changed
 // meanwhile. It holds up commits only while it reads one chunk.
-func (s *Source) Next() (*Parcel, error) {
+func (s *Source) Next() (*Chunk, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p, room := new(Parcel), chunkSize
+	p, room := new(Chunk), chunkSize
 	add := func(key, value []byte) {
 		p.Changes, room = append(p.Changes, store.Change{Key: key, Value: value}), room-len(key)-len(value)
 	}
@@ -135,7 +135,7 @@ func (s *Source) Next() (*Parcel, error) {
 			s.markSent(key)
 		}
 	}
-	p.Whole, p.Tally = s.scanned && len(s.stale) == 0, s.tally
+	p.Whole, p.Checksum = s.scanned && len(s.stale) == 0, s.tally
 	return p, s.failure
 }
 

@@ -130,7 +130,7 @@ func (r *run) tally(node string) *tally {
 
 func (r *run) Send(int, *record.Record) {}
 
-func (r *run) SetAside(letter *store.DeadLetter) {
+func (r *run) DeadLetter(letter *store.DeadLetter) {
 	r.firstFailure[letter.Node] = cmp.Or(r.firstFailure[letter.Node], letter.Cause)
 }
 
