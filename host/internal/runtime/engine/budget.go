@@ -120,6 +120,9 @@ func (w *worker) fireInStages(e *entry, until int64, enough int) error {
 	return nil
 }
 
+// relieveEvery is how many records a loop passes on between two calls of relieve.
+const relieveEvery = 256
+
 // relieve lets the caller store what a long step has done so far. With evict, no entry may be in use.
 func (e *Engine) relieve(evict bool) (err error) {
 	if e.cfg.Relieve != nil {

@@ -49,12 +49,18 @@ params = { size = "%s", slide = "1s", aggregates = { n = "count()" } }
 from = ["sliding"]
 use = "tally"
 parallelism = 2
+[actor.ordered]
+from = ["sliding", "in"]
+use = "number"
+order = "time"
 [output.paired]
 from = ["pairs"]
 [output.windows]
 from = ["sliding"]
 [output.tallies]
 from = ["after"]
+[output.numbered]
+from = ["ordered"]
 [output.late]
 from = ["after.late"]
 `

@@ -169,7 +169,7 @@ func (e *Engine) run(s *step) error {
 // send passes on the records for an output.
 func (e *Engine) send(from *merge, pass func(arrival)) error {
 	for rec := range from.all {
-		if pass(rec); rec.row%256 == 255 {
+		if pass(rec); rec.row%relieveEvery == relieveEvery-1 {
 			if err := e.relieve(true); err != nil {
 				return err
 			}

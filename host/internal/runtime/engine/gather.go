@@ -8,37 +8,37 @@ import (
 	"github.com/brume-edge/brume/host/internal/format/decode"
 )
 
-// gather passes the records on the actor's edges to it, a bounded number at a time.
-func (a *actor) gather() error {
-	arrivals, limit := a.from.all, a.inputWatermark(a.step.input)
-	switch {
+// gather passes the records on the actor's edges to it.
+func (a *actor) gather() (err error) {
+	switch limit := a.inputWatermark(a.step.input); {
 	case a.replay != nil:
-		arrivals, limit = slices.Values([]arrival{a.replayed()}), a.watermark
+		err = a.take(a.replayed(), a.watermark)
 	case a.buffer != nil:
-		released, err := a.buffer.release(a, limit)
-		if err != nil {
-			return err
-		}
-		arrivals, limit = slices.Values(released), a.buffer.watermark
+		err = a.buffer.release(a, limit)
 	default:
 		a.items = slices.Grow(a.items, min(a.from.len(), a.engine.cfg.limits.items))
+		for arrived := range a.from.all {
+			if err = a.accept(arrived, limit); err != nil {
+				break
+			}
+		}
 	}
-	for arrived := range arrivals {
-		if err := a.take(arrived, limit); err != nil {
-			return err
-		}
-		if len(a.items) < a.engine.cfg.limits.items {
-			continue
-		}
-		if err := a.handleItems(); err != nil {
-			return err
-		}
-		a.keys = nil // Results point into it.
-		if err := a.engine.relieve(true); err != nil {
-			return err
-		}
+	if err != nil {
+		return err
 	}
 	return a.handleItems()
+}
+
+// accept is take, and handles the items when there are many.
+func (a *actor) accept(arrived arrival, limit int64) error {
+	if err := a.take(arrived, limit); err != nil || len(a.items) < a.engine.cfg.limits.items {
+		return err
+	}
+	if err := a.handleItems(); err != nil {
+		return err
+	}
+	a.keys = nil // Results point into it.
+	return a.engine.relieve(true)
 }
 
 // take adds an item for a record. limit is the watermark of the inputs that are not part of this step.

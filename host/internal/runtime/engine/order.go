@@ -2,7 +2,6 @@ package engine
 
 import (
 	"encoding/binary"
-	"math"
 	"slices"
 
 	"github.com/brume-edge/brume/host/internal/base/wire"
@@ -42,21 +41,43 @@ func newOrderBuffer(a *actor) (*orderBuffer, error) {
 	})
 }
 
-// release stores the step's records, and returns those that the watermark has passed. A late one is returned at once.
-func (h *orderBuffer) release(a *actor, limit int64) ([]arrival, error) {
+// release stores the step's records, and passes the actor those that the watermark has passed, a part at a time.
+// A late one is passed at its own position.
+func (h *orderBuffer) release(a *actor, limit int64) error {
 	late, err := h.admit(a, limit)
-	if err != nil {
-		return nil, err
+	slices.SortStableFunc(late, func(x, y arrival) int { return comparePositions(x.Record, y.Record) })
+	pass := func(arrived arrival) {
+		if err == nil {
+			err = a.accept(arrived, h.watermark)
+		}
 	}
-	taken, err := h.draft.Take(h.prefix, store.AppendTime(h.prefix, h.watermark), math.MaxInt)
-	if err != nil {
-		return nil, err
+	for more := true; more && err == nil; {
+		var ready []arrival
+		ready, more, err = h.take(a)
+		for _, arrived := range ready {
+			for ; len(late) > 0 && comparePositions(late[0].Record, arrived.Record) < 0; late = late[1:] {
+				pass(late[0])
+			}
+			pass(arrived)
+		}
 	}
-	ready, records := make([]arrival, len(taken), len(taken)+len(late)), make([]heldRecord, len(taken))
+	for _, arrived := range late {
+		pass(arrived)
+	}
+	return err
+}
+
+// take removes the first records that the watermark has passed, and reports whether there are more.
+func (h *orderBuffer) take(a *actor) (ready []arrival, more bool, err error) {
+	taken, err := h.draft.Take(h.prefix, store.AppendTime(h.prefix, h.watermark), a.engine.cfg.limits.items)
+	if err != nil {
+		return nil, false, err
+	}
+	ready, records := make([]arrival, len(taken)), make([]heldRecord, len(taken))
 	for i, c := range taken {
 		rec := &records[i]
 		if err := rec.parse(c.Value); err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		t, _, _ := store.CutTime(c.Key[len(h.prefix):])
 		rec.Time, rec.Watermark, rec.Seq = t, t, a.reached(nil, t+1)
@@ -64,9 +85,8 @@ func (h *orderBuffer) release(a *actor, limit int64) ([]arrival, error) {
 		// A record whose edge has been removed from the pipeline gets the first edge.
 		ready[i] = arrival{Record: &rec.Record, edge: max(slices.Index(h.ports, string(rec.from)), 0), row: -1}
 	}
-	ready = append(ready, late...)
-	slices.SortStableFunc(ready, func(x, y arrival) int { return comparePositions(x.Record, y.Record) })
-	return ready, nil
+	first, err := h.first()
+	return ready, first <= h.watermark && first != record.EndOfTime, err
 }
 
 // admit stores the step's records, returns those that are late, and advances the watermark. With perDevice, one clock
@@ -85,7 +105,9 @@ func (h *orderBuffer) admit(a *actor, limit int64) (late []arrival, err error) {
 		watermark := min(arrived.Watermark, limit)
 		if a.perDevice {
 			watermark = a.observe(&clock, arrived.Record, min(watermark, a.ancestors.outputHoldAt(arrived.Seq)))
-			h.timeline.timeline = append(h.timeline.timeline, record.Record{Seq: arrived.Seq, Watermark: watermark})
+			if line := h.timeline.timeline; len(line) == 0 || line[len(line)-1].Watermark != watermark {
+				h.timeline.timeline = append(line, record.Record{Seq: arrived.Seq, Watermark: watermark})
+			}
 		}
 		if arrived.Time < max(watermark, a.floor) {
 			rec := *arrived.Record
@@ -93,6 +115,11 @@ func (h *orderBuffer) admit(a *actor, limit int64) (late []arrival, err error) {
 			late = append(late, arrived)
 		} else if err := h.put(arrived); err != nil {
 			return nil, err
+		}
+		if arrived.row%relieveEvery == relieveEvery-1 {
+			if err := a.engine.relieve(false); err != nil {
+				return nil, err
+			}
 		}
 	}
 	if h.watermark = a.inputWatermark(nil); !a.perDevice || a.ended() {
