@@ -120,7 +120,8 @@ func TestARestartReadsOnlyTheTailAndANewHostRebuilds(t *testing.T) {
 	b.stop()
 
 	f.kafka.Fake.Compact()
-	f.must(os.WriteFile(filepath.Join(f.path("b"), f.name, "kafka", "0", "state.db"), []byte("scratched"), 0o600))
+	f.must(os.WriteFile(filepath.Join(f.path("b"), f.name, "kafka", "0", "state.db", "manifest"),
+		[]byte("scratched"), 0o600))
 	b = f.host("b")
 	b.says("discarding the cache")
 	f.matchesOneHost(b)
