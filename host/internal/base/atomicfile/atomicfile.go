@@ -3,48 +3,43 @@
 package atomicfile
 
 import (
+	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
+
+	"github.com/brume-edge/brume/host/internal/base/disk"
 )
 
 // Write replaces the file at path, or makes it.
 func Write(path string, content []byte, mode fs.FileMode) error {
-	return Stream(path, mode, writing(content))
+	return Stream(disk.OS, path, mode, writing(content))
 }
 
 // Stream is Write for content that is too large to hold. If write fails, the file is left as it was.
-func Stream(path string, mode fs.FileMode, write func(io.Writer) error) error {
-	return put(path, mode, write, os.Rename)
+func Stream(fsys disk.FS, path string, mode fs.FileMode, write func(io.Writer) error) error {
+	return put(fsys, path, mode, write, fsys.Rename)
 }
 
 // Create is Write for a file that must not exist yet. If it does, the error is fs.ErrExist.
 func Create(path string, content []byte, mode fs.FileMode) error {
-	return put(path, mode, writing(content), func(temp, path string) error {
-		err := os.Link(temp, path)
+	return create(disk.OS, path, content, mode)
+}
+
+func create(fsys disk.FS, path string, content []byte, mode fs.FileMode) error {
+	return put(fsys, path, mode, writing(content), func(temp, path string) error {
+		err := fsys.Link(temp, path)
 		if _, missing := os.Lstat(path); err != nil && missing != nil {
-			return os.Rename(temp, path) // FAT has no links.
+			return fsys.Rename(temp, path) // FAT has no links.
 		}
 		return err
 	})
 }
 
-// SyncDir makes it durable that files in a folder have been made, renamed or removed.
-func SyncDir(dir string) error {
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	// Some file systems, such as a virtual machine's shared folder, have no such thing.
-	if err := f.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
-		return err
-	}
-	return nil
-}
+// SyncDir is disk.OS.SyncDir.
+func SyncDir(dir string) error { return disk.OS.SyncDir(dir) }
 
 func writing(content []byte) func(io.Writer) error {
 	return func(w io.Writer) error {
@@ -54,12 +49,15 @@ func writing(content []byte) func(io.Writer) error {
 }
 
 // put fills a temporary file beside path, and calls publish to give it that name.
-func put(path string, mode fs.FileMode, write func(io.Writer) error, publish func(temp, path string) error) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), ".brume-*.tmp")
+func put(
+	fsys disk.FS, path string, mode fs.FileMode, write func(io.Writer) error, publish func(temp, path string) error,
+) error {
+	name := filepath.Join(filepath.Dir(path), ".brume-"+rand.Text()+".tmp")
+	temp, err := fsys.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(temp.Name())
+	defer func() { _ = fsys.RemoveAll(name) }() // Nothing reads one that is left.
 	defer temp.Close()
 	if err := write(temp); err != nil {
 		return err
@@ -68,8 +66,8 @@ func put(path string, mode fs.FileMode, write func(io.Writer) error, publish fun
 	if err := errors.Join(temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
-	if err := publish(temp.Name(), path); err != nil {
+	if err := publish(name, path); err != nil {
 		return err
 	}
-	return SyncDir(filepath.Dir(path))
+	return fsys.SyncDir(filepath.Dir(path))
 }

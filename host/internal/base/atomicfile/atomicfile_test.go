@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/brume-edge/brume/host/internal/base/disk"
 	"github.com/brume-edge/brume/internal/must"
 )
 
@@ -18,7 +19,7 @@ func TestAFileIsReplacedWholeOrNotAtAll(t *testing.T) {
 	must.OK(t, Write(path, []byte("second"), 0o640))
 
 	must.Equal(t, errors.Is(Create(path, []byte("third"), 0o600), fs.ErrExist), true)
-	err := Stream(path, 0o600, func(w io.Writer) error {
+	err := Stream(disk.OS, path, 0o600, func(w io.Writer) error {
 		_, _ = io.WriteString(w, "half")
 		return io.ErrUnexpectedEOF
 	})

@@ -75,19 +75,25 @@ func IsFull(err error) bool {
 
 // MkdirAll is os.MkdirAll for folders that must outlast a power cut.
 func MkdirAll(fsys FS, dir string, mode fs.FileMode) error {
-	parent := filepath.Dir(dir)
-	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || parent == dir {
+	_, err := os.Stat(dir)
+	if parent := filepath.Dir(dir); errors.Is(err, fs.ErrNotExist) && parent != dir {
+		if err = MkdirAll(fsys, parent, mode); err == nil {
+			err = fsys.Mkdir(dir, mode)
+		}
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	if err := MkdirAll(fsys, parent, mode); err != nil {
-		return err
-	}
-	if err := fsys.Mkdir(dir, mode); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
+	// One that is there already may be from a call that did not get this far.
+	return SyncName(fsys, dir)
+}
+
+// SyncName makes it durable that a file or folder has been made, where the folder that holds it allows that.
+func SyncName(fsys FS, path string) error {
 	// A folder that may be written but not listed cannot be synced.
-	if err := fsys.SyncDir(parent); !errors.Is(err, fs.ErrPermission) {
-		return err
+	err := fsys.SyncDir(filepath.Dir(path))
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+		return nil
 	}
-	return nil
+	return err
 }

@@ -23,7 +23,7 @@ func (d *Disk) Cut(call int, rng *rand.Rand, dir string) error {
 	defer d.mu.Unlock()
 	c := cut{rng: rng, odds: []float64{0, 0.5, 0.5, 0.9, 1}[rng.IntN(5)], calls: map[*node][]Call{}}
 	for i, made := range d.calls[:call] {
-		if c.calls[made.node] = append(c.calls[made.node], made); made.Kind == Write {
+		if c.calls[made.node] = append(c.calls[made.node], made); made.Kind == Write && !d.NoGarbage {
 			c.last = &d.calls[i].Data
 		}
 	}

@@ -54,6 +54,8 @@ type node struct {
 type Disk struct {
 	// Fail, if set, may refuse a call with an error. The first half of a refused write is made all the same.
 	Fail func(Call) error
+	// NoGarbage makes a cut leave only zeros where a write did not last, as ext4, XFS and btrfs do by default.
+	NoGarbage bool
 
 	mu    sync.Mutex
 	dir   string
@@ -255,3 +257,13 @@ func (f *file) Truncate(size int64) error {
 }
 
 func (f *file) Sync() error { return f.do(Sync, 0, nil, func() error { return nil }) }
+
+// FailOnce makes the call that follows so many more fail with err.
+func (d *Disk) FailOnce(after int, err error) {
+	d.Fail = func(Call) error {
+		if after--; after == -1 {
+			return err
+		}
+		return nil
+	}
+}
