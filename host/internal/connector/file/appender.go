@@ -2,56 +2,42 @@ package file
 
 import (
 	"bytes"
-	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 
-	"github.com/brume-edge/brume/host/internal/base/atomicfile"
+	"github.com/brume-edge/brume/host/internal/base/disk"
 )
 
 // An appender adds records to a regular file, leaving out those that a run that
 // crashed has already put there.
 type appender struct {
-	file  *os.File
+	fs    disk.FS
+	path  string
+	file  disk.File
 	lines bool
 	// at is the end of the last record delivered. Between it and tailEnd lies what an
 	// earlier run wrote without its position being stored, or what someone else appended.
 	at, tailEnd int64
 }
 
-func openAppender(path string, lines bool) (*appender, error) {
-	if err := makeFolder(filepath.Dir(path)); err != nil {
+func openAppender(fsys disk.FS, path string, lines bool) (*appender, error) {
+	if err := disk.MkdirAll(fsys, filepath.Dir(path), 0o777); err != nil {
 		return nil, err
 	}
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o666)
+	f, err := fsys.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o666)
 	if err != nil {
 		return nil, err
 	}
-	_ = atomicfile.SyncDir(filepath.Dir(path)) // A folder that may be written but not listed cannot be synced.
 	size, err := f.Seek(0, io.SeekEnd)
+	if err == nil {
+		err = disk.SyncName(fsys, path)
+	}
 	if err != nil {
 		f.Close()
 		return nil, err
 	}
-	return &appender{file: f, lines: lines, at: size, tailEnd: size}, nil
-}
-
-// makeFolder is os.MkdirAll for folders that must outlast a power cut.
-func makeFolder(dir string) error {
-	parent := filepath.Dir(dir)
-	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || parent == dir {
-		return err
-	}
-	if err := makeFolder(parent); err != nil {
-		return err
-	}
-	if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	_ = atomicfile.SyncDir(parent)
-	return nil
+	return &appender{fs: fsys, path: path, file: f, lines: lines, at: size, tailEnd: size}, nil
 }
 
 // rewind goes back to the last record delivered, if the file still holds it.
@@ -65,7 +51,8 @@ func (a *appender) rewind(delivered fingerprint) (same bool, err error) {
 // head returns up to n bytes of the file's start, unless they may be a header that a crash tore.
 func (a *appender) head(n int64) ([]byte, error) {
 	head, err := a.read(0, min(n, a.tailEnd))
-	if a.at == 0 && (!a.lines || bytes.IndexByte(head, '\n') < 0) {
+	first, _, whole := bytes.Cut(head, []byte("\n"))
+	if a.at == 0 && (!a.lines || !whole || bytes.IndexByte(first, 0) >= 0) {
 		return nil, err
 	}
 	return head, err
@@ -77,12 +64,12 @@ func (a *appender) position(run string) ([]byte, error) {
 }
 
 // moved reports whether the file has been rotated, removed or truncated since it was opened.
-func (a *appender) moved(path string) bool {
+func (a *appender) moved() bool {
 	open, err := a.file.Stat()
 	if err != nil {
 		return true
 	}
-	named, err := os.Stat(path)
+	named, err := os.Stat(a.path)
 	return err != nil || !os.SameFile(open, named) || open.Size() < max(a.at, a.tailEnd)
 }
 

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/base/disk"
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/format/encode"
@@ -19,6 +20,7 @@ import (
 
 type output struct {
 	batcher
+	fs   disk.FS
 	path string
 
 	// One of these is set while the output is open.
@@ -44,7 +46,7 @@ func newOutput(o *connector.Options, env connector.Env) (stream.Output, error) {
 	}
 	env.Format = formats.ForFile(path, env.Format)
 	_, err := newEncoder(env, "")
-	return &output{batcher: batcher{env: env}, path: env.Path(path)}, err
+	return &output{batcher: batcher{env: env}, fs: disk.OS, path: env.Path(path)}, err
 }
 
 func (o *output) Open(ctx context.Context, resume stream.Resume) (stream.Progress, error) {
@@ -72,7 +74,7 @@ func (o *output) Open(ctx context.Context, resume stream.Resume) (stream.Progres
 }
 
 func (o *output) openFile(encoder *encode.Encoder) (err error) {
-	if o.regular, err = openAppender(o.path, encoder.Lines()); err != nil {
+	if o.regular, err = openAppender(o.fs, o.path, encoder.Lines()); err != nil {
 		return err
 	}
 	if len(o.progress.Position) > 0 {
@@ -117,7 +119,7 @@ func (o *output) Write(ctx context.Context, records []stream.Outgoing) (stream.P
 	if o.regular != nil && len(records) > 0 && o.resume.Runs.Of(records[0].Seq) != o.run {
 		return o.beginRun(ctx, o.resume.Runs.Of(records[0].Seq))
 	}
-	if o.regular != nil && o.regular.moved(o.path) {
+	if o.regular != nil && o.regular.moved() {
 		if _, err := o.Open(ctx, o.resume); err != nil {
 			return stream.Progress{}, err
 		}

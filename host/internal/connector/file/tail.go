@@ -2,7 +2,10 @@ package file
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
 	"io"
+	"os"
 )
 
 // searchBlock is how much of the tail is read at a time.
@@ -29,29 +32,55 @@ func (a *appender) skipPresent(data []byte, ends []int) (present int, torn bool,
 	return present, false, nil
 }
 
+// fits reports whether found is the start of a record, but for zeros. A power cut leaves those in place of any
+// sectors of the last write, and later sectors may be there though earlier ones are not.
+func fits(found, record []byte) bool {
+	for i, b := range found {
+		if b != record[i] && b != 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// fill writes a record over the zeros in what fits it.
+func (a *appender) fill(offset int64, found, record []byte) error {
+	if bytes.HasPrefix(record, found) {
+		return nil
+	}
+	// The open file can only be appended to. Its next sync covers this write too.
+	f, err := a.fs.OpenFile(a.path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	if a.moved() {
+		err = fmt.Errorf("%s was rotated while a torn record was being completed", a.path)
+	} else {
+		_, err = f.WriteAt(record[:len(found)], offset)
+	}
+	return errors.Join(err, f.Close())
+}
+
 // find moves past the first place where the tail holds the record, if there is one.
 func (a *appender) find(record []byte) (bool, error) {
 	size := int64(len(record))
-	next, err := a.read(a.at, min(a.at+size, a.tailEnd))
-	if err != nil {
-		return false, err
-	}
-	if bytes.Equal(next, record) {
-		a.at += size
-		return true, nil
-	}
-	if a.lines {
-		record = append([]byte{'\n'}, record...)
-	}
-	step := max(size, searchBlock)
-	for from := a.at; from < a.tailEnd; from += step {
-		block, err := a.read(from, min(from+step+size, a.tailEnd))
+	// Most often it comes next.
+	for from, step := a.at, int64(1); from+size <= a.tailEnd; from, step = from+step, max(size, searchBlock) {
+		// The block starts a byte early, to show whether a line starts at from.
+		start := max(from-1, 0)
+		block, err := a.read(start, min(from+step+size-1, a.tailEnd))
 		if err != nil {
 			return false, err
 		}
-		if i := bytes.Index(block, record); i >= 0 {
-			a.at = from + int64(i+len(record))
-			return true, nil
+		for i := from - start; i+size <= int64(len(block)); i++ {
+			found := block[i : i+size]
+			startsRecord := a.lines && (i == 0 || block[i-1] == '\n') || !a.lines && start+i == a.at
+			if startsRecord && fits(found, record) || (!a.lines || start+i == a.at) && bytes.Equal(found, record) {
+				if err = a.fill(start+i, found, record); err == nil {
+					a.at = start + i + size
+				}
+				return err == nil, err
+			}
 		}
 	}
 	return false, nil
@@ -74,8 +103,8 @@ func (a *appender) tornStart(record []byte) (int, error) {
 	}
 	for i := 0; i <= len(last); i++ {
 		startsRecord := from+int64(i) == a.at || a.lines && i > 0 && last[i-1] == '\n'
-		if startsRecord && bytes.HasPrefix(record, last[i:]) {
-			if end < a.tailEnd {
+		if startsRecord && fits(last[i:], record) {
+			if err = a.fill(from+int64(i), last[i:], record); err == nil && end < a.tailEnd {
 				err = a.file.Truncate(end)
 			}
 			a.tailEnd = end
