@@ -1,7 +1,6 @@
 package lsm
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -76,7 +75,9 @@ func (db *DB) append(changes run) error {
 	}
 	err := db.log.append(changes)
 	if disk.IsFull(err) && shrinks(changes) {
-		err = cmp.Or(db.dropReserve(), db.log.append(changes))
+		if err = db.dropReserve(); err == nil {
+			err = db.log.append(changes)
+		}
 	}
 	if !disk.IsFull(err) {
 		db.failure = err

@@ -150,7 +150,11 @@ func (f *flush) install(tables []*table, next position, runs int) error {
 	db.current = view{slices.Clone(old.runs[runs:]), newTableSet(tables)}
 	db.mu.Unlock()
 	old.release()
-	return db.removeUnused(tables)
+	// The flush has succeeded, and must not pass for one that found the disk full. The next removes what is left.
+	if err := db.removeUnused(tables); !disk.IsFull(err) {
+		return err
+	}
+	return nil
 }
 
 // removeUnused removes the files of all tables but these, among them any that a crash has left.

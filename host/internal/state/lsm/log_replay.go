@@ -37,7 +37,7 @@ func (l *log) replay(from position, visit func(run)) (unfinished bool, err error
 	if inv.cut != nil {
 		return false, inv.cut
 	}
-	if from.offset >= l.sizes[from.file] {
+	if from.offset+pageSize > l.sizes[from.file] {
 		return false, l.damage(logNames[from.file], errCutShort)
 	}
 	for l.next = from; ; {

@@ -19,11 +19,24 @@ type Loss struct {
 	// InLog says that it is a part of a commit. Keys that this changed keep their earlier values, since nothing tells
 	// which they are.
 	InLog bool
+
+	// seq is that commit's number, or 0. changedBy has that of the last readable commit to change each key.
+	seq       uint64
+	changedBy map[string]uint64
 }
+
+// Touches reports whether the loss can have changed a key in a range.
+func (l Loss) Touches(r Range) bool {
+	return (l.Keys.To == nil || bytes.Compare(r.From, l.Keys.To) < 0) &&
+		(r.To == nil || bytes.Compare(l.Keys.From, r.To) < 0)
+}
+
+// Superseded reports whether the log has a change to a key that is no older than the loss, which so has not cost it.
+func (l Loss) Superseded(key []byte) bool { return l.changedBy[string(key)] > l.seq }
 
 // Salvage commits to another DB all that can be read in a damaged folder, which it leaves as it is.
 func Salvage(dir string, o Options, to *DB) ([]Loss, error) {
-	s := salvage{folder: &folder{Options: o, dir: dir}, to: to}
+	s := salvage{folder: &folder{Options: o, dir: dir}, to: to, changedBy: map[string]uint64{}}
 	m, err := s.readManifest()
 	if errors.As(err, new(*DamageError)) {
 		s.losses = append(s.losses, Loss{Path: s.path(manifestName), Keys: Range{To: []byte{}}})
@@ -38,13 +51,17 @@ func Salvage(dir string, o Options, to *DB) ([]Loss, error) {
 		}
 	}
 	err = s.log(m)
-	return s.losses, err
+	return slices.DeleteFunc(s.losses, func(l Loss) bool {
+		return bytes.Equal(l.Keys.To, after(l.Keys.From)) && l.Superseded(l.Keys.From)
+	}), err
 }
 
 type salvage struct {
 	*folder
 	to     *DB
 	losses []Loss
+	// changedBy is filled as the log is read.
+	changedBy map[string]uint64
 }
 
 // guessManifest lists the tables by their names, which start with the first commit that they lack.
@@ -113,7 +130,7 @@ func (s *salvage) dropStale(info tableInfo, gap Range) error {
 	if gap.To != nil && bytes.Compare(gap.From, gap.To) >= 0 {
 		return nil
 	}
-	loss := Loss{Path: s.path(info.name), Keys: gap}
+	loss := Loss{Path: s.path(info.name), Keys: gap, changedBy: s.changedBy}
 	var removals []Change
 	// A queue's entries are never replaced. With no manifest, a table that is all gone may have been of any family.
 	if _, queue := s.Family(gap.From); gap.From != nil && !queue {
@@ -150,27 +167,40 @@ func (s *salvage) filterOf(info tableInfo) (mayHave func(key []byte) bool, done 
 func (s *salvage) log(m *manifest) error {
 	l, missing := s.openLog(m.id, os.O_RDONLY)
 	defer l.close()
-	inv := l.inventory(m.next.seq)
+	inv, cut := l.inventory(0), l.inventory(m.next.seq).cut
 	commits := map[uint64][]part{}
-	first := inv.newest.seq + 1
+	first := max(inv.newest.seq+1, m.next.seq)
 	for _, parts := range inv.at {
 		for _, p := range parts {
 			commits[p.seq], first = append(commits[p.seq], p), min(first, p.seq)
 		}
 	}
-	for seq := cmp.Or(m.next.seq, first); seq <= inv.newest.seq; seq++ {
+	from := cmp.Or(m.next.seq, first)
+	// The log often still has the last commits that the tables took. To repeat them does no harm, and restores what a
+	// damaged table has lost of them, or what is missing from one whose flush was cut short.
+	for ; from > first; from-- {
+		if _, gaps := l.remains(commits[from-1]); gaps != nil {
+			break
+		}
+	}
+	for seq := from; seq <= inv.newest.seq; seq++ {
 		changes, gaps := l.remains(commits[seq])
 		if gaps != nil && seq == inv.newest.seq {
 			break // It is unfinished, or the file has been cut within it.
 		}
 		for _, gap := range gaps {
-			s.losses = append(s.losses, Loss{Path: s.path(logNames[inv.newest.file]), Keys: gap, InLog: true})
+			s.losses = append(s.losses, Loss{
+				Path: s.path(logNames[inv.newest.file]), Keys: gap, InLog: true, seq: seq, changedBy: s.changedBy,
+			})
+		}
+		for _, c := range changes {
+			s.changedBy[string(c.Key)] = seq
 		}
 		if err := s.to.Commit(changes); err != nil {
 			return err
 		}
 	}
-	if damage, ok := errors.AsType[*DamageError](cmp.Or(missing, inv.cut)); ok {
+	if damage, ok := errors.AsType[*DamageError](cmp.Or(missing, cut)); ok {
 		s.losses, missing = append(s.losses, Loss{Path: damage.Path, InLog: true}), nil
 	}
 	return missing
@@ -180,11 +210,27 @@ func (s *salvage) log(m *manifest) error {
 func (l *log) remains(parts []part) (all run, gaps []Range) {
 	// An attempt that failed was written over from its start, so the part that comes first is of the last attempt.
 	slices.SortFunc(parts, func(a, b part) int { return cmp.Compare(a.offset, b.offset) })
+	// But one that a power cut tore at the start of a file stays there, while the next goes in the other.
+	for _, p := range parts {
+		if p.index == 0 && p.attempt != parts[0].attempt {
+			if all, gaps = l.attempt(parts, p.attempt); gaps == nil {
+				return all, nil
+			}
+		}
+	}
+	if len(parts) == 0 {
+		return nil, []Range{{}}
+	}
+	return l.attempt(parts, parts[0].attempt)
+}
+
+// attempt is remains for the parts of one attempt.
+func (l *log) attempt(parts []part, attempt uint32) (all run, gaps []Range) {
 	var gap Range
 	var index uint32
 	for _, p := range parts {
 		changes, err := l.changes(p)
-		if err != nil || p.attempt != parts[0].attempt {
+		if err != nil || p.attempt != attempt {
 			continue
 		}
 		if len(changes) > 0 {

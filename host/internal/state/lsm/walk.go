@@ -30,7 +30,7 @@ func (f *folder) walk(name string, file disk.File, size int64) iter.Seq[stretch]
 		if at.length > min(size-offset, maxBlock) {
 			return stretch{}
 		}
-		if data := read(at); sound(data) {
+		if data := read(at); f.check(name, data) {
 			b, _ := parseBlock(data)
 			return stretch{at, b}
 		}

@@ -3,10 +3,12 @@ package store_test
 import (
 	"bytes"
 	"errors"
+	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/base/disk/disktest"
@@ -170,7 +172,8 @@ func TestAPageOfDamageCostsLittleOfABacklog(t *testing.T) {
 	for n := range uint64(chunks) {
 		changes = append(changes, store.Change{Key: storetest.ChunkKey(n), Value: w.Value(5000)})
 	}
-	must.OK(t, errors.Join(s.Commit(changes), s.Close()))
+	// A rewrite leaves nothing in the log that could make up for the damage.
+	must.OK(t, errors.Join(s.Rewrite(func(w *store.Loader) error { return w.Apply(changes) }), s.Close()))
 	path := must.Get(filepath.Glob(filepath.Join(s.Path(), "*.table")))(t)[0]
 	file := must.Read(t, path)
 	clear(file[40960:][:4096])
@@ -211,5 +214,16 @@ func TestADamagedStoreOfTheFirstFormatIsLeftAloneAndCanBeSalvaged(t *testing.T) 
 			must.Equal(t, must.Read(t, original), c.file)
 			must.Equal(t, len(must.Get(storetest.Reopen(dir))(t)), c.left)
 		})
+	}
+}
+
+func TestAnUpgradeSaysThatTheLastCommitMayBeLost(t *testing.T) {
+	for _, flipped := range []int{0, 64, 4096 + 64} {
+		dir, file := releasedStore(t)
+		file[flipped] ^= byte(min(flipped, 1))
+		must.OK(t, os.WriteFile(filepath.Join(dir, store.FileName), file, 0o600))
+		var log strings.Builder
+		must.OK(t, must.Get(store.Disk{Log: slog.New(slog.NewTextHandler(&log, nil))}.Open(dir))(t).Close())
+		must.Equal(t, strings.Contains(log.String(), "its last commit may be lost"), flipped > 0)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"hash/fnv"
 	"io/fs"
 	"os"
 	"runtime/debug"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 )
 
 // The first format was one bbolt file with one bucket. Each value ends in a CRC-32C of its key and itself.
@@ -60,20 +62,26 @@ func unseal(key, sealed []byte) []byte {
 func (l *Local) readVersion1(read func(*bolt.Cursor) error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		if cause := recover(); cause != nil {
-			err = &DamageError{l.Path(), fmt.Errorf("%v", cause)}
+		if recover() != nil {
+			err = &DamageError{l.Path(), errors.New("a page is missing or malformed")}
 		}
 	}()
 	if info, err := os.Stat(l.Path()); err != nil || info.Size() == 0 {
 		return cmp.Or[error](err, &DamageError{l.Path(), errors.New("it is empty")})
 	}
 	db, err := bolt.Open(l.Path(), 0, &bolt.Options{ReadOnly: true, Timeout: time.Second})
-	if errors.As(err, new(*fs.PathError)) || errors.As(err, new(syscall.Errno)) {
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return fmt.Errorf("%s %w", l.dir, ErrInUse)
+	} else if errors.As(err, new(*fs.PathError)) || errors.As(err, new(syscall.Errno)) {
 		return err
 	} else if err != nil {
 		return &DamageError{l.Path(), err}
 	}
 	defer db.Close()
+	if !soundHeads(l.Path(), db.Info().PageSize) {
+		l.Log.Warn("one of the two heads of the old store is damaged, so its last commit may be lost; check the disk",
+			"file", l.Path())
+	}
 	return db.View(func(tx *bolt.Tx) error {
 		bucket := tx.Bucket(version1Bucket)
 		if bucket == nil {
@@ -81,6 +89,24 @@ func (l *Local) readVersion1(read func(*bolt.Cursor) error) (err error) {
 		}
 		return read(bucket.Cursor())
 	})
+}
+
+// soundHeads checks both of bbolt's meta pages. If the newer is damaged, bbolt silently goes by the older.
+func soundHeads(path string, pageSize int) bool {
+	const start, length = 16, 56 // of what the checksum that follows covers
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	for page := range 2 {
+		head, sum := make([]byte, length+8), fnv.New64a()
+		_, err := file.ReadAt(head, int64(page*pageSize+start))
+		if sum.Write(head[:length]); err != nil || sum.Sum64() != binary.NativeEndian.Uint64(head[length:]) {
+			return false
+		}
+	}
+	return true
 }
 
 // salvageVersion1 reads from each end of the file as far as it can, and passes over entries that fail their checksums.
@@ -100,7 +126,7 @@ func (l *Local) salvageVersion1(w *Loader) (losses []Loss, err error) {
 					skipped = true
 					continue
 				} else if !unread.Holds(key) {
-					break
+					return &DamageError{} // The ends have met, or a page is in the wrong place.
 				}
 				gap := unread
 				if key = bytes.Clone(key); forwards {
