@@ -39,12 +39,12 @@ func (s *stateCLI) salvage(ctx context.Context) error {
 		return salvager.Mend(ctx, salvaged, losses)
 	})
 	if err != nil {
-		return err
+		return fmt.Errorf("cannot salvage the store: %w", err)
 	}
 	outcome := "nothing is gone"
 	if gone > 0 {
 		outcome = "all but what is listed is there"
 	}
-	s.say("the store is sound again, and %s; the damaged one is kept as %s", outcome, original)
+	s.say("the store is sound again, and %s; the damaged one is kept as %s, which you may delete", outcome, original)
 	return nil
 }
