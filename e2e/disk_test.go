@@ -51,7 +51,7 @@ func TestTheDiskFills(t *testing.T) {
 	s.write("p.toml", printTopic("in", "client_id = 'press'"))
 	var setFull func(bool)
 	p := m.subscribed("in", func() (p *process) { p, setFull = s.startOnASmallDisk(); return p })
-	// Each is larger than the free pages that the store could reuse.
+	// Each needs more room than the store has taken so far.
 	messages := append(numbers(1, 1), series(`{"n":%d,"blob":"`+strings.Repeat("x", 200<<10)+`"}`, 2, 6)...)
 	m.pub("in", messages[:1])
 	p.streams(messages[0]).until("an acknowledgement", func() bool { return acks() == 1 })
@@ -68,6 +68,31 @@ func TestTheDiskFills(t *testing.T) {
 		return acks() == len(messages)
 	})
 	p.stop()
+}
+
+// With its folder gone, the store can still write to its log but cannot make a table.
+func TestADiskThatFailsEndsTheProcess(t *testing.T) {
+	s := newSite(t)
+	s.write("p.toml", "[input.lines]\nstdin = {}\n[output.copy]\nfrom = ['lines']\nfile = { path = 'uplink/out' }\n")
+	s.write("uplink", "")
+	pipe, feed, err := os.Pipe()
+	s.must(err)
+	defer feed.Close()
+	cmd := s.command(brume, "run", "--state", "state", "p.toml")
+	cmd.Stdin = pipe
+	p := s.launch(cmd).says("cannot deliver")
+	s.must(pipe.Close())
+	s.must(os.Rename(s.path("state"), s.path("unplugged")))
+	line := `{"blob":"` + strings.Repeat("x", 100<<10) + `"}` + "\n"
+	for range 400 {
+		if _, err := feed.WriteString(line); err != nil {
+			break // It has ended.
+		}
+	}
+	p.exits(1).says("no such file", "can take no more commits", "check the disk")
+
+	s.must(os.Rename(s.path("unplugged"), s.path("state")))
+	s.run(0, "state", "verify", "--state", "state", "p.toml")
 }
 
 const mqttToKafka = `
@@ -175,12 +200,21 @@ file = { path = "out/copy.jsonl" }
 // lastWrite returns when anything in the site was last changed.
 func (s *site) lastWrite() (last time.Time) {
 	s.must(filepath.Walk(s.dir, func(_ string, info fs.FileInfo, err error) error {
-		if err == nil && info.ModTime().After(last) {
+		if errors.Is(err, fs.ErrNotExist) {
+			last, err = time.Now(), nil // It has just been removed.
+		} else if err == nil && info.ModTime().After(last) {
 			last = info.ModTime()
 		}
 		return err
 	}))
 	return last
+}
+
+// killWhenIdle sends SIGKILL once all is committed, and the empty commit that follows the last has been written too.
+func (s *site) killWhenIdle(p *process) {
+	s.t.Helper()
+	p.until("three seconds with no write", func() bool { return time.Since(s.lastWrite()) > 3*time.Second })
+	p.Kill()
 }
 
 func TestAnIdlePipelineWritesNothing(t *testing.T) {

@@ -1,11 +1,14 @@
 package e2e
 
 import (
+	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -30,6 +33,8 @@ var goldenInputs = map[string][2]string{
 		`{"id":"d","t":52,"open":false}` + "\n"},
 }
 
+const goldenStore = "state/plant/state.db"
+
 func goldenPath(name string) string { return filepath.Join(root, "e2e", "testdata", "golden", name) }
 
 func goldenSite(t *testing.T, parts int) *site {
@@ -46,23 +51,38 @@ func TestGoldenFilesCarryOn(t *testing.T) {
 	if *newGolden != "" {
 		writeGolden(t, *newGolden)
 	}
-	stores, _ := filepath.Glob(goldenPath("*.db.gz"))
-	if len(stores) == 0 {
+	// A store of the first format is a file, and a later one is a folder.
+	files, _ := filepath.Glob(goldenPath("*.db.gz"))
+	folders, _ := filepath.Glob(goldenPath("*.tar.gz"))
+	if len(files) == 0 || len(folders) == 0 {
 		t.Fatal("there are no golden files")
 	}
-	for _, path := range stores {
+	for _, path := range append(files, folders...) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			s := goldenSite(t, 2)
 			unpacked := must.Get(gzip.NewReader(bytes.NewReader(must.Read(t, path))))(t)
-			s.write("state/plant/state.db", string(must.Get(io.ReadAll(unpacked))(t)))
+			if slices.Contains(folders, path) {
+				s.untar(goldenStore, unpacked)
+			} else {
+				s.write(goldenStore, string(must.Get(io.ReadAll(unpacked))(t)))
+			}
 			s.carriesOnFromGolden()
 		})
-		savepoint := strings.TrimSuffix(path, ".db.gz") + ".savepoint"
+		name, _, _ := strings.Cut(filepath.Base(path), ".")
+		savepoint := goldenPath(name + ".savepoint")
 		t.Run(filepath.Base(savepoint), func(t *testing.T) {
 			s := goldenSite(t, 2)
 			s.run(0, "state", "import", "--as", "move", "plant.toml", savepoint)
 			s.carriesOnFromGolden()
 		})
+	}
+}
+
+func (s *site) untar(dir string, from io.Reader) {
+	archive := tar.NewReader(from)
+	for header, err := archive.Next(); err != io.EOF; header, err = archive.Next() {
+		s.must(err)
+		s.write(filepath.Join(dir, header.Name), string(must.Get(io.ReadAll(archive))(s.t)))
 	}
 }
 
@@ -105,24 +125,32 @@ func (s *site) carriesOnFromGolden() {
 	})
 }
 
+// writeGolden leaves commits both in the store's tables and in its log.
 func writeGolden(t *testing.T, name string) {
 	s := goldenSite(t, 1)
 	final := s.read("plant.toml")
 	s.write("plant.toml", strings.Replace(final, "output.cloud", "output.sky", 1))
 	s.write("uplink", "")
-	p := s.start("run", "plant.toml").says("dead letter", "cannot deliver").
-		streams(`{"key":"d","changes":{"open":true}}`)
-	p.stop().says("8 records in")
+	s.write("doors.jsonl", "")
+	s.start("run", "plant.toml").says("dead letter", "cannot deliver").stop().says("6 records in")
 	s.write("plant.toml", final)
 	s.run(0, "state", "rename", "plant.toml", "sky", "cloud")
 
-	file, err := os.OpenFile(goldenPath(name+".db.gz"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	s.must(err)
-	defer file.Close()
+	s.write("doors.jsonl", goldenInputs["doors.jsonl"][0])
+	manifest := s.read(goldenStore + "/manifest")
+	p := s.start("run", "plant.toml").streams(`{"key":"d","changes":{"open":true}}`)
+	s.killWhenIdle(p)
+	must.Equal(t, s.read(goldenStore+"/manifest"), manifest)
+
+	file := must.Get(os.OpenFile(goldenPath(name+".tar.gz"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644))(t)
 	packed := gzip.NewWriter(file)
-	_, err = io.WriteString(packed, s.read("state/plant/state.db"))
-	s.must(err)
-	s.must(packed.Close())
+	archive := tar.NewWriter(packed)
+	files := s.files(goldenStore)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		s.must(archive.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(files[name]))}))
+		must.Get(io.WriteString(archive, files[name]))(t)
+	}
+	s.must(errors.Join(archive.Close(), packed.Close(), file.Close()))
 	s.run(0, "state", "export", "plant.toml", goldenPath(name+".savepoint"))
 }
 

@@ -36,7 +36,7 @@ func TestImportIsAllOrNothing(t *testing.T) {
 	importing := s.launch(cmd)
 	_, err = io.WriteString(feed, old[:len(old)-1])
 	s.must(err)
-	importing.until("the new file", func() bool { return s.read(keptDir+"/p/state.db.new") != "" })
+	importing.until("the new store", func() bool { return s.read(keptDir+"/p/state.db.new/1.log") != "" })
 	importing.Kill()
 	if s.state(0, "export", "-").Stdout.String() != now {
 		t.Fatal("the store has changed")

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -180,30 +182,58 @@ output.print = { from = ["pairs"], stdout = {}, fields = ["left"] }
 	s.resume(0).says("1 record in").prints()
 }
 
+// files returns the text of each file in a folder.
+func (s *site) files(dir string) map[string]string {
+	files := map[string]string{}
+	for _, entry := range must.Get(os.ReadDir(s.path(dir)))(s.t) {
+		files[entry.Name()] = s.read(dir + "/" + entry.Name())
+	}
+	return files
+}
+
+// tableWith returns the name of a store's largest table that has a text.
+func (s *site) tableWith(store, text string) (name string) {
+	s.t.Helper()
+	files := s.files(store)
+	for other, file := range files {
+		if strings.HasSuffix(other, ".table") && strings.Contains(file, text) && len(file) > len(files[name]) {
+			name = other
+		}
+	}
+	if name == "" {
+		s.t.Fatalf("no table has %q", text)
+	}
+	return name
+}
+
 func TestADamagedStoreIsRefusedAndLeftAlone(t *testing.T) {
 	s := newKeptSite(t)
 	s.state(0, "export", "p.savepoint")
-	file := keptDir + "/p/state.db"
-	good := s.read(file)
+	const store = keptDir + "/p/state.db"
+	good := s.files(store)
+	// Each harms the table that has the dead letter.
+	name := s.tableWith(store, "{broken")
 	for how, bad := range map[string]string{
 		"emptied":     "",
-		"cut":         good[:3*os.Getpagesize()],
-		"overwritten": strings.Repeat("junk", len(good)/4),
-		"one byte":    strings.ReplaceAll(good, "{broken", "{brokem"),
+		"cut":         good[name][:len(good[name])/2],
+		"overwritten": strings.Repeat("junk", len(good[name])/4),
+		"one byte":    strings.ReplaceAll(good[name], "{broken", "{brokem"),
 	} {
-		s.write(file, bad)
+		s.write(store+"/"+name, bad)
+		damaged := s.files(store)
 		for _, p := range []*process{
 			s.resume(1), s.state(1, "verify"), s.state(1, "export", "p.savepoint"), s.state(1, "import", "p.savepoint"),
 		} {
 			p.says("state.db is damaged", "import a savepoint").prints()
 		}
-		if s.read(file) != bad {
+		if !maps.Equal(s.files(store), damaged) {
 			t.Fatalf("the store was changed after it was %s", how)
 		}
 	}
-	s.must(os.Rename(s.path(file), s.path("damaged.db")))
+	s.must(os.Rename(s.path(store), s.path("damaged.db")))
 	s.state(0, "import", "p.savepoint")
-	s.write(file, s.read(file)[:100])
+	s.write(store+"/manifest", s.read(store + "/manifest")[:10])
+	s.state(1, "verify")
 	s.state(0, "import", "--replace", "p.savepoint")
 	s.resume(0).prints(keyB)
 }
@@ -240,8 +270,11 @@ func TestStateShows(t *testing.T) {
 		Nodes    []struct{ Keys, Backlog int }
 	}
 	s.must(json.Unmarshal([]byte(s.state(0, "show", "--json").Stdout.String()), &summary))
-	if fmt.Sprint(summary.Nodes) != "[{0 0} {2 0} {0 1} {0 0}]" ||
-		summary.FileSize != len(s.read(keptDir+"/p/state.db")) {
+	size := 0
+	for _, file := range s.files(keptDir + "/p/state.db") {
+		size += len(file)
+	}
+	if fmt.Sprint(summary.Nodes) != "[{0 0} {2 0} {0 1} {0 0}]" || summary.FileSize != size {
 		t.Errorf("--json gives %+v", summary)
 	}
 	s.state(0, "show", "edges").prints("a", "b")
