@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/base/disk/disktest"
@@ -226,4 +227,14 @@ func TestAnUpgradeSaysThatTheLastCommitMayBeLost(t *testing.T) {
 		must.OK(t, must.Get(store.Disk{Log: slog.New(slog.NewTextHandler(&log, nil))}.Open(dir))(t).Close())
 		must.Equal(t, strings.Contains(log.String(), "its last commit may be lost"), flipped > 0)
 	}
+}
+
+func TestAnOldStoreThatAToolHasOpenIsNotTakenForDamaged(t *testing.T) {
+	t.Parallel()
+	dir, _ := releasedStore(t)
+	file := must.Get(os.Open(filepath.Join(dir, store.FileName)))(t)
+	defer file.Close()
+	must.OK(t, syscall.Flock(int(file.Fd()), syscall.LOCK_EX))
+	_, err := store.Open(dir)
+	must.Equal(t, errors.Is(err, store.ErrInUse), true)
 }
