@@ -38,9 +38,6 @@ func create(fsys disk.FS, path string, content []byte, mode fs.FileMode) error {
 	})
 }
 
-// SyncDir is disk.OS.SyncDir.
-func SyncDir(dir string) error { return disk.OS.SyncDir(dir) }
-
 func writing(content []byte) func(io.Writer) error {
 	return func(w io.Writer) error {
 		_, err := w.Write(content)

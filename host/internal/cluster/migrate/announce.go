@@ -8,8 +8,8 @@ import (
 
 	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/host/internal/app"
-	"github.com/brume-edge/brume/host/internal/base/atomicfile"
 	"github.com/brume-edge/brume/host/internal/base/chans"
+	"github.com/brume-edge/brume/host/internal/base/disk"
 	"github.com/brume-edge/brume/host/internal/base/retry"
 	"github.com/brume-edge/brume/host/internal/cluster/migrate/ownership"
 )
@@ -91,7 +91,7 @@ func (h *Migrator) announce(name, dir string, to ownership.Destination) {
 	var warned time.Time
 	h.retryCall(dir, to, ownership.Released, func(ctx context.Context, target *client.Sender) error {
 		// The mark was read, which does not prove that it is on the disk.
-		if err := atomicfile.SyncDir(dir); err != nil {
+		if err := disk.OS.SyncDir(dir); err != nil {
 			return err
 		}
 		if _, err := target.Release(ctx); err != nil {
@@ -121,7 +121,7 @@ func (h *Migrator) cancelAbandoned(p *app.Pipeline) {
 	}
 	h.spawn(func() {
 		h.retryCall(dir, m.Out.To, ownership.Leaving, func(ctx context.Context, target *client.Sender) error {
-			if err := atomicfile.SyncDir(dir); err != nil {
+			if err := disk.OS.SyncDir(dir); err != nil {
 				return err
 			}
 			// A target that refuses has no copy under that ticket.

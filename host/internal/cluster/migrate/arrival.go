@@ -11,6 +11,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/app"
 	"github.com/brume-edge/brume/host/internal/base/atomicfile"
+	"github.com/brume-edge/brume/host/internal/base/disk"
 	"github.com/brume-edge/brume/host/internal/cluster/migrate/mirror"
 	"github.com/brume-edge/brume/host/internal/cluster/migrate/ownership"
 	"github.com/brume-edge/brume/host/internal/config/pack"
@@ -112,7 +113,7 @@ func (a *arrival) clear() error {
 			return err
 		}
 	}
-	return atomicfile.SyncDir(a.dir)
+	return disk.OS.SyncDir(a.dir)
 }
 
 func (a *arrival) restore() error {

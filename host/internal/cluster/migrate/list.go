@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/brume-edge/brume/host/client"
-	"github.com/brume-edge/brume/host/internal/base/atomicfile"
+	"github.com/brume-edge/brume/host/internal/base/disk"
 	"github.com/brume-edge/brume/host/internal/cluster/migrate/ownership"
 )
 
@@ -19,7 +19,7 @@ func (h *Migrator) Migrations() ([]client.Migration, error) {
 		mark, err := ownership.Read(dirs[name])
 		if err == nil && mark.Out != nil && mark.Out.Stage == ownership.Released {
 			// Whoever sees a release may carry it to the target, so no power cut may undo it.
-			err = atomicfile.SyncDir(dirs[name])
+			err = disk.OS.SyncDir(dirs[name])
 		}
 		if err != nil {
 			return nil, err

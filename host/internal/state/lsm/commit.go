@@ -27,8 +27,14 @@ func (db *DB) Commit(changes []Change) error {
 	if db.flush == nil && (db.full(0) && db.stalled == nil || db.frees(sorted)) {
 		db.startFlush()
 	}
-	if db.unsealed, db.changed = true, true; db.Inline || db.unlogged {
-		return nil
+	db.changed = true
+	db.sealLater()
+	return nil
+}
+
+func (db *DB) sealLater() {
+	if db.unsealed = true; db.Inline || db.unlogged {
+		return
 	}
 	if db.sealer == nil {
 		db.sealer = time.AfterFunc(sealAfter, func() {
@@ -38,7 +44,6 @@ func (db *DB) Commit(changes []Change) error {
 		})
 	}
 	db.sealer.Reset(sealAfter)
-	return nil
 }
 
 // full reports whether the commits that no flush has taken, with more bytes, fill the buffer.

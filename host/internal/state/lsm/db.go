@@ -116,7 +116,13 @@ func Open(dir string, o Options) (_ *DB, err error) {
 		return nil, err
 	}
 	// A process that was killed may have left in the kernel's cache what is now taken for durable.
-	return db, cmp.Or(db.log.files[0].Sync(), db.log.files[1].Sync(), o.FS.SyncDir(dir))
+	if err := cmp.Or(db.log.files[0].Sync(), db.log.files[1].Sync(), o.FS.SyncDir(dir)); err != nil {
+		return nil, err
+	}
+	if db.unsealed {
+		db.sealLater()
+	}
+	return db, nil
 }
 
 // view returns the present state, which must be released.

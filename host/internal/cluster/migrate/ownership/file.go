@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/brume-edge/brume/host/internal/base/atomicfile"
+	"github.com/brume-edge/brume/host/internal/base/disk"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
@@ -63,7 +64,7 @@ func UpdateClosed(dir string, edit func(*Mark) error) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	if err := atomicfile.SyncDir(filepath.Dir(dir)); err != nil {
+	if err := disk.OS.SyncDir(filepath.Dir(dir)); err != nil {
 		return err
 	}
 	lock, err := os.Open(dir)
