@@ -2,10 +2,8 @@ package mesh
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/brume-edge/brume/host/internal/base/chans"
@@ -13,6 +11,9 @@ import (
 	"github.com/brume-edge/brume/host/internal/cluster/migrate/ownership"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
+
+// A store that is replaced is kept with a suffix if it was imported or is damaged, but only the last of each kind.
+const replacedSuffix, brokenSuffix = ".replaced", ".broken"
 
 var (
 	// stateKey holds the copy's replica.State, and packKey the pipeline itself.
@@ -48,14 +49,6 @@ func checkOwnership(dir string) error {
 	return err
 }
 
-func explainDamage(err error) error {
-	if damage, ok := errors.AsType[*store.DamageError](err); ok {
-		return fmt.Errorf("%s is damaged (%w); check the disk, then delete %s, "+
-			"and this node will copy the pipeline from its peers", damage.Path, damage.Cause, filepath.Dir(damage.Path))
-	}
-	return err
-}
-
 // A write comes with the file of its snapshot, if it is one.
 type write struct {
 	replica.Write
@@ -71,26 +64,30 @@ func (rm *replicaManager) writeAll() {
 		case <-rm.ctx.Done():
 			return
 		}
-		var err error
-		if w.Snapshot {
-			err = rm.install(w.file, w.State)
-		} else {
-			err = rm.apply(w)
-		}
-		if err != nil {
-			rm.fail(explainDamage(err))
+		if err := rm.store(w); err != nil {
+			rm.fail(err)
 			return
 		}
+		var spools []*spool
 		rm.do(func() {
 			if w.State.Whole && !rm.replica.Status().Whole && rm.replica.Role() == replica.Follower {
 				rm.log.Info("this node's copy has caught up, and counts from now on")
 			}
 			rm.replica.Stored()
+			spools = rm.spools
 		})
+		chans.Nudge(rm.written)
+		for _, s := range spools {
+			s.add(w.Write)
+		}
 	}
 }
 
-func (rm *replicaManager) apply(w write) (err error) {
+// store makes a write durable, all or nothing.
+func (rm *replicaManager) store(w write) (err error) {
+	if w.Snapshot {
+		return rm.install(w.file, w.State)
+	}
 	var changes []store.Change
 	for _, e := range w.Entries {
 		if changes, err = appendChanges(changes, e.Data); err != nil {
@@ -101,17 +98,4 @@ func (rm *replicaManager) apply(w write) (err error) {
 		defer chans.Nudge(rm.packChanged)
 	}
 	return rm.local.Commit(append(changes, store.Change{Key: stateKey, Value: w.State.Append(nil)}))
-}
-
-// backUpImported keeps a hard link to an imported store, which a snapshot is about to replace.
-func (rm *replicaManager) backUpImported() error {
-	state, err := readState(rm.local)
-	if err != nil || state.Position != imported {
-		return err
-	}
-	path := filepath.Join(rm.dir, store.FileName)
-	backup := path + ".replaced"
-	os.Remove(backup)
-	rm.log.Warn("this node had state that is not the mesh's; the mesh's takes its place, and it is kept as " + backup)
-	return os.Link(path, backup)
 }

@@ -87,7 +87,7 @@ func (rm *replicaManager) checkPacks() {
 	for {
 		packed, err := rm.local.Get(packKey)
 		if err != nil {
-			rm.fail(explainDamage(err))
+			rm.fail(err)
 		}
 		if packed != nil && !bytes.Equal(packed, checked) {
 			rm.check(packed, checked == nil)

@@ -18,6 +18,15 @@ const (
 	frameSnapshot            // empty; the stream answers with a savepoint
 	frameUpdate              // a pack.Pack, or what stands for a retired pipeline
 	frameUpdated             // empty, or why it was refused
+	frameSpool               // empty; the stream answers with the frames below
+)
+
+// The frames of a spool are no envelopes. The sender writes an empty frameSpool when the spool has begun and after each
+// round, and the receiver writes one to ask for a round. A round has each commit as a replica.Message, in any number of
+// parts and a last frame.
+const (
+	frameCommitPart = frameSpool + 1 + iota
+	frameCommit
 )
 
 // envelope starts a frame with the pipeline that it is about. The body is to be appended.
@@ -88,8 +97,15 @@ func (m *Member) receive(from string, kind byte, payload []byte) {
 	}
 	if err != nil {
 		m.warnUnreadable.Do(func() { m.log.Warn("cannot read what a peer sends", "peer", from, "error", err) })
-	} else if rm := m.manager(name); rm != nil {
-		msg.From = from
+		return
+	}
+	msg.From = from
+	m.mu.Lock()
+	rm, watch := m.managers[name], m.watches[name]
+	m.mu.Unlock()
+	if rm != nil {
 		rm.do(func() { rm.replica.Step(msg) })
+	} else if watch != nil && msg.Kind == replica.Report {
+		watch.note(msg)
 	}
 }

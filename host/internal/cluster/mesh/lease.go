@@ -65,7 +65,7 @@ func (rm *replicaManager) beginLease() (l *lease) {
 	rm.do(func() {
 		if rm.canLease() {
 			l = &lease{manager: rm, term: rm.replica.Promise().Term, acked: make(chan struct{}, 1)}
-			l.ctx, l.end = context.WithCancelCause(rm.ctx)
+			l.ctx, l.end = context.WithCancelCause(rm.healthy)
 			l.expires.Store(new(rm.leaseEnd()))
 			rm.lease = l
 		}
@@ -131,22 +131,26 @@ func (l *lease) Commit(changes []store.Change) error {
 // commits once that has ended.
 func (l *lease) Get(key []byte) ([]byte, error) {
 	value, err := l.manager.local.Get(key)
-	if ended := l.ended(); ended != nil {
-		return nil, ended
+	if err := l.afterRead(err); err != nil {
+		return nil, err
 	}
-	return value, err
+	return value, nil
+}
+
+func (l *lease) afterRead(err error) error {
+	err = l.manager.failIfDamaged(err)
+	return cmp.Or(l.ended(), err)
 }
 
 // GetAll implements store.BulkReader.
 func (l *lease) GetAll(keys [][]byte, found func(int, []byte) error) error {
-	err := l.manager.local.GetAll(keys, found)
-	return cmp.Or(l.ended(), err)
+	return l.afterRead(l.manager.local.GetAll(keys, found))
 }
 
 // Scan implements store.Reader.
 func (l *lease) Scan(r store.Range, visit func(key, value []byte) bool) error {
 	err := l.manager.local.Scan(r, func(key, value []byte) bool { return l.ctx.Err() == nil && visit(key, value) })
-	return cmp.Or(l.ended(), err)
+	return l.afterRead(err)
 }
 
 // Close implements store.Store. The copy stays open.

@@ -36,15 +36,17 @@ type replicaManager struct {
 	log       *slog.Logger
 	local     *store.Local
 
-	// ctx ends when the manager closes, or when fail is called with an error of the disk.
-	ctx     context.Context
-	fail    context.CancelCauseFunc
-	running sync.WaitGroup
+	// ctx ends when the manager closes. healthy ends before that if fail is called with an error of the disk, which
+	// leaves time to hand over.
+	ctx, healthy context.Context
+	close        context.CancelFunc
+	fail         context.CancelCauseFunc
+	running      sync.WaitGroup
 	// writes has room for one, as the replica hands out one at a time.
 	writes chan write
-	// packChanged wakes checkPacks, and leasable wakes runAsOwner.
-	packChanged, leasable chan struct{}
-	updates               chan update
+	// packChanged wakes checkPacks, leasable wakes runAsOwner, and written wakes awaitWrites.
+	packChanged, leasable, written chan struct{}
+	updates                        chan update
 	// sending is full while a snapshot goes out.
 	sending chan struct{}
 
@@ -52,6 +54,8 @@ type replicaManager struct {
 	replica *replica.Replica
 	// snapshot is a download that the replica has accepted, and that waits to be written.
 	snapshot *os.File
+	// spools has one for each peer that is catching up from here.
+	spools []*spool
 	// ticks counts the ticks so far, and tickTimes holds the times of the last few.
 	ticks     uint64
 	tickTimes [2 * ticksPerTimeout]time.Time
@@ -69,11 +73,11 @@ func openManager(m *Member, name string) (*replicaManager, error) {
 	rm := &replicaManager{
 		member: m, name: name, dir: filepath.Join(m.dir, name), log: m.log.With("pipeline", name), activity: Waiting,
 		writes: make(chan write, 1), packChanged: make(chan struct{}, 1), leasable: make(chan struct{}, 1),
-		updates: make(chan update), sending: make(chan struct{}, 1),
+		updates: make(chan update), sending: make(chan struct{}, 1), written: make(chan struct{}, 1),
 	}
 	var err error
-	if rm.local, err = store.Open(rm.dir); err != nil {
-		return nil, explainDamage(err)
+	if rm.local, err = m.disk(name).Open(rm.dir); err != nil {
+		return nil, err
 	}
 	state, err := readState(rm.local)
 	if err == nil && state.Position == imported {
@@ -81,19 +85,20 @@ func openManager(m *Member, name string) (*replicaManager, error) {
 	}
 	if err != nil {
 		rm.local.Close()
-		return nil, explainDamage(err)
+		return nil, err
 	}
-	rm.ctx, rm.fail = context.WithCancelCause(context.Background())
+	rm.ctx, rm.close = context.WithCancel(context.Background())
+	rm.healthy, rm.fail = context.WithCancelCause(rm.ctx)
 	rm.replica = replica.New(replica.Config{
 		Name: m.cfg.Name, Boot: rand.Uint64() | 1, Fanout: m.cfg.Nearest, Acks: m.cfg.AckReplicas,
-		Lease: waitTicks, OwnerTimeout: waitTicks, DiskTimeout: diskTicks, MaxLog: maxLog, MaxMessage: maxMessage,
+		Lease: waitTicks, OwnerTimeout: waitTicks, DiskTimeout: diskTicks, MaxLog: m.maxLog, MaxMessage: maxMessage,
 	}, state)
 	rm.replica.SetEligible(false)
 	rm.syncMembership()
 	return rm, nil
 }
 
-// run returns nil once ctx has ended and the pipeline is handed over, or else the failure of the disk.
+// run hands the pipeline over and returns, once ctx has ended or with the failure of the disk.
 func (rm *replicaManager) run(ctx context.Context) error {
 	rm.running.Go(rm.tick)
 	rm.running.Go(rm.writeAll)
@@ -102,14 +107,14 @@ func (rm *replicaManager) run(ctx context.Context) error {
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	defer context.AfterFunc(rm.ctx, stop)()
+	defer context.AfterFunc(rm.healthy, stop)()
 	defer context.AfterFunc(ctx, func() { rm.do(func() { rm.eligibility.leaving = true; rm.updateEligible() }) })()
 	rm.runAsOwner(ctx)
 	rm.handOver()
 
-	failure := context.Cause(rm.ctx)
+	failure := context.Cause(rm.healthy)
 	rm.mu.Lock()
-	rm.fail(nil) // Under the lock, so that nothing more is started.
+	rm.close() // Under the lock, so that nothing more is started.
 	rm.mu.Unlock()
 	rm.running.Wait()
 	if rm.snapshot != nil {

@@ -8,6 +8,7 @@ package mesh
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"path/filepath"
@@ -15,13 +16,17 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/brume-edge/brume/host/internal/app"
 	"github.com/brume-edge/brume/host/internal/base/chans"
+	"github.com/brume-edge/brume/host/internal/base/disk"
 	"github.com/brume-edge/brume/host/internal/cluster/mesh/certs"
 	"github.com/brume-edge/brume/host/internal/cluster/mesh/config"
 	"github.com/brume-edge/brume/host/internal/cluster/mesh/link"
 	"github.com/brume-edge/brume/host/internal/cluster/mesh/membership"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
 // membershipDir holds Raft's log, beside the pipelines' folders. No pipeline's name starts with a dot.
@@ -42,6 +47,9 @@ type Member struct {
 	link       *link.Link
 	membership *membership.Membership
 	monitor    Monitor
+	// Tests change these.
+	fs     disk.FS
+	maxLog int
 
 	warnUnreadable sync.Once
 
@@ -55,13 +63,15 @@ type Member struct {
 	// managers has one for each copy that is open, and openErrors says why any other is not.
 	managers   map[string]*replicaManager
 	openErrors map[string]string
+	// watches has one for each damaged copy that waits to be rebuilt.
+	watches map[string]*reportWatch
 }
 
 // Open checks the member's pipelines, takes its port and looks for its mesh. Close must follow.
 func Open(ctx context.Context, cfg *config.Member, a *app.App) (*Member, error) {
 	m := &Member{
 		cfg: cfg, app: a, log: a.Log, retiring: map[string][]byte{}, managers: map[string]*replicaManager{},
-		openErrors: map[string]string{},
+		openErrors: map[string]string{}, watches: map[string]*reportWatch{}, maxLog: maxLog,
 	}
 	identity, err := certs.Load(cfg.Certs, cfg.Name)
 	if err != nil {
@@ -104,17 +114,17 @@ func (m *Member) Close() error {
 func (m *Member) Membership() *membership.Membership { return m.membership }
 
 // Run replicates and runs pipelines until ctx ends, and then hands over those that it owns. monitor may be nil.
-func (m *Member) Run(ctx context.Context, monitor Monitor) {
+// It stops early, with an error, if a disk fails or the only copy of a pipeline is damaged.
+func (m *Member) Run(ctx context.Context, monitor Monitor) error {
 	m.monitor = monitor
-	var running sync.WaitGroup
-	defer running.Wait()
+	running, ctx := errgroup.WithContext(ctx)
 	started := map[string]bool{}
 	for ctx.Err() == nil {
 		changed := m.membership.Changed()
 		for _, name := range m.pipelines() {
 			if !started[name] && m.membership.Joined() {
 				started[name] = true
-				running.Go(func() { m.manage(ctx, name) })
+				running.Go(func() error { return m.manage(ctx, name) })
 			}
 		}
 		for _, rm := range m.openManagers() {
@@ -126,6 +136,7 @@ func (m *Member) Run(ctx context.Context, monitor Monitor) {
 		case <-ctx.Done():
 		}
 	}
+	return running.Wait()
 }
 
 // pipelines returns the names of those that the mesh has or this member lists, sorted.
@@ -149,13 +160,23 @@ func (m *Member) manager(name string) *replicaManager {
 	return m.managers[name]
 }
 
-// manage keeps a replicaManager running for one pipeline until ctx ends. When its disk fails, the member sends nothing
-// about that pipeline for a while, so that its peers carry on without it, and then opens it again.
-func (m *Member) manage(ctx context.Context, name string) {
-	for lastError := ""; ; {
+func (m *Member) disk(pipeline string) store.Disk {
+	return store.Disk{Log: m.log.With("pipeline", pipeline), FS: m.fs}
+}
+
+// manage keeps a replicaManager running for one pipeline until ctx ends, or an error is fatal. After any other, such as
+// a full disk, the member sends nothing about that pipeline for a while, so that its peers carry on without it, and
+// then opens it again.
+func (m *Member) manage(ctx context.Context, name string) error {
+	for lastError := ""; ctx.Err() == nil; {
 		err := m.manageOnce(ctx, name)
+		if damage, ok := errors.AsType[*store.DamageError](err); ok && ctx.Err() == nil {
+			err = m.rebuild(ctx, name, damage)
+		}
 		if err == nil {
-			return
+			continue
+		} else if fatal(err) {
+			return fmt.Errorf("%s: %w", name, err)
 		}
 		if err.Error() != lastError {
 			lastError = err.Error()
@@ -164,10 +185,9 @@ func (m *Member) manage(ctx context.Context, name string) {
 		m.mu.Lock()
 		m.openErrors[name] = lastError
 		m.mu.Unlock()
-		if !chans.Sleep(ctx, 5*m.cfg.FailureTimeout) {
-			return
-		}
+		chans.Sleep(ctx, 5*m.cfg.FailureTimeout)
 	}
+	return nil
 }
 
 func (m *Member) manageOnce(ctx context.Context, name string) error {

@@ -3,7 +3,6 @@ package mesh
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -24,7 +23,7 @@ const (
 func (rm *replicaManager) runAsOwner(ctx context.Context) {
 	var next *update
 	defer func() { next.answer(errNotOwner) }()
-	for ctx.Err() == nil {
+	for ctx.Err() == nil && rm.healthy.Err() == nil {
 		l := rm.beginLease()
 		if l == nil {
 			// A refused update must be dropped, or a later lease would store it over newer versions.
@@ -39,7 +38,7 @@ func (rm *replicaManager) runAsOwner(ctx context.Context) {
 			continue
 		}
 		next = rm.runUntilUpdate(ctx, l, next)
-		if err := l.ended(); err != nil && rm.ctx.Err() == nil {
+		if err := l.ended(); err != nil {
 			rm.log.Warn("stopped running the pipeline: " + err.Error())
 		}
 		rm.setActivity(Waiting)
@@ -155,10 +154,6 @@ func (rm *replicaManager) setActivity(activity Activity) {
 // backOff waits after a failure, and resigns if another member would run the pipeline. Otherwise this one stays the
 // owner, so that it can be given an update.
 func (rm *replicaManager) backOff(ctx context.Context, err error, ran time.Duration) {
-	if errors.As(err, new(*store.DamageError)) {
-		rm.fail(explainDamage(err))
-		return
-	}
 	var pause time.Duration
 	rm.do(func() {
 		e := &rm.eligibility

@@ -16,11 +16,12 @@ import (
 // A lease can end just as its last commit is acknowledged. That acknowledgement must not count for the next commit.
 func TestACommitAfterTheEndFails(t *testing.T) {
 	rm := new(replicaManager)
-	rm.ctx, rm.fail = context.WithCancelCause(t.Context())
+	var end context.CancelCauseFunc
+	rm.ctx, end = context.WithCancelCause(t.Context())
 	ended := &lease{manager: rm, acked: make(chan struct{}, 1)}
 	ended.ctx, ended.end = context.WithCancelCause(rm.ctx)
 	ended.expires.Store(new(time.Time))
-	rm.fail(errResigned)
+	end(errResigned)
 	for range 64 {
 		chans.Nudge(ended.acked)
 		if err := ended.Commit(nil); !errors.Is(err, errResigned) {

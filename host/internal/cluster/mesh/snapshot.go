@@ -1,11 +1,14 @@
 package mesh
 
 import (
+	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/base/chans"
@@ -15,74 +18,118 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
+// A member that is too far behind for its peers' logs opens two streams to one of them. The first has that peer spool
+// its commits from then on, and the second brings a snapshot. Once the snapshot is installed, the first brings the
+// spool in rounds, each until it is empty. Once they bring little that is new, the peer's log covers the rest.
+
 // requestTimeout bounds the wait for the frame that opens a stream.
 const requestTimeout = time.Minute
 
-// tempFile returns a file with no name. A snapshot passes through one at each end, so that the sender's commits never
-// wait for the network, and the receiver's copy is only replaced by a complete one.
-func (rm *replicaManager) tempFile() (*os.File, error) {
-	file, err := os.CreateTemp(rm.dir, "snapshot")
-	if err == nil {
-		os.Remove(file.Name())
-	}
-	return file, err
-}
+var errOvertaken = errors.New("the spool is of no more use, as after a change of owner")
 
 // readRequest reads the frame that opens a stream. The manager is nil if there is none to answer it.
-func (m *Member) readRequest(conn net.Conn, want byte) (rm *replicaManager, body []byte) {
+func (m *Member) readRequest(conn net.Conn) (rm *replicaManager, kind byte, body []byte) {
 	_ = conn.SetReadDeadline(time.Now().Add(requestTimeout)) // If it is closed, the read fails too.
 	kind, payload, err := link.ReadFrame(conn, link.MaxPayload)
-	if err != nil || kind != want {
-		return nil, nil
+	if err != nil {
+		return nil, 0, nil
 	}
+	_ = conn.SetReadDeadline(time.Time{})
 	name, body, err := openEnvelope(payload)
 	if err != nil {
-		return nil, nil
+		return nil, 0, nil
 	}
-	return m.manager(name), body
+	return m.manager(name), kind, body
 }
 
 func (m *Member) serveSnapshot(to string, conn net.Conn) {
-	rm, _ := m.readRequest(conn, frameSnapshot)
+	rm, kind, _ := m.readRequest(conn)
 	if rm == nil || !rm.do(func() { rm.running.Add(1) }) {
 		return
 	}
 	defer rm.running.Done()
 	defer context.AfterFunc(rm.ctx, func() { conn.Close() })()
-	select {
-	case rm.sending <- struct{}{}:
-		defer func() { <-rm.sending }()
-	case <-rm.ctx.Done():
-		return
+	var err error
+	switch kind {
+	case frameSnapshot:
+		err = rm.sendSnapshot(conn)
+	case frameSpool:
+		err = rm.sendSpool(conn)
 	}
-	if err := rm.sendSnapshot(conn); err != nil && rm.ctx.Err() == nil {
-		rm.log.Warn("could not send a snapshot", "peer", to, "error", err)
+	if err != nil && rm.healthy.Err() == nil {
+		rm.log.Warn("could not bring a peer up to date", "peer", to, "error", err)
 	}
 }
 
 func (rm *replicaManager) sendSnapshot(w io.Writer) error {
-	file, err := rm.tempFile()
+	select {
+	case rm.sending <- struct{}{}:
+		defer func() { <-rm.sending }()
+	case <-rm.ctx.Done():
+		return nil
+	}
+	return rm.failIfDamaged(savepoint.WriteCopy(w, rm.local))
+}
+
+func (rm *replicaManager) sendSpool(conn net.Conn) error {
+	s, err := newSpool(rm.dir)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	if err := savepoint.WriteCopy(file, rm.local); err != nil {
-		return err
+	defer s.close()
+	// The slice is replaced and never changed, as writeAll uses it without the lock.
+	rm.do(func() { rm.spools = append(slices.Clip(rm.spools), s) })
+	defer rm.do(func() {
+		rm.spools = slices.DeleteFunc(slices.Clone(rm.spools), func(other *spool) bool { return other == s })
+	})
+	for {
+		if err := link.WriteFrame(conn, frameSpool, nil); err != nil {
+			return err
+		}
+		if _, _, err := link.ReadFrame(conn, 0); err != nil {
+			return nil // The peer wants no more.
+		}
+		if _, err := io.Copy(conn, s); err != nil {
+			return err
+		}
 	}
-	_, err = io.Copy(w, fromStart(file))
-	return err
 }
 
-func fromStart(file *os.File) io.Reader { return io.NewSectionReader(file, 0, 1<<63-1) }
+// request opens a stream to a peer, which is closed when ctx ends.
+func (rm *replicaManager) request(ctx context.Context, peer string, kind byte) (net.Conn, error) {
+	conn, err := rm.member.link.Dial(ctx, peer, link.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { conn.Close() })
+	return conn, link.WriteFrame(conn, kind, envelope(rm.name, 0))
+}
 
 func (rm *replicaManager) fetchSnapshot(from string) {
 	defer rm.do(func() { rm.fetching = false })
-	file, err := rm.tempFile()
+	if err := rm.catchUp(from); err != nil && rm.healthy.Err() == nil {
+		rm.log.Warn("could not get a snapshot; trying again", "peer", from, "error", err)
+		chans.Sleep(rm.healthy, 5*rm.timeout())
+	}
+}
+
+func (rm *replicaManager) catchUp(from string) error {
+	ctx, closeStreams := context.WithCancel(rm.healthy)
+	defer closeStreams()
+	spooled, err := rm.request(ctx, from, frameSpool)
+	if err != nil {
+		return err
+	}
+	// A release that has no spools closes the stream. Its log may still reach back to the snapshot.
+	_, _, noSpool := link.ReadFrame(spooled, 0)
+
+	// The snapshot passes through a file, so that the replica is offered only a complete one.
+	file, err := tempFile(rm.dir)
 	if err != nil {
 		rm.fail(err)
-		return
+		return err
 	}
-	state, err := rm.download(from, file)
+	state, err := rm.download(ctx, from, file)
 	taken := false
 	if err == nil {
 		rm.do(func() {
@@ -91,25 +138,25 @@ func (rm *replicaManager) fetchSnapshot(from string) {
 			}
 		})
 	}
-	if taken {
-		rm.log.Info("copied the pipeline's state", "peer", from)
-		return
+	if !taken {
+		file.Close()
+		return err
 	}
-	if file.Close(); err != nil && rm.ctx.Err() == nil {
-		rm.log.Warn("could not get a snapshot; trying again", "peer", from, "error", err)
-		chans.Sleep(rm.ctx, 5*rm.timeout())
+	rm.log.Info("copied the pipeline's state", "peer", from)
+	installed := func() bool { return !rm.replica.Status().Stored.Before(state.Position) }
+	if !rm.awaitWrites(installed) || noSpool != nil {
+		return nil
 	}
+	if err := rm.drainSpool(spooled); !errors.Is(err, errOvertaken) {
+		return err
+	}
+	return nil
 }
 
 // download returns the state of the copy that the snapshot was made of.
-func (rm *replicaManager) download(from string, into io.Writer) (state replica.State, err error) {
-	conn, err := rm.member.link.Dial(rm.ctx, from, link.Snapshot)
+func (rm *replicaManager) download(ctx context.Context, from string, into io.Writer) (state replica.State, err error) {
+	conn, err := rm.request(ctx, from, frameSnapshot)
 	if err != nil {
-		return state, err
-	}
-	defer conn.Close()
-	defer context.AfterFunc(rm.ctx, func() { conn.Close() })()
-	if err := link.WriteFrame(conn, frameSnapshot, envelope(rm.name, 0)); err != nil {
 		return state, err
 	}
 	state.Position = imported
@@ -122,15 +169,63 @@ func (rm *replicaManager) download(from string, into io.Writer) (state replica.S
 	return state, err
 }
 
+// drainSpool takes a peer's spooled commits, no faster than the disk does. Each round brings those that were made
+// during the one before.
+func (rm *replicaManager) drainSpool(conn net.Conn) error {
+	in := bufio.NewReaderSize(conn, 64<<10)
+	for paused := false; ; {
+		if err := link.WriteFrame(conn, frameSpool, nil); err != nil {
+			return err
+		}
+		size, err := rm.takeRound(in)
+		short := size < rm.member.maxLog/8
+		if err != nil || short && paused {
+			return err
+		}
+		// Peers pass commits here again once they have heard how far this copy is. The next round has those before.
+		if paused = short; paused {
+			chans.Sleep(rm.healthy, 2*rm.timeout()/ticksPerTimeout)
+		}
+	}
+}
+
+// takeRound returns the bytes of those commits of a round that this member lacked.
+func (rm *replicaManager) takeRound(in io.Reader) (size int, err error) {
+	for useful := true; useful && rm.awaitWrites(rm.replica.HasRoom); {
+		e, err := readCommit(in)
+		if errors.Is(err, errEndOfRound) {
+			return size, nil
+		} else if err != nil {
+			return 0, err
+		}
+		rm.do(func() {
+			if rm.replica.Status().Head == e.Prev {
+				size = min(size+len(e.Data), rm.member.maxLog) // An int may have 32 bits.
+			}
+			useful = rm.replica.Extend(e)
+		})
+	}
+	return 0, errOvertaken
+}
+
+// awaitWrites waits until done, which it calls under the lock, is true. It is false if the copy fails or closes first.
+func (rm *replicaManager) awaitWrites(done func() bool) (ok bool) {
+	for rm.do(func() { ok = done() }) && !ok {
+		select {
+		case <-rm.written:
+		case <-rm.healthy.Done():
+			return false
+		}
+	}
+	return ok
+}
+
 // install makes the copy hold a snapshot, with this member's own state.
 func (rm *replicaManager) install(snapshot *os.File, state replica.State) error {
 	defer snapshot.Close()
 	defer chans.Nudge(rm.packChanged)
-	if err := rm.backUpImported(); err != nil {
-		return err
-	}
-	return rm.local.Rewrite(func(w *store.Loader) error {
-		err := savepoint.Read(fromStart(snapshot), func(key, value []byte) error {
+	fill := func(w *store.Loader) error {
+		err := savepoint.Read(io.NewSectionReader(snapshot, 0, 1<<63-1), func(key, value []byte) error {
 			if err := rm.ctx.Err(); err != nil {
 				return err
 			}
@@ -140,5 +235,14 @@ func (rm *replicaManager) install(snapshot *os.File, state replica.State) error 
 			return err
 		}
 		return w.Put(stateKey, state.Append(nil))
-	})
+	}
+	old, err := readState(rm.local)
+	if err != nil {
+		return err
+	} else if old.Position != imported {
+		return rm.local.Rewrite(fill)
+	}
+	rm.log.Warn("this node had state that is not the mesh's; the mesh's takes its place, and it is kept as " +
+		rm.local.Path() + replacedSuffix)
+	return rm.local.RewriteKeeping(replacedSuffix, fill)
 }

@@ -109,8 +109,8 @@ func (m *Member) sendUpdate(ctx context.Context, owner, name string, packed []by
 }
 
 func (m *Member) serveUpdate(_ string, conn net.Conn) {
-	rm, packed := m.readRequest(conn, frameUpdate)
-	if rm == nil || len(packed) == 0 {
+	rm, kind, packed := m.readRequest(conn)
+	if rm == nil || kind != frameUpdate || len(packed) == 0 {
 		return
 	}
 	reply := envelope(rm.name, 0)

@@ -52,6 +52,21 @@ func (w *Loader) Store() (Store, error) { return w.db, w.flush() }
 // or after an error or a crash with none. fill may read the store.
 func (l *Local) Rewrite(fill func(*Loader) error) error { return l.replace(oldSuffix, fill) }
 
+// RewriteKeeping is Rewrite that keeps the old store at its path with a suffix, in the place of any that is there.
+func (l *Local) RewriteKeeping(suffix string, fill func(*Loader) error) error {
+	return l.replace(suffix, fill)
+}
+
+// SetAside is RewriteKeeping with no entries, for a store that is not open and may be damaged.
+func (d Disk) SetAside(dir, suffix string) error {
+	l, err := d.lock(dir)
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	return l.replace(suffix, func(*Loader) error { return nil })
+}
+
 // Replace is Disk.Replace with no log.
 func Replace(dir string, approve func(old Reader) error, fill func(*Loader) error) error {
 	return Disk{}.Replace(dir, approve, fill)

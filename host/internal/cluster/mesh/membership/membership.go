@@ -66,7 +66,7 @@ func Open(o Options) (*Membership, error) {
 	ms := &Membership{opts: o, name: o.Link.Name(), changed: make(chan struct{}), started: make(chan struct{})}
 	ms.fsm = &fsm{publish: ms.learn, log: o.Log}
 	var err error
-	if ms.disk, err = openDisk(o.Dir, ms.name, raftLogger(o.Log)); err != nil {
+	if ms.disk, err = openOrReplaceDisk(o, ms.name); err != nil {
 		return nil, err
 	}
 	ms.loggedMesh = ms.disk.loggedMesh()

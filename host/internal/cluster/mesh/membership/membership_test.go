@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"maps"
+	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -212,6 +213,28 @@ func TestAStateFolderServesOneMember(t *testing.T) {
 	d.log.Close()
 	if _, err := openDisk(dir, "b", logger); err == nil || !strings.Contains(err.Error(), "belongs to the node a") {
 		t.Errorf("opening another's gave %v", err)
+	}
+}
+
+func TestAMemberWithADamagedLogJoinsAgain(t *testing.T) {
+	s := threeMembers(t)
+	s.claim("a", 0)
+	page := os.Getpagesize()
+	for _, damage := range []func(file []byte) []byte{
+		func(file []byte) []byte { clear(file[:2*page]); return file },
+		func(file []byte) []byte { clear(file[2*page:]); return file },
+		func(file []byte) []byte { return file[:2*page] },
+	} {
+		before, path := s.members["c"].disk.id, filepath.Join(s.dir, "c", "raft.db")
+		s.stop("c")
+		broken := damage(must.Read(t, path))
+		must.OK(t, os.WriteFile(path, broken, 0o600))
+		c := s.start("c", "a", "b", "c")
+		s.settle("a", "b", "c")
+		if c.disk.id == before || c.State().Pipelines["press"].Term != 1 {
+			t.Fatalf("its disk is %x, was %x, and it knows %+v", c.disk.id, before, c.State())
+		}
+		must.Equal(t, must.Read(t, filepath.Join(s.dir, "c"+brokenSuffix, "raft.db")), broken)
 	}
 }
 

@@ -22,7 +22,8 @@ func (r *Replica) catchUp() {
 	}
 }
 
-// pass sends an entry to the n nearest peers that lack it, as far as this member knows.
+// pass sends an entry to the n nearest peers that lack it, as far as this member knows. A peer that is
+// behind the log is left out: it needs its link for a snapshot.
 func (r *Replica) pass(e Entry, reached []string, n int) {
 	if e.size() > r.cfg.MaxMessage {
 		return
@@ -30,8 +31,9 @@ func (r *Replica) pass(e Entry, reached []string, n int) {
 	known := len(reached)
 	reached = slices.Clip(reached)
 	for _, name := range r.nearest {
+		head := r.peers[name].Head
 		if len(reached)-known < n && r.isMember(name) && !slices.Contains(reached, name) &&
-			r.peers[name].Head.Before(e.Position()) {
+			head.Before(e.Position()) && !head.Before(r.log.oldest(e.Prev)) {
 			reached = append(reached, name)
 		}
 	}

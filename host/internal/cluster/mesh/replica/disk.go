@@ -81,6 +81,24 @@ func (r *Replica) Restore(of State) bool {
 	return true
 }
 
+// Extend takes one of the entries that a peer has stored since it made a snapshot. It is false if those that follow
+// are of no use either. The caller bounds memory by waiting for HasRoom.
+func (r *Replica) Extend(e Entry) bool {
+	if !r.state.Position.Before(e.Position()) {
+		return true
+	}
+	if r.role != Follower || e.Term != r.state.Promise.Term || e.Prev != r.state.Position {
+		return false
+	}
+	r.append(e)
+	r.repair = repair{}
+	r.catchUp()
+	return true
+}
+
+// HasRoom reports whether little waits for the disk. It leaves most of MaxLog to the entries that peers send unasked.
+func (r *Replica) HasRoom() bool { return r.disk.size < r.cfg.MaxLog/4 }
+
 // append adds an entry that follows the last.
 func (r *Replica) append(e Entry) {
 	if r.state.Position = e.Position(); len(e.Quorums) > 0 {

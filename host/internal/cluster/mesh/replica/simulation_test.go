@@ -207,6 +207,19 @@ func TestLogsAreBounded(t *testing.T) {
 	}
 }
 
+func TestAnEmptyMemberCatchesUpWhileCommitsGoOn(t *testing.T) {
+	w := newWorld(t, 1, 3, 2, 1)
+	w.run(2000)
+	n := w.nodes[2]
+	n.process, n.state, n.copy, w.snapshots, w.snapshotTime = nil, State{}, nil, 0, 20_000
+	w.start(n)
+	before := w.acked.len()
+	w.await("it has caught up", func() bool { return n.state.Whole && n.copy.holds(w.acked) })
+	if missed := w.acked.len() - before; w.snapshots != 1 || missed*(Entry{}).size() < 3*n.cfg.MaxLog {
+		t.Errorf("it took %d snapshots, during %d commits", w.snapshots, missed)
+	}
+}
+
 func TestANewOwnerWaitsOutTheLease(t *testing.T) {
 	w := newWorld(t, 1, 3, 2, 1)
 	w.run(2000)

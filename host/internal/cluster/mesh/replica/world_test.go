@@ -30,6 +30,8 @@ type world struct {
 	loss, dup float64
 	jitter    int
 	writing   bool
+	// snapshotTime is added to each snapshot's journey.
+	snapshotTime int
 
 	// decisions is the membership's log. Each member knows a part of it.
 	decisions []decision
@@ -95,8 +97,10 @@ type process struct {
 	*Replica
 	claiming, fetching bool
 	snapshot           *history
-	waiting            uint64
-	ticks              []int
+	// spools holds, for each peer that is catching up from here, the entries stored since its snapshot.
+	spools  map[*node][]Entry
+	waiting uint64
+	ticks   []int
 }
 
 type event struct {
@@ -200,7 +204,7 @@ func (w *world) start(n *node) {
 		Name: n.name, Boot: w.rand.Uint64(), Fanout: w.fanout, Acks: n.acks, Lease: lease, OwnerTimeout: patience,
 		DiskTimeout: 2 * patience, MaxLog: 3000, MaxMessage: 600,
 	}
-	n.process = &process{Replica: New(cfg, n.state), ticks: []int{w.now}}
+	n.process = &process{Replica: New(cfg, n.state), ticks: []int{w.now}, spools: map[*node][]Entry{}}
 	w.learn(n)
 	var again func()
 	again = func() {
@@ -265,6 +269,9 @@ func (w *world) settle(n *node) {
 				w.t.Fatalf("node %s went back from %v to %v", n.name, n.state.Position, write.State.Position)
 			}
 			n.state, n.copy = write.State, contents
+			for peer, spool := range n.spools {
+				n.spools[peer] = append(spool, write.Entries...)
+			}
 			// The process hears of it a moment later, and may not live to.
 			w.on(n, 1, n.Stored)
 		})
@@ -297,13 +304,29 @@ func (w *world) send(from *node, m Message) {
 
 func (w *world) fetchSnapshot(n, source *node) {
 	state, contents, whole := source.state, source.copy, w.reaches(n, source)
-	n.fetching = true
-	w.on(n, 2*w.delay(n, source)+w.rand.IntN(20+w.jitter), func() {
-		if n.fetching = false; whole && n.Restore(state) {
+	if n.fetching = true; whole {
+		source.spools[n] = nil
+	}
+	w.on(n, 2*w.delay(n, source)+w.rand.IntN(20+w.jitter)+w.snapshotTime, func() {
+		if n.fetching = whole && n.Restore(state); n.fetching {
 			n.snapshot = contents
 			w.snapshots++
+			w.drainSpool(n, source)
 		}
 	})
+}
+
+func (w *world) drainSpool(n, source *node) {
+	for n.fetching && n.HasRoom() {
+		if n.fetching = w.reaches(n, source) && len(source.spools[n]) > 0 && n.Extend(source.spools[n][0]); n.fetching {
+			source.spools[n] = source.spools[n][1:]
+		} else if source.process != nil {
+			delete(source.spools, n)
+		}
+	}
+	if n.fetching {
+		w.on(n, 1, func() { w.drainSpool(n, source) })
+	}
 }
 
 // leased reports whether a member would now acknowledge an input without a commit.
