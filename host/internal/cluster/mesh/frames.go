@@ -18,7 +18,7 @@ const (
 	frameSnapshot            // empty; the stream answers with a savepoint
 	frameUpdate              // a pack.Pack, or what stands for a retired pipeline
 	frameUpdated             // empty, or why it was refused
-	frameSpool               // empty; the stream answers with the frames below
+	frameSpool               // a replica.Message that is a Fetch; the stream answers with the frames below
 )
 
 // The frames of a spool are no envelopes. The sender writes an empty frameSpool when the spool has begun and after each
@@ -27,6 +27,8 @@ const (
 const (
 	frameCommitPart = frameSpool + 1 + iota
 	frameCommit
+	// frameLogged stands for the first frameSpool if the commits start where the receiver is, so it needs no snapshot.
+	frameLogged
 )
 
 // envelope starts a frame with the pipeline that it is about. The body is to be appended.

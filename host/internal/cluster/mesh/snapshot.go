@@ -21,6 +21,8 @@ import (
 // A member that is too far behind for its peers' logs opens two streams to one of them. The first has that peer spool
 // its commits from then on, and the second brings a snapshot. Once the snapshot is installed, the first brings the
 // spool in rounds, each until it is empty. Once they bring little that is new, the peer's log covers the rest.
+//
+// A commit that is too large for a message comes by the first stream too, with no snapshot, while that log has it.
 
 // requestTimeout bounds the wait for the frame that opens a stream.
 const requestTimeout = time.Minute
@@ -43,7 +45,7 @@ func (m *Member) readRequest(conn net.Conn) (rm *replicaManager, kind byte, body
 }
 
 func (m *Member) serveSnapshot(to string, conn net.Conn) {
-	rm, kind, _ := m.readRequest(conn)
+	rm, kind, body := m.readRequest(conn)
 	if rm == nil || !rm.do(func() { rm.running.Add(1) }) {
 		return
 	}
@@ -54,7 +56,7 @@ func (m *Member) serveSnapshot(to string, conn net.Conn) {
 	case frameSnapshot:
 		err = rm.sendSnapshot(conn)
 	case frameSpool:
-		err = rm.sendSpool(conn)
+		err = rm.sendSpool(conn, body)
 	}
 	if err != nil && rm.healthy.Err() == nil {
 		rm.log.Warn("could not bring a peer up to date", "peer", to, "error", err)
@@ -71,24 +73,41 @@ func (rm *replicaManager) sendSnapshot(w io.Writer) error {
 	return rm.failIfDamaged(savepoint.WriteCopy(w, rm.local))
 }
 
-func (rm *replicaManager) sendSpool(conn net.Conn) error {
+func (rm *replicaManager) sendSpool(conn net.Conn, request []byte) error {
+	fetch, err := replica.DecodeMessage(request)
+	if err != nil {
+		return err
+	}
 	s, err := newSpool(rm.dir)
 	if err != nil {
 		return err
 	}
 	defer s.close()
-	// The slice is replaced and never changed, as writeAll uses it without the lock.
-	rm.do(func() { rm.spools = append(slices.Clip(rm.spools), s) })
+	var logged []replica.Entry
+	rm.do(func() {
+		// The slice is replaced and never changed, as writeAll uses it without the lock.
+		rm.spools, logged = append(slices.Clip(rm.spools), s), rm.replica.Logged(fetch)
+	})
 	defer rm.do(func() {
 		rm.spools = slices.DeleteFunc(slices.Clone(rm.spools), func(other *spool) bool { return other == s })
 	})
-	for {
-		if err := link.WriteFrame(conn, frameSpool, nil); err != nil {
+	answer := byte(frameSpool)
+	if len(logged) > 0 {
+		answer = frameLogged
+	}
+	for ; ; answer = frameSpool {
+		if err := link.WriteFrame(conn, answer, nil); err != nil {
 			return err
 		}
 		if _, _, err := link.ReadFrame(conn, 0); err != nil {
 			return nil // The peer wants no more.
 		}
+		for _, e := range logged {
+			if _, err := writeCommit(conn, e); err != nil {
+				return err
+			}
+		}
+		logged = nil
 		if _, err := io.Copy(conn, s); err != nil {
 			return err
 		}
@@ -96,13 +115,13 @@ func (rm *replicaManager) sendSpool(conn net.Conn) error {
 }
 
 // request opens a stream to a peer, which is closed when ctx ends.
-func (rm *replicaManager) request(ctx context.Context, peer string, kind byte) (net.Conn, error) {
+func (rm *replicaManager) request(ctx context.Context, peer string, kind byte, body []byte) (net.Conn, error) {
 	conn, err := rm.member.link.Dial(ctx, peer, link.Snapshot)
 	if err != nil {
 		return nil, err
 	}
 	context.AfterFunc(ctx, func() { conn.Close() })
-	return conn, link.WriteFrame(conn, kind, envelope(rm.name, 0))
+	return conn, link.WriteFrame(conn, kind, append(envelope(rm.name, len(body)), body...))
 }
 
 func (rm *replicaManager) fetchSnapshot(from string) {
@@ -116,18 +135,31 @@ func (rm *replicaManager) fetchSnapshot(from string) {
 func (rm *replicaManager) catchUp(from string) error {
 	ctx, closeStreams := context.WithCancel(rm.healthy)
 	defer closeStreams()
-	spooled, err := rm.request(ctx, from, frameSpool)
+	fetch := replica.Message{Kind: replica.Fetch}
+	rm.do(func() { fetch.Promise, fetch.After = rm.replica.Promise(), rm.replica.Status().Head })
+	spooled, err := rm.request(ctx, from, frameSpool, fetch.Append(nil))
 	if err != nil {
 		return err
 	}
 	// A release that has no spools closes the stream. Its log may still reach back to the snapshot.
-	_, _, noSpool := link.ReadFrame(spooled, 0)
+	answer, _, noSpool := link.ReadFrame(spooled, 0)
+	if answer != frameLogged {
+		if installed, err := rm.takeSnapshot(ctx, from); !installed || noSpool != nil {
+			return err
+		}
+	}
+	if err := rm.drainSpool(spooled); !errors.Is(err, errOvertaken) {
+		return err
+	}
+	return nil
+}
 
+func (rm *replicaManager) takeSnapshot(ctx context.Context, from string) (installed bool, err error) {
 	// The snapshot passes through a file, so that the replica is offered only a complete one.
 	file, err := tempFile(rm.dir)
 	if err != nil {
 		rm.fail(err)
-		return err
+		return false, err
 	}
 	state, err := rm.download(ctx, from, file)
 	taken := false
@@ -140,22 +172,15 @@ func (rm *replicaManager) catchUp(from string) error {
 	}
 	if !taken {
 		file.Close()
-		return err
+		return false, err
 	}
 	rm.log.Info("copied the pipeline's state", "peer", from)
-	installed := func() bool { return !rm.replica.Status().Stored.Before(state.Position) }
-	if !rm.awaitWrites(installed) || noSpool != nil {
-		return nil
-	}
-	if err := rm.drainSpool(spooled); !errors.Is(err, errOvertaken) {
-		return err
-	}
-	return nil
+	return rm.awaitWrites(func() bool { return !rm.replica.Status().Stored.Before(state.Position) }), nil
 }
 
 // download returns the state of the copy that the snapshot was made of.
 func (rm *replicaManager) download(ctx context.Context, from string, into io.Writer) (state replica.State, err error) {
-	conn, err := rm.request(ctx, from, frameSnapshot)
+	conn, err := rm.request(ctx, from, frameSnapshot, nil)
 	if err != nil {
 		return state, err
 	}

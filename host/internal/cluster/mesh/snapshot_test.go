@@ -45,10 +45,21 @@ func TestOneSnapshotIsEnoughHoweverMuchIsCommittedMeanwhile(t *testing.T) {
 	}
 }
 
+func TestACommitThatFitsNoMessageNeedsNoSnapshot(t *testing.T) {
+	s := newSite(t, "a", "b")
+	m := s.members[s.standbys()[0]]
+	term, before := m.membership.State().Pipelines["p"].Term, m.said("copied the pipeline's state")
+	s.put(make([]byte, maxMessage+1))
+	s.commit(1)
+	s.agree()
+	if m.membership.State().Pipelines["p"].Term == term {
+		must.Equal(t, m.said("copied the pipeline's state"), before)
+	}
+}
+
 func commitOf(index uint64, size int) replica.Write {
 	data := []byte(strings.Repeat(string(rune('a'+index)), size))
 	return replica.Write{
-		State:   replica.State{Promise: replica.Promise{Term: 1, Owner: "a"}},
 		Entries: []replica.Entry{{Prev: replica.Position{Term: 1, Index: index}, Term: 1, Data: data}},
 	}
 }

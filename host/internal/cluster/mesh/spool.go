@@ -57,14 +57,16 @@ func (s *spool) add(w replica.Write) {
 		s.discard(errSpoolGap)
 	}
 	for i := 0; i < len(w.Entries) && s.err == nil; i++ {
-		msg := replica.Message{Kind: replica.Repair, Promise: w.State.Promise, Entries: w.Entries[i : i+1]}
-		if err := s.push(msg.Append(nil)); err != nil {
+		if err := s.push(w.Entries[i]); err != nil {
 			s.discard(err)
 		}
 	}
 }
 
-func (s *spool) push(message []byte) error {
+func (s *spool) push(e replica.Entry) error {
+	if int64(len(e.Data)) > s.room {
+		return errSpoolFull
+	}
 	if n := len(s.segments); n == 0 || s.segments[n-1].written >= segmentSize {
 		file, err := tempFile(s.dir)
 		if err != nil {
@@ -73,21 +75,9 @@ func (s *spool) push(message []byte) error {
 		s.segments = append(s.segments, segment{file: file})
 	}
 	last := &s.segments[len(s.segments)-1]
-	for len(message) > 0 {
-		part, kind := message, byte(frameCommit)
-		if len(part) > partSize {
-			part, kind = part[:partSize], frameCommitPart
-		}
-		size := int64(link.FrameSize(len(part)))
-		if s.room -= size; s.room < 0 {
-			return errSpoolFull
-		}
-		if err := link.WriteFrame(last.file, kind, part); err != nil {
-			return err
-		}
-		message, last.written = message[len(part):], last.written+size
-	}
-	return nil
+	size, err := writeCommit(last.file, e)
+	s.room, last.written = s.room-size, last.written+size
+	return err
 }
 
 // Read returns io.EOF once all that has been added so far is read.
@@ -128,6 +118,20 @@ func tempFile(dir string) (*os.File, error) {
 		os.Remove(file.Name())
 	}
 	return file, err
+}
+
+// writeCommit returns the length of the frames.
+func writeCommit(w io.Writer, e replica.Entry) (size int64, err error) {
+	msg := replica.Message{Kind: replica.Repair, Promise: replica.Promise{Term: e.Term}, Entries: []replica.Entry{e}}
+	for left := msg.Append(nil); len(left) > 0 && err == nil; {
+		part, kind := left, byte(frameCommit)
+		if len(part) > partSize {
+			part, kind = part[:partSize], frameCommitPart
+		}
+		err = link.WriteFrame(w, kind, part)
+		left, size = left[len(part):], size+int64(link.FrameSize(len(part)))
+	}
+	return size, err
 }
 
 // maxCommit bounds a commit that is read from a spool.

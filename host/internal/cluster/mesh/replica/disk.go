@@ -81,8 +81,8 @@ func (r *Replica) Restore(of State) bool {
 	return true
 }
 
-// Extend takes one of the entries that a peer has stored since it made a snapshot. It is false if those that follow
-// are of no use either. The caller bounds memory by waiting for HasRoom.
+// Extend takes an entry from a peer's Logged, or one that the peer has stored since it made a snapshot. It is false if
+// those that follow are of no use either. The caller bounds memory by waiting for HasRoom.
 func (r *Replica) Extend(e Entry) bool {
 	if !r.state.Position.Before(e.Position()) {
 		return true

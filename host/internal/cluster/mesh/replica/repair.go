@@ -73,6 +73,16 @@ func (r *Replica) onFetch(m Message) {
 	}
 }
 
+// Logged returns the entries of any size that a follower's Fetch asks for, for its Extend. There are none unless the
+// log has them and they are of this term.
+func (r *Replica) Logged(fetch Message) []Entry {
+	entries, p := r.log.after(fetch.After, r.cfg.MaxLog), r.state.Promise
+	if len(entries) == 0 || entries[0].Term != p.Term || fetch.Promise != p {
+		return nil
+	}
+	return entries
+}
+
 func (r *Replica) onRepair(m Message) {
 	before := r.state.Position
 	for _, e := range m.Entries {

@@ -33,7 +33,7 @@ type Config struct {
 	// MaxLog bounds the bytes of the entries that are kept for peers. It also bounds, each
 	// on their own, those that came too early and those that wait for the disk.
 	MaxLog int
-	// MaxMessage bounds the bytes of a message's entries. A larger entry travels in a snapshot.
+	// MaxMessage bounds the bytes of a message's entries. A larger entry travels by Logged, or in a snapshot.
 	MaxMessage int
 }
 
