@@ -37,12 +37,11 @@ type disk struct {
 // brokenSuffix ends the name under which the last damaged folder is kept.
 const brokenSuffix = ".broken"
 
-// openOrReplaceDisk starts afresh if the disk is damaged and there are peers to learn from. The member then has a new
-// number, as with any empty disk.
+// openOrReplaceDisk starts afresh if the disk is damaged. The member then has a new number, as with any empty disk.
 func openOrReplaceDisk(o Options, name string) (*disk, error) {
 	d, err := openDisk(o.Dir, name, raftLogger(o.Log))
 	damage, ok := errors.AsType[*damageError](err)
-	if !ok || len(o.Peers) == 0 {
+	if !ok {
 		return d, err
 	}
 	kept := o.Dir + brokenSuffix
