@@ -42,6 +42,8 @@ func (c *cli) node(ctx context.Context, file string) error {
 
 	var beside sync.WaitGroup
 	defer beside.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	// The API outlasts ctx, to answer while the pipelines are handed over.
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
@@ -66,8 +68,7 @@ func (c *cli) node(ctx context.Context, file string) error {
 		beside.Go(func() { manager.Serve(ctx, func() { node.Status() }) })
 	}
 	beside.Go(func() { onEach(ctx, hangups, func() { c.reloadNode(ctx, node) }) })
-	node.Run(ctx, monitor)
-	return nil
+	return node.Run(ctx, monitor)
 }
 
 func (c *cli) reloadNode(ctx context.Context, node *mesh.Member) {

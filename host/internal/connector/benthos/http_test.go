@@ -61,7 +61,7 @@ func TestAResponseThatHidesItsStatusHoldsARecord(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "multipart/mixed; boundary=b")
 		w.WriteHeader(http.StatusBadRequest)
-		io.WriteString(w, "--b--\r\n")
+		_, _ = io.WriteString(w, "--b--\r\n")
 	}))
 	defer server.Close()
 	f := setUp(t, "[output.up]\nhttp_client = { url = '${URL}', drop_on = [400] }", "URL="+server.URL)

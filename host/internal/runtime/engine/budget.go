@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"time"
@@ -47,11 +48,11 @@ func (a *actor) dispatch(j job) error {
 
 // inParts runs a job in parts that are enough for so many calls each.
 func (a *actor) inParts(j job, calls int, run func(job) error) error {
-	for from, to := 0, 0; from < j.size(); from = to {
-		if to = j.size(); a.callSize > 0 {
-			to = min(to, from+calls*a.callSize)
-		}
-		if err := run(j.slice(from, to)); err != nil {
+	for j.size() > 0 {
+		n := min(j.size(), cmp.Or(calls*a.callSize, math.MaxInt))
+		part := j.slice(0, n)
+		j = j.slice(n, j.size())
+		if err := run(part); err != nil {
 			return err
 		}
 		if err := a.engine.relieve(false); err != nil {
@@ -78,7 +79,8 @@ func (w *worker) divide(j job) error {
 		a.callSize = max(j.size()/4, 1)
 		return a.inParts(j, 1, w.retry)
 	}
-	e, until, enough := (*entry)(nil), record.EndOfTime, math.MaxInt
+	var e *entry
+	until, enough := record.EndOfTime, math.MaxInt
 	switch {
 	case len(j.items) == 1:
 		e, until = j.items[0].entry, j.items[0].Watermark

@@ -42,7 +42,7 @@ func appendHead(dst []byte, keySize, valueSize uint32) []byte {
 }
 
 // Write writes a savepoint of the store. It reads in one Scan, and so holds the state of one commit
-// though others follow. A commit may have to wait for that Scan, so w should not be slow.
+// though others follow.
 func Write(w io.Writer, s store.Reader) error { return write(w, s, false) }
 
 // WriteCopy is Write with the entries that tie the store to its mesh, for another node of that mesh.
