@@ -106,7 +106,7 @@ func TestTheKeysToSendAreBounded(t *testing.T) {
 	}
 }
 
-func golden(t testing.TB) []byte { return must.Read(t, "testdata/v1.chunk") }
+func golden(t testing.TB) []byte { return must.Read(t, "testdata/v1.parcel") }
 
 // Hosts of different versions must agree on the digest too.
 func TestGoldenChunk(t *testing.T) {
