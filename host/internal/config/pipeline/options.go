@@ -178,13 +178,15 @@ func groupOption(group *string) Option {
 	}, "The micro-workflow that the node belongs to.")
 }
 
-// FlashCommitInterval spaces the commits that outputs wait for, on a memory card and with no commit_interval.
-const FlashCommitInterval = 200 * time.Millisecond
+// ResultSpacing is the least time between commits for the results of timers, or on a memory card for any results,
+// unless the file sets commit_interval.
+const ResultSpacing = 200 * time.Millisecond
 
 func commitIntervalOption(s *State) Option {
 	option := duration("commit_interval", &s.CommitInterval, 0,
-		"The least time between writes. It delays acknowledgements and outputs. By default there is none, but on an "+
-			"SD card or eMMC results wait until `"+FlashCommitInterval.String()+"` after the last write.")
+		"The least time between writes. It delays acknowledgements and outputs. By default there is none, but "+
+			"the results of timers, and on an SD card or eMMC all results, wait until `"+
+			ResultSpacing.String()+"` after the last write.")
 	set := option.set
 	option.set = func(value any) error {
 		s.HasCommitInterval = true

@@ -11,6 +11,9 @@ const (
 	WallClock
 )
 
+// TimerOrigin is the Origin of what a timer has caused.
+var TimerOrigin = Origin{At: -1}
+
 // A Timer wakes an actor for one key.
 type Timer struct {
 	Time  int64

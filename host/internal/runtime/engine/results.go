@@ -36,6 +36,7 @@ func (it *item) result() result {
 func (a *actor) timerResult(e *entry, clock record.TimerClock, t int64) result {
 	r := result{index: byTimer, timerKey: e.key(), Record: record.Record{
 		Key: e.key(), Time: t, Arrival: a.step.now, Seq: firstSeq, Watermark: a.watermark, Device: a.device(e.key()),
+		Origin: record.TimerOrigin,
 	}}
 	if clock == record.EventClock {
 		r.Seq, r.Watermark = a.reached(e, t), max(add(t, -1), a.watermark)

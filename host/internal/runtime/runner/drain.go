@@ -40,11 +40,12 @@ type drain struct {
 	// busySince is when it last stopped waiting for records. It is nil while it waits.
 	busySince atomic.Pointer[time.Time]
 
-	// Only the loop uses these. added says that the next commit has records for the output.
-	added   bool
-	scratch []byte
-	meta    record.Meta
-	alarm   backlogAlarm
+	// Only the loop uses these. added says that the next commit has records for the output, and prompt that not all
+	// of those come from timers.
+	added, prompt bool
+	scratch       []byte
+	meta          record.Meta
+	alarm         backlogAlarm
 
 	// Only the committer uses these. joined says that the commit's own transaction delivers the records in passing.
 	warnedDrop time.Time

@@ -44,7 +44,7 @@ func (p *pending) Send(output int, rec *record.Record) {
 	}
 	d.queue.Add(rec, payload)
 	p.bytes += int64(len(payload)+len(rec.Key)) + 16
-	p.mustWrite, d.added = true, true
+	p.mustWrite, d.added, d.prompt = true, true, d.prompt || rec.Origin != record.TimerOrigin
 }
 
 // carry is Send for a channel.
@@ -86,7 +86,7 @@ func (p *pending) cut() *commit {
 		}
 	}
 	for _, d := range r.drains {
-		c.changes, d.added = d.queue.Cut(c.changes), false
+		c.changes, d.added, d.prompt = d.queue.Cut(c.changes), false, false
 	}
 	clear(p.positions)
 	clear(p.receipts)

@@ -61,8 +61,13 @@ func (l *loop) due(now time.Time) time.Time {
 	if !l.heldSince.IsZero() {
 		due = earlier(due, l.heldSince.Add(maxHold))
 	}
-	if p.awaited || slices.ContainsFunc(l.drains, func(d *drain) bool { return d.added && d.waits(now) }) {
-		due = earlier(due, l.committer.after(l.flashInterval(), now))
+	if p.awaited {
+		due = earlier(due, l.committer.after(l.spacing(true), now))
+	}
+	for _, d := range l.drains {
+		if d.added && d.waits(now) {
+			due = earlier(due, l.committer.after(l.spacing(d.prompt), now))
+		}
 	}
 	for _, in := range l.readers {
 		due = earlier(due, in.window.due(now))
@@ -76,12 +81,13 @@ func (l *loop) due(now time.Time) time.Time {
 	return due
 }
 
-// flashInterval is the least time between the commits that an output asks for.
-func (l *loop) flashInterval() time.Duration {
-	if !l.cfg.OnFlash || l.cfg.Pipeline.State.HasCommitInterval {
+// spacing is the least time between the commits that someone waits for. The results of timers are not prompt:
+// a thousand keys' windows close one after another, and are seconds behind their records anyway.
+func (l *loop) spacing(prompt bool) time.Duration {
+	if prompt && !l.cfg.OnFlash || l.cfg.Pipeline.State.HasCommitInterval {
 		return 0
 	}
-	return pipeline.FlashCommitInterval
+	return pipeline.ResultSpacing
 }
 
 // waits reports whether the output keeps up with its records, or did a moment ago.

@@ -1,12 +1,17 @@
 package runner
 
 import (
+	"context"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/actor/abi"
+	"github.com/brume-edge/brume/host/internal/actor/linked"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/state/store"
 	"github.com/brume-edge/brume/internal/must"
+	sdk "github.com/brume-edge/brume/sdk/go/actor"
 )
 
 // commitsFor plays a sender that has a message ready at each interval, and stops at so many unacknowledged.
@@ -96,4 +101,39 @@ func (s failedStore) Commit(changes []store.Change) error {
 		return store.ErrFailed
 	}
 	return s.Memory.Commit(changes)
+}
+
+// echo answers each record from a timer, a millisecond later.
+type echo struct{}
+
+func (echo) Setup(s *sdk.Setup) error {
+	s.WallClockOnly()
+	return nil
+}
+
+func (echo) Receive(ctx *sdk.Context, _ sdk.Record) error {
+	ctx.SetTimer(sdk.Timer{Time: ctx.Now().Add(time.Millisecond), Clock: sdk.WallClock})
+	return nil
+}
+
+func (echo) OnTimer(ctx *sdk.Context, _ sdk.Timer) error {
+	ctx.Emit().Bool("echo", true).Send()
+	return nil
+}
+
+func TestTheResultsOfTimersShareCommits(t *testing.T) {
+	live(t, "", "", func(t *testing.T, w *world) {
+		cfg := w.config()
+		cfg.Actors[0] = must.Get(abi.Load(linked.Guest(func() sdk.Actor { return echo{} }), abi.Config{}))(t)
+		ctx, stop := context.WithCancel(t.Context())
+		go func() {
+			defer stop()
+			w.feed(1000, 1)
+			time.Sleep(2 * pipeline.ResultSpacing)
+			if _, writes := w.counts(); w.outputs[0].count() != 1000 || writes > 65 {
+				t.Errorf("%d results in %d writes", w.outputs[0].count(), writes)
+			}
+		}()
+		must.OK(t, w.newRunner(cfg).Run(ctx))
+	})
 }
