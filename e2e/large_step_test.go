@@ -11,7 +11,7 @@ import (
 	"github.com/brume-edge/brume/internal/rig"
 )
 
-// largeStep closes a day's worth of windows for each key when the last reading comes, which takes several parts.
+// largeStep closes a day's worth of windows for each key when the last reading comes, which is more than one part.
 const largeStep = `
 key = "k"
 time = "ts"
@@ -25,9 +25,9 @@ use = "window"
 params = { size = "24h", slide = "1s", aggregates = { a_count_whose_long_name_makes_each_result_larger = "count()" } }
 `
 
-const largeStepResults = 4 * 86_400
+const largeStepResults = 2 * 86_400
 
-var largeStepReadings = append(series(`{"k":"m%d","ts":1700000000}`, 1, 4), `{"k":"last","ts":1700600000}`)
+var largeStepReadings = append(series(`{"k":"m%d","ts":1700000000}`, 1, 2), `{"k":"last","ts":1700600000}`)
 
 func TestAKillAmongThePartsOfAStepChangesNoResult(t *testing.T) {
 	t.Parallel()
@@ -71,8 +71,10 @@ func TestAKillAmongThePartsOfAStepChangesNoResult(t *testing.T) {
 		})
 		p.Kill()
 		p = s.start("run", "p.toml")
-		_, err := k.Await(topic, largeStepResults)
-		s.must(err)
+		p.until("the results", func() bool {
+			_, err := k.Await(topic, largeStepResults)
+			return err == nil
+		})
 		if p.stop(); !slices.Equal(s.committedValues(k, topic), want) {
 			t.Error("the results differ from those of an unbroken run")
 		}

@@ -49,5 +49,5 @@ func (s *Server) removeFunc(goes func(*monitor) bool) {
 func (s *Server) monitors() []*monitor {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(s.added), func(m *monitor) bool { return m.Live() == nil })
+	return slices.DeleteFunc(slices.Clone(s.added), func(m *monitor) bool { return m.Live() == nil || m.Gone() })
 }

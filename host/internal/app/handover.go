@@ -81,8 +81,10 @@ func (h *Handover) Flush(ctx context.Context) error { return h.live.Commit(ctx) 
 func (h *Handover) Close() { h.p.reloading.Unlock() }
 
 // Halt stops the pipeline, with all that it has read committed and acknowledged, and calls release. If that says that
-// the pipeline has gone, it ends and its store is closed. Otherwise it starts again.
-func (h *Handover) Halt(ctx context.Context, deadline runner.DrainDeadline, release func() (gone bool)) error {
+// the pipeline has gone, it calls announce, and the pipeline ends and its store is closed. Otherwise it starts again.
+func (h *Handover) Halt(
+	ctx context.Context, deadline runner.DrainDeadline, release func() (gone bool), announce func(),
+) error {
 	p, old := h.p, h.live
 	if err := old.lock(ctx); err != nil {
 		return err
@@ -98,6 +100,7 @@ func (h *Handover) Halt(ctx context.Context, deadline runner.DrainDeadline, rele
 			return nil, p.restart(ctx, old, paused)
 		}
 		p.gone.Store(true)
+		announce()
 		p.release()
 		return nil, nil
 	})

@@ -153,10 +153,12 @@ func (d *departure) run(ctx context.Context) error {
 	var failure error
 	paused := time.Now()
 	err := d.handover.Halt(ctx, drainDeadline, func() bool {
-		if failure = d.handOver(ctx); failure == nil {
+		failure = d.handOver(ctx)
+		return d.released
+	}, func() {
+		if failure == nil {
 			d.tell(paused)
 		}
-		return d.released
 	})
 	return errors.Join(failure, err)
 }

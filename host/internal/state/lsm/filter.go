@@ -2,10 +2,11 @@ package lsm
 
 import "hash/crc32"
 
-// A filter is a Bloom filter of keys. With these numbers it wrongly has about one key in a hundred.
+// A filter is a Bloom filter of keys, which has all of a key's bits in one line of the processor's cache.
+// With these numbers it wrongly has about one key in four hundred.
 type filter []byte
 
-const filterBitsPerKey, filterProbes = 10, 6
+const filterBitsPerKey, filterProbes, filterLine = 14, 7, 64
 
 // hashKey is part of the stored format. The multiplications make up for a CRC's being linear.
 func hashKey(key []byte) uint64 {
@@ -14,25 +15,30 @@ func hashKey(key []byte) uint64 {
 }
 
 func newFilter(hashes []uint64) filter {
-	f := make(filter, len(hashes)*filterBitsPerKey/8+8)
+	f := make(filter, (len(hashes)*filterBitsPerKey/8/filterLine+1)*filterLine)
 	for _, hash := range hashes {
-		for probe := range uint32(filterProbes) {
-			bit := f.bit(hash, probe)
-			f[bit/8] |= 1 << (bit % 8)
+		line, bits := f.line(hash)
+		for range filterProbes {
+			line[bits/8%filterLine] |= 1 << (bits % 8)
+			bits >>= 9
 		}
 	}
 	return f
 }
 
-func (f filter) bit(hash uint64, probe uint32) uint64 {
-	return uint64(uint32(hash>>32)+probe*uint32(hash)) * uint64(8*len(f)) >> 32
+// line returns a key's line, and nine bits for each probe of it.
+func (f filter) line(hash uint64) (line *[filterLine]byte, bits uint64) {
+	n := hash >> 32 * uint64(len(f)/filterLine) >> 32
+	return (*[filterLine]byte)(f[n*filterLine:]), (hash ^ hash>>31) * 0x94d049bb133111eb
 }
 
 func (f filter) mayHave(hash uint64) bool {
-	for probe := range uint32(filterProbes) {
-		if bit := f.bit(hash, probe); f[bit/8]&(1<<(bit%8)) == 0 {
+	line, bits := f.line(hash)
+	for range filterProbes {
+		if line[bits/8%filterLine]&(1<<(bits%8)) == 0 {
 			return false
 		}
+		bits >>= 9
 	}
 	return true
 }
