@@ -22,7 +22,7 @@ type Spec struct {
 	Extensions []Extension
 	// ContentType is what an HTTP output sends.
 	ContentType string
-	// Text files may have a byte order mark, or be in UTF-16. Binary files are not made of lines.
+	// Text is converted to UTF-8, and needs Encoding among the Options. Binary files are not made of lines.
 	Text, Binary bool
 	// Opaque messages become records as they are, without being checked. NewDecoder is not used.
 	Opaque bool

@@ -9,6 +9,8 @@ type Option struct {
 	Kind       Kind
 	// Required applies to the fields of a table that is present.
 	Required bool
+	// InputOnly keeps the option from outputs.
+	InputOnly bool
 	// Choices, if any, are the only values allowed.
 	Choices []string
 	// Parse, if set, checks text and returns it as it is to be stored.
@@ -28,6 +30,8 @@ const (
 	// Schema is the Path in record.Format.Schema, whose file is packed with the pipeline.
 	Schema
 	List
+	// Line is a line number, from 1. It is stored as text.
+	Line
 	Table
 )
 

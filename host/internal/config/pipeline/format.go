@@ -2,7 +2,9 @@ package pipeline
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"strconv"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format"
@@ -17,7 +19,9 @@ func formatOptions(f *record.Format) []Option {
 	for _, spec := range formats.All {
 		for _, o := range spec.Options {
 			if i := slices.Index(names(options), o.Name); i >= 0 {
-				options[i].Help += " " + o.Help
+				if options[i].Help != o.Help {
+					options[i].Help += " " + o.Help
+				}
 			} else {
 				options = append(options, formatOption(f, o.Name, o))
 			}
@@ -26,10 +30,21 @@ func formatOptions(f *record.Format) []Option {
 	return options
 }
 
+// outputFormatOptions leaves out those that only concern reading.
+func outputFormatOptions(f *record.Format) []Option {
+	return slices.DeleteFunc(formatOptions(f), func(o Option) bool {
+		spec := formatWith(o.Name)
+		return spec != nil && slices.ContainsFunc(spec.Options, func(own format.Option) bool {
+			return own.Name == o.Name && own.InputOnly
+		})
+	})
+}
+
 // formatOption returns an Option that stores its value in f, under key.
 func formatOption(f *record.Format, key string, o format.Option) (option Option) {
 	var value string
 	var list []string
+	var line int
 	switch {
 	case o.Kind == format.Schema:
 		return text(o.Name, &f.Schema, o.Help).asPath()
@@ -41,6 +56,8 @@ func formatOption(f *record.Format, key string, o format.Option) (option Option)
 		return table(o.Name, fields, o.Help)
 	case o.Kind == format.List:
 		option = texts(o.Name, &list, o.Help)
+	case o.Kind == format.Line:
+		option = integer(o.Name, &line, 1, math.MaxInt32, o.Help)
 	case o.Choices != nil:
 		option = choice(o.Name, func(chosen string) { value = chosen }, o.Choices, o.Help)
 	case o.Required:
@@ -54,6 +71,9 @@ func formatOption(f *record.Format, key string, o format.Option) (option Option)
 	read := option.set
 	option.set = func(written any) error {
 		err := read(written)
+		if o.Kind == format.Line {
+			value = strconv.Itoa(line)
+		}
 		if err == nil && o.Parse != nil {
 			value, err = o.Parse(value)
 		}
@@ -70,8 +90,10 @@ func formatOption(f *record.Format, key string, o format.Option) (option Option)
 // chooseFormat lets a format's own options choose that format, and refuses them with any other.
 func (r *reader) chooseFormat(n *node, table Table, f *record.Format) {
 	keys := slices.DeleteFunc(r.doc.Keys(n.path(), table), func(key string) bool { return formatWith(key) == nil })
-	if f.Name == "" && len(keys) > 0 {
-		f.Name = cmp.Or(formatWith(keys...), formatWith(keys[0])).Name
+	// Several formats are text, so encoding leaves the choice to the other options or a file's extension.
+	telling := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == format.Encoding.Name })
+	if f.Name == "" && len(telling) > 0 {
+		f.Name = cmp.Or(formatWith(telling...), formatWith(telling[0])).Name
 	}
 	spec := formats.Of(*f)
 	for _, key := range keys {
