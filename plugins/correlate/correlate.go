@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/brume-edge/brume/plugins/internal/numeric"
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
 
@@ -184,7 +185,7 @@ type change struct {
 }
 
 func (cs changes) index(value actor.Value) int {
-	return slices.IndexFunc(cs, func(c change) bool { return c.value.Equal(value) })
+	return slices.IndexFunc(cs, func(c change) bool { return numeric.Equal(c.value, value) })
 }
 
 func (cs *changes) EncodeState(e *actor.Encoder) {

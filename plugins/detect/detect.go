@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/brume-edge/brume/plugins/internal/numeric"
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
 
@@ -73,7 +74,7 @@ func (d *detect) report(ctx *actor.Context, rec actor.Record, i int) {
 		changed := i + skip
 		i = changed + 1
 		was, now := (*last)[changed], rec.Value(fields[changed])
-		if d.deadband > 0 && d.withinDeadband(was, now) {
+		if d.deadband > 0 && d.withinDeadband(was, now) || hasText(was, now) && numeric.Equal(was, now) {
 			continue
 		}
 		if (*last)[changed] = now; !was.Present() {
@@ -94,13 +95,19 @@ func (d *detect) report(ctx *actor.Context, rec actor.Record, i int) {
 	out.Send()
 }
 
+func hasText(a, b actor.Value) bool {
+	return a.Kind() == actor.KindString || b.Kind() == actor.KindString
+}
+
 func (d *detect) withinDeadband(a, b actor.Value) bool {
-	if !a.IsNumber() || !b.IsNumber() {
+	a, _ = a.Number()
+	if b, _ = b.Number(); !a.Present() || !b.Present() {
 		return false
 	}
-	if m, ok := a.Int(); ok {
-		if n, ok := b.Int(); ok {
-			return float64(uint64(max(m, n))-uint64(min(m, n))) < d.deadband
+	if m, ok := numeric.Widen(a); ok {
+		if n, ok := numeric.Widen(b); ok {
+			step, _ := m.Minus(n).Value().Float()
+			return math.Abs(step) < d.deadband
 		}
 	}
 	x, _ := a.Float()

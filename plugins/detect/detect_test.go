@@ -23,8 +23,17 @@ func TestOneField(t *testing.T) {
 		"the first value is a baseline": {0, []string{"1", "1", "2", "2", "1"}, []string{"2", "1"}},
 		"numbers compare by value":      {0, []string{"0", "0.0", "-0.0", "0e3", "0.5"}, []string{"0.5"}},
 		"null keeps the value":          {0, []string{"null", "true", "null", "true", "false"}, []string{"false"}},
-		"types differ":                  {0, []string{"1", "true", `"1"`, `"1"`, "1"}, []string{"true", `"1"`, "1"}},
-		"text stays text":               {0, []string{`"71"`, `"0071"`, `""`}, []string{`"0071"`, `""`}},
+		"types differ":                  {0, []string{"1", "true", `"1"`, `"1"`, "2"}, []string{"true", `"1"`, "2"}},
+		"text is a number beside a number or with a sign": {
+			0, []string{`"+21.50"`, `"21.5"`, `"2.15e+01"`, "21.5", "22", `"22.0"`, `"+23"`}, []string{"22", `"+23"`},
+		},
+		"versions are not numbers": {0, []string{`"1.1"`, `"1.10"`}, []string{`"1.10"`}},
+		"a deadband reads text":    {1, []string{`"21.5"`, `"021.6"`, `"NaN"`, `"2.3e+01"`}, []string{`"2.3e+01"`}},
+		"a deadband on unsigned counters": {2, []string{
+			"9223372036854775807", "9223372036854775808", "18446744073709551612", "18446744073709551613",
+			`"18446744073709551613"`, "18446744073709551614",
+		}, []string{"18446744073709551612", "18446744073709551614"}},
+		"text stays text": {0, []string{`"71"`, `"0071"`, `""`}, []string{`"0071"`, `""`}},
 		"D3 large numbers are exact": {
 			0, []string{"9007199254740992.0", "9007199254740992", "9007199254740993", "18446744073709551617"},
 			[]string{"9007199254740993", "18446744073709551617"},

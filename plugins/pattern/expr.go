@@ -2,9 +2,8 @@ package pattern
 
 import (
 	"math"
-	"strconv"
-	"strings"
 
+	"github.com/brume-edge/brume/plugins/internal/numeric"
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
 
@@ -95,6 +94,13 @@ func compare(o op, a, b actor.Value) bool {
 		if a, b = number(a), number(b); !a.Present() || !b.Present() {
 			return o == unequal
 		}
+	} else if a.Kind() == actor.KindString {
+		if o == equal || o == unequal {
+			return numeric.Equal(a, b) == (o == equal)
+		}
+		if x, y := number(a), number(b); x.Present() && y.Present() {
+			a, b = x, y
+		}
 	}
 	switch order := a.Compare(b); o {
 	case equal:
@@ -123,16 +129,9 @@ func number(v actor.Value) actor.Value {
 		}
 		return actor.IntValue(0)
 	}
-	// strconv would also take "nan", "inf" and hexadecimal.
-	if text := v.String(); text != "" && strings.Trim(text, "0123456789+-.eE") == "" {
-		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
-			return actor.IntValue(n)
-		}
-		if f, err := strconv.ParseFloat(text, 64); err == nil {
-			return actor.FloatValue(f)
-		}
-	}
-	return actor.Value{}
+	// A whole number past 64 bits is JSON, and becomes a float.
+	n, _ := actor.StringValue(v.String()).Number()
+	return n
 }
 
 func calculate(o op, a, b actor.Value) actor.Value {
@@ -140,15 +139,13 @@ func calculate(o op, a, b actor.Value) actor.Value {
 		return actor.Value{}
 	}
 	// Counters and times in nanoseconds are too large for a float to tell from their neighbours.
-	if a.Kind() == actor.KindInt && b.Kind() == actor.KindInt {
-		m, _ := a.Int()
-		n, _ := b.Int()
-		switch {
-		case o == plus && (m+n > m) == (n > 0):
-			return actor.IntValue(m + n)
-		case o == minus && (m-n < m) == (n > 0):
-			return actor.IntValue(m - n)
+	if (o == plus || o == minus) && a.Kind() != actor.KindFloat && b.Kind() != actor.KindFloat {
+		m, _ := numeric.Widen(a)
+		n, _ := numeric.Widen(b)
+		if o == plus {
+			return m.Plus(n).Value()
 		}
+		return m.Minus(n).Value()
 	}
 	x, _ := a.Float()
 	y, _ := b.Float()

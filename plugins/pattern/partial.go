@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/brume-edge/brume/plugins/internal/numeric"
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
 
@@ -48,7 +49,7 @@ func (p *plan) take(m *partial, i int, r *record) (next partial, ok bool) {
 	}
 	if s.distinct >= 0 {
 		value := r.fields[s.distinct]
-		at, seen := slices.BinarySearchFunc(next.seen, value, actor.Value.Compare)
+		at, seen := slices.BinarySearchFunc(next.seen, value, numeric.Compare)
 		if seen || !value.Present() {
 			return next, false
 		}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/brume-edge/brume/plugins/internal/numeric"
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
 
@@ -22,7 +23,7 @@ func byTime(a, b item) int {
 	return cmp.Compare(a.seq, b.seq)
 }
 
-func byValue(a, b item) int { return a.value.Compare(b.value) }
+func byValue(a, b item) int { return numeric.Compare(a.value, b.value) }
 
 // A partial is one aggregate of n values. Each function uses only its own fields.
 type partial struct {
@@ -101,9 +102,9 @@ func (p *partial) offer(it item) {
 	var better bool
 	switch p.function {
 	case least:
-		better = byValue(it, p.best) < 0
+		better = it.value.Compare(p.best.value) < 0
 	case most:
-		better = byValue(it, p.best) > 0
+		better = it.value.Compare(p.best.value) > 0
 	case first:
 		better = byTime(it, p.best) < 0
 	case last:

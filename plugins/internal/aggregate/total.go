@@ -15,10 +15,14 @@ type total struct {
 }
 
 func (t *total) add(v actor.Value) {
-	if v.Kind() == actor.KindInt {
+	switch v.Kind() {
+	case actor.KindInt:
 		n, _ := v.Int()
 		t.addInt(n>>63, n)
-	} else {
+	case actor.KindJSON:
+		n, _ := v.Uint()
+		t.addInt(0, int64(n))
+	default:
 		f, _ := v.Float()
 		t.addFloat(f)
 	}
@@ -43,12 +47,17 @@ func (t *total) addFloat(f float64) {
 	t.float = sum
 }
 
+func (t total) whole() bool { return t.float == 0 && t.excess == 0 }
+
 // exact reports whether the total is low and nothing more.
-func (t total) exact() bool { return t.high == t.low>>63 && t.float == 0 && t.excess == 0 }
+func (t total) exact() bool { return t.high == t.low>>63 && t.whole() }
 
 func (t total) value() actor.Value {
 	if t.exact() {
 		return actor.IntValue(t.low)
+	}
+	if t.whole() && t.high == 0 {
+		return actor.UintValue(uint64(t.low))
 	}
 	return actor.FloatValue(t.rounded())
 }
@@ -57,6 +66,11 @@ func (t total) value() actor.Value {
 func (t total) over(n int64) actor.Value {
 	if t.exact() && t.low%n == 0 {
 		return actor.IntValue(t.low / n)
+	}
+	if t.whole() && t.high >= 0 && t.high < n {
+		if quotient, rest := bits.Div64(uint64(t.high), uint64(t.low), uint64(n)); rest == 0 {
+			return actor.UintValue(quotient)
+		}
 	}
 	return actor.FloatValue(t.rounded() / float64(n))
 }

@@ -18,6 +18,13 @@ func (v Value) Equal(w Value) bool {
 // below the rest. Text, JSON, lists and tables compare by their bytes.
 // Values of different kinds are in the order of their kinds.
 func (v Value) Compare(w Value) int {
+	if v.kind == KindJSON || w.kind == KindJSON {
+		if v.isLargeUint() {
+			return compareLarge(v, w)
+		} else if w.isLargeUint() {
+			return -compareLarge(w, v)
+		}
+	}
 	switch {
 	case v.kind == KindInt && w.kind == KindFloat:
 		return compareMixed(int64(v.bits), math.Float64frombits(w.bits))
@@ -31,6 +38,18 @@ func (v Value) Compare(w Value) int {
 		return cmp.Compare(int64(v.bits), int64(w.bits))
 	}
 	return cmp.Compare(v.text, w.text)
+}
+
+// compareLarge compares a uint64 that is too large for an int64 with any value.
+func compareLarge(v, w Value) int {
+	if m, ok := w.Uint(); ok {
+		n, _ := v.Uint()
+		return cmp.Compare(n, m)
+	}
+	if f, _ := w.Float(); f >= 1<<64 || w.kind > KindFloat {
+		return -1
+	}
+	return 1
 }
 
 // compareMixed avoids converting n, which would round it beyond 2⁵³.

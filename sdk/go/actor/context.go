@@ -78,14 +78,6 @@ func (c *Context) parse(as uint32, text string) (Value, bool) {
 	return v.keep(&c.arena), true
 }
 
-// number returns v as an int or a float, reading text if need be.
-func (c *Context) number(v Value) (Value, bool) {
-	if v.kind == KindString {
-		return c.parse(abi.ParseNumber, v.text)
-	}
-	return v, v.IsNumber()
-}
-
 // A Level is the importance of a line in the log.
 type Level uint8
 

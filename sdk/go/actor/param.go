@@ -167,7 +167,7 @@ func (p *Param) Zone() (zone Zone) {
 
 // Int returns a whole number.
 func (p *Param) Int() int64 {
-	v, _ := p.setup.ctx.number(p.Value())
+	v, _ := p.Value().Number()
 	n, ok := v.Int()
 	p.expect("int", ok, "a whole number")
 	return n
@@ -175,7 +175,7 @@ func (p *Param) Int() int64 {
 
 // Float returns a number.
 func (p *Param) Float() float64 {
-	v, _ := p.setup.ctx.number(p.Value())
+	v, _ := p.Value().Number()
 	f, ok := v.Float()
 	p.expect("float", ok, "a number")
 	return f

@@ -101,11 +101,10 @@ func (r Record) Value(f Field) Value {
 	return r.view(w).keep(&r.ctx.arena)
 }
 
-// Number returns a field as an int or a float, whichever holds it exactly.
-// Like Float and Int, it reads text such as "0071" too.
+// Number returns a field as [Value.Number] does. Like Float, Int and Uint, it reads text such as "+21.50" too.
 func (r Record) Number(f Field) (Value, error) {
-	if n, ok := r.ctx.number(r.view(r.field(f))); ok {
-		return n, nil
+	if n, ok := r.view(r.field(f)).Number(); ok {
+		return n.keep(&r.ctx.arena), nil
 	}
 	return Value{}, r.mismatch(f, "a number")
 }
@@ -137,11 +136,20 @@ func (r Record) Int(f Field) (int64, error) {
 	if Kind(w.kind) == KindInt {
 		return int64(w.bits), nil
 	}
-	v, _ := r.ctx.number(r.view(w))
+	v, _ := r.view(w).Number()
 	if n, ok := v.Int(); ok {
 		return n, nil
 	}
 	return 0, r.mismatch(f, "a whole number of 64 bits")
+}
+
+// Uint returns a field that is a whole number and not negative, such as an unsigned 64-bit counter.
+func (r Record) Uint(f Field) (uint64, error) {
+	v, _ := r.view(r.field(f)).Number()
+	if n, ok := v.Uint(); ok {
+		return n, nil
+	}
+	return 0, r.mismatch(f, "an unsigned whole number of 64 bits")
 }
 
 // Bool returns a field that is true or false, or 1 or 0, or one of those as text.

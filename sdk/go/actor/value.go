@@ -19,7 +19,7 @@ const (
 	KindInt
 	KindFloat
 	KindString
-	// KindJSON is the text of an object, an array, or a number too large for the other kinds.
+	// KindJSON is the text of an object, an array, or a number too large for the other kinds. See [Value.Uint].
 	KindJSON
 	KindTime
 	KindBytes
@@ -71,8 +71,8 @@ func (v Value) Kind() Kind { return v.kind }
 // Present reports whether v is neither missing nor null.
 func (v Value) Present() bool { return v.kind > KindNull }
 
-// IsNumber reports whether v is an int or a float.
-func (v Value) IsNumber() bool { return v.kind == KindInt || v.kind == KindFloat }
+// IsNumber reports whether v is an int, a float or an unsigned 64-bit integer. For text, see [Value.Number].
+func (v Value) IsNumber() bool { return v.kind-KindInt <= 1 || v.kind == KindJSON && v.isLargeUint() }
 
 // Bool returns v if it is a bool.
 func (v Value) Bool() (b, ok bool) { return v.kind == KindBool && v.bits != 0, v.kind == KindBool }
@@ -97,6 +97,9 @@ func (v Value) Float() (f float64, ok bool) {
 		return float64(int64(v.bits)), true
 	case KindFloat:
 		return math.Float64frombits(v.bits), true
+	case KindJSON:
+		n, ok := largeUint(v.text)
+		return float64(n), ok
 	}
 	return 0, false
 }

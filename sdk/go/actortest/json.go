@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"math/big"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,8 +12,20 @@ import (
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
 
-// extract returns a field of a record, as the host would find it.
+// failedReading matches the text that the host passes as null.
+var failedReading = regexp.MustCompile(
+	`^([+-]?(NaN|nan|NAN|[iI]nf|[iI]nfinity|INFINITY|nan\((ind|snan)\)|1\.#(IN.{0,4}|QNAN.{0,2}))|[+-]INF)$`)
+
+// extract returns a field of a record, as the host would pass it.
 func extract(r Record, name string) scalar {
+	s := findField(r, name)
+	if failedReading.MatchString(s.text) {
+		return scalar{kind: actor.KindNull}
+	}
+	return s
+}
+
+func findField(r Record, name string) scalar {
 	if item, ok := strings.CutPrefix(name, "@"); ok {
 		if value, ok := r.Meta[item]; ok {
 			return scalar{kind: actor.KindString, text: value}

@@ -85,6 +85,10 @@ func encodeRecord(buf []byte, at int, d *Description, rec *Record) ([]byte, erro
 			le.PutUint64(field[8:], value.Bits)
 			continue
 		}
+		if isFailedReading(value.Bytes) {
+			le.PutUint64(field[0:], uint64(record.Null))
+			continue
+		}
 		le.PutUint64(field[0:], span(int(value.Kind), len(value.Bytes)))
 		le.PutUint64(field[8:], uint64(len(buf)))
 		buf = append(buf, value.Bytes...)
@@ -110,6 +114,10 @@ func encodeRecord(buf []byte, at int, d *Description, rec *Record) ([]byte, erro
 	}
 	return buf, nil
 }
+
+// isFailedReading reports whether text is NaN or an infinity, which many senders of JSON put in quotes.
+// INF is left alone, since it is also a level in logs.
+func isFailedReading(text []byte) bool { return record.IsNotFinite(text) && string(text) != "INF" }
 
 func appendMeta(dst []byte, meta record.Meta) []byte {
 	dst = le.AppendUint32(dst, uint32(len(meta)))

@@ -1,6 +1,9 @@
 package record
 
-import "math"
+import (
+	"bytes"
+	"math"
+)
 
 // Kind is the type of a Value. The numbers are those of the module ABI.
 type Kind uint8
@@ -20,11 +23,13 @@ const (
 // A Value is one extracted field. The zero value is a missing field.
 type Value struct {
 	Kind Kind
+	// written is the length of the text that Written returns, which ends Bytes' capacity.
+	written uint16
 	// Bits holds a Bool, an Int or a Float.
 	Bits uint64
 	// Bytes holds Text, unescaped, or JSON. An Extractor that reads a Float from
 	// decimal text keeps that text here, since an event time such as
-	// 1461148512.123456789 has more digits than a float64. It is otherwise nil.
+	// 1461148512.123456789 has more digits than a float64. It is otherwise empty.
 	Bytes []byte
 }
 
@@ -50,3 +55,22 @@ func (v Value) Int() int64 { return int64(v.Bits) }
 
 // Float returns the number in a value of kind Float.
 func (v Value) Float() float64 { return math.Float64frombits(v.Bits) }
+
+// WithWritten returns v with the text that it was read from, such as the CSV cell TRUE or 1,10, for use as a key.
+func (v Value) WithWritten(text []byte, spare *Slab) Value {
+	size := len(v.Bytes)
+	switch {
+	case len(text) > math.MaxUint16:
+		return v
+	case size > 0 && !bytes.Equal(v.Bytes, text):
+		both := append(append(spare.Take(size+len(text)), v.Bytes...), text...)
+		v.Bytes = both[:size:len(both)]
+	default:
+		v.Bytes = text[:size:len(text)]
+	}
+	v.written = uint16(len(text))
+	return v
+}
+
+// Written returns the text that WithWritten gave v, if any.
+func (v Value) Written() []byte { return v.Bytes[cap(v.Bytes)-int(v.written) : cap(v.Bytes)] }

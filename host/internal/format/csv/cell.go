@@ -7,8 +7,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
-
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format/json"
 )
@@ -62,7 +60,9 @@ func split(row []byte, delimiter byte) []cell {
 // scalar returns the cell's value if it is null, a boolean or a JSON number.
 func (c cell) scalar() (record.Value, bool) {
 	if len(c.text) > 0 && (c.text[0] == '-' || isDigit(c.text[0])) {
-		return number(c.text)
+		if v, ok := number(c.text); ok {
+			return v, true
+		}
 	}
 	return c.keyword()
 }
@@ -73,8 +73,11 @@ func (c cell) keyword() (record.Value, bool) {
 		return record.BoolValue(true), true
 	case "false", "False", "FALSE":
 		return record.BoolValue(false), true
-	case "", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL":
+	case "", "NA", "N/A", "n/a", "#N/A", "null", "NULL":
 		return record.Value{Kind: record.Null}, !c.quoted
+	}
+	if record.IsNotFinite(c.text) {
+		return record.Value{Kind: record.Null}, true
 	}
 	return record.Value{}, false
 }
@@ -101,9 +104,17 @@ func (c cell) value(decimal decimal, spare *record.Slab) (record.Value, error) {
 		return c.anyValue(decimal, spare)
 	}
 	if v, ok := c.keyword(); ok {
-		return v, nil
+		return c.spelled(v, spare), nil
 	}
 	return record.TextValue(c.text), nil
+}
+
+// spelled adds the cell's text to a value, in case that becomes a key. Without spare it only becomes JSON.
+func (c cell) spelled(v record.Value, spare *record.Slab) record.Value {
+	if spare == nil || len(c.text) == 0 {
+		return v
+	}
+	return v.WithWritten(c.text, spare)
 }
 
 // isWords reports whether text needs no unescaping and cannot be a number, as names and times are.
@@ -135,16 +146,20 @@ var classes = func() (classes [256]byte) {
 func (c cell) anyValue(decimal decimal, spare *record.Slab) (record.Value, error) {
 	v, ok := c.scalar()
 	if ok && (v.Kind != record.Float || !decimal.comma()) {
+		// Of plain numbers, only those like 7.0 and -0 would make a key with another spelling.
+		if n := len(c.text); n > 1 && c.text[n-1] == '0' && !isDigit(c.text[n-2]) {
+			v = c.spelled(v, spare)
+		}
 		return v, nil
 	}
 	if n, ok := parseMarked(c.text); ok {
 		switch decimal.classify(n) {
 		case asFraction:
 			v, _ = number(n.appendPlain(spare.Take(len(c.text)), n.mark))
-			return v, nil
+			return c.spelled(v, spare), nil
 		case asThousands:
 			v, _ = number(n.appendPlain(spare.Take(len(c.text)), 0))
-			return v, nil
+			return c.spelled(v, spare), nil
 		case asAmbiguous:
 			return v, fmt.Errorf(
 				`%s could have a decimal mark or a thousands separator; set decimal = "," or decimal = "."`, c.text)
@@ -152,32 +167,25 @@ func (c cell) anyValue(decimal decimal, spare *record.Slab) (record.Value, error
 		}
 	}
 	if ok {
-		return v, nil
+		return c.spelled(v, spare), nil
 	}
 	text := c.unescape(spare)
 	if plain, ok := untypeset(text, spare); ok {
 		if v, err := (cell{text: plain}).value(decimal, spare); err != nil || v.Kind != record.Text {
-			return v, err
+			return c.spelled(v, spare), err
 		}
 	}
 	return record.TextValue(text), nil
 }
 
-// unescape returns the cell as UTF-8 with single quotes. What is not UTF-8 is read as Windows-1252.
+// unescape returns the cell with single quotes.
 func (c cell) unescape(spare *record.Slab) []byte {
-	isUTF8 := utf8.Valid(c.text)
-	if isUTF8 && (!c.quoted || bytes.IndexByte(c.text, '"') < 0) {
+	if !c.quoted || bytes.IndexByte(c.text, '"') < 0 {
 		return c.text
 	}
-	text := spare.Take(3 * len(c.text))
+	text := spare.Take(len(c.text))
 	for i := 0; i < len(c.text); i++ {
-		b := c.text[i]
-		if isUTF8 {
-			text = append(text, b)
-		} else {
-			text = utf8.AppendRune(text, charmap.Windows1252.DecodeByte(b))
-		}
-		if b == '"' && c.quoted {
+		if text = append(text, c.text[i]); c.text[i] == '"' {
 			i++
 		}
 	}

@@ -29,9 +29,12 @@ type marked struct {
 	fraction, thousands bool
 }
 
-// parseMarked reads numbers such as 23,5 and 1.234,5 and 1,234,567.
+// parseMarked reads numbers such as 23,5 and 1.234,5 and 1,234,567, and +021.50 as instruments write it.
 func parseMarked(text []byte) (n marked, ok bool) {
-	body := bytes.TrimPrefix(text, []byte("-"))
+	body, signed := text, len(text) > 0 && (text[0] == '-' || text[0] == '+')
+	if signed {
+		body = text[1:]
+	}
 	if len(body) == 0 || !isDigit(body[0]) {
 		return n, false
 	}
@@ -48,7 +51,7 @@ func parseMarked(text []byte) (n marked, ok bool) {
 	}
 	n = marked{text: text, mark: body[last]}
 	whole := body[:last]
-	plain := allDigits(whole) && (whole[0] != '0' || len(whole) == 1)
+	plain := allDigits(whole) && (whole[0] != '0' || len(whole) == 1 || signed)
 	n.fraction = isFraction(body[last+1:]) && (plain || isGrouped(whole, '.'+','-n.mark))
 	isAddress := bytes.Count(body, []byte(".")) == 3
 	n.thousands = isGrouped(body, n.mark) && !isAddress
@@ -57,7 +60,14 @@ func parseMarked(text []byte) (n marked, ok bool) {
 
 // appendPlain appends the number as JSON, with the given decimal mark, if any.
 func (n marked) appendPlain(dst []byte, mark byte) []byte {
-	for _, c := range n.text {
+	text := n.text
+	if text[0] == '-' {
+		dst = append(dst, '-')
+	}
+	for !isDigit(text[0]) || text[0] == '0' && isDigit(text[1]) {
+		text = text[1:]
+	}
+	for _, c := range text {
 		if c == mark {
 			dst = append(dst, '.')
 		} else if c != '.' && c != ',' {

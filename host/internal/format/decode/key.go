@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"slices"
@@ -40,7 +41,8 @@ func (e *MissingError) explain(rec *record.Record) error {
 // AppendKey appends the key that the named fields' values make. Keys are stored,
 // so their spelling must never change.
 //
-// One field gives its text. Numbers are canonical, so 1, 1.0 and "1" are one key.
+// One field gives its text, and a number keeps its spelling, so 1.10 and 1.1 are two keys. The exception
+// is JSON's 7.0, which is how many senders write 7.
 // Several fields are joined with /, and a / or \ inside them gets a \ before it.
 // Null metadata, such as a null Kafka key, is "". Any other field that is missing
 // or null is an error, as is a key longer than record.MaxKey.
@@ -51,19 +53,23 @@ func AppendKey(dst []byte, names []string, values []record.Value) ([]byte, error
 			dst = append(dst, '/')
 		}
 		part := len(dst)
-		switch v := values[i]; v.Kind {
+		v := values[i]
+		if text := v.Written(); len(text) > 0 {
+			v = record.TextValue(text)
+		}
+		switch v.Kind {
 		case record.Missing:
 			if name != "@kafka_key" {
 				return dst[:start], &MissingError{"key", name}
 			}
 		case record.Null:
 			if !strings.HasPrefix(name, "@") {
-				return dst[:start], fmt.Errorf("key = %q names a field that is null", name)
+				return dst[:start], nullError(name)
 			}
 		case record.Text:
 			dst = append(dst, v.Bytes[:min(len(v.Bytes), record.MaxKey+1)]...)
 		case record.Float:
-			dst = appendCanonical(dst, v.Float())
+			dst = appendFloat(dst, v)
 		default:
 			dst = json.AppendValue(dst, v)
 		}
@@ -78,7 +84,23 @@ func AppendKey(dst []byte, names []string, values []record.Value) ([]byte, error
 	return dst, nil
 }
 
-func appendCanonical(dst []byte, f float64) []byte {
+// AppendID is AppendKey for the id of a record. A cell such as NA is no id, or all such records would be repeats.
+func AppendID(dst []byte, names []string, values []record.Value) ([]byte, error) {
+	for i, name := range names {
+		if values[i].Kind == record.Null && len(values[i].Written()) > 0 {
+			return dst, nullError(name)
+		}
+	}
+	return AppendKey(dst, names, values)
+}
+
+func nullError(name string) error { return fmt.Errorf("key = %q names a field that is null", name) }
+
+func appendFloat(dst []byte, v record.Value) []byte {
+	if len(v.Bytes) > 0 && !bytes.HasSuffix(v.Bytes, []byte(".0")) {
+		return append(dst, v.Bytes...)
+	}
+	f := v.Float()
 	if f == math.Trunc(f) && math.Abs(f) < 1<<63 {
 		return strconv.AppendInt(dst, int64(f), 10)
 	}

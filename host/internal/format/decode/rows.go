@@ -1,16 +1,21 @@
 package decode
 
 import (
+	"bytes"
 	"context"
+	"errors"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format"
+	"github.com/brume-edge/brume/host/internal/format/formats"
+	"github.com/brume-edge/brume/host/internal/format/json"
 )
 
 // rows is a Decoder's state for formats whose messages are not JSON.
 type rows struct {
 	// decode is the format's Decoder, if it has one.
 	decode format.Decoder
+	spec   *format.Spec
 	// yield is Decoder.addRow, bound once so that no message allocates a closure.
 	yield func([]byte, record.Layout)
 
@@ -25,10 +30,37 @@ type rows struct {
 func (d *Decoder) decodeRows(ctx context.Context, msg *record.Message) error {
 	r := &d.rows
 	r.message, r.count, r.err = msg, 0, nil
-	if err := r.decode(ctx, msg.Payload, r.yield); err != nil {
+	payload, err := d.unwrap(msg.Payload)
+	if err != nil {
+		return err
+	}
+	if err := r.decode(ctx, payload, r.yield); err != nil {
 		return err
 	}
 	return r.err
+}
+
+// unwrap unpacks a gzipped payload, and drops the NULs after one that is text.
+func (d *Decoder) unwrap(payload []byte) ([]byte, error) {
+	if d.rows.spec == nil {
+		d.rows.spec, _ = formats.Lookup(d.opts.Format.Name) // New has found it.
+	}
+	isText := d.rows.spec.Text
+	if isGzip(payload) {
+		// Binary data may begin like gzip by chance.
+		if unpacked, err := d.unpack(payload); err == nil {
+			payload = unpacked
+		} else if isText || !errors.Is(err, errBadGzip) {
+			return nil, err
+		}
+	}
+	// In UTF-16, a NUL is half of a character.
+	if isText && payload[len(payload)-1] == 0 {
+		if trimmed := json.TrimNULs(payload); bytes.IndexByte(trimmed, 0) < 0 {
+			return trimmed, nil
+		}
+	}
+	return payload, nil
 }
 
 func (d *Decoder) addRow(row []byte, layout record.Layout) {

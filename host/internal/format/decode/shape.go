@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format/json"
@@ -32,9 +30,9 @@ var (
 // A shaper is a Decoder's state for messages that are not simply one JSON object.
 type shaper struct {
 	builder
-	each  record.Extractor
-	array [1]record.Value
-	text  []byte
+	mender mender
+	each   record.Extractor
+	array  [1]record.Value
 	// What is left of the bounds for the message.
 	records, bytes int
 	toldDisplaced  bool
@@ -51,34 +49,20 @@ func hasTopicFields(meta record.Meta) bool {
 
 func trimSpace(doc []byte) []byte { return bytes.Trim(doc, " \t\r\n") }
 
-// document decodes a JSON message that is not empty.
-func (d *Decoder) document(msg *record.Message, doc []byte) error {
+// strictDocument decodes a message that is not empty, if it is JSON.
+func (d *Decoder) strictDocument(msg *record.Message, doc []byte) error {
 	isObject := doc[0] == '{'
 	if !isObject {
 		doc = bytes.TrimPrefix(doc, byteOrderMark)
 		isObject = bytes.HasPrefix(trimSpace(doc), []byte("{"))
 	}
-	topic := hasTopicFields(msg.Meta)
-	if isObject && !topic && d.opts.Each == "" {
+	if isObject && !hasTopicFields(msg.Meta) && d.opts.Each == "" {
 		if d.skimmer != nil && d.skim(doc) {
 			return nil
 		}
 		return d.add(msg, doc, nil, validated)
 	}
-	if topic && isBareText(doc) {
-		d.shaper.text = json.AppendString(d.shaper.text[:0], trimSpace(doc))
-		doc = d.shaper.text
-	}
 	return d.reshape(msg, doc)
-}
-
-// isBareText tells text such as ON from JSON, whether that is valid or broken.
-func isBareText(doc []byte) bool {
-	doc = trimSpace(doc)
-	if len(doc) == 0 || doc[0] == '{' || doc[0] == '[' && (len(doc) == 1 || !unicode.IsLetter(rune(doc[1]))) {
-		return false
-	}
-	return !json.Valid(doc) && utf8.Valid(doc)
 }
 
 // reshape builds the records in a document. It keeps no part of doc.

@@ -40,11 +40,11 @@ func (f *framer) Head(s *format.Stream) (bool, error) {
 	const enough = 20
 	seen := 0
 	for line := range bytes.Lines(s.Data) {
-		line = bytes.TrimSpace(line)
+		line = bytes.TrimSpace(bytes.TrimLeft(line, "\x00"))
 		if len(line) == 0 {
 			continue
 		}
-		if s.Format.Name != "" || s.Pipe || line[0] == '{' || line[0] == '[' || Valid(line) {
+		if s.Format.Name != "" || s.Pipe || line[0] == '{' || line[0] == '[' || isMendable(line) {
 			return true, nil
 		}
 		if seen++; seen == enough {
@@ -99,7 +99,7 @@ func (f *framer) step(s *format.Stream) bool {
 		}
 	case first == ' ' || first == '\t':
 		f.indent++
-	case first == '\r' || first == ',':
+	case first == '\r' || first == ',' || first == 0:
 	case first == ']' && s.State == stateArray:
 		s.State = stateValues
 	case first == '[' && s.State != stateArray && s.State != stateLines:
@@ -143,7 +143,8 @@ func (f *framer) line(s *format.Stream) bool {
 		return false
 	}
 	f.indent = 0
-	if m := s.Emit(e); m != nil && m.Err == nil && s.Format.Name == "" && s.State == stateStart && !Valid(m.Payload) {
+	m := s.Emit(e)
+	if m != nil && m.Err == nil && s.Format.Name == "" && s.State == stateStart && !isMendable(m.Payload) {
 		m.Err = errNotJSON
 	}
 	return true
