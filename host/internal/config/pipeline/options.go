@@ -77,24 +77,20 @@ func inputOptions(in *Input) []Option {
 		text("each", &in.Each, "The field that holds an array of readings. Each element becomes a record."),
 		texts("key", &in.Key,
 			"The fields that key the state; `@name` reads metadata. Default: one key for all records."),
-		text("time", &in.Time,
-			"The field with the event time. Default: the broker's timestamp, else the time of arrival."),
+		timeOption(in),
 		textAs("time_format", func(format string) error {
 			if _, err := record.NewTimeParser(format, time.UTC); err != nil {
 				return err
 			}
 			in.TimeFormat = format
 			return nil
-		}, "How `time` is written. "+
+		}, "How `time` is written: a strftime pattern, a Go layout, `unix`, `unix_ms`, `unix_us`, `unix_ns`, "+
+			"`excel`, `filetime` or `ticks`. "+
 			"Default: RFC 3339 and its common spellings, or an epoch time whose size tells its unit."),
-		textAs("time_zone", func(name string) error {
-			zone, err := time.LoadLocation(name)
-			if err != nil {
-				return fmt.Errorf(`unknown time zone %q; use a name such as "Europe/Berlin", "UTC" or "Local"`, name)
-			}
-			in.TimeZone = zone
-			return nil
-		}, "The zone of times that name none, such as `Europe/Berlin`.").or("UTC"),
+		textAs("time_zone", func(name string) (err error) {
+			in.TimeZone, err = record.ParseZone(name)
+			return err
+		}, "The zone of times that name none, such as `Europe/Berlin`, or a fixed offset such as `+02:00`.").or("UTC"),
 	}, timeOptions(in), []Option{
 		text("dedupe", &in.Dedupe,
 			"The field that identifies a record within its key. Repeats are dropped and counted."),

@@ -104,9 +104,11 @@ type Input struct {
 	Key         []string
 
 	Time, TimeFormat string
-	TimeZone         *time.Location
-	Watermark        Watermark
-	MaxDelay         time.Duration
+	// MoreTime has the fields after the first, where time is a list.
+	MoreTime  []string
+	TimeZone  *time.Location
+	Watermark Watermark
+	MaxDelay  time.Duration
 	// AnyOrder is set for files with no max_delay: the watermark waits for every row that is yet to be read.
 	AnyOrder bool
 	// IdleAfter and MaxAhead are off at 0.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/brume-edge/brume/host/internal/format/decode"
 )
 
 // The defaults of max_delay and idle_after.
@@ -30,6 +32,31 @@ func (w Watermark) String() string { return watermarks[w] }
 
 // PerKey reports whether the input has watermark = "per_key".
 func (in *Input) PerKey() bool { return in.Watermark == KeyWatermark }
+
+func timeOption(in *Input) Option {
+	var fields []string
+	option := texts("time", &fields, "The field with the event time, or several that are joined by a space. "+
+		"Default: the broker's timestamp, else the time of arrival.")
+	set := option.set
+	option.set = func(value any) error {
+		if err := set(value); err != nil {
+			return err
+		}
+		if in.Time = fields[0]; len(fields) > 1 {
+			in.MoreTime = fields[1:]
+		}
+		return nil
+	}
+	return option
+}
+
+// Decoding returns the input's options that concern decoding.
+func (in *Input) Decoding() decode.Options {
+	return decode.Options{
+		Format: in.Format, Each: in.Each, Key: in.Key,
+		Time: in.Time, MoreTime: in.MoreTime, TimeFormat: in.TimeFormat, TimeZone: in.TimeZone,
+	}
+}
 
 func timeOptions(in *Input) []Option {
 	return []Option{

@@ -13,6 +13,15 @@ type clock struct {
 	// offset is in seconds east of UTC. It counts if zoned is set.
 	offset int
 	zoned  bool
+	// abbreviation, such as CEST, stands in place of offset.
+	abbreviation string
+}
+
+// set takes the date and time from t.
+func (c *clock) set(t time.Time) {
+	year, month, day := t.Date()
+	c.year, c.month, c.day, c.nanos = year, int(month), day, t.Nanosecond()
+	c.hour, c.minute, c.second = t.Clock()
 }
 
 func (c *clock) valid() bool {
@@ -21,62 +30,82 @@ func (c *clock) valid() bool {
 		(c.day <= 28 || c.day <= time.Date(c.year, time.Month(c.month+1), 0, 0, 0, 0, 0, time.UTC).Day())
 }
 
-// unix returns the seconds since 1970, in zone unless the clock has its own.
-func (c *clock) unix(zone *time.Location) int64 {
-	if c.zoned {
-		zone = time.UTC
+func (c *clock) in(zone *time.Location) time.Time {
+	return time.Date(c.year, time.Month(c.month), c.day, c.hour, c.minute, c.second, 0, zone)
+}
+
+// unix returns the seconds since 1970, in zone unless the clock has its own. Of two moments that the clock may
+// mean, it is the first. It is false for an abbreviation that zone does not use.
+func (c *clock) unix(zone *time.Location) (seconds int64, ok bool) {
+	offset, ok := c.offset, true
+	switch {
+	case c.abbreviation != "":
+		offset, ok = offsetOf(c.abbreviation, c.in(zone))
+	case !c.zoned && zone != time.UTC:
+		return firstOccurrence(c.in(zone)).Unix(), true
 	}
-	return time.Date(c.year, time.Month(c.month), c.day, c.hour, c.minute, c.second, 0, zone).Unix() - int64(c.offset)
+	return c.in(time.UTC).Unix() - int64(offset), ok
 }
 
 func isDateMark(c byte) bool { return c == '-' || c == '/' || c == '.' }
 
-// readISO reads a date with the year first, and then perhaps a time and a zone.
-func (c *clock) readISO(text []byte) bool {
+// readDate reads a date with the year first, or a dotted one with the day first, and then perhaps a time and a zone.
+func (c *clock) readDate(text []byte) bool {
 	s := cursor{text: text}
-	c.year = s.number(4, 4)
-	mark := s.peek()
-	if !isDateMark(mark) {
-		// The basic form of ISO 8601: 20240131T080000Z.
-		c.month, c.day = s.number(2, 2), s.number(2, 2)
-		s.need('T')
-		c.hour, c.minute, c.second = s.number(2, 2), s.number(2, 2), s.number(2, 2)
-		return c.readTail(&s)
+	first := s.number(1, 4)
+	switch mark := s.peek(); {
+	case s.at <= 2:
+		s.need('.')
+		c.day, c.month = first, s.number(1, 2)
+		s.need('.')
+		c.year = s.number(4, 4)
+	case s.at < 4:
+		return false
+	case isDateMark(mark):
+		s.need(mark)
+		c.year, c.month = first, s.number(1, 2)
+		s.need(mark)
+		c.day = s.number(1, 2)
+	default:
+		c.year, c.month, c.day = first, s.number(2, 2), s.number(2, 2)
 	}
-	s.need(mark)
-	c.month = s.number(1, 2)
-	s.need(mark)
-	c.day = s.number(1, 2)
-	if s.done() {
-		return true
+	if s.failed || s.done() {
+		return s.done()
 	}
-	if !s.take('T') && !s.take('t') {
+	if !s.take('T') && !s.take('t') && !s.take('_') {
+		s.take(',')
 		s.need(' ')
 		s.spaces()
 	}
+	return c.readTime(&s)
+}
+
+// readTime reads 8:00, 08:00:00.5 or 080000, and what may follow that.
+func (c *clock) readTime(s *cursor) bool {
 	c.hour = s.number(1, 2)
-	s.need(':')
-	c.minute = s.number(2, 2)
-	if !s.take(':') {
-		return c.readZone(&s)
+	basic := !s.take(':')
+	if c.minute = s.number(2, 2); basic || s.take(':') {
+		if c.second = s.number(2, 2); s.take('.') || s.take(',') {
+			c.nanos = s.fraction()
+		}
 	}
-	c.second = s.number(2, 2)
-	return c.readTail(&s)
-}
-
-// readTail reads what may follow the seconds.
-func (c *clock) readTail(s *cursor) bool {
-	if s.take('.') || s.take(',') {
-		c.nanos = s.fraction()
+	if s.spaces(); s.peek()|0x20 == 'a' || s.peek()|0x20 == 'p' {
+		c.readHalfDay(s)
 	}
-	return c.readZone(s)
-}
-
-func (c *clock) readZone(s *cursor) bool {
-	if s.spaces(); s.at < len(s.text) {
-		c.offset, c.zoned = s.zone(), true
+	if s.at < len(s.text) {
+		c.zone(s)
 	}
 	return s.done()
+}
+
+// readHalfDay reads AM or PM, if that is the next word.
+func (c *clock) readHalfDay(s *cursor) {
+	if capitals(s.text[s.at:]) > 2 {
+		return
+	}
+	half := s.halfDay()
+	c.hour, s.failed = c.hour%12+12*half, s.failed || c.hour < 1 || c.hour > 12
+	s.spaces()
 }
 
 // A cursor reads the parts of a time. It remembers a failure until done is called.
@@ -151,27 +180,4 @@ func (s *cursor) fraction() int {
 	return n
 }
 
-// zone reads Z, UTC, GMT, +01, +0100 or +01:00, and returns the offset in seconds.
-func (s *cursor) zone() int {
-	if s.take('Z') || s.take('z') {
-		return 0
-	}
-	named := s.word("UTC") || s.word("GMT")
-	sign := 1
-	switch {
-	case s.take('-'):
-		sign = -1
-	case named && s.peek() != '+':
-		return 0
-	default:
-		s.need('+')
-	}
-	hours, minutes := s.number(2, 2), 0
-	if s.take(':') || s.peek()-'0' <= 9 {
-		minutes = s.number(2, 2)
-	}
-	if hours > 23 || minutes > 59 {
-		s.failed = true
-	}
-	return sign * (hours*3600 + minutes*60)
-}
+func (s *cursor) follows(text string) bool { return bytes.HasPrefix(s.text[s.at:], []byte(text)) }

@@ -66,6 +66,8 @@ type Batch struct {
 	Rejects []Reject
 	// Arena holds the keys and payloads that decoding made.
 	Arena Arena
+	// Slack is how much later than they say the records' times may be. Only a first pass over files sets it.
+	Slack int64
 	// Ready is when it was decoded, on the engine's stopwatch, or 0.
 	Ready time.Duration
 }
@@ -76,6 +78,7 @@ func (b *Batch) Row(i int) []Value { return b.Values[i*b.Width : (i+1)*b.Width] 
 // Reset empties the batch and keeps its memory.
 func (b *Batch) Reset() {
 	b.Records, b.Values, b.Rejects = b.Records[:0], b.Values[:0], b.Rejects[:0]
+	b.Slack = 0
 	b.Arena.Reset()
 }
 
@@ -119,6 +122,8 @@ type Source struct {
 	Unit string
 	// Partition names the part of the input that has a watermark of its own, if any.
 	Partition string
+	// Decoded is true if its messages have been converted to UTF-8 and checked.
+	Decoded bool
 }
 
 func (o Origin) String() string {

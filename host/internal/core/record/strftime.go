@@ -34,6 +34,8 @@ func compilePattern(format string) (string, error) {
 	switch {
 	case !strings.ContainsAny(used, "Yy"):
 		return "", errors.New("has no year; add %Y")
+	case strings.Contains(used, "d") && !strings.ContainsAny(used, "mbBj"):
+		return "", errors.New("has a day but no month; the month is %m, and %M is the minute")
 	case strings.Contains(used, "I") != strings.Contains(used, "p"):
 		return "", errors.New("needs both %I and %p for a 12-hour clock, or %H alone")
 	}
@@ -43,6 +45,12 @@ func compilePattern(format string) (string, error) {
 // readPattern reads text as a compiled pattern says.
 func (c *clock) readPattern(pattern string, text []byte) bool {
 	s := cursor{text: text}
+	c.scan(pattern, &s)
+	return s.done()
+}
+
+// scan reads as much as the pattern describes.
+func (c *clock) scan(pattern string, s *cursor) {
 	c.month, c.day = 1, 1
 	yearDay, halfDay := -1, 0
 	for i := 0; i < len(pattern) && !s.failed; i++ {
@@ -72,12 +80,16 @@ func (c *clock) readPattern(pattern string, text []byte) bool {
 		case 'a', 'A':
 			s.name(7, func(i int) string { return time.Weekday(i).String() })
 		case 'H':
-			c.hour = s.number(1, 2)
+			if n := c.readShortClock(pattern[i+1:], s); n > 0 {
+				i += n
+			} else {
+				c.hour = s.number(1, 2)
+			}
 		case 'I':
 			hour := s.number(1, 2)
 			c.hour, s.failed = hour%12, hour < 1 || hour > 12
 		case 'p':
-			halfDay = s.name(2, func(i int) string { return [...]string{"AM", "PM"}[i] })
+			halfDay = s.halfDay()
 		case 'M':
 			c.minute = s.number(1, 2)
 		case 'S':
@@ -90,7 +102,7 @@ func (c *clock) readPattern(pattern string, text []byte) bool {
 		case 'f':
 			c.nanos = s.fraction()
 		case 'z', 'Z':
-			c.offset, c.zoned = s.zone(), true
+			c.zone(s)
 		default:
 			s.need('%')
 		}
@@ -100,7 +112,27 @@ func (c *clock) readPattern(pattern string, text []byte) bool {
 		year, month, day := time.Date(c.year, 1, yearDay, 0, 0, 0, 0, time.UTC).Date()
 		c.month, c.day, s.failed = int(month), day, s.failed || year != c.year
 	}
-	return s.done()
+}
+
+// readShortClock reads a time such as 830 for %H%M, which has lost its leading zeros by being a number.
+// rest is the pattern after %H. It returns how much of that it has read, which is 0 for any other text.
+func (c *clock) readShortClock(rest string, s *cursor) int {
+	digits, _ := cutDigits(s.text[s.at:])
+	if rest != "%M" && rest != "%M%S" || len(digits) >= len(rest)+2 || len(digits) > 1 && digits[0] == '0' ||
+		s.at > 0 && s.text[s.at-1]-'0' <= 9 {
+		return 0
+	}
+	n := s.number(1, len(digits))
+	if rest == "%M%S" {
+		n, c.second = n/100, n%100
+	}
+	c.hour, c.minute = n/100, n%100
+	return len(rest)
+}
+
+// halfDay reads AM as 0 and PM as 1.
+func (s *cursor) halfDay() int {
+	return s.name(2, func(i int) string { return [...]string{"AM", "PM"}[i] })
 }
 
 // name reads one of count English names, whole or as three letters, and returns its index.

@@ -26,9 +26,14 @@ type Options struct {
 	// Time names the field with the event time. See record.NewTimeParser for the other two.
 	Time, TimeFormat string
 	TimeZone         *time.Location
+	// MoreTime names further fields, whose text follows that of Time after a space.
+	MoreTime []string
+	// History, if set, goes on from an earlier Decoder of the input.
+	History *History
 	// Fields are extracted into each batch's Values.
 	Fields []string
-	// TimeOnly says that only the records' times are needed. A message that would be a reject may then be a record.
+	// TimeOnly says that only the records' times are needed. A message that would be a reject may then be a record,
+	// and a time may be too early by the batch's Slack.
 	TimeOnly bool
 	// CacheDir keeps a registry's schemas between runs. If it is empty, they are kept in memory.
 	CacheDir string
@@ -41,10 +46,19 @@ type Decoder struct {
 	opaque bool
 	times  *record.TimeParser
 	// reader reads fields, which are opts.Fields and then any others that the key and time need.
-	reader *Reader
-	fields []string
-	keyAt  []int
-	timeAt int
+	reader     *Reader
+	fields     []string
+	keyAt      []int
+	timeAt     int
+	moreTimeAt []int
+
+	history *History
+	changes clockChanges
+	joined  record.Value
+	// local lists the batch's times that are near a change of the clocks.
+	local []localTime
+	// stop is why the input cannot go on.
+	stop error
 
 	// The batch being filled, and its time of arrival.
 	batch *record.Batch
@@ -72,9 +86,15 @@ func New(opts Options) (*Decoder, error) {
 	if opts.Time != "" {
 		d.timeAt = d.place(opts.Time)
 	}
+	for _, name := range opts.MoreTime {
+		d.moreTimeAt = append(d.moreTimeAt, d.place(name))
+	}
+	d.history, d.changes.zone = cmp.Or(opts.History, new(History)), cmp.Or(opts.TimeZone, time.UTC)
 	d.reader = NewReader(d.fields, opts.Format.MaxDepth)
 	d.shaper.each = json.NewExtractor([]string{opts.Each}, opts.Format.MaxDepth)
-	d.skimmer = newSkimmer(opts)
+	if len(opts.MoreTime) == 0 {
+		d.skimmer = newSkimmer(opts)
+	}
 	d.rows.yield = d.addRow
 
 	spec, err := formats.Lookup(opts.Format.Name)
@@ -106,11 +126,12 @@ func (d *Decoder) place(field string) int {
 // for what cannot be decoded. The batch points into the messages' bytes and its own
 // memory, so it stays valid while other batches are decoded.
 //
-// Decode waits while a schema registry that it needs is down. It fails only if ctx ends meanwhile.
+// Decode waits while a schema registry that it needs is down. It fails if ctx ends meanwhile,
+// and with a stream.Fatal error at a time that needs time_format to be read rightly.
 func (d *Decoder) Decode(ctx context.Context, msgs []record.Message, now int64, into *record.Batch) error {
 	into.Reset()
 	into.Width = len(d.opts.Fields)
-	d.batch, d.now = into, now
+	d.batch, d.now, d.local, d.stop = into, now, d.local[:0], nil
 	for i := range msgs {
 		records, rejects := len(into.Records), len(into.Rejects)
 		err := d.message(ctx, &msgs[i])
@@ -123,7 +144,11 @@ func (d *Decoder) Decode(ctx context.Context, msgs []record.Message, now int64, 
 		d.undo(records, rejects)
 		d.reject(&msgs[i], err)
 	}
-	return nil
+	if d.opts.TimeOnly && d.changes.zone != time.UTC {
+		d.noteSlack()
+	}
+	d.placeLocalTimes()
+	return d.stop
 }
 
 func (d *Decoder) reject(msg *record.Message, cause error) {
@@ -158,6 +183,9 @@ func (d *Decoder) message(ctx context.Context, msg *record.Message) error {
 func (d *Decoder) undo(records, rejects int) {
 	b := d.batch
 	b.Records, b.Values, b.Rejects = b.Records[:records], b.Values[:records*b.Width], b.Rejects[:rejects]
+	for len(d.local) > 0 && d.local[len(d.local)-1].record >= records {
+		d.local = d.local[:len(d.local)-1]
+	}
 }
 
 // A treatment says whether a payload must be valid.
@@ -231,11 +259,5 @@ func (d *Decoder) setKeyAndTime(rec *record.Record, row []record.Value) (err err
 	if d.opts.Time == "" {
 		return nil
 	}
-	if row[d.timeAt].Kind == record.Missing {
-		return &MissingError{"time", d.opts.Time}
-	}
-	if rec.Time, err = d.times.Parse(row[d.timeAt]); err != nil {
-		return fmt.Errorf("time = %q: %w", d.opts.Time, err)
-	}
-	return nil
+	return d.setTime(rec, row)
 }

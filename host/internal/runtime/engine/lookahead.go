@@ -31,8 +31,9 @@ func (l *Lookahead) Add(batch *record.Batch, horizon int64) {
 		switch t, row := batch.Records[i].Time, l.rows+int64(i+rejects); {
 		case t > horizon:
 		case row == 0 || t >= l.latest:
-			l.latest = t
+			l.latest = add(t, batch.Slack)
 		default:
+			l.latest = max(l.latest, add(t, batch.Slack))
 			l.addDip(dip{row, t})
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/base/wire"
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/host/internal/format/decode"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
@@ -81,6 +83,8 @@ func CheckEntry(space store.Space, rest, value []byte) (known bool, err error) {
 	switch space {
 	case store.Watermarks:
 		err = new(newInputClock("")).parse(value)
+	case store.Sequences:
+		err = new(decode.History).Restore(stream.Pages{string(rest): value})
 	case store.SeenIDs:
 		_, err = ParseSeen(value)
 	case store.SeenOrder, store.Timers:

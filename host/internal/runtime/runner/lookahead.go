@@ -25,7 +25,7 @@ func (in *reader) lookAhead(ctx context.Context) *engine.Lookahead {
 	quiet := slog.New(slog.DiscardHandler)
 	first := rereader.Reread(quiet)
 	defer first.Close(ctx)
-	options := in.runner.decoding(in.index, in.spec.Format, nil)
+	options := in.runner.decoding(in.index)
 	options.Log, options.TimeOnly = quiet, true
 	decoder, err := decode.New(options)
 	if err != nil || first.Start(in.resume) != nil {

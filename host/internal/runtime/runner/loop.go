@@ -180,6 +180,7 @@ func (l *loop) step(b *batch) error {
 	if p.mustWrite = p.mustWrite || d.MustWrite; d.ReceiptPages != nil {
 		p.receipts[in.index] = d.ReceiptPages
 	}
+	p.addSequences(in.spec.Name, b.sequences, !in.traits.Replayable)
 	switch messages := len(d.Messages) + len(d.Carried); {
 	case d.Ack == nil:
 	case in.traits.Replayable:

@@ -14,6 +14,8 @@ type pending struct {
 	positions [][]byte
 	// receipts likewise has each input's newest Delivery.ReceiptPages.
 	receipts []func() stream.Pages
+	// sequences are changes to the space of that name, by their keys.
+	sequences map[string][]byte
 	// acks have senders waiting for them; laterAcks can wait for a commit that is made anyway.
 	acks, laterAcks []func()
 	letters         [][]byte
@@ -62,6 +64,16 @@ func (p *pending) DeadLetter(letter *store.DeadLetter) {
 	}
 }
 
+// addSequences takes the changes to an input's history. They must be written if the input cannot read again.
+func (p *pending) addSequences(input string, pages stream.Pages, mustWrite bool) {
+	for name, page := range pages {
+		if p.sequences == nil {
+			p.sequences = map[string][]byte{}
+		}
+		p.sequences[string(store.Sequences.Of(input))+name], p.mustWrite = page, p.mustWrite || mustWrite
+	}
+}
+
 // cut takes everything for a commit.
 func (p *pending) cut() *commit {
 	r := p.runner
@@ -84,6 +96,9 @@ func (p *pending) cut() *commit {
 		for name, page := range receipts() {
 			c.changes = append(c.changes, store.Change{Key: append(prefix, name...), Value: page})
 		}
+	}
+	for key, page := range p.sequences {
+		c.changes = append(c.changes, store.Change{Key: []byte(key), Value: page})
 	}
 	for _, d := range r.drains {
 		c.changes, d.added, d.prompt = d.queue.Cut(c.changes), false, false

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,7 @@ type reader struct {
 	// awaited says that something waited for its watermark at the start.
 	awaited bool
 	decoder *decode.Decoder
+	history decode.History
 	// fields is set when a swapped actor needs other fields decoded.
 	fields  atomic.Pointer[[]string]
 	retrier retrier
@@ -54,6 +56,8 @@ type batch struct {
 	reader   *reader
 	delivery stream.Delivery
 	records  record.Batch
+	// sequences are the changes that its records made to the reader's history.
+	sequences stream.Pages
 	// ahead may come with an input's first batch.
 	ahead *engine.Lookahead
 	// read is when it was read, on the stopwatch.
@@ -63,17 +67,33 @@ type batch struct {
 	failure     error
 }
 
-func (r *Runner) newDecoder(index int, format record.Format, fields []string) (*decode.Decoder, error) {
-	return decode.New(r.decoding(index, format, fields))
+func (r *Runner) newDecoder(
+	input int, format record.Format, fields []string, h *decode.History,
+) (*decode.Decoder, error) {
+	options := r.decoding(input)
+	options.Format, options.Fields, options.History = format, fields, h
+	return decode.New(options)
 }
 
-func (r *Runner) decoding(index int, format record.Format, fields []string) decode.Options {
-	spec := r.cfg.Pipeline.Inputs[index]
-	return decode.Options{
-		Format: format, Each: spec.Each, Key: spec.Key, Time: spec.Time,
-		TimeFormat: spec.TimeFormat, TimeZone: spec.TimeZone,
-		Fields: fields, CacheDir: r.cfg.Resume.CacheDir, Log: r.cfg.Log.With("node", spec.Name),
+func (r *Runner) decoding(input int) decode.Options {
+	spec := r.cfg.Pipeline.Inputs[input]
+	options := spec.Decoding()
+	options.CacheDir, options.Log = r.cfg.Resume.CacheDir, r.cfg.Log.With("node", spec.Name)
+	return options
+}
+
+// restoreHistory tells h what earlier runs saw of an input's times.
+func (r *Runner) restoreHistory(input string, h *decode.History) error {
+	clock, err := engine.LoadClock(r.cfg.Store, input)
+	if err != nil {
+		return err
 	}
+	h.Saw(clock.Watermark)
+	for _, latest := range clock.Latest {
+		h.Saw(latest)
+	}
+	pages, err := readPages(r.cfg.Store, store.Sequences.Of(input))
+	return cmp.Or(err, h.Restore(pages))
 }
 
 func (r *Runner) startInputs(reading context.Context, batches chan<- *batch, running *sync.WaitGroup) error {
@@ -100,7 +120,10 @@ func (r *Runner) startInput(index int, spec *pipeline.Input) (err error) {
 	for range readAhead {
 		in.free <- &batch{reader: in}
 	}
-	if in.decoder, err = r.newDecoder(index, spec.Format, r.engine.Fields(index)); err != nil {
+	if err := r.restoreHistory(spec.Name, &in.history); err != nil {
+		return err
+	}
+	if in.decoder, err = r.newDecoder(index, spec.Format, r.engine.Fields(index), &in.history); err != nil {
 		return err
 	}
 	in.resume, in.awaited = r.cfg.resume(spec.Name), r.engine.Awaited(index)
@@ -197,12 +220,12 @@ func (in *reader) fill(ctx context.Context, b *batch) (err error) {
 func (in *reader) decode(ctx context.Context, b *batch) (err error) {
 	r := in.runner
 	if fields := in.fields.Swap(nil); fields != nil {
-		if in.decoder, err = r.newDecoder(in.index, in.spec.Format, *fields); err != nil {
+		if in.decoder, err = r.newDecoder(in.index, in.spec.Format, *fields, &in.history); err != nil {
 			return stream.Fatal(err)
 		}
 	}
 	b.read = r.stopwatch()
 	err = in.decoder.Decode(ctx, b.delivery.Messages, r.clock.now(), &b.records)
-	b.records.Ready = r.stopwatch()
+	b.records.Ready, b.sequences = r.stopwatch(), in.history.Changes()
 	return err
 }

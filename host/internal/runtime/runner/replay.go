@@ -68,7 +68,11 @@ func (l *loop) replayInput(ctx context.Context, input int, letter *store.DeadLet
 	}
 	key := decoderKey{input, format.Name}
 	if l.replay.decoders[key] == nil {
-		if l.replay.decoders[key], err = l.newDecoder(input, format, l.engine.Fields(input)); err != nil {
+		history := new(decode.History)
+		if err := l.restoreHistory(letter.Node, history); err != nil {
+			return err
+		}
+		if l.replay.decoders[key], err = l.newDecoder(input, format, l.engine.Fields(input), history); err != nil {
 			return err
 		}
 	}

@@ -28,6 +28,7 @@ const (
 
 	Positions  Space = 'p' // input
 	Receipts   Space = 'a' // input
+	Sequences  Space = 'q' // input, hash of a key: how its local times ran when clocks were last set back
 	Watermarks Space = 'w' // input or channel output
 	SeenIDs    Space = 'd' // input, then scoped key, id; alone, the clock that ids age by
 	SeenOrder  Space = 'e' // input, time, scoped key, id
@@ -43,7 +44,7 @@ const (
 
 // The spaces that hold each kind of node's data.
 var (
-	InputSpaces  = []Space{Positions, Receipts, Watermarks, SeenIDs, SeenOrder, Keyed, Timers}
+	InputSpaces  = []Space{Positions, Receipts, Sequences, Watermarks, SeenIDs, SeenOrder, Keyed, Timers}
 	ActorSpaces  = []Space{Keyed, Collections, Timers, Held}
 	OutputSpaces = []Space{Outbox, Cursors, Watermarks}
 )

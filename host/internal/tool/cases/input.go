@@ -28,6 +28,7 @@ type input struct {
 	partitions []string
 	sent       map[string]int64
 	ended      bool
+	history    decode.History
 
 	simulator stream.Input
 	// unread is the rest of the simulator's last delivery.
@@ -39,11 +40,10 @@ func (w *world) feed(ctx context.Context, f *feed) error {
 	if formats.Of(format).Binary && f.messages == nil {
 		format = jsonFormat(format) // An Avro file's messages bring their schema.
 	}
-	decoder, err := decode.New(decode.Options{
-		Format: format, Each: spec.Each, Key: spec.Key, Time: spec.Time,
-		TimeFormat: spec.TimeFormat, TimeZone: spec.TimeZone,
-		Fields: w.engine.Fields(f.input), Log: w.app.Log,
-	})
+	options := spec.Decoding()
+	options.Format, options.Fields, options.Log = format, w.engine.Fields(f.input), w.app.Log
+	options.History = &w.inputs[f.input].history
+	decoder, err := decode.New(options)
 	if err != nil {
 		return err
 	}
@@ -61,12 +61,17 @@ func (w *world) feed(ctx context.Context, f *feed) error {
 		return w.simulate(ctx, f, step)
 	}
 	if spec.AnyOrder {
+		options.History, options.TimeOnly = nil, true
+		first, err := decode.New(options)
+		if err != nil {
+			return err
+		}
 		var ahead engine.Lookahead
-		err := f.read(func(messages []record.Message) error {
+		err = f.read(func(messages []record.Message) error {
 			for i := range messages {
 				messages[i].Meta, messages[i].Time = f.meta, f.timestamp
 			}
-			err := decoder.Decode(ctx, messages, w.now, &batch)
+			err := first.Decode(ctx, messages, w.now, &batch)
 			ahead.Add(&batch, engine.Horizon(spec, w.now))
 			return err
 		})

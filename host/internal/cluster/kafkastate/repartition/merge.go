@@ -116,7 +116,7 @@ func (m *merger) entry(task int, key, value []byte) error {
 	node, rest, _ := store.CutNode(key)
 	switch space := store.Space(key[0]); space {
 	case store.Manifests, store.Layouts, store.Positions, store.Watermarks, store.SeenIDs,
-		store.SeenOrder, store.Outbox, store.Cursors, store.LetterIndex:
+		store.SeenOrder, store.Outbox, store.Cursors, store.LetterIndex, store.Sequences:
 		return nil // They are merged node by node, or mean something only to one task.
 	case store.DeadLetters:
 		number, _, err := store.ParseDeadLetter(key, value)

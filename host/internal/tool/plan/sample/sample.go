@@ -56,10 +56,9 @@ func Measure(
 		if files[in.Name] == "" {
 			continue
 		}
-		decoder, err := decode.New(decode.Options{
-			Format: in.Format, Each: in.Each, Key: in.Key, Time: in.Time, TimeFormat: in.TimeFormat,
-			TimeZone: in.TimeZone, Fields: r.engine.Fields(i), Log: a.Log,
-		})
+		options := in.Decoding()
+		options.Fields, options.Log = r.engine.Fields(i), a.Log
+		decoder, err := decode.New(options)
 		if err = cmp.Or(err, p.Inputs[i].Start(stream.Resume{})); err != nil {
 			return nil, fmt.Errorf("the sample for %s: %w", in.Name, err)
 		}
