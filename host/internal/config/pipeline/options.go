@@ -140,7 +140,7 @@ func actorOptions(a *Actor, from *[]string) []Option {
 }
 
 func outputOptions(out *Output, from *[]string) []Option {
-	return slices.Concat([]Option{fromOption(from)}, formatOptions(&out.Format), []Option{
+	return slices.Concat([]Option{fromOption(from)}, outputFormatOptions(&out.Format), []Option{
 		texts("fields", &out.Fields, "Keeps only these fields."),
 		text("id_field", &out.IDField,
 			"Puts `brume_id` in the payload, under this name. Otherwise it is a header or user property."),

@@ -13,7 +13,7 @@ import (
 // The parts that suggested patterns are made of.
 var (
 	datePatterns = strings.Split("%d/%m/%Y|%m/%d/%Y|%d-%m-%Y|%m-%d-%Y|%d.%m.%Y|%m.%d.%Y|%d %m %Y|%m %d %Y|"+
-		"%d/%m/%y|%m/%d/%y|%y/%m/%d|%d-%m-%y|%m-%d-%y|%y-%m-%d|%d.%m.%y|%y.%m.%d|"+
+		"%d/%m/%y|%m/%d/%y|%y/%m/%d|%d-%m-%y|%m-%d-%y|%y-%m-%d|%d.%m.%y|%m.%d.%y|%y.%m.%d|"+
 		"%Y-%m-%d|%Y/%m/%d|%Y.%m.%d|%Y %m %d|%Y-%b-%d|"+
 		"%d-%b-%Y|%d-%b-%y|%d/%b/%Y|%d %b %Y|%b %d %Y|%b %d, %Y|%a, %d %b %Y|%a %b %d %Y", "|")
 	dateEnds      = []string{" ", "T", ", ", "_", "-", ":"}

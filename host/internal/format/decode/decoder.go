@@ -2,6 +2,7 @@
 package decode
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -44,7 +45,10 @@ type Options struct {
 type Decoder struct {
 	opts   Options
 	opaque bool
-	times  *record.TimeParser
+	// text says that messages are text in charset.
+	text    bool
+	charset format.Charset
+	times   *record.TimeParser
 	// reader reads fields, which are opts.Fields and then any others that the key and time need.
 	reader     *Reader
 	fields     []string
@@ -101,6 +105,7 @@ func New(opts Options) (*Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
+	d.text, d.charset = spec.Text, format.CharsetOf(opts.Format)
 	if d.opaque = spec.Opaque; d.opaque && opts.Each != "" {
 		return nil, fmt.Errorf("each cannot look inside format %q; remove one of them", spec.Name)
 	}
@@ -171,12 +176,34 @@ func (d *Decoder) message(ctx context.Context, msg *record.Message) error {
 			len(msg.Payload), d.opts.Format.MaxSize)
 	case msg.Layout != nil:
 		return d.row(msg, msg.Payload, msg.Layout)
+	}
+	if source := msg.Origin.Source; d.text && (source == nil || !source.Decoded) {
+		var err error
+		if msg, err = d.toUTF8(msg); err != nil {
+			return err
+		}
+	}
+	switch {
 	case len(msg.Payload) == 0 || d.opaque:
 		return d.add(msg, msg.Payload, nil, opaque)
 	case d.rows.decode == nil:
 		return d.document(msg, msg.Payload)
 	}
 	return d.decodeRows(ctx, msg)
+}
+
+// toUTF8 returns msg, or a copy if its payload had to be converted. Compressed bytes are not yet text.
+func (d *Decoder) toUTF8(msg *record.Message) (*record.Message, error) {
+	if len(msg.Payload) == 0 || bytes.HasPrefix(msg.Payload, []byte("\x1f\x8b")) {
+		return msg, nil
+	}
+	text, err := d.charset.Decode(msg.Payload)
+	if err != nil || len(text) == len(msg.Payload) && &text[0] == &msg.Payload[0] {
+		return msg, err
+	}
+	converted := *msg
+	converted.Payload = text
+	return &converted, nil
 }
 
 // undo cuts the batch back. A message that is rejected whole must not also leave records.

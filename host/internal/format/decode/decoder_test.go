@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format"
 	"github.com/brume-edge/brume/host/internal/format/json"
 	"github.com/brume-edge/brume/internal/must"
 )
@@ -124,7 +125,7 @@ func TestDecode(t *testing.T) {
 				`"m1" 1 {"machine":"m1","value":"x"} "x" "plant/m1/temp"`,
 				`"m1" 1 {"machine":"m1","payload_machine":"other","value":true} true "plant/m1/temp"`,
 				`! {"broken: invalid JSON at byte 9: expected text or a closing quote, found the end`,
-				"! \xff: invalid JSON at byte 1: expected a value, found \"\\xff\"",
+				"! \xff: " + format.ErrNotUTF8.Error(),
 			},
 		},
 		{

@@ -80,7 +80,7 @@ func (d *dedupe) prepare(batch *record.Batch) error {
 	for i := range batch.Records {
 		var problem error
 		d.buf = store.AppendScoped(append(d.buf[:0], d.ids...), batch.Records[i].Key)
-		if key, err := decode.AppendKey(d.buf, d.field, batch.Row(i)[d.column:][:1]); err != nil {
+		if key, err := decode.AppendID(d.buf, d.field, batch.Row(i)[d.column:][:1]); err != nil {
 			problem = fmt.Errorf("dedupe: %w", err)
 		} else {
 			d.buf = key

@@ -6,6 +6,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format"
 	"github.com/brume-edge/brume/host/internal/format/decode"
 	"github.com/brume-edge/brume/host/internal/format/formats"
 	"github.com/brume-edge/brume/host/internal/state/outbox"
@@ -61,18 +62,20 @@ func (l *loop) replayInput(ctx context.Context, input int, letter *store.DeadLet
 	if letter.Time != record.NoTime {
 		msg.Time = letter.Time
 	}
-	format := l.cfg.Pipeline.Inputs[input].Format
+	as := l.cfg.Pipeline.Inputs[input].Format
 	if letter.Replay != nil {
 		// It was a row of a file, whose name may have been all that gave the format.
-		msg.Payload, format = letter.Replay, formats.ForReplay(letter.Replay, format)
+		msg.Payload, as = letter.Replay, formats.ForReplay(letter.Replay, as)
 	}
-	key := decoderKey{input, format.Name}
+	// A letter from a file has been converted already.
+	msg.Origin.Source.Decoded = format.IsUTF8(msg.Payload)
+	key := decoderKey{input, as.Name}
 	if l.replay.decoders[key] == nil {
 		history := new(decode.History)
 		if err := l.restoreHistory(letter.Node, history); err != nil {
 			return err
 		}
-		if l.replay.decoders[key], err = l.newDecoder(input, format, l.engine.Fields(input), history); err != nil {
+		if l.replay.decoders[key], err = l.newDecoder(input, as, l.engine.Fields(input), history); err != nil {
 			return err
 		}
 	}
