@@ -37,7 +37,7 @@ func ParseDocument(file string, raw []byte) (*Document, error) {
 
 // ParseDocumentOf is ParseDocument for another kind of file, with its own limit in bytes.
 func ParseDocumentOf(file, kind string, raw []byte, limit int) (*Document, error) {
-	doc, problems := decode(file, kind, raw, limit)
+	doc, problems := decodeTOML(file, kind, raw, limit)
 	return doc, problems.Err()
 }
 
@@ -47,7 +47,7 @@ func LoadDocumentOf(file, kind string, limit int) (*Document, Problems) {
 	if problems != nil {
 		return nil, problems
 	}
-	return decode(file, kind, raw, limit)
+	return decodeTOML(file, kind, raw, limit)
 }
 
 // Line returns the line of the deepest part of path that is in the file.

@@ -55,7 +55,7 @@ type reader struct {
 // or holds test cases. Otherwise it holds every node that is usable, and only the edges
 // between those, so that the caller can check them further and report all together.
 func (ps Parser) Parse(file string, text []byte) (*Pipeline, Problems) {
-	doc, problems := decode(file, "pipeline", text, MaxFileSize)
+	doc, problems := decodeTOML(file, "pipeline", text, MaxFileSize)
 	if problems != nil {
 		return nil, problems
 	}

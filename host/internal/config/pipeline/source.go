@@ -87,8 +87,8 @@ func tooLarge(file, kind string, limit int) Problems {
 	}
 }
 
-// decode parses a file's bytes as TOML. Messages call it a file of that kind.
-func decode(file, kind string, raw []byte, limit int) (*Document, Problems) {
+// decodeTOML parses a file's bytes as TOML. Messages call it a file of that kind.
+func decodeTOML(file, kind string, raw []byte, limit int) (*Document, Problems) {
 	fail := func(line int, format string, args ...any) (*Document, Problems) {
 		return nil, Problems{{File: file, Line: line, Message: oneLine(fmt.Sprintf(format, args...))}}
 	}
