@@ -27,10 +27,11 @@ func (d *detect) Setup(s *actor.Setup) error {
 	s.Describe("detect", "Emits a record when watched fields change.")
 
 	watched := s.Param("fields", "The fields to watch.").Required()
-	if d.watched = declare(watched); len(d.watched.names) == 0 {
+	if d.watched = declare(watched, (*actor.Param).Field); len(d.watched.names) == 0 {
 		watched.Refuse("must name at least one field")
 	}
-	d.kept = declare(s.Param("keep", "Fields to copy into each emitted record."), "key", "time", "changes")
+	keep := s.Param("keep", "Fields to copy into each emitted record.")
+	d.kept = declare(keep, (*actor.Param).Identifier, "key", "time", "changes")
 
 	deadband := s.Param("deadband", "The least change from the last reported number that counts.").Default(0)
 	if d.deadband = deadband.Float(); d.deadband < 0 || math.IsNaN(d.deadband) {
@@ -43,9 +44,9 @@ func (d *detect) Setup(s *actor.Setup) error {
 }
 
 // declare reads a list of names, which become members of an object and so must differ.
-func declare(list *actor.Param, reserved ...string) (all fields) {
+func declare(list *actor.Param, as func(*actor.Param) actor.Field, reserved ...string) (all fields) {
 	for _, item := range list.List() {
-		field, name := item.Field(), item.String()
+		field, name := as(item), item.String()
 		if slices.Contains(reserved, name) {
 			item.Refuse("cannot be " + name + ", which every emitted record already has")
 		} else if slices.Contains(all.names, name) {

@@ -131,3 +131,12 @@ func TestBadParams(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestKeptFieldsKeepTheirSpelling(t *testing.T) {
+	h := actortest.New(t, detect.New, actortest.Params{"fields": []string{"v"}, "keep": []string{"id", "v"}})
+	h.SendJSON("m", `{"v":1.0}`, `{"v":1.00}`, `{"v":2.50,"id":1.10}`)
+	const want = `{"key":"m","time":"1970-01-01T00:00:00Z","changes":{"v":2.5},"id":1.10,"v":2.50}`
+	if got := h.Take(""); len(got) != 1 || got[0].Payload != want {
+		t.Errorf("got %v", got)
+	}
+}

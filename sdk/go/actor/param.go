@@ -149,10 +149,15 @@ func (p *Param) OneOf(choices ...string) string {
 }
 
 // Field declares the field that the param names.
-func (p *Param) Field() Field {
+func (p *Param) Field() Field { return p.setup.Field(p.fieldName()) }
+
+// Identifier declares the field that the param names, as [Setup.Identifier] does.
+func (p *Param) Identifier() Field { return p.setup.Identifier(p.fieldName()) }
+
+func (p *Param) fieldName() string {
 	name := p.String()
 	p.expect("text", name != "", "the name of a field")
-	return p.setup.Field(name)
+	return name
 }
 
 // Zone returns the time zone that the param names, or else UTC.

@@ -180,6 +180,7 @@ func (v Value) truth() (b, ok bool) {
 }
 
 // String returns a field that is text. It writes out a number or a bool, since a CSV cell may have become one.
+// To get 1.10 rather than 1.1, declare the field with [Setup.Identifier].
 func (r Record) String(f Field) (string, error) {
 	v := r.Value(f)
 	if !v.Present() || v.kind == KindJSON && (v.text[0] == '{' || v.text[0] == '[') {

@@ -47,6 +47,26 @@ func TestFieldsAsEachType(t *testing.T) {
 	})
 }
 
+func TestNumbersInTextAndPastAnInt64(t *testing.T) {
+	var f, id actor.Field
+	s := newStage(t, func(s *actor.Setup) { id, f = s.Identifier("f"), s.Field("f") })
+	for value, want := range map[string][3]string{ // Number, Uint, and String of an identifier
+		`"+21.50"`:               {"21.5", "-", "+21.50"},
+		`" 2.1e+01"`:             {"21", "21", " 2.1e+01"},
+		`1.10`:                   {"1.1", "-", "1.10"},
+		`-1`:                     {"-1", "-", "-1"},
+		`18446744073709551615`:   {"18446744073709551615", "18446744073709551615", "18446744073709551615"},
+		`"18446744073709551615"`: {"18446744073709551615", "18446744073709551615", "18446744073709551615"},
+		`18446744073709551616`:   {"-", "-", "18446744073709551616"},
+		`"0x10"`:                 {"-", "-", "0x10"},
+		`"NaN"`:                  {"-", "-", "NaN"},
+	} {
+		s.with(actortest.Record{Payload: `{"f":` + value + `}`}, func(_ *actor.Context, r actor.Record) {
+			equal(t, [3]string{shown(r.Number(f)), shown(r.Uint(f)), shown(r.String(id))}, want)
+		})
+	}
+}
+
 func TestKeysAndValuesMayBeKept(t *testing.T) {
 	var f actor.Field
 	s := newStage(t, func(s *actor.Setup) { f = s.Field("f") })
@@ -75,13 +95,15 @@ func TestUnfold(t *testing.T) {
 }
 
 func TestCompareIsAnExactOrder(t *testing.T) {
-	i, f := actor.IntValue, actor.FloatValue
+	i, u, f := actor.IntValue, actor.UintValue, actor.FloatValue
 	ascending := [][]actor.Value{
 		{{}}, {actor.NullValue()}, {actor.BoolValue(false)}, {actor.BoolValue(true)},
 		{f(math.NaN())}, {f(-1e19)}, {i(math.MinInt64), f(-1 << 63)}, {f(-1.5)}, {i(-1), f(-1)}, {f(-0.5)},
 		{i(0), f(0), f(math.Copysign(0, -1))}, {f(0.5)}, {i(1 << 53), f(1 << 53)}, {i(1<<53 + 1)}, {f(1<<53 + 2)},
-		{i(math.MaxInt64)}, {f(1 << 63)}, {f(math.Inf(1))},
-		{actor.StringValue("")}, {actor.StringValue("a")}, {actor.TimeValue(-1)}, {actor.TimeValue(1)},
+		{i(math.MaxInt64)}, {f(1 << 63), u(1 << 63)}, {u(1<<63 + 1)}, {u(1e19), f(1e19)}, {u(math.MaxUint64)},
+		{f(1 << 64)}, {f(math.Inf(1))},
+		{actor.StringValue("")}, {actor.StringValue("a")}, {actor.JSONValue([]byte("[]"))},
+		{actor.TimeValue(-1)}, {actor.TimeValue(1)},
 	}
 	for m, vs := range ascending {
 		for n, ws := range ascending {

@@ -14,6 +14,7 @@ type Setup struct {
 	name, summary     string
 	sources           []string
 	fields            []string
+	identifiers       []int
 	payload, metadata bool
 	ports             []string
 	counters, losses  []string
@@ -42,7 +43,27 @@ func (s *Setup) Sources() []string { return slices.Clone(s.sources) }
 
 // Field declares a field to read. Its name is matched literally first, then as
 // a dotted path; "@name" reads metadata. An empty name gives the zero Field.
-func (s *Setup) Field(name string) Field { return Field{s.declare(&s.fields, name)} }
+func (s *Setup) Field(name string) Field { return s.field(name, false) }
+
+// Identifier is like Field, for one that is copied or made a key rather than calculated with. It keeps its
+// spelling, so that the devices 1.10 and 1.1 stay apart: a number that would be a float comes as [KindJSON].
+func (s *Setup) Identifier(name string) Field { return s.field(name, true) }
+
+func (s *Setup) field(name string, identifier bool) Field {
+	if s.mustBeOpen(name); name == "" {
+		return Field{}
+	}
+	for i, declared := range s.fields {
+		if declared == name && slices.Contains(s.identifiers, i) == identifier {
+			return Field{uint32(i + 1)}
+		}
+	}
+	if identifier {
+		s.identifiers = append(s.identifiers, len(s.fields))
+	}
+	s.fields = append(s.fields, name)
+	return Field{uint32(len(s.fields))}
+}
 
 // Port declares a port, which other nodes read as "node.name". Records on "late" are counted as late.
 func (s *Setup) Port(name string) Port { return Port{s.declare(&s.ports, name)} }
@@ -74,11 +95,15 @@ func (s *Setup) StateVersion(version int, upgradesFrom ...int) {
 	s.stateVersion, s.upgradesFrom = uint32(version), upgradesFrom
 }
 
-// declare returns 1 + the index of a name in a list, or 0 for no name.
-func (s *Setup) declare(names *[]string, name string) uint32 {
+func (s *Setup) mustBeOpen(name string) {
 	if s.done {
 		panic(strconv.Quote(name) + " is declared after Setup has returned")
 	}
+}
+
+// declare returns 1 + the index of a name in a list, or 0 for no name.
+func (s *Setup) declare(names *[]string, name string) uint32 {
+	s.mustBeOpen(name)
 	if name != "" && !slices.Contains(*names, name) {
 		*names = append(*names, name)
 	}
@@ -129,6 +154,13 @@ func (s *Setup) describe(dst []byte) []byte {
 	}
 	e.String("name", s.name).String("summary", s.summary)
 	names("fields", s.fields)
+	if len(s.identifiers) > 0 {
+		e.List("identifiers")
+		for _, i := range s.identifiers {
+			e.Int("", int64(i))
+		}
+		e.End()
+	}
 	names("values", s.values)
 	names("collections", s.collections)
 	names("ports", s.ports)

@@ -149,8 +149,8 @@ func (b *batch) encodeRecord(r Record, watermark actor.Time) {
 		}
 	}
 	b.span(meta)
-	for _, name := range b.description.Fields {
-		field := extract(r, name)
+	for i, name := range b.description.Fields {
+		field := extract(r, name, slices.Contains(b.description.Identifiers, i))
 		if field.kind >= actor.KindString {
 			field.bits = uint64(b.place([]byte(field.text)))
 		}

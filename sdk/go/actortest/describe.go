@@ -15,6 +15,7 @@ import (
 // A description is an actor's reply to its set-up.
 type description struct {
 	Fields, Values, Collections, Ports, Counters []string
+	Identifiers                                  []int
 	Payload, Metadata                            bool
 
 	StateVersion uint32   `json:"state_version"`

@@ -17,31 +17,35 @@ var failedReading = regexp.MustCompile(
 	`^([+-]?(NaN|nan|NAN|[iI]nf|[iI]nfinity|INFINITY|nan\((ind|snan)\)|1\.#(IN.{0,4}|QNAN.{0,2}))|[+-]INF)$`)
 
 // extract returns a field of a record, as the host would pass it.
-func extract(r Record, name string) scalar {
-	s := findField(r, name)
-	if failedReading.MatchString(s.text) {
+func extract(r Record, name string, identifier bool) scalar {
+	switch s, raw := findField(r, name); {
+	case identifier && s.kind == actor.KindFloat:
+		return scalar{kind: actor.KindJSON, text: raw}
+	case !identifier && failedReading.MatchString(s.text):
 		return scalar{kind: actor.KindNull}
+	default:
+		return s
 	}
-	return s
 }
 
-func findField(r Record, name string) scalar {
+// findField returns a field and its JSON.
+func findField(r Record, name string) (scalar, string) {
 	if item, ok := strings.CutPrefix(name, "@"); ok {
 		if value, ok := r.Meta[item]; ok {
-			return scalar{kind: actor.KindString, text: value}
+			return scalar{kind: actor.KindString, text: value}, ""
 		}
 	}
 	payload := strings.TrimSpace(r.Payload)
 	if r.Tombstone || !json.Valid([]byte(payload)) {
-		return scalar{}
+		return scalar{}, ""
 	}
 	if payload[0] != '{' && name == "value" {
-		return jsonScalar(payload)
+		return jsonScalar(payload), payload
 	}
 	if found := lookUp([]byte(payload), name); found != nil {
-		return jsonScalar(string(found))
+		return jsonScalar(string(found)), string(found)
 	}
-	return scalar{}
+	return scalar{}, ""
 }
 
 // lookUp matches a name literally first, then as a path whose levels may themselves hold dots.

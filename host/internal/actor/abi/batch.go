@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format/json"
 )
 
 // The sizes of a batch's fixed parts.
@@ -85,13 +86,21 @@ func encodeRecord(buf []byte, at int, d *Description, rec *Record) ([]byte, erro
 			le.PutUint64(field[8:], value.Bits)
 			continue
 		}
-		if isFailedReading(value.Bytes) {
+		if isFailedReading(value.Bytes) && !slices.Contains(d.Identifiers, uint32(j)) {
 			le.PutUint64(field[0:], uint64(record.Null))
 			continue
 		}
 		le.PutUint64(field[0:], span(int(value.Kind), len(value.Bytes)))
 		le.PutUint64(field[8:], uint64(len(buf)))
 		buf = append(buf, value.Bytes...)
+	}
+	for _, j := range d.Identifiers {
+		if value := &rec.Fields[j]; value.Kind == record.Float {
+			field, start := at+recordSize+int(j)*fieldSize, len(buf)
+			buf = json.AppendValue(buf, *value)
+			le.PutUint64(buf[field:], span(int(record.JSON), len(buf)-start))
+			le.PutUint64(buf[field+8:], uint64(start))
+		}
 	}
 
 	switch {

@@ -84,6 +84,10 @@ func (d *Description) checkDeclared() error {
 	if len(d.Fields) > MaxDeclared {
 		return fmt.Errorf("it declares %d fields, and the limit is %d", len(d.Fields), MaxDeclared)
 	}
+	unknown := func(i uint32) bool { return i >= uint32(len(d.Fields)) }
+	if len(d.Identifiers) > len(d.Fields) || slices.ContainsFunc(d.Identifiers, unknown) {
+		return errors.New("its identifiers are not all indexes of its fields")
+	}
 	if len(d.UpgradesFrom) > MaxDeclared {
 		return fmt.Errorf("it upgrades from %d versions, and the limit is %d", len(d.UpgradesFrom), MaxDeclared)
 	}

@@ -14,6 +14,8 @@ type Description struct {
 	Fields   []string `json:"fields"`
 	Payload  bool     `json:"payload"`
 	Metadata bool     `json:"metadata"`
+	// Identifiers are the indexes of the Fields that keep their spelling.
+	Identifiers []uint32 `json:"identifiers,omitempty"`
 
 	Values      []string `json:"values"`
 	Collections []string `json:"collections"`

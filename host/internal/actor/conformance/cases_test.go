@@ -50,6 +50,9 @@ var scripts = []script{
 		`k {"arg":"a\né"}`, `k {"arg":""}`, `k {"arg":{"a":[1]}}`, `k {"arg":123456789012345678901}`,
 		`k "` + long + `"`, `k null`,
 	}},
+	{"NaN in quotes is null", []reading{
+		do("echo", arg(`"NaN"`)), do("echo", arg(`"-Infinity"`)), do("echo", arg(`"INF"`)),
+	}, []string{`k {"arg":null}`, `k {"arg":null}`, `k {"arg":"INF"}`}},
 	{"typed reads", []reading{
 		do("read", name("float"), arg("2")), do("read", name("float"), arg(`"0071"`)),
 		do("read", name("float"), arg("10000000000000000000")),

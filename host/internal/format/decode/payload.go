@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format"
+	"github.com/brume-edge/brume/host/internal/format/formats"
 	"github.com/brume-edge/brume/host/internal/format/json"
 )
 
@@ -70,10 +72,22 @@ func (d *Decoder) unpack(payload []byte) ([]byte, error) {
 		return nil, fmt.Errorf(
 			"the message is gzip, and unpacks to more than the limit of %d bytes; raise max_size if that is right",
 			limit)
-	case m.unpacked.Len() == 0:
+	}
+	payload = m.unpacked.Bytes()
+	if d.isText() {
+		if payload, err = format.CharsetOf(d.opts.Format).Decode(payload); err != nil {
+			return nil, err
+		}
+	}
+	if len(payload) == 0 {
 		return nil, errors.New("the message is gzip with nothing in it")
 	}
-	return d.batch.Arena.Copy(m.unpacked.Bytes()), nil
+	return d.batch.Arena.Copy(payload), nil
+}
+
+func (d *Decoder) isText() bool {
+	spec, err := formats.Lookup(d.opts.Format.Name)
+	return err == nil && spec.Text
 }
 
 // takesWords reports whether a message came by MQTT. Elsewhere, as in a file, a word is more likely damage.

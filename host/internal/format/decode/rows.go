@@ -7,7 +7,6 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format"
-	"github.com/brume-edge/brume/host/internal/format/formats"
 	"github.com/brume-edge/brume/host/internal/format/json"
 )
 
@@ -15,7 +14,6 @@ import (
 type rows struct {
 	// decode is the format's Decoder, if it has one.
 	decode format.Decoder
-	spec   *format.Spec
 	// yield is Decoder.addRow, bound once so that no message allocates a closure.
 	yield func([]byte, record.Layout)
 
@@ -42,23 +40,16 @@ func (d *Decoder) decodeRows(ctx context.Context, msg *record.Message) error {
 
 // unwrap unpacks a gzipped payload, and drops the NULs after one that is text.
 func (d *Decoder) unwrap(payload []byte) ([]byte, error) {
-	if d.rows.spec == nil {
-		d.rows.spec, _ = formats.Lookup(d.opts.Format.Name) // New has found it.
-	}
-	isText := d.rows.spec.Text
 	if isGzip(payload) {
 		// Binary data may begin like gzip by chance.
 		if unpacked, err := d.unpack(payload); err == nil {
 			payload = unpacked
-		} else if isText || !errors.Is(err, errBadGzip) {
+		} else if d.isText() || !errors.Is(err, errBadGzip) {
 			return nil, err
 		}
 	}
-	// In UTF-16, a NUL is half of a character.
-	if isText && payload[len(payload)-1] == 0 {
-		if trimmed := json.TrimNULs(payload); bytes.IndexByte(trimmed, 0) < 0 {
-			return trimmed, nil
-		}
+	if bytes.HasSuffix(payload, []byte{0}) && d.isText() {
+		payload = json.TrimNULs(payload)
 	}
 	return payload, nil
 }

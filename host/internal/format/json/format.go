@@ -14,6 +14,7 @@ import (
 var Format = format.Spec{
 	Name:        record.FormatJSON,
 	Help:        "An object, or an array of them. A file may hold one a line, an array, or objects that span lines.",
+	Options:     []format.Option{format.Encoding},
 	Extensions:  []format.Extension{{Name: ".jsonl"}, {Name: ".json"}, {Name: ".ndjson"}},
 	ContentType: "application/json",
 	Text:        true,
