@@ -14,11 +14,12 @@ import (
 var (
 	datePatterns = strings.Split("%d/%m/%Y|%m/%d/%Y|%d-%m-%Y|%m-%d-%Y|%d.%m.%Y|%m.%d.%Y|%d %m %Y|%m %d %Y|"+
 		"%d/%m/%y|%m/%d/%y|%y/%m/%d|%d-%m-%y|%m-%d-%y|%y-%m-%d|%d.%m.%y|%m.%d.%y|%y.%m.%d|"+
-		"%Y-%m-%d|%Y/%m/%d|%Y.%m.%d|%Y %m %d|%Y-%b-%d|"+
+		"%Y-%m-%d|%Y/%m/%d|%Y.%m.%d|%Y %m %d|%Y%m%d|%Y-%b-%d|"+
 		"%d-%b-%Y|%d-%b-%y|%d/%b/%Y|%d %b %Y|%b %d %Y|%b %d, %Y|%a, %d %b %Y|%a %b %d %Y", "|")
 	dateEnds      = []string{" ", "T", ", ", "_", "-", ":"}
 	clockPatterns = []string{
-		"%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S:%f", "%H.%M.%S", "%H-%M-%S", "%H %M %S", "%H %M",
+		"%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S:%f", "%H.%M.%S", "%H-%M-%S",
+		"%H%M", "%H%M%S", "%H %M %S", "%H %M",
 	}
 	// digitPatterns are dates that look like numbers.
 	digitPatterns = []string{"%Y%m%d%H%M", "%y%m%d%H%M%S", "%Y%m%d", "%d%m%Y", "%m%d%Y", "%y%m%d"}
@@ -41,7 +42,7 @@ func complete(date string, text []byte) string {
 	// A space in a pattern also matches none, which would let it split any long number.
 	digits, _ := cutDigits(text)
 	switch c.scan(date, &s); {
-	case s.failed || !c.valid() || len(digits) > 4 || s.peek()-'0' <= 9:
+	case s.failed || !c.valid() || len(digits) > 4 && date != "%Y%m%d" || s.peek()-'0' <= 9:
 		return ""
 	case s.done():
 		return date

@@ -42,7 +42,10 @@ func (c *clock) unix(zone *time.Location) (seconds int64, ok bool) {
 	case c.abbreviation != "":
 		offset, ok = offsetOf(c.abbreviation, c.in(zone))
 	case !c.zoned && zone != time.UTC:
-		return firstOccurrence(c.in(zone)).Unix(), true
+		t := firstOccurrence(c.in(zone))
+		_, offset = t.Zone()
+		// A time that the clocks skipped is read as if they had not yet been set forward.
+		return max(t.Unix(), c.in(time.UTC).Unix()-int64(offset)), true
 	}
 	return c.in(time.UTC).Unix() - int64(offset), ok
 }
