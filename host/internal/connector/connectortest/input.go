@@ -23,6 +23,8 @@ type Source struct {
 	// Send sends a message for each payload, as a sender that keeps its side of the protocol would.
 	// It may wait for the input, until Ctx ends.
 	Send func(payloads []string) error
+	// Endless says that the options make an input go on that can also be finite.
+	Endless bool
 	// End, if set, ends the stream of a finite input.
 	End func() error
 	// Disconnected, if set, is called when the input has been closed or its link cut.
@@ -94,7 +96,9 @@ func (s *Source) disconnected() {
 }
 
 // bounded reports whether the input reads what is there and then ends, so that only a new run sees more.
-func (s *Source) bounded() bool { return s.declared.HasPosition && s.declared.Finite != nil }
+func (s *Source) bounded() bool {
+	return s.declared.HasPosition && s.declared.Finite != nil && !s.Endless
+}
 
 // start begins a run, and sends the payloads for it to read.
 func (s *Source) start(payloads ...string) {

@@ -16,19 +16,23 @@ func Input() connector.Input {
 	return connector.Input{
 		Name: "file",
 		Spec: service.NewConfigSpec().
-			Summary("Reads files to their end, each record exactly once. "+
+			Summary("Reads files to their end, or follows them, each record exactly once. "+
 				"With stored state, the next run reads only what is new.").
 			Description("The metadata `path` names a record's file.").
 			Fields(
 				service.NewStringListField("paths").
 					Description("Files or glob patterns, read in this order. "+
-						"A pattern's matches are sorted with numbers by value. A `.gz` file is decompressed."),
+						"A pattern's matches are sorted with numbers by value, and rotated files oldest first. "+
+						"A `.gz` file is decompressed."),
+				service.NewBoolField("follow").Default(false).
+					Description(
+						"Keep reading as files grow, appear and rotate. A line counts once it has its line break."),
 				service.NewBoolField("whole").Default(false).
 					Description("Take each whole file as one raw record."),
 			),
 		Capabilities: connector.Capabilities{
 			Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.HostBound,
-			Finite: connector.Always, ReadsFiles: connector.Always,
+			Finite: readsToTheEnd, ReadsFiles: readsToTheEnd, Peek: peek,
 			Roles: map[string]connector.Role{"paths": connector.Glob},
 		},
 		New:     connector.WithOptions(newInput),
@@ -60,7 +64,7 @@ func Stdin() connector.Input {
 		Spec: connector.SpecOf().Summary(
 			"Reads standard input to its end. What a crash interrupts cannot be read again."),
 		Capabilities: connector.Capabilities{
-			Migration: connector.HostBound, Finite: connector.Always, ReadsStdin: true,
+			Migration: connector.HostBound, Finite: connector.Always, ReadsStdin: true, Peek: connector.AsItIs,
 		},
 		New: newStdin,
 	}
@@ -77,6 +81,18 @@ func Stdout() connector.Output {
 		},
 		New: func(_ *service.ParsedConfig, env connector.Env) (stream.Output, error) { return newStdout(env) },
 	}
+}
+
+// readsToTheEnd holds unless follow is true, or is left to a variable.
+func readsToTheEnd(options pipeline.Table) bool {
+	follow := options["follow"]
+	return follow == nil || follow == false || follow == "false"
+}
+
+// peek reads what the files hold now, and ends.
+func peek(options pipeline.Table) error {
+	delete(options, "follow")
+	return nil
 }
 
 func describeCase(a connector.Address) (_ *record.Source, meta record.Meta, _ error) {

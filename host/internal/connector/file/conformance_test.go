@@ -1,6 +1,7 @@
 package file
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -19,12 +20,17 @@ func writeLines(w io.Writer, payloads []string) error {
 }
 
 func TestFileInputConforms(t *testing.T) {
-	connectortest.TestInput(t, Input(), func(s *connectortest.Source) {
-		file := must.Get(os.Create(s.Env.Path("in.jsonl")))(s)
-		s.Cleanup(func() { file.Close() })
-		s.Options, s.NoLink = "paths: [in.jsonl]", local
-		s.Send = func(payloads []string) error { return writeLines(file, payloads) }
-	})
+	for name, follow := range map[string]bool{"Once": false, "Follow": true} {
+		t.Run(name, func(t *testing.T) {
+			connectortest.TestInput(t, Input(), func(s *connectortest.Source) {
+				file := must.Get(os.Create(s.Env.Path("in.jsonl")))(s)
+				s.Cleanup(func() { file.Close() })
+				s.Options, s.Endless = fmt.Sprintf("{paths: [in.jsonl], follow: %t}", follow), follow
+				s.NoLink = local
+				s.Send = func(payloads []string) error { return writeLines(file, payloads) }
+			})
+		})
+	}
 }
 
 func TestStdinInputConforms(t *testing.T) {

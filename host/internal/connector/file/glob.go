@@ -17,7 +17,8 @@ import (
 const maxFiles = 50_000
 
 // findFiles lists the files that the patterns match, in their order, each once.
-func findFiles(patterns []string, env connector.Env) ([]*source, error) {
+// Unless files may come later, each pattern must match one.
+func findFiles(patterns []string, env connector.Env, mayCome bool) ([]*source, error) {
 	var files []*source
 	seen := map[string]bool{}
 	for _, pattern := range patterns {
@@ -25,6 +26,11 @@ func findFiles(patterns []string, env connector.Env) ([]*source, error) {
 		if err != nil {
 			return nil, err
 		}
+		if len(matches) == 0 && !mayCome {
+			return nil, fmt.Errorf("no file matches %s; a relative path starts at the pipeline file's folder",
+				filepath.Clean(env.Path(pattern)))
+		}
+		sortRotated(matches)
 		for _, f := range matches {
 			if !seen[f.path] {
 				files, seen[f.path] = append(files, f), true
@@ -48,7 +54,7 @@ func glob(pattern string, env connector.Env) ([]*source, error) {
 		return nil, fmt.Errorf(
 			"%s is a pipe or a device, which cannot be read again after a restart; use the stdin input", path)
 	case err == nil:
-		return []*source{newSource(path, info.Size(), env)}, nil
+		return []*source{newSource(path, info, env)}, nil
 	case !errors.Is(err, fs.ErrNotExist):
 		return nil, err
 	}
@@ -64,11 +70,8 @@ func glob(pattern string, env connector.Env) ([]*source, error) {
 			continue
 		}
 		if info, err := os.Stat(match); err == nil && info.Mode().IsRegular() {
-			files = append(files, newSource(match, info.Size(), env))
+			files = append(files, newSource(match, info, env))
 		}
-	}
-	if len(files) == 0 {
-		return nil, fmt.Errorf("no file matches %s; a relative path starts at the pipeline file's folder", path)
 	}
 	return files, nil
 }

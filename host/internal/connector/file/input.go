@@ -1,8 +1,6 @@
 package file
 
 import (
-	"bufio"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -11,20 +9,18 @@ import (
 	"log/slog"
 	"os"
 	"slices"
-	"strings"
 	"sync/atomic"
 
-	"github.com/brume-edge/brume/host/internal/connector"
-	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
-	"github.com/brume-edge/brume/host/internal/format/formats"
 	"github.com/brume-edge/brume/host/internal/format/framing"
 )
 
+// An input is the file input without follow. It reads each file once, and ends.
 type input struct {
-	env      connector.Env
-	patterns []string
-	whole    bool
+	settings
+	// durable is true if a later run will go on from this one.
+	durable bool
+	writers writers
 
 	// queue holds the files to come, after the current one.
 	queue   []*source
@@ -44,30 +40,14 @@ type reading struct {
 	frames *framing.Reader
 	// end is the input's progress once it has been read.
 	end int64
-}
-
-func newInput(o *connector.Options, env connector.Env) (stream.Input, error) {
-	in := &input{env: env, patterns: o.Texts("paths"), whole: o.Flag("whole")}
-	if len(in.patterns) == 0 {
-		o.Fail("paths", "name at least one file")
-	}
-	for _, pattern := range in.patterns {
-		if pattern == "" {
-			o.Fail("paths", "a path is empty")
-		} else if strings.Contains(pattern, "**") {
-			o.Fail("paths", "%q: ** is not supported; write a * for each level of folders", pattern)
-		}
-	}
-	if in.whole && env.Format.Name != record.FormatRaw {
-		o.Fail("whole", `set format = "raw" on the input too`)
-	}
-	return in, nil
+	// waits is true if its last line is left for a later run.
+	waits bool
 }
 
 func (in *input) Traits() stream.Traits { return stream.Traits{Finite: true, Replayable: true} }
 
 func (in *input) Reread(log *slog.Logger) stream.Input {
-	again := &input{env: in.env, patterns: in.patterns, whole: in.whole}
+	again := &input{settings: in.settings}
 	again.env.Log = log
 	return again
 }
@@ -77,7 +57,8 @@ func (in *input) Start(resume stream.Resume) error {
 	if err != nil {
 		return err
 	}
-	if in.queue, err = findFiles(in.patterns, in.env); err != nil {
+	in.durable = resume.Durable
+	if in.queue, err = findFiles(in.patterns, in.env, false); err != nil {
 		return err
 	}
 	absent, err := assign(in.queue, bookmarks, in.env.Log)
@@ -116,24 +97,23 @@ func (in *input) Read(ctx context.Context) (stream.Delivery, error) {
 	batch, err := c.frames.Read()
 	switch {
 	case errors.Is(err, io.EOF):
-		c.bookmark.done = true
+		c.bookmark.done = !c.waits
 		in.finish()
 		return stream.Delivery{}, nil
-	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, gzip.ErrChecksum):
-		return stream.Delivery{}, stream.Fatal(
-			fmt.Errorf("%s is cut short or damaged (%w); let it be completed, or move it away", c.path, err))
 	case err != nil:
-		return stream.Delivery{}, stream.Fatal(fmt.Errorf("%s: %w", c.path, err))
+		return stream.Delivery{}, readError(c.path, err)
 	}
-	for _, note := range batch.Notes {
-		in.env.Log.Warn(note, "path", c.path)
+	if batch.Mark.Taken != 0 && in.durable && !isGzip(c.path) && beingWritten(c.file, c.bookmark.size, &in.writers) {
+		in.env.Log.Warn("the last line has no line break, and seems to be half written; a later run will read it",
+			"path", c.path, "line", batch.Mark.Line+1)
+		batch.Messages, batch.Mark.Taken, c.waits = batch.Messages[:len(batch.Messages)-1], 0, true
+		if before := c.bookmark.mark; before.Offset == batch.Mark.Offset {
+			batch.Mark.Taken, batch.Notes = before.Taken, nil
+		}
 	}
-	c.bookmark.mark = batch.Mark
-	return stream.Delivery{
-		Messages: batch.Messages,
-		Position: slices.Concat(in.behind, c.bookmark.append(nil), in.ahead),
-		Release:  batch.Release,
-	}, nil
+	d := in.deliver(c.source, batch)
+	d.Position = slices.Concat(in.behind, c.bookmark.append(nil), in.ahead)
+	return d, nil
 }
 
 // open makes s the current file, unless it holds nothing new. It is read up to the size that it has now.
@@ -152,19 +132,9 @@ func (in *input) open(s *source) error {
 		in.finish()
 		return err
 	}
-	var content io.Reader = &meter{io.NewSectionReader(f, 0, s.bookmark.size), &in.done, in.done.Load(), in.current.end}
-	if isGzip(s.path) && s.bookmark.size > 0 {
-		if content, err = gzip.NewReader(bufio.NewReaderSize(content, 64<<10)); err != nil {
-			return err
-		}
-	}
-	in.current.frames, err = framing.NewReader(content, framing.Options{
-		Format: formats.ForFile(s.path, in.env.Format),
-		Name:   s.name,
-		Meta:   record.Meta{connector.LocalHeader("path", s.name)},
-		Whole:  in.whole,
-		From:   s.bookmark.mark,
-	})
+	hole := holeSize(f, s.bookmark.size)
+	content := io.NewSectionReader(f, hole, s.bookmark.size-hole)
+	in.current.frames, err = in.newFrames(s, &meter{content, &in.done, in.done.Load(), in.current.end})
 	return err
 }
 

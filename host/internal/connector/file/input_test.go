@@ -104,7 +104,7 @@ func TestInputErrors(t *testing.T) {
 			t.Errorf("%s: got %v, want %s", options, err, want)
 		}
 	}
-	for _, position := range []string{"\x02", "\x01abcde"} {
+	for _, position := range []string{"\x03", "\x01abcde"} {
 		if _, err := s.start(`paths: [bare.csv]`, []byte(position)); !errors.Is(err, errPosition) {
 			t.Errorf("position %q: got %v", position, err)
 		}
@@ -157,9 +157,6 @@ func TestAppendedReplacedTruncated(t *testing.T) {
 	run(`{"n":3} {"n":4}`)
 	s.logged("has grown")
 	run(``)
-	s.append("a.csv", "5\n6\n")
-	run(`{"n":45} {"n":6}`)
-	s.logged("line 5 was unfinished")
 	s.write("a.csv", "n\n7\n2\n3\n45\n6\n")
 	run(`{"n":7} {"n":2} {"n":3} {"n":45} {"n":6}`)
 	s.logged("was replaced")
@@ -189,13 +186,13 @@ func TestRotated(t *testing.T) {
 	s.append("a.jsonl", "2\n")
 	s.rename("a.jsonl", "a.jsonl.1")
 	s.write("a.jsonl", "3\n")
-	run("3 2")
+	run("2 3")
 	s.logged("another name")
 
 	s.write("a.jsonl.2.gz", s.zip(s.content("a.jsonl.1")+"4\n"))
 	s.rename("a.jsonl", "a.jsonl.1")
 	s.write("a.jsonl", "5\n")
-	run("5 4")
+	run("4 5")
 	run("")
 
 	s.rename("a.jsonl.1", "away")

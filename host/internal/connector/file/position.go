@@ -9,7 +9,9 @@ import (
 )
 
 // The first bytes of an input's and an output's position.
+// A followed input writes the same bookmarks under followVersion, and then has one for each rotated file too.
 const (
+	followVersion = 2
 	inputVersion  = 1
 	outputVersion = 2
 )
@@ -50,7 +52,7 @@ func parseBookmarks(position []byte) ([]*bookmark, error) {
 	if len(position) == 0 {
 		return nil, nil
 	}
-	p := parser{rest: position[1:], failed: position[0] != inputVersion}
+	p := parser{rest: position[1:], failed: position[0] != inputVersion && position[0] != followVersion}
 	var bookmarks []*bookmark
 	for len(p.rest) > 0 && !p.failed {
 		bookmarks = append(bookmarks, &bookmark{

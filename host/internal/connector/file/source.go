@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -20,12 +21,16 @@ type source struct {
 	// name is the path from the pipeline's folder, if the file is in it, so that both can move.
 	name string
 	size int64
+	info fs.FileInfo
+	rotation
+	// unmatched is true for a rotated file that no pattern matches.
+	unmatched bool
 	// bookmark is where an earlier run stopped, or nil.
 	bookmark *bookmark
 }
 
-func newSource(path string, size int64, env connector.Env) *source {
-	s := &source{path: path, name: path, size: size}
+func newSource(path string, info fs.FileInfo, env connector.Env) *source {
+	s := &source{path: path, name: path, size: info.Size(), info: info}
 	if name, err := filepath.Rel(env.Dir, path); err == nil && filepath.IsLocal(name) {
 		s.name = name
 	}
@@ -80,6 +85,12 @@ func (s *source) claim(bookmarks []*bookmark, claimed map[*bookmark]bool) error 
 		return err
 	}
 	defer f.Close()
+	_, err = s.claimFor(f, bookmarks, claimed)
+	return err
+}
+
+// claimFor is claim for a file that is open. It returns the bookmark that it has taken, if any.
+func (s *source) claimFor(f *os.File, bookmarks []*bookmark, claimed map[*bookmark]bool) (*bookmark, error) {
 	// Rotation may also have compressed it.
 	views := []func() io.ReaderAt{func() io.ReaderAt { return f }}
 	if isGzip(s.path) {
@@ -89,7 +100,7 @@ func (s *source) claim(bookmarks []*bookmark, claimed map[*bookmark]bool) error 
 		for _, b := range sameStart(view(), bookmarks) {
 			ok, err := b.matches(view())
 			if err != nil && i == 0 {
-				return err
+				return nil, err
 			}
 			if !ok || claimed[b] {
 				continue
@@ -99,10 +110,10 @@ func (s *source) claim(bookmarks []*bookmark, claimed map[*bookmark]bool) error 
 			if i > 0 {
 				s.bookmark.fingerprint, err = takeFingerprint(f, s.size)
 			}
-			return err
+			return b, err
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // sameStart returns the bookmarks whose first sum the file matches, longest first.
