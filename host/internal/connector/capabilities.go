@@ -27,6 +27,8 @@ type Capabilities struct {
 	StampsTime bool
 	// ReadsStdin says that an input reads the process's standard input, which no reload or other host can take over.
 	ReadsStdin bool
+	// Peek says how `brume peek` reads an input. Without one, it does so only when forced.
+	Peek Peek
 
 	// Sharing says how several tasks of one host use an output.
 	Sharing Sharing

@@ -166,16 +166,13 @@ func (t *Template) value(p *part, rec *stream.Outgoing) ([]byte, error) {
 		return nil, fmt.Errorf("{%s} %w", p.source, ErrNoValue)
 	}
 	switch v := t.row[p.column]; v.Kind {
-	case record.Text, record.JSON:
+	case record.Text, record.JSON, record.Float:
 		return v.Bytes, nil
 	case record.Bool:
 		t.number = strconv.AppendBool(t.number[:0], v.Bits != 0)
 		return t.number, nil
 	case record.Int:
 		t.number = strconv.AppendInt(t.number[:0], v.Int(), 10)
-		return t.number, nil
-	case record.Float:
-		t.number = strconv.AppendFloat(t.number[:0], v.Float(), 'f', -1, 64)
 		return t.number, nil
 	}
 	if p.source == "key" {

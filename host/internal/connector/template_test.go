@@ -10,7 +10,7 @@ import (
 )
 
 var sample = stream.Outgoing{
-	Payload: []byte(`{"machine":"m/1","n":9007199254740993,"t":23.5,"on":true,"none":null,"at":{"line":"a"}}`),
+	Payload: []byte(`{"machine":"m/1","n":9007199254740993,"t":23.50,"on":true,"none":null,"at":{"line":"a"}}`),
 	Key:     []byte("k1"),
 	Meta: record.Meta{
 		{Name: "tag", Value: []byte("temp"), Local: true, Field: true},
@@ -24,7 +24,7 @@ func TestTemplateEscapesOnlyWhatItSubstitutes(t *testing.T) {
 	bracket := func(dst, text []byte, _ string) []byte { return append(append(append(dst, '<'), text...), '>') }
 	for text, want := range map[string]string{
 		"a/{machine}/{machine}":                     "a/<m/1>/<m/1>",
-		"{n} {t} {on} {at.line}":                    "<9007199254740993> <23.5> <true> <a>",
+		"{n} {t} {on} {at.line}":                    "<9007199254740993> <23.50> <true> <a>",
 		"{key}/{tag}/{@site}":                       "<k1>/<temp>/<north>",
 		`${! @brume_key }/${! @brume_time.type() }`: "<k1>/<timestamp>",
 		"$SYS/{{é}}":                                "$SYS/{é}",

@@ -23,6 +23,7 @@ var contents = map[store.Space]string{
 	store.Positions:   "inputs' positions, so files and topics may be read from their start and count twice",
 	store.Receipts:    "MQTT receipts, so the last messages may count twice",
 	store.Watermarks:  "watermarks, so late records may open windows again",
+	store.Sequences:   "how local times ran when clocks were last set back, so some in that hour may be an hour early",
 	store.SeenIDs:     "some ids of dedupe, so their repeats will pass",
 	store.Keyed:       "perhaps the state of some keys, which start afresh; those that can still be named follow",
 	store.Held:        `some records that waited for order = "time"`,

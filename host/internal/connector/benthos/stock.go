@@ -42,6 +42,12 @@ const (
 	movable, inherited       = connector.Movable, connector.Inherited
 )
 
+// keepFiles is the Peek of the csv input.
+func keepFiles(options pipeline.Table) error {
+	delete(options, "delete_on_finish")
+	return nil
+}
+
 // stockTable has every stock component that Brume knows. Any other, such as one that a later Benthos or an embedding
 // program adds, has no rules and the zero capabilities.
 var stockTable = []struct {
@@ -51,13 +57,15 @@ var stockTable = []struct {
 	rules stockRules
 }{
 	{input, "batched broker sequence",
-		can{Migration: movable, Delivery: inherited, Finite: connector.Always}, stockRules{}},
-	{input, "read_until", can{Migration: movable, Delivery: inherited, Finite: readsOnce}, stockRules{}},
+		can{Migration: movable, Delivery: inherited, Finite: connector.Always, Peek: connector.AsItIs}, stockRules{}},
+	{input, "read_until", can{
+		Migration: movable, Delivery: inherited, Finite: readsOnce, Peek: connector.AsItIs,
+	}, stockRules{}},
 	{input, "csv", can{
 		Migration: connector.HostBound, Delivery: connector.AtLeastOnce, Roles: roles{"paths": connector.Glob},
-		Finite: connector.Always, ReadsFiles: connector.Always,
+		Finite: connector.Always, ReadsFiles: connector.Always, Peek: keepFiles,
 	}, stockRules{}},
-	{input, "generate", can{Migration: movable, Finite: connector.HasCount}, stockRules{}},
+	{input, "generate", can{Migration: movable, Finite: connector.HasCount, Peek: connector.AsItIs}, stockRules{}},
 	{input, "http_client websocket", can{Migration: movable}, stockRules{}},
 	{input, "socket", socketCan, stockRules{adjust: (*checker).resolveSocket}},
 	{input, "dynamic", can{}, stockRules{unsupported: noHTTPServer}},

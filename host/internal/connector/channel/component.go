@@ -1,14 +1,21 @@
 package channel
 
 import (
+	"errors"
+
 	"github.com/redpanda-data/benthos/v4/public/service"
 
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/connector/kafka"
 )
 
 var capabilities = connector.Capabilities{
 	Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.Movable,
+	Peek: func(pipeline.Table) error {
+		return errors.New("it has one reader, and its records come with their keys and times; " +
+			"peek at the inputs of the micro-workflow that sends them")
+	},
 }
 
 // Input describes the channel input.

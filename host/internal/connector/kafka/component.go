@@ -6,6 +6,7 @@ import (
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/record"
 )
@@ -46,8 +47,17 @@ func Input() connector.Input {
 		},
 		Capabilities: connector.Capabilities{
 			Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.Movable, StampsTime: true,
+			Peek: peek,
 		},
 	}
+}
+
+// peek reads with no group, and so commits no offsets.
+func peek(options pipeline.Table) error {
+	if delete(options, "consumer_group"); options["start_offset"] == startCommitted {
+		delete(options, "start_offset")
+	}
+	return nil
 }
 
 func describeCase(a connector.Address) (*record.Source, record.Meta, error) {

@@ -42,7 +42,7 @@ func HTTP() connector.Input {
 	return connector.Input{
 		Name: "http_server", Spec: spec, New: connector.WithOptions(newHTTP),
 		Capabilities: connector.Capabilities{
-			Delivery: connector.AtLeastOnce, Migration: connector.Movable,
+			Delivery: connector.AtLeastOnce, Migration: connector.Movable, Peek: connector.AsItIs,
 		},
 	}
 }
@@ -72,6 +72,7 @@ func Socket() connector.Input {
 		Name: "socket_server", Spec: spec, New: connector.WithOptions(newSocket),
 		Capabilities: connector.Capabilities{
 			Migration: connector.Movable, Roles: map[string]connector.Role{"address": connector.Socket},
+			Peek: connector.AsItIs,
 		},
 	}
 }

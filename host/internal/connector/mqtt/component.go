@@ -39,6 +39,7 @@ func Input() connector.Input {
 		Name: componentName, Spec: spec, New: newInput, Check: checkNeighbours, StandIn: standIn,
 		Capabilities: connector.Capabilities{
 			Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.Movable, Roles: roles,
+			Peek: peek,
 		},
 	}
 }

@@ -38,7 +38,7 @@ func Input() connector.Input {
 			),
 		Capabilities: connector.Capabilities{
 			Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.Movable,
-			Finite: connector.HasCount,
+			Finite: connector.HasCount, Peek: connector.AsItIs,
 		},
 		New: newSimulator,
 		StandIn: connector.StandIn{Generate: func(options pipeline.Table, now int64) {
