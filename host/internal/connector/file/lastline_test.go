@@ -65,7 +65,8 @@ func TestRotatedFilesAreReadOldestFirst(t *testing.T) {
 	s := newSite(t)
 	for i, name := range []string{
 		"a.jsonl-20231231", "a.jsonl-20240101.gz", "a.jsonl.10.gz", "a.jsonl.2", "a.jsonl.1", "a.jsonl.0", "a.jsonl",
-		"b.jsonl.001", "b.jsonl.002", "log.1", "log", "part.1", "part.2",
+		"b.jsonl.001", "b.jsonl.002", "c.2.jsonl.gz", "c.1.jsonl", "c.jsonl", "d.1.jsonl", "d.2.jsonl",
+		"log.1", "log", "part.1", "part.2",
 	} {
 		text := `"` + string(rune('a'+i)) + "\"\n"
 		if isGzip(name) {
@@ -73,5 +74,5 @@ func TestRotatedFilesAreReadOldestFirst(t *testing.T) {
 		}
 		s.write(name, text)
 	}
-	s.runs(`paths: ["*"]`, nil)(`"a" "b" "c" "d" "e" "f" "g" "h" "i" "j" "k" "l" "m"`)
+	s.runs(`paths: ["*"]`, nil)(`"a" "b" "c" "d" "e" "f" "g" "h" "i" "j" "k" "l" "m" "n" "o" "p" "q" "r"`)
 }
