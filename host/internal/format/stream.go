@@ -17,11 +17,20 @@ type Framer interface {
 	Cut(*Stream) error
 }
 
+// A SectionFramer is a Framer whose stream may have further headers, each in force until the next.
+type SectionFramer interface {
+	// Section returns the offset of the header that is in force in a Mark's State, or 0 for the first.
+	Section(state uint64) int64
+	// Reopen reads that header again, without consuming it, or reports that it needs more data.
+	// It returns the state to go on in.
+	Reopen(s *Stream, state uint64) (next uint64, ok bool)
+}
+
 // A Mark is a place between two messages. The zero value is the start. Marks are stored in positions.
 type Mark struct {
-	// Offset counts bytes, after any conversion from UTF-16, and Line the lines before them.
+	// Offset counts bytes, after any conversion to UTF-8, and Line the lines before them.
 	Offset, Line int64
-	// State belongs to the format.
+	// The low 52 bits of State belong to the format, and the others to package framing.
 	State uint64
 	// Taken is 0 unless the message at Offset was delivered without its terminator, at the end of the stream.
 	// It is then that message's size plus one. If the size has changed on resuming, the message is read again.

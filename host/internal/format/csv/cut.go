@@ -100,8 +100,9 @@ func closingQuote(data []byte, open int) int {
 
 func isPadding(c, delimiter byte) bool { return (c == ' ' || c == '\t') && c != delimiter }
 
+// skipPadding also skips the further spaces between aligned columns, but not the one after a closing quote.
 func skipPadding(data []byte, at int, delimiter byte) int {
-	for at < len(data) && isPadding(data[at], delimiter) {
+	for at < len(data) && (isPadding(data[at], delimiter) || data[at] == ' ' && (at == 0 || data[at-1] != '"')) {
 		at++
 	}
 	return at

@@ -2,77 +2,99 @@ package csv
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/brume-edge/brume/host/internal/format"
 )
 
 // delimiters are the candidates, the least likely to be part of a cell first.
 const delimiters = "\t;|,"
 
-// maxTitleRows bounds the rows above a header.
-const maxTitleRows = 64
-
 // ErrNoRows says that the data ends before the first row under a header.
 var ErrNoRows = errors.New("no rows")
 
-// A fileHead is what precedes the rows of a file.
+// A fileHead is what precedes the readings of a file or a message.
 type fileHead struct {
-	Layout *Dialect
-	// Size is its length in bytes, up to the header's line break, and Breaks its line breaks.
-	Size, Breaks int
-	// Header is the row of names as it is written, or nil.
-	Header []byte
-	// Titles counts the rows above the header.
-	Titles int
+	shape
+	// size is its length in bytes, up to its last line break.
+	size int
+	// note says which lines were taken for what, if that is not plain.
+	note string
+	body body
 }
 
-// detectFile reads the head of CSV that starts with data, which is UTF-8 or
-// Windows-1252 without a byte order mark. More says that data may go on.
-func detectFile(data []byte, o options, more bool) (fileHead, error) {
-	head, s, err := detect(data, o, more)
-	if err == nil {
-		head.Layout, head.Header, head.Breaks = newLayout(s), bytes.Clone(head.Header), countBreaks(data[:head.Size])
-	}
-	return head, err
-}
-
-func detect(data []byte, o options, more bool) (fileHead, shape, error) {
+// detect reads the head of CSV that starts with data. More says that data may go on.
+func detect(data []byte, o options, more bool) (fileHead, error) {
 	if s, size, ok := readStatement(data, o, more); ok {
-		return fileHead{Size: size}, s, nil
+		return fileHead{shape: s, size: size, body: body{stated: true}}, nil
 	}
 	delimiter, start := readSepLine(data)
-	if o.delimiter != 0 {
-		delimiter = o.delimiter
+	t := chooseTable(data[start:], cmp.Or(o.delimiter, delimiter), o, more)
+	if t.waits(o, more) {
+		return fileHead{}, ErrNoRows
 	}
-	t := chooseTable(data[start:], delimiter, o.columns, more)
-	if len(t.rows) == 0 {
-		return fileHead{}, shape{}, ErrNoRows
+	if err := t.checkText(o); err != nil {
+		return fileHead{}, err
 	}
-	head, s, body := fileHead{Size: start}, shape{delimiter: t.delimiter}, t.rows
-	if t.header >= 0 {
-		header := t.rows[t.header]
-		head = fileHead{Size: start + header.end, Header: header.text, Titles: t.header}
-		body = t.rows[t.header+1:]
+	if t.err != nil {
+		return fileHead{}, t.err
 	}
-	if len(body) == 0 || more && t.mayBeTitles() {
-		return fileHead{}, shape{}, ErrNoRows
+	if len(t.columns) > maxColumns {
+		return fileHead{}, fmt.Errorf("the header has more than %d names; check delimiter", maxColumns)
 	}
-	if s.names = o.columns; len(s.names) == 0 {
-		if t.header < 0 {
-			return fileHead{}, shape{}, fmt.Errorf(
-				"the first row looks like data, not a header: %.60q; name the cells with columns = [...]", body[0].text)
-		}
-		s.names = t.names()
+	rows := t.rows[t.body:]
+	head := fileHead{size: start, body: t.newBody(o), shape: shape{
+		names: t.columns, delimiter: t.delimiter, decimal: decimal(rune(o.decimal)),
+		trailing: len(rows[0].cells) == len(t.columns)+1 && allEndBlank(rows, len(t.columns)+1),
+	}}
+	if o.decimal == 0 {
+		head.decimal = seenMark(rows, t.delimiter)
 	}
-	if len(s.names) > maxColumns {
-		return fileHead{}, shape{}, fmt.Errorf("the header has more than %d names; check delimiter", maxColumns)
+	if t.body > 0 {
+		head.size += t.rows[t.body-1].end
 	}
-	s.trailing = t.width == len(s.names)+1 && allEndBlank(body, t.width)
-	if s.decimal = decimal(rune(o.decimal)); o.decimal == 0 {
-		s.decimal = seenMark(body, t.delimiter)
+	if t.header >= 0 && t.body > 1 && o.dataRow == 0 {
+		head.note = fmt.Sprintf("line %d is the header and the readings start on line %d; "+
+			"set header_row and data_row if that is wrong", t.rows[t.header].line, rows[0].line)
 	}
-	return head, s, nil
+	return head, nil
+}
+
+// waits reports whether there is no row under the header yet, or the header itself may be yet to come.
+func (t *table) waits(o options, more bool) bool {
+	const fewRows = 20
+	switch {
+	case t.err != nil:
+		return more && len(t.rows) < fewRows && !slices.ContainsFunc(t.rows, func(r sampleRow) bool {
+			return r.used > 1 && r.cells[0].isData() || !r.mayBeSetting() && r.isLike(t.rows[len(t.rows)-1]) &&
+				r.line < t.rows[len(t.rows)-1].line && r.data > 0
+		})
+	case t.body >= len(t.rows) || len(t.columns) == 0:
+		return true
+	}
+	last := t.rows[len(t.rows)-1]
+	wider := last.used > len(t.columns) || t.rank == oneColumn && bytes.ContainsAny(last.text, delimiters)
+	return more && t.first < 0 && len(o.columns) == 0 && o.headerRow == 0 && len(t.rows) < sampleNotes &&
+		(wider || last.comment)
+}
+
+// checkText refuses a header that is not in the input's encoding.
+func (t *table) checkText(o options) error {
+	if t.header < 0 {
+		return nil
+	}
+	header := t.rows[t.header]
+	err := o.charset.Check(header.text)
+	if bytes.IndexByte(header.text, 0) >= 0 {
+		err = format.ErrNotUTF8
+	}
+	if err != nil && len(o.columns) == 0 {
+		return fmt.Errorf("line %d: %w", header.line, err)
+	}
+	return nil
 }
 
 // readSepLine reads a first line such as sep=; with which spreadsheets are told the delimiter.
@@ -89,9 +111,13 @@ func readSepLine(data []byte) (delimiter byte, size int) {
 type table struct {
 	delimiter byte
 	rows      []sampleRow
-	width     int
-	// header is an index into rows, or -1.
-	header int
+	// These are indexes into rows: the header or -1, the row after the header and its units,
+	// and the first row with a number or a time, or -1.
+	header, body, first int
+	columns     []string
+	rowsNumbered bool
+	// err says why the header is in doubt.
+	err error
 	// rank and dataShare say how believable the delimiter is.
 	rank      int
 	dataShare float64
@@ -104,30 +130,47 @@ const (
 	regular
 )
 
-func chooseTable(data []byte, delimiter byte, columns []string, more bool) table {
+func chooseTable(data []byte, delimiter byte, o options, more bool) *table {
 	if delimiter != 0 {
-		return readTable(data, delimiter, columns, more)
+		return readTable(data, delimiter, o, more)
 	}
-	var best table
+	best := new(table)
 	for _, d := range []byte(delimiters) {
-		if bytes.IndexByte(data[:min(len(data), SampleSize)], d) < 0 {
+		if bytes.IndexByte(data, d) < 0 {
 			continue
 		}
-		if t := readTable(data, d, columns, more); t.rank > oneColumn && t.beats(best) {
+		if t := readTable(data, d, o, more); t.rank > oneColumn && t.beats(best) {
 			best = t
+		}
+	}
+	if (best.rank < regular || best.first < 0) && bytes.IndexByte(data, ' ') >= 0 {
+		if t := readTable(data, ' ', o, more); t.isAligned() && (best.first < 0 || t.dataShare > best.dataShare) {
+			return t
 		}
 	}
 	switch {
 	case best.rank > oneColumn:
 		return best
-	case len(columns) == 1:
-		return readTable(data, '\t', columns, more) // its commas can only be decimal
+	case len(o.columns) == 1:
+		return readTable(data, '\t', o, more) // its commas can only be decimal
 	}
-	return readTable(data, ',', columns, more)
+	return readTable(data, ',', o, more)
 }
 
-func (t table) beats(other table) bool {
+// isAligned reports whether spaces separate the cells, and not just the words or the date and time of one cell.
+func (t *table) isAligned() bool {
+	if t.rank != regular || t.first < 0 {
+		return false
+	}
+	first := t.rows[t.first]
+	return countJoined(first.text) > 1 && (first.data > 1 || bytes.Contains(bytes.TrimSpace(first.text), []byte("  ")))
+}
+
+func (t *table) beats(other *table) bool {
 	switch {
+	case (t.first >= 0) != (other.first >= 0):
+		return t.first >= 0 && (t.rank >= other.rank || t.header > other.header) || other.rank == oneColumn ||
+			t.first < 0 && t.rank > other.rank && t.header >= other.header
 	case t.rank != other.rank:
 		return t.rank > other.rank
 	case t.dataShare != other.dataShare:
@@ -136,45 +179,31 @@ func (t table) beats(other table) bool {
 	return t.header >= 0 && t.header < other.header
 }
 
-func readTable(data []byte, delimiter byte, columns []string, more bool) table {
-	t := table{delimiter: delimiter, rows: readSample(data, delimiter, more), header: -1}
-	if len(t.rows) == 0 {
-		return t
+func readTable(data []byte, delimiter byte, o options, more bool) *table {
+	t := &table{delimiter: delimiter, rows: readSample(data, delimiter, o, more), header: -1, first: -1}
+	t.locate(o)
+	t.body = t.bodyStart(o)
+	if t.columns = o.columns; len(t.columns) == 0 && t.header >= 0 {
+		t.columns, t.rowsNumbered = t.names()
 	}
-	t.width = usualWidth(t.rows)
-	names := len(columns)
-	if names > 0 {
-		t.header = findColumns(t.rows, columns)
-	} else if t.header = t.findHeader(); t.header >= 0 {
-		names = len(t.names())
-	}
-	switch {
-	case names == 1, names == 0 && t.width == 1:
-	case t.width == names, t.width == names+1 && allEndBlank(t.rows, t.width):
-		t.rank = regular
-	case t.width > 1 || t.header >= 0:
-		t.rank = ragged
-	}
-	var filled, numbers int
-	for _, row := range t.rows[t.header+1:] {
-		filled, numbers = filled+row.filled, numbers+row.data
+	var rows, fitting, filled, numbers int
+	for _, row := range t.rows[t.body:] {
+		if row.comment {
+			continue
+		}
+		rows, filled, numbers = rows+1, filled+row.filled, numbers+row.data
+		if row.fits(len(t.columns)) || len(t.columns) == 0 && row.used > 1 ||
+			delimiter == ' ' && countJoined(row.text) == len(t.columns) {
+			fitting++
+		}
 	}
 	t.dataShare = float64(numbers) / float64(max(filled, 1))
-	return t
-}
-
-// findColumns returns the index of a header that only repeats the user's columns, or -1.
-func findColumns(rows []sampleRow, columns []string) int {
-	for i, row := range rows[:min(len(rows), maxTitleRows+1)] {
-		if row.fits(len(columns)) && slices.EqualFunc(row.cells[:len(columns)], columns,
-			func(c cell, name string) bool {
-				return fold(string(c.unescape(nil))) == fold(name)
-			}) {
-			return i
-		}
-		if row.cells[0].isData() {
-			break
-		}
+	switch {
+	case len(t.columns) == 1, len(t.columns) == 0 && fitting == 0:
+	case 2*fitting >= rows && (t.header >= 0 || len(o.columns) > 0):
+		t.rank = regular
+	default:
+		t.rank = ragged
 	}
-	return -1
+	return t
 }

@@ -35,13 +35,13 @@ func (e *extractor) Extract(payload []byte, row []record.Value) error {
 	if len(e.wanted) < len(row) {
 		clear(row)
 	}
-	if e.trailing || bytes.IndexByte(payload, '"') >= 0 {
+	if e.trailing || e.delimiter == ' ' || bytes.IndexByte(payload, '"') >= 0 {
 		return e.extractAny(payload, row)
 	}
 	// Without quotes, counting the delimiters checks the row, and only wanted cells need a look.
 	delimiter := e.delimiter
-	if err := e.checkWidth(bytes.Count(payload, []byte{delimiter}) + 1); err != nil {
-		return err
+	if bytes.Count(payload, []byte{delimiter})+1 != len(e.names) {
+		return e.extractAny(payload, row)
 	}
 	at, column := 0, 0
 	for i, w := range e.wanted {

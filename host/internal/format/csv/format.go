@@ -3,6 +3,7 @@ package csv
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
@@ -16,9 +17,15 @@ var Format = format.Spec{
 	Options: []format.Option{
 		{Name: "columns", Kind: format.List, Help: "CSV: the names of the columns, when there is no header."},
 		{Name: "delimiter", Parse: parseDelimiter,
-			Help: "CSV: the character between cells. Default: detected when reading, a comma when writing."},
+			Help: "CSV: the character between cells; a space stands for any number of them. " +
+"Default: detected when reading, a comma when writing."},
 		{Name: "decimal", Choices: []string{".", ","},
 			Help: "CSV: the decimal mark. Default: detected when reading, a point when writing."},
+		{Name: "header_row", Kind: format.Line, InputOnly: true,
+			Help: "CSV: the line that has the names, from 1. Default: detected."},
+		{Name: "data_row", Kind: format.Line, InputOnly: true,
+			Help: "CSV: the line of the first reading, from 1. Default: the one after the header and its units."},
+		format.Encoding,
 	},
 	Check:       check,
 	Extensions:  []format.Extension{{Name: ".csv"}, {Name: ".tsv", Defaults: map[string]string{"delimiter": "\t"}}},
@@ -34,6 +41,10 @@ var Format = format.Spec{
 type options struct {
 	columns            []string
 	delimiter, decimal byte
+	headerRow, dataRow int
+	charset format.Charset
+	// linesBefore counts the lines that precede the data that is looked at.
+	linesBefore int
 }
 
 func optionsOf(f record.Format) options {
@@ -43,7 +54,14 @@ func optionsOf(f record.Format) options {
 		}
 		return 0
 	}
-	return options{f.List("columns"), mark("delimiter"), mark("decimal")}
+	line := func(option string) int {
+		n, _ := strconv.Atoi(f.Text(option)) // unset is 0
+		return n
+	}
+	return options{
+		columns: f.List("columns"), delimiter: mark("delimiter"), decimal: mark("decimal"),
+		headerRow: line("header_row"), dataRow: line("data_row"), charset: format.CharsetOf(f),
+	}
 }
 
 func parseDelimiter(mark string) (string, error) {
@@ -57,7 +75,14 @@ func parseDelimiter(mark string) (string, error) {
 }
 
 func check(f record.Format) (option string, err error) {
-	if o := optionsOf(f); o.delimiter != 0 && o.delimiter == o.decimal {
+	o := optionsOf(f)
+	if o.dataRow > 0 && o.dataRow <= o.headerRow {
+		return "data_row", fmt.Errorf("must be below the header; choose %d or more", o.headerRow+1)
+	}
+	if o.dataRow == 1 && len(o.columns) == 0 {
+		return "data_row", errors.New("leaves no line for a header; name the cells with columns = [...]")
+	}
+	if o.delimiter != 0 && o.delimiter == o.decimal {
 		return "decimal",
 			errors.New(`is the same as the delimiter; with decimal commas, cells are usually separated by ";"`)
 	}

@@ -62,9 +62,7 @@ func (l *Dialect) Message(row []byte) []byte {
 	return append(l.appendStatement(nil), row...)
 }
 
-// IsBlank reports whether a row holds nothing but delimiters and padding.
-func (l *Dialect) IsBlank(row []byte) bool { return isBlank(row, l.delimiter) }
-
+// isBlank reports whether a row holds nothing but delimiters and padding.
 func isBlank(row []byte, delimiter byte) bool {
 	const endOfFile = 0x1a // DOS programs end a file with it
 	for _, c := range row {
@@ -75,15 +73,27 @@ func isBlank(row []byte, delimiter byte) bool {
 	return true
 }
 
-// walk visits the cell of each column, and checks that the row has no other.
+// walk visits the cell of each column, and checks that any other cell is empty.
 func (l *Dialect) walk(row []byte, visit func(column int, c cell) error) error {
-	var last cell
-	n := 0
+	// used leaves out the empty cells at the end.
+	n, used := 0, 0
+	spare := 0
+	if l.delimiter == ' ' {
+		row = bytes.TrimRight(row, " \t")
+		spare = countCells(row, ' ') - len(l.names)
+	}
 	for at := 0; at <= len(row); at, n = at+1, n+1 {
-		var err error
-		last, at, err = nextCell(row, at, l.delimiter)
+		c, end, err := nextCell(row, at, l.delimiter)
+		if spare > 0 && err == nil {
+			if joined, ok := joinTime(row, c, end); ok {
+				c, end, spare = joined, end+len(joined.text)-len(c.text), spare-1
+			}
+		}
+		if at = end; len(c.text) > 0 || c.quoted {
+			used = n + 1
+		}
 		if err == nil && n < len(l.names) {
-			err = visit(n, last)
+			err = visit(n, c)
 		}
 		if err != nil && n < len(l.names) {
 			return l.blame(n, err)
@@ -91,10 +101,10 @@ func (l *Dialect) walk(row []byte, visit func(column int, c cell) error) error {
 			return err
 		}
 	}
-	if l.trailing && len(last.text) == 0 && !last.quoted {
+	if l.trailing && used < n {
 		n--
 	}
-	return l.checkWidth(n)
+	return l.checkWidth(max(used, min(n, len(l.names))))
 }
 
 func (l *Dialect) blame(column int, err error) error {
@@ -105,10 +115,13 @@ func (l *Dialect) checkWidth(cells int) error {
 	if cells == len(l.names) {
 		return nil
 	}
-	advice := "check delimiter, or name the cells with columns"
-	if cells > len(l.names) && l.delimiter == ',' {
+	advice := "check delimiter and header_row, or name the cells with columns"
+	if l.delimiter == ' ' {
+		advice = "where spaces separate cells, an empty one needs NA, and a name or text with a space needs quotes; " +
+			"or set header_row, and name the cells with columns"
+	} else if cells > len(l.names) && l.delimiter == ',' {
 		advice = "a cell with a comma, even a decimal one, needs quotes or another delimiter; " +
-			"or name the cells with columns"
+			"or set header_row, or name the cells with columns"
 	}
 	return fmt.Errorf("the row has %s between %q, but the header has %s; %s",
 		count(cells, "cell"), l.delimiter, count(len(l.names), "name"), advice)

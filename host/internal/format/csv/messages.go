@@ -6,9 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format"
 )
@@ -36,17 +33,10 @@ func newMessageReader(o options) *messageReader {
 	return &messageReader{options: o, layouts: map[string]*Dialect{}}
 }
 
-// rows calls yield for each row of payload; an error comes before any call.
+// rows calls yield for each reading in payload, which is UTF-8.
 // Messages with the same header share a Layout, whose Extractor checks the rows.
 func (m *messageReader) rows(_ context.Context, payload []byte, yield func(row []byte, layout record.Layout)) error {
-	if bytes.HasPrefix(payload, []byte("\xff\xfe")) || bytes.HasPrefix(payload, []byte("\xfe\xff")) {
-		var err error
-		if payload, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), payload); err != nil {
-			return err
-		}
-	}
-	payload = bytes.TrimPrefix(payload, []byte("\xef\xbb\xbf"))
-	head, s, err := detect(payload, m.options, false)
+	head, err := detect(payload, m.options, false)
 	if errors.Is(err, ErrNoRows) {
 		// A lone row of text is more likely a reading than a header with nothing under it.
 		if row := bytes.TrimSpace(payload); len(row) > 0 && len(m.options.columns) == 0 {
@@ -57,13 +47,20 @@ func (m *messageReader) rows(_ context.Context, payload []byte, yield func(row [
 	} else if err != nil {
 		return err
 	}
-	layout := m.layout(s)
-	for rest := payload[head.Size:]; len(rest) > 0; {
-		row, _, _ := layout.Cut(rest, false)
-		if !layout.IsBlank(row) && !bytes.Equal(row, head.Header) {
-			yield(row, layout)
-		}
+	body := head.body
+	body.layout = m.layout(head.shape)
+	for rest := payload[head.size:]; len(rest) > 0; {
+		row, _, _ := body.layout.Cut(rest, false)
 		rest = skipBreak(rest[len(row):])
+		switch row = body.trim(row); body.classify(row) {
+		case readingRow:
+			yield(row, body.layout)
+		case headerRow:
+			body.layout = m.layout(body.adopt(row))
+		case strayRow, unsureRow:
+			return body.unsure(row)
+		case skippedRow:
+		}
 	}
 	return nil
 }

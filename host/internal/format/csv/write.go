@@ -63,7 +63,7 @@ func (s Style) AppendHeader(dst []byte, names []string) []byte {
 
 // AppendRow appends a row, without a line break. Null and missing values are empty cells.
 func (s Style) AppendRow(dst []byte, values []record.Value) []byte {
-	if !slices.ContainsFunc(values, func(v record.Value) bool { return v.Kind > record.Null }) {
+	if s.Delimiter != ' ' && !slices.ContainsFunc(values, func(v record.Value) bool { return v.Kind > record.Null }) {
 		dst = append(dst, "NA"...) // readers skip a row with nothing in it
 	}
 	for i, v := range values {
@@ -71,6 +71,8 @@ func (s Style) AppendRow(dst []byte, values []record.Value) []byte {
 			dst = append(dst, s.Delimiter)
 		}
 		switch {
+		case v.Kind <= record.Null && s.Delimiter == ' ':
+			dst = append(dst, "NA"...) // readers take several spaces for one
 		case v.Kind <= record.Null:
 		case v.Kind == record.Text:
 			dst = s.appendText(dst, v.Bytes)

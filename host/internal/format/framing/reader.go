@@ -35,6 +35,10 @@ type Reader struct {
 	framer  format.Framer
 	text    bool
 	from    Mark
+	// section is the offset of the header that is in force at from, unless that is the first.
+	section int64
+	// charset is what the text is converted from, unless it has a byte order mark.
+	charset format.Charset
 	started bool
 	// err ends the stream once the messages before it have been delivered.
 	err error
@@ -53,7 +57,7 @@ func NewReader(src io.Reader, o Options) (*Reader, error) {
 	if o.Format.MaxSize <= 0 {
 		o.Format.MaxSize = record.DefaultMaxSize
 	}
-	source := &record.Source{Name: o.Name, Unit: "line"}
+	source := &record.Source{Name: o.Name, Unit: "line", Decoded: spec.Text}
 	stream := format.Stream{Format: o.Format, Source: source, Meta: o.Meta, Whole: o.Whole, Pipe: o.Pipe}
 	return &Reader{
 		window: window{src: src, stream: stream}, framer: spec.NewFramer(), text: spec.Text, from: o.From,
@@ -69,9 +73,14 @@ func (r *Reader) Read() (*Batch, error) {
 	s, batch := &r.stream, batches.Get().(*Batch)
 	s.Messages = batch.Messages
 	for r.err == nil {
+		before := s.Data
 		r.err = r.framer.Cut(s)
 		if len(s.Messages) > 0 {
+			if r.text {
+				r.checkText(before[:len(before)-len(s.Data)])
+			}
 			*batch = Batch{Messages: s.Messages, Mark: s.After, Notes: s.Notes, chunk: r.chunk.hold()}
+			batch.Mark.State |= stamp(r.charset)
 			s.Notes = nil
 			return batch, nil
 		}
@@ -88,6 +97,9 @@ func (r *Reader) Read() (*Batch, error) {
 func (r *Reader) start() error {
 	if err := r.fill(); err != nil {
 		return err
+	}
+	if framer, ok := r.framer.(format.SectionFramer); ok {
+		r.section = framer.Section(r.from.State &^ stampBits)
 	}
 	if r.text {
 		if err := r.decodeText(); err != nil {
@@ -106,9 +118,29 @@ func (r *Reader) start() error {
 			return err
 		}
 	}
+	return r.resume()
+}
+
+// resume goes from the end of the head to the Mark.
+func (r *Reader) resume() error {
 	s, from := &r.stream, r.from
 	if from == (Mark{}) || from.Offset < s.Offset {
 		return nil
+	}
+	if r.section > 0 {
+		if err := r.skipTo(max(r.section, s.Offset)); err != nil {
+			return err
+		}
+		for {
+			state, ok := r.framer.(format.SectionFramer).Reopen(s, from.State)
+			if ok {
+				from.State = state
+				break
+			}
+			if err := r.fill(); err != nil {
+				return err
+			}
+		}
 	}
 	s.Line, s.State, s.Taken, s.Notes = from.Line, from.State, from.Taken, nil
 	return r.skipTo(from.Offset)

@@ -1,13 +1,10 @@
 package framing
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"sync"
 	"sync/atomic"
-
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format"
@@ -116,45 +113,3 @@ func (w *window) skipTo(offset int64) error {
 	return nil
 }
 
-// decodeText consumes a byte order mark, and has UTF-16 converted to UTF-8.
-func (w *window) decodeText() error {
-	s := &w.stream
-	bom := []byte("\xef\xbb\xbf")
-	for !s.EOF && (len(s.Data) < 2 || bytes.Equal(s.Data, bom[:2])) {
-		if err := w.fill(); err != nil {
-			return err
-		}
-	}
-	if bytes.HasPrefix(s.Data, bom) {
-		s.Consume(len(bom))
-		return nil
-	}
-	order, ok := utf16Order(s.Data)
-	if !ok {
-		return nil
-	}
-	rest := w.src
-	if w.failure != nil {
-		rest = failedReader{w.failure}
-	}
-	w.src = unicode.UTF16(order, unicode.UseBOM).NewDecoder().
-		Reader(io.MultiReader(bytes.NewReader(bytes.Clone(s.Data)), rest))
-	s.Data, s.EOF, w.failure = s.Data[:0], false, nil
-	return w.fill()
-}
-
-// utf16Order knows UTF-16 by its byte order mark, or by a first character that is ASCII.
-func utf16Order(data []byte) (unicode.Endianness, bool) {
-	if len(data) < 2 {
-		return unicode.BigEndian, false
-	}
-	a, b := data[0], data[1]
-	if a == 0xff && b == 0xfe || a != 0 && b == 0 {
-		return unicode.LittleEndian, true
-	}
-	return unicode.BigEndian, a == 0xfe && b == 0xff || a == 0 && b != 0
-}
-
-type failedReader struct{ err error }
-
-func (f failedReader) Read([]byte) (int, error) { return 0, f.err }
