@@ -93,8 +93,8 @@ func TestUntidyFilesReadAsTheCleanOne(t *testing.T) {
 		"D5-clean.csv":      clean,
 		"D5-windows.csv":    "\ufeff" + strings.TrimSpace(strings.ReplaceAll(clean, "\n", "\r\n\r\n")),
 		"D5-utf16-tabs.csv": string(wide),
-		"D5-german.csv": "Export of line 4\n\n Machine ;TS;Temp\nS\xfcd;1700000000;1,0\nS\xfcd;1700000001;NA\n" +
-			"S\xfcd;1700000002;22,5\n",
+		"D5-german.csv": "Export of line 4\n\n Machine ;TS;Temp\nSüd;1700000000;1,0\nSüd;1700000001;NA\n" +
+			"Süd;1700000002;22,5\n",
 		"D6-row-numbers.csv": "\"machine\",\"ts\",\"temp\"\n\"1\",\"Süd\",1700000000,1\n" +
 			"\"2\",\"Süd\",1700000002,22.5\n",
 		"D7-array.json":  "[" + first + "," + second + "]",

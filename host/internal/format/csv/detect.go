@@ -114,8 +114,8 @@ type table struct {
 	// These are indexes into rows: the header or -1, the row after the header and its units,
 	// and the first row with a number or a time, or -1.
 	header, body, first int
-	columns     []string
-	rowsNumbered bool
+	columns             []string
+	rowsNumbered        bool
 	// err says why the header is in doubt.
 	err error
 	// rank and dataShare say how believable the delimiter is.
@@ -181,7 +181,7 @@ func (t *table) beats(other *table) bool {
 
 func readTable(data []byte, delimiter byte, o options, more bool) *table {
 	t := &table{delimiter: delimiter, rows: readSample(data, delimiter, o, more), header: -1, first: -1}
-	t.locate(o)
+	t.locate(o, more)
 	t.body = t.bodyStart(o)
 	if t.columns = o.columns; len(t.columns) == 0 && t.header >= 0 {
 		t.columns, t.rowsNumbered = t.names()

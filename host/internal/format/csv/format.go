@@ -18,7 +18,7 @@ var Format = format.Spec{
 		{Name: "columns", Kind: format.List, Help: "CSV: the names of the columns, when there is no header."},
 		{Name: "delimiter", Parse: parseDelimiter,
 			Help: "CSV: the character between cells; a space stands for any number of them. " +
-"Default: detected when reading, a comma when writing."},
+				"Default: detected when reading, a comma when writing."},
 		{Name: "decimal", Choices: []string{".", ","},
 			Help: "CSV: the decimal mark. Default: detected when reading, a point when writing."},
 		{Name: "header_row", Kind: format.Line, InputOnly: true,
@@ -42,7 +42,7 @@ type options struct {
 	columns            []string
 	delimiter, decimal byte
 	headerRow, dataRow int
-	charset format.Charset
+	charset            format.Charset
 	// linesBefore counts the lines that precede the data that is looked at.
 	linesBefore int
 }

@@ -26,7 +26,8 @@ func (f *framer) Head(s *format.Stream) (ok bool, err error) {
 		case errors.Is(err, ErrNoRows) && long && dropComments(s, o):
 			continue
 		case errors.Is(err, ErrNoRows) && long:
-			return false, errors.New("the first MiB holds no header with a row below it; check format, or set header_row")
+			return false,
+				errors.New("the first MiB holds no header with a row below it; check format, or set header_row")
 		case errors.Is(err, ErrNoRows):
 			return false, nil
 		case err != nil:

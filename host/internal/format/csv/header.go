@@ -14,11 +14,14 @@ const rowNumbers = "row"
 // maxBelowHeader bounds the rows that are searched upwards from a reading for its header.
 const maxBelowHeader = 200
 
+// maxUnitRows bounds the rows of units in a file that has no reading.
+const maxUnitRows = 4
+
 // locate finds the header and the first reading, or sets t.err. The rule is that a reading is a row with a number
 // or a time, and its header is the nearest row of names above it that is not one of units.
-func (t *table) locate(o options) {
+func (t *table) locate(o options, more bool) {
 	if o.headerRow > 0 || len(o.columns) > 0 {
-		t.locateAsTold(o)
+		t.locateAsTold(o, more)
 		return
 	}
 	for i, row := range t.rows {
@@ -92,7 +95,12 @@ func (t *table) canHead(h, i, lead int) bool {
 
 // checkAbove sets t.err if what is above the header may be the real header, or a reading.
 func (t *table) checkAbove(o options) {
-	first := t.rows[t.first]
+	first, last := t.rows[t.first], t.rows[len(t.rows)-1]
+	if first.mayBeSetting() && last.data == 0 && !last.comment && last.filled > max(t.rows[t.header].used, 2) &&
+		!sharesNames(last, namesOf(t.rows[t.header])) {
+		t.err = t.unsure(t.header, len(t.rows)-1) // settings, and a header with no reading yet
+		return
+	}
 	for _, row := range t.rows[:t.header] {
 		if !row.comment && row.data > 0 && row.isLike(first) {
 			t.err = errNoHeader(row)
@@ -118,6 +126,15 @@ func (t *table) checkAbove(o options) {
 // locateWithoutFit takes the first of the widest rows before any reading for the header. Either the table has only
 // text, or its rows do not fit their header, and each will say so.
 func (t *table) locateWithoutFit(o options) {
+	// A file that has no reading yet may end with its header and units.
+	for h := max(len(t.rows)-maxUnitRows-1, 0); h < len(t.rows)-1; h++ {
+		row := t.rows[h]
+		inText := h > 0 && t.rows[h-1].data == 0 && !t.rows[h-1].comment && t.rows[h-1].used == row.used
+		if t.header = h; row.data == 0 && row.used > 1 && !inText && t.onlyUnits(h+1) && !t.hasReading(h) {
+			return
+		}
+	}
+	t.header = -1
 	t.first = slices.IndexFunc(t.rows, func(r sampleRow) bool {
 		return r.data > 0 && !r.comment && r.line >= o.dataRow
 	})
@@ -125,9 +142,9 @@ func (t *table) locateWithoutFit(o options) {
 		if i == t.first || o.dataRow > 0 && row.line >= o.dataRow {
 			break
 		}
-		// Of rows with only text, a wider one is the header if the last row agrees.
-		if !row.comment && (t.header < 0 || row.used > t.rows[t.header].used &&
-			(t.first >= 0 || i < len(t.rows)-1 && t.rows[len(t.rows)-1].fits(row.used))) {
+		// In a table of text, a title is a lone cell or has a blank line below it.
+		if !row.comment && (t.header < 0 || row.used > t.rows[t.header].used && (t.first >= 0 ||
+			(t.rows[t.header].filled == 1 || row.afterGap) && t.rows[len(t.rows)-1].fits(row.used))) {
 			t.header = i
 		}
 	}
@@ -136,7 +153,12 @@ func (t *table) locateWithoutFit(o options) {
 	}
 }
 
-func (t *table) locateAsTold(o options) {
+// hasReading reports whether a row above row h starts with a number or a time.
+func (t *table) hasReading(h int) bool {
+	return slices.ContainsFunc(t.rows[:h], func(r sampleRow) bool { return r.used > 1 && r.cells[0].isData() })
+}
+
+func (t *table) locateAsTold(o options, more bool) {
 	for i, row := range t.rows {
 		switch {
 		case row.line == o.headerRow,
@@ -151,9 +173,8 @@ func (t *table) locateAsTold(o options) {
 			break
 		}
 	}
-	if o.headerRow > 0 && t.header < 0 && slices.ContainsFunc(t.rows, func(r sampleRow) bool {
-		return r.line > o.headerRow || r.used > 1 && r.cells[0].isData()
-	}) {
+	if o.headerRow > 0 && t.header < 0 && len(t.rows) > 0 &&
+		(t.rows[len(t.rows)-1].line > o.headerRow || !more && t.hasReading(len(t.rows))) {
 		t.err = fmt.Errorf("header_row = %d, but no row starts on that line; lines count from 1", o.headerRow)
 	}
 }
@@ -179,7 +200,8 @@ func (t *table) bodyStart(o options) int {
 // onlyUnits reports whether all rows from i on are units, as in a file that has no reading yet.
 func (t *table) onlyUnits(i int) bool {
 	return !slices.ContainsFunc(t.rows[i:], func(r sampleRow) bool {
-		return !r.isUnits(t.rows[t.header]) || !slices.ContainsFunc(r.cells, func(c cell) bool { return len(c.text) > 1 })
+		return !r.isUnits(t.rows[t.header]) ||
+			!slices.ContainsFunc(r.cells, func(c cell) bool { return len(c.text) > 1 })
 	})
 }
 

@@ -233,7 +233,8 @@ func extract(t testing.TB, row []byte, layout record.Layout, fields []string) (s
 func TestNamesMatchLoosely(t *testing.T) {
 	head, err := detect([]byte("TEMP, Motor Speed ,temp\n1,2,3\n"), options{}, false)
 	must.OK(t, err)
-	got, err := extract(t, []byte("1,2,3"), newLayout(head.shape), []string{"temp", "motor_speed", "absent", "Temp", "temp"})
+	got, err := extract(t, []byte("1,2,3"), newLayout(head.shape),
+		[]string{"temp", "motor_speed", "absent", "Temp", "temp"})
 	if want := `{"temp":3,"motor_speed":2,"Temp":1,"temp":3}`; got != want || err != nil {
 		t.Errorf("got %s, %v; want %s", got, err, want)
 	}

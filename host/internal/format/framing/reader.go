@@ -32,9 +32,9 @@ type Mark = format.Mark
 // A Reader reads one stream. It serves one goroutine.
 type Reader struct {
 	window
-	framer  format.Framer
-	text    bool
-	from    Mark
+	framer format.Framer
+	text   bool
+	from   Mark
 	// section is the offset of the header that is in force at from, unless that is the first.
 	section int64
 	// charset is what the text is converted from, unless it has a byte order mark.

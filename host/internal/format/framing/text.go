@@ -84,7 +84,8 @@ func (r *Reader) recount() error {
 	for _, offset := range []*int64{&r.section, &r.from.Offset} {
 		_, err := src.Seek(0, io.SeekStart)
 		if err == nil {
-			*offset, err = io.Copy(io.Discard, transform.NewReader(io.LimitReader(r.src, *offset), r.charset.Transformer()))
+			*offset, err = io.Copy(io.Discard,
+				transform.NewReader(io.LimitReader(r.src, *offset), r.charset.Transformer()))
 		}
 		if err != nil {
 			return err

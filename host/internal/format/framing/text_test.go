@@ -19,7 +19,9 @@ func encoded(name, label string) Options {
 func TestNamedEncodings(t *testing.T) {
 	for label, word := range map[string]string{"shift_jis": "表示", "gbk": "状态", "windows-1252": "°€", "utf-16le": "温"} {
 		encoder := must.Get(htmlindex.Get(label))(t).NewEncoder()
-		for name, text := range map[string]string{"csv": "W,n\nW,1\nW,2\n", "json": "\n{\"W\":\"W\",\"n\":1}\n{\"W\":\"W\",\"n\":2}"} {
+		for name, text := range map[string]string{
+			"csv": "W,n\nW,1\nW,2\n", "json": "\n{\"W\":\"W\",\"n\":1}\n{\"W\":\"W\",\"n\":2}",
+		} {
 			text = strings.ReplaceAll(text, "W", word)
 			want := strings.ReplaceAll(`2:{"W":"W","n":1} 3:{"W":"W","n":2}`, "W", word)
 			check(t, must.Get(encoder.String(text))(t), encoded(name, label), want)
@@ -63,7 +65,8 @@ func TestAPreambleMayOutgrowTheBuffer(t *testing.T) {
 	told := in("csv")
 	told.Format = told.Format.With("header_row", "30001")
 	for mark, o := range map[string]Options{"#": in("csv"), "-": told} {
-		got, _, err := readAll(strings.NewReader(strings.Repeat(mark+strings.Repeat("x", 99)+"\n", 30_000)+"a,b\n1,2\n"), o)
+		got, _, err := readAll(strings.NewReader(strings.Repeat(mark+strings.Repeat("x", 99)+"\n",
+			30_000)+"a,b\n1,2\n"), o)
 		must.OK(t, err)
 		must.Equal(t, got, []string{`30002:{"a":1,"b":2}`})
 	}

@@ -112,4 +112,3 @@ func (w *window) skipTo(offset int64) error {
 	s.Consume(int(offset - s.Offset))
 	return nil
 }
-
