@@ -33,7 +33,7 @@ func detect(data []byte, o options, more bool) (fileHead, error) {
 	}
 	delimiter, start := readSepLine(data)
 	t := chooseTable(data[start:], cmp.Or(o.delimiter, delimiter), o, more)
-	if t.waits(o, more) {
+	if t.waits(o) {
 		return fileHead{}, ErrNoRows
 	}
 	if err := t.checkText(o); err != nil {
@@ -64,11 +64,11 @@ func detect(data []byte, o options, more bool) (fileHead, error) {
 }
 
 // waits reports whether there is no row under the header yet, or the header itself may be yet to come.
-func (t *table) waits(o options, more bool) bool {
+func (t *table) waits(o options) bool {
 	const fewRows = 20
 	switch {
 	case t.err != nil:
-		return more && len(t.rows) < fewRows && !slices.ContainsFunc(t.rows, func(r sampleRow) bool {
+		return t.more && len(t.rows) < fewRows && !slices.ContainsFunc(t.rows, func(r sampleRow) bool {
 			return r.used > 1 && r.cells[0].isData() || !r.mayBeSetting() && r.isLike(t.rows[len(t.rows)-1]) &&
 				r.line < t.rows[len(t.rows)-1].line && r.data > 0
 		})
@@ -77,7 +77,7 @@ func (t *table) waits(o options, more bool) bool {
 	}
 	last := t.rows[len(t.rows)-1]
 	wider := last.used > len(t.columns) || t.rank == oneColumn && bytes.ContainsAny(last.text, delimiters)
-	return more && t.first < 0 && len(o.columns) == 0 && o.headerRow == 0 && len(t.rows) < sampleNotes &&
+	return t.more && t.first < 0 && len(o.columns) == 0 && o.headerRow == 0 && len(t.rows) < sampleNotes &&
 		(wider || last.comment)
 }
 
@@ -111,6 +111,8 @@ func readSepLine(data []byte) (delimiter byte, size int) {
 type table struct {
 	delimiter byte
 	rows      []sampleRow
+	// more is true if rows may follow.
+	more bool
 	// These are indexes into rows: the header or -1, the row after the header and its units,
 	// and the first row with a number or a time, or -1.
 	header, body, first int
@@ -180,8 +182,8 @@ func (t *table) beats(other *table) bool {
 }
 
 func readTable(data []byte, delimiter byte, o options, more bool) *table {
-	t := &table{delimiter: delimiter, rows: readSample(data, delimiter, o, more), header: -1, first: -1}
-	t.locate(o, more)
+	t := &table{delimiter: delimiter, rows: readSample(data, delimiter, o, more), more: more, header: -1, first: -1}
+	t.locate(o)
 	t.body = t.bodyStart(o)
 	if t.columns = o.columns; len(t.columns) == 0 && t.header >= 0 {
 		t.columns, t.rowsNumbered = t.names()

@@ -22,9 +22,13 @@ func (f *framer) Head(s *format.Stream) (ok bool, err error) {
 		data, long := s.Data[:min(len(s.Data), maxHead)], len(s.Data) >= maxHead
 		o.linesBefore = int(s.Line)
 		head, err := detect(data, o, !s.EOF || len(data) < len(s.Data))
+		if errors.Is(err, ErrNoRows) && long {
+			if dropComments(s, o) {
+				continue
+			}
+			head, err = detect(data, o, false) // the first row is very long
+		}
 		switch {
-		case errors.Is(err, ErrNoRows) && long && dropComments(s, o):
-			continue
 		case errors.Is(err, ErrNoRows) && long:
 			return false,
 				errors.New("the first MiB holds no header with a row below it; check format, or set header_row")

@@ -19,9 +19,9 @@ const maxUnitRows = 4
 
 // locate finds the header and the first reading, or sets t.err. The rule is that a reading is a row with a number
 // or a time, and its header is the nearest row of names above it that is not one of units.
-func (t *table) locate(o options, more bool) {
+func (t *table) locate(o options) {
 	if o.headerRow > 0 || len(o.columns) > 0 {
-		t.locateAsTold(o, more)
+		t.locateAsTold(o)
 		return
 	}
 	for i, row := range t.rows {
@@ -158,7 +158,7 @@ func (t *table) hasReading(h int) bool {
 	return slices.ContainsFunc(t.rows[:h], func(r sampleRow) bool { return r.used > 1 && r.cells[0].isData() })
 }
 
-func (t *table) locateAsTold(o options, more bool) {
+func (t *table) locateAsTold(o options) {
 	for i, row := range t.rows {
 		switch {
 		case row.line == o.headerRow,
@@ -174,7 +174,7 @@ func (t *table) locateAsTold(o options, more bool) {
 		}
 	}
 	if o.headerRow > 0 && t.header < 0 && len(t.rows) > 0 &&
-		(t.rows[len(t.rows)-1].line > o.headerRow || !more && t.hasReading(len(t.rows))) {
+		(t.rows[len(t.rows)-1].line > o.headerRow || !t.more && t.hasReading(len(t.rows))) {
 		t.err = fmt.Errorf("header_row = %d, but no row starts on that line; lines count from 1", o.headerRow)
 	}
 }
@@ -198,10 +198,11 @@ func (t *table) bodyStart(o options) int {
 }
 
 // onlyUnits reports whether all rows from i on are units, as in a file that has no reading yet.
+// Single letters may as well be text, so they count only while more may follow.
 func (t *table) onlyUnits(i int) bool {
 	return !slices.ContainsFunc(t.rows[i:], func(r sampleRow) bool {
-		return !r.isUnits(t.rows[t.header]) ||
-			!slices.ContainsFunc(r.cells, func(c cell) bool { return len(c.text) > 1 })
+		letters := !slices.ContainsFunc(r.cells, func(c cell) bool { return len(c.text) > 1 })
+		return !r.isUnits(t.rows[t.header]) || letters && !t.more
 	})
 }
 

@@ -145,11 +145,11 @@ func TestUTF16(t *testing.T) {
 	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
 		for _, bom := range []unicode.BOMPolicy{unicode.UseBOM, unicode.IgnoreBOM} {
 			for format, text := range map[string]string{
-				"json": "\n{\"a\":\"°𝄞\"}\r\n{\"a\":2}", "csv": "a\r\n°𝄞\r\n2",
+				"json": "\n{\"a\":2}\r\n{\"a\":\"°𝄞\"}", "csv": "a\r\n2\r\n°𝄞",
 			} {
 				encoded, err := unicode.UTF16(order, bom).NewEncoder().String(text)
 				must.OK(t, err)
-				check(t, encoded, in(format), `2:{"a":"°𝄞"} 3:{"a":2}`)
+				check(t, encoded, in(format), `2:{"a":2} 3:{"a":"°𝄞"}`)
 			}
 		}
 	}
