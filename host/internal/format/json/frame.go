@@ -23,6 +23,7 @@ const (
 
 var (
 	errNotJSON   = errors.New(`this is not JSON; set format to "csv", "avro" or "raw"`)
+	errGzip      = errors.New("this is gzip; unpack it first, as with zcat")
 	errOpenArray = errors.New("the array has no closing ]; the file may have been cut short")
 )
 
@@ -146,6 +147,9 @@ func (f *framer) line(s *format.Stream) bool {
 	m := s.Emit(e)
 	if m != nil && m.Err == nil && s.Format.Name == "" && s.State == stateStart && !isMendable(m.Payload) {
 		m.Err = errNotJSON
+	}
+	if m != nil && bytes.HasPrefix(m.Payload, []byte("\x1f\x8b\x08")) {
+		m.Err = errGzip
 	}
 	return true
 }
