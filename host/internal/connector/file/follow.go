@@ -2,6 +2,7 @@ package file
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -103,8 +104,15 @@ func (in *follower) nextRound(ctx context.Context) error {
 		return err
 	}
 	in.spent(start)
+	beingCopied := map[*tracked]bool{}
 	for _, f := range in.files {
-		if f.readable(start) && (f.unread || in.mayBeFinished(f) && start.Sub(f.opened) >= in.pace.finished) {
+		if f.original != nil && !isGzip(f.path) && start.Sub(f.changed) < in.pace.copying {
+			beingCopied[f.original] = true
+		}
+	}
+	for _, f := range in.files {
+		due := f.unread || in.mayBeFinished(f) && start.Sub(f.opened) >= in.pace.finished
+		if due && f.readable() && !beingCopied[f] {
 			in.queue = append(in.queue, f)
 		}
 	}
@@ -128,22 +136,16 @@ func (in *follower) read(f *tracked) (d stream.Delivery, err error) {
 	if in.frames == nil {
 		defer in.spent(time.Now())
 		if err := in.open(f); err != nil {
-			in.endRound()
-			if errors.Is(err, errRotating) {
-				err = nil
-			}
-			return d, err
+			return d, in.endRound(err)
 		}
 	}
 	batch, err := in.frames.Read()
 	// What was read from a file that has been truncated meanwhile may be a mix of old and new.
-	if same, failure := f.bookmark.matches(f.file); !same {
+	if err := f.check(); err != nil {
 		if batch != nil {
 			batch.Release()
 		}
-		f.stale = true
-		in.endRound()
-		return d, failure
+		return d, in.endRound(err)
 	}
 	if ended := errors.Is(err, io.EOF); ended || errors.Is(err, errMayGrow) {
 		f.bookmark.done, f.unread, in.moved = ended, false, true
@@ -159,9 +161,13 @@ func (in *follower) read(f *tracked) (d stream.Delivery, err error) {
 	return d, nil
 }
 
-func (in *follower) endRound() {
+// endRound leaves the rest to the next scan. It returns the cause, unless that is only a rotation.
+func (in *follower) endRound(cause error) error {
 	in.queue[0].rest()
-	in.queue, in.frames = nil, nil
+	if in.queue, in.frames = nil, nil; errors.Is(cause, errRotating) {
+		return nil
+	}
+	return cause
 }
 
 // open prepares to read a file up to the size that the scan saw.
@@ -171,12 +177,10 @@ func (in *follower) open(f *tracked) error {
 	}
 	// In this order, a truncation cannot join the old mark to the new content.
 	grown, err := takeFingerprint(f.file, f.size)
-	if same, failure := f.bookmark.matches(f.file); failure != nil {
-		return failure
-	} else if !same || errors.Is(err, io.EOF) {
-		f.stale = true
-		return errRotating
-	} else if err != nil {
+	if errors.Is(err, io.EOF) {
+		err = errRotating
+	}
+	if err := cmp.Or(f.check(), err); err != nil {
 		return err
 	}
 	f.bookmark.fingerprint, f.opened, f.openLine = grown, time.Now(), false

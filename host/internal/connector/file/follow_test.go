@@ -71,8 +71,16 @@ func (c *lastScan) Err() error {
 	return nil
 }
 
-// gives reads all that is ready, and returns the number of deliveries.
-func (f *following) gives(want string) (deliveries int) {
+// gives checks what a step reads, and returns the number of deliveries.
+func (f *following) gives(want string) int {
+	f.Helper()
+	got, deliveries := f.step()
+	must.Equal(f, strings.Join(got, " "), want)
+	return deliveries
+}
+
+// step reads and commits all that is ready.
+func (f *following) step() (got []string, deliveries int) {
 	f.Helper()
 	if f.in == nil {
 		f.in = must.Get(f.start(f.options, f.position))(f)
@@ -86,14 +94,13 @@ func (f *following) gives(want string) (deliveries int) {
 		}
 		must.OK(f, err)
 	}
-	got, _ := f.drain(f.in, 0)
-	must.Equal(f, strings.Join(got, " "), want)
+	got, _ = f.drain(f.in, 0)
 	f.in.Commit()
 	if f.position = f.in.Store.Position; f.restarts {
 		f.in.Stop()
 		f.in = nil
 	}
-	return deliveries
+	return got, deliveries
 }
 
 func TestFollowWaitsForFilesAndLineBreaks(t *testing.T) {
@@ -117,6 +124,29 @@ func TestFollowWaitsForFilesAndLineBreaks(t *testing.T) {
 			f.gives(step[1])
 		}
 	})
+}
+
+func TestFollowGivesTheSameRowsHoweverATableIsCut(t *testing.T) {
+	for _, text := range []string{
+		"# made by a logger\nPress 4\n\nts;a;b\n1;2,5;x\n2;3,5;y\n",
+		`"TOA5","site","CR1000"` +
+			"\r\n\"TIMESTAMP\",\"RECORD\",\"T\"\r\n\"TS\",\"RN\",\"C\"\r\n\"\",\"\",\"Avg\"\r\n" +
+			"\"2024-05-01 08:00:00\",1,2.5\r\n\"2024-05-01 08:01:00\",2,3.5\r\n",
+		"ts,a,b\n1,2,3\nts,b,a\n4,5,6\n7,8,9\n",
+		"\ufeffts,note\n1,\"é\nè\"\n2,ü\n",
+	} {
+		f := follow(t, "a.csv")
+		f.write("whole.csv", text)
+		want, _ := f.drain(must.Get(f.start(`paths: [whole.csv]`, nil))(t), 100)
+		w := f.writer("a.csv")
+		var got []string
+		for i := range len(text) {
+			w(text[i : i+1])
+			rows, _ := f.step()
+			got = append(got, rows...)
+		}
+		must.Equal(t, got, want)
+	}
 }
 
 func TestFollowUTF16(t *testing.T) {
@@ -190,6 +220,20 @@ func TestFollowACopyThatLacksLinesWhichWereRead(t *testing.T) {
 	f.restarts = true
 	f.gives("3")
 	f.gives("")
+}
+
+func TestFollowATruncationInTheMiddleOfAScan(t *testing.T) {
+	f := follow(t, "a.jsonl")
+	f.write("a.jsonl", "1\n")
+	f.gives("1")
+	f.append("a.jsonl", "2\n")
+	f.write("a.jsonl.1", "1\n2\n")
+	in := f.in.Input.(*follower)
+	in.pair(must.Get(in.list())(t), time.Now())
+	must.OK(t, in.verify())
+	f.write("a.jsonl", "3\n")
+	must.Equal(t, in.identify(), errRotating)
+	f.gives("2 3")
 }
 
 func TestFollowAWriterThatKeepsItsOffset(t *testing.T) {

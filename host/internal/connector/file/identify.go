@@ -101,9 +101,6 @@ func (t *tracker) compare(f *tracked) error {
 			return err
 		} else if same {
 			f.original, f.originalMark = other, other.bookmark
-			if until := f.changed.Add(t.pace.copying); !isGzip(f.path) && until.After(other.pausedUntil) {
-				other.pausedUntil = until
-			}
 			return nil
 		}
 	}

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"io"
@@ -33,15 +34,20 @@ type tracked struct {
 	// originalMark is the bookmark of the content that was copied.
 	original     *tracked
 	originalMark *bookmark
-	// pausedUntil is when a file that is being copied may be read again.
-	pausedUntil time.Time
 }
 
 // started reports whether any record of the file has been read.
 func (f *tracked) started() bool { return f.bookmark.mark != framing.Mark{} }
 
-func (f *tracked) readable(now time.Time) bool {
-	return !f.bookmark.done && !f.incomplete && f.original == nil && !now.Before(f.pausedUntil)
+func (f *tracked) readable() bool { return !f.bookmark.done && !f.incomplete && f.original == nil }
+
+// check returns errRotating if the file, which is open, no longer holds what its bookmark covers.
+func (f *tracked) check() error {
+	same, err := f.bookmark.matches(f.file)
+	if err == nil && (!same || f.size < f.bookmark.size) {
+		f.stale, err = true, errRotating
+	}
+	return err
 }
 
 // see takes in what a listing says of the file.
@@ -112,7 +118,9 @@ func (f *tracked) isCopyOf(other *tracked) (bool, error) {
 		return false, err
 	}
 	defer other.rest()
-	return whole.matches(other.file)
+	same, err := whole.matches(other.file)
+	// If the other has just been truncated, its bookmark is about to be free for this file.
+	return same, cmp.Or(err, other.check())
 }
 
 // goOnFrom makes mark the file's place, or its end if mark lies past that.

@@ -46,9 +46,7 @@ func (t *tracker) position() []byte {
 }
 
 func (t *tracker) hasUnread() bool {
-	return slices.ContainsFunc(t.files, func(f *tracked) bool {
-		return f.unread && !f.bookmark.done && !f.incomplete && f.original == nil
-	})
+	return slices.ContainsFunc(t.files, func(f *tracked) bool { return f.unread && f.readable() })
 }
 
 // list returns the files that the patterns match, and the rotated generations of those.
@@ -204,7 +202,7 @@ func (t *tracker) release(f *tracked) {
 		f.bookmark.name = f.nameSum()
 		t.absent, t.moved = append(t.absent, f.bookmark), true
 	}
-	f.bookmark, f.pausedUntil = new(bookmark), time.Time{}
+	f.bookmark = new(bookmark)
 }
 
 // verify releases the bookmarks of the files that no longer hold what was read.
@@ -223,8 +221,6 @@ func (t *tracker) verify() (err error) {
 			t.env.Log.Info("the file was truncated or replaced; reading it from its start", "path", f.path)
 			t.release(f)
 			err = errRotating // Its copy, which is to be read first, may be newer than the listing.
-		} else if f.size < f.bookmark.size { // It has been written again since the listing.
-			err = errRotating
 		}
 	}
 	return err
