@@ -41,8 +41,9 @@ const (
 	readingRow rowKind = iota
 	skippedRow
 	headerRow
-	// An unsureRow may be a header with other names. It is a strayRow if the user's names hold anyway.
+	// An unsureRow may be a header with other names, so nothing below it can be read.
 	unsureRow
+	// A strayRow is no reading, but costs only itself.
 	strayRow
 )
 
@@ -60,8 +61,9 @@ func (t *table) newBody(o options) body {
 		} else if i < t.body && i >= t.body-maxRepeated && !row.comment {
 			b.repeated = append(b.repeated, bytes.Clone(row.text))
 		}
-		b.padded = b.padded ||
-			row.padded && (i == t.header || i >= t.body && !row.comment && isDigit(row.text[len(row.text)-1]))
+		// One comma after a word may be part of it.
+		b.padded = b.padded || row.padding > 0 && (i == t.header ||
+			i >= t.body && !row.comment && (row.padding > 1 || isDigit(row.text[len(row.text)-1])))
 	}
 	return b
 }
@@ -106,6 +108,9 @@ func (b *body) leadsWithDigit(row []byte) bool {
 // annotation matches the lines above each table in InfluxDB's CSV.
 var annotation = regexp.MustCompile(`^#(group|datatype|default)\b`)
 
+// summary matches what a row of totals has in place of a time.
+var summary = regexp.MustCompile(`^(?i:(grand |sub)?totals?|sum|summe|average|avg|mean|min(imum)?|max(imum)?):?$`)
+
 func (b *body) classifyWords(text []byte) rowKind {
 	delimiter := b.layout.delimiter
 	if isBlank(text, delimiter) {
@@ -139,15 +144,17 @@ func (b *body) classifyWords(text []byte) rowKind {
 		return headerRow
 	case b.lead < 0 || lead.isData() && !sharesNames(row, b.names):
 		return readingRow
-	case slices.ContainsFunc(b.repeated, func(known []byte) bool { return bytes.Equal(known, text) }):
+	case b.repeatsHead(text):
 		return skippedRow
+	case summary.Match(lead.text) && b.first.hasTime():
+		return strayRow
 	case row.data > 0 && (row.hasTime() || !sharesNames(row, b.names) || countNames(row, b.names) < 2):
 		return readingRow
 	case row.data == 0 && b.afterHeader && row.isUnits(sampleRow{cells: make([]cell, len(row.cells))}):
 		return skippedRow
 	case lead.isEmpty() && countNames(row, b.names) < 2:
 		return readingRow
-	case sharesNames(row, b.names) && row.filled > 1:
+	case row.filled > 1 && (sharesNames(row, b.names) || lead.isNamed(b.leadName)):
 		return headerRow
 	case !fits || !b.mayBeHeader(row):
 		return readingRow
@@ -155,6 +162,17 @@ func (b *body) classifyWords(text []byte) rowKind {
 		return strayRow
 	}
 	return unsureRow
+}
+
+// repeatsHead reports whether a row is one of the head's. Where readings start with a number or a time, the same
+// first word is enough, since the rest may be another serial number.
+func (b *body) repeatsHead(text []byte) bool {
+	word, _, _ := nextCell(text, 0, b.layout.delimiter)
+	telling := b.first.cells[0].isData() && word.isWord() && Find(b.names, string(word.text)) < 0
+	return slices.ContainsFunc(b.repeated, func(known []byte) bool {
+		c, _, _ := nextCell(known, 0, b.layout.delimiter)
+		return bytes.Equal(known, text) || telling && bytes.Equal(c.text, word.text)
+	})
 }
 
 // mayBeHeader reports whether a row has different words throughout, where a reading has a time or several numbers.
@@ -191,7 +209,7 @@ func (b *body) adopt(text []byte) shape {
 }
 
 func (b *body) unsure(row []byte) error {
-	return fmt.Errorf("%.60q has only words, but not the header's names; if it precedes the first reading, set "+
+	return fmt.Errorf("%.60q is neither a reading nor the header; if it precedes the first reading, set "+
 		"header_row and data_row; if it heads a new table, put that in a file of its own; "+
 		"else start it with # or remove it", row)
 }

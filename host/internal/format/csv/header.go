@@ -25,7 +25,11 @@ func (t *table) locate(o options) {
 		return
 	}
 	for i, row := range t.rows {
-		if row.data == 0 || row.comment || row.line < o.dataRow || t.first >= 0 && row.isLike(t.rows[t.first]) {
+		if row.data == 0 || row.comment || row.line < o.dataRow {
+			continue
+		}
+		setApart := t.first >= 0 && t.rows[i-1].afterGap && !t.rows[t.first].afterGap
+		if t.first >= 0 && row.isLike(t.rows[t.first]) && !setApart {
 			continue
 		}
 		h := t.headerOf(i, max(t.first+1, i-maxBelowHeader))
@@ -38,11 +42,15 @@ func (t *table) locate(o options) {
 			if sharesNames(t.rows[h], namesOf(t.rows[t.header])) {
 				break
 			}
-			if !row.cells[0].isTime() && (!wider || !old.mayBeSetting()) {
-				continue
-			}
-			if old.used > 1 && !row.cells[0].isData() && !row.hasTime() {
+			startsWithData := row.cells[0].isData()
+			switch {
+			case row.cells[0].isTime(), old.mayBeSetting() && wider &&
+				(old.used == 1 || startsWithData || row.hasTime()):
+			case old.used > 1 && old.mayBeSetting() && (wider || setApart || startsWithData):
 				t.err = t.unsure(t.header, h)
+				return
+			default:
+				continue
 			}
 		}
 		if t.header, t.first = h, i; row.used > 1 && row.cells[0].isData() || row.used > 2 && row.hasTime() {
@@ -51,7 +59,7 @@ func (t *table) locate(o options) {
 	}
 	if t.first < 0 {
 		t.locateWithoutFit(o)
-	} else if t.err == nil {
+	} else {
 		t.checkAbove(o)
 	}
 }
@@ -111,7 +119,8 @@ func (t *table) checkAbove(o options) {
 	for top > 0 && !t.rows[top].afterGap {
 		above := t.rows[top-1]
 		isSetting := above.used <= 2 && above.used < t.rows[top].used
-		if above.comment || above.data > 0 || isSetting || !t.canHead(top-1, t.first, first.lead()) {
+		if above.comment && !t.rows[top].comment || above.data > 0 || isSetting ||
+			!t.canHead(top-1, t.first, first.lead()) {
 			break
 		}
 		top--

@@ -20,9 +20,11 @@ func TestLoggersFilesReadAsTheCleanOne(t *testing.T) {
 		"wide settings":      "Logger,T7,north\nChannel,1,on\nChannel,2,off\n" + names + one + two,
 		"units":              names + "UTC,m3/h,%\n" + one + two,
 		"units in brackets":  names + ",[gills],(hands)\n" + one + two,
+		"no units":           names + ",-,-\n" + one + two,
+		"ruler":              names + "---,----,---\n" + one + two,
 		"types":              names + "datetime,float64,int\n" + one + two,
 		"station":            station + one + two,
-		"joined stations":    station + one + station + two,
+		"joined stations":    station + one + strings.Replace(station, "42", "43", 1) + two,
 		"annotations":        influx + names + one + "\n" + influx + names + two,
 		"empty cells":        names + "2025-03-09 06:00:00,7.5,81,,,\n" + two,
 		"empty names":        "at,flow,level,,,\n2025-03-09 06:00:00,7.5,81,,,\n2025-03-09 06:05:00,8,79,\n",
@@ -43,7 +45,8 @@ func TestAHeaderMayChange(t *testing.T) {
 		{text: "m,a\nx,2\nm,a,b\ny,5,6\n", want: parts(`{"m":"x","a":2} {"m":"y","a":5,"b":6}`)},
 		{text: "m,a\nx,2\na,m\n5,y\n", want: parts(`{"m":"x","a":2} {"a":5,"m":"y"}`)},
 		{text: "m,s\nx,on\ns,m\noff,y\n", want: parts(`{"m":"x","s":"on"} {"s":"off","m":"y"}`)},
-		{text: "t,a\n1,2\nu,b\n3,4\n", want: parts(`!"u,b" has only words`)},
+		{text: "t,a\n1,2\nu,b\n3,4\n", want: parts(`!"u,b" is neither a reading`)},
+		{text: "t,a\n10:30,2\nTotal,2\n", want: parts(`!"Total,2" is neither a reading`)},
 	})
 }
 
@@ -54,6 +57,9 @@ func TestDoubtsAreNamedAndOptionsSettleThem(t *testing.T) {
 		{text: "m,v\nx,off\ny,2\n", want: parts("!line 1", "header_row")},
 		{text: "m,v\nx,off\ny,2\n", format: options{headerRow: 1}, want: parts(`"v":"off"`, `"v":2`)},
 		{text: "m,v\nx,1\ny,2\nstat,min,max\nv,1,2\n", want: parts("!line 1", "or line 4")},
+		{text: "Logger,T7\nSerial,12\n\nm,v\nx,2\n", want: parts("!line 1", "or line 4")},
+		{text: "Logger,T7\nSerial,12\nn,v\n1,2\n", want: parts("!line 1", "or line 3")},
+		{text: "#YY,MM\n#yr,mo\n25,3\n", want: parts("!line 1", "or line 2")},
 		{text: text, format: options{headerRow: 9}, want: parts("!header_row = 9")},
 		{text: "a b c\n1   3 \n", format: options{delimiter: ' '}, want: parts("!the row has 2 cells", "NA")},
 	})

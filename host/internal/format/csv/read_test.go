@@ -267,6 +267,9 @@ func FuzzRows(f *testing.F) {
 	for _, text := range untidy {
 		f.Add(text)
 	}
+	f.Add("#x\nLogger,T7\nt,a\ns,V\n10:30,2,,\na,t\n3,10:31\n")
+	f.Add(" t   a\n2025-03-09 06:00  \"x\" \n")
+	f.Add("t;a,,\n1;2,5,\n")
 	f.Add("a;b\n1,234;\"x\"\"\n\"\n1.234,5;2;3\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		if !utf8.ValidString(text) {

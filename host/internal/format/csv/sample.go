@@ -22,8 +22,10 @@ type sampleRow struct {
 	cells []cell
 	// start and end are its offsets, and line is its number.
 	start, end, line int
-	// afterGap is true if a blank row comes before it, and padded if commas were cut from its end.
-	afterGap, padded, comment bool
+	// afterGap is true if a blank row comes before it.
+	afterGap, comment bool
+	// padding counts the commas that were cut from its end.
+	padding int
 	// filled counts the cells that have a value, and data those that are a number, a time or a boolean.
 	// used is the number of cells without the empty ones at the end.
 	filled, data, used int
@@ -38,7 +40,7 @@ func readSample(data []byte, delimiter byte, o options, more bool) (rows []sampl
 			break
 		}
 		row := newSampleRow(unpad(text, delimiter), delimiter)
-		row.start, row.line, row.padded = len(data)-len(rest), line, len(row.text) < len(text)
+		row.start, row.line, row.padding = len(data)-len(rest), line, len(text)-len(row.text)
 		row.end, row.afterGap = row.start+len(text), gap
 		rest, line = skipBreak(data[row.end:]), line+breaks+1
 		if gap = isBlank(row.text, delimiter); gap {

@@ -1,7 +1,9 @@
 package csv
 
 import (
+	"bytes"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -14,7 +16,7 @@ const (
 	typeName = `(?i:u?(int|integer|float|long)(8|16|32|64)?|double|real|string|bool|boolean|datetime(:\w+)?)`
 	// Campbell Scientific's loggers also say how each column was processed.
 	processing = `TS|RN|Avg|Smp|Min|Max|Tot|Std|WVc|TMx|TMn`
-	timeUnit   = `UTC|(?i:(yyyy|yy|mm|dd|hh|ss)([-/.: T]+(yyyy|yy|mm|dd|hh|ss))+)`
+	timeUnit   = `UTC|(?i:(unix|epoch)( time)?|(yyyy|yy|mm|dd|hh|ss)([-/.: T]+(yyyy|yy|mm|dd|hh|ss))+)`
 )
 
 var unit = regexp.MustCompile(`^(` + strings.Join([]string{
@@ -29,6 +31,9 @@ func (r sampleRow) isUnits(first sampleRow) bool {
 	}
 	if r.used > 1 && string(r.cells[0].text) == "TS" && string(r.cells[1].text) == "RN" {
 		return true
+	}
+	if r.used > 0 && !slices.ContainsFunc(r.cells, func(c cell) bool { return len(bytes.Trim(c.text, "-=")) > 0 }) {
+		return true // a ruler, or dashes for no unit
 	}
 	var known, other int
 	for i, c := range r.cells[:r.used] {
