@@ -70,6 +70,7 @@ func (f *framer) Reopen(s *format.Stream, state uint64) (next uint64, ok bool) {
 	row, _, ok := f.body.layout.Cut(s.Data, !s.EOF)
 	if ok {
 		f.body.layout = newLayout(f.body.adopt(f.body.trim(row)))
+		f.body.afterHeader = false // a Mark follows a reading
 	}
 	return uint64(s.Offset)<<1 | state&afterCR, ok || len(s.Data) > s.Format.MaxSize
 }

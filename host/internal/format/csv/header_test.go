@@ -75,6 +75,7 @@ func TestReadingsAreNotTakenForOtherRows(t *testing.T) {
 		{text: "m,v\nA,\nB,2\n", want: parts(`{"m":"A","v":null}`, `"B"`)},
 		{text: "m,s,v\nx,off,NA\ny,on,2\n", want: parts(`{"m":"x"`, `"y"`)},
 		{text: "m,v\n#1,5\n#A,6\n#B,\nx,off\n", want: parts(`"#1"`, `"#A"`, `"#B"`, `"off"`)},
+		{text: "m,s\n\"# 4\",on\n", want: parts(`{"m":"# 4","s":"on"}`)},
 		{text: "t,v\n,5\n2,6\n", want: parts(`{"t":null,"v":5}`, `"v":6`)},
 		{text: "t,1,2\n5,6,7\n", want: parts(`{"t":5,"1":6,"2":7}`)},
 		{text: "s,V\n5,6\n", want: parts(`{"s":5,"V":6}`)},

@@ -73,6 +73,8 @@ func newSampleRow(text []byte, delimiter byte) sampleRow {
 			row.filled++
 		}
 	}
+	// A spreadsheet may quote a comment, but then it is alone in its row.
+	row.comment = row.comment && (!row.cells[0].quoted || row.filled == 1)
 	return row
 }
 

@@ -111,7 +111,8 @@ func (s Style) appendText(dst, text []byte) []byte {
 	}
 	// Every likely delimiter is quoted: a spreadsheet may split at one that is not ours, and find a formula after it.
 	v, scalar := cell{text: text}.scalar()
-	if scalar && v.Kind == record.Null || len(bytes.TrimSpace(text)) < len(text) ||
+	if scalar && v.Kind == record.Null || isComment(text, s.Delimiter) ||
+		len(bytes.TrimSpace(text)) < len(text) ||
 		bytes.ContainsAny(text, "\"\r\n"+delimiters) || bytes.IndexByte(text, s.Delimiter) >= 0 {
 		return appendQuoted(dst, text)
 	}

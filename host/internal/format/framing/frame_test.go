@@ -289,11 +289,18 @@ func FuzzReader(f *testing.F) {
 	}
 	f.Add("1,2\r\n\"x\n\",3\r4,\"5\n", uint8(1))
 	f.Add("a\r\n\nb", uint8(2))
+	f.Add("b,a\r\nV,s\n3,4\n#c\na,b\n5,6", uint8(4))
 	f.Fuzz(func(t *testing.T, text string, kind uint8) {
 		o := in([]string{"json", "csv", "raw"}[kind%3])
-		if o.Format.Name == "csv" {
-			// What is detected depends on how much has arrived, so state it.
+		// What is detected depends on how much has arrived, so state it, or leave nothing to detect.
+		if o.Format.Name == "csv" && kind%2 == 1 {
 			text = "\x01sep=, decimal=. trailing=false\na,b\n" + text
+		} else if o.Format.Name == "csv" {
+			o.Format = o.Format.With("delimiter", ",").With("decimal", ".").With("header_row", "1")
+			text = "a,b\n1,2\n" + text
+			if _, _, err := readAll(strings.NewReader(text), o); err != nil {
+				return // a row may be a header with other names
+			}
 		}
 		whole, _, _ := readAll(strings.NewReader(text), o)
 		check(t, text, o, strings.Join(whole, " "))
