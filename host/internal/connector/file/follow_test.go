@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"testing"
@@ -129,15 +130,20 @@ func TestFollowWaitsForFilesAndLineBreaks(t *testing.T) {
 func TestFollowGivesTheSameRowsHoweverATableIsCut(t *testing.T) {
 	for _, text := range []string{
 		"# made by a logger\nPress 4\n\nts;a;b\n1;2,5;x\n2;3,5;y\n",
-		`"TOA5","site","CR1000"` +
-			"\r\n\"TIMESTAMP\",\"RECORD\",\"T\"\r\n\"TS\",\"RN\",\"C\"\r\n\"\",\"\",\"Avg\"\r\n" +
-			"\"2024-05-01 08:00:00\",1,2.5\r\n\"2024-05-01 08:01:00\",2,3.5\r\n",
+		`"TOA5","site","CR1000","1","OS","prog","7","Min"
+"TIMESTAMP","RECORD","T"
+"TS","RN","C"
+"","","Avg"
+"2024-05-01 08:00:00",1,2.5
+"2024-05-01 08:01:00",2,3.5
+`,
 		"ts,a,b\n1,2,3\nts,b,a\n4,5,6\n7,8,9\n",
 		"\ufeffts,note\n1,\"é\nè\"\n2,ü\n",
 	} {
 		f := follow(t, "a.csv")
 		f.write("whole.csv", text)
-		want, _ := f.drain(must.Get(f.start(`paths: [whole.csv]`, nil))(t), 100)
+		want, err := f.drain(must.Get(f.start(`paths: [whole.csv]`, nil))(t), 100)
+		must.Equal(t, err, io.EOF)
 		w := f.writer("a.csv")
 		var got []string
 		for i := range len(text) {
