@@ -46,7 +46,7 @@ type segment struct {
 func newSpool(dir string) (*spool, error) {
 	var disk syscall.Statfs_t
 	err := syscall.Statfs(dir, &disk)
-	return &spool{dir: dir, room: int64(uint64(disk.Bavail) * uint64(disk.Bsize) / 2)}, err
+	return &spool{dir: dir, room: int64(disk.Bavail * uint64(disk.Bsize) / 2)}, err
 }
 
 // add queues the commits of a write that is on the disk. A failure is the reader's to see.
