@@ -3,7 +3,9 @@ package app
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -34,7 +36,7 @@ func (a *App) Pack(ctx context.Context, file string) (*pack.Pack, error) {
 	return a.gather(spec)
 }
 
-// gather reads a pipeline's modules and schemas.
+// gather reads a pipeline's modules, schemas and other files.
 func (a *App) gather(spec *pipeline.Pipeline) (_ *pack.Pack, err error) {
 	packed := &pack.Pack{Name: filepath.Base(spec.File), Text: spec.Text(), Files: map[string][]byte{}}
 	for _, node := range spec.Actors {
@@ -48,6 +50,17 @@ func (a *App) gather(spec *pipeline.Pipeline) (_ *pack.Pack, err error) {
 		if packed.Files[option], err = os.ReadFile(format.Schema); err != nil {
 			return nil, pipeline.Problems{{File: spec.File, Path: option, Message: err.Error()}}
 		}
+	}
+	for _, file := range spec.Files() {
+		data, err := file.Read(pack.MaxPayload)
+		if err == nil && sha256.Sum256(data) != file.Digest {
+			err = fmt.Errorf("%s has changed since it was loaded; reload the pipeline, or put the old one back",
+				file.Path)
+		}
+		if err != nil {
+			return nil, pipeline.Problems{spec.Problem(file.Option, "%v", err)}
+		}
+		packed.Files[file.PackedName()] = data
 	}
 	return packed, nil
 }

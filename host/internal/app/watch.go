@@ -20,7 +20,7 @@ const (
 // A stamp changes when a file does. That of a missing file is zero.
 type stamp struct{ size, modified int64 }
 
-// Watch calls changed when the pipeline's file or one of its modules has changed and then
+// Watch calls changed when the pipeline's file or one of its modules or other files has changed and then
 // stayed the same for a moment, until ctx ends. With Build it watches sources instead of their modules.
 func (p *Pipeline) Watch(ctx context.Context, changed func()) {
 	tick := time.NewTicker(watchEvery)
@@ -60,6 +60,11 @@ func (p *Pipeline) stamps() map[string]stamp {
 		}
 	}
 	look(cmp.Or(p.Spec.Executable, p.Spec.File))
+	if p.Spec.Pack == nil {
+		for _, file := range p.Spec.Files() {
+			look(file.Path)
+		}
+	}
 	for _, node := range p.Spec.Actors {
 		if !p.app.Build || node.Source == "" {
 			look(p.modulePath(node))

@@ -65,6 +65,10 @@ type Env struct {
 	Stdout io.Writer
 	// Redact hides the pipeline's secrets in text that comes from elsewhere.
 	Redact func(string) string
+	// ReadFile returns up to limit bytes of a file that is part of the component's set-up, such as a list of tags.
+	// Call it in New, with an option's value as it is: the file then travels with the pipeline. That option needs no
+	// Role, and its name must not end in _file, since those stand for files that stay on their host.
+	ReadFile func(name string, limit int) ([]byte, error)
 
 	Format record.Format
 	// Fields and IDField are an output's options of those names.

@@ -65,6 +65,7 @@ func (ps Parser) Parse(file string, text []byte) (*Pipeline, Problems) {
 		}
 	}
 	r := &reader{Pipeline: &Pipeline{File: file, doc: *doc}, parser: ps, byName: map[string]*node{}}
+	r.files = &fileList{byName: map[string]File{}}
 	var err error
 	if r.Dir, err = filepath.Abs(filepath.Dir(file)); err != nil {
 		r.fail(nil, "cannot find the file's folder: %v", err)

@@ -27,6 +27,8 @@ type Pipeline struct {
 	doc        Document
 	unresolved []unresolved
 	secrets    []string
+	// files is shared by copies of the Pipeline.
+	files *fileList
 }
 
 // State is the [state] table.

@@ -9,10 +9,14 @@ import (
 
 // Unpackable reports what must not go into a packed file, above all secrets.
 func (p *Pipeline) Unpackable() (problems Problems) {
+	const chooses = "this chooses what goes into the packed file, so it can't come from a variable; " +
+		"write the value here"
+	for _, option := range p.variableFiles() {
+		problems = append(problems, p.Problem(option, chooses))
+	}
 	eachValue(nil, p.doc.Root, func(path []string, text string) {
 		if len(path) == 3 && slices.Contains([]string{"wasm", "use", "schema"}, path[2]) && len(Variables(text)) > 0 {
-			problems = append(problems, p.Problem(path,
-				"this chooses what goes into the packed file, so it can't come from a variable; write the value here"))
+			problems = append(problems, p.Problem(path, chooses))
 		}
 		if what := literalSecret(path, text); what != "" {
 			problems = append(problems, p.Problem(path, "%s would be packed for anyone to read; "+
@@ -24,11 +28,14 @@ func (p *Pipeline) Unpackable() (problems Problems) {
 
 // Unsplittable reports secrets, and variables in the options that decide what the parts are.
 func (p *Pipeline) Unsplittable() (problems Problems) {
+	const decides = "this decides what goes into the parts, so it can't come from a variable; write the value here"
+	for _, option := range p.variableFiles() {
+		problems = append(problems, p.Problem(option, decides))
+	}
 	eachValue(nil, p.doc.Root, func(path []string, text string) {
 		if len(path) >= 3 && slices.Contains([]string{"from", "watermark", "wasm", "use", "schema"}, path[2]) &&
 			len(Variables(text)) > 0 {
-			problems = append(problems, p.Problem(path,
-				"this decides what goes into the parts, so it can't come from a variable; write the value here"))
+			problems = append(problems, p.Problem(path, decides))
 		}
 		if what := literalSecret(path, text); what != "" {
 			problems = append(problems, p.Problem(path, "%s would be copied into a part; "+

@@ -55,6 +55,9 @@ func (l *Layer) newNode(name string) *node {
 		Pipeline: l.pipeline.Name, Node: name, Dir: l.pipeline.Dir,
 		Log: l.options.Log.With("node", name), Stdin: l.options.Stdin, Stdout: l.options.Stdout,
 		Redact: l.pipeline.Redact,
+		ReadFile: func(file string, limit int) ([]byte, error) {
+			return l.pipeline.ReadFile(l.pipeline.OptionWith(name, file), file, limit)
+		},
 	}}
 }
 

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/internal/must"
@@ -41,9 +42,13 @@ func New(t testing.TB) *Harness {
 			t.Logf("the components' log:\n%s", logs)
 		}
 	})
+	dir := t.TempDir()
 	return &Harness{TB: t, Ctx: ctx, Logs: logs, Env: connector.Env{
-		Pipeline: "plant", Node: "node", Dir: t.TempDir(), Log: slog.New(slog.NewTextHandler(logs, nil)),
+		Pipeline: "plant", Node: "node", Dir: dir, Log: slog.New(slog.NewTextHandler(logs, nil)),
 		Redact: func(text string) string { return text },
+		ReadFile: func(name string, limit int) ([]byte, error) {
+			return (&pipeline.Pipeline{Dir: dir}).ReadFile(nil, name, limit)
+		},
 	}}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/connector"
 )
 
@@ -28,6 +29,16 @@ func namesFile(key string, role connector.Role, text string) bool {
 	default:
 		return strings.HasSuffix(key, "_file")
 	}
+}
+
+// ownFile returns the file that an option names, if it is one that travels with the pipeline.
+func (s *splitter) ownFile(path []string, text string) (_ string, ok bool) {
+	if !filepath.IsAbs(text) {
+		text = filepath.Join(s.spec.Dir, text)
+	}
+	return text, slices.ContainsFunc(s.spec.Files(), func(f pipeline.File) bool {
+		return f.Path == text && f.Option[1] == path[1] && slices.Contains(f.Option, path[len(path)-1])
+	})
 }
 
 // relocateText rewrites an option that names a file so that it works from the new folder, or warns if it can't.

@@ -188,7 +188,12 @@ func (s *splitter) channelName(ch *channel, receiver string) string {
 
 // relocate returns a node's options as they must be in the new folder.
 func (s *splitter) relocate(n *node) table {
-	move := func(path []string, text string) string { return s.relocateText(n.part, path, text) }
+	move := func(path []string, text string) string {
+		if file, ok := s.ownFile(path, text); ok {
+			return s.copyIn(file, "pipeline's", filepath.Ext(file))
+		}
+		return s.relocateText(n.part, path, text)
+	}
 	t := mapTexts([]string{n.kind, n.name}, n.written.without("group", "source"), move).(table)
 	if n.module != "" {
 		if i := t.index("use"); i >= 0 {
