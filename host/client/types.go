@@ -70,6 +70,30 @@ type Input struct {
 	// Lag is the number of messages that wait at the source, where it says.
 	Lag       *int64     `json:"lag,omitempty"`
 	Watermark *Watermark `json:"watermark,omitempty"`
+	// Counters has what the input counts itself, such as missed_polls.
+	Counters map[string]int64 `json:"counters,omitempty"`
+	// Tags is set for an input that reads a machine.
+	Tags *Tags `json:"tags,omitempty"`
+}
+
+// Tags are what an input has last read from a machine.
+type Tags struct {
+	// Counts has the number of tags of each quality.
+	Counts map[string]int `json:"counts"`
+	// Latest has up to 200 of them. If there are more, those that are not good have the first claim.
+	Latest []Tag `json:"latest"`
+}
+
+// A Tag is one value of a machine.
+type Tag struct {
+	Name string `json:"name"`
+	// Value is null if there is none. One of over 200 bytes is text with its start.
+	Value json.RawMessage `json:"value"`
+	Time  time.Time       `json:"time,omitzero"`
+	// Quality is "good", "uncertain", "bad", or "stale" for the last value from a source that has gone away.
+	Quality string `json:"quality"`
+	// Trouble says why the tag failed.
+	Trouble string `json:"trouble,omitempty"`
 }
 
 // An Operator is an actor's node: a splitter, its instances and a merger.

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,6 +56,23 @@ func linkNote(connected bool, lastError string) string {
 	return lastError
 }
 
+// inputNote says what is wrong with an input: its link, its tags, and what it has counted itself.
+func inputNote(in client.Input) string {
+	var notes []string
+	if link := linkNote(in.Connected, in.Trouble); link != "" {
+		notes = append(notes, link)
+	}
+	if in.Tags != nil && in.Tags.Counts["bad"] > 0 {
+		notes = append(notes, "bad tags: "+console.Count(int64(in.Tags.Counts["bad"])))
+	}
+	for _, name := range slices.Sorted(maps.Keys(in.Counters)) {
+		if n := in.Counters[name]; n > 0 {
+			notes = append(notes, strings.ReplaceAll(name, "_", " ")+": "+console.Count(n))
+		}
+	}
+	return strings.Join(notes, "; ")
+}
+
 var nodeColumns = []string{"NODE", "KIND", "RECORDS", "RATE", "ERRORS", "P50", "P99", "WAITING", "NOTE"}
 
 func nodeRows(p client.Pipeline) (rows [][]string) {
@@ -65,7 +83,7 @@ func nodeRows(p client.Pipeline) (rows [][]string) {
 		}
 		rows = append(rows, []string{
 			in.Name, in.Component + " input", console.Count(in.In.Total), rateCell(in.In),
-			console.Count(in.Errors.Total), "-", "-", lag, linkNote(in.Connected, in.Trouble),
+			console.Count(in.Errors.Total), "-", "-", lag, inputNote(in),
 		})
 	}
 	for _, o := range p.Operators {

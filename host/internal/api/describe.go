@@ -106,7 +106,7 @@ func (v *view) input(i int) client.Input {
 	in := client.Input{
 		Name: spec.Name, Component: spec.Component.Name, Connected: now.Connected, Trouble: now.LastError,
 		In: v.flow(now.In, then.In), Errors: v.flow(now.Errors, then.Errors), Repeats: now.Repeats,
-		Watermark: v.watermark(now.Watermark),
+		Watermark: v.watermark(now.Watermark), Counters: now.Events, Tags: describeTags(now.Tags),
 	}
 	if now.HasLag {
 		in.Lag = &now.Lag

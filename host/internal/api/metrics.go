@@ -85,6 +85,14 @@ func (s scope) pipeline(p report) {
 			s.gauge("input_lag_messages", "Messages that wait at the source.", float64(*in.Lag))
 		}
 		s.watermark(in.Watermark)
+		for name, n := range in.Counters {
+			s.with("name", name).counter("input_events", "What the input counts itself.", n)
+		}
+		if in.Tags != nil {
+			for quality, n := range in.Tags.Counts {
+				s.with("quality", quality).gauge("input_tags", "A machine's tags, by their latest quality.", float64(n))
+			}
+		}
 	}
 	for i, o := range p.Operators {
 		s := s.with("node", o.Name)

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/core/tag"
 )
 
 // An Input reads messages. One goroutine calls Start, then Read until it is
@@ -120,4 +121,10 @@ type Status struct {
 	// Lag is the number of messages that waited at the source when it last said, if HasLag.
 	Lag    int64
 	HasLag bool
+	// Trouble is a fault that lasts, for an input that tries again by itself in place of failing a Read.
+	Trouble string
+	// Events has what the input counts itself in this run, by names such as "missed_polls". It is the caller's to keep.
+	Events map[string]int64
+	// Tags, for an input that reads a machine, is where it keeps their latest values.
+	Tags *tag.Board
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -67,6 +68,7 @@ func (r *Runner) status() Status {
 			if in.Status = r.readers[i].input.Status(); !in.Connected || r.readers[i].backingOff.Load() {
 				in.LastError = r.readers[i].retrier.lastError()
 			}
+			in.LastError = cmp.Or(in.Trouble, in.LastError)
 		}
 		s.Inputs = append(s.Inputs, in)
 	}

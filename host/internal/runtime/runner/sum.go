@@ -2,11 +2,13 @@ package runner
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/brume-edge/brume/host/internal/base/measure"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/runtime/engine"
 	"github.com/brume-edge/brume/host/internal/state/outbox"
 )
@@ -34,6 +36,7 @@ func (s Status) Plus(other Status) Status {
 		a, b := &s.Inputs[i], other.Inputs[i]
 		a.NodeStats, a.LastError = plus(a.NodeStats, b.NodeStats), cmp.Or(a.LastError, b.LastError)
 		a.Lag, a.HasLag, a.Behind = a.Lag+b.Lag, a.HasLag || b.HasLag, slices.Concat(a.Behind, b.Behind)
+		a.Events, a.Tags = plusEvents(a.Events, b.Events), cmp.Or(a.Tags, b.Tags)
 	}
 	for i := range s.Actors {
 		s.Actors[i] = plus(s.Actors[i], other.Actors[i])
@@ -50,6 +53,17 @@ func (s Status) Plus(other Status) Status {
 	s.Commits, s.Replayed = s.Commits+other.Commits, s.Replayed+other.Replayed
 	s.LetterBytes, s.MaxLetterBytes = s.LetterBytes+other.LetterBytes, s.MaxLetterBytes+other.MaxLetterBytes
 	return s
+}
+
+func plusEvents(a, b map[string]int64) map[string]int64 {
+	if len(a) == 0 {
+		return b
+	}
+	sum := maps.Clone(a)
+	for name, n := range b {
+		sum[name] += n
+	}
+	return sum
 }
 
 func plus(a, b engine.NodeStats) engine.NodeStats {
@@ -80,7 +94,7 @@ func (s Status) Counts() Status {
 	s.Inputs, s.Actors, s.Outputs = slices.Clone(s.Inputs), slices.Clone(s.Actors), slices.Clone(s.Outputs)
 	s.LetterBytes, s.MaxLetterBytes = 0, 0
 	for i, in := range s.Inputs {
-		s.Inputs[i] = InputStatus{NodeStats: past(in.NodeStats)}
+		s.Inputs[i] = InputStatus{NodeStats: past(in.NodeStats), Status: stream.Status{Events: in.Events}}
 	}
 	for i, a := range s.Actors {
 		s.Actors[i] = past(a)
