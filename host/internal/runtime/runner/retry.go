@@ -8,6 +8,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/brume-edge/brume/host/internal/base/retry"
+	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
 const (
@@ -46,7 +47,7 @@ func (r *retrier) failed(err error) <-chan time.Time {
 		r.backoff = retry.Backoff(firstPause, maxPause)
 	}
 	r.failedAt = now
-	return time.After(r.backoff.NextBackOff())
+	return time.After(max(r.backoff.NextBackOff(), stream.Delay(err)))
 }
 
 func (r *retrier) succeeded() {
