@@ -58,6 +58,15 @@ func (c *Context) Now() Time { return c.header.now }
 // good. Timers set from now on never fire, so OnTimer should emit all that it holds.
 func (c *Context) Ending() bool { return c.header.flags&abi.FlagEnding != 0 }
 
+// InputEnd returns the time of the input's latest record, of any key, once the input has ended for good. That is
+// where event time ends. It is known a little before Ending, while earlier actors pass on what they held.
+func (c *Context) InputEnd() (latest Time, ended bool) {
+	if c.header.flags&abi.FlagInputEnd == 0 {
+		return NoTime, false
+	}
+	return Time(le.Uint64(c.message[unsafe.Sizeof(wireHeader{}):])), true
+}
+
 // Unfold turns JSON text, as which objects and arrays arrive, into a table or
 // list. It returns any other value as it is, and also JSON that is not valid.
 func (c *Context) Unfold(v Value) Value {

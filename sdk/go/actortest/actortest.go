@@ -58,11 +58,11 @@ type Harness struct {
 	description description
 	host        host
 
-	now, watermark actor.Time
-	keys           map[string]*keyState
-	emitted        map[string][]Record
-	rejections     []Rejection
-	counters       map[string]int64
+	now, watermark, latest actor.Time
+	keys                   map[string]*keyState
+	emitted                map[string][]Record
+	rejections             []Rejection
+	counters               map[string]int64
 }
 
 // New starts an actor, and fails the test if it refuses its params. Sources are
@@ -88,7 +88,7 @@ func newHarness(newActor func() actor.Actor, params Params, sources []string) *H
 		sources = []string{"input"}
 	}
 	return &Harness{
-		newActor: newActor, params: params, sources: sources, watermark: actor.NoTime,
+		newActor: newActor, params: params, sources: sources, watermark: actor.NoTime, latest: actor.NoTime,
 		keys: map[string]*keyState{}, emitted: map[string][]Record{}, counters: map[string]int64{},
 	}
 }

@@ -17,7 +17,7 @@ func (h *Harness) call(records []Record, ending bool) error {
 		if r.Source != "" && !slices.Contains(h.sources, r.Source) {
 			return fmt.Errorf("a record comes from %q, but the sources are %q", r.Source, h.sources)
 		}
-		h.watermark = max(h.watermark, r.Time.Add(-h.MaxDelay))
+		h.watermark, h.latest = max(h.watermark, r.Time.Add(-h.MaxDelay)), max(h.latest, r.Time)
 		b.watermarks = append(b.watermarks, h.watermark)
 		b.include(r.Key)
 	}
@@ -95,7 +95,11 @@ func (b *batch) place(data []byte) int {
 }
 
 func (b *batch) encode(ending bool) []byte {
-	const headerSize, keySize, recordSize = 32, 32, 48
+	const keySize, recordSize = 32, 48
+	headerSize, flags := 32, 0
+	if ending {
+		headerSize, flags = 40, abi.FlagEnding|abi.FlagInputEnd
+	}
 	d := &b.description
 	recordsStart := headerSize + len(b.states)*(keySize+8*len(d.Values))
 	b.tailStart = recordsStart + len(b.records)*(recordSize+16*len(d.Fields))
@@ -103,11 +107,9 @@ func (b *batch) encode(ending bool) []byte {
 	b.pair(headerSize, len(b.states))
 	b.pair(recordsStart, len(b.records))
 	b.time(b.now)
-	flags := 0
-	if ending {
-		flags = abi.FlagEnding
+	if b.pair(0, flags); ending {
+		b.time(b.latest)
 	}
-	b.pair(0, flags)
 	for _, k := range b.states {
 		b.encodeKey(k)
 	}

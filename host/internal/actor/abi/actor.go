@@ -57,7 +57,11 @@ var ErrOverBudget = errors.New("the call has passed its budget")
 type Call struct {
 	Now int64
 	// Ending marks the last call for these keys, in which every timer fires. It has no records.
-	Ending  bool
+	Ending bool
+	// InputEnded is set in every call once the inputs have ended for good. InputEnd is their latest record's time.
+	InputEnded bool
+	InputEnd   int64
+
 	Keys    []Key
 	Records []Record
 	// Budget, if not 0, is less than MaxReply and takes its place. A call that passes it fails with ErrOverBudget.

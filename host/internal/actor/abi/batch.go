@@ -20,12 +20,22 @@ const (
 	fieldSize  = 16
 )
 
+// The flags of a batch's header.
+const (
+	flagEnding = 1 << iota
+	flagInputEnd
+)
+
 // encodeBatch writes a call into an empty buffer: the header, the arrays of
 // keys, records and timers, and then the bytes that they point to.
 func encodeBatch(buf []byte, d *Description, call *Call) ([]byte, error) {
 	keyStride := keySize + spanSize*len(d.Values)
 	recordStride := recordSize + fieldSize*len(d.Fields)
-	recordsAt := headerSize + keyStride*len(call.Keys)
+	keysAt := headerSize
+	if call.InputEnded {
+		keysAt += 8
+	}
+	recordsAt := keysAt + keyStride*len(call.Keys)
 	timersAt := recordsAt + recordStride*len(call.Records)
 	size := timersAt
 	for i := range call.Keys {
@@ -34,15 +44,19 @@ func encodeBatch(buf []byte, d *Description, call *Call) ([]byte, error) {
 	buf = slices.Grow(buf, size)[:size]
 	clear(buf)
 
-	le.PutUint64(buf, span(headerSize, len(call.Keys)))
+	le.PutUint64(buf, span(keysAt, len(call.Keys)))
 	le.PutUint64(buf[8:], span(recordsAt, len(call.Records)))
 	le.PutUint64(buf[16:], uint64(call.Now))
 	if call.Ending {
-		buf[28] = 1
+		buf[28] |= flagEnding
+	}
+	if call.InputEnded {
+		buf[28] |= flagInputEnd
+		le.PutUint64(buf[headerSize:], uint64(call.InputEnd))
 	}
 
 	for i := range call.Keys {
-		key, at := &call.Keys[i], headerSize+i*keyStride
+		key, at := &call.Keys[i], keysAt+i*keyStride
 		buf = attach(buf, at, key.Key)
 		le.PutUint64(buf[at+8:], span(timersAt, len(key.Timers)))
 		le.PutUint64(buf[at+16:], uint64(key.Watermark))

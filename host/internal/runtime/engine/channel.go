@@ -186,6 +186,7 @@ func (e *Engine) Receive(input int, carried []record.Carried, now int64) error {
 		if c.Kind != record.CarriedRecord {
 			continue
 		}
+		in.clock.latest = max(in.clock.latest, rec.Time)
 		if port := in.port(c.Port); port != nil && port.read {
 			records++
 			port.records = append(port.records, rec)

@@ -20,6 +20,8 @@ type inputClock struct {
 	delay     int64
 	watermark int64
 	changed   bool
+	// latest is the latest time of a record, in any partition.
+	latest int64
 	// ceiling is the earliest time that may yet come from files with no max_delay, and otherwise EndOfTime.
 	ceiling int64
 	// floor is the last watermark that applied to all keys. No key's own watermark is lower.
@@ -45,7 +47,7 @@ type partition struct {
 func newInputClock(input string) inputClock {
 	return inputClock{
 		key: store.Watermarks.Of(input), partitions: map[string]*partition{},
-		watermark: record.NoTime, floor: record.NoTime, ceiling: record.EndOfTime,
+		watermark: record.NoTime, latest: record.NoTime, floor: record.NoTime, ceiling: record.EndOfTime,
 	}
 }
 
@@ -72,7 +74,9 @@ func (c *inputClock) parse(stored []byte) error {
 		c.floor, c.wasByKey = r.Int(), r.Bool()
 	}
 	for r.More() {
-		c.partition(r.Text()).latest = r.Int()
+		p := c.partition(r.Text())
+		p.latest = r.Int()
+		c.latest = max(c.latest, p.latest)
 	}
 	return r.Err()
 }
@@ -141,6 +145,7 @@ func (c *inputClock) observe(rec *record.Record, now int64) int64 {
 		}
 		c.lastSource, c.lastPartition = source, c.partition(name)
 	}
+	c.latest = max(c.latest, rec.Time)
 	return c.advance(c.lastPartition, rec.Time, now)
 }
 
@@ -247,6 +252,15 @@ func (e *Engine) Awaited(input int) bool {
 
 func (n *node) ended() bool {
 	return !slices.ContainsFunc(n.upstream, func(in *input) bool { return !in.ended })
+}
+
+// inputEnd returns the time of the latest record of the node's inputs, once all of them have ended.
+func (n *node) inputEnd() (latest int64, ended bool) {
+	latest = record.NoTime
+	for _, in := range n.upstream {
+		latest = max(latest, in.clock.latest)
+	}
+	return latest, n.ended()
 }
 
 func (n *node) finished() bool {

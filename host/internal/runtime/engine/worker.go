@@ -95,6 +95,7 @@ func (w *worker) call(j job) (err error) {
 	req.Keys, req.Records, w.entries = req.Keys[:0], req.Records[:0], w.entries[:0]
 	req.Now, req.Ending, req.Budget, w.collections.read = w.actor.step.now, j.ending,
 		j.budget(w.actor.engine.cfg.limits.call), 0
+	req.InputEnd, req.InputEnded = w.actor.inputEnd()
 	for i := range j.items {
 		it := &j.items[i]
 		it.KeyIndex = w.enter(it.entry)

@@ -33,3 +33,6 @@ const KindEnd = 11
 
 // FlagEnding marks a batch in which every timer fires.
 const FlagEnding = 1
+
+// FlagInputEnd marks a batch whose header is followed by the time of the ended input's latest record.
+const FlagInputEnd = 2
