@@ -13,6 +13,8 @@ type Capabilities struct {
 	// Roles marks the options that name something on the host, or an identity at a broker.
 	// An option whose name ends in _file is a File without being listed.
 	Roles map[string]Role
+	// Files, if set, finds the paths that lie within options' values, such as a URL's, and lists them by option.
+	Files func(options pipeline.Table) map[string][]string
 	// HostOnly has the options that a pipeline from another host may not set, each with the end of the sentence
 	// "a pipeline from another host may not ...".
 	HostOnly map[string]string

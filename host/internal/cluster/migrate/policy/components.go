@@ -58,6 +58,13 @@ func (a *audit) options(c connector.Capabilities, path []string, options pipelin
 			a.refuse(pipeline.Below(path, name), "a pipeline from another host may not %s", what)
 		}
 	}
+	if c.Files != nil {
+		for name, files := range c.Files(options) {
+			for _, file := range files {
+				a.file(pipeline.Below(path, name), file)
+			}
+		}
+	}
 	isUnix := strings.HasPrefix(strings.ToLower(textOf(options["network"])), "unix")
 	for name, role := range c.Roles {
 		switch at, text := pipeline.Below(path, name), textOf(options[name]); {
