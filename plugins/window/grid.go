@@ -31,6 +31,11 @@ func (g *grid) nextEnd(local actor.Time) actor.Time {
 	return g.lastStart(local.Add(-g.size)).Add(g.size + g.slide)
 }
 
+// endAfter returns the first local end after an instant.
+func (g *grid) endAfter(t actor.Time) actor.Time {
+	return g.nextEnd(g.calendar.local(min(t, year2200.Add(2*maxLength))))
+}
+
 // pane returns an empty pane for a local time. There are at most two in each slide.
 func (g *grid) pane(local actor.Time) pane {
 	lastStart, nextEnd := g.lastStart(local), g.nextEnd(local)
@@ -46,11 +51,9 @@ func (w *window) addToGrid(ctx *actor.Context, o *open, row *aggregate.Row, t, n
 		t = max(t, o.closed) // The clock may have been set back since the last run.
 	}
 	// A pane is queued only while its windows wait for it.
-	for i := len(o.recent) - 1; i >= 0; i-- {
-		if p := &o.recent[i]; p.start <= t && t < p.end {
-			w.aggregates.Add(p.summary, row, o.seq)
-			return true
-		}
+	if p := o.recentPane(t); p != nil {
+		w.aggregates.Add(p.summary, row, o.seq)
+		return true
 	}
 	if !o.waits {
 		o.closed = actor.NoTime
@@ -59,7 +62,7 @@ func (w *window) addToGrid(ctx *actor.Context, o *open, row *aggregate.Row, t, n
 	local := g.calendar.local(t)
 	last, end := g.lastStart(local).Add(g.size), g.nextEnd(local)
 	if now = max(now, o.closed); now > t {
-		end = g.nextEnd(g.calendar.local(min(now, year2200.Add(2*maxLength))))
+		end = g.endAfter(now)
 	}
 	switch {
 	case last <= local:
@@ -117,7 +120,7 @@ func (w *window) closeWindow(ctx *actor.Context, o *open) (start, end actor.Time
 		}
 	}
 	if o.waits = queued; queued {
-		o.due = g.nextEnd(g.calendar.local(p.start))
+		o.due = g.endAfter(p.start)
 	}
 	return start, end, summary
 }

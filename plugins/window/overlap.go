@@ -102,7 +102,7 @@ func (v *overlap) rebuild(ctx *actor.Context, from actor.Time) {
 
 // keep reports whether there is a pane from a time on. If not, it empties the overlap.
 func (v *overlap) keep(ctx *actor.Context, from actor.Time) bool {
-	if v.fresh.Get(ctx).newest >= from {
+	if v.fresh.Has(ctx) && v.fresh.Get(ctx).newest >= from {
 		return true
 	}
 	v.panes.Clear(ctx)

@@ -40,6 +40,18 @@ type open struct {
 	// recent has the queue's last panes, and older counts the rest.
 	recent []pane
 	older  int64
+	// line is nil unless the key has had a reading that holds.
+	line *timeline
+}
+
+// recentPane returns the pane that has a time, if it is among the recent ones.
+func (o *open) recentPane(t actor.Time) *pane {
+	for i := len(o.recent) - 1; i >= 0; i-- {
+		if p := &o.recent[i]; p.start <= t && t < p.end {
+			return p
+		}
+	}
+	return nil
 }
 
 func (o *open) EncodeState(e *actor.Encoder) {
@@ -52,6 +64,9 @@ func (o *open) EncodeState(e *actor.Encoder) {
 	for i := range o.recent {
 		o.recent[i].EncodeState(e)
 	}
+	if o.line != nil {
+		o.line.EncodeState(e)
+	}
 }
 
 func (o *open) DecodeState(d *actor.Decoder) {
@@ -61,6 +76,14 @@ func (o *open) DecodeState(d *actor.Decoder) {
 	for i := range o.recent {
 		o.recent[i].DecodeState(d)
 	}
+	if !d.More() {
+		o.line = nil
+		return
+	}
+	if o.line == nil {
+		o.line = new(timeline)
+	}
+	o.line.DecodeState(d)
 }
 
 // A queue holds a key's panes that no window has closed on, in order. They don't overlap.

@@ -30,9 +30,11 @@ func (w *window) Setup(s *actor.Setup) error {
 	by := s.Param("by", "The time to go by: event, arrival or processing.").Default("event").ShapesState()
 	early := s.Param("early", "How often to emit a window that is still open.")
 	table := s.Param("aggregates", `What to work out, as { name = "mean(field)" }.`).Required()
-	limit := s.Param("max_values", "The most values in a list from distinct or collect.").Default(1000).ShapesState()
+	limit := s.Param("max_values", "The most values from distinct, collect or time_in.").Default(1000).ShapesState()
+	hold := s.Param("hold", "The longest that a reading holds, for time_mean, integral, time_in and delta.").
+		Default("24h")
 
-	w.gap, w.early = length(gap), length(early)
+	w.gap, w.early, w.hold = length(gap), length(early), length(hold)
 	w.grid = timeGrid(size, slide, offset, zone)
 	if counted := countGrid(count, every); count.Given() {
 		w.grid, w.counted = counted, true
@@ -50,20 +52,24 @@ func (w *window) Setup(s *actor.Setup) error {
 		"key", "start", "end", "early"); w.counted {
 		w.aggregates.KeepSpan()
 	}
+	w.held = w.aggregates.Held()
 
-	s.StateVersion(1, 0)
+	s.StateVersion(2, 0, 1)
 	w.late, w.skipped = s.Port("late"), s.Counter("skipped")
 	w.open = actor.NewState[open](s, "open")
 	w.queue = queue{w.aggregates, actor.NewMap[actor.Time, pane](s, "queue")}
 	w.overlap = overlap{w.aggregates, actor.NewMap[actor.Time, suffix](s, "overlap"), actor.NewState[fresh](s, "fresh")}
+	w.backlog = actor.NewMap[position, storedValues](s, "backlog")
 
 	switch {
 	case size.Given():
 		exclude(size, gap, count, every)
 	case gap.Given():
-		exclude(gap, slide, offset, zone, count, every)
+		exclude(gap, slide, offset, zone, count, every, hold)
+		w.aggregates.RefuseHeld(table, "sessions")
 	case count.Given():
-		exclude(count, slide, offset, zone, by, early)
+		exclude(count, slide, offset, zone, by, early, hold)
+		w.aggregates.RefuseHeld(table, "count windows")
 	default:
 		return errors.New(`a window needs one of size = "1m" for time, gap = "30s" for sessions, or count = 100`)
 	}

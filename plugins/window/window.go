@@ -27,7 +27,13 @@ type window struct {
 	early      time.Duration
 	aggregates *aggregate.Set
 
+	// held are the aggregates whose readings hold, for at most hold. values is reused for each record.
+	held   []aggregate.Held
+	hold   time.Duration
+	values aggregate.Values
+
 	open    actor.State[open]
+	backlog backlog
 	queue   queue
 	overlap overlap
 
@@ -39,6 +45,7 @@ type window struct {
 const (
 	closeTimer = iota
 	earlyTimer
+	backlogTimer
 )
 
 // Times are held to these years, and lengths to maxLength, so that no sum of them overflows.
@@ -66,13 +73,15 @@ func (w *window) Receive(ctx *actor.Context, rec actor.Record) error {
 		return nil
 	case w.gap > 0:
 		added = w.addToSession(ctx, o, row, t, now)
+	case len(w.held) > 0:
+		added = w.addReading(ctx, o, row, t, now)
 	default:
 		added = w.addToGrid(ctx, o, row, t, now)
 	}
 	if !added {
 		w.tidy(ctx, o)
 	} else if o.seq++; w.early > 0 && now >= year1700 {
-		ctx.SetTimer(w.clock.timer(earlyTimer, now.Truncate(w.early).Add(w.early)))
+		w.previewAfter(ctx, now)
 	}
 	return nil
 }
@@ -81,17 +90,28 @@ func (w *window) OnTimer(ctx *actor.Context, timer actor.Timer) error {
 	if !w.open.Has(ctx) {
 		return nil
 	}
-	o := w.open.Edit(ctx)
-	if timer.ID == earlyTimer {
-		if w.early > 0 && !ctx.Ending() {
-			w.preview(ctx, o)
-		}
-		return nil
+	switch o, now := w.open.Edit(ctx), w.clock.reached(ctx, timer); {
+	case timer.ID == closeTimer:
+		w.closeUntil(ctx, o, now)
+	case ctx.Ending():
+	case timer.ID == backlogTimer:
+		w.settle(ctx, o, now)
+	case w.early > 0:
+		w.preview(ctx, o, now)
 	}
-	for now := w.clock.reached(ctx, timer); o.waits && w.closesAt(o) <= now; {
-		if w.gap > 0 {
+	return nil
+}
+
+// closeUntil emits the windows that have ended by now.
+func (w *window) closeUntil(ctx *actor.Context, o *open, now actor.Time) {
+	for o.waits && w.closesAt(o) <= now {
+		switch {
+		case w.gap > 0:
 			w.closeSession(ctx, o)
-		} else {
+		case o.line != nil:
+			start, end, summary := w.closeHeld(ctx, o)
+			w.emit(ctx, start, end, summary, false)
+		default:
 			start, end, summary := w.closeWindow(ctx, o)
 			w.emit(ctx, start, end, summary, false)
 		}
@@ -100,7 +120,6 @@ func (w *window) OnTimer(ctx *actor.Context, timer actor.Timer) error {
 		ctx.SetTimer(w.clock.timer(closeTimer, w.closesAt(o)))
 	}
 	w.tidy(ctx, o)
-	return nil
 }
 
 func (w *window) closesAt(o *open) actor.Time { return w.grid.calendar.instant(o.due) }
@@ -117,22 +136,31 @@ func (w *window) expect(ctx *actor.Context, o *open, end actor.Time) {
 	ctx.SetTimer(w.clock.timer(closeTimer, w.closesAt(o)))
 }
 
-// tidy clears the state and timers of a key that has no open window.
+// tidy clears the state and timers of a key that has no open window, except for its counters' last values.
 func (w *window) tidy(ctx *actor.Context, o *open) {
-	if !o.waits {
+	if o.waits {
+		return
+	}
+	if ctx.CancelTimers(); o.line == nil || !o.line.lapse(w.held) {
 		room := o.recent[:0]
 		w.open.Clear(ctx)
 		o.recent = room // The next key is decoded into it.
-		ctx.CancelTimers()
 	}
 }
 
+func (w *window) previewAfter(ctx *actor.Context, now actor.Time) {
+	ctx.SetTimer(w.clock.timer(earlyTimer, now.Truncate(w.early).Add(w.early)))
+}
+
 // preview emits the window that will close next, as it stands.
-func (w *window) preview(ctx *actor.Context, o *open) {
+func (w *window) preview(ctx *actor.Context, o *open, now actor.Time) {
 	if w.gap > 0 {
 		session, _ := w.queue.first(ctx, o)
 		w.emit(ctx, session.start, session.end, session.summary, true)
 		return
+	}
+	if o.line != nil {
+		w.settle(ctx, o, now)
 	}
 	start, end := w.grid.window(o.due)
 	var summary aggregate.Summary
@@ -145,10 +173,20 @@ func (w *window) preview(ctx *actor.Context, o *open) {
 		}
 		summary = w.aggregates.Merge(summary, p.summary)
 	}
+	if o.line != nil {
+		summary = w.previewHeld(ctx, o, summary, now)
+		// The figures change as time passes, with no more records.
+		if _, waiting := o.line.first(); waiting || w.holdsAt(ctx, o, now) {
+			w.previewAfter(ctx, now)
+		}
+	}
 	w.emit(ctx, start, end, summary, true)
 }
 
 func (w *window) emit(ctx *actor.Context, start, end actor.Time, summary aggregate.Summary, early bool) {
+	if len(summary) == 0 { // A reading that came between windows, or late, did not hold into this one.
+		return
+	}
 	out := ctx.Emit().WithTime(end-1).String("key", ctx.Key()).Time("start", start).Time("end", end)
 	if w.early > 0 {
 		out.Bool("early", early)

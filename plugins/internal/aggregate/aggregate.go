@@ -11,44 +11,13 @@ import (
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
 
-// A function is what an aggregate works out. The numbers are stored.
-type function uint8
-
-const (
-	count function = iota
-	sum
-	least
-	most
-	mean
-	stddev
-	first
-	last
-	distinct
-	collect
-	// span is the range of the records' event times. Users can't ask for it.
-	span
-	// unknown stands for an aggregate that was added after some of the records had come.
-	unknown
-)
-
-var functions = []string{"count", "sum", "min", "max", "mean", "stddev", "first", "last", "distinct", "collect"}
-
-// maxListed bounds the bytes of one value in the list of distinct or collect.
+// maxListed bounds the bytes of one value in the list of distinct or collect, or among those of time_in.
 const maxListed = 1024
-
-type aggregate struct {
-	name      string
-	function  function
-	fieldName string // empty where the record itself counts
-	field     actor.Field
-}
-
-// call names an aggregate's state by function and field, so that renaming the result keeps the state.
-func (a *aggregate) call() string { return functions[a.function] + "(" + a.fieldName + ")" }
 
 // A Set is the aggregates that an actor was asked for.
 type Set struct {
 	aggregates []aggregate
+	held       []Held
 	limit      int
 	row        Row
 
@@ -56,7 +25,7 @@ type Set struct {
 }
 
 // Declare reads a table such as { n = "count()" }, whose names may not be any of reserved.
-// Lists hold at most limit values. It declares the actor's first layout.
+// Lists hold at most limit values. It declares the actor's first two layouts.
 func Declare(s *actor.Setup, table *actor.Param, limit int, reserved ...string) *Set {
 	set := &Set{limit: limit, truncated: s.LossCounter("truncated"), incomplete: s.Counter("incomplete")}
 	members := table.Members()
@@ -65,36 +34,28 @@ func Declare(s *actor.Setup, table *actor.Param, limit int, reserved ...string) 
 	}
 	// State of version 0 has them in this order, and so do results.
 	slices.SortFunc(members, func(a, b *actor.Param) int { return strings.Compare(a.Name(), b.Name()) })
-	var calls []string
+	var all, held []string
 	for _, member := range members {
 		if member.Name() == "truncated" || slices.Contains(reserved, member.Name()) {
 			member.Refuse("has a name that results use for something else; choose another")
 		}
 		a := parse(s, member)
-		set.aggregates, calls = append(set.aggregates, a), append(calls, a.call())
+		if a.function.holds() {
+			set.held, held = append(set.held, Held{&a, len(all), limit}), append(held, a.stateName())
+		}
+		set.aggregates, all = append(set.aggregates, a), append(all, a.stateName())
 	}
-	s.Layout(layout, calls)
+	s.Layout(layout, all)
+	s.Layout(heldLayout, held)
 	return set
 }
 
-func parse(s *actor.Setup, p *actor.Param) aggregate {
-	text := strings.TrimSpace(p.String())
-	name, rest, _ := strings.Cut(text, "(")
-	field, closed := strings.CutSuffix(rest, ")")
-	name, field = strings.TrimSpace(name), strings.TrimSpace(field)
-	i := slices.Index(functions, name)
-	switch {
-	case !closed:
-		p.Refuse(`must be a call such as "mean(temp)" or "count()", not ` + strconv.Quote(text))
-	case i < 0:
-		p.Refuse("calls " + strconv.Quote(name) + ", which is not an aggregate; use one of " +
-			strings.Join(functions, ", "))
-	case field == "" && function(i) != count:
-		p.Refuse(`needs a field, as in "` + name + `(temp)"`)
-	case field == "*":
-		p.Refuse(`needs the name of a field in place of *; "count()" counts records`)
+// RefuseHeld refuses the aggregates whose readings hold, for a kind of window in which they mean nothing.
+func (s *Set) RefuseHeld(table *actor.Param, kind string) {
+	for _, h := range s.held {
+		table.Get(h.name).Refuse("calls " + h.called + ", which follows a value from one window into the next, and " +
+			kind + ` have no fixed edges in time; give the window a size, such as "1h"`)
 	}
-	return aggregate{name: p.Name(), function: function(max(i, 0)), fieldName: field, field: s.Field(field)}
 }
 
 // KeepSpan makes summaries remember the range of their event times. See [Summary.Span].
@@ -118,24 +79,40 @@ func (s *Set) Read(rec actor.Record) (*Row, error) {
 		if v.Kind() > actor.KindNull && !v.IsNumber() && a.function != count {
 			var err error
 			if v, err = a.admit(rec, v); err != nil {
-				return nil, errors.New(a.name + " = " + a.call() + ": " + err.Error())
+				return nil, a.explain(err)
 			}
 		}
 		s.row.values = append(s.row.values, v)
 	}
+	for _, h := range s.held {
+		if err := h.inRange(s.row.values[h.index]); err != nil {
+			return nil, h.explain(err)
+		}
+	}
 	return &s.row, nil
+}
+
+func (a *aggregate) explain(err error) error {
+	return errors.New(a.name + " = " + a.call() + ": " + err.Error())
 }
 
 // admit converts a value that is not a number to the type that the aggregate takes.
 func (a *aggregate) admit(rec actor.Record, v actor.Value) (actor.Value, error) {
 	switch a.function {
-	case sum, least, most, mean, stddev:
+	case integral, delta:
+		if on, err := rec.Bool(a.field); on {
+			return actor.IntValue(1), nil
+		} else if err == nil {
+			return actor.IntValue(0), nil
+		}
+		fallthrough
+	case sum, least, most, mean, stddev, quantile:
 		if n, err := rec.Number(a.field); err == nil {
 			return n, nil
 		}
 		f, err := rec.Float(a.field) // It also reads whole numbers past 64 bits.
 		return actor.FloatValue(f), err
-	case distinct, collect:
+	case distinct, collect, timeIn:
 		if size := len(v.String()); size > maxListed {
 			return v, errors.New("the value has " + strconv.Itoa(size) + " bytes, and a list takes values of at most " +
 				strconv.Itoa(maxListed))
@@ -194,8 +171,18 @@ func (s *Set) Write(ctx *actor.Context, out *actor.Emitter, summary Summary) {
 				s.truncated.Add(ctx, 1)
 				cut = append(cut, name)
 			}
+		case p.function == timeIn:
+			out.Table(name)
+			p.trimTimes(s.limit)
+			for _, b := range *p.times() {
+				out.Float(b.key, float64(b.amount)/1e9)
+			}
+			if out.End(); p.cut {
+				s.truncated.Add(ctx, 1)
+				cut = append(cut, name)
+			}
 		default:
-			out.Value(name, p.result())
+			out.Value(name, p.result(&s.aggregates[i]))
 		}
 	}
 	if len(cut) > 0 {

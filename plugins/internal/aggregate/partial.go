@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/brume-edge/brume/plugins/internal/numeric"
 	"github.com/brume-edge/brume/sdk/go/actor"
@@ -28,17 +29,22 @@ func byValue(a, b item) int { return numeric.Compare(a.value, b.value) }
 // A partial is one aggregate of n values. Each function uses only its own fields.
 type partial struct {
 	function function
-	n        int64
+	// cut is set once a value has been dropped from items or byValue, and stays set if the limit is raised.
+	cut bool
+	n   int64
 
-	total total // sum, mean
+	total total // sum, mean, integral, delta
 	// For stddev: the mean, and the sum of the squared distances from it.
 	mean, squares float64
 	best          item // min, max, first, last
 	// items is sorted, and holds one more than the limit if the list is cut short.
 	items            []item     // distinct, collect
 	earliest, latest actor.Time // span
-	// cut is set once a value has been dropped from items, and stays set if the limit is raised.
-	cut bool
+
+	// For integral: total is in value × nanoseconds, over this long.
+	held    time.Duration
+	byValue *tally[string] // time_in, in nanoseconds
+	sketch  *sketch        // quantile
 }
 
 func (p *partial) add(it item, limit int) {
@@ -57,6 +63,9 @@ func (p *partial) add(it item, limit int) {
 		p.cut = p.cut || len(p.items) > limit
 	case span:
 		p.widen(it.time, it.time)
+	case quantile:
+		x, _ := it.value.Float()
+		p.numbers().add(x)
 	}
 	p.n++
 }
@@ -69,8 +78,16 @@ func (p *partial) merge(q *partial, limit int) {
 		return
 	}
 	switch p.function {
-	case sum, mean:
+	case sum, mean, delta:
 		p.total.merge(q.total)
+	case integral:
+		p.total.merge(q.total)
+		p.held += q.held
+	case timeIn:
+		*p.times(), p.cut = p.times().plus(*q.times()), p.cut || q.cut
+		p.trimTimes(limit)
+	case quantile:
+		p.numbers().merge(q.sketch)
 	case stddev:
 		p.spread(q.n, q.mean, q.squares)
 	case least, most, first, last:
@@ -82,6 +99,13 @@ func (p *partial) merge(q *partial, limit int) {
 		p.widen(q.earliest, q.latest)
 	}
 	p.n += q.n
+}
+
+func (p *partial) numbers() *sketch {
+	if p.sketch == nil {
+		p.sketch = new(sketch)
+	}
+	return p.sketch
 }
 
 // spread takes in n more values by the update of Chan, Golub and LeVeque, which for one
@@ -146,18 +170,27 @@ func union(a, b []item, compare func(a, b item) int, limit int) []item {
 }
 
 // result returns the value of an aggregate that is not a list.
-func (p *partial) result() actor.Value {
+func (p *partial) result(a *aggregate) actor.Value {
 	switch {
 	case p.function == count:
 		return actor.IntValue(p.n)
 	case p.n == 0, p.n == 1 && p.function == stddev:
 		return actor.NullValue()
-	case p.function == sum:
+	case p.function == sum, p.function == delta:
 		return p.total.value()
 	case p.function == mean:
 		return p.total.over(p.n)
 	case p.function == stddev:
 		return actor.FloatValue(math.Sqrt(p.squares / float64(p.n-1)))
+	case p.function == quantile:
+		share, _ := a.argument.Float()
+		return actor.FloatValue(p.sketch.quantile(share, p.n))
+	case p.function == integral && a.called == "integral":
+		return actor.FloatValue(p.total.quotient(float64(time.Second)))
+	case p.function == integral && p.held == 0:
+		return actor.NullValue()
+	case p.function == integral:
+		return actor.FloatValue(p.total.quotient(float64(p.held)))
 	}
 	return p.best.value
 }

@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"slices"
+	"time"
 
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
@@ -60,14 +61,24 @@ func (s Summary) at(indexes []int) Summary {
 		if index < 0 || index >= len(s) || s[index].function == span {
 			moved[i].function = unknown
 		} else {
-			moved[i] = s[index]
-			moved[i].items = slices.Clone(s[index].items) // Two aggregates may have the same index.
+			moved[i] = s[index].clone() // Two aggregates may have the same index.
 		}
 	}
 	if last := s[len(s)-1]; last.function == span {
 		moved = append(moved, last)
 	}
 	return moved
+}
+
+func (p partial) clone() partial {
+	p.items = slices.Clone(p.items)
+	if p.byValue != nil {
+		p.byValue = new(slices.Clone(*p.byValue))
+	}
+	if p.sketch != nil {
+		p.sketch = p.sketch.clone()
+	}
+	return p
 }
 
 func (p *partial) encode(e *actor.Encoder) {
@@ -83,7 +94,10 @@ func (p *partial) encode(e *actor.Encoder) {
 	}
 	e.Int(head)
 	switch p.function {
-	case sum, mean:
+	case integral:
+		e.Int(int64(p.held))
+		fallthrough
+	case sum, mean, delta:
 		if head&hasInts != 0 {
 			e.Int(p.total.high)
 			e.Int(p.total.low)
@@ -105,6 +119,14 @@ func (p *partial) encode(e *actor.Encoder) {
 	case span:
 		e.Time(p.earliest)
 		e.Time(p.latest)
+	case timeIn:
+		e.Int(int64(len(*p.times())))
+		for _, b := range *p.times() {
+			e.String(b.key)
+			e.Int(b.amount)
+		}
+	case quantile:
+		p.numbers().encode(e)
 	}
 }
 
@@ -112,7 +134,10 @@ func (p *partial) decode(d *actor.Decoder) {
 	head := d.Int()
 	p.function, p.n, p.cut = function(head&functionMask), head>>nShift, head&isCut != 0
 	switch p.function {
-	case sum, mean:
+	case integral:
+		p.held = time.Duration(d.Int())
+		fallthrough
+	case sum, mean, delta:
 		p.total = total{}
 		if head&hasInts != 0 {
 			p.total.high, p.total.low = d.Int(), d.Int()
@@ -131,6 +156,14 @@ func (p *partial) decode(d *actor.Decoder) {
 		}
 	case span:
 		p.earliest, p.latest = d.Time(), d.Time()
+	case timeIn:
+		times := p.times()
+		*times = (*times)[:0]
+		for range d.Int() {
+			*times = append(*times, bin[string]{d.String(), d.Int()})
+		}
+	case quantile:
+		p.numbers().decode(d)
 	}
 }
 

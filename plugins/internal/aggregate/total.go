@@ -28,6 +28,26 @@ func (t *total) add(v actor.Value) {
 	}
 }
 
+func (t *total) subtract(v actor.Value) {
+	var u total
+	u.add(v)
+	t.merge(total{high: ^u.high, low: ^u.low, float: -u.float})
+	t.addInt(0, 1) // -n is ^n + 1.
+}
+
+// addProduct adds x × y with its rounding error, so that a value that never changes is its own mean.
+func (t *total) addProduct(x, y float64) {
+	product := float64(x * y)
+	t.addFloat(product)
+	t.excess += math.FMA(x, y, -product)
+}
+
+// quotient divides a total of products.
+func (t total) quotient(by float64) float64 {
+	q := t.float / by
+	return q + (math.FMA(-q, by, t.float)+t.excess)/by
+}
+
 func (t *total) merge(u total) {
 	t.addInt(u.high, u.low)
 	t.addFloat(u.float)
