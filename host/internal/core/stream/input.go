@@ -54,6 +54,8 @@ type Traits struct {
 	Replayable bool
 	// Channel inputs deliver Carried in place of Messages, and end only when their stream has ended for good.
 	Channel bool
+	// Sampled inputs ask a source that keeps nothing for them, so their silence counts even while it cannot be reached.
+	Sampled bool
 }
 
 // A Delivery is what one Read returns. It may hold no messages.
@@ -105,6 +107,8 @@ type Resume struct {
 	Renew func(context.Context) (storeID string, err error)
 	// ReceiptPages holds every page of Delivery.ReceiptPages that is stored.
 	ReceiptPages Pages
+	// Now, if set, is the clock that gives times of arrival, for an input that stamps its own. It never goes back.
+	Now func() int64
 }
 
 // Name returns the name that, with StoreID, identifies the node to brokers and in brume_id.

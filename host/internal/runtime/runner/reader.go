@@ -127,7 +127,7 @@ func (r *Runner) startInput(index int, spec *pipeline.Input) (err error) {
 		return err
 	}
 	in.resume, in.awaited = r.cfg.resume(spec.Name), r.engine.Awaited(index)
-	in.resume.Renew = r.renewer(spec.Name)
+	in.resume.Renew, in.resume.Now = r.renewer(spec.Name), r.clock.now
 	if in.resume.Position, err = r.cfg.Store.Get(store.Positions.Of(spec.Name)); err != nil {
 		return err
 	}

@@ -59,7 +59,7 @@ func (l *loop) tick(full bool) error {
 			if in.spec.Component.ReadsFiles() && !in.ended || onArrival && in.underway.Load() > 0 {
 				status.Behind = append(slices.Clip(status.Behind), "")
 			}
-			listening := status.Connected && !heldUp && len(in.withheld) == 0
+			listening := (status.Connected || in.traits.Sampled) && !heldUp && len(in.withheld) == 0
 			if err := l.engine.Silence(in.index, listening, status.Behind, now); err != nil {
 				return err
 			}
