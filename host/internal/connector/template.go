@@ -41,12 +41,21 @@ var ErrNoValue = errors.New("has no value in this record")
 type part struct {
 	before, source string
 	expression     *service.InterpolatedString
+	compute        Computed
 	// column is a field's place in the row, or -1.
 	column int
 }
 
+// A Computed appends a value that a component works out from a record.
+type Computed func(dst []byte, rec *stream.Outgoing) []byte
+
 // NewTemplate parses text. With a nil escape, text is substituted as it is.
 func NewTemplate(text string, escape Escape) (*Template, error) {
+	return NewTemplateWith(text, escape, nil)
+}
+
+// NewTemplateWith is NewTemplate with names that stand for computed values, and not for fields.
+func NewTemplateWith(text string, escape Escape, computed map[string]Computed) (*Template, error) {
 	t := &Template{escape: escape}
 	var fields []string
 	for text != "" {
@@ -70,7 +79,7 @@ func NewTemplate(text string, escape Escape) (*Template, error) {
 			return nil, err
 		}
 		p.before, p.column, t.tail = t.tail, -1, ""
-		if p.expression == nil && p.source[0] != '@' {
+		if p.compute = computed[p.source]; p.expression == nil && p.compute == nil && p.source[0] != '@' {
 			if !slices.Contains(fields, p.source) {
 				fields = append(fields, p.source)
 			}
@@ -158,6 +167,10 @@ func (t *Template) Append(dst []byte, rec *stream.Outgoing) ([]byte, error) {
 func (t *Template) value(p *part, rec *stream.Outgoing) ([]byte, error) {
 	if p.expression != nil {
 		return p.evaluate(rec)
+	}
+	if p.compute != nil {
+		t.number = p.compute(t.number[:0], rec)
+		return t.number, nil
 	}
 	if p.column < 0 {
 		if text, _ := rec.Meta.Get(p.source[1:]); text != nil {

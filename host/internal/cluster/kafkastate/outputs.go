@@ -54,7 +54,7 @@ type fileUser struct {
 }
 
 func (u *fileUser) Open(ctx context.Context, resume stream.Resume) (stream.Progress, error) {
-	u.resume, u.resume.Position, u.resume.Runs = resume, nil, nil
+	u.resume, u.resume.Position, u.resume.Runs, u.resume.Durable = resume, nil, nil, false
 	return u.Write(ctx, nil)
 }
 

@@ -45,10 +45,15 @@ func Output() connector.Output {
 	return connector.Output{
 		Name: "file",
 		Spec: service.NewConfigSpec().
-			Summary("Appends records to a file, each exactly once.").
-			Field(service.NewStringField("path").
-				Description("The file. It and its folders are made if need be. " +
-					"Its extension decides the format, unless that is set.")),
+			Summary("Appends records to a file, or to an archive of many, each exactly once.").
+			Fields(
+				service.NewStringField("path").
+					Description("The file. It and its folders are made if need be. "+
+						"Its extension decides the format, unless that is set, and `.gz` compresses it. "+
+						"`{date}` and `{hour}` stand for a record's event time, and `{name}` for one of its fields."),
+				service.NewStringField("time_zone").Default("UTC").
+					Description("The zone of `{date}` and `{hour}`, such as `Europe/Berlin` or `+02:00`."),
+			),
 		Capabilities: connector.Capabilities{
 			Delivery: connector.ExactlyOnce, HasPosition: true, Migration: connector.Movable, Sharing: connector.InTurn,
 			Roles: map[string]connector.Role{"path": connector.File},

@@ -37,16 +37,19 @@ func newOutput(o *connector.Options, env connector.Env) (stream.Output, error) {
 	switch {
 	case path == "":
 		o.Fail("path", "name a file")
-	case isGzip(path):
-		o.Fail("path", "compressed files cannot be written; drop .gz, and compress the file when it is rotated")
 	case strings.Contains(path, "${!"):
-		o.Fail("path", "the path cannot depend on the record; use an output for each file")
+		o.Fail("path", "the path cannot hold an expression; write {date}, {hour} or a {field}")
 	case path == "/dev/stdout":
 		return newStdout(env)
 	}
 	env.Format = formats.ForFile(path, env.Format)
-	_, err := newEncoder(env, "")
-	return &output{batcher: batcher{env: env}, fs: disk.OS, path: env.Path(path)}, err
+	if _, err := newEncoder(env, ""); err != nil {
+		return nil, err
+	}
+	if isGzip(path) || strings.ContainsAny(path, "{}") {
+		return &archive{env: env, fs: disk.OS, paths: newPaths(o, env, path), atOnce: maxOpenFiles}, nil
+	}
+	return &output{batcher: batcher{env: env}, fs: disk.OS, path: env.Path(path)}, nil
 }
 
 func (o *output) Open(ctx context.Context, resume stream.Resume) (stream.Progress, error) {
@@ -77,7 +80,7 @@ func (o *output) openFile(encoder *encode.Encoder) (err error) {
 	if o.regular, err = openAppender(o.fs, o.path, encoder.Lines()); err != nil {
 		return err
 	}
-	if len(o.progress.Position) > 0 {
+	if len(o.progress.Position) > 0 && o.progress.Position[0] != archiveVersion { // The path may have been edited.
 		delivered, err := parseOutputPosition(o.progress.Position)
 		if err != nil {
 			return stream.Fatal(err)

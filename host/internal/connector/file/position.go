@@ -14,6 +14,8 @@ const (
 	followVersion = 2
 	inputVersion  = 1
 	outputVersion = 2
+	// An output has archiveVersion if its path depends on the record, or is compressed.
+	archiveVersion = 3
 )
 
 var errPosition = errors.New(

@@ -19,13 +19,20 @@ func (a *audit) file(option []string, name string) {
 		a.refuse(option, `a pipeline from another host may not have ".." in a path; write it without`)
 		return
 	}
-	path := name
+	// Records choose the rest of an archive's path, so all that is in its folder must be allowed.
+	path, _, isArchive := strings.Cut(name, "{")
+	if isArchive {
+		path = filepath.Dir(path)
+	}
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(a.spec.Dir, path)
 	}
 	switch real, err := resolve(path); {
 	case err == nil && within(real, a.Private):
 		a.refuse(option, "%s is among this host's own state or compiled modules; name another file", name)
+	case err == nil && isArchive && slices.ContainsFunc(a.Private, func(own string) bool { return holds(real, own) }):
+		a.refuse(option, "%s could lead to this host's own state or compiled modules; "+
+			"start it with a folder of its own", name)
 	case err != nil || !within(real, a.Dirs):
 		a.refuse(option, "this host does not let pipelines use the file %s; "+
 			"start it with --allow-dir for a folder that holds it", name)
@@ -43,6 +50,11 @@ func resolve(path string) (string, error) {
 	}
 	parent, err := resolve(filepath.Dir(path))
 	return filepath.Join(parent, filepath.Base(path)), err
+}
+
+func holds(dir, path string) bool {
+	real, err := resolve(path)
+	return err == nil && path != "" && within(real, []string{dir})
 }
 
 func within(real string, dirs []string) bool {
