@@ -82,6 +82,8 @@ const (
 	Socket
 	// ClientID is a name that a broker lets only one connection have.
 	ClientID
+	// DeviceURL is a URL, which names a device such as a serial port unless it has a host.
+	DeviceURL
 )
 
 // Option returns the name of an option that has the role, or "".
