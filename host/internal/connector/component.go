@@ -57,6 +57,8 @@ var ErrLargeResult = fmt.Errorf("the result has more than %d MiB; send smaller m
 // Env is what a component knows of its surroundings.
 type Env struct {
 	Pipeline, Node string
+	// Label tells a component within another from its siblings. Node ends with it.
+	Label string
 	// Dir is the folder of the pipeline file.
 	Dir string
 	// Log already names the pipeline and the node.
