@@ -18,6 +18,7 @@ const (
 	EmitTime
 	EmitMetadata
 	EmitTombstone
+	EmitMerge
 )
 
 // What the parse import reads text as.
