@@ -19,7 +19,11 @@ const (
 	MaxDepth       = 256      // nesting of a value
 	MaxDeclared    = 1024     // fields, and names of any other one kind
 	MaxDeclaredLen = 255      // bytes in a declared name
+	MaxExpected    = 10_000   // keys in Description.Expect
 )
+
+// ExpectedTimer is the id of the timer that the host sets for a key in Description.Expect.
+const ExpectedTimer = 1<<32 - 1
 
 // An Actor is an actor with its params, ready to run: a module, a linked actor or a mapping.
 type Actor interface {
@@ -61,6 +65,10 @@ type Call struct {
 	// InputEnded is set in every call once the inputs have ended for good. InputEnd is their latest record's time.
 	InputEnded bool
 	InputEnd   int64
+	// Resumed is the wall clock at the end of the last outage, if HasResumed says that one may have lost records.
+	// Idle then says that event time has moved with a silence, which leaves outages out, and not with records.
+	Resumed          int64
+	HasResumed, Idle bool
 
 	Keys    []Key
 	Records []Record

@@ -24,6 +24,8 @@ const (
 const (
 	flagEnding = 1 << iota
 	flagInputEnd
+	flagResumed
+	flagIdle
 )
 
 // encodeBatch writes a call into an empty buffer: the header, the arrays of
@@ -32,7 +34,9 @@ func encodeBatch(buf []byte, d *Description, call *Call) ([]byte, error) {
 	keyStride := keySize + spanSize*len(d.Values)
 	recordStride := recordSize + fieldSize*len(d.Fields)
 	keysAt := headerSize
-	if call.InputEnded {
+	if call.HasResumed {
+		keysAt += 16
+	} else if call.InputEnded {
 		keysAt += 8
 	}
 	recordsAt := keysAt + keyStride*len(call.Keys)
@@ -53,6 +57,12 @@ func encodeBatch(buf []byte, d *Description, call *Call) ([]byte, error) {
 	if call.InputEnded {
 		buf[28] |= flagInputEnd
 		le.PutUint64(buf[headerSize:], uint64(call.InputEnd))
+	}
+	if call.HasResumed {
+		if buf[28] |= flagResumed; call.Idle {
+			buf[28] |= flagIdle
+		}
+		le.PutUint64(buf[headerSize+8:], uint64(call.Resumed))
 	}
 
 	for i := range call.Keys {

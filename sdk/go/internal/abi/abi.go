@@ -37,3 +37,9 @@ const FlagEnding = 1
 
 // FlagInputEnd marks a batch whose header is followed by the time of the ended input's latest record.
 const FlagInputEnd = 2
+
+// FlagResumed marks a batch that has, 8 bytes after its header, the wall clock at the end of the last outage.
+const FlagResumed = 4
+
+// FlagIdle marks such a batch if event time has moved with a silence, and not with records.
+const FlagIdle = 8
