@@ -3,6 +3,7 @@
 package correlate
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 	"time"
@@ -54,6 +55,7 @@ func (c *correlate) Setup(s *actor.Setup) error {
 	}
 	c.forgotten = s.LossCounter("forgotten")
 
+	s.NeedPayload()
 	s.StateVersion(1, 0)
 	c.memory, c.separate = actor.NewState[memory](s, "changes"), map[int]actor.State[changes]{}
 	c.oldIndexes = s.Layout(pairsLayout, followed)
@@ -91,7 +93,9 @@ func changed(s *actor.Setup, p *actor.Param) (string, actor.Field) {
 
 func (c *correlate) Receive(ctx *actor.Context, rec actor.Record) error {
 	// Reading the state drops the pairs that an edit has removed.
-	c.memory.Get(ctx)
+	if c.memory.Get(ctx); isHeartbeat(ctx, rec.Payload()) {
+		return nil
+	}
 	for i := range c.pairs {
 		p := &c.pairs[i]
 		// When both change in one record, x is matched against the earlier change of y.
@@ -103,6 +107,13 @@ func (c *correlate) Receive(ctx *actor.Context, rec actor.Record) error {
 		}
 	}
 	return nil
+}
+
+// isHeartbeat reports whether detect has only repeated the values. The mark is not declared as a field, since Brume
+// warns of a field that no record has.
+func isHeartbeat(ctx *actor.Context, payload []byte) bool {
+	return bytes.Contains(payload, []byte(`"heartbeat"`)) &&
+		ctx.Unfold(actor.JSONValue(payload)).Get("heartbeat") == actor.BoolValue(true)
 }
 
 func (c *correlate) match(ctx *actor.Context, rec actor.Record, n int) {

@@ -4,6 +4,7 @@ package detect
 import (
 	"math"
 	"slices"
+	"time"
 
 	"github.com/brume-edge/brume/plugins/internal/numeric"
 	"github.com/brume-edge/brume/sdk/go/actor"
@@ -15,7 +16,12 @@ func New() actor.Actor { return &detect{} }
 type detect struct {
 	watched, kept fields
 	deadband      float64
-	last          actor.State[values]
+	first         bool
+	heartbeat     time.Duration
+
+	last actor.State[values]
+	// reported is the time from which the heartbeat counts. It is declared only if there is one.
+	reported actor.State[actor.Time]
 }
 
 type fields struct {
@@ -36,6 +42,16 @@ func (d *detect) Setup(s *actor.Setup) error {
 	deadband := s.Param("deadband", "The least change from the last reported number that counts.").Default(0)
 	if d.deadband = deadband.Float(); d.deadband < 0 || math.IsNaN(d.deadband) {
 		deadband.Refuse("must be 0 or more")
+	}
+	d.first = s.Param("first", "Report a field's first value too.").Default(false).Bool()
+	heartbeat := s.Param("heartbeat", "Repeat the values with the first reading that comes this long after a report.")
+	if d.heartbeat = heartbeat.Duration(); d.heartbeat > 0 {
+		d.reported = actor.NewState[actor.Time](s, "reported")
+		if slices.Contains(d.kept.names, "heartbeat") {
+			keep.Refuse("cannot have heartbeat, which marks the records that repeat the values")
+		}
+	} else if heartbeat.Given() {
+		heartbeat.Refuse("must be longer than 0")
 	}
 	s.StateVersion(1, 0)
 	s.Layout(fieldsLayout, d.watched.names)
@@ -58,14 +74,15 @@ func declare(list *actor.Param, as func(*actor.Param) actor.Field, reserved ...s
 }
 
 func (d *detect) Receive(ctx *actor.Context, rec actor.Record) error {
-	if i := rec.FirstChange(d.watched.fields, d.last.Get(ctx)); i >= 0 {
-		d.report(ctx, rec, i)
+	i := rec.FirstChange(d.watched.fields, d.last.Get(ctx))
+	if reported := i >= 0 && d.report(ctx, rec, i); d.heartbeat > 0 {
+		d.beat(ctx, rec, reported)
 	}
 	return nil
 }
 
-// report handles a record whose first change is in field i.
-func (d *detect) report(ctx *actor.Context, rec actor.Record, i int) {
+// report handles a record whose first change is in field i, and says whether it has emitted one.
+func (d *detect) report(ctx *actor.Context, rec actor.Record, i int) bool {
 	fields, last := d.watched.fields, d.last.Edit(ctx)
 	if missing := len(fields) - len(*last); missing > 0 {
 		*last = append(*last, make(values, missing)...)
@@ -78,18 +95,27 @@ func (d *detect) report(ctx *actor.Context, rec actor.Record, i int) {
 		if d.deadband > 0 && d.withinDeadband(was, now) || hasText(was, now) && numeric.Equal(was, now) {
 			continue
 		}
-		if (*last)[changed] = now; !was.Present() {
+		if (*last)[changed] = now; !was.Present() && !d.first {
 			continue // the first value is only a baseline
 		}
 		if out == nil {
-			out = ctx.Emit().String("key", rec.Key()).Time("time", rec.Time()).Table("changes")
+			out = begin(ctx, rec)
 		}
 		out.Value(d.watched.names[changed], now)
 	}
-	if out == nil {
-		return
+	if out != nil {
+		d.send(out.End(), rec)
 	}
-	out.End()
+	return out != nil
+}
+
+// begin starts a report, and opens its changes.
+func begin(ctx *actor.Context, rec actor.Record) *actor.Emitter {
+	return ctx.Emit().String("key", rec.Key()).Time("time", rec.Time()).Table("changes")
+}
+
+// send adds the kept fields to a report, and sends it.
+func (d *detect) send(out *actor.Emitter, rec actor.Record) {
 	for i, field := range d.kept.fields {
 		out.Value(d.kept.names[i], rec.Value(field))
 	}
