@@ -1,0 +1,166 @@
+package modbus
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/brume-edge/brume/host/internal/base/suggest"
+	"github.com/brume-edge/brume/host/internal/connector"
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format/framing"
+	"github.com/brume-edge/brume/host/internal/format/json"
+)
+
+const maxTagFile = 4 << 20
+
+// columnNames has the headings that mean each of a tag's options. "slave" says which unit a row belongs to, since a
+// column "unit" holds °C or bar.
+var columnNames = []string{
+	"name tag tagname variable variablename symbol",
+	"address addr register registeraddress modbusaddress startaddress",
+	"table registertype area function functioncode fc",
+	"type datatype format",
+	"order byteorder wordorder endianness",
+	"bit bitnumber",
+	"length registers words",
+	"scale scaling scalefactor factor multiplier",
+	"offset",
+	"slave slaveid unitid",
+}
+
+// A tagRow is one row of a CSV file.
+type tagRow struct {
+	line int64
+	writtenTag
+}
+
+// addFile adds the tags of a CSV file that belong to the unit.
+func (l *tagList) addFile(env connector.Env, file string, unit int) error {
+	data, err := env.ReadFile(file, maxTagFile)
+	if err != nil {
+		return err
+	}
+	rows, unused, err := readTagRows(file, data)
+	if err != nil {
+		return err
+	}
+	before, offsetIsAddress := len(l.points), true
+	for _, row := range rows {
+		if slave := row.writtenTag["slave"]; slave != "" {
+			if n, err := strconv.Atoi(slave); err != nil {
+				return fmt.Errorf("%s:%d: %q is not the number of a unit", file, row.line, slave)
+			} else if n != unit {
+				continue
+			}
+		}
+		if err := l.add(row.writtenTag, true); err != nil {
+			return fmt.Errorf("%s:%d: %w", file, row.line, err)
+		}
+		offset, err := strconv.Atoi(row.writtenTag["offset"])
+		start := l.points[len(l.points)-1].Start
+		offsetIsAddress = offsetIsAddress && err == nil && (offset == start || offset == start+1)
+	}
+	switch added := len(l.points) - before; {
+	case added == 0:
+		return fmt.Errorf("%s has no tags for unit %d", file, unit)
+	case added > 1 && offsetIsAddress:
+		return fmt.Errorf(`%s: the column "offset" would be added to the values, but it repeats the addresses; `+
+			"rename or remove it", file)
+	case len(unused) > 0:
+		env.Log.Info("some columns of the tag list are not used", "file", file, "columns", suggest.List(unused))
+	}
+	return nil
+}
+
+// readTagRows returns the rows that have a name or an address, and the headings that mean nothing to it.
+func readTagRows(file string, data []byte) (rows []tagRow, unused []string, err error) {
+	reader, err := framing.NewReader(bytes.NewReader(data), framing.Options{
+		Name: file, Format: record.Format{Name: "csv", MaxSize: maxTagFile},
+	})
+	for err == nil {
+		var batch *framing.Batch
+		if batch, err = reader.Read(); err != nil {
+			break
+		}
+		for _, m := range batch.Messages {
+			row := tagRow{line: m.Origin.At}
+			if row.writtenTag, unused, err = readTagRow(m); err != nil {
+				return nil, nil, fmt.Errorf("%s:%d: %w", file, row.line, err)
+			}
+			if row.writtenTag["name"] != "" || row.writtenTag["address"] != "" {
+				rows = append(rows, row)
+			}
+		}
+		batch.Release()
+	}
+	if !errors.Is(err, io.EOF) {
+		return nil, nil, fmt.Errorf("%s: %w", file, err)
+	}
+	return rows, unused, nil
+}
+
+func readTagRow(m record.Message) (written writtenTag, unused []string, err error) {
+	doc, err := (&record.Record{Payload: m.Payload, Layout: m.Layout}).Bytes()
+	if err = cmp.Or(m.Err, err); err != nil {
+		return nil, nil, err
+	}
+	written, headings := writtenTag{}, map[string]string{}
+	err = json.Members(doc, func(heading, cell []byte) error {
+		option := lookUp(columnNames, string(heading))
+		if option == "" {
+			unused = append(unused, string(heading))
+			return nil
+		}
+		if other := headings[option]; other != "" {
+			return fmt.Errorf("the columns %q and %q both give the %s; rename or remove one", other, heading, option)
+		}
+		headings[option], written[option] = string(heading), cellText(cell)
+		return nil
+	})
+	for _, option := range []string{"name", "address"} {
+		if err == nil && headings[option] == "" {
+			err = fmt.Errorf("the header needs a column %q%s", option, otherColumns(unused))
+		}
+	}
+	// Under a heading such as "function", a number is a function code.
+	if code := written["table"]; strings.HasPrefix(fold(headings["table"]), "f") && len(code) <= 2 {
+		if _, err := strconv.Atoi(code); err == nil {
+			written["table"] = "fc" + code
+		}
+	}
+	// Some lists have the table under "type".
+	if headings["table"] == "" && lookUp(tableNames, written["type"]) != "" {
+		written["table"], written["type"] = written["type"], ""
+	}
+	return written, unused, err
+}
+
+func otherColumns(unused []string) string {
+	if len(unused) == 0 {
+		return ""
+	}
+	return "; rename one of " + suggest.List(unused)
+}
+
+// cellText takes a cell as JSON. A dash stands for nothing, and a spreadsheet may have given whole numbers decimals.
+func cellText(cell []byte) string {
+	value, _ := json.ParseValue(cell)
+	switch value.Kind {
+	case record.Text:
+		if text := strings.TrimSpace(string(value.Bytes)); !slices.Contains([]string{"-", "–"}, text) {
+			return text
+		}
+		return ""
+	case record.Null:
+		return ""
+	case record.Float:
+		return strconv.FormatFloat(value.Float(), 'f', -1, 64)
+	}
+	return string(cell)
+}
