@@ -34,3 +34,10 @@ func (fromJSON Converter) NewEncoder(Output) (Encoder, error) {
 		return out, nil
 	}}, nil
 }
+
+// NewSequenceEncoder is NewEncoder for a format whose files are its messages, one after another.
+func (fromJSON Converter) NewSequenceEncoder(o Output) (Encoder, error) {
+	e, err := fromJSON.NewEncoder(o)
+	e.File = func([]byte) (AppendFunc, error) { return e.Message, nil }
+	return e, err
+}

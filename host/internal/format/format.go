@@ -17,15 +17,21 @@ type Spec struct {
 	Options []Option
 	// Check, if set, refuses options that do not go together, and names the one to blame.
 	Check func(record.Format) (option string, err error)
+	// Bundle, if set, reads a schema file together with the files that it imports, as one SchemaText.
+	Bundle func(path string) ([]byte, error)
 
 	// Extensions are the endings of file names that choose the format.
 	Extensions []Extension
+	// SchemaExtensions choose it by the name of the schema file.
+	SchemaExtensions []string
 	// ContentType is what an HTTP output sends.
 	ContentType string
 	// Text is converted to UTF-8, and needs Encoding among the Options. Binary files are not made of lines.
 	Text, Binary bool
 	// Opaque messages become records as they are, without being checked. NewDecoder is not used.
 	Opaque bool
+	// HasEmpty says that a message of no bytes is a record, and goes to the Decoder. A tombstone never does.
+	HasEmpty bool
 	// Magic starts every message that the format's record.Layout makes. It tells which format replays a dead letter.
 	Magic string
 
@@ -52,7 +58,7 @@ type Input struct {
 	Log      *slog.Logger
 }
 
-// A Decoder calls yield for each record in a message that is not empty. It serves one goroutine.
+// A Decoder calls yield for each record in a message. It serves one goroutine.
 //
 // A payload with a layout must stay valid as long as the message does. One without is JSON, and is copied.
 // An error makes the whole message a dead letter, so a Decoder waits for a service that is down, until ctx ends.

@@ -3,8 +3,10 @@ package pipeline
 import (
 	"cmp"
 	"math"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format"
@@ -92,6 +94,11 @@ func (r *reader) chooseFormat(n *node, table Table, f *record.Format) {
 	keys := slices.DeleteFunc(r.doc.Keys(n.path(), table), func(key string) bool { return formatWith(key) == nil })
 	// Several formats are text, so encoding leaves the choice to the other options or a file's extension.
 	telling := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == format.Encoding.Name })
+	for _, spec := range formats.All {
+		if f.Name == "" && slices.Contains(spec.SchemaExtensions, strings.ToLower(filepath.Ext(f.Schema))) {
+			f.Name = spec.Name
+		}
+	}
 	if f.Name == "" && len(telling) > 0 {
 		f.Name = cmp.Or(formatWith(telling...), formatWith(telling[0])).Name
 	}

@@ -1,6 +1,9 @@
 package avro
 
-import "github.com/brume-edge/brume/host/internal/format"
+import (
+	"github.com/brume-edge/brume/host/internal/format"
+	"github.com/brume-edge/brume/host/internal/format/registry"
+)
 
 // Format declares the format.
 var Format = format.Spec{
@@ -8,14 +11,7 @@ var Format = format.Spec{
 	Help: "Container files, and messages with a schema file or a Confluent schema registry.",
 	Options: []format.Option{
 		{Name: "schema", Kind: format.Schema, Help: "Avro: the schema file."},
-		{Name: "schema_registry", Kind: format.Table,
-			Help: "Avro: a Confluent schema registry.", Fields: []format.Option{
-				{Name: "url", Required: true, Help: "The registry's address."},
-				{Name: "username", Help: "The user, for basic authentication."},
-				{Name: "password", Help: "That user's password."},
-				{Name: "root_cas_file", Kind: format.Path, Help: "The certificates to trust in place of the system's."},
-				{Name: "subject", Help: "Where an output registers its schema, or finds it."},
-			}},
+		registry.Option,
 	},
 	Extensions:  []format.Extension{{Name: ".avro"}},
 	ContentType: "application/octet-stream",

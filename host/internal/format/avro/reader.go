@@ -8,52 +8,32 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strconv"
-	"time"
 
-	"github.com/brume-edge/brume/host/internal/base/chans"
-	"github.com/brume-edge/brume/host/internal/base/retry"
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format/registry"
 )
 
-// What begins a message: a zero and a schema's id in Confluent's framing, or this
-// marker and a schema's fingerprint in the single-object encoding.
+// A message in the single-object encoding begins with this marker and its schema's fingerprint.
 const (
-	confluentSize    = 5
 	singleObject     = "\xc3\x01"
 	singleObjectSize = 10
 )
 
-const (
-	// maxKnown bounds the schemas in memory that were found by id, and again those from containers.
-	maxKnown = 256
-	// unknownFor is how long an id is taken to be unknown before the registry is asked again.
-	unknownFor = 10 * time.Second
-	// The waits between requests to a registry that is down.
-	firstRetry, lastRetry = 100 * time.Millisecond, 30 * time.Second
-)
+// maxKnown bounds the containers' schemas that are kept in memory.
+const maxKnown = 256
 
 // A Reader finds the data in an input's messages. It serves one goroutine.
 type Reader struct {
 	format   record.Format
 	log      *slog.Logger
 	schema   *Schema
-	registry *registry
-
-	byID   map[uint32]answer
-	byText map[string]*Schema
-}
-
-// An answer is a schema, or why there is none and since when.
-type answer struct {
-	schema *Schema
-	err    error
-	at     time.Time
+	registry *registry.Client[*Schema]
+	byText   map[string]*Schema
 }
 
 // NewReader loads the format's schema file, if any. It uses no network.
 func NewReader(format record.Format, cacheDir string, log *slog.Logger) (*Reader, error) {
-	r := &Reader{format: format, log: log, byID: map[uint32]answer{}, byText: map[string]*Schema{}}
+	r := &Reader{format: format, log: log, byText: map[string]*Schema{}}
 	var err error
 	if r.schema, err = load(format); err != nil {
 		return nil, err
@@ -71,17 +51,16 @@ func (r *Reader) Rows(ctx context.Context, message []byte, yield func(datum []by
 	switch {
 	case bytes.HasPrefix(message, []byte(magic)):
 		return r.container(message, yield)
-	case r.registry != nil && len(message) >= confluentSize && message[0] == 0:
-		s, err := r.lookUp(ctx, binary.BigEndian.Uint32(message[1:]))
+	case r.registry != nil && registry.IsFramed(message):
+		s, datum, err := r.registry.Unframe(ctx, message, r.log)
 		if err != nil {
 			return err
 		}
-		yield(message[confluentSize:], s)
+		yield(datum, s)
 	case r.schema != nil && isSingleObject && binary.LittleEndian.Uint64(message[2:]) == r.schema.fingerprint:
 		yield(message[singleObjectSize:], r.schema)
 	case r.registry != nil:
-		return errors.New("the message does not begin with a zero byte and a schema's id; " +
-			"if its sender uses no registry, set schema alone")
+		return registry.ErrNotFramed
 	case r.schema == nil:
 		return errors.New("the message is not an Avro container, so it needs a schema file or a schema registry")
 	case isSingleObject && !r.schema.holds(message):
@@ -144,55 +123,4 @@ func (r *Reader) parse(text []byte) (*Schema, error) {
 	}
 	r.byText[s.text] = s
 	return s, nil
-}
-
-// lookUp finds a schema in memory, on disk or in the registry.
-func (r *Reader) lookUp(ctx context.Context, id uint32) (*Schema, error) {
-	if known, ok := r.byID[id]; ok && (known.err == nil || time.Since(known.at) < unknownFor) {
-		return known.schema, known.err
-	}
-	name := "id-" + strconv.FormatUint(uint64(id), 10)
-	s, _ := r.registry.cache.get(name, r.format.MaxDepth)
-	var err error
-	if s == nil {
-		if s, err = r.fetch(ctx, id); err == nil {
-			if err := r.registry.cache.put(name, s, id); err != nil {
-				r.log.Warn("cannot keep a schema on disk, so the next start will need the registry",
-					"id", id, "error", err)
-			}
-		} else if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-	}
-	r.remember(id, answer{s, err, time.Now()})
-	return s, err
-}
-
-// remember forgets an unknown id first, so that a flood of those cannot push out the schemas.
-func (r *Reader) remember(id uint32, a answer) {
-	if len(r.byID) == maxKnown {
-		var victim uint32
-		for victim = range r.byID {
-			if r.byID[victim].err != nil {
-				break
-			}
-		}
-		delete(r.byID, victim)
-	}
-	r.byID[id] = a
-}
-
-// fetch asks until the registry gives a schema or says that it has none.
-func (r *Reader) fetch(ctx context.Context, id uint32) (*Schema, error) {
-	for pauses := retry.Backoff(firstRetry, lastRetry); ; {
-		s, err := r.registry.byID(ctx, id)
-		if _, final := errors.AsType[unusableError](err); final || err == nil || ctx.Err() != nil {
-			return s, err
-		}
-		wait := pauses.NextBackOff().Round(time.Millisecond)
-		r.log.Warn("waiting for a schema; nothing is dropped", "id", id, "error", err, "retry_in", wait)
-		if !chans.Sleep(ctx, wait) {
-			return nil, ctx.Err()
-		}
-	}
 }

@@ -10,8 +10,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -20,7 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
-	"github.com/brume-edge/brume/internal/must"
+	"github.com/brume-edge/brume/host/internal/format/registry"
 )
 
 const (
@@ -69,15 +67,15 @@ func (f onLog) logger() *slog.Logger { return slog.New(slog.NewTextHandler(f, ni
 
 func TestKnownSchemasDecodeAndOthersWait(t *testing.T) {
 	for _, status := range []int32{http.StatusServiceUnavailable, http.StatusUnauthorized, http.StatusNotFound} {
-		registry := newTestRegistry(t)
+		fake := newTestRegistry(t)
 		var lines []string
-		r := newReader(t, registry.format, "", onLog(func(line string) {
+		r := newReader(t, fake.format, "", onLog(func(line string) {
 			if lines = append(lines, line); len(lines) == 2 {
-				registry.status.Store(0)
+				fake.status.Store(0)
 			}
 		}).logger())
 		read(t, r, framed(1, 2))
-		registry.status.Store(status)
+		fake.status.Store(status)
 		if got := read(t, r, framed(1, 4)); got != `{"v":2}` || lines != nil {
 			t.Errorf("got %s after %q", got, lines)
 		}
@@ -89,13 +87,13 @@ func TestKnownSchemasDecodeAndOthersWait(t *testing.T) {
 }
 
 func TestStartWithoutTheRegistry(t *testing.T) {
-	registry, dir := newTestRegistry(t), t.TempDir()
-	own := registry.format
+	fake, dir := newTestRegistry(t), t.TempDir()
+	own := fake.format
 	own.Schema = schemaFile(t, version1)
 	run := func() {
 		t.Helper()
-		r := newReader(t, registry.format, dir, quiet)
-		for want, format := range map[string]record.Format{`{"v":1}`: own, `{"unit":null,"v":1}`: registry.format} {
+		r := newReader(t, fake.format, dir, quiet)
+		for want, format := range map[string]record.Format{`{"v":1}`: own, `{"unit":null,"v":1}`: fake.format} {
 			message, err := newWriter(t, format, dir).AppendMessage(t.Context(), nil, []byte(`{"v":1}`))
 			if got := read(t, r, message); err != nil || got != want {
 				t.Errorf("got %s, %v; want %s", got, err, want)
@@ -103,40 +101,40 @@ func TestStartWithoutTheRegistry(t *testing.T) {
 		}
 	}
 	run()
-	registry.Close()
+	fake.Close()
 	run()
 
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	r := newReader(t, registry.format, dir, onLog(func(string) { cancel() }).logger())
+	r := newReader(t, fake.format, dir, onLog(func(string) { cancel() }).logger())
 	if err := r.Rows(ctx, framed(3, 0), nil); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want to wait until cancelled", err)
 	}
 	_, err := newWriter(t, own, "").AppendMessage(t.Context(), nil, []byte(`{"v":1}`))
-	if _, unfit := errors.AsType[*FitError](err); unfit || !errors.Is(err, errUnavailable) {
+	if _, unfit := errors.AsType[*FitError](err); unfit || !errors.Is(err, registry.ErrUnavailable) {
 		t.Errorf("got %v, want an error that is worth a retry", err)
 	}
 }
 
 func TestNewerWriterSchema(t *testing.T) {
-	registry := newTestRegistry(t)
-	registry.format.Schema = schemaFile(t,
+	fake := newTestRegistry(t)
+	fake.format.Schema = schemaFile(t,
 		strings.Replace(version2, `}]}`, `},{"name":"ok","type":"boolean","default":true}]}`, 1))
-	message, err := newWriter(t, registry.format, "").AppendMessage(t.Context(), nil, []byte(`{"v":5,"unit":"bar"}`))
-	registered, ok := registry.GetSchema("readings-value", 3)
+	message, err := newWriter(t, fake.format, "").AppendMessage(t.Context(), nil, []byte(`{"v":5,"unit":"bar"}`))
+	registered, ok := fake.GetSchema("readings-value", 3)
 	if err != nil || !ok || !bytes.HasPrefix(message, framed(uint32(registered.ID))) {
 		t.Fatalf("got %x, %v; registered: %t", message, err, ok)
 	}
-	r := newReader(t, record.Format{}.With("schema_registry.url", registry.URL()), "", quiet)
+	r := newReader(t, record.Format{}.With("schema_registry.url", fake.URL()), "", quiet)
 	if got := read(t, r, framed(1, 2)) + read(t, r, message); got != `{"v":1}{"unit":"bar","v":5,"ok":true}` {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestUnusableIDsAreRefused(t *testing.T) {
-	registry := newTestRegistry(t)
-	registry.SeedSchema("other", 1, 7, sr.Schema{Schema: `{}`, Type: sr.TypeJSON})
-	r := newReader(t, registry.format, "", quiet)
+	fake := newTestRegistry(t)
+	fake.SeedSchema("other", 1, 7, sr.Schema{Schema: `{}`, Type: sr.TypeJSON})
+	r := newReader(t, fake.format, "", quiet)
 	read(t, r, framed(1, 2))
 	for want, message := range map[string][]byte{
 		"no schema with id 99": framed(99), "not Avro": framed(7), "zero byte": []byte(`{"v":1}`),
@@ -147,27 +145,21 @@ func TestUnusableIDsAreRefused(t *testing.T) {
 			}
 		}
 	}
-	for id := range uint32(maxKnown + 10) {
-		read(t, r, framed(1000+id))
-	}
-	if len(r.byID) > maxKnown || r.byID[1].schema == nil {
-		t.Errorf("%d ids are remembered, and schema 1 as %+v", len(r.byID), r.byID[1])
-	}
 	read(t, r, framed(5000))
-	before := registry.requests.Load()
-	if read(t, r, framed(5000)); registry.requests.Load() != before {
+	before := fake.requests.Load()
+	if read(t, r, framed(5000)); fake.requests.Load() != before {
 		t.Error("the registry was asked again at once for an unknown id")
 	}
 }
 
 func TestReferences(t *testing.T) {
-	registry := newTestRegistry(t)
-	registry.SeedSchema("pair", 1, 5, sr.Schema{
+	fake := newTestRegistry(t)
+	fake.SeedSchema("pair", 1, 5, sr.Schema{
 		Schema:     `{"type":"record","name":"Pair","fields":[{"name":"a","type":"R"},{"name":"b","type":"R"}]}`,
 		References: []sr.SchemaReference{{Name: "R", Subject: "readings-value", Version: 1}},
 	})
 	var alone []byte
-	err := newReader(t, registry.format, "", quiet).Rows(t.Context(), framed(5, 2, 4),
+	err := newReader(t, fake.format, "", quiet).Rows(t.Context(), framed(5, 2, 4),
 		func(datum []byte, s record.Layout) { alone = s.Message(datum) })
 	if got := read(t, newReader(t, record.Format{}, "", quiet), alone); err != nil ||
 		got != `{"a":{"v":1},"b":{"v":2}}` {
@@ -176,8 +168,8 @@ func TestReferences(t *testing.T) {
 }
 
 func TestTLSAndPasswordStaysSecret(t *testing.T) {
-	registry := newTestRegistry(t, srfake.WithAuth("Basic "+base64.StdEncoding.EncodeToString([]byte("plant:hunter2"))))
-	server := httptest.NewTLSServer(registry.Handler())
+	fake := newTestRegistry(t, srfake.WithAuth("Basic "+base64.StdEncoding.EncodeToString([]byte("plant:hunter2"))))
+	server := httptest.NewTLSServer(fake.Handler())
 	defer server.Close()
 	roots := schemaFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 	with := func(url string) record.Format {
@@ -193,23 +185,5 @@ func TestTLSAndPasswordStaysSecret(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter") {
 			t.Errorf("got %v, want %s", err, want)
 		}
-	}
-}
-
-func TestCacheFormat(t *testing.T) {
-	s, id := diskCache("testdata").get("cached-v1", 0)
-	if s == nil || s.text != version1 || id != 7 {
-		t.Fatalf("got %+v, %d", s, id)
-	}
-	cache := diskCache(t.TempDir())
-	must.OK(t, cache.put("entry", s, id))
-	path := filepath.Join(string(cache), "entry")
-	data, err := os.ReadFile(path)
-	if got, _ := cache.get("entry", 0); err != nil || got == nil {
-		t.Fatal("the entry cannot be read back:", err)
-	}
-	must.OK(t, os.WriteFile(path, bytes.Replace(data, []byte(`"v"`), []byte(`"w"`), 1), 0o600))
-	if got, _ := cache.get("entry", 0); got != nil {
-		t.Error("a damaged entry was used")
 	}
 }

@@ -1,10 +1,10 @@
 package avro
 
 import (
-	"encoding/base64"
 	"math"
 	"strconv"
 
+	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format/json"
 )
 
@@ -49,18 +49,12 @@ func (c *cursor) appendJSON(dst []byte, n *node) []byte {
 	}
 }
 
-// float reads a float or double. The float nearest to 0.1 reads as 0.1, not as 0.10000000149.
+// float reads a float or double.
 func (c *cursor) float(n *node) float64 {
 	if n.kind == kindDouble {
 		return math.Float64frombits(c.bits(8))
 	}
-	var buf [32]byte
-	f := float64(math.Float32frombits(uint32(c.bits(4))))
-	shortest, err := strconv.ParseFloat(string(strconv.AppendFloat(buf[:0], f, 'e', -1, 32)), 64)
-	if err != nil {
-		return f
-	}
-	return shortest
+	return record.Widen(math.Float32frombits(uint32(c.bits(4))))
 }
 
 func appendBinary(dst []byte, n *node, raw []byte) []byte {
@@ -70,7 +64,7 @@ func appendBinary(dst []byte, n *node, raw []byte) []byte {
 	case uuid:
 		return append(appendUUID(append(dst, '"'), raw), '"')
 	default:
-		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), raw), '"')
+		return json.AppendBytes(dst, raw)
 	}
 }
 

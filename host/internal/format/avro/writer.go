@@ -3,12 +3,12 @@ package avro
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format"
+	"github.com/brume-edge/brume/host/internal/format/registry"
 )
 
 // A Writer encodes an output's JSON records. It serves one goroutine. An error
@@ -18,7 +18,7 @@ type Writer struct {
 	datum   []byte
 	// ownSchema is the schema file's. schema is that, or else the subject's once it is known.
 	ownSchema, schema *Schema
-	registry          *registry
+	registry          *registry.Client[*Schema]
 	subject           string
 	// prefix begins every message. With a registry, it is nil until the schema's id is known.
 	prefix []byte
@@ -40,7 +40,7 @@ func NewWriter(f record.Format, cacheDir, subject string) (*Writer, error) {
 	case w.schema == nil && w.registry == nil:
 		return nil, errors.New(`writing format "avro" needs a schema file or a schema registry`)
 	case w.registry != nil && w.subject == "":
-		return nil, errors.New(`the schema registry needs a subject, such as "readings-value"`)
+		return nil, registry.ErrNoSubject
 	}
 	return w, nil
 }
@@ -57,32 +57,16 @@ func (w *Writer) AppendMessage(ctx context.Context, dst, doc []byte) ([]byte, er
 	return out, nil
 }
 
-// resolve settles the schema and its id for the rest of the run. The registry is
-// asked first, in case it has changed; the disk answers if it is down.
+// resolve settles the schema and its id for the rest of the run.
 func (w *Writer) resolve(ctx context.Context) (err error) {
-	if w.registry == nil || w.prefix != nil {
-		return nil
-	}
-	var id uint32
-	s, name := w.schema, "latest-"+digest(w.subject)
-	if s != nil {
-		name = "registered-" + digest(w.subject+"\x00"+s.text)
-		id, err = w.registry.register(ctx, w.subject, s)
-	} else {
-		s, id, err = w.registry.latest(ctx, w.subject)
-	}
-	cached, cachedID := w.registry.cache.get(name, w.registry.maxDepth)
 	switch {
-	case err != nil && (cached == nil || !errors.Is(err, errUnavailable) || ctx.Err() != nil):
-		return err
-	case err != nil:
-		s, id = cached, cachedID
-	case cached == nil || cachedID != id || cached.text != s.text:
-		// A full disk must not stop the output that would empty it.
-		_ = w.registry.cache.put(name, s, id)
+	case w.registry == nil || w.prefix != nil:
+	case w.ownSchema != nil:
+		w.prefix, err = w.registry.Register(ctx, w.subject, registry.Part{Text: w.ownSchema.text})
+	default:
+		w.schema, w.prefix, err = w.registry.Latest(ctx, w.subject)
 	}
-	w.schema, w.prefix = s, binary.BigEndian.AppendUint32([]byte{0}, id)
-	return nil
+	return err
 }
 
 // A fileWriter encodes records for a container file. Each gets an uncompressed block

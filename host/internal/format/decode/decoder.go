@@ -45,6 +45,8 @@ type Options struct {
 type Decoder struct {
 	opts   Options
 	opaque bool
+	// hasEmpty says that a message of no bytes is decoded too.
+	hasEmpty bool
 	// text says that messages are text in charset.
 	text    bool
 	charset format.Charset
@@ -105,7 +107,7 @@ func New(opts Options) (*Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.text, d.charset = spec.Text, format.CharsetOf(opts.Format)
+	d.text, d.hasEmpty, d.charset = spec.Text, spec.HasEmpty, format.CharsetOf(opts.Format)
 	if d.opaque = spec.Opaque; d.opaque && opts.Each != "" {
 		return nil, fmt.Errorf("each cannot look inside format %q; remove one of them", spec.Name)
 	}
@@ -184,7 +186,7 @@ func (d *Decoder) message(ctx context.Context, msg *record.Message) error {
 		}
 	}
 	switch {
-	case len(msg.Payload) == 0 || d.opaque:
+	case msg.Payload == nil || len(msg.Payload) == 0 && !d.hasEmpty || d.opaque:
 		return d.add(msg, msg.Payload, nil, opaque)
 	case d.rows.decode == nil:
 		return d.document(msg, msg.Payload)

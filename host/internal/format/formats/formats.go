@@ -12,8 +12,11 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format"
 	"github.com/brume-edge/brume/host/internal/format/avro"
+	"github.com/brume-edge/brume/host/internal/format/cbor"
 	"github.com/brume-edge/brume/host/internal/format/csv"
 	"github.com/brume-edge/brume/host/internal/format/json"
+	"github.com/brume-edge/brume/host/internal/format/msgpack"
+	"github.com/brume-edge/brume/host/internal/format/protobuf"
 	"github.com/brume-edge/brume/host/internal/format/raw"
 )
 
@@ -22,6 +25,9 @@ var All = []*format.Spec{
 	&json.Format,
 	&csv.Format,
 	&avro.Format,
+	&protobuf.Format,
+	&cbor.Format,
+	&msgpack.Format,
 	&raw.Format,
 }
 

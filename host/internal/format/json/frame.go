@@ -22,7 +22,7 @@ const (
 )
 
 var (
-	errNotJSON   = errors.New(`this is not JSON; set format to "csv", "avro" or "raw"`)
+	errNotJSON   = errors.New(`this is not JSON; set format, such as "csv", "avro" or "raw"`)
 	errGzip      = errors.New("this is gzip; unpack it first, as with zcat")
 	errOpenArray = errors.New("the array has no closing ]; the file may have been cut short")
 )

@@ -1,4 +1,4 @@
-package avro
+package registry
 
 import (
 	"crypto/sha256"
@@ -25,11 +25,11 @@ const (
 // The empty one keeps nothing.
 type diskCache string
 
-func newDiskCache(dir, address string) diskCache {
+func newDiskCache(dir, language, address string) diskCache {
 	if dir == "" {
 		return ""
 	}
-	return diskCache(filepath.Join(dir, "avro-"+digest(address)))
+	return diskCache(filepath.Join(dir, language+"-"+digest(address)))
 }
 
 func digest(text string) string {
@@ -37,28 +37,24 @@ func digest(text string) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-// get returns nil for an entry that is missing or damaged, since the registry can give it again.
-func (d diskCache) get(name string, maxDepth int) (*Schema, uint32) {
+// get returns no text for an entry that is missing or damaged, since the registry can give it again.
+func (d diskCache) get(name string) (text string, id uint32) {
 	if d == "" {
-		return nil, 0
+		return "", 0
 	}
 	data, err := os.ReadFile(filepath.Join(string(d), name))
 	if err != nil || len(data) < cacheHeadSize || data[0] != cacheVersion ||
 		binary.BigEndian.Uint32(data[1:]) != crc32.ChecksumIEEE(data[5:]) {
-		return nil, 0
+		return "", 0
 	}
-	s, err := Parse(string(data[cacheHeadSize:]), maxDepth)
-	if err != nil {
-		return nil, 0
-	}
-	return s, binary.BigEndian.Uint32(data[5:])
+	return string(data[cacheHeadSize:]), binary.BigEndian.Uint32(data[5:])
 }
 
-func (d diskCache) put(name string, s *Schema, id uint32) error {
+func (d diskCache) put(name, text string, id uint32) error {
 	if d == "" {
 		return nil
 	}
-	body := append(binary.BigEndian.AppendUint32(nil, id), s.text...)
+	body := append(binary.BigEndian.AppendUint32(nil, id), text...)
 	data := append(binary.BigEndian.AppendUint32([]byte{cacheVersion}, crc32.ChecksumIEEE(body)), body...)
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return err
