@@ -38,3 +38,13 @@ func Missing(t testing.TB, reason string) {
 	}
 	t.Skip(reason)
 }
+
+// NeedPython is Need for Debian's Python, with one of its libraries.
+func NeedPython(t testing.TB, library string) string {
+	t.Helper()
+	const python = "/usr/bin/python3"
+	if exec.Command(python, "-c", "import "+library).Run() != nil {
+		Missing(t, "Python's "+library+" is not installed")
+	}
+	return python
+}

@@ -4,6 +4,7 @@ package formats
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -56,6 +57,14 @@ func Of(f record.Format) *format.Spec {
 		panic(err)
 	}
 	return spec
+}
+
+// ReadSchema returns what stands for a format's schema file on another machine.
+func ReadSchema(f record.Format) ([]byte, error) {
+	if bundle := Of(f).Bundle; bundle != nil {
+		return bundle(f.Schema)
+	}
+	return os.ReadFile(f.Schema)
 }
 
 // rotated matches what log rotation adds to a name, as in press.csv.1 or press.csv-20240131.
