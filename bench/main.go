@@ -18,6 +18,7 @@ import (
 	"github.com/brume-edge/brume/bench/paper/plan"
 	"github.com/brume-edge/brume/bench/paper/replication"
 	"github.com/brume-edge/brume/bench/paper/twins"
+	"github.com/brume-edge/brume/bench/sinks"
 	"github.com/brume-edge/brume/bench/soak"
 	"github.com/brume-edge/brume/bench/wear"
 )
@@ -32,6 +33,7 @@ var benchmarks = []benchmark{
 	{"windows", "tumbling and sliding windows, with few keys and with many", windows},
 	{"mqtt", "throughput and latency over MQTT, beside a bare client", mqtt},
 	{"kafka", "throughput and latency over Kafka, beside a bare client", kafka},
+	{"sinks", "the rates into databases and servers, beside plain clients", sinks.Declare},
 	{"twins", "two pipelines with their state in Kafka, of which one loses its host and its disk", twins.Declare},
 	{"backlog", "a million records behind a dead uplink, and an idle pipeline", backlog},
 	{"wear", "bytes written a day for 200 small messages a second", wear.Declare},

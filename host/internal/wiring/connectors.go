@@ -9,6 +9,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/connector/listen"
 	"github.com/brume-edge/brume/host/internal/connector/mqtt"
+	"github.com/brume-edge/brume/host/internal/connector/postgres"
 	"github.com/brume-edge/brume/host/internal/connector/simulator"
 )
 
@@ -22,6 +23,7 @@ func Connectors(extra ...connector.Entry) *connector.Registry {
 		kafka.Input(), kafka.Output(),
 		listen.HTTP(), listen.Socket(),
 		mqtt.Input(), mqtt.Output(),
+		postgres.Output(),
 		simulator.Input(),
 	}, extra...)...)
 }

@@ -119,7 +119,7 @@ func TestListings(t *testing.T) {
 		t.Errorf("own inputs: %v", got)
 	}
 	if got := own(Components(connectors, connector.KindOutput)); !slices.Equal(got,
-		[]string{"channel", "file", "kafka", "mqtt", "stdout", "subprocess"}) {
+		[]string{"channel", "file", "kafka", "mqtt", "postgres", "stdout", "subprocess"}) {
 		t.Errorf("own outputs: %v", got)
 	}
 	rows := map[string]Option{}
