@@ -49,7 +49,7 @@ const (
 
 func (t *table) newBody(o options) body {
 	b := body{names: t.columns, lead: -1, named: len(o.columns) > 0, numbered: t.rowsNumbered}
-	if t.first >= 0 {
+	if t.first >= 0 && !o.anyRows {
 		b.first = newSampleRow(bytes.Clone(t.rows[t.first].text), t.delimiter)
 		if b.lead = b.first.lead(); b.lead < len(b.names) {
 			b.leadName = b.names[b.lead]

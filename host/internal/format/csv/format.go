@@ -43,6 +43,8 @@ type options struct {
 	delimiter, decimal byte
 	headerRow, dataRow int
 	charset            format.Charset
+	// anyRows says that a row need not look like a reading.
+	anyRows bool
 	// linesBefore counts the lines that precede the data that is looked at.
 	linesBefore int
 }
@@ -61,7 +63,14 @@ func optionsOf(f record.Format) options {
 	return options{
 		columns: f.List("columns"), delimiter: mark("delimiter"), decimal: mark("decimal"),
 		headerRow: line("header_row"), dataRow: line("data_row"), charset: format.CharsetOf(f),
+		anyRows: f.Text("any_rows") != "",
 	}
+}
+
+// AsTable returns f for a file whose header is on that line, and whose rows need not have a number or a time.
+func AsTable(f record.Format, headerRow int) record.Format {
+	return f.With("header_row", strconv.Itoa(headerRow)).With("data_row", strconv.Itoa(headerRow+1)).
+		With("any_rows", "true")
 }
 
 func parseDelimiter(mark string) (string, error) {
