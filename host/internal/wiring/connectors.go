@@ -9,6 +9,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector/influxdb"
 	"github.com/brume-edge/brume/host/internal/connector/kafka"
 	"github.com/brume-edge/brume/host/internal/connector/listen"
+	"github.com/brume-edge/brume/host/internal/connector/modbus"
 	"github.com/brume-edge/brume/host/internal/connector/mqtt"
 	"github.com/brume-edge/brume/host/internal/connector/postgres"
 	"github.com/brume-edge/brume/host/internal/connector/simulator"
@@ -25,6 +26,7 @@ func Connectors(extra ...connector.Entry) *connector.Registry {
 		influxdb.Output(),
 		kafka.Input(), kafka.Output(),
 		listen.HTTP(), listen.Socket(),
+		modbus.Input(),
 		mqtt.Input(), mqtt.Output(),
 		postgres.Output(),
 		simulator.Input(),
