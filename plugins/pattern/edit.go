@@ -99,7 +99,7 @@ func (p *pattern) adaptRecord(ctx *actor.Context, r *record) {
 		if index >= 0 && index < len(r.fields) {
 			fields[i] = r.fields[index]
 		} else {
-			fields[i] = member(ctx.Unfold(actor.JSONValue(r.payload)), p.plan.fields[i])
+			fields[i] = member(ctx.Unfold(actor.JSONValue(r.payload)), strings.TrimSuffix(p.plan.fields[i], asSpelled))
 		}
 	}
 	r.fields = fields

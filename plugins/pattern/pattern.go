@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/brume-edge/brume/sdk/go/actor"
@@ -51,6 +52,7 @@ type position struct {
 }
 
 type record struct {
+	key    string
 	time   actor.Time
 	source int
 	serial int64
@@ -82,7 +84,11 @@ func (p *pattern) Setup(s *actor.Setup) error {
 	steps := s.Param("steps", "Tables of name, where, from, follows, min, max, distinct and absent.")
 	p.plan = newPlan(steps.Required(), p.sources)
 	for _, name := range p.plan.fields {
-		p.fields = append(p.fields, s.Field(name))
+		declare := s.Field
+		if strings.HasSuffix(name, asSpelled) {
+			declare = s.Identifier
+		}
+		p.fields = append(p.fields, declare(strings.TrimSuffix(name, asSpelled)))
 	}
 	if n := len(p.plan.steps); n > 0 {
 		p.strict, p.endsAbsent = p.plan.strict(), len(p.plan.steps[n-1].forbidden) > 0
@@ -116,7 +122,7 @@ func (p *pattern) Receive(ctx *actor.Context, rec actor.Record) error {
 	for _, f := range p.fields {
 		p.values = append(p.values, rec.Value(f))
 	}
-	r := record{time: rec.Time(), source: slices.Index(p.sources, rec.Source()), fields: p.values}
+	r := record{key: rec.Key(), time: rec.Time(), source: slices.Index(p.sources, rec.Source()), fields: p.values}
 	if p.plan.concerns(&r) {
 		var err error
 		if r.payload, err = rec.JSON(); err != nil {
@@ -167,7 +173,7 @@ func (p *pattern) OnTimer(ctx *actor.Context, timer actor.Timer) error {
 			break
 		}
 		p.waiting.Delete(ctx, at)
-		r.time, r.source = at.time, at.source
+		r.key, r.time, r.source = ctx.Key(), at.time, at.source
 		p.adaptRecord(ctx, &r)
 		p.expire(ctx, g, r.time)
 		p.match(ctx, g, &r)

@@ -179,3 +179,32 @@ func TestBadParams(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestConditionsHaveTheWholeLanguage(t *testing.T) {
+	h := actortest.New(t, New, actortest.Params{"within": "1m", "steps": []actortest.Params{
+		{"name": "old", "where": "starts_with(key(), 'press') && ends_with(version, '.10')"},
+		{"name": "new", "where": "text(version) != text(old.version) && (n - old.n) % 16 in (1, 2)"},
+	}})
+	for _, key := range []string{"press-1", "oven-1"} {
+		h.SendJSON(key, `{"version":1.10,"n":15}`, `{"version":1.1,"n":5}`, `{"version":1.1,"n":0}`)
+	}
+	h.End()
+	if got := h.Take(""); len(got) != 1 || got[0].Key != "press-1" || !strings.Contains(got[0].Payload, `"n":0`) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestConditionsReadOnlyEarlierRecords(t *testing.T) {
+	for where, want := range map[string]string{
+		`a > gap.a`: `at character 5: step "gap" is absent, so it has no record to read`,
+		`a > frist.a`: "at character 5: \"frist\" names no earlier step (those are first, gap); " +
+			"for a field of this record, write `frist.a` in backticks",
+	} {
+		got := actortest.Problems(New, actortest.Params{"within": "1m", "steps": []actortest.Params{
+			{"name": "first"}, {"name": "gap", "absent": true}, {"name": "last", "where": where},
+		}})
+		if len(got) != 1 || got[0] != "steps.2.where: "+want {
+			t.Errorf("%s: got %q", where, got)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/brume-edge/brume/plugins/internal/expr"
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
 
@@ -19,7 +20,7 @@ const (
 type test struct {
 	// source is an index in the node's from, or -1 for any.
 	source int
-	where  *expr
+	where  *expr.Expr
 	// recalls is set if where depends on earlier steps.
 	recalls bool
 	// text is its from and where, as the user wrote them.
@@ -27,7 +28,8 @@ type test struct {
 }
 
 func (t test) passes(r *record, memory []actor.Value) bool {
-	return !r.unfit && (t.source < 0 || t.source == r.source) && (t.where == nil || t.where.holds(r.fields, memory))
+	return !r.unfit && (t.source < 0 || t.source == r.source) &&
+		(t.where == nil || t.where.Holds(&expr.Env{Fields: r.fields, Recalled: memory, Key: r.key, Time: r.time}))
 }
 
 // A step takes records. An absent step takes none, so it is kept as a test of the step before it.
@@ -84,8 +86,7 @@ func newPlan(steps *actor.Param, sources []string) *plan {
 
 func (p *plan) readName(param *actor.Param) string {
 	name := param.Required().String()
-	if tokens, _ := scan(name); len(tokens) != 2 || tokens[0].kind != wordToken ||
-		tokens[0].text != name || foreignOperators[name] != "" {
+	if !expr.IsName(name) {
 		param.Refuse("must be letters, digits and _, begin with a letter, and not be and, or or not")
 	} else if slices.Contains(p.names, name) {
 		param.Refuse("is also the name of an earlier step")
@@ -97,10 +98,10 @@ func (p *plan) readTest(item *actor.Param, sources []string) test {
 	t := test{source: slices.Index(sources, item.Get("from").OneOf(sources...))}
 	if where := item.Get("where"); where.Given() {
 		var err error
-		if t.where, err = parse(where.String(), p); err != nil {
+		if t.where, err = expr.Condition(where.String(), expr.Scope{Field: p.field, Recall: p.recall}); err != nil {
 			where.Refuse(err.Error())
 		}
-		t.recalls = t.where.recalls()
+		t.recalls = t.where.Recalls()
 	}
 	t.text = strconv.Quote(item.Get("from").String()) + strconv.Quote(item.Get("where").String())
 	return t
@@ -112,7 +113,7 @@ func (p *plan) readStep(item *actor.Param, name string, t test) step {
 	s.min = readCount(item.Get("min"), 1)
 	s.max = readCount(item.Get("max"), s.min)
 	if distinct := item.Get("distinct"); distinct.Given() {
-		if s.distinct = p.field(distinct.String()); distinct.String() == "" {
+		if s.distinct = p.field(distinct.String(), false); distinct.String() == "" {
 			distinct.Refuse("must name a field")
 		} else if s.max == 1 {
 			distinct.Refuse("needs a step that repeats; set min or max")
@@ -144,14 +145,22 @@ func (p *plan) addAbsent(item *actor.Param, t test) {
 	before.forbidden = append(before.forbidden, t)
 }
 
-func (p *plan) field(name string) int { return intern(&p.fields, name) }
+// asSpelled ends those of a plan's fields that are read as identifiers.
+const asSpelled = "\x00"
 
-func (p *plan) recall(name, field string) (int, error) {
+func (p *plan) field(name string, spelled bool) int {
+	if spelled {
+		name += asSpelled
+	}
+	return intern(&p.fields, name)
+}
+
+func (p *plan) recall(name, field string, spelled bool) (int, error) {
 	i := slices.IndexFunc(p.steps, func(s step) bool { return s.name == name })
 	switch {
 	case i >= 0:
 		p.steps[i].remembered = true
-		return intern(&p.recalls, recall{i, p.field(field)}), nil
+		return intern(&p.recalls, recall{i, p.field(field, spelled)}), nil
 	case slices.Contains(p.names, name):
 		return 0, errors.New("step " + strconv.Quote(name) + " is absent, so it has no record to read")
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/actor/linked"
+	"github.com/brume-edge/brume/host/internal/actor/table"
 	"github.com/brume-edge/brume/host/internal/base/suggest"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/connector/benthos"
@@ -37,6 +38,7 @@ func (p *Pipeline) configure(
 		return p.Spec.Problem(node.Path(option...), "%s", message)
 	}
 	cfg := abi.Config{Params: node.Params, Log: p.log.With("node", node.Name)}
+	cfg.OpenTable = func(file abi.TableFile) (abi.Table, error) { return table.Open(p.Spec, node, file, cfg.Log) }
 	for _, port := range node.From {
 		cfg.Sources = append(cfg.Sources, port.String())
 	}

@@ -3,9 +3,7 @@ package app
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -52,15 +50,7 @@ func (a *App) gather(spec *pipeline.Pipeline) (_ *pack.Pack, err error) {
 		}
 	}
 	for _, file := range spec.Files() {
-		data, err := file.Read(pack.MaxPayload)
-		if err == nil && sha256.Sum256(data) != file.Digest {
-			err = fmt.Errorf("%s has changed since it was loaded; reload the pipeline, or put the old one back",
-				file.Path)
-		}
-		if err != nil {
-			return nil, pipeline.Problems{spec.Problem(file.Option, "%v", err)}
-		}
-		packed.Files[file.PackedName()] = data
+		packed.Files[file.PackedName()] = file.Data
 	}
 	return packed, nil
 }

@@ -62,7 +62,9 @@ func (p *Pipeline) stamps() map[string]stamp {
 	look(cmp.Or(p.Spec.Executable, p.Spec.File))
 	if p.Spec.Pack == nil {
 		for _, file := range p.Spec.Files() {
-			look(file.Path)
+			if !file.Followed {
+				look(file.Path)
+			}
 		}
 	}
 	for _, node := range p.Spec.Actors {

@@ -79,6 +79,16 @@ func (e *Emitter) WithMetadata(m Metadata) *Emitter {
 	return e
 }
 
+// Merged makes the record a copy of the one being handled, with the members added in place of those with the same
+// names. [Emitter.SendValue] may give them all as one object. It does not need [Setup.NeedPayload].
+func (e *Emitter) Merged() *Emitter {
+	if e.ctx.cause.effect != abi.EffectRecordCause {
+		panic("only Receive has a record to merge into")
+	}
+	e.flags |= abi.EmitMerge
+	return e
+}
+
 // Value adds a member of any type. A missing one is left out, or is null in a list.
 func (e *Emitter) Value(name string, v Value) *Emitter {
 	const framing = 1 + 4 + 1 + 8 // the name's kind and length, then the value's kind and a word

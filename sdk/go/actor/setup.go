@@ -16,7 +16,8 @@ type Setup struct {
 	fields            []string
 	identifiers       []int
 	payload, metadata bool
-	ports             []string
+	ports, optional   []string
+	tables            []tableFile
 	counters, losses  []string
 	counts            []int64
 	wallClockOnly     bool
@@ -67,6 +68,12 @@ func (s *Setup) field(name string, identifier bool) Field {
 
 // Port declares a port, which other nodes read as "node.name". Records on "late" are counted as late.
 func (s *Setup) Port(name string) Port { return Port{s.declare(&s.ports, name)} }
+
+// OptionalPort declares a port whose records go to the main one while no node reads it.
+func (s *Setup) OptionalPort(name string) Port {
+	s.declare(&s.optional, name)
+	return s.Port(name)
+}
 
 // Counter declares a counter.
 func (s *Setup) Counter(name string) Counter { return Counter{s.declare(&s.counters, name)} }
@@ -164,6 +171,18 @@ func (s *Setup) describe(dst []byte) []byte {
 	names("values", s.values)
 	names("collections", s.collections)
 	names("ports", s.ports)
+	if len(s.optional) > 0 {
+		names("optional_ports", s.optional)
+	}
+	if len(s.tables) > 0 {
+		e.List("tables")
+		for _, t := range s.tables {
+			e.Table("").String("param", t.param).String("column", t.column)
+			names("options", t.options)
+			e.End()
+		}
+		e.End()
+	}
 	names("counters", s.counters)
 	if len(s.losses) > 0 {
 		names("losses", s.losses)

@@ -16,6 +16,7 @@ import (
 type description struct {
 	Fields, Values, Collections, Ports, Counters []string
 	Identifiers                                  []int
+	Tables                                       []struct{ Param string }
 	Payload, Metadata                            bool
 
 	StateVersion uint32   `json:"state_version"`

@@ -88,6 +88,14 @@ func (b *batch) emit(r *reader, cause Record) error {
 		}
 		out.Payload = string(text)
 	}
+	if flags&abi.EmitMerge != 0 {
+		merged, ok := merge(cause.Payload, out.Payload)
+		if !ok && !cause.Tombstone {
+			b.rejections = append(b.rejections, Rejection{cause, "the record is not JSON, so no field can be added"})
+			return nil
+		}
+		out.Payload, out.Tombstone = merged, cause.Tombstone
+	}
 	if flags&abi.EmitTombstone != 0 {
 		out.Payload, out.Tombstone = "", true
 	}

@@ -35,6 +35,9 @@ type host struct {
 	keys        []*keyState
 	collections []string
 
+	// tables has the rows of each of the actor's tables, as encoded values.
+	tables map[int]map[string][]byte
+
 	zones map[string]*time.Location
 	logs  []string
 	// result is overwritten at each use, to catch code that holds on to it.
@@ -60,6 +63,10 @@ func (h *host) give(e entry) (key, value []byte, ok bool) {
 }
 
 func (h *host) Get(key, collection uint32, at []byte) (value []byte, ok bool) {
+	if table := int(collection) - len(h.collections); table >= 0 {
+		value, ok = h.tables[table][string(at)]
+		return value, ok
+	}
 	entries, i, ok := h.find(key, collection, at)
 	if ok {
 		_, value, _ = h.give(entries[i])

@@ -81,6 +81,13 @@ func (d *Description) checkDeclared() error {
 			return fmt.Errorf("the loss %.40q is not one of its counters", loss)
 		}
 	}
+	unlisted := func(port string) bool { return !slices.Contains(d.Ports, port) }
+	if len(d.OptionalPorts) > len(d.Ports) || slices.ContainsFunc(d.OptionalPorts, unlisted) {
+		return errors.New("its optional ports are not all among its ports")
+	}
+	if len(d.Tables) > maxTables {
+		return fmt.Errorf("it declares %d tables, and the limit is %d", len(d.Tables), maxTables)
+	}
 	if len(d.Fields) > MaxDeclared {
 		return fmt.Errorf("it declares %d fields, and the limit is %d", len(d.Fields), MaxDeclared)
 	}

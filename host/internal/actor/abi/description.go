@@ -21,6 +21,10 @@ type Description struct {
 	Collections []string `json:"collections"`
 	Ports       []string `json:"ports"`
 	Counters    []string `json:"counters"`
+	// OptionalPorts are those of Ports whose records go to the main port while no node reads them.
+	OptionalPorts []string `json:"optional_ports,omitempty"`
+	// Tables are numbered after the Collections.
+	Tables []TableFile `json:"tables,omitempty"`
 	// Losses are those of Counters that count results which are cut short or missed.
 	Losses []string `json:"losses"`
 	// EventTimers says that it sets event-time timers, and so waits for watermarks.

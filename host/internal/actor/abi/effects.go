@@ -27,6 +27,7 @@ const (
 	emitTime
 	emitMeta
 	emitTombstone
+	emitMerge
 )
 
 // The host's overhead for each record or item counts against the limits, so that many tiny ones cannot exhaust its
@@ -50,12 +51,14 @@ type decoder struct {
 	// room is what is left of the call's limit on output.
 	room                   int
 	scratch, values, chunk []byte
+	merger                 *merger
 }
 
 func (d *decoder) decode(reply []byte, description *Description, call *Call, effects *Effects) error {
 	*d = decoder{
 		reader: reader{data: reply}, description: description, call: call, effects: effects,
 		room: cmp.Or(call.Budget, MaxReply), scratch: recycle(d.scratch), values: recycle(d.values), chunk: d.chunk,
+		merger: d.merger,
 	}
 	if len(reply) > MaxReply {
 		d.fail(errTooMuch)
@@ -106,7 +109,7 @@ func (d *decoder) emit() {
 	d.needCause()
 	emit := Emit{Cause: d.cause, Port: int(d.index("port", 1+len(d.description.Ports))), Time: record.NoTime}
 	flags := d.u8()
-	if flags >= emitTombstone<<1 {
+	if flags >= emitMerge<<1 {
 		d.fail(fmt.Errorf("an emit has the unknown flags %#x", flags))
 	}
 	d.spend(recordCost)
@@ -126,6 +129,8 @@ func (d *decoder) emit() {
 	switch {
 	case flags&emitTombstone != 0:
 		d.skipValue(0)
+	case flags&emitMerge != 0:
+		d.merge(&emit)
 	case d.skip(kindMissing):
 		if d.cause.Record < 0 {
 			d.fail(errors.New("it passes on the payload of a timer, which has none"))

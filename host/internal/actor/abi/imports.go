@@ -17,13 +17,15 @@ const levelReason = 4
 type imports struct {
 	log   *guestLog
 	zones zoneCache
-	// compact and parsed are Parse's scratch memory.
+	// compact and parsed are the scratch memory of Parse and of tables.
 	compact, parsed []byte
 
 	// call is nil outside brume_process.
 	call        *Call
 	collections int
 	written     int
+	// rows has the version of each table that this call sees.
+	rows []Rows
 	// violation is the first rule that the guest broke, and storeErr the first failure of the store. They are recorded
 	// because a guest may ignore an import's error.
 	violation, storeErr error
@@ -43,6 +45,10 @@ func (m *imports) explain(err error) error {
 }
 
 func (m *imports) Get(c Collection, entry []byte) (value []byte, ok bool, err error) {
+	if table := int64(c.Index) - int64(m.collections); m.call != nil && table >= 0 && table < int64(len(m.rows)) {
+		value, ok = m.row(m.rows[table], entry)
+		return value, ok, nil
+	}
 	if err := m.admit(c, len(entry)); err != nil {
 		return nil, false, err
 	}

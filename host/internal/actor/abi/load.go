@@ -18,6 +18,8 @@ type Config struct {
 	Sources []string
 	// Untagged, if not nil, has the layouts of state that the actor stored without layout tags.
 	Untagged Layouts
+	// OpenTable reads one of the actor's tables. If it is nil, they have no rows.
+	OpenTable func(TableFile) (Table, error)
 	// Log takes what the actor logs. Nil discards it.
 	Log *slog.Logger
 }
@@ -39,6 +41,7 @@ func Load(newGuest NewGuest, cfg Config) (Actor, error) {
 		first.Close()
 		return nil, fmt.Errorf("the actor's description of itself is wrong: %w", err)
 	}
+	a.openTables()
 	a.reply = bytes.Clone(reply)
 	a.spare.Store(first)
 	return a, nil
@@ -65,6 +68,7 @@ type guestActor struct {
 	config       Config
 	setup, reply []byte
 	description  *Description
+	tables       []Table
 	log          *guestLog
 	// spare is the guest that Load started, until it is used.
 	spare atomic.Pointer[instance]
@@ -130,8 +134,10 @@ func (in *instance) Process(call *Call, effects *Effects) error {
 	}
 
 	in.imports.begin(description, call)
+	in.imports.pin(in.actor.tables)
 	reply, err := in.guest.Process(in.message)
 	in.imports.call = nil
+	clear(in.imports.rows)
 	if in.imports.storeErr != nil {
 		return in.imports.storeErr
 	}

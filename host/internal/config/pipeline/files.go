@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,8 +18,10 @@ type File struct {
 	Option []string
 	// Path is absolute.
 	Path string
-	// Digest is the SHA-256 of what was read.
-	Digest [sha256.Size]byte
+	// Data is what was read, which is what travels.
+	Data []byte
+	// Followed says that its reader takes up changes by itself, with no reload.
+	Followed bool
 }
 
 // PackedName returns the name under which a packed file holds it.
@@ -32,30 +33,48 @@ type fileList struct {
 	byName map[string]File
 }
 
-// ReadFile returns up to limit bytes of the file that an option names. A relative name starts at the pipeline file's
-// folder. A packed pipeline gets its own copy, and never the disk's.
+// FileAt returns the File that an option names, not yet read. A relative name starts at the pipeline file's folder.
+func (p *Pipeline) FileAt(option []string, name string) File {
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(p.Dir, name)
+	}
+	return File{Option: slices.Clone(option), Path: name}
+}
+
+// ReadFile returns up to limit bytes of the file that an option names, which the caller must not change. A packed
+// pipeline gets its own copy, and never the disk's.
 //
 // A file that is read in this way while the pipeline loads becomes one of its Files.
-func (p *Pipeline) ReadFile(option []string, name string, limit int) (data []byte, err error) {
-	file := File{Option: slices.Clone(option), Path: name}
-	if !filepath.IsAbs(name) {
-		file.Path = filepath.Join(p.Dir, name)
-	}
+func (p *Pipeline) ReadFile(option []string, name string, limit int) (_ []byte, err error) {
+	file := p.FileAt(option, name)
 	if p.Pack == nil {
-		data, err = file.Read(limit)
+		file.Data, err = file.Read(limit)
 	} else if packed, ok := p.Pack.Files[file.PackedName()]; ok {
-		data = packed
+		file.Data = packed
 	} else {
 		err = fmt.Errorf("%s was not packed with the pipeline; write its name with no variable, and pack it again",
 			filepath.Base(name))
 	}
-	if p.files != nil {
-		file.Digest = sha256.Sum256(data)
-		p.files.mu.Lock()
-		defer p.files.mu.Unlock()
-		p.files.byName[file.PackedName()] = file
+	p.files.note(file)
+	return file.Data, err
+}
+
+// Follow notes the version of a file that is now in use, for a reader that takes up changes by itself.
+func (p *Pipeline) Follow(file File) {
+	file.Followed = true
+	p.files.note(file)
+}
+
+// note leaves a followed file to its reader, which alone knows whether a version is good.
+func (l *fileList) note(file File) {
+	if l == nil {
+		return
 	}
-	return data, err
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if name := file.PackedName(); file.Followed || !l.byName[name].Followed {
+		l.byName[name] = file
+	}
 }
 
 // Read returns what the disk holds now, up to limit bytes.

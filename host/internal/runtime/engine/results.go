@@ -80,6 +80,9 @@ func (a *actor) emit(emit *abi.Emit, j job, entries []*entry) {
 	port := &a.main
 	if emit.Port > 0 {
 		port = a.named[emit.Port-1]
+		if !port.read && slices.Contains(a.desc.OptionalPorts, port.name) {
+			port = &a.main
+		}
 	}
 	if port.name == pipeline.LatePort {
 		if a.stats.Late++; !port.read {

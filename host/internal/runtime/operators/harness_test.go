@@ -13,6 +13,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/actor/linked"
+	"github.com/brume-edge/brume/host/internal/actor/table"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format/decode"
@@ -207,6 +208,7 @@ func (h *host) restart() {
 		if h.guest != nil {
 			guest = h.guest(node.Use)
 		}
+		setup.OpenTable = func(f abi.TableFile) (abi.Table, error) { return table.Open(h.spec, node, f, cfg.Log) }
 		for _, port := range node.From {
 			setup.Sources = append(setup.Sources, port.String())
 		}

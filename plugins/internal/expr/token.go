@@ -1,4 +1,4 @@
-package pattern
+package expr
 
 import (
 	"errors"
@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 )
 
-// The limits on a condition. The limit on tokens also bounds the depth of parsing and evaluation.
+// The limits on an expression. The limit on tokens also bounds the depth of parsing and evaluation.
 const (
 	maxLength = 4096
 	maxTokens = 256
@@ -22,7 +22,7 @@ const (
 	numberToken
 	textToken
 	wordToken
-	// quotedToken is a field's name in backticks.
+	// quotedToken is a field's name in backticks, or that of metadata.
 	quotedToken
 )
 
@@ -41,18 +41,31 @@ func (t token) fail(message string) error {
 // foreignOperators maps the operators of other languages to ours, for error messages.
 var foreignOperators = map[string]string{"=": "==", "&": "&&", "|": "||", "and": "&&", "or": "||", "not": "!"}
 
+// foreignForms has more of those, which are free to be the names of fields and steps.
+var foreignForms = map[string]string{
+	"?": "if(condition, a, b)", "^": "pow(x, y)", "**": "pow(x, y)", "<>": "!=", "mod": "%", "is": "== null or != null",
+	"like": "contains(x, 'text')", "between": "x >= low && x <= high",
+}
+
+// IsName reports whether text can stand before a dot, as the name of a step does.
+func IsName(text string) bool {
+	tokens, _ := scan(text)
+	return len(tokens) == 2 && tokens[0].kind == wordToken && tokens[0].text == text && foreignOperators[text] == ""
+}
+
 func (t token) unexpected(want string) error {
 	if t.kind == endToken {
-		return t.fail("expected " + want + ", but the condition ends")
+		return t.fail("expected " + want + ", but the expression ends")
 	}
 	message := "expected " + want + ", not " + strconv.Quote(t.text)
-	if operator, ok := foreignOperators[strings.ToLower(t.text)]; ok {
-		message += "; write " + operator
+	word := strings.ToLower(t.text)
+	if ours := foreignOperators[word] + foreignForms[word]; ours != "" {
+		message += "; write " + ours
 	}
 	return t.fail(message)
 }
 
-// scan cuts a condition into tokens, the last of which is an endToken.
+// scan cuts an expression into tokens, the last of which is an endToken.
 func scan(source string) ([]token, error) {
 	if len(source) > maxLength {
 		return nil, errors.New("is longer than " + strconv.Itoa(maxLength) + " bytes")
@@ -80,8 +93,11 @@ func scan(source string) ([]token, error) {
 			t.kind, size = numberToken, numberLength(rest)
 		case inWord(first):
 			t.kind, size = wordToken, len(rest)-len(strings.TrimLeftFunc(rest, inWord))
+		case first == '@' && strings.IndexFunc(rest, inWord) == 1:
+			t.kind, size = quotedToken, len(rest)-len(strings.TrimLeftFunc(rest[1:], inWord))
 		default:
-			if t.kind = symbolToken; len(rest) >= 2 && operators[rest[:2]].rank > 0 {
+			t.kind = symbolToken
+			if len(rest) >= 2 && (operators[rest[:2]].rank > 0 || foreignForms[rest[:2]] != "") {
 				size = 2
 			}
 		}
