@@ -3,6 +3,7 @@ package actor
 import (
 	"slices"
 	"strconv"
+	"time"
 )
 
 // Setup is where an actor reads its params and declares what it uses.
@@ -21,6 +22,10 @@ type Setup struct {
 	counters, losses  []string
 	counts            []int64
 	wallClockOnly     bool
+
+	outages      bool
+	expected     []string
+	expectWithin time.Duration
 
 	values, collections []string
 	states              []keyedValue
@@ -193,6 +198,13 @@ func (s *Setup) describe(dst []byte) []byte {
 			names("", s.layouts[i].parts)
 		}
 		e.End()
+	}
+	if s.outages {
+		e.Bool("outages", true)
+	}
+	if len(s.expected) > 0 {
+		e.Int("expect_within", int64(s.expectWithin))
+		names("expect", s.expected)
 	}
 	e.Bool("payload", s.payload).Bool("metadata", s.metadata)
 	e.Bool("event_timers", s.ctx.timerHandler != nil && !s.wallClockOnly)

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/brume-edge/brume/host/internal/base/suggest"
+	"github.com/brume-edge/brume/host/internal/core/record"
 )
 
 // maxDescription bounds the bytes of a description.
@@ -97,6 +98,10 @@ func (d *Description) checkDeclared() error {
 	}
 	if len(d.UpgradesFrom) > MaxDeclared {
 		return fmt.Errorf("it upgrades from %d versions, and the limit is %d", len(d.UpgradesFrom), MaxDeclared)
+	}
+	tooLong := func(key string) bool { return len(key) > record.MaxKey }
+	if len(d.Expect) > MaxExpected || slices.ContainsFunc(d.Expect, tooLong) {
+		return fmt.Errorf("it may expect at most %d keys, of %d bytes each", MaxExpected, record.MaxKey)
 	}
 	return errors.Join(
 		// Two params may well name the same field.

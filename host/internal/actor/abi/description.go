@@ -29,6 +29,11 @@ type Description struct {
 	Losses []string `json:"losses"`
 	// EventTimers says that it sets event-time timers, and so waits for watermarks.
 	EventTimers bool `json:"event_timers"`
+	// Outages asks for Call.Resumed.
+	Outages bool `json:"outages,omitempty"`
+	// Expect has keys that get an ExpectedTimer unless they have a record within ExpectWithin nanoseconds of the start.
+	Expect       []string `json:"expect,omitempty"`
+	ExpectWithin int64    `json:"expect_within,omitempty"`
 
 	StateVersion uint32   `json:"state_version"`
 	UpgradesFrom []uint32 `json:"upgrades_from"`
