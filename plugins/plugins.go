@@ -6,8 +6,10 @@ import (
 	"github.com/brume-edge/brume/plugins/correlate"
 	"github.com/brume-edge/brume/plugins/detect"
 	"github.com/brume-edge/brume/plugins/join"
+	"github.com/brume-edge/brume/plugins/lookup"
 	"github.com/brume-edge/brume/plugins/pattern"
 	"github.com/brume-edge/brume/plugins/reorder"
+	selection "github.com/brume-edge/brume/plugins/select"
 	"github.com/brume-edge/brume/plugins/trend"
 	"github.com/brume-edge/brume/plugins/window"
 	"github.com/brume-edge/brume/plugins/xy"
@@ -20,8 +22,10 @@ func Standard() map[string]func() actor.Actor {
 		"correlate": correlate.New,
 		"detect":    detect.New,
 		"join":      join.New,
+		"lookup":    lookup.New,
 		"pattern":   pattern.New,
 		"reorder":   reorder.New,
+		"select":    selection.New,
 		"trend":     trend.New,
 		"window":    window.New,
 		"xy":        xy.New,
