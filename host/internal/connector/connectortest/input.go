@@ -311,7 +311,10 @@ func (s *Source) outlivesACutLink() {
 	s.conclude(s.declared.Delivery)
 }
 
-const maxSize = 100_000
+const (
+	maxSize      = 100_000
+	reportWithin = 3 * time.Second
+)
 
 var oversized = `"` + strings.Repeat("x", 4*maxSize) + `"`
 
@@ -325,11 +328,18 @@ func (s *Source) goesOnAfterAnOversizedMessage() {
 	s.more(oversized)
 	s.more(s.next(few)...)
 	s.receive()
-	s.stop()
-	log := s.Logs.String()[before:]
-	if s.refused == 0 && !strings.Contains(log, "level=WARN") && !strings.Contains(log, "level=ERROR") {
-		s.Fatal("an oversized message was dropped without a word")
+	// It may have come on a connection of its own, which the later ones have overtaken.
+	logged := func() bool {
+		log := s.Logs.String()[before:]
+		return strings.Contains(log, "level=WARN") || strings.Contains(log, "level=ERROR")
 	}
+	for up := time.Now().Add(reportWithin); s.refused == 0 && !logged(); s.commit() {
+		if time.Now().After(up) {
+			s.Fatal("an oversized message was dropped without a word")
+		}
+		s.reader.check(s.reader.NextUnless(func() bool { return logged() || time.Now().After(up) }))
+	}
+	s.stop()
 	s.refused = max(s.refused-1, 0)
 	s.start(s.next(few)...)
 	s.conclude(connector.ExactlyOnce)

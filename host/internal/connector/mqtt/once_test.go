@@ -369,16 +369,20 @@ func TestASteadyCommitStoresOnlyItsOwnReceipts(t *testing.T) {
 	const batch = 20
 	tr := newTrial(t, "5", 1, false, 500)
 	tr.warmUp()
+	// Messages that arrive in several reads are acknowledged in parts, and the ping may come between them.
+	afterPing := 0
 	for round := range 20 {
 		tr.send(ones(batch)...)
 		tr.Hold(batch)
-		if tr.Commit(); round > 0 && size(tr.Store.ReceiptPages) > 4*batch+2*(len(firstPage)+receiptsHeader+runHeader) {
+		most := 4*(batch+afterPing) + 2*(len(firstPage)+receiptsHeader+runHeader)
+		if tr.Commit(); round > 0 && size(tr.Store.ReceiptPages) > most {
 			t.Fatalf("%d bytes for %d messages", size(tr.Store.ReceiptPages), batch)
 		}
 		r := tr.receiver()
 		tr.Until("the ping is answered", func() bool {
 			r.mu.Lock()
 			defer r.mu.Unlock()
+			afterPing = r.acks.unconfirmed.count
 			return r.acks.ping == 0
 		})
 	}

@@ -23,11 +23,18 @@ void brume_setup(void) {
   }
 }
 
+// Some devices send a number as text, and that alone is no change.
+static bool same(brume_value a, brume_value b) {
+  if (brume_equal(a, b)) return true;
+  return (a.kind == BRUME_TEXT) != (b.kind == BRUME_TEXT) && a.kind != BRUME_JSON && b.kind != BRUME_JSON &&
+         brume_present(a = brume_as(a, BRUME_AS_FLOAT)) && brume_equal(a, brume_as(b, BRUME_AS_FLOAT));
+}
+
 void brume_receive(const brume_record *rec) {
   brume_builder changes = {0};
   for (const struct watched *w = watched; w < watched + count; w++) {
     brume_value value = brume_value_of(rec, w->field), last = brume_get(w->last);
-    if (!brume_present(value) || brume_equal(value, last)) continue;
+    if (!brume_present(value) || same(value, last)) continue;
     // The first value is only a baseline.
     if (brume_present(last)) brume_add(&changes, w->name, value);
     brume_set(w->last, value);

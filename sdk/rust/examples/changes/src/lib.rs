@@ -10,6 +10,17 @@ struct Watched {
 
 struct Changes(Vec<Watched>);
 
+/// Some devices send a number as text, and that alone is no change.
+fn same(a: Value, b: Value) -> bool {
+    match (a, b) {
+        (text @ Value::Text(_), number @ (Value::Int(_) | Value::Float(_)))
+        | (number @ (Value::Int(_) | Value::Float(_)), text @ Value::Text(_)) => {
+            text.to::<f64>() == number.to()
+        }
+        _ => a == b,
+    }
+}
+
 impl Actor for Changes {
     fn new(setup: &mut Setup) -> Self {
         setup.about("changes", "Reports the fields that changed since the key's last record");
@@ -28,7 +39,7 @@ impl Actor for Changes {
         for watched in &mut self.0 {
             let (value, last) = (rec.value(watched.field), watched.last.value(ctx));
             watched.changed = false;
-            if !value.is_absent() && value != last {
+            if !value.is_absent() && !same(value, last) {
                 // The first value is only a baseline.
                 watched.changed = !last.is_absent();
                 any |= watched.changed;
