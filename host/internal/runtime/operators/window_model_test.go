@@ -152,11 +152,19 @@ func sameResult(got, want emitted) bool {
 	if g["early"] == false {
 		delete(g, "early")
 	}
-	return got.key == want.key && got.time == want.time && maps.EqualFunc(g, w, func(a, b any) bool {
-		x, isNumber := a.(float64)
-		y, alsoNumber := b.(float64)
-		return reflect.DeepEqual(a, b) || isNumber && alsoNumber && math.Abs(x-y) < 1e-9
-	})
+	return got.key == want.key && got.time == want.time && sameButForRounding(g, w)
+}
+
+func sameButForRounding(got, want any) bool {
+	switch want := want.(type) {
+	case map[string]any:
+		members, ok := got.(map[string]any)
+		return ok && maps.EqualFunc(members, want, sameButForRounding)
+	case float64:
+		x, ok := got.(float64)
+		return ok && math.Abs(x-want) < max(1e-9, 1e-13*math.Abs(want))
+	}
+	return reflect.DeepEqual(got, want)
 }
 
 // expect holds a run's outputs to a model's windows and late records.

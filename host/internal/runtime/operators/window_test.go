@@ -75,7 +75,11 @@ func TestWindowsByTheWallClock(t *testing.T) {
 	})
 }
 
-func TestWindowsAcrossChangesOfTheClocks(t *testing.T) {
+// randomLocalGrid returns windows in a zone whose clocks change at a time. instant gives the time at which an edge
+// lies.
+func randomLocalGrid(t *testing.T, rng *rand.Rand) (
+	size, slide, offset time.Duration, params string, at time.Time, instant func(edge int64) int64,
+) {
 	changes := []struct{ zone, at string }{
 		{"Europe/Berlin", "2024-03-31T01:00:00Z"}, {"Europe/Berlin", "2024-10-27T01:00:00Z"},
 		{"America/Santiago", "2024-04-07T03:00:00Z"}, {"America/Santiago", "2024-09-08T04:00:00Z"}, // at midnight
@@ -85,27 +89,32 @@ func TestWindowsAcrossChangesOfTheClocks(t *testing.T) {
 		{"Australia/Lord_Howe", "2024-04-06T15:00:00Z"}, {"Australia/Lord_Howe", "2024-10-05T15:30:00Z"},
 		{"America/St_Johns", "2024-11-03T04:30:00Z"}, {"Pacific/Apia", "2011-12-30T10:00:00Z"}, // a day is skipped
 	}
-	eachSeed(t, 70, func(t *testing.T, rng *rand.Rand) {
-		change := pick(rng, changes...)
-		zone, err := time.LoadLocation(change.zone)
-		at, _ := time.Parse(time.RFC3339, change.at)
-		must.OK(t, err)
-		size := time.Duration(pick(rng, 45, 60, 120, 480, 1440)) * time.Minute
-		offset := time.Duration(pick(rng, 0, 0, 150, 360)) * time.Minute
-		slide := pick(rng, size, size, 30*time.Minute, 90*time.Minute)
-		// An edge lies where the clocks first read its time or more. They are read every quarter of an hour.
-		instant := func(edge int64) int64 {
-			for t := edge - int64(15*time.Hour); ; t += int64(15 * time.Minute) {
-				_, east := time.Unix(0, t).In(zone).Zone()
-				if time.Hour%slide == 0 {
-					east = (east + 24*3600) % 3600
-				}
-				if t+int64(east)*1e9 >= edge {
-					return t
-				}
+	change := pick(rng, changes...)
+	zone, err := time.LoadLocation(change.zone)
+	at, _ = time.Parse(time.RFC3339, change.at)
+	must.OK(t, err)
+	size = time.Duration(pick(rng, 45, 60, 120, 480, 1440)) * time.Minute
+	offset = time.Duration(pick(rng, 0, 0, 150, 360)) * time.Minute
+	slide = pick(rng, size, size, 30*time.Minute, 90*time.Minute)
+	// An edge lies where the clocks first read its time or more. They are read every quarter of an hour.
+	instant = func(edge int64) int64 {
+		for t := edge - int64(15*time.Hour); ; t += int64(15 * time.Minute) {
+			_, east := time.Unix(0, t).In(zone).Zone()
+			if time.Hour%slide == 0 {
+				east = (east + 24*3600) % 3600
+			}
+			if t+int64(east)*1e9 >= edge {
+				return t
 			}
 		}
-		params := fmt.Sprintf("size = %q\nslide = %q\noffset = %q\ntime_zone = %q", size, slide, offset, change.zone)
+	}
+	params = fmt.Sprintf("size = %q\nslide = %q\noffset = %q\ntime_zone = %q", size, slide, offset, change.zone)
+	return size, slide, offset, params, at, instant
+}
+
+func TestWindowsAcrossChangesOfTheClocks(t *testing.T) {
+	eachSeed(t, 70, func(t *testing.T, rng *rand.Rand) {
+		size, slide, offset, params, at, instant := randomLocalGrid(t, rng)
 		step := pick(rng, 5*time.Minute, 15*time.Minute)
 		w := newWindowTrial(rng, params, at.Add(-50*step).UnixNano(), step, 12)
 		windows, late := gridModel(w.records, size, slide, offset, instant)
