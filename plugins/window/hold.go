@@ -19,7 +19,7 @@ const longBacklog = 1024
 
 // addReading is addToGrid for a window that has such aggregates.
 func (w *window) addReading(ctx *actor.Context, o *open, row *aggregate.Row, t, now actor.Time) bool {
-	if w.values = w.aggregates.HeldValues(w.values[:0], row); !slices.ContainsFunc(w.values, actor.Value.Present) {
+	if w.values = w.aggregates.HeldValues(w.values[:0], row); !slices.ContainsFunc(w.values, aggregate.Given) {
 		return w.addToGrid(ctx, o, row, t, now)
 	}
 	if o.line == nil {
@@ -89,14 +89,19 @@ func (w *window) moveBacklogTimer(ctx *actor.Context, l *timeline, old actor.Tim
 func (w *window) follow(ctx *actor.Context, o *open, r reading) {
 	for i, v := range r.values {
 		t, h := &o.line.tracks[i], w.held[i]
-		if !v.Present() || t.value.Present() && r.time < t.since {
+		if !aggregate.Given(v) || t.after(r.time) {
 			continue
 		}
 		w.addStretch(ctx, o, i, r.time)
-		if h.Counts() && t.value.Present() {
+		counting := h.Counts() && t.value.Present()
+		if counting && !v.Present() {
+			*t = track{t.value, r.time, false}
+			continue
+		}
+		if counting {
 			w.editPane(ctx, o, r.time, func(p *pane) { h.Step(p.summary, t.value, v) })
 		}
-		*t = track{v, r.time, true}
+		*t = track{v, r.time, v.Present()}
 	}
 }
 

@@ -27,9 +27,11 @@ type timeline struct {
 type track struct {
 	value actor.Value
 	since actor.Time
-	// holds is false for a counter's value that is kept only to count the next step from.
+	// holds is false in a gap. A counter's value is kept through that, to count the next step from.
 	holds bool
 }
+
+func (t *track) after(at actor.Time) bool { return aggregate.Given(t.value) && at < t.since }
 
 // A position puts readings in order of time, then of arrival.
 type position struct {
@@ -146,7 +148,7 @@ func (l *timeline) pop(ctx *actor.Context, b backlog, at position) reading {
 // overtaken reports whether a later reading of one of r's fields has been counted.
 func (l *timeline) overtaken(r reading) bool {
 	for i, t := range l.tracks {
-		if r.values[i].Present() && t.value.Present() && r.time < t.since {
+		if aggregate.Given(r.values[i]) && t.after(r.time) {
 			return true
 		}
 	}

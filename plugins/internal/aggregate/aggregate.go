@@ -18,6 +18,7 @@ const maxListed = 1024
 type Set struct {
 	aggregates []aggregate
 	held       []Held
+	gap        actor.Field
 	limit      int
 	row        Row
 
@@ -41,6 +42,7 @@ func Declare(s *actor.Setup, table *actor.Param, limit int, reserved ...string) 
 		}
 		a := parse(s, member)
 		if a.function.holds() {
+			set.gap = s.Field(gapField)
 			set.held, held = append(set.held, Held{&a, len(all), limit}), append(held, a.stateName())
 		}
 		set.aggregates, all = append(set.aggregates, a), append(all, a.stateName())
@@ -65,6 +67,7 @@ func (s *Set) KeepSpan() { s.aggregates = append(s.aggregates, aggregate{functio
 type Row struct {
 	time   actor.Time
 	values []actor.Value
+	gap    bool
 }
 
 // Read checks a record and takes its values, which last until the next Read.
@@ -84,6 +87,7 @@ func (s *Set) Read(rec actor.Record) (*Row, error) {
 		}
 		s.row.values = append(s.row.values, v)
 	}
+	s.row.gap = len(s.held) > 0 && rec.Has(s.gap)
 	for _, h := range s.held {
 		if err := h.inRange(s.row.values[h.index]); err != nil {
 			return nil, h.explain(err)

@@ -11,6 +11,10 @@ import (
 // heldLayout names the parts of [Values].
 const heldLayout actor.Layout = 1
 
+// gapField is metadata that says that a record's nulls are values that could not be read. Other nulls, such as the
+// empty cells of a file, say nothing.
+const gapField = "@brume_gap"
+
 // A Held is an aggregate whose readings hold until the next: time_mean, integral, time_in or delta. [Set.Add] only
 // notes that it had a reading. The caller puts the readings in order, and tells it what happened between them.
 type Held struct {
@@ -90,9 +94,11 @@ func (p *partial) trimTimes(limit int) {
 	}
 }
 
-// Values has a value for each of [Set.Held], which is missing where there is none. It can be stored as a part of an
-// [actor.Codec].
+// Values has a value for each of [Set.Held], which is missing where there is none, and null where a gap begins.
 type Values []actor.Value
+
+// Given reports whether v is a value or a gap.
+func Given(v actor.Value) bool { return v.Kind() != actor.KindMissing }
 
 // HeldValues appends what a row gives the aggregates that hold.
 func (s *Set) HeldValues(to Values, row *Row) Values {
@@ -100,6 +106,8 @@ func (s *Set) HeldValues(to Values, row *Row) Values {
 		v := row.values[h.index]
 		if x, _ := v.Float(); v.Kind() == actor.KindFloat && x == 0 {
 			v = actor.IntValue(0) // -0 is not a state of its own.
+		} else if !v.Present() && !row.gap {
+			v = actor.Value{}
 		}
 		to = append(to, v)
 	}

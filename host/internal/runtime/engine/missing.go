@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/base/suggest"
@@ -27,8 +28,10 @@ type missingFields struct {
 }
 
 func newMissingFields(fields []string) (u missingFields) {
-	for i := range fields {
-		u.fields = append(u.fields, i)
+	for i, field := range fields {
+		if !strings.HasPrefix(field, "@brume_") { // Brume marks only some records with these.
+			u.fields = append(u.fields, i)
+		}
 	}
 	return u
 }

@@ -35,7 +35,7 @@ func asModules(t *testing.T) func(use string) abi.NewGuest {
 func TestWindowAndReorderAgreeLinkedAndAsModules(t *testing.T) {
 	rng, modules := rand.New(rand.NewPCG(1, 0)), asModules(t)
 	sorting, _, _ := reorderTrial(rng, 200, []string{"a", "b"}, 5*time.Second)
-	trials := []trial{sorting}
+	trials := []trial{sorting, newHeldTrial(rng, randomHeldShape(rng)).trial}
 	for _, params := range []string{
 		`size = "1h"`, `gap = "20m"`, "count = 3\nevery = 2",
 		"size = \"5h\"\nslide = \"2h\"\ntime_zone = \"Europe/Berlin\"\nearly = \"1h\"",

@@ -11,14 +11,19 @@ import (
 // BenchmarkWindow measures the engine and the linked actor for each record, without decoding. Records are 0.1 ms apart.
 func BenchmarkWindow(b *testing.B) {
 	const batch, apart = 2000, 100 * time.Microsecond
+	const plain, held = `n = "count()", mean = "mean(v)", max = "max(v)"`, `mean = "time_mean(v)", made = "delta(v)"`
 	for _, c := range []struct {
-		name, params string
-		keys         int
+		name, params, aggregates string
+		keys                     int
 	}{
-		{"tumbling", `size = "1s"`, 100},
-		{"sliding", `size = "60s", slide = "1s"`, 100},
-		{"sessions", `gap = "1s"`, 100},
-		{"keys", `size = "60s"`, 100_000},
+		{"tumbling", `size = "1s"`, plain, 100},
+		{"sliding", `size = "60s", slide = "1s"`, plain, 100},
+		{"sessions", `gap = "1s"`, plain, 100},
+		{"keys", `size = "60s"`, plain, 100_000},
+		{"quantile", `size = "1s"`, `p95 = "quantile(v, 0.95)"`, 100},
+		// The default slack keeps 500 readings of each key waiting, or 5.
+		{"held-fast", `size = "60s"`, held, 100},
+		{"held-slow", `size = "60s"`, held, 10_000},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			h := newHost(b, trial{text: fmt.Sprintf(`
@@ -26,10 +31,10 @@ func BenchmarkWindow(b *testing.B) {
 [actor.w]
 from = ["in"]
 use = "window"
-params = { %s, aggregates = { n = "count()", mean = "mean(v)", max = "max(v)" } }
+params = { %s, aggregates = { %s } }
 [output.out]
 from = ["w"]
-`, c.params)}, nil)
+`, c.params, c.aggregates)}, nil)
 			defer h.engine.Close()
 			var read []record.Message
 			for i := range batch {

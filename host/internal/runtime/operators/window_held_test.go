@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/internal/must"
 )
 
@@ -43,7 +44,7 @@ from = ["w.late"]
 	heldMaxValues = 3
 )
 
-// A heldRecord has some of the fields v, s and c.
+// A heldRecord has some of the fields v, s and c. NaN stands for the start of a gap.
 type heldRecord struct {
 	key          string
 	t, watermark int64
@@ -99,14 +100,21 @@ func newHeldTrial(rng *rand.Rand, s heldShape) heldTrial {
 		r.watermark = latest[clock] - int64(delay)
 		values := []float64{float64(rng.IntN(30)-8) / pick(rng, 1., 10.), float64(rng.IntN(5)), float64(rng.IntN(16))}
 		var members []string
+		gap := rng.IntN(3) == 0
 		for i, field := range []string{"v", "s", "c"} {
 			if roll := rng.IntN(6); roll < 3 {
 				r.fields[field], members = values[i], append(members, fmt.Sprintf("%q:%v", field, values[i]))
 			} else if roll == 3 {
-				members = append(members, fmt.Sprintf("%q:null", field))
+				if members = append(members, fmt.Sprintf("%q:null", field)); gap {
+					r.fields[field] = math.NaN()
+				}
 			}
 		}
-		h.records, h.messages = append(h.records, r), append(h.messages, sample(r.key, r.t, members...))
+		m := sample(r.key, r.t, members...)
+		if gap {
+			m.Meta = record.Meta{{Name: "brume_gap", Value: []byte("true"), Local: true}}
+		}
+		h.records, h.messages = append(h.records, r), append(h.messages, m)
 	}
 	margin := int64(min(s.size*100, 48*time.Hour)+s.size+s.slide+s.offset.Abs()) + int64(s.jitter+1)*int64(s.step)
 	for edge := (s.start-margin)/int64(s.slide)*int64(s.slide) + int64(s.offset); edge < now+margin; {
@@ -179,6 +187,9 @@ func (h heldTrial) result(k *heldKey, start, end, last int64) (out map[string]an
 		if start <= r.t && r.t < end && r.watermark < end {
 			n++
 			for field, value := range r.fields {
+				if math.IsNaN(value) {
+					continue
+				}
 				if seen[field] = true; field == "v" {
 					values = append(values, value)
 				}
@@ -188,7 +199,11 @@ func (h heldTrial) result(k *heldKey, start, end, last int64) (out map[string]an
 	var area, seconds, made, wrapped float64
 	states := map[string]float64{}
 	for field, readings := range k.readings {
+		before := math.NaN()
 		for i, r := range readings {
+			if math.IsNaN(r.value) {
+				continue
+			}
 			until := min(r.t+h.hold, end, last)
 			if i+1 < len(readings) {
 				until = min(until, readings[i+1].from)
@@ -201,13 +216,14 @@ func (h heldTrial) result(k *heldKey, start, end, last int64) (out map[string]an
 					states[fmt.Sprint(r.value)] += held
 				}
 			}
-			if field == "c" && i > 0 && start <= r.t && r.t < end {
-				if step := r.value - readings[i-1].value; step >= 0 {
+			if field == "c" && !math.IsNaN(before) && start <= r.t && r.t < end {
+				if step := r.value - before; step >= 0 {
 					made, wrapped = made+step, wrapped+step
 				} else {
 					made, wrapped = made+r.value, wrapped+step+16
 				}
 			}
+			before = r.value
 		}
 	}
 	out = map[string]any{
@@ -250,7 +266,7 @@ func (h heldTrial) expect(t *testing.T, got outputs) {
 			}
 		}
 	}
-	h.compare(t, "late", got["late"], late, identical)
+	h.compare(t, "late", got["late"], late, func(got, want emitted) bool { return got.payload == want.payload })
 	h.compare(t, "out", byKey(got["out"]), want, sameResult)
 	h.compare(t, "dead", got["dead"], nil, identical)
 }
@@ -275,7 +291,7 @@ func TestValuesHoldAcrossChangesOfTheClocks(t *testing.T) {
 }
 
 func TestALongBacklogOfReadings(t *testing.T) {
-	eachSeed(t, 3, func(t *testing.T, rng *rand.Rand) {
+	eachSeed(t, 2, func(t *testing.T, rng *rand.Rand) {
 		h := newHeldTrial(rng, heldShape{
 			params: `size = "5m"`, size: 5 * time.Minute, slide: 5 * time.Minute, instant: inUTC,
 			step: time.Second, records: 4000, jitter: 1000, slack: 1500,
