@@ -48,7 +48,7 @@ func register(connectors *connector.Registry, env *service.Environment, n *node)
 // nestedEnv is the Env of a native component inside a stock one.
 func (n *node) nestedEnv(kind connector.Kind, label string) connector.Env {
 	env := n.env
-	if label != "" {
+	if env.Label = label; label != "" {
 		env.Node += "-" + label
 	}
 	if kind == connector.KindOutput { // Its records have been encoded already.

@@ -57,7 +57,7 @@ func newOutput(o *connector.Options, env connector.Env) (stream.Output, error) {
 		db: out.db, log: env.Log, create: o.Flag("create"), maxColumns: o.Count("max_columns"),
 		upsertOn: o.Texts("upsert_on"),
 	}
-	out.batch.timeColumn = o.Text("time_column")
+	out.row = row{table: out.table, timeColumn: o.Text("time_column")}
 
 	written := o.Text("table")
 	out.table.written = strings.SplitN(written, ".", 2)
@@ -66,8 +66,8 @@ func newOutput(o *connector.Options, env connector.Env) (stream.Output, error) {
 		o.Fail("table", "cannot depend on the record; give each table an output of its own")
 	}
 	checkNames(o, "upsert_on", out.table.upsertOn...)
-	if out.batch.timeColumn != "" {
-		checkNames(o, "time_column", out.batch.timeColumn)
+	if out.row.timeColumn != "" {
+		checkNames(o, "time_column", out.row.timeColumn)
 	}
 	if name := env.Format.Name; name != "" && name != record.FormatJSON {
 		o.Fail("table", "takes a record's fields as columns, so it has no use for the format %s; remove format", name)
@@ -79,7 +79,7 @@ func newOutput(o *connector.Options, env connector.Env) (stream.Output, error) {
 	if out.db.config, err = connectionConfig(o, env); err != nil {
 		return nil, err
 	}
-	out.encoder, err = encode.New(env.Encoding(""))
+	out.row.encoder, err = encode.New(env.Encoding(""))
 	return out, err
 }
 

@@ -39,6 +39,8 @@ func blamesRow(err error) bool {
 	}
 }
 
+func timedOut(err error) bool { return errors.Is(err, context.DeadlineExceeded) || pgconn.Timeout(err) }
+
 // reason words an error on one line, with the server's detail. That may quote a whole row, so it is cut.
 func reason(err error) string {
 	said := serverError(err)
@@ -63,7 +65,7 @@ func withRemedy(err error, format string, args ...any) error {
 func (out *output) explain(err error) error {
 	switch code := serverError(err).Code; {
 	case errors.As(err, new(remedied)):
-	case errors.Is(err, context.DeadlineExceeded) || pgconn.Timeout(err):
+	case timedOut(err):
 		err = fmt.Errorf("no answer within %s", out.db.timeout)
 	case code == wrongPassword:
 		err = withRemedy(err, "check the user and the password")

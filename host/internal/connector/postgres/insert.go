@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,27 +9,49 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/brume-edge/brume/host/internal/core/stream"
 )
 
-// insert sends a statement for each row and then one more, in one transaction and one round trip. So rows that have the
-// same key apply in order, and each sets only the columns that it has.
-func (t *table) insert(ctx context.Context, rows []row, then string) error {
-	pipeline := t.db.conn.StartPipeline(ctx)
+// insert is copy with a statement for each row, all in one round trip. So rows that have the same key apply in order,
+// and each sets only the columns that it has.
+func (r *row) insert(ctx context.Context, records []stream.Outgoing, last func(sent int) string) attempt {
+	pipeline, a := r.table.db.conn.StartPipeline(ctx), attempt{row: -1}
+	var prepared []*column
 	var params [][]byte
-	for i, r := range rows {
-		if i == 0 || !slices.EqualFunc(r.cells, rows[i-1].cells, func(a, b cell) bool { return a.column == b.column }) {
-			pipeline.SendPrepare("", t.insertSQL(r.cells), nil)
+	for text := []byte{}; a.sent < len(records) && r.takes(ctx, &records[a.sent]); a.sent++ {
+		if a.sent == 0 || !slices.Equal(r.columns, prepared) {
+			prepared = append(prepared[:0], r.columns...)
+			pipeline.SendPrepare("", r.table.insertSQL(prepared), nil)
 		}
-		params = params[:0]
-		for _, c := range r.cells {
-			params = append(params, c.text)
+		params, text = params[:0], text[:0]
+		for _, c := range r.columns {
+			var param []byte
+			if raw, start := r.fields[c.index].raw, len(text); !isNull(raw) {
+				text = c.kind.appendValue(text, raw)
+				param = text[start:]
+			}
+			params = append(params, param)
 		}
 		pipeline.SendQueryPrepared("", params, nil, nil)
 	}
-	pipeline.SendQueryParams(then, nil, nil, nil, nil)
+	pipeline.SendQueryParams(last(a.sent), nil, nil, nil, nil)
 
-	done, err := 0, pipeline.Sync()
-	for err == nil && done <= len(rows) {
+	var done int
+	if done, a.err = finish(pipeline); a.err != nil && done < a.sent && r.takes(ctx, &records[done]) {
+		a.row = done
+		for i, c := range r.columns { // Such as: unnamed portal parameter $2 = '...'
+			if strings.Contains(serverError(a.err).Where+" ", fmt.Sprintf("portal parameter $%d ", i+1)) {
+				a.column = c.name
+			}
+		}
+	}
+	return a
+}
+
+// finish sends a pipeline's statements as one transaction, and returns how many of them succeeded.
+func finish(pipeline *pgconn.Pipeline) (done int, err error) {
+	for err = pipeline.Sync(); err == nil; {
 		var result any
 		result, err = pipeline.GetResults()
 		if reader, ok := result.(*pgconn.ResultReader); ok {
@@ -39,37 +62,21 @@ func (t *table) insert(ctx context.Context, rows []row, then string) error {
 			break
 		}
 	}
-	if atCommit := pipeline.Close(); err == nil {
-		err = atCommit
-	}
-	switch {
-	case err == nil:
-		return nil
-	case done >= len(rows):
-		return &rowError{error: err, row: -1}
-	}
-	// Such as: unnamed portal parameter $2 = '...'
-	failure := &rowError{error: err, row: done}
-	for i, c := range rows[done].cells {
-		if strings.Contains(serverError(err).Where+" ", fmt.Sprintf("portal parameter $%d ", i+1)) {
-			failure.column = c.name
-		}
-	}
-	return failure
+	return done, cmp.Or(err, pipeline.Close())
 }
 
-func (t *table) insertSQL(cells []cell) string {
-	var columns, params, updates []string
-	for i, c := range cells {
-		columns, params = append(columns, c.name), append(params, "$"+strconv.Itoa(i+1))
-		if !slices.Contains(t.keys, c.column) {
+func (t *table) insertSQL(columns []*column) string {
+	var params, updates []string
+	for i, c := range columns {
+		params = append(params, "$"+strconv.Itoa(i+1))
+		if !slices.Contains(t.keys, c) {
 			updates = append(updates, fmt.Sprintf("%s = excluded.%[1]s", identifier(c.name)))
 		}
 	}
 	values := "DEFAULT VALUES"
-	if len(cells) > 0 { // Like COPY, it lets a record set an identity column.
+	if len(columns) > 0 { // Like COPY, it lets a record set an identity column.
 		values = fmt.Sprintf("(%s) OVERRIDING SYSTEM VALUE VALUES (%s)",
-			identifiers(columns), strings.Join(params, ", "))
+			identifiers(names(columns)), strings.Join(params, ", "))
 	}
 	sql := fmt.Sprintf("%sINSERT INTO %s %s", tag, t, values)
 	if len(t.keys) == 0 {

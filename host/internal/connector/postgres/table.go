@@ -38,6 +38,8 @@ type column struct {
 	kind  kind
 	// hasDefault says that leaving the column out differs from giving it null.
 	hasDefault, generated bool
+	// used says that a record has had a field for it.
+	used bool
 }
 
 func names(columns []*column) (list []string) {
@@ -49,6 +51,14 @@ func names(columns []*column) (list []string) {
 
 // String returns the quoted name.
 func (t *table) String() string { return identifier(t.schema, t.name) }
+
+// column returns the one of that name, or nil. Fields tend to come in the table's order, so it tries a place first.
+func (t *table) column(name []byte, place int) *column {
+	if place < len(t.columns) && t.columns[place].name == string(name) {
+		return t.columns[place]
+	}
+	return t.byName[string(name)]
+}
 
 // describe finds a table by its name as written, or else in lower case, as SQL stores a name that is not quoted.
 // It gives a row for each column, and at least one.
@@ -73,6 +83,7 @@ func (t *table) load(ctx context.Context) error {
 		return err
 	}
 	t.schema, t.name, t.copyable = rows[0][0], rows[0][1], rows[0][2] == "t"
+	before := t.byName
 	t.exists, t.columns, t.byName, t.keys = t.name != "", nil, map[string]*column{}, nil
 	if !t.exists {
 		if t.name = t.written[len(t.written)-1]; len(t.written) > 1 {
@@ -88,7 +99,10 @@ func (t *table) load(ctx context.Context) error {
 	}
 	for i, row := range rows {
 		if name := row[3]; name != "" {
-			c := &column{name, i, kindOf(row[4], row[5]), row[6] == "t", row[7] == "t"}
+			c := &column{
+				name: name, index: i, kind: kindOf(row[4], row[5]), hasDefault: row[6] == "t", generated: row[7] == "t",
+				used: before[name] != nil && before[name].used,
+			}
 			t.columns, t.byName[name] = append(t.columns, c), c
 		}
 	}
@@ -130,7 +144,7 @@ func (t *table) widen(ctx context.Context, wanted []newColumn) error {
 	}
 	switch err := t.db.define(ctx, sql); {
 	case serverError(err).Code == forbidden:
-		return withRemedy(err, "have the owner run %.500s, or turn create off", sql)
+		return withRemedy(err, "turn create off, or have the owner run: %.2000s", sql)
 	case serverError(err).Code == tooManyColumns:
 		return format.Unfit(errors.New(reason(err)))
 	case err != nil:

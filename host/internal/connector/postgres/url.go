@@ -153,8 +153,10 @@ func filesInURL(options pipeline.Table) map[string][]string {
 		if path := a.params[name]; path != "" && path != "system" {
 			paths = append(paths, path)
 		}
-		a.params[name] = "" // They may not be read yet.
 	}
+	// Only these say where the server is, and the others would have their files read.
+	maps.DeleteFunc(a.params, func(name, _ string) bool { return name != "host" && name != "port" })
+	a.params["sslmode"] = "disable"
 	if config, err := a.config(); err == nil {
 		for _, to := range append(config.Fallbacks, &pgconn.FallbackConfig{Host: config.Host}) {
 			if network, _ := pgconn.NetworkAddress(to.Host, to.Port); network == "unix" {

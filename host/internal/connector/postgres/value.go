@@ -63,7 +63,7 @@ func unquoted(raw []byte) []byte {
 // appendValue appends a JSON value, other than null, as the text that a column of the kind reads.
 func (k kind) appendValue(dst, raw []byte) []byte {
 	switch {
-	case k == jsonKind:
+	case k == jsonKind, k == doubleKind && raw[0] != '"':
 		return append(dst, raw...)
 	case k == arrayKind && raw[0] == '[':
 		return appendArray(dst, raw)
