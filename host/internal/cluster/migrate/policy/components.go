@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -72,6 +73,9 @@ func (a *audit) options(c connector.Capabilities, path []string, options pipelin
 			a.refuse(at, "a pipeline from another host may use only a socket that is a file")
 		case role == connector.File, role == connector.Socket && isUnix:
 			a.file(at, text)
+		case role == connector.DeviceURL && !hasHost(text):
+			a.refuse(at, "a pipeline from another host may not open this host's devices; "+
+				"run the pipeline here from its file, with a savepoint")
 		case role == connector.Glob && text != "" && c.HostOnly[name] == "":
 			a.refuse(at, "a pipeline from another host may not find files by a pattern; remove %s", name)
 		case role == connector.Program && !slices.Contains(a.Commands, text):
@@ -129,4 +133,9 @@ func (a *audit) bloblang(path []string, err error) {
 			"bloblang or json_schema, so write ${VAR} for a variable",
 			strings.TrimRight(err.Error(), ": \n"))
 	}
+}
+
+func hasHost(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && u.Host != ""
 }
