@@ -228,6 +228,21 @@ func TestKeepaliveFindsADeadLink(t *testing.T) {
 	h.expect("t", "during")
 }
 
+func TestSilenceDoesNotCountOnALinkThatHasDiedUnnoticed(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "5", rig.MosquittoOptions{})
+	h := s.run(newStore(), "topics: [t], keepalive: 3600")
+	doubts := func() bool { return len(h.Input.Status().Behind) > 0 }
+	s.link.Stall()
+	if !rig.Until(doubts) {
+		t.Fatal("the input claims to be caught up")
+	}
+	s.link.Resume()
+	if !rig.Until(func() bool { return !doubts() }) {
+		t.Fatal("the broker has answered, but the input is still in doubt")
+	}
+}
+
 func TestMessagesThatTheBrokerDroppedAreReported(t *testing.T) {
 	eachVersion(t, config("max_queued_messages 100"), func(s *site) {
 		store := newStore()

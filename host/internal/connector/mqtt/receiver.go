@@ -39,6 +39,7 @@ type receiver struct {
 	acks       acks
 	gaps       gaps
 	handshake  handshake
+	lull lull
 	routes     routes
 	properties wire.Properties
 	retry      *time.Timer
@@ -123,6 +124,7 @@ func (r *receiver) handle(p wire.Packet) error {
 		if r.finishing {
 			return nil
 		}
+		r.lull.broken = true
 		return r.onPublish(p)
 	case wire.Pubrel:
 		return r.onPubrel(p)
@@ -244,7 +246,8 @@ func (r *receiver) status() stream.Status {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := stream.Status{Connected: !r.ended && r.handshake.subscribed()}
-	if slices.ContainsFunc(r.full, hasMessages) || r.open != nil && len(r.open.messages) > 0 {
+	unread := slices.ContainsFunc(r.full, hasMessages) || r.open != nil && len(r.open.messages) > 0
+	if unread || s.Connected && r.lull.inDoubt(r.conn) {
 		s.Behind = []string{""}
 	}
 	return s

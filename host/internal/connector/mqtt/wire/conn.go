@@ -37,6 +37,8 @@ type Conn struct {
 	// heard is set by any sign of life, and paused while Brume itself is not listening.
 	heard, paused atomic.Bool
 	pongs         atomic.Uint64
+	// asked is when the first ping since the last sign of life was sent, or nil.
+	asked atomic.Pointer[time.Time]
 
 	mu     sync.Mutex
 	out    []byte
@@ -89,6 +91,7 @@ type listener struct{ *Conn }
 func (l listener) Read(p []byte) (int, error) {
 	n, err := l.socket.Read(p)
 	l.heard.Store(true)
+	l.asked.Store(nil)
 	return n, err
 }
 
@@ -149,9 +152,18 @@ func (c *Conn) Dismiss(p Packet) error {
 func (c *Conn) Ping() uint64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.asked.CompareAndSwap(nil, new(time.Now()))
 	c.queue(byte(Pingreq)<<4, 0)
 	c.pings++
 	return c.pings
+}
+
+// Unanswered returns how long the broker has said nothing since it was sent a ping.
+func (c *Conn) Unanswered() time.Duration {
+	if asked := c.asked.Load(); asked != nil {
+		return time.Since(*asked)
+	}
+	return 0
 }
 
 // Pongs returns how many pings have been answered.
