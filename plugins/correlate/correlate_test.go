@@ -36,6 +36,14 @@ func TestMatchesTheLastChangeToTheSameValue(t *testing.T) {
 	h.Want()
 }
 
+func TestAHeartbeatIsNoChange(t *testing.T) {
+	h := actortest.New(t, correlate.New, actortest.Params{"pairs": pairs})
+	h.Send(change(1, `"sensor":1`),
+		actortest.Record{Key: "m", Time: at(2), Payload: `{"changes":{"sensor":1,"Valve.Open":1},"heartbeat":true}`},
+		change(3, `"Valve.Open":1,"heartbeat":true`))
+	h.Want(delay(1, 3, "1"))
+}
+
 func TestXIsMatchedBeforeYIsStored(t *testing.T) {
 	h := actortest.New(t, correlate.New, actortest.Params{"pairs": pairs})
 	const both = `"sensor":"on","Valve.Open":"on"`

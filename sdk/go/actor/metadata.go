@@ -37,3 +37,11 @@ func cutItem(b []byte) (name, value, rest []byte) {
 	value, rest = cutStr(rest)
 	return name, value, rest
 }
+
+// WithLocalMeta is [Emitter.WithMeta] for an item that later actors can read, but outputs do not send.
+func (e *Emitter) WithLocalMeta(name, value string) *Emitter {
+	const local = 1
+	flags := len(e.meta)
+	e.WithMeta(name, value).meta[flags] = local
+	return e
+}

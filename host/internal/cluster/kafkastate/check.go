@@ -42,7 +42,11 @@ func check(parts Parts) (problems pipeline.Problems) {
 				`a key's records could come in several partitions; key the topic, and set key = "@kafka_key"`)
 		}
 	}
-	for _, a := range spec.Actors {
+	for i, a := range spec.Actors {
+		if len(parts.Actors[i].Description().Expect) > 0 {
+			refuse(a.Path("params", "expect"), "each partition would miss the keys of the others; "+
+				"remove expect, or run this actor in a pipeline with its state on disk")
+		}
 		if a.Auto {
 			refuse(a.Path("parallelism"),
 				"each partition has its own instances already; give a number, or remove parallelism")

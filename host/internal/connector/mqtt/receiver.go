@@ -39,7 +39,7 @@ type receiver struct {
 	acks       acks
 	gaps       gaps
 	handshake  handshake
-	lull lull
+	lull       lull
 	routes     routes
 	properties wire.Properties
 	retry      *time.Timer

@@ -54,6 +54,8 @@ type actor struct {
 	outputHold int64
 	fired      []firing
 
+	expectation expectation
+
 	// The rest is for the current step.
 	step   *step
 	replay *store.DeadLetter
@@ -161,6 +163,9 @@ func (a *actor) run(s *step) error {
 	if err := a.gather(); err != nil {
 		return err
 	}
+	if err := a.checkExpected(); err != nil {
+		return err
+	}
 	if err := a.fireEventTimers(); err != nil {
 		return err
 	}
@@ -175,6 +180,9 @@ func (a *actor) run(s *step) error {
 
 // handleItems passes the items to the actor, and is then done with them.
 func (a *actor) handleItems() error {
+	if err := a.startExpecting(); err != nil {
+		return err
+	}
 	if err := a.table.getAll(a.items); err != nil {
 		return err
 	}

@@ -28,6 +28,8 @@ type Config struct {
 	// Final says that time ends with the inputs, so that no later run adds to their windows.
 	Final bool
 
+	// Replayable, if set, says whether an input reads on from a stored position after a stop, as files always do.
+	Replayable func(input int) bool
 	// Carry, if set, takes the place of Sink.Send for the outputs that are channels.
 	Carry func(output int, c *record.Carried)
 	// Failed, if set, sees every failure, whether or not a node reads it.

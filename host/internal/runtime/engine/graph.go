@@ -83,11 +83,12 @@ func (e *Engine) Fields(input int) []string { return e.inputs[input].fields }
 
 func (e *Engine) build() error {
 	p, nodes := e.cfg.Pipeline, e.nodes
-	for _, spec := range p.Inputs {
+	for i, spec := range p.Inputs {
 		in, err := e.newInput(spec)
 		if err != nil {
 			return fmt.Errorf("input.%s: %w", spec.Name, err)
 		}
+		in.lossless = e.lossless(i)
 		e.inputs, nodes[spec.Name] = append(e.inputs, in), &in.node
 	}
 	for i, spec := range p.Actors {

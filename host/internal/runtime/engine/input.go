@@ -29,6 +29,8 @@ type input struct {
 	// caughtUp is the wall-clock time since which it has been connected, with nothing to read.
 	caughtUp int64
 	uptime   uptime
+	// lossless says that an outage leaves no gap in its records' times.
+	lossless bool
 	// began is the wall clock at its first step.
 	began int64
 	// unswept is the range of stored key clocks that sweep has not visited in this run.

@@ -128,6 +128,7 @@ func (a *actor) setCode(impl abi.Actor) {
 	a.fields = slices.Concat(a.desc.Fields, a.spec.Key)
 	a.reader = decode.NewReader(a.fields, record.DefaultMaxDepth)
 	a.missing, a.traps = newMissingFields(a.desc.Fields), trapCount{}
+	a.expectation = expectation{}
 	a.table.names, a.table.version = a.desc.Values, a.desc.StateVersion
 
 	a.counters = a.counters[:0]

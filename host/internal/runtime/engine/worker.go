@@ -96,6 +96,7 @@ func (w *worker) call(j job) (err error) {
 	req.Now, req.Ending, req.Budget, w.collections.read = w.actor.step.now, j.ending,
 		j.budget(w.actor.engine.cfg.limits.call), 0
 	req.InputEnd, req.InputEnded = w.actor.inputEnd()
+	w.actor.tellOfOutages(req)
 	for i := range j.items {
 		it := &j.items[i]
 		it.KeyIndex = w.enter(it.entry)

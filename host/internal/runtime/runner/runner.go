@@ -151,6 +151,7 @@ func New(cfg Config) (*Runner, error) {
 		Pipeline: cfg.Pipeline, Actors: cfg.Actors, Store: cfg.Store, Sink: &r.pending,
 		Carry: r.pending.carry, Log: cfg.Log, Final: cfg.Final, Halted: func() error { return r.failure() },
 	}
+	graph.Replayable = func(input int) bool { return cfg.Inputs[input].Traits().Replayable }
 	graph.Relieve = func() error { return r.relieve() }
 	if cfg.Resume.Durable {
 		graph.ScratchDir = filepath.Dir(cfg.Resume.CacheDir)
