@@ -69,7 +69,7 @@ var (
 	unsetVariable = regexp.MustCompile(`\$\{(\w+)\}`)
 	modulePath    = regexp.MustCompile(`wasm = "(?:[^"]*/)?([\w-]+)\.wasm"`)
 	tlsFile       = regexp.MustCompile(`(root_cas_file|cert_file|key_file) = "[^"]*"`)
-	schemaFile    = regexp.MustCompile(`"([\w/.-]+\.avsc)"`)
+	schemaFile    = regexp.MustCompile(`"[\w/.-]+\.(avsc|proto)"`)
 	// The reader's own modules and plugins are not there to be checked.
 	absentModule = regexp.MustCompile(`\.wasm (does not exist|is not built yet)|: ok$`)
 )
@@ -89,6 +89,7 @@ func sampleValue(variable string) string {
 func TestPipelinesInTheDocsPassCheck(t *testing.T) {
 	s, certs := newSite(t), rig.TempCerts(t)
 	s.write("sample.avsc", `{"type": "record", "name": "r", "fields": [{"name": "n", "type": "long"}]}`)
+	s.write("sample.proto", `syntax = "proto3"; message R { int64 n = 1; }`)
 	args := []string{"check"}
 	for _, page := range pages(t) {
 		for _, b := range blocks(page.text) {
@@ -113,7 +114,7 @@ func TestPipelinesInTheDocsPassCheck(t *testing.T) {
 			})
 			// The padding makes a problem's line that of the page.
 			name := fmt.Sprintf("%s-%d.toml", strings.ReplaceAll(page.name, "/", "-"), b.line)
-			s.write(name, strings.Repeat("\n", b.line)+schemaFile.ReplaceAllString(text, `"sample.avsc"`))
+			s.write(name, strings.Repeat("\n", b.line)+schemaFile.ReplaceAllString(text, `"sample.$1"`))
 			args = append(args, name)
 		}
 	}
