@@ -13,11 +13,12 @@ import (
 	"github.com/brume-edge/brume/host/internal/base/suggest"
 	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format/csv"
 	"github.com/brume-edge/brume/host/internal/format/framing"
 	"github.com/brume-edge/brume/host/internal/format/json"
 )
 
-const maxTagFile = 4 << 20
+const maxTagFile, maxHeaderLine = 4 << 20, 50
 
 // columnNames has the headings that mean each of a tag's options. "slave" says which unit a row belongs to, since a
 // column "unit" holds °C or bar.
@@ -50,6 +51,7 @@ func (l *tagList) addFile(env connector.Env, file string, unit int) error {
 	if err != nil {
 		return err
 	}
+	var skipped []string
 	before, offsetIsAddress := len(l.points), true
 	for _, row := range rows {
 		if slave := row.writtenTag["slave"]; slave != "" {
@@ -58,6 +60,11 @@ func (l *tagList) addFile(env connector.Env, file string, unit int) error {
 			} else if n != unit {
 				continue
 			}
+		}
+		// Manuals have headings between their tags, and addresses that are reserved.
+		if w := row.writtenTag; w["name"] == "" || w["address"]+w["table"]+w["type"] == "" {
+			skipped = append(skipped, strconv.FormatInt(row.line, 10))
+			continue
 		}
 		if err := l.add(row.writtenTag, true); err != nil {
 			return fmt.Errorf("%s:%d: %w", file, row.line, err)
@@ -72,17 +79,39 @@ func (l *tagList) addFile(env connector.Env, file string, unit int) error {
 	case added > 1 && offsetIsAddress:
 		return fmt.Errorf(`%s: the column "offset" would be added to the values, but it repeats the addresses; `+
 			"rename or remove it", file)
-	case len(unused) > 0:
+	}
+	if len(skipped) > 0 {
+		env.Log.Warn("rows with no name or no address are not read", "file", file, "lines", suggest.List(skipped))
+	}
+	if len(unused) > 0 {
 		env.Log.Info("some columns of the tag list are not used", "file", file, "columns", suggest.List(unused))
 	}
 	return nil
 }
 
+// tagFormat takes the first line that heads a name and an address for the header, and every row below it for data.
+// If there is none, the header is detected as in any file, so that an error can say what it lacks.
+func tagFormat(data []byte) record.Format {
+	plain := record.Format{Name: csv.Format.Name, MaxSize: maxTagFile}
+	for line := 1; line <= maxHeaderLine; line++ {
+		table := csv.AsTable(plain, line)
+		reader, err := framing.NewReader(bytes.NewReader(data), framing.Options{Format: table})
+		if err != nil {
+			break
+		}
+		if batch, err := reader.Read(); err == nil && slices.ContainsFunc(batch.Messages, func(m record.Message) bool {
+			_, _, err := readTagRow(m)
+			return err == nil
+		}) {
+			return table
+		}
+	}
+	return plain
+}
+
 // readTagRows returns the rows that have a name or an address, and the headings that mean nothing to it.
 func readTagRows(file string, data []byte) (rows []tagRow, unused []string, err error) {
-	reader, err := framing.NewReader(bytes.NewReader(data), framing.Options{
-		Name: file, Format: record.Format{Name: "csv", MaxSize: maxTagFile},
-	})
+	reader, err := framing.NewReader(bytes.NewReader(data), framing.Options{Name: file, Format: tagFormat(data)})
 	for err == nil {
 		var batch *framing.Batch
 		if batch, err = reader.Read(); err != nil {

@@ -80,7 +80,8 @@ func TestTagListsAsPlantsKeepThem(t *testing.T) {
 	for csv, options := range map[string]string{
 		plainTags: "",
 		"\ufeffPress 4 register map;;;;;;\r\n\r\nTag Name;Register Type;Address;Data Type;Byte Order;Factor;Unit\r\n" +
-			"temp;Holding Register;0x0A;REAL;cdab;0,1;°C\r\n;;;;;;\r\nflow;Input Register;0;INT;-;1;l/min\r\n" +
+			"temp;Holding Register;0x0A;REAL;cdab;0,1;°C\r\n;;;;;;\r\nFlows;;;;;;\r\n;Coil;3;;;;\r\n" +
+			"flow;Input Register;0;INT;-;1;l/min\r\n" +
 			"run;Coil;4;BOOL;;1;\r\n": "",
 		"Tag\tRegister\tType\tScale\ntemp\t40011\tfloat\t0.1\nflow\t300001\tint16\t\nrun\t00005\tbool\t\n": "" +
 			", numbering: modicon, order: CDAB",
