@@ -12,7 +12,7 @@ import (
 	"github.com/brume-edge/brume/internal/must"
 )
 
-//go:embed pymodbus.py
+//go:embed modbus_server.py
 var pymodbusScript string
 
 // ModbusOptions say what a server holds, and where it answers.
