@@ -13,9 +13,9 @@ import (
 // the stretch up to each window's end, as the window closes. What is added cannot be taken back, so a reading is late
 // once a window's end or a reading of its field after it has been dealt with.
 
-// longBacklog is the number of stored readings from which a timer takes them as they fall due. Otherwise the end of a
+// longBacklog is the number of stored runs from which a timer takes them as they fall due. Otherwise the end of a
 // window might have to take more than one call can.
-const longBacklog = 1024
+const longBacklog = 32
 
 // addReading is addToGrid for a window that has such aggregates.
 func (w *window) addReading(ctx *actor.Context, o *open, row *aggregate.Row, t, now actor.Time) bool {

@@ -59,7 +59,7 @@ func (w *window) Setup(s *actor.Setup) error {
 	w.open = actor.NewState[open](s, "open")
 	w.queue = queue{w.aggregates, actor.NewMap[actor.Time, pane](s, "queue")}
 	w.overlap = overlap{w.aggregates, actor.NewMap[actor.Time, suffix](s, "overlap"), actor.NewState[fresh](s, "fresh")}
-	w.backlog = actor.NewMap[position, storedValues](s, "backlog")
+	w.backlog = actor.NewMap[position, run](s, "backlog")
 
 	switch {
 	case size.Given():

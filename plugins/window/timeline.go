@@ -7,8 +7,11 @@ import (
 	"github.com/brume-edge/brume/sdk/go/actor"
 )
 
-// maxWaiting bounds the readings that are passed to the actor with every batch.
-const maxWaiting = 32
+const (
+	// maxWaiting bounds the readings that are passed to the actor with every batch.
+	maxWaiting = 2 * runLength
+	runLength  = 16
+)
 
 // A timeline is what a key needs for the aggregates whose readings hold.
 type timeline struct {
@@ -16,9 +19,9 @@ type timeline struct {
 	tracks []track
 	// latest is the time of the key's latest reading.
 	latest actor.Time
-	// waiting has, in order, readings that the watermark has not reached. There are stored more in the backlog, of
-	// which the first is at next.
-	waiting []reading
+	// waiting has readings that the watermark has not reached. The rest are in so many stored runs, the first of which
+	// begins at next.
+	waiting run
 	stored  int64
 	next    position
 }
@@ -59,14 +62,7 @@ func (l *timeline) EncodeState(e *actor.Encoder) {
 	e.Int(l.stored)
 	e.Time(l.next.time)
 	e.Int(l.next.seq)
-	e.Int(int64(len(l.waiting)))
-	for _, r := range l.waiting {
-		e.Time(r.time)
-		e.Int(r.seq)
-		for _, v := range r.values {
-			e.Value(v)
-		}
-	}
+	l.waiting.encode(e)
 }
 
 func (l *timeline) DecodeState(d *actor.Decoder) {
@@ -75,48 +71,66 @@ func (l *timeline) DecodeState(d *actor.Decoder) {
 		return track{d.Value(), d.Time(), d.Bool()}
 	})
 	l.latest, l.stored, l.next = d.Time(), d.Int(), position{d.Time(), d.Int()}
+	l.waiting.decode(d, layout)
+}
+
+// A run is some readings, in order. Those past its end are spare memory.
+type run []reading
+
+func (r *run) EncodeState(e *actor.Encoder) {
+	aggregate.EncodeLayout(e, len((*r)[0].values))
+	r.encode(e)
+}
+
+func (r *run) DecodeState(d *actor.Decoder) { r.decode(d, aggregate.DecodeLayout(d)) }
+
+func (r *run) encode(e *actor.Encoder) {
+	e.Int(int64(len(*r)))
+	for _, each := range *r {
+		e.Time(each.time)
+		e.Int(each.seq)
+		for _, v := range each.values {
+			e.Value(v)
+		}
+	}
+}
+
+func (r *run) decode(d *actor.Decoder, layout aggregate.Layout) {
 	n := int(d.Int())
-	l.waiting = slices.Grow(l.waiting[:0], n)[:n]
-	for i := range l.waiting {
-		r := &l.waiting[i]
-		r.position = position{d.Time(), d.Int()}
-		r.values = aggregate.DecodeList(d, layout, r.values, (*actor.Decoder).Value)
+	*r = slices.Grow((*r)[:0], n)[:n]
+	for i := range *r {
+		each := &(*r)[i]
+		each.position = position{d.Time(), d.Int()}
+		each.values = aggregate.DecodeList(d, layout, each.values, (*actor.Decoder).Value)
 	}
 }
 
-// storedValues are those of a reading in the backlog.
-type storedValues aggregate.Values
-
-func (s *storedValues) EncodeState(e *actor.Encoder) {
-	aggregate.EncodeLayout(e, len(*s))
-	for _, v := range *s {
-		e.Value(v)
+// insert adds a copy of a reading.
+func (r *run) insert(added reading) {
+	i := len(*r)
+	all := slices.Grow(*r, 1)[:i+1]
+	added.values = append(all[i].values[:0], added.values...)
+	for ; i > 0 && added.before(all[i-1].position); i-- {
+		all[i] = all[i-1]
 	}
+	all[i], *r = added, all
 }
 
-func (s *storedValues) DecodeState(d *actor.Decoder) {
-	*s = aggregate.DecodeList(d, aggregate.DecodeLayout(d), *s, (*actor.Decoder).Value)
-}
-
-// A backlog holds the waiting readings that don't fit in a timeline.
-type backlog = actor.Map[position, storedValues]
+// A backlog holds the waiting readings that don't fit in a timeline, in runs by their first positions. Runs overlap if
+// readings came out of order.
+type backlog = actor.Map[position, run]
 
 // push makes a copy of a reading wait.
 func (l *timeline) push(ctx *actor.Context, b backlog, r reading) {
-	n := len(l.waiting)
-	if n == maxWaiting {
-		b.Set(ctx, r.position, storedValues(r.values))
-		if l.stored++; l.stored == 1 || r.before(l.next) {
-			l.next = r.position
-		}
+	if l.waiting.insert(r); len(l.waiting) <= maxWaiting {
 		return
 	}
-	l.waiting = slices.Grow(l.waiting, 1)[:n+1]
-	r.values = append(l.waiting[n].values[:0], r.values...)
-	for ; n > 0 && r.before(l.waiting[n-1].position); n-- {
-		l.waiting[n] = l.waiting[n-1]
+	kept := len(l.waiting) - runLength
+	at := l.waiting[kept].position
+	b.Set(ctx, at, l.waiting[kept:])
+	if l.waiting, l.stored = l.waiting[:kept], l.stored+1; l.stored == 1 || at.before(l.next) {
+		l.next = at
 	}
-	l.waiting[n] = r
 }
 
 // first returns the position of the first waiting reading, if there is one.
@@ -127,22 +141,24 @@ func (l *timeline) first() (position, bool) {
 	return l.next, l.stored > 0
 }
 
-// pop removes the reading at the position that first returned. Its values last until the next push.
+// pop removes the reading at the position that first returned. Its values last until the next push or pop.
 func (l *timeline) pop(ctx *actor.Context, b backlog, at position) reading {
-	if len(l.waiting) > 0 && l.waiting[0].position == at {
-		r := l.waiting[0]
-		// Keep it past the end of the slice, where its memory is used again.
-		l.waiting = append(slices.Delete(l.waiting, 0, 1), r)[:len(l.waiting)-1]
-		return r
-	}
-	values, _ := b.Get(ctx, at)
-	b.Delete(ctx, at)
-	if l.stored--; l.stored > 0 {
-		for l.next = range b.From(ctx, at) {
-			break
+	if l.stored > 0 && l.next == at {
+		taken, _ := b.Get(ctx, at)
+		b.Delete(ctx, at)
+		if l.stored--; l.stored > 0 {
+			// Unlike First, this does not have to step over the runs that have been deleted.
+			for l.next = range b.From(ctx, at) {
+				break
+			}
+		}
+		for _, r := range taken {
+			l.push(ctx, b, r)
 		}
 	}
-	return reading{at, aggregate.Values(values)}
+	r := l.waiting[0]
+	l.waiting = append(slices.Delete(l.waiting, 0, 1), r)[:len(l.waiting)-1]
+	return r
 }
 
 // overtaken reports whether a later reading of one of r's fields has been counted.
