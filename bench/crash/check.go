@@ -30,6 +30,7 @@ func (t *trial) finish() error {
 		err := cmp.Or(
 			t.Await(p, "lines in the file", t.toFile.Count, fed),
 			t.Await(p, "records in Kafka", t.toKafka.Count, fed),
+			t.Await(p, "rows in PostgreSQL", t.toTable.Count, fed),
 			t.Await(p, "MQTT messages", lab.DistinctIDs(t.toMQTT), fed))
 		if err != nil {
 			lab.Progress("%v", err)
@@ -45,7 +46,8 @@ func (t *trial) finish() error {
 		return err
 	}
 	t.aborted = written - t.toKafka.Count()
-	return nil
+	t.rows, err = t.toTable.text()
+	return err
 }
 
 // check compares each output with an unbroken run's, and returns how many MQTT messages were repeats.
@@ -75,5 +77,5 @@ func (t *trial) check() (repeats int, err error) {
 	mqtt, repeats, mqttErr := lab.DropRepeats(t.toMQTT.Messages)
 	return repeats, errors.Join(kafkaErr, mqttErr,
 		same("file", lab.TallyLines(string(file)), t.ordered), same("Kafka", kafka, false),
-		same("MQTT", mqtt, t.ordered))
+		same("MQTT", mqtt, t.ordered), same("PostgreSQL", lab.TallyLines(t.rows), t.ordered))
 }

@@ -1,4 +1,4 @@
-// Package crash kills Brume again and again while it cuts connections and restarts brokers. Every output must
+// Package crash kills Brume again and again while it cuts connections and restarts servers. Every output must
 // equal that of an unbroken run.
 package crash
 
@@ -15,15 +15,15 @@ import (
 // Declare is the lab.Benchmark.
 func Declare(flags *flag.FlagSet) func(*lab.Lab) error {
 	kills := lab.Count(flags, "kills", 200, "kills, shared among the inputs")
-	inputs := flags.String("inputs", "file,mqtt,kafka", "the `inputs` to try, each with all three outputs")
+	inputs := flags.String("inputs", "file,mqtt,kafka", "the `inputs` to try, each with all four outputs")
 	return func(l *lab.Lab) error {
 		if err := l.Module("bench/actors/tally", "tally.wasm"); err != nil {
 			return err
 		}
-		l.Say("Synthetic readings through a stateful Go module to a file, Kafka and MQTT at once, " +
+		l.Say("Synthetic readings through a stateful Go module to a file, Kafka, MQTT and PostgreSQL at once, " +
 			"while Brume is killed with SIGKILL.")
 		rows := [][]string{
-			{"Input", "Records", "Kills", "In flight", "At start-up", "Cuts", "Broker restarts", "Kafka aborted",
+			{"Input", "Records", "Kills", "In flight", "At start-up", "Cuts", "Server restarts", "Kafka aborted",
 				"MQTT repeats", "Outputs"},
 		}
 		names, inFlight, right := strings.Split(*inputs, ","), 0, 0
@@ -52,7 +52,7 @@ func Declare(flags *flag.FlagSet) func(*lab.Lab) error {
 			})
 		}
 		l.Table(rows)
-		l.AtLeast("Inputs whose three outputs equal an unbroken run's", float64(right), float64(len(names)), lab.Whole)
+		l.AtLeast("Inputs whose four outputs equal an unbroken run's", float64(right), float64(len(names)), lab.Whole)
 		l.AtLeast("Kills with work in flight", 100*float64(inFlight)/float64(*kills), 66, lab.Percent)
 		return wrong
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/brume-edge/brume/internal/rig"
 )
 
-// trialJob takes the input's component, and those of the Kafka and MQTT outputs. The small
+// trialJob takes the input's component, and those of the Kafka, MQTT and PostgreSQL outputs. The small
 // backlogs hold a file input to the pace of the outputs, so that it is still being read at a kill.
 const trialJob = `
 [input.readings]
@@ -36,6 +36,11 @@ max_backlog = "256KiB"
 from = ["job"]
 %s
 max_backlog = "256KiB"
+
+[output.postgres]
+from = ["job"]
+%s
+max_backlog = "256KiB"
 `
 
 // A trial kills one pipeline again and again, and breaks what it talks to.
@@ -54,6 +59,9 @@ type trial struct {
 
 	toFile          *lab.LineCounter
 	toKafka, toMQTT *lab.Inbox
+	toTable         *table
+	// rows is what the table held at the end.
+	rows string
 
 	// startUp is how long the last run took to get going.
 	startUp time.Duration
@@ -82,6 +90,10 @@ func (t *trial) run(kills int) (err error) {
 		return err
 	}
 	defer t.toMQTT.Stop()
+	if t.toTable, err = newTable(); err != nil {
+		return err
+	}
+	defer t.toTable.Close()
 	t.toFile = &lab.LineCounter{Path: t.Path(t.input + "-results.jsonl")}
 	component, err := t.openFeed()
 	if err != nil {
@@ -89,7 +101,7 @@ func (t *trial) run(kills int) (err error) {
 	}
 	defer t.feed.close()
 	toKafka, toMQTT := t.kafka.Output(t.toKafka.Topic), t.mqtt.Output(t.toMQTT.Topic)
-	if err := t.Pipeline(t.input, trialJob, component, t.toFile.Path, toKafka, toMQTT); err != nil {
+	if err := t.Pipeline(t.input, trialJob, component, t.toFile.Path, toKafka, toMQTT, t.toTable.output()); err != nil {
 		return err
 	}
 
@@ -109,11 +121,13 @@ func (t *trial) run(kills int) (err error) {
 type fault int
 
 const (
-	mqttCut fault = 1 + iota
+	postgresKilled fault = iota
+	mqttCut
 	kafkaCut
 	killedAtStart
 	mqttRestarted
 	kafkaRestarted
+	postgresCut
 )
 
 func (t *trial) fault() fault { return fault(t.kills % 10) }
@@ -158,14 +172,15 @@ func (t *trial) runAndKill() error {
 
 // awaitFlow returns once every output has got something more.
 func (t *trial) awaitFlow(p *rig.Process) error {
-	file, kafka, mqtt := t.toFile.Count(), t.toKafka.Count(), t.toMQTT.Count()
+	file, kafka, mqtt, rows := t.toFile.Count(), t.toKafka.Count(), t.toMQTT.Count(), t.toTable.Count()
 	return cmp.Or(
 		t.Await(p, "lines in the file", t.toFile.Count, file+1),
 		t.Await(p, "records in Kafka", t.toKafka.Count, kafka+1),
-		t.Await(p, "MQTT messages", t.toMQTT.Count, mqtt+1))
+		t.Await(p, "MQTT messages", t.toMQTT.Count, mqtt+1),
+		t.Await(p, "rows in PostgreSQL", t.toTable.Count, rows+1))
 }
 
-// disturb breaks a link or a broker, if such a fault is due. Half of those times, Brume must recover before it is
+// disturb breaks a link or a server, if such a fault is due. Half of those times, Brume must recover before it is
 // killed.
 func (t *trial) disturb(p *rig.Process) error {
 	const moment = 60 * time.Millisecond
@@ -175,6 +190,10 @@ func (t *trial) disturb(p *rig.Process) error {
 		t.cut(t.mqtt.Proxy)
 	case kafkaCut:
 		t.cut(t.kafka.Proxy)
+	case postgresCut:
+		t.cut(t.toTable.link)
+	case postgresKilled:
+		err = cmp.Or(err, t.restart(t.toTable.killAndRestart))
 	case mqttRestarted:
 		err = cmp.Or(err, t.restart(t.mqtt.Restart))
 	case kafkaRestarted:
