@@ -80,6 +80,8 @@ func sampleValue(variable string) string {
 		return "localhost:9092"
 	case strings.Contains(variable, "BROKER"), strings.Contains(variable, "MQTT") && !strings.Contains(variable, "_"):
 		return "tcp://localhost:1883"
+	case strings.Contains(variable, "DATABASE"):
+		return "postgres://localhost/plant"
 	case strings.Contains(variable, "URL"), variable == "REGISTRY":
 		return "http://localhost:8081"
 	}
