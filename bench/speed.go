@@ -30,6 +30,9 @@ var speedStages = [][]speedRow{
 		{"scan", (*speedTrial).scan},
 		{"emit", (*speedTrial).power},
 		{"stock-emit", (*speedTrial).stockPower},
+		{"filter", (*speedTrial).filter},
+		{"select", (*speedTrial).calculate},
+		{"lookup", (*speedTrial).lookup},
 	},
 	{{"keys", func(s *speedTrial) (*lab.Contender, error) { return s.withKeys(100_000) }}},
 	{{"million-keys", func(s *speedTrial) (*lab.Contender, error) { return s.withKeys(1_000_000) }}},
@@ -124,6 +127,9 @@ func (s *speedTrial) judge(rows map[string]*lab.Contender) {
 		{"Rate with CSV to that with JSON", "csv", "go", 1},
 		{"Rate with Avro to that with JSON", "avro", "go", 1},
 		{"Rate to stock Benthos's, all emitted", "emit", "stock-emit", 10},
+		{"Rate of select's filter to detect's", "filter", "linked", 1},
+		{"Rate of select, all emitted, to detect's", "select", "linked", 0.55},
+		{"Rate of lookup, all emitted, to detect's", "lookup", "linked", 0.5},
 	} {
 		if row, other := rows[t.row], rows[t.other]; row != nil && other != nil {
 			s.AtLeast(t.what, row.Rate()/other.Rate(), t.want, lab.Times)
