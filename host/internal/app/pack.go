@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/brume-edge/brume/host/internal/config/pack"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/format/formats"
 )
 
 // Pack checks a pipeline as far as can be done without its variables, and gathers its files.
@@ -45,7 +45,7 @@ func (a *App) gather(spec *pipeline.Pipeline) (_ *pack.Pack, err error) {
 		}
 	}
 	for option, format := range spec.Schemas() {
-		if packed.Files[option], err = os.ReadFile(format.Schema); err != nil {
+		if packed.Files[option], err = formats.ReadSchema(*format); err != nil {
 			return nil, pipeline.Problems{{File: spec.File, Path: option, Message: err.Error()}}
 		}
 	}

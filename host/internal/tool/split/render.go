@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/core/record"
+	"github.com/brume-edge/brume/host/internal/format/formats"
 )
 
 // maxCopied bounds the bytes of a module or schema.
@@ -201,10 +203,23 @@ func (s *splitter) relocate(n *node) table {
 		}
 		t = t.with("wasm", s.copyIn(n.module, "module", ".wasm"))
 	}
-	if n.schema != "" {
-		t = t.with("schema", s.copyIn(n.schema, "schema", ".avsc"))
+	if n.format.Schema != "" {
+		t = t.with("schema", s.copySchema(n.format))
 	}
 	return t
+}
+
+// copySchema is copyIn for a schema, which takes along the files that it imports.
+func (s *splitter) copySchema(f record.Format) string {
+	if formats.Of(f).Bundle == nil {
+		return s.copyIn(f.Schema, "schema", ".avsc")
+	}
+	name := s.copyIn(f.Schema, "schema", ".desc")
+	content, err := formats.ReadSchema(f)
+	if s.result.Files[name] = content; err != nil {
+		s.problems = append(s.problems, pipeline.Problem{File: f.Schema, Message: err.Error()})
+	}
+	return name
 }
 
 // copyIn puts a file beside the parts, once, and returns its name there.

@@ -8,6 +8,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/app"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/connector"
+	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/tool/split/workflow"
 )
 
@@ -35,8 +36,9 @@ type node struct {
 	kind, name, group string
 	from              []pipeline.Port
 	written           table
-	// module and schema are the files that go with it.
-	module, schema string
+	// module and the format's schema are files that go with it.
+	module string
+	format record.Format
 
 	perKey, stateful bool
 	// sorts is true if it takes its records in time order.
@@ -68,7 +70,7 @@ func loadSource(ctx context.Context, a *app.App, file string, raw []byte) (*sour
 		s.nodes, s.byName[n.name] = append(s.nodes, n), n
 	}
 	for _, in := range spec.Inputs {
-		add(&node{kind: inputKind, name: in.Name, group: in.Group, schema: in.Format.Schema, perKey: in.PerKey()})
+		add(&node{kind: inputKind, name: in.Name, group: in.Group, format: in.Format, perKey: in.PerKey()})
 	}
 	plugins := a.Plugins()
 	for _, actor := range spec.Actors {
@@ -90,7 +92,7 @@ func loadSource(ctx context.Context, a *app.App, file string, raw []byte) (*sour
 	for _, out := range spec.Outputs {
 		from := slices.DeleteFunc(slices.Clone(out.From), func(p pipeline.Port) bool { return s.byName[p.Node] == nil })
 		add(&node{
-			kind: outputKind, name: out.Name, group: out.Group, from: from, schema: out.Format.Schema,
+			kind: outputKind, name: out.Name, group: out.Group, from: from, format: out.Format,
 			needsWatermarks: out.Component.IsChannel() && out.WatermarkEvery > 0,
 		})
 	}
