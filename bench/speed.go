@@ -33,6 +33,8 @@ var speedStages = [][]speedRow{
 		{"filter", (*speedTrial).filter},
 		{"select", (*speedTrial).calculate},
 		{"lookup", (*speedTrial).lookup},
+		{"lookup-emit", (*speedTrial).lookupAll},
+		{"pass", (*speedTrial).passAll},
 	},
 	{{"keys", func(s *speedTrial) (*lab.Contender, error) { return s.withKeys(100_000) }}},
 	{{"million-keys", func(s *speedTrial) (*lab.Contender, error) { return s.withKeys(1_000_000) }}},
@@ -129,7 +131,7 @@ func (s *speedTrial) judge(rows map[string]*lab.Contender) {
 		{"Rate to stock Benthos's, all emitted", "emit", "stock-emit", 10},
 		{"Rate of select's filter to detect's", "filter", "linked", 1},
 		{"Rate of select, all emitted, to detect's", "select", "linked", 0.55},
-		{"Rate of lookup, all emitted, to detect's", "lookup", "linked", 0.5},
+		{"Rate of lookup in 100,000 rows, then a filter, to detect's", "lookup", "linked", 0.5},
 	} {
 		if row, other := rows[t.row], rows[t.other]; row != nil && other != nil {
 			s.AtLeast(t.what, row.Rate()/other.Rate(), t.want, lab.Times)

@@ -38,6 +38,18 @@ from = ["readings"]
 use = "lookup"
 params = { table = "assets.csv", on = "machine" }
 `
+	// lookupAndFilter looks up every reading, but like detect emits few.
+	lookupAndFilter = `
+[actor.named]
+from = ["readings"]
+use = "lookup"
+params = { table = "assets.csv", on = "machine" }
+
+[actor.job]
+from = ["named"]
+use = "select"
+params.where = "asset == 'Press m7'"
+`
 	tableRows = 100_000
 )
 
@@ -60,8 +72,22 @@ func (s *speedTrial) calculate() (*lab.Contender, error) {
 	return s.rule("select, all emitted", summaryActor, printsSummaries(s.plant.Readings(s.records), true))
 }
 
-// lookup emits every reading whole, with two more fields.
 func (s *speedTrial) lookup() (*lab.Contender, error) {
+	return s.withTable("lookup, then a filter", lookupAndFilter, func(r lab.Reading) bool { return r.Key() == "m7" })
+}
+
+// lookupAll emits every reading whole, so most of its time goes to storing and printing them.
+func (s *speedTrial) lookupAll() (*lab.Contender, error) {
+	return s.withTable("lookup, all emitted whole", lookupActor, func(lab.Reading) bool { return true })
+}
+
+// passAll is lookupAll with nothing to look up.
+func (s *speedTrial) passAll() (*lab.Contender, error) {
+	return s.rule("select, all emitted whole", strings.Replace(filterActor, "13199", "0", 1),
+		printsReadings(s.plant.Readings(s.records), func(lab.Reading) (string, bool) { return "}", true }))
+}
+
+func (s *speedTrial) withTable(name, actors string, emits func(lab.Reading) bool) (*lab.Contender, error) {
 	table := []byte("machine,asset,site\n")
 	for i := range tableRows {
 		table = fmt.Appendf(table, "m%d,Press m%[1]d,Hall %d\n", i, len(fmt.Sprint("m", i)))
@@ -69,10 +95,9 @@ func (s *speedTrial) lookup() (*lab.Contender, error) {
 	if err := os.WriteFile(s.Path("assets.csv"), table, 0o600); err != nil {
 		return nil, err
 	}
-	return s.rule("lookup in "+lab.Grouped(tableRows)+" rows, all emitted", lookupActor,
-		printsReadings(s.plant.Readings(s.records), func(r lab.Reading) (string, bool) {
-			return fmt.Sprintf(`,"asset":"Press %s","site":"Hall %d"}`, r.Key(), len(r.Key())), true
-		}))
+	return s.rule(name, actors, printsReadings(s.plant.Readings(s.records), func(r lab.Reading) (string, bool) {
+		return fmt.Sprintf(`,"asset":"Press %s","site":"Hall %d"}`, r.Key(), len(r.Key())), emits(r)
+	}))
 }
 
 // printsReadings returns a check that there is a line for each wanted reading, with its index and the given ending.

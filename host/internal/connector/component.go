@@ -68,8 +68,9 @@ type Env struct {
 	// Redact hides the pipeline's secrets in text that comes from elsewhere.
 	Redact func(string) string
 	// ReadFile returns up to limit bytes of a file that is part of the component's set-up, such as a list of tags.
-	// Call it in New, with an option's value as it is: the file then travels with the pipeline. That option needs no
-	// Role, and its name must not end in _file, since those stand for files that stay on their host.
+	// Call it in New, with an option's value as it is, and the file travels with the pipeline. Do so before refusing
+	// any other option, since a pipeline is packed with its variables unset. The option needs no Role, and its name
+	// must not end in _file: those stand for files that stay on their host.
 	ReadFile func(name string, limit int) ([]byte, error)
 
 	Format record.Format

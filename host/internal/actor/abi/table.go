@@ -3,6 +3,7 @@ package abi
 import (
 	"cmp"
 	"errors"
+	"slices"
 )
 
 // maxTables bounds the tables of one actor.
@@ -38,25 +39,25 @@ type ParamError struct {
 // BlameParam returns err as a ParamError.
 func BlameParam(param string, err error) error { return ParamError{err, param} }
 
-// openTables adds a problem for each table that cannot be read.
+// openTables adds a problem for each table that cannot be read. It also opens those of an actor that has problems,
+// since a pipeline is packed with its variables unset, and its tables must go with it.
 func (a *guestActor) openTables() {
 	d := a.description
-	if len(d.Problems) > 0 {
-		return
-	}
-	a.tables = make([]Table, len(d.Tables))
+	a.tables = make([]Table, min(len(d.Tables), maxTables))
 	if a.config.OpenTable == nil {
 		return
 	}
-	for i, file := range d.Tables {
-		table, err := a.config.OpenTable(file)
-		if err != nil {
-			blamed, _ := errors.AsType[ParamError](err)
-			param := oneLine([]byte(cmp.Or(blamed.Param, file.Param)))
-			d.Problems = append(d.Problems, Problem{Param: param, Message: oneLine([]byte(err.Error()))})
+	for i := range a.tables {
+		table, err := a.config.OpenTable(d.Tables[i])
+		if err == nil {
+			a.tables[i] = table
 			continue
 		}
-		a.tables[i] = table
+		blamed, _ := errors.AsType[ParamError](err)
+		param := oneLine([]byte(cmp.Or(blamed.Param, d.Tables[i].Param)))
+		if !slices.ContainsFunc(d.Problems, func(p Problem) bool { return p.Param == param }) {
+			d.Problems = append(d.Problems, Problem{Param: param, Message: oneLine([]byte(err.Error()))})
+		}
 	}
 }
 

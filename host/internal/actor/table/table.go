@@ -49,25 +49,28 @@ type Table struct {
 
 // Open reads the table that a node's actor asks for.
 func Open(spec *pipeline.Pipeline, node *pipeline.Actor, wanted abi.TableFile, log *slog.Logger) (*Table, error) {
-	name, _ := node.Params[wanted.Param].(string)
-	if name == "" {
+	name, given := node.Params[wanted.Param].(string)
+	if !given {
 		return nil, errors.New("must name a CSV or JSON file")
 	}
 	t := &Table{
 		spec: spec, reader: reader{name: name, column: wanted.Column}, log: log, now: time.Now,
 		file: spec.FileAt(node.Path("params", wanted.Param), name),
 	}
+	data, err := spec.ReadFile(t.file.Option, name, maxFile)
+	if err != nil {
+		return nil, err
+	}
+	if wanted.Column == "" || spec.Unresolved(node.Path("params")) != nil {
+		t.use(data, newIndex()) // There is no telling how to read it, and the pipeline will not run.
+		return t, nil
+	}
 	for _, option := range wanted.Options {
 		if text, ok := node.Params[option].(string); ok {
-			var err error
 			if t.reader.format, err = withOption(t.reader.format, option, text); err != nil {
 				return nil, abi.BlameParam(option, err)
 			}
 		}
-	}
-	data, err := spec.ReadFile(t.file.Option, name, maxFile)
-	if err != nil {
-		return nil, err
 	}
 	rows, err := t.reader.read(data)
 	if err != nil {
