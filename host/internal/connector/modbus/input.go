@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/base/chans"
+	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/connector/modbus/bus"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
@@ -18,6 +19,9 @@ import (
 
 // warnEvery is how often the log is told of lost polls, at most.
 const warnEvery = 10 * time.Minute
+
+// gap tells actors that a record's nulls end the values before them.
+var gap = record.Meta{connector.LocalHeader("brume_gap", "true")}
 
 // An input polls within Read and keeps no queue, so nothing is read that the pipeline has no room for.
 type input struct {
@@ -132,15 +136,19 @@ func (in *input) takeTime() {
 func (in *input) deliver() stream.Delivery {
 	doc := json.AppendString(append(make([]byte, 0, in.size+in.size/8), `{"device":`...), []byte(in.name))
 	doc = append(record.AppendTime(append(doc, `,"time":"`...), in.stamp), '"')
+	var meta record.Meta
 	for _, p := range in.tags {
 		if doc = append(json.AppendString(append(doc, ','), []byte(p.name)), ':'); len(p.value) == 0 {
-			doc = append(doc, "null"...)
+			doc, meta = append(doc, "null"...), gap
 		}
 		doc = append(doc, p.value...)
 	}
 	in.size, in.polls = len(doc), in.polls+1
 	return stream.Delivery{Messages: []record.Message{
-		{Payload: append(doc, '}'), Time: in.stamp, Origin: record.Origin{Source: &in.source, At: in.polls}},
+		{
+			Payload: append(doc, '}'), Meta: meta, Time: in.stamp,
+			Origin: record.Origin{Source: &in.source, At: in.polls},
+		},
 	}}
 }
 

@@ -11,6 +11,9 @@ import (
 // lostShare is the inverse of the share of a line's time that lost devices may take from those that answer.
 const lostShare = 10
 
+// A device that has answered is lost once this many polls in a row have failed. One that never has is after the first.
+const chances = 3
+
 // A Device is one unit at an address. It serves one goroutine, but any may call Connected.
 type Device struct {
 	address Address
@@ -19,14 +22,14 @@ type Device struct {
 
 	line  *line
 	leave func()
-	// answering says that its last poll succeeded, and failures counts those in a row that did not.
+	// answering says that its last poll succeeded, and chances is how many may fail before it is lost.
 	answering bool
-	failures  int
+	chances   int
 }
 
 // NewDevice returns a device that has timeout to begin each answer. It connects to nothing yet. The caller closes it.
 func NewDevice(a Address, unit byte, timeout time.Duration) *Device {
-	d := &Device{address: a, unit: unit, timeout: timeout}
+	d := &Device{address: a, unit: unit, timeout: timeout, chances: 1}
 	d.line, d.leave = shareLine(a)
 	return d
 }
@@ -47,7 +50,7 @@ type ReadFunc func(Span) ([]byte, error)
 // Poll waits for the device's turn on the line, and has the line to itself while it calls poll.
 // An error from poll says that the device could not be read at all.
 func (d *Device) Poll(ctx context.Context, poll func(ReadFunc) error) error {
-	l, lost := d.line, d.failures > 0
+	l, lost := d.line, d.chances == 0
 	if lost {
 		if err := acquire(ctx, l.retrying); err != nil {
 			return err
@@ -67,8 +70,8 @@ func (d *Device) Poll(ctx context.Context, poll func(ReadFunc) error) error {
 		return ctx.Err()
 	}
 	if d.setAnswering(err == nil); err == nil {
-		d.failures = 0
-	} else if d.failures++; lost {
+		d.chances = chances
+	} else if d.chances = max(0, d.chances-1); lost {
 		l.retryAfter = time.Now().Add((lostShare - 1) * time.Since(began))
 	}
 	return err

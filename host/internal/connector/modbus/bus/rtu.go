@@ -61,31 +61,39 @@ func (d *Device) exchangeRTU(ctx context.Context, s Span) ([]byte, error) {
 	return answer, err
 }
 
-func (d *Device) getInStep(ctx context.Context, owed *debt, s Span) (err error) {
+func (d *Device) getInStep(ctx context.Context, owed *debt, s Span) error {
 	if owed.first.IsZero() {
-		// Echoes and reads take turns, since some devices ignore a function that they lack.
-		if owed.probes++; owed.probes%2 == 0 {
-			_, err = d.askFor(ctx, s)
-		} else {
-			var answer []byte
-			echo := newRequest(echoFunction, 0, uint16(rand.Uint32()))
-			answer, err = d.ask(ctx, echo, echo[:2], len(echo), func(answer []byte) bool {
-				return bytes.Equal(answer, echo[:]) || answer[0] == echoFunction|exceptionFlag
-			})
-			if bytes.Equal(answer, echo[:]) {
-				return d.awaitSilence(ctx)
-			}
+		if echoed, err := d.probe(ctx, owed, s); echoed {
+			return d.awaitSilence(ctx)
+		} else if owed.first.IsZero() {
+			return err
 		}
-		if owed.first.IsZero() {
-			// The fault is not the span's, so this is no ErrNoAnswer.
-			return errors.New(err.Error())
-		}
+	}
+	// On a busy host, the last look at the line may have met its short deadline before it read anything.
+	if err := d.awaitSilence(ctx); err != nil {
+		return err
 	}
 	quiet := min(max(2*owed.first.Sub(owed.since), minQuiet*d.timeout), maxQuiet*d.timeout)
 	if until := owed.last.Add(quiet); time.Now().Before(until) {
 		return Settling{until}
 	}
 	return nil
+}
+
+// probe sends echoes and reads by turns, since some devices ignore a function that they lack.
+func (d *Device) probe(ctx context.Context, owed *debt, s Span) (echoed bool, err error) {
+	if owed.probes++; owed.probes%2 == 0 {
+		_, err = d.askFor(ctx, s)
+		return false, err
+	}
+	echo := newRequest(echoFunction, 0, uint16(rand.Uint32()))
+	answer, err := d.ask(ctx, echo, echo[:2], len(echo), func(answer []byte) bool {
+		return bytes.Equal(answer, echo[:]) || answer[0] == echoFunction|exceptionFlag
+	})
+	if errors.Is(err, ErrNoAnswer) {
+		err = errors.New(err.Error()) // ErrNoAnswer would blame the span, which was not asked for.
+	}
+	return bytes.Equal(answer, echo[:]), err
 }
 
 func (d *Device) askFor(ctx context.Context, s Span) ([]byte, error) {
