@@ -31,10 +31,14 @@ func (c *cli) newCommand() *cobra.Command {
 			if filepath.Clean(dir) != "." {
 				fmt.Fprintf(c.stdout, "  cd %s\n", app.ShellWord(dir))
 			}
-			_, err = fmt.Fprintf(c.stdout, "  brume test --build %s.toml\n  brume run --build %[1]s.toml\n", name)
+			build := "--build "
+			if lang == "js" {
+				build = ""
+			}
+			_, err = fmt.Fprintf(c.stdout, "  brume test %s%s.toml\n  brume run %[1]s%[2]s.toml\n", build, name)
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&lang, "lang", "go", "write the actor in this `language`: go, rust or c")
+	cmd.Flags().StringVar(&lang, "lang", "go", "write the actor in this `language`: js, go, rust or c")
 	return cmd
 }

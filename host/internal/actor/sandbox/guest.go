@@ -20,6 +20,7 @@ type guest struct {
 	module   *Module
 	limits   Limits
 	imports  abi.Imports
+	library  *Library        // nil for an actor's module
 	ctx      context.Context // carries the guest to its imports
 	instance api.Module
 	memory   linearMemory
@@ -47,6 +48,14 @@ var errClosed = errors.New("the instance is closed")
 // NewGuest starts an instance. It takes one call at a time, and none after one has failed.
 // A reply from Process lies in the guest's own memory: reading it after Close is a fatal fault.
 func (m *Module) NewGuest(limits Limits, imports abi.Imports) (abi.Guest, error) {
+	g, err := m.newGuest(limits, imports)
+	if err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+func (m *Module) newGuest(limits Limits, imports abi.Imports) (*guest, error) {
 	limits = limits.orDefaults()
 	if need := int64(m.compiled.ExportedMemories()[exportMemory].Min()) * pageSize; need > limits.Memory {
 		return nil, fmt.Errorf("the module needs %s of memory to start, and the limit is %s; raise the actor's memory",

@@ -23,7 +23,10 @@ type Module struct {
 // newRuntimeConfig is a variable so that tests can run the interpreter on any platform.
 var newRuntimeConfig = wazero.NewRuntimeConfig
 
-func (s *Sandbox) compile(id digest, wasm []byte, through cache) (*Module, error) {
+// An exportCheck refuses a module that lacks what its user will call.
+type exportCheck func(wazero.CompiledModule) error
+
+func (s *Sandbox) compile(id digest, wasm []byte, through cache, check exportCheck) (*Module, error) {
 	if err := checkHeader(wasm); err != nil {
 		return nil, err
 	}
@@ -40,7 +43,7 @@ func (s *Sandbox) compile(id digest, wasm []byte, through cache) (*Module, error
 	if err != nil {
 		return nil, invalid(err)
 	}
-	if err := checkExports(m.compiled); err != nil {
+	if err := check(m.compiled); err != nil {
 		return nil, err
 	}
 	if err := m.link(); err != nil {

@@ -53,14 +53,18 @@ func New(options Options) *Sandbox {
 
 // Compile checks, meters and compiles a module. Equal bytes give the same Module
 // for as long as it is in use. It keeps no reference to wasm.
-func (s *Sandbox) Compile(wasm []byte) (*Module, error) { return s.compileOnce(wasm, s.cache) }
+func (s *Sandbox) Compile(wasm []byte) (*Module, error) {
+	return s.compileOnce(sha256.Sum256(wasm), wasm, s.cache, checkExports)
+}
 
 // CompileInMemory is Compile that leaves the disk alone. Caching a Go module
 // writes and syncs some 15 MB, which a running pipeline's commits would wait behind.
-func (s *Sandbox) CompileInMemory(wasm []byte) (*Module, error) { return s.compileOnce(wasm, cache{}) }
+func (s *Sandbox) CompileInMemory(wasm []byte) (*Module, error) {
+	return s.compileOnce(sha256.Sum256(wasm), wasm, cache{}, checkExports)
+}
 
-func (s *Sandbox) compileOnce(wasm []byte, through cache) (*Module, error) {
-	id, large := sha256.Sum256(wasm), len(wasm) >= largeModule
+func (s *Sandbox) compileOnce(id digest, wasm []byte, through cache, check exportCheck) (*Module, error) {
+	large := len(wasm) >= largeModule
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.modules == nil {
@@ -69,7 +73,7 @@ func (s *Sandbox) compileOnce(wasm []byte, through cache) (*Module, error) {
 	if m := s.modules[id].Value(); m != nil {
 		return m, nil
 	}
-	m, err := s.compile(id, wasm, through)
+	m, err := s.compile(id, wasm, through, check)
 	if large {
 		debug.FreeOSMemory() // an idle process would hold the garbage for minutes
 	}

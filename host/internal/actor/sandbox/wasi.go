@@ -29,8 +29,17 @@ func addWASI(functions map[importName]hostFunction) error {
 			return fmt.Errorf("wazero's %s is a %T", name, definition.GoFunction())
 		}
 		serve := func(g *guest, caller api.Module, stack []uint64) { f.Call(g.ctx, caller, stack) }
-		if name == "proc_exit" {
+		switch name {
+		case "proc_exit":
 			serve = (*guest).exit
+		case "fd_close":
+			serve = func(g *guest, caller api.Module, stack []uint64) {
+				if g.library != nil {
+					g.library.callBack(stack)
+				} else {
+					f.Call(g.ctx, caller, stack)
+				}
+			}
 		}
 		functions[importName{wasi.ModuleName, name}] = hostFunction{
 			definition.ParamTypes(), definition.ResultTypes(), serve,
@@ -85,7 +94,9 @@ func (w *lineWriter) flush() {
 	if w == &w.guest.stderr {
 		w.guest.report.addStderr(w.line)
 	}
-	w.guest.imports.Log(w.level, w.line)
+	if w.guest.imports != nil {
+		w.guest.imports.Log(w.level, w.line)
+	}
 	w.line = w.line[:0]
 }
 

@@ -38,7 +38,9 @@ type project struct {
 // A language adds its own files, and returns the path of the actor's source.
 type language func(*project) (source string)
 
-var languages = map[string]language{"go": (*project).addGo, "rust": (*project).addRust, "c": (*project).addC}
+var languages = map[string]language{
+	"js": (*project).addScript, "go": (*project).addGo, "rust": (*project).addRust, "c": (*project).addC,
+}
 
 // usable names suit a module, a crate, a node and a file alike.
 var usable = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,63}$`)
@@ -64,11 +66,16 @@ func Write(dir, lang string, schema []byte) (name, source string, err error) {
 	}
 
 	source = addLanguage(p)
-	p.template(p.name+".toml", "pipeline.toml")
+	if lang == "js" {
+		p.template(p.name+".toml", "pipeline.toml", "wasm = \"NAME.wasm\"\nsource = \".\"", `script = "`+source+`"`)
+		p.template("README.md", "README.js.md")
+	} else {
+		p.template(p.name+".toml", "pipeline.toml")
+		p.template("README.md", "README.md", "SOURCE", source)
+	}
 	p.template(p.name+".test.toml", "cases.toml")
 	p.template("sample.jsonl", "sample.jsonl")
 	p.template(".gitignore", "gitignore")
-	p.template("README.md", "README.md", "SOURCE", source)
 	if p.err != nil {
 		return "", "", p.err
 	}
@@ -91,6 +98,12 @@ func nameOf(dir string) (string, error) {
 	default:
 		return name, nil
 	}
+}
+
+func (p *project) addScript() string {
+	p.add("brume.d.ts", sdk.Files, "js/brume.d.ts")
+	p.add(p.name+".js", sdk.Files, "js/examples/overheat.js", "../brume", "./brume")
+	return p.name + ".js"
 }
 
 func (p *project) addGo() string {
