@@ -50,13 +50,10 @@ func (p *Pipeline) Schemas() map[string]*record.Format {
 	return formats
 }
 
-// ModuleOption returns the name under which a packed file holds the actor's module or script.
+// ModuleOption returns the name under which a packed file holds the actor's module.
 func (a *Actor) ModuleOption() string {
-	switch {
-	case a.Use != "":
+	if a.Use != "" {
 		return dotted(a.Path("use"))
-	case a.Script != "":
-		return dotted(a.Path("script"))
 	}
 	return dotted(a.Path("wasm"))
 }
