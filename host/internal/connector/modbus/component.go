@@ -4,6 +4,7 @@ package modbus
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
@@ -86,6 +87,14 @@ func peek(options pipeline.Table) error {
 }
 
 func newInput(o *connector.Options, env connector.Env) (stream.Input, error) {
+	// This comes first, so that the file is packed even if another option waits for a variable.
+	file := tagFile{name: o.Text("tags_from")}
+	if file.name != "" {
+		var err error
+		if file.data, err = env.ReadFile(file.name, maxTagFile); err != nil {
+			o.Fail("tags_from", "%v", err)
+		}
+	}
 	address, err := bus.ParseURL(o.Text("url"))
 	if err != nil {
 		o.Fail("url", "%v", err)
@@ -104,7 +113,7 @@ func newInput(o *connector.Options, env connector.Env) (stream.Input, error) {
 	if maxGap < 0 {
 		o.Fail("max_gap", "must be 0 or more")
 	}
-	tags := readTags(o, env, unit)
+	tags := readTags(o, file, unit, env.Log)
 	if name := env.Format.Name; name != "" && name != record.FormatJSON {
 		return nil, fmt.Errorf("it makes its own records; remove format = %q", name)
 	}
@@ -119,7 +128,7 @@ func newInput(o *connector.Options, env connector.Env) (stream.Input, error) {
 }
 
 // readTags returns the tags in the pipeline file, and then those in the CSV file.
-func readTags(o *connector.Options, env connector.Env, unit int) []*point {
+func readTags(o *connector.Options, file tagFile, unit int, log *slog.Logger) []*point {
 	list := tagList{numbering: o.Text("numbering"), order: o.Text("order"), names: map[string]bool{}}
 	if err := list.check(); err != nil {
 		o.Fail(err.Option, "%v", err.Err)
@@ -136,8 +145,8 @@ func readTags(o *connector.Options, env connector.Env, unit int) []*point {
 			o.Fail(fmt.Sprintf("tags.%d.%s", i, err.Option), "%v", err.Err)
 		}
 	}
-	if file := o.Text("tags_from"); file != "" {
-		if err := list.addFile(env, file, unit); err != nil {
+	if file.name != "" && o.Err == nil {
+		if err := list.addFile(file, unit, log); err != nil {
 			o.Fail("tags_from", "%v", err)
 		}
 	}

@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/brume-edge/brume/host/internal/base/suggest"
-	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format/csv"
 	"github.com/brume-edge/brume/host/internal/format/framing"
@@ -35,6 +35,11 @@ var columnNames = []string{
 	"slave slaveid unitid",
 }
 
+type tagFile struct {
+	name string
+	data []byte
+}
+
 // A tagRow is one row of a CSV file.
 type tagRow struct {
 	line int64
@@ -42,12 +47,9 @@ type tagRow struct {
 }
 
 // addFile adds the tags of a CSV file that belong to the unit.
-func (l *tagList) addFile(env connector.Env, file string, unit int) error {
-	data, err := env.ReadFile(file, maxTagFile)
-	if err != nil {
-		return err
-	}
-	rows, unused, err := readTagRows(file, data)
+func (l *tagList) addFile(f tagFile, unit int, log *slog.Logger) error {
+	file := f.name
+	rows, unused, err := readTagRows(file, f.data)
 	if err != nil {
 		return err
 	}
@@ -81,10 +83,10 @@ func (l *tagList) addFile(env connector.Env, file string, unit int) error {
 			"rename or remove it", file)
 	}
 	if len(skipped) > 0 {
-		env.Log.Warn("rows with no name or no address are not read", "file", file, "lines", suggest.List(skipped))
+		log.Warn("rows with no name or no address are not read", "file", file, "lines", suggest.List(skipped))
 	}
 	if len(unused) > 0 {
-		env.Log.Info("some columns of the tag list are not used", "file", file, "columns", suggest.List(unused))
+		log.Info("some columns of the tag list are not used", "file", file, "columns", suggest.List(unused))
 	}
 	return nil
 }

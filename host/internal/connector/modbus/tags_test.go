@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/brume-edge/brume/host/internal/connector"
 	"github.com/brume-edge/brume/host/internal/connector/connectortest"
 	"github.com/brume-edge/brume/internal/must"
 )
@@ -115,9 +114,7 @@ func FuzzTagList(f *testing.F) {
 	f.Add("name;address;type;length;bit;offset\na;1;text;3;;\nb;2;int64;;63;\nc;3;double;;;1e99\n", []byte("\x7f\xef"))
 	f.Fuzz(func(t *testing.T, csv string, registers []byte) {
 		list := tagList{order: "ABCD", names: map[string]bool{}}
-		_ = list.addFile(connector.Env{
-			Log: slog.New(slog.DiscardHandler), ReadFile: func(string, int) ([]byte, error) { return []byte(csv), nil },
-		}, "tags.csv", 1)
+		_ = list.addFile(tagFile{"tags.csv", []byte(csv)}, 1, slog.New(slog.DiscardHandler))
 		for _, p := range list.points {
 			if p.take(p.Span, append(registers, make([]byte, 250)...)); p.fault == nil && !json.Valid(p.value) {
 				t.Fatalf("%+v has the value %s", p, p.value)
