@@ -123,15 +123,15 @@ type Input struct {
 	DedupeFor time.Duration
 }
 
-// Actor is an [actor.NAME] table. Exactly one of Wasm, Use, Mapping and Processors is set.
+// Actor is an [actor.NAME] table. Exactly one of Wasm, Script, Use, Mapping and Processors is set.
 type Actor struct {
 	Name, Group string
 	From        []Port
 	// Via names the input that brings a node's records, if they come through a repartition topic. No file sets it.
 	Via map[string]string
 
-	Wasm, Use, Mapping string
-	Processors         []Table
+	Wasm, Script, Use, Mapping string
+	Processors                 []Table
 
 	Source, SHA256 string
 	Params         Table
