@@ -188,11 +188,11 @@ func (in *follower) open(f *tracked) error {
 	start := holeSize(f.file, f.size)
 	var content io.Reader = io.NewSectionReader(f.file, start, f.size-start)
 	if !isGzip(f.path) && (!in.mayBeFinished(f) || in.writers.has(f.file)) {
-		end, name := f.size, formats.ForFile(f.path, in.env.Format).Name
+		end, spec := f.size, formats.Of(formats.ForFile(f.path, in.env.Format))
 		_, last := lastLines(f.file, end)
-		f.openLine = len(last) > 0 && name != "avro" && !in.whole
+		f.openLine = len(last) > 0 && !spec.Binary && !in.whole
 		// A JSON object is whole at its brace, but on a line of its own it waits like any other line.
-		if f.openLine && last[0] == '{' && (name == "" || name == record.FormatJSON) {
+		if f.openLine && last[0] == '{' && spec.Name == record.FormatJSON {
 			end = max(start, end-int64(len(last)))
 		}
 		content = growing{io.NewSectionReader(f.file, start, end-start)}
