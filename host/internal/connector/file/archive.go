@@ -60,12 +60,12 @@ func (a *archive) Open(_ context.Context, resume stream.Resume) (_ stream.Progre
 		return stream.Progress{}, stream.Fatal(err)
 	}
 	a.run, a.files = stored.run, map[string]*archiveFile{}
-	for name, delivered := range stored.files {
+	for _, name := range slices.Sorted(maps.Keys(stored.files)) {
 		if encode.IsUnfit(a.paths.check(name)) {
 			continue
 		}
 		f := a.newFile(name)
-		f.delivered, f.listed, a.files[name] = delivered, true, f
+		f.delivered, f.listed, a.files[name] = stored.files[name], true, f
 		// This mends what a crash tore. A file that fails is tried again, and reported, if a record goes to it.
 		_, _ = f.refresh(a.encoder)
 	}

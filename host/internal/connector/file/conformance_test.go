@@ -3,7 +3,9 @@ package file
 import (
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,11 +53,23 @@ func TestStdinInputConforms(t *testing.T) {
 }
 
 func TestFileOutputConforms(t *testing.T) {
-	connectortest.TestOutput(t, Output(), func(s *connectortest.Sink) {
-		s.Options, s.NoLink = "path: out.jsonl", local
-		s.Env.Fields, s.Unfit = []string{"n"}, "not JSON"
-		s.Received = func() []string { return strings.Fields(string(must.Read(s, s.Env.Path("out.jsonl")))) }
-	})
+	for name, path := range map[string]string{
+		"Plain": "out.jsonl", "Archive": "out/{date}/{key}.jsonl", "Gzip": "out.jsonl.gz",
+	} {
+		t.Run(name, func(t *testing.T) {
+			connectortest.TestOutput(t, Output(), func(s *connectortest.Sink) {
+				s.Options, s.NoLink = fmt.Sprintf("path: %q", path), local
+				s.Env.Fields, s.Unfit = []string{"n"}, "not JSON"
+				s.Received = func() (lines []string) {
+					files := readTree(s, s.Env.Dir)
+					for _, name := range slices.Sorted(maps.Keys(files)) {
+						lines = append(lines, strings.Fields(files[name])...)
+					}
+					return lines
+				}
+			})
+		})
+	}
 }
 
 func TestStdoutOutputConforms(t *testing.T) {

@@ -15,7 +15,7 @@ const (
 	remembered = 1 << 15
 	// minReach is how many slots a position holds at least.
 	minReach = 16
-	// reachLasts is for how many slots a long reach outlasts the need for it.
+	// reachLasts is for how many more slots each twin keeps a long reach, up to twice its length.
 	reachLasts = 256
 )
 
@@ -33,8 +33,8 @@ type taken struct {
 
 	// reach is how many slots a position holds. It is needed up to the slot with the number neededUntil.
 	reach, neededUntil int
-	// furthest is the longest distance at which a slot was found since rewind.
-	furthest int
+	// found counts the slots that were found since rewind, and furthest is the longest distance to one.
+	found, furthest int
 }
 
 type slot struct {
@@ -61,7 +61,7 @@ func (t *taken) find(id uint64) (_ slot, found bool) {
 	if number <= t.dropped || distance > remembered {
 		return slot{}, false
 	}
-	t.furthest = max(t.furthest, distance)
+	t.found, t.furthest = t.found+1, max(t.furthest, distance)
 	return t.slots[number-t.dropped-1], true
 }
 
@@ -93,7 +93,8 @@ func (t *taken) take(series []byte, time int64, seq uint64) int64 {
 // reachFurther reports whether the twins found since rewind need a longer position stored before they are sent.
 func (t *taken) reachFurther() bool {
 	if t.furthest > t.reach/2 {
-		t.neededUntil = max(t.neededUntil, t.last()+reachLasts)
+		until := min(max(t.neededUntil, t.last())+t.found*reachLasts, t.last()+2*t.furthest+reachLasts)
+		t.neededUntil = max(t.neededUntil, until)
 	}
 	if t.furthest <= t.reach {
 		return false
@@ -118,7 +119,7 @@ func (t *taken) rewind(through uint64) {
 		}
 		t.slots = slices.Delete(t.slots, 0, old)
 	}
-	if t.furthest = 0; t.last() > t.neededUntil {
+	if t.found, t.furthest = 0, 0; t.last() > t.neededUntil {
 		t.reach = minReach
 	}
 }
@@ -144,6 +145,6 @@ func parseTaken(position []byte) (*taken, error) {
 		}
 	}
 	// The twins that needed this reach are among the records that are sent again.
-	t.neededUntil = t.last() + web.DefaultBatch
+	t.neededUntil = t.last() + max(web.DefaultBatch, 2*t.reach)
 	return t, r.Err()
 }

@@ -30,12 +30,12 @@ func (a *audit) file(option []string, name string) {
 	switch real, err := resolve(path); {
 	case err == nil && within(real, a.Private):
 		a.refuse(option, "%s is among this host's own state or compiled modules; name another file", name)
-	case err == nil && isArchive && slices.ContainsFunc(a.Private, func(own string) bool { return holds(real, own) }):
-		a.refuse(option, "%s could lead to this host's own state or compiled modules; "+
-			"start it with a folder of its own", name)
 	case err != nil || !within(real, a.Dirs):
 		a.refuse(option, "this host does not let pipelines use the file %s; "+
 			"start it with --allow-dir for a folder that holds it", name)
+	case isArchive && slices.ContainsFunc(a.Private, func(own string) bool { return holds(real, own) }):
+		a.refuse(option, "%s could lead to this host's own state or compiled modules; "+
+			"start it with a folder of its own", name)
 	}
 }
 
