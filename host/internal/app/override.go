@@ -1,6 +1,7 @@
 package app
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"log/slog"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/actor/sandbox"
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/runtime/engine"
 	"github.com/brume-edge/brume/host/internal/runtime/manifest"
 	"github.com/brume-edge/brume/host/internal/state/override"
@@ -157,14 +159,19 @@ func (p *Pipeline) storedActor(s store.Reader, i int, digest string) (abi.Actor,
 	return p.moduleActor(i, wasm, p.app.Sandbox.Compile)
 }
 
-// moduleActor loads a module with an actor's params.
+// moduleActor loads a module, or a script node's new script, with an actor's params.
 func (p *Pipeline) moduleActor(i int, wasm []byte, compile func([]byte) (*sandbox.Module, error)) (abi.Actor, error) {
-	module, err := compile(wasm)
-	if err != nil {
-		return nil, fmt.Errorf("the module: %w", err)
+	var code abi.Actor
+	var problems pipeline.Problems
+	if node := p.Spec.Actors[i]; node.Script != "" && !bytes.HasPrefix(wasm, []byte("\x00asm")) {
+		code, problems = p.scriptActor(node, wasm)
+	} else {
+		module, err := compile(wasm)
+		if err != nil {
+			return nil, fmt.Errorf("the module: %w", err)
+		}
+		code, problems = p.configure(node, guestsOf(module, node.Memory, node.Timeout), "params")
 	}
-	node := p.Spec.Actors[i]
-	code, problems := p.configure(node, guestsOf(module, node.Memory, node.Timeout), "params")
 	if len(problems) > 0 && code != nil {
 		code.Close()
 	}

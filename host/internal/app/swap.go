@@ -32,7 +32,7 @@ type Swapped struct {
 	Pause   time.Duration
 }
 
-// Swap puts a module in the place of an actor's code. It compiles and checks the
+// Swap puts a module in the place of an actor's code, or a script in that of a script. It compiles and checks the
 // module while the old code runs. The change is stored, and outlasts a restart.
 func (l *Live) Swap(ctx context.Context, i int, wasm []byte) (Swapped, error) {
 	node, result := l.Spec.Actors[i], Swapped{SHA256: digestOf(wasm)}
@@ -41,7 +41,7 @@ func (l *Live) Swap(ctx context.Context, i int, wasm []byte) (Swapped, error) {
 		return result, err
 	case node.SHA256 != "":
 		return result, conflict("sha256 pins the module of actor %s; change the pipeline file and reload it", node.Name)
-	case node.Wasm == "" && node.Use == "":
+	case node.Wasm == "" && node.Script == "" && node.Use == "":
 		return result, conflict("actor %s is not a module; change the pipeline file and reload it", node.Name)
 	}
 	if err := l.lock(ctx); err != nil {

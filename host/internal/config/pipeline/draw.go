@@ -24,6 +24,8 @@ func (p *Pipeline) shapes() []shape {
 		switch {
 		case a.Wasm != "":
 			detail = filepath.Base(a.Wasm)
+		case a.Script != "":
+			detail = filepath.Base(a.Script)
 		case a.Mapping != "":
 			detail = "mapping"
 		case a.Processors != nil:

@@ -21,7 +21,7 @@ type node struct {
 func (n *node) path(keys ...string) []string { return Below([]string{n.kind, n.name}, keys...) }
 
 // ActorBodies lists the options of which an actor has exactly one.
-func ActorBodies() []string { return []string{"wasm", "use", "mapping", "processors"} }
+func ActorBodies() []string { return []string{"wasm", "script", "use", "mapping", "processors"} }
 
 func (r *reader) readNodes(top Table, kind string, read func(*node, Table)) {
 	all, ok := top[kind].(Table)
@@ -100,13 +100,13 @@ func (r *reader) readActor(n *node, table Table) {
 	case len(bodies) == 1:
 		r.needs(n, table, "source", "wasm")
 		r.needs(n, table, "sha256", "wasm", "use")
-		r.needs(n, table, "params", "wasm", "use")
+		r.needs(n, table, "params", "wasm", "script", "use")
 	case table["source"] != nil && !slipped:
 		r.needs(n, table, "source", "wasm")
 	case !slipped:
 		r.fail(n.path(), "the actor has nothing to run; give it one of %s", suggest.List(ActorBodies()))
 	}
-	if len(bodies) != 1 || a.Wasm+a.Use+a.Mapping == "" && a.Processors == nil {
+	if len(bodies) != 1 || a.Wasm+a.Script+a.Use+a.Mapping == "" && a.Processors == nil {
 		n.usable = false
 	}
 }

@@ -104,6 +104,7 @@ func actorOptions(a *Actor, from *[]string) []Option {
 	return []Option{
 		fromOption(from),
 		text("wasm", &a.Wasm, "The WebAssembly module to run.").asPath(),
+		text("script", &a.Script, "The JavaScript file to run.").asPath(),
 		text("use", &a.Use, "The name of a standard actor, or of a module in the plugins folder."),
 		text("mapping", &a.Mapping, "A Bloblang mapping."),
 		tables("processors", &a.Processors, "Benthos processors, applied in order."),
@@ -129,7 +130,8 @@ func actorOptions(a *Actor, from *[]string) []Option {
 		duration("latency_target", &a.LatencyTarget, time.Microsecond,
 			"With `\"auto\"`: how long a batch may take in this actor, on average, before it gets more instances.").
 			or("100ms"),
-		size("memory", &a.Memory, 64<<10, 4<<30, "The most memory that one instance of a module may use.").or("128MiB"),
+		size("memory", &a.Memory, 64<<10, 4<<30,
+			"The most memory that one instance of a module or script may use.").or("128MiB"),
 		duration("timeout", &a.Timeout, time.Millisecond, "The longest that one call may take.").or("5s"),
 		integer("max_traps", &a.MaxTraps, 1, 1e9,
 			"How many records in a row may crash the actor before the pipeline stops.").or("16"),

@@ -50,10 +50,13 @@ func (p *Pipeline) Schemas() map[string]*record.Format {
 	return formats
 }
 
-// ModuleOption returns the name under which a packed file holds the actor's module.
+// ModuleOption returns the name under which a packed file holds the actor's module or script.
 func (a *Actor) ModuleOption() string {
-	if a.Use != "" {
+	switch {
+	case a.Use != "":
 		return dotted(a.Path("use"))
+	case a.Script != "":
+		return dotted(a.Path("script"))
 	}
 	return dotted(a.Path("wasm"))
 }
