@@ -42,6 +42,8 @@ export interface Context<State = Fields, Params = Fields> {
 
   /** The entry of the node's `from` by which the record came. A timer has none. */
   readonly source: string | undefined;
+  /** The wall clock when the input read the record, in epoch milliseconds. A timer has none. */
+  readonly arrival: number | undefined;
   /** The record's metadata, such as `mqtt_topic`. */
   readonly meta: Record<string, string | null>;
   /** The wall clock in epoch milliseconds. Unlike `Date.now()`, it follows the clock of a test. */

@@ -23,7 +23,7 @@ func (c *cli) inspectCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "inspect MODULE",
-		Short:   "Show the fields, params, ports and state of a module or a standard actor",
+		Short:   "Show the fields, params, ports and state of a module, a script or a standard actor",
 		Example: "  brume inspect overheat.wasm\n  brume inspect detect --param 'fields=[\"valve\"]'",
 		Args:    arguments,
 		RunE: func(_ *cobra.Command, args []string) error {

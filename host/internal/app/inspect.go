@@ -2,6 +2,7 @@ package app
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/brume-edge/brume/host/internal/actor/abi"
@@ -19,7 +20,7 @@ type Inspection struct {
 	*abi.Description
 }
 
-// Inspect starts the actor that `use` would find by a name, or else the module at that path.
+// Inspect starts the actor that `use` would find by a name, or else the module or script at that path.
 func (a *App) Inspect(name string, cfg abi.Config) (*Inspection, error) {
 	found := &Inspection{Module: a.Plugins()[name], ABI: abi.Version}
 	var newGuest abi.NewGuest
@@ -32,6 +33,9 @@ func (a *App) Inspect(name string, cfg abi.Config) (*Inspection, error) {
 	default:
 		return nil, fmt.Errorf("%q is no standard actor, no plugin, and no path such as ./%[1]s.wasm%s",
 			name, suggest.Hint(name, a.ActorNames()))
+	}
+	if ext := filepath.Ext(found.Module); ext == ".js" || ext == ".mjs" {
+		return found, a.inspectScript(found, cfg)
 	}
 	if newGuest == nil {
 		wasm, err := readModule(found.Module, false)

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -37,4 +38,19 @@ func (p *Pipeline) scriptActor(node *pipeline.Actor, text []byte) (abi.Actor, pi
 		problems = append(problems, p.Spec.Problem(node.Path(path...), "%s", objection.Message))
 	}
 	return actor, problems
+}
+
+// inspectScript fills in an Inspection whose Module is a script's path.
+func (a *App) inspectScript(found *Inspection, cfg abi.Config) error {
+	text, err := os.ReadFile(found.Module)
+	if err != nil {
+		return err
+	}
+	actor, err := script.Load(a.Sandbox, script.File{Name: found.Module, Text: text}, sandbox.Limits{}, cfg)
+	if err != nil {
+		return err
+	}
+	defer actor.Close()
+	found.Size, found.SHA256, found.Description = len(text), digestOf(text), actor.Description()
+	return nil
 }

@@ -141,22 +141,26 @@ var scripts = []script{
 	}},
 }
 
-// TestScripts runs each script as one batch, and a record at a time with one change of instance.
+// play runs the script as one batch, and a record at a time with one change of instance.
+func (s script) play(start func() *model) {
+	for _, size := range []int{len(s.readings), 1} {
+		m := start()
+		m.now = 7
+		for i := 0; i < len(s.readings); i += size {
+			if i == (len(s.readings)+1)/2 {
+				m.replace()
+			}
+			m.send(s.readings[i : i+size]...)
+		}
+		m.expect(s.want...)
+	}
+}
+
 func TestScripts(t *testing.T) {
 	eachGuest(t, func(t *testing.T, newGuest abi.NewGuest) {
 		for _, s := range slices.Concat(scripts, timerScripts) {
 			t.Run(s.name, func(t *testing.T) {
-				for _, size := range []int{len(s.readings), 1} {
-					m := start(t, newGuest, enough)
-					m.now = 7
-					for i := 0; i < len(s.readings); i += size {
-						if i == (len(s.readings)+1)/2 {
-							m.replace()
-						}
-						m.send(s.readings[i : i+size]...)
-					}
-					m.expect(s.want...)
-				}
+				s.play(func() *model { return start(t, newGuest, enough) })
 			})
 		}
 	})

@@ -49,10 +49,15 @@ type model struct {
 
 func start(t testing.TB, newGuest abi.NewGuest, given params) *model {
 	t.Helper()
+	return startWith(t, func(cfg abi.Config) (abi.Actor, error) { return abi.Load(newGuest, cfg) }, given)
+}
+
+func startWith(t testing.TB, load func(abi.Config) (abi.Actor, error), given params) *model {
+	t.Helper()
 	m := &model{t: t, watermark: record.NoTime, collections: collections{}, counts: map[string]int64{}}
 	log := slog.New(slog.NewTextHandler(&m.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	var err error
-	if m.actor, err = abi.Load(newGuest, abi.Config{
+	if m.actor, err = load(abi.Config{
 		Params: given, Sources: []string{"left", "right.late"}, Log: log,
 	}); err != nil {
 		t.Fatal(err)

@@ -78,23 +78,27 @@ var timerScripts = []script{
 	}},
 }
 
+func playWallClockTimers(m *model) {
+	m.now = 100
+	m.send(wall(101, plain), wall(60, resets), wall(60, victim), wall(50, periodic),
+		wall(70, cancels), wall(70, victim),
+		wall(100, backdates).of("b"), do("get").at(200))
+	m.expect("k record@200 {}")
+
+	m.send(do("get"))
+	m.expect(
+		`k wall@50 {"id":1,"at":50}`, `k wall@60 {"id":4,"at":60}`, `k wall@70 {"id":3,"at":70}`,
+		`b wall@100 {"id":2,"at":100}`,
+		"k {}", `b event@95 {"id":0,"at":95,"watermark":95}`)
+
+	m.send()
+	m.expect(`k wall@60 {"id":1,"at":60}`, `k wall@60 {"id":9,"at":60}`)
+}
+
 func TestWallClockTimers(t *testing.T) {
 	eachGuest(t, func(t *testing.T, newGuest abi.NewGuest) {
 		m := start(t, newGuest, enough)
-		m.now = 100
-		m.send(wall(101, plain), wall(60, resets), wall(60, victim), wall(50, periodic),
-			wall(70, cancels), wall(70, victim),
-			wall(100, backdates).of("b"), do("get").at(200))
-		m.expect("k record@200 {}")
-
-		m.send(do("get"))
-		m.expect(
-			`k wall@50 {"id":1,"at":50}`, `k wall@60 {"id":4,"at":60}`, `k wall@70 {"id":3,"at":70}`,
-			`b wall@100 {"id":2,"at":100}`,
-			"k {}", `b event@95 {"id":0,"at":95,"watermark":95}`)
-
-		m.send()
-		m.expect(`k wall@60 {"id":1,"at":60}`, `k wall@60 {"id":9,"at":60}`)
+		playWallClockTimers(m)
 		want := []record.Timer{{Time: 70, ID: periodic, Clock: record.WallClock}, {Time: 101, Clock: record.WallClock}}
 		if got := m.keys[m.key("k")].Timers; !slices.Equal(got, want) {
 			t.Errorf("the timers are %v, want %v", got, want)
@@ -102,22 +106,25 @@ func TestWallClockTimers(t *testing.T) {
 	})
 }
 
+func playEnding(m *model) {
+	m.send(wall(5, periodic), event(10, periodic), event(30, backdates), event(40, cancels), event(40, victim),
+		event(50, resets), event(50, victim), event(1, plain).of("b"))
+	m.watermark = 1 << 62
+	call := m.call()
+	call.Ending = true
+	m.run(call)
+	m.expect(
+		`k event@10 {"id":1,"at":10,"watermark":10,"ending":"k"}`,
+		`k event@30 {"id":2,"at":30,"watermark":30,"ending":"k"}`,
+		`k event@40 {"id":3,"at":40,"watermark":40,"ending":"k"}`,
+		`k event@50 {"id":4,"at":50,"watermark":50,"ending":"k"}`,
+		`k wall@5 {"id":1,"at":5,"ending":"k"}`,
+		`b event@1 {"id":0,"at":1,"watermark":1,"ending":"b"}`)
+}
+
 func TestEnding(t *testing.T) {
 	eachGuest(t, func(t *testing.T, newGuest abi.NewGuest) {
-		m := start(t, newGuest, enough)
-		m.send(wall(5, periodic), event(10, periodic), event(30, backdates), event(40, cancels), event(40, victim),
-			event(50, resets), event(50, victim), event(1, plain).of("b"))
-		m.watermark = 1 << 62
-		call := m.call()
-		call.Ending = true
-		m.run(call)
-		m.expect(
-			`k event@10 {"id":1,"at":10,"watermark":10,"ending":"k"}`,
-			`k event@30 {"id":2,"at":30,"watermark":30,"ending":"k"}`,
-			`k event@40 {"id":3,"at":40,"watermark":40,"ending":"k"}`,
-			`k event@50 {"id":4,"at":50,"watermark":50,"ending":"k"}`,
-			`k wall@5 {"id":1,"at":5,"ending":"k"}`,
-			`b event@1 {"id":0,"at":1,"watermark":1,"ending":"b"}`)
+		playEnding(start(t, newGuest, enough))
 	})
 }
 

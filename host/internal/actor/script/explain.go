@@ -13,15 +13,19 @@ import (
 // moduleName stands for the script in stacks, where a file's name could be mistaken for something else.
 const moduleName = "brume:script"
 
-const useState = "a global is shared by all keys and lost at any time, so keep this in ctx.state"
+const (
+	useState  = "all keys share a script's globals, which may be reset at any time, so keep what changes in ctx.state"
+	isFrozen  = "; globals and params are frozen, so keep what changes in ctx.state, and put only copies of them there"
+	useBigInt = "; a whole number past 2^53 is a BigInt, and BigInt(x) or Number(x) makes two numbers alike"
+)
 
 // advice has what to do about the interpreter's messages that don't say.
 var advice = []struct{ kind, part, remedy string }{
-	{"TypeError", "read-only", "; if it is a constant's or ctx's: " + useState},
-	{"TypeError", "not extensible", "; if it is a constant or ctx: " + useState},
-	{"TypeError", "could not delete", "; if it is a constant's: " + useState},
-	{"TypeError", "bigint", "; a whole number past 2^53 is a BigInt, so convert the other with BigInt(x)"},
-	{"TypeError", "BigInt", "; a whole number past 2^53 is a BigInt, so convert the other with BigInt(x)"},
+	{"TypeError", "read-only", isFrozen},
+	{"TypeError", "not extensible", isFrozen},
+	{"TypeError", "could not delete", isFrozen},
+	{"TypeError", "bigint", useBigInt},
+	{"TypeError", "BigInt", useBigInt},
 	{"ReferenceError", "require is", "; a script is one file, so paste the code in, or bundle it"},
 	{"ReferenceError", "module is", "; write export function receive(record, ctx) { ... }"},
 	{"ReferenceError", "setTimeout is", "; to act later, use ctx.setTimer"},

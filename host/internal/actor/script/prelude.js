@@ -107,7 +107,7 @@ const ctx = {
   /** @type {(name: string) => void} */
   clearTimer: (name) => host(CLEAR_TIMER, name),
 };
-for (const name of ["source", "meta", "now", "watermark", "ending"]) {
+for (const name of ["source", "arrival", "meta", "now", "watermark", "ending"]) {
   Object.defineProperty(ctx, name, { get: () => host(ABOUT, name), enumerable: true });
 }
 

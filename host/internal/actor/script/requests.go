@@ -245,6 +245,8 @@ func (in *instance) about(property string) quickjs.Value {
 		return quickjs.Float(toMillis(in.watermark))
 	case property == "source" && isRecord && int(in.call.Records[in.cause.Record].Source) < len(in.sources):
 		return in.js.NewString([]byte(in.sources[in.call.Records[in.cause.Record].Source]))
+	case property == "arrival" && isRecord:
+		return quickjs.Float(toMillis(in.call.Records[in.cause.Record].Arrival))
 	case property == "meta":
 		meta := in.js.NewObject()
 		if isRecord {
