@@ -18,6 +18,8 @@ type sink struct {
 
 var sinks = []sink{
 	{"postgres", postgres},
+	{"influxdb", influxdb},
+	{"http", web},
 }
 
 type sizes struct{ records, rounds int }
