@@ -29,6 +29,9 @@ type Capabilities struct {
 	StampsTime bool
 	// ReadsStdin says that an input reads the process's standard input, which no reload or other host can take over.
 	ReadsStdin bool
+	// UsesHostKey says whether an input proves who it is with a key that Brume made for its host. Its server would not
+	// know another host, and a pipeline from elsewhere may not borrow the key.
+	UsesHostKey Condition
 	// Peek says how `brume peek` reads an input. Without one, it does so only when forced.
 	Peek Peek
 
@@ -37,6 +40,10 @@ type Capabilities struct {
 	// PositionPerIdentity says that an output's position is void once the pipeline's state gets a new identity.
 	PositionPerIdentity bool
 }
+
+// HostKeyAdvice says how to let an input for which UsesHostKey holds move.
+const HostKeyAdvice = "by default each host makes its own certificate, which the server would not know; " +
+	"set cert_file to one that it trusts, and give each host that file"
 
 // A Guarantee says how often a record counts when a link is cut or Brume crashes.
 type Guarantee uint8

@@ -66,6 +66,9 @@ func (a *audit) options(c connector.Capabilities, path []string, options pipelin
 			}
 		}
 	}
+	if c.UsesHostKey.Holds(options) {
+		a.refuse(path, connector.HostKeyAdvice)
+	}
 	isUnix := strings.HasPrefix(strings.ToLower(textOf(options["network"])), "unix")
 	for name, role := range c.Roles {
 		switch at, text := pipeline.Below(path, name), textOf(options[name]); {
