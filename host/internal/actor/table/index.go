@@ -36,7 +36,10 @@ type entry struct {
 	alias bool
 }
 
-func newIndex() *index { return &index{entries: map[uint64]entry{}, seed: maphash.MakeSeed()} }
+// newIndex makes room for about that many rows.
+func newIndex(rows int) *index {
+	return &index{entries: make(map[uint64]entry, min(rows, maxRows)), seed: maphash.MakeSeed()}
+}
 
 func (x *index) at(s span) []byte { return x.text[s.from:s.to:s.to] }
 
@@ -77,7 +80,9 @@ func (x *index) add(id, alias, row []byte, line int64) error {
 	}
 	e := entry{id: x.keep(id), row: x.keep(row), line: uint32(line)}
 	x.entries[slot] = e
-	x.count++
+	if x.count++; bytes.Equal(alias, id) {
+		return nil
+	}
 	switch other, slot, found := x.locate(alias); {
 	case !found:
 		x.entries[slot] = entry{id: x.keep(alias), row: e.row, alias: true}

@@ -62,7 +62,7 @@ func Open(spec *pipeline.Pipeline, node *pipeline.Actor, wanted abi.TableFile, l
 		return nil, err
 	}
 	if wanted.Column == "" || spec.Unresolved(node.Path("params")) != nil {
-		t.use(data, newIndex()) // There is no telling how to read it, and the pipeline will not run.
+		t.use(data, newIndex(0)) // There is no telling how to read it, and the pipeline will not run.
 		return t, nil
 	}
 	for _, option := range wanted.Options {
