@@ -72,6 +72,8 @@ type Env struct {
 	// any other option, since a pipeline is packed with its variables unset. The option needs no Role, and its name
 	// must not end in _file: those stand for files that stay on their host.
 	ReadFile func(name string, limit int) ([]byte, error)
+	// StateDir returns the folder that holds the pipeline's own and its neighbours', for what belongs to the host.
+	StateDir func() (string, error)
 
 	Format record.Format
 	// Fields and IDField are an output's options of those names.

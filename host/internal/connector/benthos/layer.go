@@ -28,6 +28,8 @@ type Options struct {
 	Log    *slog.Logger
 	Stdin  io.Reader
 	Stdout io.Writer
+	// StateDir becomes that of connector.Env.
+	StateDir func() (string, error)
 }
 
 // A Layer makes the nodes of one pipeline. Its methods check all that they can
@@ -54,7 +56,7 @@ func (l *Layer) newNode(name string) *node {
 	return &node{Layer: l, fail: func(error) {}, env: connector.Env{
 		Pipeline: l.pipeline.Name, Node: name, Dir: l.pipeline.Dir,
 		Log: l.options.Log.With("node", name), Stdin: l.options.Stdin, Stdout: l.options.Stdout,
-		Redact: l.pipeline.Redact,
+		Redact: l.pipeline.Redact, StateDir: l.options.StateDir,
 		ReadFile: func(file string, limit int) ([]byte, error) {
 			return l.pipeline.ReadFile(l.pipeline.OptionWith(name, file), file, limit)
 		},
