@@ -35,6 +35,7 @@ var speedStages = [][]speedRow{
 		{"lookup", (*speedTrial).lookup},
 		{"lookup-emit", (*speedTrial).lookupAll},
 		{"pass", (*speedTrial).passAll},
+		{"script", (*speedTrial).script},
 	},
 	{{"keys", func(s *speedTrial) (*lab.Contender, error) { return s.withKeys(100_000) }}},
 	{{"million-keys", func(s *speedTrial) (*lab.Contender, error) { return s.withKeys(1_000_000) }}},
@@ -136,6 +137,9 @@ func (s *speedTrial) judge(rows map[string]*lab.Contender) {
 		if row, other := rows[t.row], rows[t.other]; row != nil && other != nil {
 			s.AtLeast(t.what, row.Rate()/other.Rate(), t.want, lab.Times)
 		}
+	}
+	if script := rows["script"]; script != nil {
+		s.AtLeast("A script's records a second", script.Rate(), 100_000, lab.Whole)
 	}
 	module := rows["go"]
 	if module == nil {

@@ -19,6 +19,9 @@ import (
 func (p *Pipeline) loadActor(
 	ctx context.Context, layer *benthos.Layer, node *pipeline.Actor,
 ) (abi.Actor, pipeline.Problems) {
+	if node.Script != "" {
+		return p.loadScript(node)
+	}
 	if node.Wasm == "" && node.Use == "" {
 		p.digests = append(p.digests, "")
 		return layer.Actor(node)

@@ -79,6 +79,8 @@ type Env struct {
 	// Fields and IDField are an output's options of those names.
 	Fields  []string
 	IDField string
+	// Inputs are the pipeline's, for an output that reads times as they do.
+	Inputs []*pipeline.Input
 }
 
 // Path resolves a path that was written in the pipeline file.

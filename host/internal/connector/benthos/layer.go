@@ -84,6 +84,7 @@ func (l *Layer) Input(in *pipeline.Input) (stream.Input, pipeline.Problems) {
 func (l *Layer) Output(out *pipeline.Output) (stream.Output, pipeline.Problems) {
 	n := l.newNode(out.Name)
 	n.env.Format, n.env.Fields, n.env.IDField = out.Format, out.Fields, out.IDField
+	n.env.Inputs = l.pipeline.Inputs
 	c := n.newChecker()
 	c.bestEffort = out.BestEffort
 	config := c.linted(connector.KindOutput, out.Path(), out.Component.Table())
