@@ -13,6 +13,9 @@ import (
 )
 
 const heldPipeline = `
+[state]
+dir = "state"
+
 [input.log]
 file = { paths = ["in.jsonl"], follow = true }
 key = "k"
