@@ -31,7 +31,9 @@ const (
 	signature      = "\x1f\x8b\x08\x04\x00\x00\x00\x00\x00\xff\x1c\x00B1\x18\x00"
 	checkpointSize = 12
 	headerSize     = int64(len(signature) + 2*checkpointSize)
-	trailerSize    = 10
+	// lastBlock is an empty one that ends a deflate stream.
+	lastBlock   = "\x03\x00"
+	trailerSize = 10
 
 	// memberSize is the unpacked size from which a member is left as it is. Load unpacks the last one.
 	memberSize = 256 << 10
@@ -52,7 +54,7 @@ func (c checkpoint) append(dst []byte) []byte {
 // trailer ends a member at the checkpoint.
 func (c checkpoint) trailer() []byte {
 	le := binary.LittleEndian
-	return le.AppendUint32(le.AppendUint32([]byte{3, 0}, c.crc), c.size)
+	return le.AppendUint32(le.AppendUint32([]byte(lastBlock), c.crc), c.size)
 }
 
 // A member starts at offset in the file, and at start in what that unpacks to.

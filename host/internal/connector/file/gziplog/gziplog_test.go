@@ -116,3 +116,12 @@ func TestOtherDamageIsLeftAsItIs(t *testing.T) {
 		must.Equal(t, string(must.Read(t, filepath.Join(dir, "f.gz"))), content)
 	}
 }
+
+func TestAnAppendWhoseLastBytesAreStaleIsRemoved(t *testing.T) {
+	dir := t.TempDir()
+	torn := bytes.Replace(must.Read(t, "testdata/v1.gz"), []byte("two\n\x00"), []byte("two\n\x01"), 1)
+	must.OK(t, os.WriteFile(filepath.Join(dir, "f.gz"), torn, 0o666))
+	_, f := open(t, dir)
+	must.Get(Load(f))(t)
+	must.Equal(t, unzip(t, dir), "one\n")
+}

@@ -117,9 +117,10 @@ func unpack(f io.ReaderAt, offset int64, c checkpoint) (history []byte, _ error)
 	if err != nil {
 		return nil, err
 	}
-	r := flate.NewReader(bytes.NewReader(append(packed, c.trailer()...)))
-	data, err := io.ReadAll(io.LimitReader(r, int64(c.size)+1))
-	if err != nil || int64(len(data)) != int64(c.size) || crc32.ChecksumIEEE(data) != c.crc {
+	// Stale bytes can end the stream early, though all its content has come. So the given end must be the one read.
+	stream := bytes.NewReader(append(packed, lastBlock...))
+	data, err := io.ReadAll(io.LimitReader(flate.NewReader(stream), int64(c.size)+1))
+	if err != nil || stream.Len() > 0 || int64(len(data)) != int64(c.size) || crc32.ChecksumIEEE(data) != c.crc {
 		return nil, gzip.ErrChecksum
 	}
 	return recent(data), nil
