@@ -126,7 +126,7 @@ func javaScriptExamples(t *testing.T) {
 	must.Contain(t, string(must.Read(t, sdk+"../docs/scripts.md")),
 		"ctx.emit({ machine: ctx.key, temp: record.temp });")
 
-	values := []string{"1", "1.0", "2", "0.5", "true", "false", "null", `"1"`, `""`, "9007199254740993"}
+	values := []string{"1", "1.0", "2", "0.5", "true", "false", "null", `"on"`, `""`, "9007199254740993"}
 	given := params{"fields": []string{"a", "b", "c"}}
 	want, got := start(t, linked.Guest(detect.New), given), startJavaScript(t, "js/examples/changes.js", given)
 	random := rand.New(rand.NewPCG(1, 0))

@@ -184,11 +184,13 @@ function refuseChange() {
 
 /** Freezes all that can be reached from some values. The host watches what cannot be frozen. @param {any[]} todo */
 function freeze(todo) {
+  const prototypes = new Set();
   while (todo.length > 0) {
     const object = todo.pop();
     if (Object(object) !== object || settled.has(object)) continue;
     settled.add(object);
     todo.push(Object.getPrototypeOf(object), ...host(WATCH, object));
+    prototypes.add(Object.getPrototypeOf(object)).add(typeof object === "function" && object.prototype);
     if (ArrayBuffer.isView(object)) {
       todo.push(Object.preventExtensions(object).buffer);
       continue;
@@ -202,9 +204,8 @@ function freeze(todo) {
       const { value, get, set } = Object.getOwnPropertyDescriptor(object, name) ?? {};
       todo.push(value, get, set);
     }
-    const isPrototype = Object.hasOwn(object, Symbol.toStringTag);
     for (const [type, names] of mutators) {
-      if (isPrototype || !(object instanceof type)) continue;
+      if (prototypes.has(object) || !(object instanceof type)) continue;
       if (object instanceof Map || object instanceof Set) object.forEach((value, key) => todo.push(value, key));
       for (const name of names) if (name in object) Reflect.defineProperty(object, name, { value: refuseChange });
     }

@@ -63,6 +63,7 @@ func TestExceptionsHaveTheirLine(t *testing.T) {
 		"if (0) throw 'a';\nthrow 'b'":      "r.js:3: b",
 		"const why = 5;\nthrow why":         "r.js:3: 5",
 		"const f = () => f();\nf()":         "r.js:2: RangeError: Maximum call stack size exceeded",
+		"JSON.parse('['.repeat(1e6))": "r.js:2: RangeError",
 		"record.big + 1":                    "a whole number past 2^53 is a BigInt",
 		"\nctx.emit()":                      "r.js:3: the value to emit is undefined",
 		"ctx.emit({ a: [new Map()] })":      "r.js:2: the result.a[0] is of the type Map",
@@ -108,7 +109,7 @@ func TestAScriptThatKeepsSomethingInAGlobalIsTold(t *testing.T) {
 		{"", "receive.n = 1"},
 		{"", "Math.n = 1"},
 		{"", "ctx.n = 1"},
-		{"", "ctx.params.n = 1"},
+		{"", "ctx.params[ctx.key] = 1"},
 	} {
 		got := start(t, c[0]+";"+handler(c[1]), roomy, nil).send("{}")
 		if !strings.Contains(got, "ctx.state") || !strings.Contains(got, "r.js:") {
@@ -152,8 +153,8 @@ func TestLargeWholeNumbersStayExact(t *testing.T) {
 
 func TestResultsDoNotDependOnBatches(t *testing.T) {
 	for body, want := range map[string]string{
-		`const s = ctx.state; ctx.emit(s.v?.map((x) => [typeof x, Object.is(x, -0) ? "-0" : String(x).slice(0, 9)]) ?? 0);
-		 s.v = [NaN, -Infinity, -0, 1n, 1e20, undefined, new Date(0), "\ud83d"].slice(0, -1)`: `["number","-0"],["bigint","1"]`,
+		`ctx.emit(ctx.state.v?.map((x) => [typeof x, Object.is(x, -0) || String(x)]) ?? 0);
+		 ctx.state.v = [NaN, -Infinity, -0, 1n, 1e20, undefined, new Date(0)]`: `["number",true],["bigint","1"]`,
 		`ctx.state.a ??= ctx.state.b = []; ctx.state.a.push(1); ctx.emit(ctx.state)`:     `{"b":[1],"a":[1,1,1]}`,
 		`if (ctx.state.o) ctx.state.o.n++; else ctx.state.o = zero; ctx.emit(ctx.state)`: `{"o":{"n":2}}`,
 		`ctx.emit(ctx.state.last?.[record.name] ?? 0); ctx.state.last = record`:          "0\n7\n7",
@@ -191,7 +192,6 @@ func TestLimitsStopAScript(t *testing.T) {
 		"'x'.repeat(1 << 28).toUpperCase()":                                    "out of memory (limit 16 MiB)",
 		"try { new ArrayBuffer(1 << 30) } catch {}":                            "out of memory",
 		"for (const a = []; ; ) a.push(new Float64Array(1e4))":                 "out of memory",
-		"JSON.parse('['.repeat(1e6))":                                          "stack",
 		"for (let i = 0; ; i++) ctx.setTimer(i, 5)":                            "more than 1024 timers",
 		"const s = 'x'.repeat(1 << 20); for (;;) try { ctx.emit(s) } catch {}": "limit of 64 MiB",
 		"const o = { get a() { ctx.emit(o) } }; ctx.emit(o)":                   "stack overflow",
