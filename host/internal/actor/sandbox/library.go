@@ -90,8 +90,11 @@ func (l *Library) callBack(stack []uint64) {
 }
 
 // Bytes returns a part of the memory, which is valid until the next call. A part that is out of range is a failure,
-// and gives nil.
+// and after any failure it returns nil.
 func (l *Library) Bytes(address, length uint32) []byte {
+	if l.err != nil {
+		return nil
+	}
 	view, ok := l.guest.memory.view(address, length)
 	if !ok {
 		l.Fail(l.guest.outOfRange("a value", address, length))

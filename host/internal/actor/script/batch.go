@@ -35,10 +35,11 @@ type batch struct {
 // A keyRun is a key's working state during one call.
 type keyRun struct {
 	index uint32
-	// state is encoded. While open is set, the interpreter has a newer one.
-	state  []byte
-	open   bool
-	timers timers
+	// state is encoded. While open is set, the interpreter has the key's name, and a newer state in live.
+	state      []byte
+	open       bool
+	name, live quickjs.Value
+	timers     timers
 }
 
 var errTooMuch = fmt.Errorf("the script's output passes the limit of %d MiB for one call", abi.MaxReply>>20)
@@ -82,8 +83,7 @@ func (in *instance) process(call *abi.Call, effects *abi.Effects) error {
 			return err
 		}
 	}
-	_, err := in.js.Call(in.forget, quickjs.Undefined)
-	return err
+	return nil
 }
 
 // run follows "What a guest does with it" in sdk/abi.md.
@@ -123,11 +123,12 @@ func (in *instance) receive(i int) error {
 		return err
 	}
 	in.cause, in.watermark = abi.Cause{Record: i}, rec.Watermark
-	object, partial, err := in.records.read(i)
+	object, err := in.records.read(i)
 	if err != nil {
 		return in.reject(err.Error())
 	}
-	if err := in.callHandler(rec.Time, object, partial); err != nil {
+	err = in.callHandler(in.handlers.receive, object, rec.Time)
+	if in.records.release(); err != nil {
 		return err
 	}
 	return in.fireOverdue()
@@ -166,16 +167,31 @@ func (in *instance) fireOverdue() error {
 }
 
 func (in *instance) onTimer(t timer) error {
-	return in.callHandler(t.Time, in.js.NewString([]byte(t.name)), false)
+	if in.handlers.timer == quickjs.Undefined { // An earlier version of the script has set it.
+		return nil
+	}
+	name := in.js.NewString([]byte(t.name))
+	defer in.js.Free(name)
+	return in.callHandler(in.handlers.timer, name, t.Time)
 }
 
-// callHandler takes a record or the name of a timer. An exception rejects the cause, and is not an error.
-func (in *instance) callHandler(at int64, cause quickjs.Value, partial bool) error {
-	in.open(in.key)
-	_, err := in.js.Call(in.handle, quickjs.Undefined,
-		quickjs.Int(int(in.key.index)), quickjs.Float(toMillis(at)), cause, quickjs.Bool(partial))
-	in.js.Free(cause)
-	if failure := in.js.Err(); failure != nil {
+// callHandler passes a record or the name of a timer. An exception rejects the cause, and is not an error.
+func (in *instance) callHandler(handler, cause quickjs.Value, at int64) error {
+	js, key := in.js, in.key
+	if in.rewinds {
+		_, _ = js.Call(in.rewind, quickjs.Undefined) // It fails only at a limit, which Err reports.
+	}
+	in.open(key)
+	js.Poke(in.ctx, ctxKey, js.Keep(key.name))
+	js.Poke(in.ctx, ctxTime, quickjs.Float(toMillis(at)))
+	js.Poke(in.ctx, ctxState, key.live)
+	returned, err := js.Call(handler, quickjs.Undefined, cause, in.ctx)
+	js.Free(returned)
+	if key.live = js.Keep(js.Peek(in.ctx, ctxState)); key.live.Type() == quickjs.Nothing {
+		key.live = js.NewObject()
+	}
+	js.Poke(in.ctx, ctxState, quickjs.Undefined)
+	if failure := js.Err(); failure != nil {
 		return fmt.Errorf("%s: %w", in.source.name, failure)
 	}
 	if err != nil {
@@ -184,7 +200,7 @@ func (in *instance) callHandler(at int64, cause quickjs.Value, partial bool) err
 	if err = cmp.Or(err, in.checkGlobals()); err != nil || !in.careful {
 		return err
 	}
-	return in.close(in.key)
+	return in.close(key)
 }
 
 func (in *instance) reject(reason string) error {
@@ -205,15 +221,12 @@ func (in *instance) open(key *keyRun) {
 	if key.open {
 		return
 	}
-	var state quickjs.Value
 	if len(key.state) > 0 {
-		state, _ = in.decode(key.state)
+		key.live, _ = in.decode(key.state)
 	} else {
-		state = in.js.NewObject()
+		key.live = in.js.NewObject()
 	}
-	in.js.DefineAt(in.states, int(key.index), state)
-	in.js.DefineAt(in.prelude.keys, int(key.index), in.js.NewString(in.call.Keys[key.index].Key))
-	key.open = true
+	key.name, key.open = in.js.NewString(in.call.Keys[key.index].Key), true
 }
 
 // close takes a key's state back. An empty object is no state at all.
@@ -221,12 +234,9 @@ func (in *instance) close(key *keyRun) error {
 	if !key.open {
 		return nil
 	}
-	state, err := in.js.At(in.states, key.index)
-	defer in.js.Free(state)
-	var encoded []byte
-	if err == nil {
-		encoded, err = in.encodeState(state)
-	}
+	encoded, err := in.encodeState(key.live)
+	in.js.Free(key.live)
+	in.js.Free(key.name)
 	if err != nil {
 		return fmt.Errorf("%s: %w", in.source.name, err)
 	}

@@ -15,16 +15,26 @@ var preludeText []byte
 
 // prelude has what prelude.js exports.
 type prelude struct {
-	mailbox, keys, states                    quickjs.Value
-	objectPrototype, partialPrototype, place quickjs.Value
-	start, handle, forget, toBigInt, classOf quickjs.Value
+	mailbox, ctx, resumable                           quickjs.Value
+	objectPrototype, partialPrototype, asWhole, place quickjs.Value
+	start, rewind, toBigInt, classOf                  quickjs.Value
 }
+
+// The places of the properties of ctx that the host sets.
+const (
+	ctxKey = iota
+	ctxTime
+	ctxState
+)
 
 // An instance is an interpreter that has loaded the script.
 type instance struct {
 	*actor
 	js *quickjs.Engine
 	prelude
+	handlers struct{ receive, timer quickjs.Value }
+	// rewinds says that the script has global regular expressions that remember where they stopped.
+	rewinds bool
 	records recordReader
 	// watched has the globals that cannot be frozen.
 	watched []quickjs.Slot
@@ -65,6 +75,9 @@ func (in *instance) load() (*abi.Description, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	in.handlers.receive, _ = in.js.Get(exports, "receive")
+	in.handlers.timer, _ = in.js.Get(exports, "timer")
+	in.rewinds = in.js.Len(in.resumable) > 0
 	text, err := in.appendJSON(nil, described, "its exports")
 	if err != nil {
 		return nil, err
@@ -76,10 +89,9 @@ func (in *instance) load() (*abi.Description, error) {
 func (in *instance) loadPrelude() error {
 	exports, err := in.js.Module("brume:prelude", preludeText)
 	for name, v := range map[string]*quickjs.Value{
-		"mailbox": &in.mailbox, "keys": &in.prelude.keys, "states": &in.states,
-		"objectPrototype": &in.objectPrototype, "partialPrototype": &in.partialPrototype, "PLACE": &in.place,
-		"start": &in.prelude.start, "handle": &in.handle, "forget": &in.forget,
-		"toBigInt": &in.toBigInt, "classOf": &in.classOf,
+		"mailbox": &in.mailbox, "ctx": &in.ctx, "resumable": &in.resumable, "objectPrototype": &in.objectPrototype,
+		"partialPrototype": &in.partialPrototype, "asWhole": &in.asWhole, "PLACE": &in.place,
+		"start": &in.prelude.start, "rewind": &in.rewind, "toBigInt": &in.toBigInt, "classOf": &in.classOf,
 	} {
 		if err == nil {
 			*v, err = in.js.Get(exports, name)

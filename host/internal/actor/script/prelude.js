@@ -7,18 +7,18 @@ import { close as callHost } from "brume:host";
 /** @typedef {{ receive: Function, timer?: Function, ports?: unknown, params?: unknown }} Script */
 
 // What the host can be asked for, as in requests.go.
-const [EMIT, EMIT_RECORD, SET_TIMER, CLEAR_TIMER, ABOUT, READ, LEARN, LOG, WATCH] = Array(9).keys();
+const [EMIT, SET_TIMER, CLEAR_TIMER, ABOUT, READ, LEARN, LOG, WATCH] = Array(8).keys();
 
-/** Holds the arguments of a request, and then its answer. @type {any[]} */
-export const mailbox = [undefined, undefined, undefined];
+/** Holds the arguments of a request, and then in a its answer. @type {Fields} */
+export const mailbox = { a: undefined, b: undefined, c: undefined };
 
 /** @type {(request: number, a?: unknown, b?: unknown, c?: unknown) => any} */
 function host(request, a, b, c) {
-  mailbox[0] = a;
-  mailbox[1] = b;
-  mailbox[2] = c;
-  if (callHost(request) !== 0) throw new Error(mailbox[0]);
-  return mailbox[0];
+  mailbox.a = a;
+  mailbox.b = b;
+  mailbox.c = c;
+  if (callHost(request) !== 0) throw new Error(mailbox.a);
+  return mailbox.a;
 }
 
 export const objectPrototype = Object.prototype;
@@ -59,7 +59,7 @@ export const partialPrototype = new Proxy(Object.prototype, {
 });
 
 /** @type {ProxyHandler<Fields>} */
-const asWhole = Object.setPrototypeOf(
+export const asWhole = Object.setPrototypeOf(
   {
     /** @type {(partial: Fields, name: string) => boolean} */
     has: (partial, name) => (Object.hasOwn(partial, name) && partial[name] !== undefined) || name in complete(partial),
@@ -83,25 +83,21 @@ for (const trap of /** @type {const} */ ([
 
 // Handlers.
 
-/** @type {Script} */
-let script;
-/** The record that is being handled. @type {Fields | undefined} */
-let current;
-/** The names and states of the batch's keys. @type {string[]} */
-export const keys = [];
-/** @type {Fields[]} */
-export const states = [];
 /** Regular expressions that remember where they stopped. @type {RegExp[]} */
-const resumable = [];
+export const resumable = [];
 
-/** @type {Fields} */
-const ctx = {
+export function rewind() {
+  for (const expression of resumable) expression.lastIndex = 0;
+}
+
+/** The host sets the first three properties before it calls a handler. @type {Fields} */
+export const ctx = {
   key: "",
   time: 0,
   state: {},
   params: {},
   /** @type {(value: unknown, port?: string, options?: object) => void} */
-  emit: (value, port, options) => host(current && value === current ? EMIT_RECORD : EMIT, value, port, options),
+  emit: (value, port, options) => host(EMIT, value, port, options),
   /** @type {(name: string, time: number, clock?: string) => void} */
   setTimer: (name, time, clock) => host(SET_TIMER, name, time, clock),
   /** @type {(name: string) => void} */
@@ -109,34 +105,6 @@ const ctx = {
 };
 for (const name of ["source", "arrival", "meta", "now", "watermark", "ending"]) {
   Object.defineProperty(ctx, name, { get: () => host(ABOUT, name), enumerable: true });
-}
-
-/**
- * Calls the script with a record, or with the name of a timer.
- * @type {(key: number, time: number, cause: Fields | string, partial?: boolean) => void}
- */
-export function handle(key, time, cause, partial) {
-  ctx.key = keys[key];
-  ctx.time = time;
-  ctx.state = states[key];
-  if (resumable.length > 0) for (const expression of resumable) expression.lastIndex = 0;
-  try {
-    if (typeof cause === "string") {
-      current = undefined;
-      script.timer?.(cause, ctx);
-      return;
-    }
-    current = partial ? new Proxy(cause, asWhole) : cause;
-    script.receive(current, ctx);
-  } finally {
-    states[key] = ctx.state ?? {};
-  }
-}
-
-/** Lets go of a batch. */
-export function forget() {
-  keys.length = states.length = 0;
-  current = ctx.state = mailbox[0] = mailbox[1] = mailbox[2] = undefined;
 }
 
 // The log.
@@ -232,6 +200,13 @@ function convert(value, type) {
   return /^[-+]?\d+$/.test(value) && !Number.isSafeInteger(Number(value)) ? BigInt(value) : Number(value);
 }
 
+/** Replaces each string with the interpreter's own copy, which is faster as a name. @type {(value: any) => any} */
+function intern(value) {
+  if (typeof value === "string") return Object.keys({ [value]: 0 })[0];
+  if (Object(value) === value) for (const name of Object.keys(value)) value[name] = intern(value[name]);
+  return value;
+}
+
 /**
  * Takes the script's exports and the node's params, and returns its part of the actor's description.
  * @type {(exports: Script, given: Fields) => object}
@@ -247,6 +222,7 @@ export function start(exports, given) {
     throw "its export params must be an object of defaults, such as { limit: 80 }";
   }
 
+  intern(given);
   const params = [];
   const problems = [];
   /** @type {Fields} */
@@ -258,7 +234,6 @@ export function start(exports, given) {
     params.push({ name, type, default: defaults && fallback });
   }
 
-  script = { receive, timer };
   ctx.params = given;
   for (const name of ["params", "emit", "setTimer", "clearTimer"]) Object.defineProperty(ctx, name, { writable: false });
   Object.seal(ctx);

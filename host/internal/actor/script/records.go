@@ -36,12 +36,22 @@ type recordReader struct {
 	row    []record.Value
 
 	debt, wholeLeft int
-	// untouched says that the script cannot have changed the record that it is handling.
+
+	// partial is a partial record, and proxy is how the script gets it. They serve one record after another, until
+	// they are spent: the script has kept the proxy, or completed the record, or read a new field.
+	partial, proxy quickjs.Value
+	spent          bool
+
+	// current is the record that is being handled, and untouched says that the script cannot have changed it.
+	current   quickjs.Value
 	untouched bool
+	// size is how many fields it had, once it is whole.
+	size int
 }
 
 func (r *recordReader) start(in *instance) {
 	r.in, r.place, r.reader = in, in.js.NewKey(in.place), decode.NewReader(nil, 0)
+	r.proxy, r.current, r.spent = quickjs.Undefined, quickjs.Undefined, true
 	for _, name := range in.source.fields() {
 		r.learn(name)
 	}
@@ -60,36 +70,61 @@ func (r *recordReader) learn(name string) {
 	}
 	r.fields, r.keys = append(r.fields, name), append(r.keys, js.NewKey(js.NewString([]byte(name))))
 	r.reader, r.row = decode.NewReader(r.fields, 0), make([]record.Value, len(r.fields))
+	r.spent = true
 	r.debt -= completionCost // This completion will not be needed again.
 }
 
-// read makes the batch's record i.
-func (r *recordReader) read(i int) (object quickjs.Value, partial bool, err error) {
-	if r.debt = max(r.debt-1, 0); r.debt > maxDebt {
+// read makes the batch's record i, which is current until release.
+func (r *recordReader) read(i int) (_ quickjs.Value, err error) {
+	if r.wholeLeft > 0 {
+		r.wholeLeft--
+	} else if r.debt = max(r.debt-1, 0); r.debt > maxDebt {
 		r.debt, r.wholeLeft = maxDebt, wholeRun
 	}
 	rec, js := r.in.call.Records[i].Record, r.in.js
-	if r.untouched = false; r.wholeLeft > 0 || r.reader.Read(rec, r.row) != nil {
-		if r.wholeLeft > 0 {
-			r.debt, r.wholeLeft = maxDebt, r.wholeLeft-1
-		}
-		object, err = r.whole(rec)
-		return object, false, err
+	if r.untouched = r.wholeLeft == 0 && r.reader.Read(rec, r.row) == nil; !r.untouched {
+		r.current, err = r.whole(rec)
+		r.size = js.Size(r.current)
+		return r.current, err
 	}
-	object, r.untouched = js.NewObjectOf(r.in.partialPrototype), true
-	js.DefineKey(object, r.place, quickjs.Int(i))
-	for j, v := range r.row {
-		js.DefineKey(object, r.keys[j], r.field(v))
-		r.untouched = r.untouched && v.Kind != record.JSON
+	if r.spent {
+		r.renew()
 	}
-	return object, true, nil
+	js.Poke(r.partial, 0, quickjs.Int(i))
+	for j := range r.row {
+		js.Poke(r.partial, 1+j, r.field(r.row[j]))
+		r.untouched = r.untouched && r.row[j].Kind != record.JSON
+	}
+	r.current = js.Keep(r.proxy)
+	return r.current, nil
+}
+
+func (r *recordReader) renew() {
+	js := r.in.js
+	js.Free(r.proxy)
+	r.partial, r.spent = js.NewObjectOf(r.in.partialPrototype), false
+	js.DefineKey(r.partial, r.place, quickjs.Undefined)
+	for _, key := range r.keys {
+		js.DefineKey(r.partial, key, quickjs.Undefined)
+	}
+	r.proxy = js.NewProxy(r.partial, r.in.asWhole)
+	js.Free(r.partial) // The proxy keeps it.
+}
+
+func (r *recordReader) release() {
+	r.in.js.Free(r.current)
+	r.spent = r.spent || r.current == r.proxy && r.in.js.Shared(r.proxy)
+	r.current = quickjs.Undefined
 }
 
 // complete returns all the fields of a record that was read in part.
 func (r *recordReader) complete(i int) (quickjs.Value, error) {
 	r.debt += completionCost
-	r.untouched = r.untouched && i != r.in.cause.Record
-	return r.whole(r.in.call.Records[i].Record)
+	object, err := r.whole(r.in.call.Records[i].Record)
+	if i == r.in.cause.Record {
+		r.untouched, r.spent, r.size = false, true, r.in.js.Size(object)
+	}
+	return object, err
 }
 
 // whole makes a record with all its fields. A payload that is not an object is the field "value".
@@ -125,27 +160,16 @@ func (r *recordReader) field(v record.Value) quickjs.Value {
 	return r.in.value(v)
 }
 
-// gives reports whether rec, as a script gets it, would be emitted as the text.
-func (r *recordReader) gives(rec *record.Record, text []byte) bool {
-	if hasMoreFields(rec, text) {
+// isAsRead reports whether the current record, which gives this text, is as the script got it.
+func (r *recordReader) isAsRead(text []byte) bool {
+	if r.in.js.Size(r.current) > r.size { // This is the commonest change, and the quickest to see.
 		return false
 	}
-	object, err := r.whole(rec)
+	object, err := r.whole(r.in.call.Records[r.in.cause.Record].Record)
 	defer r.in.js.Free(object)
 	var own []byte
 	if err == nil {
 		own, err = r.in.appendJSON(nil, object, "")
 	}
 	return err == nil && bytes.Equal(own, text)
-}
-
-// hasMoreFields is a quick test for the commonest change to a record.
-func hasMoreFields(rec *record.Record, text []byte) bool {
-	payload, err := rec.Bytes()
-	if err != nil {
-		return false
-	}
-	more := 0
-	_ = json.Members(text, func(_, _ []byte) error { more++; return nil })
-	return json.Fields(payload, func(_, _ []byte) error { more--; return nil }) == nil && more > 0
 }

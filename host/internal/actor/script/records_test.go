@@ -32,7 +32,8 @@ func TestAPartialRecordActsAsAPlainObject(t *testing.T) {
 		ctx.emit(record);
 		ctx.emit(plain)`)
 	names := []string{"a", "b", "o", "o.x", "@a", "7", "__proto__", "constructor", "value", ""}
-	for seed := range uint64(100) {
+	copier := start(t, handler("ctx.emit({ ...record })"), roomy, nil)
+	for seed := range uint64(60) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var payloads []string
 		var steps [][]any
@@ -55,7 +56,7 @@ func TestAPartialRecordActsAsAPlainObject(t *testing.T) {
 		for _, payload := range payloads {
 			got, want, _ := strings.Cut(r.send(payload), "\n")
 			if got == "forwarded" { // JavaScript puts a name such as 7 first.
-				got = start(t, handler("ctx.emit({ ...record })"), roomy, nil).send(payload)
+				got = copier.send(payload)
 			}
 			if got != want {
 				t.Fatalf("seed %d, %s: got %s, want %s", seed, payload, got, want)

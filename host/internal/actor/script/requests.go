@@ -14,7 +14,6 @@ import (
 // What the prelude can ask for.
 const (
 	requestEmit = iota
-	requestEmitRecord
 	requestSetTimer
 	requestClearTimer
 	requestAbout
@@ -28,18 +27,12 @@ const levelWarn = 2
 
 // serve answers a request whose arguments are in the mailbox. An error becomes an exception in the script.
 func (in *instance) serve(request uint32) (errno uint32) {
-	var args [3]quickjs.Value
-	for i := range args {
-		args[i], _ = in.js.At(in.mailbox, uint32(i))
-	}
-	answer, err := in.answer(request, args[0], args[1], args[2])
-	for _, arg := range args {
-		in.js.Free(arg)
-	}
+	// The prelude's own variables keep the arguments alive.
+	answer, err := in.answer(request, in.js.Peek(in.mailbox, 0), in.js.Peek(in.mailbox, 1), in.js.Peek(in.mailbox, 2))
 	if err != nil {
 		answer, errno = in.js.NewString([]byte(err.Error())), 1
 	}
-	in.js.DefineAt(in.mailbox, 0, answer)
+	in.js.Poke(in.mailbox, 0, answer)
 	return errno
 }
 
@@ -51,8 +44,8 @@ func (in *instance) answer(request uint32, a, b, c quickjs.Value) (_ quickjs.Val
 		return in.watch(a)
 	case in.call == nil:
 		err = errors.New("no record or timer is being handled")
-	case request == requestEmit || request == requestEmitRecord:
-		err = in.emit(a, b, c, request == requestEmitRecord)
+	case request == requestEmit:
+		err = in.emit(a, b, c)
 	case request == requestSetTimer:
 		err = in.setTimer(a, b, c)
 	case request == requestClearTimer:
@@ -86,7 +79,7 @@ func (in *instance) watch(object quickjs.Value) (quickjs.Value, error) {
 	return values, err
 }
 
-func (in *instance) emit(value, port, options quickjs.Value, isRecord bool) error {
+func (in *instance) emit(value, port, options quickjs.Value) error {
 	emit := abi.Emit{Cause: in.cause, Time: record.NoTime}
 	if port.Type() != quickjs.Nothing {
 		name, err := in.name(port, "the port", abi.MaxDeclaredLen)
@@ -102,7 +95,7 @@ func (in *instance) emit(value, port, options quickjs.Value, isRecord bool) erro
 	if err := in.applyOptions(&emit, options); err != nil {
 		return err
 	}
-	if err := in.setPayload(&emit, value, isRecord); errors.Is(err, errTooMuch) {
+	if err := in.setPayload(&emit, value); errors.Is(err, errTooMuch) {
 		return in.spend(abi.MaxReply + 1)
 	} else if err != nil {
 		return err
@@ -119,10 +112,11 @@ func (in *instance) emit(value, port, options quickjs.Value, isRecord bool) erro
 }
 
 // setPayload passes on a record that the script has not changed byte for byte.
-func (in *instance) setPayload(emit *abi.Emit, value quickjs.Value, isRecord bool) error {
+func (in *instance) setPayload(emit *abi.Emit, value quickjs.Value) error {
 	if value == quickjs.Undefined {
 		return errors.New("the value to emit is undefined")
 	}
+	isRecord := value == in.records.current
 	if emit.Forward = isRecord && in.records.untouched; emit.Forward {
 		return nil
 	}
@@ -135,7 +129,7 @@ func (in *instance) setPayload(emit *abi.Emit, value quickjs.Value, isRecord boo
 		return err
 	}
 	payload := slices.Clip(in.payloads[start:])
-	if emit.Forward = isRecord && in.records.gives(in.call.Records[in.cause.Record].Record, payload); emit.Forward {
+	if emit.Forward = isRecord && in.records.isAsRead(payload); emit.Forward {
 		in.payloads = in.payloads[:start]
 	} else {
 		emit.Payload = payload

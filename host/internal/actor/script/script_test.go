@@ -63,7 +63,7 @@ func TestExceptionsHaveTheirLine(t *testing.T) {
 		"if (0) throw 'a';\nthrow 'b'":      "r.js:3: b",
 		"const why = 5;\nthrow why":         "r.js:3: 5",
 		"const f = () => f();\nf()":         "r.js:2: RangeError: Maximum call stack size exceeded",
-		"JSON.parse('['.repeat(1e6))": "r.js:2: RangeError",
+		"JSON.parse('['.repeat(1e6))":       "r.js:2: RangeError",
 		"record.big + 1":                    "a whole number past 2^53 is a BigInt",
 		"\nctx.emit()":                      "r.js:3: the value to emit is undefined",
 		"ctx.emit({ a: [new Map()] })":      "r.js:2: the result.a[0] is of the type Map",

@@ -22,6 +22,8 @@ const (
 // Offsets of members of C structs.
 const (
 	runtimeStackLimit = 128 // JSRuntime.stack_limit
+	refCount          = 0   // JSRefCountHeader.ref_count
+	objectProperties  = 20  // JSObject.prop
 	functionBytecode  = 32  // JSObject.u.func.function_bytecode
 	functionRefs      = 36  // JSObject.u.func.var_refs
 	bytecodeVars      = 36  // JSFunctionBytecode.closure_var
@@ -40,9 +42,43 @@ func withLargerStack() ([]byte, error) {
 	return wasm, nil
 }
 
-func (e *Engine) limitStack(runtime uint32) {
-	if limit := e.Bytes(runtime+runtimeStackLimit, 4); limit != nil {
-		le.PutUint32(limit, stackLimit)
+func (e *Engine) limitStack(runtime uint32) { e.setWord(runtime+runtimeStackLimit, stackLimit) }
+
+// Keep returns v as a Value that needs a Free of its own.
+func (e *Engine) Keep(v Value) Value {
+	if v.counted() {
+		e.setWord(v.pointer()+refCount, e.word(v.pointer()+refCount)+1)
+	}
+	return v
+}
+
+// Free gives up a Value. Only freeing the last reference costs a call.
+func (e *Engine) Free(v Value) {
+	if !v.counted() {
+		return
+	}
+	if count := e.word(v.pointer() + refCount); count > 1 {
+		e.setWord(v.pointer()+refCount, count-1)
+	} else {
+		e.c(freeValue, uint64(v))
+	}
+}
+
+// Shared reports whether anything but the caller refers to an object.
+func (e *Engine) Shared(object Value) bool { return e.word(object.pointer()+refCount) > 1 }
+
+// Peek returns the value of an object's nth property, in the order in which they were defined, with no need for Free.
+// None may have been deleted, and that one must have no getter. It is several times faster than a call.
+func (e *Engine) Peek(object Value, n int) Value {
+	return Value(e.long(e.word(object.pointer()+objectProperties) + 8*uint32(n)))
+}
+
+// Poke takes a value, and puts it in the place of the one that Peek returns.
+func (e *Engine) Poke(object Value, n int, v Value) {
+	if place := e.Bytes(e.word(object.pointer()+objectProperties)+8*uint32(n), 8); place != nil {
+		old := Value(le.Uint64(place))
+		le.PutUint64(place, uint64(v))
+		e.Free(old)
 	}
 }
 

@@ -60,6 +60,11 @@ func (e *Engine) NewObjectOf(prototype Value) Value {
 	return Value(e.c(newObjectProto, uint64(prototype)))
 }
 
+// NewProxy returns new Proxy(target, handler).
+func (e *Engine) NewProxy(target, handler Value) Value {
+	return Value(e.c(newProxy, uint64(target), uint64(handler)))
+}
+
 // NewArray returns [].
 func (e *Engine) NewArray() Value { return Value(e.c(newArray)) }
 
@@ -125,6 +130,17 @@ const (
 // Members visits what Object.entries gives, and stops at the first error. It frees each value after its visit.
 func (e *Engine) Members(object Value, visit func(name string, v Value) error) error {
 	return e.members(object, enumerableNames, func(a atom, v Value) error { return visit(e.name(a), v) })
+}
+
+// Size returns how many members an object has, and 0 for anything else.
+func (e *Engine) Size(object Value) int {
+	if int32(e.c(getOwnPropertyNames, uint64(e.out), uint64(e.out+4), uint64(object), enumerableNames)) < 0 {
+		e.Free(Value(e.c(getException)))
+		return 0
+	}
+	count := e.word(e.out + 4)
+	e.c(freePropertyEnum, uint64(e.word(e.out)), uint64(count))
+	return int(count)
 }
 
 func (e *Engine) members(object Value, kinds uint64, visit func(atom, Value) error) error {

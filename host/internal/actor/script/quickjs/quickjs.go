@@ -24,13 +24,13 @@ const (
 	getModuleNamespace
 	getException
 	call
-	dupValue
 	freeValue
 	newStringLen
 	newObjectProto
 	newObject
 	newArray
 	newDate
+	newProxy
 	newAtomLen
 	valueToAtom
 	dupAtom
@@ -54,13 +54,12 @@ const (
 
 var exports = []string{
 	"malloc", "free", "JS_NewRuntime", "JS_NewContext", "js_init_module_os", "JS_Eval", "JS_EvalFunction",
-	"JS_PromiseState", "JS_PromiseResult", "JS_GetModuleNamespace", "JS_GetException", "JS_Call", "JS_DupValue",
-	"JS_FreeValue", "JS_NewStringLen", "JS_NewObjectProto", "JS_NewObject", "JS_NewArray", "JS_NewDate",
+	"JS_PromiseState", "JS_PromiseResult", "JS_GetModuleNamespace", "JS_GetException", "JS_Call", "JS_FreeValue",
+	"JS_NewStringLen", "JS_NewObjectProto", "JS_NewObject", "JS_NewArray", "JS_NewDate", "JS_NewProxy",
 	"JS_NewAtomLen", "JS_ValueToAtom", "JS_DupAtom", "JS_FreeAtom", "JS_AtomToCStringLen", "JS_ToCStringLen2",
-	"JS_FreeCString", "JS_ToFloat64", "JS_GetClassID", "JS_GetPrototype", "JS_IsExtensible",
-	"JS_GetLength", "JS_GetProperty",
-	"JS_GetPropertyUint32", "JS_DefinePropertyValue", "JS_DefinePropertyValueUint32", "JS_GetOwnPropertyNames",
-	"JS_FreePropertyEnum", "JS_GetArrayBuffer",
+	"JS_FreeCString", "JS_ToFloat64", "JS_GetClassID", "JS_GetPrototype", "JS_IsExtensible", "JS_GetLength",
+	"JS_GetProperty", "JS_GetPropertyUint32", "JS_DefinePropertyValue", "JS_DefinePropertyValueUint32",
+	"JS_GetOwnPropertyNames", "JS_FreePropertyEnum", "JS_GetArrayBuffer",
 }
 
 // HostModule is the module whose function close(number) calls the Engine's Callback.
@@ -128,8 +127,17 @@ func (e *Engine) word(address uint32) uint32 {
 	return 0
 }
 
+func (e *Engine) setWord(address, word uint32) {
+	if b := e.Bytes(address, 4); b != nil {
+		le.PutUint32(b, word)
+	}
+}
+
 func (e *Engine) long(address uint32) uint64 {
-	return uint64(e.word(address)) | uint64(e.word(address+4))<<32
+	if b := e.Bytes(address, 8); b != nil {
+		return le.Uint64(b)
+	}
+	return 0
 }
 
 // put copies text and a final zero into the interpreter's memory, where it stays until the next put.

@@ -99,21 +99,6 @@ func (v Value) Float() float64 {
 	return math.Float64frombits(uint64(v) + floatOffset)
 }
 
-// Keep returns v as a Value that needs a Free of its own.
-func (e *Engine) Keep(v Value) Value {
-	if v.counted() {
-		e.c(dupValue, uint64(v))
-	}
-	return v
-}
-
-// Free gives up a Value.
-func (e *Engine) Free(v Value) {
-	if v.counted() {
-		e.c(freeValue, uint64(v))
-	}
-}
-
 // NewString returns UTF-8 as a string.
 func (e *Engine) NewString(text []byte) Value {
 	return Value(e.c(newStringLen, e.put(text), uint64(len(text))))
