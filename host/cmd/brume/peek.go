@@ -15,6 +15,7 @@ func (c *cli) peekCommand() *cobra.Command {
 	var count int
 	var wait time.Duration
 	var force bool
+	var options app.Options
 	cmd := &cobra.Command{
 		Use:   "peek PIPELINE INPUT",
 		Short: "Show how an input's first records are understood",
@@ -30,7 +31,7 @@ nothing from a running pipeline. The exit status is 3 if it shows a reject.`,
 			if err != nil {
 				return err
 			}
-			a := c.newApp(app.Options{})
+			a := c.newApp(options)
 			defer a.Close()
 			p, err := peek.New(a, spec, args[1], force)
 			if err != nil {
@@ -56,5 +57,6 @@ nothing from a running pipeline. The exit status is 3 if it shows a reject.`,
 	cmd.Flags().DurationVar(&wait, "wait", 10*time.Second, "stop after this `duration`")
 	cmd.Flags().BoolVar(&force, "force", false,
 		"also read an input that may take messages from a running pipeline, such as a program")
+	cmd.Flags().StringVar(&options.StateDir, "state", "", "the `folder` that brume run was given, for its certificate")
 	return cmd
 }

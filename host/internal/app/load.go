@@ -105,6 +105,7 @@ func (a *App) newPipeline(spec *pipeline.Pipeline) *Pipeline {
 func (a *App) Layer(spec *pipeline.Pipeline) *benthos.Layer {
 	return benthos.New(spec, benthos.Options{
 		Connectors: a.Connectors, Log: a.Log.With("pipeline", spec.Name), Stdin: a.Stdin, Stdout: a.Stdout,
+		StateDir: func() (string, error) { return a.StateRoot(spec.State.Dir) },
 	})
 }
 

@@ -25,7 +25,16 @@ const (
 
 // StoreDir returns the folder in which a pipeline keeps its store, if it keeps one on disk.
 func (a *App) StoreDir(spec *pipeline.Pipeline) (string, error) {
-	dir := cmp.Or(a.StateDir, spec.State.Dir, a.firstDir("STATE_DIRECTORY"))
+	root, err := a.StateRoot(spec.State.Dir)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(root, spec.Name), nil
+}
+
+// StateRoot returns the folder that holds the pipelines' folders. written is a pipeline file's option dir, or "".
+func (a *App) StateRoot(written string) (string, error) {
+	dir := cmp.Or(a.StateDir, written, a.firstDir("STATE_DIRECTORY"))
 	if xdg := a.env("XDG_STATE_HOME"); dir == "" && filepath.IsAbs(xdg) {
 		dir = filepath.Join(xdg, "brume")
 	}
@@ -36,7 +45,7 @@ func (a *App) StoreDir(spec *pipeline.Pipeline) (string, error) {
 		}
 		dir = filepath.Join(home, ".local", "state", "brume")
 	}
-	return filepath.Join(dir, spec.Name), nil
+	return dir, nil
 }
 
 // StateCommand returns the `brume state` command line for a pipeline's store, up to its further arguments.

@@ -140,3 +140,9 @@ func (r *Registry) Finite(input pipeline.Component) bool {
 func (r *Registry) ReadsStdin(input pipeline.Component) bool {
 	return r.Capabilities(KindInput, input.Name).ReadsStdin || slices.ContainsFunc(input.Inputs(), r.ReadsStdin)
 }
+
+// UsesHostKey reports whether an input, or one inside it, needs the key that Brume made for this host.
+func (r *Registry) UsesHostKey(input pipeline.Component) bool {
+	return r.Capabilities(KindInput, input.Name).UsesHostKey.Holds(input.Options) ||
+		slices.ContainsFunc(input.Inputs(), r.UsesHostKey)
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/app"
 	"github.com/brume-edge/brume/host/internal/config/pack"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
+	"github.com/brume-edge/brume/host/internal/connector"
 )
 
 // maxPack bounds a pipeline with its modules, which travels in one frame.
@@ -44,6 +45,9 @@ func (m *Member) pack(ctx context.Context, file string, into map[string][]byte) 
 		if m.app.Connectors.ReadsStdin(in.Component) {
 			problems = append(problems, spec.Problem(in.Path(in.Component.Name),
 				"standard input cannot move to another node; run the pipeline with `brume run`"))
+		}
+		if m.app.Connectors.UsesHostKey(in.Component) {
+			problems = append(problems, spec.Problem(in.Path(in.Component.Name), connector.HostKeyAdvice))
 		}
 	}
 	if into[spec.Name] != nil {
