@@ -138,6 +138,7 @@ have ended but some records were set aside.`,
 		"log from this `level` up: debug, info, warn or error")
 	root.PersistentFlags().StringVar(&format, "log-format", "text", "write logs in this `format`: text or json")
 	root.AddCommand(
+		c.browseCommand(),
 		c.buildCommand(),
 		c.checkCommand(),
 		c.ctlCommand(),

@@ -11,6 +11,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector/listen"
 	"github.com/brume-edge/brume/host/internal/connector/modbus"
 	"github.com/brume-edge/brume/host/internal/connector/mqtt"
+	"github.com/brume-edge/brume/host/internal/connector/opcua"
 	"github.com/brume-edge/brume/host/internal/connector/postgres"
 	"github.com/brume-edge/brume/host/internal/connector/simulator"
 	"github.com/brume-edge/brume/host/internal/connector/web"
@@ -28,6 +29,7 @@ func Connectors(extra ...connector.Entry) *connector.Registry {
 		listen.HTTP(), listen.Socket(),
 		modbus.Input(),
 		mqtt.Input(), mqtt.Output(),
+		opcua.Input(),
 		postgres.Output(),
 		simulator.Input(),
 		web.Output(),
