@@ -57,7 +57,7 @@ func newOutput(o *connector.Options, env connector.Env) (stream.Output, error) {
 		db: out.db, log: env.Log, create: o.Flag("create"), maxColumns: o.Count("max_columns"),
 		upsertOn: o.Texts("upsert_on"),
 	}
-	out.row = row{table: out.table, timeColumn: o.Text("time_column")}
+	out.row = row{table: out.table, timeColumn: o.Text("time_column"), timeFields: timeFields(env.Inputs)}
 
 	written := o.Text("table")
 	out.table.written = strings.SplitN(written, ".", 2)

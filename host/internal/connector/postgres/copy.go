@@ -31,7 +31,7 @@ func (r *row) copyColumns() (columns []*column) {
 		return nil
 	}
 	for i, c := range r.table.columns {
-		if r.fields[i].raw != nil || c.used && !c.hasDefault && !c.generated {
+		if r.values[i] != nil || c.used && !c.hasDefault && !c.generated {
 			columns = append(columns, c)
 		}
 	}
@@ -110,13 +110,17 @@ func (c *copyText) add(rec *stream.Outgoing) bool {
 	}
 	line, unlisted := c.ready.AvailableBuffer(), len(c.row.columns)
 	for _, column := range c.columns {
-		raw := c.row.fields[column.index].raw
+		raw := c.row.values[column.index]
 		if raw != nil {
 			unlisted--
 		} else if column.hasDefault {
 			return false
 		}
-		line = append(appendCopyValue(line, column.kind, raw), '\t')
+		if len(raw) == 1 && !column.kind.isTimestamp() { // A digit, as on-off signals are.
+			line = append(line, raw[0], '\t')
+		} else {
+			line = append(appendCopyValue(line, column.kind, raw), '\t')
+		}
 	}
 	if unlisted > 0 {
 		return false

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -11,6 +12,7 @@ import (
 
 // The SQLSTATEs that are told apart.
 const (
+	notInEncoding     = "22P05"
 	notNullViolation  = "23502"
 	wrongPassword     = "28P01"
 	noSuchDatabase    = "3D000"
@@ -44,6 +46,9 @@ func timedOut(err error) bool { return errors.Is(err, context.DeadlineExceeded) 
 // reason words an error on one line, with the server's detail. That may quote a whole row, so it is cut.
 func reason(err error) string {
 	said := serverError(err)
+	if dial, ok := errors.AsType[*net.OpError](err); ok && said.Code == "" && dial.Op == "dial" {
+		return dial.Err.Error() // pgconn repeats it for each way in which it tried.
+	}
 	if said.Code == "" {
 		return strings.Join(strings.Fields(err.Error()), " ")
 	}

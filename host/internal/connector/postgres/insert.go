@@ -27,7 +27,7 @@ func (r *row) insert(ctx context.Context, records []stream.Outgoing, last func(s
 		params, text = params[:0], text[:0]
 		for _, c := range r.columns {
 			var param []byte
-			if raw, start := r.fields[c.index].raw, len(text); !isNull(raw) {
+			if raw, start := r.values[c.index], len(text); !isNull(raw) {
 				text = c.kind.appendValue(text, raw)
 				param = text[start:]
 			}

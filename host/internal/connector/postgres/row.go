@@ -20,24 +20,26 @@ type row struct {
 	table      *table
 	encoder    *encode.Encoder
 	timeColumn string
+	timeFields []timeField
 	// storeID and output are the parts of a record's ID. output is empty unless id_field asks for that.
 	storeID, output string
 
 	// columns are those that the record has fields for, in its order.
 	columns []*column
-	// fields is by the index of the column.
-	fields []field
+	// values has the fields as JSON by the index of the column, and nil where there is none.
+	// folded has the names of those that differ from their column's in case.
+	values [][]byte
+	folded []string
 	// wanted are the columns that its other fields need.
 	wanted  []newColumn
 	time    int64
 	id, doc []byte
-}
 
-type field struct {
-	// raw is the value as JSON, or nil if there is none.
-	raw []byte
-	// folded is the field's name if that differs from the column's in case.
-	folded string
+	// shape is that of the last record, if each of its fields had a column, and places has their indexes.
+	// A record of the same shape goes to the same columns, until the table is loaded again.
+	shape  json.Shape
+	places []int
+	loads  int
 }
 
 // takes reads a record, and reports whether the table as it is has a place for it.
@@ -65,68 +67,88 @@ func (r *row) read(ctx context.Context, rec *stream.Outgoing) error {
 }
 
 func (r *row) match(doc []byte, eventTime int64) error {
-	if len(r.fields) != len(r.table.columns) {
-		r.fields = make([]field, len(r.table.columns))
+	r.wanted, r.time = r.wanted[:0], eventTime
+	stamped := r.timeColumn != "" && eventTime != record.NoTime && eventTime != record.EndOfTime
+	if r.loads != r.table.loads || r.timeColumn != "" && !stamped || len(r.places) == 0 ||
+		!r.shape.Match(doc, r.values, r.places) {
+		if err := r.matchByName(doc); err != nil {
+			return err
+		}
 	}
-	clear(r.fields)
-	r.columns, r.wanted, r.time = r.columns[:0], r.wanted[:0], eventTime
+	if r.respellTimes(); stamped {
+		r.place([]byte(r.timeColumn), quotedTime(eventTime))
+	}
+	return nil
+}
+
+func (r *row) matchByName(doc []byte) error {
+	if r.loads != r.table.loads {
+		r.values, r.folded = make([][]byte, len(r.table.columns)), make([]string, len(r.table.columns))
+	}
+	clear(r.values)
+	r.columns, r.places, r.loads = r.columns[:0], r.places[:0], r.table.loads
 	if len(doc) == 0 {
 		return errors.New("the record is empty, so it makes no row")
 	}
 	if doc[0] != '{' && !json.Valid(doc) {
 		return errors.New("only a record that is JSON makes a row")
 	}
-	if err := json.Fields(doc, r.place); err != nil {
+	err := json.Fields(doc, func(name, raw []byte) error {
+		r.place(name, raw)
+		return nil
+	})
+	if err != nil {
 		return fmt.Errorf("only a record that is JSON makes a row: %w", err)
 	}
-	if r.timeColumn == "" || eventTime == record.NoTime || eventTime == record.EndOfTime {
-		return nil
+	if r.shape.Learn(doc) == len(r.columns) {
+		for _, c := range r.columns {
+			r.places = append(r.places, c.index)
+		}
 	}
-	return r.place([]byte(r.timeColumn), append(record.AppendTime([]byte{'"'}, eventTime), '"'))
-}
-
-// place finds a field's column. Of fields with one name, the last counts.
-func (r *row) place(name, raw []byte) error {
-	c, next := r.table.column(name, len(r.columns)), field{raw: raw}
-	if c == nil {
-		next.folded = string(name)
-		c = r.table.byName[strings.ToLower(next.folded)]
-	}
-	if c == nil {
-		r.want(next)
-		return nil
-	}
-	switch before := &r.fields[c.index]; {
-	case before.raw == nil:
-		r.columns, c.used = append(r.columns, c), true
-	case before.folded == next.folded:
-	case next.folded == "": // Temp and temp cannot share a column, and the exact name wins.
-		r.want(*before)
-	default:
-		r.want(next)
-		return nil
-	}
-	r.fields[c.index] = next
 	return nil
 }
 
-func (r *row) want(f field) {
-	r.wanted = slices.DeleteFunc(r.wanted, func(c newColumn) bool { return c.name == f.folded })
+// place finds a field's column. Of fields with one name, the last counts.
+func (r *row) place(name, raw []byte) {
+	c, folded := r.table.byName[string(name)], ""
+	if c == nil {
+		folded = string(name)
+		c = r.table.byName[strings.ToLower(folded)]
+	}
+	switch {
+	case c != nil && r.values[c.index] == nil:
+		r.columns, c.used = append(r.columns, c), true
+	case c != nil && r.folded[c.index] == folded:
+	case c != nil && folded == "": // Temp and temp cannot share a column, and the exact name wins.
+		r.want(r.folded[c.index], r.values[c.index])
+		r.places = r.places[:0]
+	default:
+		r.want(folded, raw)
+		return
+	}
+	r.values[c.index], r.folded[c.index] = raw, folded
+}
+
+func (r *row) want(name string, raw []byte) {
+	r.wanted = slices.DeleteFunc(r.wanted, func(c newColumn) bool { return c.name == name })
+	if r.isTimeField(name, raw) {
+		raw = quotedTime(r.time)
+	}
 	// A null tells no type, and needs no column yet. One more than the bound is enough to refuse the record.
-	if (!r.table.create || !isNull(f.raw)) && len(r.wanted) <= r.table.maxColumns {
-		r.wanted = append(r.wanted, newColumn{f.folded, typeFor(f.raw, r.time)})
+	if (!r.table.create || !isNull(raw)) && len(r.wanted) <= r.table.maxColumns {
+		r.wanted = append(r.wanted, newColumn{name, typeFor(raw, r.time)})
 	}
 }
 
 // check finds what the server would let pass, or would not blame on the row.
 func (r *row) check() error {
 	for _, key := range r.table.keys {
-		if raw := r.fields[key.index].raw; raw == nil && !key.hasDefault || raw != nil && isNull(raw) {
+		if raw := r.values[key.index]; raw == nil && !key.hasDefault || raw != nil && isNull(raw) {
 			return errNoKey(key.name)
 		}
 	}
 	for _, c := range r.columns {
-		switch raw := r.fields[c.index].raw; {
+		switch raw := r.values[c.index]; {
 		case c.generated:
 			return fmt.Errorf("the column %q is generated, so it takes no value; list the output's fields", c.name)
 		case len(raw) > exactDigits && c.kind == doubleKind && r.table.create && losesDigits(raw):

@@ -30,6 +30,8 @@ type table struct {
 	byName   map[string]*column
 	// keys are the columns of upsertOn.
 	keys []*column
+	// loads counts how often all this has been read.
+	loads int
 }
 
 type column struct {
@@ -51,14 +53,6 @@ func names(columns []*column) (list []string) {
 
 // String returns the quoted name.
 func (t *table) String() string { return identifier(t.schema, t.name) }
-
-// column returns the one of that name, or nil. Fields tend to come in the table's order, so it tries a place first.
-func (t *table) column(name []byte, place int) *column {
-	if place < len(t.columns) && t.columns[place].name == string(name) {
-		return t.columns[place]
-	}
-	return t.byName[string(name)]
-}
 
 // describe finds a table by its name as written, or else in lower case, as SQL stores a name that is not quoted.
 // It gives a row for each column, and at least one.
@@ -84,6 +78,7 @@ func (t *table) load(ctx context.Context) error {
 	}
 	t.schema, t.name, t.copyable = rows[0][0], rows[0][1], rows[0][2] == "t"
 	before := t.byName
+	t.loads++
 	t.exists, t.columns, t.byName, t.keys = t.name != "", nil, map[string]*column{}, nil
 	if !t.exists {
 		if t.name = t.written[len(t.written)-1]; len(t.written) > 1 {
@@ -145,7 +140,7 @@ func (t *table) widen(ctx context.Context, wanted []newColumn) error {
 	switch err := t.db.define(ctx, sql); {
 	case serverError(err).Code == forbidden:
 		return withRemedy(err, "turn create off, or have the owner run: %.2000s", sql)
-	case serverError(err).Code == tooManyColumns:
+	case serverError(err).Code == tooManyColumns, serverError(err).Code == notInEncoding:
 		return format.Unfit(errors.New(reason(err)))
 	case err != nil:
 		return err

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/connector/connectortest"
 	"github.com/brume-edge/brume/internal/must"
 )
@@ -78,6 +80,23 @@ func TestValuesFitTheColumnsOfAnExistingTable(t *testing.T) {
 				"|1|2|3|2025-05-01 08:00:00+00|2",
 			"2|7||2025-05-01 08:00:00+00|NULL|NULL|{}|NULL|NULL|NULL|NULL|2025-05-01 08:00:00+00|4")
 	})
+}
+
+func TestTheEventTimeIsReadAsItsInputDoes(t *testing.T) {
+	d := setUp(t, "")
+	berlin := must.Get(time.LoadLocation("Europe/Berlin"))(t)
+	d.Env.Inputs = []*pipeline.Input{{Time: "Date", TimeFormat: "%d/%m/%Y %H:%M", TimeZone: berlin}}
+	g := d.gateway("create: true")
+	for _, c := range [][2]string{
+		{"01/05/2025 08:00", "2025-05-01T06:00:00Z"},
+		{"26/10/2025 02:30", "2025-10-26T00:30:00Z"}, {"26/10/2025 02:30", "2025-10-26T01:30:00Z"},
+	} {
+		g.time = must.Get(time.Parse(time.RFC3339, c[1]))(t).UnixNano()
+		g.add(fmt.Sprintf(`{"Date":%q,"note":%[1]q}`, c[0]))
+	}
+	g.send(nil)
+	d.expect("SELECT * FROM t", "2025-05-01 06:00:00+00|01/05/2025 08:00",
+		"2025-10-26 00:30:00+00|26/10/2025 02:30", "2025-10-26 01:30:00+00|26/10/2025 02:30")
 }
 
 func TestAMissingFieldGetsTheDefaultAndANullDoesNot(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 )
 
 // No error here quotes the URL: in one that is malformed, any part may be the password.
-var errMalformed = errors.New("must look like postgres://USER:PASSWORD@HOST:5432/DATABASE; " +
+var errMalformed = errors.New("must look like postgres://HOST:5432/DATABASE, with any USER:PASSWORD@ before HOST; " +
 	"if the password has signs such as @, /, ? or %, give it as the option password")
 
 // fileParams name files.

@@ -3,9 +3,7 @@ package postgres
 import (
 	"bytes"
 	"math"
-	"regexp"
 	"strconv"
-	"sync"
 
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format/json"
@@ -43,6 +41,8 @@ func kindOf(typeName, category string) kind {
 	}
 	return plainKind
 }
+
+func (k kind) isTimestamp() bool { return k == zonedKind || k == unzonedKind }
 
 // These take a valid JSON value.
 func isNull(raw []byte) bool   { return raw[0] == 'n' }
@@ -119,11 +119,6 @@ func losesDigits(raw []byte) bool {
 	return strconv.FormatFloat(f, 'f', -1, 64) != string(raw)
 }
 
-// timeText matches RFC 3339, and has the offset, if there is one, as a group.
-var timeText = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d(?::?\d\d)?)?$`)
-})
-
 // typeFor chooses a new column's type by its first value. 21 may be followed by 21.5, so numbers are not integers.
 func typeFor(raw []byte, eventTime int64) string {
 	switch {
@@ -139,16 +134,4 @@ func typeFor(raw []byte, eventTime int64) string {
 		return "double precision"
 	}
 	return "text"
-}
-
-// isTime reports whether a value is surely a time. A number, or text with no offset, is so only if it is the event
-// time.
-func isTime(raw []byte, eventTime int64) bool {
-	const year2000 = 946684800e9 // Below it, a count is as likely.
-	ns, err := record.ParseTime(unquoted(raw))
-	if err != nil || isNumber(raw) {
-		return err == nil && ns == eventTime && ns > year2000
-	}
-	match := timeText().FindSubmatch(unquoted(raw))
-	return match != nil && (len(match[1]) > 0 || ns == eventTime)
 }
