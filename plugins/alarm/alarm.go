@@ -17,7 +17,7 @@ type alarm struct {
 	onDelay, offDelay time.Duration
 
 	status actor.State[status]
-	line   *timeline.Line[actor.Value]
+	line   *timeline.Line
 	late   actor.Port
 }
 
@@ -72,7 +72,7 @@ func (a *alarm) Receive(ctx *actor.Context, rec actor.Record) error {
 		return nil
 	}
 	s.lastSeen = max(s.lastSeen, t)
-	a.line.Add(ctx, t, value)
+	a.line.Add(ctx, timeline.Reading{Value: value, Time: t})
 	return nil
 }
 
@@ -100,8 +100,8 @@ func (a *alarm) OnTimer(ctx *actor.Context, timer actor.Timer) error {
 }
 
 // Apply implements timeline.Rule.
-func (a *alarm) Apply(ctx *actor.Context, at actor.Time, value actor.Value) {
-	s := a.status.Edit(ctx)
+func (a *alarm) Apply(ctx *actor.Context, at actor.Time, r timeline.Reading) {
+	s, value := a.status.Edit(ctx), r.Value
 	level := a.limits.level(value, s.level)
 	if (level != s.level || !value.Present()) && a.Deadline(ctx) == at { // What ends here has just lasted long enough.
 		a.Elapse(ctx, at)

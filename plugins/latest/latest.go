@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	maxTags     = 4096
 	maxNameSize = 255
 	// longestRepeat ends the rows of a key that has gone, or whose clock has jumped, if no stale_after does.
 	longestRepeat = 24 * time.Hour
@@ -25,28 +24,14 @@ type latest struct {
 	name, value       actor.Field
 	every, staleAfter time.Duration
 
-	// tags is a Map so that a reading writes one tag to the disk, and not the whole row.
-	tags    actor.Map[string, tag]
+	tags    tags
 	row     actor.State[row]
-	line    *timeline.Line[reading]
+	line    *timeline.Line
 	late    actor.Port
 	dropped actor.Counter
 }
 
-type tag struct {
-	value actor.Value
-	time  actor.Time
-}
-
-type reading struct {
-	name  string
-	value actor.Value
-	// time is its own, even if it is late and so counts from the watermark.
-	time actor.Time
-}
-
 type row struct {
-	tags     int
 	lastSeen actor.Time `state:"last_seen"`
 	// repeating says that a row is due at the time next.
 	repeating bool
@@ -61,7 +46,7 @@ func (l *latest) Setup(s *actor.Setup) error {
 	l.every = length(s.Param("every", "The time from one row to the next. By default each reading gives a row."))
 	l.staleAfter = length(s.Param("stale_after", "The age past which a value becomes null. By default none does."))
 
-	l.tags, l.row = actor.NewMap[string, tag](s, "tags"), actor.NewState[row](s, "row")
+	l.tags, l.row = newTags(s), actor.NewState[row](s, "row")
 	l.line, l.late, l.dropped = timeline.New(s, l), s.Port("late"), s.LossCounter("dropped")
 	return nil
 }
@@ -87,7 +72,8 @@ func (l *latest) Receive(ctx *actor.Context, rec actor.Record) error {
 	// A tag that last changed long ago comes with that time. It is late only if it has had a newer value.
 	t := rec.Time()
 	if t < ctx.Watermark() {
-		if known, ok := l.tags.Get(ctx, name); ok && t < known.time {
+		all := l.tags.all(ctx)
+		if i, known := find(all, name); known && t < all[i].Time {
 			ctx.Emit().To(l.late).Forward()
 			return nil
 		}
@@ -96,7 +82,7 @@ func (l *latest) Receive(ctx *actor.Context, rec actor.Record) error {
 	if rec.Has(l.value) {
 		value = rec.Value(l.value)
 	}
-	l.line.Add(ctx, t, reading{name, value, t})
+	l.line.Add(ctx, timeline.Reading{Name: name, Value: value, Time: t})
 	return nil
 }
 
@@ -106,16 +92,12 @@ func (l *latest) OnTimer(ctx *actor.Context, timer actor.Timer) error {
 }
 
 // Apply implements timeline.Rule.
-func (l *latest) Apply(ctx *actor.Context, at actor.Time, in reading) {
-	r := l.row.Edit(ctx)
-	if _, known := l.tags.Get(ctx, in.name); !known {
-		if r.tags == maxTags {
-			l.dropped.Add(ctx, 1)
-			return
-		}
-		r.tags++
+func (l *latest) Apply(ctx *actor.Context, at actor.Time, in timeline.Reading) {
+	if !l.tags.set(ctx, in) {
+		l.dropped.Add(ctx, 1)
+		return
 	}
-	l.tags.Set(ctx, in.name, tag{in.value, in.time})
+	r := l.row.Edit(ctx)
 	switch r.lastSeen = at; {
 	case l.every == 0:
 		r.repeating = false
@@ -146,12 +128,12 @@ func (l *latest) Elapse(ctx *actor.Context, at actor.Time) {
 
 func (l *latest) emit(ctx *actor.Context, at actor.Time) {
 	out, whole := l.line.Emit(ctx, at), true
-	for name, t := range l.tags.All(ctx) {
-		if l.staleAfter > 0 && at.Sub(t.time) > l.staleAfter {
-			t.value = actor.NullValue()
+	for _, t := range l.tags.all(ctx) {
+		if l.staleAfter > 0 && at.Sub(t.Time) > l.staleAfter {
+			t.Value = actor.NullValue()
 		}
-		out.Value(name, t.value)
-		whole = whole && t.value.Present()
+		out.Value(t.Name, t.Value)
+		whole = whole && t.Value.Present()
 	}
 	if !whole { // This tells later actors that the nulls end the values before them.
 		out.WithLocalMeta("brume_gap", "true")

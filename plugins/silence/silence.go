@@ -20,7 +20,7 @@ type silence struct {
 
 	status  actor.State[status]
 	outages outages
-	line    *timeline.Line[struct{}]
+	line    *timeline.Line
 }
 
 // A status is what the state route shows of a key, so its names are part of the interface.
@@ -74,10 +74,10 @@ func (s *silence) Receive(ctx *actor.Context, rec actor.Record) error {
 	s.outages.heard(ctx, t)
 	// A reading that is in time puts the deadline off whatever else comes, so it need not wait for the watermark.
 	if last, ok := s.reportedAt(ctx); ok && t >= ctx.Watermark() && t <= last.Add(s.after) {
-		s.Apply(ctx, t, struct{}{})
+		s.Apply(ctx, t, timeline.Reading{})
 		s.line.Reschedule(ctx)
 	} else {
-		s.line.Add(ctx, t, struct{}{})
+		s.line.Add(ctx, timeline.Reading{Time: t})
 	}
 	return nil
 }
@@ -107,7 +107,7 @@ func (s *silence) OnTimer(ctx *actor.Context, timer actor.Timer) error {
 }
 
 // Apply implements timeline.Rule.
-func (s *silence) Apply(ctx *actor.Context, at actor.Time, _ struct{}) {
+func (s *silence) Apply(ctx *actor.Context, at actor.Time, _ timeline.Reading) {
 	st := s.status.Edit(ctx)
 	last, seen := st.lastSeen.Time()
 	switch st.state {

@@ -42,9 +42,10 @@ params = { %s }
 [output.out]
 from = ["rule"]
 `, pick(rng, "", `watermark = "input"`, `watermark = "per_key"`), jitter+pick(rng, 0, 0, 2, 1000), use, params), true
+	tags := strings.Split(pick(rng, "xyz", "abcdefghijklmnopqrstuvwxyz"), "")
 	for range 120 {
 		now += pick(rng, 0, 0, 1, 1, 1, 2, 9)
-		r := plantReading{pick(rng, plantKeys...), pick(rng, "x", "y", "z"), now + rng.IntN(jitter+1), rng.IntN(12)}
+		r := plantReading{pick(rng, plantKeys...), pick(rng, tags...), now + rng.IntN(jitter+1), rng.IntN(12)}
 		p.readings, p.end = append(p.readings, r), max(p.end, r.at)
 		p.messages = append(p.messages,
 			sample(r.key, int64(r.at)*1e9, fmt.Sprintf(`"tag":%q,"value":%d`, r.tag, r.value)))
