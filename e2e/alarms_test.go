@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -87,4 +89,37 @@ output.alarms = { from = ["quiet"], stdout = {} }
 		`{"key":"c","time":"2024-05-01T08:05:00Z","state":"silent","last_seen":null}`,
 		`{"key":"b","time":"2024-05-01T08:07:00Z","state":"reporting","last_seen":null}`,
 		`{"key":"7","time":"2024-05-01T08:10:00Z","state":"silent","last_seen":"2024-05-01T08:05:00Z"}`)
+}
+
+// The golden savepoint has a running delay, a silent key, merged tags and more waiting readings than fit in one value.
+func TestGoldenRulesCarryOn(t *testing.T) {
+	var rows []string
+	for i := range 90 {
+		key := "a"
+		if i%80 == 0 {
+			key = "b"
+		}
+		rows = append(rows, fmt.Sprintf(`{"id":%q,"t":%d,"tag":"t%d","value":%d}`, key, 1714550400+i, i%23, i%50))
+	}
+	finish := func(begin func(*site)) []string {
+		s := newSite(t)
+		s.write("rules.toml", string(must.Read(t, goldenPath("rules.toml"))))
+		s.write("in.jsonl", asLines(rows[:60]))
+		begin(s)
+		s.write("in.jsonl", asLines(rows))
+		return lines(s.run(0, "run", "--final", "rules.toml").says("30 records in").Stdout.String())
+	}
+	want := finish(func(s *site) {
+		if s.run(0, "run", "rules.toml"); *newGolden != "" {
+			s.run(0, "state", "export", "rules.toml", goldenPath("rules-"+*newGolden+".savepoint"))
+		}
+	})
+	must.Contain(t, asLines(want), `"state":"high"`, `"state":"reporting"`, `"t22":`, `"heartbeat":true`)
+	paths, _ := filepath.Glob(goldenPath("rules-*.savepoint"))
+	if len(paths) == 0 {
+		t.Fatal("there are no golden files")
+	}
+	for _, path := range paths {
+		sameLines(t, finish(func(s *site) { s.run(0, "state", "import", "rules.toml", path) }), want)
+	}
 }

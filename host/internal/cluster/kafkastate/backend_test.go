@@ -89,6 +89,8 @@ func TestWhatPartitionsCannotShareIsRefused(t *testing.T) {
 		{`watermark = "per_key"`, "", node("d", `"keyed"`, `use = "own"`) +
 			"[actor.last]\nfrom = [\"d\"]\nuse = \"reorder\"", `which watermark = "per_key" cannot follow`},
 		{"", "", plain + `parallelism = "auto"`, "give a number"},
+		{"", "", "[actor.last]\nfrom = [\"keyed\"]\nuse = \"silence\"\nparams = { after = \"1m\", expect = [\"a\"] }",
+			"each partition would miss the keys of the others"},
 		{"", "", input("stdin = {}"), "so it must be kafka"},
 		{"", "", input(`kafka = { seed_brokers = ["other:1"], topics = ["c"] }`),
 			"give this the seed_brokers of input keyed"},
