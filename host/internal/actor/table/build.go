@@ -23,7 +23,7 @@ type builder struct {
 	finder record.Extractor
 	own    string
 	// Reused memory.
-	doc, row, alias []byte
+	mended, doc, row, alias []byte
 }
 
 func (b *builder) addAll(data []byte, f record.Format) error {
@@ -50,6 +50,8 @@ func (b *builder) addMessage(m *record.Message) (err error) {
 		return m.Err
 	}
 	if m.Layout == nil {
+		b.mended = json.AppendMended(b.mended[:0], m.Payload) // Python writes NaN for an empty cell.
+		m.Payload = b.mended
 		b.doc, err = json.AppendCompact(b.doc[:0], m.Payload)
 	} else {
 		b.doc, err = m.Layout.AppendJSON(b.doc[:0], m.Payload)

@@ -96,22 +96,24 @@ func (r reader) detect(data []byte) (record.Format, error) {
 
 // findHeader returns the first line that has the column's name as a cell, or else 0 and the likeliest header. Unlike
 // readings, the rows of a table may be all words, so their look cannot tell where they start.
-func findHeader(text, column, delimiters string) (line int, widest []string) {
-	for row := range strings.Lines(text) {
-		line++
+func findHeader(text, column, delimiters string) (line int, likeliest []string) {
+	for i, row := range strings.Split(text, "\n") {
 		cells := strings.FieldsFunc(row, func(r rune) bool { return strings.ContainsRune(delimiters, r) })
 		for i, cell := range cells {
-			cells[i] = strings.Trim(cell, "\"\n \u00a0")
+			cells[i] = strings.Trim(cell, "\" \u00a0")
 		}
 		cells = slices.DeleteFunc(cells, func(cell string) bool { return cell == "" })
-		if csv.Find(cells, column) >= 0 || strings.Contains(row, `"`+column+`"`) {
-			return line, nil
-		}
-		if len(widest) < 2 && len(cells) > len(widest) {
-			widest = cells
+		hasColumn := csv.Find(cells, column) >= 0 || strings.Contains(row, `"`+column+`"`)
+		switch {
+		case hasColumn && len(cells) > 1:
+			return i + 1, nil
+		case hasColumn && line == 0: // The name alone may be a title.
+			line = i + 1
+		case len(likeliest) < 2 && len(cells) > len(likeliest):
+			likeliest = cells
 		}
 	}
-	return 0, widest
+	return line, likeliest
 }
 
 func noColumn(column string, names []string) error {

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -89,7 +90,7 @@ func withOption(f record.Format, name, text string) (_ record.Format, err error)
 	case o.Parse != nil:
 		text, err = o.Parse(text)
 	case !slices.Contains(o.Choices, text):
-		err = fmt.Errorf("must be one of %q", o.Choices)
+		err = fmt.Errorf(`must be "%s"`, strings.Join(o.Choices, `" or "`))
 	}
 	return f.With(name, text), err
 }

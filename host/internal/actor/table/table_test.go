@@ -74,7 +74,7 @@ func TestEverySpellingOfATableGivesTheSameRows(t *testing.T) {
 	for name, content := range map[string]string{
 		"plain.csv":   plain,
 		"unended.txt": strings.TrimSpace(plain),
-		"excel.csv":   "\ufeffAssets;;\r\n;;\r\nID;name;kw\r\n007;Säge;1,5\r\n;;\r\n7;Press;2\r\n;Total;3,5\r\n",
+		"excel.csv":   "\ufeffId;;\r\n;;\r\nID;name;kw\r\n007;Säge;1,5\r\n;;\r\n7;Press;2\r\n;Total;3,5\r\n",
 		"told.csv":    "sep=;\nname;Id;kw\nSäge;007;1,5\nPress;7;2\n",
 		"quoted.csv":  "# exported\r\"id\",\"name\",\"kw\"\r\"007\",\"Säge\",1.5\r\"7\",\"Press\",2\r",
 		"unicode.txt": utf16(strings.ReplaceAll(plain, ",", "\t")),
@@ -91,6 +91,7 @@ func TestEverySpellingOfATableGivesTheSameRows(t *testing.T) {
 	}
 	must.Get(open(t, "a.csv", "id:name\n7:S\xe4ge\n", "encoding", "windows-1252", "delimiter", ":"))(t).
 		has("7", `{"name":"Säge"}`)
+	must.Get(open(t, "a.json", `[{"id":7,"kw":NaN}]`))(t).has("7", `{"kw":null}`)
 }
 
 func TestRowsOfWordsAreRows(t *testing.T) {
