@@ -12,7 +12,16 @@ import (
 	"github.com/brume-edge/brume/internal/rig"
 )
 
-// eachLanguage runs a test in a site with brume on the PATH, and no way to download.
+// newDesk returns a site with brume on the PATH, and no way to download.
+func newDesk(t *testing.T) *site {
+	s := newSite(t)
+	s.setenv("PATH", filepath.Dir(brume)+string(os.PathListSeparator)+os.Getenv("PATH"))
+	s.setenv("GOPROXY", "off")
+	s.setenv("CARGO_NET_OFFLINE", "true")
+	return s
+}
+
+// eachLanguage runs a test at a desk for each compiled language.
 func eachLanguage(t *testing.T, test func(s *site, lang string)) {
 	for lang, compiler := range map[string]string{"go": "go", "rust": "cargo", "c": "clang"} {
 		t.Run(lang, func(t *testing.T) {
@@ -22,11 +31,7 @@ func eachLanguage(t *testing.T, test func(s *site, lang string)) {
 			case "c":
 				rig.Need(t, "wasm-ld")
 			}
-			s := newSite(t)
-			s.setenv("PATH", filepath.Dir(brume)+string(os.PathListSeparator)+os.Getenv("PATH"))
-			s.setenv("GOPROXY", "off")
-			s.setenv("CARGO_NET_OFFLINE", "true")
-			test(s, lang)
+			test(newDesk(t), lang)
 		})
 	}
 }
@@ -34,37 +39,46 @@ func eachLanguage(t *testing.T, test func(s *site, lang string)) {
 var saveAs = regexp.MustCompile("Save this as `([^`]+)`:\\s*$")
 
 func TestTutorial(t *testing.T) {
-	text, err := os.ReadFile(filepath.Join(root, "docs", "tutorial.md"))
-	must.OK(t, err)
-	atDesk, onGateway, _ := strings.Cut(string(text), "## 6. Run it on the gateway")
-	eachLanguage(t, func(s *site, lang string) {
+	atDesk, rest, _ := strings.Cut(string(must.Read(t, filepath.Join(root, "docs", "tutorial.md"))), "## 6. ")
+	onGateway, compiling, _ := strings.Cut(rest, "## 7. ")
+	t.Run("js", func(t *testing.T) {
+		s := newDesk(t)
 		// Packing for another processor has tests of its own.
 		s.must(os.Symlink(brume, s.path("brume-arm64")))
-		var last *process
-		for _, b := range blocks(atDesk) {
-			switch {
-			case b.lang == "toml":
-				s.write(saveAs.FindStringSubmatch(b.before)[1], b.text)
-			case b.lang == "":
-				for _, line := range lines(b.text) {
-					if !slices.Contains(lines(last.Stdout.String()), line) {
-						last.fatalf("the tutorial shows %q, but the output is\n%s", line, last.Stdout.String())
-					}
-				}
-			case !strings.Contains(b.text, "--lang") || strings.Contains(b.text, "--lang "+lang+"\n"):
-				last = s.exec(0, "sh", "-ec", b.text+"pwd")
-				printed := lines(last.Stdout.String())
-				s.dir = printed[len(printed)-1]
-			}
-		}
-		if lang == "go" {
+		s.followTutorial(atDesk, "js")
+		runOnTheGateway(s, blocks(onGateway))
+	})
+	eachLanguage(t, func(s *site, lang string) {
+		if s.followTutorial(compiling, lang); lang == "go" {
 			s.exec(0, "go", "test", ".")
 		}
-		runOnTheGateway(s, blocks(onGateway))
+		s.run(0, "pack", "overheat.toml", "-o", "packed")
 	})
 }
 
-// runOnTheGateway follows the last step, with the packed file alone in a folder and the broker on another port.
+// followTutorial saves the files of some steps, runs their commands for one language, and checks what they print.
+func (s *site) followTutorial(steps, lang string) {
+	var last *process
+	for _, b := range blocks(steps) {
+		switch {
+		case b.lang == "":
+			for _, line := range lines(b.text) {
+				if !slices.Contains(lines(last.Stdout.String()), line) {
+					last.fatalf("the tutorial shows %q, but the output is\n%s", line, last.Stdout.String())
+				}
+			}
+		case b.lang != "sh":
+			s.write(saveAs.FindStringSubmatch(b.before)[1], b.text)
+		case !strings.Contains(b.text, "--lang") || strings.Contains(b.text, "--lang "+lang+"\n"):
+			last = s.exec(0, "sh", "-ec", b.text+"pwd")
+			printed := lines(last.Stdout.String())
+			s.dir = printed[len(printed)-1]
+		}
+	}
+}
+
+// runOnTheGateway follows the step on the gateway, with the packed file alone in a folder and the broker on another
+// port.
 func runOnTheGateway(desk *site, steps []block) {
 	s := newSite(desk.t)
 	s.must(os.Rename(desk.path("overheat"), s.path("overheat")))
