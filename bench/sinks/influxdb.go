@@ -14,9 +14,9 @@ file = { paths = ["influxdb.jsonl"] }
 key = "machine"
 time = "ts"
 
-[output.readings]
+[output.graphs]
 from = ["readings"]
-influxdb = { url = %q, database = "plant" }
+influxdb = { url = %q, database = "plant", measurement = "readings" }
 `
 
 // influxdb fills one measurement.

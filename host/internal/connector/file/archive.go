@@ -129,7 +129,8 @@ func (a *archive) route(records []stream.Outgoing) (targets []*archiveFile, chan
 	var name []byte
 	for i, files := 0, 0; i < len(records) && files < maxBatchFiles; i++ {
 		if name, err = a.paths.template.Append(name[:0], &records[i]); err != nil {
-			return targets, changed, format.Unfit(fmt.Errorf("path: %w", err))
+			return targets, changed, format.Unfit(
+				fmt.Errorf("path: %w; any name but {date} and {hour} must be a field", err))
 		}
 		f := a.files[string(name)]
 		if f == nil || f.batch != a.batches {

@@ -22,8 +22,7 @@ func readURL(o *connector.Options) *url.URL {
 	case strings.Contains(text, "${!"):
 		o.Fail("url", notPerRecord)
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
-		o.Fail("url", "write an address that starts with http:// or https:// and a host, "+
-			"and give a password in the option password")
+		o.Fail("url", "write an address such as https://example.com, with any password in the option password")
 	default:
 		return u
 	}

@@ -104,7 +104,7 @@ func (out *output) prepare(resume stream.Resume) (err error) {
 
 // Open does not connect, since no request is known to be harmless.
 func (out *output) Open(_ context.Context, resume stream.Resume) (_ stream.Progress, err error) {
-	if out.ends == nil && out.body != single {
+	if out.body != single && resume.Position != nil {
 		if out.ends, err = parseEnds(resume.Position); err != nil {
 			return stream.Progress{}, stream.Fatal(err)
 		}

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -240,6 +242,26 @@ func TestMistakenOptions(t *testing.T) {
 		_, err := connectortest.New(t).NewOutput(Output(), "{"+options+"}")
 		if must.Fail(t, err, want); strings.Contains(err.Error(), "s3cret") {
 			t.Error(err)
+		}
+	}
+}
+
+// The outbox is read a little over 1 MiB at a time.
+func TestABacklogGoesInFullBatches(t *testing.T) {
+	h := connectortest.New(t)
+	s, box := newService(h, nil), newOutbox()
+	out := h.Unopened(Output(), "url: "+s.URL)
+	must.OK(t, box.Open(h.Ctx, out))
+	read := slices.Repeat([]string{strings.Repeat("1", 999)}, 1100)
+	for range 5 {
+		box.Save()
+		box.Records = connectortest.Outgoing(box.Store.Through+1, read...)
+		box.Records = box.Records[:cmp.Or(out.(stream.Limiter).MaxRecords(), len(read))]
+		must.OK(t, box.Send(h.Ctx, out))
+	}
+	for _, body := range s.bodies()[2:] {
+		if len(body) < batchBytes*9/10 || len(body) > batchBytes {
+			t.Errorf("a batch has %d bytes", len(body))
 		}
 	}
 }

@@ -56,6 +56,16 @@ type Sender struct {
 	storeEnds bool
 	// maxBytes takes the place of batchBytes once the server has found a batch too large.
 	maxBytes int
+	// full is about how many records fill a batch, if the outbox would hand over a few more than that.
+	full int
+}
+
+// MaxRecords implements stream.Limiter. It spares a backlog a second request, for a few records, after each full one.
+func (s *Sender) MaxRecords() int {
+	if len(s.ends) > 0 { // A batch that is cut must come whole.
+		return 0
+	}
+	return s.full
 }
 
 // Write is that of a stream.Output.
@@ -71,6 +81,7 @@ func (s *Sender) Write(ctx context.Context, records []stream.Outgoing) (progress
 			sent, err := s.send(ctx, batch)
 			if records = records[sent:]; sent > 0 {
 				progress.Through = batch[sent-1].Seq
+				s.forget(progress.Through)
 			}
 			if err == nil {
 				continue
@@ -92,11 +103,14 @@ func (s *Sender) Close(context.Context) error {
 	return nil
 }
 
+// forget drops the batches that end at a Seq or before it.
+func (s *Sender) forget(through uint64) {
+	s.ends = slices.DeleteFunc(s.ends, func(end uint64) bool { return end <= through })
+}
+
 // next returns the batch that the records begin with, or none if it is yet to be cut.
 func (s *Sender) next(records []stream.Outgoing) []stream.Outgoing {
-	for len(s.ends) > 0 && s.ends[0] < records[0].Seq {
-		s.ends = s.ends[1:]
-	}
+	s.forget(records[0].Seq - 1)
 	n := 0
 	for len(s.ends) > 0 && n < len(records) && records[n].Seq <= s.ends[0] {
 		n++
@@ -109,6 +123,11 @@ func (s *Sender) cut(records []stream.Outgoing) {
 	limit := batchBytes
 	if s.maxBytes > 0 {
 		limit = s.maxBytes
+	}
+	if size := sizeOf(records); size > limit && size < limit*3/2 {
+		s.full = int(0.95 * float64(len(records)) * float64(limit) / float64(size)) // Sizes vary.
+	} else if len(records) >= s.full && (size < limit*3/4 || size > limit) {
+		s.full = 0
 	}
 	for len(records) > 0 && len(s.ends) < plannedBatches {
 		n, size := 1, sizeOf(records[:1])
