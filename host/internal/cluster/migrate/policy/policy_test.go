@@ -90,6 +90,8 @@ func TestWhatIsAllowed(t *testing.T) {
 
 		input(`file = { paths = ["a"] }`):                                                "cannot move",
 		input(`sequence = { inputs = [{ csv = { paths = ["a"] } }] }`):                   "cannot move",
+		input(`opcua = { url = "opc.tcp://127.0.0.1" }`):                                 "set cert_file",
+		input(`opcua = { url = "opc.tcp://127.0.0.1", cert_file = "up/a" }`):             dir,
 		input(`mqtt = { urls = ["tcp://127.0.0.1:1"], tls.root_cas_file = "up/a" }`):     dir,
 		input("kafka = {}\nformat = \"avro\"\nschema = \"up/a\""):                        dir,
 		input("kafka = {}\nschema_registry = { url = \"a\", root_cas_file = \"up/a\" }"): dir,
