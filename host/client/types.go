@@ -100,7 +100,7 @@ type Tag struct {
 type Operator struct {
 	Name string   `json:"name"`
 	From []string `json:"from"`
-	// Kind is "module", "linked", "mapping" or "processors". Actor is the name that its code gives itself.
+	// Kind is "module", "script", "linked", "mapping" or "processors". Actor is the name that its code gives itself.
 	Kind  string   `json:"kind"`
 	Actor string   `json:"actor,omitempty"`
 	Ports []string `json:"ports"`

@@ -135,6 +135,8 @@ func (v *view) operator(i int, l engine.Latency, size stateSize) client.Operator
 		o.Parallelism = spec.Parallelism
 	}
 	switch {
+	case spec.Script != "" && info.Name == "script":
+		o.Kind = "script"
 	case info.SHA256 != "":
 		o.Kind = "module"
 	case spec.Mapping != "":
