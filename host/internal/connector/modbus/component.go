@@ -53,7 +53,7 @@ func Input() connector.Input {
 			Delivery: connector.BestEffort, Migration: connector.Movable,
 			Roles: map[string]connector.Role{"url": connector.DeviceURL}, Peek: peek,
 		},
-		New: connector.WithOptions(newInput),
+		New: connector.WithOptions(newInput), Check: noteTagFile,
 	}
 }
 
@@ -86,8 +86,17 @@ func peek(options pipeline.Table) error {
 	return nil
 }
 
+// noteTagFile has the file packed even if a variable is not set, when the input is never made.
+func noteTagFile(p *pipeline.Pipeline, env connector.Env) error {
+	for _, in := range p.Inputs {
+		if name, _ := in.Component.Options["tags_from"].(string); in.Name == env.Node && name != "" {
+			_, _ = env.ReadFile(name, maxTagFile) // Making the input reports a failure.
+		}
+	}
+	return nil
+}
+
 func newInput(o *connector.Options, env connector.Env) (stream.Input, error) {
-	// This comes first, so that the file is packed even if another option waits for a variable.
 	file := tagFile{name: o.Text("tags_from")}
 	if file.name != "" {
 		var err error

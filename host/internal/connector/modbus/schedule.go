@@ -37,8 +37,8 @@ type schedule struct {
 // giveUp counts the polls that can no longer begin.
 func (s *schedule) giveUp(now time.Time, reason loss) {
 	if late := now.Sub(s.due) - s.every/2; late > 0 && !s.due.IsZero() {
-		n := 1 + late/s.every
-		s.due, s.lost[reason] = s.due.Add(n*s.every), s.lost[reason]+int64(n)
+		s.due = s.due.Add(late.Truncate(s.every) + s.every)
+		s.lost[reason] += 1 + int64(late/s.every)
 	}
 }
 
