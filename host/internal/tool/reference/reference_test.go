@@ -114,12 +114,13 @@ func TestListings(t *testing.T) {
 		return names
 	}
 	if got := own(Components(connectors, connector.KindInput)); !slices.Equal(got, []string{
-		"channel", "file", "http_server", "kafka", "mqtt", "simulator", "socket_server", "stdin", "subprocess",
+		"channel", "file", "http_server", "kafka", "modbus", "mqtt", "opcua", "simulator", "socket_server", "stdin",
+		"subprocess",
 	}) {
 		t.Errorf("own inputs: %v", got)
 	}
 	if got := own(Components(connectors, connector.KindOutput)); !slices.Equal(got,
-		[]string{"channel", "file", "kafka", "mqtt", "postgres", "stdout", "subprocess"}) {
+		[]string{"channel", "file", "http", "influxdb", "kafka", "mqtt", "postgres", "stdout", "subprocess"}) {
 		t.Errorf("own outputs: %v", got)
 	}
 	rows := map[string]Option{}
