@@ -69,7 +69,8 @@ var (
 	unsetVariable = regexp.MustCompile(`\$\{(\w+)\}`)
 	modulePath    = regexp.MustCompile(`wasm = "(?:[^"]*/)?([\w-]+)\.wasm"`)
 	tlsFile       = regexp.MustCompile(`(root_cas_file|cert_file|key_file) = "[^"]*"`)
-	schemaFile    = regexp.MustCompile(`"[\w/.-]+\.(avsc|proto)"`)
+	// ownFile matches the name of a file that is read while a pipeline loads.
+	ownFile = regexp.MustCompile(`\b(schema|script|table) = "[\w/.-]+\.(avsc|proto|js|csv)"`)
 	// The reader's own modules and plugins are not there to be checked.
 	absentModule = regexp.MustCompile(`\.wasm (does not exist|is not built yet)|: ok$`)
 )
@@ -92,6 +93,8 @@ func TestPipelinesInTheDocsPassCheck(t *testing.T) {
 	s, certs := newSite(t), rig.TempCerts(t)
 	s.write("sample.avsc", `{"type": "record", "name": "r", "fields": [{"name": "n", "type": "long"}]}`)
 	s.write("sample.proto", `syntax = "proto3"; message R { int64 n = 1; }`)
+	s.write("sample.js", "export function receive() {}")
+	s.write("sample.csv", "id,device,name\n1,a,Press\n")
 	args := []string{"check"}
 	for _, page := range pages(t) {
 		for _, b := range blocks(page.text) {
@@ -116,7 +119,7 @@ func TestPipelinesInTheDocsPassCheck(t *testing.T) {
 			})
 			// The padding makes a problem's line that of the page.
 			name := fmt.Sprintf("%s-%d.toml", strings.ReplaceAll(page.name, "/", "-"), b.line)
-			s.write(name, strings.Repeat("\n", b.line)+schemaFile.ReplaceAllString(text, `"sample.$1"`))
+			s.write(name, strings.Repeat("\n", b.line)+ownFile.ReplaceAllString(text, `$1 = "sample.$2"`))
 			args = append(args, name)
 		}
 	}
