@@ -79,3 +79,56 @@ func TestAScriptKeepsItsStateThroughReloadsSwapsAndKills(t *testing.T) {
 	s.stop()
 	must.Contain(t, s.run(0, "state", "dead", "p.toml").Stdout.String(), "tally.js:2: bad reading")
 }
+
+// countsParts runs count.js over the topic "parts".
+const countsParts = `
+[input.parts]
+mqtt = { urls = ["${MQTT}"], topics = ["parts"] }
+
+[actor.count]
+from = ["parts"]
+script = "rules/count.js"
+
+[output.counts]
+from = ["count"]
+mqtt = { urls = ["${MQTT}"], topic = "counts" }
+`
+
+// countsPart sends a part, and waits for countScript(1) to give it a number.
+func countsPart(broker mosquitto, counts *process, number uint64) {
+	broker.pub("parts", []string{"{}"})
+	want := fmt.Sprintf(`{"version":1,"count":%d}`, 1<<63+number)
+	counts.until(want, func() bool { return strings.Contains(counts.Stdout.String(), want) })
+}
+
+func TestAScriptMigrates(t *testing.T) {
+	t.Parallel()
+	s := newSteered(t, countsParts)
+	s.write("rules/count.js", countScript(1))
+	var source *mover
+	s.broker.subscribed("parts", func() *process {
+		source = s.mover("a", "p.toml")
+		return source.process
+	})
+	target, counts := s.mover("b", accepting...), s.broker.sub("counts")
+	countsPart(s.broker, counts, 1)
+	s.write("rules/count.js", "an edit that was never loaded")
+	source.moveTo(target).exits(0)
+	countsPart(s.broker, counts, 2)
+}
+
+func TestAScriptGoesToEveryMemberOfAMesh(t *testing.T) {
+	g := newGateways(t, "gw1", "gw2", "gw3")
+	g.write("files/p.toml", g.read("files/p.toml")+countsParts)
+	g.write("files/rules/count.js", countScript(1))
+	g.broker.subscribed("parts", func() *process {
+		g.boot()
+		return g.members["gw1"]
+	})
+	counts := g.broker.sub("counts")
+	countsPart(g.broker, counts, 1)
+	g.must(os.RemoveAll(g.path("files")))
+	g.members["gw1"].stop()
+	g.owner("gw1")
+	countsPart(g.broker, counts, 2)
+}

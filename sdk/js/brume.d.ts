@@ -36,7 +36,7 @@ export interface Context<State = Fields, Params = Fields> {
    * A port whose name is computed must be listed in `export const ports`.
    */
   emit(value: {} | null, port?: string | null, options?: EmitOptions): void;
-  /** Has `timer` called once, when event time or the wall clock gets there. It replaces the key's timer of that name. */
+  /** Has `timer` called once, when the clock gets to a time. It replaces the key's timer of that name. */
   setTimer(name: string, time: Time, clock?: "event" | "wall"): void;
   clearTimer(name: string): void;
 

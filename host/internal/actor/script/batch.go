@@ -19,6 +19,8 @@ type batch struct {
 	// room is what is left of the call's limit on output, and payloads holds what has been emitted.
 	room     int
 	payloads []byte
+	// grown is how much larger the keys' states have become.
+	grown int
 	// entangled says that an object in some key's state is frozen, or is there twice.
 	entangled bool
 
@@ -42,7 +44,10 @@ type keyRun struct {
 	timers     timers
 }
 
-var errTooMuch = fmt.Errorf("the script's output passes the limit of %d MiB for one call", abi.MaxReply>>20)
+var (
+	errTooMuch  = fmt.Errorf("the script's output passes the limit of %d MiB for one call", abi.MaxReply>>20)
+	errReturned = errors.New("what a handler returns goes nowhere; send a result with ctx.emit(value)")
+)
 
 // Process leaves a key's state in the interpreter from its first record in the batch to the end. A script can tell
 // that from loading it for each record only if the state is entangled. Then the batch is run again in the slower way.
@@ -65,7 +70,7 @@ func (in *instance) Process(call *abi.Call, effects *abi.Effects) error {
 func (in *instance) process(call *abi.Call, effects *abi.Effects) error {
 	effects.Reset()
 	in.js.Begin()
-	in.call, in.effects, in.entangled = call, effects, false
+	in.call, in.effects, in.grown, in.entangled = call, effects, 0, false
 	in.room, in.payloads = cmp.Or(call.Budget, abi.MaxReply), make([]byte, 0, len(in.payloads))
 	in.runs = in.runs[:0]
 	for i := range call.Keys {
@@ -186,6 +191,10 @@ func (in *instance) callHandler(handler, cause quickjs.Value, at int64) error {
 	js.Poke(in.ctx, ctxTime, quickjs.Float(toMillis(at)))
 	js.Poke(in.ctx, ctxState, key.live)
 	returned, err := js.Call(handler, quickjs.Undefined, cause, in.ctx)
+	// A new object or the record was surely meant as a result. Others may be what an arrow function has assigned.
+	if in.source.returns && returned.Type() == quickjs.Object && (returned == cause || !js.Shared(returned)) {
+		err = errReturned
+	}
 	js.Free(returned)
 	if key.live = js.Keep(js.Peek(in.ctx, ctxState)); key.live.Type() == quickjs.Nothing {
 		key.live = js.NewObject()
@@ -243,6 +252,9 @@ func (in *instance) close(key *keyRun) error {
 	if key.open = false; string(encoded) == emptyTable {
 		encoded = nil
 	}
+	if in.grown += len(encoded) - len(key.state); in.grown > abi.MaxReply {
+		return errTooMuch
+	}
 	if !bytes.Equal(encoded, key.state) {
 		key.state = bytes.Clone(encoded)
 	}
@@ -257,7 +269,6 @@ func (in *instance) flush(key *keyRun) error {
 	set := func(index uint32, value []byte) {
 		if !bytes.Equal(value, in.call.Keys[key.index].Values[index]) {
 			in.effects.Values = append(in.effects.Values, abi.SetValue{Key: key.index, Index: index, Value: value})
-			in.room -= abi.ItemCost + len(value)
 		}
 	}
 	set(stateValue, key.state)
@@ -267,5 +278,5 @@ func (in *instance) flush(key *keyRun) error {
 			in.effects.Timers = append(in.effects.Timers, abi.SetTimers{Key: key.index, Timers: key.timers.forHost()})
 		}
 	}
-	return in.spend(0)
+	return nil
 }

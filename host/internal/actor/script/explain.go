@@ -15,7 +15,7 @@ const moduleName = "brume:script"
 
 const (
 	useState  = "all keys share a script's globals, which may be reset at any time, so keep what changes in ctx.state"
-	isFrozen  = "; globals and params are frozen, so keep what changes in ctx.state, and put only copies of them there"
+	isFrozen  = "; a const, a param or a global cannot change, so keep a copy that does in ctx.state"
 	useBigInt = "; a whole number past 2^53 is a BigInt, and BigInt(x) or Number(x) makes two numbers alike"
 )
 

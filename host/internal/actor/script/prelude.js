@@ -81,7 +81,7 @@ for (const trap of /** @type {const} */ ([
   asWhole[trap] = (/** @type {Fields} */ partial, /** @type {any[]} */ ...rest) => forward(complete(partial), ...rest);
 }
 
-// Handlers.
+// The context.
 
 /** Regular expressions that remember where they stopped. @type {RegExp[]} */
 export const resumable = [];
@@ -137,11 +137,14 @@ const settled = new Set([ctx, ...Object.values(globals.console)]);
 const builtIn = Reflect.ownKeys(globals).flatMap((name) => [globals[name], globals[name]?.prototype]);
 for (const object of builtIn) settled.add(object);
 
+const changesCollection = ["set", "add", "delete", "clear", "getOrInsert", "getOrInsertComputed"];
+
 /** The methods that change an object even when it is frozen. @type {[Function, string[]][]} */
 const mutators = [
-  ...[Map, Set, WeakMap, WeakSet].map(
-    (type) => /** @type {[Function, string[]]} */ ([type, ["set", "add", "delete", "clear", "getOrInsert", "getOrInsertComputed"]]),
-  ),
+  [Map, changesCollection],
+  [Set, changesCollection],
+  [WeakMap, changesCollection],
+  [WeakSet, changesCollection],
   [Date, Object.getOwnPropertyNames(Date.prototype).filter((name) => name.startsWith("set"))],
   [globals.Iterator, ["next"]],
 ];
@@ -191,8 +194,10 @@ function typeOf(value) {
   return typeof value === "string" || value instanceof Date ? "text" : "table";
 }
 
-/** Reads text as the type of a param's default, since a value from the environment is always text.
- * @type {(value: unknown, type: string) => unknown} */
+/**
+ * Reads text as the type of a param's default, since a value from the environment is always text.
+ * @type {(value: unknown, type: string) => unknown}
+ */
 function convert(value, type) {
   if (typeof value !== "string") return value;
   if (type === "bool" && /^(true|false)$/.test(value)) return value === "true";
@@ -235,7 +240,9 @@ export function start(exports, given) {
   }
 
   ctx.params = given;
-  for (const name of ["params", "emit", "setTimer", "clearTimer"]) Object.defineProperty(ctx, name, { writable: false });
+  for (const name of ["params", "emit", "setTimer", "clearTimer"]) {
+    Object.defineProperty(ctx, name, { writable: false });
+  }
   Object.seal(ctx);
   freeze([given, ...Object.values(exports), ...Object.values(globals)]);
   // Freezing a built-in prototype would keep objects from having a property of their own with one of its names.

@@ -20,16 +20,19 @@ func TestWhatCannotLoadHasItsLine(t *testing.T) {
 		"function receive(record, ctx) {}": "r.js: it has no handler; write export function receive",
 		"\nmodule.exports = {};": "r.js:2: ReferenceError: module is not defined; " +
 			"write export",
-		"\nimport os from 'brume:host';":                   "r.js:2: a script is one file",
-		"export async function receive() {}":               "r.js:1: a handler runs to its end at once",
-		handler("ctx.emit(record.n === 9007199254740993)"): "r.js:2: the Number 9007199254740993 would be rounded",
-		handler("ctx.emit(record.n & 0xffffffffffffffff)"): "write 0xffffffffffffffffn",
-		handler("ctx.emit(1, 'errors')"):                   `r.js:2: every actor has the port "errors"`,
-		handler("ctx.emit(1, 'a.b')"):                      `r.js:2: "a.b" is no name for a port`,
-		handler("") + "export const ports = 'a';":          "must be a list of names",
-		handler("// 20 \xb0C"):                             "r.js:2: this is not UTF-8",
-		strings.Repeat("(", 100_000):                       "stack",
-		strings.Repeat(" ", MaxSize+1):                     "larger than a script may be",
+		"\nimport os from 'brume:host';":     "r.js:2: a script is one file",
+		"export async function receive() {}": "r.js:1: a handler runs to its end at once",
+		handler("ctx.emit(record.n === 9007199254740993)"): "r.js:2: the Number 9007199254740993 would " +
+			"be rounded",
+		handler("ctx.emit(record.n & 0xffffffffffffffff)"):           "write 0xffffffffffffffffn",
+		handler("ctx.emit(1, 'errors')"):                             `r.js:2: every actor has the port "errors"`,
+		handler("ctx.emit(1, 'a.b')"):                                `r.js:2: "a.b" is no name for a port`,
+		handler("") + "export const ports = 'a';":                    "must be a list of names",
+		handler("// 20 \xb0C"):                                       "r.js:2: this is not UTF-8",
+		"let n = 0;" + handler("if (record.a) n++"):                  "r.js:2: this changes the global n; ",
+		"var last;" + handler("ctx.emit(last + 1)\nlast = record.a"): "r.js:3: this changes the global last; ",
+		strings.Repeat("(", 100_000):                                 "stack",
+		strings.Repeat(" ", MaxSize+1):                               "larger than a script may be",
 	} {
 		_, err := load(text, nil)
 		must.Fail(t, err, want)
@@ -73,6 +76,8 @@ func TestExceptionsHaveTheirLine(t *testing.T) {
 		"ctx.emit(1, null, { kye: 1 })":     "emit has no option kye",
 		"ctx.emit(1, null, { key: null })":  "the new key must be a string",
 		"ctx.emit(1, '', { time: '5s' })":   "a time must be a Date or a number",
+		"return { a: 1 }":                   "send a result with ctx.emit",
+		"return record":                     "send a result with ctx.emit",
 		"ctx.setTimer('a', 5)":              "has no handler",
 		"setTimeout(() => {}, 1)":           "use ctx.setTimer",
 	} {
@@ -82,9 +87,9 @@ func TestExceptionsHaveTheirLine(t *testing.T) {
 
 func TestAScriptThatKeepsSomethingInAGlobalIsTold(t *testing.T) {
 	for _, c := range [][2]string{
-		{"let n = 0", "n++"},
-		{"var last", "last = record"},
-		{"let s = 'a'.repeat(3)", "s += 'b'"},
+		{"let a, n = 0", "n++"},
+		{"var last", "(last = record, 1)"},
+		{"let s = 'a'.repeat(3); const add = () => s += 'b'", "add()"},
 		{"let n = 0; function count() { n += 1 }", "count()"},
 		{"let n = 0; const all = { f: [() => n++] }", "all.f[0]()"},
 		{"const next = (() => { let n = 0; return () => n++ })()", "next()"},
@@ -116,7 +121,7 @@ func TestAScriptThatKeepsSomethingInAGlobalIsTold(t *testing.T) {
 			t.Errorf("%s; %s: got %q", c[0], c[1], got)
 		}
 	}
-	r := start(t, "\nlet n = 0;"+handler("if (record.bad) n++; ctx.emit(n)"), roomy, nil)
+	r := start(t, "\nlet n = 0;"+handler("if (record.bad) [n] = [1]; ctx.emit(n)"), roomy, nil)
 	must.Contain(t, r.send("{}", `{"bad":1}`, "{}"), "trap at 1: r.js:2: n has been changed")
 }
 
@@ -127,7 +132,7 @@ func TestGlobalsThatStayTheSameAreFine(t *testing.T) {
 		class Fault extends Error { constructor() { super(); this.name = "Fault" } }
 		class Point { constructor(x) { this.x = x } }
 		function* pair() { yield sum; yield 2 }
-		`+handler(`const own = new Map().set(1, 2), o = {}; o.toString = 1;
+		`+handler(`[1].map((sum) => sum++); const own = new Map().set(1, 2), o = {}; o.toString = 1;
 		ctx.emit([sum, names.get(1), table[0], digit.test("1"), "a1".replace(digit, ""), digit.test("1"),
 			new Fault().name, new Point(1), [...pair()], own.get(1), [...names.keys()]])`), roomy, nil)
 	const want = `[3,"one",7,true,"a",true,"Fault",{"x":1},[3,2],2,[1]]`
@@ -230,6 +235,30 @@ func TestPortsAreFoundInTheText(t *testing.T) {
 	must.Equal(t, r.actor.Description().Ports, []string{"high", "listed", "low"})
 	must.Equal(t, r.actor.Description().Fields, []string{"mode"})
 	must.Equal(t, r.send(`{"mode":"listed"}`), `low {"a":"x"}`+"\nlisted 1")
+}
+
+func TestFieldsAreFoundInTheText(t *testing.T) {
+	for _, text := range []string{
+		handler("record.c = record.a; record.hasOwnProperty(record.c + record?.b); ctx.record.d"),
+		handler("const { a, b: renamed, c = 1, ...rest } = record; const { d } = record[0]"),
+		"export const receive = ({ a, b: { c } }, ctx) => { const { d } = ctx.state }",
+		"export const receive = function (r) { r.a + r.b }; const f = (r) => r.c",
+	} {
+		must.Equal(t, must.Get(readSource(File{Text: []byte(text)}))(t).fields(), []string{"a", "b"})
+	}
+}
+
+// FuzzReadSource holds the search of a script's text to never failing or hanging.
+func FuzzReadSource(f *testing.F) {
+	f.Add("let n; export function receive({ a }, ctx) { ctx.emit(`${/[/]/}`, 'p'); ctx.params.x; throw 1 }")
+	f.Fuzz(func(_ *testing.T, text string) {
+		if s, err := readSource(File{Text: []byte(text)}); err == nil {
+			s.fields()
+			s.ports()
+			s.neededParams()
+			s.throwsOf("")
+		}
+	})
 }
 
 func TestParams(t *testing.T) {

@@ -20,6 +20,8 @@ type source struct {
 	name   string
 	text   []byte
 	tokens []token
+	// returns says that it has a return statement.
+	returns bool
 }
 
 // readSource takes a file as any editor saves it, and refuses what could never work as its author means it.
@@ -43,6 +45,10 @@ func readSource(file File) (*source, error) {
 		if objection := s.objectionTo(i); objection != "" {
 			return nil, fmt.Errorf("%s:%d: %s", s.name, t.line, objection)
 		}
+		s.returns = s.returns || t.is("return")
+	}
+	if changed, ok := s.changedGlobal(); ok {
+		return nil, fmt.Errorf("%s:%d: this changes the global %s; %s", s.name, changed.line, changed.text, useState)
 	}
 	return s, nil
 }
@@ -86,16 +92,49 @@ func isRounded(literal string) bool {
 	return accuracy != big.Exact
 }
 
-// handlerBody returns the name of receive's first parameter, and the tokens of its body if it is declared plainly.
-func (s *source) handlerBody() (record string, from, to int) {
+// receiveAt returns the indexes of the tokens that begin receive's parameters and end its body, or else zeros.
+func (s *source) receiveAt() (from, to int) {
 	for i := range s.tokens {
-		if !s.at(i).is("function") || !s.at(i+1).is("receive") || s.at(i+3).kind != word {
+		if !s.at(i).is("receive") || !s.at(i-1).is("function", "const") {
 			continue
 		}
-		from = s.closing(i+2) + 1
-		return s.at(i + 3).text, from, s.closing(from)
+		for from = i + 1; s.at(from).is("=", "function"); {
+			from++
+		}
+		body := s.closing(from) + 1
+		if s.at(body).is("=>") {
+			body++
+		}
+		if s.at(body).is("{") {
+			return from, s.closing(body)
+		}
 	}
-	return "", 0, 0
+	return 0, 0
+}
+
+// changedGlobal finds a statement in receive that plainly assigns to a top-level variable. The instance catches all
+// other ways, but only when they happen.
+func (s *source) changedGlobal() (_ token, ok bool) {
+	globals := map[string]bool{}
+	for i := 0; i < len(s.tokens); i = s.closing(i) + 1 {
+		if s.at(i).is("let", "var") && s.at(i+1).kind == word {
+			globals[s.at(i+1).text] = true
+		}
+	}
+	from, to := s.receiveAt()
+	for i := from; i < to; i++ {
+		before, t, after := s.at(i-1), s.at(i), s.at(i+1)
+		switch {
+		case !globals[t.text] || !s.isName(i, t.text):
+		case before.is("let", "const", "var") || before.is("(", ",", "{", "[") && after.is(",", ")", "}", "]", ";") ||
+			after.is("=>"):
+			delete(globals, t.text) // It may be another variable of that name.
+		case before.is("++", "--") && !after.is(".", "[") || after.is("++", "--", "??=") ||
+			after.is("=") && !before.is("(", ",") || after.is("+", "-", "*", "/") && s.at(i+2).is("="):
+			return t, true
+		}
+	}
+	return token{}, false
 }
 
 // closing returns the index of the bracket that closes the one at i.
@@ -116,16 +155,30 @@ func (s *source) closing(i int) int {
 // fields returns those that receive reads by name, so that the engine can warn of one that no record has.
 // The script may read others.
 func (s *source) fields() (names []string) {
-	record, from, to := s.handlerBody()
+	from, to := s.receiveAt()
 	var made []string
-	for i := from; i < to && len(names) < maxPartial; i++ {
-		switch name := s.at(i + 2); {
-		case !s.isName(i, record) || !s.at(i+1).is(".", "?.") || name.kind != word || s.at(i+3).is("("):
-		case s.at(i+3).is("=", "??="):
-			made = append(made, name.text)
-		case !slices.Contains(names, name.text) && !slices.Contains(made, name.text) &&
-			len(name.text) <= abi.MaxDeclaredLen:
+	add := func(name token) {
+		if name.kind == word && len(name.text) <= abi.MaxDeclaredLen && len(names) < maxPartial &&
+			!slices.Contains(names, name.text) && !slices.Contains(made, name.text) {
 			names = append(names, name.text)
+		}
+	}
+	record := s.at(from + 1).text
+	for i := from + 1; i < to; i++ {
+		switch {
+		case s.at(i).is("{") && (i == from+1 || s.at(i-1).is("const", "let") &&
+			s.at(s.closing(i)+2).is(record) && !s.at(s.closing(i)+3).is(".", "?.", "[")):
+			// The record is destructured here. A field with a default need not be there.
+			for j, end := i+1, s.closing(i); j < end; j = s.closing(j) + 1 {
+				if s.at(j-1).is("{", ",") && !s.at(j+1).is("=") {
+					add(s.at(j))
+				}
+			}
+		case !s.isName(i, record) || !s.at(i+1).is(".", "?.") || s.at(i+3).is("("):
+		case s.at(i+3).is("=", "??="):
+			made = append(made, s.at(i+2).text)
+		default:
+			add(s.at(i + 2))
 		}
 	}
 	return names
