@@ -127,10 +127,11 @@ func (s *source) changedGlobal() (_ token, ok bool) {
 		switch {
 		case !globals[t.text] || !s.isName(i, t.text):
 		case before.is("let", "const", "var") || before.is("(", ",", "{", "[") && after.is(",", ")", "}", "]", ";") ||
+			before.is("(", ",") && after.is("=") ||
 			after.is("=>"):
 			delete(globals, t.text) // It may be another variable of that name.
 		case before.is("++", "--") && !after.is(".", "[") || after.is("++", "--", "??=") ||
-			after.is("=") && !before.is("(", ",") || after.is("+", "-", "*", "/") && s.at(i+2).is("="):
+			after.is("=") || after.is("+", "-", "*", "/") && s.at(i+2).is("="):
 			return t, true
 		}
 	}

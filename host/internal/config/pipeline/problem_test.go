@@ -65,7 +65,7 @@ p.toml:7: actor.in: the input on line 2 has this name too; rename one of them
 p.toml:10: actor."a.b": "a.b" is not a valid name; use up to 64 letters (a to z), digits, - and _`},
 		{"bodies", ends + "[actor.a]\nfrom = 'in'\n[actor.b]\nfrom = 'a'\nuse = 'x'\nwasm = 'y'\n[actor.c]\n" +
 			"from = 'b'\nmaping = 'root = 1'", `
-p.toml:6: actor.a: the actor has nothing to run; give it one of wasm, use, mapping, processors
+p.toml:6: actor.a: the actor has nothing to run; give it one of wasm, script, use, mapping, processors
 p.toml:11: actor.b.wasm: an actor runs one thing, but this has use and wasm; make an actor of each
 p.toml:14: actor.c.maping: unknown key; did you mean "mapping"?`},
 		{"components and formats",
