@@ -228,14 +228,14 @@ func TestKeepaliveFindsADeadLink(t *testing.T) {
 	h.expect("t", "during")
 }
 
-func TestSilenceDoesNotCountOnALinkThatHasDiedUnnoticed(t *testing.T) {
+func TestAStalledLinkCountsAsDownLongBeforeTheKeepalive(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "5", rig.MosquittoOptions{})
 	h := s.run(newStore(), "topics: [t], keepalive: 3600")
-	doubts := func() bool { return len(h.Input.Status().Behind) > 0 }
+	doubts := func() bool { return !h.Input.Status().Connected }
 	s.link.Stall()
 	if !rig.Until(doubts) {
-		t.Fatal("the input claims to be caught up")
+		t.Fatal("the input claims to be connected")
 	}
 	s.link.Resume()
 	if !rig.Until(func() bool { return !doubts() }) {

@@ -7,7 +7,7 @@ import (
 )
 
 // A link that dies with no reset looks like devices that have all gone quiet, until the keepalive ends it. So when
-// messages stop, the input pings once, and silence does not count while a ping is overdue. Together these two times are
+// messages stop, the input pings once, and is not connected while a ping is overdue. Together these two times are
 // well inside the default idle_after.
 const pingInLullAfter, pingOverdueAfter = 2 * time.Second, 4 * time.Second
 

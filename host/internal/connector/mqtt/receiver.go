@@ -246,9 +246,10 @@ func (r *receiver) status() stream.Status {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := stream.Status{Connected: !r.ended && r.handshake.subscribed()}
-	unread := slices.ContainsFunc(r.full, hasMessages) || r.open != nil && len(r.open.messages) > 0
-	if unread || s.Connected && r.lull.inDoubt(r.conn) {
+	if slices.ContainsFunc(r.full, hasMessages) || r.open != nil && len(r.open.messages) > 0 {
 		s.Behind = []string{""}
+	} else if s.Connected && r.lull.inDoubt(r.conn) {
+		s.Connected = false
 	}
 	return s
 }
