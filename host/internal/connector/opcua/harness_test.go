@@ -77,10 +77,3 @@ func (p *plant) expect(r *connectortest.Reader, want ...string) []row {
 	p.Expect(got, want...)
 	return rows
 }
-
-// settle reads until the input has had an answer from the server, and requires that it brought no record.
-func (p *plant) settle(r *connectortest.Reader) {
-	p.Helper()
-	p.Until("it is connected", func() bool { return r.Next(p.Ctx) == nil })
-	p.Expect(connectortest.Payloads(r.Got))
-}

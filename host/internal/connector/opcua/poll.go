@@ -43,9 +43,8 @@ func (p *poller) next(ctx context.Context) ([]change, error) {
 		return nil, err
 	}
 	if late >= 0 {
-		missed := late / p.every
-		p.pollAt = p.pollAt.Add((missed + 1) * p.every)
-		p.counts.missedPolls.Add(int64(missed))
+		p.pollAt = p.pollAt.Add(late.Truncate(p.every) + p.every)
+		p.counts.missedPolls.Add(int64(late / p.every))
 	}
 	if !p.first && late > max(pollGap, p.every) {
 		p.first = true

@@ -147,7 +147,7 @@ func (r *reader) skipDiagnostics() {
 			r.bytes()
 		}
 		if mask&0x20 != 0 {
-			r.status()
+			r.u32()
 		}
 		inner = mask&0x40 != 0
 	}

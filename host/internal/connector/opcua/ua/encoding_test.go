@@ -74,7 +74,7 @@ func TestValuesOfAnotherImplementation(t *testing.T) {
 func TestValuesThatWouldExhaustMemoryAreRefused(t *testing.T) {
 	for _, variant := range []writer{
 		writer{isArray | typeDouble}.u32(1<<31 - 1), writer{typeString}.u32(1<<31 - 1),
-		writer{isArray | typeNull}.u32(1).u8(0), bytes.Repeat([]byte{typeVariant}, 1<<20),
+		writer{isArray + typeNull}.u32(1).u8(0), bytes.Repeat([]byte{typeVariant}, 1<<20),
 	} {
 		r := valueReader{reader: &reader{rest: append([]byte{1}, variant...)}}
 		r.value()

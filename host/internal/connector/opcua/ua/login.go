@@ -101,8 +101,8 @@ func (s *Session) protectPassword(policyURI string) (secret []byte, algorithm st
 	if policyURI == basic128 {
 		const padding = 11
 		secret, err = eachBlock(plain, server.PublicKey.Size()-padding, func(block []byte) ([]byte, error) {
-			return rsa.EncryptPKCS1v15(rand.Reader, server.PublicKey,
-				block) //nolint:staticcheck // The server demands it.
+			//nolint:staticcheck // The server demands it.
+			return rsa.EncryptPKCS1v15(rand.Reader, server.PublicKey, block)
 		})
 		return secret, "http://www.w3.org/2001/04/xmlenc#rsa-1_5", err
 	}

@@ -11,8 +11,11 @@ import (
 	"net"
 	"net/url"
 	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/gopcua/opcua/uapolicy"
 
 	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
@@ -120,4 +123,18 @@ func TestACertificateMayHaveBlemishesAndAChain(t *testing.T) {
 	_, err := x509.ParseCertificate(negative)
 	must.Fail(t, err, "negative serial")
 	must.Equal(t, must.Get(ParseCertificate(slices.Concat(negative, own.DER)))(t).DER, negative)
+}
+
+func TestAnotherImplementationDecryptsPasswordsUnderEachPolicy(t *testing.T) {
+	server := newIdentity(t, 2048)
+	config := &Config{Mode: Sign, Password: strings.Repeat("long", 100), Trust: func(Certificate) error { return nil }}
+	s := Session{config: config, endpoint: endpoint{certificate: server.DER}, nonce: newNonce()}
+	for _, uri := range []string{basic128, basic256, policyPrefix + policies[0].name, policyPrefix + policies[1].name} {
+		secret, algorithm, err := s.protectPassword(uri)
+		must.OK(t, err)
+		theirs := must.Get(uapolicy.Asymmetric(uri, server.Key, server.PublicKey))(t)
+		must.Equal(t, algorithm, theirs.EncryptionURI())
+		plain := reader{rest: must.Get(theirs.Decrypt(secret))(t)}
+		must.Equal(t, plain.text(), config.Password+string(s.nonce))
+	}
 }
