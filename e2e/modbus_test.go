@@ -20,7 +20,7 @@ func TestAWrongModbusTagIsReportedWithItsOwnLine(t *testing.T) {
 	for tag, want := range map[string]string{
 		`{ name = "b", address = 1, type = "flaot32" }`: `did you mean "float32"`,
 		`{ name = "b", address = 70000 }`:               "past the last address",
-		`{ name = "b", adress = 1 }`:                    `did you mean "address"`,
+		`{ name = "b", addrss = 1 }`:                    `did you mean "address"`,
 	} {
 		s.printing("modbus.url = 'tcp://127.0.0.1'\nmodbus.tags = [\n{ name = 'a', address = 0 },\n" + tag + ",\n]")
 		s.run(2, "check", "p.toml").says("p.toml:5: input.in.modbus.tags.1.", want)
