@@ -23,6 +23,8 @@ type Pipeline struct {
 	Outputs   []Output   `json:"outputs"`
 	// Partitions is set where state is in Kafka. All else is then about this host's partitions alone.
 	Partitions []Partition `json:"partitions,omitempty"`
+	// Release is set where the pipeline comes from a registry.
+	Release *Release `json:"release,omitempty"`
 }
 
 // A Partition says which hosts have the state of one partition number.

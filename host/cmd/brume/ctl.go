@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,6 +28,7 @@ type ctlCLI struct {
 	*cli
 	options                           client.Options
 	tokenFile, stateDir, adaptersFile string
+	urls                              []string
 	asJSON                            bool
 
 	// host is nil with --adapters. adapter is the host or the table.
@@ -61,13 +61,16 @@ OPERATOR and NODE are a name, or PIPELINE/NAME.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	flags := cmd.PersistentFlags()
-	flags.StringVar(&x.options.URL, "url", "", "the host's `URL`, such as http://127.0.0.1:8080 (also $BRUME_URL)")
+	flags.StringSliceVar(&x.urls, "url", nil,
+		"the host's `URL`, such as http://127.0.0.1:8080 (also $BRUME_URL); status takes several, for one table")
 	flags.StringVar(&x.tokenFile, "token-file", "",
-		"read the token from this `file`, not from $BRUME_TOKEN or the state folder")
+		"read the token from this `file`, not from $BRUME_TOKEN or the state folder; "+
+			"a folder has a file for each host, named HOST:PORT or HOST")
 	flags.StringVar(&x.stateDir, "state", "", "the `folder` that brume run was given, which has the generated token")
 	flags.StringVar(&x.options.CAFile, "ca", "", "trust the certificates in this PEM `file`")
 	flags.DurationVar(&x.options.Timeout, "timeout", 0,
-		"give up on a call after this long (default 20s; 10m for swap, reload, savepoint, mesh add and mesh remove)")
+		"give up on a call after this long (default 20s; "+
+			"10m for swap, reload, rollback, savepoint and changes to a mesh)")
 	flags.StringVar(&x.adaptersFile, "adapters", "", "steer the operators in this TOML `file`, each at its own URL")
 	flags.BoolVar(&x.asJSON, "json", false, "write JSON")
 	cmd.AddCommand(
@@ -83,6 +86,7 @@ OPERATOR and NODE are a name, or PIPELINE/NAME.`,
 		x.pipelineVerb("pause", "Stop a pipeline between two batches", (*client.Client).Pause),
 		x.pipelineVerb("resume", "Go on after a pause", (*client.Client).Resume),
 		x.pipelineVerb("reload", "Have the host read a pipeline's file and modules again", (*client.Client).Reload),
+		x.rollbackCommand(),
 		x.savepointCommand(),
 		x.meshCommand(),
 	)
@@ -137,29 +141,43 @@ func (x *ctlCLI) connect(verb string) (err error) {
 	case x.adaptersFile == "":
 	case !slices.Contains(adapterVerbs, verb):
 		return fmt.Errorf("--adapters works with %s; %s needs --url", strings.Join(adapterVerbs, ", "), verb)
-	case x.options.URL+x.options.CAFile+x.tokenFile+x.stateDir != "":
+	case len(x.urls) > 0 || x.options.CAFile+x.tokenFile+x.stateDir != "":
 		return errors.New("with --adapters, each operator's url, ca and token_env come from that file; " +
 			"leave out --url, --ca, --token-file and --state")
 	default:
 		x.adapter, err = client.LoadController(x.adaptersFile, x.options.Timeout)
 		return err
 	}
-	if x.options.URL = cmp.Or(x.options.URL, os.Getenv("BRUME_URL")); x.options.URL == "" {
+	if len(x.urls) == 0 {
+		x.urls = strings.FieldsFunc(os.Getenv("BRUME_URL"), func(r rune) bool { return r == ',' })
+	}
+	switch {
+	case len(x.urls) == 0:
 		return errors.New("which host? Give --url or set $BRUME_URL, such as http://127.0.0.1:8080")
+	case len(x.urls) == 1:
+		x.options.URL = x.urls[0]
+		x.host, err = x.clientFor(x.options.URL)
+		x.adapter = x.host
+	case verb != "status":
+		return fmt.Errorf("only status takes several hosts; give %s one --url", verb)
 	}
-	if x.options.Token, err = x.token(); err != nil {
-		return err
-	}
-	x.host, err = client.New(x.options)
-	x.adapter = x.host
 	return err
 }
 
+func (x *ctlCLI) clientFor(address string) (_ *client.Client, err error) {
+	options := x.options
+	options.URL = address
+	if options.Token, err = x.token(address); err != nil {
+		return nil, err
+	}
+	return client.New(options)
+}
+
 // token sends this machine's generated token to another machine only if a flag says so.
-func (x *ctlCLI) token() (string, error) {
-	path := x.tokenFile
+func (x *ctlCLI) token(address string) (string, error) {
+	path := tokenFileFor(x.tokenFile, address)
 	if path == "" {
-		if token := os.Getenv(api.TokenVariable); token != "" || x.stateDir == "" && !isLoopback(x.options.URL) {
+		if token := os.Getenv(api.TokenVariable); token != "" || x.stateDir == "" && !isLoopback(address) {
 			return token, nil
 		}
 		a := x.newApp(app.Options{StateDir: x.stateDir})

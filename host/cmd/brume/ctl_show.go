@@ -122,6 +122,9 @@ func hostRows(partitions []client.Partition) (rows [][]string) {
 }
 
 func (x *ctlCLI) status(ctx context.Context, args []string) error {
+	if len(x.urls) > 1 {
+		return x.fleetStatus(ctx, args)
+	}
 	all, err := x.pipelines(ctx, args)
 	if err != nil {
 		return err
@@ -137,7 +140,10 @@ func (x *ctlCLI) status(ctx context.Context, args []string) error {
 			title[0] += "; the bottleneck is " + p.Bottleneck
 		}
 		rows = append(append(rows, title, nodeColumns), nodeRows(p)...)
-		rows = append(rows, hostRows(p.Partitions)...)
+		rows = slices.Concat(rows, hostRows(p.Partitions), releaseRows(p.Release))
+	}
+	if len(all) == 0 {
+		rows = releaseRows(idleRelease(ctx, x.host))
 	}
 	return show(x, all, rows...)
 }

@@ -107,7 +107,7 @@ func (x *migrateCLI) run(ctx context.Context) error {
 }
 
 func connectSide(side *ctlCLI, flag string) (err error) {
-	if side.options.Token, err = side.token(); err != nil {
+	if side.options.Token, err = side.token(side.options.URL); err != nil {
 		return usageError("%s", strings.ReplaceAll(err.Error(), "--token-file", flag+"-token-file"))
 	}
 	if side.host, err = client.New(side.options); err != nil {

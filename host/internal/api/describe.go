@@ -46,6 +46,9 @@ func (m *monitor) report() report {
 	for _, partition := range v.live.Partitions() {
 		p.Partitions = append(p.Partitions, client.Partition(partition))
 	}
+	if m.follower != nil {
+		p.Release = new(m.follower.Status())
+	}
 	switch {
 	case v.live.Ended():
 		p.State = "stopped"

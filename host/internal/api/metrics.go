@@ -24,6 +24,9 @@ func (s *Server) metrics(w http.ResponseWriter, r *http.Request) error {
 	if s.mesh != nil {
 		root.mesh(s.mesh.Describe())
 	}
+	if s.follower != nil {
+		root.release(s.follower.Status())
+	}
 	root.process()
 	root.wear(s.began)
 	// One sample that the library rejects must not take the others with it.

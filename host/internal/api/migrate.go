@@ -14,6 +14,11 @@ import (
 const maxMove = 1 << 20
 
 func (s *Server) findMigrator(*http.Request) (*migrate.Migrator, error) {
+	if s.follower != nil {
+		return nil, failure(http.StatusForbidden,
+			"this host's pipeline comes from a registry, and cannot be migrated; "+
+				"stop it, and move its state with `brume state export`")
+	}
 	if s.migrator == nil {
 		return nil, failure(http.StatusForbidden,
 			"this host's pipelines are placed by its site's mesh, and cannot be migrated")

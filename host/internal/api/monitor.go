@@ -35,8 +35,10 @@ func blank(live *app.Live) *view {
 // A monitor samples a pipeline's status on behalf of all requests, so that none of them waits for the engine.
 type monitor struct {
 	*app.Pipeline
-	view  atomic.Pointer[view]
-	sizes atomic.Pointer[map[string]stateSize]
+	// follower is nil unless the pipeline comes from a registry.
+	follower Follower
+	view     atomic.Pointer[view]
+	sizes    atomic.Pointer[map[string]stateSize]
 	// wanted asks for a sample ahead of time.
 	wanted chan struct{}
 	// These are locks: changing for the change that is under way, and transfer for a module or savepoint being sent.

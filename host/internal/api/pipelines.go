@@ -11,6 +11,7 @@ import (
 // Add shows a pipeline in the API, from when it is restored until it is removed. It is safe while serving.
 func (s *Server) Add(p *app.Pipeline) {
 	m := newMonitor(p)
+	m.follower = s.follower
 	ctx, cancel := context.WithCancel(context.Background())
 	var sampling sync.WaitGroup
 	m.stop = func() { cancel(); sampling.Wait() }

@@ -59,6 +59,7 @@ func (s *Server) routes() []route {
 		{"POST", pipeline + "/pause", quick, answerFor(s.findPipeline, s.setPaused(true))},
 		{"POST", pipeline + "/resume", quick, answerFor(s.findPipeline, s.setPaused(false))},
 		{"POST", pipeline + "/reload", slow, answerFor(s.findPipeline, reload)},
+		{"POST", pipeline + "/rollback", slow, answerFor(s.findPipeline, rollBack)},
 		{"GET", pipeline + "/savepoint", slow, s.savepoint},
 		{"GET", pipeline + "/errors", quick, answerFor(s.findPipeline, getFailures)},
 		{"GET", pipeline + "/nodes/{node}/tap", lasting, s.tap},
@@ -67,6 +68,8 @@ func (s *Server) routes() []route {
 		{"PUT", operator + "/parallelism", slow, answerFor(s.findPipeline, putParallelism)},
 		{"PUT", operator + "/module", slow, answerFor(s.findPipeline, putModule)},
 		{"GET", operator + "/state/{key...}", quick, answerFor(s.findPipeline, getKeyState)},
+
+		{"GET", "/v1/release", quick, answer(s.getRelease)},
 
 		{"GET", "/v1/mesh", quick, s.withMesh(nil)},
 		{"POST", "/v1/mesh/members", slow, s.withMesh(s.addMember)},
@@ -204,6 +207,9 @@ func healthy(w http.ResponseWriter, _ *http.Request) error {
 }
 
 func (s *Server) ready(w http.ResponseWriter, r *http.Request) error {
+	if s.follower != nil && len(s.monitors()) == 0 {
+		return failure(http.StatusServiceUnavailable, "no release is running")
+	}
 	for _, m := range s.monitors() {
 		if !m.Live().Running() {
 			return failure(http.StatusServiceUnavailable, "pipeline %s is not running", m.Spec.Name)

@@ -42,6 +42,8 @@ type Options struct {
 	AllowPlainHTTP  bool
 	// Mesh is nil unless the host is a member of one.
 	Mesh Mesh
+	// Follower is nil unless the host's pipeline comes from a registry.
+	Follower Follower
 	// Accept, if not nil, has Run take the pipelines that it allows from other hosts.
 	Accept *policy.Policy
 }
@@ -59,10 +61,11 @@ type Server struct {
 	listener net.Listener
 	url      string
 	// token is a digest, so that comparing takes the same time whatever the lengths.
-	token [sha256.Size]byte
-	taps  chan struct{}
-	mesh  Mesh
-	began written
+	token    [sha256.Size]byte
+	taps     chan struct{}
+	mesh     Mesh
+	follower Follower
+	began    written
 	// migrator is nil unless Run has made the Server.
 	migrator *migrate.Migrator
 
@@ -118,7 +121,7 @@ func Listen(a *app.App, o Options, state pipeline.State) (*Server, error) {
 	s := &Server{
 		log: a.Log, listener: netutil.LimitListener(socket, maxConnections), url: "http://" + socket.Addr().String(),
 		token: sha256.Sum256([]byte(token)), taps: make(chan struct{}, maxTaps), mesh: o.Mesh,
-		began: writtenNow(),
+		follower: o.Follower, began: writtenNow(),
 	}
 	if secure != nil {
 		s.listener, s.url = tls.NewListener(s.listener, secure), "https://"+socket.Addr().String()

@@ -48,6 +48,10 @@ type Live struct {
 
 // restore makes a version of the pipeline ready to run, with the overrides from when it last ran.
 func (p *Pipeline) restore(base runner.Config) (*Live, error) {
+	letters, err := p.Transition.prepare(base)
+	if err != nil {
+		return nil, err
+	}
 	stored, err := p.readStored(base.Store, p.log)
 	if err != nil {
 		return nil, err
@@ -61,7 +65,7 @@ func (p *Pipeline) restore(base runner.Config) (*Live, error) {
 
 	cfg := base
 	cfg.Pipeline, cfg.Inputs, cfg.Actors, cfg.Outputs = p.Spec, p.Inputs, slices.Clone(l.code), p.Outputs
-	cfg.Identify, cfg.Renew = l.identify, l.renew
+	cfg.Identify, cfg.Renew, cfg.ReplayFirst = l.identify, l.renew, letters
 	cfg.Final = base.Final || p.app.Final || p.Spec.State.Final
 	if cfg.Resume.Durable {
 		cfg.MaxBacklog /= int64(max(len(p.Outputs), 1))

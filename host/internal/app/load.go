@@ -23,13 +23,17 @@ type Pipeline struct {
 	Actors  []abi.Actor
 	Outputs []stream.Output
 
+	// Supervisor, if set, decides what a reload brings. Set it and Transition before the pipeline starts.
+	Supervisor Supervisor
+	Transition Transition
+
 	app *App
 	log *slog.Logger
 
 	// digests has the SHA-256 of each actor's module, or "" if it has none.
 	digests []string
 	// reread loads the next version, for a reload.
-	reread func(context.Context) (*Pipeline, error)
+	reread Loader
 
 	// backend is nil until SetBackend or the start. All versions share it, and the storage.
 	backend Backend

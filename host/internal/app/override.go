@@ -51,6 +51,9 @@ func (p *Pipeline) readStored(s store.Reader, log *slog.Logger) (_ *storedPipeli
 	if stored.manifest, err = manifest.Load(s); err != nil {
 		return nil, err
 	}
+	if p.Transition.Parks {
+		stored.manifest.Park(p.Spec)
+	}
 	problems, err := stored.manifest.Update(s, p.Spec, stored.code, p.app.StateCommands(p.Spec))
 	if err = cmp.Or(err, problems.Err()); err != nil {
 		return nil, err

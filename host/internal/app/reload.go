@@ -65,6 +65,14 @@ func (p *Pipeline) ask(live *Live, do func(context.Context) (refused, err error)
 // Reload reads the pipeline's file and modules again, and goes on with them from the same
 // store. If they are wrong or don't start, the error is a *SteerError and the old ones run on.
 func (p *Pipeline) Reload(ctx context.Context) error {
+	if p.Supervisor != nil {
+		return p.Supervisor(ctx, p.ReloadWith)
+	}
+	return p.ReloadWith(ctx, p.reread)
+}
+
+// ReloadWith is Reload for the version that load returns.
+func (p *Pipeline) ReloadWith(ctx context.Context, load Loader) error {
 	p.reloading.Lock()
 	defer p.reloading.Unlock()
 	live := p.Live()
@@ -72,7 +80,7 @@ func (p *Pipeline) Reload(ctx context.Context) error {
 		return runner.ErrStopped
 	}
 	p.app.forgetBuilds()
-	next, err := p.reread(ctx)
+	next, err := load(ctx)
 	if err != nil {
 		return &SteerError{Cause: err}
 	}
@@ -113,6 +121,8 @@ func (l *Live) checkNext(next *Pipeline) error {
 		return refuse("a running pipeline keeps its store", "state")
 	case slices.ContainsFunc(old.Inputs, readsStdin):
 		return refuse("standard input cannot be handed over without losing what has been read ahead")
+	case next.Transition.Mends:
+		return nil
 	}
 	stored, err := next.readStored(l.Store, slog.New(slog.DiscardHandler))
 	if err == nil {

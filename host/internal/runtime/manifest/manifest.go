@@ -63,6 +63,8 @@ type Node struct {
 	Untagged abi.Layouts `json:"untagged,omitempty"`
 	// Accepted says that the user has chosen to keep the data whatever has changed.
 	Accepted bool `json:"accepted,omitempty"`
+	// Parked says that the pipeline went back to a version without this node, whose data waits for a later one.
+	Parked bool `json:"parked,omitempty"`
 }
 
 // Load reads a store's manifest, or makes one with a new ID if it has none.

@@ -29,6 +29,9 @@ func (m *Manifest) Update(
 		switch {
 		case !has:
 			continue
+		case !exists && old.Parked:
+			nodes[name] = old
+			continue
 		case !exists || node.Kind != old.Kind:
 			problems = append(problems, p.Problem(nil,
 				"%s.%s has %s in the store, but is no longer in the pipeline; "+

@@ -35,8 +35,8 @@ type drain struct {
 	// inherited says that it started with a backlog.
 	inherited bool
 
-	sent      atomic.Int64
-	connected atomic.Bool
+	sent, refused atomic.Int64
+	connected     atomic.Bool
 	// busySince is when it last stopped waiting for records. It is nil while it waits.
 	busySince atomic.Pointer[time.Time]
 
@@ -260,6 +260,7 @@ func (d *drain) write(ctx context.Context, records []stream.Outgoing) error {
 				d.sent.Add(int64(records[0].Seq - 1 - min(records[0].Seq-1, d.queue.Backlog().Through)))
 			}
 			d.sent.Add(-1)
+			d.refused.Add(1)
 		}
 		n := upTo(progress.Through)
 		if d.delivered(progress, letter, n); err != nil {

@@ -41,8 +41,13 @@ type loop struct {
 func newLoop(r *Runner) *loop {
 	l := &loop{Runner: r, batches: make(chan *batch, (readAhead+1)*len(r.cfg.Inputs))}
 	if r.cfg.Replay != nil {
-		l.replay = &replay{until: r.committer.letters.Last, decoders: map[decoderKey]*decode.Decoder{}}
+		l.replay = &replay{
+			until: r.committer.letters.Last, pick: r.cfg.Replay, decoders: map[decoderKey]*decode.Decoder{},
+		}
 		return l
+	}
+	if r.cfg.ReplayFirst != nil {
+		l.replay = r.cfg.ReplayFirst.replay()
 	}
 	l.idleTick = engine.SilenceTick(r.cfg.Pipeline)
 	return l
@@ -82,7 +87,7 @@ func (l *loop) run(life context.Context, stop <-chan struct{}) error {
 		case !open || len(l.committer.done) > 0:
 			batches = nil
 		case l.replay != nil && !full:
-			wake = time.Now()
+			wake, batches = time.Now(), nil
 		case !done:
 			wake = earlier(wake, l.nextTick(full))
 		}

@@ -13,12 +13,29 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
+// Letters are the dead letters whose numbers are above After, up to Through.
+type Letters struct {
+	After, Through uint64
+	// NodeFor names the node that is to get a letter.
+	NodeFor func(*store.DeadLetter) string
+}
+
 // A replay feeds dead letters to their nodes again. Each leaves the store in the commit
 // that holds what came of it, which is a new dead letter if it fails again.
 type replay struct {
 	after, until uint64
-	decoders     map[decoderKey]*decode.Decoder
-	batch        record.Batch
+	// pick chooses a letter, and may address it to another node.
+	pick     func(number uint64, letter *store.DeadLetter) bool
+	decoders map[decoderKey]*decode.Decoder
+	batch    record.Batch
+}
+
+func (some *Letters) replay() *replay {
+	pick := func(_ uint64, letter *store.DeadLetter) bool {
+		letter.Node = some.NodeFor(letter)
+		return true
+	}
+	return &replay{after: some.After, until: some.Through, pick: pick, decoders: map[decoderKey]*decode.Decoder{}}
 }
 
 type decoderKey struct {
@@ -30,7 +47,7 @@ type decoderKey struct {
 func (l *loop) replayMore(ctx context.Context) error {
 	var next *store.DeadLetter
 	err := outbox.EachLetter(l.cfg.Store, l.replay.after, func(number uint64, _ int64, letter *store.DeadLetter) bool {
-		if l.replay.after = number; number <= l.replay.until && !letter.Partial && l.cfg.Replay(number, letter) {
+		if l.replay.after = number; number <= l.replay.until && !letter.Partial && l.replay.pick(number, letter) {
 			// The letter points into the store, so it is copied by way of its stored form.
 			_, next, _ = store.ParseDeadLetter(store.DeadLetterKey(number), letter.Append(nil))
 		}

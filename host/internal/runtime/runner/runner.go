@@ -51,6 +51,8 @@ type Config struct {
 	Final bool
 	// Replay, if set, leaves the inputs alone and runs the dead letters that it picks instead.
 	Replay func(number uint64, letter *store.DeadLetter) bool
+	// ReplayFirst, if set, runs some dead letters before any record of the inputs.
+	ReplayFirst *Letters
 
 	// Measure turns on the latencies and the list of recent failures.
 	Measure bool

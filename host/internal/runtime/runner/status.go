@@ -40,6 +40,8 @@ type OutputStatus struct {
 	LastError string
 	outbox.Backlog
 	MaxBacklog int64
+	// Refused counts the records that the receiver would not take.
+	Refused int64
 }
 
 // Status may be called from any goroutine. It waits for the batch that is running.
@@ -76,6 +78,7 @@ func (r *Runner) status() Status {
 	for _, d := range r.drains {
 		s.Outputs = append(s.Outputs, OutputStatus{
 			d.queue.Output, d.sent.Load(), d.connected.Load(), d.retrier.lastError(), d.queue.Backlog(), d.queue.Limit,
+			d.refused.Load(),
 		})
 	}
 	return s

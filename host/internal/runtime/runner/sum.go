@@ -43,6 +43,7 @@ func (s Status) Plus(other Status) Status {
 	}
 	for i := range s.Outputs {
 		a, b := &s.Outputs[i], other.Outputs[i]
+		a.Refused += b.Refused
 		a.Sent, a.MaxBacklog, a.LastError = a.Sent+b.Sent, a.MaxBacklog+b.MaxBacklog, cmp.Or(a.LastError, b.LastError)
 		a.Backlog = outbox.Backlog{
 			Records: a.Records + b.Records, Bytes: a.Bytes + b.Bytes, Dropped: a.Dropped + b.Dropped,
@@ -101,7 +102,8 @@ func (s Status) Counts() Status {
 	}
 	for i, out := range s.Outputs {
 		s.Outputs[i] = OutputStatus{
-			Name: out.Name, Sent: out.Sent, Backlog: outbox.Backlog{Dropped: out.Dropped, Lost: out.Lost},
+			Name: out.Name, Sent: out.Sent, Refused: out.Refused,
+			Backlog: outbox.Backlog{Dropped: out.Dropped, Lost: out.Lost},
 		}
 	}
 	return s
