@@ -150,6 +150,8 @@ func (d *drain) send(ctx context.Context) error {
 	if confirmer != nil {
 		news = confirmer.News()
 	}
+	probe := d.newProbe()
+	defer probe.stop()
 	d.written = 0
 	for last := d.last; ; {
 		if chans.Closed(last) {
@@ -170,7 +172,13 @@ func (d *drain) send(ctx context.Context) error {
 				return err
 			}
 			d.retrier.succeeded()
+			probe.noteWrite()
 			continue
+		}
+		if last != nil {
+			if err := probe.runIfDue(ctx); err != nil {
+				return err
+			}
 		}
 		if d.retrier.succeeded(); last == nil && d.queue.Backlog().Through >= d.written {
 			return nil
@@ -179,6 +187,8 @@ func (d *drain) send(ctx context.Context) error {
 		select {
 		case <-d.queue.Readable():
 		case <-news:
+		case <-probe.ticks:
+			probe.noteTick()
 		case <-last:
 		case <-ctx.Done():
 		}
