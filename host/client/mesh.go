@@ -15,6 +15,8 @@ type Mesh struct {
 	// Peers are the other members: those in reach, nearest first, and then the rest.
 	Peers     []Peer         `json:"peers"`
 	Pipelines []MeshPipeline `json:"pipelines"`
+	// Problems has all that is wrong with it, errors first.
+	Problems []Problem `json:"problems,omitempty"`
 }
 
 // A Peer is another member of the mesh.

@@ -10,11 +10,22 @@ import (
 type Pipeline struct {
 	Name string `json:"name"`
 	// State is "running", "paused" or "stopped".
-	State    string  `json:"state"`
+	State string `json:"state"`
+	// Pausing says that a pause waits for the end of a batch.
+	Pausing bool `json:"pausing,omitempty"`
+	// Outcome is "failed" if an error has stopped it, and "finished" if the end of its inputs has.
+	Outcome string `json:"outcome,omitempty"`
+	// Problems has all that is wrong with it, errors first.
+	Problems []Problem `json:"problems,omitempty"`
+
 	UptimeNS int64   `json:"uptime_ns"`
 	Latency  Latency `json:"latency_ns"`
 	// SetAside counts the failed records that no errors port took.
 	SetAside int64 `json:"set_aside"`
+	// Lost counts the records that are gone for good, from outboxes, receivers and dead letters. A reload keeps it.
+	Lost int64 `json:"lost"`
+	// DeadLetters has the number in the store for each node that has any, from earlier runs too.
+	DeadLetters map[string]int64 `json:"dead_letters,omitempty"`
 	// Bottleneck names the operator or output that limits the pipeline, if one does.
 	Bottleneck string `json:"bottleneck,omitempty"`
 
@@ -33,6 +44,8 @@ type Partition struct {
 	Owner    string   `json:"owner"`
 	URL      string   `json:"url,omitempty"`
 	Standbys []string `json:"standbys"`
+	// Here says that the owner is the host that was asked.
+	Here bool `json:"here,omitempty"`
 }
 
 // Latency describes the records of the last minute or so, in nanoseconds. With none, it is all zero.
@@ -69,6 +82,9 @@ type Input struct {
 	In      Flow   `json:"in"`
 	Errors  Flow   `json:"errors"`
 	Repeats int64  `json:"repeats"`
+	// Finished says that it has reached its end. IdleNS is how long it has had no record.
+	Finished bool  `json:"finished,omitempty"`
+	IdleNS   int64 `json:"idle_ns"`
 	// Lag is the number of messages that wait at the source, where it says.
 	Lag       *int64     `json:"lag,omitempty"`
 	Watermark *Watermark `json:"watermark,omitempty"`
@@ -112,16 +128,26 @@ type Operator struct {
 	Swapped   bool   `json:"swapped,omitempty"`
 	Candidate string `json:"candidate,omitempty"`
 
-	Parallelism int  `json:"parallelism"`
-	Auto        bool `json:"auto,omitempty"`
+	Parallelism int `json:"parallelism"`
+	// Auto says that this follows the load, and Pinned that it would if a number had not been set through the API.
+	Auto   bool `json:"auto,omitempty"`
+	Pinned bool `json:"pinned,omitempty"`
 	// Busy is the share of the last few seconds that its instances have spent working, from 0 to 1.
 	Busy float64 `json:"busy"`
+	// Load is the share in which any of them has, and so has kept the pipeline's other operators waiting.
+	Load float64 `json:"load"`
+	// PerRecordNS is its own time for one record, on average. Unlike Latency, it leaves out all waiting.
+	PerRecordNS int64 `json:"per_record_ns"`
 
 	In       Flow             `json:"in"`
 	Out      Flow             `json:"out"`
 	Errors   Flow             `json:"errors"`
 	Late     Flow             `json:"late"`
 	Counters map[string]int64 `json:"counters,omitempty"`
+	// Cut counts the results that were cut short or missed at a limit of the actor.
+	Cut int64 `json:"cut"`
+	// Alarms is set for the actors alarm and silence, as of a recent look at what is committed.
+	Alarms *Alarms `json:"alarms,omitempty"`
 
 	// StateKeys and StateBytes describe what is committed, as of a recent look.
 	StateKeys  int64      `json:"state_keys"`
@@ -148,6 +174,8 @@ type Output struct {
 	Connected bool     `json:"connected"`
 	Trouble   string   `json:"trouble,omitempty"`
 	Out       Flow     `json:"out"`
+	// Errors are the records that the receiver has refused.
+	Errors Flow `json:"errors"`
 
 	BacklogRecords int64 `json:"backlog_records"`
 	BacklogBytes   int64 `json:"backlog_bytes"`

@@ -192,7 +192,7 @@ func TestASamplerDropsWhatItCannotPassOn(t *testing.T) {
 }
 
 func TestStateIsMeasuredInStrides(t *testing.T) {
-	s, want := store.NewMemory(), stateSize{keys: sizesStride + 1}
+	s, want := store.NewMemory(), stateSize{keys: scanStride + 1}
 	for i := range want.keys {
 		key := store.AppendKeyedKey(store.Keyed.Of("a"), fmt.Append(nil, i))
 		must.OK(t, s.Commit([]store.Change{
@@ -207,24 +207,27 @@ func TestStateIsMeasuredInStrides(t *testing.T) {
 
 func TestBottleneck(t *testing.T) {
 	for _, c := range []struct {
-		busy   float64
+		load   float64
 		before int64
 		out    client.Output
 		want   string
 	}{
-		{0.3, 0, client.Output{}, ""},
+		{0.2, 0, client.Output{}, ""},
 		{0.9, 0, client.Output{}, "slow"},
 		{0.9, 0, client.Output{BacklogBytes: 95, MaxBacklog: 100}, "out"},
 		{0.9, 10, client.Output{BacklogRecords: 50}, "out"},
-		{0.3, 90, client.Output{BacklogRecords: 50}, ""},
-		{0.3, 10, client.Output{BacklogRecords: 50, Out: client.Flow{Rate: 1000}}, ""},
+		{0.9, 10, client.Output{BacklogRecords: 50, Out: client.Flow{Total: 10}}, "slow"},
+		{0.2, 90, client.Output{BacklogRecords: 50}, ""},
+		{0.2, 10, client.Output{BacklogRecords: 50, Out: client.Flow{Rate: 1000}}, ""},
 	} {
 		c.out.Name = "out"
 		then := runner.Status{Outputs: make([]runner.OutputStatus, 1)}
 		then.Outputs[0].Records = c.before
 		p := client.Pipeline{
-			Operators: []client.Operator{{Name: "slow", Busy: c.busy}, {Name: "quick", Busy: c.busy - 0.1}},
-			Outputs:   []client.Output{c.out},
+			Operators: []client.Operator{
+				{Name: "quick", Load: 0.1, Busy: 0.1}, {Name: "slow", Load: c.load, Busy: 0.05},
+			},
+			Outputs: []client.Output{c.out},
 		}
 		if got := bottleneck(p, then); got != c.want {
 			t.Errorf("%+v: got %q", c, got)

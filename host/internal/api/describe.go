@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// An operator limits its pipeline when it is this busy.
-	limitingBusy = 0.6
+	// The operator with the most load limits its pipeline when all of them together have this much.
+	limitingLoad = 0.6
 	// An output does when its backlog has this share of max_backlog, or grows and would take limitingWait to send.
 	limitingFull = 0.9
 	limitingWait = 2 * time.Second
@@ -28,35 +28,42 @@ type report struct {
 
 func (m *monitor) report() report {
 	v := m.latest()
-	spec, latencies, sizes := v.live.Spec, v.live.Latencies(), *m.sizes.Load()
+	spec, latencies, sizes, alarms := v.live.Spec, v.live.Latencies(), *m.sizes.Load(), *m.alarms.Load()
 	p := client.Pipeline{
 		Name: spec.Name, State: "running", UptimeNS: int64(v.now.Elapsed), Latency: latency(latencies.Pipeline),
-		SetAside: v.now.DeadLetters,
-		Inputs:   []client.Input{}, Operators: []client.Operator{}, Outputs: []client.Output{},
+		SetAside: v.now.DeadLetters, Lost: v.live.Earlier.Plus(v.now).Lost,
+		Inputs: []client.Input{}, Operators: []client.Operator{}, Outputs: []client.Output{},
 	}
 	for i := range spec.Inputs {
 		p.Inputs = append(p.Inputs, v.input(i))
 	}
 	for i, actor := range spec.Actors {
 		p.Operators = append(p.Operators, v.operator(i, latencies.Actors[i], sizes[actor.Name]))
+		p.Operators[i].Alarms = alarms[actor.Name]
 	}
 	for i := range spec.Outputs {
 		p.Outputs = append(p.Outputs, v.output(i, latencies.Outputs[i]))
 	}
 	for _, partition := range v.live.Partitions() {
-		p.Partitions = append(p.Partitions, client.Partition(partition))
+		p.Partitions = append(p.Partitions,
+			client.Partition{Owner: partition.Owner, URL: partition.URL, Standbys: partition.Standbys})
 	}
 	if m.follower != nil {
 		p.Release = new(m.follower.Status())
 	}
 	switch {
+	case v.live.Err() != nil:
+		p.State, p.Outcome = "stopped", "failed"
+	case v.live.Ended() && allFinished(p.Inputs):
+		p.State, p.Outcome = "stopped", "finished"
 	case v.live.Ended():
 		p.State = "stopped"
 	case v.now.Paused:
 		p.State = "paused"
 	default:
-		p.Bottleneck = bottleneck(p, v.then)
+		p.Pausing, p.Bottleneck = m.pausing.Load() > 0, bottleneck(p, v.then)
 	}
+	p.Problems = v.problems(&p)
 	return report{p, v.now, latencies}
 }
 
@@ -66,23 +73,34 @@ func bottleneck(p client.Pipeline, then runner.Status) (name string) {
 		if out.MaxBacklog > 0 && float64(out.BacklogBytes) >= limitingFull*float64(out.MaxBacklog) {
 			return out.Name
 		}
-		// A backlog that has only just appeared may be waiting for its commit.
-		before := then.Outputs[i].Records
-		if before > 0 && out.BacklogRecords > before &&
+		// The results of a large batch appear all at once, so only records that have waited since then count.
+		before := then.Outputs[i]
+		handled := out.Out.Total + out.Errors.Total - before.Sent - before.Refused
+		if before.Records > handled && out.BacklogRecords > before.Records &&
 			float64(out.BacklogRecords) > out.Out.Rate*limitingWait.Seconds() {
 			name = out.Name
 		}
 	}
-	if name != "" {
-		return name
-	}
-	busiest := limitingBusy
+	// Operators take turns, so an operator with one busy instance among idle ones holds up the others all the same.
+	var all, most float64
+	var busiest string
 	for _, o := range p.Operators {
-		if o.Busy >= busiest {
-			name, busiest = o.Name, o.Busy
+		if all += o.Load; o.Load > most {
+			busiest, most = o.Name, o.Load
 		}
 	}
+	if name == "" && all >= limitingLoad {
+		return busiest
+	}
 	return name
+}
+
+// perRecord is an actor's time for each recent record, or else for each since the start.
+func perRecord(now, then engine.NodeStats) time.Duration {
+	if records := now.In - then.In; records > 0 {
+		return (now.Busy - then.Busy) / time.Duration(records)
+	}
+	return now.Busy / time.Duration(max(now.In, 1))
 }
 
 func (v *view) perSecond(amount float64) float64 {
@@ -110,6 +128,7 @@ func (v *view) input(i int) client.Input {
 		Name: spec.Name, Component: spec.Component.Name, Connected: now.Connected, Trouble: now.LastError,
 		In: v.flow(now.In, then.In), Errors: v.flow(now.Errors, then.Errors), Repeats: now.Repeats,
 		Watermark: v.watermark(now.Watermark), Counters: now.Events, Tags: describeTags(now.Tags),
+		Finished: now.Finished, IdleNS: int64(v.recent[spec.Name].idle),
 	}
 	if now.HasLag {
 		in.Lag = &now.Lag
@@ -123,7 +142,9 @@ func (v *view) operator(i int, l engine.Latency, size stateSize) client.Operator
 		Name: spec.Name, From: portNames(spec.From), Kind: "linked", Actor: info.Name,
 		Ports:  append([]string{}, info.Ports...),
 		SHA256: info.SHA256, Swapped: info.Swapped, Candidate: info.Candidate,
-		Parallelism: now.Parallelism, Auto: spec.Auto && !info.Rescaled,
+		Parallelism: now.Parallelism, Auto: spec.Auto && !info.Rescaled, Pinned: spec.Auto && info.Rescaled,
+		Load:        min(1, max(0, v.perSecond((now.Occupied-then.Occupied).Seconds()))),
+		PerRecordNS: int64(perRecord(now, then)), Cut: now.Cut,
 		Busy: min(1, v.perSecond((now.Busy-then.Busy).Seconds())/float64(max(1, now.Parallelism))),
 		In:   v.flow(now.In, then.In), Out: v.flow(now.Out, then.Out), Errors: v.flow(now.Errors, then.Errors),
 		Late:     v.flow(now.Late, then.Late),
@@ -158,7 +179,8 @@ func (v *view) output(i int, l measure.Summary) client.Output {
 	return client.Output{
 		Name: spec.Name, Component: spec.Component.Name, From: portNames(spec.From),
 		Connected: now.Connected, Trouble: now.LastError,
-		Out: v.flow(now.Sent, then.Sent), BacklogRecords: now.Records, BacklogBytes: now.Bytes,
+		Out: v.flow(now.Sent, then.Sent), Errors: v.flow(now.Refused, then.Refused),
+		BacklogRecords: now.Records, BacklogBytes: now.Bytes,
 		MaxBacklog: now.MaxBacklog,
 		Dropped:    now.Dropped, Lost: now.Lost, Latency: latency(l),
 	}

@@ -30,7 +30,9 @@ func (s *Server) withMesh(change func(*http.Request) error) handler {
 				return client.Mesh{}, err
 			}
 		}
-		return s.mesh.Describe(), nil
+		mesh := s.mesh.Describe()
+		mesh.Problems = meshProblems(&mesh)
+		return mesh, nil
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/host/internal/app"
 	"github.com/brume-edge/brume/host/internal/base/chans"
 	"github.com/brume-edge/brume/host/internal/runtime/runner"
@@ -24,6 +25,8 @@ type view struct {
 	live      *app.Live
 	now, then runner.Status
 	taken     time.Time
+	// recent has what each node has done in the last minute or two.
+	recent map[string]recent
 }
 
 // blank is the view of a version that has done nothing yet.
@@ -39,6 +42,9 @@ type monitor struct {
 	follower Follower
 	view     atomic.Pointer[view]
 	sizes    atomic.Pointer[map[string]stateSize]
+	alarms   atomic.Pointer[map[string]*client.Alarms]
+	// pausing counts the pauses that wait for the engine.
+	pausing atomic.Int32
 	// wanted asks for a sample ahead of time.
 	wanted chan struct{}
 	// These are locks: changing for the change that is under way, and transfer for a module or savepoint being sent.
@@ -57,6 +63,7 @@ func newMonitor(p *app.Pipeline) *monitor {
 		wanted: make(chan struct{}, 1), changing: make(chan struct{}, 1), transfer: make(chan struct{}, 1),
 	}
 	m.sizes.Store(new(map[string]stateSize))
+	m.alarms.Store(new(map[string]*client.Alarms))
 	return m
 }
 
@@ -65,6 +72,7 @@ func (m *monitor) sampleStatus(ctx context.Context) {
 	defer tick.Stop()
 	var live *app.Live
 	var history []runner.Status
+	var remembered memories
 	for regular := false; ; {
 		m.mu.Lock()
 		done := m.next
@@ -72,10 +80,10 @@ func (m *monitor) sampleStatus(ctx context.Context) {
 		m.mu.Unlock()
 
 		if current := m.Live(); current != live {
-			live, history = current, []runner.Status{blank(current).then}
+			live, history, remembered = current, []runner.Status{blank(current).then}, memories{}
 		}
 		status := live.Status()
-		m.view.Store(&view{live, status, history[0], time.Now()})
+		m.view.Store(&view{live, status, history[0], time.Now(), remembered.update(status)})
 		close(done)
 		if regular {
 			history = append(history[max(0, len(history)+1-rateSamples):], status)

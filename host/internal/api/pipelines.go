@@ -15,7 +15,7 @@ func (s *Server) Add(p *app.Pipeline) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var sampling sync.WaitGroup
 	m.stop = func() { cancel(); sampling.Wait() }
-	for _, sample := range []func(context.Context){m.sampleStatus, m.sampleSizes} {
+	for _, sample := range []func(context.Context){m.sampleStatus, m.sampleSizes, m.sampleAlarms} {
 		sampling.Go(func() {
 			select {
 			case <-p.Restored():

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bytes"
 	"context"
 	"time"
 
@@ -10,13 +9,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-const (
-	sizesEvery = 2 * time.Second
-	// A look at the store reads sizesStride entries at a time, so that it never holds up a
-	// commit for long, and then rests sizesRest times as long as that took.
-	sizesStride = 2048
-	sizesRest   = 99
-)
+const sizesEvery = 2 * time.Second
 
 type stateSize struct{ keys, bytes int64 }
 
@@ -43,26 +36,17 @@ func measureState(ctx context.Context, stores []store.Reader, actor string) (siz
 	return size, err
 }
 
-func (size *stateSize) add(ctx context.Context, s store.Reader, actor string) (err error) {
+func (size *stateSize) add(ctx context.Context, s store.Reader, actor string) error {
 	for _, space := range manifest.Actor.Spaces() {
-		unread := store.Prefix(space.Of(actor))
-		for more := true; more && err == nil; {
-			began, entries := time.Now(), 0
-			more = false
-			err = s.Scan(unread, func(key, value []byte) bool {
-				if entries++; entries > sizesStride {
-					unread.From, more = bytes.Clone(key), true
-					return false
-				}
-				if size.bytes += int64(len(key) + len(value)); space == store.Keyed {
-					size.keys++
-				}
-				return true
-			})
-			if chans.Sleep(ctx, sizesRest*time.Since(began)); err == nil {
-				err = ctx.Err()
+		err := scanInStrides(ctx, s, store.Prefix(space.Of(actor)), backgroundRest, func(key, value []byte) bool {
+			if size.bytes += int64(len(key) + len(value)); space == store.Keyed {
+				size.keys++
 			}
+			return true
+		})
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

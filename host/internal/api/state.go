@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"strconv"
+	"time"
 
 	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/host/internal/app"
@@ -21,13 +23,45 @@ import (
 // maxEntries bounds how much of a key's collections is shown, since the pipeline waits while they are read.
 const maxEntries = 1000
 
+// engineWait is how long a look at a key waits for a batch to end, before it makes do with what is committed.
+const engineWait = time.Second
+
+func keyEntries(ctx context.Context, live *app.Live, actor int, key []byte) ([]store.Change, error) {
+	soon, cancel := context.WithTimeout(ctx, engineWait)
+	defer cancel()
+	entries, err := live.KeyEntries(soon, actor, key, maxEntries+1)
+	if !errors.Is(err, context.DeadlineExceeded) {
+		return entries, err
+	}
+	for _, s := range live.Stores() {
+		if entries, err := committedEntries(s, live.Spec.Actors[actor].Name, key); entries != nil || err != nil {
+			return entries, err
+		}
+	}
+	return live.KeyEntries(ctx, actor, key, maxEntries+1)
+}
+
+func committedEntries(s store.Reader, actor string, key []byte) ([]store.Change, error) {
+	keyed := store.AppendKeyedKey(store.Keyed.Of(actor), key)
+	state, err := s.Get(keyed)
+	if state == nil {
+		return nil, err
+	}
+	entries := []store.Change{{Key: keyed, Value: bytes.Clone(state)}}
+	err = s.Scan(store.Prefix(store.AppendScoped(store.Collections.Of(actor), key)), func(key, value []byte) bool {
+		entries = append(entries, store.Change{Key: bytes.Clone(key), Value: bytes.Clone(value)})
+		return len(entries) <= maxEntries+1
+	})
+	return entries, err
+}
+
 func getKeyState(m *monitor, r *http.Request) (json.RawMessage, error) {
 	live, operator, key := m.Live(), r.PathValue("operator"), []byte(r.PathValue("key"))
 	i, err := findActor(live, operator)
 	if err != nil {
 		return nil, err
 	}
-	entries, err := live.KeyEntries(r.Context(), i, key, maxEntries+1)
+	entries, err := keyEntries(r.Context(), live, i, key)
 	if where, ok := errors.AsType[*app.KeyElsewhere](err); ok {
 		return nil, &client.Error{
 			Status: http.StatusMisdirectedRequest, Message: err.Error(), Host: where.Host, URL: where.URL,
@@ -48,10 +82,15 @@ func getKeyState(m *monitor, r *http.Request) (json.RawMessage, error) {
 	if err := admin.WriteActorKey(&text, excerpt, operator, key); err != nil {
 		return nil, err
 	}
-	if truncated {
-		text.Truncate(text.Len() - len("}\n"))
-		text.WriteString(`,"truncated":true}`)
+	text.Truncate(text.Len() - len("}\n"))
+	// The stored form is still worth having if no summary can be made of it.
+	if summary, _ := live.Summarize(i, key, shown); summary != nil {
+		fmt.Fprintf(&text, `,"summary":%s`, summary)
 	}
+	if truncated {
+		text.WriteString(`,"truncated":true`)
+	}
+	text.WriteByte('}')
 	return text.Bytes(), nil
 }
 

@@ -61,10 +61,14 @@ func (s *Server) setPaused(paused bool) func(*monitor, *http.Request) (client.Pi
 		done, state = "paused", "paused"
 	}
 	return func(m *monitor, r *http.Request) (client.Pipeline, error) {
+		if paused {
+			m.pausing.Add(1)
+			defer m.pausing.Add(-1)
+		}
 		p, err := m.change(r.Context(), func(live *app.Live) error { return live.SetPaused(r.Context(), paused) })
 		if err == nil {
 			s.log.Info(done, "pipeline", p.Name)
-			p.State = state // If the engine is in a long call, the sample is from before the change.
+			p.State, p.Pausing = state, false // If the engine is in a long call, the sample is from before the change.
 		}
 		return p, err
 	}

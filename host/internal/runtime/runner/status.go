@@ -22,6 +22,10 @@ type Status struct {
 	LetterBytes, MaxLetterBytes int64
 	Commits, Replayed           int64
 	Paused                      bool
+	// Finite says that every input ends by itself.
+	Finite bool
+	// CommitError is the last error of a commit, while it lasts.
+	CommitError string
 }
 
 // InputStatus describes an input.
@@ -30,6 +34,8 @@ type InputStatus struct {
 	stream.Status
 	// LastError is the last error, while it lasts.
 	LastError string
+	// Finished says that it has reached its end.
+	Finished bool
 }
 
 // OutputStatus describes an output.
@@ -59,7 +65,7 @@ func (r *Runner) status() Status {
 	c := r.committer
 	s := Status{
 		Elapsed: time.Since(r.started), DeadLetters: r.deadLetters.total(), Commits: c.writes.Load(),
-		Replayed: r.replayed, Paused: r.paused,
+		Replayed: r.replayed, Paused: r.paused, Finite: r.finite(), CommitError: c.retrier.lastError(),
 		DroppedLetters: c.letters.dropped.Load(), LetterBytes: c.letters.bytes.Load(), MaxLetterBytes: c.letters.limit,
 	}
 	inputs, actors := r.engine.Stats()
@@ -70,7 +76,7 @@ func (r *Runner) status() Status {
 			if in.Status = r.readers[i].input.Status(); !in.Connected || r.readers[i].backingOff.Load() {
 				in.LastError = r.readers[i].retrier.lastError()
 			}
-			in.LastError = cmp.Or(in.Trouble, in.LastError)
+			in.LastError, in.Finished = cmp.Or(in.Trouble, in.LastError), r.readers[i].ended
 		}
 		s.Inputs = append(s.Inputs, in)
 	}

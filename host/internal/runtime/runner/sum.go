@@ -51,6 +51,7 @@ func (s Status) Plus(other Status) Status {
 		}
 	}
 	s.DeadLetters, s.DroppedLetters = s.DeadLetters+other.DeadLetters, s.DroppedLetters+other.DroppedLetters
+	s.CommitError = cmp.Or(s.CommitError, other.CommitError)
 	s.Commits, s.Replayed = s.Commits+other.Commits, s.Replayed+other.Replayed
 	s.LetterBytes, s.MaxLetterBytes = s.LetterBytes+other.LetterBytes, s.MaxLetterBytes+other.MaxLetterBytes
 	return s
@@ -71,7 +72,8 @@ func plus(a, b engine.NodeStats) engine.NodeStats {
 	a.In, a.Out, a.Errors, a.Late = a.In+b.In, a.Out+b.Out, a.Errors+b.Errors, a.Late+b.Late
 	a.Repeats, a.Traps, a.Expired, a.Cut = a.Repeats+b.Repeats, a.Traps+b.Traps, a.Expired+b.Expired, a.Cut+b.Cut
 	a.Parallelism, a.Waiting = a.Parallelism+b.Parallelism, a.Waiting || b.Waiting
-	a.Busy, a.Occupied = a.Busy+b.Busy, a.Occupied+b.Occupied
+	// Runners work side by side, so it is the one that the actor occupies most that falls behind.
+	a.Busy, a.Occupied = a.Busy+b.Busy, max(a.Occupied, b.Occupied)
 	if len(a.Counters) < len(b.Counters) {
 		a.Counters, a.CounterNames, b.Counters = b.Counters, b.CounterNames, a.Counters
 	}
@@ -89,11 +91,11 @@ func plus(a, b engine.NodeStats) engine.NodeStats {
 // Counts keeps the counters and drops the gauges, for a runner that has stopped.
 func (s Status) Counts() Status {
 	past := func(n engine.NodeStats) engine.NodeStats {
-		n.Parallelism, n.Waiting, n.Watermark = 0, false, record.NoTime
+		n.Parallelism, n.Occupied, n.Waiting, n.Watermark = 0, 0, false, record.NoTime
 		return n
 	}
 	s.Inputs, s.Actors, s.Outputs = slices.Clone(s.Inputs), slices.Clone(s.Actors), slices.Clone(s.Outputs)
-	s.LetterBytes, s.MaxLetterBytes = 0, 0
+	s.LetterBytes, s.MaxLetterBytes, s.CommitError = 0, 0, ""
 	for i, in := range s.Inputs {
 		s.Inputs[i] = InputStatus{NodeStats: past(in.NodeStats), Status: stream.Status{Events: in.Events}}
 	}
