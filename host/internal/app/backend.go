@@ -41,6 +41,8 @@ const (
 	Savepoint
 	// Migrate moves the pipeline, with its store, to another host.
 	Migrate
+	// Edit keeps, drops or renames a node's data as part of a reload.
+	Edit
 )
 
 // A Runner runs one version of a pipeline. Any goroutine may call its methods.
@@ -60,6 +62,8 @@ type Runner interface {
 
 	// Stores returns the committed state that is on this host: one store, or one for each partition.
 	Stores() []store.Reader
+	// LetterStores returns the same stores with their runners.
+	LetterStores() []LetterStore
 	// Partitions is nil unless hosts share the pipeline.
 	Partitions() []Partition
 	// Accepts checks that the next version could run on the state that is not in Storage.

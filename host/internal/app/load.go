@@ -47,6 +47,9 @@ type Pipeline struct {
 	// release frees the running version and the store. It is nil until the pipeline is restored.
 	release func()
 
+	// editsByAPI says that a reload has loaded this version, and can be asked to edit the store for it.
+	editsByAPI bool
+
 	gone atomic.Bool
 	// rehearsed keeps the modules that Rehearse compiled from being freed.
 	rehearsed *storedPipeline

@@ -98,6 +98,17 @@ type Opened struct {
 // Open implements Backend.
 func (o Opened) Open(*Pipeline) (Storage, error) { return o.Storage, nil }
 
+// replica is the backend for a mesh's copy of a store.
+type replica struct{ Opened }
+
+func (replica) Allows(op Operation) error {
+	if op == Edit {
+		return errors.New("in a mesh a reload cannot change the state; stop every member, the owner last, " +
+			"run `brume state` on the owner's copy, and delete the pipeline's folder on the others")
+	}
+	return nil
+}
+
 // oneStore is the common part of the backends that have all of the state in Storage.
 type oneStore struct{}
 
@@ -117,3 +128,7 @@ type oneRunner struct {
 func (r oneRunner) Stores() []store.Reader                 { return []store.Reader{r.store} }
 func (oneRunner) Partitions() []Partition                  { return nil }
 func (oneRunner) Accepts(context.Context, *Pipeline) error { return nil }
+
+func (r oneRunner) LetterStores() []LetterStore {
+	return []LetterStore{{Store: r.store, Runner: r.Runner, First: 1, Step: 1}}
+}

@@ -54,9 +54,11 @@ func (p *Pipeline) readStored(s store.Reader, log *slog.Logger) (_ *storedPipeli
 	if p.Transition.Parks {
 		stored.manifest.Park(p.Spec)
 	}
-	problems, err := stored.manifest.Update(s, p.Spec, stored.code, p.app.StateCommands(p.Spec))
-	if err = cmp.Or(err, problems.Err()); err != nil {
+	problems, err := stored.manifest.Update(s, p.Spec, stored.code, p.editCommand)
+	if err != nil {
 		return nil, err
+	} else if len(problems) > 0 {
+		return nil, &Undecided{problems, stored.manifest.Decisions()}
 	}
 	fitted, err := stored.manifest.FitAll(p.Spec, stored.code)
 	if err != nil {

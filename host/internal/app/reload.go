@@ -5,13 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"time"
 
+	"github.com/brume-edge/brume/host/internal/app/admin"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/runtime/engine"
 	"github.com/brume-edge/brume/host/internal/runtime/runner"
+	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
 // A reloaded pipeline stays paused until it is seen to work. inputWait allows for an input that finds its port
@@ -64,26 +65,70 @@ func (p *Pipeline) ask(live *Live, do func(context.Context) (refused, err error)
 
 // Reload reads the pipeline's file and modules again, and goes on with them from the same
 // store. If they are wrong or don't start, the error is a *SteerError and the old ones run on.
-func (p *Pipeline) Reload(ctx context.Context) error {
-	if p.Supervisor != nil {
-		return p.Supervisor(ctx, p.ReloadWith)
+func (p *Pipeline) Reload(ctx context.Context) error { return p.ReloadEditing(ctx, admin.Edits{}) }
+
+// ReloadEditing is Reload that edits the store between the two versions.
+func (p *Pipeline) ReloadEditing(ctx context.Context, edits admin.Edits) error {
+	if p.Supervisor == nil {
+		return p.reload(ctx, p.reread, edits)
 	}
-	return p.ReloadWith(ctx, p.reread)
+	err := p.Supervisor(ctx, func(ctx context.Context, load Loader) error {
+		defer func() { edits = admin.Edits{} }() // They are not meant for a version that it goes back to.
+		return p.reload(ctx, load, edits)
+	})
+	if err == nil && !edits.Empty() {
+		return conflict("nothing was reloaded, so the state is as it was")
+	}
+	return err
 }
 
 // ReloadWith is Reload for the version that load returns.
 func (p *Pipeline) ReloadWith(ctx context.Context, load Loader) error {
+	return p.reload(ctx, load, admin.Edits{})
+}
+
+// CheckReload returns the error with which ReloadEditing would be refused, and changes nothing.
+func (p *Pipeline) CheckReload(ctx context.Context, edits admin.Edits) error {
+	if p.Supervisor != nil {
+		return conflict("the pipeline comes from a registry, and each release is checked as it arrives; " +
+			"to check a file against the state, run `brume check --state` on the gateway")
+	}
+	return p.withNext(ctx, p.reread, edits, func(_ *Live, next *Pipeline) error {
+		next.Close()
+		return nil
+	})
+}
+
+func (p *Pipeline) reload(ctx context.Context, load Loader, edits admin.Edits) error {
+	return p.withNext(ctx, load, edits, func(live *Live, next *Pipeline) error {
+		taken, err := p.ask(live, func(ctx context.Context) (error, error) { return p.replace(ctx, live, next, edits) })
+		if !taken {
+			next.Close()
+		}
+		return err
+	})
+}
+
+// withNext loads and checks the next version, and gives it to use while no other change can be made.
+func (p *Pipeline) withNext(
+	ctx context.Context, load Loader, edits admin.Edits, use func(live *Live, next *Pipeline) error,
+) error {
 	p.reloading.Lock()
 	defer p.reloading.Unlock()
 	live := p.Live()
 	if live == nil || live.Ended() {
 		return runner.ErrStopped
 	}
+	noEdits := p.backend.Allows(Edit)
+	if noEdits != nil && !edits.Empty() {
+		return conflict("%w", noEdits)
+	}
 	p.app.forgetBuilds()
 	next, err := load(ctx)
 	if err != nil {
 		return &SteerError{Cause: err}
 	}
+	next.editsByAPI = noEdits == nil && p.app.URL != ""
 	if err = live.lock(ctx); err == nil {
 		defer live.unlock()
 		err = live.Commit(ctx)
@@ -92,41 +137,39 @@ func (p *Pipeline) ReloadWith(ctx context.Context, load Loader) error {
 		next.Close()
 		return err
 	}
-	if err = live.checkNext(next); err == nil {
+	if err = live.checkNext(next, edits); err == nil {
 		err = live.Accepts(ctx, next)
 	}
 	if err != nil {
 		next.Close()
 		return &SteerError{Cause: err}
 	}
-	taken, err := p.ask(live, func(ctx context.Context) (error, error) { return p.replace(ctx, live, next) })
-	if !taken {
-		next.Close()
-	}
-	return err
+	return use(live, next)
 }
 
 // checkNext checks, while the pipeline still runs, that next can take its place.
-func (l *Live) checkNext(next *Pipeline) error {
+func (l *Live) checkNext(next *Pipeline, edits admin.Edits) error {
 	old, spec := l.Spec, next.Spec
 	refuse := func(what string, path ...string) error {
 		return pipeline.Problems{spec.Problem(path, "%s; restart Brume for this change", what)}
 	}
-	readsStdin := func(in *pipeline.Input) bool { return next.app.Connectors.ReadsStdin(in.Component) }
 	switch {
 	case spec.Name != old.Name:
 		return refuse("a running pipeline keeps its name", "name")
 	case spec.State.Dir != old.State.Dir || spec.State.Store != old.State.Store ||
 		!l.base.Resume.Durable && !next.InMemory():
 		return refuse("a running pipeline keeps its store", "state")
-	case slices.ContainsFunc(old.Inputs, readsStdin):
+	case slices.ContainsFunc(old.Inputs, next.readsStdin):
 		return refuse("standard input cannot be handed over without losing what has been read ahead")
-	case next.Transition.Mends:
-		return nil
 	}
-	stored, err := next.readStored(l.Store, slog.New(slog.DiscardHandler))
-	if err == nil {
-		stored.closeSwapped()
+	edited, err := next.preview(l.Store, edits)
+	if err != nil || next.Transition.Mends {
+		return err
+	}
+	err = next.fits(edited)
+	if u, ok := errors.AsType[*Undecided](err); ok && next.editsByAPI && (len(u.Decisions) > 1 || !edits.Empty()) {
+		return fmt.Errorf("%w\nnothing has changed; one reload must settle every node, "+
+			"so give all of your choices to `brume ctl reload` as --keep, --drop and --rename OLD=NEW", err)
 	}
 	return err
 }
@@ -152,7 +195,7 @@ func (p *Pipeline) serve(ctx context.Context, started func()) error {
 }
 
 // replace stops one version and starts the next. If that doesn't start, it starts the old one again.
-func (p *Pipeline) replace(ctx context.Context, old *Live, next *Pipeline) (refused, err error) {
+func (p *Pipeline) replace(ctx context.Context, old *Live, next *Pipeline, edits admin.Edits) (refused, err error) {
 	paused := old.Status().Paused
 	old.stop(nil)
 	if <-old.ended; old.err != nil {
@@ -174,14 +217,25 @@ func (p *Pipeline) replace(ctx context.Context, old *Live, next *Pipeline) (refu
 		return live.err
 	}
 	defer old.close()
-	if refused = try(next); refused == nil {
-		p.log.Info("reloaded " + p.Spec.File)
+	if !edits.Empty() {
+		refused = next.prepareEarly(old.base)
+	}
+	edited := admin.NewEditor(old.base.Store, old.manifest)
+	defer edited.Close()
+	if refused == nil {
+		refused = edited.Apply(edits)
+	}
+	if refused == nil {
+		refused = try(next)
+	}
+	if refused == nil {
+		p.logReload(edits)
 		return nil, nil
 	}
 	next.Close()
-	// The new version has run no record, so the old manifest can be put back.
+	// The new version has run no record, so the old state and manifest can be put back.
 	again, err := old.loaded.again()
-	if err = cmp.Or(err, old.manifest.Save(old.base.Store)); err == nil {
+	if err = cmp.Or(edited.Revert(), err); err == nil {
 		err = try(again)
 	}
 	if err != nil {
@@ -189,6 +243,26 @@ func (p *Pipeline) replace(ctx context.Context, old *Live, next *Pipeline) (refu
 		return refused, fmt.Errorf("after a failed reload, the old version did not start again: %w", err)
 	}
 	return &SteerError{Cause: fmt.Errorf("the new version did not start, so the old one runs on: %w", refused)}, nil
+}
+
+// prepareEarly lets the version's Transition see the store before it is edited.
+func (p *Pipeline) prepareEarly(base runner.Config) error {
+	letters, err := p.Transition.prepare(base)
+	p.Transition.Prepare = func(store.Store, bool) (*runner.Letters, error) { return letters, nil }
+	return err
+}
+
+func (p *Pipeline) logReload(edits admin.Edits) {
+	for _, name := range edits.Drop {
+		p.log.Info("dropped its stored data", "node", name)
+	}
+	for _, r := range edits.Rename {
+		p.log.Info("took over the stored data of "+r.From, "node", r.To)
+	}
+	for _, name := range edits.Keep {
+		p.log.Info("kept its state as it is", "node", name)
+	}
+	p.log.Info("reloaded " + p.Spec.File)
 }
 
 // takeOver lets a version that was started paused go on, once its inputs and outputs have

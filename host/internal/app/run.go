@@ -49,9 +49,9 @@ func Run(ctx context.Context, pipelines []*Pipeline, ready func()) error {
 	return errors.Join(failures...)
 }
 
-// RunOn is Run for one pipeline, on a store that the caller has opened in dir and will close.
+// RunOn is Run for one pipeline, on a mesh's store that the caller has opened in dir and will close.
 func (p *Pipeline) RunOn(ctx context.Context, dir string, s store.Store, ready func()) error {
-	p.SetBackend(Opened{Storage: Storage{Store: s, Dir: dir, Borrowed: true}})
+	p.SetBackend(replica{Opened{Storage: Storage{Store: s, Dir: dir, Borrowed: true}}})
 	return Run(ctx, []*Pipeline{p}, ready)
 }
 

@@ -82,6 +82,9 @@ func (p *Pipeline) runnerConfig() (runner.Config, error) {
 	cfg := runner.Config{
 		Store: p.storage.Store, Log: p.log, Stderr: p.app.Stderr, ListLetters: p.app.StateCommand("dead", p.Spec),
 	}
+	if p.app.URL != "" {
+		cfg.ListLetters = "brume ctl dead " + p.Spec.Name
+	}
 	if p.Dir() == "" {
 		cfg.MaxBacklog, cfg.Final = memoryBacklog, true
 		return cfg, nil

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"bytes"
 	"context"
 
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
@@ -42,6 +41,13 @@ func Keep(s store.Store, name string) error {
 	if err != nil {
 		return err
 	}
+	if err := accept(m, name); err != nil {
+		return err
+	}
+	return m.Save(s)
+}
+
+func accept(m *manifest.Manifest, name string) error {
 	node, err := find(m, name)
 	if err != nil {
 		return err
@@ -51,7 +57,7 @@ func Keep(s store.Store, name string) error {
 	}
 	node.Accepted = true
 	m.Nodes[name] = node
-	return m.Save(s)
+	return nil
 }
 
 // Rename gives all that a node has stored to another name, which must have no data. If kind
@@ -81,19 +87,19 @@ func RenameChanges(s store.Reader, from, to string, kind manifest.Kind) ([]store
 	var removals, changes []store.Change
 	err = store.Each(s, store.Range{}, func(key, value []byte) error {
 		c, err := renamed(key, value)
-		moved := !bytes.Equal(c.Key, key)
-		if moved {
-			removals = append(removals, store.Change{Key: bytes.Clone(key)})
-		}
-		if c.Value != nil && (moved || !bytes.Equal(c.Value, value)) {
-			changes = append(changes, store.Change{Key: bytes.Clone(c.Key), Value: bytes.Clone(c.Value)})
+		for _, c := range changesFor(key, value, c) {
+			if c.Value == nil {
+				removals = append(removals, c)
+			} else {
+				changes = append(changes, c)
+			}
 		}
 		return err
 	})
 	return append(removals, changes...), err
 }
 
-// renaming returns a function that gives each entry's new form, or the zero Change for one to remove.
+// renaming is renamer for a renaming that it has checked.
 func renaming(
 	s store.Reader, from, to string, kind manifest.Kind,
 ) (func(key, value []byte) (store.Change, error), error) {
@@ -104,6 +110,11 @@ func renaming(
 	if err := checkRename(s, m, from, to, kind); err != nil {
 		return nil, err
 	}
+	return renamer(m, from, to), nil
+}
+
+// renamer returns a function that gives each entry's new form, or the zero Change for one to remove.
+func renamer(m *manifest.Manifest, from, to string) func(key, value []byte) (store.Change, error) {
 	m.Rename(from, to)
 	return func(key, value []byte) (_ store.Change, err error) {
 		space := store.Space(key[0])
@@ -124,7 +135,7 @@ func renaming(
 			value, err = renameInLetter(key, value, from, to)
 		}
 		return store.Change{Key: key, Value: value}, err
-	}, nil
+	}
 }
 
 func put(ctx context.Context, w *store.Loader, key, value []byte) error {

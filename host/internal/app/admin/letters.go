@@ -1,8 +1,12 @@
 package admin
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/brume-edge/brume/host/internal/runtime/manifest"
 	"github.com/brume-edge/brume/host/internal/state/outbox"
@@ -11,13 +15,43 @@ import (
 
 // A Filter picks dead letters. The zero value picks all.
 type Filter struct {
-	Node    string
-	Numbers []uint64
+	Node, Key string
+	Numbers   []uint64
+	// Through is the highest number.
+	Through uint64
+	// Cause is a part of the error's text, in any case.
+	Cause string
+	// Late picks only the late records, or if it is false only the others.
+	Late *bool
+	// Since and Until bound when they failed. Until is left out.
+	Since, Until time.Time
 }
 
 // Picks reports whether a letter passes the filter.
 func (f Filter) Picks(number uint64, letter *store.DeadLetter) bool {
-	return (f.Node == "" || f.Node == letter.Node) && (len(f.Numbers) == 0 || slices.Contains(f.Numbers, number))
+	failed := time.Unix(0, letter.At)
+	return (f.Node == "" || f.Node == letter.Node) && (f.Key == "" || f.Key == string(letter.Key)) &&
+		(len(f.Numbers) == 0 || slices.Contains(f.Numbers, number)) && (f.Through == 0 || number <= f.Through) &&
+		(f.Late == nil || *f.Late == letter.Late()) &&
+		!failed.Before(f.Since) && (f.Until.IsZero() || failed.Before(f.Until)) &&
+		(f.Cause == "" || strings.Contains(strings.ToLower(letter.Cause), strings.ToLower(f.Cause)))
+}
+
+// Span returns bounds on the numbers that the filter picks.
+func (f Filter) Span() (after, through uint64) {
+	through = cmp.Or(f.Through, math.MaxUint64)
+	if len(f.Numbers) == 0 {
+		return 0, through
+	}
+	return max(slices.Min(f.Numbers), 1) - 1, min(slices.Max(f.Numbers), through)
+}
+
+// Lacks returns the error for one of the filter's numbers that is not there.
+func (f Filter) Lacks(number uint64) error {
+	if f.Node != "" {
+		return refuse("%s has no dead letter %d", f.Node, number)
+	}
+	return refuse("there is no dead letter %d", number)
 }
 
 // EachLetter visits the letters that the filter picks, in order. It then refuses a filter
@@ -26,8 +60,10 @@ func EachLetter(s store.Reader, f Filter, visit func(number uint64, letter *stor
 	missing, found := slices.Clone(f.Numbers), false
 	var failure error
 	err := outbox.EachLetter(s, 0, func(number uint64, _ int64, letter *store.DeadLetter) bool {
-		if f.Picks(number, letter) {
+		if f.Node == "" || f.Node == letter.Node {
 			missing, found = slices.DeleteFunc(missing, func(n uint64) bool { return n == number }), true
+		}
+		if f.Picks(number, letter) {
 			failure = visit(number, letter)
 		}
 		return failure == nil
@@ -37,10 +73,8 @@ func EachLetter(s store.Reader, f Filter, visit func(number uint64, letter *stor
 		return err
 	case failure != nil:
 		return failure
-	case len(missing) > 0 && f.Node != "":
-		return refuse("%s has no dead letter %d", f.Node, missing[0])
 	case len(missing) > 0:
-		return refuse("there is no dead letter %d", missing[0])
+		return f.Lacks(missing[0])
 	case found || f.Node == "":
 		return nil
 	}

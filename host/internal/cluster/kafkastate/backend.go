@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/brume-edge/brume/host/internal/app"
+	"github.com/brume-edge/brume/host/internal/cluster/kafkastate/repartition"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/runtime/manifest"
 	"github.com/brume-edge/brume/host/internal/runtime/runner"
@@ -85,6 +86,9 @@ func (Backend) Allows(op app.Operation) error {
 	case app.Migrate:
 		return errors.New("its state is in Kafka, so there is nothing to move; " +
 			"start the same pipeline on the other host, and then stop this one")
+	case app.Edit:
+		return errors.New("its state is in Kafka, where all hosts must agree on it; " +
+			"stop them all, and use `brume state keep`, `drop` or `rename`")
 	default:
 		return ErrNotInFile
 	}
@@ -120,6 +124,18 @@ func (r backendRunner) KeyEntries(ctx context.Context, actor int, key []byte, li
 		err = &app.KeyElsewhere{Cause: err}
 	}
 	return entries, err
+}
+
+func (r backendRunner) LetterStores() (all []app.LetterStore) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, t := range r.liveLocked() {
+		all = append(all, app.LetterStore{
+			Store: t.store, Runner: t.Runner,
+			First: repartition.LetterNumber(t.number, len(r.tasks), 1), Step: uint64(len(r.tasks)),
+		})
+	}
+	return all
 }
 
 func (r backendRunner) Partitions() (all []app.Partition) {

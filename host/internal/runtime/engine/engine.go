@@ -74,6 +74,8 @@ type Engine struct {
 	// draft holds the uncommitted changes to collections and indexes.
 	draft   *store.Draft
 	scratch scratch
+
+	replaying bool
 }
 
 // New builds the graph and starts the actors' instances. The pipeline has passed Check.

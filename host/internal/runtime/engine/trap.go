@@ -123,6 +123,10 @@ type trapCount struct {
 	warned        bool
 }
 
+// SetReplaying says whether the next steps run dead letters. Those may well crash an actor again, which is no sign that
+// it is broken, and so does not count towards max_traps.
+func (e *Engine) SetReplaying(replaying bool) { e.replaying = replaying }
+
 // warnOfTimeout logs once why the pipeline stalls: finding the slow record takes several more timeouts.
 func (c *trapCount) warnOfTimeout(a *actor, trap *abi.Trap) {
 	if !c.warned && errors.Is(trap, abi.ErrTimeout) {
@@ -140,6 +144,9 @@ func (c *trapCount) succeeded(j job) {
 
 func (c *trapCount) count(a *actor, trap *abi.Trap) error {
 	a.stats.Traps++
+	if a.engine.replaying {
+		return nil
+	}
 	c.last = trap
 	if c.inRow++; c.inRow < a.spec.MaxTraps {
 		return nil

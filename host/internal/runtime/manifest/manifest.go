@@ -28,7 +28,8 @@ type Manifest struct {
 	Identities map[string]Identity `json:"identities,omitempty"`
 
 	// cleanup holds the changes from Update that Save must commit with the manifest.
-	cleanup []store.Change
+	cleanup   []store.Change
+	decisions []Decision
 }
 
 // Kind is "input", "actor" or "output".
@@ -98,7 +99,10 @@ func (m *Manifest) Save(s store.Store) error {
 	if err != nil || bytes.Equal(stored, change.Value) {
 		return err
 	}
-	return s.Commit(append(m.cleanup, change))
+	if err = s.Commit(append(m.cleanup, change)); err == nil {
+		m.cleanup = nil // A later Save would put outputs' cursors back.
+	}
+	return err
 }
 
 func describe(p *pipeline.Pipeline, actors []abi.Actor) map[string]Node {

@@ -33,6 +33,7 @@ func (m *Manifest) Update(
 			nodes[name] = old
 			continue
 		case !exists || node.Kind != old.Kind:
+			m.ask(Decision{Node: name, Kind: old.Kind, RenameTo: m.newcomers(nodes, old.Kind)})
 			problems = append(problems, p.Problem(nil,
 				"%s.%s has %s in the store, but is no longer in the pipeline; "+
 					"if it was renamed, run `%s %s NEW_NAME`; to discard the data, `%s %s`",
@@ -47,6 +48,7 @@ func (m *Manifest) Update(
 				return nil, fmt.Errorf("actor.%s: %w", name, err)
 			}
 			if unknown != "" && !old.Accepted {
+				m.ask(Decision{Node: name, Kind: Actor, Keep: true})
 				problems = append(problems, p.Problem([]string{"actor", name, "params", unknown},
 					"an earlier release stored its state by the order of %s, and not their names, "+
 						"so it cannot tell which were removed or replaced; start once with %[1]s as it was, "+
@@ -60,6 +62,7 @@ func (m *Manifest) Update(
 				return nil, err
 			}
 			if held != nil && !p.Actors[i].OrderByTime {
+				m.ask(Decision{Node: name, Kind: Actor})
 				problems = append(problems, p.Problem([]string{"actor", name},
 					"it has records in the store that only order = \"time\" releases; "+
 						"put that back, or discard them and its state with `%s %s`",
@@ -75,6 +78,7 @@ func (m *Manifest) Update(
 			old.Accepted = false
 		}
 		if option, change := old.conflict(node, readable); change != "" {
+			m.ask(Decision{Node: name, Kind: old.Kind, Keep: old.Kind == Actor && misplaced == ""})
 			remedy := fmt.Sprintf("change it back, or discard the data with `%s %s`", command("drop"), name)
 			if misplaced != "" {
 				remedy += fmt.Sprintf(" (it cannot be kept, as it would be read under the wrong names of %s)",

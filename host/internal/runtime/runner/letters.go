@@ -20,6 +20,7 @@ type letterStore struct {
 	limit int64
 
 	bytes, dropped atomic.Int64
+	counts         atomic.Pointer[map[string]outbox.Count]
 	warnedHalf     bool
 	warnedDrop     time.Time
 }
@@ -28,6 +29,7 @@ func openLetterStore(cfg *Config) (b *letterStore, err error) {
 	b = &letterStore{cfg: cfg, limit: cmp.Or(cfg.Pipeline.State.MaxDeadLetters, cfg.MaxDeadLetters, LeastDeadLetters)}
 	if b.Letters, err = outbox.OpenLetters(cfg.Store, b.limit); err == nil {
 		b.bytes.Store(b.Bytes())
+		b.counts.Store(new(b.Counts()))
 	}
 	return b, err
 }
@@ -47,6 +49,7 @@ func (b *letterStore) committed(u *outbox.LetterUpdate) {
 	b.Committed(u)
 	grew := b.bytes.Swap(b.Bytes()) < b.Bytes()
 	b.dropped.Store(b.Dropped)
+	b.counts.Store(new(b.Counts()))
 	switch remedy := "`" + b.cfg.ListLetters + "` lists them; replay or discard them, or raise the limit"; {
 	case u.Victim != nil && time.Since(b.warnedDrop) >= remindEvery:
 		b.warnedDrop, b.warnedHalf = time.Now(), true

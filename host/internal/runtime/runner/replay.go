@@ -57,22 +57,38 @@ func (l *loop) replayMore(ctx context.Context) error {
 		l.replay = nil
 		return err
 	}
-	p := l.cfg.Pipeline
-	if i := slices.IndexFunc(p.Inputs, func(in *pipeline.Input) bool { return in.Name == next.Node }); i >= 0 {
-		err = l.replayInput(ctx, i, next)
-	} else if i := slices.IndexFunc(p.Actors, func(a *pipeline.Actor) bool { return a.Name == next.Node }); i >= 0 {
-		err = l.engine.Replay(i, next, l.clock.now())
-	} else if i := slices.IndexFunc(p.Outputs, func(o *pipeline.Output) bool { return o.Name == next.Node }); i >= 0 {
-		l.pending.Send(i, &record.Record{Payload: next.Payload, Key: next.Key, Meta: next.Meta, Time: next.Time})
-	} else {
-		return nil // Its node has left the pipeline, so it stays.
+	fed, err := l.feed(ctx, l.replay, next)
+	if fed {
+		l.pending.removeLetter(l.replay.after)
 	}
-	l.pending.replayed, l.pending.mustWrite = append(l.pending.replayed, l.replay.after), true
-	l.replayed++
-	return l.stepped(l.stopwatch(), err)
+	return err
 }
 
-func (l *loop) replayInput(ctx context.Context, input int, letter *store.DeadLetter) (err error) {
+// feed gives a letter to its node. It is false if the letter is partial, or its node has left the pipeline.
+func (l *loop) feed(ctx context.Context, with *replay, letter *store.DeadLetter) (fed bool, err error) {
+	p, node := l.cfg.Pipeline, letter.Node
+	if letter.Partial {
+		return false, nil
+	} else if i := slices.IndexFunc(p.Inputs, func(in *pipeline.Input) bool { return in.Name == node }); i >= 0 {
+		if err := l.decodeLetter(ctx, with, i, letter); err != nil {
+			return false, CannotReplay{err}
+		}
+		err = l.engine.Step(i, &with.batch, l.clock.now())
+	} else if i := slices.IndexFunc(p.Actors, func(a *pipeline.Actor) bool { return a.Name == node }); i >= 0 {
+		err = l.engine.Replay(i, letter, l.clock.now())
+	} else if i := slices.IndexFunc(p.Outputs, func(o *pipeline.Output) bool { return o.Name == node }); i >= 0 {
+		l.pending.Send(i, &record.Record{
+			Payload: letter.Payload, Key: letter.Key, Meta: letter.Meta, Time: letter.Time,
+		})
+	} else {
+		return false, nil
+	}
+	l.replayed++
+	return true, l.stepped(l.stopwatch(), err)
+}
+
+// decodeLetter leaves an input's letter in with.batch.
+func (l *loop) decodeLetter(ctx context.Context, with *replay, input int, letter *store.DeadLetter) (err error) {
 	msg := record.Message{
 		Payload: letter.Payload, Meta: letter.Meta, Origin: record.Origin{Source: &record.Source{Name: letter.Origin}},
 	}
@@ -87,17 +103,14 @@ func (l *loop) replayInput(ctx context.Context, input int, letter *store.DeadLet
 	// A letter from a file has been converted already.
 	msg.Origin.Source.Decoded = format.IsUTF8(msg.Payload)
 	key := decoderKey{input, as.Name}
-	if l.replay.decoders[key] == nil {
+	if with.decoders[key] == nil {
 		history := new(decode.History)
 		if err := l.restoreHistory(letter.Node, history); err != nil {
 			return err
 		}
-		if l.replay.decoders[key], err = l.newDecoder(input, as, l.engine.Fields(input), history); err != nil {
+		if with.decoders[key], err = l.newDecoder(input, as, l.engine.Fields(input), history); err != nil {
 			return err
 		}
 	}
-	if err := l.replay.decoders[key].Decode(ctx, []record.Message{msg}, l.clock.now(), &l.replay.batch); err != nil {
-		return err
-	}
-	return l.engine.Step(input, &l.replay.batch, l.clock.now())
+	return with.decoders[key].Decode(ctx, []record.Message{msg}, l.clock.now(), &with.batch)
 }

@@ -104,6 +104,8 @@ type Runner struct {
 	// calls run on the engine's goroutine, between two batches, until done is closed.
 	calls chan func()
 	done  chan struct{}
+	// repairs are taken like batches, until loopDone is closed.
+	repairs chan *repairJob
 	// loopDone is closed before done, when the engine takes no more batches.
 	loopDone chan struct{}
 	// final is the Status once done is closed.
@@ -126,7 +128,7 @@ type Runner struct {
 func New(cfg Config) (*Runner, error) {
 	r := &Runner{
 		cfg: cfg, paused: cfg.Paused, started: time.Now(), clock: newSteadyClock(cfg.Now), calls: make(chan func()),
-		done: make(chan struct{}), loopDone: make(chan struct{}),
+		done: make(chan struct{}), loopDone: make(chan struct{}), repairs: make(chan *repairJob),
 	}
 	r.deadLetters.cfg = &r.cfg
 	err := store.RollBack(cfg.Store, cfg.Store.Commit)

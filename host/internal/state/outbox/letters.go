@@ -29,7 +29,8 @@ type Letters struct {
 	unsure *LetterUpdate
 }
 
-// OpenLetters reads two entries, however many letters the store has.
+// OpenLetters reads two entries, however many letters the store has, unless some are not counted yet, as after an
+// import.
 func OpenLetters(s store.Reader, limit int64) (*Letters, error) {
 	t, err := readTotals(s)
 	if err != nil {
@@ -44,8 +45,18 @@ func OpenLetters(s store.Reader, limit int64) (*Letters, error) {
 		newest, _, err = store.ParseDeadLetter(key, value)
 		l.Last = max(l.Last, newest)
 	}
+	if err == nil && t.counted < l.Last {
+		l.totals.counted = l.Last
+		err = EachLetter(s, t.counted, func(_ uint64, _ int64, letter *store.DeadLetter) bool {
+			l.totals.count(letter.Node, letter.Late(), 1)
+			return true
+		})
+	}
 	return l, err
 }
+
+// Counts returns the number of letters of each node that has any. The map is never changed.
+func (l *Letters) Counts() map[string]Count { return l.totals.counts }
 
 // Bytes returns the size of the letters that are indexed.
 func (l *Letters) Bytes() int64 { return l.totals.sum() }
@@ -120,7 +131,7 @@ func (l *Letters) Update(remove []uint64, add [][]byte) (*LetterUpdate, error) {
 			u.Changes = append(u.Changes, e.removal()...)
 		}
 		for _, r := range failed.removed {
-			u.remove(r.indexEntry, r.dropped)
+			u.remove(r)
 		}
 	}
 	for _, number := range remove {
@@ -135,6 +146,8 @@ func (l *Letters) Update(remove []uint64, add [][]byte) (*LetterUpdate, error) {
 		if err != nil {
 			return nil, err
 		}
+		u.next.counted = u.next.through
+		u.next.count(letter.Node, letter.Late(), 1)
 		u.added, values[u.next.through] = append(u.added, u.enter(u.next.through, int64(len(value)), letter)), value
 	}
 	if after := u.next.sum(); len(add) > 0 && after > l.limit {

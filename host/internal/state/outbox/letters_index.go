@@ -14,43 +14,74 @@ import (
 // out.
 const indexVersion = 1
 
+// totalsVersion 2 added the counts.
+const totalsVersion = 2
+
+// A Count is a number of dead letters, and how many of them are late records.
+type Count struct{ Records, Late int64 }
+
+// Plus returns the sum.
+func (c Count) Plus(other Count) Count { return Count{c.Records + other.Records, c.Late + other.Late} }
+
 // totals is the first entry of the index.
 type totals struct {
 	// through is the number of the last letter that was indexed.
 	through uint64
 	// bytes has the size of each node's letters.
 	bytes map[string]int64
+	// counts has each node's letters up to the number counted, whether or not they are indexed.
+	counted uint64
+	counts  map[string]Count
 }
+
+func newTotals() totals { return totals{bytes: map[string]int64{}, counts: map[string]Count{}} }
 
 func readTotals(s store.Reader) (totals, error) {
 	value, err := s.Get(store.LetterIndex.Key())
 	if value == nil {
-		return totals{bytes: map[string]int64{}}, err
+		return newTotals(), err
 	}
 	return parseTotals(value)
 }
 
 func parseTotals(value []byte) (totals, error) {
-	r := wire.NewReader(value, indexVersion)
-	t := totals{r.Uint(), map[string]int64{}}
+	r, version := wire.NewReaderUpTo(value, totalsVersion)
+	t := newTotals()
+	if t.through = r.Uint(); version > 1 {
+		t.counted = r.Uint()
+	}
 	for r.More() {
 		node := r.Text()
-		t.bytes[node] = r.Int()
+		if t.bytes[node] = r.Int(); version > 1 {
+			t.counts[node] = Count{r.Int(), r.Int()}
+		}
 	}
 	return t, r.Err()
 }
 
 func (t totals) change() store.Change {
-	value := wire.Uint([]byte{indexVersion}, t.through)
-	for _, node := range slices.Sorted(maps.Keys(t.bytes)) {
-		if t.bytes[node] > 0 {
-			value = wire.Int(wire.String(value, node), t.bytes[node])
-		}
+	value := wire.Uint(wire.Uint([]byte{totalsVersion}, t.through), t.counted)
+	for _, node := range slices.Sorted(maps.Keys(t.counts)) {
+		c := t.counts[node]
+		value = wire.Int(wire.Int(wire.Int(wire.String(value, node), t.bytes[node]), c.Records), c.Late)
 	}
 	return store.Change{Key: store.LetterIndex.Key(), Value: value}
 }
 
-func (t totals) clone() totals { return totals{t.through, maps.Clone(t.bytes)} }
+func (t totals) clone() totals {
+	return totals{t.through, maps.Clone(t.bytes), t.counted, maps.Clone(t.counts)}
+}
+
+// count adds n letters, which is negative for those that go.
+func (t totals) count(node string, late bool, n int64) {
+	c := t.counts[node]
+	if c.Records += n; late {
+		c.Late += n
+	}
+	if t.counts[node] = c; c.Records <= 0 {
+		delete(t.counts, node)
+	}
+}
 
 func (t totals) sum() (sum int64) {
 	for _, size := range t.bytes {

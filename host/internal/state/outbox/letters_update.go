@@ -27,7 +27,7 @@ type LetterUpdate struct {
 
 type removal struct {
 	indexEntry
-	dropped bool
+	late, dropped bool
 }
 
 func (l *Letters) begin() *LetterUpdate {
@@ -45,11 +45,31 @@ func (u *LetterUpdate) enter(number uint64, size int64, letter *store.DeadLetter
 	return indexEntry{letter.Node, rank(u.from.sources[source]+u.written[source], u.from.limit), number, size}
 }
 
-func (u *LetterUpdate) remove(e indexEntry, dropped bool) {
-	u.Changes, u.removed[e.number] = append(u.Changes, e.removal()...), removal{e, dropped}
-	if u.next.bytes[e.node] -= e.size; dropped {
+func (u *LetterUpdate) remove(r removal) {
+	u.Changes, u.removed[r.number] = append(u.Changes, r.removal()...), r
+	u.uncount(r)
+}
+
+func (u *LetterUpdate) uncount(r removal) {
+	u.next.count(r.node, r.late, -1)
+	if u.next.bytes[r.node] -= r.size; r.dropped {
 		u.Dropped++
 	}
+}
+
+// isLate reads a letter only if its node has both late records and others. value is nil for one that is stored.
+func (u *LetterUpdate) isLate(e indexEntry, value []byte) (late bool, err error) {
+	if c := u.next.counts[e.node]; c.Late == 0 || c.Late == c.Records {
+		return c.Late > 0, nil
+	}
+	key := store.DeadLetterKey(e.number)
+	if value == nil {
+		if value, err = u.from.store.Get(key); value == nil {
+			return false, err
+		}
+	}
+	_, letter, err := store.ParseDeadLetter(key, value)
+	return err == nil && letter.Late(), err
 }
 
 func (u *LetterUpdate) removeNumber(number uint64) error {
@@ -71,7 +91,7 @@ func (u *LetterUpdate) removeNumber(number uint64) error {
 			return err
 		}
 	}
-	u.remove(e, false)
+	u.remove(removal{indexEntry: e, late: letter.Late()})
 	return nil
 }
 
@@ -91,11 +111,15 @@ func (u *LetterUpdate) drop(excess int64, values map[uint64][]byte) (err error) 
 			return wire.ErrMalformed // The totals count letters that the index lacks.
 		}
 		last, doomed[node] = doomed[node][0], doomed[node][1:]
-		if victim = values[last.number]; victim == nil {
-			u.remove(last, true)
+		victim = values[last.number]
+		r := removal{indexEntry: last, dropped: true}
+		if r.late, err = u.isLate(last, victim); err != nil {
+			return err
+		}
+		if delete(values, last.number); victim == nil {
+			u.remove(r)
 		} else {
-			delete(values, last.number)
-			u.next.bytes[node], u.Dropped = u.next.bytes[node]-last.size, u.Dropped+1
+			u.uncount(r)
 		}
 	}
 	key := store.DeadLetterKey(last.number)

@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/base64"
 	"encoding/binary"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/brume-edge/brume/host/internal/base/wire"
@@ -31,6 +32,12 @@ type DeadLetter struct {
 	// Replay, if not nil, is what to feed the node in place of Payload.
 	Replay []byte
 }
+
+// LateCause is how the Cause of a late record begins.
+const LateCause = "it was late"
+
+// Late reports whether the record came too late for its actor.
+func (d *DeadLetter) Late() bool { return strings.HasPrefix(d.Cause, LateCause) }
 
 // DeadLetterKey returns the key of the dead letter with that number.
 func DeadLetterKey(number uint64) []byte {
