@@ -259,6 +259,8 @@ type Error struct {
 	// With status 421, Host names the host that has the key that was asked for, and URL its API, where those are known.
 	Host string `json:"host,omitempty"`
 	URL  string `json:"url,omitempty"`
+	// Decisions are those that a refused reload needs.
+	Decisions []Decision `json:"decisions,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -31,7 +31,7 @@ func (m *monitor) report() report {
 	spec, latencies, sizes, alarms := v.live.Spec, v.live.Latencies(), *m.sizes.Load(), *m.alarms.Load()
 	p := client.Pipeline{
 		Name: spec.Name, State: "running", UptimeNS: int64(v.now.Elapsed), Latency: latency(latencies.Pipeline),
-		SetAside: v.now.DeadLetters, Lost: v.live.Earlier.Plus(v.now).Lost,
+		SetAside: v.now.DeadLetters, Lost: v.live.Earlier.Plus(v.now).Lost, DeadLetters: map[string]int64{},
 		Inputs: []client.Input{}, Operators: []client.Operator{}, Outputs: []client.Output{},
 	}
 	for i := range spec.Inputs {
@@ -43,6 +43,11 @@ func (m *monitor) report() report {
 	}
 	for i := range spec.Outputs {
 		p.Outputs = append(p.Outputs, v.output(i, latencies.Outputs[i]))
+	}
+	for node, count := range v.now.Letters {
+		if count.Records > 0 {
+			p.DeadLetters[node] = count.Records
+		}
 	}
 	for _, partition := range v.live.Partitions() {
 		p.Partitions = append(p.Partitions,
@@ -58,7 +63,7 @@ func (m *monitor) report() report {
 		p.State, p.Outcome = "stopped", "finished"
 	case v.live.Ended():
 		p.State = "stopped"
-	case v.now.Paused:
+	case m.paused(v):
 		p.State = "paused"
 	default:
 		p.Pausing, p.Bottleneck = m.pausing.Load() > 0, bottleneck(p, v.then)

@@ -44,7 +44,8 @@ type monitor struct {
 	sizes    atomic.Pointer[map[string]stateSize]
 	alarms   atomic.Pointer[map[string]*client.Alarms]
 	// pausing counts the pauses that wait for the engine.
-	pausing atomic.Int32
+	pausing   atomic.Int32
+	lastPause atomic.Pointer[pauseChange]
 	// wanted asks for a sample ahead of time.
 	wanted chan struct{}
 	// These are locks: changing for the change that is under way, and transfer for a module or savepoint being sent.
@@ -126,6 +127,21 @@ func (m *monitor) latest() *view {
 		return v
 	}
 	return blank(live)
+}
+
+// A pauseChange is a pause or a resume that has taken effect.
+type pauseChange struct {
+	live   *app.Live
+	paused bool
+	at     time.Time
+}
+
+// paused does not wait for a sample, which after a resume may be a long batch away.
+func (m *monitor) paused(v *view) bool {
+	if last := m.lastPause.Load(); last != nil && last.live == v.live && last.at.After(v.taken) {
+		return last.paused
+	}
+	return v.now.Paused
 }
 
 // take waits until a slot is free.

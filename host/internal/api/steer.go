@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/host/internal/app"
@@ -56,21 +57,23 @@ func (m *monitor) change(ctx context.Context, f func(*app.Live) error) (client.P
 }
 
 func (s *Server) setPaused(paused bool) func(*monitor, *http.Request) (client.Pipeline, error) {
-	done, state := "resumed", "running"
+	done := "resumed"
 	if paused {
-		done, state = "paused", "paused"
+		done = "paused"
 	}
 	return func(m *monitor, r *http.Request) (client.Pipeline, error) {
 		if paused {
 			m.pausing.Add(1)
 			defer m.pausing.Add(-1)
 		}
-		p, err := m.change(r.Context(), func(live *app.Live) error { return live.SetPaused(r.Context(), paused) })
-		if err == nil {
-			s.log.Info(done, "pipeline", p.Name)
-			p.State, p.Pausing = state, false // If the engine is in a long call, the sample is from before the change.
-		}
-		return p, err
+		return m.change(r.Context(), func(live *app.Live) error {
+			err := live.SetPaused(r.Context(), paused)
+			if err == nil {
+				m.lastPause.Store(&pauseChange{live, paused, time.Now()})
+				s.log.Info(done, "pipeline", live.Spec.Name)
+			}
+			return err
+		})
 	}
 }
 

@@ -18,6 +18,8 @@ type Status struct {
 	Outputs []OutputStatus
 	// DeadLetters counts the failed records that no node read, and DroppedLetters the dead letters that had to go.
 	DeadLetters, DroppedLetters int64
+	// Letters counts the stored dead letters of each node that has any. It must not be changed.
+	Letters map[string]outbox.Count
 	// LetterBytes is the size of the dead letters, and MaxLetterBytes its limit.
 	LetterBytes, MaxLetterBytes int64
 	Commits, Replayed           int64
@@ -65,7 +67,8 @@ func (r *Runner) status() Status {
 	c := r.committer
 	s := Status{
 		Elapsed: time.Since(r.started), DeadLetters: r.deadLetters.total(), Commits: c.writes.Load(),
-		Replayed: r.replayed, Paused: r.paused, Finite: r.finite(), CommitError: c.retrier.lastError(),
+		Letters: *c.letters.counts.Load(), Replayed: r.replayed, Paused: r.paused, Finite: r.finite(),
+		CommitError:    c.retrier.lastError(),
 		DroppedLetters: c.letters.dropped.Load(), LetterBytes: c.letters.bytes.Load(), MaxLetterBytes: c.letters.limit,
 	}
 	inputs, actors := r.engine.Stats()

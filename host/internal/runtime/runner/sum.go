@@ -54,6 +54,12 @@ func (s Status) Plus(other Status) Status {
 	s.CommitError = cmp.Or(s.CommitError, other.CommitError)
 	s.Commits, s.Replayed = s.Commits+other.Commits, s.Replayed+other.Replayed
 	s.LetterBytes, s.MaxLetterBytes = s.LetterBytes+other.LetterBytes, s.MaxLetterBytes+other.MaxLetterBytes
+	letters := map[string]outbox.Count{}
+	maps.Copy(letters, s.Letters)
+	for node, count := range other.Letters {
+		letters[node] = letters[node].Plus(count)
+	}
+	s.Letters = letters
 	return s
 }
 
@@ -95,7 +101,7 @@ func (s Status) Counts() Status {
 		return n
 	}
 	s.Inputs, s.Actors, s.Outputs = slices.Clone(s.Inputs), slices.Clone(s.Actors), slices.Clone(s.Outputs)
-	s.LetterBytes, s.MaxLetterBytes, s.CommitError = 0, 0, ""
+	s.LetterBytes, s.MaxLetterBytes, s.Letters, s.CommitError = 0, 0, nil, ""
 	for i, in := range s.Inputs {
 		s.Inputs[i] = InputStatus{NodeStats: past(in.NodeStats), Status: stream.Status{Events: in.Events}}
 	}
