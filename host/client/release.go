@@ -12,6 +12,8 @@ type Release struct {
 	// Digest is that of the release's manifest, as the registry shows it. It is empty until a release runs.
 	Digest    string    `json:"digest,omitempty"`
 	Published time.Time `json:"published,omitzero"`
+	// Stopped says why, if the host has a release but that does not run.
+	Stopped string `json:"stopped,omitempty"`
 	// Trial is set while the release is on trial, to what that waits for.
 	Trial string `json:"trial,omitempty"`
 	// Previous is the digest of the release that a rollback leads to, if there is one.

@@ -48,6 +48,8 @@ func shortDigest(digest string) string {
 	return fmt.Sprintf("%.12s", strings.TrimPrefix(digest, "sha256:"))
 }
 
+func oneLine(text string) string { return strings.ReplaceAll(text, "\n", "; ") }
+
 // attemptNote describes the last attempt, unless that is the release that runs.
 func attemptNote(r *client.Release) string {
 	a := r.LastAttempt
@@ -56,7 +58,7 @@ func attemptNote(r *client.Release) string {
 	}
 	note := shortDigest(a.Digest) + " " + strings.ReplaceAll(a.Outcome, "_", " ")
 	if a.Reason != "" {
-		note += ": " + strings.ReplaceAll(a.Reason, "\n", "; ")
+		note += ": " + oneLine(a.Reason)
 	}
 	return note
 }
@@ -68,6 +70,9 @@ func releaseRows(r *client.Release) (rows [][]string) {
 	rows = [][]string{sentence("release %s of %s, pushed %s", r.Digest, r.Source, r.Published.Format(time.RFC3339))}
 	if r.Digest == "" {
 		rows = [][]string{sentence("no release of %s runs", r.Source)}
+	}
+	if r.Stopped != "" {
+		rows = append(rows, sentence("stopped: %s", oneLine(r.Stopped)))
 	}
 	if r.Trial != "" {
 		rows = append(rows, sentence("on trial %s", r.Trial))
@@ -139,7 +144,8 @@ func (x *ctlCLI) fleetStatus(ctx context.Context, args []string) error {
 		if len(h.Pipelines) == 0 {
 			note := cmp.Or(h.Error, "no pipeline runs")
 			if h.Release != nil {
-				note += ": " + cmp.Or(h.Release.Trouble, attemptNote(h.Release), "waiting for the registry")
+				note += ": " + cmp.Or(oneLine(h.Release.Stopped), h.Release.Trouble, attemptNote(h.Release),
+					"waiting for the registry")
 			}
 			rows = append(rows, []string{name, "-", "-", "-", "-", "-", "-", "-", note})
 		}

@@ -68,6 +68,9 @@ func loadAll(ctx context.Context, h *host.Host, files []string) ([]*host.Pipelin
 
 // loadOutline reads a pipeline for a command that doesn't run it, and so needs none of its variables.
 func loadOutline(file string) (*pipeline.Pipeline, error) {
-	p, problems := wiring.Connectors().Parser(os.LookupEnv).Load(file)
+	return outlineOf(wiring.Connectors().Parser(os.LookupEnv).Load(file))
+}
+
+func outlineOf(p *pipeline.Pipeline, problems pipeline.Problems) (*pipeline.Pipeline, error) {
 	return p, slices.DeleteFunc(problems, func(p pipeline.Problem) bool { return p.Unset }).Err()
 }

@@ -132,6 +132,9 @@ func bindPipeline(cmd *cobra.Command, self string) {
 	useless := slices.DeleteFunc([]string{"build", "plugins"}, func(name string) bool {
 		return cmd.Flags().MarkHidden(name) != nil
 	})
+	for _, name := range []string{"trust", "poll", "trial"} {
+		_ = cmd.Flags().MarkHidden(name) // Only run has them.
+	}
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if i := slices.IndexFunc(useless, cmd.Flags().Changed); i >= 0 {

@@ -20,6 +20,7 @@ import (
 func (c *cli) runCommand() *cobra.Command {
 	var opts host.Options
 	var watch bool
+	var source host.Source
 	cmd := &cobra.Command{
 		Use:   "run PIPELINE...",
 		Short: "Run pipelines until their inputs end, or until a signal",
@@ -29,9 +30,15 @@ func (c *cli) runCommand() *cobra.Command {
 			}
 			return arguments(cmd, files)
 		},
-		RunE: func(cmd *cobra.Command, files []string) error { return c.run(cmd.Context(), opts, watch, files) },
+		RunE: func(cmd *cobra.Command, files []string) error {
+			if err := findSource(cmd, files, &source); err != nil {
+				return err
+			}
+			return c.run(cmd.Context(), opts, watch, files, source)
+		},
 	}
 	loadFlags(cmd, &opts.Build, &opts.PluginDirs)
+	followFlags(cmd, &source)
 	cmd.Flags().StringVar(&opts.StateDir, "state", "", "keep state in this `folder`")
 	cmd.Flags().BoolVar(&opts.Final, "final", false, "close every window when the inputs end, though state is on disk")
 	cmd.Flags().BoolVar(&watch, "watch", false, "reload a pipeline when its file or modules change, as SIGHUP does")
@@ -50,7 +57,7 @@ func (c *cli) runCommand() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) run(ctx context.Context, opts host.Options, watch bool, files []string) error {
+func (c *cli) run(ctx context.Context, opts host.Options, watch bool, files []string, source host.Source) error {
 	if opts.Listen == "" && (opts.TLSCert != "" || opts.TLSKey != "" || opts.AllowPlainHTTP) {
 		return usageError("--tls-cert, --tls-key and --allow-plain-http need --listen")
 	}
@@ -69,6 +76,9 @@ func (c *cli) run(ctx context.Context, opts host.Options, watch bool, files []st
 	opts.Ready = func() { close(ready) }
 	h := c.newHost(opts)
 	defer h.Close()
+	if source.Address != "" {
+		return c.follow(ctx, h, source, ready)
+	}
 	pipelines, err := loadAll(ctx, h, files)
 	if err != nil {
 		return err
@@ -80,7 +90,11 @@ func (c *cli) run(ctx context.Context, opts host.Options, watch bool, files []st
 	if err = c.runBeside(ctx, h, pipelines, watch, ready); !chans.Closed(ready) {
 		return err
 	}
+	return c.conclude(ctx, pipelines, err)
+}
 
+// conclude sums up pipelines that have ended with err, and returns the run's error.
+func (c *cli) conclude(ctx context.Context, pipelines []*host.Pipeline, err error) error {
 	for _, p := range pipelines {
 		stats := p.Stats()
 		if p.Moved() { // What it had not finished went with it.
@@ -127,7 +141,7 @@ func (c *cli) runBeside(
 		}
 	}
 	if manager := systemd.Find(os.Getenv, c.log); manager != nil {
-		beside.Go(func() { notify(ctx, manager, ready, pipelines) })
+		beside.Go(func() { notify(ctx, manager, ready, func() []*host.Pipeline { return pipelines }) })
 	}
 	defer c.showStatus(func() string { return progress(pipelines) })()
 	err := h.Run(ctx, pipelines...)
@@ -139,12 +153,12 @@ func (c *cli) runBeside(
 }
 
 // notify keeps systemd informed, from when ready is closed until ctx ends.
-func notify(ctx context.Context, manager *systemd.Manager, ready <-chan struct{}, pipelines []*host.Pipeline) {
+func notify(ctx context.Context, manager *systemd.Manager, ready <-chan struct{}, pipelines func() []*host.Pipeline) {
 	select {
 	case <-ctx.Done():
 	case <-ready:
 		manager.Serve(ctx, func() {
-			for _, p := range pipelines {
+			for _, p := range pipelines() {
 				p.Stats() // It waits for the engine to answer.
 			}
 		})

@@ -10,6 +10,8 @@ import (
 
 	"github.com/brume-edge/brume/host/internal/app"
 	"github.com/brume-edge/brume/host/internal/app/admin"
+	"github.com/brume-edge/brume/host/internal/cluster/fleet"
+	"github.com/brume-edge/brume/host/internal/cluster/fleet/registry"
 	"github.com/brume-edge/brume/host/internal/cluster/kafkastate"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
 	"github.com/brume-edge/brume/host/internal/runtime/manifest"
@@ -104,7 +106,12 @@ func (s *stateCLI) changeVerb(
 }
 
 func (s *stateCLI) locate(file string) (err error) {
-	if s.spec, err = loadOutline(file); err != nil {
+	if registry.IsAddress(file) {
+		s.spec, err = outlineOf(fleet.Parse(s.app, file))
+	} else {
+		s.spec, err = loadOutline(file)
+	}
+	if err != nil {
 		return err
 	}
 	needed := s.spec.Unresolved([]string{"name"})
@@ -133,6 +140,10 @@ func (s *stateCLI) locate(file string) (err error) {
 // load returns the pipeline with its actors.
 func (s *stateCLI) load(ctx context.Context) (*app.Pipeline, error) {
 	s.app.Build, s.app.PluginDirs = s.build, append(s.plugins, s.app.PluginDirs...)
+	if registry.IsAddress(s.spec.File) {
+		spec, problems := fleet.Parse(s.app, s.spec.File)
+		return s.app.Assemble(ctx, spec, problems)
+	}
 	return s.app.Load(ctx, s.spec.File)
 }
 
