@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// An Adapter has the four calls that steer any engine. A Client is one, and so is a Controller.
+// An Adapter has the four calls that steer any engine. Client, Flink and Controller are adapters.
 type Adapter interface {
 	OperatorNames(ctx context.Context) ([]string, error)
 	Latency(ctx context.Context, operator string, of LatencyType) (time.Duration, error)

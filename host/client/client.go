@@ -106,13 +106,26 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 		return answer.Body, nil
 	}
 	defer answer.Body.Close()
-	failure := &Error{Status: answer.StatusCode}
-	if answer.StatusCode/100 == 3 {
-		failure.Message = c.url + " answers with a redirect, which is never followed; give the URL that it leads to"
-	} else if json.NewDecoder(io.LimitReader(answer.Body, maxError)).Decode(failure) != nil || failure.Message == "" {
-		failure.Message = fmt.Sprintf("%s answers %d %s", c.url, answer.StatusCode, http.StatusText(answer.StatusCode))
+	return nil, c.failure(answer)
+}
+
+func (c *Client) failure(answer *http.Response) *Error {
+	status := answer.StatusCode
+	if status/100 == 3 {
+		return &Error{
+			Status:  status,
+			Message: c.url + " answers with a redirect, which is never followed; give the URL that it leads to",
+		}
 	}
-	return nil, failure
+	var body struct {
+		Error
+		Flink json.RawMessage `json:"errors"`
+	}
+	_ = json.NewDecoder(io.LimitReader(answer.Body, maxError)).Decode(&body) // Without a reason, the status must do.
+	body.Status = status
+	body.Message = cmp.Or(body.Message, flinkReason(body.Flink),
+		fmt.Sprintf("%s answers %d %s", c.url, status, http.StatusText(status)))
+	return &body.Error
 }
 
 func (c *Client) silentFor(d time.Duration) error {

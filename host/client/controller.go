@@ -25,15 +25,44 @@ type Controller map[string]Route
 type Route struct {
 	Client *Client
 	Name   string
+	// Adapter takes the place of Client for an engine with an API of its own, such as a *Flink.
+	// It must be comparable, as a pointer is.
+	Adapter Adapter
 }
 
-var adapterOptions = []string{"url", "name", "token_env", "ca"}
+func (r Route) engine() Adapter {
+	if r.Adapter != nil {
+		return r.Adapter
+	}
+	return r.Client
+}
+
+// An engineAddress is what the routes to one engine have in common.
+type engineAddress struct {
+	kind string
+	Options
+}
+
+func (a engineAddress) route() (route Route, err error) {
+	switch a.kind {
+	case "brume":
+		route.Client, err = New(a.Options)
+	case "flink":
+		route.Adapter, err = NewFlink(a.Options)
+	default:
+		err = fmt.Errorf("engine = %q is unknown%s", a.kind, suggest.Hint(a.kind, []string{"brume", "flink"}))
+	}
+	return route, err
+}
+
+var adapterOptions = []string{"url", "engine", "name", "token_env", "ca"}
 
 // LoadController reads a TOML file of [operator.NAME] tables. The timeout is that of Options.
 func LoadController(file string, timeout time.Duration) (Controller, error) {
 	var table struct {
 		Operator map[string]struct {
 			URL      string `toml:"url"`
+			Engine   string `toml:"engine"`
 			Name     string `toml:"name"`
 			TokenEnv string `toml:"token_env"`
 			CA       string `toml:"ca"`
@@ -54,7 +83,7 @@ func LoadController(file string, timeout time.Duration) (Controller, error) {
 	if len(table.Operator) == 0 {
 		return nil, fmt.Errorf("%s names no operator; add an [operator.NAME] table with a url", file)
 	}
-	controller, clients := Controller{}, map[Options]*Client{}
+	controller, engines := Controller{}, map[engineAddress]Route{}
 	for _, name := range slices.Sorted(maps.Keys(table.Operator)) {
 		entry := table.Operator[name]
 		o := Options{URL: entry.URL, Token: os.Getenv(entry.TokenEnv), CAFile: entry.CA, Timeout: timeout}
@@ -65,12 +94,15 @@ func LoadController(file string, timeout time.Duration) (Controller, error) {
 		if o.CAFile != "" && !filepath.IsAbs(o.CAFile) {
 			o.CAFile = filepath.Join(filepath.Dir(file), o.CAFile)
 		}
-		if clients[o] == nil {
-			if clients[o], err = New(o); err != nil {
+		address := engineAddress{cmp.Or(entry.Engine, "brume"), o}
+		route, known := engines[address]
+		if !known {
+			if route, err = address.route(); err != nil {
 				return nil, fmt.Errorf("%s: operator.%s: %w", file, name, err)
 			}
 		}
-		controller[name] = Route{clients[o], cmp.Or(entry.Name, name)}
+		route.Name = cmp.Or(entry.Name, name)
+		controller[name], engines[address] = route, route
 	}
 	return controller, nil
 }
@@ -79,20 +111,21 @@ func LoadController(file string, timeout time.Duration) (Controller, error) {
 // that they have, and beside those an error for each of the others.
 func (c Controller) OperatorNames(ctx context.Context) ([]string, error) {
 	names := slices.Sorted(maps.Keys(c))
-	lists := map[*Client]func() ([]string, error){}
+	lists := map[Adapter]func() ([]string, error){}
 	failures := make([]error, len(names))
 	var asking sync.WaitGroup
 	for i, name := range names {
 		route := c[name]
-		if lists[route.Client] == nil {
-			lists[route.Client] = sync.OnceValues(func() ([]string, error) { return route.Client.OperatorNames(ctx) })
+		engine := route.engine()
+		if lists[engine] == nil {
+			lists[engine] = sync.OnceValues(func() ([]string, error) { return engine.OperatorNames(ctx) })
 		}
-		list := lists[route.Client]
+		list := lists[engine]
 		asking.Go(func() {
 			known, err := list()
 			if err == nil && !slices.Contains(known, route.Name) {
 				// An engine may take more names than it lists, as Brume does PIPELINE/NAME.
-				_, err = route.Client.Parallelism(ctx, route.Name)
+				_, err = engine.Parallelism(ctx, route.Name)
 			}
 			if err != nil {
 				failures[i] = fmt.Errorf("%s: %w", name, err)
@@ -113,9 +146,7 @@ func (c Controller) route(operator string) (Route, error) {
 	route, ok := c[operator]
 	if !ok {
 		hint := suggest.Hint(operator, slices.Sorted(maps.Keys(c)))
-		return route, &Error{
-			Status: http.StatusNotFound, Message: fmt.Sprintf("the table has no operator %q%s", operator, hint),
-		}
+		return route, refusal(http.StatusNotFound, "the table has no operator %q%s", operator, hint)
 	}
 	return route, nil
 }
@@ -126,7 +157,7 @@ func (c Controller) Latency(ctx context.Context, operator string, of LatencyType
 	if err != nil {
 		return 0, err
 	}
-	return route.Client.Latency(ctx, route.Name, of)
+	return route.engine().Latency(ctx, route.Name, of)
 }
 
 // Parallelism asks the operator's engine.
@@ -135,7 +166,7 @@ func (c Controller) Parallelism(ctx context.Context, operator string) (int, erro
 	if err != nil {
 		return 0, err
 	}
-	return route.Client.Parallelism(ctx, route.Name)
+	return route.engine().Parallelism(ctx, route.Name)
 }
 
 // SetParallelism tells the operator's engine.
@@ -144,5 +175,5 @@ func (c Controller) SetParallelism(ctx context.Context, operator string, n int) 
 	if err != nil {
 		return err
 	}
-	return route.Client.SetParallelism(ctx, route.Name, n)
+	return route.engine().SetParallelism(ctx, route.Name, n)
 }
