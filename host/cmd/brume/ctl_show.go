@@ -234,9 +234,11 @@ func (x *ctlCLI) adapterLatency(ctx context.Context, operator string) error {
 		}
 		figures[of], cells = d, append(cells, roughTime(int64(d)))
 	}
+	stretch, note := x.otherStretch(operator)
 	return show(x, struct {
 		Latency map[client.LatencyType]time.Duration `json:"latency_ns"`
-	}{figures}, []string{"MIN", "AVG", "MAX"}, cells)
+		Stretch string                               `json:"stretch,omitempty"`
+	}{figures, stretch}, append([][]string{{"MIN", "AVG", "MAX"}, cells}, note...)...)
 }
 
 func (x *ctlCLI) failures(ctx context.Context, pipeline string) error {
