@@ -44,7 +44,7 @@ func TestStandardActorsDescribeThemselvesWithoutParams(t *testing.T) {
 
 func TestDescription(t *testing.T) {
 	d := must.Get(abi.Load(linked.Guest(detect.New), abi.Config{}))(t).Description()
-	if len(d.Params) != 3 || !slices.Equal(d.Problems, []abi.Problem{{Param: "fields", Message: "is required"}}) {
+	if len(d.Params) != 5 || !slices.Equal(d.Problems, []abi.Problem{{Param: "fields", Message: "is required"}}) {
 		t.Fatalf("params %+v, problems %+v", d.Params, d.Problems)
 	}
 	if p := d.Params[0]; p.Type != "list" || !p.Required || p.ShapesState || p.Default != nil {

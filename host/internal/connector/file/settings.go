@@ -52,6 +52,7 @@ func (in *settings) newFrames(s *source, content io.Reader) (_ *framing.Reader, 
 	}
 	return framing.NewReader(content, framing.Options{
 		Format: formats.ForFile(s.path, in.env.Format),
+		ByName: in.env.Format.Name == "",
 		Name:   s.name,
 		Meta:   record.Meta{connector.LocalHeader("path", s.name)},
 		Whole:  in.whole,

@@ -3,6 +3,8 @@
 package framing
 
 import (
+	"bytes"
+	"context"
 	"fmt"
 	"io"
 
@@ -15,6 +17,8 @@ import (
 type Options struct {
 	// Format with no name is JSON, with advice to name it if the stream is not.
 	Format record.Format
+	// ByName says that only the file's name chose Format. Messages without a layout will then be decoded as JSON.
+	ByName bool
 	// Name and Meta go with every message.
 	Name string
 	Meta record.Meta
@@ -39,6 +43,8 @@ type Reader struct {
 	section int64
 	// charset is what the text is converted from, unless it has a byte order mark.
 	charset format.Charset
+	// toJSON is set if the messages would not be understood as they are.
+	toJSON  format.Decoder
 	started bool
 	// err ends the stream once the messages before it have been delivered.
 	err error
@@ -59,9 +65,11 @@ func NewReader(src io.Reader, o Options) (*Reader, error) {
 	}
 	source := &record.Source{Name: o.Name, Unit: "line", Decoded: spec.Text}
 	stream := format.Stream{Format: o.Format, Source: source, Meta: o.Meta, Whole: o.Whole, Pipe: o.Pipe}
-	return &Reader{
-		window: window{src: src, stream: stream}, framer: spec.NewFramer(), text: spec.Text, from: o.From,
-	}, nil
+	r := &Reader{window: window{src: src, stream: stream}, framer: spec.NewFramer(), text: spec.Text, from: o.From}
+	if hasLayouts := spec.Magic != ""; o.ByName && spec.Binary && !hasLayouts {
+		r.toJSON, err = spec.NewDecoder(format.Input{Format: o.Format})
+	}
+	return r, err
 }
 
 // Read returns at least one message, or an error, after which the Reader is
@@ -79,6 +87,9 @@ func (r *Reader) Read() (*Batch, error) {
 			if r.text {
 				r.checkText(before[:len(before)-len(s.Data)])
 			}
+			if r.toJSON != nil {
+				r.convert(s.Messages)
+			}
 			*batch = Batch{Messages: s.Messages, Mark: s.After, Notes: s.Notes, chunk: r.chunk.hold()}
 			batch.Mark.State |= stamp(r.charset)
 			s.Notes = nil
@@ -92,6 +103,16 @@ func (r *Reader) Read() (*Batch, error) {
 	r.chunk.release()
 	r.chunk, s.Data = nil, nil
 	return nil, r.err
+}
+
+func (r *Reader) convert(messages []record.Message) {
+	for i := range messages {
+		if m := &messages[i]; m.Err == nil {
+			m.Err = r.toJSON(context.Background(), m.Payload, func(json []byte, _ record.Layout) {
+				m.Payload = bytes.Clone(json)
+			})
+		}
+	}
 }
 
 func (r *Reader) start() error {

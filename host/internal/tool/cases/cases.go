@@ -66,6 +66,8 @@ type feed struct {
 	count    int64
 	// format is what messages or text are written in.
 	format record.Format
+	// byName says that the input has no format of its own.
+	byName bool
 
 	source *record.Source
 	meta   record.Meta

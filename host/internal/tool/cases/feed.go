@@ -34,7 +34,7 @@ func (r *reader) readFeed(c, t table) *feed {
 	}
 	f := &feed{input: r.input(owner("input"), "input"), timestamp: get(r, owner("timestamp"), "timestamp", asTime)}
 	in := r.spec.Inputs[f.input]
-	f.format = in.Format
+	f.format, f.byName = in.Format, in.Format.Name == ""
 	standIn := r.standIn(in)
 	if standIn.Format != nil {
 		f.format = standIn.Format(in.Component.Options, in.Format)

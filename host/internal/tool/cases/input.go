@@ -136,7 +136,9 @@ func (f *feed) read(deliver func([]record.Message) error) error {
 	} else if f.text == "" {
 		return nil
 	}
-	frames, err := framing.NewReader(content, framing.Options{Format: f.format, Name: filepath.Base(f.file)})
+	frames, err := framing.NewReader(content, framing.Options{
+		Format: f.format, ByName: f.byName, Name: filepath.Base(f.file),
+	})
 	for err == nil {
 		var batch *framing.Batch
 		if batch, err = frames.Read(); err == io.EOF { //nolint:errorlint // A wrapped EOF is a file cut short.

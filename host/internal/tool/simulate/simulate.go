@@ -123,7 +123,7 @@ func (s *Simulation) Run(ctx context.Context) error {
 		defer cancel()
 	}
 	err := app.Run(ctx, []*app.Pipeline{s.pipeline}, nil)
-	if err != nil && strings.Contains(err.Error(), "set format to") { // --format is the output's.
+	if err != nil && strings.Contains(err.Error(), "set format") { // --format is the output's.
 		return fmt.Errorf("%w, with --input-format", err)
 	}
 	return err
