@@ -36,6 +36,9 @@ type Config struct {
 	Failed func(*store.DeadLetter)
 	// Stopwatch, if set, turns on latency measurement. It must be safe to call from any goroutine.
 	Stopwatch func() time.Duration
+	// Pace is a stopwatch for the calls of actors that have several instances, so that a job goes to only as many as it
+	// is worth. Without it, a job goes to all. It must be safe to call from any goroutine.
+	Pace func() time.Duration
 	// Halted, if set, is called before each retry after a trap, since a retry may take a whole timeout. An error from
 	// it ends the step.
 	Halted func() error

@@ -156,7 +156,7 @@ func New(cfg Config) (*Runner, error) {
 		Carry: r.pending.carry, Log: cfg.Log, Final: cfg.Final, Halted: func() error { return r.failure() },
 	}
 	graph.Replayable = func(input int) bool { return cfg.Inputs[input].Traits().Replayable }
-	graph.Relieve = func() error { return r.relieve() }
+	graph.Relieve, graph.Pace = func() error { return r.relieve() }, r.stopwatch
 	if cfg.Resume.Durable {
 		graph.ScratchDir = filepath.Dir(cfg.Resume.CacheDir)
 	}
