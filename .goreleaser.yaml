@@ -26,6 +26,7 @@ archives:
       - { src: bin/stage/completions/*, dst: completions, strip_parent: true }
       - { src: deploy/brume.service, dst: systemd, strip_parent: true }
       - { src: deploy/sysusers.conf, dst: systemd, strip_parent: true }
+      - { src: deploy/alerts.yml, dst: prometheus, strip_parent: true }
 
 nfpms:
   - formats: [deb]
@@ -45,6 +46,7 @@ nfpms:
       - { src: bin/stage/completions/brume.zsh, dst: /usr/share/zsh/vendor-completions/_brume }
       - { src: deploy/brume.service, dst: /usr/lib/systemd/system/brume.service }
       - { src: deploy/sysusers.conf, dst: /usr/lib/sysusers.d/brume.conf }
+      - { src: deploy/alerts.yml, dst: /usr/share/brume/prometheus/alerts.yml }
       - { src: deploy/debian/env, dst: /etc/brume/env, type: config|noreplace, file_info: { mode: 0600 } }
     scripts:
       postinstall: deploy/debian/postinst

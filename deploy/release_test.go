@@ -83,7 +83,7 @@ func (r *release) runsJob(sh *shell, program string, args ...string) string {
 func (r *release) checkArchives(t *testing.T) {
 	for arch, dir := range r.archives {
 		exist(t, dir, "LICENSE", "systemd/brume.service", "systemd/sysusers.conf", "completions/brume.bash",
-			"completions/brume.fish", "completions/brume.zsh")
+			"completions/brume.fish", "completions/brume.zsh", "prometheus/alerts.yml")
 		exist(t, filepath.Join(dir, "modules"), standardModules()...)
 
 		info, err := os.Stat(r.binary(arch))

@@ -41,12 +41,12 @@ func (c *Client) Pipeline(ctx context.Context, pipeline string) (Pipeline, error
 
 // Pause stops a pipeline between two batches. What it has done is still committed and delivered.
 func (c *Client) Pause(ctx context.Context, pipeline string) (Pipeline, error) {
-	return call[Pipeline](ctx, c, request{method: "POST", path: pipelinePath(pipeline) + "/pause"})
+	return call[Pipeline](ctx, c, request{method: "POST", path: pipelinePath(pipeline) + "/pause", slow: true})
 }
 
 // Resume ends a pause.
 func (c *Client) Resume(ctx context.Context, pipeline string) (Pipeline, error) {
-	return call[Pipeline](ctx, c, request{method: "POST", path: pipelinePath(pipeline) + "/resume"})
+	return call[Pipeline](ctx, c, request{method: "POST", path: pipelinePath(pipeline) + "/resume", slow: true})
 }
 
 // Reload has the host read a pipeline's file and modules again. If they are wrong, the old ones run on.

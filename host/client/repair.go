@@ -86,8 +86,6 @@ type Reload struct {
 	Drop   []string   `json:"drop,omitempty"`
 	Rename []Renaming `json:"rename,omitempty"`
 	Keep   []string   `json:"keep,omitempty"`
-	// Check only finds out whether the reload would be refused.
-	Check bool `json:"check,omitempty"`
 }
 
 // A Renaming gives a node's data to its new name.
@@ -155,11 +153,12 @@ func (c *Client) Discard(ctx context.Context, pipeline string, f LetterFilter) (
 
 // ReloadWith is Reload that also keeps, drops or renames stored data. If more is to be decided, its *Error says what.
 func (c *Client) ReloadWith(ctx context.Context, pipeline string, r Reload) (Pipeline, error) {
-	path := pipelinePath(pipeline) + "/reload"
-	if r.Check {
-		path += "/check" // An older host passes over the body, and would reload.
-	}
-	return postSlow[Pipeline](ctx, c, path, r)
+	return postSlow[Pipeline](ctx, c, pipelinePath(pipeline)+"/reload", r)
+}
+
+// CheckReload returns the error with which ReloadWith would be refused, and changes nothing.
+func (c *Client) CheckReload(ctx context.Context, pipeline string, r Reload) (Pipeline, error) {
+	return postSlow[Pipeline](ctx, c, pipelinePath(pipeline)+"/reload/check", r)
 }
 
 func postSlow[Answer, Body any](ctx context.Context, c *Client, path string, body Body) (none Answer, _ error) {

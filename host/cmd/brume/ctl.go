@@ -70,7 +70,7 @@ OPERATOR and NODE are a name, or PIPELINE/NAME.`,
 	flags.StringVar(&x.options.CAFile, "ca", "", "trust the certificates in this PEM `file`")
 	flags.DurationVar(&x.options.Timeout, "timeout", 0,
 		"give up on a call after this long (default 20s; "+
-			"10m for swap, reload, rollback, savepoint and changes to a mesh)")
+			"10m for swap, reload, rollback, repairs, savepoint, changes to a mesh and a rescale in Flink)")
 	flags.StringVar(&x.adaptersFile, "adapters", "", "steer the operators in this TOML `file`, each at its own URL")
 	flags.BoolVar(&x.asJSON, "json", false, "write JSON")
 	cmd.AddCommand(
@@ -85,11 +85,14 @@ OPERATOR and NODE are a name, or PIPELINE/NAME.`,
 			x.swap),
 		x.pipelineVerb("pause", "Stop a pipeline between two batches", (*client.Client).Pause),
 		x.pipelineVerb("resume", "Go on after a pause", (*client.Client).Resume),
-		x.pipelineVerb("reload", "Have the host read a pipeline's file and modules again", (*client.Client).Reload),
+		x.reloadCommand(),
+		x.deadCommand(),
+		x.replayCommand(),
 		x.rollbackCommand(),
 		x.savepointCommand(),
 		x.meshCommand(),
 	)
+	cmd.AddCommand(x.editCommands()...)
 	return cmd
 }
 
@@ -127,7 +130,9 @@ func (x *ctlCLI) onPipeline(run func(ctx context.Context, name string) error) ve
 		for _, p := range all {
 			names = append(names, p.Name)
 		}
-		if len(names) != 1 {
+		if len(names) == 0 {
+			return usageError("the host runs no pipeline; in a mesh, ask the owner, which `brume ctl mesh` names")
+		} else if len(names) > 1 {
 			return usageError("PIPELINE is missing; choose from %s", strings.Join(names, ", "))
 		}
 		return run(ctx, names[0])

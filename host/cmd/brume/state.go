@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/brume-edge/brume/host/internal/app"
 	"github.com/brume-edge/brume/host/internal/app/admin"
@@ -79,13 +81,51 @@ func (s *stateCLI) verb(use, short string, run verbFunc) *cobra.Command {
 		defer s.state.Close()
 		switch err := run(cmd.Context(), args[1:]); {
 		case errors.Is(err, store.ErrInUse):
-			return fmt.Errorf("the store in %s is in use by another Brume; stop the pipeline first", s.dir)
+			return fmt.Errorf("the store in %s is in use by another Brume; stop the pipeline first%s",
+				s.dir, s.onRunningHost(cmd, args[1:]))
 		case errors.As(err, new(admin.InvalidChange)):
 			return &exitError{exitUsage, err}
 		default:
 			return err
 		}
 	}}
+}
+
+// onRunningHost returns the end of a sentence that names the same work in `brume ctl`, or "" if that cannot do it.
+func (s *stateCLI) onRunningHost(cmd *cobra.Command, args []string) string {
+	name, verb := s.spec.Name, cmd.Name()
+	var words []string
+	switch verb {
+	case "state", "show":
+		if words = []string{"status", name}; len(args) > 1 {
+			words = []string{"state", name + "/" + args[0], args[1]}
+		}
+	case "dead", "replay":
+		words = append([]string{verb, name}, args...)
+		cmd.Flags().Visit(func(flag *pflag.Flag) {
+			switch {
+			case cmd.LocalNonPersistentFlags().Lookup(flag.Name) == nil || flag.Name == "build" ||
+				flag.Name == "plugins":
+			case flag.Value.Type() == "bool" && flag.Value.String() == "true":
+				words = append(words, "--"+flag.Name)
+			default:
+				words = append(words, "--"+flag.Name+"="+flag.Value.String())
+			}
+		})
+	case "keep", "drop", "rename":
+		words = append([]string{verb, name + "/" + args[0]}, args[1:]...)
+	case "export":
+		words = []string{"savepoint", name, "-o", args[0]}
+		if args[0] == "-" {
+			words[3] = "FILE"
+		}
+	default:
+		return ""
+	}
+	for i, word := range words {
+		words[i] = app.ShellWord(word)
+	}
+	return fmt.Sprintf(", or if it runs with --listen, use `brume ctl %s`", strings.Join(words, " "))
 }
 
 func misspeltVerb(cmd *cobra.Command, word string, err error) error {
@@ -149,17 +189,7 @@ func (s *stateCLI) load(ctx context.Context) (*app.Pipeline, error) {
 
 // kindOf returns the kind of the pipeline file's node with that name, or "" if it has none.
 func (s *stateCLI) kindOf(name string) manifest.Kind {
-	kinds := map[string]manifest.Kind{}
-	for _, in := range s.spec.Inputs {
-		kinds[in.Name] = manifest.Input
-	}
-	for _, a := range s.spec.Actors {
-		kinds[a.Name] = manifest.Actor
-	}
-	for _, out := range s.spec.Outputs {
-		kinds[out.Name] = manifest.Output
-	}
-	return kinds[name]
+	return app.KindOf(s.spec, name)
 }
 
 func (s *stateCLI) say(format string, args ...any) { fmt.Fprintf(s.console, format+"\n", args...) }

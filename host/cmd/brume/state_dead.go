@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -14,28 +13,12 @@ import (
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-func nodeFlag(cmd *cobra.Command, node *string) {
-	cmd.Flags().StringVar(node, "node", "", "only the dead letters of the node with this `name`")
-}
-
-func letterFilter(node string, numbers []string) (admin.Filter, error) {
-	filter := admin.Filter{Node: node}
-	for _, text := range numbers {
-		number, err := strconv.ParseUint(text, 10, 64)
-		if err != nil {
-			return filter, usageError("%q is not the number of a dead letter; to choose a node, use --node", text)
-		}
-		filter.Numbers = append(filter.Numbers, number)
-	}
-	return filter, nil
-}
-
 func (s *stateCLI) deadCommand() *cobra.Command {
-	var node string
+	var flags letterFlags
 	var discard bool
 	cmd := s.verb("dead PIPELINE [NUMBER...]", "List or discard dead letters",
 		func(ctx context.Context, args []string) error {
-			filter, err := letterFilter(node, args)
+			filter, err := flags.forStore(args)
 			if err != nil {
 				return err
 			}
@@ -50,7 +33,7 @@ func (s *stateCLI) deadCommand() *cobra.Command {
 				return err
 			})
 		})
-	nodeFlag(cmd, &node)
+	flags.addTo(cmd)
 	cmd.Flags().BoolVar(&discard, "discard", false, "remove them for good, and list nothing")
 	return cmd
 }
@@ -68,16 +51,16 @@ func (s *stateCLI) listLetters(local *store.Local, filter admin.Filter) error {
 }
 
 func (s *stateCLI) replayCommand() *cobra.Command {
-	var node string
+	var flags letterFlags
 	cmd := s.verb("replay PIPELINE [NUMBER...]", "Give dead letters to their nodes again",
 		func(ctx context.Context, args []string) error {
-			filter, err := letterFilter(node, args)
+			filter, err := flags.forStore(args)
 			if err != nil {
 				return err
 			}
 			return s.replay(ctx, filter)
 		})
-	nodeFlag(cmd, &node)
+	flags.addTo(cmd)
 	loadFlags(cmd, &s.build, &s.plugins)
 	return cmd
 }

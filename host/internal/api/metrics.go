@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/brume-edge/brume/host/client"
+	"github.com/brume-edge/brume/host/internal/state/outbox"
 )
 
 // metrics is open to all, so it has names and numbers but no keys, records or error messages.
@@ -76,7 +77,9 @@ func (s scope) pipeline(p report) {
 	s.gauge("pipeline_max_dead_letters_bytes", "Size that the dead letters may reach.",
 		float64(p.status.MaxLetterBytes))
 	s.counter("pipeline_commits", "Writes to the store.", p.status.Commits)
+	s.gauge("pipeline_commit_failing", "1 while the store cannot be written.", flag(p.status.CommitError != ""))
 	s.latency("pipeline", "Time from a read to a delivery", p.latencies.Pipeline)
+	s.deadLetters(p)
 
 	for _, in := range p.Inputs {
 		s := s.with("node", in.Name)
@@ -120,6 +123,26 @@ func (s scope) pipeline(p report) {
 		s.gauge("output_max_backlog_bytes", "Size that the backlog may reach.", float64(out.MaxBacklog))
 		s.gauge("bottleneck", "1 if this node limits its pipeline.", flag(p.Bottleneck == out.Name))
 		s.latency("output", "Time from a read to its delivery by this output", p.latencies.Outputs[i])
+	}
+}
+
+// deadLetters gives every node a series from the start, so that its first letter shows as an increase.
+func (s scope) deadLetters(p report) {
+	counts := map[string]outbox.Count{}
+	for _, in := range p.Inputs {
+		counts[in.Name] = outbox.Count{}
+	}
+	for _, o := range p.Operators {
+		counts[o.Name] = outbox.Count{}
+	}
+	for _, out := range p.Outputs {
+		counts[out.Name] = outbox.Count{}
+	}
+	maps.Copy(counts, p.status.Letters)
+	for node, count := range counts {
+		s := s.with("node", node)
+		s.gauge("dead_letters", "Dead letters in the store, with the late records.", float64(count.Records))
+		s.gauge("late_records", "Late records among the dead letters in the store.", float64(count.Late))
 	}
 }
 

@@ -113,7 +113,8 @@ func TestOpenAPIHasExactlyTheFields(t *testing.T) {
 	for _, body := range []any{
 		client.Pipeline{}, client.Failure{}, client.Sample{}, client.Swap{}, client.Rescale{}, client.Error{},
 		client.OperatorNames{}, client.OperatorLatency{}, client.OperatorParallelism{}, client.Mesh{}, client.Member{},
-		client.Invitation{}, client.Move{}, client.Moved{},
+		client.Invitation{}, client.Move{}, client.Moved{}, client.Keys{},
+		client.DeadLetters{}, client.LetterFilter{}, client.Replayed{}, client.Discarded{}, client.Reload{},
 	} {
 		compareStruct(reflect.TypeOf(body))
 	}

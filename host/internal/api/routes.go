@@ -56,17 +56,22 @@ func (s *Server) routes() []route {
 
 		{"GET", "/v1/pipelines", quick, answer(s.pipelines)},
 		{"GET", pipeline, quick, answerFor(s.findPipeline, getPipeline)},
-		{"POST", pipeline + "/pause", quick, answerFor(s.findPipeline, s.setPaused(true))},
-		{"POST", pipeline + "/resume", quick, answerFor(s.findPipeline, s.setPaused(false))},
-		{"POST", pipeline + "/reload", slow, answerFor(s.findPipeline, reload)},
+		{"POST", pipeline + "/pause", slow, answerFor(s.findPipeline, s.setPaused(true))},
+		{"POST", pipeline + "/resume", slow, answerFor(s.findPipeline, s.setPaused(false))},
+		{"POST", pipeline + "/reload", slow, answerFor(s.findOwned, reloadBy((*app.Pipeline).ReloadEditing))},
+		{"POST", pipeline + "/reload/check", slow, answerFor(s.findOwned, reloadBy((*app.Pipeline).CheckReload))},
 		{"POST", pipeline + "/rollback", slow, answerFor(s.findPipeline, rollBack)},
 		{"GET", pipeline + "/savepoint", slow, s.savepoint},
 		{"GET", pipeline + "/errors", quick, answerFor(s.findPipeline, getFailures)},
+		{"GET", pipeline + "/dead-letters", quick, answerFor(s.findOwned, getDeadLetters)},
+		{"POST", pipeline + "/dead-letters/replay", slow, answerFor(s.findOwned, replayLetters)},
+		{"POST", pipeline + "/dead-letters/discard", slow, answerFor(s.findOwned, discardLetters)},
 		{"GET", pipeline + "/nodes/{node}/tap", lasting, s.tap},
 		{"GET", pipeline + "/operators", quick, answerFor(s.findPipeline, getOperators)},
 		{"GET", operator, quick, answerFor(s.findPipeline, getOperator)},
 		{"PUT", operator + "/parallelism", slow, answerFor(s.findPipeline, putParallelism)},
 		{"PUT", operator + "/module", slow, answerFor(s.findPipeline, putModule)},
+		{"GET", operator + "/keys", quick, answerFor(s.findPipeline, getKeys)},
 		{"GET", operator + "/state/{key...}", quick, answerFor(s.findPipeline, getKeyState)},
 
 		{"GET", "/v1/release", quick, answer(s.getRelease)},
@@ -186,6 +191,11 @@ func failure(status int, format string, args ...any) error {
 }
 
 func writeError(w http.ResponseWriter, err error) {
+	e := describeError(err)
+	writeJSON(w, e.Status, e)
+}
+
+func describeError(err error) *client.Error {
 	e := &client.Error{Status: http.StatusInternalServerError, Message: err.Error()}
 	var refusal *app.SteerError
 	switch {
@@ -193,12 +203,14 @@ func writeError(w http.ResponseWriter, err error) {
 	case errors.Is(err, runner.ErrStopped), errors.As(err, &refusal) && refusal.Conflict:
 		e.Status = http.StatusConflict
 	case refusal != nil:
-		e.Status = http.StatusUnprocessableEntity
+		e.Status, e.Decisions = http.StatusUnprocessableEntity, decisionsIn(err)
+	case errors.As(err, new(app.NoSuchLetter)):
+		e.Status = http.StatusNotFound
 	case errors.Is(err, context.DeadlineExceeded):
 		e.Status, e.Message = http.StatusGatewayTimeout, "the pipeline is held up, by a long call or by its disk; "+
 			"a change may yet take effect, so look before you try again"
 	}
-	writeJSON(w, e.Status, e)
+	return e
 }
 
 func healthy(w http.ResponseWriter, _ *http.Request) error {

@@ -75,6 +75,8 @@ type Partition struct {
 	// Owner names the host that runs it, and URL is that host's API. Both are empty while it changes hands.
 	Owner, URL string
 	Standbys   []string
+	// Here says that the owner is this host.
+	Here bool
 }
 
 // KeyElsewhere is the error for a key whose state is not on this host.

@@ -144,7 +144,7 @@ func (r backendRunner) Partitions() (all []app.Partition) {
 		for _, peer := range p.Followers {
 			standbys = append(standbys, peer.Name)
 		}
-		all = append(all, app.Partition{Owner: p.Owner.Name, URL: p.Owner.URL, Standbys: standbys})
+		all = append(all, app.Partition{Owner: p.Owner.Name, URL: p.Owner.URL, Standbys: standbys, Here: p.Here})
 	}
 	return all
 }

@@ -232,6 +232,8 @@ type Partition struct {
 	// Owner is zero while it is changing hands.
 	Owner     Peer
 	Followers []Peer
+	// Here says that the owner is this host.
+	Here bool
 }
 
 // Partitions is nil while the host is not in its group.
@@ -241,7 +243,7 @@ func (h *Runner) Partitions() (all []Partition) {
 	for _, d := range h.plan.Tasks {
 		var p Partition
 		if d.Owner != nobody {
-			p.Owner = h.plan.Peers[d.Owner]
+			p.Owner, p.Here = h.plan.Peers[d.Owner], h.plan.is(d.Owner, h.me.ID)
 		}
 		for _, host := range d.Followers {
 			p.Followers = append(p.Followers, h.plan.Peers[host])

@@ -38,8 +38,15 @@ func (r *letterRig) restart() {
 	must.OK(r.t, err)
 }
 
+// lateKey is the key whose records are late.
+const lateKey = "3"
+
 func letter(node, origin, key string) []byte {
-	return (&store.DeadLetter{Node: node, Origin: origin, Key: []byte(key), Payload: make([]byte, 100)}).Append(nil)
+	l := &store.DeadLetter{Node: node, Origin: origin, Key: []byte(key), Payload: make([]byte, 100)}
+	if key == lateKey {
+		l.Cause = store.LateCause
+	}
+	return l.Append(nil)
 }
 
 func (r *letterRig) add(letters ...[]byte) {
@@ -56,10 +63,15 @@ func (r *letterRig) add(letters ...[]byte) {
 func (r *letterRig) stored() (numbers []uint64, values [][]byte) {
 	r.t.Helper()
 	var size int64
+	counts := map[string]Count{}
 	must.OK(r.t, EachLetter(r, 0, func(number uint64, n int64, letter *store.DeadLetter) bool {
 		numbers, values, size = append(numbers, number), append(values, letter.Append(nil)), size+n
+		if counts[letter.Node] = counts[letter.Node].Plus(Count{Records: 1}); letter.Late() {
+			counts[letter.Node] = counts[letter.Node].Plus(Count{Late: 1})
+		}
 		return true
 	}))
+	must.Equal(r.t, r.letters.Counts(), counts)
 	var indexed []uint64
 	must.OK(r.t, store.Each(r, store.Prefix(store.LetterIndex.Key()), func(key, value []byte) error {
 		if e, err := parseIndexEntry(key, value); err == nil {
@@ -188,16 +200,28 @@ func TestLettersWithNoIndexGetOneAndAreNotReadAgain(t *testing.T) {
 func TestGoldenLetterIndex(t *testing.T) {
 	flood := letter("in", "noisy", "")
 	r := newLetterRig(t, 22*int64(len(flood))+1)
-	saved, err := os.Open("testdata/letters-v1.savepoint")
+	r.load("testdata/letters-v1.savepoint")
+	r.add(flood, flood)
+	if numbers, _ := r.stored(); len(numbers) != 22 || numbers[0] != 1 ||
+		!slices.Equal(numbers[19:], []uint64{22, 23, 24}) {
+		t.Errorf("the letters are %v", numbers)
+	}
+}
+
+func (r *letterRig) load(file string) {
+	saved, err := os.Open(file)
 	must.OK(r.t, err)
 	defer saved.Close()
 	must.OK(r.t, savepoint.Read(saved, func(key, value []byte) error {
 		return r.Commit([]store.Change{{Key: bytes.Clone(key), Value: bytes.Clone(value)}})
 	}))
 	r.restart()
-	r.add(flood, flood)
-	if numbers, _ := r.stored(); len(numbers) != 22 || numbers[0] != 1 ||
-		!slices.Equal(numbers[19:], []uint64{22, 23, 24}) {
-		t.Errorf("the letters are %v", numbers)
+}
+
+func TestGoldenLetterCounts(t *testing.T) {
+	r := newLetterRig(t, 1<<20)
+	if r.load("testdata/letters-v2.savepoint"); r.reads > 1 {
+		t.Errorf("a start read %d entries", r.reads)
 	}
+	must.Equal(t, r.letters.Counts(), map[string]Count{"in": {Records: 1}, "window": {Records: 2, Late: 1}})
 }
