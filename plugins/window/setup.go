@@ -63,7 +63,9 @@ func (w *window) Setup(s *actor.Setup) error {
 
 	switch {
 	case size.Given():
-		exclude(size, gap, count, every)
+		if exclude(size, gap, count, every); len(w.held) == 0 {
+			s.MergeWith(w.merge)
+		}
 	case gap.Given():
 		exclude(gap, slide, offset, zone, count, every, hold)
 		w.aggregates.RefuseHeld(table, "sessions")

@@ -21,7 +21,7 @@ type keyRun struct {
 
 // A cause is the record or timer that emits and rejections are attributed to.
 type cause struct {
-	effect byte // the effect that reports it to the host, or 0 during an upgrade
+	effect byte // the effect that reports it to the host, or 0 during an upgrade or a merge
 	sent   bool
 	index  uint32 // of the record
 	timer  Timer
@@ -85,6 +85,10 @@ func resize[T any](s []T, n int) []T {
 
 // run follows "What a guest does with it" in sdk/abi.md.
 func (c *Context) run() {
+	if c.header.flags&abi.FlagMerge != 0 {
+		c.merge()
+		return
+	}
 	for i := range c.keys {
 		c.key = uint32(i)
 		if version := c.wireKey(c.key).version; version != c.setup.stateVersion {
@@ -97,7 +101,9 @@ func (c *Context) run() {
 	if c.Ending() {
 		return
 	}
-	c.receive()
+	if c.receive(); c.partial() {
+		return
+	}
 	for i := range c.keys {
 		if watermark := c.wireKey(uint32(i)).watermark; c.keys[i].due <= watermark {
 			c.key = uint32(i)
@@ -115,6 +121,9 @@ func (c *Context) receive() {
 		k := &c.keys[r.key]
 		c.key = r.key
 		if k.due <= r.watermark {
+			if c.partial() {
+				break
+			}
 			header.cursor = 0
 			c.fireUpTo(r.watermark)
 		}
@@ -125,6 +134,9 @@ func (c *Context) receive() {
 			c.reject(err)
 		}
 		if k.due <= r.watermark {
+			if c.partial() {
+				break
+			}
 			c.fireOverdue()
 		}
 	}
@@ -156,7 +168,7 @@ func (c *Context) sendCause() {
 		b = le.AppendUint32(b, uint32(c.cause.timer.Clock))
 		c.reply = le.AppendUint64(b, uint64(c.cause.timer.Time))
 	default:
-		panic("Upgrade cannot emit; set a timer and emit from OnTimer")
+		panic("an upgrade or a merge cannot emit; set a timer and emit from OnTimer")
 	}
 }
 

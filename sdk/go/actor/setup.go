@@ -31,6 +31,7 @@ type Setup struct {
 	states              []keyedValue
 	stateVersion        uint32
 	upgradesFrom        []int
+	merge               func(*Context, Part) error
 	layouts             []layout
 	// untagged has the parts of each layout in state that was written without it.
 	untagged [][]string
@@ -198,6 +199,12 @@ func (s *Setup) describe(dst []byte) []byte {
 			names("", s.layouts[i].parts)
 		}
 		e.End()
+	}
+	if s.stateless() {
+		e.Bool("stateless", true)
+	}
+	if s.merge != nil {
+		e.Bool("merges", true)
 	}
 	if s.outages {
 		e.Bool("outages", true)

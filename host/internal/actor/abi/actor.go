@@ -70,6 +70,12 @@ type Call struct {
 	Resumed          int64
 	HasResumed, Idle bool
 
+	// Partial says that the one key starts with no state, and that what the call makes will be merged. No timer fires.
+	Partial bool
+	// Parts, if there are any, are partial states for the actor to merge into the one key. There are then no records.
+	// The Watermark of each is that of its first record.
+	Parts []Key
+
 	Keys    []Key
 	Records []Record
 	// Budget, if not 0, is less than MaxReply and takes its place. A call that passes it fails with ErrOverBudget.

@@ -26,6 +26,8 @@ const (
 	flagInputEnd
 	flagResumed
 	flagIdle
+	flagPartial
+	flagMerge
 )
 
 // encodeBatch writes a call into an empty buffer: the header, the arrays of
@@ -33,26 +35,36 @@ const (
 func encodeBatch(buf []byte, d *Description, call *Call) ([]byte, error) {
 	keyStride := keySize + spanSize*len(d.Values)
 	recordStride := recordSize + fieldSize*len(d.Fields)
+	keys := call.Keys
+	if len(call.Parts) > 0 {
+		keys = slices.Concat(keys, call.Parts)
+	}
 	keysAt := headerSize
 	if call.HasResumed {
 		keysAt += 16
 	} else if call.InputEnded {
 		keysAt += 8
 	}
-	recordsAt := keysAt + keyStride*len(call.Keys)
+	recordsAt := keysAt + keyStride*len(keys)
 	timersAt := recordsAt + recordStride*len(call.Records)
 	size := timersAt
-	for i := range call.Keys {
-		size += timerSize * len(call.Keys[i].Timers)
+	for i := range keys {
+		size += timerSize * len(keys[i].Timers)
 	}
 	buf = slices.Grow(buf, size)[:size]
 	clear(buf)
 
-	le.PutUint64(buf, span(keysAt, len(call.Keys)))
+	le.PutUint64(buf, span(keysAt, len(keys)))
 	le.PutUint64(buf[8:], span(recordsAt, len(call.Records)))
 	le.PutUint64(buf[16:], uint64(call.Now))
 	if call.Ending {
 		buf[28] |= flagEnding
+	}
+	if call.Partial {
+		buf[28] |= flagPartial
+	}
+	if len(call.Parts) > 0 {
+		buf[28] |= flagMerge
 	}
 	if call.InputEnded {
 		buf[28] |= flagInputEnd
@@ -65,8 +77,8 @@ func encodeBatch(buf []byte, d *Description, call *Call) ([]byte, error) {
 		le.PutUint64(buf[headerSize+8:], uint64(call.Resumed))
 	}
 
-	for i := range call.Keys {
-		key, at := &call.Keys[i], keysAt+i*keyStride
+	for i := range keys {
+		key, at := &keys[i], keysAt+i*keyStride
 		buf = attach(buf, at, key.Key)
 		le.PutUint64(buf[at+8:], span(timersAt, len(key.Timers)))
 		le.PutUint64(buf[at+16:], uint64(key.Watermark))

@@ -86,6 +86,9 @@ func (d *Description) checkDeclared() error {
 	if len(d.OptionalPorts) > len(d.Ports) || slices.ContainsFunc(d.OptionalPorts, unlisted) {
 		return errors.New("its optional ports are not all among its ports")
 	}
+	if d.Stateless && (len(d.Values)+len(d.Collections)+len(d.Expect) > 0 || d.EventTimers) {
+		return errors.New("it says that it is stateless, but declares state or timers")
+	}
 	if len(d.Tables) > maxTables {
 		return fmt.Errorf("it declares %d tables, and the limit is %d", len(d.Tables), maxTables)
 	}

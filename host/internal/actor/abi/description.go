@@ -35,6 +35,13 @@ type Description struct {
 	Expect       []string `json:"expect,omitempty"`
 	ExpectWithin int64    `json:"expect_within,omitempty"`
 
+	// Stateless says that it has no state and no timers, so any instance may have any record.
+	Stateless bool `json:"stateless,omitempty"`
+	// Merges says that it takes Call.Partial and Call.Parts.
+	Merges bool `json:"merges,omitempty"`
+	// Pinned says that its instances remember things, so a key must stay with one. No guest can say so.
+	Pinned bool `json:"-"`
+
 	StateVersion uint32   `json:"state_version"`
 	UpgradesFrom []uint32 `json:"upgrades_from"`
 	// Layouts name the parts of its state that correspond to a list in its params. It stores their tags with the state.

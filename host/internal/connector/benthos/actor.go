@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"regexp"
+	"sync"
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
@@ -23,16 +25,23 @@ type step interface {
 	close()
 }
 
-// A benthosActor runs a step. It has no state.
+// A benthosActor runs a step. Brume stores no state for it.
 type benthosActor struct {
 	name    string
 	timeout time.Duration
 	redact  func(string) string
 	newStep func() (step, error)
+	// stateless is not set for processors, which may have caches or act on the world, nor for a mapping that counts.
+	stateless bool
 }
 
+// remembers matches Bloblang whose result may depend on earlier records, or that takes in other files.
+var remembers = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\b(count|counter|random_int)\s*\(|\b(import|from)\s*"`)
+})
+
 func (a *benthosActor) Description() *abi.Description {
-	return &abi.Description{Name: a.name, Payload: true, Metadata: true}
+	return &abi.Description{Name: a.name, Payload: true, Metadata: true, Stateless: a.stateless, Pinned: !a.stateless}
 }
 
 // Close has nothing to free: the instances hold the processors.

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"slices"
-	"sync"
 
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/config/pipeline"
@@ -27,6 +26,7 @@ type actor struct {
 	table   *table
 	buffer  *orderBuffer // for order = "time"
 	workers []*worker
+	sharing sharing
 	// callSize is the most records or keys for one call, or 0 while no call has been too large.
 	callSize int
 	traps    trapCount
@@ -216,50 +216,6 @@ func (a *actor) deliver() error {
 		items = items[from:]
 	}
 	return a.dispatch(job{items: items})
-}
-
-// dispatchPart splits a job by key group, runs the parts side by side, and applies their effects.
-func (a *actor) dispatchPart(j job) error {
-	if len(a.workers) == 1 {
-		w := a.workers[0]
-		return w.finish(j, w.call(j))
-	}
-	for _, w := range a.workers {
-		w.part = job{items: emptied(w.part.items), wakes: emptied(w.part.wakes), ending: j.ending}
-	}
-	for _, it := range j.items {
-		part := &a.owner(it.entry).part
-		part.items = append(part.items, it)
-	}
-	for _, wake := range j.wakes {
-		part := &a.owner(wake.entry).part
-		part.wakes = append(part.wakes, wake)
-	}
-	var running sync.WaitGroup
-	var last *worker // runs on this goroutine
-	for _, w := range a.workers {
-		if w.part.size() == 0 {
-			continue
-		}
-		if other := last; other != nil {
-			running.Go(func() { other.outcome = other.call(other.part) })
-		}
-		last = w
-	}
-	last.outcome = last.call(last.part)
-	running.Wait()
-	for _, w := range a.workers {
-		if w.part.size() > 0 {
-			if err := w.finish(w.part, w.outcome); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (a *actor) owner(e *entry) *worker {
-	return a.workers[int(e.group)*len(a.workers)/store.KeyGroups]
 }
 
 func (a *actor) reset() {

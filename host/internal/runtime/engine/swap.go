@@ -13,7 +13,7 @@ import (
 // trialSize bounds the records that a replacement is tried on.
 const trialSize = 256
 
-// Rescale gives an actor n instances. No state moves: only the key groups' owners change. New instances come from
+// Rescale gives an actor n instances. No state moves, since instances hold none. New instances come from
 // spare, and any that are still missing start at their first call.
 func (e *Engine) Rescale(actor, n int, spare []abi.Instance) {
 	a := e.actors[actor]
@@ -128,7 +128,7 @@ func (a *actor) setCode(impl abi.Actor) {
 	a.fields = slices.Concat(a.desc.Fields, a.spec.Key)
 	a.reader = decode.NewReader(a.fields, record.DefaultMaxDepth)
 	a.missing, a.traps = newMissingFields(a.desc.Fields), trapCount{}
-	a.expectation = expectation{}
+	a.expectation, a.sharing = expectation{}, sharing{}
 	a.table.names, a.table.version = a.desc.Values, a.desc.StateVersion
 
 	a.counters = a.counters[:0]

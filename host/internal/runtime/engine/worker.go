@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"time"
 
 	"github.com/brume-edge/brume/host/internal/actor/abi"
 	"github.com/brume-edge/brume/host/internal/core/record"
@@ -16,6 +17,10 @@ type job struct {
 	ending bool
 	// whole says that it cannot be divided, and so has no budget.
 	whole bool
+	// partial says that the keys start with no state, and that none is stored.
+	partial bool
+	// parts are partial states to merge into the key of the one wake.
+	parts []abi.Key
 }
 
 // A wake asks the actor to fire a key's event timers up to a watermark.
@@ -38,8 +43,8 @@ func (j job) slice(from, to int) job {
 	return j
 }
 
-// A worker makes the calls of one instance. Workers call concurrently, on disjoint entries. State changes only in
-// finish, which runs for one worker at a time.
+// A worker makes the calls of one instance. Workers call concurrently, on disjoint entries unless their jobs are
+// partial. State changes only in finish, which runs for one worker at a time.
 type worker struct {
 	actor    *actor
 	instance abi.Instance // nil after a trap
@@ -53,6 +58,7 @@ type worker struct {
 
 	part    job
 	outcome error
+	took    time.Duration
 	last    span
 	// cost is how much of its budget the last call has used, if that succeeded.
 	cost int
@@ -96,10 +102,15 @@ func (w *worker) call(j job) (err error) {
 	req.Now, req.Ending, req.Budget, w.collections.read = w.actor.step.now, j.ending,
 		j.budget(w.actor.engine.cfg.limits.call), 0
 	req.InputEnd, req.InputEnded = w.actor.inputEnd()
+	req.Partial, req.Parts = j.partial && w.actor.desc.Merges, j.parts
 	w.actor.tellOfOutages(req)
 	for i := range j.items {
 		it := &j.items[i]
-		it.KeyIndex = w.enter(it.entry)
+		if j.partial {
+			it.KeyIndex = w.enterBlank(it.entry)
+		} else {
+			it.KeyIndex = w.enter(it.entry)
+		}
 		req.Keys[it.KeyIndex].Watermark = it.Watermark
 		req.Records = append(req.Records, it.Record)
 	}
@@ -135,8 +146,8 @@ func (w *worker) enter(e *entry) uint32 {
 	return e.slot
 }
 
-// apply writes a successful call's effects to the state and to the step's results.
-func (w *worker) apply(j job) error {
+// applyState writes a successful call's effects to the state.
+func (w *worker) applyState(j job) error {
 	a := w.actor
 	for _, set := range w.effects.Values {
 		if s := &w.states[set.Key]; s.changed || !a.table.patch(w.entries[set.Key], s.Values[set.Index], set.Value) {
@@ -153,6 +164,17 @@ func (w *worker) apply(j job) error {
 		if scheduled || s.changed || s.Version != a.desc.StateVersion {
 			s.Version = a.desc.StateVersion
 			a.table.write(e, &s.KeyState)
+		}
+	}
+	return nil
+}
+
+// apply writes a successful call's effects to the state and to the step's results.
+func (w *worker) apply(j job) error {
+	a := w.actor
+	if !j.partial {
+		if err := w.applyState(j); err != nil {
+			return err
 		}
 	}
 	for _, count := range w.effects.Counts {

@@ -88,9 +88,7 @@ func (tr trial) run(t *testing.T, rng *rand.Rand) outputs {
 func (want outputs) mustEqual(t *testing.T, tr trial, got outputs) {
 	t.Helper()
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(want)), slices.Collect(maps.Keys(got))) {
-		tr.compare(t, "output "+name+" of another run", got[name], want[name], func(a, b emitted) bool {
-			return a == b
-		})
+		tr.compare(t, "output "+name+" of another run", got[name], want[name], sameButForMerging)
 	}
 }
 

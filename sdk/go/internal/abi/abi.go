@@ -43,3 +43,9 @@ const FlagResumed = 4
 
 // FlagIdle marks such a batch if event time has moved with a silence, and not with records.
 const FlagIdle = 8
+
+// FlagPartial marks a batch whose one key starts with no state, and which ends where a timer comes due.
+const FlagPartial = 16
+
+// FlagMerge marks a batch whose later keys are partial states, to be merged into the first.
+const FlagMerge = 32
