@@ -18,6 +18,7 @@ IMPORT("log") void host_log(uint32_t level, const char *text, uint32_t len);
 
 WEAK void brume_wake(brume_timer timer);
 WEAK void brume_upgrade(uint32_t from);
+WEAK void brume_merge(brume_part part);
 
 enum { KIND_END = 11 };
 enum { EFFECT_RECORD = 1, EFFECT_TIMER, EFFECT_EMIT, EFFECT_REJECT, EFFECT_VALUE, EFFECT_TIMERS, EFFECT_COUNT };
@@ -476,7 +477,9 @@ static uint32_t key_index(void) { return (uint32_t)(current() - call.keys); }
 brume_str brume_key(void) { return follow(current()->wire->key); }
 brume_instant brume_now(void) { return call.key ? message->now : BRUME_NO_TIME; }
 brume_instant brume_watermark(void) { return call.watermark; }
-bool brume_ending(void) { return call.key && message->flags & 1; }
+enum { FLAG_ENDING = 1, FLAG_PARTIAL = 16, FLAG_MERGE = 32 };
+
+bool brume_ending(void) { return call.key && message->flags & FLAG_ENDING; }
 
 // Records
 
@@ -540,6 +543,14 @@ brume_value brume_get(brume_state state) {
   // A later brume_set may overwrite a change, so a value that points into one gets a copy.
   if (is_changed(call.key, state.index)) encoded.ptr = copy(scratch_alloc(encoded.len), encoded.ptr, encoded.len);
   return decode(encoded.ptr);
+}
+
+brume_value brume_part_get(brume_part part, brume_state state) {
+  key_state *key = current();
+  call.key = &call.keys[part.index];
+  brume_value value = brume_get(state);
+  call.key = key;
+  return value;
 }
 
 void brume_set(brume_state state, brume_value value) {
@@ -796,10 +807,15 @@ static void load_key(uint32_t index) {
   }
 }
 
-static void receive(uint32_t index) {
+// A partial batch ends where a timer comes due.
+static bool must_stop(brume_instant watermark) { return message->flags & FLAG_PARTIAL && event_is_due(watermark); }
+
+// Handles a record, and says whether to go on.
+static bool receive(uint32_t index) {
   size_t size = sizeof(wire_record) + setup.fields.count * sizeof(brume_wire_field);
   const wire_record *wire = (const wire_record *)at_offset(message->records.offset + index * size);
   call.key = &call.keys[wire->key];
+  if (must_stop(wire->watermark)) return false;
   advance(wire->watermark);
 
   message->cursor = index + 1;
@@ -809,8 +825,30 @@ static void receive(uint32_t index) {
   begin_handler();
   brume_receive(&(brume_record){follow(call.key->wire->key), wire->time, wire->arrival, wire->source,
                                 at_offset(0), wire->fields});
+  if (must_stop(wire->watermark)) return false;
   catch_up();
   message->cursor = 0;
+  return true;
+}
+
+static void run(uint32_t keys) {
+  for (call.key = call.keys; call.key < call.keys + keys; call.key++) fire_given();
+  if (brume_ending()) return;
+  for (uint32_t i = 0; i < message->records.len; i++) {
+    if (!receive(i)) return;
+  }
+  for (call.key = call.keys; call.key < call.keys + keys; call.key++) advance(call.key->wire->watermark);
+}
+
+static void merge(uint32_t keys) {
+  call.key = call.keys;
+  for (uint32_t i = 1; i < keys; i++) {
+    const key_state *part = &call.keys[i];
+    for (uint32_t t = 0; t < part->timer_count; t++) brume_set_timer(part->timers[t].timer);
+    call.watermark = part->wire->watermark;
+    begin_handler();
+    brume_merge((brume_part){i});
+  }
 }
 
 static void report_key(const key_state *key, uint32_t index) {
@@ -849,6 +887,7 @@ EXPORT("brume_configure") const char *brume_configure(uint32_t len) {
   (void)len;
   setup.message = decode(at_offset(0));
   brume_setup();
+  bool stateless = !setup.values.count && !setup.maps.count && !setup.event_timers && !brume_wake;
   brume_push(&reply, BRUME_OBJECT({"name", setup.name},
                                   {"summary", setup.summary},
                                   {"fields", brume_list(setup.fields.list)},
@@ -860,6 +899,8 @@ EXPORT("brume_configure") const char *brume_configure(uint32_t len) {
                                   {"payload", brume_bool(setup.payload)},
                                   {"metadata", brume_bool(setup.metadata)},
                                   {"event_timers", brume_bool(setup.event_timers)},
+                                  {"stateless", brume_bool(stateless)},
+                                  {"merges", brume_bool(brume_merge != 0)},
                                   {"state_version", brume_int(setup.state_version)},
                                   {"upgrades_from", brume_list(setup.upgrades_from)},
                                   {"params", brume_list(setup.params)},
@@ -878,10 +919,10 @@ EXPORT("brume_process") const char *brume_process(uint32_t len) {
   call.watermark = BRUME_NO_TIME;
 
   for (uint32_t i = 0; i < keys; i++) load_key(i);
-  for (call.key = call.keys; call.key < call.keys + keys; call.key++) fire_given();
-  if (!brume_ending()) {
-    for (uint32_t i = 0; i < message->records.len; i++) receive(i);
-    for (call.key = call.keys; call.key < call.keys + keys; call.key++) advance(call.key->wire->watermark);
+  if (brume_merge && message->flags & FLAG_MERGE) {
+    merge(keys);
+  } else {
+    run(keys);
   }
 
   for (uint32_t i = 0; i < keys; i++) report_key(&call.keys[i], i);

@@ -234,6 +234,12 @@ brume_value brume_get(brume_state state);
 // Stores a copy. A missing value clears it, and an equal one costs no write.
 void brume_set(brume_state state, brume_value value);
 
+// The state that a run of the key's records has made, starting from none. See brume_merge.
+typedef struct {
+  uint32_t index;
+} brume_part;
+brume_value brume_part_get(brume_part part, brume_state state);
+
 // A map's entries are ordered by the bytes of their keys, of which there are at most 1,024.
 brume_value brume_map_get(brume_map map, brume_str key);
 void brume_map_put(brume_map map, brume_str key, brume_value value);
@@ -322,5 +328,9 @@ void brume_receive(const brume_record *rec);
 void brume_wake(brume_timer timer);
 // Optional. Converts a key's state from an older version, before anything else uses it. It cannot emit.
 void brume_upgrade(uint32_t from);
+// Optional. Lets Brume spread one busy key over instances, each of which receives a run of records as if the key were
+// new. It must leave the key as if it had received the part's records itself, so what brume_receive emits must not
+// depend on state. The part's timers have been set, and the watermark is that of its first record. It cannot emit.
+void brume_merge(brume_part part);
 
 #endif

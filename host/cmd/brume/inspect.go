@@ -108,6 +108,9 @@ func inspectionText(found *app.Inspection) string {
 		version += fmt.Sprint(", upgrades from ", found.UpgradesFrom)
 	}
 	row("state version", version)
+	if found.Stateless || found.Merges {
+		row("a busy key", "is spread over instances")
+	}
 	row("counters", found.Counters...)
 	if len(found.Params) > 0 {
 		text.WriteString("params\n" + optionsText(reference.Params(found.Description)))

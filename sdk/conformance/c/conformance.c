@@ -194,3 +194,8 @@ void brume_wake(brume_timer t) {
 }
 
 void brume_upgrade(uint32_t from) { brume_set(cell, brume_int(10 * brume_get(cell).integer + from)); }
+
+void brume_merge(brume_part part) {
+  int64_t own = brume_get(cell).integer, added = brume_part_get(part, cell).integer;
+  brume_set(cell, brume_int(100 * own + 10 * added + brume_watermark()));
+}

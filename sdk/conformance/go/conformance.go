@@ -54,6 +54,15 @@ func (c *conformance) Setup(s *actor.Setup) error {
 	s.NeedPayload()
 	s.NeedMetadata()
 	s.StateVersion(2, 1)
+	s.MergeWith(c.merge)
+	return nil
+}
+
+func (c *conformance) merge(ctx *actor.Context, part actor.Part) error {
+	value, _ := c.cell.In(ctx, part)
+	own, _ := c.cell.Get(ctx).Int()
+	added, _ := value.Int()
+	c.cell.Set(ctx, actor.IntValue(100*own+10*added+int64(ctx.Watermark())))
 	return nil
 }
 

@@ -12,14 +12,9 @@ import (
 
 // call runs one batch: the keys of the records, and any other whose timers are due.
 func (h *Harness) call(records []Record, ending bool) error {
-	b := batch{Harness: h, records: records, indexes: map[string]int{}}
-	for _, r := range records {
-		if r.Source != "" && !slices.Contains(h.sources, r.Source) {
-			return fmt.Errorf("a record comes from %q, but the sources are %q", r.Source, h.sources)
-		}
-		h.watermark, h.latest = max(h.watermark, r.Time.Add(-h.MaxDelay)), max(h.latest, r.Time)
-		b.watermarks = append(b.watermarks, h.watermark)
-		b.include(r.Key)
+	b, err := h.newBatch(records)
+	if err != nil {
+		return err
 	}
 	due := func(t actor.Timer) bool {
 		return ending || t.Clock == actor.EventClock && t.Time <= h.watermark ||
@@ -36,26 +31,35 @@ func (h *Harness) call(records []Record, ending bool) error {
 		b.include(key)
 	}
 
-	h.host.keys, h.host.collections = b.states, h.description.Collections
+	if err := b.run(ending); err != nil {
+		return err
+	}
+	for _, k := range b.states {
+		if ending {
+			k.timers = nil
+		}
+		h.store(k)
+	}
+	return nil
+}
+
+func (h *Harness) store(k *keyState) {
+	k.version = h.description.StateVersion
+	if h.keys[k.key] = k; k.empty() {
+		delete(h.keys, k.key)
+	}
+}
+
+func (b *batch) run(ending bool) error {
+	b.host.keys, b.host.collections = b.states, b.description.Collections
 	message := b.encode(ending)
-	reply, err := h.runner.Process(message)
+	reply, err := b.runner.Process(message)
 	if err != nil {
 		return err
 	}
 	// A real host reuses the message. Clear it to expose anything that still points into it.
 	clear(message)
-	if err := b.apply(reply); err != nil {
-		return err
-	}
-	for _, k := range b.states {
-		if k.version = h.description.StateVersion; ending {
-			k.timers = nil
-		}
-		if h.keys[k.key] = k; k.empty() {
-			delete(h.keys, k.key)
-		}
-	}
-	return nil
+	return b.apply(reply)
 }
 
 // A batch is one call, laid out as in sdk/abi.md.
@@ -65,10 +69,26 @@ type batch struct {
 	watermarks []actor.Time
 	states     []*keyState
 	indexes    map[string]int
+	// flags are those that the header has unless the input has ended.
+	flags int
 
 	// head holds the header, keys and records, and tail, which starts at tailStart, what they point to.
 	head, tail []byte
 	tailStart  int
+}
+
+// newBatch moves the watermark past records, and includes their keys.
+func (h *Harness) newBatch(records []Record) (*batch, error) {
+	b := &batch{Harness: h, records: records, indexes: map[string]int{}}
+	for _, r := range records {
+		if r.Source != "" && !slices.Contains(h.sources, r.Source) {
+			return nil, fmt.Errorf("a record comes from %q, but the sources are %q", r.Source, h.sources)
+		}
+		h.watermark, h.latest = max(h.watermark, r.Time.Add(-h.MaxDelay)), max(h.latest, r.Time)
+		b.watermarks = append(b.watermarks, h.watermark)
+		b.include(r.Key)
+	}
+	return b, nil
 }
 
 func (b *batch) include(key string) {
@@ -76,9 +96,13 @@ func (b *batch) include(key string) {
 		return
 	}
 	b.indexes[key] = len(b.states)
-	b.states = append(b.states, cmp.Or(b.keys[key], &keyState{
-		key: key, version: b.description.StateVersion, values: map[string][]byte{}, collections: map[string][]entry{},
-	}))
+	b.states = append(b.states, cmp.Or(b.keys[key], b.newKey(key)))
+}
+
+func (h *Harness) newKey(key string) *keyState {
+	return &keyState{
+		key: key, version: h.description.StateVersion, values: map[string][]byte{}, collections: map[string][]entry{},
+	}
 }
 
 func (b *batch) pair(x, y int) {
@@ -96,7 +120,7 @@ func (b *batch) place(data []byte) int {
 
 func (b *batch) encode(ending bool) []byte {
 	const keySize, recordSize = 32, 48
-	headerSize, flags := 32, 0
+	headerSize, flags := 32, b.flags
 	if ending {
 		headerSize, flags = 40, abi.FlagEnding|abi.FlagInputEnd
 	}
@@ -126,7 +150,11 @@ func (b *batch) encodeKey(k *keyState) {
 	}
 	b.span([]byte(k.key))
 	b.pair(b.place(timers), len(k.timers))
-	b.time(b.watermark)
+	if b.flags == abi.FlagMerge {
+		b.time(b.watermarks[0])
+	} else {
+		b.time(b.watermark)
+	}
 	b.pair(int(k.version), 0)
 	for _, name := range b.description.Values {
 		b.span(k.values[name])

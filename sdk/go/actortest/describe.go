@@ -17,7 +17,7 @@ type description struct {
 	Fields, Values, Collections, Ports, Counters []string
 	Identifiers                                  []int
 	Tables                                       []struct{ Param string }
-	Payload, Metadata                            bool
+	Payload, Metadata, Merges                    bool
 
 	StateVersion uint32   `json:"state_version"`
 	UpgradesFrom []uint32 `json:"upgrades_from"`

@@ -123,7 +123,7 @@ impl<'c> Context<'c> {
         let reply = &mut self.work.reply;
         match std::mem::replace(&mut self.cause, Cause::Stated) {
             Cause::Stated => {}
-            Cause::Upgrade => panic!("an upgrade cannot emit"),
+            Cause::Upgrade => panic!("an upgrade or a merge cannot emit"),
             Cause::Record(index) => _ = reply.put_u8(effect::RECORD).put_u32(index),
             Cause::Timer(timer) => {
                 reply.put_u8(effect::TIMER).put_u32(self.key as u32);

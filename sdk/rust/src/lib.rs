@@ -53,7 +53,7 @@ pub use host::{log, parse_json, Level, Parsed};
 pub use map::{Entries, FixedKey, Map, MapKey, OwnedKey};
 pub use record::{Field, Header, Record};
 pub use setup::{Param, Setup};
-pub use state::State;
+pub use state::{Part, State};
 pub use time::Time;
 pub use timer::{Clock, Timer};
 pub use value::{List, Table, Text, Value};
@@ -63,6 +63,9 @@ pub use value::{List, Table, Text, Value};
 /// An error sends the record or timer to the `errors` port, and what the handler did before
 /// stays done. A panic sends it there too, but undoes everything.
 pub trait Actor: Sized + 'static {
+    /// Whether the actor has a [`merge`](Actor::merge).
+    const MERGES: bool = false;
+
     /// Reads the params and declares what the actor uses. It runs once for each instance.
     fn new(setup: &mut Setup) -> Self;
 
@@ -76,4 +79,14 @@ pub trait Actor: Sized + 'static {
 
     /// Converts a key's state from an older version, before anything else uses it. It cannot emit.
     fn upgrade(&mut self, _ctx: &mut Context, _from: u32) {}
+
+    /// With [`MERGES`](Actor::MERGES), lets Brume spread one busy key over instances, each of which receives a run of
+    /// records as if the key were new.
+    ///
+    /// It must leave the key as if it had received the part's records itself, so what `receive` emits must not
+    /// depend on state. The part's timers have been set, and the watermark is that of its first record. It cannot
+    /// emit. After a panic, one instance receives the parts' records.
+    fn merge(&mut self, _ctx: &mut Context, _part: Part) {
+        panic!("the actor sets MERGES, but has no merge method")
+    }
 }

@@ -7,7 +7,7 @@ use crate::record::{FIELD, RECORD};
 use crate::setup::Declared;
 use crate::timer::TIMER;
 use crate::wire::{effect, i64_at, u32_at, usize_at, Batch, Put, HEADER};
-use crate::{host, Actor, Clock, Context, Record, Setup, Time, Timer};
+use crate::{host, Actor, Clock, Context, Part, Record, Setup, Time, Timer};
 
 /// Makes the module's exports for an [`Actor`]. A crate has one, and `crate-type = ["cdylib"]`.
 #[macro_export]
@@ -42,6 +42,11 @@ macro_rules! export {
     };
 }
 
+/// The flags of a batch.
+const ENDING: u32 = 1;
+const PARTIAL: u32 = 16;
+const MERGE: u32 = 32;
+
 pub struct Runtime<A> {
     /// Words keep the message aligned.
     message: Vec<u64>,
@@ -69,7 +74,7 @@ impl<A: Actor> Runtime<A> {
         let mut setup = Setup::new(&bytes(&mut self.message)[..len]);
         let actor = A::new(&mut setup);
         let mut work = Work::default();
-        let declared = setup.describe(work.reply.put_u32(0));
+        let declared = setup.describe(A::MERGES, work.reply.put_u32(0));
         seal(&mut self.running.insert((actor, declared, work)).2.reply)
     }
 
@@ -89,7 +94,7 @@ impl<A: Actor> Runtime<A> {
                 declared,
                 work,
                 now: Time(i64_at(header, 16)),
-                ending: u32_at(header, 28) & 1 != 0,
+                ending: u32_at(header, 28) & ENDING != 0,
                 key: 0,
                 row: &[],
                 watermark: i64::MIN,
@@ -130,6 +135,10 @@ impl<A: Actor> Call<'_, A> {
     fn run(&mut self, header: &mut [u8]) {
         let keys = usize_at(header, 4);
         self.begin(keys);
+        if A::MERGES && u32_at(header, 28) & MERGE != 0 {
+            self.merge(keys);
+            return self.end(keys);
+        }
         let (now, ending) = (self.ctx.now, self.ctx.ending);
         for key in 0..keys {
             self.select(key);
@@ -137,8 +146,7 @@ impl<A: Actor> Call<'_, A> {
                 self.fire(timer);
             }
         }
-        if !ending {
-            self.receive_all(header);
+        if !ending && self.receive_all(header) {
             for key in 0..keys {
                 self.select(key);
                 self.advance(i64_at(self.ctx.row, 16));
@@ -165,12 +173,31 @@ impl<A: Actor> Call<'_, A> {
         }
     }
 
-    fn receive_all(&mut self, header: &mut [u8]) {
+    fn merge(&mut self, keys: usize) {
+        self.select(0);
+        for (part, row) in (1..keys).zip(self.keys.chunks_exact(self.key_size).skip(1)) {
+            let (key, parts) = self.ctx.work.timers.split_at_mut(part);
+            parts[0].iter().for_each(|timer| key[0].set(timer));
+            self.ctx.watermark = i64_at(row, 16);
+            self.actor.merge(&mut self.ctx, Part(row));
+        }
+    }
+
+    fn is_due(&self, watermark: i64) -> bool {
+        self.ctx.timers().next().is_some_and(|timer| timer.clock == Clock::Event && timer.time.0 <= watermark)
+    }
+
+    /// Returns false if the batch is partial, and has ended where a timer came due.
+    fn receive_all(&mut self, header: &mut [u8]) -> bool {
+        let partial = A::MERGES && u32_at(header, 28) & PARTIAL != 0;
         let (batch, declared) = (self.ctx.batch, self.ctx.declared);
         let size = RECORD + FIELD * declared.fields.len();
         for (index, row) in (0..).zip(batch.array(header, 8, size).chunks_exact(size)) {
             let watermark = i64_at(row, 16);
             self.select(usize_at(row, 0));
+            if partial && self.is_due(watermark) {
+                return false;
+            }
             self.advance(watermark);
 
             set_cursor(header, index + 1);
@@ -178,9 +205,13 @@ impl<A: Actor> Call<'_, A> {
             let record = Record { batch, declared, row, key: self.ctx.key() };
             let result = self.actor.receive(&mut self.ctx, record);
             self.ctx.settle(result);
+            if partial && self.is_due(watermark) {
+                return false;
+            }
             self.catch_up();
             set_cursor(header, 0);
         }
+        true
     }
 
     fn end(&mut self, keys: usize) {

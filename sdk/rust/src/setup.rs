@@ -25,6 +25,7 @@ pub struct Setup<'a> {
     summary: &'a str,
     ports: Vec<String>,
     losses: Vec<String>,
+    stateless: bool,
     upgrades_from: &'a [u32],
     /// These two hold the encoded elements of lists.
     params: Vec<u8>,
@@ -39,6 +40,7 @@ impl<'a> Setup<'a> {
             name: "",
             summary: "",
             ports: Vec::new(),
+            stateless: false,
             losses: Vec::new(),
             upgrades_from: &[],
             params: Vec::new(),
@@ -114,6 +116,11 @@ impl<'a> Setup<'a> {
         self.declared.event_timers = true;
     }
 
+    /// Promises that the actor has no state and sets no timers, so that any instance may have any record.
+    pub fn stateless(&mut self) {
+        self.stateless = true;
+    }
+
     /// States the version of the state, and the older ones that [`upgrade`](crate::Actor::upgrade) converts.
     pub fn state_version(&mut self, version: u32, upgrades_from: &'a [u32]) {
         (self.declared.state_version, self.upgrades_from) = (version, upgrades_from);
@@ -135,7 +142,7 @@ impl<'a> Setup<'a> {
     }
 
     #[inline(never)]
-    pub(crate) fn describe(mut self, reply: &mut Vec<u8>) -> Declared {
+    pub(crate) fn describe(mut self, merges: bool, reply: &mut Vec<u8>) -> Declared {
         let d = self.declared;
         let describe = |t: &mut TableEncoder| {
             t.field("name", self.name).field("summary", self.summary);
@@ -151,6 +158,7 @@ impl<'a> Setup<'a> {
             }
             t.field("payload", d.payload).field("metadata", d.metadata);
             t.field("event_timers", d.event_timers);
+            t.field("stateless", self.stateless).field("merges", merges);
             t.field("state_version", d.state_version);
             t.field("upgrades_from", self.upgrades_from);
             t.field("params", List(self.params.put_u8(kind::END)));

@@ -1,6 +1,7 @@
 use std::borrow::Borrow;
 use std::marker::PhantomData;
 
+use crate::context::{KEY, SPAN};
 use crate::error::join;
 use crate::wire::{effect, Put};
 use crate::{Context, Decode, Encode, Encoder, Value};
@@ -9,6 +10,10 @@ use crate::{Context, Decode, Encode, Encoder, Value};
 ///
 /// `State<Value>` holds any kind; use [`value`](State::value) and [`set_value`](State::set_value) with it.
 pub struct State<T>(pub(crate) usize, pub(crate) PhantomData<fn() -> T>);
+
+/// The state that a run of the current key's records has made, starting from none. Read it with [`State::of`].
+#[derive(Clone, Copy)]
+pub struct Part<'c>(pub(crate) &'c [u8]);
 
 impl<T> Clone for State<T> {
     fn clone(&self) -> Self {
@@ -34,6 +39,17 @@ impl<T> State<T> {
         }
     }
 
+    /// A part's value, if it has one.
+    pub fn of(self, ctx: &Context, part: Part) -> Option<T>
+    where
+        T: for<'a> Decode<'a>,
+    {
+        match self.value_of(ctx, part) {
+            Value::Missing => None,
+            value => Some(decode_stored(value, &ctx.declared.values[self.0])),
+        }
+    }
+
     /// Stores the current key's value. Storing an equal one costs no write.
     #[inline]
     pub fn set(self, ctx: &mut Context, value: impl Borrow<T>)
@@ -47,6 +63,11 @@ impl<T> State<T> {
     #[inline]
     pub fn value<'c>(self, ctx: &'c Context) -> Value<'c> {
         Value::read(ctx.stored(self.0))
+    }
+
+    /// Like [`value`](State::value), for a part.
+    pub fn value_of<'c>(self, ctx: &'c Context, part: Part) -> Value<'c> {
+        Value::read(ctx.batch.span(part.0, KEY + SPAN * self.0))
     }
 
     /// Stores a value of any type, such as a `&str` in a `State<String>`. A missing one clears it.

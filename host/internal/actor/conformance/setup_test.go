@@ -27,7 +27,7 @@ func TestDescription(t *testing.T) {
 		Fields: []string{"op", "name", "arg", "at", "id"}, Payload: true, Metadata: true,
 		Values: []string{"cell"}, Collections: []string{"words", "numbers"},
 		Ports: []string{"late", "alarm"}, Counters: []string{"unused", "seen"}, Losses: []string{"unused"},
-		EventTimers: true, StateVersion: 2, UpgradesFrom: []uint32{1},
+		EventTimers: true, Merges: true, StateVersion: 2, UpgradesFrom: []uint32{1},
 		Params: []abi.Param{
 			{Name: "label", Type: "text", Help: "Some text", Required: true, ShapesState: true},
 			{Name: "limit", Type: "float", Help: "A number", Default: json.RawMessage("80.5")},

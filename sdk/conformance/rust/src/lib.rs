@@ -27,6 +27,8 @@ struct Conformance {
 }
 
 impl Actor for Conformance {
+    const MERGES: bool = true;
+
     fn new(setup: &mut Setup) -> Self {
         setup.about("conformance", "Does what its records say");
         let params = Params {
@@ -175,6 +177,12 @@ impl Actor for Conformance {
             _ => {}
         }
         Ok(())
+    }
+
+    fn merge(&mut self, ctx: &mut Context, part: Part) {
+        let int = |value: Value| value.to::<i64>().unwrap_or(0);
+        let merged = 100 * int(self.cell.value(ctx)) + 10 * int(self.cell.value_of(ctx, part));
+        self.cell.set_value(ctx, merged + ctx.watermark().map_or(0, |time| time.0));
     }
 
     fn upgrade(&mut self, ctx: &mut Context, from: u32) {
