@@ -57,7 +57,7 @@ func TestFlinkExample(t *testing.T) {
 	bare := flink.Submit(jar)
 	s.write("adapters.toml", fmt.Sprintf(`[operator]
 bare = { engine = "flink", url = %[1]q, name = "%[2]s/wear" }
-source = { engine = "flink", url = %[1]q, name = "%[3]s/Source: strokes" }
+source = { engine = "flink", url = %[1]q, name = "%[3]s/strokes" }
 wear = { engine = "flink", url = %[1]q }
 discard = { engine = "flink", url = %[1]q }
 plain = { url = %[1]q }`, flink.URL, bare, job))
@@ -75,5 +75,5 @@ plain = { url = %[1]q }`, flink.URL, bare, job))
 	adapter := must.Get(client.NewFlink(client.Options{URL: flink.URL}))(t)
 	names := must.Get(adapter.OperatorNames(t.Context()))(t)
 	must.Equal(t, len(names), 4)
-	must.Contain(t, strings.Join(names, "\n"), job+"/wear", job+"/Source: strokes", bare+"/wear")
+	must.Contain(t, strings.Join(names, "\n"), job+"/wear", job+"/strokes", bare+"/wear")
 }

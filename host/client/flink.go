@@ -68,7 +68,8 @@ type flinkOperator struct {
 // names returns all that the operator goes by, the plainest first. The last is never another's.
 func (o flinkOperator) names() (names []string) {
 	first, _, _ := strings.Cut(o.Name, " -> ")
-	for _, own := range [][]string{{first, o.Name}, {o.ID}} {
+	given := strings.TrimPrefix(strings.TrimPrefix(first, "Source: "), "Sink: ") // Flink adds these.
+	for _, own := range [][]string{{given, first, o.Name}, {o.ID}} {
 		for _, job := range []string{"", o.job.Name + "/", o.job.ID + "/"} {
 			for _, name := range own {
 				names = append(names, job+name)

@@ -48,7 +48,7 @@ func (f *Flink) SetParallelism(ctx context.Context, operator string, n int) erro
 		err = f.awaitParallelism(ctx, o, n)
 	}
 	if err != nil {
-		return fmt.Errorf("the request for %d instances of %q stands, but they do not run yet: %w", n, operator, err)
+		return fmt.Errorf("%q is not at parallelism %d yet, but the request stands: %w", operator, n, err)
 	}
 	return nil
 }

@@ -44,6 +44,7 @@ taskmanager.memory.network.max: 16m
 taskmanager.memory.jvm-metaspace.size: 128m
 taskmanager.memory.jvm-overhead.min: 64m
 taskmanager.memory.jvm-overhead.max: 64m
+slot.idle.timeout: 1s
 pekko.ask.timeout: 2min
 `
 
