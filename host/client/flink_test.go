@@ -142,7 +142,7 @@ func TestFlinkRescalesThatAreRefused(t *testing.T) {
 		"has completed no checkpoint": {"/checkpoints", `{"counts": {"failed": 3}}`},
 		"is RESTARTING":               {"", `{"jid": "j", "state": "RESTARTING", "vertices": [{"name": "wear"}]}`},
 		"Flink says: no leader": {"/checkpoints",
-			`{"errors": ["a.RestException: no leader\n\tat s3cret"]}`},
+			`{"errors": ["a.RestException: no leader\n\ts3cret"]}`},
 		"jobmanager.scheduler: adaptive": {"/resource-requirements", `{"errors": ["Internal server error.",
 			"<Exception on server side:\njava.lang.UnsupportedOperationException: Only the AdaptiveScheduler can.\n"]}`},
 	} {
