@@ -35,6 +35,7 @@ var benchmarks = []benchmark{
 	{"kafka", "throughput and latency over Kafka, beside a bare client", kafka},
 	{"sinks", "the rates into databases and servers, beside plain clients", sinks.Declare},
 	{"opcua", "10,000 tags from an OPC UA server, as fast as it can change them", opcua},
+	{"sparkplug", "Sparkplug B metrics over MQTT, beside the same records as JSON", sparkplug},
 	{"twins", "two pipelines with their state in Kafka, of which one loses its host and its disk", twins.Declare},
 	{"backlog", "a million records behind a dead uplink, and an idle pipeline", backlog},
 	{"wear", "bytes written a day for 200 small messages a second", wear.Declare},

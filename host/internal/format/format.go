@@ -34,6 +34,8 @@ type Spec struct {
 	HasEmpty bool
 	// Magic starts every message that the format's record.Layout makes. It tells which format replays a dead letter.
 	Magic string
+	// DecodedBy, if set, names the only input that reads the format. That input makes the records, with their times.
+	DecodedBy string
 
 	// NewFramer is nil if the format cannot be read from a file or a pipe.
 	NewFramer func() Framer

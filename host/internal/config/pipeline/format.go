@@ -115,6 +115,13 @@ func (r *reader) chooseFormat(n *node, table Table, f *record.Format) {
 	}
 }
 
+// checkDecodedBy refuses a format that only another kind of input can read.
+func (r *reader) checkDecodedBy(n *node, in *Input) {
+	if by := formats.Of(in.Format).DecodedBy; by != "" && in.Component.Name != "" && in.Component.Name != by {
+		r.fail(n.path("format"), "%q is read only by the input %s, not by %s", in.Format.Name, by, in.Component.Name)
+	}
+}
+
 // formatWith returns the first format that has all of the options, or nil.
 func formatWith(options ...string) *format.Spec {
 	for _, spec := range formats.All {

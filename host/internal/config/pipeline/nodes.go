@@ -59,6 +59,7 @@ func (r *reader) readInput(n *node, table Table) {
 	in := &Input{Name: n.name}
 	in.Component = r.readWithComponent(n, table, inputOptions(in))
 	r.chooseFormat(n, table, &in.Format)
+	r.checkDecodedBy(n, in)
 	r.needs(n, table, "time_format", "time")
 	r.needs(n, table, "dedupe_for", "dedupe")
 	if n.usable {

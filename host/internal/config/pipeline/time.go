@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/format/decode"
+	"github.com/brume-edge/brume/host/internal/format/formats"
 )
 
 // The defaults of max_delay and idle_after.
@@ -87,6 +88,9 @@ func (r *reader) settleTime(tables Table) {
 	for _, in := range r.Inputs {
 		if r.parser.Timing != nil {
 			in.Component.Timing = r.parser.Timing(in.Component)
+		}
+		if formats.Of(in.Format).DecodedBy != "" {
+			in.Component.Timing.Stamped = true
 		}
 		onlyFiles = onlyFiles && in.Component.ReadsFiles()
 	}

@@ -34,6 +34,10 @@ func Input() connector.Input {
 			service.NewIntField("receive_maximum").Default(4096).
 				Description("How many messages an MQTT 5 broker may send ahead of their commit. "+
 					"Too few limit the rate on a slow disk; more make a commit larger, by 4 bytes each."),
+			service.NewBoolField("request_rebirth").Default(true).
+				Description(
+					"With `format = \"sparkplug\"`, whether to ask a node for its births when they are unknown "+
+						"or messages were lost. That command is all that the input publishes."),
 		).Fields(clientFields()...)
 	return connector.Input{
 		Name: componentName, Spec: spec, New: newInput, Check: checkNeighbours, StandIn: standIn,

@@ -20,6 +20,7 @@ func eachQoS(t *testing.T, least int, test func(t *testing.T, version string, qo
 
 // At QoS 0 an input has chosen to give up its guarantee.
 func TestMQTTInputConforms(t *testing.T) {
+	t.Run("sparkplug", conformsWithSparkplug)
 	eachQoS(t, 1, func(t *testing.T, version string, qos int) {
 		connectortest.TestInput(t, Input(), func(source *connectortest.Source) {
 			s := withBroker(source.Harness, version, config("max_queued_messages 100000"))

@@ -16,6 +16,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/connector/mqtt/wire"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
+	"github.com/brume-edge/brume/host/internal/format/sparkplug"
 )
 
 // maxFilters keeps every SUBSCRIBE within the packet identifiers, retired ones included.
@@ -28,6 +29,8 @@ type input struct {
 	qos          byte
 	skipRetained bool
 	maxSize      int
+	// A batch ends at batchBytes, and up to maxQueued wait.
+	batchBytes, maxQueued int
 	// cleanIsSet is true if the user chose clean_session.
 	cleanIsSet    bool
 	warnedExpiry  bool
@@ -57,7 +60,7 @@ func newInput(conf *service.ParsedConfig, env connector.Env) (stream.Input, erro
 	in := &input{
 		env: env, client: newClient(o, env), qos: byte(o.number("qos", 0, 2)),
 		maxSize: cmp.Or(env.Format.MaxSize, record.DefaultMaxSize), cleanIsSet: conf.Contains("clean_session"),
-		waitForSecond: waitForSecond,
+		waitForSecond: waitForSecond, batchBytes: stream.MaxBytes, maxQueued: maxQueued,
 	}
 	hello := &in.client.hello
 	hello.ReceiveMaximum = uint16(o.number("receive_maximum", 1, math.MaxUint16))
@@ -86,10 +89,14 @@ func newInput(conf *service.ParsedConfig, env connector.Env) (stream.Input, erro
 		}
 		in.filters = append(in.filters, f)
 	}
+	var made stream.Input = in
+	if env.Format.Name == sparkplug.Format.Name && o.Err == nil {
+		made = newSparkplugInput(in, o)
+	}
 	if o.Err != nil {
 		return nil, o.Err
 	}
-	return in, nil
+	return made, nil
 }
 
 func (in *input) Traits() stream.Traits { return stream.Traits{} }
@@ -116,19 +123,27 @@ func (in *input) Start(resume stream.Resume) error {
 	return nil
 }
 
-func (in *input) Read(ctx context.Context) (stream.Delivery, error) {
-	r := in.receiver.Load()
-	if r == nil {
-		conn, err := in.client.connect(ctx, in.maxSize)
-		if err != nil {
-			return stream.Delivery{}, err
-		}
-		in.env.Log.Info("connected", "broker", in.client.broker, "client_id", in.client.hello.ClientID,
-			"resumed", conn.SessionPresent)
-		in.checkSession(conn)
-		r = startReceiver(in, conn)
-		in.receiver.Store(r)
+// connect starts a receiver, unless there is one.
+func (in *input) connect(ctx context.Context) error {
+	if in.receiver.Load() != nil {
+		return nil
 	}
+	conn, err := in.client.connect(ctx, in.maxSize)
+	if err != nil {
+		return err
+	}
+	in.env.Log.Info("connected", "broker", in.client.broker, "client_id", in.client.hello.ClientID,
+		"resumed", conn.SessionPresent)
+	in.checkSession(conn)
+	in.receiver.Store(startReceiver(in, conn))
+	return nil
+}
+
+func (in *input) Read(ctx context.Context) (stream.Delivery, error) {
+	if err := in.connect(ctx); err != nil {
+		return stream.Delivery{}, err
+	}
+	r := in.receiver.Load()
 	delivery, ended, err := r.next(ctx)
 	if ended {
 		r.close(ctx)

@@ -55,7 +55,7 @@ func (r *receiver) onPublish(p wire.Packet) error {
 		})
 		b.size += len(m.Topic) + len(m.Payload) + len(m.Properties) + len(r.properties.User)*headerSize
 	}
-	if len(b.messages) >= stream.MaxMessages || b.size+len(b.answers) >= stream.MaxBytes {
+	if len(b.messages) >= stream.MaxMessages || b.size+len(b.answers) >= r.in.batchBytes {
 		r.full = append(r.full, r.seal())
 	}
 	return nil

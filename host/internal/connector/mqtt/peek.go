@@ -15,7 +15,7 @@ func peek(options pipeline.Table) error {
 	for _, name := range []string{"client_id", "will", "session_expiry"} {
 		delete(options, name)
 	}
-	options["clean_session"], options["qos"] = true, int64(0)
+	options["clean_session"], options["qos"], options["request_rebirth"] = true, int64(0), false
 	if options["topics"] == nil {
 		return nil
 	}

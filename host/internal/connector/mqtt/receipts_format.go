@@ -7,7 +7,9 @@ import (
 	"hash/crc32"
 	"maps"
 	"slices"
+	"strings"
 
+	"github.com/brume-edge/brume/host/internal/connector/mqtt/sparkplug"
 	"github.com/brume-edge/brume/host/internal/connector/mqtt/wire"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 )
@@ -77,6 +79,9 @@ func encodePage(list []receipt, newestID uint16, doubt uint8) []byte {
 func decodeReceipts(pages stream.Pages) (receipts, error) {
 	rs := receipts{byID: map[uint16]uint64{}, pages: map[string][]receipt{}, doubt: firstDoubt}
 	for _, name := range slices.Sorted(maps.Keys(pages)) {
+		if strings.HasPrefix(name, sparkplug.PagePrefix) {
+			continue
+		}
 		if err := rs.decodePage(pages[name]); err != nil {
 			return rs, err
 		}

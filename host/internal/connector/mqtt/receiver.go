@@ -142,7 +142,7 @@ func (r *receiver) handle(p wire.Packet) error {
 }
 
 func (r *receiver) crowded() bool {
-	return len(r.full) >= maxQueued || r.acks.received-r.acks.due >= maxUncommitted
+	return len(r.full) >= r.in.maxQueued || r.acks.received-r.acks.due >= maxUncommitted
 }
 
 func (r *receiver) awaitRoom() {

@@ -19,6 +19,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/format/msgpack"
 	"github.com/brume-edge/brume/host/internal/format/protobuf"
 	"github.com/brume-edge/brume/host/internal/format/raw"
+	"github.com/brume-edge/brume/host/internal/format/sparkplug"
 )
 
 // All has a line for each format. The first is the default.
@@ -29,6 +30,7 @@ var All = []*format.Spec{
 	&protobuf.Format,
 	&cbor.Format,
 	&msgpack.Format,
+	&sparkplug.Format,
 	&raw.Format,
 }
 
