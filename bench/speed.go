@@ -36,6 +36,10 @@ var speedStages = [][]speedRow{
 		{"lookup-emit", (*speedTrial).lookupAll},
 		{"pass", (*speedTrial).passAll},
 		{"script", (*speedTrial).script},
+		{"dedupe", (*speedTrial).dedupe},
+		{"join", (*speedTrial).joinMachines},
+		{"join-keys", (*speedTrial).joinParts},
+		{"pattern", (*speedTrial).pattern},
 	},
 	{{"keys", func(s *speedTrial) (*lab.Contender, error) { return s.withKeys(100_000) }}},
 	{{"million-keys", func(s *speedTrial) (*lab.Contender, error) { return s.withKeys(1_000_000) }}},
@@ -133,6 +137,10 @@ func (s *speedTrial) judge(rows map[string]*lab.Contender) {
 		{"Rate of select's filter to detect's", "filter", "linked", 1},
 		{"Rate of select, all emitted, to detect's", "select", "linked", 0.55},
 		{"Rate of lookup in 100,000 rows, then a filter, to detect's", "lookup", "linked", 0.5},
+		{"Rate with dedupe to detect's", "dedupe", "linked", 0.3},
+		{"Rate of join to detect's", "join", "linked", 0.3},
+		{"Rate of join, with a key for each pair, to detect's", "join-keys", "linked", 0.3},
+		{"Rate of pattern to detect's", "pattern", "linked", 0.3},
 	} {
 		if row, other := rows[t.row], rows[t.other]; row != nil && other != nil {
 			s.AtLeast(t.what, row.Rate()/other.Rate(), t.want, lab.Times)
