@@ -186,6 +186,7 @@ func (l *loop) step(b *batch) error {
 		p.receipts[in.index] = d.ReceiptPages
 	}
 	p.addSequences(in.spec.Name, b.sequences, !in.traits.Replayable)
+	p.bulk = in.traits.Replayable && len(d.Messages) >= bulkSize
 	switch messages := len(d.Messages) + len(d.Carried); {
 	case d.Ack == nil:
 	case in.traits.Replayable:

@@ -30,6 +30,8 @@ type pending struct {
 	// awaited says that something other than an output or a sender's window waits for the commit.
 	// urgent says that a user does, so that commit_interval doesn't apply.
 	awaited, urgent bool
+	// bulk says that the latest batch was a large one, from an input whose sender waits for no acknowledgement.
+	bulk bool
 }
 
 // Send implements engine.Sink.

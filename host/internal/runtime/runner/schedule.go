@@ -16,6 +16,9 @@ const (
 	maxHold = time.Second
 	// periodic is how often positions, watermarks and state are written while nothing waits for them.
 	periodic = 5 * time.Second
+	// An input that gives bulkSize messages at once is catching up. Its results then wait until bulkSpacing after
+	// the last write, since it gets there sooner with fewer commits.
+	bulkSize, bulkSpacing = 256, 20 * time.Millisecond
 )
 
 // commitIfDue acknowledges what needs no write, and starts a commit if one is due. Otherwise
@@ -84,10 +87,15 @@ func (l *loop) due(now time.Time) time.Time {
 // spacing is the least time between the commits that someone waits for. The results of timers are not prompt:
 // a thousand keys' windows close one after another, and are seconds behind their records anyway.
 func (l *loop) spacing(prompt bool) time.Duration {
-	if prompt && !l.cfg.OnFlash || l.cfg.Pipeline.State.HasCommitInterval {
+	switch {
+	case l.cfg.Pipeline.State.HasCommitInterval:
 		return 0
+	case !prompt || l.cfg.OnFlash:
+		return pipeline.ResultSpacing
+	case l.pending.bulk:
+		return bulkSpacing
 	}
-	return pipeline.ResultSpacing
+	return 0
 }
 
 // waits reports whether the output keeps up with its records, or did a moment ago.
