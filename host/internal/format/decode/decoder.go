@@ -275,7 +275,8 @@ func (d *Decoder) readOpaque(rec *record.Record, row []record.Value) {
 
 func (d *Decoder) setKeyAndTime(rec *record.Record, row []record.Value) (err error) {
 	if len(d.keyAt) == 1 && row[d.keyAt[0]].Kind == record.Text && len(row[d.keyAt[0]].Bytes) <= record.MaxKey {
-		rec.Key = row[d.keyAt[0]].Bytes
+		// The engine runs on another core, and reads keys that lie together faster than those within payloads.
+		rec.Key = d.batch.Arena.Copy(row[d.keyAt[0]].Bytes)
 	} else if len(d.keyAt) > 0 {
 		for i, at := range d.keyAt {
 			d.keyValues[i] = row[at]

@@ -95,4 +95,7 @@ func (f *File) Append(ctx context.Context, dst, payload, id []byte) ([]byte, err
 
 // IsUnfit reports whether err says that a record can never be encoded. After any
 // other error it is worth trying again.
-func IsUnfit(err error) bool { return errors.As(err, new(format.UnfitError)) }
+func IsUnfit(err error) bool {
+	_, unfit := errors.AsType[format.UnfitError](err)
+	return unfit
+}

@@ -32,7 +32,7 @@ type prediction struct {
 	slot *slot
 	// run is set if one starts here.
 	run *run
-	// digit says that the value has always been one digit.
+	// digit says that the value has always been one digit, from 0 to 7.
 	digit bool
 }
 
@@ -73,14 +73,14 @@ func (l *layout) learn(n int, lead, rest []byte, slot *slot) {
 	p.words = [2]uint64{load(head[:], 0), load(head[:], 8)}
 	p.masks = [2]uint64{1<<(8*size) - 1, 1<<(8*(max(size, 8)-8)) - 1}
 	p.lead, p.slot = append(p.lead[:0], lead...), slot
-	p.digit = isDigit(peek(rest, 0)) && endsValue(peek(rest, 1)) && (slot == nil || slot.paths == nil)
+	p.digit = peek(rest, 0)-'0' < 8 && endsValue(peek(rest, 1)) && (slot == nil || slot.paths == nil)
 	l.changed = true
 }
 
 func endsValue(c byte) bool { return c == ',' || c == '}' }
 
 // follow reads from member n, at i, for as long as the members come as predicted
-// and hold unsigned numbers. It returns where it stopped.
+// and hold unsigned numbers or plain text. It returns where it stopped.
 func (l *layout) follow(n int, doc []byte, i int, row []record.Value) (member, end int) {
 	for n < len(l.members) {
 		p := &l.members[n]
@@ -112,7 +112,7 @@ func (l *layout) exclude(n, miss int) {
 }
 
 // read reads the member at the start of text if it is as predicted and holds a
-// short unsigned number, and returns its size. Otherwise it returns 0.
+// short unsigned number or plain text, and returns its size. Otherwise it returns 0.
 func (p *prediction) read(text []byte, row []record.Value) int {
 	// This has room for a lead of two words, a value of two, and the byte after it.
 	const window = 33
@@ -122,6 +122,9 @@ func (p *prediction) read(text []byte, row []record.Value) int {
 		return 0
 	}
 	w := load(text, at)
+	if byte(w) == '"' {
+		return p.readText(text, row)
+	}
 	count := countDigits(w)
 	if count == 0 || count > 1 && byte(w) == '0' {
 		return 0
@@ -148,6 +151,20 @@ func (p *prediction) read(text []byte, row []record.Value) int {
 		return 0
 	}
 	set(&row[p.slot.field], record.Int, number, nil)
+	return end
+}
+
+func (p *prediction) readText(text []byte, row []record.Value) int {
+	end, plain := new(scanner).text(text, len(p.lead))
+	switch {
+	case end == failed:
+		return 0
+	case p.slot == nil:
+		return end
+	case !plain || p.slot.paths != nil:
+		return 0
+	}
+	set(&row[p.slot.field], record.Text, 0, text[len(p.lead)+1:end-1:end-1])
 	return end
 }
 

@@ -1,36 +1,34 @@
 package json
 
-import (
-	"math/bits"
+import "github.com/brume-edge/brume/host/internal/core/record"
 
-	"github.com/brume-edge/brume/host/internal/core/record"
-)
-
-// minRun is the fewest members that are worth a run. Their text fills at least a word.
-const minRun = 3
-
-// A run is a series of members whose values are one digit each, as a plant's
+// A run is a series of members whose values are one digit from 0 to 7, as a plant's
 // on-off signals are. Every byte then has a fixed place, so a run is checked a
-// word at a time without regard to its members.
+// block at a time without regard to its members.
 type run struct {
 	members, size int
-	// words covers the run from its start, and last its final eight bytes.
-	words []pattern
-	last  pattern
-	picks []pick
+	// blocks covers the run. The last overlaps the one before.
+	blocks []block
+	picks  []pick
 }
 
-// A pattern matches eight bytes, of which some may be any digit.
-type pattern struct {
-	// want has the character 0 for a digit, sixes has 6 there, and mask 0xf0.
-	// At other bytes, sixes has 0 and mask 0xff.
-	want, sixes, mask uint64
+// blockSize is also the least text that is worth a run.
+const blockSize = 32
+
+// A block matches text that equals want in the bits of mask. Those leave out the low three of a digit.
+type block struct{ want, mask [blockSize]byte }
+
+// differences is 0 if the eight bytes of text from at match.
+func (b *block) differences(text *[blockSize]byte, at int) uint64 {
+	return (le.Uint64(text[at:]) ^ le.Uint64(b.want[at:])) & le.Uint64(b.mask[at:])
 }
 
-// differences is 0 if w matches, and else has its lowest bit in the first byte that does not.
-func (p *pattern) differences(w uint64) uint64 {
-	w ^= p.want
-	return (w | (w + p.sixes)) & p.mask
+// miss returns the place of the first byte that does not match. There must be one.
+func (b *block) miss(text *[blockSize]byte) (at int) {
+	for (text[at]^b.want[at])&b.mask[at] == 0 {
+		at++
+	}
+	return at
 }
 
 // A pick is a wanted digit's place in a run, and its place in the row.
@@ -41,14 +39,13 @@ func (r *run) read(text []byte, row []record.Value) (miss int) {
 	if len(text) <= r.size {
 		return len(text)
 	}
-	words := r.words
-	for i := range words {
-		if d := words[i].differences(load(text, 8*i)); d != 0 {
-			return 8*i + bits.TrailingZeros64(d)/8
+	blocks, last := r.blocks, r.size-blockSize
+	for i := range blocks {
+		at := min(i*blockSize, last)
+		b, t := &blocks[i], (*[blockSize]byte)(text[at:at+blockSize])
+		if b.differences(t, 0)|b.differences(t, 8)|b.differences(t, 16)|b.differences(t, 24) != 0 {
+			return at + b.miss(t)
 		}
-	}
-	if d := r.last.differences(load(text, r.size-8)); d != 0 {
-		return r.size - 8 + bits.TrailingZeros64(d)/8
 	}
 	if !endsValue(text[r.size]) {
 		return r.size
@@ -61,8 +58,8 @@ func (r *run) read(text []byte, row []record.Value) (miss int) {
 
 // runs holds the memory of a layout's runs, for reuse.
 type runs struct {
-	all               []*run
-	want, sixes, mask []byte
+	all        []*run
+	want, mask []byte
 }
 
 // build finds the runs among members.
@@ -72,11 +69,11 @@ func (rs *runs) build(members []prediction) {
 	}
 	used := 0
 	for start := 0; start < len(members); {
-		end := start
-		for end < len(members) && members[end].digit {
-			end++
+		end, size := start, 0
+		for ; end < len(members) && members[end].digit; end++ {
+			size += len(members[end].lead) + 1
 		}
-		if end-start >= minRun {
+		if size >= blockSize {
 			if used == len(rs.all) {
 				rs.all = append(rs.all, new(run))
 			}
@@ -89,29 +86,23 @@ func (rs *runs) build(members []prediction) {
 }
 
 func (rs *runs) fill(r *run, members []prediction) {
-	rs.want, rs.sixes, rs.mask = rs.want[:0], rs.sixes[:0], rs.mask[:0]
-	r.words, r.picks = r.words[:0], r.picks[:0]
+	rs.want, rs.mask = rs.want[:0], rs.mask[:0]
+	r.blocks, r.picks = r.blocks[:0], r.picks[:0]
 	for i := range members {
 		p := &members[i]
 		for _, c := range p.lead {
-			rs.add(c, 0, 0xff)
+			rs.add(c, 0xff)
 		}
 		if p.slot != nil {
 			r.picks = append(r.picks, pick{len(rs.want), p.slot.field})
 		}
-		rs.add('0', 6, 0xf0)
+		rs.add('0', 0xf8)
 	}
 	r.members, r.size = len(members), len(rs.want)
-	for at := 0; at < r.size-8; at += 8 {
-		r.words = append(r.words, rs.pattern(at))
+	for at := 0; at < r.size; at += blockSize {
+		from := min(at, r.size-blockSize)
+		r.blocks = append(r.blocks, block{[blockSize]byte(rs.want[from:]), [blockSize]byte(rs.mask[from:])})
 	}
-	r.last = rs.pattern(r.size - 8)
 }
 
-func (rs *runs) add(want, six, mask byte) {
-	rs.want, rs.sixes, rs.mask = append(rs.want, want), append(rs.sixes, six), append(rs.mask, mask)
-}
-
-func (rs *runs) pattern(at int) pattern {
-	return pattern{load(rs.want, at), load(rs.sixes, at), load(rs.mask, at)}
-}
+func (rs *runs) add(want, mask byte) { rs.want, rs.mask = append(rs.want, want), append(rs.mask, mask) }
