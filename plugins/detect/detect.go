@@ -22,7 +22,10 @@ type detect struct {
 	last actor.State[values]
 	// reported is the time from which the heartbeat counts. It is declared only if there is one.
 	reported actor.State[actor.Time]
+	spare    values
 }
+
+const spareValues = 256
 
 type fields struct {
 	names  []string
@@ -84,6 +87,10 @@ func (d *detect) Receive(ctx *actor.Context, rec actor.Record) error {
 // report handles a record whose first change is in field i, and says whether it has emitted one.
 func (d *detect) report(ctx *actor.Context, rec actor.Record, i int) bool {
 	fields, last := d.watched.fields, d.last.Edit(ctx)
+	if len(*last) == 0 && !d.first {
+		*last = d.baseline(rec)
+		return false
+	}
 	if missing := len(fields) - len(*last); missing > 0 {
 		*last = append(*last, make(values, missing)...)
 	}
@@ -107,6 +114,22 @@ func (d *detect) report(ctx *actor.Context, rec actor.Record, i int) bool {
 		d.send(out.End(), rec)
 	}
 	return out != nil
+}
+
+// baseline returns the values in a key's first record. Many keys share an allocation, which is slow in a module.
+func (d *detect) baseline(rec actor.Record) values {
+	n := len(d.watched.fields)
+	if len(d.spare) < n {
+		d.spare = make(values, max(n, spareValues))
+	}
+	first := d.spare[:n:n]
+	d.spare = d.spare[n:]
+	for i, field := range d.watched.fields {
+		if v := rec.Value(field); v.Present() {
+			first[i] = v
+		}
+	}
+	return first
 }
 
 // begin starts a report, and opens its changes.

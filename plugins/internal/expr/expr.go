@@ -100,7 +100,7 @@ func (e *Expr) Value(env *Env) actor.Value {
 	case recordTime:
 		return actor.TimeValue(env.Time)
 	case plus, minus, times, divide, modulo:
-		return calculate(e.op, number(e.args[0].Value(env)), number(e.args[1].Value(env)))
+		return calculate(e.op, e.args[0].Value(env), e.args[1].Value(env))
 	case choose:
 		rest := e.args
 		for ; len(rest) > 1; rest = rest[2:] {

@@ -77,8 +77,30 @@ func finite(x float64) actor.Value {
 	return actor.FloatValue(x)
 }
 
+// small returns a whole number of up to 32 bits, as most readings are. No sum or product of two overflows.
+func small(v actor.Value) (n int64, ok bool) {
+	if v.Kind() != actor.KindInt {
+		return 0, false
+	}
+	n, _ = v.Int()
+	return n, n == int64(int32(n))
+}
+
 func calculate(o op, a, b actor.Value) actor.Value {
-	if !a.Present() || !b.Present() {
+	if m, ok := small(a); ok {
+		switch n, ok := small(b); {
+		case !ok:
+		case o == plus:
+			return actor.IntValue(m + n)
+		case o == minus:
+			return actor.IntValue(m - n)
+		case o == times:
+			return actor.IntValue(m * n)
+		case o == divide && n != 0 && m%n != 0:
+			return actor.FloatValue(float64(m) / float64(n))
+		}
+	}
+	if a, b = number(a), number(b); !a.Present() || !b.Present() {
 		return actor.Value{}
 	}
 	// Counters and times in nanoseconds are too large for a float to tell from their neighbours.

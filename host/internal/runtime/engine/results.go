@@ -26,15 +26,18 @@ type result struct {
 // byTimer sorts a timer's result after those of the records at the same position, which came before it was due.
 const byTimer = lastSeq
 
-func (it *item) result() result {
-	r := result{Record: *it.Record.Record, index: it.index}
-	r.Watermark = it.Watermark
+// itemResult adds a result at the position of the item that caused it.
+func (a *actor) itemResult(it *item) *result {
+	r := a.results.add()
+	r.Record = *it.Record.Record
+	r.Watermark, r.index = it.Watermark, it.index
 	return r
 }
 
-// timerResult positions a timer's result just before the watermark that made it due.
-func (a *actor) timerResult(e *entry, clock record.TimerClock, t int64) result {
-	r := result{index: byTimer, timerKey: e.key(), Record: record.Record{
+// timerResult adds a timer's result just before the watermark that made it due.
+func (a *actor) timerResult(e *entry, clock record.TimerClock, t int64) *result {
+	r := a.results.add()
+	*r = result{index: byTimer, timerKey: e.key(), Record: record.Record{
 		Key: e.key(), Time: t, Arrival: a.step.now, Seq: firstSeq, Watermark: a.watermark, Device: a.device(e.key()),
 		Origin: record.TimerOrigin,
 	}}
@@ -97,9 +100,9 @@ func (a *actor) emit(emit *abi.Emit, j job, entries []*entry) {
 	var r *result
 	port.coming++
 	if cause.Record >= 0 {
-		r = a.results.add(j.items[cause.Record].result())
+		r = a.itemResult(&j.items[cause.Record])
 	} else {
-		r = a.results.add(a.timerResult(entries[cause.Key], cause.Clock, cause.Time))
+		r = a.timerResult(entries[cause.Key], cause.Clock, cause.Time)
 	}
 	if r.port = port; !emit.Forward {
 		r.Payload, r.Layout = emit.Payload, nil
@@ -140,20 +143,20 @@ func (a *actor) rejectLate(late *port, cause abi.Cause, j job, entries []*entry)
 }
 
 func (a *actor) reject(it *item, cause string) *result {
-	r := it.result()
+	r := a.itemResult(it)
 	r.letter = a.newDeadLetter(&r.Record, cause, a.step.now)
 	r.letter.From = a.from.edges[it.Source].name.String()
 	if r.Layout != nil {
 		r.letter.Replay, _ = r.Bytes() // It was decoded once already; at worst the row itself is replayed.
 	}
-	return a.results.add(r)
+	return r
 }
 
 func (a *actor) rejectTimer(e *entry, clock record.TimerClock, t int64, cause string) *result {
 	r := a.timerResult(e, clock, t)
 	r.letter = a.newDeadLetter(&r.Record, cause, a.step.now)
 	r.letter.Partial, r.letter.Origin = true, "a timer"
-	return a.results.add(r)
+	return r
 }
 
 // publish sorts the results into the ports.

@@ -35,21 +35,19 @@ type rank struct {
 
 func (s *sorter) at(i int32) *result { return &s.blocks[i/resultBlock][i%resultBlock] }
 
-// add returns the sorter's copy of a result, which is valid until spill.
-func (s *sorter) add(r result) *result {
+// add returns a zero result to fill in, which is valid until spill.
+func (s *sorter) add() *result {
 	if int(s.len) == len(s.blocks)*resultBlock {
 		s.blocks = append(s.blocks, new([resultBlock]result))
 	}
-	place := s.at(s.len)
-	*place = r
 	s.len++
-	return place
+	return s.at(s.len - 1)
 }
 
 func (s *sorter) empty() {
 	s.blocks = slices.Delete(s.blocks, min(len(s.blocks), maxReused/resultBlock), len(s.blocks))
-	for i := range min(s.len, maxReused) {
-		*s.at(i) = result{}
+	for i, block := range s.blocks {
+		clear(block[:min(max(int(s.len)-i*resultBlock, 0), resultBlock)])
 	}
 	s.len, s.size, s.ranks = 0, 0, emptied(s.ranks)
 }
