@@ -29,6 +29,8 @@ type loop struct {
 	inFlight *commit
 	// waitingBefore is how many bytes waited for a commit when the present step began.
 	waitingBefore int64
+	// stepTook is how long the last batch took, until serveCalls has seen that.
+	stepTook time.Duration
 	// staleSince is since when there has been anything to commit, and heldSince anything that must not wait long.
 	staleSince, heldSince time.Time
 	// nextIdle is when the inputs are next checked for silence, and lastIdle when they last were, by the wall clock.
@@ -60,12 +62,7 @@ func (l *loop) run(life context.Context, stop <-chan struct{}) error {
 	defer alarm.Stop()
 	var armed time.Time
 	for {
-		// One waiting call goes ahead of the batches, each of which may take seconds.
-		select {
-		case call := <-l.calls:
-			call()
-		default:
-		}
+		l.serveCalls()
 		open, full := l.admit()
 		if open && !full && l.replay != nil {
 			if err := l.replayMore(life); err != nil {
@@ -101,7 +98,9 @@ func (l *loop) run(life context.Context, stop <-chan struct{}) error {
 		l.waitingBefore = l.waiting()
 		select {
 		case b := <-batches:
+			began := l.stopwatch()
 			err = l.step(b)
+			l.stepTook = l.stopwatch() - began
 		case <-l.committer.done:
 			l.committed()
 		case <-l.committer.room:
