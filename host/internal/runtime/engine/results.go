@@ -132,14 +132,14 @@ func (a *actor) rejectLate(late *port, cause abi.Cause, j job, entries []*entry)
 	}
 	remedy += fmt.Sprintf(", or read the port %s.%s", a.name, late.name)
 	if cause.Record < 0 {
-		a.rejectTimer(entries[cause.Key], cause.Clock, cause.Time, "it was late; "+remedy).port = late
+		a.rejectTimer(entries[cause.Key], cause.Clock, cause.Time, store.LateCause+"; "+remedy).port = late
 		return
 	}
 	it, by := &j.items[cause.Record], ""
 	if behind := between(it.Time, it.Watermark); behind > 0 {
 		by = fmt.Sprintf(", %s behind the watermark", time.Duration(behind))
 	}
-	a.reject(it, "it was late"+by+"; "+remedy).port = late
+	a.reject(it, store.LateCause+by+"; "+remedy).port = late
 }
 
 func (a *actor) reject(it *item, cause string) *result {

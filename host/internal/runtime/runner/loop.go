@@ -94,6 +94,11 @@ func (l *loop) run(life context.Context, stop <-chan struct{}) error {
 			armed = wake
 		}
 
+		repairs := l.repairs
+		if l.load() >= 1 {
+			repairs = nil
+		}
+
 		var err error
 		l.waitingBefore = l.waiting()
 		select {
@@ -101,6 +106,8 @@ func (l *loop) run(life context.Context, stop <-chan struct{}) error {
 			began := l.stopwatch()
 			err = l.step(b)
 			l.stepTook = l.stopwatch() - began
+		case job := <-repairs:
+			err = l.repair(life, job)
 		case <-l.committer.done:
 			l.committed()
 		case <-l.committer.room:
