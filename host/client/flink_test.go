@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/brume-edge/brume/host/client"
 	"github.com/brume-edge/brume/internal/must"
@@ -103,8 +102,8 @@ func TestFlinksLatency(t *testing.T) {
 	fake.histogram("w", 39, "NaN", "NaN", "NaN")
 	fake.histogram("w", 40, "0", "500", "900")   // An instance from before a rescale.
 	fake.histogram("sink", 0, "1", "500", "900") // Further down the chain.
-	for of, want := range map[client.LatencyType]time.Duration{client.Min: 2000, client.Avg: 11500, client.Max: 70000} {
-		must.Equal(t, must.Get(flink.Latency(t.Context(), "wear", of))(t), want*time.Microsecond)
+	for of, want := range map[client.LatencyType]string{client.Min: "2ms", client.Avg: "11.5ms", client.Max: "70ms"} {
+		must.Equal(t, must.Get(flink.Latency(t.Context(), "wear", of))(t).String(), want)
 	}
 	fake.histogram("w", 0, "-4", "1", "lots")
 	for of, want := range map[client.LatencyType]string{
@@ -144,7 +143,7 @@ func TestFlinkRescalesThatAreRefused(t *testing.T) {
 		"Flink says: no leader": {"/checkpoints",
 			`{"errors": ["a.RestException: no leader\n\ts3cret"]}`},
 		"jobmanager.scheduler: adaptive": {"/resource-requirements", `{"errors": ["Internal server error.",
-			"<Exception on server side:\njava.lang.UnsupportedOperationException: Only the AdaptiveScheduler can.\n"]}`},
+			"<Exception on server side:\njava.lang.UnsupportedOperationException: Use the AdaptiveScheduler.\n"]}`},
 	} {
 		fake := newFakeFlink()
 		fake.answers["/v1/jobs/j"+answer[0]] = answer[1]
