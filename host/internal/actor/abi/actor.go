@@ -129,6 +129,8 @@ type Effects struct {
 	Values []SetValue
 	Timers []SetTimers
 	Counts []Count
+	// Memory holds the bytes of the Emits of this call and earlier ones. The caller may reset it when done with all.
+	Memory record.Arena
 }
 
 // Reset empties the effects and keeps their lists' memory.

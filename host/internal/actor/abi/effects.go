@@ -1,7 +1,6 @@
 package abi
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -37,9 +36,6 @@ const (
 	itemCost   = 64
 )
 
-// chunkSize is how much memory the small payloads and keys of emits share.
-const chunkSize = 32 << 10
-
 // A decoder reads replies, trusting nothing in them.
 type decoder struct {
 	reader
@@ -49,16 +45,15 @@ type decoder struct {
 	cause       Cause
 	hasCause    bool
 	// room is what is left of the call's limit on output.
-	room                   int
-	scratch, values, chunk []byte
-	merger                 *merger
+	room            int
+	scratch, values []byte
+	merger          *merger
 }
 
 func (d *decoder) decode(reply []byte, description *Description, call *Call, effects *Effects) error {
 	*d = decoder{
-		reader: reader{data: reply}, description: description, call: call, effects: effects,
-		room: cmp.Or(call.Budget, MaxReply), scratch: recycle(d.scratch), values: recycle(d.values), chunk: d.chunk,
-		merger: d.merger,
+		reader: reader{data: reply, cache: d.cache}, description: description, call: call, effects: effects,
+		room: cmp.Or(call.Budget, MaxReply), scratch: recycle(d.scratch), values: recycle(d.values), merger: d.merger,
 	}
 	if len(reply) > MaxReply {
 		d.fail(errTooMuch)
@@ -222,18 +217,10 @@ func (d *decoder) spend(n int) {
 	}
 }
 
-// keep returns a copy of b that is never overwritten. It is nil only if decoding has failed.
+// keep returns a copy of b for the caller. It is nil only if decoding has failed.
 func (d *decoder) keep(b []byte) []byte {
 	if d.spend(len(b)); d.err != nil {
 		return nil
 	}
-	if len(b) > chunkSize/8 {
-		return bytes.Clone(b)
-	}
-	if len(b) >= cap(d.chunk)-len(d.chunk) {
-		d.chunk = make([]byte, 0, chunkSize)
-	}
-	start := len(d.chunk)
-	d.chunk = append(d.chunk, b...)
-	return slices.Clip(d.chunk[start:])
+	return d.effects.Memory.Copy(b)
 }

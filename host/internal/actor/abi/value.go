@@ -125,11 +125,12 @@ func (r *reader) appendJSON(dst []byte, depth, limit int) []byte {
 		}
 		dst = append(dst, ']')
 	case kindTable:
-		dst = append(dst, '{')
+		if dst = append(dst, '{'); depth == 0 {
+			r.cache.next = 0
+		}
 		for start := len(dst); r.more(depth); {
-			if name := r.memberName(); !r.skip(kindMissing) {
-				dst = append(r.appendString(comma(dst, start), name, limit), ':')
-				dst = r.appendJSON(dst, depth+1, limit)
+			if named := r.appendName(comma(dst, start), limit); !r.skip(kindMissing) {
+				dst = r.appendJSON(named, depth+1, limit)
 			}
 		}
 		dst = append(dst, '}')

@@ -34,9 +34,10 @@ var errCutShort = errors.New("it is cut short")
 // A reader takes a guest's bytes apart. After the first error it is empty and yields zeros.
 // It moves an index rather than a slice, which would cost a write barrier at each step.
 type reader struct {
-	data []byte
-	at   int
-	err  error
+	data  []byte
+	at    int
+	err   error
+	cache nameCache
 }
 
 func (r *reader) left() int { return len(r.data) - r.at }

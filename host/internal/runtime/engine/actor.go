@@ -220,5 +220,8 @@ func (a *actor) deliver() error {
 
 func (a *actor) reset() {
 	a.emptyPorts()
+	for _, w := range a.workers {
+		w.effects.Memory.Reset()
+	}
 	a.step, a.replay, a.wakes, a.keys = nil, nil, emptied(a.wakes), a.keys[:0]
 }
