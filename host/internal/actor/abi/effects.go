@@ -65,7 +65,7 @@ func (d *decoder) decode(reply []byte, description *Description, call *Call, eff
 			d.cause, d.hasCause = Cause{Record: int(d.index("record", len(call.Records)))}, true
 		case effectTimer:
 			d.cause = Cause{Record: -1, Key: d.index("key", len(call.Keys)), Clock: d.clock(), Time: d.i64()}
-			d.hasCause = true
+			d.hasCause = len(call.Parts) == 0 // A merge cannot emit.
 		case effectEmit:
 			d.emit()
 		case effectReject:
@@ -174,6 +174,11 @@ func (d *decoder) setTimers() {
 	key, n := d.index("key", len(d.call.Keys)), d.u32()
 	if n > MaxTimers {
 		d.fail(fmt.Errorf("a key has %d timers, and the limit is %d", n, MaxTimers))
+		return
+	}
+	// An earlier version of the actor may have left timers.
+	if d.description.Stateless && d.err == nil && int(n) > len(d.call.Keys[key].Timers) {
+		d.fail(errors.New("it sets a timer, though it says that it is stateless"))
 		return
 	}
 	d.spend(itemCost)
