@@ -135,8 +135,7 @@ func AppendValue(dst []byte, v record.Value) []byte {
 // AppendCompact validates src and appends it without white space, so on one line.
 // Invalid UTF-8 becomes U+FFFD. After an error it returns dst unchanged.
 func AppendCompact(dst, src []byte) ([]byte, error) {
-	s := scanner{maxDepth: depthLimit}
-	if err := s.finish(src, s.value(src, skipSpace(src, 0), 0)); err != nil {
+	if err := Check(src, depthLimit); err != nil {
 		return dst, err
 	}
 	return compact(dst, src), nil
