@@ -27,6 +27,7 @@ const (
 	ParseDuration
 	ParseTime
 	ParseJSON
+	CheckJSON
 )
 
 // KindEnd closes a list or a table. The other kinds are those of actor.Kind.
