@@ -44,6 +44,7 @@ var benchmarks = []benchmark{
 	{"crash", "kills, broker restarts and cut connections, against an unbroken run", crash.Declare},
 	{"failover", "a mesh whose owner dies with its disk, against an unbroken run", failover.Declare},
 	{"control", "rescaling, swapping and autoscaling a running actor, and what measuring costs", control},
+	{"instances", "two instances of an actor against one, with many keys, few and one", instances},
 	{"footprint", "size on disk, memory and CPU at rest, start-up, and sharing a module", footprint},
 	{"soak", "twenty minutes of mixed load, swaps, reloads and reconnections, watched for leaks", soak.Declare},
 	{"migrate", "moving a pipeline with 100,000 keys between two hosts under MQTT load", migrate.Declare},
