@@ -75,8 +75,9 @@ type Engine struct {
 
 	cache *cache
 	// draft holds the uncommitted changes to collections and indexes.
-	draft   *store.Draft
-	scratch scratch
+	draft     *store.Draft
+	residents *residents
+	scratch   scratch
 
 	replaying bool
 }
@@ -86,6 +87,7 @@ func New(cfg Config) (*Engine, error) {
 	cfg.limits = cmp.Or(cfg.limits, defaultLimits)
 	e := &Engine{cfg: cfg, draft: store.NewDraft(cfg.Store), nodes: map[string]*node{}}
 	e.cache = &cache{store: cfg.Store, budget: cfg.Pipeline.State.Cache}
+	e.residents = newResidents(e.cache, e.draft)
 	e.scratch = scratch{dir: cfg.ScratchDir, maxInHeap: cfg.limits.spooled}
 	if err := e.build(); err != nil {
 		e.Close()
@@ -188,7 +190,7 @@ func (e *Engine) send(from *merge, pass func(arrival)) error {
 // Uncommitted is about how many bytes of state have changed since the last Cut.
 // Watermarks don't count: they may wait for a commit that is needed anyway.
 func (e *Engine) Uncommitted() int64 {
-	size := e.cache.dirty + e.draft.Size()
+	size := e.cache.dirty + e.draft.Size() + e.residents.dirty
 	for _, in := range e.inputs {
 		if in.dedupe != nil {
 			size += in.dedupe.known.size
@@ -207,7 +209,7 @@ func (e *Engine) Cut(changes []store.Change) []store.Change {
 			changes = channel.cut(changes)
 		}
 	}
-	return e.draft.Cut(e.cache.cut(changes))
+	return e.residents.cut(e.draft.Cut(e.cache.cut(changes)))
 }
 
 // Committed says that the store holds what Cut returned.
@@ -218,5 +220,6 @@ func (e *Engine) Committed() {
 		}
 	}
 	e.draft.Committed()
+	e.residents.committed()
 	e.cache.committed()
 }
