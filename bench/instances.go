@@ -98,7 +98,12 @@ func (row instancesRow) run(l *lab.Lab, rounds int) error {
 		return err
 	}
 	l.Contenders(pair...)
+	// Their quotient is the speed-up. The first is Brume's doing, and the second rises if the cores share hardware.
+	l.Say("Two instances keep %.2f times as many cores busy, and take %.2f times the CPU time.",
+		coresBusy(pair[1])/coresBusy(pair[0]), float64(pair[1].CPUPerRecord())/float64(pair[0].CPUPerRecord()))
 	l.AtLeast(row.name+": rate with two instances to that with one",
 		pair[1].Rate()/pair[0].Rate(), row.target, lab.Times)
 	return nil
 }
+
+func coresBusy(c *lab.Contender) float64 { return c.Rate() * c.CPUPerRecord().Seconds() }

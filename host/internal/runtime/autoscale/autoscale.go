@@ -87,7 +87,7 @@ func (l *load) latency() time.Duration {
 	return time.Duration(l.waited / max(l.records, 0.1) * float64(time.Second))
 }
 
-// spread is how many instances work side by side. Few keys or small batches keep it low.
+// spread is how many instances work side by side. Light batches, or a key that cannot be spread, keep it low.
 func (l *load) spread() float64 { return max(l.busy/max(l.occupied, 1e-9), 1) }
 
 // Decide returns the number of instances to have now, and if that is a change, why.
