@@ -123,10 +123,6 @@ type trapCount struct {
 	warned        bool
 }
 
-// SetReplaying says whether the next steps run dead letters. Those may well crash an actor again, which is no sign that
-// it is broken, and so does not count towards max_traps.
-func (e *Engine) SetReplaying(replaying bool) { e.replaying = replaying }
-
 // warnOfTimeout logs once why the pipeline stalls: finding the slow record takes several more timeouts.
 func (c *trapCount) warnOfTimeout(a *actor, trap *abi.Trap) {
 	if !c.warned && errors.Is(trap, abi.ErrTimeout) {

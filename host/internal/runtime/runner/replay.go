@@ -73,7 +73,7 @@ func (l *loop) feed(ctx context.Context, with *replay, letter *store.DeadLetter)
 		if err := l.decodeLetter(ctx, with, i, letter); err != nil {
 			return false, CannotReplay{err}
 		}
-		err = l.engine.Step(i, &with.batch, l.clock.now())
+		err = l.engine.StepLetter(i, &with.batch, l.clock.now())
 	} else if i := slices.IndexFunc(p.Actors, func(a *pipeline.Actor) bool { return a.Name == node }); i >= 0 {
 		err = l.engine.Replay(i, letter, l.clock.now())
 	} else if i := slices.IndexFunc(p.Outputs, func(o *pipeline.Output) bool { return o.Name == node }); i >= 0 {
