@@ -100,7 +100,7 @@ func (s *Salvager) index() error {
 		}
 	}
 	add := func(key, value []byte) error { return s.edit(engine.IndexEntries(key, value)...) }
-	return cmp.Or(s.each(store.Keyed.Key(), add), s.each(store.SeenIDs.Key(), add))
+	return s.each(store.Keyed.Key(), add)
 }
 
 func (s *Salvager) closeGaps() error {

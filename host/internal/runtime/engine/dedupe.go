@@ -2,14 +2,15 @@ package engine
 
 import (
 	"fmt"
+	"hash/maphash"
 
-	"github.com/brume-edge/brume/host/internal/base/wire"
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/format/decode"
 	"github.com/brume-edge/brume/host/internal/state/store"
 )
 
-const dedupeVersion = 1
+// Version 1 has the same entries, and also an index of them in the space SeenOrder.
+const dedupeVersion = 2
 
 // A gap in event time ages the ids by at most 1/dedupeGapShare of dedupe_for. So messages that a broker sends again
 // after a long power cut are still recognised.
@@ -23,6 +24,8 @@ type dedupe struct {
 	field      []string
 	column     int
 	life       int64
+	// cache is the pipeline's option.
+	cache int64
 	// byTime is set if a repeat must also have an event time within life of the first record's.
 	byTime bool
 
@@ -31,6 +34,11 @@ type dedupe struct {
 	changed     bool
 	// purged is set once the dedupe option has been removed and all of its ids are deleted.
 	purged bool
+	// orderDropped is set once the space SeenOrder is empty.
+	orderDropped bool
+	// swept is the key at which the sweep goes on, and earned how many ids it may visit.
+	swept  []byte
+	earned int
 
 	// problems says, for each record of the batch, why it has no usable id.
 	problems []error
@@ -42,8 +50,8 @@ type dedupe struct {
 func newDedupe(in *input) (*dedupe, error) {
 	d := &dedupe{
 		draft: in.engine.draft, ids: store.SeenIDs.Of(in.name), order: store.SeenOrder.Of(in.name),
-		known: seenIDs{store: in.engine.cache.store, open: map[string][]byte{}},
-		life:  int64(in.spec.DedupeFor), byTime: in.spec.Time != "", latest: record.NoTime,
+		known: seenIDs{store: in.engine.cache.store, seed: maphash.MakeSeed()}, cache: in.engine.cache.budget,
+		life: int64(in.spec.DedupeFor), byTime: in.spec.Time != "", latest: record.NoTime,
 	}
 	stored, err := d.known.store.Get(d.ids)
 	if in.spec.Dedupe != "" {
@@ -64,7 +72,7 @@ func newDedupe(in *input) (*dedupe, error) {
 func (d *dedupe) cut(changes []store.Change) []store.Change {
 	if d.changed {
 		d.changed = false
-		d.known.set(d.ids, d.encode(d.latest))
+		d.known.set(new(d.known.id(d.ids)), d.encode(d.latest))
 	}
 	return d.known.cut(changes)
 }
@@ -76,7 +84,7 @@ func (d *dedupe) encode(t int64) []byte {
 
 // prepare looks up the ids of a batch, all at once.
 func (d *dedupe) prepare(batch *record.Batch) error {
-	d.known.keys, d.problems = emptied(d.known.keys), emptied(d.problems)
+	d.known.batch, d.problems = emptied(d.known.batch), emptied(d.problems)
 	for i := range batch.Records {
 		var problem error
 		d.buf = store.AppendScoped(append(d.buf[:0], d.ids...), batch.Records[i].Key)
@@ -85,7 +93,7 @@ func (d *dedupe) prepare(batch *record.Batch) error {
 		} else {
 			d.buf = key
 		}
-		d.known.keys, d.problems = append(d.known.keys, d.copies.copy(d.buf)), append(d.problems, problem)
+		d.known.batch, d.problems = append(d.known.batch, d.known.id(d.buf)), append(d.problems, problem)
 	}
 	return d.known.fetch()
 }
@@ -98,61 +106,14 @@ func (d *dedupe) seen(i int, t int64) (bool, error) {
 		}
 		d.latest, d.changed = t, true
 	}
-	key := d.known.keys[i]
-	if stored := d.known.get(i); stored != nil {
+	id := &d.known.batch[i]
+	if stored := d.known.get(id); stored != nil {
 		first, err := ParseSeen(stored)
 		near := !d.byTime || t < add(first.Time, d.life) && t > add(first.Time, -d.life)
 		if err != nil || d.age-first.Age < d.life && near {
 			return true, err
 		}
-		d.draft.Flip(nil, d.orderKey(first.Age, key), nil)
 	}
-	d.known.set(key, d.encode(t))
-	d.draft.Flip(d.order, d.orderKey(d.age, key), indexed)
+	d.known.set(id, d.encode(t))
 	return false, nil
-}
-
-func (d *dedupe) orderKey(age int64, key []byte) []byte {
-	d.buf = append(store.AppendTime(append(d.buf[:0], d.order...), age), key[len(d.ids):]...)
-	return d.copies.copy(d.buf)
-}
-
-// forget deletes the ids that are too old. limit bounds how many it reads from the store.
-func (d *dedupe) forget(limit int) error {
-	if d.age < d.life {
-		return nil
-	}
-	return d.remove(store.AppendTime(d.order, d.age-d.life+1), limit)
-}
-
-// purgeStep is the least number of ids that a step deletes after the dedupe option has been removed.
-const purgeStep = 1024
-
-// purge deletes up to limit ids of any age, and once none is left, the clock that they age by.
-func (d *dedupe) purge(limit int) error {
-	if d.purged {
-		return nil
-	}
-	if err := d.remove(store.Prefix(d.order).To, max(limit, purgeStep)); err != nil {
-		return err
-	}
-	first, err := d.draft.First(d.order, nil)
-	if d.purged = first.Key == nil; d.purged {
-		d.known.set(d.ids, nil)
-	}
-	return err
-}
-
-// remove deletes the ids that sort before a key in the space SeenOrder.
-func (d *dedupe) remove(before []byte, limit int) error {
-	old, err := d.draft.Take(d.order, before, limit)
-	for _, c := range old {
-		_, id, ok := store.CutTime(c.Key[len(d.order):])
-		if !ok {
-			return wire.ErrMalformed
-		}
-		d.buf = append(append(d.buf[:0], d.ids...), id...)
-		d.known.set(d.buf, nil)
-	}
-	return err
 }

@@ -152,6 +152,7 @@ func TestDedupeRemembersIDsForAWhile(t *testing.T) {
 	}
 	for i := range int64(1000) {
 		passed(reading{k: "a", t: 500 + i, v: 2 + i})
+		b.advance()
 	}
 	if n := b.stored(store.SeenIDs, store.SeenOrder); n > 2*101 {
 		t.Errorf("%d entries are kept for 100 ids", n)

@@ -139,9 +139,9 @@ func (in *input) admit(batch *record.Batch, now int64) error {
 	case in.dedupe == nil:
 		return nil
 	case in.spec.Dedupe == "":
-		return in.dedupe.purge(2 * len(batch.Records))
+		return in.dedupe.purge(len(batch.Records))
 	}
-	return in.dedupe.forget(2 * len(batch.Records))
+	return in.dedupe.forget(len(batch.Records))
 }
 
 // check reports whether record i of the batch is a repeat, or else what makes it a reject.

@@ -59,14 +59,9 @@ func RenameInPort(port, from, to string) string {
 	return port
 }
 
-// IndexEntries returns the entries that indexes have for one of the space Keyed or SeenIDs, which CheckEntry has
-// passed.
+// IndexEntries returns the entries that indexes have for one of the space Keyed, which CheckEntry has passed.
 func IndexEntries(key, value []byte) (entries []store.Change) {
 	node, rest, _ := store.CutNode(key)
-	if store.Space(key[0]) == store.SeenIDs {
-		seen, _ := ParseSeen(value)
-		return seen.Changes(string(node), rest)[1:]
-	}
 	state, _ := store.ParseKeyState(value, nil)
 	for clock, time := range timesOf(&state) {
 		if time != record.EndOfTime {

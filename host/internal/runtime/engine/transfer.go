@@ -73,7 +73,7 @@ type Seen struct {
 
 // ParseSeen reads the stored form.
 func ParseSeen(value []byte) (Seen, error) {
-	r := wire.NewReader(value, dedupeVersion)
+	r, _ := wire.NewReaderUpTo(value, dedupeVersion)
 	return Seen{r.Int(), r.Int()}, r.Err()
 }
 
@@ -81,13 +81,7 @@ func (s Seen) append(dst []byte) []byte {
 	return wire.Int(wire.Int(append(dst, dedupeVersion), s.Age), s.Time)
 }
 
-// Changes returns the changes that store the entry. rest follows the input's name in its key.
-func (s Seen) Changes(input string, rest []byte) []store.Change {
-	changes := []store.Change{{Key: append(store.SeenIDs.Of(input), rest...), Value: s.append(nil)}}
-	if len(rest) > 0 {
-		changes = append(changes, store.Change{
-			Key: append(store.AppendTime(store.SeenOrder.Of(input), s.Age), rest...), Value: indexed,
-		})
-	}
-	return changes
+// Change returns the change that stores the entry. rest follows the input's name in its key.
+func (s Seen) Change(input string, rest []byte) store.Change {
+	return store.Change{Key: append(store.SeenIDs.Of(input), rest...), Value: s.append(nil)}
 }

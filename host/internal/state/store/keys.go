@@ -31,7 +31,7 @@ const (
 	Sequences  Space = 'q' // input, hash of a key: how its local times ran when clocks were last set back
 	Watermarks Space = 'w' // input or channel output
 	SeenIDs    Space = 'd' // input, then scoped key, id; alone, the clock that ids age by
-	SeenOrder  Space = 'e' // input, time, scoped key, id
+	SeenOrder  Space = 'e' // input, time, scoped key, id: an index that only version 1 of the ids has
 
 	Keyed       Space = 's' // actor or input, key group, key
 	Collections Space = 'c' // actor, scoped key, name with its length, entry

@@ -81,7 +81,7 @@ func (m *merger) ids(input string) error {
 	if !slices.ContainsFunc(presents, func(present *engine.Seen) bool { return present != nil }) {
 		return nil
 	}
-	if err := m.put(whole.Changes(input, nil)...); err != nil {
+	if err := m.put(whole.Change(input, nil)); err != nil {
 		return err
 	}
 	for task, present := range presents {
@@ -101,7 +101,7 @@ func (m *merger) ids(input string) error {
 				return err
 			}
 			seen.Age += whole.Age - present.Age
-			return m.put(seen.Changes(input, key[len(prefix):])...)
+			return m.put(seen.Change(input, key[len(prefix):]))
 		}); err != nil {
 			return err
 		}

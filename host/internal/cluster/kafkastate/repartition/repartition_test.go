@@ -64,8 +64,7 @@ func (byCRC) KeyAt(_ string, rec *record.Record) []byte     { return rec.Key }
 func TestIDsKeepTheirAgesThroughAMergeAndASplit(t *testing.T) {
 	id := func(key string) []byte { return append(store.AppendScoped(nil, []byte(key)), '1') }
 	seen := func(key string, at, now int64) store.Reader {
-		return task(t, "k",
-			slices.Concat(engine.Seen{Age: now}.Changes("in", nil), engine.Seen{Age: at}.Changes("in", id(key)))...)
+		return task(t, "k", engine.Seen{Age: now}.Change("in", nil), engine.Seen{Age: at}.Change("in", id(key)))
 	}
 	whole, _ := merge(t, seen("a", 7, 10), seen("b", 600, 1000))
 	tasks := []*store.Memory{store.NewMemory(), store.NewMemory(), store.NewMemory()}
@@ -75,8 +74,9 @@ func TestIDsKeepTheirAgesThroughAMergeAndASplit(t *testing.T) {
 	must.OK(t, split.Run(whole))
 	for key, old := range map[string]int64{"a": 3, "b": 400} {
 		home, _ := byCRC{}.Home("in", []byte(key))
-		for _, want := range slices.Concat(engine.Seen{Age: 1000}.Changes("in", nil),
-			engine.Seen{Age: 1000 - old}.Changes("in", id(key))) {
+		for _, want := range []store.Change{
+			engine.Seen{Age: 1000}.Change("in", nil), engine.Seen{Age: 1000 - old}.Change("in", id(key)),
+		} {
 			if got, _ := tasks[home].Get(want.Key); !slices.Equal(got, want.Value) {
 				t.Errorf("task %d has %q for %q, want %q", home, got, want.Key, want.Value)
 			}
