@@ -53,9 +53,15 @@ func (d *Draft) Get(key []byte) ([]byte, error) {
 // Set changes a key; a nil value removes it. If First is used on the key's
 // neighbours, prefix is what it is given, and otherwise nil.
 func (d *Draft) Set(prefix, key, value []byte) {
-	d.set(Change{Key: key, Value: value})
-	if value != nil && bytes.Compare(key, d.floor(prefix)) < 0 {
-		d.floors[string(prefix)] = key
+	if d.set(Change{Key: key, Value: value}); value != nil {
+		d.Added(prefix, key)
+	}
+}
+
+// Added tells of a key that reaches the store by another way than the draft, if First is used on its neighbours.
+func (d *Draft) Added(prefix, key []byte) {
+	if bytes.Compare(key, d.floor(prefix)) < 0 {
+		d.floors[string(prefix)] = bytes.Clone(key)
 	}
 }
 
