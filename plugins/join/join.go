@@ -103,11 +103,8 @@ func (j *join) Receive(ctx *actor.Context, rec actor.Record) error {
 
 // nextPosition returns the position after the held records of time t.
 func (s side) nextPosition(ctx *actor.Context, t actor.Time) position {
-	for last := range s.held.Before(ctx, position{t, math.MaxInt64}) {
-		if last.time == t {
-			return position{t, last.nth + 1}
-		}
-		break
+	if last, ok := s.held.KeyBefore(ctx, position{t, math.MaxInt64}); ok && last.time == t {
+		return position{t, last.nth + 1}
 	}
 	return position{time: t}
 }
@@ -125,21 +122,26 @@ func (j *join) expireBy(ctx *actor.Context, t actor.Time) {
 
 func (j *join) OnTimer(ctx *actor.Context, timer actor.Timer) error {
 	j.due.Clear(ctx)
-	for _, s := range []side{j.left, j.right} {
-		for at, record := range s.held.All(ctx) {
-			deadline := at.time.Add(j.within)
-			if deadline.Add(1) > timer.Time && !ctx.Ending() {
-				j.expireBy(ctx, at.time)
-				break
-			}
-			// At its own time the result would be behind the watermark.
-			if record.wanting {
-				emit(ctx, deadline, record.payload, nil)
-			}
-			s.held.Delete(ctx, at)
-		}
-	}
+	j.expire(ctx, j.left, timer.Time, j.keepLeft)
+	j.expire(ctx, j.right, timer.Time, false)
 	return nil
+}
+
+// expire deletes a side's records that can find no partner at now or later. With report it emits those that had none.
+func (j *join) expire(ctx *actor.Context, s side, now actor.Time, report bool) {
+	for at, ok := s.held.KeyFrom(ctx, position{time: actor.NoTime}); ok; at, ok = s.held.KeyFrom(ctx, at) {
+		deadline := at.time.Add(j.within)
+		if deadline.Add(1) > now && !ctx.Ending() {
+			j.expireBy(ctx, at.time)
+			return
+		}
+		if report {
+			if record, _ := s.held.Get(ctx, at); record.wanting {
+				emit(ctx, deadline, record.payload, nil) // At its own time it would be behind the watermark.
+			}
+		}
+		s.held.Delete(ctx, at)
+	}
 }
 
 func emit(ctx *actor.Context, t actor.Time, left, right []byte) {

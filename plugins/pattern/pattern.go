@@ -138,11 +138,9 @@ func (p *pattern) Receive(ctx *actor.Context, rec actor.Record) error {
 
 // nextPosition returns the position after the waiting records of r's time and source.
 func (p *pattern) nextPosition(ctx *actor.Context, r *record) position {
-	for last := range p.waiting.Before(ctx, position{r.time, r.source, math.MaxInt64}) {
-		if last.time == r.time && last.source == r.source {
-			return position{r.time, r.source, last.nth + 1}
-		}
-		break
+	last, ok := p.waiting.KeyBefore(ctx, position{r.time, r.source, math.MaxInt64})
+	if ok && last.time == r.time && last.source == r.source {
+		return position{r.time, r.source, last.nth + 1}
 	}
 	return position{r.time, r.source, 0}
 }
@@ -186,10 +184,7 @@ func (p *pattern) OnTimer(ctx *actor.Context, timer actor.Timer) error {
 		return nil
 	}
 	oldest := &g.partials[0]
-	for serial := range p.taken.All(ctx) {
-		if serial >= oldest.first() {
-			break
-		}
+	for serial, ok := p.taken.KeyBefore(ctx, oldest.first()); ok; serial, ok = p.taken.KeyBefore(ctx, serial) {
 		p.taken.Delete(ctx, serial)
 	}
 	p.wakeAfter(ctx, oldest.start.Add(p.within))

@@ -13,14 +13,7 @@ type List[T any] struct {
 func NewList[T any](s *Setup, name string) List[T] { return List[T]{NewMap[int64, T](s, name)} }
 
 // edge returns the first or last key without decoding its value.
-func (l List[T]) edge(ctx *Context, last bool) (int64, bool) {
-	c := l.items.declared()
-	entry, _, ok := ctx.imports.Scan(ctx.key, c.index, nil, last)
-	if !ok {
-		return 0, false
-	}
-	return c.keys.decode(ctx, entry), true
-}
+func (l List[T]) edge(ctx *Context, last bool) (int64, bool) { return l.items.scanKey(ctx, nil, last) }
 
 // Push adds a copy of a value at the end.
 func (l List[T]) Push(ctx *Context, value T) {

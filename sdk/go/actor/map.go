@@ -74,6 +74,19 @@ func (m Map[K, V]) First(ctx *Context) (key K, value V, ok bool) { return m.scan
 // Last returns the entry with the highest key.
 func (m Map[K, V]) Last(ctx *Context) (key K, value V, ok bool) { return m.scan(ctx, nil, true) }
 
+// KeyFrom returns the first key at or after a key. It is faster than From, since it does not decode the value.
+func (m Map[K, V]) KeyFrom(ctx *Context, key K) (K, bool) {
+	return m.scanKey(ctx, m.declared().keys.encode(ctx, key), false)
+}
+
+// KeyBefore returns the last key before a key. It is faster than Before, since it does not decode the value.
+func (m Map[K, V]) KeyBefore(ctx *Context, key K) (before K, ok bool) {
+	if entry := m.declared().keys.encode(ctx, key); len(entry) > 0 {
+		return m.scanKey(ctx, entry, true)
+	}
+	return before, false
+}
+
 // All yields the entries in order.
 func (m Map[K, V]) All(ctx *Context) iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
@@ -130,4 +143,13 @@ func (m Map[K, V]) scan(ctx *Context, from []byte, reverse bool) (key K, value V
 		key, value = c.keys.decode(ctx, entry), c.values.decode(ctx, encoded)
 	}
 	return key, value, ok
+}
+
+func (m Map[K, V]) scanKey(ctx *Context, from []byte, reverse bool) (key K, ok bool) {
+	c := m.declared()
+	entry, _, ok := ctx.imports.Scan(ctx.key, c.index, from, reverse)
+	if ok {
+		key = c.keys.decode(ctx, entry)
+	}
+	return key, ok
 }
