@@ -31,13 +31,15 @@ type benthosActor struct {
 	timeout time.Duration
 	redact  func(string) string
 	newStep func() (step, error)
-	// stateless is not set for processors, which may have caches or act on the world, nor for a mapping that counts.
+	// stateless is not set for processors, which may have caches or act on the world, nor for an ordered mapping.
 	stateless bool
 }
 
-// remembers matches Bloblang whose result may depend on earlier records, or that takes in other files.
-var remembers = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\b(count|counter|random_int)\s*\(|\b(import|from)\s*"`)
+// ordered matches Bloblang whose results may depend on the order in which it gets records: it counts, reads the
+// clock, or takes in other files.
+var ordered = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(
+		`\b(count|counter|random_int|now|timestamp_unix\w*|uuid_v7|ksuid)\s*\(|\b(import|from)\s*"`)
 })
 
 func (a *benthosActor) Description() *abi.Description {

@@ -114,7 +114,7 @@ func (l *Layer) Actor(a *pipeline.Actor) (abi.Actor, pipeline.Problems) {
 		if executor := c.mapping(a.Path("mapping"), a.Mapping); executor != nil {
 			m := newMapping(a.Mapping, executor, n.env.Log)
 			actor.name, actor.newStep = "mapping", func() (step, error) { return m, nil }
-			actor.stateless = !remembers().MatchString(a.Mapping)
+			actor.stateless = !ordered().MatchString(a.Mapping)
 		}
 	case a.Processors != nil:
 		var configs []any
