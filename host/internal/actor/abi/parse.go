@@ -13,6 +13,7 @@ const (
 	asDuration
 	asTime
 	asJSON
+	asCheckedJSON
 )
 
 // maxScalarText bounds the text of a number, duration or time.
@@ -28,6 +29,8 @@ func (m *imports) Parse(as uint32, text []byte) (value []byte, ok bool) {
 		}
 		m.compact = compact
 		out, ok = unfold(out, compact)
+	case as == asCheckedJSON && len(text) <= MaxValue:
+		out, ok = append(out, kindNull), json.Check(text, MaxDepth) == nil
 	case len(text) > maxScalarText:
 	case as == asNumber:
 		number, isNumber := record.ParseNumber(text)

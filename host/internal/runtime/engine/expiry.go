@@ -75,6 +75,7 @@ func (a *actor) expireAll(entries []*entry) error {
 
 func (a *actor) clearCollections(key []byte) error {
 	prefix := store.AppendScoped(store.Collections.Of(a.name), key)
+	a.engine.residents.release(string(prefix))
 	for before := []byte(nil); ; {
 		last, err := a.engine.draft.Last(prefix, before)
 		if last.Key == nil || err != nil {

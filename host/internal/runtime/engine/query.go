@@ -24,6 +24,7 @@ func (e *Engine) KeyEntries(actor int, key []byte, limit int) (entries []store.C
 	var state store.KeyState
 	a.table.read(entry, &state)
 	all := store.Prefix(store.AppendScoped(store.Collections.Of(a.name), key))
+	e.residents.release(string(all.From))
 	for state.Collections && len(entries) <= limit {
 		next, err := e.draft.Seek(all)
 		if next.Key == nil || err != nil {
