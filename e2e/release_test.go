@@ -251,7 +251,7 @@ func TestABadReleaseDoesNoHarm(t *testing.T) {
 
 func TestAReturnBringsBackStateThatWasUpgraded(t *testing.T) {
 	p := newPlant(t)
-	tally := &steered{t: t}
+	tally := &steered{site: p.site, t: t}
 	pipeline := strings.Replace(pressPipeline, `script = "count.js"`, `wasm = "tally.wasm"`, 1)
 	p.write("tally.wasm", tally.variant())
 	good := p.pushText(pipeline)

@@ -20,7 +20,7 @@ const (
 	checkEvery = 250 * time.Millisecond
 	// A node is judged once it has had enough records, or when the trial's time is up, few.
 	enough, few = 10, 3
-	// grace lets good records make up for a burst of bad ones, such as those that a broker has retained.
+	// grace is how long a node has to show that its bad records were a burst, such as those that a broker has retained.
 	grace = 2 * time.Second
 )
 
@@ -165,9 +165,28 @@ func newTrial(old stretch, next *pipeline.Pipeline, inherited *trial, length tim
 type judge struct {
 	live    *app.Live
 	elapsed time.Duration
-	// ran is for how long it has run, flowed for how long since its first record, and failing with a node that fails.
-	ran, flowed, failing time.Duration
-	hasRecords           bool
+	// ran is for how long it has run, and flowed for how long since its first record.
+	ran, flowed time.Duration
+	hasRecords  bool
+	// warned has the nodes that reject too much, as they were when their grace began.
+	warned map[string]warning
+}
+
+type warning struct {
+	tally
+	at time.Duration
+}
+
+// keepsRejecting reports whether a node has had its grace, and has not done better in that time.
+func (j *judge) keepsRejecting(n tally, bar float64) bool {
+	if w, ok := j.warned[n.name]; ok {
+		since := tally{records: n.records - w.records, rejected: n.rejected - w.rejected}
+		if over := j.ran-w.at >= grace; !over || since.records == 0 || since.accepted() < bar {
+			return over
+		}
+	}
+	j.warned[n.name] = warning{n, j.ran}
+	return false
 }
 
 // weigh returns whether the release has passed, or why it has failed. It removes the terms that have been met.
@@ -188,17 +207,14 @@ func (j *judge) weigh(t *trial, s runner.Status, length time.Duration) (passed b
 			before = 1
 		}
 		if n.accepted() >= before/2 {
+			delete(j.warned, n.name)
 			continue
 		}
-		if doubt = true; n.records < enough && (!timeUp || n.records < few) {
-			continue
+		if doubt = true; timeUp && n.records >= few || n.records >= enough && j.keepsRejecting(n, before/2) {
+			return false, rejection(n)
 		}
-		if j.failing += step; j.failing < grace && !timeUp {
-			return false, nil
-		}
-		return false, rejection(n)
 	}
-	if j.failing = 0; j.ran >= length {
+	if j.ran >= length {
 		if err := t.checkLinks(nodes, length); err != nil {
 			return false, err
 		}
@@ -241,7 +257,7 @@ func (j *judge) waitsFor(length time.Duration) string {
 func (f *Follower) checkTrial(ctx context.Context) {
 	live := f.running.Live()
 	if f.judge == nil || f.judge.live != live {
-		f.judge = &judge{live: live}
+		f.judge = &judge{live: live, warned: map[string]warning{}}
 	}
 	switch passed, err := f.judge.weigh(f.record.trial(), live.Status(), f.opts.Trial); {
 	case live.Ended():
