@@ -67,7 +67,7 @@ func TestTenGatewaysFollowCanaryAndStable(t *testing.T) {
 	must.Contain(t, p.run(0, "ctl", "rollback", "--url", last.url).Stdout.String(), "release "+first, "rolled back")
 	p.send(5)
 	last.looksAgain().runs(first).counts(1)
-	p.run(1, "ctl", "rollback", "--url", last.url).says("holds no earlier release")
+	p.run(2, "ctl", "rollback", "--url", last.url).says("holds no earlier release")
 	all[5].Kill()
 	table = p.run(1, "ctl", "status", "--url", strings.Join(urls[4:], ",")).says("not every host").Stdout.String()
 	must.Equal(t, len(lines(table)), 7)

@@ -44,7 +44,7 @@ func (f *Follower) leave(o outcome, reason error) {
 		f.log.Error(fmt.Sprintf("release %s has failed, so the gateway goes back to %s", left.Release, earlier),
 			"error", reason)
 	} else {
-		f.log.Warn(fmt.Sprintf("going back from release %s to %s", left.Release, earlier))
+		f.log.Warn(fmt.Sprintf("going back from release %s to %s: %v", left.Release, earlier, reason))
 	}
 }
 

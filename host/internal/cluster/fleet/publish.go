@@ -48,6 +48,10 @@ func (p Publisher) Promote(ctx context.Context, from registry.Address) (Pushed, 
 	if err != nil {
 		return Pushed{}, fmt.Errorf("%s: %w", from, err)
 	}
+	if !original.BelongsIn(from.Repository) {
+		return Pushed{}, fmt.Errorf("%s: it was signed for the repository %s; promote it from there",
+			from, original.Repository)
+	}
 	packed, err := original.Pack(func(file release.File) ([]byte, error) {
 		layer, err := source.Layer(ctx, file.Layer)
 		if err != nil {
@@ -75,12 +79,12 @@ func (p Publisher) publish(ctx context.Context, packed *pack.Pack, same *release
 	}()
 	target := registry.New(p.To)
 	defer target.Close()
-	last, err := p.lastPublished(ctx, target)
+	last, sure, err := p.lastPublished(ctx, target)
 	if err != nil {
 		return Pushed{}, err
 	}
 	r, blobs := same, release.Blobs(nil)
-	if same == nil || !same.Published.After(last) {
+	if same == nil || !sure || !same.Published.After(last) {
 		now := time.Now().Truncate(time.Millisecond)
 		if !now.After(last) { // This clock is behind, or that of the last push was ahead.
 			now = last.Add(time.Millisecond)
@@ -93,15 +97,19 @@ func (p Publisher) publish(ctx context.Context, packed *pack.Pack, same *release
 	return Pushed{r, sent}, err
 }
 
-// lastPublished returns the time that a release must pass for the tag's gateways to take it.
-func (p Publisher) lastPublished(ctx context.Context, target *registry.Client) (time.Time, error) {
+// lastPublished returns the time that a release must pass for the tag's gateways to take it. It is not sure of that if
+// the tag has something that they would not have taken.
+func (p Publisher) lastPublished(ctx context.Context, target *registry.Client) (_ time.Time, sure bool, _ error) {
 	manifest, err := target.Manifest(ctx)
-	if err != nil && !errors.Is(err, registry.ErrNoRelease) {
-		return time.Time{}, err
+	if errors.Is(err, registry.ErrNoRelease) {
+		return time.Time{}, true, nil
 	}
-	if r := new(release.Release); r.UnmarshalText(manifest) == nil &&
-		(time.Until(r.Published) < maxSkew || p.trusted().Signed(r)) {
-		return r.Published, nil
+	r := new(release.Release)
+	if err != nil || r.UnmarshalText(manifest) != nil {
+		return time.Time{}, false, err
 	}
-	return time.Time{}, nil
+	if sure = p.trusted().Signed(r); !sure && time.Until(r.Published) > maxSkew {
+		return time.Time{}, false, nil
+	}
+	return r.Published, sure, nil
 }

@@ -117,7 +117,11 @@ func (f *Follower) settleEnd(ctx context.Context, err error) (finished bool) {
 		}
 		return true
 	case tried && !errors.Is(err, store.ErrInUse):
-		f.leave(failed, err)
+		o := failed
+		if incomplete { // The disk is to blame, so it is downloaded and tried again.
+			o = preparing
+		}
+		f.leave(o, err)
 		f.startCurrent(ctx)
 		return false
 	case incomplete:
