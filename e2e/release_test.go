@@ -278,6 +278,16 @@ func TestAReturnBringsBackStateThatWasUpgraded(t *testing.T) {
 	g.boot().runs(undecided)
 	p.send(1)
 	must.Equal(t, g.results()[7].Count, 1)
+
+	p.uplink.down.Store(false)
+	renamed := p.pushText(strings.ReplaceAll(pipeline, "count", "sum"))
+	g.judges(renamed, "refused", "brume ctl rename")
+	p.run(0, "ctl", "rename", "count", "sum", "--url", g.url)
+	p.send(1)
+	must.Equal(t, g.runs(renamed).results()[8].Count, 2)
+	p.run(0, "ctl", "rollback", "--url", g.url)
+	p.send(1)
+	must.Equal(t, g.runs(undecided).results()[9].Count, 3)
 }
 
 func TestPushAndItsMistakes(t *testing.T) {

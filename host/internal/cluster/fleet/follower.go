@@ -122,13 +122,19 @@ func (f *Follower) Run(ctx context.Context, viewer Viewer, ready func()) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	defer close(f.done)
-	defer f.noteCleanStop()
 
 	f.viewer = viewer
 	f.resume(ctx)
 	f.publish()
 	ready()
 	polling.Go(func() { f.poll(ctx) })
+	err := f.decide(ctx)
+	f.noteCleanStop() // It is not deferred, since a panic is no clean stop.
+	return err
+}
+
+// decide returns with no release running.
+func (f *Follower) decide(ctx context.Context) error {
 	for samples, checks := time.Tick(f.opts.Trial), time.Tick(checkEvery); ; f.publish() {
 		var ended <-chan error
 		var check <-chan time.Time
@@ -166,11 +172,15 @@ func (f *Follower) do(ctx context.Context, call func(context.Context) error) err
 	result := make(chan error, 1)
 	select {
 	case f.calls <- func(life context.Context) { err := call(life); f.publish(); result <- err }:
-		return <-result
 	case <-f.done:
-		return runner.ErrStopped
 	case <-ctx.Done():
 		return ctx.Err()
+	}
+	select {
+	case err := <-result:
+		return err
+	case <-f.done:
+		return runner.ErrStopped
 	}
 }
 

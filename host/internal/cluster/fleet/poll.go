@@ -163,8 +163,8 @@ func (f *Follower) wants(r *release.Release) (bool, error) {
 		return r.Is(f.record.attempted(preparing)), nil
 	}
 	if newest := f.record.newest(f.source.Tag); newest != nil && !r.Published.After(newest.Published) {
-		return false, fmt.Errorf("it is older than release %s, which this gateway has seen at the tag; "+
-			"to go back to it, sign it anew with `brume push`", newest)
+		return false, fmt.Errorf("it is older than release %s, pushed at %s, which this gateway has seen at the tag; "+
+			"to go back to it, sign it anew with `brume push`", newest, newest.Published.Format(time.RFC3339))
 	}
 	return true, nil
 }

@@ -16,23 +16,25 @@ const maxStarts = 3
 
 // resume starts what the record says, with no network.
 func (f *Follower) resume(ctx context.Context) {
-	crashes := fmt.Errorf("the process has died %d times, perhaps for lack of memory", f.record.Starts)
+	starts := f.record.Starts
+	crashes := fmt.Errorf("the process has died %d times, perhaps for lack of memory", starts)
 	switch r := f.record.attempted(preparing); {
-	case f.record.Starts >= maxStarts && r != nil:
+	case starts >= maxStarts && r != nil:
 		f.reject(r, failed, fmt.Errorf("while it was prepared, %w", crashes))
-	case f.record.Starts >= maxStarts && f.record.trial() != nil:
+	case starts >= maxStarts && f.record.trial() != nil:
 		f.leave(failed, fmt.Errorf("while it was on trial, %w", crashes))
-	case f.record.trial() != nil && r == nil:
-		f.record.Starts++
-		f.save()
+	case starts == 0 && f.record.attempted(refused) != nil:
+		// It has never run, and since then a variable may have been set, or a node's state dropped.
+		_ = f.take(ctx, f.record.attempted(refused), nil) // The record has the outcome.
 	}
-	// A refused release has never run. Since then a variable may have been set, or a node's state dropped.
-	if r := f.record.attempted(refused); r != nil {
-		_ = f.take(ctx, r, nil) // The record has the outcome.
-	}
-	if f.record.current() == nil {
+	switch {
+	case f.record.current() == nil:
 		f.log.Info("waiting for a first release from " + f.source.String())
-	} else if f.running == nil {
+	case f.running == nil:
+		if f.record.trial() != nil && f.record.attempted(preparing) == nil {
+			f.record.Starts++
+			f.save()
+		}
 		f.startCurrent(ctx)
 	}
 }
