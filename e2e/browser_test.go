@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
+	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
 )
 
@@ -88,6 +90,49 @@ func (b *browser) click(selector string) {
 	b.t.Helper()
 	b.sees(selector, "")
 	b.do(chromedp.Click(chromedp.CSS(selector)))
+}
+
+// doubleClick clicks twice in quick succession, as a mouse does.
+func (b *browser) doubleClick(selector string) {
+	b.t.Helper()
+	b.sees(selector, "")
+	b.run(fmt.Sprintf(`{
+		const click = detail => document.querySelector(%q).dispatchEvent(new MouseEvent("click", {detail}));
+		click(1);
+		window.clicked = false;
+		setTimeout(() => { click(2); window.clicked = true }, 300);
+	}`, selector))
+	b.until("clicked")
+}
+
+// lacks waits until no element that matches a selector is visible.
+func (b *browser) lacks(selector string) {
+	b.t.Helper()
+	b.until(fmt.Sprintf("![...document.querySelectorAll(%q)].some(e => e.checkVisibility())", selector))
+}
+
+// choose picks the option of a menu that has a value.
+func (b *browser) choose(selector, value string) {
+	b.t.Helper()
+	b.until(fmt.Sprintf(`(menu => (menu.value = %q) === menu.value &&
+		menu.dispatchEvent(new Event("input", {bubbles: true})))(document.querySelector(%q))`, value, selector))
+}
+
+// open goes to a host's dashboard, and gives the token.
+func (b *browser) open(url, token string) {
+	b.t.Helper()
+	b.emulate(1280, 1000)
+	b.do(chromedp.Navigate(url))
+	b.enter("#token", token)
+}
+
+// picture saves the whole page in the folder that $BRUME_PICTURES names, if it names one.
+func (b *browser) picture(name string) {
+	b.t.Helper()
+	if dir := os.Getenv("BRUME_PICTURES"); dir != "" {
+		png := must.Get(chromedp.Run(b.ctx, chromedp.FullScreenshot(100)))(b.t)
+		must.OK(b.t, os.WriteFile(filepath.Join(dir, name+".png"), png, 0o600))
+	}
 }
 
 // enter types over a field's text, and presses Enter.

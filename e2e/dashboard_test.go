@@ -83,7 +83,7 @@ func TestDashboard(t *testing.T) {
 	b.enter("#token", dashboardToken)
 	b.sees("#figures div", `^Read[1-9][\d,]*/s`)
 	b.sees(".rate", `^[1-9][\d,]*/s`)
-	b.sees(`.node[title="edges"]`, `detect × 2p99 [\d.]+ [nµm]?s`)
+	b.sees(`.node[title="edges"]`, `detect × 2[\d.]+ [nµm]?s a record`)
 	b.sees("#stretches tr", `^Instance[\d.]+ [nµm]?s`)
 	b.sees(".chart", `^Mean power.*\d\d:\d\d.*m1[\d,.]+m2[\d,.]+m3[\d,.]+$`)
 	b.until(`document.querySelector(".chart .line").getBBox().width > 100`)
@@ -99,11 +99,16 @@ func TestDashboard(t *testing.T) {
 		t.Errorf("the API says that parallelism is %v, want 3 for edges alone", parallelism)
 	}
 	b.enter("#key", "m2")
+	b.sees("#key-values", `^lastbm05[01]bm08[01]$`)
+	b.click("#key-found summary")
 	b.sees("#key-state", `"key": "m2",[^]*"values"`)
+	b.sees("#well", "^Nothing is wrong")
 
 	for _, state := range []string{"paused", "running"} {
 		b.click("#pause")
 		b.sees("#state", state)
+		b.sees(`#pause[aria-disabled="false"]`, "")
+		b.sees("#plots-note", map[string]string{"paused": "^paused$", "running": "^live"}[state])
 		if got := dashboardPipeline(t, addr).State; got != state {
 			t.Errorf("the API says that the pipeline is %s, want %s", got, state)
 		}
@@ -111,15 +116,17 @@ func TestDashboard(t *testing.T) {
 	b.fitsAPhone()
 
 	b.click(`nav a[href="#markup"]`)
-	b.sees(`.node.bottleneck[title="cloud"]`, `offline\d+ waitingbottleneck`)
-	b.sees("#failures code", regexp.QuoteMeta(markup))
+	b.sees(`.node.bottleneck[title="cloud"]`, `\d+ waitingofflinebottleneck`)
+	b.sees("#letters code, #failures code", regexp.QuoteMeta(markup))
 	b.click(`.node[title="serials"]`)
 	b.enter("#key", markup)
 	b.sees("#key-state", regexp.QuoteMeta(markup)+"[^]*"+bigInteger)
+	b.sees("#key-values", "^lastserial"+bigInteger+"$")
+	b.sees("#keys button", "^"+regexp.QuoteMeta(markup)+"$")
 	b.click(`.node[title="notes"]`)
 	b.click("#tap-toggle")
 	b.sees("#samples code", regexp.QuoteMeta(fmt.Sprintf(`{"note": "%s", "serial": %s}`, markup, bigInteger)))
-	b.until(`!document.querySelector("main img, main script") && document.title === "markup · Brume"`)
+	b.until(`!document.querySelector("main img, main script") && document.title.endsWith(") markup · Brume")`)
 	b.fitsAPhone()
 	b.checksTheModules()
 
@@ -142,9 +149,11 @@ func TestDashboard(t *testing.T) {
 
 	host.Kill()
 	b.sees("#notice", "did not answer")
+	b.click("#pause")
+	b.sees("#control-note", "did not answer")
 	b.run(`document.querySelector("#samples").replaceChildren()`)
 	host = start()
-	b.until(`!document.querySelector("#notice").checkVisibility()`)
+	b.lacks("#notice, #control-note")
 	b.sees("#samples code", bigInteger)
 
 	b.do(chromedp.Reload())

@@ -168,22 +168,26 @@ func TestDashboardShowsTheMesh(t *testing.T) {
 	b.emulate(1280, 1300)
 	b.do(chromedp.Navigate(w.urls[others[0]]))
 	b.enter("#token", dashboardToken)
-	b.sees("#mesh-note", `^3 of 3 nodes in reach, led by gw\d$`)
+	b.sees("#mesh-note", `^3 of 3 members in reach, led by gw\d$`)
+	b.sees("#absent", "stands by")
+	b.lacks("#mesh-trouble li")
 	b.sees("#mesh-head", `press term \d`)
 	b.sees("#members tr", `^`+owner+` 127\S+?[\d.]+ [µm]sOwner$`)
-	b.sees("#members tr", `^`+others[0]+` this node(Up to date|\d+ commits? behind)$`)
+	b.sees("#members tr", `^`+others[0]+` this member(Up to date|\d+ commits? behind)$`)
 
 	// The dead owner falls behind, and the page of the member that takes over shows the pipeline too.
 	w.members[owner].Kill()
 	b.sees("#members tr", `^`+owner+` .*Out of reach\d+ commits? behind$`)
-	b.sees("#mesh-trouble", owner+`: \w`)
+	b.sees("#mesh-trouble li", "^"+owner+` is out of reach: \w`)
 	shown := w.ctlShows(`press +(`+strings.Join(others, "|")+`)`, "--url", w.urls[others[0]], "mesh")
 	if successor := regexp.MustCompile(`press +(gw\d)`).FindStringSubmatch(shown)[1]; successor != others[0] {
 		b.do(chromedp.Navigate(w.urls[successor]))
 		b.enter("#token", dashboardToken)
 	}
-	b.sees("#members tr", `this nodeOwner running$`)
+	b.sees("#members tr", `this memberOwner running$`)
 	b.sees("#name", `^press$`)
+	b.sees("#problems li", "^Member "+owner+" is out of reach")
+	b.picture("mesh")
 	b.emulate(390, 1900)
 	b.until(`document.documentElement.scrollWidth <= innerWidth`)
 	if said := b.console.String(); said != "" {

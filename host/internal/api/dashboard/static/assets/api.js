@@ -1,16 +1,19 @@
 // Calls the host. Paths are relative, so that the page works behind a proxy's prefix.
-/** @import {Mesh, Sample} from "./types.js" */
+/** @import {ErrorBody, Mesh, Release, Sample} from "./types.js" */
 
 const tokenItem = "brume-token";
 const patienceMS = 10_000;
+// A change waits for a batch, a commit or a compiler, which can take long on a small box. This is the host's own limit.
+const changePatienceMS = 600_000;
 const retryMS = 2000;
 
 /** An answer that is not a success. */
 export class Refusal extends Error {
-  /** @param {number} status @param {string} message */
-  constructor(status, message) {
-    super(message);
+  /** @param {number} status @param {ErrorBody} body */
+  constructor(status, body) {
+    super(body.error ?? `The host answered with status ${status}.`);
     this.status = status;
+    this.body = body;
   }
 }
 
@@ -34,8 +37,7 @@ async function request(url, init) {
   const headers = { Authorization: `Bearer ${sessionStorage.getItem(tokenItem)}`, "Content-Type": "application/json" };
   const response = await fetch(url, { ...init, headers, cache: "no-store", redirect: "error" });
   if (response.ok) return response;
-  const body = await response.json().catch(() => null);
-  throw new Refusal(response.status, body?.error ?? `The host answered with status ${response.status}.`);
+  throw new Refusal(response.status, (await response.json().catch(() => null)) ?? {});
 }
 
 /**
@@ -43,10 +45,32 @@ async function request(url, init) {
  * @type {(method: string, path: string[], body?: object) => Promise<Response>}
  */
 export function call(method, path, body) {
-  // A change waits for a commit or for new instances, which can take long on a small box.
-  const signal = AbortSignal.timeout(method === "GET" ? patienceMS : 6 * patienceMS);
+  const signal = AbortSignal.timeout(method === "GET" ? patienceMS : changePatienceMS);
   return request(address(path), { method, signal, body: body && JSON.stringify(body) });
 }
+
+/**
+ * Parses JSON. An integer that a float would round stays the text that it was, in browsers that can tell.
+ * @type {(text: string) => any}
+ */
+export const parse = (text) => JSON.parse(text, (_, value, /** @type {{source?: string}} */ context = {}) =>
+  (Number.isInteger(value) && !Number.isSafeInteger(value) && /^-?\d+$/.test(context.source ?? "") ? context.source : value));
+
+/**
+ * Gets and parses the answer of a route under /v1/pipelines.
+ * @type {(path: string[], query: Record<string, string>) => Promise<any>}
+ */
+export async function read(path, query) {
+  const response = await request(`${address(path)}?${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(patienceMS) });
+  return parse(await response.text());
+}
+
+/**
+ * Asks a host that runs no pipeline whether it waits for a release.
+ * @type {() => Promise<Release | undefined>}
+ */
+export const awaitedRelease = () =>
+  request("v1/release", { signal: AbortSignal.timeout(patienceMS) }).then((response) => response.json(), () => undefined);
 
 /**
  * Asks for the mesh, if an earlier answer came from a host that has one.

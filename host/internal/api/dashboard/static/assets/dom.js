@@ -58,3 +58,24 @@ export function onSubmit(id, handle) {
     handle();
   });
 }
+
+/**
+ * Calls handle when the user has stopped typing in an element, or in any of its fields.
+ * @type {(element: HTMLElement, handle: () => void) => void}
+ */
+export function onTyping(element, handle) {
+  let timer = 0;
+  element.addEventListener("input", () => {
+    clearTimeout(timer);
+    timer = setTimeout(handle, 200);
+  });
+}
+
+/**
+ * Links to a pipeline on another host's dashboard. Without a web address it is plain text.
+ * @type {(text: string, url: string | undefined, pipeline: string) => HTMLElement | string}
+ */
+export function hostLink(text, url, pipeline) {
+  if (!url || !/^https?:\/\//.test(url)) return text;
+  return Object.assign(html("a", "", text), { href: `${url}/#${encodeURIComponent(pipeline)}` });
+}

@@ -1,5 +1,5 @@
 // Lists a pipeline's latest failures.
-/** @import {Failure} from "./types.js" */
+/** @import {Failure, Pipeline} from "./types.js" */
 import { byId, html, setText } from "./dom.js";
 import * as format from "./format.js";
 
@@ -10,22 +10,27 @@ const list = byId("failures");
 let rows = new Map();
 
 /** @type {(failure: Failure) => HTMLElement} */
-function newRow({ at, node, error, origin, key, payload }) {
+export function failureRow({ at, node, error, origin, key, payload }) {
   const about = html("div", "about", html("time", "", format.clock(at)), html("strong", "", node));
   if (key) about.append(html("span", "tag", key));
   if (origin) about.append(html("span", "", origin));
   return html("li", "", about, html("p", "problem", error), html("code", "", payload ?? ""));
 }
 
-/** @type {(failures: Failure[]) => void} */
-export function showErrors(failures) {
+/**
+ * Leaves out the nodes that have dead letters, which are listed as such.
+ * @type {(recent: Failure[], pipeline: Pipeline | undefined) => void}
+ */
+export function showErrors(recent, pipeline) {
+  const failures = recent.filter(({ node }) => !Object.hasOwn(pipeline?.dead_letters ?? {}, node));
+  byId("errors").hidden = !failures.length && pipeline?.dead_letters !== undefined;
   const before = rows;
   rows = new Map();
   for (const failure of failures.slice(-maxFailures)) {
     let id = JSON.stringify(failure);
     while (rows.has(id)) id += "+";
-    rows.set(id, before.get(id) ?? list.insertBefore(newRow(failure), list.firstChild));
+    rows.set(id, before.get(id) ?? list.insertBefore(failureRow(failure), list.firstChild));
   }
   for (const [id, row] of before) if (!rows.has(id)) row.remove();
-  setText(byId("errors-note"), rows.size ? `the latest ${rows.size === 1 ? "one" : rows.size}` : "No record has failed.");
+  setText(byId("errors-note"), rows.size ? `the latest ${rows.size === 1 ? "one" : rows.size}` : "None since the last start or reload.");
 }

@@ -64,3 +64,21 @@ export function moment(time) {
  * @type {(time: string | number) => string}
  */
 export const clock = (time) => moment(time).replace(moment(Date.now()).slice(0, 11), "");
+
+/**
+ * A clock, to the second.
+ * @type {(time: string | number) => string}
+ */
+export const second = (time) => clock(time).slice(0, -4);
+
+/** @type {(text: string) => string} */
+export const digest = (text) => text.replace("sha256:", "").slice(0, 12);
+
+/**
+ * A value from a machine or an actor, with all of its digits.
+ * @type {(value: unknown) => string}
+ */
+export const reading = (value) => (value === null || value === undefined ? "–" : typeof value === "string" ? value : JSON.stringify(value));
+
+/** @type {(numbers: number[]) => number} */
+export const total = (numbers) => numbers.reduce((a, b) => a + b, 0);

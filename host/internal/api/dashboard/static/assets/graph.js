@@ -1,14 +1,16 @@
 // Draws the live graph. Its elements last until the shape changes, so that focus stays where it is.
-/** @import {PipelineNode} from "./types.js" */
+/** @import {Pipeline, PipelineNode} from "./types.js" */
 /** @import {Edge} from "./nodes.js" */
 /** @import {Point} from "./layout.js" */
 import { byId, html, setText, svg } from "./dom.js";
 import * as format from "./format.js";
 import { layOut } from "./layout.js";
-import { edgesOf, kindOf } from "./nodes.js";
+import { edgesOf, kindOf, linkOf } from "./nodes.js";
+import { problemsAt, toneOf } from "./problems.js";
 
 const graph = byId("graph");
 const margin = 32;
+const heightBesideName = 64;
 
 let shape = "";
 /** @type {HTMLElement[]} */
@@ -16,8 +18,9 @@ let boxes = [];
 /** @type {{line: SVGElement, label: HTMLElement}[]} */
 let wires = [];
 
-/** @type {(nodes: PipelineNode[], bottleneck: string | undefined, selected: string, select: (name: string) => void) => void} */
-export function showGraph(nodes, bottleneck, selected, select) {
+/** @type {(pipeline: Pipeline, nodes: PipelineNode[], selected: string, select: (name: string) => void) => void} */
+export function showGraph(pipeline, nodes, selected, select) {
+  const { bottleneck } = pipeline;
   const edges = edgesOf(nodes);
   const names = nodes.map((node) => node.name);
   const room = byId("graph-frame").offsetWidth - margin;
@@ -26,57 +29,64 @@ export function showGraph(nodes, bottleneck, selected, select) {
   shape = next;
 
   nodes.forEach((node, i) => {
-    const { tone, figure, share } = summarize(node);
+    const { tone, remark, figure, share } = summarize(pipeline, node);
     const [, kind, line, meter, flag] = /** @type {HTMLCollectionOf<HTMLElement>} */ (boxes[i].children);
-    boxes[i].className = `node ${node.role} ${tone}${node.name === bottleneck ? " bottleneck" : ""}`;
+    boxes[i].className = `node ${node.role}${node.name === bottleneck ? " bottleneck" : ""}`;
+    boxes[i].dataset.tone = tone;
     boxes[i].setAttribute("aria-pressed", String(node.name === selected));
-    setText(kind, kindOf(node) + remark(node));
+    setText(kind, kindOf(node) + remark);
     setText(line, figure);
     setText(flag, node.name === bottleneck ? "bottleneck" : "");
     meter.style.setProperty("--share", String(Math.min(share, 1)));
   });
   edges.forEach(({ port, rate }, i) => {
-    wires[i].line.classList.toggle("flowing", (rate ?? 0) > 0);
+    wires[i].line.classList.toggle("flowing", (rate ?? 0) > 0 && pipeline.state !== "stopped");
     setText(wires[i].label, [port, rate === undefined ? "" : format.rate(rate)].filter(Boolean).join("\n"));
   });
 }
 
-/** @type {(node: PipelineNode) => string} */
-function remark(node) {
-  if (node.role === "operator") return node.parallelism > 1 ? ` × ${node.parallelism}` : "";
-  return node.role === "output" && !node.connected && node.backlog_records ? ", offline" : "";
-}
-
 /**
- * What a node's box says. Its meter shows how busy an operator is, or how full an outbox.
- * @type {(node: PipelineNode) => {tone: string, figure: string, share: number}}
+ * What a node's box says: its worst problem, if it has any. Its meter shows an operator's load, or how full an outbox is.
+ * @type {(pipeline: Pipeline, node: PipelineNode) => {tone: string, remark: string, figure: string, share: number}}
  */
-function summarize(node) {
+function summarize(pipeline, node) {
+  const problems = problemsAt(pipeline, node.name);
+  const brief = problems[0]?.brief;
+  const working = node.role === "operator" ? pipeline.state !== "stopped" : linkOf(pipeline, node) === "connected";
+  const tone = brief || working ? toneOf(problems) : "idle";
   if (node.role === "operator") {
-    const figure = node.latency_ns.count ? `p99 ${format.duration(node.latency_ns.p99)}` : "no records";
-    return { tone: node.errors.rate > 0 ? "warn" : "", figure, share: node.busy };
+    const own = node.in.total ? `${format.duration(node.per_record_ns)} a record` : "no records";
+    const instances = node.parallelism > 1 ? ` × ${node.parallelism}` : "";
+    // The bottleneck has its flag, and its own time says more.
+    return { tone, remark: instances, figure: !brief || brief === "overloaded" ? own : brief, share: node.load };
   }
-  const tone = !node.connected ? "bad" : node.trouble ? "warn" : "good";
-  const state = node.connected ? "connected" : "offline";
-  if (node.role === "input") return { tone, figure: node.lag && node.connected ? `${format.brief(node.lag)} behind` : state, share: 0 };
-  const share = node.max_backlog ? node.backlog_bytes / node.max_backlog : 0;
+  if (node.role === "input") {
+    return { tone, remark: "", figure: brief ?? (working && node.lag ? `${format.brief(node.lag)} behind` : linkOf(pipeline, node)), share: 0 };
+  }
   // A healthy output always has a moment's records on their way.
-  if (node.backlog_records > (node.connected ? node.out.rate : 0)) {
-    return { tone, figure: `${format.brief(node.backlog_records)} waiting`, share };
-  }
-  return { tone, figure: node.connected && node.latency_ns.count ? `p99 ${format.duration(node.latency_ns.p99)}` : state, share };
+  const waiting = node.backlog_records > (working ? node.out.rate : 0) ? `${format.brief(node.backlog_records)} waiting` : "";
+  const latency = working && node.latency_ns.count ? `p99 ${format.duration(node.latency_ns.p99)}` : linkOf(pipeline, node);
+  const share = node.max_backlog ? node.backlog_bytes / node.max_backlog : 0;
+  return { tone, remark: brief && waiting ? `, ${waiting}` : "", figure: brief ?? (waiting || latency), share };
 }
 
 /** @type {(names: string[], edges: Edge[], room: number, select: (name: string) => void) => void} */
 function build(names, edges, room, select) {
-  const layout = layOut(names, edges, room);
   boxes = names.map((name) => {
-    const box = html("button", "", html("strong", "", name), ...["kind", "figure", "meter", "flag"].map((part) => html("span", part)));
+    // A long name is wrapped, after a separator where it can be, since names often differ only at their ends.
+    const heading = html("strong", "", ...name.split(/(?<=[_-])/).flatMap((part) => [part, html("wbr")]));
+    const box = html("button", "node", heading, ...["kind", "figure", "meter", "flag"].map((part) => html("span", part)));
     box.title = name;
     box.addEventListener("click", () => select(name));
-    move(box, /** @type {Point} */ (layout.corners.get(name)));
-    resize(box, layout.box.x, layout.box.y);
     return box;
+  });
+  const { box } = layOut(names, edges, room, heightBesideName);
+  for (const each of boxes) resize(each, box.x, box.y);
+  graph.replaceChildren(...boxes);
+  const layout = layOut(names, edges, room, heightBesideName + Math.max(...boxes.map((each) => each.children[0].scrollHeight)));
+  boxes.forEach((each, i) => {
+    move(each, /** @type {Point} */ (layout.corners.get(names[i])));
+    resize(each, layout.box.x, layout.box.y);
   });
   wires = layout.routes.map(({ path, label: at }, i) => {
     const line = svg("g", { class: edges[i].port === "errors" ? "wire errors" : "wire" }, svg("path", { d: path }), svg("path", { d: path, class: "drops" }));

@@ -9,8 +9,9 @@
  *   A node or, with no name, the room for an edge to pass through a layer.
  */
 
-const boxHeight = 82;
 const [minWidth, maxWidth] = [124, 184];
+// Three boxes of this width fit side by side on a phone.
+const minWidthUpright = 92;
 const minGap = 68;
 const laneWidth = 10;
 
@@ -99,8 +100,8 @@ function label(edges) {
   return routes;
 }
 
-/** @type {(names: string[], edges: Edge[], room: number) => Layout} */
-export function layOut(names, edges, room) {
+/** @type {(names: string[], edges: Edge[], room: number, boxHeight: number) => Layout} */
+export function layOut(names, edges, room, boxHeight) {
   const { layers, chains } = layer(names, edges);
   const n = layers.length;
   // On a desktop, scrolling a long graph sideways is better than a column that fills the screen.
@@ -111,7 +112,7 @@ export function layOut(names, edges, room) {
     const nodes = slots.filter((slot) => slot.name).length;
     return (room - (slots.length - 1) * gap - (slots.length - nodes) * laneWidth) / nodes;
   };
-  const width = wide ? clamp((room - (n - 1) * 92) / n, minWidth, maxWidth) : clamp(Math.min(...layers.map(share)), minWidth, maxWidth);
+  const width = wide ? clamp((room - (n - 1) * 92) / n, minWidth, maxWidth) : clamp(Math.min(...layers.map(share)), minWidthUpright, maxWidth);
   const [length, thickness] = wide ? [width, boxHeight] : [boxHeight, width];
   const step = length + (wide ? clamp((room - n * width) / (n - 1), minGap, 180) : edges.length > names.length + 1 ? 84 : 50);
   const breadth = spread(layers, (slot) => (slot.name ? thickness : laneWidth), gap);

@@ -6,12 +6,21 @@
 /** @type {(pipeline: Pipeline) => PipelineNode[]} */
 export const nodesOf = (pipeline) => [
   ...pipeline.inputs.map((node) => ({ ...node, role: /** @type {const} */ ("input") })),
-  ...(pipeline.operators ?? []).map((node) => ({ ...node, role: /** @type {const} */ ("operator") })),
+  ...pipeline.operators.map((node) => ({ ...node, role: /** @type {const} */ ("operator") })),
   ...pipeline.outputs.map((node) => ({ ...node, role: /** @type {const} */ ("output") })),
 ];
 
 /** @type {(node: PipelineNode) => string} */
 export const kindOf = (node) => (node.role === "operator" ? node.actor || node.kind : node.component);
+
+/**
+ * An input's or output's link, in a word. A pipeline that has stopped has none to speak of.
+ * @type {(pipeline: Pipeline, node: PipelineNode & {role: "input" | "output"}) => string}
+ */
+export function linkOf({ state, outcome }, node) {
+  if (outcome === "finished" || (node.role === "input" && node.finished)) return "finished";
+  return state === "stopped" ? "stopped" : node.connected ? "connected" : "not connected";
+}
 
 /** @type {(nodes: PipelineNode[]) => Edge[]} */
 export function edgesOf(nodes) {

@@ -24,7 +24,7 @@ let drawing = false;
 
 /** @type {(pipeline: Pipeline) => void} */
 export function showPlots(pipeline) {
-  const names = (pipeline.operators ?? []).filter((operator) => operator.actor === "xy").map((operator) => operator.name);
+  const names = pipeline.operators.filter((operator) => operator.actor === "xy").map((operator) => operator.name);
   const next = JSON.stringify([pipeline.name, names]);
   if (next !== source) {
     source = next;
@@ -34,11 +34,12 @@ export function showPlots(pipeline) {
     byId("charts").replaceChildren();
   }
   if (names.length > maxActors) limits.add(`the first ${maxActors} actors`);
-  if (!taps.length) {
+  if (pipeline.state === "stopped") suspendPlots();
+  else if (!taps.length) {
     taps = names.slice(0, maxActors).map((name) => tap(pipeline.name, name, rate, (sample) => add(name, sample), (text) => (trouble = text)));
   }
   byId("plots").hidden = !names.length;
-  setText(byId("plots-note"), trouble || (charts.size ? ["live", ...limits].join(" · ") : "Waiting for the first point."));
+  setText(byId("plots-note"), pipeline.state !== "running" ? pipeline.state : trouble || (charts.size ? ["live", ...limits].join(" · ") : "Waiting for the first point."));
   drawSoon();
 }
 
@@ -48,7 +49,8 @@ export function showPlots(pipeline) {
  */
 export function suspendPlots() {
   for (const close of taps) close();
-  taps = [];
+  [taps, trouble] = [[], ""];
+  setText(byId("plots-note"), "not updating");
   for (const chart of charts.values()) chart.interrupt();
 }
 

@@ -1,5 +1,5 @@
 // Taps the selected node, and lists its latest records.
-/** @import {PipelineNode, Sample} from "./types.js" */
+/** @import {Pipeline, PipelineNode, Sample} from "./types.js" */
 import { tap } from "./api.js";
 import { byId, html, setText } from "./dom.js";
 import * as format from "./format.js";
@@ -14,8 +14,10 @@ let wanted = false;
 /** @type {(() => void) | undefined} */
 let close;
 
-/** @type {(pipeline: string, node: PipelineNode) => void} */
-export function showRecords(pipeline, node) {
+/** @type {(pipeline: Pipeline, node: PipelineNode) => void} */
+export function showRecords({ name: pipeline, state }, node) {
+  byId("tap").hidden = state === "stopped";
+  if (state === "stopped") return suspendRecords();
   if (source.pipeline !== pipeline || source.node !== node.name) {
     suspendRecords();
     source = { pipeline, node: node.name };
@@ -40,6 +42,7 @@ const report = (trouble) => setText(byId("tap-note"), trouble || `of ${source.no
 function follow() {
   setText(byId("tap-toggle"), wanted ? "Stop" : "Tap");
   if (wanted) {
+    if (!close) report("");
     close ??= tap(source.pipeline, source.node, rate, add, report);
   } else {
     suspendRecords();

@@ -1,9 +1,10 @@
-// Changes the selected operator's parallelism, and looks up its keys.
-/** @import {PipelineNode, Rescale} from "./types.js" */
-import { call, explain } from "./api.js";
+// Changes the selected operator's parallelism.
+/** @import {Pipeline, PipelineNode, Rescale} from "./types.js" */
+import { onClick, waitFor } from "./actions.js";
+import { call } from "./api.js";
 import { byId, field, onSubmit, setText } from "./dom.js";
 import * as format from "./format.js";
-import { highlight, tokenize } from "./json.js";
+import { say, sayFailed, unsay } from "./messages.js";
 
 const parallelism = field("parallelism");
 
@@ -12,15 +13,19 @@ let operator = [];
 /** Whether the field holds a number that the user has not applied yet. */
 let edited = false;
 
-/** @type {(pipeline: string, node: PipelineNode) => void} */
+/** @type {(pipeline: Pipeline, node: PipelineNode) => void} */
 export function showSteering(pipeline, node) {
-  if (operator[0] !== pipeline || operator[2] !== node.name) {
-    operator = [pipeline, "operators", node.name];
+  if (operator[0] !== pipeline.name || operator[2] !== node.name) {
+    operator = [pipeline.name, "operators", node.name];
     edited = false;
-    for (const id of ["rescaled", "lookup-note", "key-state"]) setText(byId(id), "");
+    unsay("rescaled");
   }
-  byId("rescale").hidden = byId("lookup").hidden = node.role !== "operator";
-  if (node.role === "operator" && !edited && parallelism.valueAsNumber !== node.parallelism) parallelism.valueAsNumber = node.parallelism;
+  // Hosts that share a pipeline all run it as its file says.
+  byId("rescale").hidden = node.role !== "operator" || pipeline.state === "stopped" || pipeline.partitions !== undefined;
+  if (node.role !== "operator") return;
+  if (!edited && parallelism.valueAsNumber !== node.parallelism) parallelism.valueAsNumber = node.parallelism;
+  byId("auto").hidden = !node.pinned;
+  setText(byId("scaling"), node.auto ? "It follows the load. Applying a number pins it there." : node.pinned ? "Pinned: it no longer follows the load, even after a restart." : "");
 }
 
 /** @type {(by: number) => void} */
@@ -29,40 +34,25 @@ function step(by) {
   edited = true;
 }
 
+/** @type {(wanted: number | "auto") => Promise<void>} */
+async function rescale(wanted) {
+  const asked = operator;
+  unsay("rescaled");
+  try {
+    /** @type {Rescale} */
+    const done = await (await call("PUT", [...asked, "parallelism"], { parallelism: wanted })).json();
+    if (asked !== operator) return;
+    say("rescaled", `Now ${format.counted(done.parallelism, "instance")}. Records waited ${format.duration(done.pause_ns)}.`,
+      ({ operators }) => operators.find(({ name }) => name === asked[2])?.parallelism === done.parallelism);
+  } catch (error) {
+    if (asked !== operator) return;
+    sayFailed("rescaled", error);
+  }
+  edited = false;
+}
+
 parallelism.addEventListener("input", () => (edited = true));
 byId("fewer").addEventListener("click", () => step(-1));
 byId("more").addEventListener("click", () => step(1));
-
-onSubmit("rescale", async () => {
-  const asked = operator;
-  let outcome;
-  setText(byId("rescaled"), "Changing…");
-  try {
-    /** @type {Rescale} */
-    const done = await (await call("PUT", [...asked, "parallelism"], { parallelism: parallelism.valueAsNumber })).json();
-    outcome = `Now ${format.counted(done.parallelism, "instance")}. Records waited ${format.duration(done.pause_ns)}.`;
-  } catch (error) {
-    outcome = explain(error);
-  }
-  if (asked !== operator) return;
-  edited = false;
-  setText(byId("rescaled"), outcome);
-});
-
-onSubmit("lookup", async () => {
-  const asked = operator;
-  const key = field("key").value;
-  let state = "";
-  let note = "A browser cannot put this key in an address. Use brume ctl.";
-  if (key !== "." && key !== "..") {
-    try {
-      state = await (await call("GET", [...asked, "state", key])).text();
-      note = `As of ${format.clock(Date.now()).slice(0, 8)}`;
-    } catch (error) {
-      note = explain(error);
-    }
-  }
-  if (asked !== operator) return;
-  setText(byId("lookup-note"), note);
-  byId("key-state").replaceChildren(highlight(tokenize(state), true));
-});
+onSubmit("rescale", () => waitFor(byId("apply"), "Applying…", () => rescale(parallelism.valueAsNumber)));
+onClick(byId("auto"), () => waitFor(byId("auto"), "Changing…", () => rescale("auto")));
