@@ -118,10 +118,13 @@ func (b *browser) choose(selector, value string) {
 		menu.dispatchEvent(new Event("input", {bubbles: true})))(document.querySelector(%q))`, value, selector))
 }
 
+// stillness turns off the animations, which cost much where there is no graphics card.
+var stillness = &emulation.MediaFeature{Name: "prefers-reduced-motion", Value: "reduce"}
+
 // open goes to a host's dashboard, and gives the token.
 func (b *browser) open(url, token string) {
 	b.t.Helper()
-	b.emulate(1280, 1000)
+	b.emulate(1280, 1000, stillness)
 	b.do(chromedp.Navigate(url))
 	b.enter("#token", token)
 }

@@ -152,15 +152,18 @@ func TestDashboardSaysWhatIsWrongAndWhere(t *testing.T) {
 	b.until(`!document.querySelector("main img, main script")`)
 }
 
-// overloaded gets records faster than its first actor can take them. One key of eight has most of them.
+// overloaded gets records faster than its first actor can take them. One key of eight has most of them,
+// and all that take long.
 const overloaded = `
 [input.in]
-generate = { interval = "", mapping = 'root.k = if counter() % 4 == 0 { counter() % 7 } else { 7 }' }
+generate = { interval = "", mapping = '''
+  let n = counter()
+  root = {"k": if $n % 4 == 1 { $n % 7 } else { 7 }, "takes": if $n % 128 == 0 { "40ms" } else { "0s" }}''' }
 key = "k"
 
 [actor.vibration_of_the_left_bearing]
 from = ["in"]
-processors = [{ sleep = { duration = "2ms" } }]
+processors = [{ sleep = { duration = "${! this.takes }" } }]
 
 [actor.vibration_of_the_right_bearing]
 from = ["in"]
@@ -182,8 +185,8 @@ func TestDashboardSteersAnOverloadedPipeline(t *testing.T) {
 	t.Parallel()
 	const slow, auto = `.node[title$="left_bearing"]`, `.node[title$="right_bearing"]`
 	b, _ := newSite(t).watch("busy", map[string]string{"busy": overloaded, "calm": restless})
-	b.sees(slow+".bottleneck", `[\d.]+ ms a record`)
-	b.sees(auto, `[\d.]+ [nµ]s a record`)
+	b.sees(slow+".bottleneck", `(\d{3} µs|ms) a record`)
+	b.sees(auto, `detect([\d.]+ ns|\d\d?(\.\d+)? µs) a record`)
 
 	b.click(slow)
 	b.enter("#parallelism", "8")
@@ -211,7 +214,7 @@ func TestDashboardSteersAnOverloadedPipeline(t *testing.T) {
 	b.sees("#facts div", "automatic")
 	b.lacks("#auto")
 
-	b.emulate(360, 740)
+	b.emulate(360, 740, stillness)
 	b.until(`innerWidth === 360 && document.querySelector("#graph").offsetWidth < 360`)
 	b.until(`[...document.querySelectorAll(".node strong")].every(e =>
 		e.scrollWidth <= e.clientWidth && e.scrollHeight <= e.clientHeight + 1)`)
@@ -221,7 +224,7 @@ func TestDashboardSteersAnOverloadedPipeline(t *testing.T) {
 	b.picture("phone")
 
 	// Here the first click has its answer before the second comes.
-	b.emulate(1280, 1000)
+	b.emulate(1280, 1000, stillness)
 	b.shows("calm", "good")
 	b.doubleClick("#pause")
 	b.sees(`#pause[aria-disabled="false"]`, "^Resume$")
@@ -273,7 +276,7 @@ func TestDashboardShowsTagsAlarmsAndKeys(t *testing.T) {
 	b.click("#keys button:nth-child(3)")
 	b.sees("#key-found", `^\s*m111 as of[^]*open_windows.*readings\d+mean_power[\d.]+`)
 	b.picture("plant")
-	b.emulate(360, 740)
+	b.emulate(360, 740, stillness)
 	b.until(`innerWidth === 360 && document.documentElement.scrollWidth <= 360`)
 	b.picture("plant-phone")
 

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
+
+	"github.com/brume-edge/brume/host/client"
 )
 
 // tallying follows a file, and rejects the records whose field is no number.
@@ -103,4 +105,31 @@ func TestDashboardRepairsARunningPipeline(t *testing.T) {
 	b.sees("#node-name", "^other$")
 	b.sees("#keys", "^No key has state")
 	b.until(`!document.querySelector("main img, main script")`)
+}
+
+func TestDashboardShowsTheReleaseAndItsLastAttempt(t *testing.T) {
+	p, b := newPlant(t), newBrowser(t)
+	g := p.follow("gateway", "stable", "--trial", "200ms")
+	g.shows("an answer", func(client.Release) bool { return true })
+	b.open(g.url, steerToken)
+	b.sees("#absent", "^No pipeline is running yet")
+	b.sees("#release-facts div", "^Runningnone yet$")
+
+	short := func(digest string) string { return strings.TrimPrefix(digest, "sha256:")[:12] }
+	p.send(30)
+	first := p.pushScript(1, "stable")
+	b.sees("#uptime", "release "+short(first))
+	p.send(30)
+	b.sees("#release-facts div", "^Last attempt"+short(first)+": good")
+	second := p.pushScript(2, "stable")
+	b.sees("#release-facts div", "^Running"+short(second))
+	b.click("#rollback")
+	b.click("#confirm-yes")
+	b.sees("#release-facts div", "^Last attempt"+short(second)+": rolled back")
+
+	refused := p.pushText(strings.ReplaceAll(pressPipeline, "SITE", "NOT_ON_THIS_GATEWAY"))
+	b.sees("#release-facts div", "^Last attempt"+short(refused)+": refused")
+	b.sees("#problems li", "does not run the latest release[^]*NOT_ON_THIS_GATEWAY")
+	b.sees("#release-facts div", "^Running"+short(first))
+	b.picture("release")
 }

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
 	"github.com/brume-edge/brume/host/client"
@@ -168,7 +167,7 @@ func TestDashboard(t *testing.T) {
 // fitsAPhone checks that in a narrow window the graph turns, and the page does not scroll sideways.
 func (b *browser) fitsAPhone() {
 	b.t.Helper()
-	b.emulate(360, 740, &emulation.MediaFeature{Name: "prefers-reduced-motion", Value: "reduce"})
+	b.emulate(360, 740, stillness)
 	b.until(`innerWidth === 360 && [...document.querySelectorAll("html, .card, .log, ` +
 		`#graph-frame")].every(e => e.scrollWidth <= e.clientWidth)`)
 	b.until(`document.getAnimations().length === 0`)

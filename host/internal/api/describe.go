@@ -50,8 +50,7 @@ func (m *monitor) report() report {
 		}
 	}
 	for _, partition := range v.live.Partitions() {
-		p.Partitions = append(p.Partitions,
-			client.Partition{Owner: partition.Owner, URL: partition.URL, Standbys: partition.Standbys})
+		p.Partitions = append(p.Partitions, client.Partition(partition))
 	}
 	if m.follower != nil {
 		p.Release = new(m.follower.Status())

@@ -77,10 +77,6 @@ func (s *Server) setPaused(paused bool) func(*monitor, *http.Request) (client.Pi
 	}
 }
 
-func reload(m *monitor, r *http.Request) (client.Pipeline, error) {
-	return m.change(r.Context(), func(*app.Live) error { return m.Reload(r.Context()) })
-}
-
 // wholeNumber parses a number from 1 to most.
 func wholeNumber(name, text string, most int) (int, error) {
 	n, err := strconv.Atoi(text)

@@ -66,7 +66,7 @@ function stretchesOf(node) {
   if (node.role === "input") return [];
   if (node.role === "output") return [stretch("Since read", node.latency_ns)];
   const { splitter, instance, merger } = node.stretches_ns;
-  return [stretch("Waiting", splitter), stretch("Instance", instance), stretch("Merging", merger), stretch("Whole", node.latency_ns)];
+  return [stretch("Splitter", splitter), stretch("Instance", instance), stretch("Merger", merger), stretch("Whole", node.latency_ns)];
 }
 
 /** @type {(pipeline: Pipeline, node: PipelineNode) => void} */
