@@ -274,7 +274,7 @@ func TestDashboardShowsTagsAlarmsAndKeys(t *testing.T) {
 	b.do(chromedp.KeyEvent("M11"))
 	b.sees("#keys", "^m11m110m111m112m113m114m115m116m117m118m119$")
 	b.click("#keys button:nth-child(3)")
-	b.sees("#key-found", `^\s*m111 as of[^]*open_windows.*readings\d+mean_power[\d.]+`)
+	b.sees("#key-found", `^\s*m111 as of[^]*open_windows.*mean_power[\d.]+readings\d+`)
 	b.picture("plant")
 	b.emulate(360, 740, stillness)
 	b.until(`innerWidth === 360 && document.documentElement.scrollWidth <= 360`)
