@@ -136,6 +136,10 @@ func (s *speedTrial) judge(rows map[string]*lab.Contender) {
 		{"Rate to stock Benthos's, all emitted", "emit", "stock-emit", 10},
 		{"Rate of select's filter to detect's", "filter", "linked", 1},
 		{"Rate of select, all emitted, to detect's", "select", "linked", 0.55},
+		{"Rate of the Go module, all emitted, to detect's", "emit", "go", 0.55},
+		{"Rate with 100,000 keys to that with 100", "keys", "go", 0.6},
+		{"Rate with a million keys to that with 100", "million-keys", "go", 0.35},
+		{"Go module's rate to the bare native scan's", "go", "scan", 0.55},
 		{"Rate of lookup in 100,000 rows, then a filter, to detect's", "lookup", "linked", 0.5},
 		{"Rate with dedupe to detect's", "dedupe", "linked", 0.3},
 		{"Rate of join to detect's", "join", "linked", 0.3},
@@ -152,10 +156,6 @@ func (s *speedTrial) judge(rows map[string]*lab.Contender) {
 	module := rows["go"]
 	if module == nil {
 		return
-	}
-	if scan := rows["scan"]; scan != nil {
-		s.Say("The Go module reaches %s of the native limit, which is the bare scan's rate.",
-			lab.Percent.Format(100*module.Rate()/scan.Rate()))
 	}
 	s.AtMost("Go module's peak memory", module.Peak(), 90, lab.InMiB)
 	if tenfold := rows["tenfold"]; tenfold != nil {

@@ -19,6 +19,8 @@ type cache struct {
 	hand struct{ table, block int }
 	// evicted remembers the keys that were evicted, so that a new key seldom needs a read from the store.
 	evicted filter
+	// prefetched only keeps the compiler from optimising away the reads in prefetch.
+	prefetched uint64
 }
 
 // The filter takes 1/filterShare of the budget, up to a size that serves a hundred million keys.
@@ -30,6 +32,17 @@ func (c *cache) noteEvicted(hash uint64) {
 		c.size += 8 * int64(len(c.evicted))
 	}
 	c.evicted.add(hash)
+}
+
+// prefetch loads the filter's words for some keys into the CPU's cache.
+func (c *cache) prefetch(hashes []uint64) {
+	if c.evicted == nil {
+		return
+	}
+	for _, hash := range hashes {
+		word, _ := c.evicted.locate(hash)
+		c.prefetched += *word
+	}
 }
 
 func (c *cache) cut(changes []store.Change) []store.Change {
@@ -65,15 +78,17 @@ func (c *cache) trim() {
 			c.hand.table, c.hand.block = (c.hand.table+1)%len(c.tables), 0
 			continue
 		}
+		unused := make([]*entry, 0, blockSize)
 		for e := range t.pool.blocks[c.hand.block].all {
 			switch {
 			case e.dirty || e.cut == c.cuts && c.stored != c.cuts:
 			case e.used:
 				e.used = false
 			default:
-				t.evict(e)
+				unused = append(unused, e)
 			}
 		}
+		t.evict(unused)
 		c.hand.block++
 	}
 	c.stuck = c.size

@@ -41,10 +41,8 @@ func (d *directory) prefetch(p *pool, hashes []uint64) {
 	if d.count < minPrefetch {
 		return
 	}
+	d.prefetchCells(hashes)
 	mask, sum := d.mask(), uint32(0)
-	for _, hash := range hashes {
-		sum += d.cells[uint32(hash)&mask].number
-	}
 	entries := make([]*entry, 0, prefetchSize)
 	for _, hash := range hashes {
 		for i := uint32(hash) & mask; d.cells[i].number != 0; i = (i + 1) & mask {
@@ -59,7 +57,13 @@ func (d *directory) prefetch(p *pool, hashes []uint64) {
 			sum += uint32(e.data[0] + e.data[n/2] + e.data[n-1])
 		}
 	}
-	d.prefetched = sum
+	d.prefetched += sum
+}
+
+func (d *directory) prefetchCells(hashes []uint64) {
+	for _, hash := range hashes {
+		d.prefetched += d.cells[uint32(hash)&d.mask()].number
+	}
 }
 
 func (d *directory) add(hash, id uint32) {

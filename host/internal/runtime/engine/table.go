@@ -67,6 +67,7 @@ func (t *table) getAll(items []item) error {
 			hashes[i] = maphash.Bytes(t.seed, part[i].Key)
 		}
 		t.directory.prefetch(&t.pool, hashes[:len(part)])
+		t.cache.prefetch(hashes[:len(part)])
 		for i := range part {
 			part[i].entry, _ = t.reserveHashed(part[i].Key, hashes[i])
 		}
@@ -177,16 +178,25 @@ func (t *table) put(e *entry, s *store.KeyState, stored []byte) {
 	}
 }
 
-// evict takes an entry out of the cache. Its last change must be committed.
-func (t *table) evict(e *entry) {
-	for clock := range clocks {
-		t.timers[clock].evict(e)
+// evict takes entries of one block out of the cache. Their last changes must be committed.
+// Each loop misses the CPU's cache once for each entry, and is short enough for those misses to overlap.
+func (t *table) evict(entries []*entry) {
+	var hashes [blockSize]uint64
+	for i, e := range entries {
+		hashes[i] = maphash.Bytes(t.seed, e.key())
 	}
-	hash := maphash.Bytes(t.seed, e.key())
-	if e.stored && !t.hadKeys {
-		t.cache.noteEvicted(hash)
+	for i, e := range entries {
+		if e.stored && !t.hadKeys {
+			t.cache.noteEvicted(hashes[i])
+		}
 	}
-	t.cache.size -= e.size()
-	t.directory.remove(uint32(hash), e.id)
-	t.pool.remove(e)
+	t.directory.prefetchCells(hashes[:len(entries)])
+	for i, e := range entries {
+		for clock := range clocks {
+			t.timers[clock].evict(e)
+		}
+		t.cache.size -= e.size()
+		t.directory.remove(uint32(hashes[i]), e.id)
+		t.pool.remove(e)
+	}
 }

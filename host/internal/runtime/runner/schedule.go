@@ -16,9 +16,10 @@ const (
 	maxHold = time.Second
 	// periodic is how often positions, watermarks and state are written while nothing waits for them.
 	periodic = 5 * time.Second
-	// An input that gives bulkSize messages at once is catching up. Its results then wait until bulkSpacing after
-	// the last write, since it gets there sooner with fewer commits.
-	bulkSize, bulkSpacing = 256, 20 * time.Millisecond
+	// An input that gives bulkSize messages at once is catching up, and gets there sooner with fewer commits. Its
+	// results wait until bulkSpacing after the last write, or until they are bulkBytes. More would often still be
+	// undelivered when the store writes its tables, and be written twice.
+	bulkSize, bulkSpacing, bulkBytes = 256, 20 * time.Millisecond, 512 << 10
 )
 
 // commitIfDue acknowledges what needs no write, and starts a commit if one is due. Otherwise
@@ -92,7 +93,7 @@ func (l *loop) spacing(prompt bool) time.Duration {
 		return 0
 	case !prompt || l.cfg.OnFlash:
 		return pipeline.ResultSpacing
-	case l.pending.bulk:
+	case l.pending.bulk && l.pending.bytes < bulkBytes:
 		return bulkSpacing
 	}
 	return 0

@@ -83,6 +83,36 @@ func TestOnlyAWaitingOutputGetsACommitAtOnce(t *testing.T) {
 	}
 }
 
+func TestAnInputThatIsCatchingUpSharesCommits(t *testing.T) {
+	const batches = 100
+	for name, c := range map[string]struct {
+		size        int
+		replayable  bool
+		least, most int
+	}{
+		"large batches":       {bulkSize, true, 5, 10},
+		"small ones":          {bulkSize - 1, true, batches, batches + 5},
+		"a sender that waits": {bulkSize, false, batches, batches + 5},
+	} {
+		t.Run(name, func(t *testing.T) {
+			live(t, "", "", func(t *testing.T, w *world) {
+				w.inputs[0].batch, w.inputs[0].replayable = c.size, c.replayable
+				_, stop := w.start()
+				defer stop()
+				for range batches {
+					w.inputs[0].send(slices.Repeat([]string{`{"k":"a","v":1000}`}, c.size)...)
+					time.Sleep(time.Millisecond)
+				}
+				time.Sleep(bulkSpacing)
+				if _, writes := w.counts(); w.outputs[0].count() != batches*c.size || writes < c.least ||
+					writes > c.most {
+					t.Errorf("%d results in %d writes", w.outputs[0].count(), writes)
+				}
+			})
+		})
+	}
+}
+
 func TestAStoreThatHasFailedEndsTheRun(t *testing.T) {
 	live(t, "", "", func(t *testing.T, w *world) {
 		cfg := w.config()

@@ -182,6 +182,8 @@ type sender struct {
 	*world
 	replayable bool
 	messages   []string
+	// batch is the most messages in a delivery, or 0 for a few.
+	batch int
 	// endless makes Read wait for more at the end.
 	endless bool
 	// end, if set, takes the place of io.EOF.
@@ -230,7 +232,7 @@ func (s *sender) take() (d stream.Delivery, err error) {
 	if s.next == len(s.messages) {
 		return d, cmp.Or(s.end, io.EOF)
 	}
-	from, to := s.next, min(s.next+1+s.rng.IntN(6), len(s.messages))
+	from, to := s.next, min(s.next+cmp.Or(s.batch, 1+s.rng.IntN(6)), len(s.messages))
 	for _, text := range s.messages[from:to] {
 		d.Messages = append(d.Messages, record.Message{Payload: []byte(text)})
 	}

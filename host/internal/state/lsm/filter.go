@@ -32,13 +32,13 @@ func (f filter) line(hash uint64) (line *[filterLine]byte, bits uint64) {
 	return (*[filterLine]byte)(f[n*filterLine:]), (hash ^ hash>>31) * 0x94d049bb133111eb
 }
 
+// mayHave has no branch, so the processor can go on to the next key while it waits for the line.
 func (f filter) mayHave(hash uint64) bool {
 	line, bits := f.line(hash)
+	all := byte(1)
 	for range filterProbes {
-		if line[bits/8%filterLine]&(1<<(bits%8)) == 0 {
-			return false
-		}
+		all &= line[bits/8%filterLine] >> (bits % 8)
 		bits >>= 9
 	}
-	return true
+	return all != 0
 }
