@@ -100,7 +100,7 @@ func (e *Expr) Value(env *Env) actor.Value {
 	case recordTime:
 		return actor.TimeValue(env.Time)
 	case plus, minus, times, divide, modulo:
-		return calculate(e.op, e.args[0].Value(env), e.args[1].Value(env))
+		return calculate(e.op, e.args[0].operand(env), e.args[1].operand(env))
 	case choose:
 		rest := e.args
 		for ; len(rest) > 1; rest = rest[2:] {
@@ -123,9 +123,17 @@ func (e *Expr) Value(env *Env) actor.Value {
 	}
 }
 
+// operand is Value with no call for a field, which most operands are.
+func (e *Expr) operand(env *Env) actor.Value {
+	if e.op == field {
+		return env.Fields[e.index]
+	}
+	return e.Value(env)
+}
+
 func (e *Expr) call(env *Env) actor.Value {
 	for i, arg := range e.args {
-		v := arg.Value(env)
+		v := arg.operand(env)
 		if e.function.wants(i, len(e.args)) == numberShape {
 			v = number(v)
 		}

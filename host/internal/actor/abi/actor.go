@@ -82,6 +82,8 @@ type Call struct {
 	Budget int
 	// Collections serves the actor's reads and writes during the call.
 	Collections Collections
+	// Memory is where the bytes of emits may go. The caller can reset it once it is done with those of all its calls.
+	Memory record.Arena
 }
 
 // A Key is one key's state at the start of a call.
@@ -129,8 +131,6 @@ type Effects struct {
 	Values []SetValue
 	Timers []SetTimers
 	Counts []Count
-	// Memory holds the bytes of the Emits of this call and earlier ones. The caller may reset it when done with all.
-	Memory record.Arena
 }
 
 // Reset empties the effects and keeps their lists' memory.

@@ -227,5 +227,5 @@ func (d *decoder) keep(b []byte) []byte {
 	if d.spend(len(b)); d.err != nil {
 		return nil
 	}
-	return d.effects.Memory.Copy(b)
+	return d.call.Memory.Copy(b)
 }

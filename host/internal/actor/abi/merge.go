@@ -39,6 +39,9 @@ type merger struct {
 	names  []string
 	finder record.Extractor
 	found  []record.Value
+	// shape is that of the object last added. Its values are not needed, so they all have the place 0.
+	shape  json.Shape
+	places []int
 
 	converted, out []byte
 }
@@ -78,16 +81,13 @@ func (m *merger) merge(rec *record.Record, added []byte) (_ []byte, err error) {
 
 // learn makes the finder look for the members of an object.
 func (m *merger) learn(added []byte) {
-	n, same := 0, m.finder != nil
+	if m.shape.Match(added, make([][]byte, 1), m.places) {
+		return
+	}
+	m.places, m.names = make([]int, m.shape.Learn(added)), nil
 	_ = json.Members(added, func(name, _ []byte) error { // It is valid.
-		if n >= len(m.names) || m.names[n] != string(name) {
-			m.names, same = append(m.names[:n], string(name)), false
-		}
-		n++
+		m.names = append(m.names, string(name))
 		return nil
 	})
-	if !same || n != len(m.names) {
-		m.names = m.names[:n]
-		m.finder, m.found = json.NewExtractor(slices.Clone(m.names), 0), make([]record.Value, n)
-	}
+	m.finder, m.found = json.NewExtractor(m.names, 0), make([]record.Value, len(m.names))
 }

@@ -221,7 +221,7 @@ func (a *actor) deliver() error {
 func (a *actor) reset() {
 	a.emptyPorts()
 	for _, w := range a.workers {
-		w.effects.Memory.Reset()
+		w.request.Memory.Reset()
 	}
 	a.step, a.replay, a.wakes, a.keys = nil, nil, emptied(a.wakes), a.keys[:0]
 }

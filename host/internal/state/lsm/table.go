@@ -132,19 +132,25 @@ func (f *finder) find(key []byte) (c Change, found bool, err error) {
 	return c, found, nil
 }
 
+// enter loads the filter of a key's section.
+func (f *finder) enter(key []byte) error {
+	if f.filter != nil && bytes.Compare(key, f.section.Key) <= 0 {
+		return nil
+	}
+	t := f.table
+	i, _ := t.sections.search(key)
+	b, err := t.load(indexCache, parseExtent(t.sections[i].Value), true)
+	if err == nil {
+		f.section, f.filter = t.sections[i], b.content
+	}
+	return err
+}
+
 // advance loads the data block for a key, unless the filter says that the key is not there.
 func (f *finder) advance(key []byte) (bool, error) {
 	t := f.table
-	if f.filter == nil || bytes.Compare(key, f.section.Key) > 0 {
-		i, _ := t.sections.search(key)
-		b, err := t.load(indexCache, parseExtent(t.sections[i].Value), true)
-		if err != nil {
-			return false, err
-		}
-		f.section, f.filter = t.sections[i], b.content
-	}
-	if !f.filter.mayHave(hashKey(key)) {
-		return false, nil
+	if err := f.enter(key); err != nil || !f.filter.mayHave(hashKey(key)) {
+		return false, err
 	}
 	index, err := t.index(f.section, true)
 	if err != nil {

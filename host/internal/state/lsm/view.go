@@ -1,9 +1,7 @@
 package lsm
 
 import (
-	"bytes"
 	"slices"
-	"sort"
 	"sync/atomic"
 )
 
@@ -56,39 +54,4 @@ func (v view) get(key []byte) ([]byte, error) {
 		}
 	}
 	return nil, nil
-}
-
-// getAll asks each run and table in turn for the keys that are still missing. It asks in the order of
-// the keys, so that no block is read twice.
-func (v view) getAll(keys [][]byte, found func(i int, value []byte) error) (err error) {
-	missing := sorted(keys)
-	ask := func(first, last []byte, find func(key []byte) (Change, bool, error)) {
-		from := sort.Search(len(missing), func(i int) bool { return bytes.Compare(keys[missing[i]], first) >= 0 })
-		to := sort.Search(len(missing), func(i int) bool { return bytes.Compare(keys[missing[i]], last) > 0 })
-		kept := from
-		for _, i := range missing[from:to] {
-			if err != nil {
-				return
-			}
-			var c Change
-			var ok bool
-			if c, ok, err = find(keys[i]); !ok {
-				missing[kept], kept = i, kept+1
-			} else if c.Value != nil {
-				err = found(int(i), c.Value)
-			}
-		}
-		missing = slices.Delete(missing, kept, to)
-	}
-	for _, r := range slices.Backward(v.runs) {
-		ask(r[0].Key, r[len(r)-1].Key, func(key []byte) (Change, bool, error) {
-			i, ok := r.search(key)
-			return r[min(i, len(r)-1)], ok, nil
-		})
-	}
-	for _, t := range slices.Backward(v.tables) {
-		f := finder{table: t}
-		ask(t.first, t.last, f.find)
-	}
-	return err
 }
