@@ -50,6 +50,10 @@ func (r Record) Payload() []byte {
 // one that [Emitter.JSON] is to write later, when it is too late to reject the record.
 func (r Record) JSON() ([]byte, error) {
 	payload := r.Payload()
+	if _, ok := r.ctx.imports.Parse(abi.CheckJSON, payload); ok {
+		return payload, nil
+	}
+	// A host that cannot check alone refuses everything.
 	if _, ok := r.ctx.imports.Parse(abi.ParseJSON, payload); !ok {
 		return nil, errors.New("the payload is not JSON")
 	}
