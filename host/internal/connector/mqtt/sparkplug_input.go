@@ -115,8 +115,10 @@ func (in *sparkplugInput) Read(ctx context.Context) (stream.Delivery, error) {
 
 	// Any more time than that was spent blocked, with messages perhaps waiting.
 	elapsed, now := min(time.Since(in.readAt), 2*wait), in.now()
-	in.readAt = time.Now()
-	host.Advance(elapsed)
+	// A link that has died with no reset is an outage too.
+	if in.readAt = time.Now(); len(d.Messages) > 0 || in.connection.status().Connected {
+		host.Advance(elapsed)
+	}
 	for i := range d.Messages {
 		host.Receive(&d.Messages[i], now)
 	}
