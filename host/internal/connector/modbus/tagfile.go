@@ -159,6 +159,9 @@ func readTagRow(m record.Message) (written writtenTag, unused []string, err erro
 			err = fmt.Errorf("the header needs a column %q%s", option, otherColumns(unused))
 		}
 	}
+	if name := asWritten(m, headings["name"]); name != "" {
+		written["name"] = name
+	}
 	// Under a heading such as "function", a number is a function code.
 	if code := written["table"]; strings.HasPrefix(fold(headings["table"]), "f") && len(code) <= 2 {
 		if _, err := strconv.Atoi(code); err == nil {
@@ -170,6 +173,18 @@ func readTagRow(m record.Message) (written writtenTag, unused []string, err erro
 		written["table"], written["type"] = written["type"], ""
 	}
 	return written, unused, err
+}
+
+// asWritten returns the spelling of a cell that is not read as text, such as NA or 1.10, and otherwise "".
+func asWritten(row record.Message, heading string) string {
+	var cell [1]record.Value
+	if row.Layout == nil || row.Layout.NewExtractor([]string{heading}).Extract(row.Payload, cell[:]) != nil {
+		return ""
+	}
+	if cell[0].Kind == record.Float {
+		return string(cell[0].Bytes)
+	}
+	return strings.TrimSpace(string(cell[0].Written()))
 }
 
 func otherColumns(unused []string) string {

@@ -92,6 +92,12 @@ func TestTagListsAsPlantsKeepThem(t *testing.T) {
 	}
 }
 
+func TestATagsNameKeepsItsSpelling(t *testing.T) {
+	got := must.Get(load(t, "tags_from: tags.csv", "name,address\nNA,1\n1.10,2\n1.1,3\nTRUE,4\n-,5\n"))(t)
+	must.Equal(t, strings.ReplaceAll(got, " [0 1] <nil>", ""),
+		"NA holding 1; 1.10 holding 2; 1.1 holding 3; TRUE holding 4")
+}
+
 func TestAnUnclearTagListIsRefusedWithItsLine(t *testing.T) {
 	for csv, want := range map[string]string{
 		plainTags + "\nlevel,holding,12,flaot,,\n": `tags.csv:6: type: unknown type "flaot"`,
