@@ -98,7 +98,10 @@ func TestParse(t *testing.T) {
 		{asJSON, "2.5", wire(kindFloat, 2.5)},
 		{asJSON, `{"a"`, nil},
 		{asJSON, strings.Repeat("[", MaxDepth+1) + strings.Repeat("]", MaxDepth+1), nil},
-		{4, "1", nil},
+		{asCheckedJSON, `{"a": [1]}`, wire(kindNull)},
+		{asCheckedJSON, `{"a"`, nil},
+		{asCheckedJSON, `{"a":` + strings.Repeat("[", MaxDepth) + strings.Repeat("]", MaxDepth) + "}", nil},
+		{5, "1", nil},
 	} {
 		if got, ok := m.Parse(c.as, []byte(c.text)); ok != (c.want != nil) || !bytes.Equal(got, c.want) {
 			t.Errorf("%d %.40q: got %q, %v", c.as, c.text, got, ok)
