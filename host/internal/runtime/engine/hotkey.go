@@ -152,7 +152,7 @@ func (a *actor) spreadStretch(items []item, n int) (done int, saved time.Duratio
 	began := a.engine.paced()
 	a.callTogether(jobs)
 	waited := a.engine.paced() - began - first.took
-	if err := a.finishJobs(a.workers, jobs[:1]); err != nil {
+	if err := finishJobs(a.workers, jobs[:1]); err != nil {
 		return 0, 0, err
 	}
 
@@ -170,7 +170,7 @@ func (a *actor) spreadStretch(items []item, n int) (done int, saved time.Duratio
 	for _, w := range others {
 		saved += w.took
 	}
-	return len(items), saved, a.finishJobs(others, jobs[1:])
+	return len(items), saved, finishJobs(others, jobs[1:])
 }
 
 // mergeRuns brings a key's state from the end of its first run to the end of the last, if it can.

@@ -34,7 +34,8 @@ func (p *pace) add(busy time.Duration, size int) {
 // shares returns how many instances, up to most, would each have minShare of work. It is most until there is a measure.
 func (p *pace) shares(size, most int) int {
 	if p.busy > 0 {
-		most = min(most, int(min(float64(size)*p.busy/p.size/float64(minShare), float64(most))))
+		work := float64(size) * p.busy / p.size
+		most = int(min(work/float64(minShare), float64(most)))
 	}
 	return min(most, size)
 }
@@ -127,7 +128,7 @@ func (a *actor) runAlone(j job) error {
 // runJobs runs each job on the instance of the same index, and applies their effects.
 func (a *actor) runJobs(jobs []job) error {
 	a.callTogether(jobs)
-	return a.finishJobs(a.workers, jobs)
+	return finishJobs(a.workers, jobs)
 }
 
 // callTogether makes the calls of runJobs side by side, and leaves each outcome with its worker.
@@ -165,7 +166,8 @@ func (e *Engine) paced() time.Duration {
 	return e.cfg.Pace()
 }
 
-func (a *actor) finishJobs(workers []*worker, jobs []job) error {
+// finishJobs applies the outcomes that callTogether left, and lets go of the jobs.
+func finishJobs(workers []*worker, jobs []job) error {
 	defer clear(jobs)
 	for i, j := range jobs {
 		if w := workers[i]; j.size() > 0 {
