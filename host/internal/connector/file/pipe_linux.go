@@ -2,6 +2,7 @@ package file
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -23,4 +24,19 @@ func unread(pipe *os.File) (left int, err error) {
 		}
 	})
 	return left, cmp.Or(failure, err)
+}
+
+// reopenPolled opens a pipe again so that Go's poller waits for its data. It returns nil if it cannot. Setting
+// O_NONBLOCK on the pipe itself would change it for every process that shares it.
+func reopenPolled(pipe *os.File) (polled *os.File) {
+	info, err := pipe.Stat()
+	if err != nil || info.Mode()&os.ModeNamedPipe == 0 {
+		return nil
+	}
+	if conn, err := pipe.SyscallConn(); err == nil {
+		_ = conn.Control(func(fd uintptr) {
+			polled, _ = os.OpenFile(fmt.Sprint("/proc/self/fd/", fd), os.O_RDONLY|unix.O_NONBLOCK, 0)
+		})
+	}
+	return polled
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"sync/atomic"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
@@ -17,6 +18,9 @@ import (
 type stdin struct {
 	env    connector.Env
 	frames *framing.Reader
+	// source is what frames reads: env.Stdin, or polled if that is not nil.
+	source struct{ io.Reader }
+	polled *os.File
 	// results carries the outcome of the read in progress, which no context can interrupt.
 	results chan result
 	reading bool
@@ -28,17 +32,36 @@ type result struct {
 	err   error
 }
 
-func newStdin(_ *service.ParsedConfig, env connector.Env) (stream.Input, error) {
-	frames, err := framing.NewReader(env.Stdin, framing.Options{Format: env.Format, Name: "standard input", Pipe: true})
+func newStdin(_ *service.ParsedConfig, env connector.Env) (_ stream.Input, err error) {
+	in := &stdin{env: env, results: make(chan result, 1)}
+	in.source.Reader = env.Stdin
+	in.frames, err = framing.NewReader(&in.source,
+		framing.Options{Format: env.Format, Name: "standard input", Pipe: true})
 	if err != nil {
 		return nil, err
 	}
-	return &stdin{env: env, frames: frames, results: make(chan result, 1)}, nil
+	return in, nil
 }
 
-func (*stdin) Traits() stream.Traits       { return stream.Traits{Finite: true} }
-func (*stdin) Start(stream.Resume) error   { return nil }
-func (*stdin) Close(context.Context) error { return nil }
+func (*stdin) Traits() stream.Traits { return stream.Traits{Finite: true} }
+
+// Start has a pipe polled. A blocking read keeps its processor for up to 20 ms, with the goroutines that are queued
+// there. They are then stuck whenever the other processors are busy, as while a module compiles.
+func (in *stdin) Start(stream.Resume) error {
+	if file, ok := in.env.Stdin.(*os.File); ok {
+		if in.polled = reopenPolled(file); in.polled != nil {
+			in.source.Reader = in.polled
+		}
+	}
+	return nil
+}
+
+func (in *stdin) Close(context.Context) error {
+	if in.polled == nil {
+		return nil
+	}
+	return in.polled.Close()
+}
 
 func (in *stdin) Status() stream.Status { return stream.Status{Connected: true, Done: in.done.Load()} }
 
