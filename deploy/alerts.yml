@@ -121,6 +121,14 @@ groups:
         annotations:
           summary: "{{ $value }} tags of {{ $labels.pipeline }}/{{ $labels.node }} are bad or stale"
 
+  - name: brume-releases
+    rules:
+      - alert: BrumeReleaseFailed
+        expr: brume_release_attempt_info{outcome=~"refused|failed"} == 1
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} does not run the latest release; brume ctl status says why"
+
   - name: brume-disk
     rules:
       - alert: BrumeCannotCommit

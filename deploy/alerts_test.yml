@@ -197,3 +197,16 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, instance: gw1 }
             exp_annotations: { summary: "Brume on gw1 writes 36GB a day, which wears out an SD card" }
+
+  - name: a release that was refused fires until a later one runs
+    interval: 1m
+    input_series:
+      - { series: 'brume_release_attempt_info{instance="gw1",outcome="refused"}', values: 1x5 stale }
+      - { series: 'brume_release_attempt_info{instance="gw1",outcome="good"}', values: _x6 1x5 }
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: BrumeReleaseFailed
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: gw1, outcome: refused }
+            exp_annotations: { summary: "gw1 does not run the latest release; brume ctl status says why" }
+      - { eval_time: 7m, alertname: BrumeReleaseFailed }

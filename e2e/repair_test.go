@@ -187,8 +187,8 @@ func TestLateRecordsAreCountedAndCanBeReplayedToTheirPort(t *testing.T) {
 	must.Equal(t, s.results(3)[2], `{"machine":"a","ts":1700000000}`)
 	s.measures(`late_records{pipeline="p",node="picky"} 0`, `dead_letters{pipeline="p",node="readings"} 1`)
 
-	// Only Kafka and machines give the rules' other two metrics.
-	scraped := s.scrape(s.url) + "brume_input_lag_messages brume_input_tags "
+	// Only Kafka, machines and releases give the rules' other metrics.
+	scraped := s.scrape(s.url) + "brume_input_lag_messages brume_input_tags brume_release_attempt_info "
 	for _, name := range regexp.MustCompile(`brume_\w+`).
 		FindAll(must.Read(t, filepath.Join(root, "deploy/alerts.yml")), -1) {
 		must.Contain(t, scraped, string(name)+" ")
