@@ -40,7 +40,8 @@ func TestTenGatewaysFollowCanaryAndStable(t *testing.T) {
 	for _, g := range canaries {
 		g.judges(broken, "failed", "actor.count has rejected 30 of 30 records").runs(first).counts(1)
 	}
-	table := p.run(0, "ctl", "status", "--url", strings.Join(urls, ",")).Stdout.String()
+	p.write("tokens/127.0.0.1", steerToken)
+	table := p.run(0, "ctl", "status", "--url", strings.Join(urls, ","), "--token-file", "tokens").Stdout.String()
 	if strings.Count(table, first[7:19]) != 10 || strings.Count(table, broken[7:19]+" failed: actor.count") != 2 {
 		t.Errorf("the table is\n%s", table)
 	}

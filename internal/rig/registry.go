@@ -89,7 +89,8 @@ func (r *Registry) call(method, repository, tag, body string) string {
 	request := must.Get(http.NewRequest(method, url, strings.NewReader(body)))(r.t)
 	request.Header = http.Header{"Accept": {manifestType}, "Content-Type": {manifestType}}
 	request.SetBasicAuth(RegistryUser, RegistryPassword)
-	response := must.Get(http.DefaultClient.Do(request))(r.t)
+	response, err := http.DefaultClient.Do(request)
+	must.OK(r.t, err)
 	defer response.Body.Close()
 	answer := must.Get(io.ReadAll(response.Body))(r.t)
 	if response.StatusCode >= http.StatusMultipleChoices {
