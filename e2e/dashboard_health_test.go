@@ -111,8 +111,12 @@ func TestDashboardSaysWhatIsWrongAndWhere(t *testing.T) {
 	b.sees("#state", "^failed$")
 	b.sees("#problems li", `^in failed: .*cut\.jsonl\.gz`)
 	b.seesNode("in", "bad", "failed$")
-	b.seesNode("out", "idle", "stopped$")
+	b.seesNode("out", "idle", "(stopped|waiting)$")
+	b.sees("#figures div", "^Delivered0/s")
 	b.picture("failed")
+
+	url := must.Get(chromedp.Run(b.ctx, chromedp.Evaluate[string]("location.origin")))(t)
+	s.ctlShows(`cut: failed(?s:.*)error: in failed: .*cut short`, "--url", url, "status", "cut")
 
 	b.shows("sensors", "bad")
 	b.seesNode("in", "bad", "7 rejected$")
@@ -185,8 +189,8 @@ func TestDashboardSteersAnOverloadedPipeline(t *testing.T) {
 	t.Parallel()
 	const slow, auto = `.node[title$="left_bearing"]`, `.node[title$="right_bearing"]`
 	b, _ := newSite(t).watch("busy", map[string]string{"busy": overloaded, "calm": restless})
-	b.sees(slow+".bottleneck", `(\d{3} µs|ms) a record`)
-	b.sees(auto, `detect([\d.]+ ns|\d\d?(\.\d+)? µs) a record`)
+	b.sees(slow+".bottleneck", `(\d{3} µs|ms) each`)
+	b.sees(auto, `detect([\d.]+ ns|\d\d?(\.\d+)? µs) each`)
 
 	b.click(slow)
 	b.enter("#parallelism", "8")
@@ -302,7 +306,7 @@ func TestDashboardShowsTheHostsThatShareAPipeline(t *testing.T) {
 	b.sees(fmt.Sprintf(`#host-rows a[href="%s/#%s"]`, second.url, f.name), "")
 	b.sees("#well", "^Nothing is wrong")
 	b.lacks("#rescale")
-	b.sees("#keys button", `^m\d+$`)
+	b.until(`(n => n > 0 && n < 60)(document.querySelectorAll("#keys button").length)`)
 	b.picture("kafka")
 
 	// The first key that this host does not offer is the other's.

@@ -82,7 +82,7 @@ func TestDashboard(t *testing.T) {
 	b.enter("#token", dashboardToken)
 	b.sees("#figures div", `^Read[1-9][\d,]*/s`)
 	b.sees(".rate", `^[1-9][\d,]*/s`)
-	b.sees(`.node[title="edges"]`, `detect × 2[\d.]+ [nµm]?s a record`)
+	b.sees(`.node[title="edges"]`, `detect × 2[\d.]+ [nµm]?s each`)
 	b.sees("#stretches tr", `^Instance[\d.]+ [nµm]?s`)
 	b.sees(".chart", `^Mean power.*\d\d:\d\d.*m1[\d,.]+m2[\d,.]+m3[\d,.]+$`)
 	b.until(`document.querySelector(".chart .line").getBBox().width > 100`)

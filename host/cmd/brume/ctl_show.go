@@ -46,6 +46,9 @@ func parallelismCell(o client.Operator) string {
 	if o.Auto {
 		return strconv.Itoa(o.Parallelism) + " (auto)"
 	}
+	if o.Pinned {
+		return strconv.Itoa(o.Parallelism) + " (pinned)"
+	}
 	return strconv.Itoa(o.Parallelism)
 }
 
@@ -90,15 +93,24 @@ func nodeRows(p client.Pipeline) (rows [][]string) {
 		rows = append(rows, []string{
 			o.Name, o.Kind, console.Count(o.In.Total), rateCell(o.In), console.Count(o.Errors.Total),
 			latencyCell(o.Latency, o.Latency.P50), latencyCell(o.Latency, o.Latency.P99), "-",
-			fmt.Sprintf("parallelism %s, %.0f%% busy", parallelismCell(o), 100*o.Busy),
+			fmt.Sprintf("parallelism %s, %.0f%% busy, %s a record",
+				parallelismCell(o), 100*o.Busy, roughTime(o.PerRecordNS)),
 		})
 	}
 	for _, out := range p.Outputs {
 		rows = append(rows, []string{
-			out.Name, out.Component + " output", console.Count(out.Out.Total), rateCell(out.Out), "-",
+			out.Name, out.Component + " output", console.Count(out.Out.Total), rateCell(out.Out),
+			console.Count(out.Errors.Total),
 			latencyCell(out.Latency, out.Latency.P50), latencyCell(out.Latency, out.Latency.P99),
 			console.Count(out.BacklogRecords), linkNote(out.Connected, out.Trouble),
 		})
+	}
+	return rows
+}
+
+func problemRows(p client.Pipeline) (rows [][]string) {
+	for _, problem := range p.Problems {
+		rows = append(rows, sentence("%s: %s %s", problem.Level, cmp.Or(problem.Node, p.Name), problem.Text))
 	}
 	return rows
 }
@@ -135,12 +147,12 @@ func (x *ctlCLI) status(ctx context.Context, args []string) error {
 			rows = append(rows, nil)
 		}
 		title := sentence("%s: %s, up %s, %s set aside",
-			p.Name, p.State, time.Duration(p.UptimeNS).Round(time.Second), console.Count(p.SetAside))
+			p.Name, cmp.Or(p.Outcome, p.State), time.Duration(p.UptimeNS).Round(time.Second), console.Count(p.SetAside))
 		if p.Bottleneck != "" {
 			title[0] += "; the bottleneck is " + p.Bottleneck
 		}
 		rows = append(append(rows, title, nodeColumns), nodeRows(p)...)
-		rows = slices.Concat(rows, hostRows(p.Partitions), releaseRows(p.Release))
+		rows = slices.Concat(rows, hostRows(p.Partitions), releaseRows(p.Release), problemRows(p))
 	}
 	if len(all) == 0 {
 		rows = releaseRows(idleRelease(ctx, x.host))

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"slices"
 	"time"
 
 	"github.com/brume-edge/brume/host/client"
@@ -58,7 +59,7 @@ func (m *monitor) report() report {
 	switch {
 	case v.live.Err() != nil:
 		p.State, p.Outcome = "stopped", "failed"
-	case v.live.Ended() && allFinished(p.Inputs):
+	case v.live.Ended() && allFinished(p.Inputs) && !slices.ContainsFunc(p.Outputs, hasBacklog):
 		p.State, p.Outcome = "stopped", "finished"
 	case v.live.Ended():
 		p.State = "stopped"
@@ -70,6 +71,8 @@ func (m *monitor) report() report {
 	p.Problems = v.problems(&p)
 	return report{p, v.now, latencies}
 }
+
+func hasBacklog(out client.Output) bool { return out.BacklogRecords > 0 }
 
 // bottleneck prefers an output that is full, since that holds up everything before it.
 func bottleneck(p client.Pipeline, then runner.Status) (name string) {
@@ -108,7 +111,7 @@ func perRecord(now, then engine.NodeStats) time.Duration {
 }
 
 func (v *view) perSecond(amount float64) float64 {
-	if span := v.now.Elapsed - v.then.Elapsed; span > 0 {
+	if span := v.now.Elapsed - v.then.Elapsed; span > 0 && !v.ended {
 		return amount / span.Seconds()
 	}
 	return 0

@@ -25,6 +25,8 @@ type view struct {
 	live      *app.Live
 	now, then runner.Status
 	taken     time.Time
+	// ended says that the version had stopped, and so has no rates.
+	ended bool
 	// recent has what each node has done in the last minute or two.
 	recent map[string]recent
 }
@@ -84,7 +86,7 @@ func (m *monitor) sampleStatus(ctx context.Context) {
 			live, history, remembered = current, []runner.Status{blank(current).then}, memories{}
 		}
 		status := live.Status()
-		m.view.Store(&view{live, status, history[0], time.Now(), remembered.update(status)})
+		m.view.Store(&view{live, status, history[0], time.Now(), live.Ended(), remembered.update(status)})
 		close(done)
 		if regular {
 			history = append(history[max(0, len(history)+1-rateSamples):], status)

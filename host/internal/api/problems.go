@@ -146,7 +146,7 @@ func (v *view) checkLinks(ps *problems, p *client.Pipeline) {
 	// An output closes once it has all that finished inputs have led to.
 	finishing := allFinished(p.Inputs)
 	for _, out := range p.Outputs {
-		if !finishing || out.BacklogRecords > 0 {
+		if !finishing || hasBacklog(out) {
 			check(out.Name, out.Connected, out.Trouble, "cannot deliver")
 		}
 	}

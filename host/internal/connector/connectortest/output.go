@@ -206,6 +206,7 @@ func (s *Sink) outlivesACutLink() {
 	s.omitIfBestEffort()
 	s.start()
 	s.deliver(s.next(few)...)
+	s.probesTheLink()
 	s.Link.Cut()
 	s.deliver(s.next(few)...)
 	for _, bytes := range []int{1, 500, 2000} {
@@ -213,6 +214,20 @@ func (s *Sink) outlivesACutLink() {
 		s.deliver(s.next(500)...)
 	}
 	s.conclude(s.declared.Delivery)
+}
+
+// A Prober finds out with no record that its receiver has gone, and delivers again once that is back.
+func (s *Sink) probesTheLink() {
+	prober, ok := s.output.(stream.Prober)
+	if !ok {
+		return
+	}
+	must.OK(s, prober.Probe(s.Ctx))
+	s.Link.Refuse()
+	s.Until("a probe has failed", func() bool { return prober.Probe(s.Ctx) != nil })
+	s.Link.Resume()
+	s.Until("it is open again", func() bool { return s.outbox.Open(s.Ctx, s.output) == nil })
+	s.deliver(s.next(few)...)
 }
 
 // Records that were on their way behind a refused one may be repeated, as after any fault.

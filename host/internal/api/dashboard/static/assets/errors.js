@@ -32,5 +32,5 @@ export function showErrors(recent, pipeline) {
     rows.set(id, before.get(id) ?? list.insertBefore(failureRow(failure), list.firstChild));
   }
   for (const [id, row] of before) if (!rows.has(id)) row.remove();
-  setText(byId("errors-note"), rows.size ? `the latest ${rows.size === 1 ? "one" : rows.size}` : "None since the last start or reload.");
+  setText(byId("errors-note"), rows.size ? `the latest ${rows.size === 1 ? "one" : rows.size}` : "No record has failed since the last start or reload.");
 }

@@ -55,7 +55,7 @@ function summarize(pipeline, node) {
   const working = node.role === "operator" ? pipeline.state !== "stopped" : linkOf(pipeline, node) === "connected";
   const tone = brief || working ? toneOf(problems) : "idle";
   if (node.role === "operator") {
-    const own = node.in.total ? `${format.duration(node.per_record_ns)} a record` : "no records";
+    const own = node.in.total ? `${format.duration(node.per_record_ns)} each` : "no records";
     const instances = node.parallelism > 1 ? ` × ${node.parallelism}` : "";
     // The bottleneck has its flag, and its own time says more.
     return { tone, remark: instances, figure: !brief || brief === "overloaded" ? own : brief, share: node.load };

@@ -43,7 +43,7 @@ async function search() {
     if (mine !== round) return;
     hasRoom = !more && !contains;
     const note = more ? "There are more. Type to narrow them down." : keys.length ? "" : contains ? "No key here has that text." : "No key has state here.";
-    byId("keys").replaceChildren(...keys.map(newKey), html("p", "note", note));
+    byId("keys").replaceChildren(...keys.sort((a, b) => a.localeCompare(b, "en", { numeric: true })).map(newKey), html("p", "note", note));
   } catch (error) {
     if (mine !== round) return;
     listedAt = -1;
@@ -104,5 +104,5 @@ function tree(value, budget) {
   return rows;
 }
 
-onTyping(field("key"), search);
+onTyping(field("key"), () => byId("lookup").hidden || search());
 onSubmit("lookup", () => lookUp(field("key").value));
