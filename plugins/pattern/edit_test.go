@@ -26,7 +26,7 @@ func TestAnEditKeepsThePartialsOfUnchangedSteps(t *testing.T) {
 		"an unsaved value is needed": {[]table{is("a"), is("b")},
 			[]table{is("a"), where("b", "a.v == null")}, "[]", 1},
 		"a saved value has moved": {[]table{
-			is("a"), where("b", "a.at == 9 && a.v == 9"), is("c"),
+			is("a"), where("b", "a.at != 9 && a.v != 9"), is("c"),
 		}, []table{is("a"), where("b", "v == a.v + 1")}, "[[0 1]]", 0},
 		"a record had fitted no step": {[]table{is("a"), is("c", "follows", "directly")},
 			[]table{is("a"), is("b", "follows", "directly")}, "[]", 0},

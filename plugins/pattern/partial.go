@@ -98,6 +98,14 @@ func (p *plan) branch(out []partial, m partial, r *record) []partial {
 	return out
 }
 
+// touches reports whether a record fits m's step, the next, or an absent one between them.
+func (p *plan) touches(m *partial, r *record) bool {
+	i := m.last().step
+	s := &p.steps[i]
+	return m.count < s.max && s.passes(r, m.memory) || i+1 < len(p.steps) && p.steps[i+1].passes(r, m.memory) ||
+		slices.ContainsFunc(s.forbidden, func(t test) bool { return t.passes(r, m.memory) })
+}
+
 // appendFuture appends everything that decides how m can continue, so that equivalent partials can be merged.
 func (m *partial) appendFuture(dst []byte, r *record) []byte {
 	dst = strconv.AppendInt(append(dst, byte(m.last().step)), int64(m.count), 10)

@@ -123,7 +123,7 @@ func (p *pattern) Receive(ctx *actor.Context, rec actor.Record) error {
 		p.values = append(p.values, rec.Value(f))
 	}
 	r := record{key: rec.Key(), time: rec.Time(), source: slices.Index(p.sources, rec.Source()), fields: p.values}
-	if p.plan.concerns(&r) {
+	if p.plan.concerns(&r) && !p.changesNothing(ctx, &r) {
 		var err error
 		if r.payload, err = rec.JSON(); err != nil {
 			return err
@@ -134,6 +134,23 @@ func (p *pattern) Receive(ctx *actor.Context, rec actor.Record) error {
 	p.waiting.Set(ctx, p.nextPosition(ctx, &r), r)
 	p.wakeAfter(ctx, r.time)
 	return nil
+}
+
+// changesNothing reports whether r is the next record to be matched, and fits no step that it could come to. It then
+// need not wait. A record is next if it is at the watermark, and no other of its time can go before it.
+func (p *pattern) changesNothing(ctx *actor.Context, r *record) bool {
+	if p.strict || r.time != ctx.Watermark() || r.source != 0 || p.plan.steps[0].passes(r, nil) {
+		return false
+	}
+	if !p.due.Has(ctx) { // Nothing waits, and nothing has begun.
+		return true
+	}
+	if p.due.Get(ctx) <= r.time.Add(1) { // Others may wait.
+		return false
+	}
+	g := p.progress.Get(ctx)
+	return g.stepIndexes == nil && g.recallIndexes == nil &&
+		!slices.ContainsFunc(g.partials, func(m partial) bool { return p.plan.touches(&m, r) })
 }
 
 // nextPosition returns the position after the waiting records of r's time and source.

@@ -60,7 +60,7 @@ func (s modelStep) toml(place int) string {
 
 // patternTrial returns a trial of a random pattern, and what it must emit for each key in turn.
 func patternTrial(rng *rand.Rand) (tr trial, matches, late []emitted) {
-	overlap, delay := pick(rng, "skip", "allow"), pick[int64](rng, 1, 3, 1000)
+	overlap, delay := pick(rng, "skip", "allow"), pick[int64](rng, 0, 1, 3, 1000)
 	model := patternModel{steps: randomSteps(rng), within: pick[int64](rng, 2, 5, 8), overlap: overlap == "allow"}
 	var steps string
 	for i, s := range model.steps {
