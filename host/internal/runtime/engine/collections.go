@@ -11,6 +11,9 @@ import (
 
 const collectionVersion = 1
 
+// maxLoads bounds the residents that one call loads.
+const maxLoads = 2048
+
 // collections gives one worker's calls access to maps and lists. A call's writes can be taken back if it traps: those
 // to a resident leave a step back, and the others go to a draft of their own.
 type collections struct {
@@ -62,9 +65,12 @@ func (c *collections) view(key uint32) *collectionView {
 	if v.open {
 		return v
 	}
-	if v.open, v.fresh, c.opened = true, !c.worker.states[key].Collections, append(c.opened, key); v.fresh {
-		v.resident = newResident(c.scope(key))
-	} else if v.resident = c.worker.actor.engine.residents.byScope[string(c.scope(key))]; v.resident != nil {
+	if v.open, c.opened = true, append(c.opened, key); !c.worker.states[key].Collections {
+		v.resident, v.fresh = newResident(c.scope(key)), true
+		return v
+	}
+	v.resident, v.fresh = c.worker.actor.engine.residents.find(c.scope(key), len(c.opened) <= maxLoads)
+	if v.resident != nil {
 		v.before, v.resident.busy = v.resident.footprint, true
 	}
 	return v
@@ -205,6 +211,9 @@ func (c *collections) keepResident(v *collectionView) {
 	all, r := c.worker.actor.engine.residents, v.resident
 	switch {
 	case r == nil:
+		return
+	case v.fresh && r.dirty == 0 && !v.written && all.size >= all.budget(): // It has only been read.
+		v.resident = nil
 		return
 	case v.fresh:
 		all.add(r)

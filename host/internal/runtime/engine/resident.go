@@ -2,6 +2,8 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/binary"
 	"slices"
 
 	"github.com/brume-edge/brume/host/internal/state/store"
@@ -29,6 +31,8 @@ type footprint struct{ size, dirty int64 }
 type residentEntry struct {
 	// data is the key in the store, and then the stored value. It never changes, so a commit can keep it.
 	data []byte
+	// lead spares a search the cache miss of reading data.
+	lead lead
 	// prefixSize is the length of the part of the key that names the collection.
 	prefixSize, keySize uint16
 	// stored says that the store has the key, or will once the last cut is committed, and dirty that it lacks the
@@ -40,11 +44,20 @@ const (
 	// maxResident bounds a resident's entries, since an insertion moves those after it.
 	maxResident = 4096
 	// These are about what a resident, an entry and a change take besides their bytes.
-	residentOverhead, residentEntryOverhead, changeOverhead = 160, 64, 128
+	residentOverhead, residentEntryOverhead, changeOverhead = 160, 80, 128
 )
 
 func (e *residentEntry) key() []byte   { return e.data[:e.keySize:e.keySize] }
 func (e *residentEntry) value() []byte { return e.data[e.keySize:] }
+
+// A lead is the first bytes of a key after its scope, as numbers.
+type lead struct{ high, low uint64 }
+
+func (r *resident) leadOf(key []byte) lead {
+	var head [16]byte
+	copy(head[:], key[len(r.scope):])
+	return lead{binary.BigEndian.Uint64(head[:]), binary.BigEndian.Uint64(head[8:])}
+}
 
 func newResident(scope []byte) *resident {
 	return &resident{scope: string(scope), footprint: footprint{size: int64(residentOverhead + len(scope))}}
@@ -52,11 +65,19 @@ func newResident(scope []byte) *resident {
 
 // search returns the place of the first entry that is not before key, and whether it has that key.
 func (r *resident) search(key []byte) (int, bool) {
-	skip := len(r.scope)
+	want := r.leadOf(key)
 	low, high := 0, len(r.entries)
 	for low < high {
 		mid := int(uint(low+high) >> 1)
-		switch order := bytes.Compare(r.entries[mid].key()[skip:], key[skip:]); {
+		e := &r.entries[mid]
+		order := cmp.Compare(e.lead.high, want.high)
+		if order == 0 {
+			order = cmp.Compare(e.lead.low, want.low)
+		}
+		if order == 0 {
+			order = bytes.Compare(e.key(), key)
+		}
+		switch {
 		case order == 0:
 			return mid, true
 		case order < 0:
@@ -85,6 +106,7 @@ func (r *resident) scan(prefix, key []byte, reverse bool) store.Change {
 }
 
 func (r *resident) insert(i int, e residentEntry) {
+	e.lead = r.leadOf(e.key())
 	r.entries = slices.Insert(r.entries, i, e)
 	r.count(&e, 1)
 }
@@ -102,7 +124,8 @@ func (r *resident) take(i int) residentEntry {
 }
 
 func (r *resident) replace(i int, e residentEntry) (old residentEntry) {
-	old, r.entries[i] = r.entries[i], e
+	old, e.lead = r.entries[i], r.entries[i].lead
+	r.entries[i] = e
 	r.count(&old, -1)
 	r.count(&e, 1)
 	return old

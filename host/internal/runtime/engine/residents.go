@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"math/bits"
 	"slices"
 
@@ -9,8 +8,8 @@ import (
 )
 
 // residents keeps the collections of as many keys in memory as fit in three quarters of the cache. A key starts out
-// with a resident. One that has lost it, to a restart or for its size, gets it back when it has been used enough.
-// Calls may look keys up concurrently. All else happens between calls.
+// with a resident. One that has lost it, to a restart or for its size, gets it back if that is worth the read.
+// Calls may use find concurrently. All else happens between calls.
 type residents struct {
 	cache   *cache
 	draft   *store.Draft
@@ -23,7 +22,9 @@ type residents struct {
 }
 
 const (
-	// A key's entries are loaded once it has missed minMisses times, and missesPerEntry times for each of them.
+	// A key's entries are loaded at its first use if they are within these bounds: one read is cheaper than several.
+	smallEntries, smallBytes = 16, 8 << 10
+	// Otherwise they are loaded once it has missed minMisses times, and missesPerEntry times for each of them.
 	minMisses, missesPerEntry = 64, 4
 	// maxMissed bounds the keys whose misses are counted.
 	maxMissed = 1 << 14
@@ -73,7 +74,7 @@ func (s *residents) drop(r *resident) {
 
 // missed counts the uses of a key that has no resident. Each time that their number doubles, it tries to load one.
 func (s *residents) missed(scope []byte, uses int) error {
-	if uses == 0 || s.size >= s.budget() {
+	if uses == 0 {
 		return nil
 	}
 	if len(s.misses) >= maxMissed {
@@ -84,34 +85,42 @@ func (s *residents) missed(scope []byte, uses int) error {
 	if s.misses[string(scope)] = total; total < minMisses || bits.Len(uint(total)) == bits.Len(uint(before)) {
 		return nil
 	}
-	return s.load(scope, min(total/missesPerEntry, maxResident/2))
+	r, err := s.load(scope, min(total/missesPerEntry, maxResident/2), s.budget()-s.size)
+	if r != nil {
+		delete(s.misses, r.scope)
+		s.add(r)
+	}
+	return err
 }
 
-// load gives a key a resident, unless it has more than limit entries or they do not fit.
-func (s *residents) load(scope []byte, limit int) error {
-	r := newResident(scope)
-	for rest := store.Prefix(scope); len(r.entries) <= limit && s.size+r.size < s.budget(); {
-		next, err := s.draft.Seek(rest)
-		if err != nil {
-			return err
-		}
-		if next.Key == nil {
-			delete(s.misses, r.scope)
-			s.add(r)
-			break
-		}
-		_, scoped, _ := store.CutNode(next.Key)
-		_, entry, _, err := ParseCollection(scoped, next.Value)
-		if err != nil {
-			return err
-		}
-		r.insert(len(r.entries), residentEntry{
-			data: slices.Concat(next.Key, next.Value), stored: true,
-			prefixSize: uint16(len(next.Key) - len(entry)), keySize: uint16(len(next.Key)),
-		})
-		rest.From = append(bytes.Clone(next.Key), 0)
+// find returns a key's resident. Without one, it tries to load a small one, which is then new. r may be nil.
+func (s *residents) find(scope []byte, mayLoad bool) (r *resident, isNew bool) {
+	if r = s.byScope[string(scope)]; r != nil || !mayLoad || s.misses[string(scope)] > 0 {
+		return r, false
 	}
-	return nil
+	r, _ = s.load(scope, smallEntries, smallBytes) // If the error matters, the read through the draft meets it too.
+	return r, r != nil
+}
+
+// load reads a key's entries. It returns nil if they are too many or too large.
+func (s *residents) load(scope []byte, most int, size int64) (*resident, error) {
+	entries, ok, err := s.draft.All(slices.Clone(scope), most, size)
+	if !ok {
+		return nil, err
+	}
+	r := newResident(scope)
+	for i, c := range entries {
+		_, scoped, _ := store.CutNode(c.Key)
+		_, entry, _, err := ParseCollection(scoped, c.Value)
+		if err != nil {
+			return nil, err
+		}
+		r.insert(i, residentEntry{
+			data: slices.Concat(c.Key, c.Value), stored: true,
+			prefixSize: uint16(len(c.Key) - len(entry)), keySize: uint16(len(c.Key)),
+		})
+	}
+	return r, nil
 }
 
 // cut appends the changes since the last cut. They must follow those of the draft, which are older.

@@ -41,6 +41,30 @@ func (d *Draft) Take(prefix, to []byte, limit int) ([]Change, error) {
 	return taken, nil
 }
 
+// All returns the entries with a prefix, unless there are more than about most, or the store's take more than size
+// bytes. The caller must not change them.
+func (d *Draft) All(prefix []byte, most int, size int64) (entries []Change, ok bool, err error) {
+	r := Prefix(prefix)
+	err = d.store.Scan(r, func(key, value []byte) bool {
+		if most, size = most-1, size-int64(len(key)+len(value)); most < 0 || size < 0 {
+			return false
+		}
+		both := slices.Concat(key, value)
+		entries = append(entries, Change{Key: both[:len(key):len(key)], Value: both[len(key):]})
+		return true
+	})
+	for level := d; level != nil; level = level.below {
+		level.changes.scan(r, func(Change) bool {
+			most--
+			return most >= 0
+		})
+	}
+	if most < 0 || size < 0 || err != nil {
+		return nil, false, err
+	}
+	return d.overlay(r, entries), true, nil
+}
+
 // overlay returns the entries in r, given those that the store has there.
 func (d *Draft) overlay(r Range, under []Change) (entries []Change) {
 	if d.below != nil {
