@@ -15,6 +15,7 @@ type backlogAlarm struct {
 	full   bool
 	level  int
 	warned time.Time
+	stride stride
 }
 
 // The shares of max_backlog, in percent, at which the log warns.

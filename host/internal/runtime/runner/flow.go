@@ -17,7 +17,7 @@ func (l *loop) admit() (open, full bool) {
 		full = full || d.alarm.full
 	}
 	for _, in := range l.readers {
-		if len(in.withheld) > 0 && !l.blocked(in) && !l.leads(in) {
+		if len(in.withheld) > 0 && !l.blocked(in) && !l.leads(in) && !l.yields(in) {
 			for _, b := range in.withheld {
 				in.free <- b
 			}
