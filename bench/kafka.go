@@ -51,9 +51,10 @@ func kafka(flags *flag.FlagSet) func(*lab.Lab) error {
 		l.Say("From a file, Brume does the same job at %s records a second.", lab.Grouped(fileRate))
 		l.AtLeast("Rate to the lower of the bare client's and the file's",
 			rates[0]/min(rates[1], fileRate), 0.5, lab.Times)
-		if _, err := r.throughput(true); err != nil {
+		if rates, err = r.throughput(true); err != nil {
 			return err
 		}
+		l.AtLeast("Rate to the bare client's, every record passed on", rates[0]/rates[1], 0.7, lab.Times)
 		return r.latency()
 	}
 }
