@@ -28,8 +28,12 @@ func (v view) getAll(keys [][]byte, found func(i int, value []byte) error) error
 	for _, r := range slices.Backward(v.runs) {
 		from, to := s.between(r[0].Key, r[len(r)-1].Key)
 		if err := s.ask(from, to, func(i int32) (Change, bool, error) {
-			at, ok := r.search(keys[i])
-			return r[at], ok, nil
+			// Neighbouring keys mostly fall into one gap of the run, and then need no search.
+			if bytes.Compare(keys[i], r[0].Key) > 0 {
+				at, _ := r.search(keys[i])
+				r = r[at:]
+			}
+			return r[0], bytes.Equal(keys[i], r[0].Key), nil
 		}); err != nil {
 			return err
 		}
