@@ -64,9 +64,9 @@ func (r run) within(keys Range) run {
 	return r[start:]
 }
 
-// over returns the changes of r, and those of an older run that r does not replace.
-func (r run) over(older run) run {
-	both := make(run, 0, len(r)+len(older))
+// over returns the changes of r, and those of an older run that r does not replace, and the memory of the others.
+func (r run) over(older run) (both run, replaced int64) {
+	both = make(run, 0, len(r)+len(older))
 	for len(r) > 0 && len(older) > 0 {
 		order := bytes.Compare(r[0].Key, older[0].Key)
 		if order <= 0 {
@@ -74,11 +74,14 @@ func (r run) over(older run) run {
 		} else {
 			both = append(both, older[0])
 		}
+		if order == 0 {
+			replaced += older[:1].memory()
+		}
 		if order >= 0 {
 			older = older[1:]
 		}
 	}
-	return append(append(both, r...), older...)
+	return append(append(both, r...), older...), replaced
 }
 
 // memory returns about how many bytes the run takes.

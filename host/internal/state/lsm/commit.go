@@ -96,6 +96,9 @@ func (db *DB) seal() {
 	}
 }
 
+// shortRun is the length up to which a run is merged with the next commit, to let go of the values that it replaces.
+const shortRun = 512
+
 // hold shows a commit to readers. Runs of like length are merged, so there are only a few.
 func (db *DB) hold(changes run) {
 	if len(changes) == 0 {
@@ -106,8 +109,10 @@ func (db *DB) hold(changes run) {
 	runs := db.current.runs
 	db.mu.Unlock()
 	merged := 0
-	for ; merged < db.fresh && len(runs[len(runs)-1-merged]) <= 2*len(changes); merged++ {
-		changes = changes.over(runs[len(runs)-1-merged])
+	for ; merged < db.fresh && len(runs[len(runs)-1-merged]) <= max(2*len(changes), shortRun); merged++ {
+		var replaced int64
+		changes, replaced = changes.over(runs[len(runs)-1-merged])
+		db.buffered -= replaced
 	}
 	db.fresh += 1 - merged
 	db.mu.Lock()

@@ -178,7 +178,8 @@ func (f *folder) removeUnused(tables []*table) error {
 	return err
 }
 
-// frees reports whether a commit empties a queue's table that is worth a flush for its space alone.
+// frees reports whether a commit empties a queue's table that is worth a flush for its space alone. It is not if
+// the flush would write as much again, for then a busy queue would have one after another.
 func (db *DB) frees(changes run) bool {
 	if !slices.ContainsFunc(changes, func(c Change) bool { return c.Value == nil }) {
 		return false
@@ -186,7 +187,7 @@ func (db *DB) frees(changes run) bool {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	return slices.ContainsFunc(db.current.tables, func(t *table) bool {
-		if _, queue := db.Family(t.last); !queue || t.size < db.Buffer/32 {
+		if _, queue := db.Family(t.last); !queue || t.size < max(db.Buffer/32, db.buffered/2) {
 			return false
 		}
 		i, _ := changes.search(t.last)
