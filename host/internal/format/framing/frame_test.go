@@ -166,7 +166,7 @@ func TestRaw(t *testing.T) {
 
 func TestUnknownFormatAsksForOne(t *testing.T) {
 	_, _, err := readAll(strings.NewReader("\"a\",\"b\"\n1,2\n"), in(""))
-	must.Fail(t, err, `this is not JSON; set format to "csv", "avro" or "raw"`)
+	must.Fail(t, err, `this is not JSON; set format, such as "csv", "avro" or "raw"`)
 	check(t, "1,\"b\":2}\n{\"a\":1}\n", in(""), `1:! 2:{"a":1}`)
 }
 
