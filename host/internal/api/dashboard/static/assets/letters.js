@@ -132,11 +132,12 @@ const replayLetters = (button, choice) => change(button, "Replaying…", "replay
 
 /** @type {(button: HTMLElement, choice: object, what: string) => Promise<void>} */
 async function discardLetters(button, choice, what) {
-  if (!(await askToConfirm(`Discard ${what}? That cannot be undone.`, "Discard"))) return;
+  const asked = pipeline;
+  if (!(await askToConfirm(`Discard ${what}? That cannot be undone.`, "Discard")) || asked !== pipeline) return;
   await change(button, "Discarding…", "discard", choice, ({ discarded }) => `Discarded ${format.count(discarded)}.`);
 }
 
-/** @type {() => object} All that match, up to the newest that the user has seen. Kafka's partitions number their own. */
+/** @type {() => object} All that match, up to the newest that the user has seen. */
 const allListed = () => ({ ...filter, through: Math.max(...letters.map(({ number }) => number)) });
 
 onClick(byId("replay-all"), () => replayLetters(byId("replay-all"), allListed()));
