@@ -207,9 +207,9 @@ func TestAReplayIsExactlyOnceThroughKills(t *testing.T) {
 	for round := range 4 {
 		// Two replays compete for the letters, beside new records.
 		before := len(lines(s.read("out/results.jsonl")))
+		api, some := s.api(), client.LetterFilter{Through: int64(round+1) * letters / 4}
 		for range 2 {
-			go s.api().Replay(t.Context(), "p",
-				client.LetterFilter{Through: int64(round+1) * letters / 4}) //nolint:errcheck
+			go func() { _, _ = api.Replay(t.Context(), "p", some) }() // The kill cuts it short.
 		}
 		s.results(before + 1)
 		s.add(series(onA, sent+1, sent+10)...)
