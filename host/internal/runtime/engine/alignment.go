@@ -11,6 +11,9 @@ type alignment struct {
 	lead  int
 }
 
+// fileLead bounds the lead of one file over another. Both can be read at any time, so a lead would only add to state.
+const fileLead = 2048
+
 type batchMark struct {
 	watermark int64
 	records   int
@@ -44,7 +47,14 @@ func (e *Engine) WaitsFor(index int) int {
 	for len(p.ahead) > 0 && (slowest == nil || p.ahead[0].watermark <= slowest.watermark()) {
 		p.ahead, p.lead = p.ahead[1:], p.lead-p.ahead[0].records
 	}
-	if len(p.ahead) == 0 || p.lead < in.spec.MaxLead {
+	if len(p.ahead) == 0 {
+		return -1
+	}
+	most := in.spec.MaxLead
+	if in.spec.Component.ReadsFiles() && slowest.spec.Component.ReadsFiles() {
+		most = min(most, fileLead)
+	}
+	if p.lead < most {
 		return -1
 	}
 	return slices.Index(e.inputs, slowest)
