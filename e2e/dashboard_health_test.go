@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/brume-edge/brume/internal/must"
 	"github.com/brume-edge/brume/internal/rig"
@@ -318,4 +319,9 @@ func TestDashboardShowsTheHostsThatShareAPipeline(t *testing.T) {
 
 	second.stop()
 	b.sees("#share", "^This host runs 2 of 2 partitions")
+	f.must(f.producer.ProduceSync(t.Context(), &kgo.Record{Topic: f.topic, Value: []byte("garbled")}).FirstErr())
+	b.sees("#letter-list code", "^garbled$")
+	b.click("#discard-all")
+	b.click("#confirm-yes")
+	b.sees("#letter-outcome", `^Discarded 1\.$`)
 }

@@ -18,7 +18,7 @@ const (
 
 // scanInStrides is Scan, with a rest after each stride that is so many times as long as the stride.
 func scanInStrides(
-	ctx context.Context, s store.Reader, unread store.Range, rest time.Duration, visit func(key, value []byte) bool,
+	ctx context.Context, s store.Reader, unread store.Range, rest int, visit func(key, value []byte) bool,
 ) (err error) {
 	for more := true; more && err == nil; {
 		began, entries := time.Now(), 0
@@ -30,7 +30,7 @@ func scanInStrides(
 			}
 			return visit(key, value)
 		})
-		if chans.Sleep(ctx, rest*time.Since(began)); err == nil {
+		if chans.Sleep(ctx, time.Duration(rest)*time.Since(began)); err == nil {
 			err = ctx.Err()
 		}
 	}
@@ -39,7 +39,7 @@ func scanInStrides(
 
 // eachKey visits the keys that have committed state in an actor, with that state, until visit returns false.
 func eachKey(
-	ctx context.Context, stores []store.Reader, actor string, rest time.Duration, visit func(key, state []byte) bool,
+	ctx context.Context, stores []store.Reader, actor string, rest int, visit func(key, state []byte) bool,
 ) (err error) {
 	prefix, more := store.Keyed.Of(actor), true
 	for i := 0; i < len(stores) && more && err == nil; i++ {

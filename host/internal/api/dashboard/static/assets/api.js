@@ -7,6 +7,11 @@ const patienceMS = 10_000;
 const changePatienceMS = 600_000;
 const retryMS = 2000;
 
+let answeredAt = 0;
+
+/** @type {() => string} A time just after the latest answer, by the host's clock, which it gives in whole seconds. */
+export const afterLastAnswer = () => new Date(answeredAt + 1000).toISOString();
+
 /** An answer that is not a success. */
 export class Refusal extends Error {
   /** @param {number} status @param {ErrorBody} body */
@@ -36,6 +41,7 @@ const address = (path) => ["v1", "pipelines", ...path.map(encodeURIComponent)].j
 async function request(url, init) {
   const headers = { Authorization: `Bearer ${sessionStorage.getItem(tokenItem)}`, "Content-Type": "application/json" };
   const response = await fetch(url, { ...init, headers, cache: "no-store", redirect: "error" });
+  answeredAt = Date.parse(response.headers.get("Date") ?? "") || Date.now();
   if (response.ok) return response;
   throw new Refusal(response.status, (await response.json().catch(() => null)) ?? {});
 }

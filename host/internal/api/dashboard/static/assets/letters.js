@@ -1,7 +1,7 @@
 // Lists a pipeline's stored dead letters, and replays or discards them.
 /** @import {Letter, Letters, Pipeline} from "./types.js" */
 import { askToConfirm, onClick, waitFor } from "./actions.js";
-import { call, read } from "./api.js";
+import { afterLastAnswer, call, read } from "./api.js";
 import { byId, field, html, onTyping, setText } from "./dom.js";
 import { failureRow } from "./errors.js";
 import * as format from "./format.js";
@@ -25,15 +25,19 @@ let filter = {};
 /** Counts the reads, so that one that has been overtaken can tell. */
 let round = 0;
 let reading = false;
+/** Where hosts share the pipeline, a new letter can have a lower number than a listed one. Its time then tells them apart. */
+let shared = false;
+let readAt = "";
 
 /** @type {(shown: Pipeline) => void} */
-export function showLetters({ name, dead_letters = {}, state }) {
+export function showLetters({ name, dead_letters = {}, state, partitions }) {
   if (name !== pipeline) {
     [pipeline, letters, cursor, storedAtRead, reading] = [name, [], undefined, 0, false];
     round++;
     nodeMenu.value = field("letter-key").value = field("letter-error").value = "";
     list.replaceChildren();
   }
+  shared = partitions !== undefined;
   stored = format.total(Object.values(dead_letters));
   offerNodes(Object.keys(dead_letters));
   byId("letters").classList.toggle("read-only", state === "stopped");
@@ -75,7 +79,7 @@ async function readPage(from) {
     const page = count ? await read([pipeline, "dead-letters"], query) : { letters: [] };
     if (mine !== round) return;
     if (from === undefined) {
-      [letters, storedAtRead, filter] = [[], count, wanted];
+      [letters, storedAtRead, filter, readAt] = [[], count, wanted, afterLastAnswer()];
       list.replaceChildren();
     }
     letters.push(...page.letters);
@@ -138,7 +142,7 @@ async function discardLetters(button, choice, what) {
 }
 
 /** @type {() => object} All that match, up to the newest that the user has seen. */
-const allListed = () => ({ ...filter, through: Math.max(...letters.map(({ number }) => number)) });
+const allListed = () => ({ ...filter, through: Math.max(...letters.map(({ number }) => number)), ...(shared && { until: readAt }) });
 
 onClick(byId("replay-all"), () => replayLetters(byId("replay-all"), allListed()));
 onClick(byId("discard-all"), () => {
