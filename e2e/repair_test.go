@@ -359,6 +359,8 @@ drop = {}
 	w.run(0, "ctl", "dead", "--discard", "1")
 	w.run(3, "ctl", "replay", "2").prints("dead letters: 1 replayed, 1 failed again")
 	w.run(2, "ctl", "drop", "readings").says("in a mesh a reload cannot change the state")
+	w.run(2, "ctl", "reload", "--check").says("run `brume check --state`")
+	w.run(0, "check", "--state", owner, "press.toml").says("fits the state")
 	w.run(2, "ctl", "--url", w.urls[others[0]], "dead", "press").says(owner + " runs it")
 	w.members[owner].Kill()
 	var numbers []int64

@@ -89,9 +89,9 @@ func (p *Pipeline) ReloadWith(ctx context.Context, load Loader) error {
 
 // CheckReload returns the error with which ReloadEditing would be refused, and changes nothing.
 func (p *Pipeline) CheckReload(ctx context.Context, edits admin.Edits) error {
-	if p.Supervisor != nil {
-		return conflict("the pipeline comes from a registry, and each release is checked as it arrives; " +
-			"to check a file against the state, run `brume check --state` on the gateway")
+	if p.Supervisor != nil || p.Spec.Pack != nil && p.Spec.Executable == "" {
+		return conflict("the pipeline has come from a registry, a mesh or another host, so there is no file to read " +
+			"again; to check one against the state, run `brume check --state` on this host")
 	}
 	return p.withNext(ctx, p.reread, edits, func(_ *Live, next *Pipeline) error {
 		next.Close()
