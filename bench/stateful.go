@@ -121,7 +121,16 @@ func (s *speedTrial) join(field, within string, keyOf func(lab.Reading) string) 
 }
 
 func (s *speedTrial) pattern() (*lab.Contender, error) {
-	return s.rule("pattern of three steps", patternActor, func(text string) error {
+	return s.matches("pattern of three steps", patternActor)
+}
+
+// patternDelayed allows for late readings, as a live input does. So every one is stored until the watermark passes it.
+func (s *speedTrial) patternDelayed() (*lab.Contender, error) {
+	return s.matches("pattern, readings held 5 s", `max_delay = "5s"`+patternActor)
+}
+
+func (s *speedTrial) matches(name, job string) (*lab.Contender, error) {
+	return s.rule(name, job, func(text string) error {
 		return lab.SameRecords(slices.Sorted(strings.Lines(text)),
 			slices.Sorted(matchesIn(s.plant.Readings(s.records))))
 	})
