@@ -40,6 +40,7 @@ var speedStages = [][]speedRow{
 		{"join", (*speedTrial).joinMachines},
 		{"join-keys", (*speedTrial).joinParts},
 		{"pattern", (*speedTrial).pattern},
+		{"pattern-delay", (*speedTrial).patternDelayed},
 	},
 	{{"keys", func(s *speedTrial) (*lab.Contender, error) { return s.withKeys(100_000) }}},
 	{{"million-keys", func(s *speedTrial) (*lab.Contender, error) { return s.withKeys(1_000_000) }}},
