@@ -36,7 +36,7 @@ type seenID struct {
 }
 
 // seenOverhead is about what a change takes in memory besides its bytes, until it is committed.
-const seenOverhead = 160
+const seenOverhead = 320
 
 // id copies key.
 func (s *seenIDs) id(key []byte) seenID {
