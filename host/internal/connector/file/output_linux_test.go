@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -15,10 +16,17 @@ import (
 )
 
 func TestFullDiskLeavesTheFileFitForARetry(t *testing.T) {
+	// The limit would also hold for the log that go test keeps, so the test runs in a process of its own.
+	if os.Getenv("BRUME_TEST_ALONE") == "" {
+		t.Setenv("BRUME_TEST_ALONE", "1")
+		output, _ := exec.CommandContext(t.Context(), os.Args[0],
+			"-test.v", "-test.run=^"+t.Name()+"$").CombinedOutput()
+		must.Contain(t, string(output), "--- PASS: "+t.Name())
+		return
+	}
 	s := newSite(t)
 	out, _ := s.open("out.csv", nil)
-	// The limit also holds for the files that go test itself writes, so it is a high one.
-	const room = 8 << 20
+	const room = 1 << 20
 	long := strings.Repeat("x", room)
 	records := outgoing(1, `{"a":1}`, `{"a":"`+long+`"}`)
 
