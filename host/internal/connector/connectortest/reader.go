@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/connector"
@@ -28,7 +29,7 @@ type Reader struct {
 	Retry bool
 
 	h      *Harness
-	closed bool
+	closed atomic.Bool
 }
 
 // Start makes an input and starts it from the store. It is closed when the test ends.
@@ -53,10 +54,9 @@ func (h *Harness) TryStart(component connector.Input, options string, store *str
 
 // Close closes the input, unless it has done so already.
 func (r *Reader) Close(ctx context.Context) error {
-	if r.closed {
+	if r.closed.Swap(true) {
 		return nil
 	}
-	r.closed = true
 	return r.Input.Close(ctx)
 }
 
