@@ -35,7 +35,7 @@ func Declare(flags *flag.FlagSet) func(*lab.Lab) error {
 			lab.Progress("%s input", input)
 			t := &trial{Lab: l, input: input, random: rand.New(rand.NewPCG(l.Seed, uint64(i)))}
 			if err := t.run((*kills + i) / len(names)); err != nil {
-				return fmt.Errorf("%s input: %w", input, err)
+				return errors.Join(wrong, fmt.Errorf("%s input: %w", input, err))
 			}
 			verdict := "equal"
 			repeats, err := t.check()

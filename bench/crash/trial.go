@@ -51,7 +51,7 @@ type trial struct {
 
 	mqtt  *lab.MQTTBroker
 	kafka *lab.KafkaBroker
-	// publishing is held to publish and to restart a broker, so that no reading is lost on its way in.
+	// publishing is held to publish, to cut a link and to restart a broker, so that no reading is lost on its way in.
 	publishing sync.Mutex
 	feed       *feed
 	// ordered says whether the input keeps the order of all readings, and not only of each key's.
@@ -210,6 +210,8 @@ func (t *trial) disturb(p *rig.Process) error {
 
 // cut first stalls the link, so that requests and answers are lost on the way.
 func (t *trial) cut(link *rig.Proxy) {
+	t.publishing.Lock()
+	defer t.publishing.Unlock()
 	t.cuts++
 	link.Stall()
 	time.Sleep(20 * time.Millisecond)
