@@ -21,8 +21,10 @@ const (
 	stateArray
 )
 
+// ErrNotJSON is the error for a stream that has no format set, and is not JSON.
+var ErrNotJSON = errors.New(`this is not JSON; set format, such as "csv", "avro" or "raw"`)
+
 var (
-	errNotJSON   = errors.New(`this is not JSON; set format, such as "csv", "avro" or "raw"`)
 	errGzip      = errors.New("this is gzip; unpack it first, as with zcat")
 	errOpenArray = errors.New("the array has no closing ]; the file may have been cut short")
 )
@@ -53,7 +55,7 @@ func (f *framer) Head(s *format.Stream) (bool, error) {
 		}
 	}
 	if seen > 0 {
-		return false, errNotJSON
+		return false, ErrNotJSON
 	}
 	return true, nil
 }
@@ -146,7 +148,7 @@ func (f *framer) line(s *format.Stream) bool {
 	f.indent = 0
 	m := s.Emit(e)
 	if m != nil && m.Err == nil && s.Format.Name == "" && s.State == stateStart && !isMendable(m.Payload) {
-		m.Err = errNotJSON
+		m.Err = ErrNotJSON
 	}
 	if m != nil && bytes.HasPrefix(m.Payload, []byte("\x1f\x8b\x08")) {
 		m.Err = errGzip

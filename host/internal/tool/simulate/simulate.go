@@ -5,8 +5,8 @@ package simulate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/brume-edge/brume/host/internal/app"
@@ -15,6 +15,7 @@ import (
 	"github.com/brume-edge/brume/host/internal/core/record"
 	"github.com/brume-edge/brume/host/internal/core/stream"
 	"github.com/brume-edge/brume/host/internal/format/decode"
+	"github.com/brume-edge/brume/host/internal/format/json"
 )
 
 // DefaultInterval is the time between two records unless something else sets it.
@@ -123,7 +124,7 @@ func (s *Simulation) Run(ctx context.Context) error {
 		defer cancel()
 	}
 	err := app.Run(ctx, []*app.Pipeline{s.pipeline}, nil)
-	if err != nil && strings.Contains(err.Error(), "set format") { // --format is the output's.
+	if errors.Is(err, json.ErrNotJSON) { // --format is the output's.
 		return fmt.Errorf("%w, with --input-format", err)
 	}
 	return err
