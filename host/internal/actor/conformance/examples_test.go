@@ -61,6 +61,18 @@ func TestOverheat(t *testing.T) {
 	})
 }
 
+// randomFields returns up to 50 readings of five keys, each with some of the fields a, b and c.
+func randomFields(random *rand.Rand, values []string, when func() int64) (readings []reading) {
+	for range 1 + random.IntN(50) {
+		payload := `{"other":1`
+		for _, field := range random.Perm(3)[random.IntN(4):] {
+			payload += fmt.Sprintf(`,"%c":%s`, 'a'+field, values[random.IntN(len(values))])
+		}
+		readings = append(readings, reading{key: fmt.Sprint("m", random.IntN(5)), payload: payload + "}", time: when()})
+	}
+	return readings
+}
+
 func TestChangesEmitsWhatDetectDoes(t *testing.T) {
 	values := []string{"1", "1.0", "2", "0", "-0.0", "0.5", "true", "false", "null",
 		`"1"`, `"on"`, `""`, "[1]", `{"a": 1}`,
@@ -70,16 +82,7 @@ func TestChangesEmitsWhatDetectDoes(t *testing.T) {
 		want, got := start(t, linked.Guest(detect.New), given), start(t, module.guest(4<<20), given)
 		random := rand.New(rand.NewPCG(1, 0))
 		for range 100 {
-			var readings []reading
-			for range 1 + random.IntN(50) {
-				payload := `{"other":1`
-				for _, field := range random.Perm(3)[random.IntN(4):] {
-					payload += fmt.Sprintf(`,"%c":%s`, 'a'+field, values[random.IntN(len(values))])
-				}
-				readings = append(readings, reading{
-					key: fmt.Sprint("m", random.IntN(5)), payload: payload + "}", time: random.Int64(),
-				})
-			}
+			readings := randomFields(random, values, random.Int64)
 			want.send(readings...)
 			got.send(readings...)
 		}

@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"path"
 	"regexp"
@@ -131,16 +130,7 @@ func javaScriptExamples(t *testing.T) {
 	want, got := start(t, linked.Guest(detect.New), given), startJavaScript(t, "js/examples/changes.js", given)
 	random := rand.New(rand.NewPCG(1, 0))
 	for range 50 {
-		var readings []reading
-		for range 1 + random.IntN(50) {
-			payload := `{"other":1`
-			for _, field := range random.Perm(3)[random.IntN(4):] {
-				payload += fmt.Sprintf(`,"%c":%s`, 'a'+field, values[random.IntN(len(values))])
-			}
-			readings = append(readings, reading{
-				key: fmt.Sprint("m", random.IntN(5)), payload: payload + "}", time: random.Int64N(1e12) * 1e6,
-			})
-		}
+		readings := randomFields(random, values, func() int64 { return random.Int64N(1e12) * 1e6 })
 		want.send(readings...)
 		got.send(readings...)
 	}
